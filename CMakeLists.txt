@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.22)
+project(vol-zarr VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "An HDF5 VOL connector that reads and writes Zarr")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+option(VOL_ZARR_WERROR "Treat compiler warnings as errors" OFF)
+option(VOL_ZARR_TESTS "Build the tests, which need cmocka" OFF)
+set(VOL_ZARR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The build tree is laid out like an installed one, so h5zarr finds the plugin in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(VOL_ZARR_PLUGIN_DIR lib/hdf5/plugin)
+
+add_compile_definitions(_GNU_SOURCE VOL_ZARR_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wformat=2 -Wno-format-nonliteral $<$<BOOL:${VOL_ZARR_WERROR}>:-Werror>)
+if(VOL_ZARR_SANITIZE)
+  add_compile_options(-fsanitize=${VOL_ZARR_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${VOL_ZARR_SANITIZE})
+endif()
+
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+add_layer(common DIRECTORY common USES cjson OpenSSL::Crypto Threads::Threads m)
+add_layer(codecs DIRECTORY codecs ABOVE common USES blosc bz2 crc32c deflate lz4 lzma zstd m)
+add_layer(kv DIRECTORY storage/kv ABOVE codecs USES curl expat OpenSSL::Crypto)
+add_layer(zarr DIRECTORY storage/zarr ABOVE kv)
+add_layer(gather DIRECTORY storage/gather ABOVE zarr)
+add_layer(model DIRECTORY storage/model ABOVE gather)
+add_layer(vol DIRECTORY vol ABOVE model USES hdf5)
+
+add_library(h5vol_zarr SHARED $<TARGET_OBJECTS:layer_vol>)
+target_link_libraries(h5vol_zarr PRIVATE layer_model PUBLIC dependency_hdf5)
+target_include_directories(h5vol_zarr INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/vol/include>)
+target_include_directories(layer_vol PUBLIC vol/include)
+set_target_properties(h5vol_zarr PROPERTIES LINKER_LANGUAGE C
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${VOL_ZARR_PLUGIN_DIR})
+
+if(VOL_ZARR_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,87 @@
+#include "common/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static size_t grown(size_t capacity, size_t wanted)
+{
+    return capacity < SIZE_MAX / 4 && capacity * 2 > wanted ? capacity * 2 : wanted;
+}
+
+int buffer_reserve(byte_buffer *buffer, size_t capacity, error_report *error)
+{
+    if (buffer->data && capacity <= buffer->capacity)
+        return 0;
+    capacity = grown(buffer->capacity, capacity);
+    uint8_t *data = capacity < SIZE_MAX / 2 ? realloc(buffer->data, capacity + 1) : NULL;
+    if (!data)
+        return error_no_memory(error);
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return 0;
+}
+
+int buffer_append(byte_buffer *buffer, const void *data, size_t size, error_report *error)
+{
+    size_t total;
+    if (__builtin_add_overflow(buffer->size, size, &total))
+        return error_no_memory(error);
+    if (buffer_reserve(buffer, total, error) < 0)
+        return -1;
+    if (size > 0)
+        memcpy(buffer->data + buffer->size, data, size);
+    buffer->size = total;
+    buffer->data[total] = '\0';
+    return 0;
+}
+
+int buffer_printf(byte_buffer *buffer, error_report *error, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return error_no_memory(error);
+    int status = buffer_append(buffer, text, (size_t)length, error);
+    free(text);
+    return status;
+}
+
+void buffer_free(byte_buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (byte_buffer){0};
+}
+
+int array_reserve(void *items, size_t *capacity, size_t wanted, size_t item_size,
+                  error_report *error)
+{
+    if (wanted <= *capacity)
+        return 0;
+    void *array;
+    memcpy(&array, items, sizeof array);
+    size_t count = grown(*capacity, wanted);
+    array = reallocarray(array, count, item_size);
+    if (!array)
+        return error_no_memory(error);
+    memcpy(items, &array, sizeof array);
+    *capacity = count;
+    return 0;
+}
+
+char *text_format(error_report *error, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length >= 0)
+        return text;
+    error_no_memory(error);
+    return NULL;
+}

@@ -1,0 +1,77 @@
+/* JSON that survives a round trip: numbers keep their spelling, strings may hold NUL, keys keep
+ * their case and order, and the locale plays no part. Distinct trees are safe on distinct threads.
+ *
+ * Every reader takes NULL as "absent", so look-ups chain. Constructors give NULL when out of
+ * memory, and json_set and json_append take that NULL and report it, so building needs one check
+ * per member. Lookups, sets and appends take constant time, however large the container. */
+#ifndef COMMON_JSON_H
+#define COMMON_JSON_H
+
+#include "common/buffer.h"
+
+#include <stdbool.h>
+
+typedef struct json json;
+
+typedef enum json_kind {
+    JSON_ABSENT,
+    JSON_NULL,
+    JSON_BOOLEAN,
+    JSON_NUMBER,
+    JSON_STRING,
+    JSON_ARRAY,
+    JSON_OBJECT
+} json_kind;
+
+/* Takes bare NaN, Infinity and -Infinity as numbers, and prints them back as they came. */
+MUST_CHECK int json_parse(byte_view text, json **value, error_report *error);
+/* Appends compact text. */
+MUST_CHECK int json_print(const json *value, byte_buffer *text, error_report *error);
+void json_free(json *value);
+MUST_CHECK json *json_copy(const json *value);
+/* Equal as values: the order of keys and the spelling of numbers do not count. */
+bool json_equal(const json *a, const json *b);
+
+json_kind json_kind_of(const json *value);
+json *json_get(const json *object, const char *key);
+size_t json_count(const json *container);
+json *json_first(const json *container);
+json *json_next(const json *member);
+const char *json_key(const json *member);
+#define JSON_EACH(member, container)                                                               \
+    for (json * (member) = json_first(container); (member); (member) = json_next(member))
+
+/* NULL unless the value is a string with no NUL in it. */
+const char *json_text(const json *value);
+/* Appends a string's bytes, NULs included. */
+MUST_CHECK int json_bytes(const json *string, byte_buffer *bytes, error_report *error);
+bool json_is_text(const json *value, const char *text);
+bool json_is_true(const json *value);
+/* A number spelt with no fraction or exponent. */
+bool json_is_integer(const json *value);
+/* Each is false when the value is no number, or an integer type cannot hold it exactly. */
+bool json_to_int64(const json *value, int64_t *number);
+bool json_to_uint64(const json *value, uint64_t *number);
+bool json_to_double(const json *value, double *number);
+
+json *json_new_null(void);
+json *json_new_boolean(bool value);
+json *json_new_int64(int64_t number);
+json *json_new_uint64(uint64_t number);
+/* The shortest spelling that reads back, with a fraction or exponent. NaN and the infinities
+ * become the strings "NaN", "Infinity" and "-Infinity". */
+json *json_new_double(double number);
+/* Strings must be UTF-8. */
+json *json_new_text(const char *text);
+json *json_new_bytes(byte_view bytes);
+json *json_new_array(void);
+json *json_new_object(void);
+json *json_new_uint64_array(const uint64_t *numbers, size_t count);
+
+/* Both own `value` from here on, even when they fail. A replaced key keeps its place. */
+MUST_CHECK int json_set(json *object, const char *key, json *value, error_report *error);
+MUST_CHECK int json_append(json *array, json *value, error_report *error);
+/* Gives the member to the caller, or NULL. */
+json *json_detach(json *object, const char *key);
+
+#endif

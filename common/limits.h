@@ -1,0 +1,15 @@
+/* The stated limits. Input past one is refused before memory is spent on it. */
+#ifndef COMMON_LIMITS_H
+#define COMMON_LIMITS_H
+
+#include <stdint.h>
+
+enum {
+    MAX_RANK = 32,
+    MAX_NESTING = 128
+};
+
+#define MAX_DOCUMENT_SIZE (UINT64_C(256) << 20)
+#define MAX_CHUNK_SIZE (UINT64_C(4) << 30)
+
+#endif

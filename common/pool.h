@@ -1,0 +1,32 @@
+/* The process's worker threads. Safe from any thread.
+ *
+ * Workers start on first need, block every signal, and never call HDF5 or MPI. A forked child
+ * starts its own, and inherits none of the parent's jobs. Where no thread can be started, the work
+ * runs on the caller's. */
+#ifndef COMMON_POOL_H
+#define COMMON_POOL_H
+
+#include "common/error.h"
+
+#include <stddef.h>
+
+/* How many threads work at once, the caller's included. */
+void pool_set_threads(unsigned threads);
+unsigned pool_usable_cores(void);
+
+/* Runs task(context, i) for each i below count, on the caller's thread and the workers. After a
+ * failure no further task starts, and the first failure is returned. */
+typedef int (*pool_task)(void *context, size_t index, error_report *error);
+MUST_CHECK int pool_for_each(size_t count, pool_task task, void *context, error_report *error);
+
+/* Runs a job in the background. Its owner keeps it alive until `run` is called. */
+typedef struct pool_job {
+    void (*run)(struct pool_job *job);
+    struct pool_job *next;
+} pool_job;
+void pool_submit(pool_job *job);
+
+/* Finishes the jobs and joins the workers, so that the library can be unloaded. */
+void pool_shutdown(void);
+
+#endif

@@ -1,0 +1,34 @@
+# HDF5, the libraries that the connector links, and the clients and linters that test it.
+name: vol-zarr
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - hdf5=1.14.*=nompi*
+  - blosc
+  - bzip2
+  - expat
+  - libcrc32c
+  - libcurl
+  - libdeflate
+  - liblzma-devel
+  - lz4-c
+  - openssl
+  - zstd
+  - libnetcdf=4.10.*
+  - netcdf-fortran
+  - nco
+  - minio-server
+  - python=3.13
+  - dask-core
+  - h5netcdf
+  - h5py
+  - hdf5plugin
+  - netcdf4
+  - pytest
+  - s3fs
+  - xarray
+  - zarr>=3.4
+  - mypy
+  - ruff
+  - shellcheck

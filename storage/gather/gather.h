@@ -1,0 +1,76 @@
+/* Reads and writes of selections, batched by chunk, through the process's chunk cache.
+ *
+ * Calls come from one thread at a time. A read sees every earlier write. Only a missing chunk reads
+ * as fill. A write may wait in the cache; if storing it fails, a later write or the next flush of
+ * that array fails. Part of a stored object is changed only through KV_UPDATE, so other processes'
+ * elements survive. A forked child never stores its parent's waiting writes. */
+#ifndef STORAGE_GATHER_GATHER_H
+#define STORAGE_GATHER_GATHER_H
+
+#include "storage/gather/element_map.h"
+#include "storage/gather/selection.h"
+#include "storage/kv/kv.h"
+#include "storage/zarr/array.h"
+
+typedef struct gather_array gather_array;
+
+typedef struct gather_source {
+    kv_store *store;
+    const char *prefix;         /* copied */
+    const zarr_array *metadata; /* outlives the gather_array, which keeps its own shape */
+    unsigned element_axes;      /* trailing axes, each one chunk long, that count as the element */
+    bool is_new;                /* probably no chunk is stored yet */
+} gather_source;
+
+MUST_CHECK int gather_array_open(const gather_source *source, gather_array **array,
+                                 error_report *error);
+/* Drops waiting writes: flush first to keep them. */
+void gather_array_close(gather_array *array);
+
+typedef struct gather_transfer {
+    gather_array *array;
+    const selection *file;   /* its extent is no larger than the array's shape */
+    const selection *memory; /* as many elements; NULL when they are dense */
+    const element_map *map;
+    void *buffer; /* a write does not change it */
+    bool failed;  /* set in the transfer that an error is about */
+} gather_transfer;
+
+MUST_CHECK int gather_read(gather_transfer *transfers, size_t count, error_report *error);
+MUST_CHECK int gather_write(gather_transfer *transfers, size_t count, error_report *error);
+
+/* Stores the waiting writes of these arrays as one batch. What failed keeps waiting. */
+MUST_CHECK int gather_flush(gather_array *const *arrays, size_t count, error_report *error);
+bool gather_has_waiting_writes(const gather_array *array);
+/* Forgets cached chunks, so that reads see other writers. Waiting writes stay. */
+void gather_forget(gather_array *array);
+
+/* Takes a shape without the element axes. Growing costs nothing. Shrinking first deletes or clears,
+ * in the store, all that falls outside, at a cost that follows the lesser of the part cut off and
+ * the chunks stored. */
+MUST_CHECK int gather_resize(gather_array *array, const uint64_t *shape, error_report *error);
+/* Takes a shape that another writer gave the array, and clears nothing. */
+void gather_adopt_shape(gather_array *array, const uint64_t *shape);
+/* Waits for the array's background requests, so that its keys can be moved or deleted. */
+void gather_settle(gather_array *array);
+/* Says that the stored chunks have moved. Waiting writes follow them. */
+MUST_CHECK int gather_relocate(gather_array *array, kv_store *store, const char *prefix,
+                               error_report *error);
+
+/* Encoded chunks, by their position in the chunk grid. Each flushes the array first. */
+MUST_CHECK kv_status gather_get_encoded(gather_array *array, const uint64_t *position,
+                                        byte_buffer *encoded, error_report *error);
+MUST_CHECK int gather_put_encoded(gather_array *array, const uint64_t *position, byte_view encoded,
+                                  error_report *error);
+/* Visits the stored chunks inside the shape, in C order. A nonzero result ends the visit, and is
+ * returned. */
+typedef int (*gather_visitor)(void *context, const uint64_t *position, uint64_t encoded_size,
+                              error_report *error);
+MUST_CHECK int gather_visit_chunks(gather_array *array, gather_visitor visit, void *context,
+                                   error_report *error);
+
+void gather_set_cache_size(uint64_t bytes);
+/* Frees what the process holds for reuse. Every array is closed by then. */
+void gather_shutdown(void);
+
+#endif

@@ -1,0 +1,156 @@
+/* A store of byte strings by key. Safe from any thread.
+ *
+ * A put is atomic. A missing key is KV_ABSENT, never an error, and nothing else is KV_ABSENT.
+ * A key is names joined by '/', relative to the store; one with an empty name, "." or ".." is
+ * refused. A prefix is "" for the whole store, or a key followed by '/'. A failure's message names
+ * the key, the store and the cause. */
+#ifndef STORAGE_KV_KV_H
+#define STORAGE_KV_KV_H
+
+#include "common/buffer.h"
+
+#include <stdbool.h>
+
+typedef struct kv_store kv_store;
+
+typedef enum kv_status {
+    KV_FAILED = -1,
+    KV_OK = 0,
+    KV_ABSENT,
+    KV_CONFLICT, /* the request's condition did not hold */
+} kv_status;
+
+typedef struct kv_settings {
+    bool writable;
+    bool sync;
+    bool anonymous;
+    unsigned connections;
+} kv_settings;
+
+/* Opens a directory or a URL, which need not exist yet. Sends no request. */
+MUST_CHECK int kv_open(const char *location, const kv_settings *settings, kv_store **store,
+                       error_report *error);
+MUST_CHECK int kv_open_memory(kv_store **store, error_report *error);
+/* No request may be in flight. */
+void kv_close(kv_store *store);
+/* Ends the threads and connections that stores share, so that the library can be unloaded. */
+void kv_shutdown(void);
+
+/* One spelling for each store: an absolute path with links resolved, or a tidy URL. */
+const char *kv_location(const kv_store *store);
+/* Requests wait on a network: keep many in flight, and do not hold a worker for one. */
+bool kv_is_remote(const kv_store *store);
+bool kv_can_list(const kv_store *store);
+
+/* Changes when the object does. Empty when the server gave none. */
+typedef struct kv_version {
+    char tag[96];
+} kv_version;
+
+typedef enum kv_operation {
+    KV_GET,        /* the whole object, into `body`; larger than `limit` is an error */
+    KV_GET_RANGE,  /* `limit` bytes from `offset`, into `body`; fewer where the object ends */
+    KV_GET_SUFFIX, /* the last `limit` bytes, into `body` */
+    KV_STAT,       /* only `version` and `object_size` */
+    KV_PUT,        /* `parts`, joined */
+    KV_UPDATE,     /* an atomic read-modify-write, by `change` */
+    KV_DELETE,     /* a missing key is KV_OK */
+    KV_LIST,       /* the names directly under the prefix in `key`, into `listing` */
+    KV_LIST_ALL,   /* every key at any depth under it, relative to it */
+} kv_operation;
+
+typedef enum kv_condition {
+    KV_ALWAYS,
+    KV_IF_VERSION, /* gets and puts: the object is there, at `version` */
+    KV_IF_ABSENT,  /* puts */
+} kv_condition;
+
+typedef enum kv_verdict {
+    KV_CHANGE_FAILED = -1,
+    KV_CHANGE_KEEP,
+    KV_CHANGE_REPLACE,
+    KV_CHANGE_DELETE,
+} kv_verdict;
+
+/* Fills the empty `replacement` from `current`, which is NULL when the key is absent. It runs on
+ * any thread, and again after each conflict, even when its own write had landed: so it must give
+ * the same result when applied twice. It may not wait for another request. */
+typedef kv_verdict (*kv_change)(void *context, const byte_view *current, byte_buffer *replacement,
+                                error_report *error);
+
+/* Sorted by name. The store's own temporary files are left out. */
+typedef struct kv_listing {
+    struct kv_entry {
+        char *name;
+        bool is_prefix;
+        uint64_t size; /* KV_LIST_ALL only */
+    } * entries;
+    size_t count;
+    size_t capacity;
+} kv_listing;
+
+typedef struct kv_request {
+    kv_operation operation;
+    const char *key;
+    kv_condition condition;
+    uint64_t offset;
+    uint64_t limit; /* 0 is no limit, for KV_GET and KV_UPDATE */
+    const byte_view *parts;
+    size_t part_count;
+    kv_change change;
+    bool likely_absent; /* KV_UPDATE: try to create the object before reading it */
+    void *context;      /* the caller's, and the first argument of `change` */
+
+    kv_status status;
+    kv_version version; /* given with KV_IF_VERSION; set to the version read or written */
+    uint64_t object_size;
+    byte_buffer body; /* replaced; may come with capacity to reuse */
+    kv_listing listing;
+    error_report error;
+
+    void (*done)(struct kv_request *request);
+    struct kv_request *next; /* free for the caller's use */
+} kv_request;
+
+/* Starts a request, and calls its `done` once, on any thread, perhaps before returning. `done`
+ * must be brief. A local store does the work on the calling thread. */
+void kv_start(kv_store *store, kv_request *request);
+/* Runs one request to its end. */
+MUST_CHECK kv_status kv_run(kv_store *store, kv_request *request);
+/* Runs all to their ends, in parallel. Fails when any did; each has its own status. */
+MUST_CHECK int kv_run_all(kv_store *store, kv_request *requests, size_t count, error_report *error);
+/* Frees the body and the listing. */
+void kv_request_free(kv_request *request);
+
+/* Removes every key under a prefix, in no set order. */
+MUST_CHECK int kv_delete_prefix(kv_store *store, const char *prefix, error_report *error);
+MUST_CHECK int kv_delete_keys(kv_store *store, const char *const *keys, size_t count,
+                              error_report *error);
+/* Moves every key under `from` to `to`, which holds none. On a local store this is one atomic
+ * step. A remote one copies all before it deletes any, and keys whose last name is in the
+ * NULL-terminated `metadata_names` are copied last and deleted first. */
+MUST_CHECK int kv_move_prefix(kv_store *store, const char *from, const char *to,
+                              const char *const *metadata_names, error_report *error);
+
+/* One version of an object of a local store, held open for many small reads by one thread. */
+typedef struct kv_reader {
+    kv_store *store;
+    const char *key; /* borrowed */
+    uint64_t size;
+    kv_version version;
+    intptr_t handle;
+} kv_reader;
+
+typedef struct kv_destination {
+    void *data;
+    size_t size;
+} kv_destination;
+
+MUST_CHECK kv_status kv_reader_open(kv_store *store, const char *key, kv_reader *reader,
+                                    error_report *error);
+/* Fills each destination in turn from the bytes at `offset`. Too few bytes is an error. */
+MUST_CHECK int kv_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into,
+                              size_t count, error_report *error);
+void kv_reader_close(kv_reader *reader);
+
+#endif

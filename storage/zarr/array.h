@@ -1,0 +1,79 @@
+/* An array's metadata document, parsed. Does no I/O, and looks at no attribute or extension. */
+#ifndef STORAGE_ZARR_ARRAY_H
+#define STORAGE_ZARR_ARRAY_H
+
+#include "codecs/chain.h"
+#include "storage/zarr/data_type.h"
+
+typedef enum zarr_compressor {
+    ZARR_COMPRESS_NONE,
+    ZARR_COMPRESS_GZIP,
+    ZARR_COMPRESS_ZSTD,
+    ZARR_COMPRESS_BLOSC,
+    ZARR_COMPRESS_OTHER, /* only ever read */
+} zarr_compressor;
+
+/* The codecs that we write, and a summary of those that we read. */
+typedef struct zarr_compression {
+    zarr_compressor compressor;
+    int level;
+    char blosc_name[8]; /* "zlib", "lz4", ... */
+    int shuffle;        /* 0 none, 1 bytes, 2 bits; written with blosc only */
+    bool checksum;
+} zarr_compression;
+
+/* A chunk is the unit that `chain` decodes. An object is what one key holds: a chunk, or a shard
+ * of them. Sharding that is nested or lies among other codecs stays inside `chain`. */
+typedef struct zarr_array {
+    int format; /* 2 or 3 */
+    unsigned rank;
+    uint64_t shape[MAX_RANK];
+    uint64_t chunk_shape[MAX_RANK];
+    uint64_t object_shape[MAX_RANK];
+    zarr_type type;
+    byte_buffer fill; /* one element; zeros, or empty, where the document says null */
+    bool fill_is_null;
+    codec_chain *chain;
+    struct shard_layout *shard; /* NULL unless objects are shards */
+    zarr_compression compression;
+    bool key_has_prefix; /* "c" */
+    char key_separator;
+    /* Why chunks cannot be decoded, naming the codec, type or grid; else NULL. With it only the
+     * format, rank, shape and type can be relied on, and the type may be ZARR_UNKNOWN. */
+    char *unsupported;
+} zarr_array;
+
+/* Parses a zarr.json or a .zarray. */
+MUST_CHECK int zarr_array_parse(const json *document, zarr_array **array, error_report *error);
+void zarr_array_free(zarr_array *array);
+
+typedef struct zarr_array_plan {
+    int format;
+    unsigned rank;
+    const uint64_t *shape;
+    const uint64_t *chunk_shape;
+    const uint64_t *shard_shape; /* NULL for no sharding; v3 only */
+    const zarr_type *type;
+    byte_view fill;    /* empty for zeros */
+    bool fill_is_null; /* v2 only */
+    zarr_compression compression;
+} zarr_array_plan;
+
+/* A new array's document, with no attributes or dimension names. */
+MUST_CHECK int zarr_array_document(const zarr_array_plan *plan, json **document,
+                                   error_report *error);
+/* One element as a document's "fill_value". */
+MUST_CHECK int zarr_fill_to_json(const zarr_type *type, int format, byte_view element, json **fill,
+                                 error_report *error);
+
+enum {
+    ZARR_CHUNK_KEY_SIZE = 2 + MAX_RANK * 21
+};
+
+/* The key of the object at a position of the object grid, relative to the array. */
+void zarr_chunk_key(const zarr_array *array, const uint64_t *position,
+                    char key[ZARR_CHUNK_KEY_SIZE]);
+/* False when the key is no chunk key of this array. The position may lie outside the shape. */
+bool zarr_chunk_key_parse(const zarr_array *array, const char *key, uint64_t *position);
+
+#endif

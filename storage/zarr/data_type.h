@@ -1,0 +1,47 @@
+/* Zarr data types of either format version, with the byte order that decoded chunks have. */
+#ifndef STORAGE_ZARR_DATA_TYPE_H
+#define STORAGE_ZARR_DATA_TYPE_H
+
+#include "common/json.h"
+#include "common/limits.h"
+
+typedef enum zarr_kind {
+    ZARR_BOOL,
+    ZARR_INT,
+    ZARR_UINT,
+    ZARR_FLOAT,
+    ZARR_COMPLEX,
+    ZARR_DATETIME,
+    ZARR_TIMEDELTA,
+    ZARR_RAW,
+    ZARR_FIXED_STRING, /* bytes, padded with NULs */
+    ZARR_FIXED_UTF32,
+    ZARR_STRUCT,
+    ZARR_STRING, /* variable size */
+    ZARR_BYTES,  /* variable size */
+    ZARR_UNKNOWN,
+} zarr_kind;
+
+/* Owns all that it points to, from malloc. */
+typedef struct zarr_type {
+    zarr_kind kind;
+    size_t size; /* 0 when variable */
+    bool big_endian;
+    char time_unit[8]; /* NumPy's: "ns", "D", "generic" */
+    uint64_t time_scale;
+    struct zarr_field *fields;
+    size_t field_count;
+} zarr_type;
+
+typedef struct zarr_field {
+    char *name;
+    size_t offset; /* v2's padding is a gap, not a field */
+    zarr_type type;
+    unsigned rank; /* of a v2 sub-array */
+    uint64_t *shape;
+} zarr_field;
+
+/* Frees the contents. */
+void zarr_type_clear(zarr_type *type);
+
+#endif

@@ -1,0 +1,30 @@
+/* What every C test includes: cmocka, scratch directories and seeded random numbers. */
+#ifndef TESTS_SUPPORT_TESTING_H
+#define TESTS_SUPPORT_TESTING_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+/* Runs a test with a new, empty working directory, which is removed afterwards. */
+#define scratch_test(test) cmocka_unit_test_setup_teardown(test, scratch_enter, scratch_leave)
+int scratch_enter(void **state);
+int scratch_leave(void **state);
+
+bool path_exists(const char *path);
+void write_file(const char *path, const void *data, size_t size);
+/* From malloc, with a NUL after the content. `size` may be NULL. */
+char *read_file(const char *path, size_t *size);
+
+#define assert_contains(text, part) check_contains(text, part, __FILE__, __LINE__)
+void check_contains(const char *text, const char *part, const char *file, int line);
+
+/* The same sequence on every machine. `state` starts as the seed. */
+uint64_t random_next(uint64_t *state);
+uint64_t random_below(uint64_t *state, uint64_t bound);
+
+#endif
