@@ -1,0 +1,25 @@
+/* HDF5 datatype IDs as the model's types, and back. No ID is kept, so none shows in a count. */
+#ifndef VOL_TYPE_H
+#define VOL_TYPE_H
+
+#include "vol/handle.h"
+
+/* Gives a type for type_release. Refuses old-style region references. */
+MUST_CHECK int type_from_hdf5(hid_t type_id, model_type **type, error_report *error);
+/* A new transient ID, which the caller closes. */
+MUST_CHECK int type_to_hdf5(const model_type *type, hid_t *type_id, error_report *error);
+
+/* The type of a new dataset or attribute of `file`, for type_use_release. It refuses what HDF5
+ * does, such as a compound with no members. A type committed in another file counts as transient.
+ */
+MUST_CHECK int type_use_from_hdf5(vol_file *file, hid_t type_id, model_type_use *use,
+                                  error_report *error);
+/* What H5Dget_type and H5Aget_type give: the committed type, or else a read-only transient one. */
+MUST_CHECK int type_use_to_hdf5(vol_file *file, const model_type_use *use, hid_t *type_id,
+                                error_report *error);
+void type_use_release(model_type_use *use);
+
+/* Frees the types kept for reuse. Call it when the connector terminates. */
+void type_cache_clear(void);
+
+#endif
