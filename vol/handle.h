@@ -1,5 +1,7 @@
 /* What HDF5 holds for each object of ours. Every callback goes by its tag: a native handle is
- * handed over to the native connector, and a store handle is served from the model. */
+ * handed over to the native connector, and a store handle is served from the model.
+ *
+ * HDF5 makes one call into the connector at a time, so nothing in vol/ is locked. */
 #ifndef VOL_HANDLE_H
 #define VOL_HANDLE_H
 
@@ -22,6 +24,47 @@ typedef struct vol_handle {
     vol_file *file;
     model_object *object;       /* a file's root group; an attribute's owner */
     model_attribute *attribute; /* of an H5I_ATTR */
+    char *path;                 /* by which the program reached `object`, or NULL */
+    hid_t access_list;          /* closed with the handle, unless H5P_DEFAULT */
+    bool closed_uncleanly;      /* its close has reported a failure, and HDF5 kept the ID */
 } vol_handle;
+
+/* A handle for a group, dataset or committed type, which it retains. */
+MUST_CHECK int handle_for_object(vol_file *file, model_object *object, vol_handle **handle,
+                                 error_report *error);
+/* Takes over the reference to `attribute`, even when it fails. */
+MUST_CHECK int handle_for_attribute(const vol_handle *owner, model_attribute *attribute,
+                                    vol_handle **handle, error_report *error);
+MUST_CHECK int handle_for_file(vol_file *file, vol_handle **handle, error_report *error);
+/* Takes over `native`. Gives NULL when that is NULL, or with an error pushed. */
+vol_handle *handle_for_native(void *native, H5I_type_t type);
+/* For a handle of either kind that has no ID. NULL is allowed. */
+void handle_free(vol_handle *handle);
+
+/* Gives the handle an ID, which then owns it. A failure frees it. Only inside a callback. */
+MUST_CHECK int handle_register(vol_handle *handle, hid_t *id, error_report *error);
+/* A new ID for a group, dataset or committed type of `file`. The caller closes it. */
+MUST_CHECK int handle_register_object(vol_file *file, model_object *object, hid_t *id,
+                                      error_report *error);
+/* A new ID for the object of a handle of either kind: the root group for a file, and the owner for
+ * an attribute. The caller closes it with H5Oclose. */
+MUST_CHECK int handle_open_id(const vol_handle *handle, hid_t *id, error_report *error);
+/* Borrowed. NULL for an ID that is not this connector's, such as a transient datatype. */
+vol_handle *handle_of_id(hid_t id);
+/* The committed type that `type_id` is, when it lies in the same store as `handle`; else NULL. */
+model_object *handle_committed_type(const vol_handle *handle, hid_t type_id);
+
+/* Of a store handle. */
+model_file *handle_model_file(const vol_handle *handle);
+/* Fails with ERROR_READ_ONLY unless this open of the store was for writing. */
+MUST_CHECK int handle_check_writable(const vol_handle *handle, error_report *error);
+
+/* An old-style object reference is the first 8 bytes of a token. */
+H5O_token_t token_to_hdf5(uint64_t token);
+uint64_t token_from_hdf5(const H5O_token_t *token);
+
+/* Gives a name or comment as HDF5 does: cut to fit `size` with its NUL, and its whole length.
+ * `buffer` and `length` may be NULL. */
+void text_to_hdf5(const char *text, char *buffer, size_t size, size_t *length);
 
 #endif
