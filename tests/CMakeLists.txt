@@ -1,7 +1,6 @@
 # Each test_*.c is a cmocka program. The other C files of its directory are helpers, linked to all.
 
-find_dependency(cmocka cmocka.h)
-find_dependency(hdf5_hl hdf5_hl.h SUFFIXES hdf5/serial)
+import_library(cmocka cmocka.h)
 
 set(TEST_ENVIRONMENT
     AWS_EC2_METADATA_DISABLED=true
@@ -19,18 +18,54 @@ function(add_c_tests directory)
 
   foreach(source IN LISTS programs)
     get_filename_component(name ${source} NAME_WE)
-    string(REPLACE test_ ${directory}_ name ${name})
+    string(REGEX REPLACE ^test_ ${directory}_ name ${name})
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE ${directory}_helpers)
     # Every cmocka test takes a state that few of them need.
     target_compile_options(${name} PRIVATE -Wno-unused-parameter)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
     add_test(NAME ${name} COMMAND ${name})
+    list(APPEND names ${name})
     set_tests_properties(${name} PROPERTIES LABELS "c;${directory}" TIMEOUT 300
                          ENVIRONMENT "${TEST_ENVIRONMENT};${ARG_ENVIRONMENT}")
   endforeach()
+  set(${directory}_programs ${names} PARENT_SCOPE)
 endfunction()
 
 add_c_tests(unit USES layer_model Threads::Threads m)
-add_c_tests(vol USES h5vol_zarr dependency_hdf5_hl Threads::Threads m
+add_c_tests(vol USES h5vol_zarr layer_model dependency_hdf5_hl dependency_hdf5 Threads::Threads m
             ENVIRONMENT HDF5_VOL_CONNECTOR=zarr)
+
+# Each pytest file is a test of its own, so that CTest can run them side by side.
+find_program(PYTHON python REQUIRED)
+get_filename_component(CLIENT_PROGRAMS ${PYTHON} DIRECTORY)
+set(PYTEST ${PYTHON} -m pytest -q -rs -p no:cacheprovider)
+
+function(add_client_test name label)
+  add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 900
+    ENVIRONMENT "${TEST_ENVIRONMENT}"
+    ENVIRONMENT_MODIFICATION
+    "PATH=path_list_prepend:${CLIENT_PROGRAMS};PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin")
+endfunction()
+
+function(add_python_tests directory)
+  file(GLOB modules CONFIGURE_DEPENDS ${directory}/test_*.py)
+  foreach(module IN LISTS modules)
+    get_filename_component(name ${module} NAME_WE)
+    string(REGEX REPLACE ^test_ ${directory}_ name ${name})
+    add_client_test(${name} ${directory} ${PYTEST} ${module})
+  endforeach()
+endfunction()
+
+if(HDF5_IS_PARALLEL)
+  add_python_tests(mpi)
+else()
+  add_python_tests(interop)
+  set(ON_MINIO ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/support/s3_server.py --
+               env VOL_ZARR_TEST_URL=s3://test)
+  add_client_test(s3_interop s3 ${ON_MINIO} ${PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/interop)
+  foreach(program IN LISTS vol_programs)
+    add_client_test(s3_${program} s3 ${ON_MINIO} HDF5_VOL_CONNECTOR=zarr $<TARGET_FILE:${program}>)
+  endforeach()
+endif()

@@ -1,0 +1,31 @@
+# HDF5 2 and its clients.
+name: vol-zarr-hdf5-2
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - hdf5=2.*=nompi*
+  - blosc
+  - bzip2
+  - expat
+  - libcrc32c
+  - libcurl
+  - libdeflate
+  - liblzma-devel
+  - lz4-c
+  - openssl
+  - zstd
+  - libnetcdf=4.10.*
+  - netcdf-fortran
+  - nco
+  - minio-server
+  - python=3.13
+  - dask-core
+  - h5netcdf
+  - h5py
+  - hdf5plugin
+  - netcdf4
+  - pytest
+  - s3fs
+  - xarray
+  - zarr>=3.4

@@ -1,0 +1,26 @@
+# Parallel HDF5 and its clients.
+name: vol-zarr-mpi
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - hdf5=1.14.*=mpi_mpich*
+  - blosc
+  - bzip2
+  - expat
+  - libcrc32c
+  - libcurl
+  - libdeflate
+  - liblzma-devel
+  - lz4-c
+  - openssl
+  - zstd
+  - libnetcdf=4.*=mpi_mpich*
+  - mpich
+  - minio-server
+  - python=3.13
+  - h5py=*=mpi_mpich*
+  - mpi4py
+  - pytest
+  - s3fs
+  - zarr>=3.4

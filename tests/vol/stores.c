@@ -1,0 +1,140 @@
+#include "stores.h"
+
+#include "storage/kv/kv.h"
+
+#include <H5VLzarr.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static herr_t append_message(unsigned depth, const H5E_error2_t *entry, void *text)
+{
+    error_report error;
+    (void)depth;
+    return buffer_printf(text, &error, "  %s\n", entry->desc);
+}
+
+static char *error_stack_text(void)
+{
+    byte_buffer text = {0};
+    (void)H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, append_message, &text);
+    return text.data ? (char *)text.data : strdup("");
+}
+
+hid_t check_result(hid_t result, const char *call, const char *file, int line)
+{
+    if (result < 0) {
+        char *stack = error_stack_text();
+        print_error("%s failed:\n%s", call, stack);
+        free(stack);
+        _fail(file, line);
+    }
+    return result;
+}
+
+void check_failure(hid_t result, const char *part, const char *call, const char *file, int line)
+{
+    if (result >= 0) {
+        print_error("%s succeeded\n", call);
+        _fail(file, line);
+    }
+    char *stack = error_stack_text();
+    check_contains(stack, part, file, line);
+    free(stack);
+}
+
+const char *store_name(const char *name)
+{
+    static char names[8][2 * PATH_MAX];
+    static size_t next;
+    char directory[PATH_MAX];
+    const char *url = getenv("VOL_ZARR_TEST_URL");
+    char *result = names[next++ % COUNT_OF(names)];
+
+    assert_non_null(getcwd(directory, sizeof directory));
+    if (url)
+        (void)snprintf(result, sizeof names[0], "%s%s/%s", url, strrchr(directory, '/'), name);
+    else
+        (void)snprintf(result, sizeof names[0], "%s", name);
+    return result;
+}
+
+static kv_status get_key(const char *store, kv_request *request)
+{
+    kv_store *keys;
+    assert_int_equal(kv_open(store, &(kv_settings){.connections = 1}, &keys, &request->error), 0);
+    kv_status status = kv_run(keys, request);
+    kv_close(keys);
+    if (status == KV_FAILED)
+        fail_msg("%s", request->error.message);
+    return status;
+}
+
+bool store_has_key(const char *store, const char *key)
+{
+    return get_key(store, &(kv_request){.operation = KV_STAT, .key = key}) == KV_OK;
+}
+
+char *store_read_key(const char *store, const char *key, size_t *size)
+{
+    kv_request request = {.operation = KV_GET, .key = key};
+    assert_int_equal(get_key(store, &request), KV_OK);
+    assert_int_equal(buffer_append(&request.body, "", 0, &request.error), 0);
+    if (size)
+        *size = request.body.size;
+    return (char *)request.body.data;
+}
+
+static hid_t store_access(const char *options)
+{
+    hid_t access = must_id(H5Pcreate(H5P_FILE_ACCESS));
+    if (options)
+        must(H5Pset_fapl_zarr(access, options));
+    return access;
+}
+
+static hid_t create_with(const char *name, hid_t access)
+{
+    hid_t file = must_id(H5Fcreate(name, H5F_ACC_TRUNC, H5P_DEFAULT, access));
+    must(H5Pclose(access));
+    return file;
+}
+
+static hid_t open_with(const char *name, unsigned flags, hid_t access)
+{
+    hid_t file = must_id(H5Fopen(name, flags, access));
+    must(H5Pclose(access));
+    return file;
+}
+
+hid_t create_store(const char *store, const char *options)
+{
+    hid_t file = create_with(store, store_access(options));
+    must(H5Fflush(file, H5F_SCOPE_LOCAL));
+    assert_true(store_has_key(store, "zarr.json"));
+    return file;
+}
+
+hid_t open_store(const char *store, unsigned flags, const char *options)
+{
+    return open_with(store, flags, store_access(options));
+}
+
+hid_t native_access(void)
+{
+    hid_t access = must_id(H5Pcreate(H5P_FILE_ACCESS));
+    must(H5Pset_vol(access, H5VL_NATIVE, NULL));
+    return access;
+}
+
+hid_t create_native(const char *name)
+{
+    return create_with(name, native_access());
+}
+
+hid_t open_native(const char *name, unsigned flags)
+{
+    return open_with(name, flags, native_access());
+}
