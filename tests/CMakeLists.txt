@@ -69,3 +69,8 @@ else()
     add_client_test(s3_${program} s3 ${ON_MINIO} HDF5_VOL_CONNECTOR=zarr $<TARGET_FILE:${program}>)
   endforeach()
 endif()
+
+add_executable(bench_one_element bench/one_element.c)
+target_link_libraries(bench_one_element PRIVATE dependency_hdf5)
+set_target_properties(bench_one_element PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
