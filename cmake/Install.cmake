@@ -1,0 +1,38 @@
+# The installed tree finds its own parts by relative paths, so it can be moved.
+
+include(CMakePackageConfigHelpers)
+
+# The libraries are looked for in the same prefix first, then where they were at build time.
+set_target_properties(h5vol_zarr PROPERTIES INSTALL_RPATH "$ORIGIN/../.."
+                      INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(h5zarr PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
+                      INSTALL_RPATH "$ORIGIN/../${VOL_ZARR_PLUGIN_DIR};$ORIGIN/../lib")
+
+install(TARGETS h5vol_zarr EXPORT vol-zarr LIBRARY DESTINATION ${VOL_ZARR_PLUGIN_DIR})
+install(TARGETS h5zarr RUNTIME DESTINATION bin)
+install(FILES vol/include/H5VLzarr.h DESTINATION include)
+install(FILES tools/h5zarr/h5zarr.1 DESTINATION share/man/man1)
+install(FILES LICENSE README.md DESTINATION share/doc/vol-zarr)
+install(DIRECTORY docs DESTINATION share/doc/vol-zarr)
+
+install(EXPORT vol-zarr NAMESPACE vol-zarr:: FILE vol-zarr-targets.cmake
+        DESTINATION lib/cmake/vol-zarr)
+write_basic_package_version_file(vol-zarr-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES packaging/vol-zarr-config.cmake ${PROJECT_BINARY_DIR}/vol-zarr-config-version.cmake
+        DESTINATION lib/cmake/vol-zarr)
+
+configure_file(packaging/vol-zarr.pc.in vol-zarr.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/vol-zarr.pc DESTINATION lib/pkgconfig)
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_SOURCE_GENERATOR TGZ)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_FILE_NAME
+    vol-zarr-${PROJECT_VERSION}-hdf5-${HDF5_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_SOURCE_PACKAGE_FILE_NAME vol-zarr-${PROJECT_VERSION})
+# Anchored, since the checkout may itself lie under a directory called build.
+string(REGEX REPLACE "[][+*?^$()|]" "." source_pattern ${PROJECT_SOURCE_DIR})
+set(CPACK_SOURCE_IGNORE_FILES "^${source_pattern}/(build|[.]envs|[.]git|[.][a-z]+_cache)/"
+                              "/__pycache__/")
+set(CPACK_VERBATIM_VARIABLES ON)
+include(CPack)
