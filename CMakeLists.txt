@@ -34,7 +34,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
 add_layer(common DIRECTORY common USES cjson OpenSSL::Crypto Threads::Threads m)
-add_layer(codecs DIRECTORY codecs ABOVE common USES blosc bz2 crc32c deflate lz4 lzma zstd m)
+add_layer(codecs DIRECTORY codecs ABOVE common USES blosc bz2 crc32c deflate isal lz4 lzma zstd m)
 add_layer(kv DIRECTORY storage/kv ABOVE codecs USES curl expat OpenSSL::Crypto)
 add_layer(zarr DIRECTORY storage/zarr ABOVE kv)
 add_layer(gather DIRECTORY storage/gather ABOVE zarr)

@@ -8,7 +8,7 @@ dependencies:
   - blosc
   - bzip2
   - expat
-  - libcrc32c
+  - isa-l
   - libcurl
   - libdeflate
   - liblzma-devel
