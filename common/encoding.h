@@ -16,4 +16,15 @@ bool utf8_is_plain(byte_view bytes);
 MUST_CHECK int utf8_escape(byte_view bytes, byte_buffer *text, error_report *error);
 MUST_CHECK int utf8_unescape(byte_view text, byte_buffer *bytes, error_report *error);
 
+/* The escape of a byte B of 0x80 or more is the private-use character U+10FE00 + B. */
+enum {
+    UTF8_ESCAPE_SIZE = 4
+};
+void utf8_escape_byte(uint8_t byte, uint8_t escape[UTF8_ESCAPE_SIZE]);
+
+/* The size of the first character, or 0 when the bytes do not begin with one. */
+size_t utf8_character_size(byte_view bytes);
+/* The size of the longest start of the bytes that is UTF-8. */
+size_t utf8_valid_size(byte_view bytes);
+
 #endif

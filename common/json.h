@@ -1,5 +1,5 @@
 /* JSON that survives a round trip: numbers keep their spelling, strings may hold NUL, keys keep
- * their case and order, and the locale plays no part. Distinct trees are safe on distinct threads.
+ * their case and order, and the locale plays no part. Threads may share a tree that none changes.
  *
  * Every reader takes NULL as "absent", so look-ups chain. Constructors give NULL when out of
  * memory, and json_set and json_append take that NULL and report it, so building needs one check
@@ -23,9 +23,10 @@ typedef enum json_kind {
     JSON_OBJECT
 } json_kind;
 
-/* Takes bare NaN, Infinity and -Infinity as numbers, and prints them back as they came. */
+/* Takes bare NaN, Infinity and -Infinity as numbers, and prints them back as they came. Skips a
+ * byte order mark. Bytes in a string that are not UTF-8 become the escapes of utf8_escape. */
 MUST_CHECK int json_parse(byte_view text, json **value, error_report *error);
-/* Appends compact text. */
+/* Appends compact text. Refuses what is past the limits of json_parse. */
 MUST_CHECK int json_print(const json *value, byte_buffer *text, error_report *error);
 void json_free(json *value);
 MUST_CHECK json *json_copy(const json *value);

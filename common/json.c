@@ -1,0 +1,318 @@
+/* The tree: look-ups, changes, copies and comparison. */
+#include "common/json_node.h"
+#include "common/map.h"
+
+#include <string.h>
+
+enum {
+    INDEXED_FROM = 16
+};
+
+json_kind json_kind_of(const json *value)
+{
+    switch (value ? value->node.type : cJSON_Invalid) {
+    case cJSON_NULL:
+        return JSON_NULL;
+    case cJSON_False:
+    case cJSON_True:
+        return JSON_BOOLEAN;
+    case cJSON_Raw:
+        return JSON_NUMBER;
+    case cJSON_String:
+        return JSON_STRING;
+    case cJSON_Array:
+        return JSON_ARRAY;
+    case cJSON_Object:
+        return JSON_OBJECT;
+    default:
+        return JSON_ABSENT;
+    }
+}
+
+static hash_map *index_of(const json *value)
+{
+    return value->node.type == cJSON_Object ? (void *)value->node.valuestring : NULL;
+}
+
+static void free_indexes(json *value)
+{
+    if (index_of(value))
+        map_free(index_of(value));
+    JSON_EACH(member, value) free_indexes(member);
+}
+
+void json_free(json *value)
+{
+    if (!value)
+        return;
+    free_indexes(value);
+    cJSON_Delete(&value->node);
+}
+
+json *json_first(const json *container)
+{
+    return container ? (json *)container->node.child : NULL;
+}
+
+json *json_next(const json *member)
+{
+    return member ? (json *)member->node.next : NULL;
+}
+
+const char *json_key(const json *member)
+{
+    return member ? member->node.string : NULL;
+}
+
+size_t json_count(const json *container)
+{
+    return json_first(container) ? (size_t)container->node.valueint : 0;
+}
+
+json *json_get(const json *object, const char *key)
+{
+    if (json_kind_of(object) != JSON_OBJECT || !key)
+        return NULL;
+    if (index_of(object))
+        return map_get(index_of(object), key, strlen(key));
+    for (cJSON *member = object->node.child; member; member = member->next)
+        if (member->string[0] == key[0] && strcmp(member->string, key) == 0)
+            return (json *)member;
+    return NULL;
+}
+
+static int index_member(hash_map *index, json *member, error_report *error)
+{
+    return map_put(index, member->node.string, strlen(member->node.string), member, error);
+}
+
+static int build_index(json *object, error_report *error)
+{
+    hash_map *index = cJSON_malloc(sizeof *index);
+    if (!index)
+        return error_no_memory(error);
+    *index = (hash_map){0};
+    for (json *member = json_first(object); member; member = json_next(member)) {
+        if (index_member(index, member, error) < 0) {
+            map_free(index);
+            cJSON_free(index);
+            return -1;
+        }
+    }
+    object->node.valuestring = (char *)index;
+    return 0;
+}
+
+/* Takes a value that already has its key. */
+static int put_member(json *object, json *value, error_report *error)
+{
+    json *old = json_get(object, value->node.string);
+    if ((!index_of(object) && json_count(object) >= INDEXED_FROM &&
+         build_index(object, error) < 0) ||
+        (index_of(object) && index_member(index_of(object), value, error) < 0)) {
+        json_free(value);
+        return -1;
+    }
+    if (old) {
+        free_indexes(old);
+        cJSON_ReplaceItemViaPointer(&object->node, &old->node, &value->node);
+        /* cJSON 1.7.15 leaves a replaced only child's link to the last member dangling. */
+        if (!object->node.child->next)
+            object->node.child->prev = object->node.child;
+    } else {
+        cJSON_AddItemToArray(&object->node, &value->node);
+        object->node.valueint++;
+    }
+    return 0;
+}
+
+int json_adopt_members(json *container, error_report *error)
+{
+    if (container->node.type == cJSON_Array) {
+        container->node.valueint = cJSON_GetArraySize(&container->node);
+        return 0;
+    }
+    json *member = json_first(container);
+    int status = 0;
+    container->node.child = NULL;
+    while (member) {
+        json *next = json_next(member);
+        member->node.next = member->node.prev = NULL;
+        if (status == 0)
+            status = put_member(container, member, error);
+        else
+            json_free(member);
+        member = next;
+    }
+    return status;
+}
+
+static int refuse_member(json *container, json *value, error_report *error)
+{
+    bool is_missing = !container || !value;
+    json_free(value);
+    if (is_missing)
+        return error_no_memory(error);
+    return error_set(error, ERROR_CORRUPT, "a JSON value is not the object or list it should be");
+}
+
+int json_set(json *object, const char *key, json *value, error_report *error)
+{
+    if (!value || json_kind_of(object) != JSON_OBJECT)
+        return refuse_member(object, value, error);
+    size_t size = strlen(key) + 1;
+    char *copy = cJSON_malloc(size);
+    if (!copy)
+        return refuse_member(NULL, value, error);
+    memcpy(copy, key, size);
+    cJSON_free(value->node.string);
+    value->node.string = copy;
+    return put_member(object, value, error);
+}
+
+int json_append(json *array, json *value, error_report *error)
+{
+    if (!value || json_kind_of(array) != JSON_ARRAY)
+        return refuse_member(array, value, error);
+    cJSON_AddItemToArray(&array->node, &value->node);
+    array->node.valueint++;
+    return 0;
+}
+
+json *json_detach(json *object, const char *key)
+{
+    json *member = json_get(object, key);
+    if (!member)
+        return NULL;
+    if (index_of(object))
+        map_remove(index_of(object), key, strlen(key));
+    object->node.valueint--;
+    return (json *)cJSON_DetachItemViaPointer(&object->node, &member->node);
+}
+
+json *json_copy(const json *value)
+{
+    json_kind kind = json_kind_of(value);
+    if (kind == JSON_ABSENT)
+        return NULL;
+    if (kind != JSON_ARRAY && kind != JSON_OBJECT)
+        return (json *)cJSON_Duplicate(&value->node, false);
+
+    json *copy = kind == JSON_ARRAY ? json_new_array() : json_new_object();
+    error_report error;
+    for (json *member = json_first(value); member && copy; member = json_next(member)) {
+        int status = kind == JSON_ARRAY
+                         ? json_append(copy, json_copy(member), &error)
+                         : json_set(copy, json_key(member), json_copy(member), &error);
+        if (status < 0) {
+            json_free(copy);
+            return NULL;
+        }
+    }
+    return copy;
+}
+
+static bool members_equal(const json *a, const json *b)
+{
+    if (json_count(a) != json_count(b))
+        return false;
+    const json *other = json_first(b);
+    for (json *member = json_first(a); member; member = json_next(member)) {
+        if (!json_equal(member,
+                        a->node.type == cJSON_Array ? other : json_get(b, json_key(member))))
+            return false;
+        other = json_next(other);
+    }
+    return true;
+}
+
+bool json_equal(const json *a, const json *b)
+{
+    if (!a || !b || a->node.type != b->node.type)
+        return a == b;
+    switch (json_kind_of(a)) {
+    case JSON_NUMBER:
+        return json_numbers_equal(a, b);
+    case JSON_STRING:
+        return strcmp(a->node.valuestring, b->node.valuestring) == 0;
+    default:
+        return members_equal(a, b);
+    }
+}
+
+const char *json_text(const json *value)
+{
+    if (json_kind_of(value) != JSON_STRING || strstr(value->node.valuestring, JSON_STORED_NUL))
+        return NULL;
+    return value->node.valuestring;
+}
+
+int json_bytes(const json *string, byte_buffer *bytes, error_report *error)
+{
+    if (json_kind_of(string) != JSON_STRING)
+        return error_set(error, ERROR_CORRUPT, "a JSON value is not the string it should be");
+    const char *text = string->node.valuestring;
+    for (const char *nul; (nul = strstr(text, JSON_STORED_NUL)); text = nul + 2)
+        if (buffer_append(bytes, text, (size_t)(nul - text), error) < 0 ||
+            buffer_append(bytes, "", 1, error) < 0)
+            return -1;
+    return buffer_append(bytes, text, strlen(text), error);
+}
+
+bool json_is_text(const json *value, const char *text)
+{
+    return json_kind_of(value) == JSON_STRING && strcmp(value->node.valuestring, text) == 0;
+}
+
+bool json_is_true(const json *value)
+{
+    return value && value->node.type == cJSON_True;
+}
+
+json *json_new_null(void)
+{
+    return (json *)cJSON_CreateNull();
+}
+
+json *json_new_boolean(bool value)
+{
+    return (json *)cJSON_CreateBool(value);
+}
+
+json *json_new_text(const char *text)
+{
+    return (json *)cJSON_CreateString(text);
+}
+
+json *json_new_bytes(byte_view bytes)
+{
+    size_t size = bytes.size + 1;
+    for (size_t i = 0; i < bytes.size; i++)
+        size += bytes.data[i] == 0;
+    char *text = cJSON_malloc(size);
+    json *string = text ? json_new_null() : NULL;
+    if (!string) {
+        cJSON_free(text);
+        return NULL;
+    }
+    string->node.type = cJSON_String;
+    string->node.valuestring = text;
+    for (size_t i = 0; i < bytes.size; i++) {
+        if (bytes.data[i])
+            *text++ = (char)bytes.data[i];
+        else
+            text = stpcpy(text, JSON_STORED_NUL);
+    }
+    *text = '\0';
+    return string;
+}
+
+json *json_new_array(void)
+{
+    return (json *)cJSON_CreateArray();
+}
+
+json *json_new_object(void)
+{
+    return (json *)cJSON_CreateObject();
+}

@@ -1,0 +1,23 @@
+/* How a json value is kept in a cJSON node. Private to the json*.c files.
+ *
+ * A number is cJSON_Raw text. A string keeps NUL as the bytes C0 80, and a lone surrogate as its
+ * three-byte form; UTF-8 has neither. A container keeps its count in `valueint`, and a large object
+ * a hash_map of its members in `valuestring`, fields that cJSON does not use for them. */
+#ifndef COMMON_JSON_NODE_H
+#define COMMON_JSON_NODE_H
+
+#include "common/json.h"
+
+#include <cjson/cJSON.h>
+
+struct json {
+    cJSON node;
+};
+
+#define JSON_STORED_NUL "\xC0\x80"
+
+/* Turns a container that cJSON built into ours. Of repeated keys the last wins, as in Python. */
+MUST_CHECK int json_adopt_members(json *container, error_report *error);
+bool json_numbers_equal(const json *a, const json *b);
+
+#endif

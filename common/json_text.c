@@ -1,0 +1,309 @@
+/* Text to tree and back. cJSON does both; a pass over the text shields what it would damage. */
+#include "common/encoding.h"
+#include "common/json_node.h"
+#include "common/limits.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A number reaches cJSON as a string that starts with this byte, which UTF-8 never has. */
+#define NUMBER_MARK "\xFF"
+
+typedef struct shield {
+    const uint8_t *at, *end;
+    const uint8_t *copied; /* the input before this is in `output` */
+    byte_buffer output;
+} shield;
+
+/* Every cJSON parse writes to one global error position. */
+static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock_parser(void)
+{
+    pthread_mutex_lock(&parser_lock);
+}
+
+static void unlock_parser(void)
+{
+    pthread_mutex_unlock(&parser_lock);
+}
+
+__attribute__((constructor)) static void keep_lock_across_fork(void)
+{
+    pthread_atfork(lock_parser, unlock_parser, unlock_parser);
+}
+
+static int syntax_error(const uint8_t *start, const uint8_t *at, error_report *error)
+{
+    size_t line = 1;
+    for (; start < at; start++)
+        line += *start == '\n';
+    return error_set(error, ERROR_CORRUPT, "invalid JSON on line %zu", line);
+}
+
+static int refuse_nesting(error_report *error)
+{
+    return error_set(error, ERROR_UNSUPPORTED, "JSON is nested past the limit of %d levels",
+                     MAX_NESTING);
+}
+
+static int refuse_size(error_report *error)
+{
+    return error_set(error, ERROR_UNSUPPORTED, "a metadata document is over the limit of %d MiB",
+                     (int)(MAX_DOCUMENT_SIZE >> 20));
+}
+
+/* Puts `text` in the place of the next `skipped` bytes of input. */
+static int replace(shield *scan, size_t skipped, const void *text, size_t size, error_report *error)
+{
+    size_t pending = (size_t)(scan->at - scan->copied);
+    byte_buffer *output = &scan->output;
+    if (buffer_reserve(output, output->size + pending + size, error) < 0)
+        return -1;
+    memcpy(mempcpy(output->data + output->size, scan->copied, pending), text, size);
+    output->size += pending + size;
+    scan->copied = scan->at += skipped;
+    return 0;
+}
+
+/* The value of the \uXXXX at `at`, or -1. */
+static long code_unit(const uint8_t *at, const uint8_t *end)
+{
+    char digits[5] = {0};
+    if (end - at < 6 || at[0] != '\\' || at[1] != 'u')
+        return -1;
+    memcpy(digits, at + 2, 4);
+    return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
+}
+
+/* These scanners give 1 for bad syntax. */
+static int shield_escape(shield *scan, error_report *error)
+{
+    if (scan->end - scan->at < 2)
+        return 1;
+    if (scan->at[1] != 'u') {
+        scan->at += 2;
+        return scan->at[-1] < ' ' || scan->at[-1] >= 0x80;
+    }
+    long unit = code_unit(scan->at, scan->end);
+    if (unit < 0)
+        return 1;
+    if (unit == 0)
+        return replace(scan, 6, JSON_STORED_NUL, 2, error);
+    bool is_pair =
+        (unit & 0xFC00) == 0xD800 && (code_unit(scan->at + 6, scan->end) & 0xFC00) == 0xDC00;
+    if ((unit & 0xF800) == 0xD800 && !is_pair) {
+        uint8_t lone[] = {0xED, 0x80 | ((unit >> 6) & 0x3F), 0x80 | (unit & 0x3F)};
+        return replace(scan, 6, lone, sizeof lone, error);
+    }
+    scan->at += is_pair ? 12 : 6;
+    return 0;
+}
+
+/* NCZarr writes attribute text as the program gave it, UTF-8 or not. */
+static int shield_character(shield *scan, error_report *error)
+{
+    size_t length = utf8_character_size((byte_view){scan->at, (size_t)(scan->end - scan->at)});
+    scan->at += length;
+    if (length > 0)
+        return 0;
+    uint8_t escape[UTF8_ESCAPE_SIZE];
+    utf8_escape_byte(*scan->at, escape);
+    return replace(scan, 1, escape, sizeof escape, error);
+}
+
+static int shield_string(shield *scan, error_report *error)
+{
+    int status = 0;
+    for (scan->at++; status == 0;) {
+        const uint8_t *at = scan->at;
+        while (at < scan->end && *at != '"' && *at != '\\' && (int8_t)*at > 0)
+            at++;
+        scan->at = at;
+        if (at == scan->end || *at == 0)
+            return 1;
+        if (*at == '"') {
+            scan->at++;
+            return 0;
+        }
+        status = *at == '\\' ? shield_escape(scan, error) : shield_character(scan, error);
+    }
+    return status;
+}
+
+static bool skip_word(shield *scan, const char *word)
+{
+    size_t size = strlen(word);
+    if ((size_t)(scan->end - scan->at) < size || memcmp(scan->at, word, size) != 0)
+        return false;
+    scan->at += size;
+    return true;
+}
+
+static bool skip_digits(shield *scan)
+{
+    const uint8_t *start = scan->at;
+    while (scan->at < scan->end && isdigit(*scan->at))
+        scan->at++;
+    return scan->at > start;
+}
+
+static bool skip_number(shield *scan)
+{
+    if (skip_word(scan, "NaN"))
+        return true;
+    skip_word(scan, "-");
+    if (skip_word(scan, "Infinity"))
+        return true;
+    if (!skip_word(scan, "0") && !skip_digits(scan))
+        return false;
+    if (skip_word(scan, ".") && !skip_digits(scan))
+        return false;
+    if (!skip_word(scan, "e") && !skip_word(scan, "E"))
+        return true;
+    if (!skip_word(scan, "+"))
+        skip_word(scan, "-");
+    return skip_digits(scan);
+}
+
+static int shield_number(shield *scan, error_report *error)
+{
+    if (replace(scan, 0, "\"" NUMBER_MARK, 2, error) < 0)
+        return -1;
+    return skip_number(scan) ? replace(scan, 0, "\"", 1, error) : 1;
+}
+
+static int shield_text(shield *scan, error_report *error)
+{
+    int depth = 0, status = 0;
+    while (scan->at < scan->end && status == 0) {
+        uint8_t next = *scan->at;
+        if (next == ' ' || next == '\n' || next == '\r' || next == '\t') {
+            scan->at++;
+        } else if (next == '"') {
+            status = shield_string(scan, error);
+        } else if ((next >= '0' && next <= '9') || next == '-' || next == 'N' || next == 'I') {
+            status = shield_number(scan, error);
+        } else {
+            depth += (next == '[' || next == '{') - (next == ']' || next == '}');
+            if (depth > MAX_NESTING)
+                return refuse_nesting(error);
+            status = next < ' ' || next >= 0x80 || depth < 0;
+            scan->at++;
+        }
+    }
+    return status == 0 ? replace(scan, 0, "", 1, error) : status;
+}
+
+static int adopt(json *value, error_report *error)
+{
+    cJSON *node = &value->node;
+    node->valueint = 0;
+    if (node->string && node->string[0] == NUMBER_MARK[0])
+        return error_set(error, ERROR_CORRUPT, "invalid JSON: a key has no quotes");
+    if (node->type == cJSON_String && node->valuestring[0] == NUMBER_MARK[0]) {
+        memmove(node->valuestring, node->valuestring + 1, strlen(node->valuestring));
+        node->type = cJSON_Raw;
+    }
+    for (json *member = json_first(value); member; member = json_next(member))
+        if (adopt(member, error) < 0)
+            return -1;
+    return node->child ? json_adopt_members(value, error) : 0;
+}
+
+static int parse_shielded(byte_view text, json **value, error_report *error)
+{
+    const char *end = NULL;
+    lock_parser();
+    errno = 0;
+    json *tree = (json *)cJSON_ParseWithLengthOpts((const char *)text.data, text.size, &end, true);
+    bool is_out_of_memory = errno == ENOMEM;
+    unlock_parser();
+    if (!tree)
+        return is_out_of_memory ? error_no_memory(error)
+                                : syntax_error(text.data, (const uint8_t *)end, error);
+    if (adopt(tree, error) < 0) {
+        json_free(tree);
+        return -1;
+    }
+    *value = tree;
+    return 0;
+}
+
+int json_parse(byte_view text, json **value, error_report *error)
+{
+    *value = NULL;
+    if (text.size > MAX_DOCUMENT_SIZE)
+        return refuse_size(error);
+    if (text.size == 0)
+        return error_set(error, ERROR_CORRUPT, "invalid JSON: the document is empty");
+
+    shield scan = {.at = text.data, .end = text.data + text.size};
+    skip_word(&scan, "\xEF\xBB\xBF");
+    scan.copied = scan.at;
+    int status = buffer_reserve(&scan.output, text.size + text.size / 4, error);
+    if (status == 0)
+        status = shield_text(&scan, error);
+    if (status > 0)
+        status = syntax_error(text.data, scan.at, error);
+    if (status == 0)
+        status = parse_shielded(buffer_view(&scan.output), value, error);
+    buffer_free(&scan.output);
+    return status;
+}
+
+static bool is_deeper_than(const json *value, int levels)
+{
+    if (!(value->node.type & (cJSON_Array | cJSON_Object)))
+        return false;
+    for (json *member = json_first(value); member && levels > 0; member = json_next(member))
+        if (is_deeper_than(member, levels - 1))
+            return true;
+    return levels == 0;
+}
+
+/* Spells the stored forms of NUL and lone surrogates as escapes. */
+static int append_unshielded(byte_view rest, byte_buffer *text, error_report *error)
+{
+    for (;;) {
+        size_t valid = utf8_valid_size(rest);
+        if (buffer_append(text, rest.data, valid, error) < 0)
+            return -1;
+        if (valid == rest.size)
+            return 0;
+        const uint8_t *at = rest.data + valid; /* a NUL ends it, so looking ahead is safe */
+        uint8_t escape[UTF8_ESCAPE_SIZE];
+        int status;
+        if (at[0] == 0xC0 && at[1] == 0x80) {
+            status = buffer_append(text, "\\u0000", 6, error);
+            valid += 2;
+        } else if (at[0] == 0xED && (at[1] & 0xE0) == 0xA0 && (at[2] & 0xC0) == 0x80) {
+            status = buffer_printf(text, error, "\\ud%03x", (at[1] & 0x3F) << 6 | (at[2] & 0x3F));
+            valid += 3;
+        } else {
+            utf8_escape_byte(at[0], escape);
+            status = buffer_append(text, escape, sizeof escape, error);
+            valid += 1;
+        }
+        if (status < 0)
+            return -1;
+        rest = (byte_view){rest.data + valid, rest.size - valid};
+    }
+}
+
+int json_print(const json *value, byte_buffer *text, error_report *error)
+{
+    /* Nothing is written that could not be read back. */
+    if (value && is_deeper_than(value, MAX_NESTING))
+        return refuse_nesting(error);
+    char *printed = value ? cJSON_PrintBuffered(&value->node, 1024, false) : NULL;
+    if (!printed)
+        return error_no_memory(error);
+    size_t start = text->size;
+    int status = append_unshielded((byte_view){(uint8_t *)printed, strlen(printed)}, text, error);
+    cJSON_free(printed);
+    return status == 0 && text->size - start > MAX_DOCUMENT_SIZE ? refuse_size(error) : status;
+}
