@@ -8,8 +8,14 @@
 
 #include "storage/zarr/data_type.h"
 
+/* Deeper types would nest the documents that describe them past MAX_NESTING. */
+enum {
+    MAX_TYPE_DEPTH = 24
+};
+
 typedef struct model_type model_type;
 
+/* The classes up to TYPE_FLOAT have an order and bits. */
 typedef enum type_class {
     TYPE_INTEGER,
     TYPE_BITFIELD,
@@ -112,6 +118,10 @@ MUST_CHECK model_type *type_new_array(model_type *base, unsigned rank, const uin
 /* Any other type: start it, set its fields, and seal it. A number starts with all its bits in use,
  * and a float of an IEEE size as IEEE. */
 MUST_CHECK model_type *type_new(type_class kind, size_t size, error_report *error);
+/* The same, owning `base` as type_new_array does. */
+MUST_CHECK model_type *type_new_over(type_class kind, size_t size, model_type *base,
+                                     error_report *error);
+type_bits type_usual_bits(type_class kind, size_t size);
 /* Owns `member` even when it fails, and takes NULL as a failure already reported. */
 MUST_CHECK int type_add_member(model_type *compound, const char *name, size_t offset,
                                model_type *member, error_report *error);

@@ -33,12 +33,20 @@ void value_list_finish(value_list *list);
 void value_list_reset(value_list *list);
 void value_list_free(value_list *list);
 
-/* Takes the next part off the front of `rest`. It fails when `rest` is too short, so look out for
- * the empty compound or array first. */
+/* Takes the next part off the front of `rest`. It fails when `rest` is too short, so expand a
+ * compound or an array first. */
 MUST_CHECK int value_take_part(const model_type *type, byte_view *rest, byte_view *part,
                                error_report *error);
 MUST_CHECK int value_count_parts(const model_type *type, byte_view parts, size_t *count,
                                  error_report *error);
+/* Of a compound or an array. */
+size_t value_part_count(const model_type *type);
+const model_type *value_part_type(const model_type *type, size_t index);
+/* Points an empty compound or array at its zero parts, which it puts in `zeros` if that is empty.
+ */
+MUST_CHECK int value_expand(const model_type *type, byte_view *stored, byte_buffer *zeros,
+                            error_report *error);
+MUST_CHECK int value_append_zeros(byte_buffer *stored, size_t size, error_report *error);
 /* A variable part is whatever is appended between these two. */
 MUST_CHECK int value_begin_part(byte_buffer *stored, size_t *start, error_report *error);
 MUST_CHECK int value_end_part(byte_buffer *stored, size_t start, error_report *error);
@@ -48,6 +56,11 @@ MUST_CHECK int value_append_zero_part(const model_type *type, byte_buffer *store
 /* Appends a variable-length string, which may be NULL. */
 MUST_CHECK int value_append_string(const char *text, byte_buffer *stored, error_report *error);
 bool value_is_null_string(byte_view stored);
+/* Any bytes as an escaped JSON string, or NULL when out of memory. */
+json *value_text_to_json(byte_view bytes);
+json *value_name_to_json(const char *name);
+/* From malloc, or NULL with the report filled in. */
+MUST_CHECK char *value_name_from_json(const json *string, error_report *error);
 
 /* Between a fixed-size type's stored elements and the layout of type_stored, in place. They differ
  * only where the type has UTF-32. Text with too many characters is refused. */
@@ -83,6 +96,9 @@ MUST_CHECK int value_read_reference(byte_view stored, value_reference *reference
                                     error_report *error);
 void value_reference_clear(value_reference *reference);
 
+/* The elements of a space, or SIZE_MAX when they are more. */
+size_t value_count(const model_space *space);
+
 /* Natural JSON: one element is a scalar whatever the rank, more are nested lists, none is [], and a
  * null space is null. `exact` says whether value_from_json gives the same bytes back. It does not
  * for a NaN's payload, or for bytes after the end of a fixed string. It may be NULL. */
@@ -102,5 +118,8 @@ MUST_CHECK int value_infer(const json *value, model_type **type, model_space *sp
  * the number: floats round, and integers must be exact. */
 double value_to_double(const model_type *type, const void *element);
 bool value_from_double(const model_type *type, double number, void *element);
+/* Its bits, with the sign of an integer extended. */
+uint64_t value_load_bits(const model_type *type, const void *element);
+void value_store_bits(const model_type *type, uint64_t bits, void *element);
 
 #endif
