@@ -6,7 +6,8 @@
 
 #include <hdf5.h>
 
-/* Refuses a space of more than 2^64 - 1 elements. */
+/* Refuses a space of 2^64 elements or more. So do the two below. */
+MUST_CHECK int space_check(const model_space *space, error_report *error);
 MUST_CHECK int space_from_hdf5(hid_t space_id, model_space *space, error_report *error);
 /* The caller closes the ID. */
 MUST_CHECK int space_to_hdf5(const model_space *space, hid_t *space_id, error_report *error);

@@ -1,0 +1,35 @@
+/* A dataset's creation list: the properties of any object, and its layout, filters and fill value.
+ */
+#ifndef VOL_DATASET_PROPERTIES_H
+#define VOL_DATASET_PROPERTIES_H
+
+#include "vol/handle.h"
+
+/* What H5Dcreate was given. */
+typedef struct dataset_request {
+    vol_file *file;
+    hid_t type_id;
+    hid_t list;
+    const model_type *type;
+    const model_space *space;
+} dataset_request;
+
+/* Fills `properties`, for properties_clear, after the checks that native HDF5 makes. Refuses
+ * virtual datasets and external storage. After a failure there is nothing to clear. */
+MUST_CHECK int dataset_properties_from_hdf5(const dataset_request *request,
+                                            model_properties *properties, error_report *error);
+/* A new list, which the caller closes. Another program's array shows its chunks, its fill value
+ * and the filters nearest to its codecs. */
+MUST_CHECK int dataset_properties_to_hdf5(const vol_handle *dataset, hid_t *list,
+                                          error_report *error);
+
+bool model_dataset_is_foreign(const model_object *dataset);
+/* NULL unless the dataset is another program's array. */
+const zarr_array *dataset_foreign_array(const model_object *dataset);
+/* The chunks that the list shows, which need not be those stored. False when it shows none. */
+bool dataset_chunk_shape(const model_object *dataset, hsize_t *shape);
+bool dataset_has_filters(const model_object *dataset);
+/* Whether native HDF5 would have given it all its space when it was created. */
+bool dataset_is_allocated_early(const model_object *dataset);
+
+#endif
