@@ -39,11 +39,11 @@ add_layer(kv DIRECTORY storage/kv ABOVE codecs USES curl expat OpenSSL::Crypto)
 add_layer(zarr DIRECTORY storage/zarr ABOVE kv)
 add_layer(gather DIRECTORY storage/gather ABOVE zarr)
 add_layer(model DIRECTORY storage/model ABOVE gather)
-add_layer(vol DIRECTORY vol ABOVE model USES hdf5 m)
+add_layer(vol DIRECTORY vol ABOVE model USES hdf5 blosc zstd m)
 target_include_directories(layer_vol PUBLIC vol/include)
 
 add_library(h5vol_zarr SHARED $<TARGET_OBJECTS:layer_vol>)
-target_link_libraries(h5vol_zarr PRIVATE layer_model dependency_hdf5 m)
+target_link_libraries(h5vol_zarr PRIVATE layer_model dependency_hdf5 dependency_blosc dependency_zstd m)
 target_include_directories(h5vol_zarr INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/vol/include>
                                                 $<INSTALL_INTERFACE:include>)
 # HDF5 unloads plugins, but exit and thread destructors of ours may still be due.
