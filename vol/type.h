@@ -14,7 +14,7 @@ MUST_CHECK int type_to_hdf5(const model_type *type, hid_t *type_id, error_report
  */
 MUST_CHECK int type_use_from_hdf5(vol_file *file, hid_t type_id, model_type_use *use,
                                   error_report *error);
-/* What H5Dget_type and H5Aget_type give: the committed type, or else a read-only transient one. */
+/* What H5Dget_type and H5Aget_type give: the committed type, or else a transient one. */
 MUST_CHECK int type_use_to_hdf5(vol_file *file, const model_type_use *use, hid_t *type_id,
                                 error_report *error);
 void type_use_release(model_type_use *use);
