@@ -8,14 +8,18 @@
 
 #include "common/error.h"
 
+#include <pthread.h>
+#include <stdbool.h>
 #include <stddef.h>
 
-/* How many threads work at once, the caller's included. */
+/* How many threads work at once, the caller's included. 0 is the default: the usable cores, at
+ * most 16. */
 void pool_set_threads(unsigned threads);
+unsigned pool_threads(void);
 unsigned pool_usable_cores(void);
 
 /* Runs task(context, i) for each i below count, on the caller's thread and the workers. After a
- * failure no further task starts, and the first failure is returned. */
+ * failure no further task starts, and the first failure is returned. A task may call it too. */
 typedef int (*pool_task)(void *context, size_t index, error_report *error);
 MUST_CHECK int pool_for_each(size_t count, pool_task task, void *context, error_report *error);
 
@@ -25,8 +29,13 @@ typedef struct pool_job {
     struct pool_job *next;
 } pool_job;
 void pool_submit(pool_job *job);
+/* Runs one waiting job on the caller's thread. False when there was none. */
+bool pool_help(void);
 
 /* Finishes the jobs and joins the workers, so that the library can be unloaded. */
 void pool_shutdown(void);
+
+/* Starts a thread outside the pool that blocks every signal. Gives 0 or an errno code. */
+MUST_CHECK int pool_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
 #endif

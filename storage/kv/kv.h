@@ -3,7 +3,10 @@
  * A put is atomic. A missing key is KV_ABSENT, never an error, and nothing else is KV_ABSENT.
  * A key is names joined by '/', relative to the store; one with an empty name, "." or ".." is
  * refused. A prefix is "" for the whole store, or a key followed by '/'. A failure's message names
- * the key, the store and the cause. */
+ * the key, the store and the cause.
+ *
+ * Updates and conditional puts of one key take turns, across processes too. A plain put or delete
+ * does not wait its turn, so an update that overlaps it may undo it. */
 #ifndef STORAGE_KV_KV_H
 #define STORAGE_KV_KV_H
 
@@ -69,7 +72,7 @@ typedef enum kv_verdict {
     KV_CHANGE_FAILED = -1,
     KV_CHANGE_KEEP,
     KV_CHANGE_REPLACE,
-    KV_CHANGE_DELETE,
+    KV_CHANGE_DELETE, /* not atomic on every S3 server: a rival's change may go with the object */
 } kv_verdict;
 
 /* Fills the empty `replacement` from `current`, which is NULL when the key is absent. It runs on
@@ -132,13 +135,21 @@ MUST_CHECK int kv_delete_keys(kv_store *store, const char *const *keys, size_t c
 MUST_CHECK int kv_move_prefix(kv_store *store, const char *from, const char *to,
                               const char *const *metadata_names, error_report *error);
 
+/* The keys of the temporary files that killed writers left, for kv_delete_keys. Removing one that
+ * is still being written does no harm: its writer starts again. */
+MUST_CHECK int kv_list_leftovers(kv_store *store, kv_listing *listing, error_report *error);
+void kv_listing_free(kv_listing *listing);
+
 /* One version of an object of a local store, held open for many small reads by one thread. */
 typedef struct kv_reader {
     kv_store *store;
     const char *key; /* borrowed */
     uint64_t size;
     kv_version version;
-    intptr_t handle;
+    union { /* the store's own */
+        int file;
+        void *object;
+    };
 } kv_reader;
 
 typedef struct kv_destination {

@@ -1,0 +1,145 @@
+/* Waiting for requests, and the parts of running one that backends share. */
+#include "common/pool.h"
+#include "storage/kv/backend.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct request_batch {
+    kv_store *store;
+    kv_request *requests;
+    pthread_mutex_t lock;
+    pthread_cond_t finished;
+    size_t unfinished;
+} request_batch;
+
+/* A request's `next` is free for its caller, which here is the batch. */
+static void count_down(kv_request *request)
+{
+    request_batch *batch = (request_batch *)request->next;
+    pthread_mutex_lock(&batch->lock);
+    if (--batch->unfinished == 0)
+        pthread_cond_signal(&batch->finished);
+    pthread_mutex_unlock(&batch->lock);
+}
+
+static void run_remote(kv_store *store, kv_request *requests, size_t count)
+{
+    request_batch batch = {store, requests, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                           count};
+    for (size_t i = 0; i < count; i++) {
+        requests[i].done = count_down;
+        requests[i].next = (kv_request *)&batch;
+        kv_start(store, &requests[i]);
+    }
+    pthread_mutex_lock(&batch.lock);
+    while (batch.unfinished > 0)
+        pthread_cond_wait(&batch.finished, &batch.lock);
+    pthread_mutex_unlock(&batch.lock);
+    for (size_t i = 0; i < count; i++) {
+        requests[i].done = NULL;
+        requests[i].next = NULL;
+    }
+}
+
+kv_status kv_run(kv_store *store, kv_request *request)
+{
+    request->done = NULL;
+    if (kv_is_remote(store))
+        run_remote(store, request, 1);
+    else
+        kv_start(store, request);
+    return request->status;
+}
+
+static int run_member(void *context, size_t index, error_report *error)
+{
+    (void)error;
+    request_batch *batch = context;
+    batch->requests[index].done = NULL;
+    kv_start(batch->store, &batch->requests[index]);
+    return 0;
+}
+
+int kv_run_all(kv_store *store, kv_request *requests, size_t count, error_report *error)
+{
+    request_batch batch = {.store = store, .requests = requests};
+    if (kv_is_remote(store))
+        run_remote(store, requests, count);
+    else if (pool_for_each(count, run_member, &batch, error) < 0)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        if (requests[i].status == KV_FAILED) {
+            *error = requests[i].error;
+            return -1;
+        }
+    }
+    return 0;
+}
+
+uint64_t kv_parts_size(const kv_request *request)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < request->part_count; i++)
+        size += request->parts[i].size;
+    return size;
+}
+
+static uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+int kv_wanted_range(kv_request *request, uint64_t *offset, uint64_t *size)
+{
+    uint64_t total = request->object_size;
+    *offset = 0;
+    *size = total;
+    if (request->operation == KV_GET_RANGE) {
+        *offset = smaller(request->offset, total);
+        *size = smaller(request->limit, total - *offset);
+    } else if (request->operation == KV_GET_SUFFIX) {
+        *size = smaller(request->limit, total);
+        *offset = total - *size;
+    } else if (request->limit > 0 && total > request->limit) {
+        return error_set(&request->error, ERROR_CORRUPT,
+                         "it is larger than the limit of %" PRIu64 " bytes", request->limit);
+    }
+    return 0;
+}
+
+int kv_read_body(kv_reader *reader, kv_request *request)
+{
+    uint64_t offset, size;
+    request->object_size = reader->size;
+    request->body.size = 0;
+    if (kv_wanted_range(request, &offset, &size) < 0 ||
+        buffer_reserve(&request->body, size, &request->error) < 0)
+        return -1;
+    kv_destination all = {request->body.data, size};
+    if (reader->store->backend->reader_read(reader, offset, &all, 1, &request->error) < 0)
+        return -1;
+    request->body.size = size;
+    request->body.data[size] = '\0';
+    return 0;
+}
+
+kv_status kv_get_by_reader(kv_store *store, kv_request *request)
+{
+    kv_reader reader = {.store = store, .key = request->key};
+    bool conditional = request->condition == KV_IF_VERSION;
+    kv_status status = store->backend->reader_open(&reader, &request->error);
+    if (status != KV_OK)
+        return status == KV_ABSENT && conditional ? KV_CONFLICT : status;
+
+    request->object_size = reader.size;
+    if (conditional && strcmp(request->version.tag, reader.version.tag) != 0)
+        status = KV_CONFLICT;
+    else if (request->operation != KV_STAT)
+        status = kv_read_body(&reader, request);
+    if (status == KV_OK)
+        request->version = reader.version;
+    store->backend->reader_close(&reader);
+    return status;
+}

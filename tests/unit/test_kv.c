@@ -1,0 +1,307 @@
+/* What every store must do. Each test runs on a directory and in memory, and in a bucket when
+ * VOL_ZARR_TEST_URL names one. */
+#include "common/pool.h"
+#include "kv_helpers.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *const metadata_names[] = {"zarr.json", NULL};
+
+static void a_put_is_read_back_and_replaced(void **state)
+{
+    byte_view parts[] = {text_view("ab"), text_view(""), text_view("cde")};
+    kv_request put = {.operation = KV_PUT, .key = "a/b/c", .parts = parts, .part_count = 3};
+    assert_int_equal(kv_run(*state, &put), KV_OK);
+    assert_object(*state, "a/b/c", "abcde");
+    put_text(*state, "a/b/c", "");
+    assert_object(*state, "a/b/c", "");
+}
+
+static void a_missing_key_is_absent(void **state)
+{
+    assert_object(*state, "nothing", NULL);
+    put_text(*state, "a/b", "x");
+    assert_object(*state, "a", NULL);
+    assert_object(*state, "a/b/c", NULL);
+    assert_int_equal(kv_run(*state, &(kv_request){.operation = KV_STAT, .key = "b"}), KV_ABSENT);
+    assert_int_equal(kv_run(*state, &(kv_request){.operation = KV_DELETE, .key = "b/c"}), KV_OK);
+}
+
+static void assert_range(kv_store *store, kv_operation operation, uint64_t offset, uint64_t limit,
+                         const char *expected, uint64_t object_size)
+{
+    kv_request get = {.operation = operation, .key = "k", .offset = offset, .limit = limit};
+    assert_int_equal(kv_run(store, &get), KV_OK);
+    assert_int_equal(get.body.size, strlen(expected));
+    assert_memory_equal(get.body.size ? get.body.data : (uint8_t *)"", expected, get.body.size);
+    assert_int_equal(get.object_size, object_size);
+    kv_request_free(&get);
+}
+
+static void ranges_stop_where_the_object_ends(void **state)
+{
+    put_text(*state, "k", "0123456789");
+    assert_range(*state, KV_GET_RANGE, 2, 3, "234", 10);
+    assert_range(*state, KV_GET_RANGE, 8, 5, "89", 10);
+    assert_range(*state, KV_GET_RANGE, 8, UINT64_MAX, "89", 10);
+    assert_range(*state, KV_GET_RANGE, 10, 5, "", 10);
+    assert_range(*state, KV_GET_RANGE, 3, 0, "", 10);
+    assert_range(*state, KV_GET_SUFFIX, 0, 4, "6789", 10);
+    assert_range(*state, KV_GET_SUFFIX, 0, 40, "0123456789", 10);
+    assert_range(*state, KV_STAT, 0, 0, "", 10);
+    put_text(*state, "k", "");
+    assert_range(*state, KV_GET_SUFFIX, 0, 4, "", 0);
+    assert_range(*state, KV_GET_RANGE, 0, 4, "", 0);
+}
+
+static void an_object_past_the_limit_is_refused(void **state)
+{
+    put_text(*state, "big", "0123456789");
+    kv_request get = {.operation = KV_GET, .key = "big", .limit = 9};
+    assert_int_equal(kv_run(*state, &get), KV_FAILED);
+    assert_contains(get.error.message, "big");
+    assert_contains(get.error.message, kv_location(*state));
+    assert_contains(get.error.message, "limit");
+    get.limit = 10;
+    assert_int_equal(kv_run(*state, &get), KV_OK);
+    kv_request_free(&get);
+}
+
+static kv_status put_if(kv_store *store, kv_condition condition, kv_version *version,
+                        const char *text)
+{
+    byte_view part = text_view(text);
+    kv_request put = {.operation = KV_PUT, .key = "d/k", .parts = &part, .part_count = 1};
+    put.condition = condition;
+    put.version = *version;
+    if (kv_run(store, &put) == KV_OK)
+        *version = put.version;
+    return put.status;
+}
+
+static void conditions_hold_puts_and_gets_to_a_version(void **state)
+{
+    kv_version first = {""};
+    assert_int_equal(put_if(*state, KV_IF_ABSENT, &first, "one"), KV_OK);
+    kv_version second = first;
+    assert_int_equal(put_if(*state, KV_IF_ABSENT, &first, "two"), KV_CONFLICT);
+    assert_int_equal(put_if(*state, KV_IF_VERSION, &second, "two"), KV_OK);
+    assert_int_equal(put_if(*state, KV_IF_VERSION, &second, "six"), KV_OK);
+    assert_int_equal(put_if(*state, KV_IF_VERSION, &first, "ten"), KV_CONFLICT);
+    assert_object(*state, "d/k", "six");
+
+    kv_request get = {.operation = KV_GET_SUFFIX, .key = "d/k", .limit = 1};
+    get.condition = KV_IF_VERSION;
+    get.version = first;
+    assert_int_equal(kv_run(*state, &get), KV_CONFLICT);
+    get.version = second;
+    assert_int_equal(kv_run(*state, &get), KV_OK);
+    assert_int_equal(kv_run(*state, &(kv_request){.operation = KV_DELETE, .key = "d/k"}), KV_OK);
+    assert_int_equal(kv_run(*state, &get), KV_CONFLICT);
+    kv_request_free(&get);
+}
+
+static void parallel_updates_lose_nothing(void **state)
+{
+    kv_request updates[32];
+    error_report error;
+    size_t indexes[COUNT_OF(updates)];
+    for (size_t i = 0; i < COUNT_OF(updates); i++) {
+        indexes[i] = i;
+        updates[i] = (kv_request){.operation = KV_UPDATE, .key = "a/marks", .change = set_mark};
+        updates[i].context = &indexes[i];
+        updates[i].likely_absent = i % 2;
+    }
+    assert_int_equal(kv_run_all(*state, updates, COUNT_OF(updates), &error), 0);
+    assert_object(*state, "a/marks", "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx");
+    for (size_t i = 0; i < COUNT_OF(updates); i++)
+        kv_request_free(&updates[i]);
+}
+
+static kv_verdict give_verdict(void *context, const byte_view *current, byte_buffer *replacement,
+                               error_report *error)
+{
+    error_format(error, ERROR_CORRUPT, "the change said no");
+    return *(kv_verdict *)context;
+}
+
+static kv_status update_with(kv_store *store, const char *key, kv_verdict verdict)
+{
+    kv_request update = {.operation = KV_UPDATE, .key = key, .change = give_verdict};
+    update.context = &verdict;
+    update.likely_absent = true;
+    if (kv_run(store, &update) == KV_FAILED)
+        assert_contains(update.error.message, "the change said no");
+    kv_request_free(&update);
+    return update.status;
+}
+
+static void an_update_may_keep_fail_or_delete(void **state)
+{
+    put_text(*state, "a/k", "old");
+    assert_int_equal(update_with(*state, "a/k", KV_CHANGE_KEEP), KV_OK);
+    assert_int_equal(update_with(*state, "a/k", KV_CHANGE_FAILED), KV_FAILED);
+    assert_object(*state, "a/k", "old");
+    assert_int_equal(update_with(*state, "a/k", KV_CHANGE_DELETE), KV_OK);
+    assert_int_equal(update_with(*state, "b/k", KV_CHANGE_KEEP), KV_OK);
+    assert_int_equal(update_with(*state, "c/k", KV_CHANGE_DELETE), KV_OK);
+    assert_listing(*state, KV_LIST, "", "");
+}
+
+static void listings_are_sorted_and_relative(void **state)
+{
+    assert_listing(*state, KV_LIST, "", "");
+    put_each(*state, (const char *[]){"g/z", "g/a/c/0", "g/a/c/1", "g/m", "gg/x", NULL});
+    assert_listing(*state, KV_LIST, "", "g/ gg/ ");
+    assert_listing(*state, KV_LIST, "g/", "a/ m z ");
+    assert_listing(*state, KV_LIST_ALL, "g/", "a/c/0:7 a/c/1:7 m:3 z:3 ");
+    assert_listing(*state, KV_LIST, "none/", "");
+}
+
+static void deletes_take_only_what_was_named(void **state)
+{
+    error_report error;
+    put_each(*state, (const char *[]){"g/a", "g/b/c", "gg/a", "h", "i/1", "i/2", NULL});
+    assert_int_equal(kv_delete_prefix(*state, "g/", &error), 0);
+    assert_int_equal(kv_delete_prefix(*state, "h/", &error), 0);
+    assert_int_equal(kv_delete_keys(*state, (const char *[]){"i/1", "i/2", "i/3"}, 3, &error), 0);
+    assert_listing(*state, KV_LIST, "", "gg/ h ");
+    assert_int_equal(kv_delete_prefix(*state, "", &error), 0);
+    assert_listing(*state, KV_LIST_ALL, "", "");
+}
+
+static void a_move_takes_everything_under_a_prefix(void **state)
+{
+    error_report error;
+    put_each(*state, (const char *[]){"a/zarr.json", "a/c/0", "ab/x", NULL});
+    assert_int_equal(kv_move_prefix(*state, "a/", "g/b/", metadata_names, &error), 0);
+    assert_listing(*state, KV_LIST_ALL, "", "ab/x:4 g/b/c/0:5 g/b/zarr.json:11 ");
+    assert_object(*state, "g/b/c/0", "a/c/0");
+    assert_int_equal(kv_move_prefix(*state, "g/", "g/b/d/", metadata_names, &error), -1);
+}
+
+static void unusual_names_stay_as_they_are(void **state)
+{
+    static const char *const names[] = {
+        "a b", " edge ", "a+b",  "100%",   "%41", "a&b=c", "é温度",    "<\"it's\">", "q?#x",
+        "a*~", "(!$@,)", "a;b:", "a\\b[]", "...", "t\tab", "cr\r\nlf", "\x01"};
+    error_report error;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        char prefix[40], moved[48], key[80], listed[80];
+        (void)snprintf(prefix, sizeof prefix, "%s/", names[i]);
+        (void)snprintf(moved, sizeof moved, "to %s/", names[i]);
+        (void)snprintf(key, sizeof key, "%s%s", prefix, names[i]);
+        (void)snprintf(listed, sizeof listed, "%s/ ", names[i]);
+        put_text(*state, key, "x");
+        assert_object(*state, key, "x");
+        assert_listing(*state, KV_LIST, "", listed);
+        put_text(*state, strncat(key, "2", 2), "y");
+
+        assert_int_equal(kv_move_prefix(*state, prefix, moved, metadata_names, &error), 0);
+        (void)snprintf(listed, sizeof listed, "%s %s2 ", names[i], names[i]);
+        assert_listing(*state, KV_LIST, moved, listed);
+        assert_int_equal(kv_delete_prefix(*state, moved, &error), 0);
+        assert_listing(*state, KV_LIST, "", "");
+    }
+}
+
+static void keys_that_leave_the_store_are_refused(void **state)
+{
+    static const char *const keys[] = {"", "/a", "a/", "a//b", "..", "../a", "a/../../b", "./a"};
+    error_report error;
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        for (kv_operation operation = KV_GET; operation <= KV_DELETE; operation++) {
+            kv_request request = {.operation = operation, .key = keys[i]};
+            assert_int_equal(kv_run(*state, &request), KV_FAILED);
+            assert_int_equal(request.error.kind, ERROR_INVALID);
+        }
+    }
+    assert_int_equal(kv_delete_prefix(*state, "../", &error), -1);
+    assert_int_equal(kv_delete_prefix(*state, "a", &error), -1);
+    assert_int_equal(kv_move_prefix(*state, "a/", "../b/", metadata_names, &error), -1);
+}
+
+static void a_reader_keeps_the_version_that_it_opened(void **state)
+{
+    kv_reader reader;
+    error_report error;
+    char first[3], second[2];
+    kv_destination into[] = {{first, 3}, {NULL, 0}, {second, 2}};
+    put_text(*state, "k", "0123456789");
+    if (kv_is_remote(*state)) {
+        assert_int_equal(kv_reader_open(*state, "k", &reader, &error), KV_FAILED);
+        return;
+    }
+    assert_int_equal(kv_reader_open(*state, "k", &reader, &error), KV_OK);
+    put_text(*state, "k", "new");
+    assert_int_equal(kv_reader_read(&reader, 5, into, 3, &error), 0);
+    assert_memory_equal(first, "567", 3);
+    assert_memory_equal(second, "89", 2);
+    assert_int_equal(kv_reader_read(&reader, 6, into, 3, &error), -1);
+    kv_reader_close(&reader);
+}
+
+static int open_directory(void **state)
+{
+    scratch_enter(state);
+    *state = open_writable("store");
+    return 0;
+}
+
+static int open_memory(void **state)
+{
+    error_report error;
+    scratch_enter(state);
+    return kv_open_memory((kv_store **)state, &error);
+}
+
+static int open_bucket(void **state)
+{
+    static int opened;
+    char url[256];
+    scratch_enter(state);
+    (void)snprintf(url, sizeof url, "%s/kv %d+%d", getenv("VOL_ZARR_TEST_URL"), getpid(), opened++);
+    *state = open_writable(url);
+    return 0;
+}
+
+static int close_store(void **state)
+{
+    kv_close(*state);
+    kv_shutdown();
+    return scratch_leave(state);
+}
+
+static int run_on(const char *name, int (*open_store)(void **))
+{
+#define store_test(test) cmocka_unit_test_setup_teardown(test, open_store, close_store)
+    const struct CMUnitTest tests[] = {
+        store_test(a_put_is_read_back_and_replaced),
+        store_test(a_missing_key_is_absent),
+        store_test(ranges_stop_where_the_object_ends),
+        store_test(an_object_past_the_limit_is_refused),
+        store_test(conditions_hold_puts_and_gets_to_a_version),
+        store_test(parallel_updates_lose_nothing),
+        store_test(an_update_may_keep_fail_or_delete),
+        store_test(listings_are_sorted_and_relative),
+        store_test(deletes_take_only_what_was_named),
+        store_test(a_move_takes_everything_under_a_prefix),
+        store_test(unusual_names_stay_as_they_are),
+        store_test(keys_that_leave_the_store_are_refused),
+        store_test(a_reader_keeps_the_version_that_it_opened),
+    };
+    return cmocka_run_group_tests_name(name, tests, NULL, NULL);
+}
+
+int main(void)
+{
+    pool_set_threads(4);
+    int failed = run_on("directory", open_directory) + run_on("memory", open_memory);
+    if (getenv("VOL_ZARR_TEST_URL"))
+        failed += run_on("bucket", open_bucket);
+    pool_shutdown();
+    return failed;
+}
