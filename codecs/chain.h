@@ -8,11 +8,37 @@
 #ifndef CODECS_CHAIN_H
 #define CODECS_CHAIN_H
 
-#include "common/buffer.h"
+#include "codecs/number.h"
+#include "common/limits.h"
 
 #include <stdbool.h>
 
 typedef struct codec_chain codec_chain;
+
+/* What a chain's decoded chunks hold. */
+typedef struct chunk_form {
+    unsigned rank;
+    uint64_t shape[MAX_RANK + 1]; /* a shard's index has one more axis than the shard */
+    size_t element_size;
+    bool is_variable; /* elements are byte_views */
+    number_type number;
+    byte_view fill; /* one element's bytes, which must outlive the chain */
+} chunk_form;
+
+/* Each builds a chain from its part of an array's document. A codec that we lack is
+ * ERROR_UNSUPPORTED. */
+MUST_CHECK int chain_parse(const json *codecs, const chunk_form *form, codec_chain **chain,
+                           error_report *error);
+MUST_CHECK int chain_parse_v2(const json *document, const chunk_form *form, codec_chain **chain,
+                              error_report *error);
+void chain_free(codec_chain *chain);
+
+/* An extension is a name, an object with a name and a configuration, or version 2's object with an
+ * id. The name comes without "numcodecs.", and is empty when there is none. */
+const char *extension_name(const json *extension);
+const json *extension_configuration(const json *extension);
+/* The byte order that a version 3 list of codecs gives to elements, inside shards too. */
+bool codecs_are_big_endian(const json *codecs);
 
 /* Working memory, reused from chunk to chunk by one thread at a time. All zeros is empty. */
 typedef struct codec_scratch {
@@ -24,6 +50,8 @@ void codec_scratch_free(codec_scratch *scratch);
 
 /* The stored bytes are the decoded ones, so any range of them can be used alone. */
 bool chain_is_identity(const codec_chain *chain);
+/* Every encoding of a chunk has the size that chain_encoded_limit gives. */
+bool chain_has_fixed_size(const codec_chain *chain);
 /* No valid encoding of a chunk is larger. */
 uint64_t chain_encoded_limit(const codec_chain *chain);
 

@@ -8,8 +8,14 @@ typedef struct shard_layout {
     uint64_t chunk_count;
     uint64_t index_size; /* encoded */
     bool index_at_end;
+    bool index_is_big_endian;
     codec_chain *index_chain;
 } shard_layout;
+
+/* Reads the sharding codec's configuration, for shards of the given form. Gives the layout, the
+ * form of an inner chunk and the chain for one. The caller frees both chains, after a failure too. */
+MUST_CHECK int shard_parse(const json *configuration, const chunk_form *form, shard_layout *layout,
+                           chunk_form *inner, codec_chain **inner_chain, error_report *error);
 
 #define SHARD_ABSENT UINT64_MAX
 

@@ -53,6 +53,26 @@ size_t utf8_character_size(byte_view bytes)
     return size;
 }
 
+size_t utf8_decode(byte_view bytes, uint32_t *character)
+{
+    size_t size = utf8_character_size(bytes);
+    *character = size == 0 ? 0 : bytes.data[0] & (0xFF >> size);
+    for (size_t i = 1; i < size; i++)
+        *character = *character << 6 | (bytes.data[i] & 0x3F);
+    return size;
+}
+
+size_t utf8_encode(uint32_t character, uint8_t bytes[4])
+{
+    if (character > 0x10FFFF || (character >= 0xD800 && character < 0xE000))
+        character = 0xFFFD;
+    size_t size = 1 + (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+    for (size_t i = size - 1; i > 0; i--, character >>= 6)
+        bytes[i] = 0x80 | (character & 0x3F);
+    bytes[0] = (uint8_t)(size == 1 ? character : 0xFF00 >> size | character);
+    return size;
+}
+
 static size_t skip_ascii(byte_view bytes, size_t at)
 {
     for (uint64_t word; bytes.size - at >= sizeof word; at += sizeof word) {

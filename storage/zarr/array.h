@@ -1,4 +1,4 @@
-/* An array's metadata document, parsed. Does no I/O, and looks at no attribute or extension. */
+/* An array's metadata document, parsed. Does no I/O, and looks at no attribute or hint. */
 #ifndef STORAGE_ZARR_ARRAY_H
 #define STORAGE_ZARR_ARRAY_H
 
@@ -31,7 +31,7 @@ typedef struct zarr_array {
     uint64_t chunk_shape[MAX_RANK];
     uint64_t object_shape[MAX_RANK];
     zarr_type type;
-    byte_buffer fill; /* one element; zeros, or empty, where the document says null */
+    byte_buffer fill; /* one element; for null, zeros, or empty when the size is variable */
     bool fill_is_null;
     codec_chain *chain;
     struct shard_layout *shard; /* NULL unless objects are shards */
@@ -46,6 +46,9 @@ typedef struct zarr_array {
 /* Parses a zarr.json or a .zarray. */
 MUST_CHECK int zarr_array_parse(const json *document, zarr_array **array, error_report *error);
 void zarr_array_free(zarr_array *array);
+/* The first field of an array's or a group's zarr.json that must be understood and is not, or NULL.
+ * An array with one is `unsupported`. */
+const char *zarr_unknown_field(const json *document);
 
 typedef struct zarr_array_plan {
     int format;
@@ -62,6 +65,9 @@ typedef struct zarr_array_plan {
 /* A new array's document, with no attributes or dimension names. */
 MUST_CHECK int zarr_array_document(const zarr_array_plan *plan, json **document,
                                    error_report *error);
+/* Reads a "fill_value" into the empty `element`. Null gives zeros. */
+MUST_CHECK int zarr_fill_parse(const zarr_type *type, int format, const json *fill,
+                               byte_buffer *element, error_report *error);
 /* One element as a document's "fill_value". */
 MUST_CHECK int zarr_fill_to_json(const zarr_type *type, int format, byte_view element, json **fill,
                                  error_report *error);

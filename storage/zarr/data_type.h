@@ -41,6 +41,18 @@ typedef struct zarr_field {
     uint64_t *shape;
 } zarr_field;
 
+/* Reads a "data_type", whose byte order the codecs give, or a "dtype". Version 2's objects are
+ * ZARR_UNKNOWN, since a filter decides what they are. A type that we lack is ERROR_UNSUPPORTED. The
+ * caller clears the type, after a failure too. */
+MUST_CHECK int zarr_type_parse(const json *spelling, int format, bool big_endian, zarr_type *type,
+                               error_report *error);
+MUST_CHECK int zarr_type_to_json(const zarr_type *type, int format, json **spelling,
+                                 error_report *error);
+/* Whether the order of bytes matters to a type that is no struct. */
+bool zarr_type_has_order(const zarr_type *type);
+/* The bytes that a field takes, its sub-array included. */
+size_t zarr_field_size(const zarr_field *field);
+
 /* Frees the contents. */
 void zarr_type_clear(zarr_type *type);
 

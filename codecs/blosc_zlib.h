@@ -1,0 +1,23 @@
+/* Blosc buffers whose blocks are zlib streams, made and read with libdeflate, which is much faster
+ * than the zlib that c-blosc calls. HDF5's usual shuffle and deflate are stored this way. */
+#ifndef CODECS_BLOSC_ZLIB_H
+#define CODECS_BLOSC_ZLIB_H
+
+#include "codecs/codec.h"
+
+/* Both take a buffer that blosc_cbuffer_validate accepted. `output` has the size that it states. */
+bool blosc_zlib_reads(byte_view input);
+expand_result blosc_zlib_expand(struct codec_contexts *contexts, byte_view input, uint8_t *output);
+
+typedef struct blosc_zlib_plan {
+    int level;
+    size_t type_size;
+    bool shuffle;
+} blosc_zlib_plan;
+
+/* `size` holds the room, and then the size of the result, which is 0 when it did not fit. */
+MUST_CHECK int blosc_zlib_compress(struct codec_contexts *contexts, blosc_zlib_plan plan,
+                                   byte_view input, uint8_t *output, size_t *size,
+                                   error_report *error);
+
+#endif

@@ -1,0 +1,102 @@
+/* crc32c, crc32, adler32 and fletcher32: four little-endian bytes before or after the data. */
+#include "codecs/codec.h"
+
+#include <isa-l/crc.h>
+#include <libdeflate.h>
+
+enum {
+    SUM_SIZE = 4
+};
+
+enum location {
+    AT_START,
+    AT_END
+};
+
+static uint32_t crc32c(byte_view data)
+{
+    const size_t most = 1 << 30; /* ISA-L counts in int */
+    uint32_t sum = UINT32_MAX;
+    for (size_t at = 0; at < data.size; at += most)
+        sum = crc32_iscsi((uint8_t *)data.data + at,
+                          (int)(data.size - at < most ? data.size - at : most), sum);
+    return ~sum;
+}
+
+/* Modulo 65535, but only zero gives zero, as in HDF5. */
+static uint64_t fold(uint64_t sum)
+{
+    return sum == 0 ? 0 : (sum - 1) % 0xFFFF + 1;
+}
+
+static uint32_t fletcher32(byte_view data)
+{
+    uint64_t low = 0, high = 0;
+    for (size_t at = 0; at < data.size; at += 2) {
+        low += (uint64_t)data.data[at] << 8 | (at + 1 < data.size ? data.data[at + 1] : 0);
+        high += low;
+        if (at % (1 << 20) == 0) {
+            low = fold(low);
+            high = fold(high);
+        }
+    }
+    return (uint32_t)(fold(high) << 16 | fold(low));
+}
+
+static uint32_t checksum(const codec *self, byte_view data)
+{
+    if (self->class == &crc32_codec)
+        return libdeflate_crc32(0, data.data, data.size);
+    if (self->class == &adler32_codec)
+        return libdeflate_adler32(1, data.data, data.size);
+    return self->class == &crc32c_codec ? crc32c(data) : fletcher32(data);
+}
+
+static int configure(codec *self, const json *configuration, error_report *error)
+{
+    static const char *const locations[] = {"start", "end", NULL};
+    int *location = self->settings;
+    *location = self->class == &crc32_codec || self->class == &adler32_codec ? AT_START : AT_END;
+    self->encoded.size += SUM_SIZE;
+    self->encoded.chunk.element_size = 1;
+    return codec_choice(self, configuration, "location", locations, location, error);
+}
+
+static int decode(const codec *self, codec_step *step, error_report *error)
+{
+    bool is_at_end = *(int *)self->settings == AT_END;
+    byte_view input = step->data;
+    if (input.size >= SUM_SIZE) {
+        step->data = (byte_view){input.data + (is_at_end ? 0 : SUM_SIZE), input.size - SUM_SIZE};
+        if (checksum(self, step->data) == load_le32(input.data + (is_at_end ? step->data.size : 0)))
+            return 0;
+    }
+    return error_set(error, ERROR_CORRUPT, "fails its %s check", self->class->name);
+}
+
+static int encode(const codec *self, codec_step *step, error_report *error)
+{
+    bool is_at_end = *(int *)self->settings == AT_END;
+    byte_view input = step->data;
+    uint32_t sum = checksum(self, input);
+    byte_buffer *stage = step_input_stage(step);
+    /* A compressor leaves room behind its result. */
+    if (is_at_end && stage && stage->data == input.data && input.size + SUM_SIZE <= stage->capacity) {
+        store_le32(stage->data + input.size, sum);
+        step->data.size += SUM_SIZE;
+        return 0;
+    }
+    uint8_t *output = step_output(step, input.size + SUM_SIZE, error);
+    if (!output)
+        return -1;
+    memcpy(output + (is_at_end ? 0 : SUM_SIZE), input.data, input.size);
+    store_le32(output + (is_at_end ? input.size : 0), sum);
+    return 0;
+}
+
+#define CHECKSUM_CODEC(name) {name, CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL}
+
+const codec_class crc32c_codec = CHECKSUM_CODEC("crc32c");
+const codec_class crc32_codec = CHECKSUM_CODEC("crc32");
+const codec_class adler32_codec = CHECKSUM_CODEC("adler32");
+const codec_class fletcher32_codec = CHECKSUM_CODEC("fletcher32");

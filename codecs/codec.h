@@ -1,0 +1,128 @@
+/* What a codec implements, and what it may use. Private to codecs/.
+ *
+ * To add one, define its codec_class in a file of its own, and list it here and in registry.c. */
+#ifndef CODECS_CODEC_H
+#define CODECS_CODEC_H
+
+#include "codecs/chain.h"
+
+/* The data on one side of a codec. */
+typedef struct codec_form {
+    chunk_form chunk;
+    uint64_t size; /* in bytes; an upper bound unless exact */
+    bool is_exact;
+} codec_form;
+
+/* In the order that a version 3 chain must have. */
+typedef enum codec_role {
+    CODEC_ARRAY_TO_ARRAY,
+    CODEC_ARRAY_TO_BYTES,
+    CODEC_BYTES_TO_BYTES
+} codec_role;
+
+typedef struct codec {
+    const struct codec_class *class;
+    int format; /* of the document that named it */
+    codec_form decoded, encoded;
+    uint8_t encoded_fill[8];
+    bool is_identity; /* the chain leaves it out */
+    void *settings;
+    max_align_t settings_room[];
+} codec;
+
+/* One chunk on its way through a chain. A codec replaces `data` by its result. */
+typedef struct codec_step {
+    byte_view data;
+    uint8_t *destination; /* where the last decoder's result belongs; else NULL */
+    codec_scratch *scratch;
+} codec_step;
+
+typedef struct codec_class {
+    const char *name; /* without "numcodecs." */
+    codec_role role;
+    size_t settings_size;
+    /* Fills the zeroed settings, and changes `encoded`, which starts as a copy of `decoded`. */
+    int (*configure)(codec *self, const json *configuration, error_report *error);
+    /* The chain has checked the input against `encoded`, and checks the result against `decoded`. */
+    int (*decode)(const codec *self, codec_step *step, error_report *error);
+    int (*encode)(const codec *self, codec_step *step, error_report *error);
+    void (*clear)(codec *self); /* optional; also called after `configure` fails */
+} codec_class;
+
+extern const codec_class adler32_codec, bitround_codec, blosc_codec, bytes_codec, bz2_codec,
+    cast_value_codec, crc32_codec, crc32c_codec, delta_codec, fixedscaleoffset_codec,
+    fletcher32_codec, gzip_codec, lz4_codec, lzma_codec, quantize_codec, scale_offset_codec,
+    sharding_codec, shuffle_codec, transpose_codec, vlen_bytes_codec, vlen_utf8_codec, zlib_codec,
+    zstd_codec;
+
+const codec_class *codec_find(const char *name);
+
+/* Made on first need by the codec that uses them, and freed with the scratch. */
+struct codec_contexts {
+    struct ZSTD_CCtx_s *zstd_compressor;
+    struct ZSTD_DCtx_s *zstd_decompressor;
+    struct libdeflate_compressor *deflater;
+    int deflater_level;
+    struct libdeflate_decompressor *inflater;
+    byte_buffer block;  /* for use within one call of a codec */
+    byte_buffer values; /* what decoded variable-size elements point into */
+    codec_scratch inner;
+};
+
+/* Each gives NULL with the report filled in. */
+struct codec_contexts *step_contexts(codec_step *step, error_report *error);
+/* Room for a result, which does not overlap `data`, and which `data` is then set to. */
+uint8_t *step_output(codec_step *step, uint64_t size, error_report *error);
+/* The stage that `data` lies in, or NULL, and one that it does not lie in. */
+byte_buffer *step_input_stage(const codec_step *step);
+byte_buffer *step_output_stage(const codec_step *step);
+
+typedef enum expand_result {
+    EXPAND_DONE,
+    EXPAND_NEEDS_ROOM,
+    EXPAND_DAMAGED,
+    EXPAND_NO_MEMORY
+} expand_result;
+
+/* `size` holds the room, and then the size of the result. */
+typedef expand_result (*expand_function)(const codec *self, struct codec_contexts *contexts,
+                                         byte_view input, uint8_t *output, size_t *size);
+
+/* Decompresses `data`, never past the decoded size. `claimed` is the size that the data states for
+ * itself, or 0. Where the true size is unknown, room grows as the output proves to need it. */
+MUST_CHECK int step_expand(const codec *self, codec_step *step, uint64_t claimed,
+                           expand_function expand, error_report *error);
+MUST_CHECK int codec_damaged(const codec *self, error_report *error);
+MUST_CHECK int codec_failed(const codec *self, error_report *error);
+
+/* Turns one number into another. False when the result's type cannot hold it. */
+typedef bool (*number_function)(const codec *self, const uint8_t *input, uint8_t *output);
+
+/* Replaces each number of `data`, of size `from`, by one of size `to`. */
+MUST_CHECK int step_map_numbers(const codec *self, codec_step *step, size_t from, size_t to,
+                                number_function function, error_report *error);
+MUST_CHECK int codec_out_of_range(const codec *self, error_report *error);
+
+/* For `configure`. An absent or null setting leaves `value` as it is. */
+MUST_CHECK int codec_integer(const codec *self, const json *configuration, const char *key,
+                             int64_t lowest, int64_t highest, int *value, error_report *error);
+/* Gives the position of the setting's text in a list that NULL ends. */
+MUST_CHECK int codec_choice(const codec *self, const json *configuration, const char *key,
+                            const char *const *choices, int *value, error_report *error);
+MUST_CHECK int codec_bad_setting(const codec *self, const char *key, error_report *error);
+MUST_CHECK int codec_bad_type(const codec *self, error_report *error);
+/* Refuses any setting that a list ended by NULL does not have. */
+MUST_CHECK int codec_only_settings(const codec *self, const json *configuration,
+                                   const char *const *keys, error_report *error);
+/* Makes `encoded` the output of a compressor. */
+void codec_compresses(codec *self);
+/* Makes `encoded` hold as many numbers of the type `to` as `decoded` has of the type `from`. */
+MUST_CHECK int codec_converts(codec *self, number_type from, number_type to, error_report *error);
+/* Reads the "dtype" and "astype" of a numcodecs filter, and calls codec_converts. */
+MUST_CHECK int codec_filter_types(codec *self, const json *configuration, number_type *from,
+                                  number_type *to, error_report *error);
+/* For a codec that treats each number alone: gives `encoded` the encoding of the fill value. */
+MUST_CHECK int codec_encode_fill(codec *self, error_report *error);
+bool codec_is_fill(const codec *self, const uint8_t *element, size_t size);
+
+#endif

@@ -1,0 +1,58 @@
+/* round((x - offset) * scale), with NumPy's arithmetic: in the type of the array that it starts
+ * from when that is a float, and else in double. */
+#include "codecs/codec.h"
+
+#include <math.h>
+
+typedef struct settings {
+    number_type decoded, encoded;
+    double offset, scale;
+} settings;
+
+static int configure(codec *self, const json *configuration, error_report *error)
+{
+    settings *own = self->settings;
+    if (!json_to_double(json_get(configuration, "offset"), &own->offset))
+        return codec_bad_setting(self, "offset", error);
+    if (!json_to_double(json_get(configuration, "scale"), &own->scale) || own->scale == 0)
+        return codec_bad_setting(self, "scale", error);
+    return codec_filter_types(self, configuration, &own->decoded, &own->encoded, error);
+}
+
+static bool decode_one(const codec *self, const uint8_t *input, uint8_t *output)
+{
+    const settings *own = self->settings;
+    number_type type = own->encoded;
+    double value = (double)number_load(type, input);
+    value = number_round(type, value / number_round(type, own->scale));
+    number_store(own->decoded, output, number_round(type, value + number_round(type, own->offset)));
+    return true;
+}
+
+/* numcodecs lets a value overflow in silence. Here only the fill value may, since it pads the
+ * chunks at an array's edge. */
+static bool encode_one(const codec *self, const uint8_t *input, uint8_t *output)
+{
+    const settings *own = self->settings;
+    number_type type = own->decoded;
+    double value = (double)number_load(type, input);
+    value = number_round(type, value - number_round(type, own->offset));
+    value = rint(number_round(type, value * number_round(type, own->scale)));
+    number_store(own->encoded, output, value);
+    return own->encoded.kind == 'f' || number_load(own->encoded, output) == value ||
+           codec_is_fill(self, input, type.size);
+}
+
+static int decode(const codec *self, codec_step *step, error_report *error)
+{
+    const settings *own = self->settings;
+    return step_map_numbers(self, step, own->encoded.size, own->decoded.size, decode_one, error);
+}
+
+static int encode(const codec *self, codec_step *step, error_report *error)
+{
+    const settings *own = self->settings;
+    return step_map_numbers(self, step, own->decoded.size, own->encoded.size, encode_one, error);
+}
+
+const codec_class fixedscaleoffset_codec = {"fixedscaleoffset", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, NULL};

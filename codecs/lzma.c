@@ -1,0 +1,143 @@
+/* The settings are the arguments of Python's lzma module. */
+#include "codecs/codec.h"
+
+#include <lzma.h>
+
+enum format {
+    FORMAT_AUTO,
+    FORMAT_XZ,
+    FORMAT_ALONE,
+    FORMAT_RAW
+};
+
+/* Four times what the strongest preset needs. */
+#define DECODER_MEMORY (UINT64_C(260) << 20)
+
+typedef struct settings {
+    int format, check;
+    lzma_filter filters[LZMA_FILTERS_MAX + 1];
+    union {
+        lzma_options_lzma lzma;
+        lzma_options_delta delta;
+        lzma_options_bcj branches;
+    } options[LZMA_FILTERS_MAX];
+} settings;
+
+static uint32_t option(const json *source, const char *key, uint32_t otherwise)
+{
+    uint64_t value;
+    return json_to_uint64(json_get(source, key), &value) ? (uint32_t)value : otherwise;
+}
+
+static bool read_lzma_options(const codec *self, const json *source, lzma_options_lzma *options)
+{
+    if (lzma_lzma_preset(options, option(source, "preset", LZMA_PRESET_DEFAULT)))
+        return false;
+    options->lc = option(source, "lc", options->lc);
+    options->lp = option(source, "lp", options->lp);
+    options->pb = option(source, "pb", options->pb);
+    options->dict_size = option(source, "dict_size", options->dict_size);
+    /* A dictionary larger than the chunk is memory spent for nothing. */
+    while (options->dict_size / 2 >= self->decoded.size + LZMA_DICT_SIZE_MIN)
+        options->dict_size /= 2;
+    return options->dict_size <= DECODER_MEMORY / 2;
+}
+
+static bool read_filter(const codec *self, const json *source, lzma_vli id, size_t at)
+{
+    settings *own = self->settings;
+    own->filters[at] = (lzma_filter){id, &own->options[at]};
+    own->filters[at + 1].id = LZMA_VLI_UNKNOWN;
+    if (id == LZMA_FILTER_LZMA1 || id == LZMA_FILTER_LZMA2)
+        return read_lzma_options(self, source, &own->options[at].lzma);
+    if (id == LZMA_FILTER_DELTA)
+        own->options[at].delta.dist = option(source, "dist", 1);
+    else
+        own->options[at].branches.start_offset = option(source, "start_offset", 0);
+    return id >= LZMA_FILTER_DELTA && id <= LZMA_FILTER_SPARC;
+}
+
+static bool read_filters(const codec *self, const json *configuration)
+{
+    settings *own = self->settings;
+    const json *filters = json_get(configuration, "filters");
+    if (json_count(filters) == 0)
+        return read_filter(self, configuration,
+                           own->format == FORMAT_ALONE ? LZMA_FILTER_LZMA1 : LZMA_FILTER_LZMA2, 0);
+    size_t count = 0;
+    uint64_t id;
+    for (const json *filter = json_first(filters); filter; filter = json_next(filter))
+        if (count == LZMA_FILTERS_MAX || !json_to_uint64(json_get(filter, "id"), &id) ||
+            !read_filter(self, filter, id, count++))
+            return false;
+    return own->format != FORMAT_ALONE || own->filters[0].id == LZMA_FILTER_LZMA1;
+}
+
+static int configure(codec *self, const json *configuration, error_report *error)
+{
+    settings *own = self->settings;
+    own->format = FORMAT_XZ;
+    own->check = -1;
+    codec_compresses(self);
+    if (codec_integer(self, configuration, "format", FORMAT_AUTO, FORMAT_RAW, &own->format, error) < 0 ||
+        codec_integer(self, configuration, "check", -1, LZMA_CHECK_ID_MAX, &own->check, error) < 0)
+        return -1;
+    if (own->check < 0)
+        own->check = LZMA_CHECK_CRC64;
+    return read_filters(self, configuration) ? 0 : codec_bad_setting(self, "filters", error);
+}
+
+/* Runs a stream that `status` says was set up, to its end. */
+static expand_result finish(lzma_stream *stream, lzma_ret status, byte_view input, uint8_t *output,
+                            size_t *size)
+{
+    stream->next_in = input.data;
+    stream->avail_in = input.size;
+    stream->next_out = output;
+    stream->avail_out = *size;
+    while (status == LZMA_OK)
+        status = lzma_code(stream, LZMA_FINISH);
+    bool is_full = stream->avail_out == 0;
+    *size -= stream->avail_out;
+    lzma_end(stream);
+    if (status == LZMA_BUF_ERROR && is_full)
+        return EXPAND_NEEDS_ROOM;
+    return status == LZMA_STREAM_END ? EXPAND_DONE : status == LZMA_MEM_ERROR ? EXPAND_NO_MEMORY : EXPAND_DAMAGED;
+}
+
+static expand_result expand(const codec *self, struct codec_contexts *contexts, byte_view input,
+                            uint8_t *output, size_t *size)
+{
+    (void)contexts;
+    const settings *own = self->settings;
+    lzma_stream stream = LZMA_STREAM_INIT;
+    lzma_ret status = own->format == FORMAT_RAW
+                          ? lzma_raw_decoder(&stream, own->filters)
+                          : lzma_auto_decoder(&stream, DECODER_MEMORY, LZMA_CONCATENATED);
+    return finish(&stream, status, input, output, size);
+}
+
+static int decode(const codec *self, codec_step *step, error_report *error)
+{
+    return step_expand(self, step, 0, expand, error);
+}
+
+static int encode(const codec *self, codec_step *step, error_report *error)
+{
+    const settings *own = self->settings;
+    byte_view input = step->data;
+    uint8_t *output = step_output(step, input.size + input.size / 4 + 1024, error);
+    if (!output)
+        return -1;
+    lzma_stream stream = LZMA_STREAM_INIT;
+    lzma_ret status = own->format == FORMAT_RAW ? lzma_raw_encoder(&stream, own->filters)
+                      : own->format == FORMAT_ALONE
+                          ? lzma_alone_encoder(&stream, &own->options[0].lzma)
+                          : lzma_stream_encoder(&stream, own->filters, (lzma_check)own->check);
+    expand_result result = finish(&stream, status, input, output, &step->data.size);
+    if (result == EXPAND_NO_MEMORY)
+        return error_no_memory(error);
+    return result == EXPAND_DONE ? 0 : codec_failed(self, error);
+}
+
+const codec_class lzma_codec = {"lzma", CODEC_BYTES_TO_BYTES, sizeof(settings), configure, decode, encode, NULL};

@@ -1,0 +1,137 @@
+/* The working memory of a chunk on its way through a chain. */
+#include "codecs/codec.h"
+
+#include <inttypes.h>
+#include <libdeflate.h>
+#include <stdlib.h>
+#include <zstd.h>
+
+void codec_scratch_free(codec_scratch *scratch)
+{
+    struct codec_contexts *contexts = scratch->contexts;
+    if (contexts) {
+        ZSTD_freeCCtx(contexts->zstd_compressor);
+        ZSTD_freeDCtx(contexts->zstd_decompressor);
+        libdeflate_free_compressor(contexts->deflater);
+        libdeflate_free_decompressor(contexts->inflater);
+        buffer_free(&contexts->block);
+        buffer_free(&contexts->values);
+        codec_scratch_free(&contexts->inner);
+        free(contexts);
+    }
+    buffer_free(&scratch->stages[0]);
+    buffer_free(&scratch->stages[1]);
+    scratch->contexts = NULL;
+}
+
+struct codec_contexts *step_contexts(codec_step *step, error_report *error)
+{
+    if (!step->scratch->contexts)
+        step->scratch->contexts = calloc(1, sizeof *step->scratch->contexts);
+    if (!step->scratch->contexts)
+        error_no_memory(error);
+    return step->scratch->contexts;
+}
+
+byte_buffer *step_input_stage(const codec_step *step)
+{
+    for (size_t i = 0; i < COUNT_OF(step->scratch->stages); i++) {
+        byte_buffer *stage = &step->scratch->stages[i];
+        if (stage->data && (uintptr_t)step->data.data - (uintptr_t)stage->data <= stage->capacity)
+            return stage;
+    }
+    return NULL;
+}
+
+byte_buffer *step_output_stage(const codec_step *step)
+{
+    return &step->scratch->stages[step_input_stage(step) == &step->scratch->stages[0]];
+}
+
+uint8_t *step_output(codec_step *step, uint64_t size, error_report *error)
+{
+    uint8_t *output = step->destination;
+    if (!output) {
+        byte_buffer *stage = step_output_stage(step);
+        /* Growing would copy stale content, and round the size up. */
+        if (size > stage->capacity)
+            buffer_free(stage);
+        if (buffer_reserve(stage, size, error) < 0)
+            return NULL;
+        output = stage->data;
+    }
+    step->data = (byte_view){output, size};
+    return output;
+}
+
+int codec_damaged(const codec *self, error_report *error)
+{
+    return error_set(error, ERROR_CORRUPT, "is damaged or cut short: it is not valid %s data",
+                     self->class->name);
+}
+
+int codec_failed(const codec *self, error_report *error)
+{
+    return error_set(error, ERROR_UNSUPPORTED, "cannot be encoded with %s, at %" PRIu64 " bytes",
+                     self->class->name, self->decoded.size);
+}
+
+static int refuse_excess(const codec *self, error_report *error)
+{
+    if (self->decoded.size >= MAX_CHUNK_SIZE)
+        return error_set(error, ERROR_CORRUPT, "inflates past the limit of %d GiB for a chunk",
+                         (int)(MAX_CHUNK_SIZE >> 30));
+    return error_set(error, ERROR_CORRUPT,
+                     "is damaged: its %s data inflates past the %" PRIu64 " bytes of a chunk",
+                     self->class->name, self->decoded.size);
+}
+
+int step_expand(const codec *self, codec_step *step, uint64_t claimed, expand_function expand,
+                error_report *error)
+{
+    struct codec_contexts *contexts = step_contexts(step, error);
+    if (!contexts)
+        return -1;
+    byte_view input = step->data;
+    uint64_t limit = self->decoded.size;
+    if (claimed > limit)
+        return refuse_excess(self, error);
+    /* A claim is believed only as far as ordinary data compresses. */
+    uint64_t plausible = input.size * (claimed ? 64 : 8) + 65536;
+    uint64_t room = self->decoded.is_exact ? limit : claimed && claimed < plausible ? claimed : plausible;
+    for (;; room *= 4) {
+        size_t size = room < limit ? room : limit;
+        step->data = input;
+        uint8_t *output = step_output(step, size, error);
+        if (!output)
+            return -1;
+        expand_result result = expand(self, contexts, input, output, &size);
+        step->data.size = size;
+        if (result == EXPAND_DONE)
+            return 0;
+        if (result != EXPAND_NEEDS_ROOM)
+            return result == EXPAND_DAMAGED ? codec_damaged(self, error) : error_no_memory(error);
+        if (room >= limit)
+            return refuse_excess(self, error);
+    }
+}
+
+int codec_out_of_range(const codec *self, error_report *error)
+{
+    return error_set(error, ERROR_CORRUPT, "holds a value outside the range of its %s codec",
+                     self->class->name);
+}
+
+int step_map_numbers(const codec *self, codec_step *step, size_t from, size_t to,
+                     number_function function, error_report *error)
+{
+    byte_view input = step->data;
+    size_t count = input.size / from;
+    uint8_t *output = step_output(step, count * to, error);
+    if (!output)
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        if (!function(self, input.data + i * from, output + i * to))
+            return codec_out_of_range(self, error);
+    return 0;
+}

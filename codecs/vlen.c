@@ -1,0 +1,73 @@
+/* vlen-utf8 and vlen-bytes: the number of elements, then the size and bytes of each. */
+#include "codecs/codec.h"
+
+static int configure(codec *self, const json *configuration, error_report *error)
+{
+    (void)configuration;
+    if (!self->decoded.chunk.is_variable)
+        return codec_bad_type(self, error);
+    self->encoded = (codec_form){.chunk.element_size = 1, .size = MAX_CHUNK_SIZE};
+    return 0;
+}
+
+/* Takes the stage that holds the input out of use, since the elements will point into it. */
+static int keep_input(codec_step *step, error_report *error)
+{
+    byte_buffer *stage = step_input_stage(step);
+    if (!stage || step->destination)
+        return 0;
+    struct codec_contexts *contexts = step_contexts(step, error);
+    if (!contexts)
+        return -1;
+    byte_buffer spare = contexts->values;
+    contexts->values = *stage;
+    *stage = spare;
+    return 0;
+}
+
+static int decode(const codec *self, codec_step *step, error_report *error)
+{
+    byte_view input = step->data;
+    size_t count = self->decoded.size / sizeof(byte_view), at = 4;
+    if (input.size / 4 <= count || load_le32(input.data) != count)
+        return codec_damaged(self, error);
+    if (keep_input(step, error) < 0)
+        return -1;
+    byte_view *elements = (byte_view *)step_output(step, self->decoded.size, error);
+    if (!elements)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        if (at + 4 > input.size)
+            return codec_damaged(self, error);
+        elements[i] = (byte_view){input.data + at + 4, load_le32(input.data + at)};
+        at += 4 + elements[i].size;
+    }
+    return at <= input.size ? 0 : codec_damaged(self, error);
+}
+
+static int encode(const codec *self, codec_step *step, error_report *error)
+{
+    const byte_view *elements = (const byte_view *)step->data.data;
+    size_t count = self->decoded.size / sizeof(byte_view);
+    uint64_t size = 4 + 4 * count;
+    for (size_t i = 0; i < count && size <= MAX_CHUNK_SIZE; i++)
+        size += elements[i].size;
+    if (size > MAX_CHUNK_SIZE)
+        return error_set(error, ERROR_UNSUPPORTED, "would be over the limit of %d GiB for a chunk",
+                         (int)(MAX_CHUNK_SIZE >> 30));
+    uint8_t *output = step_output(step, size, error);
+    if (!output)
+        return -1;
+    store_le32(output, (uint32_t)count);
+    output += 4;
+    for (size_t i = 0; i < count; i++) {
+        store_le32(output, (uint32_t)elements[i].size);
+        output += 4;
+        if (elements[i].size > 0)
+            output = mempcpy(output, elements[i].data, elements[i].size);
+    }
+    return 0;
+}
+
+const codec_class vlen_utf8_codec = {"vlen-utf8", CODEC_ARRAY_TO_BYTES, 0, configure, decode, encode, NULL};
+const codec_class vlen_bytes_codec = {"vlen-bytes", CODEC_ARRAY_TO_BYTES, 0, configure, decode, encode, NULL};

@@ -1,0 +1,60 @@
+#include "codecs/codec.h"
+
+#include <limits.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+typedef struct settings {
+    int level;
+    bool checksum;
+} settings;
+
+static int configure(codec *self, const json *configuration, error_report *error)
+{
+    settings *own = self->settings;
+    own->checksum = json_is_true(json_get(configuration, "checksum"));
+    codec_compresses(self);
+    /* The library brings a level into its range. */
+    return codec_integer(self, configuration, "level", INT_MIN, INT_MAX, &own->level, error);
+}
+
+static expand_result expand(const codec *self, struct codec_contexts *contexts, byte_view input,
+                            uint8_t *output, size_t *size)
+{
+    (void)self;
+    if (!contexts->zstd_decompressor && !(contexts->zstd_decompressor = ZSTD_createDCtx()))
+        return EXPAND_NO_MEMORY;
+    *size = ZSTD_decompressDCtx(contexts->zstd_decompressor, output, *size, input.data, input.size);
+    if (!ZSTD_isError(*size))
+        return EXPAND_DONE;
+    return ZSTD_getErrorCode(*size) == ZSTD_error_dstSize_tooSmall ? EXPAND_NEEDS_ROOM
+                                                                   : EXPAND_DAMAGED;
+}
+
+static int decode(const codec *self, codec_step *step, error_report *error)
+{
+    uint64_t claimed = ZSTD_getFrameContentSize(step->data.data, step->data.size);
+    return step_expand(self, step, claimed >= ZSTD_CONTENTSIZE_ERROR ? 0 : claimed, expand, error);
+}
+
+static int encode(const codec *self, codec_step *step, error_report *error)
+{
+    const settings *own = self->settings;
+    struct codec_contexts *contexts = step_contexts(step, error);
+    byte_view input = step->data;
+    uint8_t *output = contexts ? step_output(step, ZSTD_compressBound(input.size), error) : NULL;
+    if (!output)
+        return -1;
+    if (!contexts->zstd_compressor && !(contexts->zstd_compressor = ZSTD_createCCtx()))
+        return error_no_memory(error);
+
+    ZSTD_CCtx *context = contexts->zstd_compressor;
+    ZSTD_CCtx_reset(context, ZSTD_reset_session_only);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, own->level);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, own->checksum);
+    step->data.size = ZSTD_compress2(context, output, step->data.size, input.data, input.size);
+    /* With room for the worst case, only an allocation can fail. */
+    return ZSTD_isError(step->data.size) ? error_no_memory(error) : 0;
+}
+
+const codec_class zstd_codec = {"zstd", CODEC_BYTES_TO_BYTES, sizeof(settings), configure, decode, encode, NULL};

@@ -1,0 +1,260 @@
+/* Reads an array's document. */
+#include "storage/zarr/array.h"
+#include "codecs/shard.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void zarr_array_free(zarr_array *array)
+{
+    if (!array)
+        return;
+    if (array->shard)
+        chain_free(array->shard->index_chain);
+    free(array->shard);
+    chain_free(array->chain);
+    zarr_type_clear(&array->type);
+    buffer_free(&array->fill);
+    free(array->unsupported);
+    free(array);
+}
+
+const char *zarr_unknown_field(const json *document)
+{
+    static const char *const known[] = {"zarr_format", "node_type", "attributes", "shape",
+        "data_type", "chunk_grid", "chunk_key_encoding", "fill_value", "codecs", "dimension_names",
+        "storage_transformers", "consolidated_metadata"};
+    if (json_kind_of(document) != JSON_OBJECT)
+        return NULL;
+    for (const json *field = json_first(document); field; field = json_next(field)) {
+        const json *needed = json_get(field, "must_understand");
+        bool is_known = json_kind_of(needed) == JSON_BOOLEAN && !json_is_true(needed);
+        for (size_t i = 0; i < COUNT_OF(known) && !is_known; i++)
+            is_known = strcmp(json_key(field), known[i]) == 0;
+        if (!is_known)
+            return json_key(field);
+    }
+    return NULL;
+}
+
+static int invalid(const char *key, error_report *error)
+{
+    return error_set(error, ERROR_CORRUPT, "\"%s\" is missing or invalid", key);
+}
+
+static bool is_named(const json *extension, const char *name)
+{
+    return strcmp(extension_name(extension), name) == 0;
+}
+
+static bool read_lengths(const json *list, unsigned rank, uint64_t *lengths)
+{
+    if (json_kind_of(list) != JSON_ARRAY || json_count(list) != rank)
+        return false;
+    for (const json *item = json_first(list); item; item = json_next(item), lengths++)
+        if (!json_to_uint64(item, lengths) || *lengths > INT64_MAX)
+            return false;
+    return true;
+}
+
+static int read_shape(const json *document, zarr_array *array, error_report *error)
+{
+    uint64_t format = 0, elements = 1;
+    if (!json_to_uint64(json_get(document, "zarr_format"), &format) || format < 2 || format > 3)
+        return error_set(error, ERROR_CORRUPT, "\"zarr_format\" is neither 2 nor 3");
+    array->format = (int)format;
+    const json *shape = json_get(document, "shape");
+    if (json_count(shape) > MAX_RANK)
+        return error_set(error, ERROR_UNSUPPORTED, "the shape is over the limit of %d axes", MAX_RANK);
+    array->rank = (unsigned)json_count(shape);
+    if (!read_lengths(shape, array->rank, array->shape))
+        return invalid("shape", error);
+    for (unsigned axis = 0; axis < array->rank; axis++) {
+        array->chunk_shape[axis] = array->object_shape[axis] = 1;
+        if (array->shape[axis] > 0 && __builtin_mul_overflow(elements, array->shape[axis], &elements))
+            return error_set(error, ERROR_UNSUPPORTED, "the shape overflows: it is over the limit of 2^64 elements");
+    }
+    return 0;
+}
+
+/* In version 2 the first filter says what an object is. */
+static int resolve_objects(const json *document, zarr_type *type, error_report *error)
+{
+    const json *filter = json_first(json_get(document, "filters"));
+    if (!filter)
+        filter = json_get(document, "compressor");
+    if (!is_named(filter, "vlen-utf8") && !is_named(filter, "vlen-bytes"))
+        return error_set(error, ERROR_UNSUPPORTED, "data type |O with codec %s is not supported",
+                         *extension_name(filter) ? extension_name(filter) : "none");
+    type->kind = is_named(filter, "vlen-utf8") ? ZARR_STRING : ZARR_BYTES;
+    return 0;
+}
+
+static int read_type(const json *document, zarr_array *array, error_report *error)
+{
+    const json *spelling = json_get(document, array->format == 2 ? "dtype" : "data_type");
+    bool big_endian = codecs_are_big_endian(json_get(document, "codecs"));
+    if (zarr_type_parse(spelling, array->format, big_endian, &array->type, error) < 0) {
+        zarr_type_clear(&array->type);
+        return -1;
+    }
+    if (array->type.kind == ZARR_UNKNOWN && resolve_objects(document, &array->type, error) < 0)
+        return -1;
+    const json *fill = json_get(document, "fill_value");
+    array->fill_is_null = json_kind_of(fill) <= JSON_NULL;
+    return zarr_fill_parse(&array->type, array->format, fill, &array->fill, error);
+}
+
+static int read_grid(const json *document, zarr_array *array, error_report *error)
+{
+    const json *grid = json_get(document, "chunk_grid");
+    const char *key = array->format == 2 ? "chunks" : "chunk_shape";
+    if (array->format == 3 && *extension_name(grid) && !is_named(grid, "regular"))
+        return error_set(error, ERROR_UNSUPPORTED, "chunk grid %s is not supported", extension_name(grid));
+    uint64_t lengths[MAX_RANK];
+    if (!read_lengths(json_get(array->format == 2 ? document : extension_configuration(grid), key),
+                      array->rank, lengths))
+        return invalid(key, error);
+    for (unsigned axis = 0; axis < array->rank; axis++) {
+        /* Some writers give an empty axis chunks of length zero. */
+        if (lengths[axis] == 0 && array->shape[axis] > 0)
+            return invalid(key, error);
+        array->object_shape[axis] = lengths[axis] ? lengths[axis] : 1;
+    }
+    return 0;
+}
+
+static int read_key_encoding(const json *document, zarr_array *array, error_report *error)
+{
+    const json *separator = json_get(document, "dimension_separator");
+    if (array->format == 3) {
+        const json *encoding = json_get(document, "chunk_key_encoding");
+        if (!*extension_name(encoding))
+            return invalid("chunk_key_encoding", error);
+        array->key_has_prefix = is_named(encoding, "default");
+        if (!array->key_has_prefix && !is_named(encoding, "v2"))
+            return error_set(error, ERROR_UNSUPPORTED, "chunk key encoding %s is not supported",
+                             extension_name(encoding));
+        separator = json_get(extension_configuration(encoding), "separator");
+    }
+    if (json_kind_of(separator) <= JSON_NULL)
+        array->key_separator = array->key_has_prefix ? '/' : '.';
+    else if (json_is_text(separator, "/") || json_is_text(separator, "."))
+        array->key_separator = json_text(separator)[0];
+    else
+        return invalid("separator", error);
+    return 0;
+}
+
+static void summarize_blosc(const json *configuration, zarr_compression *summary)
+{
+    const char *name = json_text(json_get(configuration, "cname"));
+    const json *shuffle = json_get(configuration, "shuffle");
+    int64_t number = json_is_text(shuffle, "noshuffle") ? 0 : json_is_text(shuffle, "bitshuffle") ? 2 : 1;
+    json_to_int64(shuffle, &number);
+    summary->shuffle = number < 0 ? 1 : (int)number;
+    snprintf(summary->blosc_name, sizeof summary->blosc_name, "%s", name ? name : "lz4");
+}
+
+static void summarize(const json *codec, zarr_compression *summary)
+{
+    const json *configuration = extension_configuration(codec);
+    zarr_compressor compressor = ZARR_COMPRESS_NONE;
+    if (is_named(codec, "gzip") || is_named(codec, "zlib"))
+        compressor = ZARR_COMPRESS_GZIP;
+    else if (is_named(codec, "zstd"))
+        compressor = ZARR_COMPRESS_ZSTD;
+    else if (is_named(codec, "blosc"))
+        compressor = ZARR_COMPRESS_BLOSC;
+    else if (is_named(codec, "lz4") || is_named(codec, "bz2") || is_named(codec, "lzma"))
+        compressor = ZARR_COMPRESS_OTHER;
+    summary->shuffle |= is_named(codec, "shuffle");
+    summary->checksum |= strstr(extension_name(codec), "32") != NULL;
+    for (const json *inner = json_first(json_get(configuration, "codecs")); inner; inner = json_next(inner))
+        summarize(inner, summary);
+    if (compressor == ZARR_COMPRESS_NONE)
+        return;
+    int64_t level = 0;
+    json_to_int64(json_get(configuration, compressor == ZARR_COMPRESS_BLOSC ? "clevel" : "level"), &level);
+    summary->compressor = compressor;
+    summary->level = compressor == ZARR_COMPRESS_GZIP && (level < 0 || level > 9) ? 6 : (int)level;
+    if (compressor == ZARR_COMPRESS_BLOSC)
+        summarize_blosc(configuration, summary);
+}
+
+static chunk_form form_of_object(const zarr_array *array, const json *codecs)
+{
+    const zarr_type *type = &array->type;
+    chunk_form form = {.rank = array->rank,
+                       .element_size = type->size ? type->size : sizeof(byte_view),
+                       .is_variable = type->size == 0,
+                       .fill = buffer_view(&array->fill)};
+    memcpy(form.shape, array->object_shape, sizeof array->object_shape);
+    if (type->kind == ZARR_INT || type->kind == ZARR_UINT || type->kind == ZARR_FLOAT)
+        form.number = (number_type){"iuf"[type->kind - ZARR_INT], (uint8_t)type->size, false};
+    form.number.big_endian = array->format == 2 ? type->big_endian : codecs_are_big_endian(codecs);
+    return form;
+}
+
+static int read_codecs(const json *document, zarr_array *array, error_report *error)
+{
+    const json *codecs = json_get(document, array->format == 2 ? "filters" : "codecs");
+    chunk_form form = form_of_object(array, codecs), inner = form;
+    int status;
+    if (array->format == 2) {
+        status = chain_parse_v2(document, &form, &array->chain, error);
+    } else if (json_count(codecs) == 1 && is_named(json_first(codecs), "sharding_indexed")) {
+        if (!(array->shard = calloc(1, sizeof *array->shard)))
+            return error_no_memory(error);
+        status = shard_parse(extension_configuration(json_first(codecs)), &form, array->shard,
+                             &inner, &array->chain, error);
+    } else {
+        status = chain_parse(codecs, &form, &array->chain, error);
+    }
+    if (status < 0)
+        return -1;
+    memcpy(array->chunk_shape, inner.shape, sizeof array->chunk_shape);
+    for (const json *codec = json_first(codecs); codec; codec = json_next(codec))
+        summarize(codec, &array->compression);
+    if (array->format == 2)
+        summarize(json_get(document, "compressor"), &array->compression);
+    return 0;
+}
+
+static int check_extensions(const json *document, error_report *error)
+{
+    const char *field = zarr_unknown_field(document);
+    const json *transformer = json_first(json_get(document, "storage_transformers"));
+    if (field)
+        return error_set(error, ERROR_UNSUPPORTED, "field \"%s\" must be understood, and is not supported", field);
+    if (transformer)
+        return error_set(error, ERROR_UNSUPPORTED, "storage transformer %s is not supported",
+                         extension_name(transformer));
+    return 0;
+}
+
+/* An array whose shape is known can be listed, so any later fault only keeps it from being read. */
+static int read_layout(const json *document, zarr_array *array, error_report *error)
+{
+    if (read_type(document, array, error) == 0 &&
+        (array->format == 2 || check_extensions(document, error) == 0) &&
+        read_grid(document, array, error) == 0 && read_key_encoding(document, array, error) == 0 &&
+        read_codecs(document, array, error) == 0)
+        return 0;
+    if (error->kind == ERROR_NO_MEMORY)
+        return -1;
+    array->unsupported = strdup(error->message);
+    return array->unsupported ? 0 : error_no_memory(error);
+}
+
+int zarr_array_parse(const json *document, zarr_array **array, error_report *error)
+{
+    *array = calloc(1, sizeof **array);
+    if (!*array)
+        return error_no_memory(error);
+    if (read_shape(document, *array, error) == 0 && read_layout(document, *array, error) == 0)
+        return 0;
+    zarr_array_free(*array);
+    *array = NULL;
+    return -1;
+}
