@@ -1,5 +1,7 @@
 #include "codecs/box.h"
 
+#include <string.h>
+
 void box_strides(const chunk_form *form, size_t *strides)
 {
     size_t stride = form->element_size;

@@ -8,12 +8,18 @@
 #ifndef CODECS_CHAIN_H
 #define CODECS_CHAIN_H
 
-#include "codecs/number.h"
+#include "common/json.h"
 #include "common/limits.h"
 
 #include <stdbool.h>
 
 typedef struct codec_chain codec_chain;
+
+typedef struct number_type {
+    char kind; /* NumPy's 'i', 'u' or 'f'; 0 for elements that are no numbers */
+    uint8_t size;
+    bool big_endian;
+} number_type;
 
 /* What a chain's decoded chunks hold. */
 typedef struct chunk_form {

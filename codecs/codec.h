@@ -4,7 +4,7 @@
 #ifndef CODECS_CODEC_H
 #define CODECS_CODEC_H
 
-#include "codecs/chain.h"
+#include "codecs/number.h"
 
 /* The data on one side of a codec. */
 typedef struct codec_form {
@@ -43,7 +43,8 @@ typedef struct codec_class {
     size_t settings_size;
     /* Fills the zeroed settings, and changes `encoded`, which starts as a copy of `decoded`. */
     int (*configure)(codec *self, const json *configuration, error_report *error);
-    /* The chain has checked the input against `encoded`, and checks the result against `decoded`. */
+    /* The chain has checked the input against `encoded`, and checks the result against `decoded`.
+     */
     int (*decode)(const codec *self, codec_step *step, error_report *error);
     int (*encode)(const codec *self, codec_step *step, error_report *error);
     void (*clear)(codec *self); /* optional; also called after `configure` fails */

@@ -2,16 +2,10 @@
 #ifndef CODECS_NUMBER_H
 #define CODECS_NUMBER_H
 
-#include "common/json.h"
+#include "codecs/chain.h"
 
 #include <endian.h>
 #include <string.h>
-
-typedef struct number_type {
-    char kind; /* NumPy's 'i', 'u' or 'f'; 0 for elements that are no numbers */
-    uint8_t size;
-    bool big_endian;
-} number_type;
 
 /* Takes Zarr 3's names, such as "int16", and NumPy's, such as ">i2". */
 bool number_type_parse(const char *name, number_type *type);
@@ -59,7 +53,8 @@ static inline void number_store_bits(number_type type, uint8_t *stored, uint64_t
 static inline uint64_t number_extend(number_type type, uint64_t bits)
 {
     unsigned spare = 64 - 8 * type.size;
-    return type.kind == 'i' ? (uint64_t)((int64_t)(bits << spare) >> spare) : bits << spare >> spare;
+    return type.kind == 'i' ? (uint64_t)((int64_t)(bits << spare) >> spare)
+                            : bits << spare >> spare;
 }
 
 static inline uint32_t load_le32(const uint8_t *stored)

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 void zarr_array_free(zarr_array *array)
 {
@@ -21,9 +22,10 @@ void zarr_array_free(zarr_array *array)
 
 const char *zarr_unknown_field(const json *document)
 {
-    static const char *const known[] = {"zarr_format", "node_type", "attributes", "shape",
-        "data_type", "chunk_grid", "chunk_key_encoding", "fill_value", "codecs", "dimension_names",
-        "storage_transformers", "consolidated_metadata"};
+    static const char *const known[] = {
+        "zarr_format", "node_type",       "attributes",           "shape",
+        "data_type",   "chunk_grid",      "chunk_key_encoding",   "fill_value",
+        "codecs",      "dimension_names", "storage_transformers", "consolidated_metadata"};
     if (json_kind_of(document) != JSON_OBJECT)
         return NULL;
     for (const json *field = json_first(document); field; field = json_next(field)) {
@@ -65,14 +67,17 @@ static int read_shape(const json *document, zarr_array *array, error_report *err
     array->format = (int)format;
     const json *shape = json_get(document, "shape");
     if (json_count(shape) > MAX_RANK)
-        return error_set(error, ERROR_UNSUPPORTED, "the shape is over the limit of %d axes", MAX_RANK);
+        return error_set(error, ERROR_UNSUPPORTED, "the shape is over the limit of %d axes",
+                         MAX_RANK);
     array->rank = (unsigned)json_count(shape);
     if (!read_lengths(shape, array->rank, array->shape))
         return invalid("shape", error);
     for (unsigned axis = 0; axis < array->rank; axis++) {
         array->chunk_shape[axis] = array->object_shape[axis] = 1;
-        if (array->shape[axis] > 0 && __builtin_mul_overflow(elements, array->shape[axis], &elements))
-            return error_set(error, ERROR_UNSUPPORTED, "the shape overflows: it is over the limit of 2^64 elements");
+        if (array->shape[axis] > 0 &&
+            __builtin_mul_overflow(elements, array->shape[axis], &elements))
+            return error_set(error, ERROR_UNSUPPORTED,
+                             "the shape overflows: it is over the limit of 2^64 elements");
     }
     return 0;
 }
@@ -110,7 +115,8 @@ static int read_grid(const json *document, zarr_array *array, error_report *erro
     const json *grid = json_get(document, "chunk_grid");
     const char *key = array->format == 2 ? "chunks" : "chunk_shape";
     if (array->format == 3 && *extension_name(grid) && !is_named(grid, "regular"))
-        return error_set(error, ERROR_UNSUPPORTED, "chunk grid %s is not supported", extension_name(grid));
+        return error_set(error, ERROR_UNSUPPORTED, "chunk grid %s is not supported",
+                         extension_name(grid));
     uint64_t lengths[MAX_RANK];
     if (!read_lengths(json_get(array->format == 2 ? document : extension_configuration(grid), key),
                       array->rank, lengths))
@@ -150,7 +156,9 @@ static void summarize_blosc(const json *configuration, zarr_compression *summary
 {
     const char *name = json_text(json_get(configuration, "cname"));
     const json *shuffle = json_get(configuration, "shuffle");
-    int64_t number = json_is_text(shuffle, "noshuffle") ? 0 : json_is_text(shuffle, "bitshuffle") ? 2 : 1;
+    int64_t number = json_is_text(shuffle, "noshuffle")    ? 0
+                     : json_is_text(shuffle, "bitshuffle") ? 2
+                                                           : 1;
     json_to_int64(shuffle, &number);
     summary->shuffle = number < 0 ? 1 : (int)number;
     snprintf(summary->blosc_name, sizeof summary->blosc_name, "%s", name ? name : "lz4");
@@ -170,12 +178,14 @@ static void summarize(const json *codec, zarr_compression *summary)
         compressor = ZARR_COMPRESS_OTHER;
     summary->shuffle |= is_named(codec, "shuffle");
     summary->checksum |= strstr(extension_name(codec), "32") != NULL;
-    for (const json *inner = json_first(json_get(configuration, "codecs")); inner; inner = json_next(inner))
+    for (const json *inner = json_first(json_get(configuration, "codecs")); inner;
+         inner = json_next(inner))
         summarize(inner, summary);
     if (compressor == ZARR_COMPRESS_NONE)
         return;
     int64_t level = 0;
-    json_to_int64(json_get(configuration, compressor == ZARR_COMPRESS_BLOSC ? "clevel" : "level"), &level);
+    json_to_int64(json_get(configuration, compressor == ZARR_COMPRESS_BLOSC ? "clevel" : "level"),
+                  &level);
     summary->compressor = compressor;
     summary->level = compressor == ZARR_COMPRESS_GZIP && (level < 0 || level > 9) ? 6 : (int)level;
     if (compressor == ZARR_COMPRESS_BLOSC)
@@ -191,7 +201,7 @@ static chunk_form form_of_object(const zarr_array *array, const json *codecs)
                        .fill = buffer_view(&array->fill)};
     memcpy(form.shape, array->object_shape, sizeof array->object_shape);
     if (type->kind == ZARR_INT || type->kind == ZARR_UINT || type->kind == ZARR_FLOAT)
-        form.number = (number_type){"iuf"[type->kind - ZARR_INT], (uint8_t)type->size, false};
+        form.number = (number_type){"iuf"[type->kind - ZARR_INT], (uint8_t)type -> size, false};
     form.number.big_endian = array->format == 2 ? type->big_endian : codecs_are_big_endian(codecs);
     return form;
 }
@@ -226,7 +236,8 @@ static int check_extensions(const json *document, error_report *error)
     const char *field = zarr_unknown_field(document);
     const json *transformer = json_first(json_get(document, "storage_transformers"));
     if (field)
-        return error_set(error, ERROR_UNSUPPORTED, "field \"%s\" must be understood, and is not supported", field);
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "field \"%s\" must be understood, and is not supported", field);
     if (transformer)
         return error_set(error, ERROR_UNSUPPORTED, "storage transformer %s is not supported",
                          extension_name(transformer));

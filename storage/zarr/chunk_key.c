@@ -1,6 +1,7 @@
 #include "storage/zarr/array.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static char *put_number(char *key, uint64_t number)
 {
@@ -10,7 +11,8 @@ static char *put_number(char *key, uint64_t number)
     return key + 1;
 }
 
-void zarr_chunk_key(const zarr_array *array, const uint64_t *position, char key[ZARR_CHUNK_KEY_SIZE])
+void zarr_chunk_key(const zarr_array *array, const uint64_t *position,
+                    char key[ZARR_CHUNK_KEY_SIZE])
 {
     if (array->key_has_prefix || array->rank == 0)
         *key++ = array->key_has_prefix ? 'c' : '0';

@@ -1,11 +1,12 @@
 /* Reads the spellings of a data type. */
 #include "storage/zarr/data_type.h"
-#include "codecs/chain.h"
+#include "codecs/number.h"
 #include "common/map.h"
 
 #include <stdlib.h>
 
-static const char *const time_units[] = {"generic", "Y", "M", "W", "D", "h", "m", "s", "ms", "us", "μs", "ns", "ps", "fs", "as"};
+static const char *const time_units[] = {"generic", "Y",  "M",  "W",  "D",  "h",  "m", "s",
+                                         "ms",      "us", "μs", "ns", "ps", "fs", "as"};
 
 void zarr_type_clear(zarr_type *type)
 {
@@ -38,7 +39,8 @@ static int refuse(const char *name, error_report *error)
 
 static int refuse_field(error_report *error)
 {
-    return error_set(error, ERROR_CORRUPT, "a struct data type has a missing, invalid or repeated field");
+    return error_set(error, ERROR_CORRUPT,
+                     "a struct data type has a missing, invalid or repeated field");
 }
 
 static int refuse_size(error_report *error)
@@ -177,7 +179,8 @@ static int parse_sub_array(const json *shape, zarr_field *field, error_report *e
     if (!field->shape)
         return error_no_memory(error);
     uint64_t size = field->type.size;
-    for (const json *item = json_count(shape) ? json_first(shape) : shape; field->rank < rank; item = json_next(item)) {
+    for (const json *item = json_count(shape) ? json_first(shape) : shape; field->rank < rank;
+         item = json_next(item)) {
         uint64_t *length = &field->shape[field->rank++];
         if (!json_to_uint64(item, length) || *length == 0)
             return refuse_field(error);

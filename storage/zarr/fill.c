@@ -1,4 +1,5 @@
 /* Fill values, from JSON to one stored element and back. */
+#include "codecs/number.h"
 #include "common/encoding.h"
 #include "storage/zarr/array.h"
 
@@ -8,9 +9,10 @@
 static number_type unit_of(const zarr_type *type)
 {
     char kind = type->kind == ZARR_FLOAT || type->kind == ZARR_COMPLEX ? 'f'
-                : type->kind == ZARR_BOOL || type->kind == ZARR_UINT  ? 'u'
-                                                                      : 'i';
-    size_t size = type->kind == ZARR_FIXED_UTF32 ? 4 : type->size / (1 + (type->kind == ZARR_COMPLEX));
+                : type->kind == ZARR_BOOL || type->kind == ZARR_UINT   ? 'u'
+                                                                       : 'i';
+    size_t size =
+        type->kind == ZARR_FIXED_UTF32 ? 4 : type->size / (1 + (type->kind == ZARR_COMPLEX));
     return (number_type){kind, (uint8_t)size, type->big_endian};
 }
 
@@ -97,7 +99,8 @@ static int read_utf32(const zarr_type *type, const json *fill, uint8_t *element,
 static bool read_number(const zarr_type *type, const json *fill, uint8_t *element)
 {
     number_type unit = unit_of(type);
-    if ((type->kind == ZARR_DATETIME || type->kind == ZARR_TIMEDELTA) && json_is_text(fill, "NaT")) {
+    if ((type->kind == ZARR_DATETIME || type->kind == ZARR_TIMEDELTA) &&
+        json_is_text(fill, "NaT")) {
         number_store_bits(unit, element, (uint64_t)INT64_MIN);
         return true;
     }
@@ -111,7 +114,8 @@ static int read_fixed(const zarr_type *type, int format, const json *fill, uint8
                       error_report *error)
 {
     if (type->kind == ZARR_STRUCT && json_kind_of(fill) == JSON_OBJECT) {
-        for (const zarr_field *field = type->fields; field < type->fields + type->field_count; field++) {
+        for (const zarr_field *field = type->fields; field < type->fields + type->field_count;
+             field++) {
             const json *part = json_get(fill, field->name);
             if (part && read_fixed(&field->type, format, part, element + field->offset, error) < 0)
                 return -1;
@@ -174,18 +178,22 @@ static json *write_utf32(const zarr_type *type, const uint8_t *element, error_re
     return fill;
 }
 
-static json *write_fixed(const zarr_type *type, int format, const uint8_t *element, error_report *error);
+static json *write_fixed(const zarr_type *type, int format, const uint8_t *element,
+                         error_report *error);
 
-static json *write_parts(const zarr_type *type, int format, const uint8_t *element, error_report *error)
+static json *write_parts(const zarr_type *type, int format, const uint8_t *element,
+                         error_report *error)
 {
     json *fill = type->kind == ZARR_COMPLEX ? json_new_array() : json_new_object();
     int status = 0;
-    for (size_t at = 0; type->kind == ZARR_COMPLEX && at < type->size && status == 0; at += type->size / 2)
+    for (size_t at = 0; type->kind == ZARR_COMPLEX && at < type->size && status == 0;
+         at += type->size / 2)
         status = json_append(fill, number_to_json(unit_of(type), element + at, format == 3), error);
     for (size_t i = 0; i < type->field_count && status == 0; i++) {
         const zarr_field *field = &type->fields[i];
         zarr_type raw = {.kind = ZARR_RAW, .size = zarr_field_size(field)};
-        json *part = write_fixed(field->rank ? &raw : &field->type, format, element + field->offset, error);
+        json *part =
+            write_fixed(field->rank ? &raw : &field->type, format, element + field->offset, error);
         status = json_set(fill, field->name, part, error);
     }
     if (status < 0)
@@ -193,7 +201,8 @@ static json *write_parts(const zarr_type *type, int format, const uint8_t *eleme
     return status < 0 ? NULL : fill;
 }
 
-static json *write_fixed(const zarr_type *type, int format, const uint8_t *element, error_report *error)
+static json *write_fixed(const zarr_type *type, int format, const uint8_t *element,
+                         error_report *error)
 {
     if (type->kind == ZARR_COMPLEX || (type->kind == ZARR_STRUCT && format == 3))
         return write_parts(type, format, element, error);
