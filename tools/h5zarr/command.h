@@ -1,0 +1,51 @@
+/* What a subcommand of h5zarr provides, and what it may use. */
+#ifndef TOOLS_H5ZARR_COMMAND_H
+#define TOOLS_H5ZARR_COMMAND_H
+
+#include "common/buffer.h"
+#include "storage/model/options.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Beside EXIT_SUCCESS and EXIT_FAILURE. */
+enum {
+    EXIT_USAGE = 2
+};
+
+typedef struct command {
+    const char *name;
+    const char *summary; /* one line, for h5zarr --help */
+    const char *help;    /* for h5zarr NAME --help, which never reaches `run` */
+    /* Takes the words after the command's name, and gives the exit code. */
+    int (*run)(int count, char **words);
+} command;
+
+extern const command check_command, consolidate_command, doctor_command, info_command, link_command,
+    run_command;
+extern const command convert_command __attribute__((weak));
+
+/* Each prints one line to standard error, and gives the exit code. */
+int command_fail(const error_report *error);
+int command_usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Prints a name or message from outside, with '?' for each control character. */
+void command_print(FILE *stream, const char *text);
+
+/* A list of these ends with a NULL name. Exactly one of `is_given` and `value` is set. */
+typedef struct command_flag {
+    const char *name; /* with its dashes */
+    bool *is_given;
+    const char **value; /* from "--name VALUE" or "--name=VALUE" */
+} command_flag;
+
+/* Takes the flags out of the words, wherever they stand before "--", and moves the operands to the
+ * front. Gives their number, or -1 after printing a usage error. `flags` may be NULL. */
+int command_parse(int count, char **words, const command_flag *flags);
+
+/* The options in HDF5_VOL_CONNECTOR when it names this connector, else "". */
+const char *command_connector_options(void);
+/* The directory that holds the plugin, found from this program's own place. From malloc. */
+MUST_CHECK char *command_plugin_directory(error_report *error);
+
+#endif
