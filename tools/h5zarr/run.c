@@ -19,7 +19,8 @@ static int set_variable(const char *name, const char *value, error_report *error
 static int add_plugin_directory(const char *directory, error_report *error)
 {
     if (strchr(directory, ':'))
-        return error_set(error, ERROR_INVALID, "HDF5 cannot search %s, since it has a colon", directory);
+        return error_set(error, ERROR_INVALID, "HDF5 cannot search %s, since it has a colon",
+                         directory);
     /* Setting the variable hides HDF5's own directory, where the program's filters may be. */
     const char *others = getenv("HDF5_PLUGIN_PATH");
     if (!others || !*others)
@@ -49,7 +50,6 @@ static int apply_options(int count, char **words)
     int code = 0;
     if (status < 0 || set_up_connector((char *)setting.data, &error) < 0)
         code = command_fail(&error);
-    //OPTIONS
     buffer_free(&setting);
     return code;
 }
