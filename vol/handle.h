@@ -18,6 +18,7 @@ typedef enum handle_tag {
 typedef struct vol_file vol_file;
 
 typedef struct vol_handle {
+    const void *signature;
     handle_tag tag;
     H5I_type_t type;
     void *native;
@@ -36,10 +37,17 @@ MUST_CHECK int handle_for_object(vol_file *file, model_object *object, vol_handl
 MUST_CHECK int handle_for_attribute(const vol_handle *owner, model_attribute *attribute,
                                     vol_handle **handle, error_report *error);
 MUST_CHECK int handle_for_file(vol_file *file, vol_handle **handle, error_report *error);
+/* Another handle for the group, dataset or committed type of a store handle. */
+MUST_CHECK int handle_duplicate(const vol_handle *original, vol_handle **handle,
+                                error_report *error);
 /* Takes over `native`. Gives NULL when that is NULL, or with an error pushed. */
 vol_handle *handle_for_native(void *native, H5I_type_t type);
 /* For a handle of either kind that has no ID. NULL is allowed. */
 void handle_free(vol_handle *handle);
+/* The close callback of every kind of object. */
+herr_t handle_close(void *object, hid_t transfer_list, void **request);
+/* Tells a handle from one of the native connector's own files. */
+bool handle_is_ours(const void *pointer);
 
 /* Gives the handle an ID, which then owns it. A failure frees it. Only inside a callback. */
 MUST_CHECK int handle_register(vol_handle *handle, hid_t *id, error_report *error);
@@ -53,6 +61,10 @@ MUST_CHECK int handle_open_id(const vol_handle *handle, hid_t *id, error_report 
 vol_handle *handle_of_id(hid_t id);
 /* The committed type that `type_id` is, when it lies in the same store as `handle`; else NULL. */
 model_object *handle_committed_type(const vol_handle *handle, hid_t type_id);
+
+/* A location that is the handle's own object, and one that is a path from it. */
+H5VL_loc_params_t handle_location(const vol_handle *handle);
+H5VL_loc_params_t handle_location_of(const vol_handle *handle, const char *path);
 
 /* Of a store handle. */
 model_file *handle_model_file(const vol_handle *handle);

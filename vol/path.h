@@ -24,12 +24,22 @@ typedef struct link_site {
 
 MUST_CHECK int path_find_site(const vol_handle *start, const char *path, hid_t access_list,
                               link_site *site, error_report *error);
-/* For a new link. In a store it checks that the file is writable, and makes the groups on the way
- * if the link creation list says so. */
+/* For a new link. In a store it checks that the file is writable, makes the groups on the way
+ * if the link creation list says so, and checks that the name is free. A NULL path gives a site
+ * with no name, for an anonymous object. */
 MUST_CHECK int path_make_site(const vol_handle *start, const char *path, hid_t creation_list,
                               hid_t access_list, link_site *site, error_report *error);
+/* The object that the link of a site leads to. */
+MUST_CHECK int site_open(const link_site *site, hid_t access_list, vol_handle **object,
+                         error_report *error);
 /* Of a site in a store. Borrows from it. */
 model_place site_place(const link_site *site);
+/* A handle for an object just made at a site in a store. Takes over the reference. */
+MUST_CHECK int site_make_handle(const link_site *site, model_object *object, vol_handle **handle,
+                                error_report *error);
 void site_free(link_site *site);
+
+/* What H5Iget_name gives for a store handle, from malloc. NULL when no link leads to it. */
+MUST_CHECK int path_of_handle(const vol_handle *handle, char **path, error_report *error);
 
 #endif

@@ -12,6 +12,9 @@
 herr_t report_push_at(const error_report *error, hid_t major, const char *file,
                       const char *function, unsigned line);
 
+/* One line on stderr, for what a user would otherwise never see. It is not repeated. */
+void report_print(const error_report *error);
+
 /* For an HDF5 call that has just failed: the report is the text, then the innermost cause on
  * HDF5's stack, which is cleared. Gives -1. */
 #define error_from_hdf5(...) (report_take(__VA_ARGS__), error_failure())

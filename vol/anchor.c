@@ -1,0 +1,262 @@
+#include "vol/anchor.h"
+
+#include "vol/connector.h"
+#include "vol/native.h"
+#include "vol/open_file.h"
+#include "vol/report.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct vol_anchor {
+    vol_file *owner;
+    void *objects[H5I_NTYPES];
+    size_t holders[H5I_NTYPES];
+    vol_anchor *next;
+};
+
+static const H5I_type_t KINDS_IN_A_FILE[] = {H5I_ATTR, H5I_DATASET, H5I_DATATYPE, H5I_GROUP};
+
+static vol_anchor *anchors;
+static bool watching_close;
+static bool library_closing;
+/* How handle_of_id and handle_register get past HDF5, which shows them only native objects. */
+static const vol_handle *last_unwrapped;
+static vol_handle *being_registered;
+
+static void close_object(vol_anchor *anchor, H5I_type_t type)
+{
+    if (anchor->objects[type])
+        native_close(anchor->objects[type], type, H5P_DEFAULT, NULL);
+    anchor->objects[type] = NULL;
+}
+
+static void close_unheld_objects(vol_anchor *anchor)
+{
+    for (size_t i = 0; i < COUNT_OF(KINDS_IN_A_FILE); i++)
+        if (anchor->holders[KINDS_IN_A_FILE[i]] == 0)
+            close_object(anchor, KINDS_IN_A_FILE[i]);
+}
+
+/* HDF5 frees every datatype before it closes files, so a dataset cannot wait for its file. */
+static void note_library_close(void *context)
+{
+    (void)context;
+    watching_close = false;
+    library_closing = true;
+    for (vol_anchor *anchor = anchors; anchor; anchor = anchor->next)
+        close_unheld_objects(anchor);
+}
+
+bool anchor_library_is_closing(void)
+{
+    return library_closing;
+}
+
+static int create_file(vol_anchor *anchor, error_report *error)
+{
+    /* The core driver looks for the name on disk, and tells its files apart by it. */
+    char name[64];
+    snprintf(name, sizeof name, "/dev/null/anchor-%p", (void *)anchor);
+
+    hid_t access_list = H5Pcreate(H5P_FILE_ACCESS);
+    if (access_list >= 0 && H5Pset_fapl_core(access_list, 4096, false) >= 0)
+        anchor->objects[H5I_FILE] =
+            native_vol->file_cls.create(name, H5F_ACC_EXCL | H5F_ACC_RDWR | H5F_ACC_CREAT,
+                                        H5P_FILE_CREATE_DEFAULT, access_list, H5P_DEFAULT, NULL);
+    int status = anchor->objects[H5I_FILE]
+                     ? 0
+                     : error_from_hdf5(error, "cannot make an in-memory HDF5 file");
+    if (access_list >= 0)
+        H5Pclose(access_list);
+    return status;
+}
+
+int anchor_create(vol_file *file, vol_anchor **anchor, error_report *error)
+{
+    if (!watching_close && H5atclose(note_library_close, NULL) < 0)
+        return error_from_hdf5(error, "cannot ask to be told when HDF5 closes");
+    watching_close = true;
+    library_closing = false;
+
+    vol_anchor *made = calloc(1, sizeof *made);
+    if (!made)
+        return error_no_memory(error);
+    if (create_file(made, error) < 0) {
+        free(made);
+        return -1;
+    }
+    made->owner = file;
+    made->next = anchors;
+    *anchor = anchors = made;
+    return 0;
+}
+
+void anchor_free(vol_anchor *anchor)
+{
+    if (!anchor)
+        return;
+    close_unheld_objects(anchor);
+    close_object(anchor, H5I_FILE);
+    vol_anchor **link = &anchors;
+    while (*link != anchor)
+        link = &(*link)->next;
+    *link = anchor->next;
+    free(anchor);
+}
+
+static void *create_object(void *file, H5I_type_t type, hid_t element, hid_t space)
+{
+    H5VL_loc_params_t root = {.obj_type = H5I_FILE, .type = H5VL_OBJECT_BY_SELF};
+    hid_t links = H5P_LINK_CREATE_DEFAULT;
+    switch (type) {
+    case H5I_GROUP:
+        return native_vol->group_cls.open(file, &root, "/", H5P_GROUP_ACCESS_DEFAULT, H5P_DEFAULT,
+                                          NULL);
+    case H5I_DATASET:
+        return native_vol->dataset_cls.create(file, &root, NULL, links, element, space,
+                                              H5P_DATASET_CREATE_DEFAULT,
+                                              H5P_DATASET_ACCESS_DEFAULT, H5P_DEFAULT, NULL);
+    case H5I_DATATYPE:
+        return native_vol->datatype_cls.commit(file, &root, NULL, element, links,
+                                               H5P_DATATYPE_CREATE_DEFAULT,
+                                               H5P_DATATYPE_ACCESS_DEFAULT, H5P_DEFAULT, NULL);
+    default:
+        return native_vol->attr_cls.create(file, &root, "anchor", element, space,
+                                           H5P_ATTRIBUTE_CREATE_DEFAULT,
+                                           H5P_ATTRIBUTE_ACCESS_DEFAULT, H5P_DEFAULT, NULL);
+    }
+}
+
+static int add_object(vol_anchor *anchor, H5I_type_t type, error_report *error)
+{
+    hid_t element = H5Tcopy(H5T_NATIVE_UCHAR);
+    hid_t space = element < 0 ? H5I_INVALID_HID : H5Screate(H5S_NULL);
+    if (space >= 0)
+        anchor->objects[type] = create_object(anchor_file(anchor), type, element, space);
+    int status =
+        anchor->objects[type] ? 0 : error_from_hdf5(error, "cannot make an in-memory HDF5 object");
+    if (space >= 0)
+        H5Sclose(space);
+    if (element >= 0)
+        H5Tclose(element);
+    return status;
+}
+
+int anchor_hold(vol_anchor *anchor, H5I_type_t type, error_report *error)
+{
+    if (!anchor->objects[type] && add_object(anchor, type, error) < 0)
+        return -1;
+    anchor->holders[type]++;
+    return 0;
+}
+
+void anchor_drop(vol_anchor *anchor, H5I_type_t type)
+{
+    anchor->holders[type]--;
+    if (library_closing)
+        close_unheld_objects(anchor);
+}
+
+void *anchor_file(const vol_anchor *anchor)
+{
+    return anchor->objects[H5I_FILE];
+}
+
+vol_file *anchor_owner(const void *native_file)
+{
+    for (vol_anchor *anchor = anchors; anchor; anchor = anchor->next)
+        if (anchor_file(anchor) == native_file)
+            return anchor->owner;
+    return NULL;
+}
+
+void *anchor_native_object(const vol_handle *handle)
+{
+    if (handle->tag == HANDLE_NATIVE)
+        return handle->native;
+    return handle->file->anchor->objects[handle->type];
+}
+
+herr_t anchor_get_connector(void *object, H5VL_get_conn_lvl_t level, const H5VL_class_t **class)
+{
+    (void)object;
+    *class = level == H5VL_GET_CONN_LVL_CURR ? connector_class() : native_vol;
+    return 0;
+}
+
+static void *get_object(const void *object)
+{
+    last_unwrapped = object;
+    return anchor_native_object(object);
+}
+
+vol_handle *handle_of_id(hid_t id)
+{
+    H5I_type_t type = H5Iget_type(id);
+    bool has_connector = type == H5I_FILE || type == H5I_GROUP || type == H5I_DATASET ||
+                         type == H5I_ATTR || (type == H5I_DATATYPE && H5Tcommitted(id) > 0);
+    last_unwrapped = NULL;
+    return has_connector && H5VLobject(id) ? (vol_handle *)last_unwrapped : NULL;
+}
+
+/* The context says nothing, since an external link changes the kind of file within one call. But
+ * without one HDF5 does not wrap. */
+static herr_t get_wrap_context(const void *object, void **context)
+{
+    (void)object;
+    *context = &anchors;
+    return 0;
+}
+
+static herr_t free_wrap_context(void *context)
+{
+    (void)context;
+    return 0;
+}
+
+static void *wrap_object(void *object, H5I_type_t type, void *context)
+{
+    (void)context;
+    if (object == being_registered)
+        return object;
+    vol_file *file = type == H5I_FILE ? anchor_owner(object) : NULL;
+    if (!file)
+        return handle_for_native(object, type);
+
+    error_report error;
+    vol_handle *handle = NULL;
+    if (handle_for_file(file, &handle, &error) < 0)
+        report_push(&error, H5E_FILE);
+    return handle;
+}
+
+/* HDF5 unwraps only what it wrapped for a native file's own use. */
+static void *unwrap_object(void *object)
+{
+    vol_handle *handle = object;
+    void *native = anchor_native_object(handle);
+    handle->native = NULL;
+    handle_free(handle);
+    return native;
+}
+
+int handle_register(vol_handle *handle, hid_t *id, error_report *error)
+{
+    being_registered = handle;
+    *id = H5VLwrap_register(handle, handle->type);
+    being_registered = NULL;
+    if (*id >= 0)
+        return 0;
+    report_take(error, "cannot make an ID");
+    handle_free(handle);
+    return -1;
+}
+
+const H5VL_wrap_class_t anchor_wrap_callbacks = {
+    .get_object = get_object,
+    .get_wrap_ctx = get_wrap_context,
+    .wrap_object = wrap_object,
+    .unwrap_object = unwrap_object,
+    .free_wrap_ctx = free_wrap_context,
+};

@@ -1,0 +1,132 @@
+#include "vol/connector.h"
+
+#include "H5VLzarr.h"
+#include "common/stats.h"
+#include "vol/anchor.h"
+#include "vol/callbacks.h"
+#include "vol/file.h"
+#include "vol/filter.h"
+#include "vol/host.h"
+#include "vol/native.h"
+#include "vol/report.h"
+#include "vol/type.h"
+
+#include <H5PLextern.h>
+#include <string.h>
+
+/* What a store can do. An ordinary file can also be mounted, and can follow user-defined links. */
+static const uint64_t CAPABILITIES =
+    H5VL_CAP_FLAG_ATTR_BASIC | H5VL_CAP_FLAG_ATTR_MORE | H5VL_CAP_FLAG_DATASET_BASIC |
+    H5VL_CAP_FLAG_DATASET_MORE | H5VL_CAP_FLAG_FILE_BASIC | H5VL_CAP_FLAG_FILE_MORE |
+    H5VL_CAP_FLAG_GROUP_BASIC | H5VL_CAP_FLAG_GROUP_MORE | H5VL_CAP_FLAG_LINK_BASIC |
+    H5VL_CAP_FLAG_LINK_MORE | H5VL_CAP_FLAG_OBJECT_BASIC | H5VL_CAP_FLAG_OBJECT_MORE |
+    H5VL_CAP_FLAG_REF_BASIC | H5VL_CAP_FLAG_REF_MORE | H5VL_CAP_FLAG_OBJ_REF |
+    H5VL_CAP_FLAG_REG_REF | H5VL_CAP_FLAG_ATTR_REF | H5VL_CAP_FLAG_STORED_DATATYPES |
+    H5VL_CAP_FLAG_CREATION_ORDER | H5VL_CAP_FLAG_ITERATE | H5VL_CAP_FLAG_STORAGE_SIZE |
+    H5VL_CAP_FLAG_BY_IDX | H5VL_CAP_FLAG_GET_PLIST | H5VL_CAP_FLAG_FLUSH_REFRESH |
+    H5VL_CAP_FLAG_EXTERNAL_LINKS | H5VL_CAP_FLAG_HARD_LINKS | H5VL_CAP_FLAG_SOFT_LINKS |
+    H5VL_CAP_FLAG_TRACK_TIMES | H5VL_CAP_FLAG_FILTERS | H5VL_CAP_FLAG_FILL_VALUES;
+
+static herr_t get_capabilities(const void *info, uint64_t *flags)
+{
+    (void)info;
+    *flags = CAPABILITIES;
+    return 0;
+}
+
+static herr_t query_optional(void *object, H5VL_subclass_t family, int operation, uint64_t *flags)
+{
+    const vol_handle *handle = object;
+    *flags = 0;
+    if (operation >= H5VL_RESERVED_NATIVE_OPTIONAL)
+        return 0;
+    if (handle->tag == HANDLE_STORE && family == H5VL_SUBCLS_DATASET) {
+        *flags = dataset_optional_flags(operation);
+        return 0;
+    }
+    if (handle->tag == HANDLE_STORE && family == H5VL_SUBCLS_FILE && !file_supports(operation))
+        return 0;
+    return native_vol->introspect_cls.opt_query(anchor_native_object(handle), family, operation,
+                                                flags);
+}
+
+static void get_stats(const get_stats_arguments *arguments)
+{
+    H5zarr_stats_t stats = {
+        .requests = stats_get(STATS_REQUESTS),
+        .retries = stats_get(STATS_RETRIES),
+        .bytes_read = stats_get(STATS_BYTES_READ),
+        .bytes_written = stats_get(STATS_BYTES_WRITTEN),
+        .cache_hits = stats_get(STATS_CACHE_HITS),
+        .cache_misses = stats_get(STATS_CACHE_MISSES),
+    };
+    memset(arguments->stats, 0, arguments->size);
+    memcpy(arguments->stats, &stats,
+           arguments->size < sizeof stats ? arguments->size : sizeof stats);
+}
+
+static herr_t on_optional(void *object, H5VL_optional_args_t *arguments, hid_t transfer_list,
+                          void **request)
+{
+    (void)object, (void)transfer_list, (void)request;
+    if (arguments->op_type == OPERATION_GET_STATS) {
+        get_stats(arguments->args);
+        return 0;
+    }
+    error_report error;
+    error_format(&error, ERROR_UNSUPPORTED, "unknown operation %d", arguments->op_type);
+    return report_push(&error, H5E_VOL);
+}
+
+/* HDF5 may unload the library next, so no thread or filter of ours can stay. */
+static herr_t on_terminate(void)
+{
+    filters_unregister();
+    type_cache_clear();
+    model_shutdown();
+    return 0;
+}
+
+static H5VL_class_t class;
+
+/* C does not let a constant be built from those of other files. */
+__attribute__((constructor)) static void assemble_class(void)
+{
+    class = (H5VL_class_t){
+        .version = H5VL_VERSION,
+        .value = H5VL_ZARR_VALUE,
+        .name = H5VL_ZARR_NAME,
+        .conn_version = 1,
+        .cap_flags = CAPABILITIES,
+        .terminate = on_terminate,
+        .info_cls = info_callbacks,
+        .wrap_cls = anchor_wrap_callbacks,
+        .attr_cls = attribute_callbacks,
+        .dataset_cls = dataset_callbacks,
+        .datatype_cls = committed_type_callbacks,
+        .file_cls = file_callbacks,
+        .group_cls = group_callbacks,
+        .link_cls = link_callbacks,
+        .object_cls = object_callbacks,
+        .introspect_cls = {anchor_get_connector, get_capabilities, query_optional},
+        .blob_cls = blob_callbacks,
+        .token_cls = token_callbacks,
+        .optional = on_optional,
+    };
+}
+
+const H5VL_class_t *connector_class(void)
+{
+    return &class;
+}
+
+H5VL_ZARR_API H5PL_type_t H5PLget_plugin_type(void)
+{
+    return H5PL_TYPE_VOL;
+}
+
+H5VL_ZARR_API const void *H5PLget_plugin_info(void)
+{
+    host_note_loader(__builtin_return_address(0));
+    return connector_class();
+}

@@ -1,0 +1,74 @@
+#include "vol/report.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static hid_t minor_code(error_kind kind)
+{
+    switch (kind) {
+    case ERROR_NOT_FOUND:
+        return H5E_NOTFOUND;
+    case ERROR_EXISTS:
+        return H5E_EXISTS;
+    case ERROR_INVALID:
+        return H5E_BADVALUE;
+    case ERROR_CORRUPT:
+        return H5E_CANTDECODE;
+    case ERROR_UNSUPPORTED:
+        return H5E_UNSUPPORTED;
+    case ERROR_READ_ONLY:
+        return H5E_WRITEERROR;
+    case ERROR_NO_MEMORY:
+        return H5E_NOSPACE;
+    default:
+        return H5E_SYSERRSTR;
+    }
+}
+
+herr_t report_push_at(const error_report *error, hid_t major, const char *file,
+                      const char *function, unsigned line)
+{
+    /* h5py looks for this spelling to choose among FileNotFoundError and its kin. */
+    char code[32] = "";
+    if (error->system_code)
+        snprintf(code, sizeof code, " (errno = %d)", error->system_code);
+    const char *slash = strrchr(file, '/');
+    H5Epush2(H5E_DEFAULT, slash ? slash + 1 : file, function, line, H5E_ERR_CLS, major,
+             minor_code(error->kind), "%s%s", error->message, code);
+    return -1;
+}
+
+void report_print(const error_report *error)
+{
+    static char printed[ERROR_MESSAGE_SIZE];
+    if (strcmp(printed, error->message) == 0)
+        return;
+    memcpy(printed, error->message, sizeof printed);
+    fprintf(stderr, "vol-zarr: %s\n", error->message);
+}
+
+static herr_t take_innermost(unsigned depth, const H5E_error2_t *entry, void *context)
+{
+    if (depth > 0 || !entry->desc)
+        return 0;
+    error_kind kind = entry->min_num == H5E_NOTFOUND ? ERROR_NOT_FOUND
+                      : entry->min_num == H5E_EXISTS ? ERROR_EXISTS
+                                                     : ERROR_INVALID;
+    error_format(context, kind, "%s", entry->desc);
+    return 0;
+}
+
+void report_take(error_report *error, const char *format, ...)
+{
+    char text[ERROR_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+
+    error_format(error, ERROR_INVALID, "HDF5 gave no reason");
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, error);
+    H5Eclear2(H5E_DEFAULT);
+    error_prepend(error, "%s", text);
+}

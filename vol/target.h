@@ -1,0 +1,53 @@
+/* What a callback acts on, once its location is followed as far as stores go.
+ *
+ * When `handle` is native, the callback passes it on with `location`. When it is a store's, the
+ * location is spent. */
+#ifndef VOL_TARGET_H
+#define VOL_TARGET_H
+
+#include "vol/path.h"
+
+typedef struct vol_target {
+    const vol_handle *handle;
+    H5VL_loc_params_t location;
+    link_site site; /* what had to be opened; its name is that of a link */
+    bool failed;    /* with `error` */
+    error_report error;
+} vol_target;
+
+/* Each gives whether the target was found, and is followed by target_finish either way. */
+
+/* The object that the location names. */
+bool target_find(vol_target *target, void *object, const H5VL_loc_params_t *location);
+/* The object whose attributes or links the location counts in. */
+bool target_find_owner(vol_target *target, void *object, const H5VL_loc_params_t *location);
+/* The group that holds the link that the location names, and in a store the link's name. */
+bool target_find_link(vol_target *target, void *object, const H5VL_loc_params_t *location);
+/* The same for a link that is to be made: see path_make_site. The location is the group itself,
+ * and target_name gives the name. */
+bool target_make_link(vol_target *target, void *object, const char *path, hid_t creation_list,
+                      hid_t access_list);
+const char *target_name(const vol_target *target, const char *path);
+
+static inline bool target_is_native(const vol_target *target)
+{
+    return !target->failed && target->handle->tag == HANDLE_NATIVE;
+}
+
+/* Notes the result of work in a store, which reports to the target's error. */
+static inline void target_check(vol_target *target, int status)
+{
+    target->failed = status < 0;
+}
+
+/* Frees what was opened. Gives `result`, or pushes the target's error and gives -1. */
+#define target_finish(target, major, result)                                                       \
+    (target_release(target) ? (result) : report_push(&(target)->error, major))
+bool target_release(vol_target *target);
+
+/* For an open callback: the object at `path`, which must be of `type`. NULL with an error pushed.
+ */
+vol_handle *target_open(const vol_handle *start, const char *path, hid_t access_list,
+                        H5I_type_t type);
+
+#endif
