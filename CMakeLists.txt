@@ -34,7 +34,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
 add_layer(common DIRECTORY common USES cjson OpenSSL::Crypto Threads::Threads m)
-add_layer(codecs DIRECTORY codecs ABOVE common USES blosc bz2 crc32c deflate isal lz4 lzma zstd m)
+add_layer(codecs DIRECTORY codecs ABOVE common USES blosc bz2 deflate isal lz4 lzma zstd m)
 add_layer(kv DIRECTORY storage/kv ABOVE codecs USES curl expat OpenSSL::Crypto)
 add_layer(zarr DIRECTORY storage/zarr ABOVE kv)
 add_layer(gather DIRECTORY storage/gather ABOVE zarr)
@@ -54,7 +54,10 @@ set_target_properties(h5vol_zarr PROPERTIES LINKER_LANGUAGE C
 file(GLOB_RECURSE h5zarr_sources CONFIGURE_DEPENDS tools/h5zarr/*.c)
 if(h5zarr_sources)
   add_executable(h5zarr ${h5zarr_sources})
-  target_include_directories(h5zarr PRIVATE tools/h5zarr)
+  target_include_directories(h5zarr PRIVATE tools/h5zarr
+                             $<TARGET_PROPERTY:layer_vol,INTERFACE_INCLUDE_DIRECTORIES>)
+  file(GLOB report_source CONFIGURE_DEPENDS vol/report.c)
+  target_sources(h5zarr PRIVATE ${report_source})
   target_link_libraries(h5zarr PRIVATE h5vol_zarr layer_model dependency_hdf5_hl dependency_hdf5 m)
 endif()
 
