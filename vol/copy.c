@@ -161,7 +161,7 @@ static int run(copy_job *job, hid_t original, const char *name, hid_t link_list,
     if (copy_identify(job->destination, &destination, error))
         return -1;
     job->destination_number = destination.file_number;
-    if (H5Lexists(job->destination, name, H5P_DEFAULT) > 0)
+    if (!job->guide && H5Lexists(job->destination, name, H5P_DEFAULT) > 0)
         return error_set(error, ERROR_EXISTS, "the destination object already exists");
     if (job->flags & H5O_COPY_MERGE_COMMITTED_DTYPE_FLAG && copy_collect_types(job, error))
         return -1;
@@ -170,7 +170,8 @@ static int run(copy_job *job, hid_t original, const char *name, hid_t link_list,
     if (copy_to_place(job, original, &(copy_place){job->destination, name, link_list}, &copied,
                       error) ||
         finish_objects(job, error)) {
-        remove_copies(job, name);
+        if (!job->guide)
+            remove_copies(job, name);
         return -1;
     }
     return 0;
@@ -194,7 +195,9 @@ int copy_object(const vol_handle *source, const char *source_name, const vol_han
     copy_job job = {0};
     hid_t original = H5I_INVALID_HID;
     int status = -1;
-    if (H5Pget_copy_object(copy_list, &job.flags) < 0)
+    if (H5Pget_copy_object(copy_list, &job.flags) < 0 ||
+        (H5Pexist(copy_list, CONVERT_GUIDE_PROPERTY) > 0 &&
+         H5Pget(copy_list, CONVERT_GUIDE_PROPERTY, &job.guide) < 0))
         return error_from_hdf5(error, "cannot get the copy's flags");
 
     H5E_BEGIN_TRY

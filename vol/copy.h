@@ -8,6 +8,7 @@
 #define VOL_COPY_H
 
 #include "common/map.h"
+#include "vol/convert_guide.h"
 #include "vol/handle.h"
 
 typedef struct object_identity {
@@ -33,6 +34,7 @@ typedef struct id_list {
 
 typedef struct copy_job {
     unsigned flags;
+    const convert_guide *guide; /* or NULL */
     hid_t destination;
     unsigned long destination_number;
     copied_object **objects;
@@ -112,7 +114,8 @@ MUST_CHECK int copy_redirect_references(const copy_pair *pair, hid_t type, void 
 
 /* Notes the committed types of the destination's file. */
 MUST_CHECK int copy_collect_types(copy_job *job, error_report *error);
-/* Gives one of those that equals `type`, with its attributes, or 0. Borrowed. */
-MUST_CHECK int copy_match_type(const copy_job *job, hid_t type, hid_t *match, error_report *error);
+/* The first of those that equals `type`, or 0. Borrowed. Like native HDF5, it ignores attributes.
+ */
+hid_t copy_match_type(const copy_job *job, hid_t type);
 
 #endif

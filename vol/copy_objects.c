@@ -104,6 +104,8 @@ static int create_dataset(copy_job *job, hid_t original, const copy_place *place
         status = error_from_hdf5(error, "cannot describe the dataset");
     else
         status = copy_type_for_use(job, type, &usable, error);
+    if (status == 0 && job->guide)
+        status = job->guide->adjust(job->guide->context, original, space, list, error);
     if (status == 0 && (*copy = H5Dcreate2(place->group, place->name, usable, space,
                                            place->link_list, list, H5P_DEFAULT)) < 0)
         status = error_from_hdf5(error, "cannot create the dataset");
@@ -134,6 +136,10 @@ static int create_type(hid_t original, const copy_place *place, hid_t *copy, err
 static int create(copy_job *job, hid_t original, const copy_place *place, hid_t *copy,
                   error_report *error)
 {
+    if (job->guide && job->object_count == 1) {
+        *copy = H5Oopen(place->group, place->name, H5P_DEFAULT);
+        return *copy < 0 ? error_from_hdf5(error, "cannot open the destination") : 0;
+    }
     switch (H5Iget_type(original)) {
     case H5I_GROUP:
         return create_group(original, place, copy, error);
@@ -172,6 +178,15 @@ static int keep_type(const copy_pair *pair, error_report *error)
     return id_list_add(&pair->job->mergeable_types, pair->copy, error);
 }
 
+static int fill_dataset(const copy_pair *pair, error_report *error)
+{
+    const convert_guide *guide = pair->job->guide;
+    bool copied = false;
+    if (guide && guide->copy_values(guide->context, pair->original, pair->copy, &copied, error))
+        return -1;
+    return copied ? 0 : copy_dataset_values(pair, error);
+}
+
 static int fill(const copy_pair *pair, error_report *error)
 {
     copied_object *object = pair->object;
@@ -183,7 +198,7 @@ static int fill(const copy_pair *pair, error_report *error)
     if (copy_comment(pair, error) || copy_attributes(pair, error))
         return -1;
     object->awaits_links = kind == H5I_GROUP;
-    return kind == H5I_DATASET ? copy_dataset_values(pair, error) : 0;
+    return kind == H5I_DATASET ? fill_dataset(pair, error) : 0;
 }
 
 static int link_copy(const copy_job *job, const copied_object *object, const copy_place *place,
@@ -205,13 +220,11 @@ static int link_copy(const copy_job *job, const copied_object *object, const cop
 static int try_merging(const copy_job *job, hid_t original, copied_object *object,
                        error_report *error)
 {
-    hid_t match = original;
     if (!(job->flags & H5O_COPY_MERGE_COMMITTED_DTYPE_FLAG) ||
         H5Iget_type(original) != H5I_DATATYPE)
         return 0;
-    if (object->original.file_number != job->destination_number &&
-        copy_match_type(job, original, &match, error))
-        return -1;
+    bool in_same_file = object->original.file_number == job->destination_number;
+    hid_t match = in_same_file ? original : copy_match_type(job, original);
     if (match && H5Iinc_ref(match) < 0)
         return error_from_hdf5(error, "cannot keep the datatype open");
     object->kept_open = match;

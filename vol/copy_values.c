@@ -158,6 +158,15 @@ static int copy_listed_blocks(const block_copy *blocks, error_report *error)
     return status;
 }
 
+/* Native HDF5 (1.14.6 and 2.2 at least) lists wrong offsets for the chunks of an extensible array
+ * that grows along any axis but the first. */
+static bool lists_chunks_wrongly(hid_t dataset, const model_space *space)
+{
+    H5D_chunk_index_t index;
+    return space->maximum[0] != MODEL_UNLIMITED &&
+           (H5Dget_chunk_index_type(dataset, &index) < 0 || index == H5D_CHUNK_IDX_EARRAY);
+}
+
 static int copy_blocks(block_copy *blocks, error_report *error)
 {
     hid_t original = blocks->pair->original;
@@ -171,7 +180,8 @@ static int copy_blocks(block_copy *blocks, error_report *error)
     if (space_element_count(&space) == 0 || allocation == H5D_SPACE_STATUS_NOT_ALLOCATED)
         return 0;
 
-    bool sparse = allocation == H5D_SPACE_STATUS_PART_ALLOCATED;
+    bool sparse =
+        allocation == H5D_SPACE_STATUS_PART_ALLOCATED && !lists_chunks_wrongly(original, &space);
     if (plan_blocks(blocks, &space, &sparse, error))
         return -1;
     const vol_handle *handle = handle_of_id(original);

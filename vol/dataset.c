@@ -2,6 +2,7 @@
 #include "vol/callbacks.h"
 #include "vol/dataset_chunks.h"
 #include "vol/dataset_properties.h"
+#include "vol/object.h"
 #include "vol/report.h"
 #include "vol/space.h"
 #include "vol/type.h"
@@ -109,7 +110,7 @@ int dataset_specific(const vol_handle *dataset, H5VL_dataset_specific_args_t *ar
     case H5VL_DATASET_SET_EXTENT:
         return set_extent(dataset->object, arguments->args.set_extent.size, error);
     case H5VL_DATASET_FLUSH:
-        return model_object_flush(dataset->object, error);
+        return object_flush(dataset, error);
     case H5VL_DATASET_REFRESH:
         return model_object_refresh(dataset->object, error);
     default:
