@@ -11,6 +11,8 @@ MUST_CHECK int model_dataset_create(model_file *file, const model_place *place,
                                     error_report *error);
 
 const model_space *model_dataset_space(const model_object *dataset);
+/* No hint gives its creation properties. Any axis of such an array may be resized. */
+bool model_dataset_is_foreign(const model_object *dataset);
 /* Gives NULL when the dataset's type is not a committed one. */
 MUST_CHECK int model_dataset_committed_type(model_object *dataset, model_object **committed,
                                             error_report *error);
@@ -22,7 +24,7 @@ MUST_CHECK int model_dataset_resize(model_object *dataset, const uint64_t *exten
 MUST_CHECK int model_dataset_chunks(model_object *dataset, bool for_writing, gather_array **chunks,
                                     error_report *error);
 /* How the chunks are stored, which may differ from what the program asked for. NULL for a null
- * space. Its shape may be out of date. */
+ * space, and for a node whose document cannot be understood. Its shape may be out of date. */
 const zarr_array *model_dataset_metadata(const model_object *dataset);
 
 #endif

@@ -1,0 +1,251 @@
+/* Writes what waits, in the order of invariants 3 and 7: chunks, then documents with parents first,
+ * then consolidated metadata. What could not be written keeps waiting (invariant 4). */
+#include "storage/model/hierarchy.h"
+#include "storage/model/name.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Bounds the documents that are held twice. */
+enum {
+    WAVE_SIZE = 4096
+};
+
+typedef struct object_list {
+    model_object **objects;
+    size_t count;
+} object_list;
+
+/* The attached objects with some of these changes. Free `objects`. */
+static int list_changed(const model_file *file, unsigned changes, object_list *list,
+                        error_report *error)
+{
+    list->count = 0;
+    if (!(list->objects = (model_object **)calloc(file->changed_count + 1, sizeof(model_object *))))
+        return error_no_memory(error);
+    for (size_t i = 0; i < file->changed_count; i++)
+        if ((file->changed[i]->changes & changes) && object_is_attached(file->changed[i]))
+            list->objects[list->count++] = file->changed[i];
+    return 0;
+}
+
+typedef int (*flush_step)(model_file *file, object_list *list, error_report *error);
+
+static int run_step(model_file *file, unsigned changes, flush_step step, error_report *error)
+{
+    object_list list;
+    if (list_changed(file, changes, &list, error))
+        return -1;
+    int result = list.count ? step(file, &list, error) : 0;
+    free((void *)list.objects);
+    return result;
+}
+
+static int prepare(model_file *file, object_list *list, error_report *error)
+{
+    (void)file;
+    return attributes_prepare(list->objects, list->count, error);
+}
+
+/* Owns `document`. */
+static void finish_object(model_object *object, json *document)
+{
+    json_free(object->document);
+    object->document = document;
+    object->is_unsaved = false;
+    attributes_saved(object->attributes);
+    object_unmark(object, CHANGED_DOCUMENT);
+    if (object->group) {
+        json_free(object->group->placeholder_changes);
+        object->group->placeholder_changes = NULL;
+    }
+    if (object->dataset)
+        dataset_shape_saved(object->dataset);
+}
+
+static int store_in_parent(model_object *object, error_report *error)
+{
+    json *document = json_copy(object->document);
+    if (!document)
+        return error_no_memory(error);
+    if (document_edit(object, document, false, error)) {
+        json_free(document);
+        return -1;
+    }
+    finish_object(object, document);
+    if (extras_record(object->home, error) == 0)
+        return 0;
+    object_mark(object, CHANGED_NODE);
+    return -1;
+}
+
+static int place(model_file *file, object_list *list, error_report *error)
+{
+    (void)file;
+    for (size_t i = 0; i < list->count; i++) {
+        model_object *object = list->objects[i];
+        if (object->storage == STORED_IN_PARENT ? store_in_parent(object, error)
+            : !object->stored_in || name_of_variable(object->home->name)
+                ? placement_settle(object, error)
+                : 0)
+            return object_blame(object, "store", error);
+    }
+    return 0;
+}
+
+static int write_chunks(model_file *file, object_list *list, error_report *error)
+{
+    (void)file;
+    gather_array **arrays = (gather_array **)calloc(list->count, sizeof(gather_array *));
+    if (!arrays)
+        return error_no_memory(error);
+    for (size_t i = 0; i < list->count; i++)
+        arrays[i] = list->objects[i]->dataset->chunks;
+    int result = gather_flush(arrays, list->count, error);
+    for (size_t i = 0; i < list->count && result == 0; i++)
+        object_unmark(list->objects[i], CHANGED_ELEMENTS);
+    free((void *)arrays);
+    return result;
+}
+
+static int node_written(model_object *object, json *document, error_report *error)
+{
+    object->is_stored = object->is_published = true;
+    int result = object->group
+                     ? copies_note(object, "", document, error)
+                     : copies_note(object->stored_in, object->stored_name, document, error);
+    finish_object(object, document);
+    return result;
+}
+
+static int extras_written(model_object *group, json *document, error_report *error)
+{
+    group_state *state = group->group;
+    json_free(state->extras);
+    json_free(state->link_changes);
+    state->extras = document;
+    state->link_changes = NULL;
+    object_unmark(group, CHANGED_EXTRAS | CHANGED_GROUP_COUNT);
+    if (!extras_are_empty(document))
+        return children_add(group, EXTRAS_NAME, error)
+                   ? copies_note(group, EXTRAS_NAME, document, error)
+                   : -1;
+
+    char *prefix = placement_child_prefix(group, EXTRAS_NAME, error);
+    int result = !prefix || copies_before_delete(group, EXTRAS_NAME, error) ||
+                 kv_delete_prefix(group->file->store, prefix, error);
+    json_free(state->extras);
+    state->extras = NULL;
+    free(prefix);
+    return result ? -1 : 0;
+}
+
+/* Runs writes whose contexts are objects, and gives each result to `written`. */
+static int run_writes(model_file *file, zarr_write *writes, size_t count,
+                      int (*written)(model_object *, json *, error_report *), error_report *error)
+{
+    int result = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!writes[i].prefix)
+            result = -1;
+    if (result == 0)
+        result = zarr_nodes_write(file->store, file->format, writes, count, error);
+    for (size_t i = 0; i < count; i++) {
+        if (result == 0)
+            result = written(writes[i].context, writes[i].written, error);
+        else
+            json_free(writes[i].written);
+        free(writes[i].prefix);
+    }
+    return result;
+}
+
+/* Takes out of the list, and plans, the nodes whose groups are stored. */
+static size_t plan_wave(object_list *list, zarr_write *writes, error_report *error)
+{
+    size_t count = 0;
+    for (size_t i = list->count; i-- > 0 && count < WAVE_SIZE;) {
+        model_object *object = list->objects[i];
+        if (object->stored_in && !object->stored_in->is_stored)
+            continue;
+        list->objects[i] = list->objects[--list->count];
+        writes[count++] = (zarr_write){
+            .prefix = placement_prefix(object, error),
+            .known = object->document,
+            .is_new = !object->is_stored,
+            .attributes_only = !(object->changes & CHANGED_SHAPE),
+            .edit = document_edit,
+            .context = object,
+        };
+    }
+    return count;
+}
+
+static int write_nodes(model_file *file, object_list *list, error_report *error)
+{
+    zarr_write *writes = calloc(list->count, sizeof *writes);
+    int result = writes ? 0 : error_no_memory(error);
+    while (result == 0 && list->count > 0) {
+        size_t count = plan_wave(list, writes, error);
+        result = count ? run_writes(file, writes, count, node_written, error)
+                       : error_set(error, ERROR_IO, "a group above a changed node is not stored");
+    }
+    free(writes);
+    return result;
+}
+
+static int write_extras(model_file *file, object_list *list, error_report *error)
+{
+    zarr_write *writes = calloc(list->count, sizeof *writes);
+    json *empty = zarr_group_document(file->format);
+    size_t count = 0;
+    int result = writes && empty ? 0 : error_no_memory(error);
+    for (size_t i = 0; i < list->count && result == 0; i++) {
+        model_object *group = list->objects[i];
+        if (extras_are_needed(group))
+            writes[count++] =
+                (zarr_write){.prefix = placement_child_prefix(group, EXTRAS_NAME, error),
+                             .known = empty,
+                             .is_new = true,
+                             .edit = extras_edit,
+                             .context = group};
+        else
+            object_unmark(group, CHANGED_EXTRAS | CHANGED_GROUP_COUNT);
+    }
+    if (result == 0)
+        result = run_writes(file, writes, count, extras_written, error);
+    json_free(empty);
+    free(writes);
+    return result;
+}
+
+static int write_all(model_file *file, error_report *error)
+{
+    return orphans_settle(file, error) || run_step(file, CHANGED_DOCUMENT, prepare, error) ||
+                   run_step(file, CHANGED_DOCUMENT, place, error) ||
+                   run_step(file, CHANGED_ELEMENTS, write_chunks, error) ||
+                   copies_before_flush(file, error) ||
+                   run_step(file, CHANGED_DOCUMENT, write_nodes, error) ||
+                   run_step(file, CHANGED_EXTRAS, write_extras, error) ||
+                   copies_after_flush(file, error)
+               ? -1
+               : 0;
+}
+
+int model_file_flush(model_file *file, error_report *error)
+{
+    if (!file->writable || file->process != getpid()) /* invariant 11 */
+        return 0;
+    if (write_all(file, error))
+        return error_wrap(error, "cannot flush %s", kv_location(file->store));
+    if (!file->has_late_error)
+        return 0;
+    file->has_late_error = false;
+    *error = file->late_error;
+    return -1;
+}
+
+int model_object_flush(model_object *object, error_report *error)
+{
+    return model_file_flush(object->file, error);
+}

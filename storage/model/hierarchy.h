@@ -1,0 +1,368 @@
+/* The model's own view of an open store. The files that include this keep these invariants, and
+ * cite them by number.
+ *
+ *  1. A store is valid Zarr after each flush. The standard fields are the truth, and a hint that no
+ *     longer fits them is dropped.
+ *  2. Only a missing key reads as fill. Every other failure is an error that names key and cause.
+ *  3. After a kill the store opens and holds all that was flushed. Chunks are stored before the
+ *     document that exposes them, and a group's document before anything under it.
+ *  4. A failed write is reported: by that call, or by the next flush or close.
+ *  5. Deleted, truncated or shrunk-away data never comes back. A shrink clears chunks before it
+ *     writes the shape, a delete removes the document first, and a new node clears its prefix.
+ *  6. Writers of different elements, attributes or links lose nothing: only what this process
+ *     changed is applied, to the document that the store holds at that moment.
+ *  7. After a flush, consolidated metadata is current. Nodes are written first, then each copy that
+ *     covers them, on condition of a version read before. Deletes, moves and shrinks change the
+ *     copy first. A local store is always read from its nodes.
+ *  8. Opening a store or a dataset, and appending, cost requests independent of the store's size.
+ *  9. No name, link or metadata value makes a key outside the store. Truncation removes only a
+ *     store or a regular file.
+ * 10. Elements take no memory beyond the caller's buffer, the cache and a bounded window.
+ * 11. Workers never call HDF5, and a forked child never writes for its parent.
+ *
+ * Each object lives at one of its hard links, its "home", which says where it is stored. Any other
+ * hard link holds a reference to it. An object with no home is an "orphan". */
+#ifndef STORAGE_MODEL_HIERARCHY_H
+#define STORAGE_MODEL_HIERARCHY_H
+
+#include "common/map.h"
+#include "storage/model/attribute_hooks.h"
+#include "storage/model/link.h"
+#include "storage/zarr/consolidated.h"
+
+#include <sys/types.h>
+
+enum {
+    NO_ORDER = -1
+};
+
+typedef struct group_link {
+    model_object *group;
+    int link_class;
+    bool utf8;
+    int64_t order;
+    model_object *resident; /* when this is its home */
+    model_target target;    /* of any other hard link */
+    byte_buffer value;
+    char name[]; /* begins with '/' in the hidden home of a committed type that has only users */
+} group_link;
+
+/* A name directly under a group's prefix. Once read, one with no object holds only leftovers. */
+typedef struct group_child {
+    model_object *object;
+    bool is_read;
+    char name[];
+} group_child;
+
+/* What is known of a group's own consolidated metadata, and what a flush owes it. */
+typedef struct group_copy {
+    consolidated_version version;
+    bool is_known;
+    bool is_restructured; /* patched ahead of a delete or a shrink */
+    bool needs_rebuild;
+    unsigned early_patches;
+    json *entries; /* written since it was patched */
+} group_copy;
+
+typedef struct group_state {
+    hash_map links;
+    hash_map children;
+    size_t hidden_count;
+    group_link **sorted[2]; /* by model_index; NULL when out of date */
+    int64_t next_order;     /* NO_ORDER until it is known */
+    bool is_listed;         /* `children` has every name */
+    bool has_extras;        /* links from the hints and the `_hdf5` node are in `links` */
+    bool is_loaded;         /* `links` is complete */
+    bool is_verified;       /* and has no hard link that leads nowhere */
+    bool is_created_here;
+    char *index_path;          /* its path in the file's index, or NULL */
+    json *extras;              /* the document of the `_hdf5` node, or NULL */
+    json *link_changes;        /* by name, for that node; null removes */
+    json *placeholder_changes; /* the same, for the hints */
+    group_copy copy;
+} group_state;
+
+typedef struct dataset_state {
+    model_space space;
+    uint64_t shape[MAX_RANK]; /* as stored, less the type's axes; no smaller than the extent */
+    uint64_t saved_shape[MAX_RANK];
+    uint32_t shrunk_axes;
+    unsigned element_axes;
+    zarr_array *metadata;
+    gather_array *chunks; /* opened on first use */
+    model_target committed;
+    bool is_foreign;
+} dataset_state;
+
+typedef enum object_storage {
+    STORED_AS_NODE,
+    STORED_IN_PARENT, /* a committed type or a placeholder */
+    STORED_NOWHERE,   /* made up, or the root above an array that is a whole store */
+} object_storage;
+
+/* What the next flush must write. */
+enum {
+    CHANGED_NODE = 1 << 0,
+    CHANGED_LINK = 1 << 1,
+    CHANGED_LINK_COUNT = 1 << 2,
+    CHANGED_COMMENT = 1 << 3,
+    CHANGED_SHAPE = 1 << 4,
+    CHANGED_ORDER = 1 << 5,
+    CHANGED_EXTRAS = 1 << 6,
+    CHANGED_GROUP_COUNT = 1 << 7,
+    CHANGED_ELEMENTS = 1 << 8,
+    CHANGED_DOCUMENT = CHANGED_EXTRAS - 1,
+};
+
+struct model_object {
+    model_file *file;
+    object_kind kind;
+    object_storage storage;
+    uint64_t token;
+    size_t users;
+    unsigned link_count;
+    group_link *home;
+
+    model_object *stored_in; /* NULL while it has no prefix of its own */
+    char *stored_name;
+    json *document;    /* as last read or written, or as created */
+    bool is_unsaved;   /* made here, and not yet flushed */
+    bool is_stored;    /* the store has its document */
+    bool is_published; /* consolidated metadata may have it too */
+    bool is_newer;     /* its hints are of a later version */
+    char *damage;      /* why it cannot be understood */
+
+    unsigned changes;
+    size_t changed_position;
+    model_object *next_dead;
+    bool is_dead;
+
+    model_properties properties;
+    model_type *type;
+    char *comment;
+    int64_t change_time;
+    attribute_set *attributes;
+    group_state *group;
+    dataset_state *dataset;
+};
+
+/* Where a reference says that its target is. */
+typedef struct token_path {
+    uint64_t token;
+    char path[];
+} token_path;
+
+struct model_file {
+    model_file *next;
+    size_t users;
+    pid_t process;
+    kv_store *store;
+    model_options options;
+    int format;
+    bool writable;
+    model_object *root;
+    json *index; /* consolidated documents not yet loaded: by their group's path, then by name */
+
+    hash_map objects;     /* by token */
+    hash_map orphans;     /* by token */
+    hash_map token_paths; /* by token */
+    uint64_t token_seed;
+    uint64_t token_count;
+    bool is_loaded; /* every group is */
+
+    model_object **changed;
+    size_t changed_count;
+    size_t changed_capacity;
+    bool has_stale_copies;
+    model_object *dead;
+    bool is_burying;
+    bool has_late_error;
+    error_report late_error;
+};
+
+/* object.c */
+
+/* The file owns the result, which has no user, link or document. A token of 0 asks for a new one,
+ * and one that is taken is changed. */
+MUST_CHECK model_object *object_new(model_file *file, object_kind kind, uint64_t token,
+                                    error_report *error);
+void object_free(model_object *object);
+MUST_CHECK int file_check_writable(const model_file *file, error_report *error);
+MUST_CHECK int object_check_writable(const model_object *object, error_report *error);
+/* Cannot fail, since room for every object is kept in the list. */
+void object_mark(model_object *object, unsigned changes);
+void object_unmark(model_object *object, unsigned changes);
+/* A group's extras are loaded by then. */
+void object_set_link_count(model_object *object, unsigned count);
+/* Whether homes lead up to the root. */
+bool object_is_attached(const model_object *object);
+/* Puts the object's path before the message, and gives -1. */
+int object_blame(const model_object *object, const char *action, error_report *error);
+
+/* create.c */
+
+/* Gives an object with a document that holds its hints, and one user. It owns `document`. */
+MUST_CHECK model_object *object_create(model_file *file, object_kind kind, uint64_t token,
+                                       json *document, const model_properties *properties,
+                                       error_report *error);
+/* Links a new object and gives it to the caller; on failure, or with `failed`, frees it. */
+MUST_CHECK int object_deliver(model_object *object, bool failed, const model_place *place,
+                              model_object **result, error_report *error);
+
+/* load.c */
+
+/* Makes an object of a document, which it owns, and links it into its group, where it has one.
+ * A document that cannot be understood gives a dataset whose reads fail. */
+MUST_CHECK model_object *object_load(model_file *file, model_object *group, const char *name,
+                                     object_storage storage, json *document, const char *damage,
+                                     error_report *error);
+void load_link_hint(const json *hint, group_link *link);
+
+/* group.c */
+
+/* Each gives NULL where there is none. The first looks only in memory, and the third only
+ * there and among the stored nodes. */
+group_link *group_get(const model_object *group, const char *name);
+MUST_CHECK int group_find(model_object *group, const char *name, group_link **link,
+                          error_report *error);
+MUST_CHECK int group_find_node(model_object *group, const char *name, group_link **link,
+                               error_report *error);
+MUST_CHECK int group_load(model_object *group, error_report *error);
+MUST_CHECK int group_load_tree(model_object *group, error_report *error);
+MUST_CHECK group_link *group_add_link(model_object *group, const char *name, int link_class,
+                                      error_report *error);
+/* Frees the link, and leaves its resident an orphan in name only. */
+void group_remove_link(group_link *link);
+void group_forget_order(group_state *state);
+void group_state_free(group_state *state);
+
+/* link.c */
+
+/* The first gives NULL where there is no such link, and the second fails. */
+MUST_CHECK int link_look_up(model_object *group, const char *name, group_link **link,
+                            error_report *error);
+MUST_CHECK int link_require(model_object *group, const char *name, group_link **link,
+                            error_report *error);
+/* Borrowed. NULL unless it is a hard link whose target is there. */
+MUST_CHECK int link_target(group_link *link, model_object **object, error_report *error);
+
+/* children.c */
+
+MUST_CHECK group_child *children_add(model_object *group, const char *name, error_report *error);
+void children_remove(model_object *group, const char *name);
+group_child *children_get(const model_object *group, const char *name);
+MUST_CHECK int children_list(model_object *group, error_report *error);
+/* Each loads what the store has and memory does not. */
+MUST_CHECK int children_load_one(model_object *group, const char *name, error_report *error);
+MUST_CHECK int children_load_all(model_object *group, error_report *error);
+/* The document of a child that is no object, or NULL. */
+MUST_CHECK int children_read_extras(model_object *group, json **document, error_report *error);
+/* Owns the entries of the root's consolidated metadata, and serves later loads from them. */
+MUST_CHECK int children_index(model_file *file, json *entries, error_report *error);
+
+/* extras.c */
+
+MUST_CHECK int extras_load(model_object *group, error_report *error);
+/* Has the next flush record a link that is no node, as it is now, or that it is gone. */
+MUST_CHECK int extras_record(const group_link *link, error_report *error);
+MUST_CHECK int extras_erase(const group_link *link, error_report *error);
+/* A zarr_edit of the `_hdf5` node, whose context is the group. */
+MUST_CHECK int extras_edit(void *context, json *document, bool existed, error_report *error);
+bool extras_are_needed(const model_object *group);
+bool extras_are_empty(const json *document);
+
+/* placement.c */
+
+/* From malloc. */
+MUST_CHECK char *placement_prefix(const model_object *object, error_report *error);
+MUST_CHECK char *placement_child_prefix(const model_object *group, const char *name,
+                                        error_report *error);
+/* Gives a node the prefix that its home calls for, and moves its keys there. */
+MUST_CHECK int placement_settle(model_object *object, error_report *error);
+/* Settles a node, and stores the groups above it, so that keys may be put under its prefix. */
+MUST_CHECK int placement_prepare(model_object *object, error_report *error);
+/* Removes the document, and then all the keys. */
+MUST_CHECK int placement_unpublish(model_object *object, error_report *error);
+MUST_CHECK int placement_remove(model_object *object, bool delete_keys, error_report *error);
+
+/* orphan.c */
+
+MUST_CHECK int orphan_add(model_object *object, error_report *error);
+/* Makes `link` the home of the object, and moves its keys. The old home is the caller's matter. */
+MUST_CHECK int orphan_adopt(model_object *object, group_link *link, error_report *error);
+/* Removes a link and all that follows from that. */
+MUST_CHECK int orphan_unlink(group_link *link, error_report *error);
+/* Removes the object if nothing links to it or uses it. */
+MUST_CHECK int orphan_collect(model_object *object, error_report *error);
+/* Before a flush: finds homes for orphans that links or users keep alive. */
+MUST_CHECK int orphans_settle(model_file *file, error_report *error);
+/* Before the last flush: removes those that only keep each other alive. */
+MUST_CHECK int orphans_end(model_file *file, error_report *error);
+
+/* document.c */
+
+/* A zarr_edit that applies the changes of the object in `context`. */
+MUST_CHECK int document_edit(void *context, json *document, bool existed, error_report *error);
+/* The same for the shape alone, and for all but the attributes. */
+MUST_CHECK int document_edit_shape(void *context, json *document, bool existed,
+                                   error_report *error);
+MUST_CHECK int document_edit_hints(void *context, json *document, bool existed,
+                                   error_report *error);
+/* Fails when a stored document is not this object's. */
+MUST_CHECK int document_check_identity(const model_object *object, const json *document,
+                                       error_report *error);
+/* The reverse of load_link_hint. */
+MUST_CHECK int document_describe_link(const group_link *link, json *hint, error_report *error);
+
+/* copies.c */
+
+/* Invariant 7, for the copies that cover the node `name` in `group`. */
+MUST_CHECK int copies_before_delete(model_object *group, const char *name, error_report *error);
+MUST_CHECK int copies_before_move(model_object *group, const char *name, model_object *to,
+                                  error_report *error);
+MUST_CHECK int copies_before_shrink(model_object *dataset, error_report *error);
+/* Reads the versions of the copies above the changed objects. */
+MUST_CHECK int copies_before_flush(model_file *file, error_report *error);
+/* Notes a written document. `name` is "" for the group's own. */
+MUST_CHECK int copies_note(model_object *group, const char *name, const json *document,
+                           error_report *error);
+MUST_CHECK int copies_after_flush(model_file *file, error_report *error);
+
+/* dataset.c, dataset_load.c and layout.c */
+
+/* Sets the dataset's state from its document. */
+MUST_CHECK int dataset_load(model_object *dataset, const json *hints, error_report *error);
+MUST_CHECK int dataset_load_damaged(model_object *dataset, error_report *error);
+/* Takes the shape of a document that has been read again. */
+MUST_CHECK int dataset_reload(model_object *dataset, const json *document, error_report *error);
+MUST_CHECK int dataset_open_chunks(model_object *dataset, error_report *error);
+void dataset_shape_saved(dataset_state *state);
+void dataset_state_free(dataset_state *state);
+/* A new array's document, with no hints. */
+MUST_CHECK int layout_document(const model_file *file, const model_type *type,
+                               const model_space *space, const model_properties *properties,
+                               json **document, error_report *error);
+
+/* root.c */
+
+/* Finds the store's format, and loads its top. */
+MUST_CHECK int root_open(model_file *file, error_report *error);
+/* Makes an empty store, in place of one that is there if `truncate` allows. */
+MUST_CHECK int root_create(model_file *file, bool truncate, const model_properties *properties,
+                           error_report *error);
+/* Removes every key of the store. */
+MUST_CHECK int root_delete(model_file *file, error_report *error);
+/* Whether the top of the store has metadata. */
+MUST_CHECK int root_exists(kv_store *store, bool *exists, error_report *error);
+
+/* target.c */
+
+uint64_t token_new(model_file *file);
+/* Of a node that has none stored. */
+uint64_t token_from_name(const model_object *group, const char *name);
+/* Borrowed. Gives NULL for an object that is gone. */
+MUST_CHECK int target_seek(model_file *file, const model_target *target, model_object **object,
+                           error_report *error);
+MUST_CHECK int file_load_all(model_file *file, error_report *error);
+
+#endif

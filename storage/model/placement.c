@@ -1,0 +1,297 @@
+/* Where a node's keys are. A new node takes no place in the store until it is written. */
+#include "storage/model/hierarchy.h"
+#include "storage/model/name.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static char *orphan_name(const model_object *object, error_report *error)
+{
+    return text_format(error, ORPHAN_PREFIX "%016" PRIx64, object->token);
+}
+
+static int append_prefix(const model_object *object, byte_buffer *prefix, error_report *error)
+{
+    if (object == object->file->root)
+        return 0;
+    if (!object->stored_in)
+        return buffer_printf(prefix, error, ORPHAN_PREFIX "%016" PRIx64 "/", object->token);
+    if (object->stored_in->storage == STORED_NOWHERE)
+        return 0;
+    if (append_prefix(object->stored_in, prefix, error) ||
+        buffer_append(prefix, object->stored_name, strlen(object->stored_name), error))
+        return -1;
+    return buffer_append(prefix, "/", 1, error);
+}
+
+char *placement_prefix(const model_object *object, error_report *error)
+{
+    byte_buffer prefix = {0};
+    if (buffer_reserve(&prefix, 64, error) || buffer_append(&prefix, "", 0, error) ||
+        append_prefix(object, &prefix, error))
+        buffer_free(&prefix);
+    return (char *)prefix.data;
+}
+
+char *placement_child_prefix(const model_object *group, const char *name, error_report *error)
+{
+    char *above = placement_prefix(group, error);
+    char *prefix = above ? text_format(error, "%s%s/", above, name) : NULL;
+    free(above);
+    return prefix;
+}
+
+/* The name of the variable that netCDF hides behind a prefix, unless a node has that. */
+static char *wanted_name(model_object *object, error_report *error)
+{
+    const group_link *home = object->home;
+    if (!home)
+        return orphan_name(object, error);
+    const char *variable = object->dataset ? name_of_variable(home->name) : NULL;
+    if (variable && strcmp(variable, ".") != 0) {
+        char *name = name_escape(variable, error);
+        if (!name || children_load_one(home->group, name, error)) {
+            free(name);
+            return NULL;
+        }
+        const group_child *child = children_get(home->group, name);
+        if (!child || !child->object || child->object == object)
+            return name;
+        free(name);
+    }
+    return name_escape(home->name, error);
+}
+
+static void visit_chunks(model_object *object, int (*visit)(model_object *, error_report *),
+                         int *result, error_report *error)
+{
+    size_t cursor = 0;
+    if (object->dataset && object->dataset->chunks && visit(object, error))
+        *result = -1;
+    for (const group_child *child;
+         object->group && (child = map_next(&object->group->children, &cursor));)
+        if (child->object)
+            visit_chunks(child->object, visit, result, error);
+}
+
+static int settle_chunks(model_object *dataset, error_report *error)
+{
+    (void)error;
+    gather_settle(dataset->dataset->chunks);
+    return 0;
+}
+
+static int relocate_chunks(model_object *dataset, error_report *error)
+{
+    char *prefix = placement_prefix(dataset, error);
+    int result =
+        prefix ? gather_relocate(dataset->dataset->chunks, dataset->file->store, prefix, error)
+               : -1;
+    free(prefix);
+    return result;
+}
+
+static int delete_listed(kv_store *store, const char *prefix, const kv_listing *listing,
+                         error_report *error)
+{
+    char **keys = (char **)calloc(listing->count, sizeof *keys);
+    int result = keys ? 0 : error_no_memory(error);
+    for (size_t i = 0; i < listing->count && result == 0; i++)
+        if (!(keys[i] = text_format(error, "%s%s", prefix, listing->entries[i].name)))
+            result = -1;
+    if (result == 0)
+        result = kv_delete_keys(store, (const char *const *)keys, listing->count, error);
+    for (size_t i = 0; keys && i < listing->count; i++)
+        free(keys[i]);
+    free((void *)keys);
+    return result;
+}
+
+/* Invariant 5. Another writer stores a group's document before anything under it, so keys that were
+ * listed before the document was found missing are leftovers. */
+static int clear_prefix(model_object *object, const char *prefix, error_report *error)
+{
+    kv_store *store = object->file->store;
+    kv_request list = {.operation = KV_LIST_ALL, .key = prefix};
+    zarr_node node = {0};
+    int result = kv_run_all(store, &list, 1, error);
+    if (result || list.listing.count == 0)
+        goto done;
+    node.prefix = text_format(error, "%s", prefix);
+    result = node.prefix ? zarr_nodes_read(store, object->file->format, &node, 1, error) : -1;
+    if (result)
+        goto done;
+
+    if (!node.document && !node.damage)
+        result = object->group && !object->stored_in
+                     ? delete_listed(store, prefix, &list.listing, error)
+                     : kv_delete_prefix(store, prefix, error);
+    else if (object->group && !object->stored_in && node.document && !zarr_is_array(node.document))
+        object->group->is_listed = object->group->is_loaded = false;
+    else
+        result = error_set(error, ERROR_EXISTS, "another program has created /%s", prefix);
+done:
+    zarr_node_clear(&node);
+    kv_request_free(&list);
+    return result;
+}
+
+static void leave_place(model_object *object)
+{
+    if (object->stored_in)
+        children_remove(object->stored_in, object->stored_name);
+    free(object->stored_name);
+    object->stored_in = NULL;
+    object->stored_name = NULL;
+}
+
+static int move_keys(model_object *object, model_object *group, const char *prefix,
+                     error_report *error)
+{
+    char *from = placement_prefix(object, error);
+    int result = from ? 0 : -1;
+    visit_chunks(object, settle_chunks, &result, error);
+    if (result == 0)
+        result = object->home ? copies_before_move(object->is_published ? object->stored_in : NULL,
+                                                   object->stored_name, group, error)
+                              : placement_unpublish(object, error);
+    if (result == 0)
+        result = kv_move_prefix(object->file->store, from, prefix, zarr_metadata_names, error);
+    free(from);
+    return result;
+}
+
+static int relocate(model_object *object, model_object *group, char *name, error_report *error);
+
+/* Makes way for the node whose own name this is. */
+static int evict(model_object *occupant, error_report *error)
+{
+    char *name =
+        occupant->home ? name_escape(occupant->home->name, error) : orphan_name(occupant, error);
+    if (!name)
+        return -1;
+    model_object *group = occupant->home ? occupant->home->group : occupant->file->root;
+    if (group != occupant->stored_in || strcmp(name, occupant->stored_name) != 0)
+        return relocate(occupant, group, name, error);
+    error_format(error, ERROR_EXISTS, "another node is stored as \"%s\"", name);
+    free(name);
+    return -1;
+}
+
+/* Owns `name`. */
+static int relocate(model_object *object, model_object *group, char *name, error_report *error)
+{
+    group_child *child = children_get(group, name);
+    bool is_clear = !object->home || (child ? child->object != NULL : group->group->is_listed);
+    char *prefix = placement_child_prefix(group, name, error);
+    int result = -1;
+    if (!prefix || (child && child->object && evict(child->object, error)) ||
+        (!is_clear && clear_prefix(object, prefix, error)) ||
+        !(child = children_add(group, name, error)) ||
+        (object->stored_in && move_keys(object, group, prefix, error)))
+        goto done;
+
+    leave_place(object);
+    child->object = object;
+    child->is_read = true;
+    object->stored_in = group;
+    object->stored_name = name;
+    name = NULL;
+    object_mark(object, CHANGED_LINK);
+    result = 0;
+    visit_chunks(object, relocate_chunks, &result, error);
+done:
+    free(prefix);
+    free(name);
+    return result;
+}
+
+static bool has_place(const model_object *object)
+{
+    return object->stored_in || object == object->file->root;
+}
+
+int placement_settle(model_object *object, error_report *error)
+{
+    model_object *group = object->home ? object->home->group : object->file->root;
+    if (object == object->file->root || (object->home && group->storage == STORED_NOWHERE))
+        return 0;
+    if (!has_place(group) && placement_settle(group, error))
+        return -1;
+    char *name = wanted_name(object, error);
+    if (!name)
+        return -1;
+    if (group != object->stored_in || strcmp(name, object->stored_name) != 0)
+        return relocate(object, group, name, error);
+    free(name);
+    return 0;
+}
+
+/* Invariant 3. An orphan has no document, so that no reader takes it for a node. */
+static int store_group(model_object *group, error_report *error)
+{
+    if (!group->home)
+        return has_place(group) ? 0 : placement_settle(group, error);
+    if (store_group(group->home->group, error))
+        return -1;
+    if (group->is_stored)
+        return 0;
+    if (placement_settle(group, error))
+        return -1;
+    zarr_write write = {.prefix = placement_prefix(group, error),
+                        .known = group->document,
+                        .is_new = true,
+                        .edit = document_edit_hints,
+                        .context = group};
+    int result = write.prefix
+                     ? zarr_nodes_write(group->file->store, group->file->format, &write, 1, error)
+                     : -1;
+    group->is_stored = result == 0;
+    json_free(write.written);
+    free(write.prefix);
+    return result;
+}
+
+int placement_prepare(model_object *object, error_report *error)
+{
+    if (object->home && store_group(object->home->group, error))
+        return -1;
+    return placement_settle(object, error);
+}
+
+int placement_unpublish(model_object *object, error_report *error)
+{
+    model_file *file = object->file;
+    if (!object->is_stored)
+        return 0;
+    char *prefix = placement_prefix(object, error);
+    int result = -1;
+    if (prefix && (!object->is_published ||
+                   !copies_before_delete(object->stored_in, object->stored_name, error)))
+        result = zarr_node_delete(file->store, file->format, prefix, error);
+    if (result == 0)
+        object->is_stored = object->is_published = false;
+    free(prefix);
+    return result;
+}
+
+int placement_remove(model_object *object, bool delete_keys, error_report *error)
+{
+    if (object->dataset && object->dataset->chunks) {
+        gather_settle(object->dataset->chunks);
+        gather_array_close(object->dataset->chunks);
+        object->dataset->chunks = NULL;
+    }
+    if (object->stored_in && delete_keys) {
+        char *prefix = placement_prefix(object, error);
+        int result = prefix ? kv_delete_prefix(object->file->store, prefix, error) : -1;
+        free(prefix);
+        if (result) { /* what is left is cleared when the name is next used */
+            children_get(object->stored_in, object->stored_name)->object = NULL;
+            return -1;
+        }
+    }
+    leave_place(object);
+    return 0;
+}

@@ -1,0 +1,317 @@
+#include "common/limits.h"
+#include "storage/zarr/consolidated_form.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Some writer wins every round, so only a very crowded store comes near this. */
+enum {
+    MAX_ATTEMPTS = 1000
+};
+
+static int new_version(consolidated_state state, consolidated_version *version, error_report *error)
+{
+    uint64_t nonce = 0;
+    if (getentropy(&nonce, sizeof nonce))
+        return error_system(error, errno, "cannot get random bytes");
+    version->state = state;
+    (void)snprintf(version->nonce, sizeof version->nonce, "%016" PRIx64, nonce);
+    return 0;
+}
+
+static char *key_of(const consolidated_copy *copy, error_report *error)
+{
+    return text_format(error, "%s%s", copy->prefix, copy->format == 3 ? "zarr.json" : ".zmetadata");
+}
+
+static json *holder_in(json *document, int format)
+{
+    json *holder = format == 3 ? json_get(document, "consolidated_metadata") : document;
+    if (format == 2 || json_kind_of(holder) == JSON_OBJECT)
+        return holder;
+    return json_get(json_get(document, "attributes"), ZARR_WITHDRAWN_ATTRIBUTE);
+}
+
+/* Gives NULL for text that is no JSON object. */
+static int parse_leniently(byte_view text, json **document, error_report *error)
+{
+    return zarr_document_parse(text, "consolidated metadata", document, error) &&
+                   error->kind == ERROR_NO_MEMORY
+               ? -1
+               : 0;
+}
+
+int consolidated_read(consolidated_copy *copy, json **entries, error_report *error)
+{
+    char *key = key_of(copy, error);
+    kv_request request = {.operation = KV_GET, .key = key, .limit = MAX_DOCUMENT_SIZE};
+    json *document = NULL;
+    int result = key ? kv_run_all(copy->store, &request, 1, error) : -1;
+    if (result == 0 && request.status == KV_OK)
+        result = parse_leniently(buffer_view(&request.body), &document, error);
+    json *holder = holder_in(document, copy->format);
+    copy->version = holder_version(holder);
+    if (entries)
+        *entries = NULL;
+    if (entries && copy->version.state == CONSOLIDATED_PRESENT)
+        result = holder_take_entries(holder, copy->format, entries, error);
+    json_free(document);
+    kv_request_free(&request);
+    free(key);
+    return result;
+}
+
+json *consolidated_take(zarr_node *group, consolidated_version *version)
+{
+    error_report error;
+    json *entries = NULL;
+    *version = holder_version(group->consolidated);
+    if (version->state == CONSOLIDATED_PRESENT &&
+        holder_take_entries(group->consolidated, 3, &entries, &error))
+        return NULL;
+    return entries;
+}
+
+int consolidated_start(json *document, consolidated_version *version, error_report *error)
+{
+    if (new_version(CONSOLIDATED_PRESENT, version, error) ||
+        json_set(document, "consolidated_metadata", holder_new(3), error))
+        return -1;
+    return json_set(holder_in(document, 3), "nonce", json_new_text(version->nonce), error);
+}
+
+/* One attempt to write a copy. `apply` changes the holder, or sets `declined`. */
+typedef struct copy_change {
+    consolidated_copy *copy;
+    int (*apply)(struct copy_change *change, json *holder, error_report *error);
+    bool conditional; /* on the copy's version */
+    bool from_empty;  /* so a withdrawn copy will do */
+    bool create;
+    const json *entries;
+    const char *path;
+    zarr_edit edit;
+    void *context;
+
+    consolidated_version next;
+    consolidated_version found;
+    bool declined;
+} copy_change;
+
+static bool same_version(const consolidated_version *a, const consolidated_version *b)
+{
+    return a->state == b->state && strcmp(a->nonce, b->nonce) == 0;
+}
+
+static bool can_apply(const copy_change *change)
+{
+    if (change->conditional && !same_version(&change->found, &change->copy->version))
+        return false;
+    if (change->found.state == CONSOLIDATED_ABSENT)
+        return change->create;
+    return change->found.state == CONSOLIDATED_PRESENT || change->from_empty;
+}
+
+static int withdraw_from(json *document, const char *nonce, error_report *error)
+{
+    json_free(json_detach(document, "consolidated_metadata"));
+    if (json_kind_of(json_get(document, "attributes")) != JSON_OBJECT &&
+        json_set(document, "attributes", json_new_object(), error))
+        return -1;
+    return json_set(json_get(document, "attributes"), ZARR_WITHDRAWN_ATTRIBUTE,
+                    json_new_text(nonce), error);
+}
+
+static int empty_holder(json **document, int format, error_report *error)
+{
+    if (format == 3) {
+        json_free(json_detach(json_get(*document, "attributes"), ZARR_WITHDRAWN_ATTRIBUTE));
+        return json_set(*document, "consolidated_metadata", holder_new(3), error);
+    }
+    json_free(*document);
+    *document = holder_new(2);
+    return *document ? 0 : error_no_memory(error);
+}
+
+static int change_document(copy_change *change, json **document, error_report *error)
+{
+    int format = change->copy->format;
+    if (change->next.state == CONSOLIDATED_WITHDRAWN)
+        return withdraw_from(*document, change->next.nonce, error);
+    if (change->from_empty && empty_holder(document, format, error))
+        return -1;
+    json *holder = holder_in(*document, format);
+    if (json_set(holder, "nonce", json_new_text(change->next.nonce), error))
+        return -1;
+    return change->apply(change, holder, error);
+}
+
+static kv_verdict change_copy(void *context, const byte_view *current, byte_buffer *replacement,
+                              error_report *error)
+{
+    copy_change *change = context;
+    json *document = NULL;
+    if (current && parse_leniently(*current, &document, error))
+        return KV_CHANGE_FAILED;
+    change->found = holder_version(holder_in(document, change->copy->format));
+    bool has_landed = same_version(&change->found, &change->next);
+    change->declined =
+        !has_landed && (!can_apply(change) || (change->copy->format == 3 && !document));
+
+    kv_verdict verdict = KV_CHANGE_KEEP;
+    if (!has_landed && !change->declined) {
+        if (change_document(change, &document, error))
+            verdict = KV_CHANGE_FAILED;
+        else if (!change->declined)
+            verdict =
+                json_print(document, replacement, error) ? KV_CHANGE_FAILED : KV_CHANGE_REPLACE;
+    }
+    json_free(document);
+    return verdict;
+}
+
+static int run_change(copy_change *change, consolidated_state state, error_report *error)
+{
+    consolidated_copy *copy = change->copy;
+    if (new_version(state, &change->next, error))
+        return -1;
+    char *key = key_of(copy, error);
+    kv_request request = {.operation = KV_UPDATE,
+                          .key = key,
+                          .limit = MAX_DOCUMENT_SIZE,
+                          .change = change_copy,
+                          .context = change};
+    int result = key ? kv_run_all(copy->store, &request, 1, error) : -1;
+    if (result == 0)
+        copy->version = change->declined ? change->found : change->next;
+    kv_request_free(&request);
+    free(key);
+    return result ? error_wrap(error, "cannot update consolidated metadata") : 0;
+}
+
+static int apply_entries(copy_change *change, json *holder, error_report *error)
+{
+    bool complete = true;
+    int result =
+        holder_put_entries(holder, change->copy->format, change->entries, &complete, error);
+    change->declined = !complete;
+    return result;
+}
+
+static int too_crowded(const consolidated_copy *copy, error_report *error)
+{
+    return error_set(error, ERROR_IO, "other writers keep changing the consolidated metadata of %s",
+                     kv_location(copy->store));
+}
+
+int consolidated_rebuild(consolidated_copy *copy, bool create, error_report *error)
+{
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+        json *entries = NULL;
+        if (consolidated_scan(copy, &entries, error))
+            return -1;
+        copy_change change = {.copy = copy,
+                              .apply = apply_entries,
+                              .conditional = true,
+                              .from_empty = true,
+                              .create = create,
+                              .entries = entries};
+        int result = run_change(&change, CONSOLIDATED_PRESENT, error);
+        json_free(entries);
+        if (result || !change.declined || (!create && copy->version.state == CONSOLIDATED_ABSENT))
+            return result;
+    }
+    return too_crowded(copy, error);
+}
+
+/* The same paths, with what their nodes hold now. */
+static int read_again(const consolidated_copy *copy, const json *entries, json **current,
+                      error_report *error)
+{
+    zarr_node *nodes = calloc(json_count(entries) + 1, sizeof *nodes);
+    size_t count = 0;
+    json_free(*current);
+    *current = json_new_object();
+    int result = nodes && *current ? 0 : error_no_memory(error);
+    for (json *entry = json_first(entries); entry && result == 0; entry = json_next(entry)) {
+        const char *path = json_key(entry);
+        if (!(nodes[count++].prefix =
+                  text_format(error, "%s%s%s", copy->prefix, path, *path ? "/" : "")))
+            result = -1;
+    }
+    if (result == 0)
+        result = zarr_nodes_read(copy->store, copy->format, nodes, count, error);
+    const json *entry = json_first(entries);
+    for (size_t i = 0; i < count; i++, entry = json_next(entry)) {
+        if (result == 0) {
+            json *document = nodes[i].document ? nodes[i].document : json_new_null();
+            nodes[i].document = NULL;
+            result = json_set(*current, json_key(entry), document, error);
+        }
+        zarr_node_clear(&nodes[i]);
+    }
+    free(nodes);
+    return result;
+}
+
+int consolidated_patch(consolidated_copy *copy, const json *entries, bool rebuild_on_conflict,
+                       error_report *error)
+{
+    json *current = NULL;
+    int result = 0;
+    for (int attempt = 1; result == 0; attempt++) {
+        consolidated_version expected = copy->version;
+        copy_change change = {.copy = copy,
+                              .apply = apply_entries,
+                              .conditional = true,
+                              .entries = current ? current : entries};
+        result = run_change(&change, CONSOLIDATED_PRESENT, error);
+        if (result || !change.declined || copy->version.state == CONSOLIDATED_ABSENT)
+            break;
+        /* With no conflict, it was declined because the copy is withdrawn or lacks a group. */
+        if (rebuild_on_conflict || same_version(&expected, &copy->version)) {
+            result = consolidated_rebuild(copy, false, error);
+            break;
+        }
+        result = attempt < MAX_ATTEMPTS ? read_again(copy, entries, &current, error)
+                                        : too_crowded(copy, error);
+    }
+    json_free(current);
+    return result;
+}
+
+static int apply_removal(copy_change *change, json *holder, error_report *error)
+{
+    return holder_remove_tree(holder, change->path, error);
+}
+
+int consolidated_remove(consolidated_copy *copy, const char *path, error_report *error)
+{
+    copy_change change = {.copy = copy, .apply = apply_removal, .path = path};
+    return run_change(&change, CONSOLIDATED_PRESENT, error);
+}
+
+static int apply_edit(copy_change *change, json *holder, error_report *error)
+{
+    json *document = NULL;
+    if (holder_find_array(holder, change->copy->format, change->path, &document, error))
+        return -1;
+    return document ? change->edit(change->context, document, true, error) : 0;
+}
+
+int consolidated_edit(consolidated_copy *copy, const char *path, zarr_edit edit, void *context,
+                      error_report *error)
+{
+    copy_change change = {
+        .copy = copy, .apply = apply_edit, .path = path, .edit = edit, .context = context};
+    return run_change(&change, CONSOLIDATED_PRESENT, error);
+}
+
+int consolidated_withdraw(consolidated_copy *copy, error_report *error)
+{
+    copy_change change = {.copy = copy, .from_empty = true};
+    return run_change(&change, CONSOLIDATED_WITHDRAWN, error);
+}

@@ -1,0 +1,241 @@
+#include "storage/zarr/consolidated_form.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+json *holder_new(int format)
+{
+    error_report error;
+    json *holder = json_new_object();
+    if (!holder ||
+        (format == 2 ? json_set(holder, "zarr_consolidated_format", json_new_int64(1), &error)
+                     : json_set(holder, "kind", json_new_text("inline"), &error) ||
+                           json_set(holder, "must_understand", json_new_boolean(false), &error)) ||
+        json_set(holder, "metadata", json_new_object(), &error)) {
+        json_free(holder);
+        return NULL;
+    }
+    return holder;
+}
+
+consolidated_version holder_version(const json *holder)
+{
+    consolidated_version version = {CONSOLIDATED_ABSENT, ""};
+    const char *nonce = json_text(holder);
+    if (nonce) {
+        version.state = CONSOLIDATED_WITHDRAWN;
+    } else if (json_kind_of(json_get(holder, "metadata")) == JSON_OBJECT) {
+        version.state = CONSOLIDATED_PRESENT;
+        nonce = json_text(json_get(holder, "nonce"));
+    }
+    if (nonce)
+        (void)snprintf(version.nonce, sizeof version.nonce, "%s", nonce);
+    return version;
+}
+
+/* Copies the members of `metadata` whose last name is `name` into the entries. */
+static int gather_v2(const json *metadata, const char *name, json *entries, error_report *error)
+{
+    int result = 0;
+    for (json *member = json_first(metadata); member && result == 0; member = json_next(member)) {
+        const char *key = json_key(member);
+        const char *slash = strrchr(key, '/');
+        if (strcmp(slash ? slash + 1 : key, name) != 0 || json_kind_of(member) != JSON_OBJECT)
+            continue;
+        char *path = strndup(key, slash ? (size_t)(slash - key) : 0);
+        if (!path)
+            return error_no_memory(error);
+        if (strcmp(name, ".zattrs") != 0) {
+            result = json_set(entries, path, json_copy(member), error);
+            if (result == 0)
+                json_free(json_detach(json_get(entries, path), "consolidated_metadata"));
+        } else if (json_get(entries, path)) {
+            result = json_set(json_get(entries, path), "attributes", json_copy(member), error);
+        }
+        free(path);
+    }
+    return result;
+}
+
+int holder_take_entries(json *holder, int format, json **entries, error_report *error)
+{
+    if (format == 3) {
+        *entries = json_detach(holder, "metadata");
+        JSON_EACH(entry, *entries)
+        {
+            json_free(json_detach(entry, "consolidated_metadata"));
+        }
+        return 0;
+    }
+    const json *metadata = json_get(holder, "metadata");
+    if (!(*entries = json_new_object()))
+        return error_no_memory(error);
+    if (gather_v2(metadata, ".zgroup", *entries, error) ||
+        gather_v2(metadata, ".zarray", *entries, error) ||
+        gather_v2(metadata, ".zattrs", *entries, error)) {
+        json_free(*entries);
+        *entries = NULL;
+        return -1;
+    }
+    return 0;
+}
+
+static char *v2_key(const char *path, size_t length, const char *name, error_report *error)
+{
+    return text_format(error, "%.*s%s%s", (int)length, path, length ? "/" : "", name);
+}
+
+/* Owns `value`. NULL removes the member. */
+static int put_v2_member(json *metadata, const char *path, const char *name, json *value,
+                         error_report *error)
+{
+    char *key = v2_key(path, strlen(path), name, error);
+    int result = key ? 0 : -1;
+    if (key && value)
+        result = json_set(metadata, key, value, error);
+    else
+        json_free(key ? json_detach(metadata, key) : value);
+    free(key);
+    return result;
+}
+
+static int put_v2(json *metadata, const char *path, const json *entry, error_report *error)
+{
+    json *fields = json_copy(entry);
+    if (!fields)
+        return error_no_memory(error);
+    bool is_array = zarr_is_array(entry);
+    if (put_v2_member(metadata, path, ".zattrs", json_detach(fields, "attributes"), error)) {
+        json_free(fields);
+        return -1;
+    }
+    if (put_v2_member(metadata, path, is_array ? ".zarray" : ".zgroup", fields, error))
+        return -1;
+    return put_v2_member(metadata, path, is_array ? ".zgroup" : ".zarray", NULL, error);
+}
+
+static int put_v3(json *metadata, const char *path, const json *entry, error_report *error)
+{
+    if (*path == '\0')
+        return 0;
+    if (json_set(metadata, path, json_copy(entry), error))
+        return -1;
+    /* Without an empty copy of its own, zarr-python would list an empty group in the store. */
+    return zarr_is_array(entry)
+               ? 0
+               : json_set(json_get(metadata, path), "consolidated_metadata", holder_new(3), error);
+}
+
+static int check_parent(const json *metadata, int format, const char *path, bool *complete,
+                        error_report *error)
+{
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return 0;
+    size_t length = (size_t)(slash - path);
+    char *key = format == 2 ? v2_key(path, length, ".zgroup", error)
+                            : text_format(error, "%.*s", (int)length, path);
+    if (!key)
+        return -1;
+    if (!json_get(metadata, key))
+        *complete = false;
+    free(key);
+    return 0;
+}
+
+static size_t depth_of(const char *path)
+{
+    size_t depth = 0;
+    for (; *path; path++)
+        depth += *path == '/';
+    return depth;
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    const char *first = *(const char *const *)a;
+    const char *second = *(const char *const *)b;
+    size_t first_depth = depth_of(first);
+    size_t second_depth = depth_of(second);
+    if (first_depth != second_depth)
+        return first_depth < second_depth ? -1 : 1;
+    return strcmp(first, second);
+}
+
+/* zarr-python loses nodes unless siblings lie together. */
+static int sort_entries(json *holder, error_report *error)
+{
+    json *metadata = json_get(holder, "metadata");
+    char **paths = (char **)calloc(json_count(metadata) + 1, sizeof *paths);
+    size_t count = 0;
+    int result = paths ? 0 : error_no_memory(error);
+    for (json *entry = json_first(metadata); entry && result == 0; entry = json_next(entry))
+        if (!(paths[count++] = strdup(json_key(entry))))
+            result = error_no_memory(error);
+    if (result == 0)
+        qsort((void *)paths, count, sizeof *paths, compare_paths);
+    for (size_t i = 0; i < count; i++) {
+        if (result == 0)
+            result = json_set(metadata, paths[i], json_detach(metadata, paths[i]), error);
+        free(paths[i]);
+    }
+    free((void *)paths);
+    return result;
+}
+
+int holder_put_entries(json *holder, int format, const json *entries, bool *complete,
+                       error_report *error)
+{
+    json *metadata = json_get(holder, "metadata");
+    bool added_below = false;
+    JSON_EACH(entry, entries)
+    {
+        const char *path = json_key(entry);
+        added_below |= strchr(path, '/') && !json_get(metadata, path);
+        if (json_kind_of(entry) == JSON_NULL
+                ? holder_remove_tree(holder, path, error)
+                : (format == 2 ? put_v2 : put_v3)(metadata, path, entry, error))
+            return -1;
+    }
+    *complete = true;
+    JSON_EACH(entry, entries)
+    {
+        if (json_kind_of(entry) != JSON_NULL &&
+            check_parent(metadata, format, json_key(entry), complete, error))
+            return -1;
+    }
+    return added_below && format == 3 ? sort_entries(holder, error) : 0;
+}
+
+int holder_remove_tree(json *holder, const char *path, error_report *error)
+{
+    json *metadata = json_get(holder, "metadata");
+    size_t length = strlen(path);
+    json *next = NULL;
+    for (json *entry = json_first(metadata); entry; entry = next) {
+        next = json_next(entry);
+        const char *key = json_key(entry);
+        if (strncmp(key, path, length) != 0 || (key[length] != '/' && key[length] != '\0'))
+            continue;
+        char *own_key = strdup(key);
+        if (!own_key)
+            return error_no_memory(error);
+        json_free(json_detach(metadata, own_key));
+        free(own_key);
+    }
+    return 0;
+}
+
+int holder_find_array(json *holder, int format, const char *path, json **document,
+                      error_report *error)
+{
+    char *key = format == 2 ? v2_key(path, strlen(path), ".zarray", error) : NULL;
+    if (format == 2 && !key)
+        return -1;
+    *document = json_get(json_get(holder, "metadata"), key ? key : path);
+    if (!zarr_is_array(*document))
+        *document = NULL;
+    free(key);
+    return 0;
+}

@@ -1,0 +1,336 @@
+#include "storage/zarr/node.h"
+
+#include "storage/zarr/array.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Bounds the memory of requests, and is well above the number in flight. */
+enum {
+    BATCH_SIZE = 512
+};
+
+const char *const zarr_metadata_names[] = {"zarr.json", ".zarray",    ".zgroup",
+                                           ".zattrs",   ".zmetadata", NULL};
+
+bool zarr_is_array(const json *document)
+{
+    const json *node_type = json_get(document, "node_type");
+    return node_type ? json_is_text(node_type, "array") : json_get(document, "shape") != NULL;
+}
+
+json *zarr_group_document(int format)
+{
+    error_report error;
+    json *document = json_new_object();
+    if (!document || json_set(document, "zarr_format", json_new_int64(format), &error) ||
+        (format == 3 && json_set(document, "node_type", json_new_text("group"), &error)) ||
+        json_set(document, "attributes", json_new_object(), &error)) {
+        json_free(document);
+        return NULL;
+    }
+    return document;
+}
+
+int zarr_group_check(const json *document, int format, error_report *error)
+{
+    int64_t stated = 0;
+    if (!json_to_int64(json_get(document, "zarr_format"), &stated) || stated != format)
+        return error_set(error, ERROR_CORRUPT, "its metadata has no \"zarr_format\" of %d", format);
+    if (format == 2)
+        return 0;
+    if (!json_is_text(json_get(document, "node_type"), "group"))
+        return error_set(error, ERROR_CORRUPT, "its \"node_type\" is neither group nor array");
+    const char *unknown = zarr_unknown_field(document);
+    return unknown
+               ? error_set(error, ERROR_UNSUPPORTED,
+                           "its metadata has the unknown field \"%s\", which must be understood",
+                           unknown)
+               : 0;
+}
+
+int zarr_document_parse(byte_view text, const char *key, json **document, error_report *error)
+{
+    *document = NULL;
+    if (json_parse(text, document, error))
+        return error_wrap(error, "cannot parse %s", key);
+    if (json_kind_of(*document) == JSON_OBJECT)
+        return 0;
+    json_free(*document);
+    *document = NULL;
+    return error_set(error, ERROR_CORRUPT, "%s is not a JSON object", key);
+}
+
+void zarr_node_clear(zarr_node *node)
+{
+    free(node->prefix);
+    json_free(node->document);
+    free(node->damage);
+    json_free(node->consolidated);
+    *node = (zarr_node){0};
+}
+
+/* Requests that own their keys. */
+typedef struct request_batch {
+    kv_request *requests;
+    size_t count;
+} request_batch;
+
+static kv_request *batch_add(request_batch *batch, kv_operation operation, const char *prefix,
+                             const char *name, void *context, error_report *error)
+{
+    char *key = text_format(error, "%s%s", prefix, name);
+    if (!key)
+        return NULL;
+    kv_request *request = &batch->requests[batch->count++];
+    *request = (kv_request){
+        .operation = operation, .key = key, .limit = MAX_DOCUMENT_SIZE, .context = context};
+    return request;
+}
+
+static void batch_reset(request_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        free((char *)batch->requests[i].key);
+        kv_request_free(&batch->requests[i]);
+    }
+    batch->count = 0;
+}
+
+static json *detach_consolidated(json *document)
+{
+    json *withdrawn = json_detach(json_get(document, "attributes"), ZARR_WITHDRAWN_ATTRIBUTE);
+    json *consolidated = json_detach(document, "consolidated_metadata");
+    if (json_kind_of(consolidated) == JSON_OBJECT) {
+        json_free(withdrawn);
+        return consolidated;
+    }
+    json_free(consolidated);
+    return withdrawn;
+}
+
+/* Gives NULL for a missing key, and for a damaged one, which it notes in the node. */
+static int parse_reply(const kv_request *reply, json **parsed, error_report *error)
+{
+    zarr_node *node = reply->context;
+    *parsed = NULL;
+    if (reply->status != KV_OK || node->damage ||
+        zarr_document_parse(buffer_view(&reply->body), reply->key, parsed, error) == 0)
+        return 0;
+    if (error->kind == ERROR_NO_MEMORY)
+        return -1;
+    json_free(node->document);
+    node->document = NULL;
+    node->damage = strdup(error->message);
+    return node->damage ? 0 : error_no_memory(error);
+}
+
+static int take_documents(const request_batch *batch, size_t step, error_report *error)
+{
+    for (size_t i = 0; i < batch->count; i += step) {
+        zarr_node *node = batch->requests[i].context;
+        if (parse_reply(&batch->requests[i], &node->document, error))
+            return -1;
+    }
+    return 0;
+}
+
+static int read_v3(kv_store *store, zarr_node *nodes, size_t count, request_batch *batch,
+                   error_report *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!batch_add(batch, KV_GET, nodes[i].prefix, "zarr.json", &nodes[i], error))
+            return -1;
+    if (kv_run_all(store, batch->requests, batch->count, error) || take_documents(batch, 1, error))
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        nodes[i].consolidated = detach_consolidated(nodes[i].document);
+    return 0;
+}
+
+static int take_attributes(const kv_request *reply, error_report *error)
+{
+    zarr_node *node = reply->context;
+    json *attributes = NULL;
+    if (!node->document)
+        return 0;
+    json_free(json_detach(node->document, "attributes"));
+    if (parse_reply(reply, &attributes, error))
+        return -1;
+    return attributes ? json_set(node->document, "attributes", attributes, error) : 0;
+}
+
+/* Most nodes are arrays, so .zgroup is asked for only where there is no .zarray. */
+static int read_v2(kv_store *store, zarr_node *nodes, size_t count, request_batch *batch,
+                   error_report *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!batch_add(batch, KV_GET, nodes[i].prefix, ".zarray", &nodes[i], error) ||
+            !batch_add(batch, KV_GET, nodes[i].prefix, ".zattrs", &nodes[i], error))
+            return -1;
+    if (kv_run_all(store, batch->requests, batch->count, error) || take_documents(batch, 2, error))
+        return -1;
+
+    for (size_t i = 0; i < count; i++)
+        if (!nodes[i].document && !nodes[i].damage &&
+            !batch_add(batch, KV_GET, nodes[i].prefix, ".zgroup", &nodes[i], error))
+            return -1;
+    request_batch groups = {batch->requests + 2 * count, batch->count - 2 * count};
+    if (kv_run_all(store, groups.requests, groups.count, error) ||
+        take_documents(&groups, 1, error))
+        return -1;
+
+    for (size_t i = 0; i < count; i++)
+        if (take_attributes(&batch->requests[2 * i + 1], error))
+            return -1;
+    return 0;
+}
+
+static size_t batch_length(size_t remaining)
+{
+    return remaining < BATCH_SIZE ? remaining : BATCH_SIZE;
+}
+
+int zarr_nodes_read(kv_store *store, int format, zarr_node *nodes, size_t count,
+                    error_report *error)
+{
+    if (count == 0)
+        return 0;
+    request_batch batch = {malloc(3 * batch_length(count) * sizeof(kv_request)), 0};
+    int result = batch.requests ? 0 : error_no_memory(error);
+    for (size_t done = 0; done < count && result == 0; done += BATCH_SIZE) {
+        result = (format == 3 ? read_v3 : read_v2)(store, nodes + done, batch_length(count - done),
+                                                   &batch, error);
+        batch_reset(&batch);
+    }
+    free(batch.requests);
+    return result;
+}
+
+/* Sets `written` to the stored document, or to the known one for a new node. */
+static int start_from(zarr_write *write, const byte_view *current, error_report *error)
+{
+    json_free(write->written);
+    write->written = NULL;
+    if (current)
+        return zarr_document_parse(*current, write->prefix, &write->written, error);
+    if (!write->is_new)
+        return error_set(error, ERROR_NOT_FOUND, "/%s has been removed by another program",
+                         write->prefix);
+    write->written = json_copy(write->known);
+    return write->written ? 0 : error_no_memory(error);
+}
+
+static kv_verdict replace_with(const json *value, const byte_view *current,
+                               byte_buffer *replacement, error_report *error)
+{
+    if (json_print(value, replacement, error))
+        return KV_CHANGE_FAILED;
+    bool same = current && current->size == replacement->size &&
+                memcmp(current->data, replacement->data, current->size) == 0;
+    return same ? KV_CHANGE_KEEP : KV_CHANGE_REPLACE;
+}
+
+static kv_verdict change_v3(void *context, const byte_view *current, byte_buffer *replacement,
+                            error_report *error)
+{
+    zarr_write *write = context;
+    if (start_from(write, current, error) ||
+        write->edit(write->context, write->written, current != NULL, error))
+        return KV_CHANGE_FAILED;
+    kv_verdict verdict = replace_with(write->written, current, replacement, error);
+    json_free(detach_consolidated(write->written));
+    return verdict;
+}
+
+static kv_verdict change_v2_attributes(void *context, const byte_view *current,
+                                       byte_buffer *replacement, error_report *error)
+{
+    zarr_write *write = context;
+    json *attributes = NULL;
+    json_free(write->written);
+    write->written = json_copy(write->known);
+    if (!write->written)
+        return error_no_memory(error);
+    if (current && (zarr_document_parse(*current, write->prefix, &attributes, error) ||
+                    json_set(write->written, "attributes", attributes, error)))
+        return KV_CHANGE_FAILED;
+    if (write->edit(write->context, write->written, current != NULL, error))
+        return KV_CHANGE_FAILED;
+    attributes = json_get(write->written, "attributes");
+    if (!attributes || (!current && json_count(attributes) == 0))
+        return KV_CHANGE_KEEP;
+    return replace_with(attributes, current, replacement, error);
+}
+
+/* Follows change_v2_attributes, and keeps the attributes that it wrote. */
+static kv_verdict change_v2_fields(void *context, const byte_view *current,
+                                   byte_buffer *replacement, error_report *error)
+{
+    zarr_write *write = context;
+    json *attributes = json_detach(write->written, "attributes");
+    if (!attributes && !(attributes = json_new_object()))
+        return error_no_memory(error);
+    if (start_from(write, current, error)) {
+        json_free(attributes);
+        return KV_CHANGE_FAILED;
+    }
+    if (json_set(write->written, "attributes", attributes, error) ||
+        write->edit(write->context, write->written, current != NULL, error))
+        return KV_CHANGE_FAILED;
+    attributes = json_detach(write->written, "attributes");
+    kv_verdict verdict = replace_with(write->written, current, replacement, error);
+    return json_set(write->written, "attributes", attributes, error) ? KV_CHANGE_FAILED : verdict;
+}
+
+static int run_changes(kv_store *store, zarr_write *writes, size_t count, kv_change change,
+                       request_batch *batch, error_report *error)
+{
+    for (zarr_write *write = writes; write < writes + count; write++) {
+        const char *name = change == change_v3 ? "zarr.json" : ".zattrs";
+        if (change == change_v2_fields) {
+            if (write->attributes_only && !write->is_new)
+                continue;
+            name = zarr_is_array(write->known) ? ".zarray" : ".zgroup";
+        }
+        kv_request *request = batch_add(batch, KV_UPDATE, write->prefix, name, write, error);
+        if (!request)
+            return -1;
+        request->change = change;
+        request->likely_absent = write->is_new;
+    }
+    return kv_run_all(store, batch->requests, batch->count, error);
+}
+
+int zarr_nodes_write(kv_store *store, int format, zarr_write *writes, size_t count,
+                     error_report *error)
+{
+    if (count == 0)
+        return 0;
+    request_batch batch = {malloc(batch_length(count) * sizeof(kv_request)), 0};
+    int result = batch.requests ? 0 : error_no_memory(error);
+    for (size_t done = 0; done < count && result == 0; done += BATCH_SIZE) {
+        size_t length = batch_length(count - done);
+        result = run_changes(store, writes + done, length,
+                             format == 3 ? change_v3 : change_v2_attributes, &batch, error);
+        batch_reset(&batch);
+        /* Second, since this key makes a v2 node exist. */
+        if (format == 2 && result == 0)
+            result = run_changes(store, writes + done, length, change_v2_fields, &batch, error);
+        batch_reset(&batch);
+    }
+    free(batch.requests);
+    return result;
+}
+
+int zarr_node_delete(kv_store *store, int format, const char *prefix, error_report *error)
+{
+    kv_request requests[2];
+    request_batch batch = {requests, 0};
+    int result = -1;
+    if (batch_add(&batch, KV_DELETE, prefix, format == 3 ? "zarr.json" : ".zarray", NULL, error) &&
+        (format == 3 || batch_add(&batch, KV_DELETE, prefix, ".zgroup", NULL, error)))
+        result = kv_run_all(store, requests, batch.count, error);
+    batch_reset(&batch);
+    return result;
+}
