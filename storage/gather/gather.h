@@ -29,13 +29,14 @@ void gather_array_close(gather_array *array);
 
 typedef struct gather_transfer {
     gather_array *array;
-    const selection *file;   /* its extent is no larger than the array's shape */
+    const selection *file;   /* lies inside the array's shape, whatever its own extent */
     const selection *memory; /* as many elements; NULL when they are dense */
     const element_map *map;
     void *buffer; /* a write does not change it */
     bool failed;  /* set in the transfer that an error is about */
 } gather_transfer;
 
+/* Elements of variable size need a converter. */
 MUST_CHECK int gather_read(gather_transfer *transfers, size_t count, error_report *error);
 MUST_CHECK int gather_write(gather_transfer *transfers, size_t count, error_report *error);
 

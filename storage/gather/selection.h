@@ -12,7 +12,7 @@
 
 typedef enum selection_form {
     SELECTION_PRODUCT, /* every combination of the axes' positions, last axis fastest */
-    SELECTION_RUNS,
+    SELECTION_RUNS,    /* that do not overlap */
     SELECTION_POINTS, /* in any order, with repeats; on writing, the last repeat wins */
 } selection_form;
 
@@ -42,5 +42,24 @@ typedef struct selection {
 } selection;
 
 void selection_set_all(selection *selected, unsigned rank, const uint64_t *extent);
+
+static inline uint64_t selection_axis_size(const selection_axis *axis)
+{
+    return axis->index ? axis->count : axis->count * axis->block;
+}
+
+/* The Nth position that an axis selects. */
+static inline uint64_t selection_axis_position(const selection_axis *axis, uint64_t ordinal)
+{
+    if (axis->index)
+        return axis->index[ordinal];
+    if (axis->block == 1)
+        return axis->start + ordinal * axis->stride;
+    return axis->start + ordinal / axis->block * axis->stride + ordinal % axis->block;
+}
+
+/* The same positions in their plainest spelling: evenly spaced ones have no index and blocks of
+ * one. */
+selection_axis selection_axis_simplify(const selection_axis *axis);
 
 #endif

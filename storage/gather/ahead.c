@@ -1,0 +1,155 @@
+/* Reading ahead of a program that walks an array along one axis. A guess may be wrong or fail, and
+ * then costs only time: whoever wants the chunk asks for it again, and gets the error. */
+#include "common/pool.h"
+#include "storage/gather/fetch.h"
+
+enum {
+    STEPS_BEFORE_GUESSING = 2,
+    REMOTE_CHUNKS = 32,
+    WORTH_A_WORKER = 16 << 10, /* decoded bytes */
+    CACHE_SHARE = 4,
+};
+
+static void finish(crew_job *job)
+{
+    fetch_job *fetch = CONTAINER_OF(job, fetch_job, job);
+    if (fetch->kind == FETCH_INDEX && fetch->request.status == KV_OK) {
+        cache_keep_index(fetch->object, fetch->index, &fetch->request.version);
+        fetch->index = NULL;
+    }
+    for (size_t i = 0; i < fetch->count; i++) {
+        fetch_settle_chunk(fetch, &fetch->tasks[i]);
+        cache_unpin(fetch->tasks[i].chunk, true);
+    }
+    fetch_free(fetch);
+}
+
+static void start(fetch_job *fetch, fetch_kind kind)
+{
+    fetch->kind = kind;
+    fetch->job.finish = finish;
+    fetch->job.bytes = fetch->object->array->chunk_bytes;
+    fetch_start(fetch);
+}
+
+static void load_chunk(cached_object *object, size_t slot)
+{
+    fetch_job *fetch = fetch_new(object, &(chunk_task){.slot = slot}, 1);
+    if (!fetch)
+        return;
+    chunk_task *task = fetch->tasks;
+    if (object->index) {
+        task->stored = object->index[slot];
+        fetch->located = true;
+        fetch->request.version = *object->version;
+        fetch->request.offset = task->stored.offset;
+        fetch->request.limit = task->stored.size;
+    }
+    bool wanted = task->stored.offset != SHARD_ABSENT && cache_make_room(object->array->chunk_bytes);
+    task->chunk = wanted ? cache_claim(object, slot) : NULL;
+    if (!task->chunk) {
+        fetch_free(fetch);
+        return;
+    }
+    task->chunk->loading = task->chunk->passing = true;
+    start(fetch, fetch->located ? FETCH_CHUNKS : FETCH_OBJECT);
+}
+
+/* False when the chunk should be asked for again later. */
+static bool ask_for(gather_array *array, const uint64_t *chunk_position)
+{
+    uint64_t position[MAX_RANK];
+    size_t slot = array_locate(array, chunk_position, position);
+    cached_object *object = cache_hold(array, position);
+    if (!object)
+        return false;
+    bool wanted = !object->chunks[slot] && object->dirty_count == 0;
+    bool lacks_index = array->metadata->shard && !object->index;
+    if (wanted && !lacks_index) {
+        load_chunk(object, slot);
+    } else if (wanted && object->jobs == 0) {
+        fetch_job *fetch = fetch_new(object, NULL, 0);
+        if (fetch)
+            start(fetch, FETCH_INDEX);
+    }
+    cache_release(object);
+    return !wanted || !lacks_index;
+}
+
+/* Asks for the chunks at one place along the walk's axis. */
+static bool ask_for_layer(gather_array *array, uint64_t layer)
+{
+    uint64_t first[MAX_RANK];
+    uint64_t end[MAX_RANK];
+    uint64_t position[MAX_RANK];
+    for (unsigned d = 0; d < array->rank; d++) {
+        bool along = d == array->walk.axis;
+        position[d] = first[d] = along ? layer : array->axes[d].read_first;
+        end[d] = first[d] + (along ? 1 : array->axes[d].read_count);
+    }
+    bool asked = true;
+    do
+        asked &= ask_for(array, position);
+    while (box_advance(array->rank, first, end, position));
+    return asked;
+}
+
+/* Compares the chunks that a read touches with the last read's. True when they have moved on. */
+static bool follow_walk(const transfer_plan *plan)
+{
+    gather_array *array = plan->array;
+    unsigned moved = 0;
+    unsigned axis = 0;
+    bool forward = true;
+    bool dense = true;
+    for (unsigned d = 0; d < array->rank; d++) {
+        array_axis *last = &array->axes[d];
+        uint64_t first = plan->axes[d].slices[0].chunk;
+        uint64_t count = plan->axes[d].slice_count;
+        dense &= plan->axes[d].slices[count - 1].chunk == first + count - 1;
+        if (first != last->read_first || count != last->read_count) {
+            uint64_t last_end = last->read_first + last->read_count;
+            forward &= first >= last->read_first && first <= last_end && first + count >= last_end;
+            moved++;
+            axis = d;
+        }
+        last->read_first = first;
+        last->read_count = count;
+    }
+    if (moved == 0)
+        return false;
+    if (moved > 1 || !forward || !dense)
+        array->walk = (array_walk){0};
+    else if (axis != array->walk.axis)
+        array->walk = (array_walk){.axis = axis, .streak = 1};
+    else
+        array->walk.streak++;
+    return true;
+}
+
+void read_ahead(const transfer_plan *plan)
+{
+    gather_array *array = plan->array;
+    array_walk *walk = &array->walk;
+    /* The operating system reads ahead in an uncompressed local file. */
+    if (plan->transfer->file->form != SELECTION_PRODUCT ||
+        (!array->remote && (array->raw || array->chunk_bytes < WORTH_A_WORKER)) ||
+        (array->remote && array->raw && array->chunk_bytes > 2 * MIB &&
+         plan->transfer->file->element_count / plan->task_count < array->chunk_elements / 2) ||
+        !follow_walk(plan) || walk->streak < STEPS_BEFORE_GUESSING)
+        return;
+
+    const array_axis *axis = &array->axes[walk->axis];
+    uint64_t layer_chunks = plan->task_count / axis->read_count;
+    unsigned threads = pool_threads();
+    uint64_t chunks = array->remote ? lesser(REMOTE_CHUNKS, UINT64_C(1) << lesser(walk->streak, 8))
+                                    : 2 * (threads - 1);
+    uint64_t fitting = cache_capacity() / CACHE_SHARE / array->chunk_bytes / layer_chunks;
+    uint64_t next = axis->read_first + axis->read_count;
+    uint64_t layers = chunks ? greater(divide_up(chunks, layer_chunks), axis->read_count) : 0;
+    uint64_t end = lesser(next + lesser(layers, fitting), divide_up(axis->shape, axis->chunk));
+    crew_reap();
+    for (walk->ahead = greater(walk->ahead, next); walk->ahead < end; walk->ahead++)
+        if (!ask_for_layer(array, walk->ahead))
+            break;
+}

@@ -1,0 +1,203 @@
+#include "storage/gather/array.h"
+
+#include "storage/gather/cache.h"
+#include "storage/gather/crew.h"
+#include "storage/gather/pages.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void repeat_bytes(uint8_t *bytes, size_t pattern_size, size_t size)
+{
+    /* Copying from a short prefix keeps the source in the processor's cache. */
+    size_t step = pattern_size;
+    for (size_t done = pattern_size; done < size;) {
+        size_t amount = lesser(step, size - done);
+        memcpy(bytes + done, bytes, amount);
+        done += amount;
+        if (step < 16 * KIB)
+            step = done;
+    }
+}
+
+void array_fill(const gather_array *array, uint8_t *elements, size_t count)
+{
+    if (count == 0)
+        return;
+    memcpy(elements, array->fill, array->element_size);
+    repeat_bytes(elements, array->element_size, count * array->element_size);
+}
+
+static int measure_chunks(gather_array *array, error_report *error)
+{
+    const zarr_array *metadata = array->metadata;
+    uint64_t element_size = array->variable ? sizeof(byte_view) : metadata->type.size;
+    for (unsigned d = array->rank; d < metadata->rank; d++)
+        element_size = saturating_product(element_size, metadata->chunk_shape[d]);
+
+    uint64_t elements = 1;
+    for (unsigned d = array->rank; d-- > 0;) {
+        array->axes[d].chunk = metadata->chunk_shape[d];
+        array->axes[d].chunk_step = elements;
+        array->axes[d].per_object = metadata->object_shape[d] / metadata->chunk_shape[d];
+        elements = saturating_product(elements, metadata->chunk_shape[d]);
+    }
+    uint64_t bytes = saturating_product(elements, element_size);
+    if (bytes == 0 || bytes > MAX_CHUNK_SIZE)
+        return error_set(error, ERROR_UNSUPPORTED, "a decoded chunk must hold 1 byte to 4 GiB");
+    array->element_size = element_size;
+    array->chunk_elements = elements;
+    array->chunk_bytes = bytes;
+    array->slot_count = metadata->shard ? metadata->shard->chunk_count : 1;
+    return 0;
+}
+
+static int make_fill(gather_array *array, error_report *error)
+{
+    byte_view fill = buffer_view(&array->metadata->fill);
+    array->fill = calloc(1, array->element_size);
+    if (!array->fill)
+        return error_no_memory(error);
+    if (array->variable) {
+        fill.data = fill.data ? fill.data : (const uint8_t *)"";
+        memcpy(array->fill, &fill, sizeof fill);
+        repeat_bytes(array->fill, sizeof fill, array->element_size);
+    } else if (fill.size == array->metadata->type.size) {
+        memcpy(array->fill, fill.data, fill.size);
+        repeat_bytes(array->fill, fill.size, array->element_size);
+    }
+    return 0;
+}
+
+int gather_array_open(const gather_source *source, gather_array **opened, error_report *error)
+{
+    const zarr_array *metadata = source->metadata;
+    if (metadata->unsupported)
+        return error_set(error, ERROR_UNSUPPORTED, "%s", metadata->unsupported);
+    unsigned rank = metadata->rank - source->element_axes;
+    gather_array *array = calloc(1, sizeof *array + rank * sizeof array->axes[0]);
+    if (!array)
+        return error_no_memory(error);
+    array->metadata = metadata;
+    array->rank = rank;
+    array->variable = metadata->type.kind == ZARR_STRING || metadata->type.kind == ZARR_BYTES;
+    array->raw = !array->variable && chain_is_identity(metadata->chain);
+    array->is_new = source->is_new;
+    cache_add_array(array);
+    if (measure_chunks(array, error) < 0 || make_fill(array, error) < 0 ||
+        gather_relocate(array, source->store, source->prefix, error) < 0) {
+        gather_array_close(array);
+        return -1;
+    }
+    for (unsigned d = 0; d < rank; d++) {
+        array->axes[d].shape = metadata->shape[d];
+        if (!source->is_new)
+            array->axes[d].stored_objects =
+                divide_up(metadata->shape[d], metadata->object_shape[d]);
+    }
+    *opened = array;
+    return 0;
+}
+
+void gather_array_close(gather_array *array)
+{
+    if (!array)
+        return;
+    gather_settle(array);
+    cache_remove_array(array);
+    free(array->failure);
+    free(array->fill);
+    free(array->prefix);
+    free(array);
+}
+
+void gather_settle(gather_array *array)
+{
+    cache_enter();
+    while (array->jobs > 0)
+        crew_step();
+}
+
+void gather_forget(gather_array *array)
+{
+    gather_settle(array);
+    cache_forget(array);
+    array->walk = (array_walk){0};
+}
+
+bool gather_has_waiting_writes(const gather_array *array)
+{
+    cache_enter();
+    return array->dirty_objects > 0;
+}
+
+void gather_adopt_shape(gather_array *array, const uint64_t *shape)
+{
+    for (unsigned d = 0; d < array->rank; d++)
+        array->axes[d].shape = shape[d];
+}
+
+int gather_relocate(gather_array *array, kv_store *store, const char *prefix, error_report *error)
+{
+    char *copy = strdup(prefix);
+    if (!copy)
+        return error_no_memory(error);
+    gather_settle(array);
+    cache_forget(array); /* a copied shard has a new version */
+    free(array->prefix);
+    array->prefix = copy;
+    array->store = store;
+    array->remote = kv_is_remote(store);
+    return 0;
+}
+
+void gather_shutdown(void)
+{
+    cache_enter();
+    crew_shutdown();
+    pages_shutdown();
+}
+
+size_t array_key_size(const gather_array *array)
+{
+    return strlen(array->prefix) + ZARR_CHUNK_KEY_SIZE;
+}
+
+void array_key(const gather_array *array, const uint64_t *object_position, char *key)
+{
+    uint64_t position[MAX_RANK];
+    for (unsigned d = 0; d < array->metadata->rank; d++)
+        position[d] = d < array->rank ? object_position[d] : 0;
+    zarr_chunk_key(array->metadata, position, stpcpy(key, array->prefix));
+}
+
+size_t array_locate(const gather_array *array, const uint64_t *chunk_position,
+                    uint64_t *object_position)
+{
+    size_t slot = 0;
+    for (unsigned d = 0; d < array->rank; d++) {
+        uint64_t per_object = array->axes[d].per_object;
+        slot = slot * per_object + chunk_position[d] % per_object;
+        object_position[d] = chunk_position[d] / per_object;
+    }
+    return slot;
+}
+
+void array_chunk_position(const gather_array *array, const uint64_t *object_position, size_t slot,
+                          uint64_t *chunk_position)
+{
+    for (unsigned d = array->rank; d-- > 0;) {
+        uint64_t per_object = array->axes[d].per_object;
+        chunk_position[d] = object_position[d] * per_object + slot % per_object;
+        slot /= per_object;
+    }
+}
+
+int array_blame(const gather_array *array, const char *key, error_report *error)
+{
+    error_report cause = *error;
+    const char *unit = array->metadata->shard ? "shard" : "chunk";
+    return error_set(error, cause.kind, "%s %s of %s%s %s", unit, key, kv_location(array->store),
+                     cause.kind == ERROR_CORRUPT ? "" : ":", cause.message);
+}

@@ -1,0 +1,104 @@
+/* What the gather core knows of an array. Workers read only what never changes: the geometry of a
+ * chunk, the metadata and the fill value. */
+#ifndef STORAGE_GATHER_ARRAY_H
+#define STORAGE_GATHER_ARRAY_H
+
+#include "codecs/shard.h"
+#include "common/map.h"
+#include "storage/gather/gather.h"
+#include "storage/gather/list.h"
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+
+typedef struct array_axis {
+    uint64_t shape;
+    uint64_t chunk;          /* length, in elements */
+    uint64_t chunk_step;     /* between neighbours inside a decoded chunk, in elements */
+    uint64_t per_object;     /* chunks */
+    uint64_t stored_objects; /* objects from here on are probably absent */
+    uint64_t read_first;     /* the chunks that the last read touched */
+    uint64_t read_count;
+} array_axis;
+
+/* How a program has been walking the array. */
+typedef struct array_walk {
+    unsigned axis;
+    unsigned streak; /* consecutive steps forward */
+    uint64_t ahead;  /* chunks before this one on the axis have been asked for */
+} array_walk;
+
+struct gather_array {
+    kv_store *store;
+    char *prefix;
+    const zarr_array *metadata;
+    unsigned rank;     /* without the element axes */
+    size_t slot_count; /* chunks in an object */
+    size_t element_size;
+    size_t chunk_elements;
+    size_t chunk_bytes; /* decoded */
+    bool variable;      /* elements are byte_views */
+    bool raw;           /* stored bytes are the decoded ones */
+    bool remote;
+    bool is_new;
+    uint8_t *fill; /* one element */
+
+    list_link link;
+    uint64_t serial;
+    hash_map objects;      /* position to cached_object */
+    list_link waiting;     /* dirty objects that are not being stored */
+    size_t dirty_objects;  /* those being stored too */
+    size_t jobs;           /* in flight */
+    error_report *failure; /* of the last store that failed, until the next flush */
+    uint64_t last_batch;
+    array_walk walk;
+    array_axis axes[];
+};
+
+/* Enough for any key of the array, with its NUL. */
+size_t array_key_size(const gather_array *array);
+void array_key(const gather_array *array, const uint64_t *object_position, char *key);
+/* Splits a position in the chunk grid into its object's position and its slot there. */
+size_t array_locate(const gather_array *array, const uint64_t *chunk_position,
+                    uint64_t *object_position);
+/* The reverse. */
+void array_chunk_position(const gather_array *array, const uint64_t *object_position, size_t slot,
+                          uint64_t *chunk_position);
+void array_fill(const gather_array *array, uint8_t *elements, size_t count);
+/* Puts the key and the store before a codec's complaint. Gives -1. */
+int array_blame(const gather_array *array, const char *key, error_report *error);
+
+static inline uint64_t lesser(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t greater(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline uint64_t divide_up(uint64_t amount, uint64_t unit)
+{
+    return amount / unit + (amount % unit != 0);
+}
+
+static inline uint64_t saturating_product(uint64_t a, uint64_t b)
+{
+    uint64_t product = 0;
+    return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
+}
+
+/* Steps through a box in C order. False, with `position` back at `first`, after the last. */
+static inline bool box_advance(unsigned rank, const uint64_t *first, const uint64_t *end,
+                               uint64_t *position)
+{
+    for (unsigned d = rank; d-- > 0;) {
+        if (++position[d] < end[d])
+            return true;
+        position[d] = first[d];
+    }
+    return false;
+}
+
+#endif

@@ -1,0 +1,121 @@
+#include "storage/gather/pages.h"
+
+#include "common/pool.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    HUGE_PAGE = 2 << 20,
+    PREPARED_AT_ONCE = 2 * HUGE_PAGE,
+    SPARE_COUNT = 32,
+    SPARE_BYTES = 32 << 20,
+    SPARE_MINIMUM = 32 << 10, /* malloc keeps smaller blocks itself */
+};
+
+static struct spare_block {
+    void *data;
+    size_t size;
+} spares[SPARE_COUNT];
+static size_t spare_count;
+static size_t spare_bytes;
+
+/* Advice is only ever for speed, so its failure is no matter. */
+static void advise_huge(void *start, size_t size)
+{
+#ifdef MADV_HUGEPAGE
+    (void)madvise(start, size, MADV_HUGEPAGE);
+#else
+    (void)start, (void)size;
+#endif
+}
+
+void *pages_allocate(size_t size)
+{
+    if (size < HUGE_PAGE)
+        return malloc(size);
+    void *block = NULL;
+    size_t rounded = (size + HUGE_PAGE / 4) / HUGE_PAGE * HUGE_PAGE;
+    if (posix_memalign(&block, HUGE_PAGE, rounded > size ? rounded : size) != 0)
+        return NULL;
+    advise_huge(block, rounded);
+    return block;
+}
+
+static void *remove_spare(size_t index)
+{
+    void *block = spares[index].data;
+    spare_bytes -= spares[index].size;
+    memmove(&spares[index], &spares[index + 1], (--spare_count - index) * sizeof spares[0]);
+    return block;
+}
+
+void *pages_take(size_t size)
+{
+    for (size_t i = spare_count; i-- > 0;)
+        if (spares[i].size == size)
+            return remove_spare(i);
+    return pages_allocate(size);
+}
+
+void pages_give_back(void *block, size_t size)
+{
+    if (!block || size < SPARE_MINIMUM || size > SPARE_BYTES) {
+        free(block);
+        return;
+    }
+    while (spare_count == SPARE_COUNT || spare_bytes + size > SPARE_BYTES)
+        free(remove_spare(0));
+    spares[spare_count++] = (struct spare_block){block, size};
+    spare_bytes += size;
+}
+
+void pages_shutdown(void)
+{
+    while (spare_count > 0)
+        free(remove_spare(spare_count - 1));
+}
+
+#ifdef MADV_POPULATE_WRITE
+
+typedef struct page_range {
+    uint8_t *start;
+    size_t size;
+} page_range;
+
+static int populate_some(void *context, size_t index, error_report *error)
+{
+    (void)error;
+    const page_range *range = context;
+    uint8_t *start = range->start + index * PREPARED_AT_ONCE;
+    size_t left = range->size - index * PREPARED_AT_ONCE;
+    unsigned char resident = 0;
+    if (mincore(start, 1, &resident) == 0 && !(resident & 1))
+        (void)madvise(start, left < PREPARED_AT_ONCE ? left : PREPARED_AT_ONCE,
+                      MADV_POPULATE_WRITE);
+    return 0;
+}
+
+void pages_prepare(void *buffer, size_t size)
+{
+    if (size < 2 * PREPARED_AT_ONCE)
+        return;
+    size_t skipped = -(uintptr_t)buffer % HUGE_PAGE;
+    page_range range = {(uint8_t *)buffer + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE};
+    error_report unused;
+    size_t count = (range.size + PREPARED_AT_ONCE - 1) / PREPARED_AT_ONCE;
+    int result = pool_for_each(count, populate_some, &range, &unused);
+    (void)result;
+}
+
+#else
+
+void pages_prepare(void *buffer, size_t size)
+{
+    (void)buffer, (void)size;
+}
+
+#endif
