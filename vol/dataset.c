@@ -3,6 +3,7 @@
 #include "vol/dataset_chunks.h"
 #include "vol/dataset_properties.h"
 #include "vol/object.h"
+#include "vol/open_file.h"
 #include "vol/report.h"
 #include "vol/space.h"
 #include "vol/type.h"
@@ -41,9 +42,24 @@ int dataset_opened(vol_handle *dataset, hid_t access_list, error_report *error)
     return 0;
 }
 
+/* A store's cache is the connector's own, but netCDF shows programs the sizes that they asked for.
+ */
+static hid_t inherit_access_list(const vol_file *file)
+{
+    size_t slots, bytes;
+    double weight;
+    if (H5Pget_cache(file->access_list, NULL, &slots, &bytes, &weight) < 0)
+        return H5I_INVALID_HID;
+    hid_t list = H5Pcreate(H5P_DATASET_ACCESS);
+    if (list < 0 || H5Pset_chunk_cache(list, slots, bytes, weight) >= 0)
+        return list;
+    H5Pclose(list);
+    return H5I_INVALID_HID;
+}
+
 static int get_access_list(const vol_handle *dataset, hid_t *list, error_report *error)
 {
-    *list = dataset->access_list == H5P_DEFAULT ? H5Pcreate(H5P_DATASET_ACCESS)
+    *list = dataset->access_list == H5P_DEFAULT ? inherit_access_list(dataset->file)
                                                 : H5Pcopy(dataset->access_list);
     return *list < 0 ? error_from_hdf5(error, "cannot make a dataset access property list") : 0;
 }

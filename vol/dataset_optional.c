@@ -2,7 +2,7 @@
 #include "storage/model/dataset.h"
 #include "vol/callbacks.h"
 #include "vol/dataset_direct.h"
-#include "vol/dataset_vlen.h"
+#include "vol/transfer.h"
 
 #include <stdlib.h>
 #include <string.h>

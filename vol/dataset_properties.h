@@ -23,7 +23,6 @@ MUST_CHECK int dataset_properties_from_hdf5(const dataset_request *request,
 MUST_CHECK int dataset_properties_to_hdf5(const vol_handle *dataset, hid_t *list,
                                           error_report *error);
 
-bool model_dataset_is_foreign(const model_object *dataset);
 /* NULL unless the dataset is another program's array. */
 const zarr_array *dataset_foreign_array(const model_object *dataset);
 /* The chunks that the list shows, which need not be those stored. False when it shows none. */
