@@ -39,7 +39,9 @@ int object_deliver(model_object *object, bool failed, const model_place *place,
 {
     if (!object)
         return -1;
-    if (failed || orphan_add(object, error)) {
+    if (failed ||
+        (object->file->single_array && object_check_writable(object->file->root, error)) ||
+        orphan_add(object, error)) {
         object_free(object);
         return -1;
     }

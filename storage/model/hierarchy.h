@@ -161,6 +161,7 @@ struct model_file {
     int format;
     bool writable;
     model_object *root;
+    model_object *single_array; /* when it is the whole store */
     json *index; /* consolidated documents not yet loaded: by their group's path, then by name */
 
     hash_map objects;     /* by token */

@@ -130,6 +130,8 @@ model_object *object_load(model_file *file, model_object *group, const char *nam
     object->is_stored = object->is_published = storage == STORED_AS_NODE;
     object->is_newer = hints_are_newer(document);
     if (group && storage == STORED_AS_NODE) {
+        if (group->storage == STORED_NOWHERE)
+            file->single_array = object;
         object->stored_in = group;
         if (!(object->stored_name = text_format(error, "%s", name)))
             goto fail;

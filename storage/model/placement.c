@@ -11,14 +11,18 @@ static char *orphan_name(const model_object *object, error_report *error)
     return text_format(error, ORPHAN_PREFIX "%016" PRIx64, object->token);
 }
 
+static bool is_top(const model_object *object)
+{
+    return object == object->file->root || object == object->file->single_array;
+}
+
 static int append_prefix(const model_object *object, byte_buffer *prefix, error_report *error)
 {
-    if (object == object->file->root)
+    if (is_top(object))
         return 0;
     if (!object->stored_in)
         return buffer_printf(prefix, error, ORPHAN_PREFIX "%016" PRIx64 "/", object->token);
-    if (object->stored_in->storage == STORED_NOWHERE)
-        return 0;
+
     if (append_prefix(object->stored_in, prefix, error) ||
         buffer_append(prefix, object->stored_name, strlen(object->stored_name), error))
         return -1;
@@ -152,10 +156,11 @@ static int move_keys(model_object *object, model_object *group, const char *pref
     char *from = placement_prefix(object, error);
     int result = from ? 0 : -1;
     visit_chunks(object, settle_chunks, &result, error);
-    if (result == 0)
-        result = object->home ? copies_before_move(object->is_published ? object->stored_in : NULL,
-                                                   object->stored_name, group, error)
-                              : placement_unpublish(object, error);
+    if (result == 0 && !object->home)
+        result = placement_unpublish(object, error);
+    else if (result == 0 && (object->group || object->is_published))
+        result = copies_before_move(object->is_published ? object->stored_in : NULL,
+                                    object->stored_name, group, error);
     if (result == 0)
         result = kv_move_prefix(object->file->store, from, prefix, zarr_metadata_names, error);
     free(from);
@@ -215,7 +220,7 @@ static bool has_place(const model_object *object)
 int placement_settle(model_object *object, error_report *error)
 {
     model_object *group = object->home ? object->home->group : object->file->root;
-    if (object == object->file->root || (object->home && group->storage == STORED_NOWHERE))
+    if (is_top(object))
         return 0;
     if (!has_place(group) && placement_settle(group, error))
         return -1;

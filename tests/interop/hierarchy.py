@@ -1,0 +1,22 @@
+"""A store's hierarchy as zarr-python sees it."""
+
+import warnings
+
+import zarr
+
+
+def members(store, consolidated):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        group = zarr.open_group(store, mode="r", use_consolidated=consolidated)
+        return dict(group.members(max_depth=None))
+
+
+def zarr_paths(store):
+    """What zarr-python finds, which must not depend on the consolidated metadata."""
+    nodes, copies = members(store, False), members(store, True)
+    assert nodes.keys() == copies.keys()
+    for path, node in nodes.items():
+        assert node.attrs.asdict() == copies[path].attrs.asdict()
+        assert getattr(node, "shape", None) == getattr(copies[path], "shape", None)
+    return sorted(nodes)

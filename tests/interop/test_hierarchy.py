@@ -1,0 +1,370 @@
+"""Groups, links, names and references, as HDF5 and as a Zarr reader see them."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import zarr
+from harness import assert_is_store, store_file
+from hierarchy import members, zarr_paths
+
+VALUES = np.arange(12.0).reshape(3, 4)
+ODD_NAMES = [
+    "zarr.json",
+    ".zarray",
+    ".zattrs",
+    "..",
+    "...",
+    "__dunder",
+    "_hdf5",
+    "_hdf5.name.x",
+    "_hdf5.unlinked.0",
+    "back\\slash",
+    "line\nbreak",
+    "x" * 300,
+    "x" * 301,
+    "é" * 200,
+]
+PLAIN_NAMES = ["a b", "Größe", "100%", "a+b&c=d", ".hidden", "_hdf5_data", "c", "%41"]
+
+
+def edit_json(path, change):
+    document = json.loads(Path(path).read_text())
+    change(document)
+    Path(path).write_text(json.dumps(document))
+
+
+def test_awkward_names_come_back_and_stay_inside_the_store(store):
+    with h5py.File(store, "w") as file:
+        for number, name in enumerate(ODD_NAMES):
+            file[name] = [number]
+        file[b"latin\xe9"] = [-1]
+    with h5py.File(store) as file:
+        assert [file[name][0] for name in ODD_NAMES] == list(range(len(ODD_NAMES)))
+        assert file[b"latin\xe9"][0] == -1
+    with h5py.File(store) as file:
+        assert set(file) == {*ODD_NAMES, b"latin\xe9"}
+    paths = zarr_paths(store)
+    assert len(paths) == len(ODD_NAMES) + 1
+    assert all(path.startswith("_hdf5.name.") for path in paths)
+
+
+def test_ordinary_names_are_stored_as_they_are(store):
+    with h5py.File(store, "w") as file:
+        for name in PLAIN_NAMES:
+            file[name] = VALUES
+    assert zarr_paths(store) == sorted(PLAIN_NAMES)
+
+
+def test_a_reserved_name_that_another_program_used_opens(store):
+    name = "__xarray_dataarray_variable__"
+    zarr.open_group(store, mode="w").create_array(name, data=VALUES)
+    with h5py.File(store) as file:
+        np.testing.assert_array_equal(file[name], VALUES)
+        assert list(file) == [name]
+
+
+def test_stray_files_are_not_links(tmp_path):
+    path = tmp_path / "a.zarr"
+    with h5py.File(path, "w") as file:
+        file["g/x"] = VALUES
+    (path / ".DS_Store").write_bytes(b"\0")
+    (path / "g" / "notes.txt").write_text("hello")
+    (path / "g" / ".ipynb_checkpoints").mkdir()
+    with h5py.File(f"{path}/") as file:
+        assert (list(file), list(file["g"])) == (["g"], ["x"])
+        assert "notes.txt" not in file["g"]
+
+
+def test_only_extra_links_bring_the_hdf5_group(store):
+    with h5py.File(store, "w") as file:
+        file["g/x"] = VALUES
+        file["soft"] = h5py.SoftLink("/g/x")
+        file["g/outside"] = h5py.ExternalLink("other.h5", "/y")
+    assert zarr_paths(store) == ["_hdf5", "g", "g/_hdf5", "g/x"]
+    with h5py.File(store, "r+") as file:
+        np.testing.assert_array_equal(file["soft"], VALUES)
+        link = file["g"].get("outside", getlink=True)
+        assert (link.filename, link.path) == ("other.h5", "/y")
+        del file["soft"], file["g/outside"]
+    assert zarr_paths(store) == ["g", "g/x"]
+
+
+def test_an_object_moves_to_its_other_link_when_its_group_is_deleted(store):
+    with h5py.File(store, "w") as file:
+        file["g/h/x"] = VALUES
+        file["kept"] = file["g/h/x"]
+        file["g/h/loop"] = file["g"]
+    with h5py.File(store, "r+") as file:
+        assert h5py.h5o.get_info(file["kept"].id).rc == 2
+        assert file["g/h/loop/h/x"] == file["kept"]
+        del file["g"]
+    assert zarr_paths(store) == ["kept"]
+    with h5py.File(store) as file:
+        np.testing.assert_array_equal(file["kept"], VALUES)
+        assert h5py.h5o.get_info(file["kept"].id).rc == 1
+
+
+def test_an_unlinked_dataset_stays_usable_and_can_be_linked_again(store):
+    with h5py.File(store, "w") as file:
+        file["x"], file["y"] = VALUES, VALUES
+    with h5py.File(store, "r+") as file:
+        x, y = file["x"], file["y"]
+        del file["x"], file["y"]
+        file["x"] = [7]
+        x[0] = y[0] = -1
+        file.flush()
+        np.testing.assert_array_equal(y[1:], VALUES[1:])
+        file["again"] = x
+    assert zarr_paths(store) == ["again", "x"]
+    np.testing.assert_array_equal(
+        zarr.open_group(store, mode="r")["again"][:2], [[-1] * 4, VALUES[1]]
+    )
+
+
+def test_a_committed_type_outlives_its_link_while_it_is_used(store):
+    with h5py.File(store, "w") as file:
+        file["type"] = np.dtype("i2,f4")
+        file.create_dataset("x", (3,), file["type"])
+        del file["type"]
+    with h5py.File(store, "r+") as file:
+        assert list(file) == ["x"]
+        assert file["x"].id.get_type().committed()
+        del file["x"]
+    assert zarr_paths(store) == []
+
+
+def test_references_survive_renames_and_a_copy_of_the_store(tmp_path):
+    with h5py.File(tmp_path / "a.zarr", "w") as file:
+        file["g/h/x"] = VALUES
+        file.attrs["x"], file.attrs["h"] = file["g/h/x"].ref, file["g/h"].ref
+    with h5py.File(tmp_path / "a.zarr", "r+") as file:
+        file.move("g", "moved")
+        file["g/h/x"] = [0]
+    shutil.copytree(tmp_path / "a.zarr", tmp_path / "b.zarr")
+    with h5py.File(tmp_path / "b.zarr") as file:
+        np.testing.assert_array_equal(file[file.attrs["x"]], VALUES)
+        assert file[file.attrs["h"]].name == "/moved/h"
+
+
+def test_a_reference_follows_another_programs_array_when_its_group_moves(store):
+    zarr.open_group(store, mode="w").create_group("g").create_array("x", data=VALUES)
+    with h5py.File(store, "r+") as file:
+        file.attrs["x"] = file["g/x"].ref
+    with h5py.File(store, "r+") as file:
+        file.move("g", "moved")
+    with h5py.File(store) as file:
+        assert file[file.attrs["x"]].name == "/moved/x"
+
+
+def test_a_reference_to_a_deleted_object_does_not_find_its_successor(store):
+    with h5py.File(store, "w") as file:
+        file["x"] = VALUES
+        file.attrs["x"] = file["x"].ref
+    with h5py.File(store, "r+") as file:
+        del file["x"]
+        file["x"] = [1]
+    with h5py.File(store) as file, pytest.raises((KeyError, ValueError)):
+        file[file.attrs["x"]]
+    assert_is_store(store)
+
+
+def test_links_to_a_group_survive_the_loss_of_its_attributes(store):
+    with h5py.File(store, "w") as file:
+        file["g/x"] = VALUES
+        file["second"] = file["g"]
+    zarr.open_group(store, path="g", use_consolidated=False).attrs.put({})
+    with store_file(store, "r", "consolidated=off") as file:
+        np.testing.assert_array_equal(file["second/x"], VALUES)
+
+
+def test_creation_order_survives_reopening(store):
+    with h5py.File(store, "w", track_order=True) as file:
+        file["z"] = [1]
+        file["m"] = h5py.SoftLink("z")
+        file.create_group("gone")
+        file.create_group("b")
+    with h5py.File(store, "r+") as file:
+        del file["gone"]
+        file["a"] = np.dtype("f4")
+    with h5py.File(store) as file:
+        assert list(file["/"]) == ["z", "m", "b", "a"]
+    assert_is_store(store)
+
+
+def test_a_broken_node_lists_and_fails_only_when_it_is_read(tmp_path):
+    with h5py.File(tmp_path / "a.zarr", "w") as file:
+        file["bad"], file["good"] = VALUES, VALUES
+    (tmp_path / "a.zarr/bad/zarr.json").write_text('{"shape": [3,')
+    with h5py.File(tmp_path / "a.zarr", "r+") as file:
+        assert list(file) == ["bad", "good"]
+        np.testing.assert_array_equal(file["good"], VALUES)
+        with pytest.raises(Exception, match="cannot parse bad/zarr.json"):
+            file["bad"][:]
+        del file["bad"]
+    assert zarr_paths(tmp_path / "a.zarr") == ["good"]
+
+
+def test_hints_that_no_longer_fit_are_dropped(tmp_path):
+    path = tmp_path / "a.zarr"
+    with h5py.File(path, "w") as file:
+        file.create_dataset("x", (4,), h5py.enum_dtype({"A": 0}, "i4"), maxshape=(6,))
+
+    def widen(document):
+        document.update(shape=[9, 2], data_type="float64", dimension_names=None)
+        document["chunk_grid"]["configuration"]["chunk_shape"] = [3, 2]
+
+    edit_json(path / "x/zarr.json", widen)
+    with h5py.File(path) as file:
+        x = file["x"]
+        assert (x.dtype, x.shape, x.maxshape, x.chunks) == ("f8", (9, 2), (9, 2), (3, 2))
+
+
+def test_a_store_of_a_later_version_opens_read_only(tmp_path):
+    path = tmp_path / "a.zarr"
+    with h5py.File(path, "w") as file:
+        file["x"] = VALUES
+    edit_json(path / "zarr.json", lambda root: root["attributes"]["_nc_hdf5"].update(version=2))
+    with h5py.File(path) as file:
+        np.testing.assert_array_equal(file["x"], VALUES)
+    with pytest.raises(OSError, match="later version"):
+        h5py.File(path, "r+")
+
+
+def test_truncation_spares_a_directory_that_is_no_store(tmp_path):
+    (tmp_path / "thesis.tex").write_text("years of work")
+    with pytest.raises(OSError, match="thesis.tex"):
+        h5py.File(tmp_path, "w")
+    assert os.listdir(tmp_path) == ["thesis.tex"]
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_truncated_data_does_not_come_back(store, zarr_format):
+    zarr.open_group(store, mode="w", zarr_format=zarr_format).create_array("x", data=VALUES)
+    with h5py.File(store, "w") as file:
+        assert not file.create_dataset("x", VALUES.shape, "f8")[:].any()
+    assert zarr_paths(store) == ["x"]
+
+
+@pytest.mark.parametrize("victim", ["g", "g/x"])
+def test_a_new_node_clears_what_a_crashed_delete_left(tmp_path, victim):
+    path = tmp_path / "a.zarr"
+    with h5py.File(path, "w") as file:
+        file["g/x"] = VALUES
+    (path / victim / "zarr.json").unlink()
+    with h5py.File(path, "r+") as file:
+        file.create_dataset("g/x", VALUES.shape, "f8")
+    assert not zarr.open_group(path, mode="r")["g/x"][:].any()
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_another_programs_store_keeps_its_format_and_codecs(store, zarr_format):
+    root = zarr.open_group(
+        store, mode="w", zarr_format=zarr_format, attributes={"kept": [{"a": 1}]}
+    )
+    before = root.create_array("g/x", data=VALUES, chunks=(2, 3)).metadata.to_dict()
+    root.create_array("old", data=VALUES)
+    root.create_array("gone", data=VALUES)
+    zarr.consolidate_metadata(store)
+    with h5py.File(store, "r+") as file:
+        file["g/x"].resize((4, 4))
+        file["g/x"][3] = 9
+        file["new/y"] = VALUES
+        file["new"].attrs["title"] = "added"
+        file.move("old", "new/renamed")
+        del file["gone"]
+    assert zarr_paths(store) == ["g", "g/x", "new", "new/renamed", "new/y"]
+    root = zarr.open_group(store, mode="r")
+    assert root["g/x"].metadata.to_dict() == {**before, "shape": (4, 4)}
+    assert root["new/y"].metadata.zarr_format == zarr_format
+    assert (root.attrs["kept"], root["new"].attrs["title"]) == ([{"a": 1}], "added")
+    np.testing.assert_array_equal(root["g/x"][:], [*VALUES, [9] * 4])
+    np.testing.assert_array_equal(root["new/renamed"][:], VALUES)
+    np.testing.assert_array_equal(root["new/y"][:], VALUES)
+
+
+def test_unknown_fields_are_kept(tmp_path):
+    path = tmp_path / "a.zarr"
+    zarr.open_group(path, mode="w").create_array("x", data=VALUES)
+    extension = {"must_understand": False, "big": 2**63 + 1}
+    edit_json(path / "x/zarr.json", lambda array: array.update(extension=extension))
+    with h5py.File(path, "r+") as file:
+        file["x"].attrs["units"] = "K"
+    assert json.loads((path / "x/zarr.json").read_text())["extension"] == extension
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_an_array_at_the_root_is_the_dataset_data(store, zarr_format):
+    zarr.create_array(store, data=VALUES, zarr_format=zarr_format)
+    with h5py.File(store, "r+") as file:
+        assert list(file) == ["data"]
+        file["data"][0] = 5
+        file["data"].attrs["units"] = "K"
+        with pytest.raises(Exception, match="single array"):
+            file["other"] = [1]
+    array = zarr.open_array(store, mode="r")
+    assert (array[0, 0], array[1, 0], array.attrs["units"]) == (5, 4, "K")
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_copy_in_a_subgroup_is_kept_current_too(store, zarr_format):
+    zarr.open_group(store, mode="w", zarr_format=zarr_format).create_array("g/x", data=VALUES)
+    zarr.consolidate_metadata(store, path="g")
+    with h5py.File(store, "r+") as file:
+        file["g/x"].resize((2, 4))
+        file["g/y"] = [1]
+    assert zarr_paths(f"{store}/g") == ["x", "y"]
+
+
+def test_many_deletes_leave_consolidated_metadata_current(store):
+    with h5py.File(store, "w") as file:
+        for number in range(12):
+            file[f"{number % 3}/{number}"] = [number]
+    with h5py.File(store, "r+") as file:
+        for number in range(9):
+            del file[f"{number % 3}/{number}"]
+            assert f"{number % 3}/{number}" not in members(store, None)
+    assert zarr_paths(store) == ["0", "0/9", "1", "1/10", "2", "2/11"]
+    assert list(zarr.open_group(store, mode="r").attrs) == ["_nc_hdf5"]
+
+
+@pytest.mark.parametrize(
+    ("options", "asked", "chunks", "shards"),
+    [
+        ("", (1,), (8192,), None),
+        ("", (512,), (512,), None),
+        ("chunks=exact", (1,), (1,), None),
+        ("chunks=shard", (1024,), (1024,), (4 << 20,)),
+    ],
+)
+def test_stored_chunks_follow_the_option(store, options, asked, chunks, shards):
+    with store_file(store, "w", options) as file:
+        file.create_dataset("x", data=[1.0, 2.0], chunks=asked, maxshape=(None,))
+    array = zarr.open_group(store, mode="r")["x"]
+    assert (array.chunks, array.shards, array[1]) == (chunks, shards, 2)
+    with h5py.File(store) as file:
+        assert file["x"].chunks == asked
+
+
+@pytest.mark.parametrize(
+    ("options", "filters", "codecs"),
+    [
+        ("", {}, []),
+        ("", {"compression": "gzip"}, ["gzip"]),
+        ("", {"compression": "gzip", "shuffle": True, "fletcher32": True}, ["blosc", "crc32c"]),
+        ("", {"compression": "lzf"}, ["zstd"]),
+        ("compressor=zstd:1", {"compression": "gzip"}, ["zstd"]),
+        ("compressor=none", {"compression": "gzip"}, []),
+        ("compressor=blosc", {}, ["blosc"]),
+    ],
+)
+def test_codecs_follow_the_filters_and_the_option(store, options, filters, codecs):
+    with store_file(store, "w", options) as file:
+        file.create_dataset("x", data=VALUES, **filters)
+    array = zarr.open_group(store, mode="r")["x"]
+    assert [codec.to_dict()["name"] for codec in array.metadata.codecs] == ["bytes", *codecs]
+    np.testing.assert_array_equal(array[:], VALUES)

@@ -1,0 +1,89 @@
+"""Writers in different processes that change the same documents."""
+
+import os
+
+import h5py
+import pytest
+import zarr
+from harness import run_python
+from hierarchy import zarr_paths
+
+
+def other_writer(store, code):
+    run_python(f"import h5py, sys\nwith h5py.File(sys.argv[1], 'r+') as file:\n {code}", store)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_writer_that_flushes_later_keeps_what_another_wrote(store, zarr_format):
+    root = zarr.open_group(store, mode="w", zarr_format=zarr_format)
+    root.create_array("x", shape=(2,), dtype="f8")
+    zarr.consolidate_metadata(store)
+    with h5py.File(store, "r+") as file:
+        file.attrs["ours"] = file["x"].attrs["ours"] = 1
+        file["x"].resize((5,))
+        file["soft_ours"] = h5py.SoftLink("x")
+        file.create_dataset("g/ours", (1,), "i4")
+        other_writer(
+            store,
+            "file.attrs['theirs'] = file['x'].attrs['theirs'] = 2; file['x'].resize((9,));"
+            "file['soft_theirs'] = h5py.SoftLink('x'); file['g/theirs'] = [3]",
+        )
+    assert zarr_paths(store) == ["_hdf5", "g", "g/ours", "g/theirs", "x"]
+    with h5py.File(store) as file:
+        assert dict(file.attrs) == dict(file["x"].attrs) == {"ours": 1, "theirs": 2}
+        assert file["soft_ours"].shape == file["soft_theirs"].shape == (9,)
+        assert file["g/theirs"][0] == 3
+
+
+def test_a_second_array_of_one_name_is_refused_and_harms_nothing(store):
+    h5py.File(store, "w").close()
+    with pytest.raises(Exception, match="another program has created"):
+        with h5py.File(store, "r+") as file:
+            file.create_dataset("x", (2,), "i4")
+            other_writer(store, "file['x'] = [1.5]")
+    assert zarr.open_group(store, mode="r")["x"][0] == 1.5
+
+
+def test_a_refresh_shows_another_writers_rows_and_links(store):
+    with h5py.File(store, "w") as file:
+        file.create_dataset("x", data=[1], maxshape=(None,))
+    with h5py.File(store, "r", swmr=True) as file:
+        x = file["x"]
+        assert (list(file), x[0]) == (["x"], 1)
+        other_writer(store, "file['x'].resize((2,)); file['x'][1] = 7; file['y'] = [0]")
+        x.refresh()
+        assert list(x[:]) == [1, 7]
+
+
+def test_a_forked_child_leaves_its_parents_waiting_changes_alone(store):
+    run_python(
+        """
+import h5py, os, sys, zarr
+file = h5py.File(sys.argv[1], "w")
+file["waiting"] = [1]
+if os.fork() == 0:
+    file.close()
+    with h5py.File(sys.argv[1], "r+") as own:
+        own["child"] = [2]
+    os._exit(0)
+assert os.wait()[1] == 0
+os._exit(0)
+""",
+        store,
+    )
+    with h5py.File(store) as file:
+        assert list(file) == ["child"]
+
+
+def test_reading_changes_no_file(tmp_path):
+    def contents():
+        return {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*") if path.is_file()}
+
+    root = zarr.open_group(tmp_path, mode="w")
+    root.create_array("x", shape=(2,), dtype="f8", dimension_names=["time"])
+    zarr.consolidate_metadata(tmp_path)
+    before = contents()
+    for mode in ["r", "r+"]:
+        with h5py.File(os.fspath(tmp_path), mode) as file:
+            file.visititems(lambda name, item: dict(item.attrs) and None)
+    assert contents() == before
