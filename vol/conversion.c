@@ -111,7 +111,9 @@ static int read_transfer_list(vol_conversion *conversion, hid_t list, error_repo
 {
     conversion_context *context = &conversion->context;
     context->transfer_list = list;
-    if (list == H5P_DEFAULT || list == H5P_DATASET_XFER_DEFAULT)
+    /* h5py passes a list of its own with nothing set. */
+    if (list == H5P_DEFAULT || list == H5P_DATASET_XFER_DEFAULT ||
+        H5Pequal(list, H5P_DATASET_XFER_DEFAULT) > 0)
         return 0;
     H5T_conv_except_func_t callback;
     void *unused;

@@ -16,8 +16,10 @@ int transform_find(hid_t transfer_list, char **expression, error_report *error)
         length = H5Pget_data_transform(transfer_list, NULL, 0);
     }
     H5E_END_TRY
-    if (length <= 0)
+    if (length <= 0) {
+        H5Eclear2(H5E_DEFAULT);
         return 0;
+    }
     *expression = calloc((size_t)length + 1, 1);
     if (!*expression)
         return error_no_memory(error);

@@ -47,7 +47,9 @@ static bool set_bits(hid_t type_id, const model_type *type)
         return H5Tset_precision(type_id, bits->precision) >= 0;
     if (type_is_plain_number(type) && type->size > 2)
         return true;
-    return (type->kind != TYPE_FLOAT || set_float_fields(type_id, type)) &&
+    /* Setting the precision lowers an offset that the size has no room for. */
+    return (type->kind == TYPE_FLOAT ? set_float_fields(type_id, type)
+                                     : H5Tset_precision(type_id, bits->precision) >= 0) &&
            H5Tset_offset(type_id, bits->offset) >= 0 &&
            H5Tset_precision(type_id, bits->precision) >= 0 &&
            H5Tset_size(type_id, type->size) >= 0 &&

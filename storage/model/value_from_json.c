@@ -25,20 +25,20 @@ static int append_part(const model_type *type, const json *value, byte_buffer *s
     return value_end_part(stored, start, error);
 }
 
-/* With a list, each item is one of its elements, and not a part of one. */
-static int append_nested(const model_type *type, unsigned rank, const uint64_t *shape,
-                         const json *value, byte_buffer *stored, value_list *list,
-                         error_report *error)
+static bool is_list_of(const json *value, uint64_t length)
 {
-    if (rank == 0 && !list)
-        return append_part(type, value, stored, error);
+    return json_kind_of(value) == JSON_ARRAY && json_count(value) == length;
+}
+
+static int append_parts(const model_type *type, unsigned rank, const uint64_t *shape,
+                        const json *value, byte_buffer *stored, error_report *error)
+{
     if (rank == 0)
-        return append_element(type, value, stored, error) < 0 ? -1
-                                                              : value_list_end_element(list, error);
-    if (json_kind_of(value) != JSON_ARRAY || json_count(value) != shape[0])
+        return append_part(type, value, stored, error);
+    if (!is_list_of(value, shape[0]))
         return misfit(error);
     JSON_EACH(item, value)
-    if (append_nested(type, rank - 1, shape + 1, item, stored, list, error) < 0)
+    if (append_parts(type, rank - 1, shape + 1, item, stored, error) < 0)
         return -1;
     return 0;
 }
@@ -153,12 +153,11 @@ static int append_element(const model_type *type, const json *value, byte_buffer
     case TYPE_COMPOUND:
         return append_compound(type, value, stored, error);
     case TYPE_ARRAY:
-        return append_nested(type->base, type->rank, type->axes, value, stored, NULL, error);
+        return append_parts(type->base, type->rank, type->axes, value, stored, error);
     case TYPE_COMPLEX:
-        return append_nested(type->base, 1, &(uint64_t){2}, value, stored, NULL, error);
+        return append_parts(type->base, 1, &(uint64_t){2}, value, stored, error);
     case TYPE_SEQUENCE:
-        return append_nested(type->base, 1, &(uint64_t){json_count(value)}, value, stored, NULL,
-                             error);
+        return append_parts(type->base, 1, &(uint64_t){json_count(value)}, value, stored, error);
     case TYPE_ENUM:
         if (json_kind_of(value) == JSON_BOOLEAN && type_is_boolean(type))
             return buffer_append(stored, &(uint8_t){json_is_true(value)}, 1, error);
@@ -179,6 +178,23 @@ static int append_element(const model_type *type, const json *value, byte_buffer
     }
 }
 
+static int append_elements(const model_type *type, unsigned rank, const uint64_t *shape,
+                           const json *value, value_list *list, error_report *error)
+{
+    if (!type->variable)
+        return append_parts(type, rank, shape, value, &list->bytes, error);
+    if (rank == 0 && append_element(type, value, &list->bytes, error) < 0)
+        return -1;
+    if (rank == 0)
+        return value_list_end_element(list, error);
+    if (!is_list_of(value, shape[0]))
+        return misfit(error);
+    JSON_EACH(item, value)
+    if (append_elements(type, rank - 1, shape + 1, item, list, error) < 0)
+        return -1;
+    return 0;
+}
+
 int value_from_json(const model_type *type, const model_space *space, const json *value,
                     value_list *list, error_report *error)
 {
@@ -192,8 +208,7 @@ int value_from_json(const model_type *type, const model_space *space, const json
     bool is_list =
         type->kind == TYPE_ARRAY || type->kind == TYPE_SEQUENCE || type->kind == TYPE_COMPLEX;
     bool is_bare = count == 1 && (is_list || json_kind_of(value) != JSON_ARRAY);
-    if (append_nested(type, is_bare ? 0 : space->rank, space->extent, value, &list->bytes,
-                      type->variable ? list : NULL, error) < 0) {
+    if (append_elements(type, is_bare ? 0 : space->rank, space->extent, value, list, error) < 0) {
         value_list_free(list);
         return -1;
     }

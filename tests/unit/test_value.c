@@ -58,7 +58,7 @@ static void descriptions_read_back_as_written(void **state)
         RECORD,
         "{\"class\":\"integer\",\"size\":4,\"precision\":12,\"offset\":3,\"order\":\"big\"}",
         "{\"class\":\"enum\",\"base\":\">i2\",\"members\":[[\"z\",-1],[\"a\",300]]}",
-        "{\"class\":\"array\",\"base\":" NAMED ",\"shape\":[2,3]}",
+        ("{\"class\":\"array\",\"base\":" NAMED ",\"shape\":[2,3]}"),
         "{\"class\":\"opaque\",\"size\":3,\"tag\":\"mine\"}",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {

@@ -1,0 +1,229 @@
+"""h5zarr convert, judged by native HDF5's tools, netCDF and xarray."""
+
+import os
+import pty
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import xarray
+import zarr
+from harness import BUILD, environment, native_file, run, run_python
+
+H5ZARR = BUILD / "bin" / "h5zarr"
+
+# Writes one netCDF-4 file for each start of the time axis, with a change to the last of them.
+MAKE_SERIES = """
+import sys, netCDF4, numpy as np
+*names, change = sys.argv[1:]
+for number, name in enumerate(names):
+    with netCDF4.Dataset(name, "w") as file:
+        file.history = f"part {number}"
+        for dimension, length in [("time", None), ("lat", 5), ("side", 2)]:
+            file.createDimension(dimension, length)
+        steps = np.arange(3 * number, 3 * number + 3)
+        file.createVariable("time", "f8", "time")[:] = steps
+        file["time"].units = "days since 2000-01-01"
+        file.createVariable("lat", "f4", "lat")[:] = np.arange(5)
+        file.createVariable("t", "f4", ("time", "lat"), zlib=True, fill_value=-9)
+        file["t"][:2] = steps[:2, None] + np.arange(5) / 8
+        file.createVariable("edge", "i2", ("side", "time"))[:] = [steps, -steps]
+        file.createVariable("name", str, "time")[:] = steps.astype(str).astype(object)
+        if name == names[-1]:
+            exec(change)
+"""
+
+
+def convert(*words, **options):
+    return run(H5ZARR, "convert", *words, connector=None, **options)
+
+
+def assert_refused(*words, because, code=1):
+    result = convert(*words, check=False)
+    assert result.returncode == code and because in result.stderr, result.stderr
+    assert result.stderr.count("\n") == 1
+
+
+def make_series(directory, count, change="pass"):
+    names = [directory / f"part {number}.nc" for number in range(count)]
+    run_python(MAKE_SERIES, *names, change, connector=None)
+    return names
+
+
+@pytest.fixture(scope="module")
+def series(tmp_path_factory):
+    return make_series(tmp_path_factory.mktemp("series"), 3)
+
+
+def loaded(name):
+    with xarray.open_dataset(name, engine="netcdf4") as dataset:
+        return dataset.load()
+
+
+def test_netcdf_becomes_a_store_that_xarray_opens_and_comes_back(series, store, tmp_path):
+    convert(series[0], store, "--verify")
+    xarray.testing.assert_identical(xarray.open_zarr(store, chunks=None), loaded(series[0]))
+    back = tmp_path / series[0].name
+    convert(store, back, "--verify")
+    assert back.is_file()
+    dumps = [run("ncdump", "-s", name, connector=None).stdout for name in (series[0], back)]
+    assert dumps[0] == dumps[1]
+
+
+def test_links_types_scales_and_references_survive(store, tmp_path):
+    with native_file(tmp_path / "a.h5", "w") as file:
+        file["kind"] = np.dtype([("id", ">i2"), ("name", h5py.string_dtype())])
+        file.create_dataset("g/records", (2,), file["kind"])[1] = (3, "three")
+        file["x"] = [1.0, 2.0]
+        file["x"].make_scale()
+        file["g/records"].dims[0].attach_scale(file["x"])
+        file["g/top"], file["soft"] = file["/"], h5py.SoftLink("/nowhere")
+        file.create_dataset("targets", data=[file["g"].ref, file.ref], dtype=h5py.ref_dtype)
+        file.attrs["large"] = np.arange(8000)
+    convert(tmp_path / "a.h5", store, "--verify")
+    convert(store, tmp_path / "b.h5", "--verify")
+    for file in h5py.File(store), native_file(tmp_path / "b.h5"):
+        with file:
+            records = file["g/records"]
+            assert records[1].tolist() == (3, b"three") and records.id.get_type().committed()
+            assert records.dims[0][0] == file["x"] and file["g/top"] == file["/"]
+            assert [file[target] for target in file["targets"]] == [file["g"], file["/"]]
+            assert file.get("soft", getlink=True).path == "/nowhere"
+            assert file.attrs["large"][-1] == 7999
+
+
+def test_a_sparse_dataset_stays_sparse(tmp_path):
+    with native_file(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("a", (10**6, 10**6), "i4", chunks=(100, 100))[-1, -1] = 7
+    convert(tmp_path / "a.h5", tmp_path / "a.zarr", "--verify")
+    array = zarr.open_array(tmp_path / "a.zarr/a")
+    assert array[-1, -1] == 7 and len(list((tmp_path / "a.zarr/a/c").rglob("*"))) == 2
+
+
+def test_files_are_joined_in_the_order_given(series, store):
+    names = [series[2], series[0], series[1]]
+    convert(*names, store, "--append-dim", "time", "--chunks", "time=4, lat=2", "--verify")
+    expected = xarray.concat(map(loaded, names), "time", data_vars="minimal")
+    xarray.testing.assert_identical(xarray.open_zarr(store, chunks=None), expected)
+    with h5py.File(store) as file:
+        assert (file["t"].chunks, file["edge"].chunks) == ((4, 2), (2, 4))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("file['lat'][0] = 9", "/lat: its values differ"),
+        ("file['time'].units = 'days since 2001-01-01'", "/time: its attribute units differs"),
+        ("file.createVariable('extra', 'i1')", "only one of them has /extra"),
+    ],
+)
+def test_files_that_do_not_match_are_refused(tmp_path, change, cause):
+    names = make_series(tmp_path, 2, change)
+    assert_refused(*names, tmp_path / "a.zarr", "--append-dim=time", because=cause)
+    assert sorted(tmp_path.iterdir()) == names
+
+
+@pytest.mark.parametrize(("other", "cause"), [(np.zeros((1, 3)), "length 3"), ([[0, 0]], "type")])
+def test_datasets_of_another_shape_or_type_are_not_joined(tmp_path, other, cause):
+    for name, values in [("a.h5", np.zeros((1, 2))), ("b.h5", other)]:
+        with native_file(tmp_path / name, "w") as file:
+            file.create_dataset("v", data=values).dims[0].label = "step"
+    names = [tmp_path / name for name in ["a.h5", "b.h5", "c.zarr"]]
+    assert_refused(*names, "--append-dim=step", because=cause)
+
+
+def test_the_compressor_replaces_the_filters(series, tmp_path):
+    convert(series[0], tmp_path / "a.zarr", "--compressor", "zstd:5")
+    codec = zarr.open_array(tmp_path / "a.zarr/t").compressors[0].to_dict()
+    assert (codec["name"], codec["configuration"]["level"]) == ("zstd", 5)
+    convert(tmp_path / "a.zarr", tmp_path / "b.zarr", "--compressor", "none", "--verify")
+    assert zarr.open_array(tmp_path / "b.zarr/t").compressors == ()
+    convert(tmp_path / "b.zarr", tmp_path / "c.nc", "--compressor", "gzip:2", "--verify")
+    with native_file(tmp_path / "c.nc") as file:
+        assert file["t"].compression_opts == file["lat"].compression_opts == 2
+
+
+def test_to_overrides_the_name(series, tmp_path):
+    convert(series[0], tmp_path / "store.nc", "--to", "store")
+    convert(tmp_path / "store.nc", tmp_path / "file.zarr", "--to", "native")
+    assert (tmp_path / "store.nc/zarr.json").exists() and (tmp_path / "file.zarr").is_file()
+
+
+def test_only_force_replaces_a_store(series, store):
+    convert(series[0], store)
+    assert_refused(series[1], f"{store}/", because="--force")
+    assert zarr.open_array(store, path="time")[0] == 0
+    convert(series[1], f"{store}/", "--force")
+    convert(store, store, "--force", "--compressor=zstd")
+    assert zarr.open_array(store, path="time")[0] == 3
+
+
+def test_force_spares_a_directory_that_is_no_store(series, tmp_path):
+    (tmp_path / "thesis.txt").write_text("mine")
+    assert_refused(series[0], tmp_path, "--force", because="only a file or a store")
+    assert (tmp_path / "thesis.txt").exists()
+
+
+def test_a_failure_leaves_the_old_destination_and_nothing_else(series, tmp_path):
+    with native_file(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("regions", (1,), h5py.regionref_dtype)
+    convert(series[0], tmp_path / "a.zarr")
+    assert_refused(tmp_path / "a.h5", tmp_path / "a.zarr", "--force", because="region references")
+    assert sorted(os.listdir(tmp_path)) == ["a.h5", "a.zarr"]
+    assert zarr.open_array(tmp_path / "a.zarr/time")[1] == 1
+
+
+def test_mistakes_get_one_line_that_names_them(series, tmp_path):
+    target = tmp_path / "a.zarr"
+    (tmp_path / "classic.nc").write_bytes(b"CDF\1" + bytes(28))
+    assert_refused(series[0], because="destination", code=2)
+    assert_refused(*series, target, because="--append-dim", code=2)
+    assert_refused(series[0], target, "--chunks", "time", because="NAME=LENGTH", code=2)
+    assert_refused(series[0], target, "--compressor", "zip", because="zip", code=2)
+    assert_refused(series[0], target, "--chunks", "tim=3", because="no dimension is named tim")
+    assert_refused(*series, target, "--append-dim", "tim", because="no dimension is named tim")
+    assert_refused(tmp_path / "absent.nc", target, because="No such file")
+    assert_refused(tmp_path / "classic.nc", target, because="nccopy")
+    assert_refused(series[0], tmp_path / "b.nc", because="must be a store")
+    convert(series[0], target)
+    assert_refused(target, target / "inner", because="overlap")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_run_leaves_no_destination(tmp_path, number):
+    # Joined datasets are copied whether or not they were written, so this would take hours.
+    with native_file(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("v", (10**7, 10**6), "i1", chunks=(1, 10**6)).dims[0].label = "step"
+    words = ["a.h5", "a.h5", "a.zarr", "--append-dim=step", "--compressor=zstd"]
+    with subprocess.Popen(
+        [H5ZARR, "convert", *words], cwd=tmp_path, env=environment(None)
+    ) as child:
+        while not list(tmp_path.glob("*partial/*")) and child.poll() is None:
+            time.sleep(0.01)
+        child.send_signal(number)
+    assert child.returncode == -number
+    leftovers = ["a.zarr.h5zarr-partial"] if number == signal.SIGKILL else []
+    assert sorted(os.listdir(tmp_path)) == ["a.h5", *leftovers]
+
+
+def test_progress_shows_on_a_terminal_only(series, tmp_path):
+    assert convert(series[0], tmp_path / "a.zarr").stderr == ""
+    reader, terminal = pty.openpty()
+    command = [H5ZARR, "convert", series[0], tmp_path / "b.zarr"]
+    subprocess.run(command, stderr=terminal, env=environment(None), check=True)
+    os.write(terminal, b"\n")
+    assert b"converting" in os.read(reader, 4096)
+    os.close(reader)
+    os.close(terminal)
+
+
+def test_a_foreign_store_becomes_netcdf(corpus, tmp_path):
+    source = Path(shutil.copytree(corpus / "zarr2/pizzarr/bcsd_v2.zarr", tmp_path / "a.zarr"))
+    convert(source, tmp_path / "a.nc", "--verify")
+    expected = xarray.open_zarr(source, chunks=None, consolidated=False)
+    xarray.testing.assert_equal(loaded(tmp_path / "a.nc"), expected)
