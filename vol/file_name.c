@@ -231,7 +231,8 @@ void *file_open(const char *name, unsigned flags, hid_t access_list, hid_t trans
             return handle;
         /* The ros3 driver has credentials of its own, so it may succeed where we may not look. */
         push_failure(&error);
-        if (!is_s3_driver(request.driver))
+        if (!is_s3_driver(request.driver) ||
+            (error.kind != ERROR_NOT_FOUND && error.kind != ERROR_IO))
             return NULL;
     }
     void *native = native_vol->file_cls.open(name, flags, access_list, transfer_list, async);

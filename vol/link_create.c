@@ -77,6 +77,10 @@ static int put_link_value(const link_site *site, H5L_type_t type, byte_view valu
                           hid_t creation_list, error_report *error)
 {
     if (site->group->tag == HANDLE_STORE) {
+        /* HDF5 lets no connector call the functions of a link class. */
+        if (type != H5L_TYPE_SOFT && type != H5L_TYPE_EXTERNAL)
+            return error_set(error, ERROR_UNSUPPORTED,
+                             "user-defined links are not supported in a Zarr store");
         model_place place = site_place(site);
         return model_link_create(&place, type, value, error);
     }
@@ -102,8 +106,6 @@ static int create_hard(const link_request *request, error_report *error)
 static int create_with_value(const link_request *request, H5L_type_t type, byte_view value,
                              error_report *error)
 {
-    if (type != H5L_TYPE_SOFT && type != H5L_TYPE_EXTERNAL && H5Lis_registered(type) <= 0)
-        return error_set(error, ERROR_INVALID, "link class %d is not registered", type);
     link_site site;
     if (make_site(request, &site, error) < 0)
         return -1;
@@ -166,7 +168,7 @@ static int read_native_link(const link_site *site, H5L_type_t *type, byte_buffer
                             error_report *error)
 {
     H5VL_loc_params_t location = handle_location_of(site->group, site->name);
-    H5L_info2_t info;
+    H5L_info2_t info = {0};
     H5VL_link_get_args_t query = {H5VL_LINK_GET_INFO, {.get_info = {&info}}};
     if (native_vol->link_cls.get(site->group->native, &location, &query, H5P_DEFAULT, NULL) < 0)
         return error_from_hdf5(error, "cannot find the link '%s'", site->name);

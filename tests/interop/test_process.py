@@ -1,0 +1,141 @@
+"""The connector inside someone else's process: loading, options, exit, and h5py's exceptions."""
+
+import os
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+import zarr
+from harness import PLUGIN, PREFIX, assert_is_store, native_file, run, run_python
+
+# Through the C library, since h5py would close everything when Python ends.
+LEAVE_OPEN = """
+import ctypes, os, sys, h5py
+file = h5py.File(sys.argv[1], "w")
+data = file.create_dataset("g/data", (100,), "i4", chunks=(10,))
+data[:15] = range(15)
+data.attrs["units"] = "K"
+file["type"] = data.dtype
+kept = file["type"], data.attrs.get_id("units"), file["g"]
+{before_exit}
+ctypes.CDLL(None).exit(0)
+"""
+
+
+def test_a_program_that_exits_without_closing_keeps_its_data(store):
+    result = run_python(LEAVE_OPEN.format(before_exit=""), store)
+    assert result.stderr == ""
+    array = zarr.open_group(store, mode="r")["g/data"]
+    assert array[:16].tolist() == [*range(15), 0]
+    assert array.attrs["units"] == "K"
+
+
+def test_a_loss_at_exit_is_printed_once(tmp_path):
+    no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
+    result = run_python(LEAVE_OPEN.format(before_exit=no_room), tmp_path / "a.zarr")
+    (line,) = result.stderr.splitlines()
+    assert "a.zarr was still open at exit" in line
+    assert "File too large" in line
+
+
+def test_a_bad_option_is_printed_once_for_tools_that_hide_errors(tmp_path):
+    native_file(tmp_path / "plain.h5", "w").close()
+    result = run("h5ls", tmp_path / "plain.h5", connector="zarr compresor=zstd", check=False)
+    assert result.returncode == 1
+    assert result.stderr.count("compresor") == 1
+
+
+@pytest.mark.parametrize("connector", ["zarr ", "zarr  threads=1\tcache=1M ", "zarr threads=1\r"])
+def test_options_may_be_spaced_as_people_type_them(tmp_path, connector):
+    code = "import sys, h5py; h5py.File(sys.argv[1], 'w').close()"
+    run_python(code, tmp_path / "a.h5", connector=connector)
+    assert_is_store(tmp_path / "a.h5")
+
+
+def test_being_on_the_plugin_path_alone_breaks_nothing(tmp_path):
+    h5py.File(tmp_path / "a.zarr", "w").close()
+    (tmp_path / "notes.txt").write_text("words")
+    for name in ["missing.h5", "notes.txt", "."]:
+        assert run("h5dump", tmp_path / name, connector=None, check=False).returncode == 1
+    assert run("h5dump", tmp_path / "a.zarr", connector=None, check=False).returncode in (0, 1)
+
+
+def test_another_version_of_hdf5_is_refused_by_name(tmp_path):
+    ours = h5py.version.hdf5_version
+    other = PREFIX.parent / ("hdf5-2" if ours.startswith("1.") else "default") / "bin"
+    if not other.exists():
+        pytest.skip(f"there is no other HDF5 at {other.parent}")
+    theirs = run(other / "h5dump", "--version", connector=None).stdout.split()[-1]
+    native_file(tmp_path / "plain.h5", "w").close()
+    python = (other / "python", "-c", "import sys, h5py; h5py.File(sys.argv[1], 'w')")
+    for command in [(other / "h5ls", tmp_path / "plain.h5"), (*python, tmp_path / "a.zarr")]:
+        result = run(*command, check=False)
+        assert result.returncode == 1
+        assert f"built for HDF5 {ours}" in result.stderr
+        assert f"HDF5 {theirs}" in result.stderr
+    assert not (tmp_path / "a.zarr").exists()
+
+
+def test_a_second_copy_of_the_library_reaches_the_registered_one(tmp_path):
+    code = """
+import ctypes, sys, h5py
+with h5py.File(sys.argv[1], "w") as file:
+    file["data"] = [5, 6, 7]
+    file.flush()
+    library, value, requests = ctypes.CDLL(sys.argv[2]), ctypes.c_int64(), ctypes.c_uint64()
+    rows, identifier = (ctypes.c_uint64 * 1)(2), ctypes.c_int64
+    data = file["data"]
+    assert library.H5zarr_read_indexed(
+        identifier(data.id.id), identifier(h5py.h5t.NATIVE_INT64.id),
+        (ctypes.c_void_p * 1)(ctypes.addressof(rows)), (ctypes.c_uint64 * 1)(1), ctypes.byref(value)
+    ) == 0
+    assert library.H5zarr_get_stats(ctypes.byref(requests), ctypes.c_size_t(8)) == 0
+    print(value.value, requests.value > 0)
+"""
+    copy = shutil.copy(PLUGIN, tmp_path / "copy.so")
+    assert run_python(code, tmp_path / "a.zarr", copy).stdout == "7 True\n"
+
+
+def test_only_the_public_functions_are_exported():
+    names = {
+        line.split()[-1] for line in run("nm", "-D", "--defined-only", PLUGIN).stdout.splitlines()
+    }
+    assert names == {
+        "H5PLget_plugin_info",
+        "H5PLget_plugin_type",
+        "H5Pset_fapl_zarr",
+        "H5zarr_get_stats",
+        "H5zarr_read_indexed",
+    }
+
+
+def test_h5py_raises_and_creates_as_it_does_natively(store):
+    with pytest.raises(FileNotFoundError):
+        h5py.File(store, "r")
+    with h5py.File(store, "a") as file:
+        file["data"] = np.arange(3)
+        with pytest.raises(KeyError):
+            file["missing"]
+        with pytest.raises(ValueError, match="already exists"):
+            file.create_group("data")
+    with pytest.raises(FileExistsError):
+        h5py.File(store, "x")
+    with h5py.File(store, "a") as file:
+        assert file["data"][:].tolist() == [0, 1, 2]
+    with h5py.File(store, "r") as file, pytest.raises(OSError, match="no write intent"):
+        file["data"][0] = 1
+    assert_is_store(store)
+
+
+@pytest.mark.parametrize("name", ["a.zarr/", "./a.zarr", "my données/a.zarr", "link"])
+def test_a_store_is_the_same_however_it_is_named(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    os.symlink(".", "my données")
+    os.symlink("a.zarr", "link")
+    with h5py.File("a.zarr", "w") as first, h5py.File(name, "r+") as second:
+        os.chdir("/")
+        second["data"] = 1
+        assert first["data"] == second["data"]
+        assert second.filename == name
+    assert_is_store(tmp_path / "a.zarr")
