@@ -15,7 +15,7 @@ struct vol_anchor {
     vol_anchor *next;
 };
 
-static const H5I_type_t KINDS_IN_A_FILE[] = {H5I_ATTR, H5I_DATASET, H5I_DATATYPE, H5I_GROUP};
+static const H5I_type_t KINDS_IN_A_FILE[] = {H5I_ATTR, H5I_DATATYPE, H5I_GROUP, H5I_DATASET};
 
 static vol_anchor *anchors;
 static bool watching_close;
@@ -96,8 +96,10 @@ void anchor_free(vol_anchor *anchor)
 {
     if (!anchor)
         return;
-    close_unheld_objects(anchor);
+    /* A file really closes with its last object, and then looks at every dataset that has an ID.
+     * One of those may be the handle that is closing, so our dataset goes last. */
     close_object(anchor, H5I_FILE);
+    close_unheld_objects(anchor);
     vol_anchor **link = &anchors;
     while (*link != anchor)
         link = &(*link)->next;
@@ -154,7 +156,7 @@ int anchor_hold(vol_anchor *anchor, H5I_type_t type, error_report *error)
 void anchor_drop(vol_anchor *anchor, H5I_type_t type)
 {
     anchor->holders[type]--;
-    if (library_closing)
+    if (library_closing && anchor->owner->handle_count > 1)
         close_unheld_objects(anchor);
 }
 

@@ -12,6 +12,7 @@
 typedef struct path_walk {
     hid_t access_list;
     size_t links_followed;
+    size_t link_limit; /* 0 until it is read from the list */
     bool makes_groups;
     error_report *error;
 } path_walk;
@@ -19,10 +20,10 @@ typedef struct path_walk {
 static int walk_to_object(path_walk *walk, const vol_handle *start, const char *path,
                           vol_handle **object);
 
-/* Skips separators and "." names. */
+/* Skips separators, and each "." but a last one. */
 static const char *next_name(const char *path)
 {
-    while (*path == '/' || (path[0] == '.' && (path[1] == '/' || path[1] == '\0')))
+    while (*path == '/' || (path[0] == '.' && path[1] == '/' && path[1 + strspn(path + 1, "/")]))
         path++;
     return path;
 }
@@ -69,13 +70,12 @@ static int open_native(const vol_handle *start, const H5VL_loc_params_t *locatio
 
 static int count_link(path_walk *walk, const char *name)
 {
-    size_t limit;
     hid_t list = walk->access_list == H5P_DEFAULT ? H5P_LINK_ACCESS_DEFAULT : walk->access_list;
-    if (H5Pget_nlinks(list, &limit) < 0)
+    if (!walk->link_limit && H5Pget_nlinks(list, &walk->link_limit) < 0)
         return error_from_hdf5(walk->error, "cannot read the link access list");
-    if (walk->links_followed++ >= limit)
+    if (walk->links_followed++ >= walk->link_limit)
         return error_set(walk->error, ERROR_INVALID,
-                         "too many links: '%s' is past the limit of %zu", name, limit);
+                         "too many links: '%s' is past the limit of %zu", name, walk->link_limit);
     return 0;
 }
 
@@ -193,7 +193,7 @@ static int take_name(link_site *site, const char **rest, error_report *error)
     site->name = length ? strndup(*rest, length) : strdup(".");
     if (!site->name)
         return error_no_memory(error);
-    if (in_store && length && site->group->type != H5I_GROUP)
+    if (in_store && strcmp(site->name, ".") != 0 && site->group->type != H5I_GROUP)
         return error_set(error, ERROR_INVALID, "cannot look for '%s' in %s, which is not a group",
                          site->name, site->group->path ? site->group->path : "an object");
     *rest = next_name(*rest + length);
@@ -355,8 +355,9 @@ void site_free(link_site *site)
 static bool still_leads_there(const vol_handle *handle)
 {
     error_report ignored;
+    path_walk walk = {.access_list = H5P_DEFAULT, .link_limit = MAX_NESTING, .error = &ignored};
     vol_handle *found;
-    if (!handle->path || path_open(handle, handle->path, H5P_DEFAULT, &found, &ignored) < 0)
+    if (!handle->path || walk_to_object(&walk, handle, handle->path, &found) < 0)
         return false;
     bool same = found->object == handle->object;
     handle_free(found);

@@ -53,7 +53,7 @@ def test_a_listing_is_the_same(store, show, command):
 
 def test_a_verbose_listing_differs_only_in_places_and_sizes(store, show):
     ours, theirs = (
-        re.sub(r"(Opened|Location:|Storage:|shared-)[^\n{]*", r"\1", text)
+        re.sub(r"(Opened| +Location:| +Storage:| +Modified:).*\n|shared-\S*", "", text)
         for text in show("h5ls", "-rv")
     )
     assert "Links:     2" in ours
@@ -61,7 +61,7 @@ def test_a_verbose_listing_differs_only_in_places_and_sizes(store, show):
 
 
 def test_h5stat_counts_the_same_objects(store, show):
-    ours, theirs = show("h5stat", "--file", "--group", "--attribute")
+    ours, theirs = show("h5stat", "-f", "-g", "-A")
     assert "unique datasets: 4" in ours
     assert ours == theirs
     assert run("h5stat", store).stderr == ""

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from harness import PLUGIN, PREFIX, assert_is_store, native_file, run, run_python
+from harness import PLUGIN, PREFIX, assert_is_store, run, run_python
 
 # Through the C library, since h5py would close everything when Python ends.
 LEAVE_OPEN = """
@@ -40,8 +40,8 @@ def test_a_loss_at_exit_is_printed_once(tmp_path):
 
 
 def test_a_bad_option_is_printed_once_for_tools_that_hide_errors(tmp_path):
-    native_file(tmp_path / "plain.h5", "w").close()
-    result = run("h5ls", tmp_path / "plain.h5", connector="zarr compresor=zstd", check=False)
+    h5py.File(tmp_path / "a.zarr", "w").close()
+    result = run("h5ls", tmp_path / "a.zarr", connector="zarr compresor=zstd", check=False)
     assert result.returncode == 1
     assert result.stderr.count("compresor") == 1
 
@@ -67,9 +67,9 @@ def test_another_version_of_hdf5_is_refused_by_name(tmp_path):
     if not other.exists():
         pytest.skip(f"there is no other HDF5 at {other.parent}")
     theirs = run(other / "h5dump", "--version", connector=None).stdout.split()[-1]
-    native_file(tmp_path / "plain.h5", "w").close()
+    h5py.File(tmp_path / "old.zarr", "w").close()
     python = (other / "python", "-c", "import sys, h5py; h5py.File(sys.argv[1], 'w')")
-    for command in [(other / "h5ls", tmp_path / "plain.h5"), (*python, tmp_path / "a.zarr")]:
+    for command in [(other / "h5ls", tmp_path / "old.zarr"), (*python, tmp_path / "a.zarr")]:
         result = run(*command, check=False)
         assert result.returncode == 1
         assert f"built for HDF5 {ours}" in result.stderr

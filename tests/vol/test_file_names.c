@@ -40,7 +40,7 @@ static void a_directory_that_is_no_store_is_left_alone(void **state)
     must_fail(H5Fopen("thesis", H5F_ACC_RDWR, DEFAULT), "Zarr");
     must_fail(H5Fcreate("thesis", H5F_ACC_TRUNC, DEFAULT, DEFAULT), "thesis");
     must_fail(H5Fcreate("thesis", H5F_ACC_EXCL, DEFAULT, DEFAULT), "thesis");
-    must_fail(H5Fdelete("thesis", DEFAULT), "thesis");
+    must_fail(H5Fdelete("thesis", DEFAULT), "not an HDF5 file");
     assert_int_equal(H5Fis_accessible("thesis", DEFAULT), 0);
     assert_true(path_exists("thesis/draft.txt"));
     assert_false(path_exists("thesis/zarr.json"));
@@ -56,7 +56,10 @@ static void broken_metadata_is_named(void **state)
         must(H5Fclose(file));
         write_file("a.zarr/bad/zarr.json", documents[i], strlen(documents[i]));
         file = open_store("a.zarr", H5F_ACC_RDONLY, NULL);
-        must_fail(H5Dopen2(file, "bad", DEFAULT), "bad/zarr.json");
+        int value;
+        hid_t bad = must_id(H5Dopen2(file, "bad", DEFAULT));
+        must_fail(H5Dread(bad, H5T_NATIVE_INT, H5S_ALL, H5S_ALL, DEFAULT, &value), "/bad");
+        must(H5Dclose(bad));
         assert_int_equal(read_dataset(file, "good"), 2);
         must(H5Fclose(file));
         write_file("a.zarr/zarr.json", documents[i], strlen(documents[i]));

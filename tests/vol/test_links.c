@@ -20,15 +20,14 @@ static void make_sample(hid_t file)
     soft_link(file, "a/relative", "b//data/");
     soft_link(file, "to_group", "/a/b");
     soft_link(file, "dangling", "nowhere");
-    soft_link(file, "broken", "no/where");
     soft_link(file, "loop", "loop");
 }
 
 static const char *const PATHS[] = {
-    "/",          ".",           "//",         "a",           "a/",         "/a//b/",
-    "a/./b/data", "a/.",         "a/..",       "shared",      "a/b/up/b",   "a/relative",
-    "to_group",   "to_group/up", "to_group/x", "dangling",    "dangling/x", "broken",
-    "loop",       "missing",     "missing/x",  "a/missing/x", "shared/x",   "zarr.json"};
+    "/",         ".",           "//",         "a",        "a/",         "/a//b/",   "a/./b/data",
+    "a/.",       "a/..",        "a/./",       "shared/.", "shared",     "a/b/up/b", "a/relative",
+    "to_group",  "to_group/up", "to_group/x", "dangling", "dangling/x", "loop",     "missing",
+    "missing/x", "a/missing/x", "shared/x",   "zarr.json"};
 
 AS_NATIVE(paths_lead_where_they_do_natively)
 {

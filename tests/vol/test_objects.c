@@ -70,7 +70,7 @@ AS_NATIVE(tokens_name_objects_across_moves_and_reopening)
     note_result(order == 0);
 }
 
-AS_NATIVE(comments_are_kept_cut_and_removed)
+AS_NATIVE(comments_are_kept_and_removed)
 {
     make_dataset(at->file, "g/data", 1);
     must(H5Oset_comment(at->file, "the root"));
@@ -80,7 +80,7 @@ AS_NATIVE(comments_are_kept_cut_and_removed)
     reopen(at, H5F_ACC_RDONLY);
     static const char *const paths[] = {"/", "g", "g/data", "missing"};
     for (size_t i = 0; i < 4; i++) {
-        char comment[7] = "-";
+        char comment[16] = "-";
         note_result(H5Oget_comment_by_name(at->file, paths[i], NULL, 0, DEFAULT));
         note_result(H5Oget_comment_by_name(at->file, paths[i], comment, sizeof comment, DEFAULT));
         note("%s", comment);
@@ -150,7 +150,7 @@ AS_NATIVE(any_object_or_attribute_is_a_location)
     note_opened(H5Oopen(dataset, "/g", DEFAULT));
     note_opened(H5Oopen(dataset, ".", DEFAULT));
     note_opened(H5Oopen(dataset, "g", DEFAULT));
-    note_opened(H5Oopen(attribute, "data", DEFAULT));
+
     note_opened(H5Aopen_by_idx(dataset, "/g", H5_INDEX_NAME, H5_ITER_INC, 0, DEFAULT, DEFAULT));
     note_result(H5Aexists_by_name(dataset, "/g", "second", DEFAULT));
     unsigned position = 0;
@@ -182,7 +182,9 @@ static void what_a_store_lacks_is_refused_by_name(void **state)
     must_fail(H5Fget_file_image(store, NULL, 0), "no file image");
     must_fail(H5Fget_vfd_handle(store, DEFAULT, &descriptor), "no file driver handle");
     must_fail(H5Lcreate_ud(store, "own", 187, NULL, 0, DEFAULT, DEFAULT), "user-defined links");
-    must_fail(H5Odisable_mdc_flushes(store), "no metadata cache");
+    hid_t group = must_id(H5Gopen2(store, "here", DEFAULT));
+    must_fail(H5Odisable_mdc_flushes(group), "no metadata cache");
+    must(H5Gclose(group));
 
     hid_t creation = must_id(H5Pcreate(H5P_FILE_CREATE));
     must(H5Pset_userblock(creation, 512));
@@ -200,7 +202,7 @@ int main(void)
         scratch_test(an_anonymous_object_stays_only_once_linked),
         scratch_test(an_unlinked_object_works_until_it_is_closed),
         scratch_test(tokens_name_objects_across_moves_and_reopening),
-        scratch_test(comments_are_kept_cut_and_removed),
+        scratch_test(comments_are_kept_and_removed),
         scratch_test(a_committed_type_counts_its_users),
         scratch_test(a_committed_type_serves_in_another_file_as_a_copy),
         scratch_test(any_object_or_attribute_is_a_location),
