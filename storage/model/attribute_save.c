@@ -3,6 +3,7 @@
 #include "common/encoding.h"
 #include "storage/model/dimension.h"
 #include "storage/model/netcdf.h"
+#include "storage/model/netcdf_nczarr.h"
 
 #include <string.h>
 
@@ -220,5 +221,5 @@ int attributes_prepare(model_object *const *changed, size_t count, error_report 
         if (set && attribute_set_encode(set, error))
             return -1;
     }
-    return 0;
+    return nczarr_update_groups(changed, count, error);
 }

@@ -38,6 +38,7 @@ typedef struct dimension_state {
     bool adopted;       /* another program's array, whose scales are now stored as ours are */
     json *bound;        /* a hash of the name that each made-up attachment had at first */
     json *waiting;      /* the "dimensions" hint that the next flush stores */
+    uint64_t length;    /* of an unlimited dimension, when a flush last measured it */
     hash_map taken_ids; /* in the root: netCDF's dimension IDs */
     int32_t next_id;
     bool has_made_up_ids;

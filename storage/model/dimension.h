@@ -49,9 +49,9 @@ MUST_CHECK int dimension_follow_reference(model_object *from, byte_view stored, 
 /* Appends the datasets that are stored in the group, by name, but for those that do not open. */
 MUST_CHECK int dimension_list_datasets(model_object *group, object_list *datasets,
                                        error_report *error);
-/* The scale with that netCDF ID, in the group or the nearest above it. */
-MUST_CHECK int dimension_find_by_id(model_object *group, int32_t id, model_object **scale,
-                                    error_report *error);
+/* The dataset itself, the first scale attached, or the one that NETCDF_AXES names. */
+MUST_CHECK int dimension_of_axis(model_object *dataset, unsigned axis, model_object **scale,
+                                 error_report *error);
 
 /* The names in the node, however its format and maker keep them. Entries may be other than text. */
 const json *dimension_stored_names(const model_object *dataset);

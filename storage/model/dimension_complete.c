@@ -2,6 +2,7 @@
  * program has resized them or wiped the group's hints, where placeholders live. */
 #include "storage/model/dimension.h"
 #include "storage/model/netcdf.h"
+#include "storage/model/netcdf_nczarr.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -302,7 +303,7 @@ static int list_uses(completion *work, error_report *error)
 /* NCZarr declares dimensions in their group, used or not. */
 static int declare_nczarr_dimensions(model_object *group, error_report *error)
 {
-    JSON_EACH(declared, netcdf_nczarr_dimensions(group))
+    JSON_EACH(declared, nczarr_dimensions(group))
     {
         wanted_scale wanted = {.name = json_key(declared), .id = -1};
         model_object *scale = NULL;

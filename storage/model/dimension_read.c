@@ -1,5 +1,5 @@
 #include "storage/model/dimension.h"
-#include "storage/model/netcdf.h"
+#include "storage/model/netcdf_nczarr.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -181,7 +181,8 @@ int dimension_list_datasets(model_object *group, object_list *datasets, error_re
     return 0;
 }
 
-int dimension_find_by_id(model_object *group, int32_t id, model_object **scale, error_report *error)
+/* The scale with that netCDF ID, in the group or the nearest above it. */
+static int find_by_id(model_object *group, int32_t id, model_object **scale, error_report *error)
 {
     object_list datasets = {0};
     int status = 0;
@@ -201,10 +202,25 @@ int dimension_find_by_id(model_object *group, int32_t id, model_object **scale, 
     return status;
 }
 
+int dimension_of_axis(model_object *dataset, unsigned axis, model_object **scale,
+                      error_report *error)
+{
+    attribute_set *set = NULL;
+    if (dimensions_complete_dataset(dataset, error) || attribute_set_load(dataset, &set, error))
+        return -1;
+    if (axis == 0 && dimension_is_scale(set)) {
+        *scale = dataset;
+        return 0;
+    }
+    if (attribute_set_get(set, SCALES_ATTACHED))
+        return dimension_attached(dataset, axis, scale, error);
+    return find_by_id(object_parent(dataset), dimension_id(set, NETCDF_AXES, axis), scale, error);
+}
+
 const json *dimension_stored_names(const model_object *dataset)
 {
     object_json stored = object_stored_json(dataset);
-    const json *nczarr = netcdf_nczarr_record(dataset, "_nczarr_array", "_NCZARR_ARRAY");
+    const json *nczarr = nczarr_array_record(dataset);
     const json *places[] = {json_get(stored.array, "dimension_names"),
                             json_get(stored.attributes, "_ARRAY_DIMENSIONS"),
                             json_get(nczarr, "dimension_references"), json_get(nczarr, "dimrefs")};

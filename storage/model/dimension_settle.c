@@ -5,6 +5,7 @@
 #include "storage/model/dimension.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct settled {
     model_object *object;
@@ -46,22 +47,6 @@ static int enqueue_all(settlement *work, model_object *const *objects, size_t co
     return 0;
 }
 
-static int scale_of_axis(model_object *dataset, unsigned axis, model_object **scale,
-                         error_report *error)
-{
-    attribute_set *set = NULL;
-    if (dimensions_complete_dataset(dataset, error) || attribute_set_load(dataset, &set, error))
-        return -1;
-    if (axis == 0 && dimension_is_scale(set)) {
-        *scale = dataset;
-        return 0;
-    }
-    if (attribute_set_get(set, SCALES_ATTACHED))
-        return dimension_attached(dataset, axis, scale, error);
-    return dimension_find_by_id(object_parent(dataset), dimension_id(set, NETCDF_AXES, axis), scale,
-                                error);
-}
-
 static bool is_unlimited_dimension(model_object *scale)
 {
     return model_dataset_space(scale)->maximum[0] == MODEL_UNLIMITED &&
@@ -74,7 +59,7 @@ static int measure_user(settlement *work, model_object *dataset, settled *dimens
     const model_space *space = model_dataset_space(dataset);
     for (unsigned axis = 0; axis < space->rank; axis++) {
         model_object *scale = NULL;
-        if (scale_of_axis(dataset, axis, &scale, error))
+        if (dimension_of_axis(dataset, axis, &scale, error))
             return -1;
         if (scale != dimension->object || dimension_is_placeholder(*object_attribute_slot(dataset)))
             continue;
@@ -102,6 +87,7 @@ static int unlimited_length(settlement *work, model_object *scale, uint64_t *len
     for (size_t i = 0; status == 0 && i < users.count; i++)
         status = measure_user(work, users.items[i], dimension, error);
     dimension->has_length = true;
+    (*object_attribute_slot(scale))->dimensions.length = dimension->length;
     if (*length < dimension->length)
         *length = dimension->length;
     free(users.items);
@@ -118,7 +104,7 @@ static int plan_axes(settlement *work, dimension_plan *plan, error_report *error
         plan->shape[axis] = array->shape[axis];
     for (unsigned axis = 0; axis < space->rank; axis++) {
         plan->shape[axis] = space->extent[axis];
-        if (scale_of_axis(dataset, axis, &plan->scales[axis], error))
+        if (dimension_of_axis(dataset, axis, &plan->scales[axis], error))
             return -1;
         model_object *scale = plan->scales[axis];
         bool shared = scale && !placeholder && is_unlimited_dimension(scale);
@@ -185,6 +171,17 @@ static bool concerns_dimensions(model_object *object)
     return grows || (set && set->dimensions.completed) || !dimension_is_foreign(object);
 }
 
+/* Another program's array may not be unlimited at the next open, and netCDF could then not read
+ * past a shorter extent. */
+static int apply_shape(const dimension_plan *plan, error_report *error)
+{
+    const model_space *space = model_dataset_space(plan->dataset);
+    bool grown = memcmp(space->extent, plan->shape, space->rank * sizeof(uint64_t)) != 0;
+    if (grown && model_dataset_is_foreign(plan->dataset))
+        return model_dataset_resize(plan->dataset, plan->shape, error);
+    return dataset_pad_shape(plan->dataset, plan->shape, error);
+}
+
 static int visit(settlement *work, settled *entry, error_report *error)
 {
     model_object *dataset = entry->object;
@@ -198,8 +195,7 @@ static int visit(settlement *work, settled *entry, error_report *error)
     if (set->dimensions.made_up)
         return 0;
     entry->plan.dataset = dataset;
-    if (plan_axes(work, &entry->plan, error) ||
-        dataset_pad_shape(dataset, entry->plan.shape, error) ||
+    if (plan_axes(work, &entry->plan, error) || apply_shape(&entry->plan, error) ||
         (dimension_is_foreign(dataset) && adopt_if_renamed(&entry->plan, error)))
         return -1;
     if (dimension_is_foreign(dataset))

@@ -2,6 +2,7 @@
 
 #include "common/encoding.h"
 #include "storage/model/dimension.h"
+#include "storage/model/netcdf_nczarr.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -118,26 +119,6 @@ int netcdf_unspell_value(const model_attribute *attribute, const json *stored, j
     return *value ? 0 : error_no_memory(error);
 }
 
-const json *netcdf_nczarr_record(const model_object *object, const char *lower_case,
-                                 const char *upper_case)
-{
-    object_json stored = object_stored_json(object);
-    const json *places[] = {json_get(stored.attributes, lower_case),
-                            json_get(stored.attributes, upper_case),
-                            json_get(stored.array, lower_case), json_get(stored.array, upper_case)};
-    for (size_t i = 0; i < COUNT_OF(places); i++)
-        if (places[i])
-            return places[i];
-    return NULL;
-}
-
-const json *netcdf_nczarr_dimensions(const model_object *group)
-{
-    const json *record = netcdf_nczarr_record(group, "_nczarr_group", "_NCZARR_GROUP");
-    const json *dimensions = json_get(record, json_get(record, "dims") ? "dims" : "dimensions");
-    return json_kind_of(dimensions) == JSON_OBJECT ? dimensions : NULL;
-}
-
 static bool is_in_list(const char *list, const char *name)
 {
     while (*list) {
@@ -151,14 +132,7 @@ static bool is_in_list(const char *list, const char *name)
 
 bool netcdf_dimension_is_unlimited(const model_object *group, const char *name)
 {
-    if (is_in_list(object_options(group)->unlimited, name))
-        return true;
-    const json *declared = NULL;
-    for (; group && !declared; group = object_parent(group))
-        declared = json_get(netcdf_nczarr_dimensions(group), name);
-    const json *unlimited = json_get(declared, "unlimited");
-    int64_t flag = 0;
-    return json_is_true(unlimited) || (json_to_int64(unlimited, &flag) && flag);
+    return is_in_list(object_options(group)->unlimited, name) || nczarr_is_unlimited(group, name);
 }
 
 void dimensions_foreign_maximum(model_object *dataset, model_space *space)
@@ -169,26 +143,6 @@ void dimensions_foreign_maximum(model_object *dataset, model_space *space)
         if (name && netcdf_dimension_is_unlimited(group, name))
             space->maximum[axis] = MODEL_UNLIMITED;
     }
-}
-
-/* Leaves `type` NULL for any but NCZarr's numbers and characters. */
-static int type_from_nczarr(const char *name, const json *value, model_type **type,
-                            error_report *error)
-{
-    if (!name || strlen(name) != 3)
-        return 0;
-    size_t size = (size_t)(name[2] - '0');
-    bool wide = size == 4 || size == 8;
-    const char *text = json_text(value);
-    if (name[1] == 'f' && wide)
-        *type = type_new_float(size, ENDIAN_LITTLE, error);
-    else if ((name[1] == 'i' || name[1] == 'u') && (wide || size == 1 || size == 2))
-        *type = type_new_integer(size, name[1] == 'i', ENDIAN_LITTLE, error);
-    else if ((name[1] == 'S' || name[1] == 'U') && size == 1 && text && *text)
-        *type = type_new_string(strlen(text), STRING_NULL_TERMINATED, false, error);
-    else
-        return 0;
-    return *type ? 0 : -1;
 }
 
 static int hint_for_type(const model_type *type, const json *value, json *hint, error_report *error)
@@ -206,13 +160,11 @@ int netcdf_implied_hint(const model_attribute *attribute, const json *value, jso
                         error_report *error)
 {
     model_object *owner = attribute->owner;
-    const json *types =
-        json_get(netcdf_nczarr_record(owner, "_nczarr_attr", "_NCZARR_ATTR"), "types");
     model_type *type = NULL;
     *hint = NULL;
     if (array_of(owner) && strcmp(attribute->name, FILL_VALUE) == 0)
         type = type_retain(model_object_type(owner));
-    else if (type_from_nczarr(json_text(json_get(types, attribute->key)), value, &type, error))
+    else if (nczarr_attribute_type(attribute, value, &type, error))
         return -1;
     if (!type)
         return 0;

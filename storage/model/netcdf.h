@@ -20,11 +20,6 @@ MUST_CHECK int netcdf_implied_hint(const model_attribute *attribute, const json 
 /* Adds what another program's array says in its standard fields: time units, and v2's mask. */
 MUST_CHECK int netcdf_make_up_attributes(model_object *object, attribute_set *set,
                                          error_report *error);
-/* One of NCZarr's records, such as "array", in any of the places where its versions keep it. */
-const json *netcdf_nczarr_record(const model_object *object, const char *lower_case,
-                                 const char *upper_case);
-/* The dimensions that NCZarr declares in a group, by name. */
-const json *netcdf_nczarr_dimensions(const model_object *group);
 /* By the `unlimited` option, or by NCZarr's word in this group or the nearest above it. */
 bool netcdf_dimension_is_unlimited(const model_object *group, const char *name);
 

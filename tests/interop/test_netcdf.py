@@ -1,0 +1,112 @@
+"""netCDF programs give the same results on a store as on a native file."""
+
+import shutil
+import sys
+
+import pytest
+import xarray
+from harness import PREFIX, assert_is_store, run
+from netcdf_tools import SOURCES, both, dump, from_netcdf, from_zarr, generate, open_quietly
+
+
+def assert_same_in_xarray(native, store):
+    xarray.testing.assert_identical(
+        open_quietly(xarray.open_datatree, store, engine="zarr"),
+        open_quietly(xarray.open_datatree, native, engine="netcdf4"),
+    )
+
+
+@pytest.mark.parametrize("name", ["climate", "groups", "types"])
+def test_ncdump_prints_what_ncgen_was_given(tmp_path, name):
+    native, store = generate(tmp_path, name)
+    assert dump(store, "-s") == dump(native, "-s")
+
+
+@pytest.mark.parametrize("name", ["climate", "groups", "types"])
+def test_h5dump_sees_netcdf_bookkeeping_as_it_was_written(tmp_path, name):
+    native, store = generate(tmp_path, name)
+    assert run("h5ls", "-r", store).stdout == run("h5ls", "-r", native, connector=None).stdout
+    run("h5diff", native, store)
+
+
+@pytest.mark.parametrize("name", ["climate", "groups", "types"])
+def test_nccopy_goes_to_a_store_and_back(tmp_path, name):
+    native, _ = generate(tmp_path, name)
+    run("nccopy", native, tmp_path / "copy.zarr")
+    assert_is_store(tmp_path / "copy.zarr")
+    run("nccopy", tmp_path / "copy.zarr", tmp_path / "back.nc", connector="zarr create=suffix")
+    run("nccopy", native, tmp_path / "expected.nc", connector=None)
+    assert dump(tmp_path / "back.nc") == dump(tmp_path / "expected.nc")
+
+
+@pytest.mark.parametrize("script", ["edits.py", "h5netcdf_edits.py"])
+def test_python_clients_create_append_redefine_and_rename(tmp_path, script):
+    native, store = both(tmp_path, sys.executable, SOURCES / script, "OUT")
+    assert dump(store, "-s") == dump(native, "-s")
+    assert_same_in_xarray(native, store)
+
+
+@pytest.mark.parametrize(
+    ("compiler", "source", "library"),
+    [("cc", "series.c", "netcdf"), ("gfortran", "series.f90", "netcdff")],
+)
+def test_compiled_programs_create_append_and_read(tmp_path, compiler, source, library):
+    program = tmp_path / "series"
+    flags = f"-I{PREFIX}/include", f"-L{PREFIX}/lib", f"-Wl,-rpath,{PREFIX}/lib", f"-l{library}"
+    run(compiler, SOURCES / source, "-o", program, *flags, cwd=tmp_path)
+    native, store = both(tmp_path, program, "OUT")
+    assert dump(store, "-s") == dump(native, "-s")
+    assert_same_in_xarray(native, store)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["ncks", "-h", "-d", "time,0,,2", "-d", "lon,1,2", "-v", "temperature,packed"],
+        ["ncra", "-h", "-v", "temperature"],
+    ],
+    ids=["ncks", "ncra"],
+)
+def test_nco_reads_and_writes_stores(tmp_path, command):
+    native, store = generate(tmp_path, "climate")
+    run(*command, native, tmp_path / "cut.nc", connector=None)
+    run(*command, store, tmp_path / "cut.zarr")
+    assert_is_store(tmp_path / "cut.zarr")
+    assert dump(tmp_path / "cut.zarr") == dump(tmp_path / "cut.nc")
+
+
+def test_nco_cannot_lose_its_output_inside_an_existing_store(tmp_path):
+    native, store = generate(tmp_path, "climate")
+    before = dump(store)
+    assert run("ncks", "-O", "-v", "lat", native, store, check=False).returncode != 0
+    assert dump(store) == before
+    assert not list(tmp_path.rglob("*.tmp"))
+    run("ncks", "-O", "--no_tmp_fl", "-v", "lat", native, store)
+    assert list(from_zarr(store).variables) == ["lat"]
+
+
+def test_ncrcat_appends_records_to_a_store(tmp_path):
+    source, _ = generate(tmp_path, "climate")
+    (tmp_path / "joined").mkdir()
+    options = "-h", "--no_tmp_fl", "-v", "temperature", source, "OUT"
+    both(tmp_path / "joined", "ncks", *options)
+    native, store = both(tmp_path / "joined", "ncrcat", "--rec_apn", *options)
+    assert dump(store) == dump(native)
+    assert from_zarr(store).sizes["time"] == 6
+
+
+def test_a_copied_store_opens(tmp_path):
+    native, store = generate(tmp_path, "groups")
+    run("cp", "-r", store, tmp_path / "copy of café")
+    shutil.rmtree(store)
+    assert dump(f"{tmp_path}/copy of café/") == dump(native)
+
+
+def test_a_pointer_file_takes_netcdf_to_any_store(tmp_path, store):
+    native, _ = generate(tmp_path, "climate")
+    pointer = tmp_path / "pointer.nc"
+    run("h5zarr", "link", store, pointer)
+    run("ncgen", "-k", "nc4", "-o", pointer, SOURCES / "climate.cdl")
+    assert pointer.stat().st_size < 1000
+    assert run("ncdump", "-n", "it", pointer).stdout == dump(native)
+    xarray.testing.assert_identical(from_zarr(store), from_netcdf(native))

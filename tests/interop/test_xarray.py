@@ -1,0 +1,381 @@
+"""Named dimensions, both ways."""
+
+import json
+
+import h5py
+import netCDF4
+import numpy as np
+import pandas
+import pytest
+import xarray
+import zarr
+from harness import run, run_python
+from netcdf_tools import SOURCES, dump, from_netcdf, from_zarr, generate, open_quietly
+from xarray.testing import assert_identical
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Consolidated metadata", "ignore::zarr.errors.UnstableSpecificationWarning"
+)
+
+
+# NCZarr fails when it finds any VOL connector among the plugins.
+ALONE = {"connector": None, "env": {"HDF5_PLUGIN_PATH": "/nonexistent"}}
+
+
+def weather(start="2001-01-01", steps=3):
+    values = np.arange(steps * 6, dtype="f4").reshape(steps, 2, 3)
+    values[0, 0, 0] = np.nan
+    dataset = xarray.Dataset(
+        {
+            "temperature": (("time", "y", "x"), values, {"units": "K", "range": [0.5, 9.0]}),
+            "packed": (("time", "x"), values[:, 0].astype("f8")),
+            "count": ("y", np.array([1, 2], "i2"), {"flags": [1, 2]}),
+            "name": ("x", np.array(["a", "bé", ""], object)),
+        },
+        {"time": pandas.date_range(start, periods=steps), "x": [0.0, 1.5, 3.0], "height": 2.0},
+        {"title": "weather", "version": 2},
+    )
+    dataset["temperature"].encoding = {"_FillValue": -99.9}
+    dataset["packed"].encoding = {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -1}
+    return dataset
+
+
+def contents(path):
+    return {file: file.read_bytes() for file in path.rglob("*") if file.is_file()}
+
+
+def names_of(store):
+    return {name: array.metadata.dimension_names for name, array in zarr.open_group(store).arrays()}
+
+
+# What others wrote, through netCDF.
+
+
+@pytest.mark.parametrize("consolidated", [True, False])
+@pytest.mark.parametrize("version", [2, 3])
+def test_netcdf_shows_what_xarray_shows(tmp_path, version, consolidated):
+    store = tmp_path / "a.zarr"
+    weather().to_zarr(store, zarr_format=version, consolidated=consolidated)
+    before = contents(store)
+    for decode in True, False:
+        expected = from_zarr(store, consolidated=consolidated, decode_cf=decode)
+        assert_identical(from_netcdf(store, decode_cf=decode), expected)
+    text = dump(store)
+    for line in "y = 2 ;", "float temperature(time, y, x) ;", "_FillValue = -99.9f ;", "  _, 1, 2,":
+        assert line in text
+    assert contents(store) == before
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_groups_share_their_parents_dimensions(tmp_path, version):
+    store = tmp_path / "a.zarr"
+    nodes = {
+        "/": weather(),
+        "/a": xarray.Dataset({"v": (("time", "z"), np.ones((3, 4)))}, {"z": np.arange(4)}),
+        "/b": xarray.Dataset({"v": (("y", "z"), np.ones((2, 5)))}),
+    }
+    xarray.DataTree.from_dict(nodes).to_zarr(store, zarr_format=version)
+    assert_identical(
+        open_quietly(xarray.open_datatree, store, engine="netcdf4"),
+        open_quietly(xarray.open_datatree, store, engine="zarr"),
+    )
+    with netCDF4.Dataset(store) as file:
+        assert [list(file[name].dimensions) for name in "ab"] == [["z"], ["z"]]
+
+
+def test_nczarr_stores_show_their_dimensions_and_types(tmp_path):
+    source = tmp_path / "a.cdl"
+    source.write_text(
+        """netcdf a { dimensions: t = unlimited ; x = 3 ; n = 2 ; unused = 4 ;
+        variables: float v(t, x) ; v:_FillValue = -9.f ; v:a = 1s, 2s ; v:units = "K" ;
+        int x(x) ; char c(x, n) ; :g = 1.5f ; data: v = 1, _, 3 ; x = 4, 5, 6 ;
+        c = "ab", "c", "de" ;
+        group: g { dimensions: y = 2 ; variables: int w(x, y) ; data: w = 1, 2, 3, 4, 5, 6 ; } }"""
+    )
+    store = tmp_path / "a.zarr"
+    url = f"file://{store}#mode=nczarr,file"
+    run("ncgen", "-4", "-o", url, source, **ALONE)
+    expected = run("ncdump", "-n", "it", url, **ALONE).stdout.splitlines()
+    # In version 2, xarray takes every fill value for a mask, and so do we.
+    shown = [line for line in dump(store).splitlines() if "_FillValue = -2147483647" not in line]
+    assert sorted(shown) == sorted(expected)
+    with netCDF4.Dataset(store, "a") as file:
+        file["v"][1] = [7, 8, 9]
+        file["v"].a = np.float32(0.5)
+        file.createVariable("added", "i2", "t")[:] = [1, 2]
+    text = run("ncdump", url, **ALONE).stdout
+    for line in "(2 currently)", "7, 8, 9 ;", "v:a = 0.5f ;", "added = 1, 2 ;":
+        assert line in text
+
+
+def test_awkward_dimension_names_still_open(tmp_path):
+    store = tmp_path / "a.zarr"
+    group = zarr.create_group(store)
+    for name, shape, names in [
+        ("x", (2, 3), ("x", "y")),
+        ("y", (2,), ("x",)),
+        ("other_length", (5,), ("x",)),
+        ("partly", (2, 4), ("x", None)),
+        ("slash", (6,), ("a/b",)),
+        ("unnamed", (7,), None),
+    ]:
+        group.create_array(name, shape=shape, dtype="i4", dimension_names=names)
+    with netCDF4.Dataset(store) as file:
+        got = {
+            name: dict(zip(v.dimensions, v.shape, strict=True))
+            for name, v in file.variables.items()
+        }
+    assert list(got.pop("unnamed").values()) == [7]
+    assert got == {
+        "x": {"x": 2, "y_3": 3},
+        "y": {"x": 2},
+        "other_length": {"x_5": 5},
+        "partly": {"x": 2, "dim_4": 4},
+        "slash": {"a_b": 6},
+    }
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_numpy_times_get_cf_units(tmp_path, version):
+    store = tmp_path / "a.zarr"
+    group = zarr.create_group(store, zarr_format=version)
+    moments = np.array(["1969-12-31T23:59", "2020-02-29T12:00"], "M8[s]")
+    group.create_array("moments", data=moments)
+    group.create_array("spans", data=np.array([1, -2], "m8[D]"))
+    got = from_netcdf(store, decode_timedelta=True)
+    np.testing.assert_array_equal(got["moments"], moments)
+    np.testing.assert_array_equal(got["spans"], group["spans"][:])
+
+
+def test_h5py_sees_made_up_scales(store):
+    weather().to_zarr(store)
+    with h5py.File(store) as file:
+        temperature = file["temperature"]
+        assert [axis[0].name for axis in temperature.dims] == ["/time", "/y", "/x"]
+        assert h5py.h5ds.is_attached(temperature.id, file["y"].id, 1)
+    with h5py.File(store, "r+") as file:
+        assert file["y"].shape == (2,)
+        with pytest.raises(Exception, match="cannot hold attributes"):
+            file["y"].attrs["units"] = "m"
+
+
+APPEND = """
+import netCDF4, sys
+with netCDF4.Dataset(sys.argv[1], "a") as file:
+    assert file.dimensions["time"].isunlimited()
+    step = len(file.dimensions["time"])
+    file["time"][step] = step
+    file["temperature"][step] = 5
+"""
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_netcdf_appends_to_what_xarray_wrote(tmp_path, version):
+    store = tmp_path / "a.zarr"
+    weather().to_zarr(store, zarr_format=version)
+    for _ in range(2):
+        run_python(APPEND, store, connector="zarr unlimited=other,time")
+    got = from_zarr(store)
+    assert zarr.open_group(store).metadata.zarr_format == version
+    assert_identical(got.isel(time=slice(3)), weather().assign(temperature=got.temperature[:3]))
+    assert got.time.to_index().equals(pandas.date_range("2001-01-01", periods=5))
+    assert (got.temperature[3:] == 5).all()
+    assert_identical(from_netcdf(store), got)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_netcdf_defines_and_renames_in_what_xarray_wrote(tmp_path, version):
+    store = tmp_path / "a.zarr"
+    weather().to_zarr(store, zarr_format=version)
+    expected = from_zarr(store)
+    with netCDF4.Dataset(store, "a") as file:
+        file.createDimension("a", 4)
+        file.createVariable("added", "f8", ("y", "a", "x"), fill_value=np.nan)[:] = 1
+        file["count"].note = "edited"
+    expected["added"] = ("y", "a", "x"), np.ones((2, 4, 3))
+    expected["count"].attrs["note"] = "edited"
+    assert_identical(from_zarr(store), expected)
+    assert_identical(from_netcdf(store), expected)
+    with netCDF4.Dataset(store, "a") as file:
+        file.renameDimension("y", "row")
+    with h5py.File(store, "r+") as file:
+        assert file["temperature"].dims[2][0].name == "/x"
+        file.move("x", "lon")
+    assert_identical(from_zarr(store), expected.rename(y="row", x="lon"))
+    assert_identical(from_netcdf(store), expected.rename(y="row", x="lon"))
+
+
+# What we wrote, through xarray.
+
+
+@pytest.mark.parametrize("name", ["climate", "groups"])
+def test_xarray_reads_a_store_as_it_reads_the_native_file(tmp_path, name):
+    native, store = generate(tmp_path, name)
+    assert_identical(from_zarr(store), from_netcdf(native))
+    assert_identical(
+        open_quietly(xarray.open_datatree, store, engine="zarr"),
+        open_quietly(xarray.open_datatree, native, engine="netcdf4"),
+    )
+
+
+def test_bookkeeping_is_no_zarr_array_or_attribute(tmp_path):
+    _, store = generate(tmp_path, "groups")
+    group = zarr.open_group(store)
+    assert sorted(group) == ["level", "ocean", "profile", "station", "x"]
+    assert list(group.attrs) == ["_nc_hdf5"]
+    assert not any(dict(array.attrs) for _, array in group.arrays())
+
+
+def test_the_listed_exceptions_are_all_that_differs(tmp_path):
+    _, store = generate(tmp_path, "types")
+    got = xarray.open_zarr(store, chunks=None, drop_variables=["rows", "reports", "blobs"])
+    assert got["square"].dims == ("m", "m_1")
+    assert got["notes"].values.tolist() == ["first", "none", "none"]
+    assert "_hdf5" in zarr.open_group(store)
+
+
+def test_dask_copies_a_store(tmp_path):
+    native, store = generate(tmp_path, "climate")
+    xarray.open_zarr(store).to_zarr(tmp_path / "copy.zarr")
+    assert_identical(from_zarr(tmp_path / "copy.zarr"), from_netcdf(native))
+    # xarray has joined the characters into fixed-length strings, which netCDF shows as text.
+    expected = from_netcdf(native, drop_variables="code")
+    assert_identical(from_netcdf(tmp_path / "copy.zarr", drop_variables="code"), expected)
+
+
+@pytest.mark.parametrize("chunks", [None, {"time": 3}], ids=["numpy", "dask"])
+def test_xarray_and_netcdf_take_turns_to_append(tmp_path, chunks):
+    native, store = generate(tmp_path, "climate")
+    first = from_netcdf(native)
+    for turn in range(2):
+        more = first.drop_vars([name for name in first.variables if "time" not in first[name].dims])
+        more = more.assign_coords(time=more.time + np.timedelta64(3 + 4 * turn, "D"))
+        more = more.chunk(chunks) if chunks else more
+        more.to_zarr(store, append_dim="time", align_chunks=True)
+        assert_identical(from_netcdf(store), from_zarr(store))
+        with netCDF4.Dataset(store, "a") as file:
+            assert file.dimensions["time"].isunlimited()
+            assert file["time_bounds"].dimensions == ("time", "bounds")
+            step = len(file.dimensions["time"])
+            file["time"][step] = step
+            file["time_bounds"][step] = step
+            file["packed"][step] = 12
+        got = from_zarr(store)
+        assert got.sizes["time"] == 7 + 4 * turn
+        assert (got.packed[-1] == 12).all() and got.temperature[-1].isnull().all()
+        np.testing.assert_array_equal(got.lagging[-4:-1], first.lagging)
+        assert_identical(from_netcdf(store), got)
+
+
+@pytest.mark.parametrize("group", [None, "ocean"])
+def test_netcdf_sees_variables_that_xarray_added(tmp_path, group):
+    native, store = generate(tmp_path, "groups")
+    added = xarray.Dataset({"added": (("x", "new", "letters"), np.ones((2, 4, 3)))})
+    added.to_zarr(store, mode="a", group=group)
+    got = open_quietly(xarray.open_datatree, store, engine="netcdf4")
+    assert_identical(got, open_quietly(xarray.open_datatree, store, engine="zarr"))
+    assert got[group or "/"]["added"].dims == ("x", "new", "letters")
+    assert_identical(got["ocean/floor"].to_dataset(False), from_netcdf(native, group="ocean/floor"))
+
+
+def test_netcdf_sees_arrays_that_zarr_python_resized(tmp_path):
+    _, store = generate(tmp_path, "groups")
+    profile = zarr.open_array(store / "profile")
+    profile.resize((4,))
+    profile[3] = 7
+    profile.attrs["units"] = "m"
+    zarr.open_array(store / "ocean/speed").resize((5, 2))
+    with netCDF4.Dataset(store) as file:
+        assert file["profile"].dimensions == ("level",)
+        assert (file["profile"][:].tolist(), file["profile"].units) == ([4, 5, 6, 7], "m")
+        assert len(file.dimensions["time"]) == 5
+
+
+@pytest.mark.parametrize("steps", [3, 600])
+def test_a_short_variable_keeps_its_extent_until_its_padding_is_written(tmp_path, steps):
+    store = tmp_path / "a.zarr"
+    with netCDF4.Dataset(store, "w") as file:
+        file.createDimension("time", None)
+        file.createDimension("x", 1024)
+        file.createVariable("long", "i1", "time")[:] = np.ones(steps)
+        file.createVariable("short", "i4", ("time", "x"), chunksizes=(2, 1024))[0] = 1
+    for row, extent in (0, 1), (1, steps), (steps - 1, steps):
+        array = zarr.open_array(store / "short")
+        assert array.shape == (steps, 1024)
+        array[row, 5] = 8
+        with h5py.File(store) as file:
+            assert file["short"].shape == (extent, 1024)
+            assert file["short"][row, 5] == 8
+        array[row, 5] = array.fill_value
+
+
+def test_plain_h5py_stores_open_in_xarray(store):
+    with h5py.File(store, "w") as file:
+        file["square"] = np.eye(3)
+        file["row"] = np.arange(3)
+        file["scalar"] = 1.5
+        file["empty"] = np.zeros((0, 2))
+        file.create_dataset("vectors", (2,), "(3,)f4")
+        file.create_dataset("shrunk", (3,), "i4", chunks=(2,)).resize((1,))
+        for name, length in ("a", 2), ("b", 4), ("inner/a", 5):
+            file.create_dataset(name, (length, 3), "i4", maxshape=(None, 3))
+    with h5py.File(store, "r+") as file:
+        file["a"].resize(7, axis=0)
+        assert not file["a"].attrs and len(file) == 9
+    tree = open_quietly(xarray.open_datatree, store, engine="zarr")
+    assert tree["square"].dims == ("dim_3", "dim_3_1")
+    assert tree["a"].sizes == {"a_dim_0": 7, "dim_3": 3}
+    assert tree["inner/a"].sizes == {"inner_a_dim_0": 5, "dim_3": 3}
+
+
+def test_scales_and_labels_name_axes_and_no_name_has_two_lengths(store):
+    with h5py.File(store, "w") as file:
+        file.create_dataset("x", data=[1, 2, 3], maxshape=(None,)).make_scale()
+        file["elsewhere/x"] = [1, 2]
+        file["elsewhere/x"].make_scale()
+        for name, length in ("a", 3), ("b", 4), ("c", 2), ("d", 5):
+            file.create_dataset(name, (length, length), "i4").dims[1].label = "across"
+        file["a"].dims[0].attach_scale(file["x"])
+        file["b"].dims[0].attach_scale(file["x"])
+        file["c"].dims[0].attach_scale(file["elsewhere/x"])
+    assert names_of(store) == {
+        "x": ("x",),
+        "a": ("x", "across"),
+        "b": ("dim_4", "across_4"),
+        "c": ("x_2", "across_2"),
+        "d": ("dim_5", "across_5"),
+    }
+    with h5py.File(store, "r+") as file:
+        file["x"].resize((4,))
+    assert [names_of(store)[name][0] for name in "ab"] == ["dim_3", "x"]
+    assert from_zarr(store)["b"].coords["x"].values.tolist() == [1, 2, 3, 0]
+
+
+def test_fill_values_are_spelt_as_xarray_wants(tmp_path):
+    store = tmp_path / "a.zarr"
+    with netCDF4.Dataset(store, "w") as file:
+        for name, kind, fill in (
+            ("f", "f4", -999),
+            ("i", "i2", -1),
+            ("s", str, "?"),
+            ("c", "S1", b"?"),
+        ):
+            file.createVariable(name, kind, fill_value=fill)
+    stored = [json.loads((store / name / "zarr.json").read_text()) for name in "fisc"]
+    assert [document.get("attributes", {}) for document in stored] == [
+        {"_FillValue": "AAAAAAA4j8A="},
+        {"_FillValue": -1},
+        {},
+        {},
+    ]
+
+
+def test_tensorstore_reads_the_dimension_names(tmp_path, run_tensorstore):
+    store = tmp_path / "a.zarr"
+    run("ncgen", "-k", "nc4", "-o", store, SOURCES / "types.cdl")
+    code = (
+        "import sys, tensorstore\n"
+        "spec = {'driver': 'zarr3', 'kvstore': 'file://' + sys.argv[1]}\n"
+        "print(*tensorstore.open(spec).result().domain.labels)"
+    )
+    assert run_tensorstore(code, store / "square") == "m m_1\n"
