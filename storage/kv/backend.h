@@ -36,7 +36,11 @@ struct kv_store {
 };
 
 MUST_CHECK int posix_open(const char *path, kv_store **store, error_report *error);
+MUST_CHECK int remote_open(const char *url, const kv_settings *settings, kv_store **store,
+                           error_report *error);
+void remote_shutdown(void);
 
+bool kv_is_key(const char *text);
 void kv_finish(kv_store *store, kv_request *request, kv_status status);
 
 /* Runs a get or a stat through the backend's reader. */

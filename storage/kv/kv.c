@@ -35,6 +35,11 @@ static bool is_well_formed(const char *key, bool is_prefix)
     }
 }
 
+bool kv_is_key(const char *text)
+{
+    return is_well_formed(text, false);
+}
+
 static int check_call(const kv_store *store, const char *key, bool is_prefix, bool writes,
                       error_report *error)
 {

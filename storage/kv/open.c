@@ -10,7 +10,7 @@ int kv_open(const char *location, const kv_settings *settings, kv_store **store,
     if (log_configure(error) < 0)
         return -1;
     if (location_is_url(location))
-        return error_set(error, ERROR_UNSUPPORTED, "cannot open a URL");
+        return remote_open(location, settings, store, error);
     if (posix_open(location, store, error) < 0)
         return -1;
     (*store)->settings = *settings;
@@ -28,6 +28,7 @@ void kv_close(kv_store *store)
 
 void kv_shutdown(void)
 {
+    remote_shutdown();
     log_shutdown();
 }
 

@@ -1,6 +1,7 @@
 /* Waiting for requests, and the parts of running one that backends share. */
 #include "common/pool.h"
 #include "storage/kv/backend.h"
+#include "storage/kv/countdown.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,34 +10,24 @@
 typedef struct request_batch {
     kv_store *store;
     kv_request *requests;
-    pthread_mutex_t lock;
-    pthread_cond_t finished;
-    size_t unfinished;
 } request_batch;
 
-/* A request's `next` is free for its caller, which here is the batch. */
+/* A request's `next` is free for its caller, and here it leads to the countdown. */
 static void count_down(kv_request *request)
 {
-    request_batch *batch = (request_batch *)request->next;
-    pthread_mutex_lock(&batch->lock);
-    if (--batch->unfinished == 0)
-        pthread_cond_signal(&batch->finished);
-    pthread_mutex_unlock(&batch->lock);
+    countdown_finish((countdown *)request->next, NULL);
 }
 
 static void run_remote(kv_store *store, kv_request *requests, size_t count)
 {
-    request_batch batch = {store, requests, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-                           count};
+    countdown unfinished = COUNTDOWN_INITIALIZER;
     for (size_t i = 0; i < count; i++) {
         requests[i].done = count_down;
-        requests[i].next = (kv_request *)&batch;
+        requests[i].next = (kv_request *)&unfinished;
+        countdown_add(&unfinished);
         kv_start(store, &requests[i]);
     }
-    pthread_mutex_lock(&batch.lock);
-    while (batch.unfinished > 0)
-        pthread_cond_wait(&batch.finished, &batch.lock);
-    pthread_mutex_unlock(&batch.lock);
+    (void)!countdown_wait(&unfinished, 0, &unfinished.error);
     for (size_t i = 0; i < count; i++) {
         requests[i].done = NULL;
         requests[i].next = NULL;
