@@ -16,7 +16,6 @@ int easy_configure(CURL *easy, const char *url, const char *ca_bundle, error_rep
 {
     if (curl_easy_setopt(easy, CURLOPT_URL, url) ||
         curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https") ||
-        curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L) ||
         curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
         curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, close_on_exec) ||
         curl_easy_setopt(easy, CURLOPT_USERAGENT, "vol-zarr/" VOL_ZARR_VERSION) ||

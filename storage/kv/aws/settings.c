@@ -38,7 +38,8 @@ static bool is_word(const char *value, const char *word)
 
 bool aws_region_is_valid(const char *region)
 {
-    size_t length = strspn(region, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
+    size_t length =
+        strspn(region, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
     return length > 0 && length < 64 && !region[length];
 }
 
@@ -50,7 +51,8 @@ const char *aws_domain(const char *region)
 static const char *find_endpoint(const settings_reader *reader, const char *name, const char *key)
 {
     if (is_word(setting(reader, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS",
-                        "ignore_configured_endpoint_urls"), "true"))
+                        "ignore_configured_endpoint_urls"),
+                "true"))
         return NULL;
     const char *url = either(variable(reader, name), variable(reader, "AWS_ENDPOINT_URL"));
     url = either(url, profiles_get_service(reader->profiles, in_profile(reader, "services"), key));
@@ -98,10 +100,10 @@ static int find_web_identity(const settings_reader *reader, credential_source *s
     const char *file = variable(reader, "AWS_WEB_IDENTITY_TOKEN_FILE");
     if (!file)
         return 0;
-    *source = (credential_source){SOURCE_WEB_IDENTITY, .token_file = file,
-                                  .url = token_service(reader),
-                                  .role = setting(reader, "AWS_ROLE_ARN", "role_arn"),
-                                  .session_name = variable(reader, "AWS_ROLE_SESSION_NAME")};
+    *source =
+        (credential_source){SOURCE_WEB_IDENTITY, .token_file = file, .url = token_service(reader),
+                            .role = setting(reader, "AWS_ROLE_ARN", "role_arn"),
+                            .session_name = variable(reader, "AWS_ROLE_SESSION_NAME")};
     if (!source->role)
         return error_set(reader->error, ERROR_INVALID,
                          "AWS_WEB_IDENTITY_TOKEN_FILE is set, but AWS_ROLE_ARN is not");
@@ -220,7 +222,8 @@ static int read_bucket_settings(const settings_reader *reader)
 static int read_general_settings(const settings_reader *reader)
 {
     aws_settings *settings = reader->settings;
-    settings->ca_bundle = either(setting(reader, "AWS_CA_BUNDLE", "ca_bundle"), variable(reader, "CURL_CA_BUNDLE"));
+    settings->ca_bundle =
+        either(setting(reader, "AWS_CA_BUNDLE", "ca_bundle"), variable(reader, "CURL_CA_BUNDLE"));
     const char *attempts = setting(reader, "AWS_MAX_ATTEMPTS", "max_attempts");
     char *end;
     long count = attempts ? strtol(attempts, &end, 10) : 0;
@@ -244,7 +247,8 @@ int aws_settings_load(aws_settings *settings, bool with_credentials, error_repor
         return error_set(error, ERROR_INVALID,
                          "the AWS profile %s is in neither the config nor the credentials file",
                          reader.profile);
-    if (read_general_settings(&reader) < 0 || read_bucket_settings(&reader) < 0 || (with_credentials && find_credentials(&reader) < 0))
+    if (read_general_settings(&reader) < 0 || read_bucket_settings(&reader) < 0 ||
+        (with_credentials && find_credentials(&reader) < 0))
         return -1;
     return reader.profiles->exhausted ? error_no_memory(error) : 0;
 }

@@ -46,7 +46,8 @@ typedef struct aws_settings {
 } aws_settings;
 
 /* Free the settings after a failure too. */
-MUST_CHECK int aws_settings_load(aws_settings *settings, bool with_credentials, error_report *error);
+MUST_CHECK int aws_settings_load(aws_settings *settings, bool with_credentials,
+                                 error_report *error);
 /* Only `ca_bundle` and `max_attempts`, from the environment: what plain HTTP has a use for. */
 MUST_CHECK int aws_settings_load_general(aws_settings *settings, error_report *error);
 void aws_settings_free(aws_settings *settings);

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define NO_CREDENTIALS                                                                             \
-    "no AWS credentials were found (set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "         \
+    "no AWS credentials were found (set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "          \
     "AWS_PROFILE; for public data, use the option anonymous=on)"
 
 static bool copy_field(char *field, size_t size, const char *text)
@@ -145,8 +145,12 @@ static int from_container(const aws_settings *settings, const credential_source 
         return error_set(error, ERROR_INVALID,
                          "AWS_CONTAINER_CREDENTIALS_FULL_URI must be https, or on this host");
     byte_buffer file = {0};
-    service_call call = {settings, "GET", source->url, .is_nearby = true,
-                         .header = "Authorization", .value = source->token};
+    service_call call = {settings,
+                         "GET",
+                         source->url,
+                         .is_nearby = true,
+                         .header = "Authorization",
+                         .value = source->token};
     int status = -1;
     if ((!source->token_file || (call.value = read_text_file(source->token_file, &file, error))) &&
         service_ask(&call, error) == 0)

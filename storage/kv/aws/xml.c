@@ -43,7 +43,8 @@ static void on_end(void *context, const char *name)
     xml_walk *walk = context;
     const char *text = walk->text.size ? (const char *)walk->text.data : "";
     if (--walk->depth < MAX_DEPTH && walk->status == 0)
-        walk->status = walk->visit(walk->context, walk->names[walk->depth], name, text, walk->error);
+        walk->status =
+            walk->visit(walk->context, walk->names[walk->depth], name, text, walk->error);
     walk->text.size = 0;
 }
 

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -23,13 +24,37 @@ typedef struct tree_walk {
     error_report *error;
 } tree_walk;
 
-static bool is_directory(DIR *stream, const struct dirent *entry, bool follow)
+/* Whether a directory is one of those on the way to `path`, which a link to it would repeat. */
+static bool is_on_path(int root, const char *path, const struct stat *directory)
 {
+    char above[PATH_MAX + 2];
     struct stat status;
-    if (entry->d_type != DT_UNKNOWN && (entry->d_type != DT_LNK || !follow))
-        return entry->d_type == DT_DIR;
-    return fstatat(dirfd(stream), entry->d_name, &status, follow ? 0 : AT_SYMLINK_NOFOLLOW) == 0 &&
-           S_ISDIR(status.st_mode);
+    (void)snprintf(above, sizeof above, "./%s", path);
+    for (char *slash; (slash = strrchr(above, '/'));) {
+        *slash = '\0';
+        if (fstatat(root, above, &status, 0) == 0 && status.st_ino == directory->st_ino &&
+            status.st_dev == directory->st_dev)
+            return true;
+    }
+    return false;
+}
+
+static int add_entry(int root, const char *path, DIR *stream, const struct dirent *entry,
+                     bool follow, kv_listing *entries, error_report *error)
+{
+    const char *name = entry->d_name;
+    bool is_directory = entry->d_type == DT_DIR;
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+        return 0;
+    if (entry->d_type == DT_UNKNOWN || (entry->d_type == DT_LNK && follow)) {
+        struct stat status;
+        is_directory =
+            fstatat(dirfd(stream), name, &status, follow ? 0 : AT_SYMLINK_NOFOLLOW) == 0 &&
+            S_ISDIR(status.st_mode);
+        if (is_directory && follow && is_on_path(root, path, &status))
+            return 0;
+    }
+    return kv_listing_add(entries, name, strlen(name), is_directory, 0, error);
 }
 
 /* Every entry, temporary files too. A directory that is not there has none. */
@@ -49,9 +74,7 @@ static int read_directory(int root, const char *path, bool follow, kv_listing *e
     int status = 0;
     const struct dirent *entry;
     while (status == 0 && (errno = 0, entry = readdir(stream)))
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            status = kv_listing_add(entries, entry->d_name, strlen(entry->d_name),
-                                    is_directory(stream, entry, follow), 0, error);
+        status = add_entry(root, path, stream, entry, follow, entries, error);
     if (status == 0 && errno != 0 && errno != ENOENT)
         status = error_system(error, errno, "cannot read the directory");
     closedir(stream);

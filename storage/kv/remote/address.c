@@ -170,7 +170,8 @@ int address_authorize(remote_call *call)
         return 0;
     if (credentials_get(&store->aws, &credentials, error) < 0 ||
         (!*call->progress.digest && digest_body(call) < 0) ||
-        header_add(&attempt->headers, error, "x-amz-content-sha256: %s", call->progress.digest) < 0 ||
+        header_add(&attempt->headers, error, "x-amz-content-sha256: %s", call->progress.digest) <
+            0 ||
         (store->aws.requester_pays &&
          header_add(&attempt->headers, error, "x-amz-request-payer: requester") < 0))
         return -1;

@@ -54,9 +54,19 @@ static remote_call *new_step(bulk_job *job, const char *method, size_t window)
     return NULL;
 }
 
+/* Consoles and some clients make an empty object to stand for a folder. */
+static bool marks_folder(const char *name)
+{
+    return !*name || (name[strlen(name) - 1] == '/' && !strstr(name, "./"));
+}
+
 static int set_key(remote_call *call, const char *prefix, const char *name)
 {
     bulk_step *step = call->context;
+    /* The name came from a listing, and in a URL ".." would lead out of the store. */
+    if (!kv_is_key(name) && !marks_folder(name))
+        return error_set(&call->error, ERROR_INVALID, "the object %s%s is no key of a store",
+                         prefix, name);
     if (buffer_printf(&step->text, &call->error, "%s%s", prefix, name) < 0)
         return -1;
     call->key = (const char *)step->text.data;
@@ -107,7 +117,8 @@ static int delete_names(remote_store *store, const char *prefix, const char *con
     bool can_batch = !store->is_google && xml_can_hold(store->prefix) && xml_can_hold(prefix);
     for (size_t at = 0; at < count;) {
         size_t run = 0;
-        while (can_batch && run < KEYS_PER_DELETE && at + run < count && xml_can_hold(names[at + run]))
+        while (can_batch && run < KEYS_PER_DELETE && at + run < count &&
+               xml_can_hold(names[at + run]))
             run++;
         remote_call *call = run ? new_step(&job, "POST", DELETES_IN_FLIGHT)
                                 : new_step(&job, "DELETE", store->base.settings.connections);
@@ -152,8 +163,8 @@ static int find_names(remote_store *store, const char *prefix, const char *const
         return error_no_memory(error);
     for (size_t i = 0; i < count; i++) {
         const char *name = list->listing.entries[i].name;
-        list->names[is_metadata(name, metadata_names) ? list->metadata_count++ : count - ++data_count] =
-            name;
+        list->names[is_metadata(name, metadata_names) ? list->metadata_count++
+                                                      : count - ++data_count] = name;
     }
     list->count = count;
     return 0;
@@ -180,8 +191,6 @@ static int build_copy(remote_call *call, const char *from, const char *to, const
 {
     const remote_store *store = call->store;
     error_report *error = &call->error;
-    if (!kv_is_key(name))
-        return error_set(error, ERROR_INVALID, "the object %s%s is no key of a store", from, name);
     byte_buffer source = {0};
     bool failed = url_escape(&source, store->prefix, true, error) < 0 ||
                   url_escape(&source, from, true, error) < 0 ||
@@ -198,8 +207,7 @@ static int copy_names(remote_store *store, const char *from, const char *to,
 {
     bulk_job job = {store, COUNTDOWN_INITIALIZER, error};
     for (size_t i = 0; i < count; i++) {
-        bool marks_folder = !*names[i] || names[i][strlen(names[i]) - 1] == '/';
-        if (marks_folder)
+        if (marks_folder(names[i]))
             continue;
         remote_call *call = new_step(&job, "PUT", store->base.settings.connections);
         if (!call)

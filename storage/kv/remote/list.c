@@ -102,8 +102,9 @@ static int read_page(list_job *job, const remote_call *call, error_report *error
         return -1;
     }
     /* It may come after the names that it applies to. */
-    job->is_escaped = xml_find(buffer_view(&call->reply), "EncodingType", encoding, sizeof encoding) &&
-                      strcmp(encoding, "url") == 0;
+    job->is_escaped =
+        xml_find(buffer_view(&call->reply), "EncodingType", encoding, sizeof encoding) &&
+        strcmp(encoding, "url") == 0;
     job->is_truncated = job->has_token = false;
     if (xml_visit(buffer_view(&call->reply), visit, job, error) < 0)
         return -1;
@@ -133,7 +134,8 @@ static void ask_for_page(list_job *job)
     }
     call->expects = "ListBucketResult";
     bool failed =
-        (job->has_token && call_add_query(call, "continuation-token", (char *)job->token.data) < 0) ||
+        (job->has_token &&
+         call_add_query(call, "continuation-token", (char *)job->token.data) < 0) ||
         (job->request->operation == KV_LIST && call_add_query(call, "delimiter", "/") < 0) ||
         call_add_query(call, "encoding-type", "url") < 0 ||
         call_add_query(call, "list-type", "2") < 0 ||

@@ -98,7 +98,8 @@ static int build_completion(upload_job *job, remote_call *call)
     call->parts = &job->manifest_view;
     call->send_size = manifest->size;
     call->expects = "CompleteMultipartUploadResult";
-    return call_add_query(call, "uploadId", job->id) < 0 ? -1 : put_add_condition(call, job->request);
+    return call_add_query(call, "uploadId", job->id) < 0 ? -1
+                                                         : put_add_condition(call, job->request);
 }
 
 static void count_part(upload_job *job)

@@ -86,7 +86,8 @@ static void on_put(remote_call *call)
         return;
     }
     /* AWS answers If-Match on a missing key with 404. */
-    bool conflict = request->condition != KV_ALWAYS && (call->status == 412 || reply_is_absence(call));
+    bool conflict =
+        request->condition != KV_ALWAYS && (call->status == 412 || reply_is_absence(call));
     request->error = call->error;
     job->may_have_landed |= call->sends > 1;
     /* 409 says that another write was under way, not that the condition is false. */

@@ -31,15 +31,15 @@ typedef struct remote_call remote_call;
 struct remote_call {
     remote_store *store;
     const char *method;
-    const char *key; /* relative to the store, and borrowed; NULL addresses the bucket */
+    const char *key;   /* relative to the store, and borrowed; NULL addresses the bucket */
     byte_buffer query; /* escaped, and sorted by name */
     struct curl_slist *headers;
     const byte_view *parts; /* the body is `send_size` of their bytes, from `send_offset` */
     uint64_t send_offset;
     uint64_t send_size;
-    kv_request *get;     /* takes the body of a success */
-    const char *expects; /* the root element that the reply to a success has */
-    unsigned delay;      /* milliseconds to wait first */
+    kv_request *get;                 /* takes the body of a success */
+    const char *expects;             /* the root element that the reply to a success has */
+    unsigned delay;                  /* milliseconds to wait first */
     void (*done)(remote_call *call); /* the call is freed afterwards */
     void *context;
 

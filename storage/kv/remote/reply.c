@@ -130,7 +130,8 @@ static reply_verdict judge_success(remote_call *call)
     if (reply.size > 0 && xml_find(reply, "Code", call->code, sizeof call->code))
         return judge_refusal(call);
     if (call->expects && !xml_find(reply, call->expects, unused, sizeof unused)) {
-        error_format(&call->error, ERROR_IO, "%s sent no %s", origin_of(call, origin), call->expects);
+        error_format(&call->error, ERROR_IO, "%s sent no %s", origin_of(call, origin),
+                     call->expects);
         return REPLY_RETRY;
     }
     if (transfer_complete(call) < 0)

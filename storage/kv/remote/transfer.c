@@ -71,7 +71,8 @@ static int read_content_range(remote_call *call, uint64_t *first)
         call->object_size = strtoull(total + 1, &end, 10);
     }
     if (!end || end == total + 1)
-        return error_set(&call->error, ERROR_IO, "the server sent a range without the object's size");
+        return error_set(&call->error, ERROR_IO,
+                         "the server sent a range without the object's size");
     return 0;
 }
 
@@ -110,7 +111,8 @@ static int begin_body(remote_call *call)
     if (offset < first)
         return error_set(&call->error, ERROR_IO, "the server sent a range that was not asked for");
     attempt->skip = offset - first;
-    return buffer_reserve(&call->get->body, smaller(attempt->keep, MAX_RESERVED_SIZE), &call->error);
+    return buffer_reserve(&call->get->body, smaller(attempt->keep, MAX_RESERVED_SIZE),
+                          &call->error);
 }
 
 static int take_object_bytes(remote_call *call, const char *data, size_t size)
@@ -131,7 +133,8 @@ static int take_object_bytes(remote_call *call, const char *data, size_t size)
         return 0;
     }
     if (body->size > MAX_CHUNK_SIZE)
-        return error_set(&call->error, ERROR_CORRUPT, "the reply is larger than the limit of 4 GiB");
+        return error_set(&call->error, ERROR_CORRUPT,
+                         "the reply is larger than the limit of 4 GiB");
     return find_wanted_range(call, body->size, &unused, &unused);
 }
 
@@ -167,8 +170,8 @@ int transfer_complete(remote_call *call)
         return -1;
     }
     if (attempt->keep != UNKNOWN_SIZE && body->size != attempt->keep)
-        return error_set(&call->error, ERROR_IO, "the server sent %zu bytes of %" PRIu64, body->size,
-                         attempt->keep);
+        return error_set(&call->error, ERROR_IO, "the server sent %zu bytes of %" PRIu64,
+                         body->size, attempt->keep);
     if (attempt->keep != UNKNOWN_SIZE)
         return 0;
 
@@ -214,7 +217,8 @@ static bool set_plain_http(const remote_call *call, CURL *easy)
     bool is_secure = strncmp(call->store->prefix, "https", 5) == 0;
     return !curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 1L) &&
            !curl_easy_setopt(easy, CURLOPT_MAXREDIRS, 8L) &&
-           !curl_easy_setopt(easy, CURLOPT_REDIR_PROTOCOLS_STR, is_secure ? "https" : "http,https") &&
+           !curl_easy_setopt(easy, CURLOPT_REDIR_PROTOCOLS_STR,
+                             is_secure ? "https" : "http,https") &&
            !curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "identity");
 }
 

@@ -40,15 +40,16 @@ static void on_written(kv_store *store, kv_request *step, kv_status status)
     else if (job->conflicts++ < MAX_CONFLICTS)
         read_current(store, job);
     else
-        end_update(store, job, error_set(&step->error, ERROR_IO,
-                                         "other writers changed it first, %d times in a row",
-                                         MAX_CONFLICTS));
+        end_update(store, job,
+                   error_set(&step->error, ERROR_IO,
+                             "other writers changed it first, %d times in a row", MAX_CONFLICTS));
 }
 
 static kv_verdict run_change(update_job *job, const byte_view *current)
 {
     job->replacement.size = 0;
-    return job->request->change(job->request->context, current, &job->replacement, &job->step.error);
+    return job->request->change(job->request->context, current, &job->replacement,
+                                &job->step.error);
 }
 
 static void write_change(kv_store *store, update_job *job, kv_verdict verdict, bool exists)
@@ -81,7 +82,8 @@ static void on_read(kv_store *store, kv_request *step, kv_status status)
 
 static void read_current(kv_store *store, update_job *job)
 {
-    unsigned delay = job->conflicts > 1 ? backoff(FIRST_BACKOFF_MS, job->conflicts, MAX_BACKOFF_MS) : 0;
+    unsigned delay =
+        job->conflicts > 1 ? backoff(FIRST_BACKOFF_MS, job->conflicts, MAX_BACKOFF_MS) : 0;
     job->step = (kv_request){.operation = KV_GET, .key = job->request->key};
     job->step.limit = job->request->limit;
     remote_get((remote_store *)store, &job->step, delay, on_read);
@@ -95,7 +97,8 @@ void remote_update(remote_store *store, kv_request *request)
         return;
     }
     *job = (update_job){.step.key = request->key, .request = request};
-    /* Google does not promise to honour If-None-Match on a put, so a wrong guess would lose data. */
+    /* Google does not promise to honour If-None-Match on a put, so a wrong guess would lose data.
+     */
     if (request->likely_absent && !store->is_google && run_change(job, NULL) == KV_CHANGE_REPLACE)
         write_change(&store->base, job, KV_CHANGE_REPLACE, false);
     else

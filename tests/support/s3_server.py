@@ -1,0 +1,367 @@
+"""MinIO on loopback, behind a proxy that counts, delays and injects faults.
+
+    python s3_server.py [--delay SECONDS] [--fail FRACTION] -- COMMAND...
+
+runs a command with the AWS variables set, and with an empty bucket named "test".
+"""
+
+import argparse
+import contextlib
+import ctypes
+import http.client
+import os
+import random
+import re
+import shutil
+import signal
+import socket
+import socketserver
+import struct
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote
+
+import botocore.config
+import botocore.session
+
+BUCKET = "test"
+KEY_ID = "loopback-key"
+SECRET = "loopback-secret"
+
+
+@dataclass
+class Reply:
+    status: int = 200
+    body: bytes = b""
+    headers: dict = field(default_factory=dict)  # names are in lower case
+
+
+@dataclass
+class Request:
+    method: str
+    target: str
+    headers: dict  # names are in lower case
+    body: bytes
+    connection: int
+    status: int | None = None
+
+    @property
+    def line(self):
+        return f"{self.method} {unquote(self.target)}"
+
+    def __repr__(self):
+        return f"<{self.line} {self.status}>"
+
+
+class Hangup(Exception):
+    """Raised by a handler to send `partial`, and then reset the connection or fall silent."""
+
+    def __init__(self, partial=b"", silent=False):
+        self.partial, self.silent = partial, silent
+
+
+def read_headers(stream):
+    lines = iter(lambda: stream.readline().decode("latin-1").strip(), "")
+    pairs = (line.split(":", 1) for line in lines)
+    return {name.lower(): value.strip() for name, value in pairs}
+
+
+def read_body(stream, headers):
+    if headers.pop("transfer-encoding", "") != "chunked":
+        return stream.read(int(headers.get("content-length", 0)))
+    pieces = []
+    while size := int(stream.readline().split(b";")[0], 16):
+        pieces.append(stream.read(size + 2)[:-2])
+    read_headers(stream)
+    return b"".join(pieces)
+
+
+def encode(first_line, headers, body):
+    lines = [first_line, *(f"{name}: {value}" for name, value in headers.items()), "", ""]
+    return "\r\n".join(lines).encode("latin-1") + body
+
+
+def encode_reply(reply, method="GET"):
+    headers = dict(reply.headers)
+    if method != "HEAD" and "transfer-encoding" not in headers:
+        headers["content-length"] = len(reply.body)
+    reason = http.client.responses.get(reply.status, "Unknown")
+    return encode(f"HTTP/1.1 {reply.status} {reason}", headers, reply.body)
+
+
+class Connection(socketserver.StreamRequestHandler):
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        try:
+            while line := self.rfile.readline().decode("latin-1"):
+                self.serve(*line.split()[:2])
+        except Hangup as hangup:
+            self.wfile.write(hangup.partial)
+            if hangup.silent:
+                self.rfile.read()
+            elif not hangup.partial:
+                self.request.setsockopt(
+                    socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
+                )
+                self.request.close()
+
+    def serve(self, method, target):
+        headers = read_headers(self.rfile)
+        if headers.pop("expect", None):
+            self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        body = read_body(self.rfile, headers)
+        request = Request(method, target, headers, body, self.client_address[1])
+        self.server.requests.append(request)
+        try:
+            reply = self.server.answer(request)
+        finally:
+            request.body = body[:4096]
+        request.status = reply.status
+        self.wfile.write(encode_reply(reply, method))
+
+
+class MockServer(socketserver.ThreadingTCPServer):
+    """Serves `answer(request) -> Reply` on loopback, and keeps the requests."""
+
+    daemon_threads = True
+    request_queue_size = 512
+
+    def __init__(self, answer, tls=None):
+        super().__init__(("127.0.0.1", 0), Connection)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.answer = answer
+        self.requests = []
+        self.port = self.server_address[1]
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), OSError):
+            super().handle_error(request, client_address)
+
+    def __exit__(self, *exception):
+        self.shutdown()
+        self.server_close()
+
+
+# A fault takes the request and a function that forwards it to MinIO, and gives the reply.
+
+
+def refuse(status, code="InternalError", message="injected", headers=None):
+    body = f"<Error><Code>{code}</Code><Message>{message}</Message></Error>".encode()
+    return lambda request, forward: Reply(status, body, headers or {})
+
+
+def reset(request, forward):
+    raise Hangup
+
+
+def stall(request, forward):
+    raise Hangup(silent=True)
+
+
+def lose_reply(request, forward):
+    forward(request)
+    raise Hangup
+
+
+def cut_short(request, forward):
+    reply = forward(request)
+    raise Hangup(encode_reply(reply, request.method)[: -1 - len(reply.body) // 2])
+
+
+PASSING_FAULTS = [
+    *(refuse(status) for status in (429, 500, 502, 504)),
+    refuse(503, "SlowDown"),
+    reset,
+    lose_reply,
+    cut_short,
+]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def die_with_parent(prctl=ctypes.CDLL(None).prctl):  # noqa: B008
+    prctl(1, signal.SIGKILL)
+
+
+class S3Server:
+    """Use it in a `with` block. `requests` is what came through the proxy, at `url`."""
+
+    def __init__(self, delay=0.0):
+        self.delay = delay
+        self.rules = []
+        self.lock = threading.Lock()
+        self.upstreams = []
+
+    def __enter__(self):
+        self.directory = tempfile.mkdtemp(prefix="vol-zarr-minio-")
+        self.start_minio()
+        self.proxy = MockServer(self.answer)
+        self.url, self.requests = self.proxy.url, self.proxy.requests
+        return self
+
+    def __exit__(self, *exception):
+        self.proxy.__exit__()
+        self.minio.kill()
+        self.minio.wait()
+        for upstream, stream in self.upstreams:
+            stream.close()
+            upstream.close()
+        shutil.rmtree(self.directory, ignore_errors=True)
+
+    def start_minio(self):
+        self.minio_port = free_port()
+        self.minio_url = f"http://127.0.0.1:{self.minio_port}"
+        program = Path(sys.prefix) / "bin" / "minio"
+        settings = {
+            "HOME": self.directory,
+            "MINIO_ROOT_USER": KEY_ID,
+            "MINIO_ROOT_PASSWORD": SECRET,
+            "MINIO_UPDATE": "off",
+            "MINIO_BROWSER": "off",
+            "MINIO_DOMAIN": "s3.localhost",
+            "MINIO_DRIVE_SYNC": "off",
+            "MINIO_API_ODIRECT": "off",
+        }
+        log = Path(self.directory) / "log"
+        with log.open("w") as output:
+            self.minio = subprocess.Popen(
+                [program, "server", "--address", f"127.0.0.1:{self.minio_port}", "data"],
+                cwd=self.directory,
+                env=settings,
+                stdout=output,
+                stderr=output,
+                preexec_fn=die_with_parent,
+            )
+        self.client = botocore.session.Session().create_client(
+            "s3",
+            region_name="us-east-1",
+            endpoint_url=self.minio_url,
+            aws_access_key_id=KEY_ID,
+            aws_secret_access_key=SECRET,
+            config=botocore.config.Config(proxies={}),
+        )
+        deadline = time.monotonic() + 120
+        while not self.is_ready():
+            if self.minio.poll() is not None or time.monotonic() > deadline:
+                self.minio.kill()
+                raise RuntimeError(f"MinIO did not start:\n{log.read_text()}")
+            time.sleep(0.05)
+        self.client.create_bucket(Bucket=BUCKET)
+
+    def is_ready(self):
+        try:
+            probe = Request("GET", "/minio/health/cluster", {"host": "127.0.0.1"}, b"", 0)
+            return self.forward(probe).status == 200
+        except OSError:
+            return False
+
+    def environment(self):
+        """Variables that lead a client here and nowhere else. Unset other AWS_ ones."""
+        return {
+            "AWS_ENDPOINT_URL": self.url,
+            "AWS_ACCESS_KEY_ID": KEY_ID,
+            "AWS_SECRET_ACCESS_KEY": SECRET,
+            "AWS_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+            "no_proxy": "*",
+        }
+
+    def inject(self, fault, pattern="", times=1):
+        """Applies a fault to the next requests whose "METHOD /target" matches. None is all."""
+        self.rules.append([re.compile(pattern), fault, times])
+
+    def fail_at_random(self, fraction, seed=0):
+        chance = random.Random(seed)
+
+        def fault(request, forward):
+            if chance.random() < fraction:
+                return chance.choice(PASSING_FAULTS)(request, forward)
+            return forward(request)
+
+        self.inject(fault, times=None)
+
+    def reset(self):
+        """Forgets the requests, the faults and the delay."""
+        self.requests.clear()
+        self.rules.clear()
+        self.delay = 0.0
+
+    def take_fault(self, request):
+        with self.lock:
+            for rule in self.rules:
+                pattern, fault, times = rule
+                if times != 0 and pattern.search(request.line):
+                    rule[2] = times and times - 1
+                    return fault
+        return None
+
+    def answer(self, request):
+        if self.delay:
+            time.sleep(self.delay)
+        fault = self.take_fault(request)
+        return fault(request, self.forward) if fault else self.forward(request)
+
+    def forward(self, request):
+        try:
+            upstream, stream = self.upstreams.pop()
+            reused = True
+        except IndexError:
+            upstream = socket.create_connection(("127.0.0.1", self.minio_port))
+            stream, reused = upstream.makefile("rb"), False
+        headers = dict(request.headers)
+        if request.body:
+            headers["content-length"] = len(request.body)
+        # MinIO refuses some requests before it has read them.
+        with contextlib.suppress(ConnectionError):
+            upstream.sendall(
+                encode(f"{request.method} {request.target} HTTP/1.1", headers, request.body)
+            )
+        try:
+            status = int(stream.readline().split()[1])
+        except (IndexError, ConnectionError):
+            stream.close()
+            upstream.close()
+            if reused:
+                return self.forward(request)
+            raise ConnectionResetError from None
+        headers = read_headers(stream)
+        body = b"" if request.method == "HEAD" else read_body(stream, headers)
+        if headers.pop("connection", "") == "close":
+            stream.close()
+            upstream.close()
+        else:
+            self.upstreams.append((upstream, stream))
+        return Reply(status, body, headers)
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Runs a command beside MinIO.")
+    parser.add_argument("--delay", type=float, default=0.0, help="seconds added to each request")
+    parser.add_argument("--fail", type=float, default=0.0, help="fraction of requests that fail")
+    parser.add_argument("command", nargs="+")
+    arguments = parser.parse_args()
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        del os.environ[name]
+    with S3Server(arguments.delay) as server:
+        if arguments.fail:
+            server.fail_at_random(arguments.fail)
+        status = subprocess.call(arguments.command, env=os.environ | server.environment())
+    return status if status >= 0 else 128 - status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
