@@ -255,6 +255,11 @@ const char *model_file_location(const model_file *file)
     return kv_location(file->store);
 }
 
+bool model_file_has_team(const model_file *file)
+{
+    return file->options.team != NULL;
+}
+
 bool model_file_is_writable(const model_file *file)
 {
     return file->writable;

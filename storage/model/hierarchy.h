@@ -28,6 +28,7 @@
 #include "common/map.h"
 #include "storage/model/attribute_hooks.h"
 #include "storage/model/link.h"
+#include "storage/model/team.h"
 #include "storage/zarr/consolidated.h"
 
 #include <sys/types.h>

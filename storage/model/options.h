@@ -10,6 +10,8 @@ typedef enum chunk_mode {
     CHUNKS_SHARD
 } chunk_mode;
 
+typedef struct model_team model_team;
+
 /* Owns nothing, so it copies by assignment. */
 typedef struct model_options {
     bool create_by_suffix;
@@ -24,6 +26,7 @@ typedef struct model_options {
     bool consolidated;
     bool mark;
     bool anonymous;
+    model_team *team; /* set by no word: see team.h */
 } model_options;
 
 /* NULL gives the defaults. An error names the word that is wrong. */

@@ -37,10 +37,10 @@ def test_a_writer_that_flushes_later_keeps_what_another_wrote(store, zarr_format
 
 def test_a_second_array_of_one_name_is_refused_and_harms_nothing(store):
     h5py.File(store, "w").close()
-    with pytest.raises(Exception, match="another program has created"):
-        with h5py.File(store, "r+") as file:
-            file.create_dataset("x", (2,), "i4")
-            other_writer(store, "file['x'] = [1.5]")
+    refusal = pytest.raises(Exception, match="another program has created")
+    with refusal, h5py.File(store, "r+") as file:
+        file.create_dataset("x", (2,), "i4")
+        other_writer(store, "file['x'] = [1.5]")
     assert zarr.open_group(store, mode="r")["x"][0] == 1.5
 
 
