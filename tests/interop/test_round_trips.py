@@ -1,0 +1,109 @@
+"""Real files go to a store and back with the usual tools, and come out as they do natively."""
+
+import csv
+import os
+import re
+import shutil
+
+import h5py
+import hdf5plugin
+import pytest
+from harness import assert_is_store, run
+from snapshot import assert_same
+
+PLUGINS = {"HDF5_PLUGIN_PATH": f"{os.environ['HDF5_PLUGIN_PATH']}:{hdf5plugin.PLUGIN_PATH}"}
+REFUSED = {"region-reference": "region references"}
+
+
+def round_trip_files(corpus, kind):
+    with open(corpus / "expected.tsv", newline="") as table:
+        rows = csv.DictReader(table, delimiter="\t")
+        return [row for row in rows if row["reader"] == "roundtrip" and row["kind"] == kind]
+
+
+def tool(*command, connector="zarr", **options):
+    return run(*command, connector=connector, env=PLUGINS, **options)
+
+
+def dump(command, path, connector):
+    """Without the file's name, and the addresses that references print as."""
+    text = tool(*command, path.name, connector=connector, cwd=path.parent).stdout
+    return re.sub(r"\b(DATASET|GROUP|DATATYPE) \d+ ", r"\1 ", text.partition("\n")[2])
+
+
+def compare(first, second, connector):
+    """Fails on a difference, and gives the objects that could not be compared."""
+    return tool("h5diff", "-c", first, second, connector=connector).stdout
+
+
+def stages(original, work):
+    """Each in its own directory, beside the files that its external links name."""
+    paths = [work / stage / "copy" for stage in ("store", "back", "native", "native_back")]
+    for path in paths:
+        path.parent.mkdir(parents=True)
+        for linked in original.parent.glob(f"{original.stem}_ext.*"):
+            shutil.copy(linked, path.parent)
+    return paths
+
+
+def check_round_trip(original, work, copier, printer):
+    store, back, native, native_back = stages(original, work)
+    tool(copier, original, store)
+    assert_is_store(store)
+    tool(copier, store, back, connector="zarr create=suffix")
+    assert back.is_file()
+    tool(copier, original, native, connector=None)
+    tool(copier, native, native_back, connector=None)
+
+    # nccopy rewrites bookkeeping attributes, so its native copy stands for the original.
+    first = original if copier == "h5repack" else shutil.copy(native, work / "first")
+    assert compare(first, store, "zarr") == compare(first, native, None)
+    assert compare(store, back, "zarr") == compare(native, native_back, None)
+    assert dump(printer, store, "zarr") == dump(printer, native, None)
+    assert dump(printer, back, None) == dump(printer, native_back, None)
+
+
+def check_all(corpus, tmp_path, subtests, kind, copier, printer):
+    rows = round_trip_files(corpus, kind)
+    assert rows
+    for number, row in enumerate(rows):
+        if not REFUSED.keys() & row["features"].split():
+            with subtests.test(row["store"]):
+                check_round_trip(corpus / row["store"], tmp_path / str(number), copier, printer)
+
+
+def test_hdf5_files_survive_h5repack_to_a_store_and_back(corpus, tmp_path, subtests):
+    check_all(corpus, tmp_path, subtests, "hdf5", "h5repack", ["h5dump"])
+
+
+def test_netcdf_files_survive_nccopy_to_a_store_and_back(corpus, tmp_path, subtests):
+    check_all(corpus, tmp_path, subtests, "netcdf4", "nccopy", ["ncdump"])
+
+
+def test_h5repack_fails_on_a_refused_feature(corpus, tmp_path):
+    rows = round_trip_files(corpus, "hdf5")
+    refused = [(row, REFUSED[f]) for row in rows for f in row["features"].split() if f in REFUSED]
+    assert refused
+    for number, (row, message) in enumerate(refused):
+        command = [
+            "h5repack",
+            "--enable-error-stack",
+            corpus / row["store"],
+            tmp_path / str(number),
+        ]
+        result = tool(*command, check=False)
+        assert result.returncode != 0
+        assert message in result.stderr
+
+
+@pytest.mark.parametrize("name", ["pyfive/dim_scales.hdf5", "jhdf/compound_datasets_earliest.hdf5"])
+def test_h5copy_takes_a_whole_file_to_a_store_and_back(corpus, tmp_path, name):
+    original, store, back = corpus / "hdf5" / name, tmp_path / "a.zarr", tmp_path / "back.h5"
+    tool("h5copy", "-p", "-i", original, "-o", store, "-s", "/", "-d", "/in/here")
+    assert_is_store(store)
+    command = ["h5copy", "-i", store, "-o", back, "-s", "/in/here", "-d", "/out"]
+    tool(*command, connector="zarr create=suffix")
+    assert back.is_file()
+    with h5py.File(original) as first, h5py.File(store) as second, h5py.File(back) as third:
+        assert_same(second["in/here"], first)
+        assert_same(third["out"], first)
