@@ -66,6 +66,13 @@ static void run_step(step_action step, size_t source_size, strided_copy copy)
                     copy.destination + i * copy.destination_stride);
 }
 
+static void swap_in_place(uint8_t *values, size_t size, size_t count)
+{
+    uint8_t value[sizeof(uint64_t)];
+    for (; count > 0; count--, values += size)
+        convert_one(STEP_SWAP, size, memcpy(value, values, size), values);
+}
+
 static int run_library(conversion_context *context, const conversion_plan *plan, strided_copy copy,
                        error_report *error)
 {
@@ -81,12 +88,16 @@ static int run_library(conversion_context *context, const conversion_plan *plan,
 
     copy_elements((strided_copy){copy.source, copy.source_stride, values, from->size, copy.count},
                   from->size);
+    if (!writing && plan->swaps)
+        swap_in_place(values, from->size, copy.count);
     if (!writing && value_utf32_to_utf8(from, values, copy.count, error) < 0)
         return -1;
     if (H5Tconvert(writing ? plan->memory_id : plan->stored_id,
                    writing ? plan->stored_id : plan->memory_id, copy.count, values, background,
                    context->transfer_list) < 0)
         return error_from_hdf5(error, "datatype conversion failed");
+    if (writing && plan->swaps)
+        swap_in_place(values, to->size, copy.count);
     if (writing && value_utf8_to_utf32(to, values, copy.count, error) < 0)
         return -1;
     copy_elements(

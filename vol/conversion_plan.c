@@ -56,7 +56,9 @@ static int build_library_call(const conversion_context *context, conversion_plan
                               error_report *error)
 {
     plan->action = PLAN_LIBRARY;
-    if (type_to_hdf5(plan->stored, &plan->stored_id, error) < 0 ||
+    /* How HDF5 rounds and clamps depends on the byte orders. */
+    plan->swaps = plan->stored->kind <= TYPE_FLOAT && plan->stored->order != plan->declared->order;
+    if (type_to_hdf5(plan->swaps ? plan->declared : plan->stored, &plan->stored_id, error) < 0 ||
         type_to_hdf5(plan->memory, &plan->memory_id, error) < 0)
         return -1;
     hid_t source = context->writing ? plan->memory_id : plan->stored_id;
@@ -70,6 +72,10 @@ static int build_library_call(const conversion_context *context, conversion_plan
     H5E_END_TRY
     return function ? 0 : no_conversion(error);
 }
+
+static int build(const conversion_context *context, const model_type *declared,
+                 const model_type *stored, const model_type *memory, conversion_plan *plan,
+                 error_report *error);
 
 static int add_parts(conversion_plan *plan, plan_action action, size_t count, error_report *error)
 {
@@ -97,7 +103,8 @@ static int build_members(const conversion_context *context, conversion_plan *pla
         const type_member *memory = matching_member(plan->memory, i, stored->name);
         conversion_plan *part = &plan->parts[i];
         part->stored = type_stored(stored->type);
-        if (memory && plan_build(context, stored->type, memory->type, part, error) < 0)
+        if (memory && build(context, plan->declared->members[i].type, stored->type, memory->type,
+                            part, error) < 0)
             return error_wrap(error, "member \"%s\"", stored->name);
         part->stored_offset = stored->offset;
         part->memory_offset = memory ? memory->offset : 0;
@@ -113,7 +120,8 @@ static int build_over_base(const conversion_context *context, plan_action action
                            conversion_plan *plan, error_report *error)
 {
     if (add_parts(plan, action, 1, error) < 0 ||
-        plan_build(context, plan->stored->base, plan->memory->base, plan->parts, error) < 0)
+        build(context, plan->declared->base, plan->stored->base, plan->memory->base, plan->parts,
+              error) < 0)
         return -1;
     plan->fills_stored = plan->parts->fills_stored;
     plan->fills_memory = action == PLAN_SEQUENCE || plan->parts->fills_memory;
@@ -131,10 +139,12 @@ static bool are_like_arrays(const model_type *a, const model_type *b)
            memcmp(a->axes, b->axes, a->rank * sizeof *a->axes) == 0;
 }
 
-int plan_build(const conversion_context *context, const model_type *stored,
-               const model_type *memory, conversion_plan *plan, error_report *error)
+static int build(const conversion_context *context, const model_type *declared,
+                 const model_type *stored, const model_type *memory, conversion_plan *plan,
+                 error_report *error)
 {
     stored = type_stored(stored);
+    plan->declared = declared;
     plan->stored = stored;
     plan->memory = memory;
     plan->fills_memory = plan->fills_stored = true;
@@ -153,6 +163,12 @@ int plan_build(const conversion_context *context, const model_type *stored,
     else
         return stored->variable ? no_conversion(error) : build_library_call(context, plan, error);
     return 0;
+}
+
+int plan_build(const conversion_context *context, const model_type *stored,
+               const model_type *memory, conversion_plan *plan, error_report *error)
+{
+    return build(context, stored, stored, memory, plan, error);
 }
 
 void plan_clear(conversion_plan *plan)

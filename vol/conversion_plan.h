@@ -20,13 +20,15 @@ typedef enum plan_action {
 /* Borrows its types. */
 typedef struct conversion_plan {
     plan_action action;
-    const model_type *stored; /* a fixed-size one is the stored layout itself */
+    const model_type *declared;
+    const model_type *stored; /* the same, as packing has laid it out */
     const model_type *memory;
     size_t stored_offset; /* both within the compound that this is a member of */
     size_t memory_offset;
     step_action step;
     hid_t stored_id; /* of PLAN_LIBRARY; 0 until made */
     hid_t memory_id;
+    bool swaps; /* `stored_id` has the declared byte order, and packing has changed that */
     struct conversion_plan *parts; /* one for each stored member, or one for the base */
     size_t part_count;
     bool fills_memory;

@@ -114,8 +114,7 @@ static void fill_leaf(hid_t type, uint8_t *element, uint64_t *seed)
         const char *text = texts[random_below(seed, 5)];
         memcpy(element, &(char *){text ? strdup(text) : NULL}, sizeof text);
     } else if (kind == H5T_INTEGER || kind == H5T_FLOAT) {
-        /* Exact in a half float, whose rounding depends on the byte order of its source. */
-        long double number = ((long double)random_below(seed, 2000) - 600) / 4;
+        long double number = ((long double)random_below(seed, 4000) - 1000) / 8;
         must(H5Tconvert(H5T_NATIVE_LDOUBLE, type, 1, &number, NULL, H5P_DEFAULT));
         memcpy(element, &number, size);
     } else if (kind == H5T_ENUM) {
