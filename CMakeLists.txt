@@ -42,24 +42,27 @@ add_layer(model DIRECTORY storage/model ABOVE gather)
 add_layer(vol DIRECTORY vol ABOVE model USES hdf5 blosc zstd m)
 target_include_directories(layer_vol PUBLIC vol/include)
 
-add_library(h5vol_zarr SHARED $<TARGET_OBJECTS:layer_vol>)
-target_link_libraries(h5vol_zarr PRIVATE layer_model dependency_hdf5 dependency_blosc dependency_zstd m)
+function(add_plugin target tree)
+  add_library(${target} SHARED ${ARGN})
+  target_link_libraries(${target} PRIVATE layer_vol layer_model)
+  # HDF5 unloads plugins, but exit and thread destructors of ours may still be due.
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME h5vol_zarr
+                        LIBRARY_OUTPUT_DIRECTORY ${tree}/${VOL_ZARR_PLUGIN_DIR})
+endfunction()
+
+add_plugin(h5vol_zarr ${PROJECT_BINARY_DIR})
 target_include_directories(h5vol_zarr INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/vol/include>
                                                 $<INSTALL_INTERFACE:include>)
-# HDF5 unloads plugins, but exit and thread destructors of ours may still be due.
-target_link_options(h5vol_zarr PRIVATE LINKER:-z,nodelete)
-set_target_properties(h5vol_zarr PROPERTIES LINKER_LANGUAGE C
-                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${VOL_ZARR_PLUGIN_DIR})
 
+# The plugin exports none of its own helpers, so the command has a copy of the one that it needs.
 file(GLOB_RECURSE h5zarr_sources CONFIGURE_DEPENDS tools/h5zarr/*.c)
-if(h5zarr_sources)
-  add_executable(h5zarr ${h5zarr_sources})
-  target_include_directories(h5zarr PRIVATE tools/h5zarr
-                             $<TARGET_PROPERTY:layer_vol,INTERFACE_INCLUDE_DIRECTORIES>)
-  file(GLOB report_source CONFIGURE_DEPENDS vol/report.c)
-  target_sources(h5zarr PRIVATE ${report_source})
-  target_link_libraries(h5zarr PRIVATE h5vol_zarr layer_model dependency_hdf5_hl dependency_hdf5 m)
-endif()
+add_executable(h5zarr ${h5zarr_sources} vol/report.c)
+target_include_directories(h5zarr PRIVATE tools/h5zarr
+                           $<TARGET_PROPERTY:layer_vol,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(h5zarr PRIVATE h5vol_zarr layer_model dependency_hdf5_hl dependency_hdf5 m)
+
+include(cmake/Install.cmake)
 
 if(VOL_ZARR_TESTS)
   enable_testing()

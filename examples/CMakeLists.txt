@@ -9,3 +9,4 @@ import_library(netcdf netcdf.h)
 
 add_example(weather dependency_hdf5)
 add_example(netcdf_rain dependency_netcdf)
+add_example(index_lists h5vol_zarr dependency_hdf5)

@@ -43,7 +43,7 @@ set(PYTEST ${PYTHON} -m pytest -q -rs -p no:cacheprovider)
 
 function(add_client_test name label)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
-  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 900
+  set_tests_properties(${name} PROPERTIES LABELS "${label}" TIMEOUT 900
     ENVIRONMENT "${TEST_ENVIRONMENT}"
     ENVIRONMENT_MODIFICATION
     "PATH=path_list_prepend:${CLIENT_PROGRAMS};PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin")
@@ -65,6 +65,16 @@ else()
   set(ON_MINIO ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/support/s3_server.py --
                env VOL_ZARR_TEST_URL=s3://test)
   add_client_test(s3_interop s3 ${ON_MINIO} ${PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/interop)
+
+  add_plugin(faulty_plugin ${PROJECT_BINARY_DIR}/faulty fault/fault_store.c)
+  foreach(wrapped kv_open malloc calloc realloc reallocarray strdup strndup)
+    target_link_options(faulty_plugin PRIVATE LINKER:--wrap=${wrapped})
+  endforeach()
+  set(FAULT_TESTS HDF5_PLUGIN_PATH=${PROJECT_BINARY_DIR}/faulty/${VOL_ZARR_PLUGIN_DIR}
+                  ${PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/fault)
+  add_client_test(fault fault env ${FAULT_TESTS})
+  add_client_test(s3_fault "s3;fault" ${ON_MINIO} ${FAULT_TESTS})
+
   foreach(program IN LISTS vol_programs)
     add_client_test(s3_${program} s3 ${ON_MINIO} HDF5_VOL_CONNECTOR=zarr $<TARGET_FILE:${program}>)
   endforeach()

@@ -57,7 +57,8 @@ def _open(name, mode, access, creation):
 def store_file(name, mode="r", options="", creation=None):
     """Like h5py.File, with connector options."""
     access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
-    assert ctypes.CDLL(str(PLUGIN)).H5Pset_fapl_zarr(hid_t(access.id), options.encode()) == 0
+    if ctypes.CDLL(str(PLUGIN)).H5Pset_fapl_zarr(hid_t(access.id), options.encode()) < 0:
+        raise OSError("H5Pset_fapl_zarr failed")
     return _open(name, mode, access, creation)
 
 

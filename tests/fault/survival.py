@@ -1,0 +1,128 @@
+"""What a store may hold after a workload was cut short. Native HDF5 says what each step does."""
+
+from dataclasses import dataclass
+
+import h5py
+import numpy as np
+import zarr
+from harness import native_file, store_file
+from workloads import CHUNK, FILL, Session, flush, new_dataset, prepare, values
+
+
+@dataclass
+class Array:
+    values: np.ndarray
+    attributes: dict
+
+    def padded(self, rows):
+        result = np.full((rows, self.values.shape[1]), FILL)
+        result[: len(self.values)] = self.values[:rows]
+        return result
+
+
+def hdf5_view(file):
+    arrays = {}
+
+    def visit(name, node):
+        if isinstance(node, h5py.Dataset):
+            arrays[name] = Array(node[...], dict(node.attrs))
+
+    file.visititems(visit)
+    return arrays
+
+
+def zarr_view(store, **options):
+    members = zarr.open_group(store, mode="r", **options).members(max_depth=None)
+    return {n: Array(a[...], dict(a.attrs)) for n, a in members if isinstance(a, zarr.Array)}
+
+
+def native_states(steps, path):
+    """The state before the first step, and after each."""
+    with native_file(path, "w") as file:
+        prepare(file)
+    session = Session(lambda mode: native_file(path, mode))
+    states = [hdf5_view(session.file)]
+    for step in steps:
+        step(session)
+        states.append(hdf5_view(session.file))
+    session.file.close()
+    return states
+
+
+def versions_from_shape(name, found, states):
+    """The array in the first state that has the shape found, and in the later ones."""
+    versions = [state[name] for state in states if name in state]
+    shapes = [version.values.shape for version in versions]
+    assert found.values.shape in shapes, f"{name} should not be there with {found.values.shape}"
+    return versions[shapes.index(found.values.shape) :]
+
+
+def check_array(name, found, states):
+    versions = versions_from_shape(name, found, states)
+    rows, columns = found.values.shape
+    for row in range(0, rows, CHUNK[0]):
+        for column in range(0, columns, CHUNK[1]):
+            chunk = np.s_[row : row + CHUNK[0], column : column + CHUNK[1]]
+            assert any((v.padded(rows)[chunk] == found.values[chunk]).all() for v in versions), (
+                f"the chunk of {name} at {row}, {column} is torn, lost, or behind its metadata"
+            )
+    assert found.attributes in [state[name].attributes for state in states if name in state]
+
+
+def check_view(view, states, renames):
+    for name, found in view.items():
+        check_array(name, found, states)
+    for name in states[0]:
+        assert name in view or any(name not in state for state in states), f"{name} is lost"
+        for old, new in renames:
+            if f"{name}/".startswith(f"{old}/"):
+                assert name in view or new + name[len(old) :] in view, f"{name} is lost in a move"
+
+
+def check_next_writer(store, options, states, names):
+    """It finds nothing that was deleted or cut off, and all that it writes is kept."""
+    rows = 12
+    with store_file(store, "r+", options) as file:
+        view = hdf5_view(file)
+        for name in names:
+            if name in view:
+                check_array(name, view[name], states)
+                start = len(view[name].values)
+                file[name].resize(rows, axis=0)
+                unflushed = versions_from_shape(name, view[name], states)[1:]
+            else:
+                new_dataset(file, name, rows)
+                start, unflushed = 0, []
+            allowed = [np.full_like(values(0, rows), FILL), *(v.padded(rows) for v in unflushed)]
+            matches = np.array(allowed)[:, start:] == file[name][start:]
+            assert matches.any(axis=0).all(), f"deleted data of {name} came back"
+            file[name][...] = values(99, rows)
+    view = zarr_view(store, use_consolidated=True)
+    assert sorted(view) == sorted(names)
+    assert all(np.array_equal(array.values, values(99, rows)) for array in view.values())
+
+
+def half_done(before, after):
+    """A step whose create or resize succeeded, and whose write reported a failure."""
+    empty = Array(values(0, 0), {})
+    pairs = {name: (before.get(name, empty), array) for name, array in after.items()}
+    return {
+        n: Array(old.padded(len(new.values)), old.attributes) for n, (old, new) in pairs.items()
+    }
+
+
+def check_survival(store, options, steps, states, done, closed_after_error=False):
+    """`done` steps had returned; one more than all of them means that the close had too."""
+    flushes = [at + 1 for at, step in enumerate(steps[:done]) if step is flush]
+    owed = len(steps) if done > len(steps) else max(flushes, default=0)
+    possible = states[owed : done + 2]
+    if closed_after_error and done < len(steps):
+        possible.insert(-1, half_done(*possible[-2:]))
+    renames = [step.renames for step in steps[owed : done + 1] if hasattr(step, "renames")]
+
+    check_view(zarr_view(store, use_consolidated=False), possible, renames)
+    # A move takes the old name out of the consolidated metadata before the new one is there.
+    check_view(zarr_view(store), possible, [])
+    with store_file(store, "r") as file:
+        check_view(hdf5_view(file), possible, renames)
+    check_next_writer(store, options, possible, {name for state in states for name in state})

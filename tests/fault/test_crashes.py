@@ -1,0 +1,131 @@
+"""Invariants 1, 3, 4 and 5, with a writer that fails or dies at each point of a workload."""
+
+import ctypes
+import itertools
+import mmap
+import os
+import random
+import signal
+import time
+import traceback
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from harness import PLUGIN, store_file
+from survival import check_survival, native_states
+from workloads import WORKLOADS, Session, prepare
+
+MODES = {"stop": 1, "fail_once": 2, "fail_from_then_on": 3, "fail_allocation": 4}
+HDF5_ERRORS = (OSError, RuntimeError, KeyError, ValueError, MemoryError)
+KILL_ROUNDS = int(os.environ.get("VOL_ZARR_KILL_ROUNDS", 14))
+ALLOCATION_STEP = int(os.environ.get("VOL_ZARR_ALLOCATION_STEP", 53))
+
+# A crash may leave chunks with no metadata, which zarr-python remarks on.
+pytestmark = pytest.mark.filterwarnings("ignore:Object at", "ignore:.*fork:DeprecationWarning")
+
+
+class Writer:
+    """Runs a workload on a fresh store, in a child that shares its progress with us."""
+
+    def __init__(self, store, options, steps, mode=None, nth=0):
+        with store_file(store, "w", options) as file:
+            prepare(file)
+        self.shared = np.frombuffer(mmap.mmap(-1, 16), np.int64)
+        self.pid = os.fork()
+        if self.pid == 0:
+            try:
+                flag = ctypes.c_void_p(self.shared[1:].ctypes.data)
+                ctypes.CDLL(str(PLUGIN)).fault_arm(MODES.get(mode, 0), ctypes.c_long(nth), flag)
+                self.work(store, options, steps)
+                os._exit(0)
+            finally:
+                traceback.print_exc()
+                os._exit(1)
+
+    def work(self, store, options, steps):
+        session = None
+        try:
+            session = Session(lambda mode: store_file(store, mode, options))
+            for step in [*steps, lambda session: session.file.close()]:
+                step(session)
+                self.shared[0] += 1
+        except HDF5_ERRORS:
+            if not self.fault_fired:
+                raise
+            with suppress(*HDF5_ERRORS):
+                if session:
+                    session.file.close()
+
+    @property
+    def done(self):
+        return int(self.shared[0])
+
+    @property
+    def fault_fired(self):
+        return bool(self.shared[1])
+
+    def wait(self):
+        return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+
+
+def check_every_point(store, tmp_path, options, workload, mode, step=1):
+    steps = WORKLOADS[workload]
+    states = native_states(steps, tmp_path / "native.h5")
+    for nth in itertools.count(1, step):
+        writer = Writer(f"{store}{nth}", options, steps, mode, nth)
+        status = writer.wait()
+        try:
+            assert status == (-signal.SIGKILL if mode == "stop" and writer.fault_fired else 0)
+            check_survival(f"{store}{nth}", options, steps, states, writer.done, status == 0)
+        except Exception as error:
+            error.add_note(f"{mode} at operation {nth}, after {writer.done} steps")
+            raise
+        if not writer.fault_fired:
+            assert nth > 1 and writer.done == len(steps) + 1
+            return
+
+
+@pytest.mark.parametrize("workload", WORKLOADS)
+def test_store_survives_a_stop_at_every_operation(store, tmp_path, workload):
+    check_every_point(store, tmp_path, "", workload, "stop")
+
+
+@pytest.mark.parametrize("workload", ["overwrite", "append", "shrink_and_regrow"])
+def test_shards_survive_a_stop_at_every_operation(tmp_path, workload):
+    check_every_point(str(tmp_path / "s"), tmp_path, "chunks=shard", workload, "stop")
+
+
+@pytest.mark.parametrize("workload", WORKLOADS)
+@pytest.mark.parametrize("mode", ["fail_once", "fail_from_then_on"])
+def test_failed_operation_is_reported_or_made_good(tmp_path, workload, mode):
+    check_every_point(str(tmp_path / "s"), tmp_path, "", workload, mode)
+
+
+@pytest.mark.parametrize("workload", WORKLOADS)
+def test_failed_allocation_is_reported_or_made_good(tmp_path, workload):
+    check_every_point(
+        str(tmp_path / "s"), tmp_path, "", workload, "fail_allocation", ALLOCATION_STEP
+    )
+
+
+def test_store_survives_kill_at_random_moments(store, tmp_path):
+    plans = []
+    for name, steps in WORKLOADS.items():
+        writer = Writer(f"{store}{name}", "", steps)
+        start = time.perf_counter()
+        assert writer.wait() == 0
+        plans.append((steps, time.perf_counter() - start, native_states(steps, tmp_path / name)))
+
+    moments = random.Random(1)
+    cut_short = 0
+    for number in range(KILL_ROUNDS):
+        steps, duration, states = plans[number % len(plans)]
+        options = moments.choice(["", "chunks=shard"])
+        writer = Writer(f"{store}{number}", options, steps)
+        time.sleep(moments.uniform(0, duration))
+        os.kill(writer.pid, signal.SIGKILL)
+        assert writer.wait() in (0, -signal.SIGKILL)
+        check_survival(f"{store}{number}", options, steps, states, writer.done)
+        cut_short += writer.done <= len(steps)
+    print(f"{cut_short} of {KILL_ROUNDS} kills came before the close had returned")
