@@ -18,7 +18,10 @@ enum {
     FLAGS_ZLIB = BLOSC_ZLIB_FORMAT << 5,
     MOST_STREAMS = 16,
     SHORTEST_SPLIT_STREAM = 128,
-    STREAM_SIZE = 128 << 10
+    STREAM_SIZE = 128 << 10,
+    DEFLATE_WINDOW = 32 << 10,
+    PIECE_SIZE = 8 << 10,
+    PROBE_SIZE = 6
 };
 
 typedef struct layout {
@@ -98,6 +101,33 @@ expand_result blosc_zlib_expand(struct codec_contexts *contexts, byte_view input
     return EXPAND_DONE;
 }
 
+/* Whether two of the bytes are about as unlikely to be equal as two random ones. */
+static bool is_even(const uint8_t *piece)
+{
+    uint32_t counts[256] = {0}, squares = 0;
+    for (size_t i = 0; i < PIECE_SIZE; i++)
+        counts[piece[i]]++;
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        squares += counts[i] * counts[i];
+    return squares <= PIECE_SIZE * PIECE_SIZE / 220; /* 7.8 bits a byte */
+}
+
+/* The low bytes of measured values are noise, on which deflate is slowest and gains nothing. It
+ * gains only from uneven bytes or from repeats, so each piece is probed for both. */
+static bool is_noise(const uint8_t *stream, size_t size)
+{
+    if (size < PIECE_SIZE)
+        return false;
+    for (size_t start = 0; start < size; start += PIECE_SIZE) {
+        size_t end = start + PIECE_SIZE < size ? start + PIECE_SIZE : size;
+        size_t probe = end - PROBE_SIZE, window = probe < DEFLATE_WINDOW ? probe : DEFLATE_WINDOW;
+        if (!is_even(stream + end - PIECE_SIZE) ||
+            memmem(stream + probe - window, window, stream + probe, PROBE_SIZE))
+            return false;
+    }
+    return true;
+}
+
 /* Appends to `output`, within its capacity. */
 static bool compress_streams(struct libdeflate_compressor *deflater, byte_view block,
                              size_t streams, byte_buffer *output)
@@ -108,8 +138,9 @@ static bool compress_streams(struct libdeflate_compressor *deflater, byte_view b
             return false;
         uint8_t *target = output->data + output->size + 4;
         size_t room = output->capacity - output->size - 4;
-        size_t stored =
-            libdeflate_zlib_compress(deflater, stream, each, target, room < each ? room : each - 1);
+        /* A saving of under 2% is not worth inflating on every read. */
+        size_t worthwhile = each - each / 50 - 1;
+        size_t stored = is_noise(stream, each) ? 0 : libdeflate_zlib_compress(deflater, stream, each, target, room < worthwhile ? room : worthwhile);
         if (stored == 0 && room < each)
             return false;
         if (stored == 0)
