@@ -254,6 +254,7 @@ static int read_layout(const json *document, zarr_array *array, error_report *er
         return 0;
     if (error->kind == ERROR_NO_MEMORY)
         return -1;
+    array->is_invalid = error->kind == ERROR_CORRUPT;
     array->unsupported = strdup(error->message);
     return array->unsupported ? 0 : error_no_memory(error);
 }

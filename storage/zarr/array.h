@@ -41,6 +41,7 @@ typedef struct zarr_array {
     /* Why chunks cannot be decoded, naming the codec, type or grid; else NULL. With it only the
      * format, rank, shape and type can be relied on, and the type may be ZARR_UNKNOWN. */
     char *unsupported;
+    bool is_invalid; /* the cause is a fault in the document, not something that we lack */
 } zarr_array;
 
 /* Parses a zarr.json or a .zarray. */

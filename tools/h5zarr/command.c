@@ -73,15 +73,27 @@ int command_parse(int count, char **words, const command_flag *flags)
     return operands;
 }
 
-const char *command_connector_options(void)
+/* What follows our name in HDF5_VOL_CONNECTOR, or NULL. */
+static const char *connector_setting(void)
 {
-    static const char blanks[] = " \t\r\n";
+    static const char blanks[] = " \t\r\n", name[] = "zarr";
     const char *setting = getenv("HDF5_VOL_CONNECTOR");
     if (!setting)
-        return "";
+        return NULL;
     setting += strspn(setting, blanks);
     size_t length = strcspn(setting, blanks);
-    return length == strlen("zarr") && strncmp(setting, "zarr", length) == 0 ? setting + length : "";
+    return length == strlen(name) && strncmp(setting, name, length) == 0 ? setting + length : NULL;
+}
+
+bool command_connector_is_chosen(void)
+{
+    return connector_setting() != NULL;
+}
+
+const char *command_connector_options(void)
+{
+    const char *options = connector_setting();
+    return options ? options : "";
 }
 
 char *command_plugin_directory(error_report *error)

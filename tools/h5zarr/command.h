@@ -43,6 +43,8 @@ typedef struct command_flag {
  * front. Gives their number, or -1 after printing a usage error. `flags` may be NULL. */
 int command_parse(int count, char **words, const command_flag *flags);
 
+/* Whether HDF5_VOL_CONNECTOR names this connector. */
+bool command_connector_is_chosen(void);
 /* The options in HDF5_VOL_CONNECTOR when it names this connector, else "". */
 const char *command_connector_options(void);
 /* The directory that holds the plugin, found from this program's own place. From malloc. */

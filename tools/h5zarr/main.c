@@ -4,7 +4,7 @@
 #include <hdf5.h>
 #include <string.h>
 
-static const command *const commands[] = {&run_command, &link_command, &convert_command};
+static const command *const commands[] = {&run_command, &convert_command, &info_command, &check_command, &consolidate_command, &link_command, &doctor_command};
 
 static int print_help(void)
 {
@@ -40,7 +40,15 @@ static bool asks_for_help(const command *chosen, int count, char **words)
 static int print_command_help(const command *chosen)
 {
     fputs(chosen->help, stdout);
-    return EXIT_SUCCESS;
+    if (chosen != &run_command)
+        return EXIT_SUCCESS;
+    error_report error;
+    byte_buffer options = {0};
+    int status = options_help(&options, &error);
+    if (status == 0)
+        printf("\nOptions:\n%s", (char *)options.data);
+    buffer_free(&options);
+    return status < 0 ? command_fail(&error) : EXIT_SUCCESS;
 }
 
 static int dispatch(int count, char **words)

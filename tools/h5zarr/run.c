@@ -50,6 +50,8 @@ static int apply_options(int count, char **words)
     int code = 0;
     if (status < 0 || set_up_connector((char *)setting.data, &error) < 0)
         code = command_fail(&error);
+    else if (options_parse(command_connector_options(), &(model_options){0}, &error) < 0)
+        code = command_usage_error("%s", error.message);
     buffer_free(&setting);
     return code;
 }

@@ -1,0 +1,23 @@
+/* Every node below a group, read from the nodes' own documents. */
+#ifndef STORAGE_ZARR_TREE_H
+#define STORAGE_ZARR_TREE_H
+
+#include "storage/zarr/node.h"
+
+/* A group comes before its members. Damaged nodes are included, and so is each directory of a group
+ * that is no node. All zeros is empty. */
+typedef struct zarr_tree {
+    zarr_node *nodes;
+    size_t count;
+    size_t capacity;
+} zarr_tree;
+
+/* Fills an empty tree, a level at a time. The caller frees it, after a failure too. */
+MUST_CHECK int zarr_tree_read(kv_store *store, int format, const char *prefix, zarr_tree *tree,
+                              error_report *error);
+/* Adds a node that has only its prefix: `parent`, then `name` and a slash unless that is empty. */
+MUST_CHECK int zarr_tree_add(zarr_tree *tree, const char *parent, const char *name,
+                             error_report *error);
+void zarr_tree_free(zarr_tree *tree);
+
+#endif
