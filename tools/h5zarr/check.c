@@ -1,7 +1,8 @@
 /* Sorts a store's keys into chunks to decode, leftovers and the rest. */
 #include "check.h"
 #include "progress.h"
-#include "storage/zarr/array.h"
+#include "storage/model/file.h"
+#include "storage/model/name.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -51,6 +52,20 @@ static int check_temporary_files(checker *check, error_report *error)
     return status;
 }
 
+/* Opening for writing finishes a truncation. */
+static int check_truncation(checker *check, error_report *error)
+{
+    const named_store *store = &check->store;
+    model_file *file;
+    if (!store->is_truncated)
+        return 0;
+    if (check->clean && (model_file_open(kv_location(store->keys), true, &store->options, &file, error) < 0 ||
+                         model_file_release(file, error) < 0))
+        return -1;
+    check_report(check, FINDING_LEFTOVER, "all but zarr.json, from a truncation that was cut short");
+    return 0;
+}
+
 /* Whether an array that we create could have the key. */
 static bool is_our_chunk_key(const char *name, int format)
 {
@@ -71,7 +86,8 @@ static int check_directory(checker *check, const char *prefix, const kv_listing 
         check_report(check, FINDING_DAMAGED, "/%s has lost its metadata, of which the consolidated metadata has a copy", prefix);
         return 0;
     }
-    for (size_t i = 0; i < keys->count; i++) {
+    bool is_unlinked = strncmp(prefix, ORPHAN_PREFIX, strlen(ORPHAN_PREFIX)) == 0;
+    for (size_t i = 0; i < keys->count && !is_unlinked; i++) {
         const char *name = keys->entries[i].name;
         if (!is_our_chunk_key(name, check->store.format) && strcmp(name, ".zattrs") != 0) {
             check_report(check, FINDING_UNCHECKED, "/%s is neither a group nor an array", prefix);
@@ -186,7 +202,7 @@ static int run(int count, char **words)
     bool has_failed = store_open(words[0], check.clean, &check.store, &error) < 0 ||
                       store_read_tree(&check.store, false, &error) < 0 ||
                       check_consolidated(&check, &error) < 0 ||
-                      check_temporary_files(&check, &error) < 0 || check_nodes(&check, &error) < 0;
+                      check_truncation(&check, &error) < 0 || check_temporary_files(&check, &error) < 0 || check_nodes(&check, &error) < 0;
     store_close(&check.store);
     json_free(check.promised);
     if (has_failed)

@@ -10,6 +10,8 @@ static int consolidate(named_store *store, error_report *error)
     if (zarr_is_array(nodes->document))
         return error_set(error, ERROR_INVALID, "%s is one array, and only a group can be consolidated",
                          kv_location(store->keys));
+    if (store->is_truncated)
+        return error_set(error, ERROR_CORRUPT, "%s was being truncated; h5zarr check --clean finishes that", kv_location(store->keys));
     /* A copy without a damaged node would hide it from every reader that trusts the copy. */
     for (size_t i = 0; i < store->tree.count; i++)
         if (nodes[i].damage)

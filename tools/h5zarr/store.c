@@ -8,15 +8,15 @@
 static int open_keys(const location_info *location, bool writable, named_store *store,
                      error_report *error)
 {
-    model_options options;
+    model_options *options = &store->options;
     if (location->kind == LOCATION_MISSING)
         return error_set(error, ERROR_NOT_FOUND, "%s does not exist", location->target);
     if (location->kind == LOCATION_FILE)
         return error_set(error, ERROR_INVALID, "%s is a file, not a Zarr store", location->target);
-    if (options_parse(command_connector_options(), &options, error) < 0)
+    if (options_parse(command_connector_options(), options, error) < 0)
         return error_wrap(error, "HDF5_VOL_CONNECTOR");
-    kv_settings settings = {.writable = writable, .sync = options.sync,
-                            .anonymous = options.anonymous, .connections = options.connections};
+    kv_settings settings = {.writable = writable, .sync = options->sync,
+                            .anonymous = options->anonymous, .connections = options->connections};
     return kv_open(location->target, &settings, &store->keys, error);
 }
 
@@ -28,6 +28,8 @@ static int read_root(named_store *store, error_report *error)
     for (store->format = 3; store->format >= 2; store->format--) {
         if (zarr_nodes_read(store->keys, store->format, root, 1, error) < 0)
             return -1;
+        const json *hints = json_get(json_get(root->document, "attributes"), "_nc_hdf5");
+        store->is_truncated = json_is_true(json_get(hints, "clearing"));
         if (root->document || root->damage)
             return 0;
     }
@@ -68,7 +70,9 @@ int store_read_tree(named_store *store, bool may_trust, error_report *error)
 {
     consolidated_copy copy = {.store = store->keys, .format = store->format, .prefix = ""};
     json *entries = NULL;
-    int status = may_trust && kv_is_remote(store->keys) ? consolidated_read(&copy, &entries, error) : 0;
+    if (store->is_truncated)
+        return 0;
+    int status = may_trust && store->options.consolidated && kv_is_remote(store->keys) ? consolidated_read(&copy, &entries, error) : 0;
     if (entries) {
         status = add_entries(&store->tree, entries, error);
     } else if (status == 0) {

@@ -2,11 +2,14 @@
 #ifndef TOOLS_H5ZARR_STORE_H
 #define TOOLS_H5ZARR_STORE_H
 
+#include "storage/model/options.h"
 #include "storage/zarr/tree.h"
 
 typedef struct named_store {
     kv_store *keys;
     int format;
+    model_options options;
+    bool is_truncated; /* a truncation was cut short: the root is all that it holds */
     zarr_tree tree; /* the root alone, until store_read_tree */
 } named_store;
 
