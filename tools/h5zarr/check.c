@@ -59,17 +59,21 @@ static int check_truncation(checker *check, error_report *error)
     model_file *file;
     if (!store->is_truncated)
         return 0;
-    if (check->clean && (model_file_open(kv_location(store->keys), true, &store->options, &file, error) < 0 ||
-                         model_file_release(file, error) < 0))
+    if (check->clean &&
+        (model_file_open(kv_location(store->keys), true, &store->options, &file, error) < 0 ||
+         model_file_release(file, error) < 0))
         return -1;
-    check_report(check, FINDING_LEFTOVER, "all but zarr.json, from a truncation that was cut short");
+    check_report(check, FINDING_LEFTOVER,
+                 "all but zarr.json, from a truncation that was cut short");
     return 0;
 }
 
 /* Whether an array that we create could have the key. */
 static bool is_our_chunk_key(const char *name, int format)
 {
-    zarr_array array = {.key_has_prefix = format == 3, .key_separator = format == 3 ? '/' : '.', .rank = format == 2};
+    zarr_array array = {.key_has_prefix = format == 3,
+                        .key_separator = format == 3 ? '/' : '.',
+                        .rank = format == 2};
     for (const char *at = name; *at; at++)
         array.rank += *at == array.key_separator;
     uint64_t position[MAX_RANK];
@@ -83,7 +87,9 @@ static int check_directory(checker *check, const char *prefix, const kv_listing 
     if (keys->count == 0)
         return 0;
     if (json_get(check->promised, prefix)) {
-        check_report(check, FINDING_DAMAGED, "/%s has lost its metadata, of which the consolidated metadata has a copy", prefix);
+        check_report(check, FINDING_DAMAGED,
+                     "/%s has lost its metadata, of which the consolidated metadata has a copy",
+                     prefix);
         return 0;
     }
     bool is_unlinked = strncmp(prefix, ORPHAN_PREFIX, strlen(ORPHAN_PREFIX)) == 0;
@@ -103,7 +109,8 @@ static int check_directory(checker *check, const char *prefix, const kv_listing 
 static bool is_inside(const zarr_array *array, const uint64_t *position)
 {
     for (unsigned axis = 0; axis < array->rank; axis++)
-        if (array->shape[axis] == 0 || position[axis] > (array->shape[axis] - 1) / array->object_shape[axis])
+        if (array->shape[axis] == 0 ||
+            position[axis] > (array->shape[axis] - 1) / array->object_shape[axis])
             return false;
     return true;
 }
@@ -122,7 +129,8 @@ static int keep_chunks(checker *check, const char *prefix, contents *found, erro
             continue;
         }
         if (is_chunk && status == 0)
-            status = report_leftover(check, prefix, entry.name, "a chunk outside its array's shape", error);
+            status = report_leftover(check, prefix, entry.name, "a chunk outside its array's shape",
+                                     error);
         free(entry.name);
     }
     found->keys.count = kept;
@@ -130,10 +138,12 @@ static int keep_chunks(checker *check, const char *prefix, contents *found, erro
 }
 
 /* Reports why a node cannot be read, if so. Gives the array when it is one that can be. */
-static int check_document(checker *check, const zarr_node *node, zarr_array **array, error_report *error)
+static int check_document(checker *check, const zarr_node *node, zarr_array **array,
+                          error_report *error)
 {
-    int status = zarr_is_array(node->document) ? zarr_array_parse(node->document, array, error)
-                                               : zarr_group_check(node->document, check->store.format, error);
+    int status = zarr_is_array(node->document)
+                     ? zarr_array_parse(node->document, array, error)
+                     : zarr_group_check(node->document, check->store.format, error);
     if (status < 0 && error->kind == ERROR_NO_MEMORY)
         return -1;
     if (status < 0)
@@ -183,7 +193,8 @@ static int check_nodes(checker *check, error_report *error)
     progress_start("checking", total);
     for (size_t i = 0; i < tree->count; i++) {
         if (found[i].array && status == 0)
-            status = check_objects(check, found[i].array, tree->nodes[i].prefix, &found[i].keys, error);
+            status =
+                check_objects(check, found[i].array, tree->nodes[i].prefix, &found[i].keys, error);
         zarr_array_free(found[i].array);
         kv_listing_free(&found[i].keys);
     }
@@ -202,15 +213,17 @@ static int run(int count, char **words)
     bool has_failed = store_open(words[0], check.clean, &check.store, &error) < 0 ||
                       store_read_tree(&check.store, false, &error) < 0 ||
                       check_consolidated(&check, &error) < 0 ||
-                      check_truncation(&check, &error) < 0 || check_temporary_files(&check, &error) < 0 || check_nodes(&check, &error) < 0;
+                      check_truncation(&check, &error) < 0 ||
+                      check_temporary_files(&check, &error) < 0 || check_nodes(&check, &error) < 0;
     store_close(&check.store);
     json_free(check.promised);
     if (has_failed)
         return command_fail(&error);
     const uint64_t *found = check.findings;
-    printf("%" PRIu64 " chunks decoded; %" PRIu64 " damaged, %" PRIu64 " stale, %" PRIu64 " %s, %" PRIu64 " unchecked\n",
-           check.chunks, found[FINDING_DAMAGED], found[FINDING_STALE], found[FINDING_LEFTOVER],
-           check.clean ? "removed" : "leftover", found[FINDING_UNCHECKED]);
+    printf("%" PRIu64 " chunk%s decoded; %" PRIu64 " damaged, %" PRIu64 " stale, %" PRIu64
+           " %s, %" PRIu64 " unchecked\n",
+           check.chunks, check.chunks == 1 ? "" : "s", found[FINDING_DAMAGED], found[FINDING_STALE],
+           found[FINDING_LEFTOVER], check.clean ? "removed" : "leftover", found[FINDING_UNCHECKED]);
     return found[FINDING_DAMAGED] > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

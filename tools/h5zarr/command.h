@@ -22,9 +22,8 @@ typedef struct command {
     int (*run)(int count, char **words);
 } command;
 
-extern const command check_command, consolidate_command, doctor_command, info_command, link_command,
-    run_command;
-extern const command convert_command __attribute__((weak));
+extern const command check_command, consolidate_command, convert_command, doctor_command,
+    info_command, link_command, run_command;
 
 /* Each prints one line to standard error, and gives the exit code. */
 int command_fail(const error_report *error);

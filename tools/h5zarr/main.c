@@ -4,15 +4,16 @@
 #include <hdf5.h>
 #include <string.h>
 
-static const command *const commands[] = {&run_command, &convert_command, &info_command, &check_command, &consolidate_command, &link_command, &doctor_command};
+static const command *const commands[] = {&run_command,   &convert_command,     &info_command,
+                                          &check_command, &consolidate_command, &link_command,
+                                          &doctor_command};
 
 static int print_help(void)
 {
     puts("Usage: h5zarr COMMAND [ARGUMENT ...]\n\n"
          "Runs HDF5 and netCDF programs on Zarr stores, and looks after the stores.\n\nCommands:");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i])
-            printf("  %-13s%s\n", commands[i]->name, commands[i]->summary);
+        printf("  %-13s%s\n", commands[i]->name, commands[i]->summary);
     puts("\nExamples:\n"
          "  h5zarr run -- ./simulation out.zarr\n"
          "  h5zarr convert era5.nc era5.zarr\n"
@@ -59,11 +60,12 @@ static int dispatch(int count, char **words)
     if (wants_help && count == 1)
         return print_help();
     if (strcmp(words[0], "--version") == 0) {
-        printf("h5zarr %s (HDF5 %d.%d.%d)\n", VOL_ZARR_VERSION, H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE);
+        printf("h5zarr %s (HDF5 %d.%d.%d)\n", VOL_ZARR_VERSION, H5_VERS_MAJOR, H5_VERS_MINOR,
+               H5_VERS_RELEASE);
         return EXIT_SUCCESS;
     }
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (!commands[i] || strcmp(words[wants_help], commands[i]->name) != 0)
+        if (strcmp(words[wants_help], commands[i]->name) != 0)
             continue;
         if (wants_help || asks_for_help(commands[i], count - 1, words + 1))
             return print_command_help(commands[i]);

@@ -1,0 +1,279 @@
+"""Every codec against zarr-python and numcodecs: we read what they wrote, and they what we did."""
+
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+import h5py
+import numcodecs
+import numpy as np
+import pytest
+import zarr
+from numcodecs import blosc
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+
+SHAPE, CHUNKS = (23, 50), (12, 40)
+LITTLE = {"name": "bytes", "configuration": {"endian": "little"}}
+BIG = {"name": "bytes", "configuration": {"endian": "big"}}
+LZMA_FILTERS = [{"id": 3, "dist": 4}, {"id": 33, "preset": 1}]
+
+COMPRESSORS = [
+    {"id": "zstd", "level": 3, "checksum": True},
+    {"id": "gzip", "level": 0},
+    {"id": "gzip", "level": 9},
+    {"id": "zlib", "level": 1},
+    {"id": "lz4", "acceleration": 2},
+    {"id": "bz2", "level": 3},
+    {"id": "lzma"},
+    {"id": "lzma", "format": 2, "preset": 1},
+    {"id": "lzma", "format": 3, "filters": LZMA_FILTERS},
+    {"id": "crc32"},
+    {"id": "crc32", "location": "end"},
+    {"id": "crc32c"},
+    {"id": "adler32"},
+    {"id": "fletcher32"},
+    {"id": "shuffle", "elementsize": 4},
+    *(
+        {"id": "blosc", "cname": name, "clevel": 4, "shuffle": shuffle}
+        for name in ("zlib", "lz4", "zstd", "blosclz")
+        for shuffle in (-1, 0, 2)
+    ),
+]
+
+FILTERS = [
+    ("<i4", {"id": "delta", "dtype": "<i4"}),
+    ("<i8", {"id": "delta", "dtype": "<i8", "astype": "<i2"}),
+    ("<u2", {"id": "delta", "dtype": "<u2"}),
+    ("<f4", {"id": "delta", "dtype": "<f4"}),
+    (
+        "<f4",
+        {"id": "fixedscaleoffset", "offset": 1000.1, "scale": 7, "dtype": "<f4", "astype": "<i2"},
+    ),
+    (
+        "<f8",
+        {"id": "fixedscaleoffset", "offset": -3, "scale": 0.1, "dtype": "<f8", "astype": "|u1"},
+    ),
+    ("<f4", {"id": "fixedscaleoffset", "offset": 0.3, "scale": 1.7, "dtype": "<f4"}),
+    ("<f8", {"id": "quantize", "digits": 2, "dtype": "<f8"}),
+    ("<f4", {"id": "quantize", "digits": -1, "dtype": "<f4"}),
+    ("<f2", {"id": "bitround", "keepbits": 3}),
+    ("<f4", {"id": "bitround", "keepbits": 9}),
+    ("<f8", {"id": "bitround", "keepbits": 52}),
+]
+
+
+def label(value):
+    return "-".join(map(str, value.values())) if isinstance(value, dict) else None
+
+
+def named(name, **configuration):
+    return {"name": name, "configuration": configuration}
+
+
+def v3_name(codec):
+    return named(f"numcodecs.{codec['id']}", **{k: v for k, v in codec.items() if k != "id"})
+
+
+def sample(dtype, shape=SHAPE):
+    return np.random.default_rng(1).uniform(1, 2000, shape).astype(dtype)
+
+
+def create(root, shape=SHAPE, chunks=CHUNKS, zarr_format=3, **arguments):
+    group = zarr.open_group(root, mode="w", zarr_format=zarr_format)
+    return group.create_array("a", shape=shape, chunks=chunks, **arguments)
+
+
+def assert_agrees(root, array, values):
+    """Each side reads the other's chunks as zarr-python reads its own, lossy codecs included."""
+    ours = root.with_name("ours.zarr")
+    shutil.copytree(root, ours)
+    array[...] = values
+    expected = zarr.open_array(root / "a")[...]
+    with h5py.File(root) as file:
+        np.testing.assert_array_equal(file["a"][...], expected)
+    with h5py.File(ours, "r+") as file:
+        file["a"][...] = values
+    np.testing.assert_array_equal(zarr.open_array(ours / "a")[...], expected)
+
+
+@pytest.fixture
+def root(tmp_path):
+    return tmp_path / "theirs.zarr"
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+@pytest.mark.parametrize("codec", COMPRESSORS, ids=label)
+def test_compressors_and_checksums_agree_with_numcodecs(root, codec, zarr_format):
+    if zarr_format == 3 and codec["id"] == "crc32c":
+        compressor = {"name": "crc32c"}
+    else:
+        compressor = numcodecs.get_codec(codec) if zarr_format == 2 else v3_name(codec)
+    array = create(root, dtype="<i4", zarr_format=zarr_format, compressors=[compressor])
+    assert_agrees(root, array, sample("<i4"))
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+@pytest.mark.parametrize(("dtype", "codec"), FILTERS, ids=label)
+def test_filters_agree_with_numcodecs(root, dtype, codec, zarr_format):
+    chosen = numcodecs.get_codec(codec) if zarr_format == 2 else v3_name(codec)
+    array = create(root, dtype=dtype, zarr_format=zarr_format, filters=[chosen])
+    assert_agrees(root, array, sample(dtype))
+
+
+def test_version_2_filters_see_fortran_order_and_big_endian_bytes(root):
+    filters = [numcodecs.Delta(">i4", ">i2"), numcodecs.Shuffle(2)]
+    array = create(root, dtype=">i4", zarr_format=2, order="F", filters=filters)
+    assert_agrees(root, array, sample(">i4"))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "offset", "scale"), [("f4", 0.1, 3.3), ("f2", 5, 0.5), ("i4", 9, -3), ("u8", 0, 7)]
+)
+def test_scale_offset_agrees_with_zarr_python(root, dtype, offset, scale):
+    filters = [named("scale_offset", offset=offset, scale=scale)]
+    assert_agrees(root, create(root, dtype=dtype, filters=filters, serializer=BIG), sample(dtype))
+
+
+def test_nested_transposed_shards_agree_with_zarr_python(root):
+    inner = named(
+        "sharding_indexed",
+        chunk_shape=[5, 3],
+        codecs=[BIG, named("gzip", level=1)],
+        index_codecs=[BIG],
+    )
+    outer = named(
+        "sharding_indexed",
+        chunk_shape=[20, 6],
+        codecs=[inner],
+        index_codecs=[LITTLE, {"name": "crc32c"}],
+        index_location="start",
+    )
+    array = create(
+        root,
+        dtype="f8",
+        chunks=(60, 60),
+        fill_value=7,
+        filters=[named("transpose", order=[1, 0])],
+        serializer=outer,
+    )
+    values = sample("f8")
+    values[:9] = 7
+    assert_agrees(root, array, values)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8", "c16", "S3", "S40"])
+@pytest.mark.parametrize("length", [1, 100, 400_003])
+def test_zlib_blocks_agree_with_c_blosc(root, dtype, length):
+    compressor = numcodecs.Blosc("zlib", 1, blosc.SHUFFLE)
+    array = create(root, (length,), (length,), 2, dtype=dtype, compressors=compressor)
+    assert_agrees(root, array, sample("u2", length).astype(dtype))
+
+
+def test_incompressible_zlib_blocks_agree_with_c_blosc(root):
+    array = create(root, dtype="u8", zarr_format=2, compressors=numcodecs.Blosc("zlib"))
+    assert_agrees(root, array, np.random.default_rng(1).integers(0, 2**64, SHAPE, "u8"))
+
+
+def write_array(root: Path, dtype, codecs, length, chunk=None, fill=0):
+    zarr.open_group(root, mode="w")
+    document = {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": [length],
+        "data_type": dtype,
+        "chunk_grid": named("regular", chunk_shape=[length]),
+        "chunk_key_encoding": {"name": "v2"},
+        "fill_value": fill,
+        "codecs": codecs,
+    }
+    (root / "a").mkdir()
+    (root / "a" / "zarr.json").write_text(json.dumps(document))
+    if chunk is not None:
+        (root / "a" / "0").write_bytes(chunk)
+
+
+def test_zstd_frames_need_no_content_size_and_may_be_several(root):
+    def frame(data):
+        """RFC 8878: a header with only a window size, and one raw last block."""
+        return b"\x28\xb5\x2f\xfd\x00\x00" + (len(data) << 3 | 1).to_bytes(3, "little") + data
+
+    write_array(
+        root, "uint8", [LITTLE, named("zstd", level=1)], 5, frame(b"\1\2\3") + frame(b"\4\5")
+    )
+    with h5py.File(root) as file:
+        assert list(file["a"]) == [1, 2, 3, 4, 5]
+
+
+def test_gzip_members_may_be_several(root):
+    write_array(
+        root,
+        "uint8",
+        [LITTLE, named("gzip", level=1)],
+        3,
+        gzip.compress(b"\1\2") + gzip.compress(b"\3"),
+    )
+    with h5py.File(root) as file:
+        assert list(file["a"]) == [1, 2, 3]
+
+
+# zarr-python needs a further package for cast_value, so these values follow the specification.
+@pytest.mark.parametrize(
+    ("target", "settings", "values", "stored"),
+    [
+        ("int8", {}, [0.5, 1.5, -2.5, 127.4], [0, 2, -2, 127]),
+        ("int8", {"rounding": "nearest-away"}, [0.5, -2.5], [1, -3]),
+        ("int8", {"rounding": "towards-zero"}, [1.9, -1.9], [1, -1]),
+        ("int8", {"rounding": "towards-positive"}, [1.1, -1.9], [2, -1]),
+        ("int8", {"rounding": "towards-negative"}, [1.9, -1.1], [1, -2]),
+        ("uint8", {"out_of_range": "clamp"}, [-5, 300], [0, 255]),
+        ("int8", {"out_of_range": "wrap"}, [128, -129, 257], [-128, 127, 1]),
+        ("float16", {"rounding": "towards-zero"}, [2051, -2051], [2050, -2050]),
+        ("float16", {"out_of_range": "clamp"}, [1e6, 2051], [np.inf, 2052]),
+    ],
+)
+def test_cast_value_rounds_and_bounds_as_specified(root, target, settings, values, stored):
+    write_array(
+        root, "float64", [named("cast_value", data_type=target, **settings), LITTLE], len(values)
+    )
+    with h5py.File(root, "r+") as file:
+        file["a"][...] = values
+    assert np.fromfile(root / "a" / "0", target).tolist() == stored
+    with h5py.File(root) as file:
+        assert list(file["a"]) == stored
+
+
+def test_cast_value_maps_scalars_both_ways(root):
+    pairs = {"encode": [["NaN", 255]], "decode": [[255, "NaN"]]}
+    codecs = [
+        named("scale_offset", offset=10, scale=2),
+        named("cast_value", data_type="uint8", scalar_map=pairs),
+        LITTLE,
+    ]
+    write_array(root, "float32", codecs, 3, fill="NaN")
+    with h5py.File(root, "r+") as file:
+        file["a"][:2] = [10.5, 20]
+    assert list((root / "a" / "0").read_bytes()) == [1, 20, 255]
+    with h5py.File(root) as file:
+        np.testing.assert_array_equal(file["a"][...], [10.5, 20, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "codec", "value"),
+    [
+        ("float64", named("cast_value", data_type="int8"), 128),
+        ("float64", named("cast_value", data_type="int8", out_of_range="clamp"), np.nan),
+        ("int16", named("scale_offset", scale=100), 400),
+        ("int32", named("numcodecs.delta", dtype="<i4", astype="|i1"), 400),
+        ("float64", named("numcodecs.fixedscaleoffset", offset=0, scale=10, astype="|u1"), 26),
+    ],
+)
+def test_a_value_that_a_codec_would_garble_is_refused(root, dtype, codec, value):
+    write_array(root, dtype, [codec, LITTLE], 2)
+    with (
+        pytest.raises((OSError, RuntimeError), match="outside the range of its"),
+        h5py.File(root, "r+") as file,
+    ):
+        file["a"][...] = [1, value]
+    assert not (root / "a" / "0").exists()
