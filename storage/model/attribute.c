@@ -88,6 +88,21 @@ static int check_size(const model_attribute *attribute, error_report *error)
                      attribute->name, (unsigned)(MAX_DOCUMENT_SIZE >> 20));
 }
 
+/* Zero, as a variable-length string, is a NULL pointer. */
+static int clear_values(model_attribute *attribute, error_report *error)
+{
+    size_t count = attribute_element_count(attribute);
+    value_list *values = &attribute->values;
+    if (attribute->type->kind != TYPE_STRING)
+        return value_list_zeros(attribute->type, count, values, error);
+    for (size_t i = 0; i < count; i++)
+        if (value_append_string(NULL, &values->bytes, error) ||
+            value_list_end_element(values, error))
+            return -1;
+    value_list_finish(values);
+    return 0;
+}
+
 int model_attribute_create(model_object *object, const char *name, bool utf8,
                            const model_type_use *type, const model_space *space,
                            model_attribute **created, error_report *error)
@@ -103,9 +118,7 @@ int model_attribute_create(model_object *object, const char *name, bool utf8,
     attribute->type = type_retain(type->type);
     attribute->space = *space;
     attribute->changed = true;
-    if (check_size(attribute, error) ||
-        value_list_zeros(type->type, attribute_element_count(attribute), &attribute->values,
-                         error) ||
+    if (check_size(attribute, error) || clear_values(attribute, error) ||
         use_committed_type(attribute, type->committed, error)) {
         model_attribute_release(attribute);
         return -1;

@@ -96,6 +96,14 @@ static int read_hinted(model_attribute *attribute, const json *hint, const json 
     return committed ? json_print(committed, &attribute->committed, error) : 0;
 }
 
+static void clear_value(model_attribute *attribute)
+{
+    type_release(attribute->type);
+    attribute->type = NULL;
+    attribute->space = (model_space){0};
+    value_list_free(&attribute->values);
+}
+
 /* Gives 1, with the attribute left blank, when the hint does not fit. */
 static int try_hint(model_attribute *attribute, const json *hint, const json *value,
                     error_report *error)
@@ -104,11 +112,29 @@ static int try_hint(model_attribute *attribute, const json *hint, const json *va
         return 1;
     if (read_hinted(attribute, hint, value, error) == 0)
         return 0;
-    type_release(attribute->type);
-    attribute->type = NULL;
-    attribute->space = (model_space){0};
-    value_list_free(&attribute->values);
+    clear_value(attribute);
     return error->kind == ERROR_NO_MEMORY ? -1 : 1;
+}
+
+static int infer(model_attribute *attribute, const json *value, error_report *error)
+{
+    bool for_netcdf = false;
+    if (value_infer(value, &attribute->type, &attribute->space, &attribute->values,
+                    &attribute->verbatim, error) ||
+        (attribute->space.rank > 1 &&
+         netcdf_is_likely_reader(attribute->owner, &for_netcdf, error)))
+        return -1;
+    if (!for_netcdf)
+        return 0;
+    /* One attribute of several axes makes netCDF refuse them all, so it shows as JSON text. */
+    clear_value(attribute);
+    attribute->verbatim = true;
+    attribute->type = type_new_string(0, STRING_NULL_TERMINATED, true, error);
+    if (!attribute->type || json_print(value, &attribute->values.bytes, error) ||
+        value_list_end_element(&attribute->values, error))
+        return -1;
+    value_list_finish(&attribute->values);
+    return 0;
 }
 
 static int read_visible(model_attribute *attribute, const json *hint, const json *stored,
@@ -125,8 +151,7 @@ static int read_visible(model_attribute *attribute, const json *hint, const json
                      ? -1
                      : try_hint(attribute, implied, value, error);
     if (status > 0)
-        status = value_infer(value, &attribute->type, &attribute->space, &attribute->values,
-                             &attribute->verbatim, error);
+        status = infer(attribute, value, error);
     json_free(respelt);
     json_free(implied);
     return status;

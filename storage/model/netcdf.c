@@ -6,8 +6,8 @@
 
 #include <endian.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const char FILL_VALUE[] = "_FillValue";
@@ -117,6 +117,19 @@ int netcdf_unspell_value(const model_attribute *attribute, const json *stored, j
     memcpy(&number, &bits, sizeof number);
     *value = json_new_double(number);
     return *value ? 0 : error_no_memory(error);
+}
+
+int netcdf_is_likely_reader(model_object *object, bool *likely, error_report *error)
+{
+    object_list datasets = {0};
+    int status = 0;
+    *likely = dimension_is_foreign(object);
+    if (model_object_kind(object) == OBJECT_GROUP)
+        status = dimension_list_datasets(object, &datasets, error);
+    for (size_t i = 0; i < datasets.count; i++)
+        *likely |= dimension_is_foreign(datasets.items[i]);
+    free(datasets.items);
+    return status;
 }
 
 static bool is_in_list(const char *list, const char *name)

@@ -20,6 +20,8 @@ MUST_CHECK int netcdf_implied_hint(const model_attribute *attribute, const json 
 /* Adds what another program's array says in its standard fields: time units, and v2's mask. */
 MUST_CHECK int netcdf_make_up_attributes(model_object *object, attribute_set *set,
                                          error_report *error);
+/* True of an array whose axes another program has named, and of a group that holds one. */
+MUST_CHECK int netcdf_is_likely_reader(model_object *object, bool *likely, error_report *error);
 /* By the `unlimited` option, or by NCZarr's word in this group or the nearest above it. */
 bool netcdf_dimension_is_unlimited(const model_object *group, const char *name);
 

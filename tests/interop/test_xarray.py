@@ -108,6 +108,14 @@ def test_nczarr_stores_show_their_dimensions_and_types(tmp_path):
         assert line in text
 
 
+def test_attributes_that_netcdf_has_no_form_for_show_as_json(tmp_path):
+    attributes = {"grid": [[1, 2], [3, 4]], "nested": {"a": None}}
+    xarray.Dataset({"v": ("x", [1, 2], attributes)}, attrs=attributes).to_zarr(tmp_path / "a.zarr")
+    with netCDF4.Dataset(tmp_path / "a.zarr") as file:
+        for holder in file, file["v"]:
+            assert {name: json.loads(text) for name, text in holder.__dict__.items()} == attributes
+
+
 def test_awkward_dimension_names_still_open(tmp_path):
     store = tmp_path / "a.zarr"
     group = zarr.create_group(store)

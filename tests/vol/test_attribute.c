@@ -304,6 +304,24 @@ static void scales_attach_move_and_detach(void **state)
     free(document);
 }
 
+static void an_unwritten_string_is_a_null_pointer(void **state)
+{
+    const char *store = store_name("a.zarr");
+    hid_t file = create_store(store, NULL);
+    hid_t type = must_id(H5Tcopy(H5T_C_S1));
+    char *text = "not read";
+    must(H5Tset_size(type, H5T_VARIABLE));
+    put(file, "unwritten", type, H5Screate(H5S_SCALAR), NULL);
+    must(H5Fclose(file));
+    file = open_store(store, H5F_ACC_RDONLY, NULL);
+    hid_t attribute = must_id(H5Aopen(file, "unwritten", H5P_DEFAULT));
+    must(H5Aread(attribute, type, &text));
+    assert_null(text);
+    must(H5Aclose(attribute));
+    must(H5Tclose(type));
+    must(H5Fclose(file));
+}
+
 static void mistakes_are_named(void **state)
 {
     hid_t file = create_store(store_name("a.zarr"), NULL);
@@ -377,6 +395,7 @@ int main(void)
         scratch_test(order_survives_deletes_renames_and_reopening),
         scratch_test(attributes_count_as_users_of_a_committed_type),
         scratch_test(scales_attach_move_and_detach),
+        scratch_test(an_unwritten_string_is_a_null_pointer),
         scratch_test(mistakes_are_named),
         scratch_test(an_open_attribute_is_still_written_after_a_rename_and_a_refresh),
         scratch_test(ten_thousand_attributes_are_stored_and_deleted_while_iterating),
