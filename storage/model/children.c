@@ -145,8 +145,25 @@ static int read_nodes(model_object *group, const char *const *names, zarr_node *
     return result;
 }
 
+/* Some programs write no document for a group. Under one of ours, that is a delete that crashed. */
+static int find_implicit_group(model_object *group, const char *name, zarr_node *node, bool *found,
+                               error_report *error)
+{
+    const model_file *file = group->file;
+    *found = false;
+    if (node->document || node->damage || !group_is_foreign(group) || !children_get(group, name))
+        return 0;
+    if (zarr_finds_node_below(file->store, file->format, node->prefix, found, error))
+        return -1;
+    return *found && !(node->document = zarr_group_document(file->format)) ? error_no_memory(error)
+                                                                           : 0;
+}
+
 static int adopt_node(model_object *group, const char *name, zarr_node *node, error_report *error)
 {
+    bool is_implicit = false;
+    if (find_implicit_group(group, name, node, &is_implicit, error))
+        return -1;
     bool exists = node->document || node->damage;
     /* An absent name is looked for again, since another writer may create it. */
     group_child *child = exists ? children_add(group, name, error) : children_get(group, name);
@@ -159,6 +176,7 @@ static int adopt_node(model_object *group, const char *name, zarr_node *node, er
             object_load(group->file, group, name, STORED_AS_NODE, document, node->damage, error);
         if (!child->object)
             return -1;
+        child->object->is_implicit = is_implicit;
     }
     child->is_read = true;
 

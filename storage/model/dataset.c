@@ -45,6 +45,13 @@ static int describe_space(const model_space *space, const model_properties *prop
     return json_set(hints, "maximum", hints_new_lengths(space->maximum, space->rank), error);
 }
 
+static int describe_fill(const model_properties *properties, json *hints, error_report *error)
+{
+    if (properties->fill_state != FILL_GIVEN || layout_applies_fill(properties))
+        return 0;
+    return json_set(hints, "unused_fill", hints_new_bytes(buffer_view(&properties->fill)), error);
+}
+
 /* Gives an object with one user and no link. */
 static model_object *build(model_file *file, const model_type_use *type, const model_space *space,
                            const model_properties *properties, uint64_t token, error_report *error)
@@ -57,6 +64,7 @@ static model_object *build(model_file *file, const model_type_use *type, const m
         return NULL;
     json *hints = hints_of(document);
     if (describe_type(type, hints, error) || describe_space(space, properties, hints, error) ||
+        describe_fill(properties, hints, error) ||
         properties_to_json(properties, space->rank, json_get(hints, "properties"), error) ||
         dataset_load(dataset, hints, error)) {
         object_free(dataset);

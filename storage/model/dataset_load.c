@@ -1,4 +1,5 @@
 /* A dataset from its document. Each hint is used only as far as it fits (invariant 1). */
+#include "common/encoding.h"
 #include "storage/model/hierarchy.h"
 #include "storage/model/hints.h"
 
@@ -42,7 +43,7 @@ static bool is_nczarr_scalar(const json *document, const zarr_array *metadata)
            (json_count(names) == 0 || json_is_text(json_first(names), "_scalar_"));
 }
 
-static int load_fill(model_object *dataset, error_report *error)
+static int load_fill(model_object *dataset, const char *unused, error_report *error)
 {
     const dataset_state *state = dataset->dataset;
     const byte_buffer *one = &state->metadata->fill;
@@ -53,6 +54,10 @@ static int load_fill(model_object *dataset, error_report *error)
         dataset->properties.fill_state = FILL_DEFAULT;
         return 0;
     }
+    if (unused && base64_decode(unused, fill, error) == 0 &&
+        fill->size == type_stored_size(dataset->type))
+        return 0;
+    fill->size = 0;
     do {
         if (buffer_append(fill, one->data, one->size, error))
             return -1;
@@ -65,7 +70,7 @@ static int load_properties(model_object *dataset, const json *hints, error_repor
     dataset_state *state = dataset->dataset;
     if (properties_from_json(json_get(hints, "properties"), state->space.rank, &dataset->properties,
                              error) == 0)
-        return load_fill(dataset, error);
+        return load_fill(dataset, json_text(json_get(hints, "unused_fill")), error);
     dataset->properties = properties_of_foreign_node();
     state->is_foreign = true;
     return error->kind == ERROR_NO_MEMORY ? -1 : 0;

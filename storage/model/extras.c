@@ -35,12 +35,9 @@ static int describe_value(const group_link *link, json *entry, error_report *err
                        set_text(entry, "path", path, error)
                    ? -1
                    : 0;
-    byte_buffer text = {0};
-    int result = base64_encode(buffer_view(&link->value), &text, error) ||
-                 json_set(entry, "class", json_new_int64(link->link_class), error) ||
-                 json_set(entry, "value", json_new_bytes(buffer_view(&text)), error);
-    buffer_free(&text);
-    return result ? -1 : 0;
+    if (json_set(entry, "class", json_new_int64(link->link_class), error))
+        return -1;
+    return json_set(entry, "value", hints_new_bytes(buffer_view(&link->value)), error);
 }
 
 static json *describe(const group_link *link, error_report *error)

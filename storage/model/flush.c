@@ -111,6 +111,7 @@ static int write_chunks(model_file *file, object_list *list, error_report *error
 static int node_written(model_object *object, json *document, error_report *error)
 {
     object->is_stored = object->is_published = true;
+    object->is_implicit = false;
     int result = object->group
                      ? copies_note(object, "", document, error)
                      : copies_note(object->stored_in, object->stored_name, document, error);
@@ -172,7 +173,7 @@ static size_t plan_wave(object_list *list, zarr_write *writes, error_report *err
         writes[count++] = (zarr_write){
             .prefix = placement_prefix(object, error),
             .known = object->document,
-            .is_new = !object->is_stored,
+            .is_new = !object->is_stored || object->is_implicit,
             .attributes_only = !(object->changes & CHANGED_SHAPE),
             .edit = document_edit,
             .context = object,

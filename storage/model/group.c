@@ -1,5 +1,6 @@
 /* A group's table of links, and how it fills from the store. */
 #include "storage/model/hierarchy.h"
+#include "storage/model/hints.h"
 #include "storage/model/name.h"
 
 #include <stdlib.h>
@@ -8,6 +9,11 @@
 group_link *group_get(const model_object *group, const char *name)
 {
     return map_get(&group->group->links, name, strlen(name));
+}
+
+bool group_is_foreign(const model_object *group)
+{
+    return !json_get(hints_of(group->document), "properties");
 }
 
 void group_forget_order(group_state *state)

@@ -130,6 +130,7 @@ struct model_object {
     bool is_unsaved;   /* made here, and not yet flushed */
     bool is_stored;    /* the store has its document */
     bool is_published; /* consolidated metadata may have it too */
+    bool is_implicit;  /* a group that is there only because nodes lie below it */
     bool is_newer;     /* its hints are of a later version */
     char *damage;      /* why it cannot be understood */
 
@@ -235,6 +236,8 @@ MUST_CHECK group_link *group_add_link(model_object *group, const char *name, int
                                       error_report *error);
 /* Frees the link, and leaves its resident an orphan in name only. */
 void group_remove_link(group_link *link);
+/* Made by another program, or stripped of its hints by one. */
+bool group_is_foreign(const model_object *group);
 void group_forget_order(group_state *state);
 void group_state_free(group_state *state);
 
@@ -340,6 +343,8 @@ MUST_CHECK int dataset_reload(model_object *dataset, const json *document, error
 MUST_CHECK int dataset_open_chunks(model_object *dataset, error_report *error);
 void dataset_shape_saved(dataset_state *state);
 void dataset_state_free(dataset_state *state);
+/* Whether unwritten elements read as a fill value that the program gave. */
+bool layout_applies_fill(const model_properties *properties);
 /* A new array's document, with no hints. */
 MUST_CHECK int layout_document(const model_file *file, const model_type *type,
                                const model_space *space, const model_properties *properties,

@@ -136,6 +136,15 @@ int hints_read_text(const char *escaped, char **text, error_report *error)
     return 0;
 }
 
+json *hints_new_bytes(byte_view bytes)
+{
+    error_report error;
+    byte_buffer text = {0};
+    json *value = base64_encode(bytes, &text, &error) ? NULL : json_new_bytes(buffer_view(&text));
+    buffer_free(&text);
+    return value;
+}
+
 json *hints_new_token(uint64_t token)
 {
     char text[17];

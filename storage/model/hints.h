@@ -30,6 +30,8 @@ void hints_remove(json *object, const char *key);
 json *hints_new_text(const char *text);
 /* From malloc; NULL where there is no text. */
 MUST_CHECK int hints_read_text(const char *escaped, char **text, error_report *error);
+/* In base64. */
+json *hints_new_bytes(byte_view bytes);
 json *hints_new_token(uint64_t token);
 /* 0 where there is none. */
 uint64_t hints_read_token(const json *value);

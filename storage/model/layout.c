@@ -21,6 +21,7 @@ enum {
     FILTER_FLETCHER32 = 3,
     FILTER_BLOSC = 32001,
     FILTER_ZSTD = 32015,
+    FILL_TIME_NEVER = 1,
 };
 
 static uint64_t divide_up(uint64_t number, uint64_t divisor)
@@ -144,11 +145,29 @@ static int map_type(const model_type *type, unsigned rank, byte_view *fill, type
     return type_to_zarr(type, 0, mapped, error);
 }
 
+/* zarr-python cannot open a store in which such a type is sharded. */
+static bool has_raw_field(const zarr_type *type)
+{
+    for (size_t i = 0; i < type->field_count; i++)
+        if (type->fields[i].type.kind == ZARR_RAW || has_raw_field(&type->fields[i].type))
+            return true;
+    return false;
+}
+
+bool layout_applies_fill(const model_properties *properties)
+{
+    for (size_t i = 0; i < properties->setting_count; i++)
+        if (strcmp(properties->settings[i].name, "fill_time") == 0 &&
+            properties->settings[i].value == FILL_TIME_NEVER)
+            return false;
+    return properties->fill_state == FILL_GIVEN;
+}
+
 int layout_document(const model_file *file, const model_type *type, const model_space *space,
                     const model_properties *properties, json **document, error_report *error)
 {
     const model_space empty = {.rank = 1};
-    bool has_fill = properties->fill_state == FILL_GIVEN;
+    bool has_fill = layout_applies_fill(properties);
     bool is_chunked = properties->layout == LAYOUT_CHUNKED && !space->is_null;
     byte_view fill = has_fill ? buffer_view(&properties->fill) : (byte_view){0};
     type_in_zarr mapped = {0};
@@ -171,7 +190,7 @@ int layout_document(const model_file *file, const model_type *type, const model_
     for (unsigned axis = 0; axis < mapped.axis_count; axis++)
         shape[space->rank + axis] = chunk[space->rank + axis] = mapped.axes[axis];
     memcpy(shard, chunk, sizeof shard);
-    if (file->options.chunks == CHUNKS_SHARD && file->format == 3)
+    if (file->options.chunks == CHUNKS_SHARD && file->format == 3 && !has_raw_field(&mapped.type))
         enlarge(space, element_size, SHARD_SIZE, shard);
 
     zarr_array_plan plan = {

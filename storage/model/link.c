@@ -1,6 +1,5 @@
 /* Finding and listing links. */
 #include "storage/model/hierarchy.h"
-#include "storage/model/hints.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -40,7 +39,7 @@ static int check_target(group_link **link, error_report *error)
 
 static bool may_lack_scales(const model_object *group)
 {
-    return !group->group->is_created_here && !json_get(hints_of(group->document), "properties") &&
+    return group_is_foreign(group) &&
            (group->group->is_listed || group->group->index_path || kv_can_list(group->file->store));
 }
 

@@ -20,7 +20,7 @@ static bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-static bool is_metadata_name(const char *name)
+bool name_is_metadata(const char *name)
 {
     for (const char *const *known = zarr_metadata_names; *known; known++)
         if (strcmp(name, *known) == 0)
@@ -31,7 +31,7 @@ static bool is_metadata_name(const char *name)
 bool name_is_usable(const char *stored)
 {
     return stored[0] && strcmp(stored, ".") != 0 && strcmp(stored, "..") != 0 &&
-           !strchr(stored, '/') && strlen(stored) <= LONGEST_NAME && !is_metadata_name(stored) &&
+           !strchr(stored, '/') && strlen(stored) <= LONGEST_NAME && !name_is_metadata(stored) &&
            strcmp(stored, EXTRAS_NAME) != 0 && !starts_with(stored, ORPHAN_PREFIX);
 }
 

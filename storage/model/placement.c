@@ -96,17 +96,25 @@ static int relocate_chunks(model_object *dataset, error_report *error)
     return result;
 }
 
-static int delete_listed(kv_store *store, const char *prefix, const kv_listing *listing,
-                         error_report *error)
+static bool is_metadata_key(const char *key)
 {
-    char **keys = (char **)calloc(listing->count, sizeof *keys);
+    const char *slash = strrchr(key, '/');
+    return name_is_metadata(slash ? slash + 1 : key);
+}
+
+static int delete_listed(kv_store *store, const char *prefix, const kv_listing *listing,
+                         bool metadata_only, error_report *error)
+{
+    char **keys = (char **)calloc(listing->count + 1, sizeof *keys);
+    size_t count = 0;
     int result = keys ? 0 : error_no_memory(error);
     for (size_t i = 0; i < listing->count && result == 0; i++)
-        if (!(keys[i] = text_format(error, "%s%s", prefix, listing->entries[i].name)))
+        if ((!metadata_only || is_metadata_key(listing->entries[i].name)) &&
+            !(keys[count++] = text_format(error, "%s%s", prefix, listing->entries[i].name)))
             result = -1;
     if (result == 0)
-        result = kv_delete_keys(store, (const char *const *)keys, listing->count, error);
-    for (size_t i = 0; keys && i < listing->count; i++)
+        result = kv_delete_keys(store, (const char *const *)keys, count, error);
+    for (size_t i = 0; i < count; i++)
         free(keys[i]);
     free((void *)keys);
     return result;
@@ -129,7 +137,7 @@ static int clear_prefix(model_object *object, const char *prefix, error_report *
 
     if (!node.document && !node.damage)
         result = object->group && !object->stored_in
-                     ? delete_listed(store, prefix, &list.listing, error)
+                     ? delete_listed(store, prefix, &list.listing, false, error)
                      : kv_delete_prefix(store, prefix, error);
     else if (object->group && !object->stored_in && node.document && !zarr_is_array(node.document))
         object->group->is_listed = object->group->is_loaded = false;
@@ -281,6 +289,29 @@ int placement_unpublish(model_object *object, error_report *error)
     return result;
 }
 
+/* Under another program's group, nodes that a crash left would show, so none may outlast its
+ * chunks. */
+static int delete_documents(kv_store *store, const char *prefix, error_report *error)
+{
+    kv_request list = {.operation = KV_LIST_ALL, .key = prefix};
+    int result = kv_run_all(store, &list, 1, error) ||
+                 delete_listed(store, prefix, &list.listing, true, error);
+    kv_request_free(&list);
+    return result ? -1 : 0;
+}
+
+static int delete_keys_of(const model_object *object, error_report *error)
+{
+    kv_store *store = object->file->store;
+    char *prefix = placement_prefix(object, error);
+    int result = !prefix ||
+                 (object->group && group_is_foreign(object->stored_in) &&
+                  delete_documents(store, prefix, error)) ||
+                 kv_delete_prefix(store, prefix, error);
+    free(prefix);
+    return result ? -1 : 0;
+}
+
 int placement_remove(model_object *object, bool delete_keys, error_report *error)
 {
     if (object->dataset && object->dataset->chunks) {
@@ -288,14 +319,10 @@ int placement_remove(model_object *object, bool delete_keys, error_report *error
         gather_array_close(object->dataset->chunks);
         object->dataset->chunks = NULL;
     }
-    if (object->stored_in && delete_keys) {
-        char *prefix = placement_prefix(object, error);
-        int result = prefix ? kv_delete_prefix(object->file->store, prefix, error) : -1;
-        free(prefix);
-        if (result) { /* what is left is cleared when the name is next used */
-            children_get(object->stored_in, object->stored_name)->object = NULL;
-            return -1;
-        }
+    if (object->stored_in && delete_keys && delete_keys_of(object, error)) {
+        /* What is left is cleared when the name is next used. */
+        children_get(object->stored_in, object->stored_name)->object = NULL;
+        return -1;
     }
     leave_place(object);
     return 0;

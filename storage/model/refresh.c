@@ -47,7 +47,7 @@ int model_object_refresh(model_object *object, error_report *error)
     if (model_file_flush(file, error))
         return -1;
     if (object->storage != STORED_AS_NODE || !object->is_stored || object->damage ||
-        object->changes)
+        object->is_implicit || object->changes)
         return 0;
 
     zarr_node node = {.prefix = placement_prefix(object, error)};

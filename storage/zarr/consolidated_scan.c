@@ -1,8 +1,12 @@
-/* Reads every node below a group, a level at a time. */
+/* Finds the nodes below a group, a level at a time. */
 #include "storage/zarr/consolidated.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    MOST_PROBES = 16
+};
 
 typedef struct node_list {
     zarr_node *nodes;
@@ -70,6 +74,37 @@ static int enter_level(node_list *level, size_t prefix_length, json *entries, er
             return -1;
     }
     return 0;
+}
+
+static bool holds_node(const kv_listing *listing, int format)
+{
+    for (size_t i = 0; i < listing->count; i++) {
+        const char *name = listing->entries[i].name;
+        if (format == 3 ? strcmp(name, "zarr.json") == 0
+                        : strcmp(name, ".zarray") == 0 || strcmp(name, ".zgroup") == 0)
+            return true;
+    }
+    return false;
+}
+
+int zarr_finds_node_below(kv_store *store, int format, const char *prefix, bool *found,
+                          error_report *error)
+{
+    node_list queue = {0};
+    int result = list_add(&queue, prefix, "", error);
+    *found = false;
+    for (size_t at = 0; result == 0 && at < queue.count && !*found; at++) {
+        kv_request list = {.operation = KV_LIST, .key = queue.nodes[at].prefix};
+        result = kv_run_all(store, &list, 1, error);
+        *found = at > 0 && holds_node(&list.listing, format);
+        for (size_t i = 0, added = 0; i < list.listing.count && result == 0; i++)
+            if (list.listing.entries[i].is_prefix && queue.count < MOST_PROBES &&
+                added++ < MOST_PROBES / 4)
+                result = list_add(&queue, list.key, list.listing.entries[i].name, error);
+        kv_request_free(&list);
+    }
+    list_free(&queue);
+    return result;
 }
 
 int consolidated_scan(const consolidated_copy *copy, json **entries, error_report *error)

@@ -30,6 +30,10 @@ typedef struct zarr_node {
 
 MUST_CHECK int zarr_nodes_read(kv_store *store, int format, zarr_node *nodes, size_t count,
                                error_report *error);
+/* Whether a node lies a little below a prefix, as under a group that has no document. It looks at a
+ * few names of each level, so that a tree of chunks costs little. */
+MUST_CHECK int zarr_finds_node_below(kv_store *store, int format, const char *prefix, bool *found,
+                                     error_report *error);
 void zarr_node_clear(zarr_node *node);
 /* Parses one metadata object, which must be a JSON object. */
 MUST_CHECK int zarr_document_parse(byte_view text, const char *key, json **document,

@@ -368,3 +368,30 @@ def test_codecs_follow_the_filters_and_the_option(store, options, filters, codec
     array = zarr.open_group(store, mode="r")["x"]
     assert [codec.to_dict()["name"] for codec in array.metadata.codecs] == ["bytes", *codecs]
     np.testing.assert_array_equal(array[:], VALUES)
+
+
+@pytest.mark.parametrize(("zarr_format", "document"), [(2, ".zgroup"), (3, "zarr.json")])
+def test_a_group_that_another_program_left_implicit_is_a_group(tmp_path, zarr_format, document):
+    zarr.open_group(tmp_path, mode="w", zarr_format=zarr_format).create_array("a/b/x", data=VALUES)
+    (tmp_path / "a" / document).unlink()
+    (tmp_path / "a/b" / document).unlink()
+    (tmp_path / "stray/deeper").mkdir(parents=True)
+    with h5py.File(tmp_path, "r+") as file:
+        np.testing.assert_array_equal(file["a/b/x"], VALUES)
+        assert list(file) == ["a"]
+        file["a"].attrs["named"] = 1
+    assert zarr.open_group(tmp_path, mode="r")["a"].attrs["named"] == 1
+
+
+def test_a_fill_value_that_is_never_written_is_only_remembered(store):
+    with h5py.File(store, "w") as file:
+        file.create_dataset("x", (3,), "f4", fillvalue=4, fill_time="never")
+    with h5py.File(store) as file:
+        assert (file["x"][0], file["x"].fillvalue) == (0, 4)
+    assert zarr.open_group(store, mode="r")["x"][0] == 0
+
+
+def test_a_struct_that_zarr_python_cannot_shard_is_left_unsharded(store):
+    with store_file(store, "w", "chunks=shard") as file:
+        file.create_dataset("x", (5000,), [("a", "i2"), ("b", "f4", (2,))], chunks=(1000,))
+    assert zarr.open_group(store, mode="r")["x"].shards is None
