@@ -22,7 +22,8 @@ static void *on_create(void *object, const H5VL_loc_params_t *location, const ch
 {
     vol_target target;
     vol_handle *handle = NULL;
-    target_find(&target, object, location);
+    if (target_find(&target, object, location))
+        target_check(&target, path_check_access_list(access_list, &target.error));
     if (target_is_native(&target)) {
         hid_t type = native_type_begin(type_id);
         handle =
@@ -55,7 +56,8 @@ static void *on_open(void *object, const H5VL_loc_params_t *location, const char
 {
     vol_target target;
     vol_handle *handle = NULL;
-    target_find_owner(&target, object, location);
+    if (target_find_owner(&target, object, location))
+        target_check(&target, path_check_access_list(access_list, &target.error));
     if (target_is_native(&target))
         handle =
             handle_for_native(native_vol->attr_cls.open(target.handle->native, &target.location,

@@ -246,6 +246,11 @@ herr_t file_is_accessible(H5VL_file_specific_args_t *arguments, hid_t transfer_l
     error_report error;
     file_request request;
     const char *name = arguments->args.is_accessible.filename;
+    /* Nobody chose this connector. Looking would clear the program's error, and after a yes HDF5 2
+     * takes our file for a native one. */
+    *arguments->args.is_accessible.accessible = false;
+    if (host_is_probing())
+        return 0;
     if (host_check() < 0)
         return -1;
     if (examine(name, arguments->args.is_accessible.fapl_id, &request, &error) < 0)

@@ -170,6 +170,11 @@ static int follow(path_walk *walk, const link_site *site, bool on_the_way, vol_h
     return site_make_handle(site, target, object, error);
 }
 
+int path_check_access_list(hid_t access_list, error_report *error)
+{
+    return access_list < 0 ? error_set(error, ERROR_INVALID, "not an access property list") : 0;
+}
+
 static int begin_walk(const vol_handle *start, const char *path, vol_handle **first,
                       error_report *error)
 {
@@ -205,6 +210,8 @@ static int walk_to_site(path_walk *walk, const vol_handle *start, const char *pa
     *site = (link_site){0};
     if (*path == '\0')
         return error_set(walk->error, ERROR_INVALID, "no name given");
+    if (path_check_access_list(walk->access_list, walk->error) < 0)
+        return -1;
     if (begin_walk(start, path, &site->group, walk->error) < 0)
         return -1;
     const char *rest = next_name(path);
@@ -323,6 +330,8 @@ int path_make_site(const vol_handle *start, const char *path, hid_t creation_lis
     unsigned makes_groups = 0;
     H5T_cset_t encoding = H5T_CSET_ASCII;
     *site = (link_site){0};
+    if (path_check_access_list(access_list, error) < 0)
+        return -1;
     if (creation_list != H5P_DEFAULT && creation_list != H5P_LINK_CREATE_DEFAULT &&
         (H5Pget_create_intermediate_group(creation_list, &makes_groups) < 0 ||
          H5Pget_char_encoding(creation_list, &encoding) < 0))

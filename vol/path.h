@@ -7,6 +7,9 @@
 
 #include "vol/handle.h"
 
+/* HDF5 leaves this to the connector. The functions below do it themselves. */
+MUST_CHECK int path_check_access_list(hid_t access_list, error_report *error);
+
 /* The object that `path` names. `access_list` is a link access list, or H5P_DEFAULT. */
 MUST_CHECK int path_open(const vol_handle *start, const char *path, hid_t access_list,
                          vol_handle **object, error_report *error);

@@ -7,6 +7,8 @@
 #include "vol/host.h"
 #include "vol/report.h"
 
+#include <string.h>
+
 /* As HDF5's own functions do, prints the stack if the program has left that on. */
 static herr_t fail(const error_report *error)
 {
@@ -48,6 +50,16 @@ herr_t H5Pset_fapl_zarr(hid_t fapl, const char *options)
 herr_t H5zarr_read_indexed(hid_t dataset, hid_t mem_type, const hsize_t *const index[],
                            const hsize_t count[], void *buf)
 {
+    char connector[sizeof H5VL_NATIVE_NAME + 1];
+    if (H5VLget_connector_name(dataset, connector, sizeof connector) < 0)
+        return -1;
+    if (strcmp(connector, H5VL_NATIVE_NAME) == 0) {
+        error_report error;
+        error_format(&error, ERROR_UNSUPPORTED,
+                     "H5zarr_read_indexed needs a dataset in a Zarr store, and this one was opened "
+                     "without the connector");
+        return fail(&error);
+    }
     read_indexed_arguments arguments = {mem_type, index, count, buf};
     H5VL_optional_args_t operation = {OPERATION_READ_INDEXED, &arguments};
     return H5VLdataset_optional_op(dataset, &operation, H5P_DATASET_XFER_DEFAULT, H5ES_NONE);

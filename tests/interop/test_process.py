@@ -56,9 +56,10 @@ def test_options_may_be_spaced_as_people_type_them(tmp_path, connector):
 def test_being_on_the_plugin_path_alone_breaks_nothing(tmp_path):
     h5py.File(tmp_path / "a.zarr", "w").close()
     (tmp_path / "notes.txt").write_text("words")
-    for name in ["missing.h5", "notes.txt", "."]:
+    for name in ["missing.h5", "notes.txt", "a.zarr"]:
         assert run("h5dump", tmp_path / name, connector=None, check=False).returncode == 1
-    assert run("h5dump", tmp_path / "a.zarr", connector=None, check=False).returncode in (0, 1)
+    run_python("import sys, h5py; h5py.File(sys.argv[1], 'a')", tmp_path / "b.h5", connector=None)
+    assert (tmp_path / "b.h5").is_file()
 
 
 def test_another_version_of_hdf5_is_refused_by_name(tmp_path):

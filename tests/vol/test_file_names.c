@@ -63,7 +63,7 @@ static void broken_metadata_is_named(void **state)
         assert_int_equal(read_dataset(file, "good"), 2);
         must(H5Fclose(file));
         write_file("a.zarr/zarr.json", documents[i], strlen(documents[i]));
-        must_fail(H5Fopen("a.zarr", H5F_ACC_RDONLY, DEFAULT), i < 2 ? "zarr.json" : "zarr_format");
+        must_fail(H5Fopen("a.zarr", H5F_ACC_RDONLY, DEFAULT), i < 3 ? "zarr.json" : "zarr_format");
     }
 }
 

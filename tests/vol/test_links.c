@@ -84,6 +84,19 @@ AS_NATIVE(the_link_limit_comes_from_the_access_list)
     must(H5Pclose(list));
 }
 
+AS_NATIVE(an_invalid_access_list_is_refused)
+{
+    make_sample(at->file);
+    hid_t bad = H5I_INVALID_HID, space = must_id(H5Screate(H5S_SCALAR));
+    note_opened(H5Oopen(at->file, "a", bad));
+    note_opened(H5Gcreate2(at->file, "new", DEFAULT, DEFAULT, bad));
+    note_opened(H5Acreate2(at->file, "new", H5T_NATIVE_INT, space, DEFAULT, bad));
+    note_result(H5Lexists(at->file, "a", bad));
+    note_result(H5Lmove(at->file, "a", at->file, "new", DEFAULT, bad));
+    must(H5Sclose(space));
+    note_tree(at->file);
+}
+
 AS_NATIVE(links_move_and_copy_and_open_objects_follow)
 {
     make_sample(at->file);
@@ -255,6 +268,7 @@ int main(void)
         scratch_test(paths_lead_where_they_do_natively),
         scratch_test(new_links_need_a_free_name_in_a_group),
         scratch_test(the_link_limit_comes_from_the_access_list),
+        scratch_test(an_invalid_access_list_is_refused),
         scratch_test(links_move_and_copy_and_open_objects_follow),
         scratch_test(only_hard_links_are_tied_to_their_file),
         scratch_test(links_are_ordered_by_name_and_by_creation),

@@ -141,6 +141,21 @@ static void one_transfer_may_mix_stores_and_ordinary_files(void **state)
     must(H5Fclose(store));
 }
 
+static void index_lists_are_refused_for_an_ordinary_file(void **state)
+{
+    hid_t files[2] = {create_native("plain.h5")};
+    make_dataset(files[0], "data", 1);
+    files[1] = must_id(H5Fopen("plain.h5", H5F_ACC_RDWR, DEFAULT));
+    for (size_t i = 0; i < 2; i++) {
+        int value;
+        hid_t dataset = must_id(H5Dopen2(files[i], "data", DEFAULT));
+        must_fail(H5zarr_read_indexed(dataset, H5T_NATIVE_INT, NULL, NULL, &value),
+                  "needs a dataset in a Zarr store");
+        must(H5Dclose(dataset));
+        must(H5Fclose(files[i]));
+    }
+}
+
 static size_t open_descriptors(void)
 {
     size_t count = 0;
@@ -273,6 +288,7 @@ int main(void)
         scratch_test(objects_keep_their_file_open),
         scratch_test(the_close_degree_decides_about_open_objects),
         scratch_test(one_transfer_may_mix_stores_and_ordinary_files),
+        scratch_test(index_lists_are_refused_for_an_ordinary_file),
         scratch_test(ten_thousand_opens_leak_nothing),
         scratch_test(threads_open_and_write_one_store_at_once),
         scratch_test(closing_the_library_flushes_what_is_open),
