@@ -178,6 +178,23 @@ def test_a_failure_leaves_the_old_destination_and_nothing_else(series, tmp_path)
     assert zarr.open_array(tmp_path / "a.zarr/time")[1] == 1
 
 
+def test_a_missing_filter_is_named(tmp_path):
+    with native_file(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("a", data=np.zeros(1000), compression="lzf")
+    assert_refused(tmp_path / "a.h5", tmp_path / "a.zarr", because="filter 32000")
+
+
+@pytest.mark.parametrize("compressor", ["zstd", "blosc"])
+def test_native_files_with_the_connectors_compressors_are_written_and_joined(
+    series, tmp_path, compressor
+):
+    convert(series[0], tmp_path / "a.zarr")
+    convert(tmp_path / "a.zarr", tmp_path / "a.h5", "--compressor", compressor)
+    convert(*[tmp_path / "a.h5"] * 2, tmp_path / "b.zarr", "--append-dim=time")
+    assert zarr.open_array(tmp_path / "b.zarr/time")[:].tolist() == [0, 1, 2] * 2
+    assert zarr.open_array(tmp_path / "b.zarr/t").compressors[0].to_dict()["name"] == compressor
+
+
 def test_mistakes_get_one_line_that_names_them(series, tmp_path):
     target = tmp_path / "a.zarr"
     (tmp_path / "classic.nc").write_bytes(b"CDF\1" + bytes(28))

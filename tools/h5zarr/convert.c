@@ -11,7 +11,7 @@
 #include <strings.h>
 
 static const char HELP[] =
-    "usage: h5zarr convert [OPTION...] SOURCE DESTINATION\n"
+    "Usage: h5zarr convert [OPTION...] SOURCE DESTINATION\n"
     "       h5zarr convert [OPTION...] SOURCE... DESTINATION --append-dim NAME\n"
     "\n"
     "Copies an HDF5 or netCDF-4 file to a store, a store to such a file, or a store to a store.\n"
@@ -25,7 +25,7 @@ static const char HELP[] =
     "  --to store|native          what DESTINATION is, whatever its name\n"
     "  --verify                   read the result back, and compare it with the sources\n"
     "\n"
-    "examples:\n"
+    "Examples:\n"
     "  h5zarr convert ocean.nc ocean.zarr --compressor zstd --verify\n"
     "  h5zarr convert *.nc s3://bucket/all.zarr --append-dim time --chunks time=365,lat=50\n"
     "  h5zarr convert ocean.zarr ocean.h5\n";
@@ -110,7 +110,7 @@ static int convert(const convert_arguments *arguments, const char *options, conv
     if (destination_prepare(job, arguments->destination, arguments->force, &destination, error) <
             0 ||
         source_open(job, job->source_names[0], &job->first, error) < 0 ||
-        layout_check_chunks(job, error) < 0 || join_survey(job, error) < 0)
+        layout_check_chunks(job, error) < 0)
         goto cleanup;
 
     catch_signals();

@@ -92,20 +92,36 @@ static bool may_hold_pointers(hid_t type)
     return H5Tdetect_class(type, H5T_VLEN) > 0 || H5Tdetect_class(type, H5T_STRING) > 0;
 }
 
+/* HDF5's own message says that a plugin is missing, but not which. */
+static int cannot_read(hid_t dataset, error_report *error)
+{
+    report_take(error, "cannot read it");
+    hid_t list = strstr(error->message, "plugin") ? H5Dget_create_plist(dataset) : H5I_INVALID_HID;
+    for (int i = 0; list >= 0 && i < H5Pget_nfilters(list); i++) {
+        H5Z_filter_t filter = H5Pget_filter2(list, (unsigned)i, NULL, NULL, NULL, 0, NULL, NULL);
+        if (H5Zfilter_avail(filter) <= 0)
+            error_format(error, ERROR_UNSUPPORTED,
+                         "it needs HDF5 filter %d, whose plugin is not in HDF5_PLUGIN_PATH",
+                         filter);
+    }
+    convert_close(list);
+    return -1;
+}
+
 static int visit_block(const block_walk *walk, hid_t memory, error_report *error)
 {
     const dataset_pair *pair = walk->pair;
     void *const *elements = walk->elements;
     if (H5Dread(pair->original, walk->type, memory, walk->original_space, H5P_DEFAULT,
                 elements[0]) < 0)
-        return error_from_hdf5(error, "cannot read it");
+        return cannot_read(pair->original, error);
     if (!elements[1])
         return H5Dwrite(pair->copy, walk->type, memory, walk->copy_space, H5P_DEFAULT,
                         elements[0]) < 0
                    ? error_from_hdf5(error, "cannot write its copy")
                    : 0;
     if (H5Dread(pair->copy, walk->type, memory, walk->copy_space, H5P_DEFAULT, elements[1]) < 0)
-        return error_from_hdf5(error, "cannot read it");
+        return cannot_read(pair->copy, error);
     size_t count = (size_t)H5Sget_simple_extent_npoints(memory);
     if (!elements_equal(walk->type, elements[0], elements[1], count))
         return error_set(error, ERROR_CORRUPT, "its values differ");

@@ -110,6 +110,9 @@ static int write_result(convert_job *job, const char *name, error_report *error)
         result = H5Fcreate(name, H5F_ACC_TRUNC, list, job->access_list);
     int status = result < 0 ? error_from_hdf5(error, "cannot create %s", name) : 0;
     convert_close(list);
+    /* Not earlier: it is opening a store that gives HDF5 the filters that sources may need. */
+    if (status == 0)
+        status = join_survey(job, error);
     progress_start("converting", job->total_bytes);
     if (status == 0)
         status = copy_first(job, result, error);
