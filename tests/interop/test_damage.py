@@ -241,3 +241,11 @@ with h5py.File(sys.argv[1]) as file:
 """
     run_python(code, tmp_path / "a.zarr")
     assert (tmp_path / "a.zarr" / "zarr.json").exists()
+
+
+@pytest.mark.parametrize("command", [["h5ls", "-r"], [BUILD / "bin" / "h5zarr", "check"]])
+def test_directories_that_link_back_to_their_parent_end_the_walk(tmp_path, command):
+    root = make_store(tmp_path / "a.zarr", array(), b"\7" * 16)
+    for name in ("loop", "again"):
+        (root / name).symlink_to(".")
+    assert "loop" not in run(*command, root).stdout.replace(str(root), "")

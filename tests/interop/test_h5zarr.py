@@ -1,4 +1,4 @@
-"""The h5zarr command, but for convert. Its stores come from zarr-python, so that it is judged alone."""
+"""The h5zarr command, but for convert. Stores come from zarr-python, so that it is judged alone."""
 
 import json
 import os
@@ -218,7 +218,8 @@ def test_check_names_each_damaged_object(root):
         "damaged: cannot parse broken/zarr.json: invalid JSON on line 1",
         "damaged: grid/c/0/1 fails its crc32c check",
         "damaged: grid/c/1/0 is empty",
-        "damaged: sub é/names/c/0 has an inner chunk, number 0, that is damaged or cut short: it is not valid zstd data",
+        "damaged: sub é/names/c/0 has an inner chunk, number 0, that is damaged or cut short: "
+        "it is not valid zstd data",
         "damaged: sub é/names/c/1 has a shard index that fails its crc32c check",
         "2 chunks decoded; 5 damaged, 0 stale, 0 removed, 0 unchecked",
     ]

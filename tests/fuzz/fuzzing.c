@@ -1,0 +1,165 @@
+#include "fuzzing.h"
+#include "codecs/shard.h"
+#include "common/map.h"
+#include "storage/kv/kv.h"
+
+#include <stdio.h>
+
+enum {
+    LARGEST_CHUNK = 1 << 16
+};
+
+error_report error;
+static char directory[] = "fuzz-XXXXXX";
+static kv_store *files;
+
+void fuzz_fail(const char *condition, const char *file, int line)
+{
+    fprintf(stderr, "%s:%d: %s does not hold (%s)\n", file, line, condition, error.message);
+    abort();
+}
+
+byte_view fuzz_line(byte_view *input)
+{
+    const uint8_t *end = memchr(input->data, '\n', input->size);
+    byte_view line = {input->data, end ? (size_t)(end - input->data) : input->size};
+    size_t taken = line.size + (end != NULL);
+    *input = (byte_view){input->data + taken, input->size - taken};
+    return line;
+}
+
+json *fuzz_json(byte_view text)
+{
+    json *value;
+    return json_parse(text, &value, &error) == 0 ? value : NULL;
+}
+
+void fuzz_touch(byte_view bytes)
+{
+    (void)hash_bytes(bytes.data, bytes.size);
+}
+
+static void remove_files(void)
+{
+    if (kv_delete_prefix(files, "", &error) == 0)
+        remove(directory);
+    kv_close(files);
+}
+
+const char *fuzz_put_file(const char *key, byte_view content)
+{
+    if (!files) {
+        require(mkdtemp(directory));
+        require(kv_open(directory, &(kv_settings){.writable = true}, &files, &error) == 0);
+        atexit(remove_files);
+    }
+    kv_request request = {.operation = content.size ? KV_PUT : KV_DELETE,
+                          .key = key,
+                          .parts = &content,
+                          .part_count = 1};
+    require(kv_run(files, &request) == KV_OK);
+    return directory;
+}
+
+typedef struct trial {
+    const zarr_array *array;
+    size_t count, size; /* of a chunk's elements */
+    codec_scratch scratch;
+} trial;
+
+static int decode_chunk(trial *run, byte_view encoded)
+{
+    void *elements = malloc(run->size);
+    require(elements);
+    int status = chain_decode(run->array->chain, encoded, elements, &run->scratch, &error);
+    for (size_t i = 0; status == 0 && run->array->type.size == 0 && i < run->count; i++)
+        fuzz_touch(((byte_view *)elements)[i]);
+    free(elements);
+    return status;
+}
+
+static int decode_object(trial *run, byte_view object)
+{
+    const shard_layout *shard = run->array->shard;
+    /* A copy of the exact size, so that reading past the end shows. */
+    uint8_t *copy = malloc(object.size + !object.size);
+    byte_view *chunks = calloc(shard ? shard->chunk_count : 1, sizeof *chunks);
+    require(copy && chunks);
+    chunks[0] = (byte_view){memcpy(copy, object.data, object.size), object.size};
+    int status = shard ? shard_split(shard, chunks[0], chunks, &error) : 0;
+    for (size_t i = 0; status == 0 && i < (shard ? shard->chunk_count : 1); i++)
+        status = chunks[i].data ? decode_chunk(run, chunks[i]) : 0;
+    free(chunks);
+    free(copy);
+    return status;
+}
+
+static int encode_sample(trial *run, byte_buffer *object)
+{
+    static const char text[] = "aaaaaaaabbbbbbbbcccccccc";
+    const shard_layout *shard = run->array->shard;
+    uint8_t *elements = calloc(run->size, 1);
+    byte_view *chunks = calloc(shard ? shard->chunk_count : 1, sizeof *chunks);
+    require(elements && chunks);
+    for (size_t i = run->count / 3; i < run->count; i++) {
+        if (run->array->type.size == 0)
+            ((byte_view *)elements)[i] = (byte_view){(const uint8_t *)text, i % sizeof text};
+        else
+            elements[i * run->array->type.size] = i % 3;
+    }
+    int status = chain_encode(run->array->chain, elements, chunks, &run->scratch, &error);
+    if (status == 0 && shard) {
+        chunks[shard->chunk_count - 1] = chunks[0];
+        status = shard_join(shard, chunks, object, &error);
+    } else if (status == 0) {
+        status = buffer_append(object, chunks->data, chunks->size, &error);
+    }
+    free(chunks);
+    free(elements);
+    return status;
+}
+
+void fuzz_chunks(const zarr_array *array, byte_view damage)
+{
+    trial run = {.array = array, .count = 1};
+    for (unsigned axis = 0; axis < array->rank; axis++)
+        run.count *= array->chunk_shape[axis];
+    run.size = run.count * (array->type.size ? array->type.size : sizeof(byte_view));
+    if (run.size > LARGEST_CHUNK || (array->shard && array->shard->index_size > LARGEST_CHUNK))
+        return;
+
+    byte_buffer object = {0};
+    if (encode_sample(&run, &object) == 0) {
+        /* Codecs that round may give a value that they cannot take back. */
+        require(decode_object(&run, buffer_view(&object)) == 0 ||
+                strstr(error.message, "outside the range"));
+        for (size_t at = 0; at + 3 <= damage.size; at += 3)
+            object.data[(damage.data[at] | damage.data[at + 1] << 8) % object.size] =
+                damage.data[at + 2];
+        decode_object(&run, buffer_view(&object));
+    }
+    decode_object(&run, damage);
+    buffer_free(&object);
+    codec_scratch_free(&run.scratch);
+}
+
+void fuzz_codecs(const char *type, const char *const *choices, size_t count, byte_view input)
+{
+    if (input.size == 0)
+        return;
+    char *text = text_format(
+        &error,
+        "{'zarr_format':3,'shape':[6,8],'data_type':'%s','chunk_key_encoding':'v2',"
+        "'chunk_grid':{'name':'regular','configuration':{'chunk_shape':[6,8]}},'codecs':[%s]}",
+        type, choices[input.data[0] % count]);
+    require(text);
+    for (char *quote = text; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    json *document = fuzz_json((byte_view){(uint8_t *)text, strlen(text)});
+    zarr_array *array;
+    require(zarr_array_parse(document, &array, &error) == 0 && !array->unsupported);
+    fuzz_chunks(array, (byte_view){input.data + 1, input.size - 1});
+    zarr_array_free(array);
+    json_free(document);
+    free(text);
+}
