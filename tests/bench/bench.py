@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -19,6 +20,10 @@ from peers import OURS, PEERS
 from worker import ROWS, remove
 
 HERE = Path(__file__).resolve().parent
+sys.path.append(str(HERE.parent / "support"))
+
+from s3_server import BUCKET, Reply, S3Server  # noqa: E402
+
 ENVIRONMENTS = Path(sys.prefix).parent
 
 
@@ -45,12 +50,16 @@ def parse_arguments():
 
 class Runner:
     def __init__(self, directory, timeout):
+        self.server = None
         self.directory = directory
         self.timeout = timeout
         self.fixtures = {}
 
     def work(self, row, peer, path, sizes, task, timeout=None):
-        variables = {k: v for k, v in os.environ.items() if k != "HDF5_VOL_CONNECTOR"}
+        variables = {k: v for k, v in os.environ.items() if not k.startswith(("HDF5_VOL", "AWS_"))}
+        if row.remote:
+            variables |= self.server.environment()
+            self.server.delay = 0 if task == "fixture" else 0.02
         if peer == OURS:
             options = f" cache={row.cache_mib}M" * (row.cache_mib != 256)
             options += " chunks=shard" * bool(sizes.shard)
@@ -73,7 +82,7 @@ class Runner:
         writer = "zarr-python" if row.fixture.sharded and peer == OURS else peer
         key = (row.fixture.name, writer, sizes)
         if key not in self.fixtures:
-            base = "s3://test" if row.remote else self.directory
+            base = f"s3://{BUCKET}" if row.remote else self.directory
             self.fixtures[key] = f"{base}/{row.fixture.name}-{list(PEERS).index(writer)}"
             self.fixtures[key] += f"-{sizes.scale}"
             self.work(row, writer, self.fixtures[key], sizes, "fixture")
@@ -92,6 +101,14 @@ class Runner:
         wanted = {row.fixture.name for row in later_rows if row.fixture}
         for key in [key for key in self.fixtures if key[0] not in wanted]:
             remove(self.fixtures.pop(key))
+
+
+def count_requests(server):
+    def answer(request, forward):
+        return Reply(body=b"%d" % len(server.requests))
+
+    server.inject(answer, "^GET /requests-so-far", times=None)
+    return server
 
 
 def measure_row(runner, row, sizes, arguments):
@@ -113,16 +130,20 @@ def main():
     rows = [ROWS[name] for name in arguments.rows or ROWS]
     lines = []
     print(report.heading(arguments.growth), flush=True)
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.directory) as directory:
-        runner = Runner(directory, arguments.timeout)
+    with ExitStack() as stack:
+        directory = tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.directory)
+        runner = Runner(stack.enter_context(directory), arguments.timeout)
         for at, row in enumerate(rows):
+            if row.remote and not runner.server:
+                runner.server = count_requests(stack.enter_context(S3Server()))
             for line in measure_row(runner, row, sizes, arguments):
                 print(line.text(arguments.growth), flush=True)
                 lines.append(line)
             runner.drop_fixtures(rows[at + 1 :])
     print(report.footing(lines))
     if arguments.chart:
-        ratios = [(line.name, line.ratio, line.row.target) for line in lines if line.ratio]
+        local = [line for line in lines if line.ratio and not line.row.remote]
+        ratios = [(line.name, line.ratio, line.row.target) for line in local]
         python = ENVIRONMENTS / "bench" / "bin" / "python"
         subprocess.run([python, HERE / "chart.py", json.dumps(ratios), arguments.chart], check=True)
     return any("failed" in cell for line in lines for cell in line.cells.values())

@@ -193,6 +193,7 @@ class TensorStore(Peer):
             bucket, key = path[5:].split("/", 1)
             store = {"driver": "s3", "bucket": bucket, "path": f"{key}/data"}
             store |= {"endpoint": os.environ["AWS_ENDPOINT_URL"], "aws_region": "us-east-1"}
+            store["aws_credentials"] = {"type": "environment"}
         # No peer syncs, and none looks again for changes to what it has cached.
         context = {"file_io_sync": False, "cache_pool": {"total_bytes_limit": cache or 0}}
         spec |= {"driver": driver, "kvstore": store, "recheck_cached_data": "open"}

@@ -33,16 +33,20 @@ class Line:
     row: Row
     cells: dict
 
+    def ratio_to(self, peers):
+        times = {peer: cell["seconds"] for peer, cell in self.cells.items() if "seconds" in cell}
+        theirs = [times[peer] for peer in peers if peer in times]
+        return min(theirs) / times[OURS] if theirs and OURS in times else None
+
     @property
     def ratio(self):
-        times = {peer: cell["seconds"] for peer, cell in self.cells.items() if "seconds" in cell}
-        ours = times.pop(OURS, None)
-        return min(times.values()) / ours if ours and times else None
+        return self.ratio_to(self.row.peers)
 
     def text(self, growth):
         ours = self.cells.get(OURS, {})
-        target = f"{self.row.target or ''}"
-        if self.ratio and self.ratio < (self.row.target or 0):
+        target = f"{self.row.target or ''}" + f" ({self.row.against})" * bool(self.row.against)
+        ratio = self.ratio_to([self.row.against]) if self.row.against else self.ratio
+        if ratio and ratio < (self.row.target or 0):
             target += " missed"
         memory = f"{ours['memory']:.0f}" if "memory" in ours else ""
         if ours.get("memory", 0) > self.row.cache_mib + MEMORY_BEYOND_CACHE_MIB:

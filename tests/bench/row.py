@@ -48,6 +48,8 @@ class Row:
     cache_mib: int = 256
     indexed: bool = False
     remote: bool = False
+    # The one peer that the target is about, where that is not the best.
+    against: str = ""
 
 
 ROWS = {}

@@ -7,10 +7,12 @@ import sys
 import time
 import warnings
 from pathlib import Path
+from urllib.request import urlopen
 
 import numpy as np
 import rows_arrays  # noqa: F401
 import rows_netcdf  # noqa: F401
+import rows_remote  # noqa: F401
 from data import Sizes
 from peers import OURS, PEERS, Indexed
 from row import ROWS
@@ -39,6 +41,13 @@ def size_mib(result):
     return sys.getsizeof(result) / 2**20
 
 
+def requests_so_far(row):
+    if not row.remote:
+        return 0
+    with urlopen(os.environ["AWS_ENDPOINT_URL"] + "/requests-so-far") as reply:
+        return int(reply.read())
+
+
 def measure(row, trial, path):
     before = memory_mib("VmRSS")
     Path("/proc/self/clear_refs").write_text("5")
@@ -47,12 +56,14 @@ def measure(row, trial, path):
         result = None
         if not row.fixture:
             remove(path)
+        earlier = requests_so_far(row)
         start = time.perf_counter()
         result = trial.run()
         seconds.append(result if trial.times_itself else time.perf_counter() - start)
     peak = memory_mib("VmHWM")
+    figures = {"requests": requests_so_far(row) - earlier - 1} if row.remote else {}
     trial.check(result)
-    return {"seconds": min(seconds), "memory": max(0, peak - before - size_mib(result))}
+    return figures | {"seconds": min(seconds), "memory": max(0, peak - before - size_mib(result))}
 
 
 def main(row, peer, path, sizes, task):

@@ -1,4 +1,1 @@
-from pathlib import Path
-
-if (Path(__file__).parent / "s3_fixtures.py").exists():
-    from s3_fixtures import *  # noqa: F403
+from s3_fixtures import *  # noqa: F403

@@ -1,0 +1,81 @@
+"""Rows on MinIO, with 20 ms added to every request."""
+
+from importlib import import_module
+
+import data
+import numpy as np
+from data import Layout
+from peers import Hdf5
+from row import Fixture, Trial, row
+
+VARIABLES = [f"v{number}" for number in range(10)]
+FIELD = np.arange(32 * 32, dtype="f4").reshape(32, 32)
+
+
+def xarray_steps(times):
+    fields = {n: (("time", "y", "x"), [FIELD] * len(times)) for n in VARIABLES}
+    return import_module("xarray").Dataset(fields, {"time": times})
+
+
+def write_series(peer, path, sizes):
+    """With the chunks that a series gets when it is first written one step long."""
+    times = np.arange(sizes.times(200), dtype="f8")
+    if not isinstance(peer, Hdf5):
+        encoding = {name: {"chunks": (1, *FIELD.shape)} for name in VARIABLES}
+        xarray_steps(times).to_zarr(path, encoding=encoding | {"time": {"chunks": (1,)}})
+        return
+    with peer.h5py.File(path, "w") as file:
+        file.create_dataset("time", data=times, chunks=(1,), maxshape=(None,)).make_scale()
+        layout = {"chunks": (1, *FIELD.shape), "maxshape": (None, *FIELD.shape)}
+        for name in VARIABLES:
+            variable = file.create_dataset(name, data=[FIELD] * len(times), **layout)
+            variable.dims[0].attach_scale(file["time"])
+
+
+def read_times(peer, path):
+    if not isinstance(peer, Hdf5):
+        return import_module("xarray").open_zarr(path, chunks=None)["time"].values
+    with peer.h5py.File(path) as file:
+        return file["time"][...]
+
+
+def append_step(peer, path, step):
+    if not isinstance(peer, Hdf5):
+        xarray_steps([float(step)]).to_zarr(path, append_dim="time")
+        return
+    with peer.h5py.File(path, "r+") as file:
+        for name, value in {"time": step, **dict.fromkeys(VARIABLES, FIELD)}.items():
+            file[name].resize(step + 1, axis=0)
+            file[name][step] = value
+
+
+SERIES = Fixture("series", write_series)
+
+
+@row("s3_open", None, ("zarr-python",), SERIES, remote=True)
+def open_series(peer, path, sizes):
+    import_module("xarray")
+    return Trial(lambda: read_times(peer, path), lambda: np.arange(sizes.times(200)))
+
+
+@row("s3_append", None, ("zarr-python",), SERIES, remote=True)
+def append_to_series(peer, path, sizes):
+    steps = list(read_times(peer, path).astype(int))
+
+    def run():
+        append_step(peer, path, len(steps))
+        steps.append(len(steps))
+
+    return Trial(run, lambda: steps, lambda _: read_times(peer, path))
+
+
+def blocks(sizes):
+    return data.random().random((sizes.times(256), 2**15))
+
+
+BLOCKS = Fixture("blocks", lambda peer, path, s: peer.write(path, blocks(s), Layout((1, 2**15))))
+
+
+@row("s3_read", 3, ("zarr-python", "TensorStore"), BLOCKS, remote=True, against="zarr-python")
+def read_blocks(peer, path, sizes):
+    return Trial(lambda: peer.read(path), lambda: blocks(sizes))
