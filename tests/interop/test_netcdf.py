@@ -1,11 +1,13 @@
 """netCDF programs give the same results on a store as on a native file."""
 
+import os
 import shutil
 import sys
 
+import netCDF4
 import pytest
 import xarray
-from harness import PREFIX, assert_is_store, run
+from harness import PREFIX, assert_is_store, run, run_python
 from netcdf_tools import SOURCES, both, dump, from_netcdf, from_zarr, generate, open_quietly
 
 
@@ -110,3 +112,44 @@ def test_a_pointer_file_takes_netcdf_to_any_store(tmp_path, store):
     assert pointer.stat().st_size < 1000
     assert run("ncdump", "-n", "it", pointer).stdout == dump(native)
     xarray.testing.assert_identical(from_zarr(store), from_netcdf(native))
+
+
+def test_random_edits_leave_a_store_equal_to_a_native_file(tmp_path):
+    count = int(os.environ.get("VOL_ZARR_SEEDS", 16))
+    script = SOURCES / "random_edits.py"
+    made = run(sys.executable, script, tmp_path, count, connector="zarr create=suffix")
+    seeds = made.stdout.split()
+    assert len(seeds) > count / 2
+    for seed in seeds:
+        native, store = tmp_path / f"{seed}.nc", tmp_path / f"{seed}.zarr"
+        assert dump(store) == dump(native), seed
+        expected = xarray.open_groups(native, engine="netcdf4")
+        for name, group in xarray.open_groups(store, engine="zarr").items():
+            xarray.testing.assert_identical(group, expected[name])
+        for group in expected.values():
+            group.close()
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(3, 5), (5, 3)])
+def test_two_writers_append_different_variables_of_one_dimension(tmp_path, ours, theirs):
+    store = tmp_path / "a.zarr"
+    with netCDF4.Dataset(store, "w") as file:
+        file.createDimension("time", None)
+        for name in "ours", "theirs", "idle":
+            file.createVariable(name, "i4", "time", fill_value=-1)[0] = 1
+    with netCDF4.Dataset(store, "a") as file:
+        file["ours"][1:ours] = 2
+        run_python(
+            "import netCDF4, sys\n"
+            "with netCDF4.Dataset(sys.argv[1], 'a') as file:\n"
+            f"    file['theirs'][1:{theirs}] = 3",
+            store,
+        )
+    expected = {
+        "ours": [1] + [2] * (ours - 1) + [-1] * (5 - ours),
+        "theirs": [1] + [3] * (theirs - 1) + [-1] * (5 - theirs),
+        "idle": [1, -1, -1, -1, -1],
+    }
+    for opener in from_netcdf, from_zarr:
+        got = opener(store, mask_and_scale=False)
+        assert {name: got[name].values.tolist() for name in got} == expected

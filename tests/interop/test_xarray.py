@@ -1,6 +1,7 @@
 """Named dimensions, both ways."""
 
 import json
+import shutil
 
 import h5py
 import netCDF4
@@ -387,3 +388,19 @@ def test_tensorstore_reads_the_dimension_names(tmp_path, run_tensorstore):
         "print(*tensorstore.open(spec).result().domain.labels)"
     )
     assert run_tensorstore(code, store / "square") == "m m_1\n"
+
+
+def test_the_corpus_has_the_same_dimensions_in_netcdf_as_in_xarray(corpus, tmp_path):
+    compared = 0
+    for source in sorted(corpus.glob("zarr[23]/*/*")):
+        try:
+            expected = xarray.open_zarr(source, chunks=None, decode_cf=False, consolidated=False)
+        except Exception:  # Most of the corpus has no dimension names.
+            continue
+        store = shutil.copytree(source, tmp_path / str(compared))
+        with xarray.open_dataset(store, engine="netcdf4", decode_cf=False) as got:
+            for name, variable in expected.variables.items():
+                assert (got[name].dims, got[name].shape) == (variable.dims, variable.shape), source
+                assert set(got[name].attrs) >= set(variable.attrs), source
+        compared += 1
+    assert compared >= 3
