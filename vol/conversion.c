@@ -179,9 +179,11 @@ static int make_map(vol_conversion *conversion, error_report *error)
 int conversion_open(const conversion_request *request, bool writing, vol_conversion **conversion,
                     error_report *error)
 {
-    *conversion = calloc(1, sizeof **conversion);
+    /* Unlike calloc, malloc has a fast path for a block that was just freed. */
+    *conversion = malloc(sizeof **conversion);
     if (!*conversion)
         return error_no_memory(error);
+    **conversion = (vol_conversion){.memory_type = H5I_INVALID_HID};
     if (plan_conversion(request, writing, *conversion, error) == 0 &&
         make_map(*conversion, error) == 0)
         return 0;

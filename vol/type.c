@@ -55,8 +55,10 @@ static model_type *translate(hid_t type_id, error_report *error)
             return kept_or_inspected(&predefined_types[i], type_id, error);
 
     static uint8_t key[LARGEST_KEY];
-    size_t size = sizeof key;
-    if (H5Tencode(type_id, key, &size) < 0) {
+    /* HDF5 gives the size only when it has no room for the encoding. */
+    size_t size = 0;
+    if (H5Tencode(type_id, NULL, &size) < 0 ||
+        (size <= sizeof key && H5Tencode(type_id, memset(key, 0, size), &size) < 0)) {
         report_take(error, "cannot use the datatype");
         return NULL;
     }
