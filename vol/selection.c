@@ -180,18 +180,15 @@ static int read_file_space(hid_t space, const model_space *dataset, vol_selectio
     return 0;
 }
 
-/* HDF5 has no call that gives the dataspace of H5Pset_dataset_io_hyperslab_selection. The property
- * is a pointer, which a registered ID may stand for while we read it. */
 static int read_listed_space(hid_t transfer_list, const model_space *dataset,
                              vol_selection *selected, error_report *error)
 {
-    void *listed = NULL;
-    if (H5Pget(transfer_list, "dset_io_selection", &listed) < 0)
-        return error_from_hdf5(error, "cannot read the transfer list's selection");
-    if (!listed)
-        return error_set(error, ERROR_INVALID, "the transfer list holds no selection");
-    (void)dataset, (void)selected;
-    return error_set(error, ERROR_UNSUPPORTED, "H5S_PLIST is not supported");
+    hid_t space = H5I_INVALID_HID;
+    if (selection_space_in_list(transfer_list, dataset, &space, error) < 0)
+        return -1;
+    int result = read_file_space(space, dataset, selected, error);
+    H5Sclose(space);
+    return result;
 }
 
 int selection_of_file(hid_t space, hid_t transfer_list, const model_space *dataset,

@@ -26,6 +26,10 @@ void selection_clear(vol_selection *selected);
  * it is one, and otherwise runs. */
 MUST_CHECK int selection_from_union(hid_t space, vol_selection *selected, error_report *error);
 
+/* A new dataspace with the selection that H5S_PLIST stands for. */
+MUST_CHECK int selection_space_in_list(hid_t transfer_list, const model_space *dataset, hid_t *space,
+                                       error_report *error);
+
 /* Draws a selection's runs from HDF5, a batch at a time. */
 enum {
     RUN_BATCH = 1024
