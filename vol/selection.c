@@ -68,8 +68,16 @@ static int read_hyperslab(hid_t space, const hsize_t *first, vol_selection *sele
     hsize_t block[MAX_RANK];
     if (regular < 0 || H5Sget_regular_hyperslab(space, NULL, stride, count, block) < 0)
         return error_from_hdf5(error, UNREADABLE);
-    for (unsigned d = 0; d < plain->rank; d++)
+    uint64_t total = 1;
+    for (unsigned d = 0; d < plain->rank; d++) {
         plain->axes[d] = (selection_axis){first[d], stride[d], count[d], block[d], NULL};
+        total *= count[d] * block[d];
+    }
+    /* HDF5 takes a few unions of strided hyperslabs for one hyperslab that they are not. Its own
+     * reads then give the wrong elements, and no call gives the right ones. */
+    if (total != plain->element_count)
+        return error_set(error, ERROR_INVALID,
+                         "HDF5 has miscounted this combination of hyperslabs: select it otherwise");
     return 0;
 }
 

@@ -77,6 +77,13 @@ static int probe_with_twin(hid_t extent, hid_t transfer_list, hid_t *space, erro
 int selection_space_in_list(hid_t transfer_list, const model_space *dataset, hid_t *space,
                             error_report *error)
 {
+    /* Native HDF5 crashes on a list with none. The property is a pointer of HDF5's own. */
+    void *listed = NULL;
+    if (H5Pget(transfer_list, "dset_io_selection", &listed) < 0)
+        return error_from_hdf5(error, "cannot read the transfer list's selection");
+    if (!listed)
+        return error_set(error, ERROR_INVALID, "the transfer list holds no selection");
+
     model_space fixed = *dataset;
     for (unsigned d = 0; d < fixed.rank; d++)
         fixed.maximum[d] = fixed.extent[d];

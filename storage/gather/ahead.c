@@ -109,7 +109,7 @@ static bool follow_walk(const transfer_plan *plan)
         dense &= plan->axes[d].slices[count - 1].chunk == first + count - 1;
         if (first != last->read_first || count != last->read_count) {
             uint64_t last_end = last->read_first + last->read_count;
-            forward &= first >= last->read_first && first <= last_end && first + count >= last_end;
+            forward &= last->read_count > 0 && first >= last->read_first && first <= last_end && first + count >= last_end;
             moved++;
             axis = d;
         }

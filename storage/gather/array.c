@@ -83,7 +83,6 @@ int gather_array_open(const gather_source *source, gather_array **opened, error_
     array->rank = rank;
     array->variable = metadata->type.kind == ZARR_STRING || metadata->type.kind == ZARR_BYTES;
     array->raw = !array->variable && chain_is_identity(metadata->chain);
-    array->is_new = source->is_new;
     cache_add_array(array);
     if (measure_chunks(array, error) < 0 || make_fill(array, error) < 0 ||
         gather_relocate(array, source->store, source->prefix, error) < 0) {
@@ -96,7 +95,8 @@ int gather_array_open(const gather_source *source, gather_array **opened, error_
             array->axes[d].stored_objects =
                 divide_up(metadata->shape[d], metadata->object_shape[d]);
     }
-    *opened = array;
+    array->is_provisional = source->is_provisional && array->remote;
+*opened = array;
     return 0;
 }
 
@@ -132,6 +132,11 @@ bool gather_has_waiting_writes(const gather_array *array)
     return array->dirty_objects > 0;
 }
 
+bool gather_has_stored(const gather_array *array)
+{
+    return array->has_stored;
+}
+
 void gather_adopt_shape(gather_array *array, const uint64_t *shape)
 {
     for (unsigned d = 0; d < array->rank; d++)
@@ -149,6 +154,7 @@ int gather_relocate(gather_array *array, kv_store *store, const char *prefix, er
     array->prefix = copy;
     array->store = store;
     array->remote = kv_is_remote(store);
+array->is_provisional = false;
     return 0;
 }
 

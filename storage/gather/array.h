@@ -40,7 +40,8 @@ struct gather_array {
     bool variable;      /* elements are byte_views */
     bool raw;           /* stored bytes are the decoded ones */
     bool remote;
-    bool is_new;
+    bool is_provisional;
+    bool has_stored;
     uint8_t *fill; /* one element */
 
     list_link link;

@@ -20,12 +20,20 @@ typedef struct gather_source {
     const zarr_array *metadata; /* outlives the gather_array, which keeps its own shape */
     unsigned element_axes;      /* trailing axes, each one chunk long, that count as the element */
     bool is_new;                /* probably no chunk is stored yet */
+bool is_provisional; /* it will be relocated, so a remote store's writes wait while they can */
 } gather_source;
 
 MUST_CHECK int gather_array_open(const gather_source *source, gather_array **array,
                                  error_report *error);
 /* Drops waiting writes: flush first to keep them. */
 void gather_array_close(gather_array *array);
+
+/* What a write does with its elements of one stored object. */
+typedef enum gather_route {
+    ROUTE_STORE,
+    ROUTE_SKIP,
+    ROUTE_HOLD, /* they wait in the cache until they are flushed, exported or evicted */
+} gather_route;
 
 typedef struct gather_transfer {
     gather_array *array;
@@ -34,6 +42,9 @@ typedef struct gather_transfer {
     const element_map *map;
     void *buffer; /* a write does not change it */
     bool failed;  /* set in the transfer that an error is about */
+/* Optional. A write asks it once for each object that it touches, on the caller's thread. */
+    gather_route (*route)(void *context, const uint64_t *object_position);
+    void *route_context;
 } gather_transfer;
 
 /* Elements of variable size need a converter. */
@@ -43,6 +54,15 @@ MUST_CHECK int gather_write(gather_transfer *transfers, size_t count, error_repo
 /* Stores the waiting writes of these arrays as one batch. What failed keeps waiting. */
 MUST_CHECK int gather_flush(gather_array *const *arrays, size_t count, error_report *error);
 bool gather_has_waiting_writes(const gather_array *array);
+/* Whether this gather_array has ever begun to store anything. */
+bool gather_has_stored(const gather_array *array);
+/* Hand an object's waiting writes to another process on a machine of the same kind. The first
+ * appends them, which is nothing when there are none, and drops them. The second takes any number
+ * of such parcels, joined, and writes them in order as ROUTE_HOLD would. */
+MUST_CHECK int gather_export(gather_array *array, const uint64_t *object_position,
+                             byte_buffer *packed, error_report *error);
+MUST_CHECK int gather_import(gather_array *array, const uint64_t *object_position, byte_view packed,
+                             error_report *error);
 /* Forgets cached chunks, so that reads see other writers. Waiting writes stay. */
 void gather_forget(gather_array *array);
 

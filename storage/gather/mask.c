@@ -33,19 +33,30 @@ static bool is_written(const uint8_t *mask, size_t offset)
     return mask[offset / 8] >> offset % 8 & 1;
 }
 
-size_t mask_find_gap(const uint8_t *mask, size_t offset, size_t end)
+static size_t skip_alike(const uint8_t *mask, size_t offset, size_t end, bool written)
 {
+    uint64_t alike = written ? UINT64_MAX : 0;
     while (offset < end) {
-        if (offset % GROUP == 0 && group_at(mask, offset) == UINT64_MAX)
+        if (offset % GROUP == 0 && group_at(mask, offset) == alike)
             offset += GROUP;
-        else if (offset % 8 == 0 && mask[offset / 8] == 0xFF)
+        else if (offset % 8 == 0 && mask[offset / 8] == (uint8_t)alike)
             offset += 8;
-        else if (is_written(mask, offset))
+        else if (is_written(mask, offset) == written)
             offset++;
         else
             return offset;
     }
     return end;
+}
+
+size_t mask_find_gap(const uint8_t *mask, size_t offset, size_t end)
+{
+    return skip_alike(mask, offset, end, true);
+}
+
+size_t mask_find_written(const uint8_t *mask, size_t offset, size_t end)
+{
+    return skip_alike(mask, offset, end, false);
 }
 
 /* Eight bytes of ones or zeros, in memory order, for eight bits. */

@@ -18,8 +18,9 @@ static inline void mask_set(uint8_t *mask, size_t offset, size_t size)
         mask_set_long(mask, offset, size);
 }
 
-/* The first unwritten byte from `offset` on, or `end`. */
+/* The first unwritten or written byte from `offset` on, or `end`. */
 size_t mask_find_gap(const uint8_t *mask, size_t offset, size_t end);
+size_t mask_find_written(const uint8_t *mask, size_t offset, size_t end);
 /* Copies the bytes that were written or, with `written` false, the others. */
 void mask_blend(uint8_t *to, const uint8_t *from, const uint8_t *mask, size_t size, bool written);
 

@@ -198,7 +198,7 @@ void store_start(store_job *store)
     choose_operation(store);
     cache_begin_job(object);
     cache_drop_index(object);
-    object->storing = true;
+    object->storing = object->array->has_stored = true;
     cache_review(object);
     size_t bytes = object->array->chunk_bytes * greater(store->count, 1);
     store->job = (crew_job){.run = run, .finish = finish, .bytes = bytes, .awaited = call != NULL};

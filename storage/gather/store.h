@@ -43,6 +43,11 @@ bool store_dirty(store_call *call, cached_object *object);
 /* Stores what has waited longest, until the cache has room or holds nothing that can go. */
 MUST_CHECK int store_make_room(uint64_t bytes, error_report *error);
 
+/* Makes room for a chunk of a held object, waits for the object's jobs, and pins the chunk. With
+ * `loaded` it is valid too. */
+MUST_CHECK int store_claim(cached_object *object, size_t slot, bool loaded, cached_chunk **chunk,
+                           error_report *error);
+
 /* The object's new bytes, for rewrite.c. They lie in `built`, the workspace or the tasks' sources.
  * `current` is NULL when the object is absent, and may be when the job has every byte. */
 kv_verdict rewrite_object(const store_job *store, const byte_view *current, byte_buffer *built,

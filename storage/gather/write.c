@@ -31,10 +31,10 @@ static void wait_for_jobs(cached_object *object)
         crew_step();
 }
 
-static int claim_for_writing(const transfer_plan *plan, cached_object *object, size_t slot,
-                             cached_chunk **chunk, error_report *error)
+int store_claim(cached_object *object, size_t slot, bool loaded, cached_chunk **chunk,
+                error_report *error)
 {
-    const gather_array *array = plan->array;
+    const gather_array *array = object->array;
     const cached_chunk *present = object->chunks[slot];
     if (!present || !present->dirty || array->variable) {
         size_t bytes = present && present->data ? 0 : array->chunk_bytes;
@@ -42,7 +42,7 @@ static int claim_for_writing(const transfer_plan *plan, cached_object *object, s
             return -1;
     }
     wait_for_jobs(object);
-    if (needs_current_values(plan))
+    if (loaded)
         return read_load(object, slot, chunk, error);
     *chunk = cache_claim(object, slot);
     return *chunk ? 0 : error_no_memory(error);
@@ -52,7 +52,7 @@ static int write_to_cache(const transfer_plan *plan, cached_object *object, cons
                           error_report *error)
 {
     cached_chunk *chunk = NULL;
-    if (claim_for_writing(plan, object, task->slot, &chunk, error) < 0)
+    if (store_claim(object, task->slot, needs_current_values(plan), &chunk, error) < 0)
         return -1;
     /* A converter may fail halfway, and then only a mask can say what was written. */
     bool whole = plan->whole_values && plan_is_whole(plan, task) && !plan->transfer->map->converter;
@@ -68,7 +68,7 @@ static int write_to_cache(const transfer_plan *plan, cached_object *object, cons
 static void store_early(cached_object *object)
 {
     const gather_array *array = object->array;
-    if (object->complete_count < array->slot_count || object->rewritten || array->failure ||
+    if (object->complete_count < array->slot_count || object->rewritten || array->failure || array->is_provisional ||
         array->slot_count * array->chunk_bytes < EARLY_OBJECT)
         return;
     crew_reap();
@@ -83,7 +83,7 @@ static bool goes_past_cache(const transfer_plan *plan, const cached_object *obje
         return false;
     if (!cache_suits(array, plan->task_count))
         return true;
-    if (count < array->slot_count || !plan->whole_values)
+    if (count < array->slot_count || !plan->whole_values || array->is_provisional)
         return false;
     for (size_t i = 0; i < count; i++)
         if (!plan_is_whole(plan, &tasks[i]))
@@ -131,17 +131,23 @@ static int write_object(write_call *call, transfer_plan *plan, cached_object *ob
 {
     const chunk_task *tasks = NULL;
     size_t count = 0;
+    const gather_transfer *transfer = plan->transfer;
+    gather_route route =
+        transfer->route ? transfer->route(transfer->route_context, object->position) : ROUTE_STORE;
+    if (route == ROUTE_SKIP)
+        return 0;
     if (draw_tasks(call, plan, &tasks, &count, error) < 0)
         return -1;
     wait_for_jobs(object);
-    if (goes_past_cache(plan, object, tasks, count)) {
+    if (route == ROUTE_STORE && goes_past_cache(plan, object, tasks, count)) {
         write_past_cache(call, plan, object, tasks, count);
         return 0;
     }
     for (size_t i = 0; i < count; i++)
         if (write_to_cache(plan, object, &tasks[i], error) < 0)
             return -1;
-    store_early(object);
+    if (route == ROUTE_STORE)
+store_early(object);
     return 0;
 }
 

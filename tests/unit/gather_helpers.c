@@ -1,5 +1,7 @@
 #include "gather_helpers.h"
 
+#include "common/pool.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -164,7 +166,7 @@ test_array array_open(watched_store *store, const array_recipe *recipe)
     json_free(document);
     gather_source source = {.store = &store->base,
                             .prefix = recipe->prefix ? recipe->prefix : "a/",
-                            .metadata = array.metadata};
+                            .metadata = array.metadata, .is_provisional = recipe->prefix && !strcmp(recipe->prefix, "provisional/")};
     succeeds(gather_array_open(&source, &array.chunks, &report));
     memcpy(array.shape, recipe->shape, sizeof array.shape);
     return array;
@@ -201,14 +203,14 @@ selection select_box(const test_array *array, const uint64_t *start, const uint6
 
 int read_dense(test_array *array, selection file, uint32_t *values)
 {
-    gather_transfer transfer = {array->chunks, &file, NULL, &AS_UINT32, NULL, false};
+    gather_transfer transfer = {.array = array->chunks, .file = &file, .map = &AS_UINT32};
     transfer.buffer = values;
     return gather_read(&transfer, 1, &report);
 }
 
 int write_dense(test_array *array, selection file, const uint32_t *values)
 {
-    gather_transfer transfer = {array->chunks, &file, NULL, &AS_UINT32, (void *)values, false};
+    gather_transfer transfer = {.array = array->chunks, .file = &file, .map = &AS_UINT32, .buffer = (void *)values};
     return gather_write(&transfer, 1, &report);
 }
 
@@ -220,4 +222,47 @@ uint32_t *counting_values(size_t count, uint32_t first)
     for (size_t i = 0; i < count; i++)
         values[i] = first + (uint32_t)i;
     return values;
+}
+
+int write_range(test_array *array, uint64_t start, uint64_t count)
+{
+    uint32_t *values = counting_values(count, (uint32_t)start);
+    int result = write_dense(array, select_box(array, &start, &count), values);
+    free(values);
+    return result;
+}
+
+void assert_range(test_array *array, uint64_t start, uint64_t count, bool written)
+{
+    uint32_t *values = counting_values(count, 1U << 31);
+    succeeds(read_dense(array, select_box(array, &start, &count), values));
+    for (uint64_t i = 0; i < count; i++)
+        assert_int_equal(values[i], written ? (uint32_t)(start + i) : TEST_FILL);
+    free(values);
+}
+
+static int store_enter(void **state, bool remote)
+{
+    gather_set_cache_size(256 << 20);
+    pool_set_threads(3);
+    *state = watched_open(remote);
+    return 0;
+}
+
+int local_store_enter(void **state)
+{
+    return store_enter(state, false);
+}
+
+int remote_store_enter(void **state)
+{
+    return store_enter(state, true);
+}
+
+int store_leave(void **state)
+{
+    gather_shutdown();
+    pool_shutdown();
+    kv_close(*state);
+    return 0;
 }

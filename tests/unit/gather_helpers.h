@@ -46,7 +46,7 @@ typedef struct array_recipe {
     uint64_t shard[MAX_RANK]; /* zeros for none */
     zarr_compressor compressor;
     bool text;          /* strings, and otherwise uint32 */
-    const char *prefix; /* "a/" unless given */
+    const char *prefix; /* "a/" unless given; "provisional/" makes the array so */
 } array_recipe;
 
 enum {
@@ -71,5 +71,18 @@ int read_dense(test_array *array, selection file, uint32_t *values);
 int write_dense(test_array *array, selection file, const uint32_t *values);
 /* From malloc: `first`, and each one more than the last. */
 uint32_t *counting_values(size_t count, uint32_t first);
+
+/* Both take 1-D arrays. Each element written holds its own position. */
+int write_range(test_array *array, uint64_t start, uint64_t count);
+/* `written` false expects the fill value. */
+void assert_range(test_array *array, uint64_t start, uint64_t count, bool written);
+
+/* Runs a test twice, with a local and a remote watched_store as its state, and default settings. */
+#define on_both_stores(test) on_local_store(test), on_remote_store(test)
+#define on_local_store(test) {#test, test, local_store_enter, store_leave, NULL}
+#define on_remote_store(test) {#test " remotely", test, remote_store_enter, store_leave, NULL}
+int local_store_enter(void **state);
+int remote_store_enter(void **state);
+int store_leave(void **state);
 
 #endif

@@ -249,7 +249,7 @@ static void transfer_and_compare(trial *t, const selection *file, bool writing)
         else
             *held = mapped(kind, *stored, *held);
     }
-    gather_transfer transfer = {t->array.chunks, file, &memory, NULL, buffer, false};
+    gather_transfer transfer = {.array = t->array.chunks, .file = file, .memory = &memory, .buffer = buffer};
     succeeds(run_transfer(t, transfer, kind, writing));
     assert_true(memcmp(buffer, expected, room * sizeof *buffer) == 0);
     free(file_offsets);
@@ -285,6 +285,15 @@ static void walk_first_axis(trial *t)
     }
 }
 
+static void export_and_import(trial *t)
+{
+    const uint64_t first_object[RANK_LIMIT] = {0};
+    byte_buffer packed = {0};
+    succeeds(gather_export(t->array.chunks, first_object, &packed, &report));
+    succeeds(gather_import(t->array.chunks, first_object, buffer_view(&packed), &report));
+    buffer_free(&packed);
+}
+
 static void operate(trial *t)
 {
     uint64_t kind = below(t, 16);
@@ -295,8 +304,7 @@ static void operate(trial *t)
     } else if (kind == 2) {
         gather_forget(t->array.chunks);
     } else if (kind == 3) {
-        walk_first_axis(t);
-    } else {
+        walk_first_axis(t); } else if (kind == 4) { export_and_import(t); } else {
         selection file = random_file_selection(t);
         transfer_and_compare(t, &file, kind % 2);
     }

@@ -179,6 +179,10 @@ static void bad_index_lists_are_refused(void **state)
     must(H5Dclose(dataset));
 
     dataset = create_counting(create_native("a.h5"));
+    must(H5Dclose(dataset));
+    hid_t file = must_id(H5Fopen("a.h5", H5F_ACC_RDONLY, H5P_DEFAULT));
+    dataset = must_id(H5Dopen2(file, "values", H5P_DEFAULT));
+    must(H5Fclose(file));
     must_fail(H5zarr_read_indexed(dataset, H5T_NATIVE_INT, index, (hsize_t[]){1, 0}, values), "store");
     must(H5Dclose(dataset));
 }

@@ -164,6 +164,19 @@ static void shift_selection(hid_t space, const twin_dataset *dataset)
     must(H5Soffset_simple(space, offset));
 }
 
+/* HDF5 spoils a few combinations as it builds them. */
+static bool is_miscounted(hid_t space, int rank)
+{
+    hsize_t count[H5S_MAX_RANK], block[H5S_MAX_RANK];
+    if (H5Sget_select_type(space) != H5S_SEL_HYPERSLABS || H5Sis_regular_hyperslab(space) <= 0)
+        return false;
+    must(H5Sget_regular_hyperslab(space, NULL, NULL, count, block));
+    hsize_t total = 1;
+    for (int d = 0; d < rank; d++)
+        total *= count[d] * block[d];
+    return total != (hsize_t)H5Sget_select_npoints(space);
+}
+
 static hid_t random_file_space(const twin_dataset *dataset, bool writing)
 {
     static const H5S_seloper_t operations[] = {H5S_SELECT_OR, H5S_SELECT_OR, H5S_SELECT_AND,
@@ -180,6 +193,8 @@ static hid_t random_file_space(const twin_dataset *dataset, bool writing)
         add_hyperslab(space, dataset, H5S_SELECT_SET);
     for (hsize_t more = kind > 8 ? 1 + below(3) : 0; more > 0; more--)
         add_hyperslab(space, dataset, operations[below(5)]);
+    if (is_miscounted(space, dataset->rank))
+        must(H5Sselect_none(space));
     if (kind > 1 && H5Sget_select_npoints(space) > 0 && below(4) == 0)
         shift_selection(space, dataset);
     return space;

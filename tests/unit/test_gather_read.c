@@ -1,0 +1,236 @@
+/* What reads ask of a store, and what they make of a bad answer. */
+#include "gather_helpers.h"
+#include "kv_helpers.h"
+
+#include <stdlib.h>
+
+static const array_recipe PLAIN = {1, {1000}, {100}, {0}, ZARR_COMPRESS_NONE, false, NULL};
+static const array_recipe PACKED = {1, {1000}, {100}, {0}, ZARR_COMPRESS_ZSTD, false, NULL};
+static const array_recipe SHARDED = {1, {1000}, {100}, {500}, ZARR_COMPRESS_ZSTD, false, NULL};
+
+/* Written in full, with nothing cached and no request counted. */
+static test_array stored_array(watched_store *store, const array_recipe *recipe)
+{
+    test_array array = array_open(store, recipe);
+    succeeds(write_range(&array, 0, recipe->shape[0]));
+    succeeds(array_flush(&array));
+    gather_forget(array.chunks);
+    watched_reset(store);
+    return array;
+}
+
+static void each_chunk_is_fetched_once_whatever_the_order_of_points(void **state)
+{
+    watched_store *store = *state;
+    gather_set_cache_size(0);
+    test_array array = stored_array(store, &PACKED);
+    uint64_t points[3000];
+    uint32_t values[COUNT_OF(points)];
+    for (size_t i = 0; i < COUNT_OF(points); i++)
+        points[i] = i * 337 % 700;
+    selection scattered = select_everything(&array);
+    scattered.form = SELECTION_POINTS;
+    scattered.points = points;
+    scattered.element_count = COUNT_OF(points);
+    succeeds(read_dense(&array, scattered, values));
+    for (size_t i = 0; i < COUNT_OF(points); i++)
+        assert_int_equal(values[i], points[i]);
+    assert_int_equal(store->gets, 7);
+    array_close(&array);
+}
+
+static void a_cached_chunk_costs_no_request_until_it_is_forgotten(void **state)
+{
+    watched_store *store = *state;
+    test_array array = stored_array(store, &PACKED);
+    assert_range(&array, 110, 5, true);
+    assert_range(&array, 150, 50, true);
+    assert_int_equal(store->gets, 1);
+    gather_forget(array.chunks);
+    assert_range(&array, 110, 5, true);
+    assert_int_equal(store->gets, 2);
+    array_close(&array);
+}
+
+static void a_scan_larger_than_the_cache_leaves_it_alone(void **state)
+{
+    watched_store *store = *state;
+    gather_set_cache_size(3000);
+    test_array array = stored_array(store, &PACKED);
+    assert_range(&array, 110, 5, true);
+    assert_range(&array, 0, 1000, true);
+    assert_range(&array, 110, 5, true);
+    assert_int_equal(store->gets, 10);
+    array_close(&array);
+}
+
+static void an_uncompressed_chunk_gives_up_only_a_sliver(void **state)
+{
+    watched_store *store = *state;
+    array_recipe recipe = {.rank = 1, .shape = {1 << 20}, .chunk = {1 << 20}};
+    test_array array = stored_array(store, &recipe);
+    assert_range(&array, 500000, 10, true);
+    assert_int_equal(store->bytes_read, 10 * sizeof(uint32_t));
+    array_close(&array);
+}
+
+static void a_chunk_read_in_slivers_again_and_again_comes_to_be_cached(void **state)
+{
+    watched_store *store = *state;
+    array_recipe recipe = {.rank = 1, .shape = {1 << 20}, .chunk = {1 << 20}};
+    test_array array = stored_array(store, &recipe);
+    for (uint64_t i = 0; i < 1000; i++)
+        assert_range(&array, i * 1000, 1, true);
+    assert_in_range(store->gets, 2, 100);
+    array_close(&array);
+}
+
+static void an_inner_chunk_takes_two_requests_and_then_one(void **state)
+{
+    watched_store *store = *state;
+    test_array array = stored_array(store, &SHARDED);
+    assert_range(&array, 300, 100, true);
+    assert_int_equal(store->gets, 2);
+    assert_range(&array, 0, 300, true);
+    assert_int_equal(store->gets, 3);
+    array_close(&array);
+}
+
+static void a_shard_replaced_since_its_index_was_read_is_read_again(void **state)
+{
+    watched_store *store = *state;
+    for (int compressed = 0; compressed < 2; compressed++) {
+        array_recipe recipe = {.rank = 1, .shape = {60000}, .chunk = {20000}, .shard = {60000}};
+        recipe.compressor = compressed ? ZARR_COMPRESS_ZSTD : ZARR_COMPRESS_NONE;
+        recipe.prefix = compressed ? "packed/" : "plain/";
+        test_array reader = array_open(store, &recipe);
+        test_array writer = array_open(store, &recipe);
+        succeeds(write_range(&writer, 20000, 40000));
+        succeeds(array_flush(&writer));
+        assert_range(&reader, 20000, 10, true);
+        succeeds(write_range(&writer, 0, 20000));
+        succeeds(array_flush(&writer));
+        assert_range(&reader, 40000, 20000, true);
+        array_close(&reader);
+        array_close(&writer);
+    }
+}
+
+static void a_remote_read_has_its_whole_batch_in_flight(void **state)
+{
+    watched_store *store = *state;
+    array_recipe recipe = {.rank = 1, .shape = {128 << 16}, .chunk = {1 << 16}};
+    test_array array = stored_array(store, &recipe);
+    watched_await(store, 128);
+    assert_range(&array, 0, recipe.shape[0], true);
+    assert_int_equal(store->gets, 128);
+    array_close(&array);
+}
+
+static void a_walk_is_read_ahead_and_no_chunk_twice(void **state)
+{
+    watched_store *store = *state;
+    array_recipe recipe = {.rank = 1, .shape = {20 << 13}, .chunk = {1 << 13}};
+    recipe.compressor = ZARR_COMPRESS_ZSTD;
+    test_array array = stored_array(store, &recipe);
+    for (uint64_t step = 0; step < 20; step++) {
+        assert_range(&array, step << 13, 1 << 13, true);
+        gather_settle(array.chunks);
+        assert_true(step < 2 || step == 19 ? store->gets == step + 1 : store->gets > step + 1);
+    }
+    array_close(&array);
+}
+
+static void a_damaged_chunk_ahead_fails_only_the_read_that_wants_it(void **state)
+{
+    watched_store *store = *state;
+    array_recipe recipe = {.rank = 1, .shape = {8 << 13}, .chunk = {1 << 13}};
+    recipe.compressor = ZARR_COMPRESS_ZSTD;
+    test_array array = stored_array(store, &recipe);
+    put_text(store->inner, "a/c/5", "damaged");
+    for (uint64_t step = 0; step < 5; step++)
+        assert_range(&array, step << 13, 1, true);
+    uint32_t value = 0;
+    fails_with(read_dense(&array, select_box(&array, (uint64_t[]){5 << 13}, (uint64_t[]){1}), &value),
+               "chunk a/c/5 of watched");
+    array_close(&array);
+}
+
+static void short_and_empty_objects_are_errors_and_never_fill(void **state)
+{
+    watched_store *store = *state;
+    const array_recipe *recipes[] = {&PLAIN, &PACKED, &SHARDED};
+    uint32_t values[1000];
+    for (size_t i = 0; i < 4 * COUNT_OF(recipes); i++) {
+        gather_set_cache_size(i & 2 ? 1 << 20 : 0);
+        test_array array = stored_array(store, recipes[i / 4]);
+        put_text(store->inner, "a/c/1", i & 1 ? "short" : "");
+        fails_with(read_dense(&array, select_everything(&array), values), "a/c/1 of watched");
+        assert_int_equal(report.kind, ERROR_CORRUPT);
+        fails_with(read_dense(&array, select_everything(&array), values), "a/c/1 of watched");
+        assert_range(&array, 0, 100, true);
+        array_close(&array);
+    }
+}
+
+static void a_failed_request_is_an_error_and_is_not_remembered(void **state)
+{
+    watched_store *store = *state;
+    test_array array = stored_array(store, &SHARDED);
+    uint32_t values[1000];
+    store->failing_reads = true;
+    fails_with(read_dense(&array, select_everything(&array), values), "the test refuses");
+    store->failing_reads = false;
+    assert_range(&array, 0, 1000, true);
+    array_close(&array);
+}
+
+static int note_chunk(void *context, const uint64_t *position, uint64_t size, error_report *error)
+{
+    return buffer_printf(context, error, "%d:%d ", (int)position[0], (int)size);
+}
+
+static void encoded_chunks_are_listed_in_order_read_and_replaced(void **state)
+{
+    watched_store *store = *state;
+    for (uint64_t shard = 0; shard <= 6; shard += 6) {
+        array_recipe recipe = {.rank = 1, .shape = {40}, .chunk = {2}, .shard = {shard}};
+        recipe.prefix = shard ? "sharded/" : "plain/";
+        test_array array = array_open(store, &recipe);
+        succeeds(write_range(&array, 21, 2));
+        assert_range(&array, 4, 2, false);
+        byte_view given = {(const uint8_t *)(uint32_t[]){4, 5}, 8};
+        succeeds(gather_put_encoded(array.chunks, (uint64_t[]){2}, given, &report));
+        assert_range(&array, 4, 2, true);
+
+        byte_buffer bytes = {0};
+        succeeds(gather_visit_chunks(array.chunks, note_chunk, &bytes, &report));
+        assert_string_equal((char *)bytes.data, "2:8 10:8 11:8 ");
+        succeeds(gather_get_encoded(array.chunks, (uint64_t[]){10}, &bytes, &report));
+        assert_int_equal(bytes.size, 8);
+        assert_memory_equal(bytes.data, ((uint32_t[]){TEST_FILL, 21}), 8);
+        assert_int_equal(gather_get_encoded(array.chunks, (uint64_t[]){9}, &bytes, &report), KV_ABSENT);
+        buffer_free(&bytes);
+        array_close(&array);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        on_both_stores(each_chunk_is_fetched_once_whatever_the_order_of_points),
+        on_both_stores(a_cached_chunk_costs_no_request_until_it_is_forgotten),
+        on_both_stores(a_scan_larger_than_the_cache_leaves_it_alone),
+        on_both_stores(an_uncompressed_chunk_gives_up_only_a_sliver),
+        on_both_stores(a_chunk_read_in_slivers_again_and_again_comes_to_be_cached),
+        on_both_stores(an_inner_chunk_takes_two_requests_and_then_one),
+        on_both_stores(a_shard_replaced_since_its_index_was_read_is_read_again),
+        on_remote_store(a_remote_read_has_its_whole_batch_in_flight),
+        on_both_stores(a_walk_is_read_ahead_and_no_chunk_twice),
+        on_both_stores(a_damaged_chunk_ahead_fails_only_the_read_that_wants_it),
+        on_both_stores(short_and_empty_objects_are_errors_and_never_fill),
+        on_both_stores(a_failed_request_is_an_error_and_is_not_remembered),
+        on_both_stores(encoded_chunks_are_listed_in_order_read_and_replaced),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
