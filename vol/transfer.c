@@ -2,8 +2,10 @@
 #include "vol/transfer.h"
 
 #include "storage/model/dataset.h"
+#include "storage/model/team.h"
 #include "vol/callbacks.h"
 #include "vol/conversion.h"
+#include "vol/parallel.h"
 #include "vol/selection.h"
 
 #include <stdlib.h>
@@ -49,7 +51,7 @@ static conversion_request request_for(const vol_handle *dataset, hid_t memory_ty
 
 /* Fills in the rest of a transfer that has its buffer and memory selection. */
 static int attach(transfer_parts *parts, bool writing, gather_transfer *transfer,
-                   error_report *error)
+                  error_report *error)
 {
     transfer->file = &parts->file.plain;
     transfer->map = conversion_map(parts->conversion);
@@ -106,7 +108,9 @@ static int run_batch(const transfer_batch *batch, void *const buffers[], bool wr
         else
             clear(&parts[count]);
     }
-    if (result == 0)
+    if (batch->count > 0 && model_file_has_team(handle_model_file(batch->datasets[0])))
+        result = parallel_transfer(batch, transfers, count, writing, result, error);
+    else if (result == 0)
         result = (writing ? gather_write : gather_read)(transfers, count, error);
     for (size_t i = 0; i < count; i++) {
         if (transfers[i].failed)

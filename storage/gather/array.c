@@ -95,8 +95,7 @@ int gather_array_open(const gather_source *source, gather_array **opened, error_
             array->axes[d].stored_objects =
                 divide_up(metadata->shape[d], metadata->object_shape[d]);
     }
-    array->is_provisional = source->is_provisional && array->remote;
-*opened = array;
+    *opened = array;
     return 0;
 }
 
@@ -132,6 +131,11 @@ bool gather_has_waiting_writes(const gather_array *array)
     return array->dirty_objects > 0;
 }
 
+void gather_make_provisional(gather_array *array)
+{
+    array->is_provisional = array->remote;
+}
+
 bool gather_has_stored(const gather_array *array)
 {
     return array->has_stored;
@@ -154,7 +158,7 @@ int gather_relocate(gather_array *array, kv_store *store, const char *prefix, er
     array->prefix = copy;
     array->store = store;
     array->remote = kv_is_remote(store);
-array->is_provisional = false;
+    array->is_provisional = false;
     return 0;
 }
 

@@ -20,7 +20,6 @@ typedef struct gather_source {
     const zarr_array *metadata; /* outlives the gather_array, which keeps its own shape */
     unsigned element_axes;      /* trailing axes, each one chunk long, that count as the element */
     bool is_new;                /* probably no chunk is stored yet */
-bool is_provisional; /* it will be relocated, so a remote store's writes wait while they can */
 } gather_source;
 
 MUST_CHECK int gather_array_open(const gather_source *source, gather_array **array,
@@ -42,7 +41,7 @@ typedef struct gather_transfer {
     const element_map *map;
     void *buffer; /* a write does not change it */
     bool failed;  /* set in the transfer that an error is about */
-/* Optional. A write asks it once for each object that it touches, on the caller's thread. */
+    /* Optional. A write asks it once for each object that it touches, on the caller's thread. */
     gather_route (*route)(void *context, const uint64_t *object_position);
     void *route_context;
 } gather_transfer;
@@ -74,6 +73,8 @@ MUST_CHECK int gather_resize(gather_array *array, const uint64_t *shape, error_r
 void gather_adopt_shape(gather_array *array, const uint64_t *shape);
 /* Waits for the array's background requests, so that its keys can be moved or deleted. */
 void gather_settle(gather_array *array);
+/* Says that the array will be relocated. Until then, a remote one's writes wait while they can. */
+void gather_make_provisional(gather_array *array);
 /* Says that the stored chunks have moved. Waiting writes follow them. */
 MUST_CHECK int gather_relocate(gather_array *array, kv_store *store, const char *prefix,
                                error_report *error);

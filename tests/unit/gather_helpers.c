@@ -166,7 +166,7 @@ test_array array_open(watched_store *store, const array_recipe *recipe)
     json_free(document);
     gather_source source = {.store = &store->base,
                             .prefix = recipe->prefix ? recipe->prefix : "a/",
-                            .metadata = array.metadata, .is_provisional = recipe->prefix && !strcmp(recipe->prefix, "provisional/")};
+                            .metadata = array.metadata};
     succeeds(gather_array_open(&source, &array.chunks, &report));
     memcpy(array.shape, recipe->shape, sizeof array.shape);
     return array;
@@ -210,7 +210,8 @@ int read_dense(test_array *array, selection file, uint32_t *values)
 
 int write_dense(test_array *array, selection file, const uint32_t *values)
 {
-    gather_transfer transfer = {.array = array->chunks, .file = &file, .map = &AS_UINT32, .buffer = (void *)values};
+    gather_transfer transfer = {
+        .array = array->chunks, .file = &file, .map = &AS_UINT32, .buffer = (void *)values};
     return gather_write(&transfer, 1, &report);
 }
 

@@ -46,7 +46,7 @@ typedef struct array_recipe {
     uint64_t shard[MAX_RANK]; /* zeros for none */
     zarr_compressor compressor;
     bool text;          /* strings, and otherwise uint32 */
-    const char *prefix; /* "a/" unless given; "provisional/" makes the array so */
+    const char *prefix; /* "a/" unless given */
 } array_recipe;
 
 enum {
@@ -79,8 +79,14 @@ void assert_range(test_array *array, uint64_t start, uint64_t count, bool writte
 
 /* Runs a test twice, with a local and a remote watched_store as its state, and default settings. */
 #define on_both_stores(test) on_local_store(test), on_remote_store(test)
-#define on_local_store(test) {#test, test, local_store_enter, store_leave, NULL}
-#define on_remote_store(test) {#test " remotely", test, remote_store_enter, store_leave, NULL}
+#define on_local_store(test)                                                                       \
+    {                                                                                              \
+#test, test, local_store_enter, store_leave, NULL                                          \
+    }
+#define on_remote_store(test)                                                                      \
+    {                                                                                              \
+#test " remotely", test, remote_store_enter, store_leave, NULL                             \
+    }
 int local_store_enter(void **state);
 int remote_store_enter(void **state);
 int store_leave(void **state);

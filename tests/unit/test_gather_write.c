@@ -189,6 +189,7 @@ static void a_provisional_arrays_writes_wait_and_follow_its_move(void **state)
     array_recipe recipe = LARGE;
     recipe.prefix = "provisional/";
     test_array array = array_open(store, &recipe);
+    gather_make_provisional(array.chunks);
     succeeds(write_range(&array, 0, 25000));
     assert_false(gather_has_stored(array.chunks));
     succeeds(gather_relocate(array.chunks, &store->base, LARGE.prefix, &report));
@@ -213,8 +214,8 @@ static void writes_handed_to_one_owner_are_put_once(void **state)
         selection alternate = select_everything(&writers[i]);
         alternate.element_count /= 2;
         alternate.axes[0] = (selection_axis){i, 2, alternate.element_count, 1, NULL};
-        gather_transfer transfer = {writers[i].chunks, &alternate, &alternate, &AS_UINT32,
-                                    values, .route = hold_the_second};
+        gather_transfer transfer = {writers[i].chunks, &alternate, &alternate,
+                                    &AS_UINT32,        values,     .route = hold_the_second};
         succeeds(gather_write(&transfer, 1, &report));
     }
     byte_buffer packed = {0};
@@ -244,7 +245,8 @@ static bool child_stores_only_its_own(watched_store *store, test_array *array)
     good = good && read_dense(array, first, values) == 0 && values[1] == 1;
     good = good && write_range(array, 2, 1) == 0 && array_flush(array) == 0;
     gather_forget(array->chunks);
-    return good && read_dense(array, first, values) == 0 && values[1] == TEST_FILL && values[2] == 2;
+    return good && read_dense(array, first, values) == 0 && values[1] == TEST_FILL &&
+           values[2] == 2;
 }
 
 static void a_forked_child_never_stores_its_parents_writes(void **state)
@@ -281,7 +283,7 @@ int main(void)
         on_both_stores(regrown_elements_read_as_fill),
         on_both_stores(a_vast_array_shrinks_at_the_cost_of_what_it_stores),
         on_remote_store(a_provisional_arrays_writes_wait_and_follow_its_move),
-on_both_stores(writes_handed_to_one_owner_are_put_once),
+        on_both_stores(writes_handed_to_one_owner_are_put_once),
         on_local_store(a_forked_child_never_stores_its_parents_writes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -36,7 +36,8 @@ static hid_t counting_store(void)
     return create_counting(create_store(store_name("a.zarr"), NULL));
 }
 
-static hid_t select_block(int rank, const hsize_t *extent, const hsize_t *start, const hsize_t *count)
+static hid_t select_block(int rank, const hsize_t *extent, const hsize_t *start,
+                          const hsize_t *count)
 {
     hid_t space = must_id(H5Screate_simple(rank, extent, NULL));
     must(H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, count, NULL));
@@ -179,11 +180,14 @@ static void bad_index_lists_are_refused(void **state)
     must(H5Dclose(dataset));
 
     dataset = create_counting(create_native("a.h5"));
+    must_fail(H5zarr_read_indexed(dataset, H5T_NATIVE_INT, index, (hsize_t[]){1, 0}, values),
+              "store");
     must(H5Dclose(dataset));
     hid_t file = must_id(H5Fopen("a.h5", H5F_ACC_RDONLY, H5P_DEFAULT));
     dataset = must_id(H5Dopen2(file, "values", H5P_DEFAULT));
     must(H5Fclose(file));
-    must_fail(H5zarr_read_indexed(dataset, H5T_NATIVE_INT, index, (hsize_t[]){1, 0}, values), "store");
+    must_fail(H5zarr_read_indexed(dataset, H5T_NATIVE_INT, index, (hsize_t[]){1, 0}, values),
+              "store");
     must(H5Dclose(dataset));
 }
 
