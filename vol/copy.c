@@ -129,7 +129,8 @@ static void remove_copies(const copy_job *job, const char *name)
         const copied_object *object = job->objects[i];
         bool was_made = map_get(&job->by_copy, &object->copy, sizeof object->copy);
         if (was_made && (i == 0 || object->root_link[0]))
-            H5Ldelete(job->destination, i == 0 ? name : object->root_link, H5P_DEFAULT);
+            H5Ldelete(i == 0 ? job->start : job->destination, i == 0 ? name : object->root_link,
+                      H5P_DEFAULT);
     }
 }
 
@@ -151,24 +152,26 @@ static void job_clear(copy_job *job)
     map_free(&job->by_copy);
     close_all(&job->mergeable_types);
     close_all(&job->source_files);
-    copy_close(job->destination);
+    if (job->destination != job->start)
+        copy_close(job->destination);
+    copy_close(job->start);
 }
 
 static int run(copy_job *job, hid_t original, const char *name, hid_t link_list,
                error_report *error)
 {
     object_identity destination;
+    job->destination = job->start;
     if (copy_identify(job->destination, &destination, error))
         return -1;
     job->destination_number = destination.file_number;
-    if (!job->guide && H5Lexists(job->destination, name, H5P_DEFAULT) > 0)
+    if (!job->guide && H5Lexists(job->start, name, H5P_DEFAULT) > 0)
         return error_set(error, ERROR_EXISTS, "the destination object already exists");
     if (job->flags & H5O_COPY_MERGE_COMMITTED_DTYPE_FLAG && copy_collect_types(job, error))
         return -1;
 
     copied_object *copied;
-    if (copy_to_place(job, original, &(copy_place){job->destination, name, link_list}, &copied,
-                      error) ||
+    if (copy_to_place(job, original, &(copy_place){job->start, name, link_list}, &copied, error) ||
         finish_objects(job, error)) {
         if (!job->guide)
             remove_copies(job, name);
@@ -202,7 +205,7 @@ int copy_object(const vol_handle *source, const char *source_name, const vol_han
 
     H5E_BEGIN_TRY
     if (!open_source(source, source_name, &original, error) &&
-        !handle_open_id(destination, &job.destination, error))
+        !handle_open_id(destination, &job.start, error))
         status = run(&job, original, destination_name, link_list, error);
     job_clear(&job);
     copy_close(original);

@@ -35,7 +35,8 @@ typedef struct id_list {
 typedef struct copy_job {
     unsigned flags;
     const convert_guide *guide; /* or NULL */
-    hid_t destination;
+    hid_t start;                /* where the new name starts from */
+    hid_t destination;          /* any object of the file that gets the copies */
     unsigned long destination_number;
     copied_object **objects;
     size_t object_count;

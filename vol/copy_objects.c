@@ -187,13 +187,25 @@ static int fill_dataset(const copy_pair *pair, error_report *error)
     return copied ? 0 : copy_dataset_values(pair, error);
 }
 
+/* The new name may have led through an external link. */
+static int follow_to_file(const copy_pair *pair, error_report *error)
+{
+    copy_job *job = pair->job;
+    if (pair->object != job->objects[0] ||
+        pair->object->copy.file_number == job->destination_number)
+        return 0;
+    job->destination_number = pair->object->copy.file_number;
+    job->destination = H5Gopen2(pair->copy, "/", H5P_DEFAULT);
+    return job->destination < 0 ? error_from_hdf5(error, "cannot open the copy's file") : 0;
+}
+
 static int fill(const copy_pair *pair, error_report *error)
 {
     copied_object *object = pair->object;
     H5I_type_t kind = H5Iget_type(pair->copy);
     if (copy_identify(pair->copy, &object->copy, error) ||
         map_put(&pair->job->by_copy, &object->copy, sizeof object->copy, object, error) ||
-        (kind == H5I_DATATYPE && keep_type(pair, error)))
+        follow_to_file(pair, error) || (kind == H5I_DATATYPE && keep_type(pair, error)))
         return -1;
     if (copy_comment(pair, error) || copy_attributes(pair, error))
         return -1;

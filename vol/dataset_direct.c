@@ -3,11 +3,17 @@
 #include "storage/model/dataset.h"
 #include "vol/callbacks.h"
 #include "vol/dataset_properties.h"
+#include "vol/filter.h"
 #include "vol/properties_settings.h"
 #include "vol/report.h"
 #include "vol/type.h"
 
 #include <string.h>
+
+/* Of a mask, taken by the filter that the twin has before the dataset's own. */
+enum {
+    SIZE_CHECK_BITS = 1
+};
 
 int direct_open(const vol_handle *dataset, direct_chunks *direct, error_report *error)
 {
@@ -50,7 +56,8 @@ static int prepare(direct_chunks *direct, const hsize_t *offset, error_report *e
         dataset_properties_to_hdf5(direct->dataset, &direct->creation_list, error))
         return -1;
     if (dataset_has_filters(direct->dataset->object) &&
-        twin_open(direct->type, direct->creation_list, &direct->twin, error))
+        (filters_prepend_size_check(direct->creation_list, (unsigned)direct->chunk_size, error) ||
+         twin_open(direct->type, direct->creation_list, &direct->twin, error)))
         return -1;
     return buffer_reserve(&direct->elements, direct->chunk_size, error);
 }
@@ -136,17 +143,9 @@ int direct_read(direct_chunks *direct, const hsize_t *offset, byte_view *encoded
         return 0;
     if (twin_encode(&direct->twin, direct->elements.data, &direct->encoded, mask, error))
         return -1;
+    *mask >>= SIZE_CHECK_BITS;
     *encoded = buffer_view(&direct->encoded);
     return 0;
-}
-
-static bool skips_every_filter(const direct_chunks *direct, uint32_t mask)
-{
-    int count = H5Pget_nfilters(direct->creation_list);
-    for (int i = 0; i < count && i < H5Z_MAX_NFILTERS; i++)
-        if (!(mask >> i & 1))
-            return false;
-    return true;
 }
 
 int direct_write(direct_chunks *direct, const hsize_t *offset, byte_view encoded, uint32_t mask,
@@ -154,8 +153,9 @@ int direct_write(direct_chunks *direct, const hsize_t *offset, byte_view encoded
 {
     if (prepare(direct, offset, error))
         return -1;
-    if (is_filtered(direct, offset) && !skips_every_filter(direct, mask)) {
-        if (twin_decode(&direct->twin, encoded, mask, direct->elements.data, error))
+    if (is_filtered(direct, offset)) {
+        if (twin_decode(&direct->twin, encoded, mask << SIZE_CHECK_BITS, direct->elements.data,
+                        error))
             return -1;
         return move_elements(direct, offset, direct->elements.data, NULL, error);
     }

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+static const char NAME[] = "chunk";
 static const hsize_t ORIGIN[H5S_MAX_RANK];
 
 static hid_t create_file(const dataset_twin *twin)
@@ -39,7 +40,8 @@ static int create_dataset(dataset_twin *twin, hid_t list, error_report *error)
     hid_t own_list = H5Pcopy(list);
     if (space >= 0 && own_list >= 0 && H5Pset_chunk(own_list, rank, shape) >= 0 &&
         H5Pset_alloc_time(own_list, H5D_ALLOC_TIME_INCR) >= 0)
-        twin->dataset = H5Dcreate_anon(twin->file, twin->type, space, own_list, H5P_DEFAULT);
+        twin->dataset =
+            H5Dcreate2(twin->file, NAME, twin->type, space, H5P_DEFAULT, own_list, H5P_DEFAULT);
     int status = twin->dataset < 0 ? error_from_hdf5(error, "HDF5 does not accept the filters") : 0;
     H5Pclose(own_list);
     H5Sclose(space);
@@ -97,11 +99,19 @@ int twin_encode(dataset_twin *twin, const void *elements, byte_buffer *encoded, 
     return 0;
 }
 
+/* Until then, HDF5 forgets the mask of the chunk that it has just been given. */
+static hid_t reopen(dataset_twin *twin)
+{
+    H5Dclose(twin->dataset);
+    return twin->dataset = H5Dopen2(twin->file, NAME, H5P_DEFAULT);
+}
+
 int twin_decode(dataset_twin *twin, byte_view encoded, uint32_t mask, void *elements,
                 error_report *error)
 {
     if (H5Dwrite_chunk(twin->dataset, H5P_DEFAULT, mask, ORIGIN, encoded.size, encoded.data) < 0 ||
+        reopen(twin) < 0 ||
         H5Dread(twin->dataset, twin->type, H5S_ALL, H5S_ALL, H5P_DEFAULT, elements) < 0)
-        return error_from_hdf5(error, "the dataset's filters cannot decode the chunk");
+        return error_from_hdf5(error, "the bytes do not decode to one whole chunk");
     return 0;
 }

@@ -4,7 +4,8 @@
 
 #include <stdlib.h>
 
-static const H5Z_class2_t *const CLASSES[] = {&filter_zstd_class, &filter_blosc_class};
+static const H5Z_class2_t *const CLASSES[] = {&filter_zstd_class, &filter_blosc_class,
+                                              &filter_size_check_class};
 
 static enum {
     NOT_ASKED,
@@ -97,6 +98,20 @@ int filters_to_hdf5(const model_properties *properties, hid_t list, error_report
                              filter->id);
     }
     return 0;
+}
+
+int filters_prepend_size_check(hid_t list, unsigned chunk_size, error_report *error)
+{
+    model_properties own = {0};
+    int status = filters_from_hdf5(list, &own, error);
+    if (status == 0 &&
+        (H5Premove_filter(list, H5Z_FILTER_ALL) < 0 ||
+         H5Pset_filter(list, FILTER_SIZE_CHECK, H5Z_FLAG_MANDATORY, 1, &chunk_size) < 0))
+        status = error_set(error, ERROR_INVALID, "cannot add to the list of filters");
+    if (status == 0)
+        status = filters_to_hdf5(&own, list, error);
+    properties_clear(&own);
+    return status;
 }
 
 static herr_t add_blosc(const zarr_compression *codecs, size_t element_size, uint64_t chunk_size,

@@ -18,6 +18,9 @@ void filters_unregister(void);
 MUST_CHECK int filters_from_hdf5(hid_t list, model_properties *properties, error_report *error);
 /* Appends the properties' filters to the list's. */
 MUST_CHECK int filters_to_hdf5(const model_properties *properties, hid_t list, error_report *error);
+/* HDF5 reads past the end of a chunk that decodes to too few bytes. This makes it fail instead, by
+ * a new first filter, which takes the lowest bit of a mask. */
+MUST_CHECK int filters_prepend_size_check(hid_t list, unsigned chunk_size, error_report *error);
 /* Appends the filters that come nearest to an array's codecs. */
 MUST_CHECK int filters_like_codecs(const zarr_compression *codecs, size_t element_size,
                                    uint64_t chunk_size, hid_t list, error_report *error);

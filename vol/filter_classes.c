@@ -144,6 +144,13 @@ static herr_t fit_blosc_to_dataset(hid_t list, hid_t type, hid_t space)
                             count < BLOSC_VALUE_COUNT ? count : BLOSC_VALUE_COUNT, values);
 }
 
+static size_t check_size(unsigned flags, size_t value_count, const unsigned values[], size_t size,
+                         size_t *buffer_size, void **buffer)
+{
+    (void)flags, (void)buffer_size, (void)buffer;
+    return value_count == 1 && size == values[0] ? size : 0;
+}
+
 const H5Z_class2_t filter_zstd_class = {
     .version = H5Z_CLASS_T_VERS,
     .id = FILTER_ZSTD,
@@ -161,4 +168,13 @@ const H5Z_class2_t filter_blosc_class = {
     .name = "blosc",
     .set_local = fit_blosc_to_dataset,
     .filter = run_blosc,
+};
+
+const H5Z_class2_t filter_size_check_class = {
+    .version = H5Z_CLASS_T_VERS,
+    .id = FILTER_SIZE_CHECK,
+    .encoder_present = 1,
+    .decoder_present = 1,
+    .name = "size check",
+    .filter = check_size,
 };

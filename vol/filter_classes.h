@@ -8,7 +8,8 @@
 
 enum {
     FILTER_BLOSC = 32001,
-    FILTER_ZSTD = 32015
+    FILTER_ZSTD = 32015,
+    FILTER_SIZE_CHECK = 65470 /* in the range for private use; never in a file */
 };
 
 /* The places of blosc's parameters. Those from the level on may be left out. */
@@ -25,6 +26,8 @@ enum {
 
 extern const H5Z_class2_t filter_zstd_class;
 extern const H5Z_class2_t filter_blosc_class;
+/* Changes nothing, and fails unless the chunk has as many bytes as its one parameter says. */
+extern const H5Z_class2_t filter_size_check_class;
 
 /* Fills in the parameters before the level, which describe the dataset. */
 void filter_blosc_describe(size_t element_size, uint64_t chunk_size, unsigned *values);

@@ -89,6 +89,19 @@ def test_a_group_is_copied_below_itself_once(store, tmp_path):
     assert_is_store(store)
 
 
+def test_a_copy_goes_through_an_external_link(store, tmp_path):
+    with native_file(tmp_path / "far.h5", "w") as far:
+        far.create_group("there")
+    with h5py.File(store, "w") as file:
+        file["top/inner/data"] = [1, 2]
+        file["top"].attrs["to"] = file["top/inner"].ref
+        file["door"] = h5py.ExternalLink(str(tmp_path / "far.h5"), "/there")
+        h5py.h5o.copy(file.id, b"top", file.id, b"door/copy")
+        with native_file(tmp_path / "far.h5") as far:
+            assert_same(far["there/copy"], file["top"])
+    assert_is_store(store)
+
+
 def oracle_for_references(files):
     """Within one file, native HDF5 clears attributes' references and never expands datasets'."""
     return files[:1] if files[0][0] is files[0][1] else files

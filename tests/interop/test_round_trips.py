@@ -26,8 +26,9 @@ def tool(*command, connector="zarr", **options):
 
 
 def dump(command, path, connector):
-    """Without the file's name, and the addresses that references print as."""
+    """Without the file's name, addresses, and what depends on how bytes are laid out."""
     text = tool(*command, path.name, connector=connector, cwd=path.parent).stdout
+    text = re.sub(r"(?m)^\s*(OFFSET \w+|SIZE \d+.*|:_SuperblockVersion .*)\n", "", text)
     return re.sub(r"\b(DATASET|GROUP|DATATYPE) \d+ ", r"\1 ", text.partition("\n")[2])
 
 
@@ -73,11 +74,11 @@ def check_all(corpus, tmp_path, subtests, kind, copier, printer):
 
 
 def test_hdf5_files_survive_h5repack_to_a_store_and_back(corpus, tmp_path, subtests):
-    check_all(corpus, tmp_path, subtests, "hdf5", "h5repack", ["h5dump"])
+    check_all(corpus, tmp_path, subtests, "hdf5", "h5repack", ["h5dump", "-p"])
 
 
 def test_netcdf_files_survive_nccopy_to_a_store_and_back(corpus, tmp_path, subtests):
-    check_all(corpus, tmp_path, subtests, "netcdf4", "nccopy", ["ncdump"])
+    check_all(corpus, tmp_path, subtests, "netcdf4", "nccopy", ["ncdump", "-s"])
 
 
 def test_h5repack_fails_on_a_refused_feature(corpus, tmp_path):

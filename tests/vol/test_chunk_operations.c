@@ -179,6 +179,21 @@ static void a_chunk_that_does_not_decode_changes_nothing(void **state)
     release_held();
 }
 
+static void a_chunk_that_decodes_to_another_size_is_refused(void **state)
+{
+    hid_t file = create_store(store_name("a.zarr"), NULL);
+    hid_t small = sparse_grid(file, filtered_list(2, SHAPE(8, 4)));
+    hid_t large = H5Dcreate_anon(file, H5T_NATIVE_INT, held_space(2, SHAPE(SIDE, SIDE), NULL),
+                                 filtered_list(2, SHAPE(SIDE, SIDE)), H5P_DEFAULT);
+    raw_chunk chunk;
+    read_raw(small, SHAPE(0, 32), &chunk);
+    must_fail(H5Dwrite_chunk(large, H5P_DEFAULT, 0, SHAPE(0, 0), chunk.size, chunk.bytes),
+              "one whole chunk");
+    must_fail(H5Dwrite_chunk(large, H5P_DEFAULT, 1, SHAPE(0, 0), 100, ramp()), "one whole chunk");
+    close_with_objects(file);
+    release_held();
+}
+
 static void chunks_that_were_merged_exist_together(void **state)
 {
     hid_t file = create_store(store_name("a.zarr"), NULL);
@@ -201,6 +216,7 @@ int main(void)
         scratch_test(direct_chunks_have_native_bytes_whatever_is_stored),
         scratch_test(a_mask_says_which_filters_were_skipped),
         scratch_test(a_chunk_that_does_not_decode_changes_nothing),
+        scratch_test(a_chunk_that_decodes_to_another_size_is_refused),
         scratch_test(chunks_that_were_merged_exist_together),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
