@@ -62,6 +62,7 @@ def set_attribute(group, choices):
 def rename(group, choices):
     plain = [name for name in sorted(group.variables) if name.startswith("v")]
     if plain:
+        root_of(group).sync()
         group.renameVariable(choices.choice(plain), f"v{choices.randrange(10**9)}")
 
 
