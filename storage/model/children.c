@@ -73,7 +73,7 @@ static json *indexed_children(const model_object *group)
 /* A writer lists for itself: a crash may have left a node that the copy lacks. */
 static bool trusts_index(const model_object *group)
 {
-    return group->group->index_path && !group->file->writable;
+    return group->group->index_path && (!group->file->writable || group->file->options.team);
 }
 
 static int add_name(model_object *group, const char *name, error_report *error)

@@ -13,6 +13,11 @@ enum {
 typedef int (*copy_action)(model_object *group, consolidated_copy *copy, const char *path,
                            void *context, error_report *error);
 
+static bool keeps_copies(const model_file *file)
+{
+    return file->options.consolidated && !team_follows(file);
+}
+
 static int act_on(model_object *group, const char *path, copy_action action, void *context,
                   error_report *error)
 {
@@ -33,7 +38,7 @@ static int act_on(model_object *group, const char *path, copy_action action, voi
 static int act_on_each(model_object *group, const char *name, copy_action action, void *context,
                        error_report *error)
 {
-    if (!group || !group->file->options.consolidated || group->storage == STORED_NOWHERE)
+    if (!group || !keeps_copies(group->file) || group->storage == STORED_NOWHERE)
         return 0;
     char *path = text_format(error, "%s", name);
     while (path) {
@@ -108,7 +113,7 @@ static int do_nothing(model_object *group, consolidated_copy *copy, const char *
 
 int copies_before_flush(model_file *file, error_report *error)
 {
-    for (size_t i = 0; i < file->changed_count && file->options.consolidated; i++) {
+    for (size_t i = 0; i < file->changed_count && keeps_copies(file); i++) {
         model_object *object = file->changed[i];
         if (!(object->changes & ~CHANGED_ELEMENTS))
             continue;

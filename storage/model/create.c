@@ -46,7 +46,7 @@ int object_deliver(model_object *object, bool failed, const model_place *place,
         return -1;
     }
     object_mark(object, CHANGED_NODE);
-    if (place && model_link_create_hard(place, object, error)) {
+    if (place && link_create_hard(place, object, error)) {
         model_object_release(object);
         return -1;
     }

@@ -73,9 +73,9 @@ static model_object *build(model_file *file, const model_type_use *type, const m
     return dataset;
 }
 
-int model_dataset_create(model_file *file, const model_place *place, const model_type_use *type,
-                         const model_space *space, const model_properties *properties,
-                         model_object **dataset, error_report *error)
+static int create(model_file *file, const model_place *place, const model_type_use *type,
+                  const model_space *space, const model_properties *properties,
+                  model_object **dataset, error_report *error)
 {
     if (file_check_writable(file, error))
         return -1;
@@ -87,6 +87,24 @@ int model_dataset_create(model_file *file, const model_place *place, const model
         unsupported ? error_set(error, ERROR_UNSUPPORTED, "%s", unsupported)
                     : type->committed && model_object_adjust_link_count(type->committed, 1, error);
     return object_deliver(object, failed, place, dataset, error);
+}
+
+int model_dataset_create(model_file *file, const model_place *place, const model_type_use *type,
+                         const model_space *space, const model_properties *properties,
+                         model_object **dataset, error_report *error)
+{
+    *dataset = NULL;
+    if (team_begin(file, error))
+        return -1;
+    int status = create(file, place, type, space, properties, dataset, error);
+    /* Any member may be the first to write, and only the leader can make the place ready. */
+    if (status == 0 && file->options.team)
+        status = placement_prepare(*dataset, error);
+    if (team_wait(file, status, error) == 0)
+        return 0;
+    model_object_release(*dataset);
+    *dataset = NULL;
+    return -1;
 }
 
 const model_space *model_dataset_space(const model_object *dataset)
@@ -134,16 +152,23 @@ int dataset_open_chunks(model_object *dataset, error_report *error)
     int result = prefix ? gather_array_open(&source, &state->chunks, error) : -1;
     if (result == 0)
         gather_adopt_shape(state->chunks, state->shape);
+    if (result == 0 && !dataset->home)
+        gather_make_provisional(state->chunks);
     free(prefix);
     return result;
 }
 
 static int begin_writing(model_object *dataset, error_report *error)
 {
+    bool is_alone = !dataset->file->options.team;
+    if (!is_alone && dataset_is_placeholder(dataset))
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "it stands for a dimension, and cannot be written in parallel");
     if (dataset_set_placeholder(dataset, false, error) ||
-        (!dataset->is_stored && placement_prepare(dataset, error)) ||
+        (is_alone && !dataset->is_stored && placement_prepare(dataset, error)) ||
         dataset_open_chunks(dataset, error))
         return -1;
+    dataset->dataset->has_elements = true;
     object_mark(dataset, CHANGED_ELEMENTS);
     return 0;
 }
@@ -169,7 +194,7 @@ static int store_shape(model_object *dataset, error_report *error)
                         .edit = document_edit_shape,
                         .context = dataset};
     int result = !write.prefix || (dataset->is_published && copies_before_shrink(dataset, error)) ||
-                 zarr_nodes_write(file->store, file->format, &write, 1, error);
+                 flush_nodes(file, &write, 1, error);
     if (result == 0)
         dataset_shape_saved(dataset->dataset);
     json_free(write.written);
@@ -203,8 +228,9 @@ static int shrink(model_object *dataset, const uint64_t *extent, error_report *e
     }
     if (!shrinks)
         return 0;
-    if (dataset->stored_in &&
-        (begin_writing(dataset, error) || gather_resize(state->chunks, shape, error)))
+    if (team_follows(dataset->file))
+        gather_forget(state->chunks);
+    else if (dataset->stored_in && gather_resize(state->chunks, shape, error))
         return -1;
     for (unsigned axis = 0; axis < space->rank; axis++)
         if (extent[axis] < space->extent[axis])
@@ -225,7 +251,7 @@ static int check_extent(const dataset_state *state, const uint64_t *extent, erro
     return 0;
 }
 
-int model_dataset_resize(model_object *dataset, const uint64_t *extent, error_report *error)
+static int resize(model_object *dataset, const uint64_t *extent, error_report *error)
 {
     dataset_state *state = dataset->dataset;
     model_space *space = &state->space;
@@ -248,6 +274,17 @@ int model_dataset_resize(model_object *dataset, const uint64_t *extent, error_re
     return 0;
 }
 
+int model_dataset_resize(model_object *dataset, const uint64_t *extent, error_report *error)
+{
+    const model_space *space = &dataset->dataset->space;
+    bool shrinks = false;
+    for (unsigned axis = 0; axis < space->rank; axis++)
+        shrinks |= extent[axis] < space->extent[axis];
+    if (shrinks && team_begin(dataset->file, error))
+        return -1;
+    return team_wait(dataset->file, resize(dataset, extent, error), error);
+}
+
 int dataset_pad_shape(model_object *dataset, const uint64_t *shape, error_report *error)
 {
     dataset_state *state = dataset->dataset;
@@ -265,12 +302,14 @@ int dataset_pad_shape(model_object *dataset, const uint64_t *shape, error_report
 
 int dataset_set_placeholder(model_object *dataset, bool placeholder, error_report *error)
 {
-    if (placeholder == dataset_is_placeholder(dataset) || dataset->stored_in)
+    if (placeholder == dataset_is_placeholder(dataset) || dataset->is_stored ||
+        dataset->dataset->has_elements)
         return 0;
     if (object_check_writable(dataset, error) ||
         (!placeholder && dataset->home && object_check_writable(dataset->home->group, error)) ||
         (!placeholder && dataset->home && extras_erase(dataset->home, error)))
         return -1;
+    placement_leave(dataset);
     dataset->storage = placeholder ? STORED_IN_PARENT : STORED_AS_NODE;
     object_mark(dataset, CHANGED_LINK | (dataset->dataset->space.is_null ? 0 : CHANGED_SHAPE));
     return 0;

@@ -2,6 +2,7 @@
 #include "common/encoding.h"
 #include "storage/model/hierarchy.h"
 #include "storage/model/hints.h"
+#include "storage/model/value.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -48,8 +49,12 @@ static int load_fill(model_object *dataset, const char *unused, error_report *er
     const dataset_state *state = dataset->dataset;
     const byte_buffer *one = &state->metadata->fill;
     byte_buffer *fill = &dataset->properties.fill;
+    /* HDF5 reads an unwritten string as NULL. An array's would show to Zarr users, beside others.
+     */
     if (dataset->properties.fill_state != FILL_GIVEN)
-        return 0;
+        return dataset->type->kind == TYPE_STRING && state->metadata->rank == 0 && one->size == 0
+                   ? value_append_string(NULL, &state->metadata->fill, error)
+                   : 0;
     if (state->metadata->unsupported) {
         dataset->properties.fill_state = FILL_DEFAULT;
         return 0;

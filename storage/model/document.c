@@ -50,6 +50,8 @@ static int edit_group(const model_object *group, json *hints, error_report *erro
 {
     const group_state *state = group->group;
     int64_t stored = 0;
+    if (group->changes & RESTARTED_ORDER)
+        hints_remove(hints, "next_order");
     if ((group->changes & CHANGED_ORDER) &&
         (!json_to_int64(json_get(hints, "next_order"), &stored) || stored < state->next_order) &&
         json_set(hints, "next_order", json_new_int64(state->next_order), error))

@@ -14,10 +14,11 @@ enum {
 /* A forked child inherits its parent's, and passes over them (invariant 11). */
 static model_file *open_files;
 
-static model_file *find_open(const kv_store *store)
+static model_file *find_open(const kv_store *store, bool with_teams)
 {
     for (model_file *file = open_files; file; file = file->next)
-        if (file->process == getpid() && strcmp(kv_location(file->store), kv_location(store)) == 0)
+        if (file->process == getpid() && (with_teams || !file->options.team) &&
+            strcmp(kv_location(file->store), kv_location(store)) == 0)
             return file;
     return NULL;
 }
@@ -80,7 +81,8 @@ static model_file *file_new(const char *location, bool writable, const model_opt
 /* The workers and the cache belong to the process, so the latest file sets them. */
 static void configure_process(const model_options *options)
 {
-    unsigned cores = pool_usable_cores();
+    unsigned neighbours = options->team ? options->team->neighbours : 1;
+    unsigned cores = pool_usable_cores() > neighbours ? pool_usable_cores() / neighbours : 1;
     unsigned usual = cores < MOST_DEFAULT_THREADS ? cores : MOST_DEFAULT_THREADS;
     pool_set_threads(options->threads ? options->threads : usual);
     gather_set_cache_size(options->cache);
@@ -127,7 +129,7 @@ bool model_is_store(const char *name, const model_options *options)
 
 static int refuse_if_open(const model_file *file, error_report *error)
 {
-    return find_open(file->store) ? error_set(error, ERROR_INVALID, "it is already open") : 0;
+    return find_open(file->store, true) ? error_set(error, ERROR_INVALID, "it is already open") : 0;
 }
 
 static int make_room(const location_info *where, bool truncate, error_report *error)
@@ -143,22 +145,56 @@ static int make_room(const location_info *where, bool truncate, error_report *er
                : location_make_directory(where->target, !truncate, error);
 }
 
+/* Ends an opening. With one seed, all members give a new object the same token. */
+static int share_tokens(model_team *team, model_file *file, int status, error_report *error)
+{
+    if (team_agree(team, status, error) || status)
+        return -1;
+    return team ? team->operations->broadcast(team, 0, &file->token_seed, sizeof file->token_seed,
+                                              error)
+                : 0;
+}
+
+/* The team of a file that was opened belongs to the file. */
+static int end_team(model_team *team, int status)
+{
+    if (team)
+        team->operations->free(team);
+    return status;
+}
+
+/* Members that follow come second, since the directory must be there for them to name it. */
+static int create_file(const char *name, bool truncate, const model_options *options,
+                       const model_properties *properties, location_info *where, model_file **file,
+                       error_report *error)
+{
+    model_team *team = options->team;
+    bool follows = team && team->member > 0;
+    if (follows && team_agree(team, 0, error))
+        return -1;
+    int status = location_inspect(name, where, error) ||
+                 (!follows && make_room(where, truncate, error)) ||
+                 !(*file = file_new(where->target, true, options, error)) ||
+                 (truncate && refuse_if_open(*file, error)) ||
+                 root_create(*file, truncate, properties, error);
+    if (!follows && team_agree(team, status, error))
+        return -1;
+    return share_tokens(team, *file, status, error);
+}
+
 int model_file_create(const char *name, bool truncate, const model_options *options,
                       const model_properties *properties, model_file **file, error_report *error)
 {
     location_info where = {0};
     *file = NULL;
     configure_process(options);
-    if (location_inspect(name, &where, error) || make_room(&where, truncate, error) ||
-        !(*file = file_new(where.target, true, options, error)) ||
-        (truncate && refuse_if_open(*file, error)) ||
-        root_create(*file, truncate, properties, error)) {
+    if (create_file(name, truncate, options, properties, &where, file, error)) {
         file_free(*file);
         free(where.target);
         *file = NULL;
         if (error->kind == ERROR_EXISTS && !truncate)
             error->system_code = EEXIST;
-        return error_wrap(error, "cannot create %s", name);
+        return end_team(options->team, error_wrap(error, "cannot create %s", name));
     }
     register_file(*file, &where);
     free(where.target);
@@ -180,22 +216,26 @@ static int check_location(const location_info *where, bool writable, error_repor
                : 0;
 }
 
-static int open_at(const location_info *where, bool writable, const model_options *options,
-                   model_file **result, error_report *error)
+/* A team's file is its own, since only some members might have the store open already. */
+static int open_file(const char *name, bool writable, const model_options *options,
+                     location_info *where, model_file **file, error_report *error)
 {
-    model_file *file = file_new(where->target, writable, options, error);
-    if (!file)
+    model_team *team = options->team;
+    int status = location_inspect(name, where, error) || check_location(where, writable, error) ||
+                 !(*file = file_new(where->target, writable, options, error));
+    if (team_agree(team, status, error) || status)
         return -1;
-    model_file *shared = find_open(file->store);
-    if (shared || root_open(file, error)) {
-        file_free(file);
-        if (shared && writable && !shared->writable)
-            return error_set(error, ERROR_READ_ONLY, "the file is already open for read-only");
-        *result = shared ? model_file_retain(shared) : NULL;
-        return shared ? 0 : -1;
+    model_file *shared = team ? NULL : find_open((*file)->store, false);
+    if (shared && writable && !shared->writable)
+        return error_set(error, ERROR_READ_ONLY, "the file is already open for read-only");
+    if (shared) {
+        file_free(*file);
+        *file = model_file_retain(shared);
+        return 0;
     }
-    register_file(file, where);
-    *result = file;
+    if (share_tokens(team, *file, root_open(*file, error), error))
+        return -1;
+    register_file(*file, where);
     return 0;
 }
 
@@ -203,11 +243,15 @@ int model_file_open(const char *name, bool writable, const model_options *option
                     model_file **file, error_report *error)
 {
     location_info where = {0};
+    *file = NULL;
     configure_process(options);
-    int result = location_inspect(name, &where, error) || check_location(&where, writable, error) ||
-                 open_at(&where, writable, options, file, error);
+    int status = open_file(name, writable, options, &where, file, error);
     free(where.target);
-    return result ? error_wrap(error, "cannot open %s", name) : 0;
+    if (status == 0)
+        return 0;
+    file_free(*file);
+    *file = NULL;
+    return end_team(options->team, error_wrap(error, "cannot open %s", name));
 }
 
 model_file *model_file_retain(model_file *file)
@@ -220,15 +264,13 @@ int model_file_release(model_file *file, error_report *error)
 {
     if (--file->users > 0)
         return 0;
-    error_report later;
-    int result = file->writable && file->process == getpid() ? orphans_end(file, error) : 0;
-    if (model_file_flush(file, result ? &later : error))
-        result = -1;
+    model_team *team = model_file_has_team(file) ? file->options.team : NULL;
+    int result = flush_file(file, true, error);
     file_free(file);
-    return result;
+    return end_team(team, result);
 }
 
-int model_file_delete(const char *name, const model_options *options, error_report *error)
+static int delete_store(const char *name, const model_options *options, error_report *error)
 {
     location_info where = {0};
     location_info after = {0};
@@ -245,6 +287,15 @@ int model_file_delete(const char *name, const model_options *options, error_repo
     return result ? error_wrap(error, "cannot delete %s", name) : 0;
 }
 
+int model_file_delete(const char *name, const model_options *options, error_report *error)
+{
+    model_team *team = options->team;
+    int status = team_agree(team, 0, error);
+    if (status == 0 && (!team || team->member == 0))
+        status = delete_store(name, options, error);
+    return end_team(team, team_agree(team, status, error));
+}
+
 model_object *model_file_root(model_file *file)
 {
     return file->root;
@@ -253,11 +304,6 @@ model_object *model_file_root(model_file *file)
 const char *model_file_location(const model_file *file)
 {
     return kv_location(file->store);
-}
-
-bool model_file_has_team(const model_file *file)
-{
-    return file->options.team != NULL;
 }
 
 bool model_file_is_writable(const model_file *file)

@@ -16,7 +16,7 @@ typedef struct object_list {
     size_t count;
 } object_list;
 
-/* The attached objects with some of these changes. Free `objects`. */
+/* The objects with some of these changes. An orphan has only elements. Free `objects`. */
 static int list_changed(const model_file *file, unsigned changes, object_list *list,
                         error_report *error)
 {
@@ -24,7 +24,8 @@ static int list_changed(const model_file *file, unsigned changes, object_list *l
     if (!(list->objects = (model_object **)calloc(file->changed_count + 1, sizeof(model_object *))))
         return error_no_memory(error);
     for (size_t i = 0; i < file->changed_count; i++)
-        if ((file->changed[i]->changes & changes) && object_is_attached(file->changed[i]))
+        if ((file->changed[i]->changes & changes) &&
+            (changes == CHANGED_ELEMENTS || object_is_attached(file->changed[i])))
             list->objects[list->count++] = file->changed[i];
     return 0;
 }
@@ -34,6 +35,8 @@ typedef int (*flush_step)(model_file *file, object_list *list, error_report *err
 static int run_step(model_file *file, unsigned changes, flush_step step, error_report *error)
 {
     object_list list;
+    if (file->changed_count == 0)
+        return 0;
     if (list_changed(file, changes, &list, error))
         return -1;
     int result = list.count ? step(file, &list, error) : 0;
@@ -133,12 +136,26 @@ static int extras_written(model_object *group, json *document, error_report *err
                    : -1;
 
     char *prefix = placement_child_prefix(group, EXTRAS_NAME, error);
-    int result = !prefix || copies_before_delete(group, EXTRAS_NAME, error) ||
-                 kv_delete_prefix(group->file->store, prefix, error);
+    int result =
+        !prefix || copies_before_delete(group, EXTRAS_NAME, error) ||
+        (!team_follows(group->file) && kv_delete_prefix(group->file->store, prefix, error));
     json_free(state->extras);
     state->extras = NULL;
     free(prefix);
     return result ? -1 : 0;
+}
+
+int flush_nodes(const model_file *file, zarr_write *writes, size_t count, error_report *error)
+{
+    if (!team_follows(file))
+        return zarr_nodes_write(file->store, file->format, writes, count, error);
+    for (zarr_write *write = writes; write < writes + count; write++) {
+        if (!(write->written = json_copy(write->known)))
+            return error_no_memory(error);
+        if (write->edit(write->context, write->written, false, error))
+            return -1;
+    }
+    return 0;
 }
 
 /* Runs writes whose contexts are objects, and gives each result to `written`. */
@@ -150,7 +167,7 @@ static int run_writes(model_file *file, zarr_write *writes, size_t count,
         if (!writes[i].prefix)
             result = -1;
     if (result == 0)
-        result = zarr_nodes_write(file->store, file->format, writes, count, error);
+        result = flush_nodes(file, writes, count, error);
     for (size_t i = 0; i < count; i++) {
         if (result == 0)
             result = written(writes[i].context, writes[i].written, error);
@@ -233,17 +250,49 @@ static int write_all(model_file *file, error_report *error)
                : 0;
 }
 
-int model_file_flush(model_file *file, error_report *error)
+int flush_elements(model_file *file, error_report *error)
 {
-    if (!file->writable || file->process != getpid()) /* invariant 11 */
-        return 0;
-    if (write_all(file, error))
-        return error_wrap(error, "cannot flush %s", kv_location(file->store));
+    return run_step(file, CHANGED_ELEMENTS, write_chunks, error);
+}
+
+void file_keep_late_error(model_file *file, const error_report *error)
+{
+    if (!file->has_late_error)
+        file->late_error = *error;
+    file->has_late_error = true;
+}
+
+int file_take_late_error(model_file *file, error_report *error)
+{
     if (!file->has_late_error)
         return 0;
     file->has_late_error = false;
     *error = file->late_error;
     return -1;
+}
+
+int flush_file(model_file *file, bool closing, error_report *error)
+{
+    error_report failure;
+    if (file->process != getpid()) /* invariant 11 */
+        return 0;
+    /* A late error is reported last, so that it keeps nothing from being written. */
+    if (team_agree(file->options.team, file->options.team ? flush_elements(file, error) : 0, error))
+        return error_wrap(error, "cannot flush %s", kv_location(file->store));
+    if (closing && file->writable && orphans_end(file, &failure))
+        file_keep_late_error(file, &failure);
+    int status = file->writable ? write_all(file, error) : 0;
+    if (status)
+        error_prepend(error, "cannot flush %s", kv_location(file->store));
+    else
+        status = file_take_late_error(file, error);
+    team_forget(file);
+    return team_agree(file->options.team, status, error);
+}
+
+int model_file_flush(model_file *file, error_report *error)
+{
+    return flush_file(file, false, error);
 }
 
 int model_object_flush(model_object *object, error_report *error)

@@ -93,6 +93,7 @@ typedef struct dataset_state {
     gather_array *chunks; /* opened on first use */
     model_target committed;
     bool is_foreign;
+    bool has_elements; /* written by this process */
 } dataset_state;
 
 typedef enum object_storage {
@@ -109,9 +110,10 @@ enum {
     CHANGED_COMMENT = 1 << 3,
     CHANGED_SHAPE = 1 << 4,
     CHANGED_ORDER = 1 << 5,
-    CHANGED_EXTRAS = 1 << 6,
-    CHANGED_GROUP_COUNT = 1 << 7,
-    CHANGED_ELEMENTS = 1 << 8,
+    RESTARTED_ORDER = 1 << 6,
+    CHANGED_EXTRAS = 1 << 7,
+    CHANGED_GROUP_COUNT = 1 << 8,
+    CHANGED_ELEMENTS = 1 << 9,
     CHANGED_DOCUMENT = CHANGED_EXTRAS - 1,
 };
 
@@ -178,6 +180,7 @@ struct model_file {
     size_t changed_capacity;
     bool has_stale_copies;
     model_object *dead;
+    bool is_atomic;
     bool is_burying;
     bool has_late_error;
     error_report late_error;
@@ -251,6 +254,12 @@ MUST_CHECK int link_require(model_object *group, const char *name, group_link **
 /* Borrowed. NULL unless it is a hard link whose target is there. */
 MUST_CHECK int link_target(group_link *link, model_object **object, error_report *error);
 
+/* link_change.c */
+
+/* As model_link_create_hard, but without waiting for a team. */
+MUST_CHECK int link_create_hard(const model_place *place, model_object *target,
+                                error_report *error);
+
 /* children.c */
 
 MUST_CHECK group_child *children_add(model_object *group, const char *name, error_report *error);
@@ -286,6 +295,8 @@ MUST_CHECK char *placement_child_prefix(const model_object *group, const char *n
 MUST_CHECK int placement_settle(model_object *object, error_report *error);
 /* Settles a node, and stores the groups above it, so that keys may be put under its prefix. */
 MUST_CHECK int placement_prepare(model_object *object, error_report *error);
+/* Gives up a prefix under which nothing has been put. */
+void placement_leave(model_object *object);
 /* Removes the document, and then all the keys. */
 MUST_CHECK int placement_unpublish(model_object *object, error_report *error);
 MUST_CHECK int placement_remove(model_object *object, bool delete_keys, error_report *error);
@@ -361,6 +372,35 @@ MUST_CHECK int root_create(model_file *file, bool truncate, const model_properti
 MUST_CHECK int root_delete(model_file *file, error_report *error);
 /* Whether the top of the store has metadata. */
 MUST_CHECK int root_exists(kv_store *store, bool *exists, error_report *error);
+
+/* flush.c */
+
+MUST_CHECK int flush_elements(model_file *file, error_report *error);
+/* With `closing`, orphans are removed too. */
+MUST_CHECK int flush_file(model_file *file, bool closing, error_report *error);
+/* A member of a team that follows only works out what the documents become. */
+MUST_CHECK int flush_nodes(const model_file *file, zarr_write *writes, size_t count,
+                           error_report *error);
+/* For a failure that no call could report, or that other members have yet to hear of. */
+void file_keep_late_error(model_file *file, const error_report *error);
+MUST_CHECK int file_take_late_error(model_file *file, error_report *error);
+
+/* team.c and team_write.c */
+
+/* Whether another process changes the store's metadata for this one. */
+bool team_follows(const model_file *file);
+/* Waits for every member, and fails if the status of any says so. `team` may be NULL. */
+MUST_CHECK int team_agree(model_team *team, int status, error_report *error);
+/* The same, and then gives every member the leader's bytes. */
+MUST_CHECK int team_share(model_team *team, int status, byte_buffer *bytes, error_report *error);
+/* The same as team_agree, and late errors count too. */
+MUST_CHECK int team_wait(model_file *file, int status, error_report *error);
+/* Stores the waiting elements, and waits, so that the leader may move or delete keys. */
+MUST_CHECK int team_begin(model_file *file, error_report *error);
+/* Each lets later reads see other members' elements. The second also stores this member's. */
+void team_forget(model_file *file);
+MUST_CHECK int team_show_dataset(model_object *object, error_report *error);
+MUST_CHECK int team_write(model_file *file, const team_transfer *call, error_report *error);
 
 /* target.c */
 

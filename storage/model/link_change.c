@@ -74,7 +74,7 @@ static int point_at(group_link *link, model_object *target, error_report *error)
     return model_target_of(target, &link->target, error) || extras_record(link, error) ? -1 : 0;
 }
 
-int model_link_create_hard(const model_place *place, model_object *target, error_report *error)
+int link_create_hard(const model_place *place, model_object *target, error_report *error)
 {
     unsigned count = 0;
     if (target->file != place->group->file)
@@ -107,8 +107,8 @@ static int move_entry(group_link *from, group_link *to, error_report *error)
     return 0;
 }
 
-int model_link_move(model_object *group, const char *name, const model_place *to,
-                    error_report *error)
+static int move_link(model_object *group, const char *name, const model_place *to,
+                     error_report *error)
 {
     group_link *from = NULL;
     if (to->group->file != group->file)
@@ -118,7 +118,7 @@ int model_link_move(model_object *group, const char *name, const model_place *to
         return -1;
     model_object *object = from->resident;
     if (object && lies_within(to->group, object))
-        return model_link_create_hard(to, object, error) || orphan_unlink(from, error) ? -1 : 0;
+        return link_create_hard(to, object, error) || orphan_unlink(from, error) ? -1 : 0;
 
     group_link *link = new_link(to, from->link_class, error);
     if (!link)
@@ -130,11 +130,50 @@ int model_link_move(model_object *group, const char *name, const model_place *to
     return -1;
 }
 
-int model_link_delete(model_object *group, const char *name, error_report *error)
+static int delete_link(model_object *group, const char *name, error_report *error)
 {
     group_link *link = NULL;
     if (link_require(group, name, &link, error) || extras_load(group, error) ||
         object_check_writable(group, error))
         return -1;
     return orphan_unlink(link, error);
+}
+
+/* As in HDF5, creation order starts again in a group that has lost its last link. */
+static int restart_order(model_object *group, error_report *error)
+{
+    group_state *state = group->group;
+    if (state->links.count > state->hidden_count || !group->properties.link_order)
+        return 0;
+    if (group_load(group, error))
+        return -1;
+    if (state->links.count == state->hidden_count) {
+        state->next_order = 0;
+        object_mark(group, CHANGED_ORDER | RESTARTED_ORDER);
+    }
+    return 0;
+}
+
+int model_link_create_hard(const model_place *place, model_object *target, error_report *error)
+{
+    model_file *file = place->group->file;
+    return team_begin(file, error) ? -1
+                                   : team_wait(file, link_create_hard(place, target, error), error);
+}
+
+int model_link_move(model_object *group, const char *name, const model_place *to,
+                    error_report *error)
+{
+    if (team_begin(group->file, error))
+        return -1;
+    int status = move_link(group, name, to, error) || restart_order(group, error);
+    return team_wait(group->file, status ? -1 : 0, error);
+}
+
+int model_link_delete(model_object *group, const char *name, error_report *error)
+{
+    if (team_begin(group->file, error))
+        return -1;
+    int status = delete_link(group, name, error) || restart_order(group, error);
+    return team_wait(group->file, status ? -1 : 0, error);
 }

@@ -138,14 +138,12 @@ model_object *model_object_retain(model_object *object)
 
 void model_object_release(model_object *object)
 {
-    if (!object || --object->users > 0 || object->link_count > 0)
+    if (!object || --object->users > 0)
         return;
     model_file *file = object->file;
     error_report error;
-    if (orphan_collect(object, &error) && !file->has_late_error) { /* invariant 4 */
-        file->late_error = error;
-        file->has_late_error = true;
-    }
+    if (object->link_count > 0 ? team_show_dataset(object, &error) : orphan_collect(object, &error))
+        file_keep_late_error(file, &error);
 }
 
 object_kind model_object_kind(const model_object *object)

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 int orphan_add(model_object *object, error_report *error)
@@ -62,19 +63,25 @@ static int resolve_links(model_object *group, error_report *error)
     }
 }
 
-/* A link in this tree whose target has no path from the root. */
+/* A link in this tree whose target has no path from the root. Of several it gives the same one
+ * however the tables were filled, so that the members of a team choose alike. */
 static group_link *find_lifeline(const model_object *group)
 {
+    const group_link *through = NULL;
+    group_link *chosen = NULL;
     size_t cursor = 0;
     for (group_link *link; (link = map_next(&group->group->links, &cursor));) {
         const model_object *target = loaded_target(link);
-        group_link *below = link->resident && target->group ? find_lifeline(target) : NULL;
-        if (below)
-            return below;
-        if (target && !link->resident && !object_is_attached(target))
-            return link;
+        group_link *found = NULL;
+        if (!target || (through && strcmp(link->name, through->name) > 0))
+            continue;
+        if (link->resident ? target->group && (found = find_lifeline(target))
+                           : !object_is_attached(target) && (found = link)) {
+            through = link;
+            chosen = found;
+        }
     }
-    return NULL;
+    return chosen;
 }
 
 /* The old home becomes an ordinary hard link. */

@@ -149,13 +149,19 @@ done:
     return result;
 }
 
-static void leave_place(model_object *object)
+void placement_leave(model_object *object)
 {
     if (object->stored_in)
         children_remove(object->stored_in, object->stored_name);
     free(object->stored_name);
     object->stored_in = NULL;
     object->stored_name = NULL;
+}
+
+static bool may_have_keys(const model_object *object)
+{
+    return !object->dataset || !object->is_unsaved || object->file->options.team ||
+           (object->dataset->chunks && gather_has_stored(object->dataset->chunks));
 }
 
 static int move_keys(model_object *object, model_object *group, const char *prefix,
@@ -169,7 +175,7 @@ static int move_keys(model_object *object, model_object *group, const char *pref
     else if (result == 0 && (object->group || object->is_published))
         result = copies_before_move(object->is_published ? object->stored_in : NULL,
                                     object->stored_name, group, error);
-    if (result == 0)
+    if (result == 0 && !team_follows(object->file) && may_have_keys(object))
         result = kv_move_prefix(object->file->store, from, prefix, zarr_metadata_names, error);
     free(from);
     return result;
@@ -192,11 +198,19 @@ static int evict(model_object *occupant, error_report *error)
     return -1;
 }
 
+/* A team's names come from a list of nodes, which says nothing of leftovers. */
+static bool is_known_clear(const model_object *group, const group_child *child)
+{
+    if (child)
+        return child->object != NULL;
+    return group->group->is_listed && (group->group->is_created_here || !group->file->options.team);
+}
+
 /* Owns `name`. */
 static int relocate(model_object *object, model_object *group, char *name, error_report *error)
 {
     group_child *child = children_get(group, name);
-    bool is_clear = !object->home || (child ? child->object != NULL : group->group->is_listed);
+    bool is_clear = !object->home || team_follows(object->file) || is_known_clear(group, child);
     char *prefix = placement_child_prefix(group, name, error);
     int result = -1;
     if (!prefix || (child && child->object && evict(child->object, error)) ||
@@ -205,7 +219,7 @@ static int relocate(model_object *object, model_object *group, char *name, error
         (object->stored_in && move_keys(object, group, prefix, error)))
         goto done;
 
-    leave_place(object);
+    placement_leave(object);
     child->object = object;
     child->is_read = true;
     object->stored_in = group;
@@ -257,9 +271,7 @@ static int store_group(model_object *group, error_report *error)
                         .is_new = true,
                         .edit = document_edit_hints,
                         .context = group};
-    int result = write.prefix
-                     ? zarr_nodes_write(group->file->store, group->file->format, &write, 1, error)
-                     : -1;
+    int result = write.prefix ? flush_nodes(group->file, &write, 1, error) : -1;
     group->is_stored = result == 0;
     json_free(write.written);
     free(write.prefix);
@@ -282,7 +294,8 @@ int placement_unpublish(model_object *object, error_report *error)
     int result = -1;
     if (prefix && (!object->is_published ||
                    !copies_before_delete(object->stored_in, object->stored_name, error)))
-        result = zarr_node_delete(file->store, file->format, prefix, error);
+        result =
+            team_follows(file) ? 0 : zarr_node_delete(file->store, file->format, prefix, error);
     if (result == 0)
         object->is_stored = object->is_published = false;
     free(prefix);
@@ -319,11 +332,12 @@ int placement_remove(model_object *object, bool delete_keys, error_report *error
         gather_array_close(object->dataset->chunks);
         object->dataset->chunks = NULL;
     }
-    if (object->stored_in && delete_keys && delete_keys_of(object, error)) {
+    if (object->stored_in && delete_keys && !team_follows(object->file) &&
+        delete_keys_of(object, error)) {
         /* What is left is cleared when the name is next used. */
         children_get(object->stored_in, object->stored_name)->object = NULL;
         return -1;
     }
-    leave_place(object);
+    placement_leave(object);
     return 0;
 }

@@ -44,7 +44,8 @@ static int take_document(model_object *object, json *document, error_report *err
 int model_object_refresh(model_object *object, error_report *error)
 {
     model_file *file = object->file;
-    if (model_file_flush(file, error))
+    /* A refresh need not be collective, and a flush is. */
+    if (file->options.team ? team_show_dataset(object, error) : model_file_flush(file, error))
         return -1;
     if (object->storage != STORED_AS_NODE || !object->is_stored || object->damage ||
         object->is_implicit || object->changes)

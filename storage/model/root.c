@@ -32,7 +32,8 @@ static int put_root(model_file *file, bool clearing, kv_condition condition, err
     int result = document ? 0 : error_no_memory(error);
     if (result == 0 &&
         (document_edit_hints(file->root, document, false, error) ||
-         (clearing && json_set(hints_of(document), CLEARING, json_new_boolean(true), error)) ||
+         (clearing && (!hints_begin(document, error) ||
+                       json_set(hints_of(document), CLEARING, json_new_boolean(true), error))) ||
          ((clearing || file->options.consolidated) &&
           consolidated_start(document, &copy->version, error)) ||
          json_print(document, &text, error)))
@@ -135,7 +136,11 @@ int root_create(model_file *file, bool truncate, const model_properties *propert
                 error_report *error)
 {
     bool is_store = false;
-    if (new_root(file, properties, error) || inspect_top(file->store, &is_store, error))
+    if (new_root(file, properties, error))
+        return -1;
+    if (team_follows(file))
+        return 0;
+    if (inspect_top(file->store, &is_store, error))
         return -1;
     if (is_store && !truncate)
         return error_set(error, ERROR_EXISTS, "it exists already");
@@ -172,7 +177,11 @@ static int read_top(model_file *file, zarr_node *node, group_copy *copy, json **
         zarr_nodes_read(file->store, 3, node, 1, error))
         return -1;
     if (node->document || node->damage) {
-        *entries = consolidated_take(node, &copy->version);
+        json *taken = consolidated_take(node, &copy->version);
+        if (use_copy)
+            *entries = taken;
+        else
+            json_free(taken);
         copy->is_known = true;
         return 0;
     }
@@ -230,7 +239,49 @@ static int finish_truncation(model_file *file, error_report *error)
     group_state *state = file->root->group;
     hints_remove(hints_of(file->root->document), CLEARING);
     state->is_listed = state->has_extras = state->is_loaded = true;
-    return file->writable ? replace_store(file, error) : 0;
+    return file->writable && !team_follows(file) ? replace_store(file, error) : 0;
+}
+
+/* Gives `entries` too, unless the store has none and cannot be listed. */
+static int read_all(model_file *file, zarr_node *node, group_copy *copy, json **entries,
+                    error_report *error)
+{
+    if (read_top(file, node, copy, entries, error))
+        return -1;
+    if (node->damage)
+        return error_set(error, ERROR_CORRUPT, "%s", node->damage);
+    if (*entries || !kv_can_list(file->store) || zarr_is_array(node->document))
+        return 0;
+    return consolidated_scan(&(consolidated_copy){file->store, file->format, "", {0}}, entries,
+                             error);
+}
+
+/* The leader reads the metadata, and sends it to the others. */
+static int share_top(model_file *file, zarr_node *node, group_copy *copy, json **entries,
+                     error_report *error)
+{
+    byte_buffer text = {0};
+    int status = 0;
+    if (!team_follows(file))
+        status = read_all(file, node, copy, entries, error) ||
+                 buffer_printf(&text, error, "{\"format\":%d,\"root\":", file->format) ||
+                 json_print(node->document, &text, error) ||
+                 (*entries && (buffer_printf(&text, error, ",\"entries\":") ||
+                               json_print(*entries, &text, error))) ||
+                 buffer_printf(&text, error, "}");
+    status = team_share(file->options.team, status, &text, error);
+    json *shared = NULL;
+    int64_t format = 0;
+    if (status == 0 && team_follows(file) &&
+        (status = json_parse(buffer_view(&text), &shared, error)) == 0 &&
+        json_to_int64(json_get(shared, "format"), &format)) {
+        file->format = (int)format;
+        node->document = json_detach(shared, "root");
+        *entries = json_detach(shared, "entries");
+    }
+    json_free(shared);
+    buffer_free(&text);
+    return status;
 }
 
 int root_open(model_file *file, error_report *error)
@@ -238,17 +289,17 @@ int root_open(model_file *file, error_report *error)
     zarr_node node = {0};
     group_copy copy = {0};
     json *entries = NULL;
-    int result =
-        read_top(file, &node, &copy, &entries, error) || load_top(file, &node, error) ? -1 : 0;
+    int result = (file->options.team ? share_top : read_top)(file, &node, &copy, &entries, error);
+    if (result == 0)
+        result = load_top(file, &node, error);
     zarr_node_clear(&node);
     if (result == 0 && file->root->storage == STORED_AS_NODE) {
-        bool is_remote = kv_is_remote(file->store);
         /* A local reader never sees that the copy is stale, so a writer's first flush renews it. */
-        copy.needs_rebuild = !is_remote && file->options.consolidated;
+        copy.needs_rebuild = !kv_is_remote(file->store) && file->options.consolidated;
         file->root->group->copy = copy;
         if (json_is_true(json_get(hints_of(file->root->document), CLEARING))) {
             result = finish_truncation(file, error);
-        } else if (entries && is_remote && file->options.consolidated) {
+        } else if (entries) {
             result = children_index(file, entries, error);
             entries = NULL;
         }

@@ -12,7 +12,7 @@
 /* All members call each function together, from the program's thread. */
 typedef struct team_operations {
     /* Replaces `value` with the least that any member gave. */
-    int (*least)(model_team *team, uint64_t *value, error_report *error);
+    int (*least)(model_team *team, int64_t *value, error_report *error);
     /* Copies the bytes of member `from` to the others. */
     int (*broadcast)(model_team *team, unsigned from, void *bytes, size_t size,
                      error_report *error);
@@ -28,7 +28,7 @@ struct model_team {
     const team_operations *operations;
     unsigned member;
     unsigned size;
-    unsigned neighbours; /* the members on this machine, this one included */
+    unsigned neighbours; /* the members that share this one's cores, itself included */
 };
 
 typedef enum team_mode {
@@ -37,12 +37,21 @@ typedef enum team_mode {
 } team_mode;
 
 bool model_file_has_team(const model_file *file);
-/* Runs transfers on `datasets`, unless `status` says that preparing them failed. A collective write
- * stores each object once, and is then visible to all. A failure shows on every member: at once in
- * a collective transfer, and otherwise at the next call that waits for all. */
-MUST_CHECK int model_team_transfer(model_object *const *datasets, size_t dataset_count,
-                                   gather_transfer *transfers, size_t count, bool writing,
-                                   team_mode mode, int status, error_report *error);
+/* One read or write. The transfers are those of the datasets that have a selection, in order. */
+typedef struct team_transfer {
+    model_object *(*dataset_at)(const void *datasets, size_t position);
+    const void *datasets;
+    size_t dataset_count;
+    gather_transfer *transfers;
+    size_t count;
+    bool writing;
+    team_mode mode;
+} team_transfer;
+
+/* Runs it, unless `status` says that preparing it failed. A collective write stores each object
+ * once, and is then visible to all. A failure shows on every member: at once in a collective
+ * transfer, and for an independent write at the next call that waits for all. */
+MUST_CHECK int model_team_transfer(const team_transfer *call, int status, error_report *error);
 /* In atomic mode independent transfers bypass the cache, so a barrier is enough to order them. */
 MUST_CHECK int model_file_set_atomic(model_file *file, bool atomic, error_report *error);
 bool model_file_is_atomic(const model_file *file);

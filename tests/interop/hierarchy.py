@@ -8,7 +8,10 @@ import zarr
 def members(store, consolidated):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        group = zarr.open_group(store, mode="r", use_consolidated=consolidated)
+        options = {"use_listings_cache": False} if "://" in str(store) else None
+        group = zarr.open_group(
+            store, mode="r", use_consolidated=consolidated, storage_options=options
+        )
         return dict(group.members(max_depth=None))
 
 

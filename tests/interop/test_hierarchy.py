@@ -395,3 +395,14 @@ def test_a_struct_that_zarr_python_cannot_shard_is_left_unsharded(store):
     with store_file(store, "w", "chunks=shard") as file:
         file.create_dataset("x", (5000,), [("a", "i2"), ("b", "f4", (2,))], chunks=(1000,))
     assert zarr.open_group(store, mode="r")["x"].shards is None
+
+
+def test_creation_order_starts_again_in_an_emptied_group(store):
+    with h5py.File(store, "w") as file:
+        file.create_group("g", track_order=True).create_group("old")
+    with h5py.File(store, "r+") as file:
+        del file["g/old"]
+    with h5py.File(store, "r+") as file:
+        file["g/new"] = [1]
+        assert file["g"].id.links.get_info(b"new").corder == 0
+    assert_is_store(store)

@@ -1,0 +1,175 @@
+#include "vol/mpi/communicator.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    LARGEST_MESSAGE = 1 << 30, /* MPI counts in ints */
+    EAGER_TESTS = 200,
+    PAUSE_NANOSECONDS = 20000,
+};
+
+typedef struct mpi_team {
+    model_team team;
+    MPI_Comm communicator;
+    MPI_Request requests[]; /* two for each rank */
+} mpi_team;
+
+static int check(int code, error_report *error)
+{
+    char text[MPI_MAX_ERROR_STRING] = "";
+    int length = 0;
+    if (code == MPI_SUCCESS)
+        return 0;
+    MPI_Error_string(code, text, &length);
+    return error_set(error, ERROR_IO, "an MPI call failed: %s", text);
+}
+
+/* MPI's own wait spins, on a core that the workers of the rank it waits for could use. */
+static int wait_for(MPI_Request *requests, size_t count, error_report *error)
+{
+    for (size_t done = 0, tests = 0; done < count;) {
+        int is_done = 0;
+        if (check(MPI_Test(&requests[done], &is_done, MPI_STATUS_IGNORE), error))
+            return -1;
+        if (is_done)
+            done++;
+        else if (++tests > EAGER_TESTS)
+            nanosleep(&(struct timespec){.tv_nsec = PAUSE_NANOSECONDS}, NULL);
+    }
+    return 0;
+}
+
+static int finish(mpi_team *self, int code, error_report *error)
+{
+    return check(code, error) ? -1 : wait_for(self->requests, 1, error);
+}
+
+static int least(model_team *team, int64_t *value, error_report *error)
+{
+    mpi_team *self = (mpi_team *)team;
+    int64_t own = *value;
+    return finish(
+        self,
+        MPI_Iallreduce(&own, value, 1, MPI_INT64_T, MPI_MIN, self->communicator, self->requests),
+        error);
+}
+
+static int piece_of(size_t size, size_t offset)
+{
+    size_t rest = size > offset ? size - offset : 0;
+    return rest < LARGEST_MESSAGE ? (int)rest : LARGEST_MESSAGE;
+}
+
+static int broadcast(model_team *team, unsigned from, void *bytes, size_t size, error_report *error)
+{
+    mpi_team *self = (mpi_team *)team;
+    for (size_t offset = 0; offset < size; offset += LARGEST_MESSAGE)
+        if (finish(self,
+                   MPI_Ibcast((char *)bytes + offset, piece_of(size, offset), MPI_BYTE, (int)from,
+                              self->communicator, self->requests),
+                   error))
+            return -1;
+    return 0;
+}
+
+static int swap_sizes(model_team *team, const uint64_t *told, uint64_t *heard, error_report *error)
+{
+    mpi_team *self = (mpi_team *)team;
+    return finish(self,
+                  MPI_Ialltoall(told, 1, MPI_UINT64_T, heard, 1, MPI_UINT64_T, self->communicator,
+                                self->requests),
+                  error);
+}
+
+static int swap_bytes(model_team *team, const byte_buffer *sent, byte_buffer *received,
+                      error_report *error)
+{
+    mpi_team *self = (mpi_team *)team;
+    for (size_t offset = 0;; offset += LARGEST_MESSAGE) {
+        size_t count = 0;
+        for (int rank = 0; rank < (int)team->size; rank++) {
+            int in = piece_of(received[rank].size, offset);
+            int out = piece_of(sent[rank].size, offset);
+            if ((in && check(MPI_Irecv(received[rank].data + offset, in, MPI_BYTE, rank, 0,
+                                       self->communicator, &self->requests[count++]),
+                             error)) ||
+                (out && check(MPI_Isend(sent[rank].data + offset, out, MPI_BYTE, rank, 0,
+                                        self->communicator, &self->requests[count++]),
+                              error)))
+                return -1;
+        }
+        if (count == 0)
+            return 0;
+        if (wait_for(self->requests, count, error))
+            return -1;
+    }
+}
+
+static void free_team(model_team *team)
+{
+    mpi_team *self = (mpi_team *)team;
+    int has_ended = 0;
+    if (MPI_Finalized(&has_ended) == MPI_SUCCESS && !has_ended)
+        MPI_Comm_free(&self->communicator);
+    free(self);
+}
+
+static const team_operations OPERATIONS = {least, broadcast, swap_sizes, swap_bytes, free_team};
+
+/* The most ranks of this machine that may run on any one of this rank's cores. */
+static int count_neighbours(MPI_Comm communicator, unsigned *neighbours, error_report *error)
+{
+    cpu_set_t cores;
+    int mine[CPU_SETSIZE];
+    int all[CPU_SETSIZE];
+    bool is_known = sched_getaffinity(0, sizeof cores, &cores) == 0;
+    for (size_t core = 0; core < CPU_SETSIZE; core++)
+        mine[core] = !is_known || CPU_ISSET(core, &cores);
+
+    MPI_Comm machine = MPI_COMM_NULL;
+    if (check(MPI_Comm_split_type(communicator, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine),
+              error))
+        return -1;
+    int code = MPI_Allreduce(mine, all, CPU_SETSIZE, MPI_INT, MPI_SUM, machine);
+    MPI_Comm_free(&machine);
+    *neighbours = 1;
+    for (size_t core = 0; core < CPU_SETSIZE && code == MPI_SUCCESS; core++)
+        if (mine[core] && (unsigned)all[core] > *neighbours)
+            *neighbours = (unsigned)all[core];
+    return check(code, error);
+}
+
+static int start(MPI_Comm communicator, int size, mpi_team **result, error_report *error)
+{
+    int rank = 0;
+    unsigned neighbours = 1;
+    mpi_team *self = malloc(sizeof *self + 2 * (size_t)size * sizeof(MPI_Request));
+    int all_ready = 0;
+    int is_ready = self != NULL;
+    if (check(MPI_Comm_rank(communicator, &rank), error) ||
+        count_neighbours(communicator, &neighbours, error) ||
+        check(MPI_Allreduce(&is_ready, &all_ready, 1, MPI_INT, MPI_MIN, communicator), error) ||
+        ((!self || !all_ready) && error_no_memory(error))) {
+        free(self);
+        return -1;
+    }
+    self->team = (model_team){&OPERATIONS, (unsigned)rank, (unsigned)size, neighbours};
+    self->communicator = communicator;
+    *result = self;
+    return 0;
+}
+
+int communicator_team(MPI_Comm communicator, model_team **team, error_report *error)
+{
+    int size = 0;
+    mpi_team *self = NULL;
+    int status = check(MPI_Comm_size(communicator, &size), error);
+    if (status == 0 && size > 1)
+        status = start(communicator, size, &self, error);
+    if (!self)
+        MPI_Comm_free(&communicator);
+    *team = self ? &self->team : NULL;
+    return status;
+}
