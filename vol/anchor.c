@@ -22,7 +22,7 @@ static bool watching_close;
 static bool library_closing;
 /* How handle_of_id and handle_register get past HDF5, which shows them only native objects. */
 static const vol_handle *last_unwrapped;
-static vol_handle *being_registered;
+static const void *left_unwrapped;
 
 static void close_object(vol_anchor *anchor, H5I_type_t type)
 {
@@ -220,7 +220,7 @@ static herr_t free_wrap_context(void *context)
 static void *wrap_object(void *object, H5I_type_t type, void *context)
 {
     (void)context;
-    if (object == being_registered)
+    if (object == left_unwrapped)
         return object;
     vol_file *file = type == H5I_FILE ? anchor_owner(object) : NULL;
     if (!file)
@@ -236,6 +236,8 @@ static void *wrap_object(void *object, H5I_type_t type, void *context)
 /* HDF5 unwraps only what it wrapped for a native file's own use. */
 static void *unwrap_object(void *object)
 {
+    if (!handle_is_ours(object))
+        return object;
     vol_handle *handle = object;
     void *native = anchor_native_object(handle);
     handle->native = NULL;
@@ -243,11 +245,16 @@ static void *unwrap_object(void *object)
     return native;
 }
 
+void anchor_leave_unwrapped(const void *object)
+{
+    left_unwrapped = object;
+}
+
 int handle_register(vol_handle *handle, hid_t *id, error_report *error)
 {
-    being_registered = handle;
+    left_unwrapped = handle;
     *id = H5VLwrap_register(handle, handle->type);
-    being_registered = NULL;
+    left_unwrapped = NULL;
     if (*id >= 0)
         return 0;
     report_take(error, "cannot make an ID");

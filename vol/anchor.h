@@ -28,6 +28,9 @@ void *anchor_native_object(const vol_handle *handle);
 /* HDF5 has begun to shut down, so no call of the program's is there to take an error. */
 bool anchor_library_is_closing(void);
 
+/* Until it is called with NULL, HDF5 gets this object back as it is when it asks to wrap it. */
+void anchor_leave_unwrapped(const void *object);
+
 extern const H5VL_wrap_class_t anchor_wrap_callbacks;
 herr_t anchor_get_connector(void *object, H5VL_get_conn_lvl_t level, const H5VL_class_t **class);
 

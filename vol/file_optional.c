@@ -109,10 +109,37 @@ static int optional_of_store(const vol_handle *handle, int operation, optional_a
     }
 }
 
+static bool was_first_opened_natively(void *file)
+{
+    H5VL_file_get_args_t query = {.op_type = H5VL_FILE_GET_FAPL};
+    if (native_vol->file_cls.get(file, &query, H5P_DEFAULT, NULL) < 0)
+        return false;
+    hid_t connector;
+    H5VL_class_value_t value = H5_VOL_INVALID;
+    if (H5Pget_vol_id(query.args.get_fapl.fapl_id, &connector) >= 0) {
+        H5VLget_value(connector, &value);
+        H5VLclose(connector);
+    }
+    H5Pclose(query.args.get_fapl.fapl_id);
+    return value == H5_VOL_NATIVE;
+}
+
+/* HDF5 now wraps the file for its own use, and will hand the result to the connector of the file's
+ * first open, which need not be this one. */
+static herr_t finish_native_open(void *file, H5VL_optional_args_t *operation)
+{
+    anchor_leave_unwrapped(was_first_opened_natively(file) ? file : NULL);
+    herr_t status = native_vol->file_cls.optional(file, operation, H5P_DEFAULT, NULL);
+    anchor_leave_unwrapped(NULL);
+    return status;
+}
+
 herr_t file_optional(void *object, H5VL_optional_args_t *operation, hid_t transfer_list,
                      void **request)
 {
     const vol_handle *handle = object;
+    if (handle->tag == HANDLE_NATIVE && operation->op_type == H5VL_NATIVE_FILE_POST_OPEN)
+        return finish_native_open(handle->native, operation);
     if (handle->tag == HANDLE_NATIVE)
         return native_vol->file_cls.optional(handle->native, operation, transfer_list, request);
     if (is_tuning(operation->op_type))

@@ -41,6 +41,9 @@ const H5VL_token_class_t token_callbacks = {on_compare, on_to_text, on_from_text
 /* A store keeps variable-length data in its chunks, so HDF5 has no blobs to ask it for. */
 static void *file_with_blobs(void *object)
 {
+    /* A native open of a file that was first opened through this connector is not wrapped. */
+    if (!handle_is_ours(object))
+        return object;
     const vol_handle *handle = object;
     if (handle->tag == HANDLE_NATIVE)
         return handle->native;

@@ -156,6 +156,30 @@ static void index_lists_are_refused_for_an_ordinary_file(void **state)
     }
 }
 
+static void an_ordinary_file_may_be_open_with_and_without_the_connector(void **state)
+{
+    hid_t type = must_id(H5Tcopy(H5T_C_S1)), space = must_id(H5Screate(H5S_SCALAR));
+    hid_t lists[] = {native_access(), DEFAULT};
+    must(H5Tset_size(type, H5T_VARIABLE));
+    for (size_t first = 0; first < 2; first++) {
+        must(H5Fclose(create_native("plain.h5")));
+        hid_t earlier = must_id(H5Fopen("plain.h5", H5F_ACC_RDWR, lists[first]));
+        hid_t later = must_id(H5Fopen("plain.h5", H5F_ACC_RDWR, lists[1 - first]));
+        hid_t attribute = must_id(H5Acreate2(later, "a", type, space, DEFAULT, DEFAULT));
+        char *text = "in the heap";
+        must(H5Awrite(attribute, type, &text));
+        must(H5Aread(attribute, type, &text));
+        assert_string_equal(text, "in the heap");
+        must(H5free_memory(text));
+        must(H5Aclose(attribute));
+        must(H5Fclose(later));
+        must(H5Fclose(earlier));
+    }
+    must(H5Pclose(lists[0]));
+    must(H5Sclose(space));
+    must(H5Tclose(type));
+}
+
 static size_t open_descriptors(void)
 {
     size_t count = 0;
@@ -289,6 +313,7 @@ int main(void)
         scratch_test(the_close_degree_decides_about_open_objects),
         scratch_test(one_transfer_may_mix_stores_and_ordinary_files),
         scratch_test(index_lists_are_refused_for_an_ordinary_file),
+        scratch_test(an_ordinary_file_may_be_open_with_and_without_the_connector),
         scratch_test(ten_thousand_opens_leak_nothing),
         scratch_test(threads_open_and_write_one_store_at_once),
         scratch_test(closing_the_library_flushes_what_is_open),
