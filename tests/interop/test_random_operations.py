@@ -138,17 +138,16 @@ class Operations:
         return lambda file: write_block(file[path], start, values, shape)
 
     def write_chunk(self):
-        def suits(node):
-            plain = not (node.shuffle or node.fletcher32) and node.dtype.kind == "i"
-            return node.size and node.compression == "gzip" and plain
+        path, row = self.place(), 2 * self.dice.randrange(2)
+        chunk = zlib.compress(random_values(self.dice, np.dtype(">i2"), (2, 3)).tobytes())
 
-        path = self.pick(h5py.Dataset, suits)
-        dataset = self.tree.objects[path]
-        if any(n < c for n, c in zip(dataset.shape, dataset.chunks, strict=True)):
-            raise IndexError
-        chunk = zlib.compress(random_values(self.dice, dataset.dtype, dataset.chunks).tobytes())
-        origin = (0,) * dataset.ndim
-        return lambda file: file[path].id.write_direct_chunk(origin, chunk)
+        def apply(file):
+            settings = {"chunks": (2, 3), "maxshape": (None, 9), "compression": "gzip"}
+            dataset = file.create_dataset(path, (4, 3), ">i2", **settings)
+            dataset.id.write_direct_chunk((row, 0), chunk)
+            return zlib.decompress(dataset.id.read_direct_chunk((row, 0))[1])
+
+        return apply
 
     def resize(self):
         path = self.pick(h5py.Dataset, lambda node: node.chunks)
@@ -296,9 +295,12 @@ class Operations:
         position = self.dice.randrange(len(self.tree.objects[path]))
         index = self.dice.choice([h5py.h5.INDEX_NAME, h5py.h5.INDEX_CRT_ORDER])
         order = self.dice.choice([h5py.h5.ITER_INC, h5py.h5.ITER_DEC])
-        return lambda file: file[path].id.links.iterate(
-            bytes, idx_type=index, order=order, idx=position
-        )[0]
+
+        def apply(file):
+            group = file[path]
+            return group.id.links.iterate(bytes, idx_type=index, order=order, idx=position)[0]
+
+        return apply
 
     def flush(self):
         return lambda file: file.flush()
@@ -379,6 +381,7 @@ def test_random_operations_leave_a_store_equal_to_a_native_file(store, tmp_path,
             assert_same(ours, native, "\n".join(history))
         history.append("reopen")
 
+    assert sum(line.endswith("fails") for line in history) < STEPS / 3
     with native_file(tmp_path / "a.h5") as native, store_file(store) as ours:
         assert_same(ours, native, "\n".join(history))
     for _, member in zarr.open_group(store, mode="r").members(max_depth=None):
