@@ -34,7 +34,7 @@ static const char *parse_pointer(char *content, size_t size)
     if (size <= SIGNATURE_SIZE || size > MAX_POINTER_SIZE ||
         memcmp(content, signature, SIGNATURE_SIZE) != 0)
         return NULL;
-    while (size > SIGNATURE_SIZE && (content[size - 1] == '\n' || content[size - 1] == '\r'))
+    while (size > SIGNATURE_SIZE && content[size - 1] && strchr(" \t\r\n", content[size - 1]))
         size--;
     for (size_t i = SIGNATURE_SIZE; i < size; i++)
         if ((unsigned char)content[i] < ' ')
@@ -144,8 +144,10 @@ int location_write_pointer(const char *file, const char *target, error_report *e
     size_t size = (size_t)snprintf(content, sizeof content, "%s%s\n", signature, target);
     const char *parsed = parse_pointer(content, size);
     if (!parsed || strcmp(parsed, target) != 0)
-        return error_set(error, ERROR_INVALID, "a pointer file takes one line of at most %d bytes",
-                         PATH_MAX - 1);
+        return error_set(
+            error, ERROR_INVALID,
+            "a pointer file takes one line of at most %d bytes, with no blank at its end",
+            PATH_MAX - 1);
     content[size - 1] = '\n';
     if (check_replaceable(file, error) < 0)
         return -1;

@@ -8,7 +8,10 @@ runs a command with the AWS variables set, and with an empty bucket named "test"
 import argparse
 import contextlib
 import ctypes
+import functools
+import gc
 import http.client
+import multiprocessing
 import os
 import random
 import re
@@ -22,12 +25,14 @@ import sys
 import tempfile
 import threading
 import time
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
 import botocore.config
 import botocore.session
+import cloudpickle
 
 BUCKET = "test"
 KEY_ID = "loopback-key"
@@ -126,29 +131,84 @@ class Connection(socketserver.StreamRequestHandler):
         self.wfile.write(encode_reply(reply, method))
 
 
-class MockServer(socketserver.ThreadingTCPServer):
-    """Serves `answer(request) -> Reply` on loopback, and keeps the requests."""
-
+class Listener(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 512
-
-    def __init__(self, answer, tls=None):
-        super().__init__(("127.0.0.1", 0), Connection)
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.answer = answer
-        self.requests = []
-        self.port = self.server_address[1]
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def handle_error(self, request, client_address):
         if not isinstance(sys.exception(), OSError):
             super().handle_error(request, client_address)
 
+
+def die_with_parent(prctl=ctypes.CDLL(None).prctl):  # noqa: B008
+    prctl(1, signal.SIGKILL)
+
+
+def this_server():
+    return MockServer.serving
+
+
+class MockServer:
+    """Serves `answer(request) -> Reply` on loopback, within a `with` block.
+
+    It runs in a forked process, because h5py holds the interpreter's lock while it waits for a
+    reply. So what `answer` changes is not seen here, but `requests` is.
+    """
+
+    serving = None
+
+    def __init__(self, answer, tls=None):
+        self.listener = Listener(("127.0.0.1", 0), Connection)
+        if tls:
+            self.listener.socket = tls.wrap_socket(self.listener.socket, server_side=True)
+        self.listener.answer = answer
+        self.listener.requests = []
+        self.port = self.listener.server_address[1]
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
+
+    def __enter__(self):
+        self.pipe, far_end = multiprocessing.Pipe()
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            self.process = os.fork()
+        if self.process == 0:
+            try:
+                self.serve(far_end)
+            finally:
+                os._exit(1)
+        far_end.close()
+        self.listener.socket.close()
+        return self
+
     def __exit__(self, *exception):
-        self.shutdown()
-        self.server_close()
+        try:
+            self.listener.requests = self.requests
+        finally:
+            os.kill(self.process, signal.SIGKILL)
+            os.waitpid(self.process, 0)
+            self.pipe.close()
+            self.process = None
+
+    def __reduce__(self):
+        return this_server, ()
+
+    def serve(self, pipe):
+        die_with_parent()
+        gc.freeze()  # the parent's open files are not ours to close
+        MockServer.serving = self
+        threading.Thread(target=self.listener.serve_forever, daemon=True).start()
+        while True:
+            pipe.send(cloudpickle.loads(pipe.recv_bytes())())
+
+    def call(self, function):
+        """Runs a function in the server's process, and gives its result."""
+        if not self.process:
+            return function()
+        self.pipe.send_bytes(cloudpickle.dumps(function))
+        return self.pipe.recv()
+
+    @property
+    def requests(self):
+        return self.call(lambda: self.listener.requests[:])
 
 
 # A fault takes the request and a function that forwards it to MinIO, and gives the reply.
@@ -191,34 +251,27 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def die_with_parent(prctl=ctypes.CDLL(None).prctl):  # noqa: B008
-    prctl(1, signal.SIGKILL)
-
-
-class S3Server:
-    """Use it in a `with` block. `requests` is what came through the proxy, at `url`."""
+class S3Server(MockServer):
+    """The proxy, with MinIO behind it. `client` goes straight to MinIO."""
 
     def __init__(self, delay=0.0):
+        super().__init__(self.answer)
         self.delay = delay
         self.rules = []
         self.lock = threading.Lock()
         self.upstreams = []
+        self.session = botocore.session.Session(session_vars={"profile": (None, None, None, None)})
 
     def __enter__(self):
         self.directory = tempfile.mkdtemp(prefix="vol-zarr-minio-")
         self.start_minio()
-        self.proxy = MockServer(self.answer)
-        self.url, self.requests = self.proxy.url, self.proxy.requests
-        return self
+        return super().__enter__()
 
     def __exit__(self, *exception):
-        self.proxy.__exit__()
         self.minio.kill()
         self.minio.wait()
-        for upstream, stream in self.upstreams:
-            stream.close()
-            upstream.close()
         shutil.rmtree(self.directory, ignore_errors=True)
+        super().__exit__()
 
     def start_minio(self):
         self.minio_port = free_port()
@@ -244,25 +297,33 @@ class S3Server:
                 stderr=output,
                 preexec_fn=die_with_parent,
             )
-        self.client = botocore.session.Session().create_client(
-            "s3",
-            region_name="us-east-1",
-            endpoint_url=self.minio_url,
-            aws_access_key_id=KEY_ID,
-            aws_secret_access_key=SECRET,
-            config=botocore.config.Config(proxies={}),
-        )
         deadline = time.monotonic() + 120
         while not self.is_ready():
             if self.minio.poll() is not None or time.monotonic() > deadline:
                 self.minio.kill()
                 raise RuntimeError(f"MinIO did not start:\n{log.read_text()}")
             time.sleep(0.05)
-        self.client.create_bucket(Bucket=BUCKET)
+        self.new_client("s3").create_bucket(Bucket=BUCKET)
+
+    @functools.cached_property
+    def client(self):
+        return self.new_client("s3")
+
+    def new_client(self, service):
+        return self.session.create_client(
+            service,
+            region_name="us-east-1",
+            endpoint_url=self.minio_url,
+            aws_access_key_id=KEY_ID,
+            aws_secret_access_key=SECRET,
+            config=botocore.config.Config(proxies={}),
+        )
 
     def is_ready(self):
         try:
-            probe = Request("GET", "/minio/health/cluster", {"host": "127.0.0.1"}, b"", 0)
+            probe = Request(
+                "GET", "/minio/health/cluster", {"host": "127.0.0.1", "connection": "close"}, b"", 0
+            )
             return self.forward(probe).status == 200
         except OSError:
             return False
@@ -282,7 +343,7 @@ class S3Server:
 
     def inject(self, fault, pattern="", times=1):
         """Applies a fault to the next requests whose "METHOD /target" matches. None is all."""
-        self.rules.append([re.compile(pattern), fault, times])
+        self.call(lambda: self.rules.append([re.compile(pattern), fault, times]))
 
     def fail_at_random(self, fraction, seed=0):
         chance = random.Random(seed)
@@ -294,11 +355,32 @@ class S3Server:
 
         self.inject(fault, times=None)
 
-    def reset(self):
-        """Forgets the requests, the faults and the delay."""
-        self.requests.clear()
-        self.rules.clear()
-        self.delay = 0.0
+    def require_overlap(self, pattern, count):
+        """Holds matching requests until `count` are in flight, and refuses them if that never is."""
+
+        def install():
+            barrier = threading.Barrier(count, timeout=10)
+
+            def hold(request, forward):
+                try:
+                    barrier.wait()
+                except threading.BrokenBarrierError:
+                    return refuse(400, "NotInParallel")(request, forward)
+                return forward(request)
+
+            self.inject(hold, pattern, count)
+
+        self.call(install)
+
+    def reset(self, delay=0.0):
+        """Forgets the requests and the faults."""
+
+        def forget():
+            self.listener.requests.clear()
+            self.rules.clear()
+            self.delay = delay
+
+        self.call(forget)
 
     def take_fault(self, request):
         with self.lock:
