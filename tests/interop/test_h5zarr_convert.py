@@ -148,6 +148,20 @@ def test_the_compressor_replaces_the_filters(series, tmp_path):
         assert file["t"].compression_opts == file["lat"].compression_opts == 2
 
 
+def test_a_native_result_needs_no_filter_plugin(series, tmp_path):
+    loaded(series[0]).drop_encoding().to_zarr(tmp_path / "a.zarr", zarr_format=2)
+    convert(tmp_path / "a.zarr", tmp_path / "a.nc")
+    dump = run("ncdump", tmp_path / "a.nc", connector=None, env={"HDF5_PLUGIN_PATH": ""}).stdout
+    assert "lat = 0, 1, 2, 3, 4 ;" in dump
+
+
+def test_a_chunk_that_spans_many_files_is_stored_once(series, tmp_path):
+    words = [*series, tmp_path / "a.zarr", "--append-dim=time", "--chunks=time=9"]
+    options = {"connector": "zarr cache=0", "env": {"VOL_ZARR_LOG": "1"}}
+    log = run(H5ZARR, "convert", *words, **options).stderr
+    assert log.count("t/c/0/0") == 1
+
+
 def test_to_overrides_the_name(series, tmp_path):
     convert(series[0], tmp_path / "store.nc", "--to", "store")
     convert(tmp_path / "store.nc", tmp_path / "file.zarr", "--to", "native")

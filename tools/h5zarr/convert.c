@@ -162,6 +162,7 @@ static int run(int count, char **words)
     for (size_t i = 0; i < job.chunk_rule_count; i++)
         free(job.chunk_rules[i].dimension);
     free(job.chunk_rules);
+    free(job.join_starts);
     free(options);
     /* A shell stops its loop only for a child that died of the signal. */
     if (code != EXIT_SUCCESS && stopping_signal)

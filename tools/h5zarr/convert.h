@@ -1,7 +1,7 @@
 /* What the parts of `h5zarr convert` share.
  *
  * The connector's H5Ocopy makes the first source's structure in the destination, and calls back for
- * each dataset's layout and elements. Further sources only add elements. */
+ * each dataset's layout and elements. A joined dataset's elements come from every source. */
 #ifndef TOOLS_H5ZARR_CONVERT_H
 #define TOOLS_H5ZARR_CONVERT_H
 
@@ -19,7 +19,7 @@ typedef struct source_dataset {
     H5O_token_t token;
     unsigned rank;
     hsize_t extent[MAX_RANK];
-    uint64_t bytes;
+    size_t element_size; /* 0 for a null dataspace */
     int join_axis;
 } source_dataset;
 
@@ -51,7 +51,7 @@ typedef struct convert_job {
     bool verifies;
     hid_t access_list;
     convert_source first;
-    hsize_t joined_length;
+    hsize_t *join_starts; /* where each source begins, and then the joined length */
     uint64_t total_bytes;
 } convert_job;
 
@@ -66,6 +66,7 @@ MUST_CHECK int convert_check_interrupt(error_report *error);
 MUST_CHECK int source_open(const convert_job *job, const char *name, convert_source *source,
                            error_report *error);
 void source_close(convert_source *source);
+uint64_t source_bytes(const source_dataset *dataset);
 /* NULL for an object that is no dataset of the source. */
 const source_dataset *source_find(const convert_source *source, hid_t object);
 /* Whether the axis's scale or label has this name, or the scale this path. */
@@ -83,18 +84,37 @@ MUST_CHECK int layout_adjust(void *job, hid_t original, hid_t space, hid_t list,
 
 /* convert_join.c */
 
-/* Checks that every source matches the first, and adds up the job's length and bytes. */
+/* Checks that every source matches the first, and gives the first's datasets their joined extents.
+ */
 MUST_CHECK int join_survey(convert_job *job, error_report *error);
 
-/* convert_blocks.c. Each works through all of the original in blocks of bounded size. Its elements
- * lie in the copy at `offset` along the dataset's join axis. */
-
+/* A dataset of the first source, and its counterpart. */
 typedef struct dataset_pair {
+    const convert_job *job;
     const source_dataset *dataset;
     hid_t original;
     hid_t copy;
-    hsize_t offset;
 } dataset_pair;
+
+/* convert_read.c */
+
+/* A dense buffer for a box of a dataset. */
+typedef struct dataset_block {
+    hid_t type;
+    hsize_t start[MAX_RANK];
+    hsize_t shape[MAX_RANK];
+    hid_t memory_space; /* of that shape, all selected */
+} dataset_block;
+
+/* The dataset's space with the block selected, or a negative ID. */
+hid_t block_select(hid_t dataset, const dataset_block *block);
+MUST_CHECK int block_read(hid_t dataset, const dataset_block *block, void *elements,
+                          error_report *error);
+/* From the original or, for a joined dataset, from all the sources that the block spans. */
+MUST_CHECK int block_read_original(const dataset_pair *pair, const dataset_block *block,
+                                   void *elements, error_report *error);
+
+/* convert_blocks.c. Each works through the whole dataset, in blocks of bounded size. */
 
 MUST_CHECK int blocks_copy(const dataset_pair *pair, error_report *error);
 /* Fails where they differ. */

@@ -8,8 +8,6 @@
 
 enum {
     USUAL_BLOCK_SIZE = 32 << 20,
-    /* Worth spending to keep the original's chunks whole too, so that each is decoded once. */
-    LARGEST_BLOCK_SIZE = 256 << 20,
     /* What one element that points to more is taken to weigh. */
     VARIABLE_ELEMENT_SIZE = 1024
 };
@@ -24,11 +22,9 @@ typedef struct block_walk {
     const dataset_pair *pair;
     walk_purpose purpose;
     unsigned rank;
-    hid_t type;
+    dataset_block at;
     size_t element_size;
     bool is_variable;
-    hid_t original_space;
-    hid_t copy_space;
     hsize_t block[MAX_RANK];
     hsize_t block_elements;
     void *elements[2]; /* the original's and, when comparing, the copy's */
@@ -80,7 +76,8 @@ static void widen_block(block_walk *walk)
     hsize_t original_chunk[MAX_RANK];
     chunk_of(walk->pair->original, original_chunk);
     size_t weight = walk->element_size + (walk->is_variable ? VARIABLE_ELEMENT_SIZE : 0);
-    widen(walk, original_chunk, LARGEST_BLOCK_SIZE / weight);
+    /* Keeping the original's chunks whole, so that each is decoded once, is worth more memory. */
+    widen(walk, original_chunk, walk->pair->job->options.cache / weight);
     widen(walk, walk->pair->dataset->extent, USUAL_BLOCK_SIZE / weight);
 }
 
@@ -92,83 +89,60 @@ static bool may_hold_pointers(hid_t type)
     return H5Tdetect_class(type, H5T_VLEN) > 0 || H5Tdetect_class(type, H5T_STRING) > 0;
 }
 
-/* HDF5's own message says that a plugin is missing, but not which. */
-static int cannot_read(hid_t dataset, error_report *error)
+static int copy_block(const block_walk *walk, error_report *error)
 {
-    report_take(error, "cannot read it");
-    hid_t list = strstr(error->message, "plugin") ? H5Dget_create_plist(dataset) : H5I_INVALID_HID;
-    for (int i = 0; list >= 0 && i < H5Pget_nfilters(list); i++) {
-        H5Z_filter_t filter = H5Pget_filter2(list, (unsigned)i, NULL, NULL, NULL, 0, NULL, NULL);
-        if (H5Zfilter_avail(filter) <= 0)
-            error_format(error, ERROR_UNSUPPORTED,
-                         "it needs HDF5 filter %d, whose plugin is not in HDF5_PLUGIN_PATH",
-                         filter);
-    }
-    convert_close(list);
-    return -1;
+    hid_t copy = walk->pair->copy, space = block_select(copy, &walk->at);
+    int status = 0;
+    if (space < 0 || H5Dwrite(copy, walk->at.type, walk->at.memory_space, space, H5P_DEFAULT,
+                              walk->elements[0]) < 0)
+        status = error_from_hdf5(error, "cannot write its copy");
+    convert_close(space);
+    return status;
 }
 
-static int visit_block(const block_walk *walk, hid_t memory, error_report *error)
+static int compare_block(const block_walk *walk, size_t count, error_report *error)
 {
-    const dataset_pair *pair = walk->pair;
-    void *const *elements = walk->elements;
-    if (H5Dread(pair->original, walk->type, memory, walk->original_space, H5P_DEFAULT,
-                elements[0]) < 0)
-        return cannot_read(pair->original, error);
-    if (!elements[1])
-        return H5Dwrite(pair->copy, walk->type, memory, walk->copy_space, H5P_DEFAULT,
-                        elements[0]) < 0
-                   ? error_from_hdf5(error, "cannot write its copy")
-                   : 0;
-    if (H5Dread(pair->copy, walk->type, memory, walk->copy_space, H5P_DEFAULT, elements[1]) < 0)
-        return cannot_read(pair->copy, error);
-    size_t count = (size_t)H5Sget_simple_extent_npoints(memory);
-    if (!elements_equal(walk->type, elements[0], elements[1], count))
+    if (block_read(walk->pair->copy, &walk->at, walk->elements[1], error) < 0)
+        return -1;
+    if (!elements_equal(walk->at.type, walk->elements[0], walk->elements[1], count))
         return error_set(error, ERROR_CORRUPT, "its values differ");
     return 0;
 }
 
-static int select_and_visit(const block_walk *walk, const hsize_t *start, const hsize_t *shape,
-                            error_report *error)
+static int visit_block(block_walk *walk, error_report *error)
 {
-    hsize_t shifted[MAX_RANK];
-    for (unsigned axis = 0; axis < walk->rank; axis++)
-        shifted[axis] =
-            start[axis] + ((int)axis == walk->pair->dataset->join_axis ? walk->pair->offset : 0);
-    if (walk->rank > 0 &&
-        (H5Sselect_hyperslab(walk->original_space, H5S_SELECT_SET, start, NULL, shape, NULL) < 0 ||
-         H5Sselect_hyperslab(walk->copy_space, H5S_SELECT_SET, shifted, NULL, shape, NULL) < 0))
-        return error_from_hdf5(error, "cannot select a block");
-    hid_t memory = H5Screate_simple((int)walk->rank, shape, NULL);
-    if (memory < 0)
+    dataset_block *at = &walk->at;
+    size_t count = 1;
+    for (unsigned axis = 0; axis < walk->rank; axis++) {
+        at->shape[axis] =
+            least(walk->block[axis], walk->pair->dataset->extent[axis] - at->start[axis]);
+        count *= at->shape[axis];
+    }
+    at->memory_space = H5Screate_simple((int)walk->rank, at->shape, NULL);
+    if (at->memory_space < 0)
         return error_from_hdf5(error, "cannot select a block");
 
-    size_t size = (size_t)H5Sget_simple_extent_npoints(memory) * walk->element_size;
-    int status = visit_block(walk, memory, error);
+    int status = block_read_original(walk->pair, at, walk->elements[0], error);
+    if (status == 0)
+        status = walk->elements[1] ? compare_block(walk, count, error) : copy_block(walk, error);
     for (size_t i = 0; walk->is_variable && i < COUNT_OF(walk->elements) && walk->elements[i];
          i++) {
-        H5Treclaim(walk->type, memory, H5P_DEFAULT, walk->elements[i]);
-        memset(walk->elements[i], 0, size);
+        H5Treclaim(at->type, at->memory_space, H5P_DEFAULT, walk->elements[i]);
+        memset(walk->elements[i], 0, count * walk->element_size);
     }
-    convert_close(memory);
-    progress_add(size);
+    convert_close(at->memory_space);
+    progress_add(count * walk->element_size);
     return status < 0 ? -1 : convert_check_interrupt(error);
 }
 
-/* Blocks lie on the copy's grid, so the first along the join axis may be short. */
-static int visit_blocks(const block_walk *walk, unsigned axis, hsize_t *start, hsize_t *shape,
-                        error_report *error)
+static int visit_blocks(block_walk *walk, unsigned axis, error_report *error)
 {
-    const source_dataset *dataset = walk->pair->dataset;
     if (axis == walk->rank)
-        return select_and_visit(walk, start, shape, error);
-    hsize_t block = walk->block[axis], extent = dataset->extent[axis];
-    hsize_t offset = (int)axis == dataset->join_axis && block < extent ? walk->pair->offset : 0;
-    for (start[axis] = 0; start[axis] < extent; start[axis] += shape[axis]) {
-        shape[axis] = least(block - (start[axis] + offset) % block, extent - start[axis]);
-        if (visit_blocks(walk, axis + 1, start, shape, error) < 0)
+        return visit_block(walk, error);
+    hsize_t *start = &walk->at.start[axis];
+    for (*start = 0; *start < walk->pair->dataset->extent[axis]; *start += walk->block[axis])
+        if (visit_blocks(walk, axis + 1, error) < 0)
             return -1;
-    }
     return 0;
 }
 
@@ -177,10 +151,8 @@ static int visit_chunk(const hsize_t *start, unsigned mask, haddr_t address, hsi
 {
     (void)mask, (void)address, (void)size;
     block_walk *walk = context;
-    hsize_t shape[MAX_RANK];
-    for (unsigned axis = 0; axis < walk->rank; axis++)
-        shape[axis] = least(walk->block[axis], walk->pair->dataset->extent[axis] - start[axis]);
-    walk->failed = select_and_visit(walk, start, shape, walk->error) < 0;
+    memcpy(walk->at.start, start, walk->rank * sizeof *start);
+    walk->failed = visit_block(walk, walk->error) < 0;
     return walk->failed ? H5_ITER_ERROR : H5_ITER_CONT;
 }
 
@@ -188,29 +160,26 @@ static int visit_chunk(const hsize_t *start, unsigned mask, haddr_t address, hsi
 static bool can_list_chunks(const block_walk *walk)
 {
     hsize_t chunk[MAX_RANK], maximum[MAX_RANK];
-    if (H5Sget_simple_extent_dims(walk->original_space, NULL, maximum) < 0)
-        return false;
-    for (unsigned axis = 1; axis < walk->rank; axis++)
-        if (maximum[axis] == H5S_UNLIMITED)
-            return false;
-    return chunk_of(walk->pair->original, chunk);
+    hid_t space = H5Dget_space(walk->pair->original);
+    bool can = H5Sget_simple_extent_dims(space, NULL, maximum) >= 0;
+    convert_close(space);
+    for (unsigned axis = 1; can && axis < walk->rank; axis++)
+        can = maximum[axis] != H5S_UNLIMITED;
+    return can && chunk_of(walk->pair->original, chunk);
 }
 
 static int walk_blocks(block_walk *walk, error_report *error)
 {
     const dataset_pair *pair = walk->pair;
-    hsize_t start[MAX_RANK] = {0}, shape[MAX_RANK] = {0};
     H5D_space_status_t allocation = H5D_SPACE_STATUS_ALLOCATED;
-    if ((walk->type = H5Dget_type(pair->original)) < 0 ||
-        (walk->original_space = H5Dget_space(pair->original)) < 0 ||
-        (walk->copy_space = H5Dget_space(pair->copy)) < 0 ||
-        (walk->purpose == WALK_COMPARE_WRITTEN &&
+    if ((walk->at.type = H5Dget_type(pair->original)) < 0 ||
+        (walk->purpose == WALK_COMPARE_WRITTEN && pair->dataset->join_axis == NO_AXIS &&
          H5Dget_space_status(pair->original, &allocation) < 0))
         return error_from_hdf5(error, "cannot describe it");
-    if (type_holds_references(walk->type) || allocation == H5D_SPACE_STATUS_NOT_ALLOCATED)
+    if (type_holds_references(walk->at.type) || allocation == H5D_SPACE_STATUS_NOT_ALLOCATED)
         return 0;
-    walk->element_size = H5Tget_size(walk->type);
-    walk->is_variable = may_hold_pointers(walk->type);
+    walk->element_size = pair->dataset->element_size;
+    walk->is_variable = may_hold_pointers(walk->at.type);
     bool is_sparse = allocation == H5D_SPACE_STATUS_PART_ALLOCATED && can_list_chunks(walk);
     start_block(walk, is_sparse ? pair->original : pair->copy);
     if (!is_sparse)
@@ -219,7 +188,7 @@ static int walk_blocks(block_walk *walk, error_report *error)
         if (!(walk->elements[i] = calloc(walk->block_elements, walk->element_size)))
             return error_no_memory(error);
     if (!is_sparse)
-        return visit_blocks(walk, 0, start, shape, error);
+        return visit_blocks(walk, 0, error);
     if (H5Dchunk_iter(pair->original, H5P_DEFAULT, visit_chunk, walk) < 0)
         return walk->failed ? -1 : error_from_hdf5(error, "cannot list its chunks");
     return 0;
@@ -229,12 +198,10 @@ static int run(const dataset_pair *pair, walk_purpose purpose, error_report *err
 {
     block_walk walk = {
         .pair = pair, .purpose = purpose, .rank = pair->dataset->rank, .error = error};
-    int status = pair->dataset->bytes > 0 ? walk_blocks(&walk, error) : 0;
+    int status = source_bytes(pair->dataset) > 0 ? walk_blocks(&walk, error) : 0;
     free(walk.elements[0]);
     free(walk.elements[1]);
-    convert_close(walk.copy_space);
-    convert_close(walk.original_space);
-    convert_close(walk.type);
+    convert_close(walk.at.type);
     return status;
 }
 

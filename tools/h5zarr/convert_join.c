@@ -2,6 +2,7 @@
 #include "convert.h"
 #include "vol/report.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* One set of these serves all the joined values, which would change their meaning if it differed.
@@ -51,11 +52,12 @@ static int check_contents(const dataset_pair *pair, error_report *error)
     return pair->dataset->join_axis == NO_AXIS ? blocks_compare(pair, error) : 0;
 }
 
-static int check_dataset(const convert_source *first, const convert_source *other, size_t index,
+static int check_dataset(const convert_job *job, const convert_source *other, size_t index,
                          error_report *error)
 {
+    const convert_source *first = &job->first;
     const source_dataset *dataset = &other->datasets[index];
-    dataset_pair pair = {.dataset = dataset};
+    dataset_pair pair = {.job = job, .dataset = dataset};
     int status = check_shapes(&first->datasets[index], dataset, error);
     if (status == 0 && ((pair.original = H5Dopen2(other->file, dataset->path, H5P_DEFAULT)) < 0 ||
                         (pair.copy = H5Dopen2(first->file, dataset->path, H5P_DEFAULT)) < 0))
@@ -80,33 +82,42 @@ static const char *dataset_only_in(const convert_source *source, const convert_s
     return NULL;
 }
 
-static int check_source(convert_job *job, const convert_source *other, error_report *error)
+static int check_source(const convert_job *job, const convert_source *other, error_report *error)
 {
     const char *stray = dataset_only_in(&job->first, other);
     if (stray || (stray = dataset_only_in(other, &job->first)))
         return error_set(error, ERROR_INVALID, "only one of them has %s", stray);
-    for (size_t i = 0; i < other->count; i++) {
-        if (check_dataset(&job->first, other, i, error) < 0)
+    for (size_t i = 0; i < other->count; i++)
+        if (check_dataset(job, other, i, error) < 0)
             return -1;
-        if (other->datasets[i].join_axis != NO_AXIS)
-            job->total_bytes += other->datasets[i].bytes;
+    return convert_check_interrupt(error);
+}
+
+static void lengthen_datasets(convert_job *job)
+{
+    for (size_t i = 0; i < job->first.count; i++) {
+        source_dataset *dataset = &job->first.datasets[i];
+        if (dataset->join_axis != NO_AXIS)
+            dataset->extent[dataset->join_axis] = job->join_starts[job->source_count];
+        job->total_bytes += source_bytes(dataset);
     }
-    job->joined_length += other->join_length;
-    return 0;
 }
 
 int join_survey(convert_job *job, error_report *error)
 {
-    job->joined_length = job->first.join_length;
-    for (size_t i = 0; i < job->first.count; i++)
-        job->total_bytes += job->first.datasets[i].bytes;
+    job->join_starts = calloc(job->source_count + 1, sizeof *job->join_starts);
+    if (!job->join_starts)
+        return error_no_memory(error);
+    job->join_starts[1] = job->first.join_length;
     int status = 0;
     for (size_t i = 1; status == 0 && i < job->source_count; i++) {
         convert_source other;
         status = source_open(job, job->source_names[i], &other, error);
         if (status == 0 && check_source(job, &other, error) < 0)
             status = error_wrap(error, "%s does not match %s", other.name, job->first.name);
+        job->join_starts[i + 1] = job->join_starts[i] + other.join_length;
         source_close(&other);
     }
+    lengthen_datasets(job);
     return status;
 }

@@ -88,7 +88,7 @@ static void complete_chunk(unsigned rank, const hsize_t *extent, size_t element_
     }
 }
 
-/* A store takes the compressor as a connector option, but a native file needs filters. */
+/* A store takes the compressor as a connector option too, and reports these filters. */
 static herr_t set_filters(const zarr_compression *compression, hid_t list)
 {
     enum {
@@ -107,6 +107,34 @@ static herr_t set_filters(const zarr_compression *compression, hid_t list)
     default:
         return 0;
     }
+}
+
+/* A store's zstd or blosc would make a file that only programs with a plugin can read. */
+static herr_t replace_plugin_filters(hid_t list)
+{
+    enum {
+        DEFLATE_LEVEL = 4
+    };
+    bool needs_plugin = false;
+    for (int i = 0; i < H5Pget_nfilters(list); i++)
+        needs_plugin |= H5Pget_filter2(list, (unsigned)i, NULL, NULL, NULL, 0, NULL, NULL) >=
+                        H5Z_FILTER_RESERVED;
+    if (!needs_plugin)
+        return 0;
+    if (H5Premove_filter(list, H5Z_FILTER_ALL) < 0 || H5Pset_shuffle(list) < 0)
+        return -1;
+    return H5Pset_deflate(list, DEFLATE_LEVEL);
+}
+
+static herr_t choose_filters(const convert_job *job, hid_t list)
+{
+    if (H5Pget_layout(list) != H5D_CHUNKED)
+        return 0;
+    if (!job->options.has_compression)
+        return job->to_native ? replace_plugin_filters(list) : 0;
+    if (H5Pget_nfilters(list) > 0 && H5Premove_filter(list, H5Z_FILTER_ALL) < 0)
+        return -1;
+    return set_filters(&job->options.compression, list);
 }
 
 typedef struct dataset_layout {
@@ -146,20 +174,18 @@ int layout_adjust(void *context, hid_t original, hid_t space, hid_t list, error_
     if (!dataset || dataset->rank == 0)
         return 0;
     dataset_layout layout = {.rank = dataset->rank};
-    bool compresses = job->options.has_compression;
-    bool needs_chunks = compresses && job->to_native && job->options.compression.compressor;
+    bool needs_chunks =
+        job->options.has_compression && job->to_native && job->options.compression.compressor;
     if (H5Sget_simple_extent_dims(space, layout.extent, layout.maximum) < 0 ||
         (H5Pget_layout(list) == H5D_CHUNKED && H5Pget_chunk(list, MAX_RANK, layout.chunk) < 0) ||
         (dataset->join_axis != NO_AXIS &&
-         lengthen(&layout, dataset->join_axis, job->joined_length, space, list) < 0))
+         lengthen(&layout, dataset->join_axis, dataset->extent[dataset->join_axis], space, list) <
+             0))
         return error_from_hdf5(error, "cannot lay out the copy");
     /* Making a virtual dataset chunked would hide it from the refusal that it is due. */
     if (H5Pget_layout(list) != H5D_VIRTUAL)
         needs_chunks |= apply_rules(job, original, layout.rank, layout.chunk);
-    if ((needs_chunks && set_chunk(&layout, original, list) < 0) ||
-        (compresses && H5Pget_nfilters(list) > 0 && H5Premove_filter(list, H5Z_FILTER_ALL) < 0) ||
-        (compresses && H5Pget_layout(list) == H5D_CHUNKED &&
-         set_filters(&job->options.compression, list) < 0))
+    if ((needs_chunks && set_chunk(&layout, original, list) < 0) || choose_filters(job, list) < 0)
         return error_from_hdf5(error, "cannot set the copy's chunks and filters");
     return 0;
 }

@@ -6,12 +6,9 @@
 
 #include <string.h>
 
-typedef int (*pair_action)(const dataset_pair *pair, error_report *error);
-
 /* References need the copy's own targets, and a sparse dataset should stay sparse: H5Ocopy sees to
  * both. */
-static int copy_first_values(void *context, hid_t original, hid_t copy, bool *copied,
-                             error_report *error)
+static int copy_values(void *context, hid_t original, hid_t copy, bool *copied, error_report *error)
 {
     const convert_job *job = context;
     const source_dataset *dataset = source_find(&job->first, original);
@@ -22,19 +19,19 @@ static int copy_first_values(void *context, hid_t original, hid_t copy, bool *co
         convert_close(type);
         return -1;
     }
-    bool is_joined = dataset && dataset->join_axis != NO_AXIS && job->source_count > 1;
+    bool is_joined = dataset && dataset->join_axis != NO_AXIS;
     *copied = dataset && !type_holds_references(type) &&
               (is_joined || allocation == H5D_SPACE_STATUS_ALLOCATED);
     convert_close(type);
     if (*copied)
-        return blocks_copy(&(dataset_pair){dataset, original, copy, 0}, error);
-    progress_add(dataset ? dataset->bytes : 0);
+        return blocks_copy(&(dataset_pair){job, dataset, original, copy}, error);
+    progress_add(dataset ? source_bytes(dataset) : 0);
     return convert_check_interrupt(error);
 }
 
-static int copy_first(convert_job *job, hid_t result, error_report *error)
+static int copy_root(convert_job *job, hid_t result, error_report *error)
 {
-    const convert_guide guide = {job, layout_adjust, copy_first_values}, *pointer = &guide;
+    const convert_guide guide = {job, layout_adjust, copy_values}, *pointer = &guide;
     hid_t list = H5Pcreate(H5P_OBJECT_COPY);
     int status = 0;
     if (list < 0 ||
@@ -43,45 +40,6 @@ static int copy_first(convert_job *job, hid_t result, error_report *error)
         H5Ocopy(job->first.file, "/", result, "/", list, H5P_DEFAULT) < 0)
         status = error_from_hdf5(error, "%s", job->first.name);
     convert_close(list);
-    return status;
-}
-
-static int for_dataset(const convert_source *source, dataset_pair *pair, hid_t result,
-                       pair_action action, error_report *error)
-{
-    const char *path = pair->dataset->path;
-    int status;
-    if ((pair->original = H5Dopen2(source->file, path, H5P_DEFAULT)) < 0 ||
-        (pair->copy = H5Dopen2(result, path, H5P_DEFAULT)) < 0)
-        status = error_from_hdf5(error, "cannot open it");
-    else
-        status = action(pair, error);
-    /* Closing a native dataset writes its last chunks. */
-    if (pair->copy > 0 && H5Dclose(pair->copy) < 0 && status == 0)
-        status = error_from_hdf5(error, "cannot close its copy");
-    convert_close(pair->original);
-    return status < 0 ? error_wrap(error, "%s: %s", source->name, path) : 0;
-}
-
-/* For the datasets that the sources after the first add to. */
-static int for_further_sources(const convert_job *job, hid_t result, pair_action action,
-                               error_report *error)
-{
-    hsize_t offset = job->first.join_length;
-    int status = 0;
-    for (size_t number = 1; status == 0 && number < job->source_count; number++) {
-        convert_source source;
-        status = source_open(job, job->source_names[number], &source, error);
-        for (size_t i = 0; status == 0 && i < source.count; i++)
-            if (source.datasets[i].join_axis != NO_AXIS)
-                status = for_dataset(
-                    &source, &(dataset_pair){.dataset = &source.datasets[i], .offset = offset},
-                    result, action, error);
-        offset += source.join_length;
-        source_close(&source);
-    }
-    if (status == 0 && offset != job->joined_length)
-        return error_set(error, ERROR_IO, "a source changed its length meanwhile");
     return status;
 }
 
@@ -115,9 +73,7 @@ static int write_result(convert_job *job, const char *name, error_report *error)
         status = join_survey(job, error);
     progress_start("converting", job->total_bytes);
     if (status == 0)
-        status = copy_first(job, result, error);
-    if (status == 0)
-        status = for_further_sources(job, result, blocks_copy, error);
+        status = copy_root(job, result, error);
     if (result >= 0 && H5Fclose(result) < 0 && status == 0)
         status = error_from_hdf5(error, "cannot finish %s", name);
     return status;
@@ -161,6 +117,19 @@ static herr_t verify_attributes(hid_t file, const char *path, const H5O_info2_t 
     return check->failed ? H5_ITER_ERROR : H5_ITER_CONT;
 }
 
+static int verify_values(const convert_job *job, const source_dataset *dataset, hid_t result,
+                         error_report *error)
+{
+    dataset_pair pair = {.job = job, .dataset = dataset};
+    int status = (pair.original = H5Dopen2(job->first.file, dataset->path, H5P_DEFAULT)) < 0 ||
+                         (pair.copy = H5Dopen2(result, dataset->path, H5P_DEFAULT)) < 0
+                     ? error_from_hdf5(error, "cannot open it")
+                     : blocks_verify(&pair, error);
+    convert_close(pair.copy);
+    convert_close(pair.original);
+    return status;
+}
+
 static int verify(const convert_job *job, hid_t result, error_report *error)
 {
     const convert_source *first = &job->first;
@@ -171,10 +140,9 @@ static int verify(const convert_job *job, hid_t result, error_report *error)
         return check.failed ? error_wrap(error, "%s", first->name)
                             : error_from_hdf5(error, "cannot list %s", first->name);
     for (size_t i = 0; i < first->count; i++)
-        if (for_dataset(first, &(dataset_pair){.dataset = &first->datasets[i]}, result,
-                        blocks_verify, error) < 0)
-            return -1;
-    return for_further_sources(job, result, blocks_verify, error);
+        if (verify_values(job, &first->datasets[i], result, error) < 0)
+            return error_wrap(error, "%s", first->datasets[i].path);
+    return 0;
 }
 
 int convert_into(convert_job *job, const char *name, error_report *error)

@@ -22,7 +22,8 @@ static int measure(hid_t file, source_dataset *dataset, error_report *error)
         report_take(error, "cannot open %s", dataset->path);
     } else {
         dataset->rank = (unsigned)rank;
-        dataset->bytes = (uint64_t)H5Sget_simple_extent_npoints(space) * H5Tget_size(type);
+        dataset->element_size =
+            H5Sget_simple_extent_type(space) == H5S_NULL ? 0 : H5Tget_size(type);
     }
     convert_close(space);
     convert_close(type);
@@ -58,6 +59,15 @@ static int list_datasets(convert_source *source, error_report *error)
         if (map_put(&source->by_token, &at->token, sizeof at->token, at, error) < 0)
             return -1;
     return 0;
+}
+
+uint64_t source_bytes(const source_dataset *dataset)
+{
+    uint64_t bytes = dataset->element_size;
+    for (unsigned axis = 0; axis < dataset->rank; axis++)
+        if (__builtin_mul_overflow(bytes, dataset->extent[axis], &bytes))
+            bytes = UINT64_MAX;
+    return bytes;
 }
 
 const source_dataset *source_find(const convert_source *source, hid_t object)
