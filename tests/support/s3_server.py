@@ -256,7 +256,7 @@ class S3Server(MockServer):
 
     def __init__(self, delay=0.0):
         super().__init__(self.answer)
-        self.delay = delay
+        self.delay_seconds = delay
         self.rules = []
         self.lock = threading.Lock()
         self.upstreams = []
@@ -341,6 +341,14 @@ class S3Server(MockServer):
             "no_proxy": "*",
         }
 
+    @property
+    def delay(self):
+        return self.call(lambda: self.delay_seconds)
+
+    @delay.setter
+    def delay(self, seconds):
+        self.call(lambda: setattr(self, "delay_seconds", seconds))
+
     def inject(self, fault, pattern="", times=1):
         """Applies a fault to the next requests whose "METHOD /target" matches. None is all."""
         self.call(lambda: self.rules.append([re.compile(pattern), fault, times]))
@@ -372,13 +380,13 @@ class S3Server(MockServer):
 
         self.call(install)
 
-    def reset(self, delay=0.0):
-        """Forgets the requests and the faults."""
+    def reset(self):
+        """Forgets the requests, the faults and the delay."""
 
         def forget():
             self.listener.requests.clear()
             self.rules.clear()
-            self.delay = delay
+            self.delay_seconds = 0.0
 
         self.call(forget)
 
@@ -392,8 +400,8 @@ class S3Server(MockServer):
         return None
 
     def answer(self, request):
-        if self.delay:
-            time.sleep(self.delay)
+        if self.delay_seconds:
+            time.sleep(self.delay_seconds)
         fault = self.take_fault(request)
         return fault(request, self.forward) if fault else self.forward(request)
 

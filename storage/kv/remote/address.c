@@ -1,6 +1,7 @@
-#include "storage/kv/remote/remote.h"
+#include "storage/kv/remote/address.h"
 
-#include <openssl/evp.h>
+#include "storage/kv/easy.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -135,45 +136,4 @@ int address_build(const remote_store *store, const char *region, const char *key
     if (key && url_escape(url, key, true, error) < 0)
         return -1;
     return query ? buffer_printf(url, error, "?%s", query) : 0;
-}
-
-/* The signature covers the body, so the server refuses one that was damaged on the way. */
-static int digest_body(remote_call *call)
-{
-    uint8_t digest[32];
-    EVP_MD_CTX *context = EVP_MD_CTX_new();
-    bool digested = context && EVP_DigestInit_ex(context, EVP_sha256(), NULL);
-    uint64_t skip = call->send_offset, left = call->send_size;
-    for (const byte_view *part = call->parts; digested && left > 0; part++) {
-        size_t skipped = skip < part->size ? skip : part->size;
-        size_t size = part->size - skipped < left ? part->size - skipped : left;
-        digested = size == 0 || EVP_DigestUpdate(context, part->data + skipped, size);
-        skip -= skipped;
-        left -= size;
-    }
-    digested = digested && EVP_DigestFinal_ex(context, digest, NULL);
-    EVP_MD_CTX_free(context);
-    if (!digested)
-        return error_set(&call->error, ERROR_IO, "OpenSSL failed to compute SHA-256");
-    for (size_t i = 0; i < sizeof digest; i++)
-        (void)snprintf(call->progress.digest + 2 * i, 3, "%02x", digest[i]);
-    return 0;
-}
-
-int address_authorize(remote_call *call)
-{
-    call_attempt *attempt = call->progress.attempt;
-    const remote_store *store = call->store;
-    error_report *error = &call->error;
-    aws_credentials credentials;
-    if (!store->is_signed)
-        return 0;
-    if (credentials_get(&store->aws, &credentials, error) < 0 ||
-        (!*call->progress.digest && digest_body(call) < 0) ||
-        header_add(&attempt->headers, error, "x-amz-content-sha256: %s", call->progress.digest) <
-            0 ||
-        (store->aws.requester_pays &&
-         header_add(&attempt->headers, error, "x-amz-request-payer: requester") < 0))
-        return -1;
-    return easy_sign(attempt->easy, &attempt->headers, &credentials, attempt->region, "s3", error);
 }

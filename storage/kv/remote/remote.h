@@ -5,27 +5,10 @@
 #ifndef STORAGE_KV_REMOTE_REMOTE_H
 #define STORAGE_KV_REMOTE_REMOTE_H
 
-#include "storage/kv/backend.h"
 #include "storage/kv/easy.h"
+#include "storage/kv/remote/address.h"
 
 #include <stdatomic.h>
-
-typedef struct remote_store {
-    kv_store base;
-    aws_settings aws;
-    char *bucket; /* NULL for plain HTTP */
-    char *prefix; /* in the bucket, as given: "" or ending in '/'; or the HTTP URL, escaped */
-    char *query;  /* plain HTTP: sent with every request, and never shown */
-    bool is_google;
-    bool is_signed;
-    long timeout; /* seconds of silence */
-
-    /* Under network_lock. */
-    char region[64];
-    uint64_t outages; /* how many times a call has run out of retries */
-    bool is_down;     /* and none has been answered since */
-    error_report outage;
-} remote_store;
 
 typedef struct remote_call remote_call;
 struct remote_call {
@@ -118,12 +101,9 @@ MUST_CHECK int transfer_complete(remote_call *call);
 /* Of the last reply, or NULL. */
 const char *transfer_header(const remote_call *call, const char *name);
 
-/* address.c: where a call goes, and as whom. */
+/* sign.c */
 
-MUST_CHECK int address_parse(remote_store *store, const char *url, error_report *error);
-MUST_CHECK int address_build(const remote_store *store, const char *region, const char *key,
-                             const char *query, byte_buffer *url, error_report *error);
-MUST_CHECK int address_authorize(remote_call *call);
+MUST_CHECK int sign_attempt(remote_call *call);
 
 /* reply.c */
 

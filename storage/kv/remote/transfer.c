@@ -234,7 +234,7 @@ int transfer_configure(remote_call *call)
             return -1;
     if (easy_configure(easy, (const char *)attempt->url.data, store->aws.ca_bundle, &call->error) <
             0 ||
-        address_authorize(call) < 0)
+        sign_attempt(call) < 0)
         return -1;
     /* Waiting for "100 Continue" would cost a round trip. */
     if (call->send_size > 0 && header_add(&attempt->headers, &call->error, "Expect:") < 0)
