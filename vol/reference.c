@@ -4,6 +4,7 @@
 #include "vol/reference.h"
 
 #include "storage/model/dataset.h"
+#include "vol/reference_memo.h"
 #include "vol/reference_region.h"
 #include "vol/report.h"
 
@@ -154,28 +155,46 @@ static int make_old_style(reference_context *context, const value_reference *ref
     return 0;
 }
 
+static int make(reference_context *context, const value_reference *reference,
+                type_class memory_kind, void *memory, error_report *error)
+{
+    H5R_ref_t made;
+    if (memory_kind != TYPE_REFERENCE)
+        return make_old_style(context, reference, memory, error);
+    if ((reference->file ? make_external : make_local)(context, reference, &made, error) < 0)
+        return -1;
+    memcpy(memory, &made, sizeof made);
+    return 0;
+}
+
 int reference_read(reference_context *context, byte_view stored, type_class memory_kind,
                    void *memory, error_report *error)
 {
     value_reference reference;
-    H5R_ref_t made = {0};
-    memset(memory, 0, memory_kind == TYPE_REFERENCE ? sizeof made : sizeof(hobj_ref_t));
+    memset(memory, 0, memory_kind == TYPE_REFERENCE ? sizeof(H5R_ref_t) : sizeof(hobj_ref_t));
     if (stored.size == 0)
         return 0;
-    if (prepare(context, memory_kind, error) < 0 ||
-        value_read_reference(stored, &reference, error) < 0)
+    if (prepare(context, memory_kind, error) < 0)
         return -1;
-    int status;
-    if (memory_kind != TYPE_REFERENCE)
-        status = make_old_style(context, &reference, memory, error);
-    else if (reference.file)
-        status = make_external(context, &reference, &made, error);
-    else
-        status = make_local(context, &reference, &made, error);
-    if (status == 0 && memory_kind == TYPE_REFERENCE)
-        memcpy(memory, &made, sizeof made);
+    const model_target *known = memo_find_target(stored);
+    if (known)
+        return make(context, &(value_reference){.target = *known}, memory_kind, memory, error);
+    if (value_read_reference(stored, &reference, error) < 0)
+        return -1;
+    if (is_local_object(&reference))
+        memo_add(&reference.target, stored);
+    int status = make(context, &reference, memory_kind, memory, error);
     value_reference_clear(&reference);
     return status;
+}
+
+static int append(const value_reference *reference, byte_buffer *stored, error_report *error)
+{
+    byte_view known =
+        is_local_object(reference) ? memo_find_text(&reference->target) : (byte_view){0};
+    if (known.size > 0)
+        return buffer_append(stored, known.data, known.size, error);
+    return value_append_reference(reference, stored, error);
 }
 
 static int find_target(model_file *file, model_target *target, error_report *error)
@@ -275,7 +294,7 @@ int reference_write(reference_context *context, type_class memory_kind, const vo
     if (status == 0 && !reference.file)
         status = find_target(handle_model_file(context->handle), &reference.target, error);
     if (status == 0)
-        status = value_append_reference(&reference, stored, error);
+        status = append(&reference, stored, error);
     value_reference_clear(&reference);
     return status;
 }

@@ -2,6 +2,7 @@
 #include "vol/type.h"
 
 #include "common/map.h"
+#include "vol/reference_memo.h"
 #include "vol/report.h"
 #include "vol/type_inspect.h"
 
@@ -30,6 +31,7 @@ static struct recent_type {
 
 void type_cache_clear(void)
 {
+    memo_clear();
     for (size_t i = 0; i < COUNT_OF(PREDEFINED); i++) {
         type_release(predefined_types[i]);
         predefined_types[i] = NULL;

@@ -19,7 +19,7 @@ MUST_CHECK int type_use_to_hdf5(vol_file *file, const model_type_use *use, hid_t
                                 error_report *error);
 void type_use_release(model_type_use *use);
 
-/* Frees the types kept for reuse. Call it when the connector terminates. */
+/* Frees the types and references kept for reuse. Call it when the connector terminates. */
 void type_cache_clear(void);
 
 #endif
