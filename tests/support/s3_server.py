@@ -454,4 +454,7 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    # Functions of __main__ cannot be sent to the server's process by name.
+    import s3_server
+
+    sys.exit(s3_server.main())

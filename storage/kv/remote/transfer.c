@@ -156,6 +156,17 @@ static size_t receive_body(char *data, size_t size, size_t count, void *context)
     return attempt->refused || attempt->cut_short ? 0 : size;
 }
 
+/* libcurl takes the end of an HTTP/1 connection for the end of a reply that gave no length, even
+ * in the middle of its headers. Simple web servers do end a body so, but no bucket does. */
+static bool may_be_cut_off(const remote_call *call)
+{
+    long version = 0;
+    curl_easy_getinfo(call->progress.attempt->easy, CURLINFO_HTTP_VERSION, &version);
+    return version < CURL_HTTP_VERSION_2_0 && !transfer_header(call, "Content-Length") &&
+           !transfer_header(call, "Transfer-Encoding") &&
+           (call->store->bucket || !call->progress.attempt->body_begun);
+}
+
 int transfer_complete(remote_call *call)
 {
     call_attempt *attempt = call->progress.attempt;
@@ -163,6 +174,8 @@ int transfer_complete(remote_call *call)
         return 0;
     if (call->status != 200 && call->status != 206)
         return error_set(&call->error, ERROR_IO, "HTTP %ld, with no object", call->status);
+    if (may_be_cut_off(call))
+        return error_set(&call->error, ERROR_IO, "the reply ended without giving its length");
     byte_buffer *body = &call->get->body;
     if ((!attempt->body_begun && begin_body(call) < 0) ||
         buffer_append(body, "", 0, &call->error) < 0) {
