@@ -2,7 +2,13 @@
 
 #include <blosc.h>
 
-static const char *const compressors[] = {"lz4", "blosclz", "lz4hc", "snappy", "zlib", "zstd", NULL};
+/* That of zstd, the best of them, on one repeated byte. */
+enum {
+    BEST_RATIO = 1 << 15
+};
+
+static const char *const compressors[] = {"lz4",  "blosclz", "lz4hc", "snappy",
+                                          "zlib", "zstd",    NULL};
 
 typedef struct settings {
     int compressor, level, shuffle, type_size, block_size;
@@ -58,7 +64,8 @@ static expand_result expand(const codec *self, struct codec_contexts *contexts, 
 static int decode(const codec *self, codec_step *step, error_report *error)
 {
     size_t claimed;
-    if (blosc_cbuffer_validate(step->data.data, step->data.size, &claimed) < 0)
+    if (blosc_cbuffer_validate(step->data.data, step->data.size, &claimed) < 0 ||
+        claimed / BEST_RATIO > step->data.size)
         return codec_damaged(self, error);
     return step_expand(self, step, claimed, expand, error);
 }
@@ -92,4 +99,5 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return made > 0 ? 0 : codec_failed(self, error);
 }
 
-const codec_class blosc_codec = {"blosc", CODEC_BYTES_TO_BYTES, sizeof(settings), configure, decode, encode, NULL};
+const codec_class blosc_codec = {
+    "blosc", CODEC_BYTES_TO_BYTES, sizeof(settings), configure, decode, encode, NULL};

@@ -18,7 +18,7 @@ enum {
     FLAGS_ZLIB = BLOSC_ZLIB_FORMAT << 5,
     MOST_STREAMS = 16,
     SHORTEST_SPLIT_STREAM = 128,
-    STREAM_SIZE = 128 << 10,
+    STREAM_SIZE = 256 << 10,
     DEFLATE_WINDOW = 32 << 10,
     PIECE_SIZE = 8 << 10,
     PROBE_SIZE = 6
@@ -140,7 +140,10 @@ static bool compress_streams(struct libdeflate_compressor *deflater, byte_view b
         size_t room = output->capacity - output->size - 4;
         /* A saving of under 2% is not worth inflating on every read. */
         size_t worthwhile = each - each / 50 - 1;
-        size_t stored = is_noise(stream, each) ? 0 : libdeflate_zlib_compress(deflater, stream, each, target, room < worthwhile ? room : worthwhile);
+        size_t stored = is_noise(stream, each)
+                            ? 0
+                            : libdeflate_zlib_compress(deflater, stream, each, target,
+                                                       room < worthwhile ? room : worthwhile);
         if (stored == 0 && room < each)
             return false;
         if (stored == 0)
@@ -154,7 +157,7 @@ static bool compress_streams(struct libdeflate_compressor *deflater, byte_view b
 static layout plan_blocks(blosc_zlib_plan plan, size_t size)
 {
     layout blocks = {size, size, plan.type_size, plan.shuffle && plan.type_size > 1, false};
-    size_t wanted = STREAM_SIZE * (plan.type_size < 8 ? plan.type_size : 8);
+    size_t wanted = STREAM_SIZE * (plan.type_size < 4 ? plan.type_size : 4);
     if (wanted < size)
         blocks.block_size = wanted;
     blocks.block_size -= blocks.block_size % plan.type_size;

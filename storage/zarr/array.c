@@ -117,7 +117,7 @@ static int read_grid(const json *document, zarr_array *array, error_report *erro
     if (array->format == 3 && *extension_name(grid) && !is_named(grid, "regular"))
         return error_set(error, ERROR_UNSUPPORTED, "chunk grid %s is not supported",
                          extension_name(grid));
-    uint64_t lengths[MAX_RANK];
+    uint64_t lengths[MAX_RANK] = {0};
     if (!read_lengths(json_get(array->format == 2 ? document : extension_configuration(grid), key),
                       array->rank, lengths))
         return invalid(key, error);

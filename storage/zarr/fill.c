@@ -8,9 +8,11 @@
 /* The type of a number, or of each part of a complex number or character of UTF-32. */
 static number_type unit_of(const zarr_type *type)
 {
-    char kind = type->kind == ZARR_FLOAT || type->kind == ZARR_COMPLEX ? 'f'
-                : type->kind == ZARR_BOOL || type->kind == ZARR_UINT   ? 'u'
-                                                                       : 'i';
+    char kind = 'i';
+    if (type->kind == ZARR_FLOAT || type->kind == ZARR_COMPLEX)
+        kind = 'f';
+    else if (type->kind == ZARR_BOOL || type->kind == ZARR_UINT)
+        kind = 'u';
     size_t size =
         type->kind == ZARR_FIXED_UTF32 ? 4 : type->size / (1 + (type->kind == ZARR_COMPLEX));
     return (number_type){kind, (uint8_t)size, type->big_endian};

@@ -171,6 +171,22 @@ def test_zlib_blocks_agree_with_c_blosc(root, dtype, length):
     assert_agrees(root, array, sample("u2", length).astype(dtype))
 
 
+def test_noise_that_repeats_is_still_compressed(root):
+    compressor = numcodecs.Blosc("zlib", 4, blosc.SHUFFLE)
+    array = create(root, (200_000,), (200_000,), 2, dtype="u4", compressors=compressor)
+    assert_agrees(
+        root, array, np.tile(np.random.default_rng(1).integers(0, 2**32, 10_000, "u4"), 20)
+    )
+    assert (root.with_name("ours.zarr") / "a" / "0").stat().st_size < 1.2 * (
+        root / "a" / "0"
+    ).stat().st_size
+
+
+def test_noisy_and_smooth_bytes_mix_in_a_zlib_block(root):
+    array = create(root, (300_000,), (300_000,), 2, dtype="f8", compressors=numcodecs.Blosc("zlib"))
+    assert_agrees(root, array, sample("f8", 300_000))
+
+
 def test_incompressible_zlib_blocks_agree_with_c_blosc(root):
     array = create(root, dtype="u8", zarr_format=2, compressors=numcodecs.Blosc("zlib"))
     assert_agrees(root, array, np.random.default_rng(1).integers(0, 2**64, SHAPE, "u8"))

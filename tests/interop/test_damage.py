@@ -115,6 +115,11 @@ CASES = {
     "too many strings": (strings(), struct.pack("<3I", 2**32 - 1, 0, 0), "vlen-utf8"),
     "string past its chunk": (strings(), struct.pack("<3I", 2, 2**32 - 1, 0), "vlen-utf8"),
     "strings over 4 GiB": (strings("zstd"), zstd_claiming(2**32 + 1), "limit of 4 GiB"),
+    "blosc strings that claim 1.9 GiB": (
+        strings("blosc"),
+        struct.pack("<4B4I", 2, 1, 0x70, 1, 2_040_000_000, 2**30, 20, 20),
+        "not valid blosc",
+    ),
     "strings that claim 3 GiB": (strings("zstd"), zstd_claiming(3 * 2**30), "not valid zstd"),
 }
 
