@@ -42,6 +42,7 @@ static void close_unheld_objects(vol_anchor *anchor)
 static void note_library_close(void *context)
 {
     (void)context;
+    open_file_end_abandoned();
     watching_close = false;
     library_closing = true;
     for (vol_anchor *anchor = anchors; anchor; anchor = anchor->next)

@@ -69,6 +69,7 @@ static int examine(const char *name, hid_t access_list, file_request *request, e
     *request = (file_request){.name = name, .access_list = access_list};
     if (native_load(error) < 0 || read_options(request, error) < 0)
         return -1;
+    open_file_end_abandoned();
     request->driver = H5Pget_driver(access_list);
     if (request->driver < 0)
         return error_from_hdf5(error, "cannot read the file access list");

@@ -110,6 +110,8 @@ void handle_free(vol_handle *handle)
     if (handle->attribute)
         model_attribute_release(handle->attribute);
     model_object_release(handle->object);
+    if (handle == handle->file->unclosed)
+        handle->file->unclosed = NULL;
     anchor_drop(handle->file->anchor, handle->type);
     open_file_release(handle->file);
     free(handle->path);
@@ -123,10 +125,10 @@ static herr_t close_store_handle(vol_handle *handle)
     vol_file *file = handle->file;
     bool flushes = file->handle_count == 1 || (handle->type == H5I_FILE && !file->was_closed);
     error_report error;
-    if (flushes && !handle->closed_uncleanly && open_file_flush(file, &error) < 0) {
+    if (flushes && handle != file->unclosed && open_file_flush(file, &error) < 0) {
         file->reported_loss = true;
         if (!anchor_library_is_closing()) {
-            handle->closed_uncleanly = true;
+            file->unclosed = handle;
             return report_push(&error, H5E_FILE);
         }
         error_prepend(&error, "%s was still open at exit, and data is lost", file->name);

@@ -27,7 +27,7 @@ typedef struct vol_handle {
     model_attribute *attribute; /* of an H5I_ATTR */
     char *path;                 /* by which the program reached `object`, or NULL */
     hid_t access_list;          /* closed with the handle, unless H5P_DEFAULT */
-    bool closed_uncleanly;      /* its close has reported a failure, and HDF5 kept the ID */
+
 } vol_handle;
 
 /* A handle for a group, dataset or committed type, which it retains. */

@@ -149,6 +149,24 @@ int open_file_list_ids(const vol_file *file, unsigned types, hid_t *ids, size_t 
     return 0;
 }
 
+static bool is_abandoned(const vol_file *file)
+{
+    error_report ignored;
+    size_t count;
+    return file->unclosed && file->handle_count == 1 &&
+           open_file_list_ids(file, H5F_OBJ_ALL | H5F_OBJ_LOCAL, NULL, 1, &count, &ignored) == 0 &&
+           count == 0;
+}
+
+void open_file_end_abandoned(void)
+{
+    for (vol_file *file = open_files, *next; file; file = next) {
+        next = file->next;
+        if (is_abandoned(file))
+            handle_free(file->unclosed);
+    }
+}
+
 static int close_objects(vol_file *file, error_report *error)
 {
     hid_t ids[128];

@@ -13,8 +13,9 @@ struct vol_file {
     unsigned swmr_flags;
     unsigned long number; /* the same for every open of a store, and no native file's */
     size_t handle_count;
-    bool was_closed;    /* by H5Fclose, though its objects may live on */
-    bool reported_loss; /* a close has said that a flush failed */
+    bool was_closed;      /* by H5Fclose, though its objects may live on */
+    bool reported_loss;   /* a close has said that a flush failed */
+    vol_handle *unclosed; /* the handle whose close has failed */
     vol_file *next;
 };
 
@@ -24,6 +25,9 @@ MUST_CHECK int open_file_start(model_file *model, const char *name, unsigned fla
 /* For a handle that ends. */
 void open_file_release(vol_file *file);
 MUST_CHECK int open_file_flush(vol_file *file, error_report *error);
+
+/* Ends the opens whose last close failed and whose ID is gone all the same, as after H5Dclose. */
+void open_file_end_abandoned(void);
 
 /* The IDs that H5Fget_obj_ids gives for `types`: up to `limit`, into `ids` unless that is NULL. */
 MUST_CHECK int open_file_list_ids(const vol_file *file, unsigned types, hid_t *ids, size_t limit,

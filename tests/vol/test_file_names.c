@@ -159,22 +159,39 @@ static void a_temporary_file_of_nco_is_refused_beside_a_store(void **state)
     create("out.nc.pid77.ncks.tmp2", DEFAULT);
 }
 
-static void a_close_that_cannot_write_fails_once(void **state)
+static void close_without_room(hid_t object, herr_t (*close)(hid_t))
 {
-    hid_t file = create_store("a.zarr", NULL);
     struct rlimit before, nothing;
     assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
     nothing = (struct rlimit){0, before.rlim_max};
     assert_true(signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
-    must(H5Oset_comment(file, "waits for the flush"));
+    must(H5Oset_comment(object, "waits for the flush"));
 
     must(H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &nothing), 0);
-    herr_t closed = H5Fclose(file);
+    herr_t closed = close(object);
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
-    check_failure(closed, "File too large", "H5Fclose", __FILE__, __LINE__);
+    check_failure(closed, "File too large", "the close", __FILE__, __LINE__);
+}
+
+static void a_close_that_cannot_write_fails_and_can_be_repeated(void **state)
+{
+    hid_t file = create_store("a.zarr", NULL);
+    close_without_room(file, H5Fclose);
     must(H5Fclose(file));
-    must(H5Fclose(open_store("a.zarr", H5F_ACC_RDONLY, NULL)));
+    file = open_store("a.zarr", H5F_ACC_RDONLY, NULL);
+    assert_int_equal(H5Oget_comment(file, NULL, 0), strlen("waits for the flush"));
+    must(H5Fclose(file));
+}
+
+static void a_failed_close_of_the_last_dataset_leaves_the_store_free(void **state)
+{
+    hid_t file = create_store("a.zarr", NULL);
+    make_dataset(file, "data", 1);
+    hid_t dataset = must_id(H5Dopen2(file, "data", DEFAULT));
+    must(H5Fclose(file));
+    close_without_room(dataset, H5Dclose);
+    must(H5Fclose(create_store("a.zarr", NULL)));
 }
 
 int main(void)
@@ -189,7 +206,8 @@ int main(void)
         scratch_test(by_suffix_only_zarr_names_become_stores),
         scratch_test(other_drivers_make_ordinary_files),
         scratch_test(a_temporary_file_of_nco_is_refused_beside_a_store),
-        scratch_test(a_close_that_cannot_write_fails_once),
+        scratch_test(a_close_that_cannot_write_fails_and_can_be_repeated),
+        scratch_test(a_failed_close_of_the_last_dataset_leaves_the_store_free),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
