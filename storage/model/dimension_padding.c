@@ -108,8 +108,8 @@ static int check_stored_chunks(padding_check *check, error_report *error)
     size_t step = found.rank * sizeof(uint64_t);
     int status = gather_visit_chunks(check->chunks, note_chunk, &found, error);
     for (size_t at = 0; status == 0 && check->blank && at < found.corners.size; at += step) {
-        uint64_t start[MAX_RANK];
-        uint64_t end[MAX_RANK];
+        uint64_t start[MAX_RANK] = {0};
+        uint64_t end[MAX_RANK] = {0};
         memcpy(start, found.corners.data + at, step);
         for (unsigned axis = 0; axis < found.rank; axis++) {
             uint64_t length = metadata->chunk_shape[axis];

@@ -152,17 +152,24 @@ int dimension_users(model_object *scale, object_list *users, error_report *error
     return status;
 }
 
-static int append_if_stored_here(model_object *group, const char *name, object_list *datasets,
-                                 error_report *error)
+/* Leaves `dataset` NULL unless the link is to one that opens and is stored under it. */
+static int dataset_at(model_object *group, model_index index, size_t position,
+                      model_object **dataset, error_report *error)
 {
+    model_link link;
     model_object *child = NULL;
-    if (model_link_open(group, name, &child, error))
+    *dataset = NULL;
+    if (model_link_at(group, index, position, &link, error))
+        return -1;
+    if (link.link_class != LINK_HARD)
+        return 0;
+    if (model_link_open(group, link.name, &child, error))
         return unless_damaged(-1, error);
-    bool here = model_object_kind(child) == OBJECT_DATASET && object_parent(child) == group &&
-                strcmp(object_link_name(child), name) == 0 && model_dataset_metadata(child);
-    int status = here ? object_list_append(datasets, child, error) : 0;
+    if (model_object_kind(child) == OBJECT_DATASET && object_parent(child) == group &&
+        strcmp(object_link_name(child), link.name) == 0 && model_dataset_metadata(child))
+        *dataset = child;
     model_object_release(child);
-    return status;
+    return 0;
 }
 
 int dimension_list_datasets(model_object *group, object_list *datasets, error_report *error)
@@ -172,34 +179,31 @@ int dimension_list_datasets(model_object *group, object_list *datasets, error_re
     if (model_link_count(group, &count, error))
         return unless_damaged(-1, error);
     for (size_t i = 0; i < count; i++) {
-        model_link link;
-        if (model_link_at(group, INDEX_BY_NAME, i, &link, error) ||
-            (link.link_class == LINK_HARD &&
-             append_if_stored_here(group, link.name, datasets, error)))
+        model_object *dataset = NULL;
+        if (dataset_at(group, INDEX_BY_NAME, i, &dataset, error) ||
+            (dataset && object_list_append(datasets, dataset, error)))
             return -1;
     }
     return 0;
 }
 
-/* The scale with that netCDF ID, in the group or the nearest above it. */
+/* In creation order, since netCDF makes dimensions before the variables that use them. */
 static int find_by_id(model_object *group, int32_t id, model_object **scale, error_report *error)
 {
-    object_list datasets = {0};
-    int status = 0;
-    *scale = NULL;
-    for (; group && id >= 0 && status == 0 && !*scale; group = object_parent(group)) {
-        datasets.count = 0;
-        status = dimension_list_datasets(group, &datasets, error);
-        for (size_t i = 0; status == 0 && !*scale && i < datasets.count; i++) {
-            attribute_set *set = NULL;
-            status = attribute_set_load(datasets.items[i], &set, error);
-            if (status == 0 && dimension_is_scale(set) && dimension_id(set, NETCDF_ID, 0) == id &&
-                model_dataset_space(datasets.items[i])->rank > 0)
-                *scale = datasets.items[i];
-        }
+    size_t count = 0;
+    if (model_link_count(group, &count, error))
+        return unless_damaged(-1, error);
+    for (size_t i = 0; i < count && !*scale; i++) {
+        model_object *dataset = NULL;
+        attribute_set *set = NULL;
+        if (dataset_at(group, INDEX_BY_CREATION, i, &dataset, error) ||
+            (dataset && attribute_set_load(dataset, &set, error)))
+            return -1;
+        if (dataset && dimension_is_scale(set) && dimension_id(set, NETCDF_ID, 0) == id &&
+            model_dataset_space(dataset)->rank > 0)
+            *scale = dataset;
     }
-    free(datasets.items);
-    return status;
+    return 0;
 }
 
 int dimension_of_axis(model_object *dataset, unsigned axis, model_object **scale,
@@ -214,7 +218,13 @@ int dimension_of_axis(model_object *dataset, unsigned axis, model_object **scale
     }
     if (attribute_set_get(set, SCALES_ATTACHED))
         return dimension_attached(dataset, axis, scale, error);
-    return find_by_id(object_parent(dataset), dimension_id(set, NETCDF_AXES, axis), scale, error);
+    int32_t id = dimension_id(set, NETCDF_AXES, axis);
+    *scale = NULL;
+    for (model_object *group = object_parent(dataset); id >= 0 && group && !*scale;
+         group = object_parent(group))
+        if (find_by_id(group, id, scale, error))
+            return -1;
+    return 0;
 }
 
 const json *dimension_stored_names(const model_object *dataset)

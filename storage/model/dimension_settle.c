@@ -192,8 +192,12 @@ static int visit(settlement *work, settled *entry, error_report *error)
     if (dimensions_complete_dataset(dataset, error) || attribute_set_load(dataset, &set, error) ||
         (dimension_is_scale(set) && enqueue_users(work, dataset, error)))
         return -1;
-    if (set->dimensions.made_up)
+    if (set->dimensions.made_up && dataset_is_placeholder(dataset))
         return 0;
+    /* Data has made an array of it, which must name its axis as its users do. */
+    if (set->dimensions.made_up)
+        dimensions_adopt(set);
+    set->dimensions.made_up = false;
     entry->plan.dataset = dataset;
     if (plan_axes(work, &entry->plan, error) || apply_shape(&entry->plan, error) ||
         (dimension_is_foreign(dataset) && adopt_if_renamed(&entry->plan, error)))

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import h5py
 import netCDF4
@@ -15,7 +16,10 @@ from netcdf_tools import SOURCES, dump, from_netcdf, from_zarr, generate, open_q
 from xarray.testing import assert_identical
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:Consolidated metadata", "ignore::zarr.errors.UnstableSpecificationWarning"
+    "ignore:Consolidated metadata",
+    "ignore:Object at",
+    "ignore:Setting the shape",
+    "ignore::zarr.errors.UnstableSpecificationWarning",
 )
 
 
@@ -166,6 +170,13 @@ def test_h5py_sees_made_up_scales(store):
         assert file["y"].shape == (2,)
         with pytest.raises(Exception, match="cannot hold attributes"):
             file["y"].attrs["units"] = "m"
+
+
+def test_data_written_to_a_made_up_scale_is_a_coordinate(store):
+    weather().to_zarr(store)
+    with h5py.File(store, "r+") as file:
+        file["temperature"].dims[1][0][:] = [5, 6]
+    assert from_zarr(store)["temperature"].coords["y"].values.tolist() == [5, 6]
 
 
 APPEND = """
@@ -404,3 +415,8 @@ def test_the_corpus_has_the_same_dimensions_in_netcdf_as_in_xarray(corpus, tmp_p
                 assert set(got[name].attrs) >= set(variable.attrs), source
         compared += 1
     assert compared >= 3
+
+
+def test_dimensions_outlive_the_hints_of_any_group(tmp_path):
+    checked = run(sys.executable, "-B", SOURCES / "random_wipes.py", tmp_path, 6).stdout
+    assert int(checked) > 50

@@ -81,10 +81,11 @@ def edit(path, seed):
                 choices.choice(STEPS)(choices.choice(groups(file)), choices)
 
 
-for seed in range(int(sys.argv[2])):
-    try:
-        edit(f"{sys.argv[1]}/{seed}.nc", seed)
-    except RuntimeError:  # netCDF fails on some sequences by itself.
-        continue
-    edit(f"{sys.argv[1]}/{seed}.zarr", seed)
-    print(seed)
+if __name__ == "__main__":
+    for seed in range(int(sys.argv[2])):
+        try:
+            edit(f"{sys.argv[1]}/{seed}.nc", seed)
+        except RuntimeError:  # netCDF fails on some sequences by itself.
+            continue
+        edit(f"{sys.argv[1]}/{seed}.zarr", seed)
+        print(seed)
