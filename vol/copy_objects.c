@@ -1,5 +1,6 @@
 /* Makes the copy of one object, and remembers it. */
 #include "vol/copy.h"
+#include "vol/dataset_properties.h"
 #include "vol/report.h"
 
 #include <stdlib.h>
@@ -93,6 +94,18 @@ static int create_group(hid_t original, const copy_place *place, hid_t *copy, er
     return status;
 }
 
+/* HDF5 shows UTF-32 text as UTF-8, but Zarr users should find in the copy what they had. */
+static herr_t pass_stored_type(hid_t original, hid_t list)
+{
+    const vol_handle *handle = handle_of_id(original);
+    model_type *type =
+        handle && handle->tag == HANDLE_STORE ? model_object_type(handle->object) : NULL;
+    if (!type || !type->has_utf32 || type->stored_as_is)
+        return 0;
+    return H5Pinsert2(list, STORED_TYPE_PROPERTY, sizeof(model_type *), &type, NULL, NULL, NULL,
+                      NULL, NULL, NULL);
+}
+
 static int create_dataset(copy_job *job, hid_t original, const copy_place *place, hid_t *copy,
                           error_report *error)
 {
@@ -100,7 +113,7 @@ static int create_dataset(copy_job *job, hid_t original, const copy_place *place
     hid_t space = H5I_INVALID_HID, list = H5I_INVALID_HID;
     int status;
     if ((type = H5Dget_type(original)) < 0 || (space = H5Dget_space(original)) < 0 ||
-        (list = H5Dget_create_plist(original)) < 0)
+        (list = H5Dget_create_plist(original)) < 0 || pass_stored_type(original, list) < 0)
         status = error_from_hdf5(error, "cannot describe the dataset");
     else
         status = copy_type_for_use(job, type, &usable, error);

@@ -10,6 +10,16 @@
 
 #include <inttypes.h>
 
+static void adopt_stored_type(hid_t creation_list, model_type_use *use)
+{
+    model_type *stored;
+    if (H5Pexist(creation_list, STORED_TYPE_PROPERTY) <= 0 ||
+        H5Pget(creation_list, STORED_TYPE_PROPERTY, &stored) < 0)
+        return;
+    type_release(use->type);
+    use->type = type_retain(stored);
+}
+
 int dataset_create(const vol_handle *parent, const model_place *place, hid_t type_id,
                    hid_t space_id, hid_t creation_list, model_object **dataset, error_report *error)
 {
@@ -18,6 +28,7 @@ int dataset_create(const vol_handle *parent, const model_place *place, hid_t typ
     if (space_from_hdf5(space_id, &space, error) ||
         type_use_from_hdf5(parent->file, type_id, &type, error))
         return -1;
+    adopt_stored_type(creation_list, &type);
 
     dataset_request request = {parent->file, type_id, creation_list, type.type, &space};
     model_properties properties;

@@ -143,7 +143,7 @@ static int layout_to_hdf5(const model_object *dataset, hid_t list, error_report 
 
 static int foreign_filters_to_hdf5(const model_object *dataset, hid_t list, error_report *error)
 {
-    hsize_t chunk[H5S_MAX_RANK];
+    hsize_t chunk[H5S_MAX_RANK] = {0};
     if (!dataset_chunk_shape(dataset, chunk))
         return 0;
     const model_type *type = model_object_type(dataset);

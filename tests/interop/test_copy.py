@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 import pytest
+import zarr
 from harness import assert_is_store, native_file, run_python
 from snapshot import assert_same
 
@@ -100,6 +101,19 @@ def test_a_copy_goes_through_an_external_link(store, tmp_path):
         with native_file(tmp_path / "far.h5") as far:
             assert_same(far["there/copy"], file["top"])
     assert_is_store(store)
+
+
+@pytest.mark.filterwarnings("ignore:The data type")
+def test_a_foreign_array_is_the_same_to_zarr_users_after_a_copy(tmp_path):
+    original = zarr.open_group(tmp_path / "a.zarr").create_array(
+        "names", shape=(3,), dtype="<U2", chunks=(2,), fill_value="é"
+    )
+    original[:2] = ["ab", "c☃"]
+    with h5py.File(tmp_path / "a.zarr") as source, h5py.File(tmp_path / "b.zarr", "w") as target:
+        source.copy("names", target)
+        assert_same(target["names"], source["names"])
+    copy = zarr.open_array(tmp_path / "b.zarr/names")
+    assert (copy.dtype, copy[:].tolist()) == ("<U2", ["ab", "c☃", "é"])
 
 
 def oracle_for_references(files):

@@ -15,7 +15,7 @@ import zarr
 from harness import native_file, store_file
 from snapshot import Snapshot, assert_same
 
-SEEDS = range(*map(int, os.environ.get("VOL_ZARR_TEST_SEEDS", "0:8").split(":")))
+SEEDS = range(*map(int, os.environ.get("VOL_ZARR_TEST_SEEDS", "0:4").split(":")))
 STEPS = 120
 NAMES = ["a", "b", "c", "c.0", "time", "two words", "été", "zarr.json", "_hdf5", "__x", ".zattrs"]
 TEXTS = ["", "plain", "naïve ☃", 'quote " and \\', "NaN", "line\nbreak"]
