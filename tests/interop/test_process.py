@@ -1,13 +1,15 @@
 """The connector inside someone else's process: loading, options, exit, and h5py's exceptions."""
 
+import http.server
 import os
 import shutil
+import threading
 
 import h5py
 import numpy as np
 import pytest
 import zarr
-from harness import PLUGIN, PREFIX, assert_is_store, run, run_python
+from harness import PLUGIN, PREFIX, assert_is_store, native_file, run, run_python
 
 # Through the C library, since h5py would close everything when Python ends.
 LEAVE_OPEN = """
@@ -127,6 +129,37 @@ def test_h5py_raises_and_creates_as_it_does_natively(store):
     with h5py.File(store, "r") as file, pytest.raises(OSError, match="no write intent"):
         file["data"][0] = 1
     assert_is_store(store)
+
+
+@pytest.mark.skipif(
+    not h5py.get_config().ros3 or h5py.version.hdf5_version_tuple >= (2,),
+    reason="needs a ros3 driver that takes any web server",
+)
+def test_with_ros3_a_url_that_is_no_store_goes_to_native_hdf5(tmp_path):
+    with native_file(tmp_path / "plain.h5", "w") as file:
+        file["data"] = 42
+    content = (tmp_path / "plain.h5").read_bytes()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            if self.path != "/plain.h5":
+                return self.send_error(404)
+            first, last = self.headers.get("Range", "bytes=0-")[6:].split("-")
+            body = content[int(first) : int(last or len(content)) + 1]
+            self.send_response(206 if "Range" in self.headers else 200)
+            self.send_header("Content-Length", len(body))
+            self.end_headers()
+            if self.command == "GET":
+                self.wfile.write(body)
+
+        do_HEAD = do_GET
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        code = "import sys, h5py; print(h5py.File(sys.argv[1], driver='ros3')['data'][()])"
+        result = run_python(code, f"http://127.0.0.1:{server.server_port}/plain.h5", check=False)
+        server.shutdown()
+    assert result.stdout == "42\n", result.stderr
 
 
 @pytest.mark.parametrize("name", ["a.zarr/", "./a.zarr", "my données/a.zarr", "link"])

@@ -186,6 +186,14 @@ static void what_a_store_lacks_is_refused_by_name(void **state)
     must_fail(H5Odisable_mdc_flushes(group), "no metadata cache");
     must(H5Gclose(group));
 
+    uint64_t claimed;
+    hid_t access = must_id(H5Fget_access_plist(store));
+    must(H5Pget_vol_cap_flags(access, &claimed));
+    must(H5Pclose(access));
+    assert_true(claimed & H5VL_CAP_FLAG_EXTERNAL_LINKS);
+    assert_false(claimed &
+                 (H5VL_CAP_FLAG_MOUNT | H5VL_CAP_FLAG_UD_LINKS | H5VL_CAP_FLAG_NATIVE_FILES));
+
     hid_t creation = must_id(H5Pcreate(H5P_FILE_CREATE));
     must(H5Pset_userblock(creation, 512));
     must_fail(H5Fcreate("block.zarr", H5F_ACC_TRUNC, creation, DEFAULT), "user block");

@@ -66,6 +66,28 @@ AS_NATIVE(a_file_open_for_reading_cannot_be_opened_for_writing)
     note_result(H5Fcreate(at->name, H5F_ACC_EXCL, DEFAULT, at->access));
 }
 
+AS_NATIVE(settings_of_an_open_file_read_back)
+{
+    must(H5Fclose(at->file));
+    must(H5Pset_libver_bounds(at->access, H5F_LIBVER_LATEST, H5F_LIBVER_LATEST));
+    at->file = must_id(H5Fcreate(at->name, H5F_ACC_TRUNC, DEFAULT, at->access));
+    H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+    must(H5Fget_mdc_config(at->file, &cache));
+    cache.max_size /= 2;
+    must(H5Fset_mdc_config(at->file, &cache));
+    must(H5Fget_mdc_config(at->file, &cache));
+    note_result(cache.max_size);
+
+    unsigned intent;
+    note_result(H5Fstart_swmr_write(at->file));
+    note_result(H5Fstart_swmr_write(at->file));
+    must(H5Fget_intent(at->file, &intent));
+    note_result(intent);
+    reopen(at, H5F_ACC_RDONLY | H5F_ACC_SWMR_READ);
+    must(H5Fget_intent(at->file, &intent));
+    note_result(intent);
+}
+
 AS_NATIVE(objects_keep_their_file_open)
 {
     char name[1024];
@@ -309,6 +331,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(two_opens_of_a_file_share_its_objects),
         scratch_test(a_file_open_for_reading_cannot_be_opened_for_writing),
+        scratch_test(settings_of_an_open_file_read_back),
         scratch_test(objects_keep_their_file_open),
         scratch_test(the_close_degree_decides_about_open_objects),
         scratch_test(one_transfer_may_mix_stores_and_ordinary_files),
