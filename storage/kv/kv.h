@@ -72,6 +72,7 @@ typedef enum kv_verdict {
     KV_CHANGE_FAILED = -1,
     KV_CHANGE_KEEP,
     KV_CHANGE_REPLACE,
+    KV_CHANGE_EDITED, /* the bytes of `current`, a private copy, were changed in place */
     KV_CHANGE_DELETE, /* not atomic on every S3 server: a rival's change may go with the object */
 } kv_verdict;
 

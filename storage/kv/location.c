@@ -1,13 +1,16 @@
 #include "storage/kv/location.h"
 
-#include "storage/kv/posix/posix.h"
+#include "storage/kv/easy.h"
+#include "storage/kv/kv.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -26,6 +29,26 @@ bool location_is_url(const char *name)
         if (strncasecmp(name, schemes[i], strlen(schemes[i])) == 0)
             return true;
     return false;
+}
+
+/* An HTTP URL with a password or a query, which may be a token. */
+static bool may_hold_secret(const char *name)
+{
+    if (!location_is_url(name) || strncasecmp(name, "http", 4) != 0)
+        return false;
+    const char *authority = strstr(name, "://") + 3;
+    return authority[strcspn(authority, "@/")] == '@' || strchr(authority, '?');
+}
+
+int location_explain(const char *verb, const char *name, error_report *error)
+{
+    if (!may_hold_secret(name))
+        return error_wrap(error, "cannot %s %s", verb, name);
+    char origin[ORIGIN_SIZE];
+    const char *authority = strstr(name, "://") + 3;
+    const char *path = authority + strcspn(authority, "/?");
+    return error_wrap(error, "cannot %s %s%.*s", verb, url_origin(name, origin),
+                      (int)strcspn(path, "?"), path);
 }
 
 /* An HDF5 file has its superblock's version after the signature, which is a control character. */
@@ -148,6 +171,8 @@ int location_write_pointer(const char *file, const char *target, error_report *e
             error, ERROR_INVALID,
             "a pointer file takes one line of at most %d bytes, with no blank at its end",
             PATH_MAX - 1);
+    if (may_hold_secret(target))
+        return error_set(error, ERROR_INVALID, "a pointer file may not hold a password or a query");
     content[size - 1] = '\n';
     if (check_replaceable(file, error) < 0)
         return -1;

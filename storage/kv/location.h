@@ -21,8 +21,11 @@ typedef struct location_info {
 
 MUST_CHECK int location_inspect(const char *name, location_info *info, error_report *error);
 bool location_is_url(const char *name);
+/* Puts "cannot VERB NAME" before an error, without a URL's password or query. Gives -1. */
+int location_explain(const char *verb, const char *name, error_report *error);
 
-/* Writes a pointer file: the HDF5 signature, then `target`. It replaces only a pointer file. */
+/* Writes a pointer file: the HDF5 signature, then `target`. It replaces only a pointer file, and
+ * refuses a URL with a password or a query. */
 MUST_CHECK int location_write_pointer(const char *file, const char *target, error_report *error);
 
 /* `exclusive` fails with ERROR_EXISTS where the directory is there already. */

@@ -88,8 +88,8 @@ static kv_status update(memory_store *store, kv_request *request)
     kv_verdict verdict = request->change(request->context, found == KV_OK ? &current : NULL,
                                          &replacement, &request->error);
     kv_status status = verdict == KV_CHANGE_FAILED ? KV_FAILED : KV_OK;
-    byte_view part = buffer_view(&replacement);
-    if (verdict == KV_CHANGE_REPLACE)
+    byte_view part = buffer_view(verdict == KV_CHANGE_EDITED ? &request->body : &replacement);
+    if (verdict == KV_CHANGE_REPLACE || verdict == KV_CHANGE_EDITED)
         status = insert(store, request, &part, 1);
     else if (verdict == KV_CHANGE_DELETE)
         erase(store, request->key);

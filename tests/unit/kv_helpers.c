@@ -70,6 +70,10 @@ kv_verdict set_mark(void *context, const byte_view *current, byte_buffer *replac
                     error_report *error)
 {
     size_t index = *(size_t *)context;
+    if (current && index < current->size) {
+        ((uint8_t *)current->data)[index] = 'x';
+        return KV_CHANGE_EDITED;
+    }
     if (current && buffer_append(replacement, current->data, current->size, error) < 0)
         return KV_CHANGE_FAILED;
     while (replacement->size <= index)

@@ -111,6 +111,7 @@ static void a_pointer_file_leads_from_its_own_directory(void **state)
 
     assert_int_equal(location_write_pointer("loop", "loop", &error), 0);
     assert_int_equal(location_inspect("loop", &(location_info){0}, &error), -1);
+    assert_int_equal(location_write_pointer("p", "https://me:hush@h/a", &error), -1);
     assert_int_equal(location_write_pointer("p", "two\nlines", &error), -1);
 }
 

@@ -42,8 +42,8 @@ static kv_status apply_change(const write_target *target, const byte_view *curre
     byte_buffer replacement = {0};
     kv_verdict verdict = request->change(request->context, current, &replacement, &request->error);
     kv_status status = verdict == KV_CHANGE_FAILED ? KV_FAILED : KV_OK;
-    byte_view part = buffer_view(&replacement);
-    if (verdict == KV_CHANGE_REPLACE)
+    byte_view part = buffer_view(verdict == KV_CHANGE_EDITED ? &request->body : &replacement);
+    if (verdict == KV_CHANGE_REPLACE || verdict == KV_CHANGE_EDITED)
         status = posix_replace(target->store, target->directory, target->name, &part, 1, !current,
                                request);
     else if (verdict == KV_CHANGE_DELETE && current)

@@ -221,7 +221,9 @@ static bool set_method(remote_call *call, CURL *easy)
            !curl_easy_setopt(easy, CURLOPT_READFUNCTION, send_body) &&
            !curl_easy_setopt(easy, CURLOPT_READDATA, call) &&
            !curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, seek_body) &&
-           !curl_easy_setopt(easy, CURLOPT_SEEKDATA, call);
+           !curl_easy_setopt(easy, CURLOPT_SEEKDATA, call) &&
+           /* Waiting for "100 Continue" would cost a round trip. */
+           !curl_easy_setopt(easy, CURLOPT_EXPECT_100_TIMEOUT_MS, 1L);
 }
 
 /* A bucket's redirects are never followed, so that its token goes to no other host. */
@@ -248,9 +250,6 @@ int transfer_configure(remote_call *call)
     if (easy_configure(easy, (const char *)attempt->url.data, store->aws.ca_bundle, &call->error) <
             0 ||
         sign_attempt(call) < 0)
-        return -1;
-    /* Waiting for "100 Continue" would cost a round trip. */
-    if (call->send_size > 0 && header_add(&attempt->headers, &call->error, "Expect:") < 0)
         return -1;
     if (!set_method(call, easy) || (!store->bucket && !set_plain_http(call, easy)) ||
         curl_easy_setopt(easy, CURLOPT_HTTPHEADER, attempt->headers) ||

@@ -48,8 +48,14 @@ static void on_written(kv_store *store, kv_request *step, kv_status status)
 static kv_verdict run_change(update_job *job, const byte_view *current)
 {
     job->replacement.size = 0;
-    return job->request->change(job->request->context, current, &job->replacement,
-                                &job->step.error);
+    kv_verdict verdict =
+        job->request->change(job->request->context, current, &job->replacement, &job->step.error);
+    if (verdict != KV_CHANGE_EDITED)
+        return verdict;
+    buffer_free(&job->replacement);
+    job->replacement = job->step.body;
+    job->step.body = (byte_buffer){0};
+    return KV_CHANGE_REPLACE;
 }
 
 static void write_change(kv_store *store, update_job *job, kv_verdict verdict, bool exists)
