@@ -139,6 +139,8 @@ static int read_nodes(model_object *group, const char *const *names, zarr_node *
         nodes[i] = unread[at++];
         if (nodes[i].document && group->group->index_path)
             group->file->root->group->copy.needs_rebuild = true;
+        if (result == 0)
+            result = copies_compare(group->file, &nodes[i], error);
     }
     free(unread);
     free(prefix);

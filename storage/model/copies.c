@@ -6,7 +6,8 @@
 
 /* A patch costs as much as the whole copy, so a run of deletes withdraws the copy instead. */
 enum {
-    MOST_EARLY_PATCHES = 3
+    MOST_EARLY_PATCHES = 3,
+    SMALL_COPY = 64, /* nodes */
 };
 
 /* What is done to one copy. `path` leads from its group to the node. */
@@ -104,25 +105,89 @@ int copies_before_move(model_object *group, const char *name, model_object *to, 
     return copies_before_delete(group, name, error);
 }
 
-static int do_nothing(model_object *group, consolidated_copy *copy, const char *path, void *context,
-                      error_report *error)
+/* A local reader of ours never sees that a copy is stale, after a crash or another program's edit.
+ * So a writer renews a small copy, and a large one that it finds at odds with a node. */
+void copies_expect(model_file *file, json *entries)
 {
-    (void)group, (void)copy, (void)path, (void)context, (void)error;
+    if (json_count(entries) > SMALL_COPY) {
+        file->expected = entries;
+        return;
+    }
+    file->root->group->copy.needs_rebuild = true;
+    json_free(entries);
+}
+
+int copies_compare(model_file *file, const zarr_node *node, error_report *error)
+{
+    if (!file->expected || node->damage)
+        return 0;
+    char *path = strndup(node->prefix, strlen(node->prefix) - 1);
+    if (!path)
+        return error_no_memory(error);
+    json *expected = json_detach(file->expected, path);
+    if ((expected || node->document) && !json_equal(expected, node->document)) {
+        file->root->group->copy.needs_rebuild = true;
+        json_free(file->expected);
+        file->expected = NULL;
+    }
+    json_free(expected);
+    free(path);
     return 0;
+}
+
+typedef struct copy_list {
+    model_object **groups;
+    consolidated_copy *copies;
+    size_t count;
+} copy_list;
+
+static int add_unknown(copy_list *list, model_object *object, error_report *error)
+{
+    for (; object && object->storage == STORED_AS_NODE; object = object->stored_in) {
+        if (!object->group || object->group->copy.is_known)
+            continue;
+        char *prefix = placement_prefix(object, error);
+        if (!prefix)
+            return -1;
+        object->group->copy.is_known = true;
+        list->groups[list->count] = object;
+        list->copies[list->count++] =
+            (consolidated_copy){object->file->store, object->file->format, prefix, {0}};
+    }
+    return 0;
+}
+
+static size_t count_unknown(const model_object *object)
+{
+    size_t count = 0;
+    for (; object; object = object->stored_in)
+        count += object->group && !object->group->copy.is_known;
+    return count;
 }
 
 int copies_before_flush(model_file *file, error_report *error)
 {
-    for (size_t i = 0; i < file->changed_count && keeps_copies(file); i++) {
-        model_object *object = file->changed[i];
-        if (!(object->changes & ~CHANGED_ELEMENTS))
-            continue;
-        for (; object && object->storage == STORED_AS_NODE; object = object->stored_in)
-            if (object->group && !object->group->copy.is_known &&
-                act_on(object, "", do_nothing, NULL, error))
-                return -1;
+    size_t most = 0;
+    for (size_t i = 0; i < file->changed_count && keeps_copies(file); i++)
+        most += count_unknown(file->changed[i]);
+    if (most == 0)
+        return 0;
+    most = most < file->objects.count ? most : file->objects.count;
+    copy_list list = {(model_object **)calloc(most, sizeof(model_object *)),
+                      calloc(most, sizeof(consolidated_copy)), 0};
+    int result = list.groups && list.copies ? 0 : error_no_memory(error);
+    for (size_t i = 0; i < file->changed_count && result == 0; i++)
+        result = add_unknown(&list, file->changed[i], error);
+    if (result == 0)
+        result = consolidated_read_versions(list.copies, list.count, error);
+    for (size_t i = 0; i < list.count; i++) {
+        list.groups[i]->group->copy.is_known = result == 0;
+        list.groups[i]->group->copy.version = list.copies[i].version;
+        free((char *)list.copies[i].prefix);
     }
-    return 0;
+    free(list.copies);
+    free((void *)list.groups);
+    return result;
 }
 
 static int note_entry(model_object *group, consolidated_copy *copy, const char *path,
@@ -173,5 +238,8 @@ int copies_after_flush(model_file *file, error_report *error)
         *state = (group_copy){.version = state->version, .is_known = true};
     }
     file->has_stale_copies = false;
+    /* Someone may consolidate the store while it is open. */
+    if (file->root->group->copy.version.state == CONSOLIDATED_ABSENT)
+        file->root->group->copy.is_known = false;
     return 0;
 }

@@ -44,6 +44,7 @@ static void file_free(model_file *file)
         free(known);
     map_free(&file->token_paths);
     json_free(file->index);
+    json_free(file->expected);
     free((void *)file->changed);
     if (file->store)
         kv_close(file->store);

@@ -82,16 +82,34 @@ static int store_in_parent(model_object *object, error_report *error)
     return -1;
 }
 
+/* For changes that can never be stored, so that they do not hold back the rest. */
+static void give_up(model_object *object, unsigned changes, const char *cause)
+{
+    error_report report;
+    error_format(&report, ERROR_EXISTS, "%s", cause);
+    object_blame(object, "store", &report);
+    file_keep_late_error(object->file, &report);
+    object_unmark(object, changes);
+}
+
+static int place_object(model_object *object, error_report *error)
+{
+    if (object->storage == STORED_IN_PARENT)
+        return store_in_parent(object, error);
+    /* Where netCDF's variable belongs may have changed with its neighbours. */
+    bool may_move = object->home && (!object->stored_in || name_of_variable(object->home->name));
+    return may_move ? placement_settle(object, error) : 0;
+}
+
 static int place(model_file *file, object_list *list, error_report *error)
 {
     (void)file;
     for (size_t i = 0; i < list->count; i++) {
-        model_object *object = list->objects[i];
-        if (object->storage == STORED_IN_PARENT ? store_in_parent(object, error)
-            : !object->stored_in || name_of_variable(object->home->name)
-                ? placement_settle(object, error)
-                : 0)
-            return object_blame(object, "store", error);
+        if (place_object(list->objects[i], error) == 0)
+            continue;
+        if (error->kind != ERROR_EXISTS)
+            return object_blame(list->objects[i], "store", error);
+        give_up(list->objects[i], CHANGED_DOCUMENT | CHANGED_EXTRAS, error->message);
     }
     return 0;
 }
@@ -145,10 +163,15 @@ static int extras_written(model_object *group, json *document, error_report *err
     return result ? -1 : 0;
 }
 
-int flush_nodes(const model_file *file, zarr_write *writes, size_t count, error_report *error)
+static int send_writes(const model_file *file, zarr_write *writes, size_t count,
+                       error_report *error)
 {
+    for (size_t i = 0; i < count; i++)
+        if (!writes[i].prefix)
+            return -1;
     if (!team_follows(file))
         return zarr_nodes_write(file->store, file->format, writes, count, error);
+    /* The leader writes, and this member only works out what the documents become. */
     for (zarr_write *write = writes; write < writes + count; write++) {
         if (!(write->written = json_copy(write->known)))
             return error_no_memory(error);
@@ -158,22 +181,33 @@ int flush_nodes(const model_file *file, zarr_write *writes, size_t count, error_
     return 0;
 }
 
+int flush_early(model_object *object, zarr_edit edit, error_report *error)
+{
+    zarr_write write = {.prefix = placement_prefix(object, error),
+                        .known = object->document,
+                        .is_new = !object->is_stored,
+                        .edit = edit,
+                        .context = object};
+    int result = send_writes(object->file, &write, 1, error);
+    if (result == 0 && write.refusal)
+        result = error_set(error, ERROR_EXISTS, "%s", write.refusal);
+    zarr_write_clear(&write);
+    return result;
+}
+
 /* Runs writes whose contexts are objects, and gives each result to `written`. */
-static int run_writes(model_file *file, zarr_write *writes, size_t count,
+static int run_writes(model_file *file, zarr_write *writes, size_t count, unsigned changes,
                       int (*written)(model_object *, json *, error_report *), error_report *error)
 {
-    int result = 0;
-    for (size_t i = 0; i < count; i++)
-        if (!writes[i].prefix)
-            result = -1;
-    if (result == 0)
-        result = flush_nodes(file, writes, count, error);
-    for (size_t i = 0; i < count; i++) {
-        if (result == 0)
-            result = written(writes[i].context, writes[i].written, error);
-        else
-            json_free(writes[i].written);
-        free(writes[i].prefix);
+    int result = send_writes(file, writes, count, error);
+    for (zarr_write *write = writes; write < writes + count; write++) {
+        if (result == 0 && write->refusal) {
+            give_up(write->context, changes, write->refusal);
+        } else if (result == 0) {
+            result = written(write->context, write->written, error);
+            write->written = NULL;
+        }
+        zarr_write_clear(write);
     }
     return result;
 }
@@ -203,11 +237,10 @@ static int write_nodes(model_file *file, object_list *list, error_report *error)
 {
     zarr_write *writes = calloc(list->count, sizeof *writes);
     int result = writes ? 0 : error_no_memory(error);
-    while (result == 0 && list->count > 0) {
-        size_t count = plan_wave(list, writes, error);
-        result = count ? run_writes(file, writes, count, node_written, error)
-                       : error_set(error, ERROR_IO, "a group above a changed node is not stored");
-    }
+    for (size_t count = 0; result == 0 && (count = plan_wave(list, writes, error));)
+        result = run_writes(file, writes, count, CHANGED_DOCUMENT, node_written, error);
+    for (size_t i = 0; result == 0 && i < list->count; i++)
+        give_up(list->objects[i], CHANGED_DOCUMENT, "its group could not be stored");
     free(writes);
     return result;
 }
@@ -220,7 +253,7 @@ static int write_extras(model_file *file, object_list *list, error_report *error
     int result = writes && empty ? 0 : error_no_memory(error);
     for (size_t i = 0; i < list->count && result == 0; i++) {
         model_object *group = list->objects[i];
-        if (extras_are_needed(group))
+        if (group->is_stored && extras_are_needed(group))
             writes[count++] =
                 (zarr_write){.prefix = placement_child_prefix(group, EXTRAS_NAME, error),
                              .known = empty,
@@ -231,7 +264,7 @@ static int write_extras(model_file *file, object_list *list, error_report *error
             object_unmark(group, CHANGED_EXTRAS | CHANGED_GROUP_COUNT);
     }
     if (result == 0)
-        result = run_writes(file, writes, count, extras_written, error);
+        result = run_writes(file, writes, count, CHANGED_EXTRAS, extras_written, error);
     json_free(empty);
     free(writes);
     return result;

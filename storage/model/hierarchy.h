@@ -168,6 +168,8 @@ struct model_file {
     model_object *single_array; /* when it is the whole store */
     json *index; /* consolidated documents not yet loaded: by their group's path, then by name */
 
+    json *expected; /* for a local writer: what the root's copy said of those not yet loaded */
+
     hash_map objects;     /* by token */
     hash_map orphans;     /* by token */
     hash_map token_paths; /* by token */
@@ -297,9 +299,14 @@ MUST_CHECK int placement_settle(model_object *object, error_report *error);
 MUST_CHECK int placement_prepare(model_object *object, error_report *error);
 /* Gives up a prefix under which nothing has been put. */
 void placement_leave(model_object *object);
-/* Removes the document, and then all the keys. */
-MUST_CHECK int placement_unpublish(model_object *object, error_report *error);
-MUST_CHECK int placement_remove(model_object *object, bool delete_keys, error_report *error);
+
+/* removal.c */
+
+/* Clears a prefix for an object, unless a node is there. A group shares one that it finds. */
+MUST_CHECK int removal_clear_prefix(model_object *object, const char *prefix, error_report *error);
+/* The first removes the document, and the second all other keys. */
+MUST_CHECK int removal_unpublish(model_object *object, error_report *error);
+MUST_CHECK int removal_finish(model_object *object, bool delete_keys, error_report *error);
 
 /* orphan.c */
 
@@ -337,6 +344,9 @@ MUST_CHECK int copies_before_delete(model_object *group, const char *name, error
 MUST_CHECK int copies_before_move(model_object *group, const char *name, model_object *to,
                                   error_report *error);
 MUST_CHECK int copies_before_shrink(model_object *dataset, error_report *error);
+/* Owns the entries of a local root's copy, which copies_compare checks each loaded node against. */
+void copies_expect(model_file *file, json *entries);
+MUST_CHECK int copies_compare(model_file *file, const zarr_node *node, error_report *error);
 /* Reads the versions of the copies above the changed objects. */
 MUST_CHECK int copies_before_flush(model_file *file, error_report *error);
 /* Notes a written document. `name` is "" for the group's own. */
@@ -344,7 +354,12 @@ MUST_CHECK int copies_note(model_object *group, const char *name, const json *do
                            error_report *error);
 MUST_CHECK int copies_after_flush(model_file *file, error_report *error);
 
-/* dataset.c, dataset_load.c and layout.c */
+/* dataset*.c and layout.c */
+
+/* Gives an object with one user and no link. */
+MUST_CHECK model_object *dataset_build(model_file *file, const model_type_use *type,
+                                       const model_space *space, const model_properties *properties,
+                                       uint64_t token, error_report *error);
 
 /* Sets the dataset's state from its document. */
 MUST_CHECK int dataset_load(model_object *dataset, const json *hints, error_report *error);
@@ -361,7 +376,7 @@ MUST_CHECK int layout_document(const model_file *file, const model_type *type,
                                const model_space *space, const model_properties *properties,
                                json **document, error_report *error);
 
-/* root.c */
+/* root_open.c and root_create.c */
 
 /* Finds the store's format, and loads its top. */
 MUST_CHECK int root_open(model_file *file, error_report *error);
@@ -370,6 +385,11 @@ MUST_CHECK int root_create(model_file *file, bool truncate, const model_properti
                            error_report *error);
 /* Removes every key of the store. */
 MUST_CHECK int root_delete(model_file *file, error_report *error);
+/* A truncation that a crash cut short leaves an empty root, and a writer removes the rest. */
+bool root_is_truncated(const model_file *file);
+MUST_CHECK int root_finish_truncation(model_file *file, error_report *error);
+/* Says that there is no store, and gives -1. */
+int root_missing(error_report *error);
 /* Whether the top of the store has metadata. */
 MUST_CHECK int root_exists(kv_store *store, bool *exists, error_report *error);
 
@@ -378,9 +398,8 @@ MUST_CHECK int root_exists(kv_store *store, bool *exists, error_report *error);
 MUST_CHECK int flush_elements(model_file *file, error_report *error);
 /* With `closing`, orphans are removed too. */
 MUST_CHECK int flush_file(model_file *file, bool closing, error_report *error);
-/* A member of a team that follows only works out what the documents become. */
-MUST_CHECK int flush_nodes(const model_file *file, zarr_write *writes, size_t count,
-                           error_report *error);
+/* Writes part of an object's changes now. They are written again by the next flush. */
+MUST_CHECK int flush_early(model_object *object, zarr_edit edit, error_report *error);
 /* For a failure that no call could report, or that other members have yet to hear of. */
 void file_keep_late_error(model_file *file, const error_report *error);
 MUST_CHECK int file_take_late_error(model_file *file, error_report *error);

@@ -42,6 +42,14 @@ int model_link_create(const model_place *place, int link_class, byte_view value,
     return -1;
 }
 
+static int check_is_real(const model_object *object, error_report *error)
+{
+    if (!object || !object->dataset || object->storage != STORED_NOWHERE)
+        return 0;
+    return error_set(error, ERROR_UNSUPPORTED,
+                     "it only stands for a Zarr dimension name, and cannot be moved or linked to");
+}
+
 static bool lies_within(const model_object *group, const model_object *object)
 {
     while (group != object && group->home)
@@ -79,7 +87,8 @@ int link_create_hard(const model_place *place, model_object *target, error_repor
     unsigned count = 0;
     if (target->file != place->group->file)
         return error_set(error, ERROR_INVALID, "a hard link cannot lead to another file");
-    if (object_check_writable(target, error) || model_object_link_count(target, &count, error))
+    if (object_check_writable(target, error) || check_is_real(target, error) ||
+        model_object_link_count(target, &count, error))
         return -1;
     group_link *link = new_link(place, LINK_HARD, error);
     if (!link)
@@ -113,8 +122,8 @@ static int move_link(model_object *group, const char *name, const model_place *t
     group_link *from = NULL;
     if (to->group->file != group->file)
         return error_set(error, ERROR_INVALID, "a link cannot be moved to another file");
-    if (link_require(group, name, &from, error) || extras_load(group, error) ||
-        object_check_writable(group, error))
+    if (link_require(group, name, &from, error) || check_is_real(from->resident, error) ||
+        extras_load(group, error) || object_check_writable(group, error))
         return -1;
     model_object *object = from->resident;
     if (object && lies_within(to->group, object))

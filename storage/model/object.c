@@ -180,9 +180,9 @@ static int append_path(const model_object *object, byte_buffer *path, error_repo
 {
     if (!object->home)
         return 0;
-    if (append_path(object->home->group, path, error))
+    if (append_path(object->home->group, path, error) || buffer_append(path, "/", 1, error))
         return -1;
-    return buffer_printf(path, error, "/%s", object->home->name);
+    return buffer_append(path, object->home->name, strlen(object->home->name), error);
 }
 
 int model_object_path(model_object *object, char **path, error_report *error)

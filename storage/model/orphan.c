@@ -174,9 +174,8 @@ static int bury(model_object *object, bool delete_keys, error_report *error)
     object->is_dead = true;
     object_unmark(object, object->changes);
     map_remove(&object->file->orphans, &object->token, sizeof object->token);
-    if ((delete_keys && placement_unpublish(object, error)) || stop_using_types(object, error) ||
-        (object->group && drop_links(object, error)) ||
-        placement_remove(object, delete_keys, error))
+    if ((delete_keys && removal_unpublish(object, error)) || stop_using_types(object, error) ||
+        (object->group && drop_links(object, error)) || removal_finish(object, delete_keys, error))
         return -1;
     object_free(object);
     return 0;
@@ -227,7 +226,7 @@ static int leave_home(group_link *link, error_report *error)
         extras_erase(link, error))
         return -1;
     /* The one step that may be refused comes while the link is still there. */
-    if (!shared && placement_unpublish(object, error))
+    if (!shared && removal_unpublish(object, error))
         return -1;
     group_remove_link(link);
     lose_link(object);

@@ -45,24 +45,54 @@ static int parse_leniently(byte_view text, json **document, error_report *error)
                : 0;
 }
 
-int consolidated_read(consolidated_copy *copy, json **entries, error_report *error)
+static int take_reply(consolidated_copy *copy, const kv_request *reply, json **entries,
+                      error_report *error)
 {
-    char *key = key_of(copy, error);
-    kv_request request = {.operation = KV_GET, .key = key, .limit = MAX_DOCUMENT_SIZE};
     json *document = NULL;
-    int result = key ? kv_run_all(copy->store, &request, 1, error) : -1;
-    if (result == 0 && request.status == KV_OK)
-        result = parse_leniently(buffer_view(&request.body), &document, error);
+    if (reply->status == KV_OK && parse_leniently(buffer_view(&reply->body), &document, error))
+        return -1;
     json *holder = holder_in(document, copy->format);
     copy->version = holder_version(holder);
+    int result = entries && copy->version.state == CONSOLIDATED_PRESENT
+                     ? holder_take_entries(holder, copy->format, entries, error)
+                     : 0;
+    json_free(document);
+    return result;
+}
+
+static int read_copies(consolidated_copy *copies, size_t count, json **entries, error_report *error)
+{
+    kv_request *requests = calloc(count, sizeof *requests);
+    if (!requests)
+        return error_no_memory(error);
+    int result = 0;
+    for (size_t i = 0; i < count && result == 0; i++) {
+        requests[i] = (kv_request){
+            .operation = KV_GET, .key = key_of(&copies[i], error), .limit = MAX_DOCUMENT_SIZE};
+        result = requests[i].key ? 0 : -1;
+    }
+    if (result == 0)
+        result = kv_run_all(copies->store, requests, count, error);
+    for (size_t i = 0; i < count; i++) {
+        if (result == 0)
+            result = take_reply(&copies[i], &requests[i], entries, error);
+        free((char *)requests[i].key);
+        kv_request_free(&requests[i]);
+    }
+    free(requests);
+    return result;
+}
+
+int consolidated_read(consolidated_copy *copy, json **entries, error_report *error)
+{
     if (entries)
         *entries = NULL;
-    if (entries && copy->version.state == CONSOLIDATED_PRESENT)
-        result = holder_take_entries(holder, copy->format, entries, error);
-    json_free(document);
-    kv_request_free(&request);
-    free(key);
-    return result;
+    return read_copies(copy, 1, entries, error);
+}
+
+int consolidated_read_versions(consolidated_copy *copies, size_t count, error_report *error)
+{
+    return count ? read_copies(copies, count, NULL, error) : 0;
 }
 
 json *consolidated_take(zarr_node *group, consolidated_version *version)

@@ -30,7 +30,10 @@ typedef struct consolidated_copy {
 /* Gives NULL entries unless the copy is present. `entries` may be NULL. A copy that cannot be
  * parsed counts as absent. */
 MUST_CHECK int consolidated_read(consolidated_copy *copy, json **entries, error_report *error);
-/* The same from a v3 group that has been read, whose `consolidated` it uses up. */
+/* Of copies in one store, as one batch. */
+MUST_CHECK int consolidated_read_versions(consolidated_copy *copies, size_t count,
+                                          error_report *error);
+/* As consolidated_read, from a v3 group that has been read, whose `consolidated` it uses up. */
 json *consolidated_take(zarr_node *group, consolidated_version *version);
 /* The entries that a current copy would have, from the nodes. Damaged nodes are left out. */
 MUST_CHECK int consolidated_scan(const consolidated_copy *copy, json **entries,

@@ -215,8 +215,7 @@ static int start_from(zarr_write *write, const byte_view *current, error_report 
     if (current)
         return zarr_document_parse(*current, write->prefix, &write->written, error);
     if (!write->is_new)
-        return error_set(error, ERROR_NOT_FOUND, "/%s has been removed by another program",
-                         write->prefix);
+        return error_set(error, ERROR_NOT_FOUND, "another program has removed it");
     write->written = json_copy(write->known);
     return write->written ? 0 : error_no_memory(error);
 }
@@ -283,23 +282,52 @@ static kv_verdict change_v2_fields(void *context, const byte_view *current,
     return json_set(write->written, "attributes", attributes, error) ? KV_CHANGE_FAILED : verdict;
 }
 
+typedef struct key_change {
+    kv_change change;
+    zarr_write *write;
+} key_change;
+
+/* Turns a failure that is about the document into a refusal. */
+static kv_verdict change_key(void *context, const byte_view *current, byte_buffer *replacement,
+                             error_report *error)
+{
+    const key_change *key = context;
+    free(key->write->refusal);
+    key->write->refusal = NULL;
+    kv_verdict verdict = key->change(key->write, current, replacement, error);
+    if (verdict != KV_CHANGE_FAILED || error->kind == ERROR_NO_MEMORY)
+        return verdict;
+    key->write->refusal = strdup(error->message);
+    return key->write->refusal ? KV_CHANGE_KEEP : KV_CHANGE_FAILED;
+}
+
 static int run_changes(kv_store *store, zarr_write *writes, size_t count, kv_change change,
                        request_batch *batch, error_report *error)
 {
-    for (zarr_write *write = writes; write < writes + count; write++) {
+    key_change keys[BATCH_SIZE];
+    for (size_t i = 0; i < count; i++) {
+        zarr_write *write = &writes[i];
         const char *name = change == change_v3 ? "zarr.json" : ".zattrs";
         if (change == change_v2_fields) {
-            if (write->attributes_only && !write->is_new)
+            if (write->refusal || (write->attributes_only && !write->is_new))
                 continue;
             name = zarr_is_array(write->known) ? ".zarray" : ".zgroup";
         }
-        kv_request *request = batch_add(batch, KV_UPDATE, write->prefix, name, write, error);
+        keys[i] = (key_change){change, write};
+        kv_request *request = batch_add(batch, KV_UPDATE, write->prefix, name, &keys[i], error);
         if (!request)
             return -1;
-        request->change = change;
+        request->change = change_key;
         request->likely_absent = write->is_new;
     }
     return kv_run_all(store, batch->requests, batch->count, error);
+}
+
+void zarr_write_clear(zarr_write *write)
+{
+    free(write->prefix);
+    json_free(write->written);
+    free(write->refusal);
 }
 
 int zarr_nodes_write(kv_store *store, int format, zarr_write *writes, size_t count,

@@ -50,10 +50,14 @@ typedef struct zarr_write {
     bool attributes_only; /* saves a request in v2 */
     zarr_edit edit;
     void *context;
-    json *written; /* the result, for the caller to free */
+    json *written; /* the result */
+    char *refusal; /* or why the stored document cannot take the edit */
 } zarr_write;
 
-/* Edits each node's current document atomically, so that other writers' changes survive. */
+/* Frees the prefix and the results. */
+void zarr_write_clear(zarr_write *write);
+/* Edits each node's current document atomically, so that other writers' changes survive. A refusal
+ * is no failure of the call. */
 MUST_CHECK int zarr_nodes_write(kv_store *store, int format, zarr_write *writes, size_t count,
                                 error_report *error);
 /* Ends a node, in one step, and leaves what lies under it. */

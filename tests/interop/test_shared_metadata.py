@@ -40,7 +40,9 @@ def test_a_second_array_of_one_name_is_refused_and_harms_nothing(store):
     refusal = pytest.raises(Exception, match="another program has created")
     with refusal, h5py.File(store, "r+") as file:
         file.create_dataset("x", (2,), "i4")
+        file["g/y"] = [2]
         other_writer(store, "file['x'] = [1.5]")
+    assert zarr_paths(store) == ["g", "g/y", "x"]
     assert zarr.open_group(store, mode="r")["x"][0] == 1.5
 
 
@@ -87,3 +89,15 @@ def test_reading_changes_no_file(tmp_path):
         with h5py.File(os.fspath(tmp_path), mode) as file:
             file.visititems(lambda name, item: dict(item.attrs) and None)
     assert contents() == before
+
+
+@pytest.mark.parametrize("others", [0, 100])
+def test_a_writer_renews_a_local_copy_that_it_finds_stale(tmp_path, others):
+    path = tmp_path / "a.zarr"
+    with h5py.File(path, "w") as file:
+        for number in range(others + 1):
+            file.create_dataset(f"x{number}", (2,), "i4")
+    zarr.open_array(path / "x0").resize((5,))
+    with h5py.File(path, "r+") as file:
+        file["y"] = file["x0"][:]
+    assert zarr.open_group(path, mode="r")["x0"].shape == (5,)
