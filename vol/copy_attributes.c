@@ -31,6 +31,16 @@ static int create_copy(const copy_pair *pair, const char *name, open_attribute *
     return status;
 }
 
+/* Another program's JSON, such as OME's metadata, would otherwise turn into a string. */
+static int keep_json(const open_attribute *attribute, error_report *error)
+{
+    const vol_handle *original = handle_of_id(attribute->original);
+    const vol_handle *copy = handle_of_id(attribute->copy);
+    if (!original || !copy || original->tag != HANDLE_STORE || copy->tag != HANDLE_STORE)
+        return 0;
+    return model_attribute_copy_json(original->attribute, copy->attribute, error);
+}
+
 static int copy_value(const copy_pair *pair, const open_attribute *attribute,
                       const copy_buffer *buffer, error_report *error)
 {
@@ -51,7 +61,7 @@ static int copy_value(const copy_pair *pair, const open_attribute *attribute,
     if (buffer->is_variable)
         H5Treclaim(buffer->type, attribute->space, H5P_DEFAULT, elements);
     free(elements);
-    return status;
+    return status ? -1 : keep_json(attribute, error);
 }
 
 static int copy_opened(const copy_pair *pair, const char *name, open_attribute *attribute,

@@ -36,10 +36,27 @@ static int note_change(model_object *object, const char *name, error_report *err
     return object_touch(object, error) ? -1 : dimensions_note_change(object, name, error);
 }
 
-static void mark_changed(model_attribute *attribute)
+/* Lets `to` be written as the JSON that `from` was inferred from, if it was. */
+static int take_spelling(model_attribute *to, const model_attribute *from, error_report *error)
 {
+    const json *stored = json_get(object_stored_json(from->owner).attributes, from->key);
+    const json *source = !from->inferred ? NULL : from->spelling ? from->spelling : stored;
+    json *spelling = source ? json_copy(source) : NULL;
+    if (source && !spelling)
+        return error_no_memory(error);
+    json_free(to->spelling);
+    to->spelling = spelling;
+    to->inferred = spelling != NULL;
+    return 0;
+}
+
+static int mark_changed(model_attribute *attribute, error_report *error)
+{
+    if (take_spelling(attribute, attribute, error))
+        return -1;
     attribute->changed = true;
     attribute->made_up = false;
+    return 0;
 }
 
 size_t attribute_element_count(const model_attribute *attribute)
@@ -172,6 +189,7 @@ void model_attribute_release(model_attribute *attribute)
         return;
     free(attribute->name);
     free(attribute->key);
+    json_free(attribute->spelling);
     type_release(attribute->type);
     buffer_free(&attribute->committed);
     value_list_free(&attribute->values);
@@ -196,10 +214,9 @@ int model_attribute_rename(model_object *object, const char *name, const char *n
     if (strcmp(name, new_name) == 0)
         return 0;
     if (check_name_is_free(set, new_name, error) || note_change(object, name, error) ||
-        note_change(object, new_name, error) ||
+        note_change(object, new_name, error) || mark_changed(attribute, error) ||
         attribute_set_forget_key(set, attribute->key, error))
         return -1;
-    mark_changed(attribute);
     model_attribute *named = attribute_new(object, new_name, error);
     int status =
         named ? map_put(&set->by_name, named->name, strlen(new_name), attribute, error) : -1;
@@ -291,10 +308,15 @@ int model_attribute_write(model_attribute *attribute, const void *elements, erro
         value_list_free(&values);
         return -1;
     }
-    attribute->verbatim =
-        attribute->verbatim && same_bytes(&values.bytes, &attribute->values.bytes);
+    bool one_piece = !type_is_variable(attribute->type) || attribute_element_count(attribute) == 1;
+    attribute->inferred &= one_piece && same_bytes(&values.bytes, &attribute->values.bytes);
     value_list_free(&attribute->values);
     attribute->values = values;
-    mark_changed(attribute);
-    return 0;
+    return mark_changed(attribute, error);
+}
+
+int model_attribute_copy_json(const model_attribute *original, model_attribute *copy,
+                              error_report *error)
+{
+    return take_spelling(copy, original, error);
 }

@@ -39,5 +39,9 @@ MUST_CHECK int model_attribute_read(model_attribute *attribute, const void **ele
                                     error_report *error);
 MUST_CHECK int model_attribute_write(model_attribute *attribute, const void *elements,
                                      error_report *error);
+/* For a copy that has just been written: where the original is another program's JSON, the copy is
+ * stored as that same JSON. Otherwise it does nothing. */
+MUST_CHECK int model_attribute_copy_json(const model_attribute *original, model_attribute *copy,
+                                         error_report *error);
 
 #endif

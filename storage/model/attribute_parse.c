@@ -119,8 +119,10 @@ static int try_hint(model_attribute *attribute, const json *hint, const json *va
 static int infer(model_attribute *attribute, const json *value, error_report *error)
 {
     bool for_netcdf = false;
-    if (value_infer(value, &attribute->type, &attribute->space, &attribute->values,
-                    &attribute->verbatim, error) ||
+    bool is_text = false;
+    attribute->inferred = true;
+    if (value_infer(value, &attribute->type, &attribute->space, &attribute->values, &is_text,
+                    error) ||
         (attribute->space.rank > 1 &&
          netcdf_is_likely_reader(attribute->owner, &for_netcdf, error)))
         return -1;
@@ -128,7 +130,6 @@ static int infer(model_attribute *attribute, const json *value, error_report *er
         return 0;
     /* One attribute of several axes makes netCDF refuse them all, so it shows as JSON text. */
     clear_value(attribute);
-    attribute->verbatim = true;
     attribute->type = type_new_string(0, STRING_NULL_TERMINATED, true, error);
     if (!attribute->type || json_print(value, &attribute->values.bytes, error) ||
         value_list_end_element(&attribute->values, error))

@@ -83,11 +83,8 @@ static int encode_value(attribute_set *set, const model_attribute *attribute, js
     json *value = NULL;
     bool exact = true;
     bool hidden = false;
-    if (attribute->verbatim) {
-        if (json_parse(buffer_view(&attribute->values.bytes), &value, error))
-            return -1;
-        return json_set(set->waiting_values, attribute->key, value, error);
-    }
+    if (attribute->inferred)
+        return json_set(set->waiting_values, attribute->key, json_copy(attribute->spelling), error);
     if (describe_type(attribute, hint, error) || describe_space(&attribute->space, hint, error) ||
         attribute_to_json(attribute, &value, &exact, error))
         return -1;

@@ -47,10 +47,8 @@ static void list_remove(attribute_list *list, model_attribute *attribute,
 
 static void list_release(attribute_list *list)
 {
-    for (size_t i = 0; i < list->count; i++) {
-        list->items[i]->listed = false;
+    for (size_t i = 0; i < list->count; i++)
         model_attribute_release(list->items[i]);
-    }
     free(list->items);
     *list = (attribute_list){0};
 }
@@ -71,7 +69,6 @@ int attribute_set_add(attribute_set *set, model_attribute *attribute, error_repo
         model_attribute_release(attribute);
         return -1;
     }
-    attribute->listed = true;
     attribute->order = set->next_order++;
     set->sorted.count = 0;
     return 0;
@@ -85,7 +82,6 @@ void attribute_set_remove(attribute_set *set, model_attribute *attribute)
     /* HDF5 counts from zero again once the last attribute has gone. */
     if (set->in_order.count == 0)
         set->next_order = 0;
-    attribute->listed = false;
     model_attribute_release(attribute);
 }
 
@@ -170,7 +166,9 @@ static int restore_attribute(attribute_set *set, model_attribute *kept, error_re
     kept->values = fresh->values;
     fresh->values = old;
     kept->order = fresh->order;
-    kept->listed = true;
+    kept->inferred = fresh->inferred;
+    json_free(kept->spelling);
+    kept->spelling = NULL;
     kept->users++;
     model_attribute_release(fresh);
     return 0;
@@ -207,7 +205,6 @@ void attributes_reload(model_object *object)
     set->kept = (attribute_list){all.items, 0, all.capacity};
     for (size_t i = 0; i < all.count; i++) {
         model_attribute *attribute = all.items[i];
-        attribute->listed = false;
         if (attribute->users > 1 || attribute->made_up)
             set->kept.items[set->kept.count++] = attribute;
         else

@@ -18,10 +18,10 @@ struct model_attribute {
     byte_buffer committed; /* a stored reference to the type, or empty */
     model_space space;
     value_list values;
-    bool listed;   /* not deleted */
-    bool changed;  /* since the last flush */
-    bool verbatim; /* a string that holds another program's JSON */
-    bool made_up;  /* derived from the standard fields, and not stored */
+    json *spelling; /* that JSON, once it has to be written again */
+    bool changed;   /* since the last flush */
+    bool inferred;  /* its value is still another program's JSON */
+    bool made_up;   /* derived from the standard fields, and not stored */
 };
 
 typedef struct attribute_list {

@@ -87,6 +87,14 @@ def test_other_programs_attributes_survive_our_edits(store, version):
         assert file.attrs["added"].dtype == "i1"
 
 
+def test_other_programs_attributes_survive_a_copy(store):
+    attributes = {**FOREIGN, "list of one": ["x"], "empty": []}
+    zarr.create_group(store).create_group("original", attributes=attributes)
+    with h5py.File(store, "r+") as file:
+        file.copy("original", "copy")
+    assert shown(zarr.open_group(store, path="copy")) == attributes
+
+
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
 def test_a_hint_lasts_only_while_an_edit_fits_it(store):
     with h5py.File(store, "w") as file:
