@@ -148,6 +148,15 @@ def test_the_compressor_replaces_the_filters(series, tmp_path):
         assert file["t"].compression_opts == file["lat"].compression_opts == 2
 
 
+def test_a_rechunked_store_is_the_same_to_xarray(tmp_path):
+    days = np.array(["2000-01-01", "2000-01-03"], "M8[ns]")
+    variables = {"t": (("time", "site"), [[1, np.nan], [3, 4]]), "wet": ("site", [True, False])}
+    original = xarray.Dataset(variables, {"site": ["ab", "cé"], "time": days})
+    original.to_zarr(tmp_path / "a.zarr", zarr_format=2)
+    convert(tmp_path / "a.zarr", tmp_path / "b.zarr", "--chunks=time=1", "--verify")
+    xarray.testing.assert_identical(xarray.open_zarr(tmp_path / "b.zarr", chunks=None), original)
+
+
 def test_a_native_result_needs_no_filter_plugin(series, tmp_path):
     loaded(series[0]).drop_encoding().to_zarr(tmp_path / "a.zarr", zarr_format=2)
     convert(tmp_path / "a.zarr", tmp_path / "a.nc")

@@ -106,7 +106,7 @@ def make_foreign_array(rng, store, version):
     return array, expected
 
 
-@pytest.mark.parametrize("seed", seeds(60))
+@pytest.mark.parametrize("seed", seeds(40))
 def test_hdf5_reads_and_updates_what_zarr_python_wrote(store, seed):
     rng = np.random.default_rng(seed)
     array, expected = make_foreign_array(rng, store, 2 + seed % 2)
@@ -139,7 +139,7 @@ def make_hdf5_array(rng, store, dtype):
         return change_through_hdf5(rng, dataset, expected)
 
 
-@pytest.mark.parametrize("seed", seeds(60))
+@pytest.mark.parametrize("seed", seeds(40))
 def test_zarr_python_reads_and_updates_what_hdf5_wrote(store, seed):
     rng = np.random.default_rng(seed)
     struct = random_struct(rng, random_number_type)

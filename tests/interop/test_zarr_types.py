@@ -29,6 +29,18 @@ def test_an_enum_is_its_base_integer(store):
     assert h5py.check_enum_dtype(read(store).dtype) == {"red": 1, "blue": 300}
 
 
+def test_the_converters_that_h5py_registers_are_used(store):
+    # HDF5 has no conversion of its own from an integer to an enum, or from a bitfield to one.
+    with h5py.File(store, "w") as file:
+        colours = file.create_dataset("a", (2,), h5py.enum_dtype({"red": 1, "blue": 300}, "<u2"))
+        colours.id.write(h5py.h5s.ALL, h5py.h5s.ALL, np.array([300, 1]))
+        space = h5py.h5s.create_simple((2,))
+        flags = h5py.h5d.create(file.id, b"b", h5py.h5t.NATIVE_B8, space)
+        flags.write(space, space, np.array([True, False]))
+    group = zarr.open_group(store, mode="r")
+    assert group["a"][:].tolist() == [300, 1] and group["b"][:].tolist() == [1, 0]
+
+
 def test_an_array_type_is_trailing_axes(store):
     values = np.arange(24.0).reshape(4, 2, 3)
     with h5py.File(store, "w") as file:

@@ -9,6 +9,9 @@
 #include <signal.h>
 #include <string.h>
 #include <strings.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 static const char HELP[] =
     "Usage: h5zarr convert [OPTION...] SOURCE DESTINATION\n"
@@ -55,6 +58,16 @@ static void catch_signals(void)
         if (sigaction(numbers[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
             sigaction(numbers[i], &action, NULL);
     }
+}
+
+/* Native HDF5 allocates and frees a buffer for each chunk that it decodes. Left to itself, glibc
+ * gives each back to the kernel, and pays for fresh pages the next time. */
+static void keep_freed_memory(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
 }
 
 int convert_check_interrupt(error_report *error)
@@ -114,6 +127,7 @@ static int convert(const convert_arguments *arguments, const char *options, conv
         goto cleanup;
 
     catch_signals();
+    keep_freed_memory();
     status = convert_into(job, destination.partial, error);
     /* The destination may be the source itself. */
     source_close(&job->first);
