@@ -81,35 +81,48 @@ static int read_hyperslab(hid_t space, const hsize_t *first, vol_selection *sele
     return 0;
 }
 
-/* Gives the selection, and the last position that it names on each axis. */
+/* Takes the box around the selection as the selection, and says whether that is all of it. */
+static bool fills_bounds(selection *plain, const hsize_t *first, const hsize_t *last)
+{
+    uint64_t volume = 1;
+    for (unsigned d = 0; d < plain->rank; d++) {
+        plain->axes[d].start = first[d];
+        plain->axes[d].count = last[d] - first[d] + 1;
+        volume *= plain->axes[d].count;
+    }
+    return volume == plain->element_count;
+}
+
+/* Gives the selection, and the last position that it names on each axis. Each call into HDF5 costs
+ * more than a small read from the cache does, so it asks no more than it must. */
 static int read_space(hid_t space, vol_selection *selected, hsize_t *last, error_report *error)
 {
     selection *plain = &selected->plain;
-    hsize_t extent[MAX_RANK];
     hsize_t first[MAX_RANK];
+    uint64_t extent[MAX_RANK];
     selected->list_count = 0;
-    int rank = H5Sget_simple_extent_dims(space, extent, NULL);
+    int rank = H5Sget_simple_extent_dims(space, last, NULL);
     hssize_t count = rank < 0 ? -1 : H5Sget_select_npoints(space);
-    H5S_sel_type type = count < 0 ? H5S_SEL_ERROR : H5Sget_select_type(space);
-    if (type == H5S_SEL_ERROR)
+    if (count < 0)
         return error_from_hdf5(error, UNREADABLE);
-    uint64_t sizes[MAX_RANK];
-    for (int d = 0; d < rank; d++) {
-        sizes[d] = extent[d];
-        last[d] = extent[d] - 1;
-    }
-    selection_set_all(plain, (unsigned)rank, rank ? sizes : NULL);
+    for (int d = 0; d < rank; d++)
+        extent[d] = last[d]--;
+    selection_set_all(plain, (unsigned)rank, rank ? extent : NULL);
     plain->element_count = (uint64_t)count;
-    if (count == 0 || type == H5S_SEL_ALL)
+    if (count == 0 || rank == 0)
         return 0;
 
+    H5S_sel_type type = count == 1 ? H5S_SEL_HYPERSLABS : H5Sget_select_type(space);
+    if (type == H5S_SEL_ALL)
+        return 0;
     if (H5Sget_select_bounds(space, first, last) < 0)
         return error_from_hdf5(error, "selection + offset not within extent");
     for (int d = 0; d < rank; d++)
         if (last[d] >= extent[d])
             return error_set(error, ERROR_INVALID, "selection + offset not within extent");
-    return type == H5S_SEL_POINTS ? read_points(space, selected, error)
-                                  : read_hyperslab(space, first, selected, error);
+    if (type == H5S_SEL_POINTS)
+        return read_points(space, selected, error);
+    return fills_bounds(plain, first, last) ? 0 : read_hyperslab(space, first, selected, error);
 }
 
 int selection_of_space(hid_t space, vol_selection *selected, error_report *error)
@@ -170,7 +183,7 @@ static int read_file_space(hid_t space, const model_space *dataset, vol_selectio
                            error_report *error)
 {
     const selection *plain = &selected->plain;
-    hsize_t last[MAX_RANK] = {0};
+    hsize_t last[MAX_RANK];
     if (read_space(space, selected, last, error) < 0)
         return -1;
     if (plain->element_count == 0)
@@ -181,10 +194,10 @@ static int read_file_space(hid_t space, const model_space *dataset, vol_selectio
         return adopt_rank(dataset, selected, error);
     for (unsigned d = 0; d < plain->rank; d++)
         if (last[d] >= dataset->extent[d])
-            return error_set(error, ERROR_INVALID,
-                             "selection not within extent: it reaches %llu on axis %u, of length %llu",
-                             (unsigned long long)last[d], d,
-                             (unsigned long long)dataset->extent[d]);
+            return error_set(
+                error, ERROR_INVALID,
+                "selection not within extent: it reaches %llu on axis %u, of length %llu",
+                (unsigned long long)last[d], d, (unsigned long long)dataset->extent[d]);
     return 0;
 }
 

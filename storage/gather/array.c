@@ -3,6 +3,7 @@
 #include "storage/gather/cache.h"
 #include "storage/gather/crew.h"
 #include "storage/gather/pages.h"
+#include "storage/gather/store.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -133,7 +134,7 @@ bool gather_has_waiting_writes(const gather_array *array)
 
 void gather_make_provisional(gather_array *array)
 {
-    array->is_provisional = array->remote;
+    array->is_provisional = true;
 }
 
 bool gather_has_stored(const gather_array *array)
@@ -158,7 +159,10 @@ int gather_relocate(gather_array *array, kv_store *store, const char *prefix, er
     array->prefix = copy;
     array->store = store;
     array->remote = kv_is_remote(store);
-    array->is_provisional = false;
+    if (array->is_provisional) {
+        array->is_provisional = false;
+        store_all_early(array);
+    }
     return 0;
 }
 

@@ -26,6 +26,8 @@ typedef struct array_walk {
     unsigned axis;
     unsigned streak; /* consecutive steps forward */
     uint64_t ahead;  /* chunks before this one on the axis have been asked for */
+    unsigned misses; /* of reads that followed no walk */
+    uint64_t swept;  /* chunks before this one in C order have been asked for */
 } array_walk;
 
 struct gather_array {

@@ -40,6 +40,7 @@ typedef struct cached_object {
     unsigned holds;
     unsigned jobs;
     bool storing;
+    bool stored_early;
     bool rewritten; /* storing it early has proved a waste */
     shard_entry *index;
     kv_version *version; /* of the index */
@@ -75,7 +76,8 @@ void cache_end_job(cached_object *object);
 /* Finds or adds a chunk, with room for its bytes, and pins it. NULL when out of memory. */
 cached_chunk *cache_claim(cached_object *object, size_t slot);
 void cache_pin(cached_chunk *chunk);
-/* Drops a chunk that holds nothing, or with `keep` false, nothing that waits. Its object is held. */
+/* Drops a chunk that holds nothing, or with `keep` false, nothing that waits. Its object is held.
+ */
 void cache_unpin(cached_chunk *chunk, bool keep);
 /* Says that the chunk is absent from the store, and nothing was written to it. */
 void cache_mark_absent(cached_chunk *chunk);

@@ -43,7 +43,10 @@ static void move_field(const copier *work, const element_span *span, const eleme
     memory.data += step->memory_offset;
     kernel_work kernel = {action_of(step->action, work->writing), step->stored_size, span->count,
                           work->writing ? memory : chunk, work->writing ? chunk : memory};
-    kernel_run(&kernel);
+    if (work->plan->streams && !work->writing)
+        kernel_stream(&kernel);
+    else
+        kernel_run(&kernel);
 }
 
 static void move_fields(const copier *work, const element_span *span)
@@ -98,6 +101,8 @@ int copier_visit(void *context, const element_span *span)
 
 int copier_finish(copier *work, int result)
 {
+    if (work->plan->streams)
+        kernel_end_streaming();
     return work->batch ? convert_finish(work, result) : result;
 }
 

@@ -7,9 +7,11 @@
 #include <stdlib.h>
 
 enum {
-    JOB_OVERHEAD = 32 << 10,   /* a request, as bytes copied in the same time */
-    WORTH_WAKING = 256 << 10,  /* less is done sooner than a worker wakes */
-    KEPT_BUFFER = 64 << 20,    /* a larger workspace is freed after use */
+    JOB_OVERHEAD = 32 << 10,  /* a request, as bytes copied in the same time */
+    WORTH_WAKING = 256 << 10, /* less is done sooner than a worker wakes */
+    SMALL_JOB = 16 << 10,     /* those in the background share one waking */
+    SMALL_JOBS_AT_ONCE = 8,
+    KEPT_BUFFER = 64 << 20, /* a larger workspace is freed after use */
     WINDOW_JOBS = 512,
     WINDOW_BYTES = 48 << 20,
     WINDOW_LIMIT = 1 << 30,
@@ -31,6 +33,7 @@ static struct crew_state {
     job_queue background;
     job_queue done;
     size_t awaited_bytes;
+    unsigned small_jobs;
     unsigned runners;
     bool caller_waits;
 } crew;
@@ -158,10 +161,12 @@ void crew_queue(crew_job *job)
 {
     unsigned workers = pool_threads() - 1;
     pthread_mutex_lock(&lock);
-    bool wanted = true;
+    bool wanted = false;
     if (job->awaited) {
         crew.awaited_bytes += job->bytes + JOB_OVERHEAD;
         wanted = crew.awaited.first && crew.awaited_bytes >= WORTH_WAKING;
+    } else {
+        wanted = job->bytes >= SMALL_JOB || ++crew.small_jobs % SMALL_JOBS_AT_ONCE == 0;
     }
     push(job->awaited ? &crew.awaited : &crew.background, job);
     /* Without a runner the job waits for the caller. */

@@ -266,7 +266,9 @@ static void launch(fetch_job *fetch)
             narrow_to_part(fetch);
         bool ranged = fetch->kind == FETCH_PART || fetch->kind == FETCH_CHUNKS;
         uint64_t decoded = fetch->kind == FETCH_PART ? 0 : fetch->count * array->chunk_bytes;
-        start(fetch, greater(decoded, ranged ? fetch->request.limit : 0));
+        uint64_t bytes = greater(decoded, ranged ? fetch->request.limit : 0);
+        /* A remote job holds only its reply, and more of them are needed to hide the wait. */
+        start(fetch, array->remote ? bytes / 2 : bytes);
     }
 }
 

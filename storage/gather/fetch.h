@@ -52,7 +52,7 @@ void fetch_ask_for_index(const gather_array *array, kv_request *request);
 MUST_CHECK int fetch_decode_index(const gather_array *array, const kv_request *request,
                                   shard_entry **index, error_report *error);
 
-/* Starts loading the chunks that a walk through the array will want next. */
-void read_ahead(const transfer_plan *plan);
+/* Starts loading the chunks that reads like this one will want next. */
+void read_ahead(const transfer_plan *plan, bool missed);
 
 #endif

@@ -1,12 +1,53 @@
-/* Storing the writes that wait in the cache: when asked to, and when room is needed. */
+/* Storing the writes that wait in the cache: early, when room is needed, and when asked to. */
 #include "storage/gather/store.h"
 
 #include <stdlib.h>
 
 enum {
+    SMALL_OBJECT = 16 << 10,
     EVICTED_SHARE = 8,   /* of the cache, so that a batch keeps threads and connections busy */
     REMOTE_FAILURES = 8, /* say that the server is gone, and each further request would be slow */
 };
+
+void store_early(cached_object *object)
+{
+    const gather_array *array = object->array;
+    size_t bytes = array->slot_count * array->chunk_bytes;
+    /* A small object is not worth a remote request of its own before the flush, or a move. */
+    bool waits = bytes < SMALL_OBJECT ? array->remote || array->is_provisional
+                                      : array->remote && array->is_provisional;
+    if (waits || object->complete_count < array->slot_count || object->rewritten || array->failure)
+        return;
+    crew_reap();
+    /* Each remote job holds its encoded bytes until the reply. */
+    while (array->remote &&
+           crew_window_is_full(&(crew_window){cache_job_count(), cache_job_count() * bytes / 2}))
+        crew_step();
+    object->stored_early = true;
+    store_dirty(NULL, object);
+}
+
+static size_t count_waiting(const gather_array *array)
+{
+    size_t count = 0;
+    for (const list_link *link = array->waiting.next; link != &array->waiting; link = link->next)
+        count++;
+    return count;
+}
+
+static cached_object *first_waiting(const gather_array *array)
+{
+    return CONTAINER_OF(array->waiting.next, cached_object, waiting_in_array);
+}
+
+void store_all_early(gather_array *array)
+{
+    for (size_t count = count_waiting(array); count > 0; count--) {
+        cached_object *object = first_waiting(array);
+        cache_review(object);
+        store_early(object);
+    }
+}
 
 static bool gives_up(const store_call *call, const gather_array *array)
 {
@@ -46,11 +87,8 @@ int store_make_room(uint64_t bytes, error_report *error)
 /* What fails goes back to the end of the list, and is not tried twice. */
 static void start_waiting(store_call *call, gather_array *array)
 {
-    size_t count = 0;
-    for (const list_link *link = array->waiting.next; link != &array->waiting; link = link->next)
-        count++;
-    for (; count > 0 && !gives_up(call, array); count--)
-        if (!store_dirty(call, CONTAINER_OF(array->waiting.next, cached_object, waiting_in_array)))
+    for (size_t count = count_waiting(array); count > 0 && !gives_up(call, array); count--)
+        if (!store_dirty(call, first_waiting(array)))
             return;
 }
 

@@ -73,7 +73,8 @@ MUST_CHECK int gather_resize(gather_array *array, const uint64_t *shape, error_r
 void gather_adopt_shape(gather_array *array, const uint64_t *shape);
 /* Waits for the array's background requests, so that its keys can be moved or deleted. */
 void gather_settle(gather_array *array);
-/* Says that the array will be relocated. Until then, a remote one's writes wait while they can. */
+/* Says that the array will be relocated. Until then, writes that would be dear to move wait while
+ * they can. */
 void gather_make_provisional(gather_array *array);
 /* Says that the stored chunks have moved. Waiting writes follow them. */
 MUST_CHECK int gather_relocate(gather_array *array, kv_store *store, const char *prefix,

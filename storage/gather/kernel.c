@@ -9,7 +9,9 @@
 #define SPECIALISED static inline __attribute__((always_inline))
 
 enum {
-    VECTOR_MINIMUM = 32
+    VECTOR_MINIMUM = 32,  /* items */
+    STREAM_MINIMUM = 512, /* bytes */
+    STREAM_TILE = 8 << 10,
 };
 
 SPECIALISED void swap_item(uint8_t *to, const uint8_t *from, size_t size)
@@ -112,6 +114,17 @@ void kernel_run_portable(const kernel_work *work)
         move_items(work, KERNEL_SWAP, 8);
 }
 
+/* For a destination with no index. */
+static void skip_items(kernel_work *work, size_t count)
+{
+    work->count -= count;
+    work->to.data += count * work->to.step;
+    if (work->from.index)
+        work->from.index += count;
+    else
+        work->from.data += count * work->from.step;
+}
+
 void kernel_run(const kernel_work *work)
 {
     size_t done = work->count < VECTOR_MINIMUM ? 0 : kernel_run_vector(work);
@@ -119,12 +132,39 @@ void kernel_run(const kernel_work *work)
         kernel_run_portable(work);
     } else if (done < work->count) {
         kernel_work rest = *work;
-        rest.count -= done;
-        rest.to.data += done * rest.to.step;
-        if (rest.from.index)
-            rest.from.index += done;
-        else
-            rest.from.data += done * rest.from.step;
+        skip_items(&rest, done);
         kernel_run_portable(&rest);
+    }
+}
+
+static size_t result_size(const kernel_work *work)
+{
+    if (work->action == KERNEL_WIDEN || work->action == KERNEL_NARROW)
+        return work->action == KERNEL_WIDEN ? sizeof(double) : sizeof(float);
+    return work->size;
+}
+
+/* An ordinary store first reads its line from memory, which doubles the traffic. */
+void kernel_stream(const kernel_work *work)
+{
+    size_t size = result_size(work);
+    if (!is_packed(&work->to, size) || work->count * size < STREAM_MINIMUM ||
+        size > STREAM_MINIMUM) {
+        kernel_run(work);
+        return;
+    }
+    if (work->action == KERNEL_COPY && is_packed(&work->from, size)) {
+        kernel_copy_around_cache(work->to.data, work->from.data, work->count * size);
+        return;
+    }
+    _Alignas(64) uint8_t tile[STREAM_TILE];
+    for (kernel_work rest = *work; rest.count > 0;) {
+        kernel_work part = rest;
+        part.to.data = tile;
+        if (part.count * size > sizeof tile)
+            part.count = sizeof tile / size;
+        kernel_run(&part);
+        kernel_copy_around_cache(rest.to.data, tile, part.count * size);
+        skip_items(&rest, part.count);
     }
 }

@@ -30,8 +30,16 @@ typedef struct kernel_work {
 
 /* With vector instructions where the processor has them and they help. */
 void kernel_run(const kernel_work *work);
+/* The same, for a destination that will not be in the processor's cache again before it is read.
+ * The thread must call kernel_end_streaming before another looks at the result. */
+void kernel_stream(const kernel_work *work);
+void kernel_end_streaming(void);
+
 void kernel_run_portable(const kernel_work *work);
 /* Does some leading items, perhaps none, and returns how many. */
 size_t kernel_run_vector(const kernel_work *work);
+
+/* As memcpy, around the cache where the processor can. */
+void kernel_copy_around_cache(uint8_t *to, const uint8_t *from, size_t size);
 
 #endif

@@ -1,18 +1,20 @@
 /* AVX2 kernels, for a packed destination. None reads past the last byte of the last item. */
 #include "storage/gather/kernel.h"
 
+#include <string.h>
+
 #if defined(__x86_64__)
 
 #include <float.h>
 #include <immintrin.h>
 #include <math.h>
-#include <string.h>
 
 #define AVX2 __attribute__((target("avx2")))
 
 enum {
     VECTOR = 32,
-    LANE = 16
+    LANE = 16,
+    LINE = 64
 };
 
 AVX2 static __m256i load(const uint8_t *from)
@@ -118,7 +120,35 @@ size_t kernel_run_vector(const kernel_work *work)
     return from == 2 * to ? copy_alternate(work) : 0;
 }
 
+void kernel_copy_around_cache(uint8_t *to, const uint8_t *from, size_t size)
+{
+    size_t at = -(uintptr_t)to % LINE;
+    at = at < size ? at : size;
+    memcpy(to, from, at);
+    for (; at + LINE <= size; at += LINE) {
+#pragma GCC unroll 4
+        for (size_t part = 0; part < LINE; part += LANE)
+            _mm_stream_si128((__m128i *)(to + at + part),
+                             _mm_loadu_si128((const __m128i *)(from + at + part)));
+    }
+    memcpy(to + at, from + at, size - at);
+}
+
+void kernel_end_streaming(void)
+{
+    _mm_sfence();
+}
+
 #else
+
+void kernel_copy_around_cache(uint8_t *to, const uint8_t *from, size_t size)
+{
+    memcpy(to, from, size);
+}
+
+void kernel_end_streaming(void)
+{
+}
 
 size_t kernel_run_vector(const kernel_work *work)
 {

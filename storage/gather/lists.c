@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    POINTS_PER_TASK = 1 << 15,
+    STRIPE_ITEMS = 1 << 15,
+    STRIPE_PADDING = 16,
     SMALL_GRID = 1 << 10
 };
 
@@ -38,7 +39,8 @@ typedef struct item_sort {
     size_t piece_capacity;
     uint64_t *bin_keys; /* NULL when every chunk of the grid has a bin */
     size_t bin_count;
-    size_t *next_place; /* of each bin */
+    size_t stripes;     /* consecutive items that one thread takes */
+    size_t *next_place; /* for each stripe, of each bin */
 } item_sort;
 
 static void make_grid(const transfer_plan *plan, chunk_grid *grid)
@@ -79,13 +81,23 @@ static inline uint64_t grid_locate(const chunk_grid *grid, uint64_t offset, uint
     return key;
 }
 
-static int locate_some_points(void *context, size_t index, error_report *error)
+static size_t stripe_start(const item_sort *sort, size_t stripe)
+{
+    return sort->count * stripe / sort->stripes;
+}
+
+static int each_stripe(item_sort *sort, pool_task task, error_report *error)
+{
+    return sort->stripes == 1 ? task(sort, 0, error)
+                              : pool_for_each(sort->stripes, task, sort, error);
+}
+
+static int locate_stripe(void *context, size_t stripe, error_report *error)
 {
     (void)error;
     const item_sort *sort = context;
     const uint64_t *points = sort->plan->transfer->file->points;
-    size_t end = lesser(sort->count, (index + 1) * POINTS_PER_TASK);
-    for (size_t i = index * POINTS_PER_TASK; i < end; i++)
+    for (size_t i = stripe_start(sort, stripe), end = stripe_start(sort, stripe + 1); i < end; i++)
         sort->keys[i] = grid_locate(&sort->grid, points[i], &sort->within[i]);
     return 0;
 }
@@ -99,9 +111,8 @@ static int locate_points(item_sort *sort, error_report *error)
     sort->within = pages_allocate(sort->count * sizeof *sort->within);
     if (!sort->keys || !sort->within)
         return error_no_memory(error);
-    if (sort->count <= POINTS_PER_TASK)
-        return locate_some_points(sort, 0, error);
-    return pool_for_each(divide_up(sort->count, POINTS_PER_TASK), locate_some_points, sort, error);
+    sort->stripes = lesser(sort->count / STRIPE_ITEMS + 1, pool_threads());
+    return each_stripe(sort, locate_stripe, error);
 }
 
 static int add_piece(item_sort *sort, uint64_t key, plan_piece piece, error_report *error)
@@ -173,7 +184,7 @@ static int choose_bins(item_sort *sort, error_report *error)
     return 0;
 }
 
-static uint64_t objects_along(const transfer_plan *plan, unsigned d)
+uint64_t lists_objects_along(const transfer_plan *plan, unsigned d)
 {
     return divide_up(plan->transfer->file->extent[d], plan->array->metadata->object_shape[d]);
 }
@@ -193,44 +204,79 @@ static plan_bucket make_bucket(const transfer_plan *plan, uint64_t key, size_t f
     bucket.slot = array_locate(array, position, position);
     bucket.object = 0;
     for (unsigned d = 0; d < array->rank; d++)
-        bucket.object = bucket.object * objects_along(plan, d) + position[d];
+        bucket.object = bucket.object * lists_objects_along(plan, d) + position[d];
     return bucket;
+}
+
+/* Stripes keep apart, so that no two threads count in one cache line. */
+static size_t *places_of(const item_sort *sort, size_t stripe)
+{
+    return sort->next_place + stripe * (sort->bin_count + STRIPE_PADDING);
+}
+
+static int count_stripe(void *context, size_t stripe, error_report *error)
+{
+    (void)error;
+    const item_sort *sort = context;
+    const uint64_t *keys = sort->keys;
+    size_t *counts = places_of(sort, stripe);
+    for (size_t i = stripe_start(sort, stripe), end = stripe_start(sort, stripe + 1); i < end; i++)
+        counts[keys[i]]++;
+    return 0;
 }
 
 static int make_buckets(item_sort *sort, error_report *error)
 {
     transfer_plan *plan = sort->plan;
-    sort->next_place = calloc(sort->bin_count, sizeof *sort->next_place);
+    if (sort->bin_count * sort->stripes > sort->count)
+        sort->stripes = 1;
+    sort->next_place = calloc(sort->stripes * (sort->bin_count + STRIPE_PADDING), sizeof(size_t));
     plan->lists.buckets = malloc(lesser(sort->bin_count, sort->count) * sizeof(plan_bucket));
     if (!sort->next_place || !plan->lists.buckets)
         return error_no_memory(error);
-    for (size_t i = 0; i < sort->count; i++)
-        sort->next_place[sort->keys[i]]++;
+    if (each_stripe(sort, count_stripe, error) < 0)
+        return -1;
     plan->task_count = 0;
-    for (size_t bin = 0, first = 0; bin < sort->bin_count; bin++) {
-        size_t count = sort->next_place[bin];
-        if (count > 0)
+    for (size_t bin = 0, end = 0; bin < sort->bin_count; bin++) {
+        size_t first = end;
+        for (size_t stripe = 0; stripe < sort->stripes; stripe++) {
+            size_t count = places_of(sort, stripe)[bin];
+            places_of(sort, stripe)[bin] = end;
+            end += count;
+        }
+        if (end > first)
             plan->lists.buckets[plan->task_count++] =
-                make_bucket(plan, sort->bin_keys ? sort->bin_keys[bin] : bin, first, count);
-        sort->next_place[bin] = first;
-        first += count;
+                make_bucket(plan, sort->bin_keys ? sort->bin_keys[bin] : bin, first, end - first);
     }
     return 0;
 }
 
-static int place_points(const item_sort *sort, error_report *error)
+static int place_stripe(void *context, size_t stripe, error_report *error)
+{
+    (void)error;
+    const item_sort *sort = context;
+    const uint64_t *keys = sort->keys;
+    const uint32_t *given = sort->within;
+    uint32_t *within = sort->plan->lists.within;
+    uint32_t *ordinals = sort->plan->lists.ordinals;
+    size_t *places = places_of(sort, stripe);
+    for (size_t i = stripe_start(sort, stripe), end = stripe_start(sort, stripe + 1); i < end;
+         i++) {
+        size_t place = places[keys[i]]++;
+        within[place] = given[i];
+        ordinals[place] = (uint32_t)i;
+    }
+    return 0;
+}
+
+static int place_points(item_sort *sort, error_report *error)
 {
     plan_lists *lists = &sort->plan->lists;
     lists->within = pages_allocate(2 * sort->count * sizeof *lists->within);
     if (!lists->within)
         return error_no_memory(error);
     lists->ordinals = lists->within + sort->count;
-    for (size_t i = 0; i < sort->count; i++) {
-        size_t place = sort->next_place[sort->keys[i]]++;
-        lists->within[place] = sort->within[i];
-        lists->ordinals[place] = (uint32_t)i;
-    }
-    return 0;
+    return each_stripe(sort, place_stripe, error);
 }
 
 static int place_pieces(const item_sort *sort, error_report *error)
@@ -263,7 +309,7 @@ int lists_split(transfer_plan *plan, error_report *error)
 {
     const selection *file = plan->transfer->file;
     bool points = file->form == SELECTION_POINTS;
-    item_sort sort = {.plan = plan};
+    item_sort sort = {.plan = plan, .stripes = 1};
     int result = -1;
     plan->may_repeat = points;
     make_grid(plan, &sort.grid);
@@ -286,57 +332,5 @@ done:
     free(sort.pieces);
     free(sort.bin_keys);
     free(sort.next_place);
-    return result;
-}
-
-bool lists_next_object(transfer_plan *plan, uint64_t *object_position)
-{
-    plan_lists *lists = &plan->lists;
-    lists->next = lists->object_end;
-    if (lists->next == plan->task_count)
-        return false;
-    uint64_t object = lists->buckets[lists->next].object;
-    while (lists->object_end < plan->task_count &&
-           lists->buckets[lists->object_end].object == object)
-        lists->object_end++;
-    for (unsigned d = plan->array->rank; d-- > 0;) {
-        uint64_t along = objects_along(plan, d);
-        object_position[d] = object % along;
-        object /= along;
-    }
-    return true;
-}
-
-bool lists_next_task(transfer_plan *plan, chunk_task *task)
-{
-    plan_lists *lists = &plan->lists;
-    if (lists->next == lists->object_end)
-        return false;
-    task->id = lists->next++;
-    task->slot = lists->buckets[task->id].slot;
-    task->element_count = lists->buckets[task->id].element_count;
-    return true;
-}
-
-int lists_walk(const transfer_plan *plan, const chunk_task *task, span_visitor visit, void *context)
-{
-    const plan_lists *lists = &plan->lists;
-    const plan_bucket *bucket = &lists->buckets[task->id];
-    uint64_t parts = greater(task->parts, 1);
-    size_t first = bucket->first + bucket->count * task->part / parts;
-    size_t end = bucket->first + bucket->count * (task->part + 1) / parts;
-    span_side memory = {plan->memory_base, lists->memory_step, NULL};
-    if (lists->within) {
-        memory.index = lists->ordinals + first;
-        element_span span = {end - first, {0, 1, lists->within + first}, memory, true};
-        return first < end ? visit(context, &span) : 0;
-    }
-    int result = 0;
-    for (size_t i = first; i < end && result == 0; i++) {
-        const plan_piece *piece = &lists->pieces[i];
-        element_span span = {
-            piece->length, {piece->within, 1, NULL}, side_skip(memory, piece->ordinal), false};
-        result = visit(context, &span);
-    }
     return result;
 }

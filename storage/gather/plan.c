@@ -1,8 +1,10 @@
 #include "storage/gather/plan.h"
 
-#include "storage/gather/pages.h"
-
 #include <stdlib.h>
+
+enum {
+    STREAMED_BUFFER = 16 << 20
+};
 
 static bool is_product(const transfer_plan *plan)
 {
@@ -22,6 +24,7 @@ static void describe_map(transfer_plan *plan)
     plan->whole_values =
         map->step_count == 0 || named == plan->array->element_size || plan->array->variable;
     plan->same_bytes = in_place && plan->whole_values;
+    plan->streams = plan->transfer->file->element_count * map->memory_size >= STREAMED_BUFFER;
 }
 
 static int check_transfer(const gather_transfer *transfer, error_report *error)

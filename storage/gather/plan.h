@@ -75,6 +75,7 @@ typedef struct transfer_plan {
     uint64_t task_count;
     bool may_repeat;
     bool same_bytes;   /* the map changes nothing */
+    bool streams;      /* the buffer is too large to stay in the processor's cache */
     bool whole_values; /* a write sets every byte of a stored element */
 
     /* Where no steps reach the memory selection's elements, the splitters count them in order,
@@ -112,6 +113,8 @@ int product_walk(const transfer_plan *plan, const chunk_task *task, span_visitor
                  void *context);
 
 MUST_CHECK int lists_split(transfer_plan *plan, error_report *error);
+/* How many objects the selection's extent spans on an axis. */
+uint64_t lists_objects_along(const transfer_plan *plan, unsigned d);
 bool lists_next_object(transfer_plan *plan, uint64_t *object_position);
 bool lists_next_task(transfer_plan *plan, chunk_task *task);
 int lists_walk(const transfer_plan *plan, const chunk_task *task, span_visitor visit,

@@ -80,7 +80,7 @@ static void read_planned(read_call *call, transfer_plan *plan)
         cache_release(object);
     }
     if (!call->failed)
-        read_ahead(plan);
+        read_ahead(plan, call->window.jobs > 0);
 }
 
 static int read_batch(gather_transfer *transfers, size_t count, transfer_plan *plans,

@@ -1,10 +1,15 @@
 /* Makes an object's new bytes from its current ones and a job's changes. Runs on any thread. */
+#include "common/pool.h"
 #include "storage/gather/copy.h"
 #include "storage/gather/mask.h"
 #include "storage/gather/store.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    WORTH_SHARING = 1 << 20
+};
 
 typedef struct rewrite {
     const store_job *store;
@@ -43,7 +48,8 @@ static int decode(rewrite *work, byte_view current)
         return -1;
     if (!current.data)
         array_fill(work->array, work->elements, work->array->chunk_elements);
-    else if (chain_decode(work->array->metadata->chain, current, work->elements,
+    else if (current.data != work->elements &&
+             chain_decode(work->array->metadata->chain, current, work->elements,
                           &work->space->decoding, work->error) < 0)
         return blame(work);
     return 0;
@@ -115,61 +121,66 @@ static int trim_chunk(rewrite *work, size_t slot, byte_view current, byte_view *
     return encode(work, work->elements, result);
 }
 
-/* Replaces the views of the chunks that change. Their bytes gather in the workspace, and since that
- * may move, `places` holds their offsets there until the end. */
-static int change_chunks(rewrite *work, byte_view *chunks, size_t *places)
+typedef struct shard_rewrite {
+    const store_job *store;
+    byte_view *chunks;  /* by slot */
+    byte_buffer *owned; /* for each change, where its new bytes had to be kept */
+} shard_rewrite;
+
+static int change_slot(void *context, size_t index, error_report *error)
 {
-    const store_job *store = work->store;
-    byte_buffer *gathered = &work->space->stored;
-    const chunk_task *task = store->tasks;
-    gathered->size = 0;
-    for (size_t slot = 0; slot < work->array->slot_count; slot++) {
-        byte_view result = chunks[slot];
-        const uint8_t *lasting = result.data;
-        places[slot] = SIZE_MAX;
-        if (store->shape && trim_chunk(work, slot, chunks[slot], &result) < 0)
-            return -1;
-        if (task < store->tasks + store->count && task->slot == slot) {
-            if (change_chunk(work, task, chunks[slot], &result) < 0)
-                return -1;
-            if (task->chunk && result.data == task->chunk->data)
-                lasting = result.data;
-            task++;
-        }
-        chunks[slot] = result;
-        if (!result.data || result.data == lasting)
-            continue;
-        places[slot] = gathered->size;
-        if (buffer_append(gathered, result.data, result.size, work->error) < 0)
-            return -1;
+    const shard_rewrite *shard = context;
+    const store_job *store = shard->store;
+    const chunk_task *task = store->shape ? NULL : &store->tasks[index];
+    byte_view *chunk = &shard->chunks[task ? task->slot : index];
+    rewrite work = {store, store->object->array, workspace_take(), error, NULL};
+    if (!work.space)
+        return error_no_memory(error);
+    const uint8_t *lasting = task && task->chunk ? task->chunk->data : chunk->data;
+    int result =
+        task ? change_chunk(&work, task, *chunk, chunk) : trim_chunk(&work, index, *chunk, chunk);
+    if (result == 0 && chunk->data && chunk->data != lasting) {
+        result = buffer_append(&shard->owned[index], chunk->data, chunk->size, error);
+        chunk->data = shard->owned[index].data;
     }
-    for (size_t slot = 0; slot < work->array->slot_count; slot++)
-        if (places[slot] != SIZE_MAX)
-            chunks[slot].data = gathered->data + places[slot];
+    workspace_give_back(work.space);
+    return result;
+}
+
+static int change_slots(shard_rewrite *shard, size_t count, error_report *error)
+{
+    if (count * shard->store->object->array->chunk_bytes >= WORTH_SHARING)
+        return pool_for_each(count, change_slot, shard, error);
+    for (size_t i = 0; i < count; i++)
+        if (change_slot(shard, i, error) < 0)
+            return -1;
     return 0;
 }
 
-static kv_verdict rewrite_shard(rewrite *work, const byte_view *current, byte_buffer *built)
+static kv_verdict rewrite_shard(const rewrite *work, const byte_view *current, byte_buffer *built)
 {
     const shard_layout *layout = work->array->metadata->shard;
-    size_t count = work->array->slot_count;
-    byte_view *chunks = calloc(count, sizeof *chunks);
-    size_t *places = calloc(count, sizeof *places);
+    size_t slots = work->array->slot_count;
+    size_t changes = work->store->shape ? slots : work->store->count;
+    shard_rewrite shard = {work->store, calloc(slots, sizeof(byte_view)),
+                           calloc(changes, sizeof(byte_buffer))};
     kv_verdict verdict = KV_CHANGE_FAILED;
-    if (!chunks || !places) {
+    if (!shard.chunks || !shard.owned) {
         error_format(work->error, ERROR_NO_MEMORY, "out of memory");
-    } else if (current && shard_split(layout, *current, chunks, work->error) < 0) {
+    } else if (current && shard_split(layout, *current, shard.chunks, work->error) < 0) {
         blame(work);
-    } else if (change_chunks(work, chunks, places) == 0) {
+    } else if (change_slots(&shard, changes, work->error) == 0) {
         verdict = KV_CHANGE_DELETE;
-        for (size_t slot = 0; slot < count; slot++)
-            if (chunks[slot].data)
+        for (size_t slot = 0; slot < slots; slot++)
+            if (shard.chunks[slot].data)
                 verdict = KV_CHANGE_REPLACE;
     }
-    if (verdict == KV_CHANGE_REPLACE && shard_join(layout, chunks, built, work->error) < 0)
+    if (verdict == KV_CHANGE_REPLACE && shard_join(layout, shard.chunks, built, work->error) < 0)
         verdict = KV_CHANGE_FAILED;
-    free(chunks);
-    free(places);
+    for (size_t i = 0; shard.owned && i < changes; i++)
+        buffer_free(&shard.owned[i]);
+    free(shard.chunks);
+    free(shard.owned);
     return verdict;
 }
 
@@ -186,8 +197,11 @@ kv_verdict rewrite_object(const store_job *store, const byte_view *current, byte
         return verdict;
     }
 
-    /* Bytes that outlive the workspace are best put together where they will stay. */
-    if (array->raw && store->request.operation == KV_UPDATE) {
+    /* An uncompressed chunk is put together where it will stay. */
+    bool in_place = array->raw && current && current->size == array->chunk_bytes;
+    if (in_place) {
+        work.elements = (uint8_t *)current->data;
+    } else if (array->raw && store->request.operation == KV_UPDATE) {
         if (buffer_reserve(built, array->chunk_bytes, error) < 0)
             return KV_CHANGE_FAILED;
         work.elements = built->data;
@@ -198,5 +212,7 @@ kv_verdict rewrite_object(const store_job *store, const byte_view *current, byte
     if ((store->shape ? trim_chunk(&work, 0, stored, result)
                       : change_chunk(&work, store->tasks, stored, result)) < 0)
         return KV_CHANGE_FAILED;
-    return result->data ? KV_CHANGE_REPLACE : KV_CHANGE_DELETE;
+    if (!result->data)
+        return KV_CHANGE_DELETE;
+    return in_place && result->data == current->data ? KV_CHANGE_EDITED : KV_CHANGE_REPLACE;
 }

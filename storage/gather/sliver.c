@@ -8,7 +8,7 @@
 
 enum {
     WINDOW_BYTES = 256 << 10,
-    CALL_BYTES = 4 << 10, /* a system call costs as much as copying these */
+    CALL_BYTES = 8 << 10, /* a system call costs as much as copying these */
     DIRECT_ROW = 512,
     PENDING_SPANS = 256,
     PENDING_ROWS = 512,
@@ -144,45 +144,66 @@ static int add_ascending(sliver *work, const element_span *span)
     return span->chunk.index ? add_listed(work, span) : add_even(work, span);
 }
 
-/* Orders points by where they lie, near enough: into bins that mostly fit a system call's worth. */
-static int add_scattered(sliver *work, const element_span *span)
+/* Puts points in bins of 2^shift elements, and gives where each bin ends. */
+static uint32_t *sort_points(const sliver *work, element_span *span, unsigned shift, size_t bins)
 {
     size_t count = span->count;
     byte_buffer *sorted = &work->space->sorted;
-    uint64_t last = work->copy.plan->array->chunk_elements - 1;
-    unsigned shift = 0;
-    while ((last >> shift) > 2 * count || (UINT64_C(4) << shift) <= work->gap)
-        shift++;
-    size_t bins = (last >> shift) + 2;
-    if (workspace_reserve(sorted, (2 * count + bins) * sizeof(uint32_t), work->copy.error) < 0)
-        return -1;
+    if (workspace_reserve(sorted, (2 * count + bins + 1) * sizeof(uint32_t), work->copy.error) < 0)
+        return NULL;
+    const uint32_t *given = span->chunk.index;
+    const uint32_t *given_ordinals = span->memory.index;
     uint32_t *within = (uint32_t *)sorted->data;
     uint32_t *ordinals = within + count;
-    uint32_t *places = memset(ordinals + count, 0, bins * sizeof *places);
+    uint32_t *places = memset(ordinals + count, 0, (bins + 1) * sizeof *places);
     for (size_t i = 0; i < count; i++)
-        places[((uint64_t)span->chunk.index[i] >> shift) + 1]++;
+        places[((uint64_t)given[i] >> shift) + 1]++;
     for (size_t bin = 1; bin < bins; bin++)
         places[bin] += places[bin - 1];
     for (size_t i = 0; i < count; i++) {
-        uint32_t place = places[(uint64_t)span->chunk.index[i] >> shift]++;
-        within[place] = span->chunk.index[i];
-        ordinals[place] = span->memory.index[i];
+        uint32_t place = places[(uint64_t)given[i] >> shift]++;
+        within[place] = given[i];
+        ordinals[place] = given_ordinals[i];
     }
-    element_span ordered = *span;
-    ordered.chunk.index = within;
-    ordered.memory.index = ordinals;
-    return add_listed(work, &ordered);
+    span->chunk.index = within;
+    span->memory.index = ordinals;
+    return places;
+}
+
+/* Where points are thick a window is read whole, and their order in it is no matter. Otherwise the
+ * bins are small enough to tell which points are near each other. */
+static int add_scattered(sliver *work, element_span span)
+{
+    uint64_t elements = work->copy.plan->array->chunk_elements;
+    bool thick = span.count * work->gap >= 2 * elements;
+    unsigned shift = 0;
+    while (thick ? (UINT64_C(2) << shift) <= work->window
+                 : (elements >> shift) > 2 * span.count || (UINT64_C(4) << shift) <= work->gap)
+        shift++;
+    size_t bins = ((elements - 1) >> shift) + 1;
+    const uint32_t *ends = sort_points(work, &span, shift, bins);
+    if (!ends)
+        return -1;
+    if (!thick)
+        return add_listed(work, &span);
+    for (size_t bin = 0, first = 0; bin < bins; first = ends[bin++]) {
+        element_span part = span_part(&span, first, ends[bin] - first);
+        if (part.count > 0 &&
+            add_span(work, &part, bin << shift, lesser(elements, (bin + 1) << shift)) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static int visit(void *context, const element_span *span)
 {
     sliver *work = context;
     if (span->scattered)
-        return add_scattered(work, span);
+        return add_scattered(work, *span);
     /* A row that follows a short gap is cheaper by way of the window. */
     uint64_t bytes = span->count * work->size;
     bool follows = work->rows_end == span->chunk.at;
-    if (work->copy.plan->same_bytes && bytes >= (follows ? DIRECT_ROW : 2 * CALL_BYTES) &&
+    if (work->copy.plan->same_bytes && bytes >= (follows ? DIRECT_ROW : CALL_BYTES) &&
         !span->chunk.index && !span->memory.index && span->chunk.step == 1 &&
         span->memory.step == 1)
         return add_row(work, span);

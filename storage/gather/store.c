@@ -118,19 +118,42 @@ static void replied(kv_request *request)
     crew_done(&store->job);
 }
 
+/* A local update reads the object into memory that is already mapped. */
+static void run_update(store_job *store)
+{
+    const gather_array *array = store->object->array;
+    kv_request *request = &store->request;
+    workspace *space = array->remote ? NULL : workspace_take();
+    size_t expected = array->raw && !array->metadata->shard ? array->chunk_bytes : 0;
+    if (!space || workspace_reserve(&space->stored, expected, &request->error) < 0) {
+        kv_start(array->store, request);
+    } else {
+        request->body = space->stored;
+        request->status = kv_run(array->store, request);
+        space->stored = request->body;
+        request->body = (byte_buffer){0};
+        replied(request);
+    }
+    workspace_give_back(space);
+}
+
+static void run_put(store_job *store)
+{
+    kv_request *request = &store->request;
+    workspace *space = workspace_take();
+    if (prepare_put(store, space, &request->error) == 0) {
+        kv_start(store->object->array->store, request);
+    } else {
+        request->status = KV_FAILED;
+        replied(request);
+    }
+    workspace_give_back(space);
+}
+
 static void run(crew_job *job)
 {
     store_job *store = CONTAINER_OF(job, store_job, job);
-    kv_request *request = &store->request;
-    bool putting = request->operation == KV_PUT;
-    workspace *space = putting ? workspace_take() : NULL;
-    if (putting && prepare_put(store, space, &request->error) < 0) {
-        request->status = KV_FAILED;
-        replied(request);
-    } else {
-        kv_start(store->object->array->store, request);
-    }
-    workspace_give_back(space);
+    (store->request.operation == KV_PUT ? run_put : run_update)(store);
 }
 
 static void remember_failure(gather_array *array, const error_report *error)

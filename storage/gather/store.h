@@ -30,7 +30,8 @@ typedef struct store_job {
     chunk_task tasks[]; /* by ascending slot */
 } store_job;
 
-/* For an object with no job in flight. NULL, with the call's failure recorded, when out of memory. */
+/* For an object with no job in flight. NULL, with the call's failure recorded, when out of memory.
+ */
 store_job *store_new(store_call *call, cached_object *object, size_t task_count);
 /* Waits until the call's window has room for another. */
 void store_start(store_job *store);
@@ -40,6 +41,11 @@ void store_fail(store_call *call, const error_report *error);
 
 /* Starts storing the dirty chunks of an object that is waiting. False when out of memory. */
 bool store_dirty(store_call *call, cached_object *object);
+/* Starts storing a waiting object in the background, if all of it has been written and that is
+ * wise. */
+void store_early(cached_object *object);
+/* The same for each object of the array that waits. */
+void store_all_early(gather_array *array);
 /* Stores what has waited longest, until the cache has room or holds nothing that can go. */
 MUST_CHECK int store_make_room(uint64_t bytes, error_report *error);
 
@@ -48,8 +54,9 @@ MUST_CHECK int store_make_room(uint64_t bytes, error_report *error);
 MUST_CHECK int store_claim(cached_object *object, size_t slot, bool loaded, cached_chunk **chunk,
                            error_report *error);
 
-/* The object's new bytes, for rewrite.c. They lie in `built`, the workspace or the tasks' sources.
- * `current` is NULL when the object is absent, and may be when the job has every byte. */
+/* The object's new bytes, for rewrite.c. They lie in `built`, `current`, the workspace or the
+ * tasks' sources. `current` is NULL when the object is absent, and may be when the job has every
+ * byte. */
 kv_verdict rewrite_object(const store_job *store, const byte_view *current, byte_buffer *built,
                           workspace *space, byte_view *result, error_report *error);
 /* The task sets every byte of its chunk. */

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 
 enum {
-    EARLY_OBJECT = 16 << 10,   /* a smaller one waits for the flush, as it may well change again */
     DIRECT_OBJECT = 256 << 10, /* uncompressed and local: a copy would cost as much as the put */
 };
 
@@ -26,7 +25,6 @@ static bool needs_current_values(const transfer_plan *plan)
 
 static void wait_for_jobs(cached_object *object)
 {
-    object->rewritten |= object->storing;
     while (object->jobs > 0)
         crew_step();
 }
@@ -65,16 +63,6 @@ static int write_to_cache(const transfer_plan *plan, cached_object *object, cons
     return result;
 }
 
-static void store_early(cached_object *object)
-{
-    const gather_array *array = object->array;
-    if (object->complete_count < array->slot_count || object->rewritten || array->failure || array->is_provisional ||
-        array->slot_count * array->chunk_bytes < EARLY_OBJECT)
-        return;
-    crew_reap();
-    store_dirty(NULL, object);
-}
-
 static bool goes_past_cache(const transfer_plan *plan, const cached_object *object,
                             const chunk_task *tasks, size_t count)
 {
@@ -83,7 +71,8 @@ static bool goes_past_cache(const transfer_plan *plan, const cached_object *obje
         return false;
     if (!cache_suits(array, plan->task_count))
         return true;
-    if (count < array->slot_count || !plan->whole_values || array->is_provisional)
+    if (count < array->slot_count || !plan->whole_values ||
+        (array->is_provisional && array->remote))
         return false;
     for (size_t i = 0; i < count; i++)
         if (!plan_is_whole(plan, &tasks[i]))
@@ -138,6 +127,7 @@ static int write_object(write_call *call, transfer_plan *plan, cached_object *ob
         return 0;
     if (draw_tasks(call, plan, &tasks, &count, error) < 0)
         return -1;
+    object->rewritten |= object->stored_early;
     wait_for_jobs(object);
     if (route == ROUTE_STORE && goes_past_cache(plan, object, tasks, count)) {
         write_past_cache(call, plan, object, tasks, count);
@@ -147,7 +137,7 @@ static int write_object(write_call *call, transfer_plan *plan, cached_object *ob
         if (write_to_cache(plan, object, &tasks[i], error) < 0)
             return -1;
     if (route == ROUTE_STORE)
-store_early(object);
+        store_early(object);
     return 0;
 }
 

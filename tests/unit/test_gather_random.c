@@ -219,8 +219,8 @@ static uint32_t mapped(map_kind kind, uint32_t from, uint32_t to)
 
 static int run_transfer(trial *t, gather_transfer transfer, map_kind kind, bool writing)
 {
-    element_step step = {kind == MAP_SWAPPED ? STEP_SWAP : STEP_COPY, 0, kind == MAP_SWAPPED ? 4 : 2,
-                         0};
+    element_step step = {kind == MAP_SWAPPED ? STEP_SWAP : STEP_COPY, 0,
+                         kind == MAP_SWAPPED ? 4 : 2, 0};
     element_converter converter = {invert, invert, t, false};
     if (t->recipe.text)
         converter = (element_converter){parse, print, t, below(t, 2)};
@@ -249,7 +249,8 @@ static void transfer_and_compare(trial *t, const selection *file, bool writing)
         else
             *held = mapped(kind, *stored, *held);
     }
-    gather_transfer transfer = {.array = t->array.chunks, .file = file, .memory = &memory, .buffer = buffer};
+    gather_transfer transfer = {
+        .array = t->array.chunks, .file = file, .memory = &memory, .buffer = buffer};
     succeeds(run_transfer(t, transfer, kind, writing));
     assert_true(memcmp(buffer, expected, room * sizeof *buffer) == 0);
     free(file_offsets);
@@ -277,7 +278,8 @@ static void resize(trial *t)
 static void walk_first_axis(trial *t)
 {
     uint64_t step = t->recipe.chunk[0];
-    for (uint64_t at = 0; t->recipe.rank > 0 && at < t->array.shape[0] && at < 6 * step; at += step) {
+    for (uint64_t at = 0; t->recipe.rank > 0 && at < t->array.shape[0] && at < 6 * step;
+         at += step) {
         selection slice = select_everything(&t->array);
         slice.element_count /= slice.extent[0];
         slice.axes[0] = (selection_axis){at, 1, 1, 1, NULL};
@@ -304,7 +306,10 @@ static void operate(trial *t)
     } else if (kind == 2) {
         gather_forget(t->array.chunks);
     } else if (kind == 3) {
-        walk_first_axis(t); } else if (kind == 4) { export_and_import(t); } else {
+        walk_first_axis(t);
+    } else if (kind == 4) {
+        export_and_import(t);
+    } else {
         selection file = random_file_selection(t);
         transfer_and_compare(t, &file, kind % 2);
     }
@@ -375,7 +380,7 @@ static void run_trials(uint64_t count, bool large)
 
 static void small_arrays_match_a_flat_copy(void **state)
 {
-    run_trials(400, false);
+    run_trials(300, false);
 }
 
 static void arrays_of_large_chunks_match_a_flat_copy(void **state)

@@ -21,7 +21,8 @@ static uint8_t *random_bytes(size_t size)
 
 static void move_slowly(const kernel_work *work, size_t i, uint8_t *destination)
 {
-    const uint8_t *from = work->from.data + (work->from.index ? work->from.index[i] : i) * work->from.step;
+    const uint8_t *from =
+        work->from.data + (work->from.index ? work->from.index[i] : i) * work->from.step;
     uint8_t *to = destination + (work->to.index ? work->to.index[i] : i) * work->to.step;
     float narrow;
     double wide;
@@ -42,15 +43,18 @@ static void move_slowly(const kernel_work *work, size_t i, uint8_t *destination)
 static void check_kernel(kernel_action action, size_t from_size, size_t to_size, size_t count,
                          size_t from_step, size_t to_step, unsigned listed)
 {
-    uint32_t index[200];
+    uint32_t index[1100];
     for (size_t i = 0; i < count; i++)
         index[i] = (uint32_t)(count - 1 - i);
     size_t to_bytes = ((count - 1) * to_step + 1) * to_size + 1;
     uint8_t *from = random_bytes(((count - 1) * from_step + 1) * from_size + 1);
-    uint8_t *results[] = {random_bytes(to_bytes), test_malloc(to_bytes), test_malloc(to_bytes)};
-    memcpy(results[1], results[0], to_bytes);
-    memcpy(results[2], results[0], to_bytes);
-    kernel_work work = {action, from_size, count,
+    uint8_t *results[] = {random_bytes(to_bytes), test_malloc(to_bytes), test_malloc(to_bytes),
+                          test_malloc(to_bytes)};
+    for (size_t i = 1; i < COUNT_OF(results); i++)
+        memcpy(results[i], results[0], to_bytes);
+    kernel_work work = {action,
+                        from_size,
+                        count,
                         {from + 1, from_step * from_size, listed & 1 ? index : NULL},
                         {results[1] + 1, to_step * to_size, listed & 2 ? index : NULL}};
     for (size_t i = 0; i < count; i++)
@@ -60,6 +64,10 @@ static void check_kernel(kernel_action action, size_t from_size, size_t to_size,
     kernel_run(&work);
     assert_memory_equal(results[1], results[0], to_bytes);
     assert_memory_equal(results[2], results[1], to_bytes);
+    work.to.data = results[3] + 1;
+    kernel_stream(&work);
+    kernel_end_streaming();
+    assert_memory_equal(results[3], results[1], to_bytes);
     for (size_t i = 0; i < COUNT_OF(results); i++)
         test_free(results[i]);
     test_free(from);
@@ -67,7 +75,7 @@ static void check_kernel(kernel_action action, size_t from_size, size_t to_size,
 
 static void check_layouts(kernel_action action, size_t from_size, size_t to_size)
 {
-    static const size_t counts[] = {1, 7, 31, 32, 33, 64, 65, 127, 200};
+    static const size_t counts[] = {1, 7, 31, 32, 33, 64, 65, 127, 1100};
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         for (size_t from_step = 0; from_step <= 4; from_step++)
             for (size_t to_step = 1; to_step <= 2; to_step++)
@@ -101,7 +109,10 @@ static void a_double_just_past_the_largest_float_becomes_infinite(void **state)
     float narrow[99];
     for (size_t i = 0; i < COUNT_OF(wide); i++)
         wide[i] = edges[i % 3];
-    kernel_run(&(kernel_work){KERNEL_NARROW, 0, COUNT_OF(wide), {(uint8_t *)wide, sizeof *wide, NULL},
+    kernel_run(&(kernel_work){KERNEL_NARROW,
+                              0,
+                              COUNT_OF(wide),
+                              {(uint8_t *)wide, sizeof *wide, NULL},
                               {(uint8_t *)narrow, sizeof *narrow, NULL}});
     for (size_t i = 0; i < COUNT_OF(wide); i++)
         assert_true(narrow[i] == expected[i % 3]);

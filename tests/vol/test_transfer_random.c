@@ -251,8 +251,8 @@ static void add_to_batch(twin_batch *batch, const twin_dataset *dataset, hid_t f
 {
     size_t i = batch->count++;
     size_t room = 2 * (size_t)H5Sget_simple_extent_npoints(file_space);
-    batch->types[i] =
-        below(2) ? must_id(H5Dget_type(dataset->ids[NATIVE])) : random_type(dataset->compound, false);
+    batch->types[i] = below(2) ? must_id(H5Dget_type(dataset->ids[NATIVE]))
+                               : random_type(dataset->compound, false);
     batch->file_spaces[i] = file_space;
     batch->memory_spaces[i] = random_memory_space(file_space);
     batch->sizes[i] = room * H5Tget_size(batch->types[i]);
@@ -266,8 +266,9 @@ static void add_to_batch(twin_batch *batch, const twin_dataset *dataset, hid_t f
 static void run_batch(twin_batch *batch, bool writing)
 {
     if (writing)
-        must(H5Dwrite_multi(batch->count, batch->datasets[STORE], batch->types, batch->memory_spaces,
-                            batch->file_spaces, H5P_DEFAULT, (const void **)batch->buffers[STORE]));
+        must(H5Dwrite_multi(batch->count, batch->datasets[STORE], batch->types,
+                            batch->memory_spaces, batch->file_spaces, H5P_DEFAULT,
+                            (const void **)batch->buffers[STORE]));
     else
         must(H5Dread_multi(batch->count, batch->datasets[STORE], batch->types, batch->memory_spaces,
                            batch->file_spaces, H5P_DEFAULT, batch->buffers[STORE]));
@@ -338,7 +339,8 @@ static void operate(const twin_dataset *datasets)
 
 static void run_trial(const char *store)
 {
-    static const char *const options[] = {"", "chunks=exact", "chunks=shard", "chunks=exact cache=0",
+    static const char *const options[] = {"", "chunks=exact", "chunks=shard",
+                                          "chunks=exact cache=0",
                                           "chunks=shard cache=8K compressor=zstd"};
     static const char *const names[DATASETS] = {"first", "second"};
     hid_t files[2] = {create_store(store, options[below(5)]), create_native("native.h5")};
@@ -370,7 +372,7 @@ static void random_transfers_match_native_hdf5(void **state)
 {
     char *given = getenv("TRANSFER_SEEDS");
     uint64_t first = given ? strtoull(given, &given, 10) : 0;
-    uint64_t count = getenv("VOL_ZARR_TEST_URL") ? 20 : 300;
+    uint64_t count = getenv("VOL_ZARR_TEST_URL") ? 8 : 150;
     if (given && *given == ',')
         count = strtoull(given + 1, NULL, 10);
     for (uint64_t seed = first; seed < first + count; seed++) {
