@@ -9,7 +9,7 @@ dependencies:
   - bzip2
   - expat
   - isa-l
-  - libcurl
+  - libcurl>=8.19
   - libdeflate
   - liblzma-devel
   - lz4-c

@@ -9,7 +9,7 @@ dependencies:
   - bzip2
   - expat
   - isa-l
-  - libcurl
+  - libcurl>=8.19
   - libdeflate
   - liblzma-devel
   - lz4-c
@@ -20,6 +20,7 @@ dependencies:
   - minio-server
   - python=3.13
   - h5py=*=mpi_mpich*
+  - cloudpickle
   - mpi4py
   - pytest
   - s3fs

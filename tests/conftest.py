@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).resolve().parent
-sys.path.append(str(HERE / "support"))
+sys.path += [str(HERE / "support"), str(HERE / "interop")]
 
 # HDF5 reads these once, when a test module first imports it.
 os.environ["HDF5_VOL_CONNECTOR"] = "zarr"

@@ -29,7 +29,7 @@ requirements:
     - bzip2
     - expat
     - isa-l
-    - libcurl
+    - libcurl >=8.19
     - libdeflate
     - liblzma-devel
     - lz4-c
