@@ -195,7 +195,7 @@ int model_file_create(const char *name, bool truncate, const model_options *opti
         *file = NULL;
         if (error->kind == ERROR_EXISTS && !truncate)
             error->system_code = EEXIST;
-        return end_team(options->team, error_wrap(error, "cannot create %s", name));
+        return end_team(options->team, location_explain("create", name, error));
     }
     register_file(*file, &where);
     free(where.target);
@@ -252,7 +252,7 @@ int model_file_open(const char *name, bool writable, const model_options *option
         return 0;
     file_free(*file);
     *file = NULL;
-    return end_team(options->team, error_wrap(error, "cannot open %s", name));
+    return end_team(options->team, location_explain("open", name, error));
 }
 
 model_file *model_file_retain(model_file *file)
@@ -285,7 +285,7 @@ static int delete_store(const char *name, const model_options *options, error_re
     file_free(file);
     free(after.target);
     free(where.target);
-    return result ? error_wrap(error, "cannot delete %s", name) : 0;
+    return result ? location_explain("delete", name, error) : 0;
 }
 
 int model_file_delete(const char *name, const model_options *options, error_report *error)
