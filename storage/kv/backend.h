@@ -35,7 +35,7 @@ struct kv_store {
     bool can_list;
 };
 
-MUST_CHECK int posix_open(const char *path, kv_store **store, error_report *error);
+MUST_CHECK int disk_open(const char *path, kv_store **store, error_report *error);
 MUST_CHECK int remote_open(const char *url, const kv_settings *settings, kv_store **store,
                            error_report *error);
 void remote_shutdown(void);

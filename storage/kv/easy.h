@@ -4,6 +4,10 @@
 
 #include "storage/kv/aws/credentials.h"
 
+/* These macros check each option's type, and make a short function look endless to a linter. */
+#ifdef __clang_analyzer__
+#define CURL_DISABLE_TYPECHECK
+#endif
 #include <curl/curl.h>
 
 enum {

@@ -11,7 +11,7 @@ int kv_open(const char *location, const kv_settings *settings, kv_store **store,
         return -1;
     if (location_is_url(location))
         return remote_open(location, settings, store, error);
-    if (posix_open(location, store, error) < 0)
+    if (disk_open(location, store, error) < 0)
         return -1;
     (*store)->settings = *settings;
     return 0;

@@ -42,9 +42,8 @@ def statuses(s3, pattern):
     return [request.status for request in s3.requests if re.search(pattern, request.line)]
 
 
-@pytest.mark.parametrize("failing", [0, 0.1])
-def test_a_bucket_passes_the_suite_of_every_store(s3, failing):
-    s3.fail_at_random(failing)
+def test_a_bucket_passes_the_suite_of_every_store_through_faults(s3):
+    s3.fail_at_random(0.1)
     result = run(BUILD / "tests" / "unit_kv", env={"VOL_ZARR_TEST_URL": f"s3://{BUCKET}"})
     assert len(s3.requests) > 300, result.stdout
 

@@ -10,7 +10,7 @@ enum {
     DIRECTORY_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC
 };
 
-int posix_sync(const posix_store *store, int file, error_report *error)
+int disk_sync(const disk_store *store, int file, error_report *error)
 {
     if (store->base.settings.sync && fsync(file) < 0)
         return error_system(error, errno, "fsync failed");
@@ -18,19 +18,19 @@ int posix_sync(const posix_store *store, int file, error_report *error)
 }
 
 /* The store's own name is an entry of a directory too. */
-static int sync_parent(const posix_store *store, int root, error_report *error)
+static int sync_parent(const disk_store *store, int root, error_report *error)
 {
     if (!store->base.settings.sync || !store->base.settings.writable)
         return 0;
     int parent = openat(root, "..", DIRECTORY_FLAGS);
     if (parent < 0)
         return error_system(error, errno, "cannot open the directory above, to sync it");
-    int status = posix_sync(store, parent, error);
+    int status = disk_sync(store, parent, error);
     close(parent);
     return status;
 }
 
-kv_status posix_root(posix_store *store, bool create, int *root, error_report *error)
+kv_status disk_root(disk_store *store, bool create, int *root, error_report *error)
 {
     *root = store->root;
     if (*root >= 0)
@@ -54,7 +54,7 @@ kv_status posix_root(posix_store *store, bool create, int *root, error_report *e
     return KV_OK;
 }
 
-kv_status posix_absence(int root, int code, error_report *error)
+kv_status disk_absence(int root, int code, error_report *error)
 {
     if (code != ENOENT && code != ENOTDIR)
         return error_system(error, code, "open failed");
@@ -78,7 +78,7 @@ static kv_status explain_refusal(int parent, const char *name, bool create, erro
     return error_system(error, code, "cannot %s the directory %s", create ? "make" : "open", name);
 }
 
-static kv_status descend(posix_store *store, const char *name, bool create, int *directory,
+static kv_status descend(disk_store *store, const char *name, bool create, int *directory,
                          error_report *error)
 {
     int parent = *directory;
@@ -88,16 +88,16 @@ static kv_status descend(posix_store *store, const char *name, bool create, int 
         child = openat(parent, name, DIRECTORY_FLAGS | O_NOFOLLOW);
     kv_status status = child < 0 ? explain_refusal(parent, name, create, error) : KV_OK;
     /* Another writer may have made the directory, and not synced it yet. */
-    if (status == KV_OK && create && posix_sync(store, parent, error) < 0) {
+    if (status == KV_OK && create && disk_sync(store, parent, error) < 0) {
         close(child);
         status = KV_FAILED;
     }
-    posix_leave(store, parent);
+    disk_leave(store, parent);
     *directory = child;
     return status;
 }
 
-kv_status posix_enter(posix_store *store, const char *path, size_t length, bool create,
+kv_status disk_enter(disk_store *store, const char *path, size_t length, bool create,
                       int *directory, error_report *error)
 {
     char names[PATH_MAX], *rest = NULL;
@@ -107,20 +107,20 @@ kv_status posix_enter(posix_store *store, const char *path, size_t length, bool 
     memcpy(names, path, length);
     names[length] = '\0';
 
-    kv_status status = posix_root(store, create, directory, error);
+    kv_status status = disk_root(store, create, directory, error);
     for (char *name = strtok_r(names, "/", &rest); name && status == KV_OK;
          name = strtok_r(NULL, "/", &rest))
         status = descend(store, name, create, directory, error);
     return status;
 }
 
-void posix_leave(posix_store *store, int directory)
+void disk_leave(disk_store *store, int directory)
 {
     if (directory != store->root)
         close(directory);
 }
 
-void posix_prune(posix_store *store, const char *path)
+void disk_prune(disk_store *store, const char *path)
 {
     char above[PATH_MAX];
     (void)snprintf(above, sizeof above, "%s", path);

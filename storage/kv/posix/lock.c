@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
-static posix_lock *registry;
+static disk_lock *registry;
 static atomic_uint forks;
 
 static void before_fork(void)
@@ -36,7 +36,7 @@ static void watch_forks(void)
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
-static int open_registered(int directory, const char *name, posix_lock *lock)
+static int open_registered(int directory, const char *name, disk_lock *lock)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -59,11 +59,11 @@ static int open_registered(int directory, const char *name, posix_lock *lock)
     }
 }
 
-void posix_lock_release(posix_lock *lock)
+void disk_lock_release(disk_lock *lock)
 {
     (void)flock(lock->file, LOCK_UN);
     pthread_mutex_lock(&registry_lock);
-    posix_lock **link = &registry;
+    disk_lock **link = &registry;
     while (*link && *link != lock)
         link = &(*link)->next;
     if (*link)
@@ -102,14 +102,14 @@ static bool still_named(int directory, const char *name, int file)
            held.st_ino == named.st_ino;
 }
 
-kv_status posix_lock_acquire(int directory, const char *name, posix_lock *lock, error_report *error)
+kv_status disk_lock_acquire(int directory, const char *name, disk_lock *lock, error_report *error)
 {
     while (open_registered(directory, name, lock) == 0) {
         int status = wait_for_turn(lock->file, error);
         /* The writer before us may have replaced the file that we waited on. */
         if (status == 0 && still_named(directory, name, lock->file))
             return KV_OK;
-        posix_lock_release(lock);
+        disk_lock_release(lock);
         if (status < 0)
             return KV_FAILED;
     }

@@ -13,47 +13,47 @@
 
 #define TEMPORARY_PREFIX ".vol-zarr-partial-"
 
-typedef struct posix_store {
+typedef struct disk_store {
     kv_store base;
     /* Held open from first use, so that a renamed store does not read as an empty one. */
     atomic_int root;
-} posix_store;
+} disk_store;
 
 /* directory.c */
 
 /* Gives the store's own descriptor. */
-MUST_CHECK kv_status posix_root(posix_store *store, bool create, int *root, error_report *error);
+MUST_CHECK kv_status disk_root(disk_store *store, bool create, int *root, error_report *error);
 /* Opens the directory that the first `length` bytes of `path` name, to change it. */
-MUST_CHECK kv_status posix_enter(posix_store *store, const char *path, size_t length, bool create,
+MUST_CHECK kv_status disk_enter(disk_store *store, const char *path, size_t length, bool create,
                                  int *directory, error_report *error);
-void posix_leave(posix_store *store, int directory);
+void disk_leave(disk_store *store, int directory);
 /* Makes a file or a directory's entries durable, if the store is set to. */
-MUST_CHECK int posix_sync(const posix_store *store, int file, error_report *error);
+MUST_CHECK int disk_sync(const disk_store *store, int file, error_report *error);
 /* Removes the directories above `path` that are empty. */
-void posix_prune(posix_store *store, const char *path);
+void disk_prune(disk_store *store, const char *path);
 /* What a failed look-up with this errno code means. */
-MUST_CHECK kv_status posix_absence(int root, int code, error_report *error);
+MUST_CHECK kv_status disk_absence(int root, int code, error_report *error);
 
-static inline bool posix_is_temporary(const char *name)
+static inline bool disk_is_temporary(const char *name)
 {
     return strncmp(name, TEMPORARY_PREFIX, sizeof TEMPORARY_PREFIX - 1) == 0;
 }
 
 /* read.c */
 
-kv_version posix_version(const struct stat *status);
+kv_version disk_version(const struct stat *status);
 /* Completes a reader whose file is open. A directory is KV_ABSENT. */
-MUST_CHECK kv_status posix_describe(kv_reader *reader, error_report *error);
-MUST_CHECK kv_status posix_reader_open(kv_reader *reader, error_report *error);
-MUST_CHECK int posix_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into,
+MUST_CHECK kv_status disk_describe(kv_reader *reader, error_report *error);
+MUST_CHECK kv_status disk_reader_open(kv_reader *reader, error_report *error);
+MUST_CHECK int disk_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into,
                                  size_t count, error_report *error);
-void posix_reader_close(kv_reader *reader);
+void disk_reader_close(kv_reader *reader);
 
 /* replace.c */
 
 /* Gives `name` this content in one step, and sets the request's version and size. KV_CONFLICT
  * when `exclusive` and the name is taken; KV_ABSENT when the directory went away meanwhile. */
-MUST_CHECK kv_status posix_replace(const posix_store *store, int directory, const char *name,
+MUST_CHECK kv_status disk_replace(const disk_store *store, int directory, const char *name,
                                    const byte_view *parts, size_t count, bool exclusive,
                                    kv_request *request);
 
@@ -61,26 +61,33 @@ MUST_CHECK kv_status posix_replace(const posix_store *store, int directory, cons
 
 /* A lock on the file that a name stands for. It ends with its process, leaves nothing on disk,
  * excludes other threads too, and a forked child does not hold it. */
-typedef struct posix_lock {
+typedef struct disk_lock {
     int file;
-    struct posix_lock *next;
-} posix_lock;
+    struct disk_lock *next;
+} disk_lock;
 
-MUST_CHECK kv_status posix_lock_acquire(int directory, const char *name, posix_lock *lock,
+MUST_CHECK kv_status disk_lock_acquire(int directory, const char *name, disk_lock *lock,
                                         error_report *error);
-void posix_lock_release(posix_lock *lock);
+void disk_lock_release(disk_lock *lock);
 
 /* write.c */
 
 /* A put, an update or a delete. */
-MUST_CHECK kv_status posix_write(posix_store *store, kv_request *request);
+MUST_CHECK kv_status disk_write(disk_store *store, kv_request *request);
+
+/* list.c */
+
+MUST_CHECK int disk_list(disk_store *store, kv_request *request);
+MUST_CHECK int disk_list_leftovers(kv_store *store, kv_listing *listing, error_report *error);
+/* Every entry, temporary files too. A directory that is not there has none. */
+MUST_CHECK int disk_read_directory(int root, const char *path, bool follow, kv_listing *entries, error_report *error);
+/* 1 or 0, or -1 after a failure. */
+MUST_CHECK int disk_holds_objects(int root, const char *prefix, error_report *error);
 
 /* tree.c */
 
-MUST_CHECK int posix_list(posix_store *store, kv_request *request);
-MUST_CHECK int posix_list_leftovers(kv_store *store, kv_listing *listing, error_report *error);
-MUST_CHECK int posix_delete_prefix(kv_store *store, const char *prefix, error_report *error);
-MUST_CHECK int posix_move_prefix(kv_store *store, const char *from, const char *to,
+MUST_CHECK int disk_delete_prefix(kv_store *store, const char *prefix, error_report *error);
+MUST_CHECK int disk_move_prefix(kv_store *store, const char *from, const char *to,
                                  const char *const *metadata_names, error_report *error);
 
 #endif

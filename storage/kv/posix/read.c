@@ -7,7 +7,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-kv_version posix_version(const struct stat *status)
+kv_version disk_version(const struct stat *status)
 {
     kv_version version;
     (void)snprintf(version.tag, sizeof version.tag, "%jx-%jx.%lx-%jx", (uintmax_t)status->st_ino,
@@ -16,7 +16,7 @@ kv_version posix_version(const struct stat *status)
     return version;
 }
 
-kv_status posix_describe(kv_reader *reader, error_report *error)
+kv_status disk_describe(kv_reader *reader, error_report *error)
 {
     struct stat status;
     if (fstat(reader->file, &status) < 0)
@@ -26,33 +26,33 @@ kv_status posix_describe(kv_reader *reader, error_report *error)
     if (!S_ISREG(status.st_mode))
         return error_set(error, ERROR_CORRUPT, "it is not a regular file");
     reader->size = (uint64_t)status.st_size;
-    reader->version = posix_version(&status);
+    reader->version = disk_version(&status);
     return KV_OK;
 }
 
-kv_status posix_reader_open(kv_reader *reader, error_report *error)
+kv_status disk_reader_open(kv_reader *reader, error_report *error)
 {
     /* Without O_NONBLOCK, a pipe in the store would hang the open. */
     const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
     int root;
-    kv_status status = posix_root((posix_store *)reader->store, false, &root, error);
+    kv_status status = disk_root((disk_store *)reader->store, false, &root, error);
     if (status != KV_OK)
         return status;
 
     reader->file = openat(root, reader->key, flags | O_NOFOLLOW);
     if (reader->file < 0 && errno != ELOOP)
-        return posix_absence(root, errno, error);
+        return disk_absence(root, errno, error);
     /* A link to nothing is data that is missing, not data that was never written. */
     if (reader->file < 0 && (reader->file = openat(root, reader->key, flags)) < 0)
         return error_set(error, ERROR_IO, "it is a symbolic link to nothing that can be opened");
 
-    status = posix_describe(reader, error);
+    status = disk_describe(reader, error);
     if (status != KV_OK)
         close(reader->file);
     return status;
 }
 
-int posix_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into, size_t count,
+int disk_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into, size_t count,
                       error_report *error)
 {
     struct iovec vectors[IOV_MAX];
@@ -79,7 +79,7 @@ int posix_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *
     }
 }
 
-void posix_reader_close(kv_reader *reader)
+void disk_reader_close(kv_reader *reader)
 {
     close(reader->file);
 }

@@ -40,7 +40,7 @@ static int stamp(int file, struct timespec now, kv_request *request)
     (void)futimens(file, (struct timespec[]){now, now});
     if (fstat(file, &status) < 0)
         return error_system(&request->error, errno, "fstat failed");
-    request->version = posix_version(&status);
+    request->version = disk_version(&status);
     request->object_size = (uint64_t)status.st_size;
     return 0;
 }
@@ -71,7 +71,7 @@ static kv_status publish(int directory, const char *temporary, const char *name,
     return error_system(error, errno, "rename failed");
 }
 
-kv_status posix_replace(const posix_store *store, int directory, const char *name,
+kv_status disk_replace(const disk_store *store, int directory, const char *name,
                         const byte_view *parts, size_t count, bool exclusive, kv_request *request)
 {
     error_report *error = &request->error;
@@ -89,7 +89,7 @@ kv_status posix_replace(const posix_store *store, int directory, const char *nam
 
     kv_status status = KV_OK;
     if (write_parts(file, parts, count, error) < 0 || stamp(file, now, request) < 0 ||
-        posix_sync(store, file, error) < 0)
+        disk_sync(store, file, error) < 0)
         status = KV_FAILED;
     /* Network file systems report a failed write only here. */
     if (close(file) < 0 && status == KV_OK)
@@ -100,5 +100,5 @@ kv_status posix_replace(const posix_store *store, int directory, const char *nam
         (void)unlinkat(directory, temporary, 0);
         return status;
     }
-    return posix_sync(store, directory, error);
+    return disk_sync(store, directory, error);
 }

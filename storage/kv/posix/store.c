@@ -5,38 +5,38 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static kv_status posix_run(kv_store *store, kv_request *request)
+static kv_status disk_run(kv_store *store, kv_request *request)
 {
     switch (request->operation) {
     case KV_PUT:
     case KV_UPDATE:
     case KV_DELETE:
-        return posix_write((posix_store *)store, request);
+        return disk_write((disk_store *)store, request);
     case KV_LIST:
     case KV_LIST_ALL:
-        return posix_list((posix_store *)store, request);
+        return disk_list((disk_store *)store, request);
     default:
         return kv_get_by_reader(store, request);
     }
 }
 
-static void posix_close(kv_store *base)
+static void disk_close(kv_store *base)
 {
-    posix_store *store = (posix_store *)base;
+    disk_store *store = (disk_store *)base;
     if (store->root >= 0)
         close(store->root);
     free(store);
 }
 
-static const kv_backend posix_backend = {
-    .run = posix_run,
-    .close = posix_close,
-    .delete_prefix = posix_delete_prefix,
-    .move_prefix = posix_move_prefix,
-    .list_leftovers = posix_list_leftovers,
-    .reader_open = posix_reader_open,
-    .reader_read = posix_reader_read,
-    .reader_close = posix_reader_close,
+static const kv_backend disk_backend = {
+    .run = disk_run,
+    .close = disk_close,
+    .delete_prefix = disk_delete_prefix,
+    .move_prefix = disk_move_prefix,
+    .list_leftovers = disk_list_leftovers,
+    .reader_open = disk_reader_open,
+    .reader_read = disk_reader_read,
+    .reader_close = disk_reader_close,
 };
 
 /* The last name need not exist. */
@@ -56,17 +56,17 @@ static char *resolve(const char *path)
     return resolved;
 }
 
-int posix_open(const char *path, kv_store **opened, error_report *error)
+int disk_open(const char *path, kv_store **opened, error_report *error)
 {
     char *location = resolve(path);
     if (!location)
         return error_system(error, errno, "cannot open %s", path);
-    posix_store *store = malloc(sizeof *store);
+    disk_store *store = malloc(sizeof *store);
     if (!store) {
         free(location);
         return error_no_memory(error);
     }
-    *store = (posix_store){{.backend = &posix_backend, .location = location, .can_list = true}, -1};
+    *store = (disk_store){{.backend = &disk_backend, .location = location, .can_list = true}, -1};
     *opened = &store->base;
     return 0;
 }

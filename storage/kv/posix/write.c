@@ -10,7 +10,7 @@ enum {
 };
 
 typedef struct write_target {
-    posix_store *store;
+    disk_store *store;
     int directory;
     const char *name;
     kv_request *request;
@@ -23,16 +23,16 @@ static kv_status remove_object(const write_target *target)
     target->request->object_size = 0;
     if (unlinkat(target->directory, target->name, 0) < 0 && errno != ENOENT && errno != EISDIR)
         return error_system(error, errno, "unlink failed");
-    if (posix_sync(target->store, target->directory, error) < 0)
+    if (disk_sync(target->store, target->directory, error) < 0)
         return KV_FAILED;
-    posix_prune(target->store, target->request->key);
+    disk_prune(target->store, target->request->key);
     return KV_OK;
 }
 
 static kv_status put_object(const write_target *target)
 {
     kv_request *request = target->request;
-    return posix_replace(target->store, target->directory, target->name, request->parts,
+    return disk_replace(target->store, target->directory, target->name, request->parts,
                          request->part_count, request->condition == KV_IF_ABSENT, request);
 }
 
@@ -44,12 +44,12 @@ static kv_status apply_change(const write_target *target, const byte_view *curre
     kv_status status = verdict == KV_CHANGE_FAILED ? KV_FAILED : KV_OK;
     byte_view part = buffer_view(verdict == KV_CHANGE_EDITED ? &request->body : &replacement);
     if (verdict == KV_CHANGE_REPLACE || verdict == KV_CHANGE_EDITED)
-        status = posix_replace(target->store, target->directory, target->name, &part, 1, !current,
+        status = disk_replace(target->store, target->directory, target->name, &part, 1, !current,
                                request);
     else if (verdict == KV_CHANGE_DELETE && current)
         status = remove_object(target);
     else if (!current)
-        posix_prune(target->store, request->key);
+        disk_prune(target->store, request->key);
     buffer_free(&replacement);
     return status == KV_CONFLICT ? KV_ABSENT : status;
 }
@@ -58,7 +58,7 @@ static kv_status change_locked(const write_target *target, int file)
 {
     kv_request *request = target->request;
     kv_reader reader = {.store = &target->store->base, .file = file};
-    if (posix_describe(&reader, &request->error) != KV_OK)
+    if (disk_describe(&reader, &request->error) != KV_OK)
         return KV_FAILED;
     if (request->operation == KV_PUT) {
         if (strcmp(reader.version.tag, request->version.tag) != 0)
@@ -78,11 +78,11 @@ static kv_status change_locked(const write_target *target, int file)
 static kv_status change_in_turn(const write_target *target)
 {
     kv_request *request = target->request;
-    posix_lock lock;
-    kv_status status = posix_lock_acquire(target->directory, target->name, &lock, &request->error);
+    disk_lock lock;
+    kv_status status = disk_lock_acquire(target->directory, target->name, &lock, &request->error);
     if (status == KV_OK) {
         status = change_locked(target, lock.file);
-        posix_lock_release(&lock);
+        disk_lock_release(&lock);
     } else if (status == KV_ABSENT && request->operation == KV_UPDATE) {
         request->version = (kv_version){0};
         request->object_size = request->body.size = 0;
@@ -93,16 +93,16 @@ static kv_status change_in_turn(const write_target *target)
     return status;
 }
 
-static kv_status attempt(posix_store *store, kv_request *request)
+static kv_status attempt(disk_store *store, kv_request *request)
 {
     const char *slash = strrchr(request->key, '/');
     write_target target = {store, -1, slash ? slash + 1 : request->key, request};
     bool deleting = request->operation == KV_DELETE;
     bool needs_object = request->operation == KV_PUT && request->condition == KV_IF_VERSION;
-    if (!deleting && posix_is_temporary(target.name))
+    if (!deleting && disk_is_temporary(target.name))
         return error_set(&request->error, ERROR_INVALID, "that name is kept for temporary files");
 
-    kv_status status = posix_enter(store, request->key, (size_t)(target.name - request->key),
+    kv_status status = disk_enter(store, request->key, (size_t)(target.name - request->key),
                                    !deleting && !needs_object, &target.directory, &request->error);
     if (status == KV_ABSENT && (deleting || needs_object))
         return deleting ? KV_OK : KV_CONFLICT;
@@ -114,17 +114,17 @@ static kv_status attempt(posix_store *store, kv_request *request)
         status = change_in_turn(&target);
     else
         status = put_object(&target);
-    posix_leave(store, target.directory);
+    disk_leave(store, target.directory);
     return status;
 }
 
-kv_status posix_write(posix_store *store, kv_request *request)
+kv_status disk_write(disk_store *store, kv_request *request)
 {
     for (int attempts = 0; attempts < MAX_ATTEMPTS; attempts++) {
         kv_status status = attempt(store, request);
         if (status != KV_ABSENT)
             return status;
-        if (posix_absence(store->root, ENOENT, &request->error) == KV_FAILED)
+        if (disk_absence(store->root, ENOENT, &request->error) == KV_FAILED)
             return KV_FAILED;
     }
     return error_set(&request->error, ERROR_IO, "another process keeps removing its directory");

@@ -53,6 +53,11 @@ static const char *advice(const remote_call *call)
 {
     if (call->status / 100 == 3 && call->store->bucket)
         return " (a bucket's redirects are not followed: check AWS_REGION and the endpoint)";
+    unsigned library = curl_version_info(CURLVERSION_NOW)->version_num;
+    if (has_code(call, "SignatureDoesNotMatch") && library >= CURL_VERSION_BITS(8, 14, 0) &&
+        library < CURL_VERSION_BITS(8, 19, 0) && call->query.size > 0 &&
+        strstr((const char *)call->query.data, "%2B"))
+        return " (libcurl 8.14 to 8.18 signs a '+' in a query wrongly: use a later one)";
     if (call->status != 403 || !call->get || (*call->code && !has_code(call, "AccessDenied")))
         return "";
     return " (without permission to list the bucket, s3:ListBucket, a key that is merely missing "
@@ -117,9 +122,10 @@ static void keep_version(remote_call *call)
 {
     const char *tag = transfer_header(call, "ETag");
     kv_version *version = &call->version;
-    if ((size_t)snprintf(version->tag, sizeof version->tag, "%s", tag ? tag : "") >=
-        sizeof version->tag)
+    if (tag && strlen(tag) >= sizeof version->tag)
         (void)snprintf(version->tag, sizeof version->tag, "%" PRIx64, hash_bytes(tag, strlen(tag)));
+    else
+        (void)snprintf(version->tag, sizeof version->tag, "%s", tag ? tag : "");
 }
 
 static reply_verdict judge_success(remote_call *call)
