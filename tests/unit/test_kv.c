@@ -20,6 +20,25 @@ static void a_put_is_read_back_and_replaced(void **state)
     assert_object(*state, "a/b/c", "");
 }
 
+static void an_object_too_large_for_one_request_is_read_back(void **state)
+{
+    const size_t count = 8500001, size = count * sizeof(uint64_t), cut = 20000003;
+    uint64_t *values = malloc(size), seed = 1;
+    assert_non_null(values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = random_next(&seed);
+    byte_view parts[] = {{(uint8_t *)values, cut}, {(uint8_t *)values + cut, size - cut}};
+    kv_request request = {KV_PUT, "k", KV_IF_ABSENT, .parts = parts, .part_count = 2};
+    assert_int_equal(kv_run(*state, &request), KV_OK);
+    request.operation = KV_GET;
+    request.condition = KV_IF_VERSION;
+    assert_int_equal(kv_run(*state, &request), KV_OK);
+    assert_int_equal(request.body.size, size);
+    assert_int_equal(memcmp(request.body.data, values, size), 0);
+    kv_request_free(&request);
+    free(values);
+}
+
 static void a_missing_key_is_absent(void **state)
 {
     assert_object(*state, "nothing", NULL);
@@ -280,6 +299,7 @@ static int run_on(const char *name, int (*open_store)(void **))
 #define store_test(test) cmocka_unit_test_setup_teardown(test, open_store, close_store)
     const struct CMUnitTest tests[] = {
         store_test(a_put_is_read_back_and_replaced),
+        store_test(an_object_too_large_for_one_request_is_read_back),
         store_test(a_missing_key_is_absent),
         store_test(ranges_stop_where_the_object_ends),
         store_test(an_object_past_the_limit_is_refused),

@@ -98,7 +98,7 @@ static kv_status descend(disk_store *store, const char *name, bool create, int *
 }
 
 kv_status disk_enter(disk_store *store, const char *path, size_t length, bool create,
-                      int *directory, error_report *error)
+                     int *directory, error_report *error)
 {
     char names[PATH_MAX], *rest = NULL;
     /* Reads open the whole path at once, so nothing may be written that they could not reach. */

@@ -58,7 +58,7 @@ static int add_entry(int root, const char *path, DIR *stream, const struct diren
 }
 
 int disk_read_directory(int root, const char *path, bool follow, kv_listing *entries,
-                          error_report *error)
+                        error_report *error)
 {
     int directory = openat(root, *path ? path : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0)
@@ -95,7 +95,8 @@ static int visit_file(const tree_walk *walk, const char *path, const char *name)
 
 static int walk_prefix(const tree_walk *walk, const char *prefix);
 
-static int visit_entries(const tree_walk *walk, const char *prefix, const kv_listing *entries, bool directories)
+static int visit_entries(const tree_walk *walk, const char *prefix, const kv_listing *entries,
+                         bool directories)
 {
     int status = 0;
     for (size_t i = 0; status == 0 && i < entries->count; i++) {
@@ -115,8 +116,8 @@ static int visit_entries(const tree_walk *walk, const char *prefix, const kv_lis
 static int walk_prefix(const tree_walk *walk, const char *prefix)
 {
     kv_listing entries = {0};
-    int status =
-        disk_read_directory(walk->root, prefix, walk->goal != FIND_LEFTOVERS, &entries, walk->error);
+    int status = disk_read_directory(walk->root, prefix, walk->goal != FIND_LEFTOVERS, &entries,
+                                     walk->error);
     if (status == 0)
         status = visit_entries(walk, prefix, &entries, false);
     if (status == 0)

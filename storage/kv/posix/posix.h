@@ -25,7 +25,7 @@ typedef struct disk_store {
 MUST_CHECK kv_status disk_root(disk_store *store, bool create, int *root, error_report *error);
 /* Opens the directory that the first `length` bytes of `path` name, to change it. */
 MUST_CHECK kv_status disk_enter(disk_store *store, const char *path, size_t length, bool create,
-                                 int *directory, error_report *error);
+                                int *directory, error_report *error);
 void disk_leave(disk_store *store, int directory);
 /* Makes a file or a directory's entries durable, if the store is set to. */
 MUST_CHECK int disk_sync(const disk_store *store, int file, error_report *error);
@@ -46,7 +46,7 @@ kv_version disk_version(const struct stat *status);
 MUST_CHECK kv_status disk_describe(kv_reader *reader, error_report *error);
 MUST_CHECK kv_status disk_reader_open(kv_reader *reader, error_report *error);
 MUST_CHECK int disk_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into,
-                                 size_t count, error_report *error);
+                                size_t count, error_report *error);
 void disk_reader_close(kv_reader *reader);
 
 /* replace.c */
@@ -54,8 +54,8 @@ void disk_reader_close(kv_reader *reader);
 /* Gives `name` this content in one step, and sets the request's version and size. KV_CONFLICT
  * when `exclusive` and the name is taken; KV_ABSENT when the directory went away meanwhile. */
 MUST_CHECK kv_status disk_replace(const disk_store *store, int directory, const char *name,
-                                   const byte_view *parts, size_t count, bool exclusive,
-                                   kv_request *request);
+                                  const byte_view *parts, size_t count, bool exclusive,
+                                  kv_request *request);
 
 /* lock.c */
 
@@ -67,7 +67,7 @@ typedef struct disk_lock {
 } disk_lock;
 
 MUST_CHECK kv_status disk_lock_acquire(int directory, const char *name, disk_lock *lock,
-                                        error_report *error);
+                                       error_report *error);
 void disk_lock_release(disk_lock *lock);
 
 /* write.c */
@@ -80,7 +80,8 @@ MUST_CHECK kv_status disk_write(disk_store *store, kv_request *request);
 MUST_CHECK int disk_list(disk_store *store, kv_request *request);
 MUST_CHECK int disk_list_leftovers(kv_store *store, kv_listing *listing, error_report *error);
 /* Every entry, temporary files too. A directory that is not there has none. */
-MUST_CHECK int disk_read_directory(int root, const char *path, bool follow, kv_listing *entries, error_report *error);
+MUST_CHECK int disk_read_directory(int root, const char *path, bool follow, kv_listing *entries,
+                                   error_report *error);
 /* 1 or 0, or -1 after a failure. */
 MUST_CHECK int disk_holds_objects(int root, const char *prefix, error_report *error);
 
@@ -88,6 +89,6 @@ MUST_CHECK int disk_holds_objects(int root, const char *prefix, error_report *er
 
 MUST_CHECK int disk_delete_prefix(kv_store *store, const char *prefix, error_report *error);
 MUST_CHECK int disk_move_prefix(kv_store *store, const char *from, const char *to,
-                                 const char *const *metadata_names, error_report *error);
+                                const char *const *metadata_names, error_report *error);
 
 #endif

@@ -53,7 +53,7 @@ kv_status disk_reader_open(kv_reader *reader, error_report *error)
 }
 
 int disk_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into, size_t count,
-                      error_report *error)
+                     error_report *error)
 {
     struct iovec vectors[IOV_MAX];
     size_t filled = 0; /* bytes from the start of into[0] */

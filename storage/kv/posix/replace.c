@@ -72,7 +72,7 @@ static kv_status publish(int directory, const char *temporary, const char *name,
 }
 
 kv_status disk_replace(const disk_store *store, int directory, const char *name,
-                        const byte_view *parts, size_t count, bool exclusive, kv_request *request)
+                       const byte_view *parts, size_t count, bool exclusive, kv_request *request)
 {
     error_report *error = &request->error;
     char temporary[sizeof TEMPORARY_PREFIX + 48];

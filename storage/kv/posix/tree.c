@@ -45,8 +45,8 @@ typedef struct prefix_entry {
     char *name;
 } prefix_entry;
 
-static kv_status entry_open(disk_store *store, const char *prefix, bool create,
-                            prefix_entry *entry, error_report *error)
+static kv_status entry_open(disk_store *store, const char *prefix, bool create, prefix_entry *entry,
+                            error_report *error)
 {
     size_t length = strlen(prefix) - 1;
     const char *slash = memrchr(prefix, '/', length);
@@ -122,7 +122,7 @@ static int rename_entry(const prefix_entry *source, const prefix_entry *target, 
 }
 
 int disk_move_prefix(kv_store *base, const char *from, const char *to,
-                      const char *const *metadata_names, error_report *error)
+                     const char *const *metadata_names, error_report *error)
 {
     (void)metadata_names;
     disk_store *store = (disk_store *)base;

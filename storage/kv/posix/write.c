@@ -33,7 +33,7 @@ static kv_status put_object(const write_target *target)
 {
     kv_request *request = target->request;
     return disk_replace(target->store, target->directory, target->name, request->parts,
-                         request->part_count, request->condition == KV_IF_ABSENT, request);
+                        request->part_count, request->condition == KV_IF_ABSENT, request);
 }
 
 static kv_status apply_change(const write_target *target, const byte_view *current)
@@ -45,7 +45,7 @@ static kv_status apply_change(const write_target *target, const byte_view *curre
     byte_view part = buffer_view(verdict == KV_CHANGE_EDITED ? &request->body : &replacement);
     if (verdict == KV_CHANGE_REPLACE || verdict == KV_CHANGE_EDITED)
         status = disk_replace(target->store, target->directory, target->name, &part, 1, !current,
-                               request);
+                              request);
     else if (verdict == KV_CHANGE_DELETE && current)
         status = remove_object(target);
     else if (!current)
@@ -103,7 +103,7 @@ static kv_status attempt(disk_store *store, kv_request *request)
         return error_set(&request->error, ERROR_INVALID, "that name is kept for temporary files");
 
     kv_status status = disk_enter(store, request->key, (size_t)(target.name - request->key),
-                                   !deleting && !needs_object, &target.directory, &request->error);
+                                  !deleting && !needs_object, &target.directory, &request->error);
     if (status == KV_ABSENT && (deleting || needs_object))
         return deleting ? KV_OK : KV_CONFLICT;
     if (status != KV_OK)

@@ -19,6 +19,7 @@ typedef struct remote_store {
     char region[64];
     uint64_t outages; /* how many times a call has run out of retries */
     bool is_down;     /* and none has been answered since */
+    uint64_t rest_until;
     error_report outage;
 } remote_store;
 

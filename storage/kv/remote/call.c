@@ -14,7 +14,8 @@ enum {
     MAX_CORRECTIONS = 2,
     FIRST_BACKOFF_MS = 25,
     MAX_BACKOFF_MS = 4000,
-    RETRY_PERIOD_MS = 15000
+    RETRY_PERIOD_MS = 12000,
+    REST_AFTER_SILENCE_MS = 3000
 };
 
 remote_call *call_new(remote_store *store, const char *method, const char *key,
@@ -73,12 +74,13 @@ static void free_attempt(remote_call *call)
 }
 
 /* Calls that were queued behind one that ran out of retries share its fate, or a large batch
- * would take hours to fail. */
+ * would take hours to fail. So do those that soon follow a long silence, such as the other steps of a flush. */
 static int look_at_store(remote_call *call)
 {
     const remote_store *store = call->store;
     network_lock();
-    bool doomed = store->is_down && store->outages != call->progress.outages_before;
+    bool doomed = store->is_down && !call->cleans_up &&
+                  (store->outages != call->progress.outages_before || network_now() < store->rest_until);
     if (doomed)
         call->error = store->outage;
     memcpy(call->progress.attempt->region, store->region, sizeof store->region);
@@ -132,16 +134,18 @@ static bool may_retry(remote_call *call)
         progress->first_failure = now;
     unsigned allowed = store->aws.max_attempts ? store->aws.max_attempts : DEFAULT_ATTEMPTS;
     bool out_of_time = !store->aws.max_attempts && now - progress->first_failure > RETRY_PERIOD_MS;
+    bool was_slow = now - progress->attempt->started > RETRY_PERIOD_MS;
 
     network_lock();
     bool gives_up = progress->attempts >= allowed || out_of_time ||
-                    (store->is_down && progress->attempts >= ATTEMPTS_WHILE_DOWN);
+                    (store->is_down && (was_slow || progress->attempts >= ATTEMPTS_WHILE_DOWN));
     if (gives_up) {
         error_prepend(&call->error, "gave up after %u attempt%s", progress->attempts,
                       progress->attempts == 1 ? "" : "s");
         store->outage = call->error;
         store->outages++;
         store->is_down = true;
+        store->rest_until = was_slow ? now + REST_AFTER_SILENCE_MS : 0;
     }
     network_unlock();
     progress->due = now + backoff(FIRST_BACKOFF_MS, progress->attempts - 1, MAX_BACKOFF_MS);

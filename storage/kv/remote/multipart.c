@@ -62,10 +62,12 @@ static void on_aborted(remote_call *call)
 static void abort_upload(upload_job *job)
 {
     remote_call *call = new_call(job, "DELETE", on_aborted);
-    if (call)
-        call_send(call, call_add_query(call, "uploadId", job->id));
-    else
+    if (!call) {
         end_upload(job);
+        return;
+    }
+    call->cleans_up = true;
+    call_send(call, call_add_query(call, "uploadId", job->id));
 }
 
 static void on_completed(remote_call *call)

@@ -23,6 +23,7 @@ struct remote_call {
     kv_request *get;                 /* takes the body of a success */
     const char *expects;             /* the root element that the reply to a success has */
     unsigned delay;                  /* milliseconds to wait first */
+    bool cleans_up; /* worth a try even when the server seems down */
     void (*done)(remote_call *call); /* the call is freed afterwards */
     void *context;
 
@@ -53,6 +54,8 @@ typedef void (*remote_finish)(kv_store *store, kv_request *request, kv_status st
 /* network.c: the threads. */
 
 MUST_CHECK int network_initialize(error_report *error);
+/* Whether the loaded libcurl has that fault in signing a query. */
+bool network_missigns_plus(void);
 /* Takes over the call, and leads to one `done`, perhaps before it returns. */
 void network_submit(remote_call *call);
 void network_lock(void);

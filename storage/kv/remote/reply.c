@@ -53,9 +53,7 @@ static const char *advice(const remote_call *call)
 {
     if (call->status / 100 == 3 && call->store->bucket)
         return " (a bucket's redirects are not followed: check AWS_REGION and the endpoint)";
-    unsigned library = curl_version_info(CURLVERSION_NOW)->version_num;
-    if (has_code(call, "SignatureDoesNotMatch") && library >= CURL_VERSION_BITS(8, 14, 0) &&
-        library < CURL_VERSION_BITS(8, 19, 0) && call->query.size > 0 &&
+    if (has_code(call, "SignatureDoesNotMatch") && network_missigns_plus() && call->query.size > 0 &&
         strstr((const char *)call->query.data, "%2B"))
         return " (libcurl 8.14 to 8.18 signs a '+' in a query wrongly: use a later one)";
     if (call->status != 403 || !call->get || (*call->code && !has_code(call, "AccessDenied")))
