@@ -74,13 +74,15 @@ static void free_attempt(remote_call *call)
 }
 
 /* Calls that were queued behind one that ran out of retries share its fate, or a large batch
- * would take hours to fail. So do those that soon follow a long silence, such as the other steps of a flush. */
+ * would take hours to fail. So do those that soon follow a long silence, such as the other steps of
+ * a flush. */
 static int look_at_store(remote_call *call)
 {
     const remote_store *store = call->store;
     network_lock();
-    bool doomed = store->is_down && !call->cleans_up &&
-                  (store->outages != call->progress.outages_before || network_now() < store->rest_until);
+    bool doomed =
+        store->is_down && !call->cleans_up &&
+        (store->outages != call->progress.outages_before || network_now() < store->rest_until);
     if (doomed)
         call->error = store->outage;
     memcpy(call->progress.attempt->region, store->region, sizeof store->region);
@@ -99,7 +101,7 @@ CURL *call_begin_attempt(remote_call *call)
         error_no_memory(&call->error);
         return NULL;
     }
-    attempt->started = network_now();
+    attempt->started = attempt->last_moved = network_now();
     if (look_at_store(call) < 0 ||
         address_build(call->store, attempt->region, call->key, (const char *)call->query.data,
                       &attempt->url, &call->error) < 0 ||

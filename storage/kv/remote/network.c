@@ -6,13 +6,15 @@
 #include "storage/kv/remote/remote.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <openssl/crypto.h>
 #include <string.h>
 
 enum {
     MAX_LANES = 8,
     CALLS_BEFORE_NEXT_LANE = 16,
-    KEPT_CONNECTIONS = 1024
+    KEPT_CONNECTIONS = 1024,
+    WATCH_INTERVAL_MS = 250
 };
 
 typedef struct network_lane {
@@ -215,11 +217,12 @@ static void begin_due_calls(network_lane *lane, remote_call **pending)
     }
 }
 
-static void move_bytes(network_lane *lane, remote_call **pending)
+/* Gives the number of transfers that are under way. */
+static int move_bytes(network_lane *lane, remote_call **pending)
 {
-    int unused;
+    int running = 0, unused;
     pthread_mutex_lock(&lane->in_library);
-    curl_multi_perform(lane->multi, &unused);
+    curl_multi_perform(lane->multi, &running);
     pthread_mutex_unlock(&lane->in_library);
 
     for (const CURLMsg *message; (message = curl_multi_info_read(lane->multi, &unused));) {
@@ -229,11 +232,12 @@ static void move_bytes(network_lane *lane, remote_call **pending)
         curl_multi_remove_handle(lane->multi, message->easy_handle);
         end_attempt(lane, pending, (remote_call *)call, result);
     }
+    return running;
 }
 
-static int time_to_wait(const remote_call *pending)
+static int time_to_wait(const remote_call *pending, int running)
 {
-    uint64_t now = network_now(), soonest = now + 60000;
+    uint64_t now = network_now(), soonest = now + (running > 0 ? WATCH_INTERVAL_MS : INT_MAX);
     for (; pending; pending = pending->progress.next)
         soonest = pending->progress.due < soonest ? pending->progress.due : soonest;
     return soonest > now ? (int)(soonest - now) : 0;
@@ -258,8 +262,8 @@ static void *run_lane(void *argument)
     remote_call *pending = NULL;
     while (take_arrivals(lane, &pending)) {
         begin_due_calls(lane, &pending);
-        move_bytes(lane, &pending);
-        curl_multi_poll(lane->multi, NULL, 0, time_to_wait(pending), NULL);
+        int running = move_bytes(lane, &pending);
+        curl_multi_poll(lane->multi, NULL, 0, time_to_wait(pending, running), NULL);
     }
     return NULL;
 }

@@ -23,7 +23,7 @@ struct remote_call {
     kv_request *get;                 /* takes the body of a success */
     const char *expects;             /* the root element that the reply to a success has */
     unsigned delay;                  /* milliseconds to wait first */
-    bool cleans_up; /* worth a try even when the server seems down */
+    bool cleans_up;                  /* worth a try even when the server seems down */
     void (*done)(remote_call *call); /* the call is freed afterwards */
     void *context;
 
@@ -86,6 +86,8 @@ typedef struct call_attempt {
     byte_buffer url;
     char region[64];
     uint64_t started;
+    uint64_t last_moved;
+    curl_off_t moved;
     uint64_t sent;
     size_t part; /* where the next byte to send is */
     size_t part_offset;

@@ -28,6 +28,11 @@ static reply_verdict judge_silence(remote_call *call, CURLcode result)
     const char *cause = call->progress.attempt->cause;
     char origin[ORIGIN_SIZE];
     call->status = 0;
+    if (result == CURLE_ABORTED_BY_CALLBACK) {
+        error_format(&call->error, ERROR_IO, "%s was silent for %ld s", origin_of(call, origin),
+                     call->store->timeout);
+        return REPLY_RETRY;
+    }
     error_format(&call->error, result == CURLE_OUT_OF_MEMORY ? ERROR_NO_MEMORY : ERROR_IO, "%s: %s",
                  origin_of(call, origin), *cause ? cause : curl_easy_strerror(result));
     switch (result) {
@@ -53,8 +58,8 @@ static const char *advice(const remote_call *call)
 {
     if (call->status / 100 == 3 && call->store->bucket)
         return " (a bucket's redirects are not followed: check AWS_REGION and the endpoint)";
-    if (has_code(call, "SignatureDoesNotMatch") && network_missigns_plus() && call->query.size > 0 &&
-        strstr((const char *)call->query.data, "%2B"))
+    if (has_code(call, "SignatureDoesNotMatch") && network_missigns_plus() &&
+        call->query.size > 0 && strstr((const char *)call->query.data, "%2B"))
         return " (libcurl 8.14 to 8.18 signs a '+' in a query wrongly: use a later one)";
     if (call->status != 403 || !call->get || (*call->code && !has_code(call, "AccessDenied")))
         return "";

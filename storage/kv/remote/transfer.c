@@ -11,7 +11,8 @@ enum {
     MAX_DRAINED_SIZE = 256 << 10,
     /* Beyond this, memory is taken as bytes arrive and not on the server's word. */
     MAX_RESERVED_SIZE = 256 << 20,
-    SOCKET_BUFFER_SIZE = 256 << 10
+    SOCKET_BUFFER_SIZE = 256 << 10,
+    CROWDED_PATIENCE = 4
 };
 
 #define UNKNOWN_SIZE UINT64_MAX
@@ -209,6 +210,25 @@ static int count_send(void *context, char *server, char *client, int server_port
     return CURL_PREREQFUNC_OK;
 }
 
+/* libcurl's own low-speed limit can take twice the time that it is given. A transfer gets longer
+ * while others move, since it may only be losing the contest for a slow link. */
+static int watch_silence(void *context, curl_off_t to_receive, curl_off_t received,
+                         curl_off_t to_send, curl_off_t sent)
+{
+    (void)to_receive;
+    (void)to_send;
+    remote_call *call = context;
+    call_attempt *attempt = call->progress.attempt;
+    uint64_t now = network_now(), timeout = (uint64_t)call->store->timeout * 1000;
+    if (received + sent != attempt->moved) {
+        attempt->moved = received + sent;
+        attempt->last_moved = now;
+        atomic_store_explicit(&call->store->last_moved, now, memory_order_relaxed);
+    }
+    return now > attempt->last_moved + timeout * CROWDED_PATIENCE ||
+           (now > attempt->last_moved + timeout && now > call->store->last_moved + timeout);
+}
+
 static bool set_method(remote_call *call, CURL *easy)
 {
     if (curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method))
@@ -260,8 +280,9 @@ int transfer_configure(remote_call *call)
         curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, count_send) ||
         curl_easy_setopt(easy, CURLOPT_PREREQDATA, call) ||
         curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, store->timeout) ||
-        curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L) ||
-        curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, store->timeout))
+        curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, watch_silence) ||
+        curl_easy_setopt(easy, CURLOPT_XFERINFODATA, call) ||
+        curl_easy_setopt(easy, CURLOPT_NOPROGRESS, 0L))
         return error_set(&call->error, ERROR_IO, "libcurl refused an option");
     return 0;
 }
