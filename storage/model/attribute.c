@@ -105,6 +105,15 @@ static int check_size(const model_attribute *attribute, error_report *error)
                      attribute->name, (unsigned)(MAX_DOCUMENT_SIZE >> 20));
 }
 
+/* HDF5 numbers tracked attributes in 16 bits, and netCDF counts on the failure. */
+static int check_order(const model_object *object, const attribute_set *set, error_report *error)
+{
+    bool tracked = model_object_properties(object)->attribute_order & ORDER_TRACKED;
+    if (tracked && set->next_order >= UINT16_MAX)
+        return error_set(error, ERROR_INVALID, "attribute creation index can't be incremented");
+    return 0;
+}
+
 /* Zero, as a variable-length string, is a NULL pointer. */
 static int clear_values(model_attribute *attribute, error_report *error)
 {
@@ -126,7 +135,7 @@ int model_attribute_create(model_object *object, const char *name, bool utf8,
 {
     attribute_set *set = NULL;
     if (set_for_name(object, name, &set, error) || check_name_is_free(set, name, error) ||
-        note_change(object, name, error))
+        check_order(object, set, error) || note_change(object, name, error))
         return -1;
     model_attribute *attribute = attribute_new(object, name, error);
     if (!attribute)

@@ -246,6 +246,29 @@ static void order_survives_deletes_renames_and_reopening(void **state)
     expect_same_as_native(write_in_order, change_the_order);
 }
 
+static void use_up_the_creation_order(hid_t file, FILE *out)
+{
+    hid_t list = must_id(H5Pcreate(H5P_GROUP_CREATE));
+    must(H5Pset_attr_creation_order(list, H5P_CRT_ORDER_TRACKED));
+    hid_t group = must_id(H5Gcreate2(file, "g", H5P_DEFAULT, list, H5P_DEFAULT));
+    hid_t space = vector(1);
+    put_number(group, "stays", 0);
+    for (int i = 1; i < UINT16_MAX; i++) {
+        put(group, "goes", H5T_NATIVE_INT, H5Scopy(space), NULL);
+        must(H5Adelete(group, "goes"));
+    }
+    must_fail(H5Acreate2(group, "goes", H5T_NATIVE_INT, space, H5P_DEFAULT, H5P_DEFAULT),
+              "creation index");
+    must(H5Sclose(space));
+    must(H5Gclose(group));
+    must(H5Pclose(list));
+}
+
+static void tracked_creation_order_runs_out_as_it_does_natively(void **state)
+{
+    expect_same_as_native(use_up_the_creation_order, NULL);
+}
+
 static void write_with_committed_type(hid_t file, FILE *out)
 {
     hid_t type = must_id(H5Tcopy(H5T_NATIVE_INT));
@@ -393,6 +416,7 @@ int main(void)
         scratch_test(bits_that_json_cannot_spell_come_back),
         scratch_test(any_name_comes_back),
         scratch_test(order_survives_deletes_renames_and_reopening),
+        scratch_test(tracked_creation_order_runs_out_as_it_does_natively),
         scratch_test(attributes_count_as_users_of_a_committed_type),
         scratch_test(scales_attach_move_and_detach),
         scratch_test(an_unwritten_string_is_a_null_pointer),
