@@ -6,6 +6,7 @@
 #include "vol/host.h"
 #include "vol/native.h"
 #include "vol/open_file.h"
+#include "vol/parallel.h"
 #include "vol/properties.h"
 #include "vol/report.h"
 
@@ -170,9 +171,11 @@ static int create_store(const file_request *request, unsigned flags, hid_t creat
     bool truncate = flags & H5F_ACC_TRUNC;
     model_file *model = NULL;
     int status = truncate ? truncate_ordinary_file(request, flags, error) : 0;
+    model_options options = request->options;
     if (status == 0)
-        status = model_file_create(request->name, truncate, &request->options, &properties, &model,
-                                   error);
+        status = parallel_join(request->access_list, &options, error);
+    if (status == 0)
+        status = model_file_create(request->name, truncate, &options, &properties, &model, error);
     properties_clear(&properties);
     if (status < 0)
         return -1;
@@ -209,8 +212,9 @@ static int open_store(const file_request *request, unsigned flags, vol_handle **
                       error_report *error)
 {
     model_file *model;
-    if (filters_register(error) < 0 ||
-        model_file_open(request->name, flags & H5F_ACC_RDWR, &request->options, &model, error) < 0)
+    model_options options = request->options;
+    if (filters_register(error) < 0 || parallel_join(request->access_list, &options, error) < 0 ||
+        model_file_open(request->name, flags & H5F_ACC_RDWR, &options, &model, error) < 0)
         return -1;
     return open_file_start(model, request->name, flags, request->access_list, handle, error);
 }
@@ -273,5 +277,7 @@ herr_t file_delete(H5VL_file_specific_args_t *arguments, hid_t transfer_list, vo
         return push_failure(&error);
     if (!request.is_store)
         return native_vol->file_cls.specific(NULL, arguments, transfer_list, async);
+    if (parallel_join(request.access_list, &request.options, &error) < 0)
+        return push_failure(&error);
     return model_file_delete(name, &request.options, &error) < 0 ? push_failure(&error) : 0;
 }

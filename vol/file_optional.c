@@ -3,6 +3,7 @@
 
 #include "vol/native.h"
 #include "vol/open_file.h"
+#include "vol/parallel.h"
 #include "vol/report.h"
 
 typedef H5VL_native_file_optional_args_t optional_arguments;
@@ -81,6 +82,9 @@ static int start_swmr_write(const vol_handle *handle, error_report *error)
 static int optional_of_store(const vol_handle *handle, int operation, optional_arguments *arguments,
                              error_report *error)
 {
+    int status = 0;
+    if (parallel_file_optional(handle, operation, arguments, &status, error))
+        return status;
     switch (operation) {
     case H5VL_NATIVE_FILE_POST_OPEN:
         return 0;

@@ -104,7 +104,7 @@ void open_file_release(vol_file *file)
 
 int open_file_flush(vol_file *file, error_report *error)
 {
-    return model_file_is_writable(file->model) ? model_file_flush(file->model, error) : 0;
+    return model_file_flush(file->model, error);
 }
 
 typedef struct id_search {

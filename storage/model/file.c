@@ -8,18 +8,23 @@
 #include <unistd.h>
 
 enum {
-    MOST_DEFAULT_THREADS = 16
+    MOST_DEFAULT_THREADS = 16,
+    ANY_TEAM = INT32_MAX,
 };
 
 /* A forked child inherits its parent's, and passes over them (invariant 11). */
 static model_file *open_files;
 
-static model_file *find_open(const kv_store *store, bool with_teams)
+/* With a team of that size: 0 for none, or ANY_TEAM. */
+static model_file *find_open(const kv_store *store, unsigned team_size)
 {
-    for (model_file *file = open_files; file; file = file->next)
-        if (file->process == getpid() && (with_teams || !file->options.team) &&
+    for (model_file *file = open_files; file; file = file->next) {
+        const model_team *team = file->options.team;
+        if (file->process == getpid() &&
+            (team_size == ANY_TEAM || team_size == (team ? team->size : 0)) &&
             strcmp(kv_location(file->store), kv_location(store)) == 0)
             return file;
+    }
     return NULL;
 }
 
@@ -130,7 +135,8 @@ bool model_is_store(const char *name, const model_options *options)
 
 static int refuse_if_open(const model_file *file, error_report *error)
 {
-    return find_open(file->store, true) ? error_set(error, ERROR_INVALID, "it is already open") : 0;
+    return find_open(file->store, ANY_TEAM) ? error_set(error, ERROR_INVALID, "it is already open")
+                                            : 0;
 }
 
 static int make_room(const location_info *where, bool truncate, error_report *error)
@@ -217,22 +223,34 @@ static int check_location(const location_info *where, bool writable, error_repor
                : 0;
 }
 
-/* A team's file is its own, since only some members might have the store open already. */
+/* Gives the file that has the store open already. A team shares one only if all its members can. */
+static int find_shared(const model_file *file, model_file **shared, error_report *error)
+{
+    model_team *team = file->options.team;
+    *shared = find_open(file->store, team ? team->size : 0);
+    int64_t everywhere = *shared != NULL;
+    if (team && team->operations->least(team, &everywhere, error))
+        return -1;
+    if (!everywhere)
+        *shared = NULL;
+    return 0;
+}
+
 static int open_file(const char *name, bool writable, const model_options *options,
                      location_info *where, model_file **file, error_report *error)
 {
     model_team *team = options->team;
     int status = location_inspect(name, where, error) || check_location(where, writable, error) ||
                  !(*file = file_new(where->target, writable, options, error));
-    if (team_agree(team, status, error) || status)
+    model_file *shared = NULL;
+    if (team_agree(team, status, error) || status || find_shared(*file, &shared, error))
         return -1;
-    model_file *shared = team ? NULL : find_open((*file)->store, false);
     if (shared && writable && !shared->writable)
         return error_set(error, ERROR_READ_ONLY, "the file is already open for read-only");
     if (shared) {
         file_free(*file);
         *file = model_file_retain(shared);
-        return 0;
+        return end_team(team, 0);
     }
     if (share_tokens(team, *file, root_open(*file, error), error))
         return -1;

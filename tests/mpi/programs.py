@@ -68,6 +68,8 @@ def fields(name):
             np.testing.assert_array_equal(kind["interleaved"], FIELD)
         file["collective/rows"].attrs["units"] = np.bytes_("K")
         file.attrs["rows"] = file["collective/rows"].ref
+        if RANK == 0:  # None of this may wait for the others.
+            assert file[file.attrs["rows"]].file["independent/rows"][0, 1] == 1
 
         series = file.create_dataset("series", (0, 101), "f8", maxshape=(None, 101), chunks=(8, 70))
         append(series, 5)
@@ -106,6 +108,9 @@ def beyond_native(name):
         assert list(words.asstr()) == [f"word {at}" for at in range(8)]
         addresses = [h5py.h5o.get_info(item.id).addr for item in file.values()]
         assert WORLD.allgather(addresses) == [addresses] * RANKS
+
+        with open_file(name, "r+") as again:
+            assert again["words"] == words
 
         file.atomic = True
         for turn in range(RANKS):

@@ -1,0 +1,155 @@
+"""MPI programs on disk and on MinIO, against native parallel HDF5 and read by zarr-python."""
+
+import collections
+import functools
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import zarr
+from harness import BUILD, PREFIX, native_file, run
+from s3_server import refuse
+
+HERE = Path(__file__).resolve().parent
+sys.path.append(str(HERE.parent / "interop"))
+from s3_fixtures import *  # noqa: E402, F403
+
+FIELD = np.arange(47 * 101, dtype="f8").reshape(47, 101)
+RANKS = [1, 2, 3, 4]
+
+
+def mpiexec(ranks, *command, **options):
+    return run("mpiexec", "-n", ranks, *command, timeout=240, **options)
+
+
+def run_program(program, ranks, name, **options):
+    """With -m mpi4py, an exception on one rank ends them all."""
+    mpiexec(ranks, sys.executable, "-m", "mpi4py", HERE / "programs.py", program, name, **options)
+
+
+@pytest.fixture(params=["disk", "s3"])
+def target(request, tmp_path):
+    return (
+        str(tmp_path / "a.zarr") if request.param == "disk" else request.getfixturevalue("s3_store")
+    )
+
+
+def arrays_of(target):
+    members = zarr.open_group(target, mode="r").members(max_depth=None)
+    return {path: node[...] for path, node in members if isinstance(node, zarr.Array)}
+
+
+def datasets_of(name):
+    found = {}
+
+    def note(path, item):
+        if isinstance(item, h5py.Dataset):
+            found[path] = item[...]
+
+    with native_file(name) as file:
+        file.visititems(note)
+    return found
+
+
+@pytest.fixture(scope="session")
+def native_fields(tmp_path_factory):
+    @functools.cache
+    def written_by(ranks):
+        name = tmp_path_factory.mktemp("native") / "a.h5"
+        run_program("fields", ranks, name, connector=None)
+        return datasets_of(name)
+
+    return written_by
+
+
+@pytest.mark.parametrize("ranks", RANKS)
+def test_every_decomposition_gives_what_native_hdf5_gives(target, ranks, native_fields):
+    run_program("fields", ranks, target)
+    np.testing.assert_equal(arrays_of(target), native_fields(ranks))
+
+
+@pytest.mark.parametrize("options", ["chunks=shard", "cache=32K", "cache=0"])
+def test_shards_and_a_small_cache_change_no_value(tmp_path, options, native_fields):
+    run_program("fields", 3, tmp_path / "a.zarr", connector=f"zarr {options}")
+    np.testing.assert_equal(arrays_of(tmp_path / "a.zarr"), native_fields(3))
+
+
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_compressed_data_and_strings_can_be_written_in_any_way(target, ranks):
+    run_program("beyond_native", ranks, target)
+    arrays = arrays_of(target)
+    for label in ["rows", "columns", "interleaved", "scattered"]:
+        np.testing.assert_array_equal(arrays[label], FIELD)
+    assert list(arrays["words"][:2]) == [f"from {ranks - 1}", "word 1"]
+
+
+@pytest.fixture(scope="session")
+def netcdf_program(tmp_path_factory):
+    program = tmp_path_factory.mktemp("program") / "parallel_netcdf"
+    libraries = [f"-L{PREFIX}/lib", f"-Wl,-rpath,{PREFIX}/lib", "-lnetcdf", "-lmpi"]
+    run("cc", f"-I{PREFIX}/include", HERE / "parallel_netcdf.c", "-o", program, *libraries)
+    return program
+
+
+@pytest.mark.parametrize("ranks", RANKS)
+def test_a_parallel_netcdf_program_gives_what_it_gives_natively(
+    target, ranks, netcdf_program, tmp_path
+):
+    native, name = tmp_path / "native.nc", tmp_path / "pointer.nc"
+    if "://" in target:
+        run("h5zarr", "link", target, name)
+    else:
+        name = target
+    mpiexec(ranks, netcdf_program, native, connector=None)
+    mpiexec(ranks, netcdf_program, name)
+    expected = datasets_of(native)
+    np.testing.assert_equal(arrays_of(target), {key: expected[key] for key in ["rain", "x"]})
+    dumps = [run("ncdump", "-n", "a", path).stdout for path in [native, name]]
+    assert dumps[0] == dumps[1]
+
+
+@pytest.mark.parametrize(
+    ("ranks", "options", "objects"),
+    [(2, "", 12), (3, "cache=64K", 12), (4, "", 12), (4, "chunks=shard", 1)],
+)
+def test_a_collective_write_puts_each_object_once(s3, s3_store, ranks, options, objects):
+    run_program("one_collective_write", ranks, s3_store, connector=f"zarr {options}")
+    puts = collections.Counter(
+        request.target
+        for request in s3.requests
+        if request.method == "PUT" and "/c/" in request.target
+    )
+    assert (len(puts), set(puts.values())) == (5 * objects, {1})
+    np.testing.assert_array_equal(arrays_of(s3_store)["scattered"], FIELD)
+
+
+def test_metadata_requests_do_not_grow_with_the_ranks(s3, s3_store):
+    counts = {}
+    for ranks in RANKS:
+        s3.reset()
+        run_program("metadata_only", ranks, f"{s3_store}{ranks}")
+        counts[ranks] = len(s3.requests)
+    assert counts[2] == counts[3] == counts[4] <= counts[1] + 2
+
+
+def test_a_failure_on_one_rank_reaches_all(tmp_path):
+    run_program("one_rank_fails", 3, tmp_path / "a.zarr")
+    np.testing.assert_array_equal(arrays_of(tmp_path / "a.zarr")["x"], FIELD)
+
+
+def test_a_store_that_refuses_one_chunk_fails_every_rank(s3, s3_store):
+    s3.inject(refuse(403, "AccessDenied"), r"PUT .*/rows/c/2/3", None)
+    program = (
+        "import sys; sys.path.append(sys.argv[1]); import programs as p\n"
+        "assert 'rows/c/2/3' in p.fails(lambda: p.one_collective_write(sys.argv[2]))"
+    )
+    mpiexec(3, sys.executable, "-m", "mpi4py", "-c", program, HERE, s3_store)
+
+
+def test_the_example_writes_its_field(tmp_path):
+    program = next(path for path in BUILD.rglob("*mpi_field") if path.is_file())
+    mpiexec(3, "h5zarr", "run", "--", program, tmp_path / "a.zarr", connector=None)
+    expected = np.broadcast_to(250 + np.arange(721)[:, None] / 10, (721, 1440))
+    np.testing.assert_allclose(arrays_of(tmp_path / "a.zarr")["temperature"], expected, rtol=1e-6)
