@@ -140,12 +140,8 @@ static herr_t object_exists(void *object, const H5VL_loc_params_t *location,
         result = native_vol->object_cls.specific(target.handle->native, &target.location, operation,
                                                  H5P_DEFAULT, NULL);
     } else if (!target.failed) {
-        vol_handle *found = NULL;
-        int status =
-            site_open(&target.site, location->loc_data.loc_by_name.lapl_id, &found, &target.error);
-        *operation->args.exists.exists = status == 0;
-        target.failed = status < 0 && target.error.kind != ERROR_NOT_FOUND;
-        handle_free(found);
+        target_check(&target, site_leads_on(&target.site, location->loc_data.loc_by_name.lapl_id,
+                                            operation->args.exists.exists, &target.error));
     }
     return target_finish(&target, H5E_OHDR, result);
 }

@@ -14,6 +14,7 @@ typedef struct path_walk {
     size_t links_followed;
     size_t link_limit; /* 0 until it is read from the list */
     bool makes_groups;
+    bool broke_off; /* before the last name of a path in the file where the walk began */
     error_report *error;
 } path_walk;
 
@@ -101,6 +102,7 @@ static int follow_external(path_walk *walk, const link_site *site, byte_view val
         return -1;
     int status = walk_to_object(walk, handle_of_id(file), target, object);
     H5Fclose(file);
+    walk->broke_off = false;
     return status;
 }
 
@@ -224,6 +226,7 @@ static int walk_to_site(path_walk *walk, const vol_handle *start, const char *pa
         handle_free(site->group);
         site->group = next;
     }
+    walk->broke_off = true;
     site_free(site);
     return -1;
 }
@@ -250,6 +253,15 @@ int site_open(const link_site *site, hid_t access_list, vol_handle **object, err
 {
     path_walk walk = {.access_list = access_list, .error = error};
     return follow(&walk, site, false, object);
+}
+
+int site_leads_on(const link_site *site, hid_t access_list, bool *leads_on, error_report *error)
+{
+    path_walk walk = {.access_list = access_list, .error = error};
+    vol_handle *found = NULL;
+    *leads_on = follow(&walk, site, false, &found) == 0;
+    handle_free(found);
+    return *leads_on || (error->kind == ERROR_NOT_FOUND && !walk.broke_off) ? 0 : -1;
 }
 
 static int open_by_index(const vol_handle *start, const H5VL_loc_params_t *location,

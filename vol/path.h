@@ -35,6 +35,9 @@ MUST_CHECK int path_make_site(const vol_handle *start, const char *path, hid_t c
 /* The object that the link of a site leads to. */
 MUST_CHECK int site_open(const link_site *site, hid_t access_list, vol_handle **object,
                          error_report *error);
+/* Whether there is such an object. A soft link whose path breaks off midway is an error. */
+MUST_CHECK int site_leads_on(const link_site *site, hid_t access_list, bool *leads_on,
+                             error_report *error);
 /* Of a site in a store. Borrows from it. */
 model_place site_place(const link_site *site);
 /* A handle for an object just made at a site in a store. Takes over the reference. */

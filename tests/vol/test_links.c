@@ -21,13 +21,43 @@ static void make_sample(hid_t file)
     soft_link(file, "to_group", "/a/b");
     soft_link(file, "dangling", "nowhere");
     soft_link(file, "loop", "loop");
+    soft_link(file, "broken", "/a/missing/x");
+    soft_link(file, "to_broken", "broken");
+    soft_link(file, "to_dangling", "dangling");
+    soft_link(file, "past_dangling", "dangling/x");
+    soft_link(file, "past_data", "shared/x");
 }
 
-static const char *const PATHS[] = {
-    "/",         ".",           "//",         "a",        "a/",         "/a//b/",   "a/./b/data",
-    "a/.",       "a/..",        "a/./",       "shared/.", "shared",     "a/b/up/b", "a/relative",
-    "to_group",  "to_group/up", "to_group/x", "dangling", "dangling/x", "loop",     "missing",
-    "missing/x", "a/missing/x", "shared/x",   "zarr.json"};
+static const char *const PATHS[] = {"/",
+                                    ".",
+                                    "//",
+                                    "a",
+                                    "a/",
+                                    "/a//b/",
+                                    "a/./b/data",
+                                    "a/.",
+                                    "a/..",
+                                    "a/./",
+                                    "shared/.",
+                                    "shared",
+                                    "a/b/up/b",
+                                    "a/relative",
+                                    "to_group",
+                                    "to_group/up",
+                                    "to_group/x",
+                                    "dangling",
+                                    "dangling/x",
+                                    "loop",
+                                    "missing",
+                                    "missing/x",
+                                    "a/missing/x",
+                                    "shared/x",
+                                    "zarr.json",
+                                    "broken",
+                                    "to_broken",
+                                    "to_dangling",
+                                    "past_dangling",
+                                    "past_data"};
 
 AS_NATIVE(paths_lead_where_they_do_natively)
 {
