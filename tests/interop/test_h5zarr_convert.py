@@ -105,6 +105,18 @@ def test_a_sparse_dataset_stays_sparse(tmp_path):
     assert array[-1, -1] == 7 and len(list((tmp_path / "a.zarr/a/c").rglob("*"))) == 2
 
 
+def test_verify_refuses_a_result_whose_values_differ(store, tmp_path):
+    # A store keeps every digit, and in a native file this filter rounds.
+    run_python(
+        "import sys, h5py\n"
+        "with h5py.File(sys.argv[1], 'w') as file:\n"
+        "    file.create_dataset('x', data=[0.123, 4.567] * 500, scaleoffset=1)",
+        store,
+    )
+    assert_refused(store, tmp_path / "x.h5", "--verify", because="/x: its values differ")
+    assert not list(tmp_path.glob("x.h5*"))
+
+
 def test_files_are_joined_in_the_order_given(series, store):
     names = [series[2], series[0], series[1]]
     convert(*names, store, "--append-dim", "time", "--chunks", "time=4, lat=2", "--verify")
