@@ -175,6 +175,17 @@ static void a_failed_write_says_why_and_leaves_nothing(void **state)
     assert_int_equal(put.listing.count, 0);
 }
 
+static void a_rewritten_object_keeps_its_permissions(void **state)
+{
+    struct stat status;
+    put_text(*state, "k", "old");
+    assert_int_equal(chmod("store/k", 0660), 0);
+    put_text(*state, "k", "new");
+    update_mark(*state, "k", 0);
+    assert_int_equal(stat("store/k", &status), 0);
+    assert_int_equal(status.st_mode & ACCESSPERMS, 0660);
+}
+
 static void links_are_read_through_but_nothing_is_changed_through_them(void **state)
 {
     error_report error;
@@ -282,6 +293,7 @@ int main(void)
         store_test(a_lock_dies_with_its_process_and_no_child_keeps_it),
         store_test(a_killed_write_leaves_the_old_content_and_a_hidden_leftover),
         store_test(a_failed_write_says_why_and_leaves_nothing),
+        store_test(a_rewritten_object_keeps_its_permissions),
         store_test(links_are_read_through_but_nothing_is_changed_through_them),
         store_test(what_is_there_but_unreadable_is_not_absent),
         store_test(empty_directories_and_loops_are_not_content),

@@ -45,6 +45,14 @@ static int stamp(int file, struct timespec now, kv_request *request)
     return 0;
 }
 
+/* Otherwise each write would undo a chmod. Not every file system has modes to set. */
+static void inherit_mode(int directory, const char *name, int file)
+{
+    struct stat status;
+    if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode))
+        (void)fchmod(file, status.st_mode & ACCESSPERMS);
+}
+
 static int rename_exclusively(int directory, const char *temporary, const char *name)
 {
     if (renameat2(directory, temporary, directory, name, RENAME_NOREPLACE) == 0)
@@ -87,6 +95,8 @@ kv_status disk_replace(const disk_store *store, int directory, const char *name,
     if (file < 0)
         return errno == ENOENT ? KV_ABSENT : error_system(error, errno, "cannot create a file");
 
+    if (!exclusive)
+        inherit_mode(directory, name, file);
     kv_status status = KV_OK;
     if (write_parts(file, parts, count, error) < 0 || stamp(file, now, request) < 0 ||
         disk_sync(store, file, error) < 0)
