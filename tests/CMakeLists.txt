@@ -62,6 +62,7 @@ if(HDF5_IS_PARALLEL)
   add_python_tests(mpi)
 else()
   add_python_tests(interop)
+  add_python_tests(compat)
   set(ON_MINIO ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/support/s3_server.py --
                env VOL_ZARR_TEST_URL=s3://test)
   add_client_test(s3_interop s3 ${ON_MINIO} ${PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/interop)

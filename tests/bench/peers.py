@@ -24,6 +24,9 @@ class Peer:
         with self.open(path, **options) as array:
             return self.get(array, selection)
 
+    def read_strings(self, path):
+        return self.read(path)
+
     def write(self, path, data, layout):
         with self.create(path, data.shape, data.dtype, layout) as array:
             self.put(array, ..., data)
@@ -92,6 +95,11 @@ class Hdf5(Peer):
             space, dtype = array.id.get_space(), array.dtype
         space.select_elements(np.stack(points, axis=1))
         return self._plan_transfer(path, space, values, points[0].shape, dtype)
+
+    def read_strings(self, path):
+        # NumPy's own string type, which is what zarr-python gives.
+        with self.open(path) as array:
+            return array.astype("T")[...]
 
     def read_field(self, path, name):
         with self.open(path) as array:

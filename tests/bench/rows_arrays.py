@@ -211,7 +211,7 @@ row("write_strings", 1, (*ZARR, "TileDB"))(write_whole(data.strings, strings_lay
 
 @row("read_strings", 1, (*ZARR, "TileDB"), STRINGS)
 def read_strings(peer, path, sizes):
-    return Trial(lambda: peer.read(path), lambda: data.strings(sizes), as_text)
+    return Trial(lambda: peer.read_strings(path), lambda: data.strings(sizes), as_text)
 
 
 @row("one_element", 1, NATIVE, SMALL)

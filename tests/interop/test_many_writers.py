@@ -90,7 +90,7 @@ def grow_or_follow(number, barrier, store, swmr):
         while not writer_has_finished:
             writer_has_finished = barrier.n_waiting or barrier.broken
             series.refresh()
-            assert (series[...].T == np.arange(len(series)) + 1).all()
+            assert (np.arange(len(series)) + 1 == series[...].T).all()
         barrier.wait()
         assert len(series) == STEPS
 
