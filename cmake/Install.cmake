@@ -21,6 +21,7 @@ write_basic_package_version_file(vol-zarr-config-version.cmake COMPATIBILITY Any
 install(FILES packaging/vol-zarr-config.cmake ${PROJECT_BINARY_DIR}/vol-zarr-config-version.cmake
         DESTINATION lib/cmake/vol-zarr)
 
+get_filename_component(HDF5_LIBRARY_DIR ${hdf5_LIBRARY} DIRECTORY)
 configure_file(packaging/vol-zarr.pc.in vol-zarr.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/vol-zarr.pc DESTINATION lib/pkgconfig)
 
