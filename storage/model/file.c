@@ -1,4 +1,5 @@
 #include "common/pool.h"
+#include "storage/kv/directory.h"
 #include "storage/kv/location.h"
 #include "storage/model/hierarchy.h"
 
@@ -16,13 +17,13 @@ enum {
 static model_file *open_files;
 
 /* With a team of that size: 0 for none, or ANY_TEAM. */
-static model_file *find_open(const kv_store *store, unsigned team_size)
+static model_file *find_open(kv_store *store, unsigned team_size)
 {
     for (model_file *file = open_files; file; file = file->next) {
         const model_team *team = file->options.team;
         if (file->process == getpid() &&
             (team_size == ANY_TEAM || team_size == (team ? team->size : 0)) &&
-            strcmp(kv_location(file->store), kv_location(store)) == 0)
+            directory_is_shared(file->store, store))
             return file;
     }
     return NULL;
@@ -141,15 +142,12 @@ static int refuse_if_open(const model_file *file, error_report *error)
 
 static int make_room(const location_info *where, bool truncate, error_report *error)
 {
-    if (where->kind == LOCATION_URL)
+    if (where->kind == LOCATION_URL || where->kind == LOCATION_DIRECTORY)
         return 0;
     if (where->kind == LOCATION_FILE && !truncate)
         return error_set(error, ERROR_EXISTS, "it exists already");
-    if (where->kind == LOCATION_FILE && location_remove(where->target, error))
-        return -1;
-    return where->kind == LOCATION_DIRECTORY
-               ? 0
-               : location_make_directory(where->target, !truncate, error);
+    return truncate ? directory_replace(where->target, error)
+                    : location_make_directory(where->target, true, error);
 }
 
 /* Ends an opening. With one seed, all members give a new object the same token. */
@@ -291,6 +289,9 @@ int model_file_release(model_file *file, error_report *error)
 
 static int delete_store(const char *name, const model_options *options, error_report *error)
 {
+    /* As in native HDF5, a symbolic link goes and what it leads to stays. */
+    if (directory_is_link(name))
+        return location_remove(name, error);
     location_info where = {0};
     location_info after = {0};
     model_file *file = NULL;

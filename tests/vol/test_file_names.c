@@ -2,10 +2,12 @@
 
 #include <H5VLzarr.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define DEFAULT H5P_DEFAULT
 
@@ -118,6 +120,46 @@ static void deleting_removes_either_kind(void **state)
     assert_true(path_exists("notes.txt"));
 }
 
+static void a_store_is_made_at_the_end_of_a_symbolic_link(void **state)
+{
+    assert_int_equal(mkdir("home", 0777) | mkdir("scratch", 0777), 0);
+    write_file("scratch/old.h5", "words", 5);
+    assert_int_equal(symlink("../scratch/old.h5", "home/old.h5"), 0);
+    assert_int_equal(symlink("../scratch/new.h5", "home/new.h5"), 0);
+    create("home/old.h5", DEFAULT);
+    create("home/new.h5", DEFAULT);
+    assert_true(path_exists("scratch/old.h5/zarr.json") && path_exists("scratch/new.h5/zarr.json"));
+    must(H5Fdelete("home/old.h5", DEFAULT));
+    assert_false(path_exists("home/old.h5"));
+    assert_true(path_exists("scratch/old.h5/zarr.json"));
+}
+
+static void a_store_in_place_of_a_private_file_is_private(void **state)
+{
+    struct stat status;
+    write_file("a.h5", "", 0);
+    assert_int_equal(chmod("a.h5", 0600), 0);
+    create("a.h5", DEFAULT);
+    assert_int_equal(stat("a.h5", &status), 0);
+    assert_int_equal(status.st_mode & (S_IFMT | 0777), S_IFDIR | 0700);
+}
+
+AS_NATIVE(an_open_file_that_is_renamed_frees_its_name)
+{
+    make_dataset(at->file, "x", 1);
+    assert_int_equal(rename(at->name, at->other_name), 0);
+    hid_t file = must_id(H5Fcreate(at->name, H5F_ACC_TRUNC, DEFAULT, at->access));
+    make_dataset(file, "x", 2);
+    must(H5Fclose(file));
+    const char *names[] = {at->name, at->other_name};
+    for (int i = 0; i < 2; i++) {
+        file = must_id(H5Fopen(names[i], H5F_ACC_RDONLY, at->access));
+        assert_int_equal(read_dataset(file, "x"), 2 - i);
+        must(H5Fclose(file));
+    }
+    note_opened(H5Fcreate(at->other_name, H5F_ACC_TRUNC, DEFAULT, at->access));
+}
+
 static void by_suffix_only_zarr_names_become_stores(void **state)
 {
     hid_t access = must_id(H5Pcreate(H5P_FILE_ACCESS));
@@ -203,6 +245,9 @@ int main(void)
         scratch_test(a_misspelt_option_is_named_and_touches_nothing),
         scratch_test(truncating_replaces_only_what_is_closed),
         scratch_test(deleting_removes_either_kind),
+        scratch_test(a_store_is_made_at_the_end_of_a_symbolic_link),
+        scratch_test(a_store_in_place_of_a_private_file_is_private),
+        scratch_test(an_open_file_that_is_renamed_frees_its_name),
         scratch_test(by_suffix_only_zarr_names_become_stores),
         scratch_test(other_drivers_make_ordinary_files),
         scratch_test(a_temporary_file_of_nco_is_refused_beside_a_store),
