@@ -17,7 +17,7 @@ json_kind json_kind_of(const json *value)
     case cJSON_True:
         return JSON_BOOLEAN;
     case cJSON_Raw:
-        return JSON_NUMBER;
+        return value->node.valueint > 0 ? JSON_PRINTED : JSON_NUMBER;
     case cJSON_String:
         return JSON_STRING;
     case cJSON_Array:
@@ -228,12 +228,13 @@ static bool members_equal(const json *a, const json *b)
 
 bool json_equal(const json *a, const json *b)
 {
-    if (!a || !b || a->node.type != b->node.type)
+    if (!a || !b || a->node.type != b->node.type || json_kind_of(a) != json_kind_of(b))
         return a == b;
     switch (json_kind_of(a)) {
     case JSON_NUMBER:
         return json_numbers_equal(a, b);
     case JSON_STRING:
+    case JSON_PRINTED:
         return strcmp(a->node.valuestring, b->node.valuestring) == 0;
     default:
         return members_equal(a, b);

@@ -20,7 +20,8 @@ typedef enum json_kind {
     JSON_NUMBER,
     JSON_STRING,
     JSON_ARRAY,
-    JSON_OBJECT
+    JSON_OBJECT,
+    JSON_PRINTED /* see json_new_printed */
 } json_kind;
 
 /* Takes bare NaN, Infinity and -Infinity as numbers, and prints them back as they came. Skips a
@@ -68,6 +69,9 @@ json *json_new_bytes(byte_view bytes);
 json *json_new_array(void);
 json *json_new_object(void);
 json *json_new_uint64_array(const uint64_t *numbers, size_t count);
+/* A leaf that prints as the array or object does, and takes only the memory of that text. It has no
+ * members, and equals only a leaf with the same text. Any other value is copied. */
+json *json_new_printed(const json *value);
 
 /* Both own `value` from here on, even when they fail. A replaced key keeps its place. */
 MUST_CHECK int json_set(json *object, const char *key, json *value, error_report *error);

@@ -2,7 +2,8 @@
  *
  * A number is cJSON_Raw text. A string keeps NUL as the bytes C0 80, and a lone surrogate as its
  * three-byte form; UTF-8 has neither. A container keeps its count in `valueint`, and a large object
- * a hash_map of its members in `valuestring`, fields that cJSON does not use for them. */
+ * a hash_map of its members in `valuestring`, fields that cJSON does not use for them. A printed
+ * container is cJSON_Raw too, with its depth in `valueint`, where a number has 0. */
 #ifndef COMMON_JSON_NODE_H
 #define COMMON_JSON_NODE_H
 

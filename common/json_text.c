@@ -255,14 +255,28 @@ int json_parse(byte_view text, json **value, error_report *error)
     return status;
 }
 
-static bool is_deeper_than(const json *value, int levels)
+static int depth_of(const json *value)
 {
     if (!(value->node.type & (cJSON_Array | cJSON_Object)))
-        return false;
-    for (json *member = json_first(value); member && levels > 0; member = json_next(member))
-        if (is_deeper_than(member, levels - 1))
-            return true;
-    return levels == 0;
+        return value->node.type == cJSON_Raw ? value->node.valueint : 0;
+    int deepest = 0;
+    for (json *member = json_first(value); member; member = json_next(member)) {
+        int depth = depth_of(member);
+        deepest = depth > deepest ? depth : deepest;
+    }
+    return deepest + 1;
+}
+
+json *json_new_printed(const json *value)
+{
+    if (json_kind_of(value) != JSON_ARRAY && json_kind_of(value) != JSON_OBJECT)
+        return json_copy(value);
+    char *text = cJSON_PrintBuffered(&value->node, 1024, false);
+    json *printed = text ? (json *)cJSON_CreateRaw(text) : NULL;
+    cJSON_free(text);
+    if (printed)
+        printed->node.valueint = depth_of(value);
+    return printed;
 }
 
 /* Spells the stored forms of NUL and lone surrogates as escapes. */
@@ -297,7 +311,7 @@ static int append_unshielded(byte_view rest, byte_buffer *text, error_report *er
 int json_print(const json *value, byte_buffer *text, error_report *error)
 {
     /* Nothing is written that could not be read back. */
-    if (value && is_deeper_than(value, MAX_NESTING))
+    if (value && depth_of(value) > MAX_NESTING)
         return refuse_nesting(error);
     char *printed = value ? cJSON_PrintBuffered(&value->node, 1024, false) : NULL;
     if (!printed)

@@ -185,6 +185,25 @@ static void objects_agree_with_a_plain_array_under_random_changes(void **state)
     }
 }
 
+static void a_printed_leaf_prints_as_its_value_and_keeps_its_depth(void **state)
+{
+    json *value = parse("{\"a\":[1.0,\"\\u0000\"]}"), *outer = json_new_printed(value);
+    assert_int_equal(json_kind_of(outer), JSON_PRINTED);
+    assert_null(json_get(outer, "a"));
+    assert_prints(json_copy(outer), "{\"a\":[1.0,\"\\u0000\"]}");
+
+    byte_buffer text = {0};
+    for (int depth = 3; depth <= MAX_NESTING + 1; depth++) {
+        json *inner = outer;
+        outer = json_new_array();
+        assert_int_equal(json_append(outer, inner, &error), 0);
+        assert_int_equal(json_print(outer, &text, &error), depth > MAX_NESTING ? -1 : 0);
+    }
+    buffer_free(&text);
+    json_free(outer);
+    json_free(value);
+}
+
 static void strings_hold_nul(void **state)
 {
     json *string = json_new_bytes((byte_view){(const uint8_t *)"a\0b\0", 4});
@@ -210,6 +229,7 @@ int main(void)
         cmocka_unit_test(integers_convert_only_when_exact),
         cmocka_unit_test(equality_ignores_order_and_spelling),
         cmocka_unit_test(objects_agree_with_a_plain_array_under_random_changes),
+        cmocka_unit_test(a_printed_leaf_prints_as_its_value_and_keeps_its_depth),
         cmocka_unit_test(strings_hold_nul),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
