@@ -33,8 +33,7 @@ static int add_run(run_list *list, uint64_t offset, uint64_t length, error_repor
         last->length += length;
         return 0;
     }
-    if (list->count == list->capacity &&
-        array_reserve(&list->runs, &list->capacity, list->count + 1, sizeof *last, error) < 0)
+    if (array_reserve(&list->runs, &list->capacity, list->count + 1, sizeof *last, error) < 0)
         return -1;
     list->runs[list->count++] = (selection_run){offset, length};
     return 0;
@@ -151,7 +150,8 @@ static int find_product(hid_t space, vol_selection *selected, error_report *erro
     int result = 1;
     for (unsigned d = plain->rank; d-- > 0 && result > 0;) {
         row_matcher matcher = {.width = plain->extent[d]};
-        result = d + 1 == plain->rank ? match_space(&matcher, space, plain->element_count, error) : 0;
+        result =
+            d + 1 == plain->rank ? match_space(&matcher, space, plain->element_count, error) : 0;
         for (size_t i = 0; i < rows.count && result == 0; i++)
             result = match_run(&matcher, rows.runs[i].offset, rows.runs[i].length, error);
         if (result == 0)

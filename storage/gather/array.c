@@ -170,6 +170,7 @@ void gather_shutdown(void)
 {
     cache_enter();
     crew_shutdown();
+    workspace_shutdown();
     pages_shutdown();
 }
 

@@ -1,7 +1,6 @@
 #include "storage/gather/crew.h"
 
 #include "common/pool.h"
-#include "storage/gather/pages.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -11,7 +10,6 @@ enum {
     WORTH_WAKING = 256 << 10, /* less is done sooner than a worker wakes */
     SMALL_JOB = 16 << 10,     /* those in the background share one waking */
     SMALL_JOBS_AT_ONCE = 8,
-    KEPT_BUFFER = 64 << 20, /* a larger workspace is freed after use */
     WINDOW_JOBS = 512,
     WINDOW_BYTES = 48 << 20,
     WINDOW_LIMIT = 1 << 30,
@@ -26,7 +24,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static pthread_once_t fork_handlers = PTHREAD_ONCE_INIT;
 static bool forked;
-static workspace *idle_workspaces;
 
 static struct crew_state {
     job_queue awaited;
@@ -68,55 +65,6 @@ bool crew_notice_fork(void)
     if (result)
         forked = false;
     return result;
-}
-
-workspace *workspace_take(void)
-{
-    pthread_mutex_lock(&lock);
-    workspace *space = idle_workspaces;
-    if (space)
-        idle_workspaces = space->next;
-    pthread_mutex_unlock(&lock);
-    return space ? space : calloc(1, sizeof *space);
-}
-
-static void workspace_free(workspace *space)
-{
-    buffer_free(&space->stored);
-    buffer_free(&space->decoded);
-    buffer_free(&space->sorted);
-    codec_scratch_free(&space->decoding);
-    codec_scratch_free(&space->encoding);
-    free(space);
-}
-
-void workspace_give_back(workspace *space)
-{
-    if (!space)
-        return;
-    size_t held = space->stored.capacity + space->decoded.capacity + space->sorted.capacity;
-    for (size_t i = 0; i < COUNT_OF(space->decoding.stages); i++)
-        held += space->decoding.stages[i].capacity + space->encoding.stages[i].capacity;
-    if (held > KEPT_BUFFER) {
-        workspace_free(space);
-        return;
-    }
-    pthread_mutex_lock(&lock);
-    space->next = idle_workspaces;
-    idle_workspaces = space;
-    pthread_mutex_unlock(&lock);
-}
-
-int workspace_reserve(byte_buffer *buffer, size_t size, error_report *error)
-{
-    if (buffer->data && size <= buffer->capacity)
-        return 0;
-    buffer_free(buffer);
-    uint8_t *data = pages_allocate(size + 1);
-    if (!data)
-        return error_no_memory(error);
-    *buffer = (byte_buffer){data, 0, size};
-    return 0;
 }
 
 static void push(job_queue *queue, crew_job *job)
@@ -234,11 +182,6 @@ void crew_shutdown(void)
     pthread_mutex_lock(&lock);
     while (crew.runners > 0)
         pthread_cond_wait(&changed, &lock);
-    while (idle_workspaces) {
-        workspace *space = idle_workspaces;
-        idle_workspaces = space->next;
-        workspace_free(space);
-    }
     pthread_mutex_unlock(&lock);
 }
 

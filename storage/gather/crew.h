@@ -5,23 +5,8 @@
 #ifndef STORAGE_GATHER_CREW_H
 #define STORAGE_GATHER_CREW_H
 
-#include "codecs/chain.h"
-
-/* Memory that one thread reuses from job to job. */
-typedef struct workspace {
-    byte_buffer stored;
-    byte_buffer decoded;
-    byte_buffer sorted;
-    codec_scratch decoding;
-    codec_scratch encoding;
-    struct workspace *next;
-} workspace;
-
-/* NULL when out of memory. Safe from any thread. */
-workspace *workspace_take(void);
-void workspace_give_back(workspace *space);
-/* Makes room in one of a workspace's buffers, whose content is lost. */
-MUST_CHECK int workspace_reserve(byte_buffer *buffer, size_t size, error_report *error);
+#include <stdbool.h>
+#include <stddef.h>
 
 typedef struct crew_job {
     /* Ends by calling crew_done, or by arranging for that. */

@@ -5,6 +5,7 @@
 #include "storage/gather/cache.h"
 #include "storage/gather/crew.h"
 #include "storage/gather/plan.h"
+#include "storage/gather/workspace.h"
 
 typedef enum fetch_kind {
     FETCH_CACHED, /* no request: the tasks' chunks are ready, or known to be absent */

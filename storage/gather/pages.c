@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 enum {
     HUGE_PAGE = 2 << 20,
@@ -86,16 +85,19 @@ typedef struct page_range {
     size_t size;
 } page_range;
 
+static bool is_mapped(uint8_t *page)
+{
+    unsigned char resident = 0;
+    return mincore(page, 1, &resident) != 0 || (resident & 1);
+}
+
 static int populate_some(void *context, size_t index, error_report *error)
 {
     (void)error;
     const page_range *range = context;
     uint8_t *start = range->start + index * PREPARED_AT_ONCE;
     size_t left = range->size - index * PREPARED_AT_ONCE;
-    unsigned char resident = 0;
-    if (mincore(start, 1, &resident) == 0 && !(resident & 1))
-        (void)madvise(start, left < PREPARED_AT_ONCE ? left : PREPARED_AT_ONCE,
-                      MADV_POPULATE_WRITE);
+    (void)madvise(start, left < PREPARED_AT_ONCE ? left : PREPARED_AT_ONCE, MADV_POPULATE_WRITE);
     return 0;
 }
 
@@ -105,6 +107,10 @@ void pages_prepare(void *buffer, size_t size)
         return;
     size_t skipped = -(uintptr_t)buffer % HUGE_PAGE;
     page_range range = {(uint8_t *)buffer + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE};
+    if (is_mapped(range.start) && is_mapped(range.start + range.size - HUGE_PAGE))
+        return;
+    /* Every page is about to be used, so huge ones waste nothing. */
+    advise_huge(range.start, range.size);
     error_report unused;
     size_t count = (range.size + PREPARED_AT_ONCE - 1) / PREPARED_AT_ONCE;
     int result = pool_for_each(count, populate_some, &range, &unused);

@@ -2,8 +2,8 @@
 #ifndef STORAGE_GATHER_SLIVER_H
 #define STORAGE_GATHER_SLIVER_H
 
-#include "storage/gather/crew.h"
 #include "storage/gather/plan.h"
+#include "storage/gather/workspace.h"
 
 /* The chunk lies at `offset` in the reader's object. `waste` is what the read cost beyond a copy
  * from a cached chunk, as bytes copied in the same time. */

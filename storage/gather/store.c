@@ -183,7 +183,7 @@ static void finish(crew_job *job)
     if (!stored) {
         if (object->dirty_count > 0)
             remember_failure(array, &store->request.error);
-        if (store->plan && store->call->failures == 0)
+        if (store->plan && store->call && store->call->failures == 0)
             store->plan->transfer->failed = true;
         store_fail(store->call, &store->request.error);
     }

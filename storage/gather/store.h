@@ -6,6 +6,7 @@
 #include "storage/gather/cache.h"
 #include "storage/gather/crew.h"
 #include "storage/gather/plan.h"
+#include "storage/gather/workspace.h"
 
 /* Jobs that someone waits for. */
 typedef struct store_call {

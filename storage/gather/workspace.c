@@ -1,0 +1,84 @@
+#include "storage/gather/workspace.h"
+
+#include "storage/gather/pages.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+    IDLE_COUNT = 64,
+    IDLE_BYTES = 64 << 20,
+};
+
+/* With no lock, a fork cannot catch them in the middle of a change. */
+static _Atomic(workspace *) idle[IDLE_COUNT];
+static atomic_size_t idle_bytes;
+
+static size_t bytes_held(const workspace *space)
+{
+    size_t held = space->stored.capacity + space->decoded.capacity + space->sorted.capacity;
+    for (size_t i = 0; i < COUNT_OF(space->decoding.stages); i++)
+        held += space->decoding.stages[i].capacity + space->encoding.stages[i].capacity;
+    return held;
+}
+
+static workspace *take_idle(void)
+{
+    for (size_t i = 0; i < IDLE_COUNT; i++) {
+        workspace *space = idle[i] ? atomic_exchange(&idle[i], NULL) : NULL;
+        if (space) {
+            idle_bytes -= bytes_held(space);
+            return space;
+        }
+    }
+    return NULL;
+}
+
+workspace *workspace_take(void)
+{
+    workspace *space = take_idle();
+    return space ? space : calloc(1, sizeof *space);
+}
+
+static void workspace_free(workspace *space)
+{
+    buffer_free(&space->stored);
+    buffer_free(&space->decoded);
+    buffer_free(&space->sorted);
+    codec_scratch_free(&space->decoding);
+    codec_scratch_free(&space->encoding);
+    free(space);
+}
+
+void workspace_give_back(workspace *space)
+{
+    if (!space)
+        return;
+    size_t held = bytes_held(space);
+    bool fits = (idle_bytes += held) <= IDLE_BYTES;
+    for (size_t i = 0; fits && i < IDLE_COUNT; i++) {
+        workspace *vacant = NULL;
+        if (atomic_compare_exchange_strong(&idle[i], &vacant, space))
+            return;
+    }
+    idle_bytes -= held;
+    workspace_free(space);
+}
+
+int workspace_reserve(byte_buffer *buffer, size_t size, error_report *error)
+{
+    if (buffer->data && size <= buffer->capacity)
+        return 0;
+    buffer_free(buffer);
+    uint8_t *data = pages_allocate(size + 1);
+    if (!data)
+        return error_no_memory(error);
+    *buffer = (byte_buffer){data, 0, size};
+    return 0;
+}
+
+void workspace_shutdown(void)
+{
+    for (workspace *space = take_idle(); space; space = take_idle())
+        workspace_free(space);
+}
