@@ -15,6 +15,9 @@ static int store_shape(model_object *dataset, error_report *error)
     if ((dataset->is_published && copies_before_shrink(dataset, error)) ||
         flush_early(dataset, document_edit_shape, error))
         return -1;
+    /* An object that is unlinked, and linked again, is stored anew from this document. */
+    if (document_edit_shape(dataset, dataset->document, true, error))
+        return -1;
     dataset_shape_saved(dataset->dataset);
     return 0;
 }

@@ -114,6 +114,48 @@ static int place(model_file *file, object_list *list, error_report *error)
     return 0;
 }
 
+/* Its chunks would land in the other writer's array. */
+static int yield_to_rival(model_object *dataset, error_report *error)
+{
+    give_up(dataset, dataset->changes, "another program has created it");
+    gather_settle(dataset->dataset->chunks);
+    gather_array_close(dataset->dataset->chunks);
+    dataset->dataset->chunks = NULL;
+    dataset->damage = text_format(error, "another program created a dataset of this name first");
+    return dataset->damage ? 0 : -1;
+}
+
+/* On a remote store this costs a request each, which is spared in a group that is new too. */
+static bool may_have_rival(const model_object *dataset)
+{
+    return !dataset->is_stored && dataset->home && dataset->stored_in &&
+           !(dataset->stored_in->group->is_created_here && kv_is_remote(dataset->file->store));
+}
+
+static int look_for_rivals(model_file *file, object_list *list, error_report *error)
+{
+    zarr_node *nodes = calloc(list->count, sizeof *nodes);
+    size_t count = 0;
+    int result = nodes ? 0 : error_no_memory(error);
+    for (size_t i = 0; i < list->count && result == 0; i++) {
+        if (!may_have_rival(list->objects[i]))
+            continue;
+        list->objects[count] = list->objects[i];
+        result = (nodes[count++].prefix = placement_prefix(list->objects[i], error)) ? 0 : -1;
+    }
+    if (result == 0)
+        result = zarr_nodes_read(file->store, file->format, nodes, count, error);
+    for (size_t i = 0; i < count; i++) {
+        error_report cause;
+        if (result == 0 && nodes[i].document &&
+            document_check_identity(list->objects[i], nodes[i].document, &cause))
+            result = yield_to_rival(list->objects[i], error);
+        zarr_node_clear(&nodes[i]);
+    }
+    free(nodes);
+    return result;
+}
+
 static int write_chunks(model_file *file, object_list *list, error_report *error)
 {
     (void)file;
@@ -274,8 +316,8 @@ static int write_all(model_file *file, error_report *error)
 {
     return orphans_settle(file, error) || run_step(file, CHANGED_DOCUMENT, prepare, error) ||
                    run_step(file, CHANGED_DOCUMENT, place, error) ||
-                   run_step(file, CHANGED_ELEMENTS, write_chunks, error) ||
-                   copies_before_flush(file, error) ||
+                   run_step(file, CHANGED_ELEMENTS, look_for_rivals, error) ||
+                   flush_elements(file, error) || copies_before_flush(file, error) ||
                    run_step(file, CHANGED_DOCUMENT, write_nodes, error) ||
                    run_step(file, CHANGED_EXTRAS, write_extras, error) ||
                    copies_after_flush(file, error)

@@ -28,6 +28,12 @@ bool name_is_metadata(const char *name)
     return false;
 }
 
+bool name_is_stray(const char *name)
+{
+    return strcmp(name, ".DS_Store") == 0 || strcmp(name, "Thumbs.db") == 0 ||
+           strcmp(name, "desktop.ini") == 0 || starts_with(name, "._");
+}
+
 bool name_is_usable(const char *stored)
 {
     return stored[0] && strcmp(stored, ".") != 0 && strcmp(stored, "..") != 0 &&

@@ -17,6 +17,8 @@
 MUST_CHECK char *name_escape(const char *name, error_report *error);
 MUST_CHECK char *name_unescape(const char *stored, error_report *error);
 bool name_is_metadata(const char *name);
+/* A file that a file manager leaves behind. */
+bool name_is_stray(const char *name);
 /* Whether another program's node may have this name, as it is. */
 bool name_is_usable(const char *stored);
 /* What follows NON_COORDINATE_PREFIX, or NULL. */

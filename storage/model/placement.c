@@ -145,12 +145,15 @@ static int evict(model_object *occupant, error_report *error)
     return -1;
 }
 
-/* A team's names come from a list of nodes, which says nothing of leftovers. */
+/* A listing goes out of date, and a team's has only nodes. So it is trusted only in a group that is
+ * new, or where looking again would cost a round trip for each new node. */
 static bool is_known_clear(const model_object *group, const group_child *child)
 {
+    const model_file *file = group->file;
     if (child)
         return child->object != NULL;
-    return group->group->is_listed && (group->group->is_created_here || !group->file->options.team);
+    return group->group->is_listed &&
+           (group->group->is_created_here || (kv_is_remote(file->store) && !file->options.team));
 }
 
 /* Owns `name`. */

@@ -1,6 +1,7 @@
 /* Making a store, and removing all that one holds. */
 #include "storage/model/hierarchy.h"
 #include "storage/model/hints.h"
+#include "storage/model/name.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -87,12 +88,6 @@ static int replace_store(model_file *file, error_report *error)
     return put_root(file, false, KV_ALWAYS, error);
 }
 
-static bool is_stray(const char *name)
-{
-    return strcmp(name, ".DS_Store") == 0 || strcmp(name, "Thumbs.db") == 0 ||
-           strcmp(name, "desktop.ini") == 0;
-}
-
 /* Invariant 9. */
 static int inspect_top(kv_store *store, bool *is_store, error_report *error)
 {
@@ -105,7 +100,7 @@ static int inspect_top(kv_store *store, bool *is_store, error_report *error)
         for (const char *const *name = zarr_metadata_names; *name; name++)
             *is_store |= !entry->is_prefix && strcmp(entry->name, *name) == 0 &&
                          strcmp(*name, ".zattrs") != 0;
-        if (!is_stray(entry->name))
+        if (!name_is_stray(entry->name))
             other = entry->name;
     }
     if (result == 0 && other && !*is_store)

@@ -62,14 +62,33 @@ static int follow_path(model_file *file, const char *path, model_object **object
     return result;
 }
 
+static bool is_at(const model_object *object, const char *path)
+{
+    size_t end = strlen(path);
+    for (; object->home; object = object->home->group) {
+        size_t length = strlen(object->home->name);
+        if (end <= length || path[end - length - 1] != '/' ||
+            memcmp(path + end - length, object->home->name, length) != 0)
+            return false;
+        end -= length + 1;
+    }
+    return end == 0 || strcmp(path, "/") == 0;
+}
+
 int target_seek(model_file *file, const model_target *target, model_object **object,
                 error_report *error)
 {
     model_object *at_path = NULL;
-    if ((*object = loaded_object(file, target->token)))
+    *object = loaded_object(file, target->token);
+    if (*object && (!target->path || is_at(*object, target->path)))
         return 0;
     if (target->path && follow_path(file, target->path, &at_path, error))
         return -1;
+    /* A copy of its directory, which has the same id, may have been loaded first. */
+    if (at_path && hints_read_token(json_get(hints_of(at_path->document), "id")) == target->token) {
+        *object = at_path;
+        return 0;
+    }
     bool can_list = file->index || kv_can_list(file->store);
     if (!loaded_object(file, target->token) && can_list && file_load_all(file, error))
         return -1;

@@ -406,3 +406,35 @@ def test_creation_order_starts_again_in_an_emptied_group(store):
         file["g/new"] = [1]
         assert file["g"].id.links.get_info(b"new").corder == 0
     assert_is_store(store)
+
+
+def test_a_shrunk_dataset_that_is_linked_again_keeps_its_shape(store):
+    with h5py.File(store, "w") as file:
+        x = file.create_dataset("x", data=VALUES, chunks=(1, 4))
+        file.flush()
+        x.resize((1, 4))
+        del file["x"]
+        file["x"] = x
+    np.testing.assert_array_equal(zarr.open_group(store, mode="r")["x"][:], VALUES[:1])
+
+
+def test_a_new_group_spares_files_and_arrays_that_are_not_its_leftovers(tmp_path):
+    h5py.File(tmp_path, "w").close()
+    (tmp_path / "plots").mkdir()
+    (tmp_path / "plots/a.png").write_text("picture")
+    zarr.create_array(tmp_path / "theirs/x", data=VALUES)
+    with h5py.File(tmp_path, "r+") as file:
+        file["plots/y"] = file["theirs/y"] = [1]
+    assert (tmp_path / "plots/a.png").read_text() == "picture"
+    with h5py.File(tmp_path) as file:
+        np.testing.assert_array_equal(file["theirs/x"], VALUES)
+
+
+def test_a_hard_link_is_not_led_to_a_copy_of_its_targets_directory(tmp_path):
+    with h5py.File(tmp_path, "w") as file:
+        file["x"] = [1]
+        file["link"] = file["x"]
+    shutil.copytree(tmp_path / "x", tmp_path / "copy")
+    with h5py.File(tmp_path, "r+") as file:
+        file["copy"][0] = 5
+        assert file["link"][0] == 1

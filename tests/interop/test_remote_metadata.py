@@ -15,11 +15,11 @@ def with_file(s3, store, mode, code, options=""):
     ).stdout
 
 
-def test_a_new_object_costs_one_request_for_each_key(s3, s3_store):
+def test_a_new_array_costs_three_requests_and_a_new_group_one(s3, s3_store):
     with_file(s3, s3_store, "w", "pass")
     create = "for n in range(20): file[f'x{n}'] = [n]; file.create_group(f'g{n}').attrs['n'] = n"
     with_file(s3, s3_store, "r+", create)
-    assert len(s3.requests) <= 3 * 20 + 4, s3.requests
+    assert len(s3.requests) <= 4 * 20 + 4, s3.requests
     assert len(zarr_paths(s3_store)) == 40
 
 

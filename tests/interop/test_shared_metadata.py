@@ -39,7 +39,7 @@ def test_a_second_array_of_one_name_is_refused_and_harms_nothing(store):
     h5py.File(store, "w").close()
     refusal = pytest.raises(Exception, match="another program has created")
     with refusal, h5py.File(store, "r+") as file:
-        file.create_dataset("x", (2,), "i4")
+        file.create_dataset("x", data=[7, 7])
         file["g/y"] = [2]
         other_writer(store, "file['x'] = [1.5]")
     assert zarr_paths(store) == ["g", "g/y", "x"]

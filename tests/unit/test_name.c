@@ -20,7 +20,7 @@ static void any_name_is_stored_as_a_usable_one_and_comes_back(void **state)
         char *stored = name_escape((char *)name.data, &error);
         char *back = name_unescape(stored, &error);
         assert_true(name_is_usable(stored) && strncmp(stored, "__", 2) != 0);
-        if (strcmp((char *)name.data, ".") != 0)
+        if (name.data && strcmp((char *)name.data, ".") != 0)
             assert_string_equal(back, (char *)name.data);
         free(back);
         free(stored);
