@@ -198,7 +198,7 @@ static int note_entry(model_object *group, consolidated_copy *copy, const char *
         return 0;
     group->file->has_stale_copies = true;
     if ((state->entries || (state->entries = json_new_object())) &&
-        json_set(state->entries, path, json_copy(document), error) == 0)
+        json_set(state->entries, path, consolidated_entry(document, copy->format), error) == 0)
         return 0;
     state->needs_rebuild = true;
     return error_no_memory(error);

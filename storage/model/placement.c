@@ -130,14 +130,21 @@ static int move_keys(model_object *object, model_object *group, const char *pref
 
 static int relocate(model_object *object, model_object *group, char *name, error_report *error);
 
-/* Makes way for the node whose own name this is. */
+static bool has_place(const model_object *object)
+{
+    return object->stored_in || object == object->file->root;
+}
+
+/* Makes way for the node whose own name this is. That may be the very group that the occupant is
+ * moving into, and then it waits where orphans do. */
 static int evict(model_object *occupant, error_report *error)
 {
-    char *name =
-        occupant->home ? name_escape(occupant->home->name, error) : orphan_name(occupant, error);
+    const group_link *home =
+        occupant->home && has_place(occupant->home->group) ? occupant->home : NULL;
+    char *name = home ? name_escape(home->name, error) : orphan_name(occupant, error);
     if (!name)
         return -1;
-    model_object *group = occupant->home ? occupant->home->group : occupant->file->root;
+    model_object *group = home ? home->group : occupant->file->root;
     if (group != occupant->stored_in || strcmp(name, occupant->stored_name) != 0)
         return relocate(occupant, group, name, error);
     error_format(error, ERROR_EXISTS, "another node is stored as \"%s\"", name);
@@ -182,11 +189,6 @@ done:
     free(prefix);
     free(name);
     return result;
-}
-
-static bool has_place(const model_object *object)
-{
-    return object->stored_in || object == object->file->root;
 }
 
 int placement_settle(model_object *object, error_report *error)

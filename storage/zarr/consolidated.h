@@ -42,6 +42,8 @@ MUST_CHECK int consolidated_scan(const consolidated_copy *copy, json **entries,
 MUST_CHECK int consolidated_start(json *document, consolidated_version *version,
                                   error_report *error);
 
+/* A copy of a document that is good only for consolidated_patch, in little memory. */
+json *consolidated_entry(const json *document, int format);
 /* Enters nodes that were written after `version` was read. Where another writer came between, it
  * reads them again, or with `rebuild_on_conflict` all nodes. It makes no copy where there is none.
  */

@@ -115,6 +115,12 @@ static int put_v2(json *metadata, const char *path, const json *entry, error_rep
     return put_v2_member(metadata, path, is_array ? ".zgroup" : ".zarray", NULL, error);
 }
 
+json *consolidated_entry(const json *document, int format)
+{
+    return format == 3 && zarr_is_array(document) ? json_new_printed(document)
+                                                  : json_copy(document);
+}
+
 static int put_v3(json *metadata, const char *path, const json *entry, error_report *error)
 {
     if (*path == '\0')
@@ -122,7 +128,7 @@ static int put_v3(json *metadata, const char *path, const json *entry, error_rep
     if (json_set(metadata, path, json_copy(entry), error))
         return -1;
     /* Without an empty copy of its own, zarr-python would list an empty group in the store. */
-    return zarr_is_array(entry)
+    return json_kind_of(entry) == JSON_PRINTED || zarr_is_array(entry)
                ? 0
                : json_set(json_get(metadata, path), "consolidated_metadata", holder_new(3), error);
 }

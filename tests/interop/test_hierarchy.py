@@ -438,3 +438,14 @@ def test_a_hard_link_is_not_led_to_a_copy_of_its_targets_directory(tmp_path):
     with h5py.File(tmp_path, "r+") as file:
         file["copy"][0] = 5
         assert file["link"][0] == 1
+
+
+def test_a_variable_can_move_into_a_new_group_that_takes_its_stored_name(store):
+    with h5py.File(store, "w") as file:
+        file["_nc4_non_coord_a"] = VALUES
+        file.flush()
+        assert zarr_paths(store) == ["a"]
+        file.create_group("a")
+        file.move("_nc4_non_coord_a", "a/b")
+    assert zarr_paths(store) == ["a", "a/b"]
+    np.testing.assert_array_equal(zarr.open_group(store, mode="r")["a/b"][:], VALUES)

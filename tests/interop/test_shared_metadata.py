@@ -35,11 +35,11 @@ def test_a_writer_that_flushes_later_keeps_what_another_wrote(store, zarr_format
         assert file["g/theirs"][0] == 3
 
 
-def test_a_second_array_of_one_name_is_refused_and_harms_nothing(store):
+def test_a_second_array_of_one_name_is_refused_and_its_waiting_chunks_dropped(store):
     h5py.File(store, "w").close()
     refusal = pytest.raises(Exception, match="another program has created")
     with refusal, h5py.File(store, "r+") as file:
-        file.create_dataset("x", data=[7, 7])
+        file.create_dataset("x", (2,), "i8")[0] = 7
         file["g/y"] = [2]
         other_writer(store, "file['x'] = [1.5]")
     assert zarr_paths(store) == ["g", "g/y", "x"]
