@@ -183,6 +183,9 @@ static hid_t random_file_space(const twin_dataset *dataset, bool writing)
                                                H5S_SELECT_XOR, H5S_SELECT_NOTB};
     hid_t space = must_id(H5Dget_space(dataset->ids[NATIVE]));
     hsize_t kind = below(dataset->rank ? 12 : 2);
+    /* HDF5 overruns its own heap when given points of the highest rank. */
+    if (dataset->rank == H5S_MAX_RANK && (kind == 2 || kind == 3))
+        kind = 4;
     if (kind == 0 && below(2))
         must(H5Sselect_none(space));
     else if (kind == 2 || kind == 3)
@@ -290,7 +293,7 @@ static void run_batch(twin_batch *batch, bool writing)
     }
 }
 
-/* The native file gives the same elements as a list of points. */
+/* The expected elements are picked from a read of the whole native dataset. */
 static void compare_indexed(const twin_dataset *dataset)
 {
     static hsize_t lists[H5S_MAX_RANK][LARGEST_SIDE];
@@ -305,21 +308,22 @@ static void compare_indexed(const twin_dataset *dataset)
         total *= counts[d];
     }
     hid_t space = must_id(H5Dget_space(dataset->ids[NATIVE]));
-    for (size_t i = 0; dataset->rank > 0 && i < total; i++) {
-        hsize_t point[H5S_MAX_RANK];
-        size_t rest = i;
-        for (int d = dataset->rank; d-- > 0; rest /= counts[d])
-            point[d] = lists[d][rest % counts[d]];
-        must(H5Sselect_elements(space, i ? H5S_SELECT_APPEND : H5S_SELECT_SET, 1, point));
-    }
     hid_t type = random_type(dataset->compound, false);
-    void *ours = test_calloc(total, LARGEST_ELEMENT);
-    void *theirs = test_calloc(total, LARGEST_ELEMENT);
+    size_t size = H5Tget_size(type);
+    uint8_t *ours = test_calloc(total, size);
+    uint8_t *whole = test_calloc((size_t)H5Sget_simple_extent_npoints(space), size);
     must(H5zarr_read_indexed(dataset->ids[STORE], type, index, counts, ours));
-    must(H5Dread(dataset->ids[NATIVE], type, H5S_BLOCK, space, H5P_DEFAULT, theirs));
-    assert_true(!memcmp(ours, theirs, total * LARGEST_ELEMENT));
+    must(H5Dread(dataset->ids[NATIVE], type, H5S_ALL, H5S_ALL, H5P_DEFAULT, whole));
+    for (size_t i = 0; i < total; i++) {
+        size_t offset = 0;
+        size_t rest = i;
+        size_t step = 1;
+        for (int d = dataset->rank; d-- > 0; rest /= counts[d], step *= dataset->shape[d])
+            offset += lists[d][rest % counts[d]] * step;
+        assert_memory_equal(ours + i * size, whole + offset * size, size);
+    }
     test_free(ours);
-    test_free(theirs);
+    test_free(whole);
     must(H5Tclose(type));
     must(H5Sclose(space));
 }
