@@ -364,7 +364,7 @@ class S3Server(MockServer):
         self.inject(fault, times=None)
 
     def require_overlap(self, pattern, count):
-        """Holds matching requests until `count` are in flight, and refuses them if that never is."""
+        """Holds matching requests until `count` are in flight, or else refuses them."""
 
         def install():
             barrier = threading.Barrier(count, timeout=10)
