@@ -32,8 +32,11 @@ bool admission_wanted(const transfer_plan *plan, const cached_object *object,
     if (!cache_suits(array, plan->task_count))
         return false;
     uint64_t cheap = array->remote ? REMOTE_REQUEST : SMALL_CHUNK;
-    if (plan_is_whole(plan, task) ? array->chunk_bytes * plan->task_count <= cheap
-                                  : !array->raw || array->chunk_bytes <= cheap)
+    uint64_t bytes = array->chunk_bytes * plan->task_count;
+    if (plan_is_whole(plan, task) ? bytes <= cheap : !array->raw)
+        return true;
+    if (!plan_is_whole(plan, task) && array->chunk_bytes <= cheap &&
+        (array->remote || bytes <= MIB))
         return true;
     return recall(object, task->slot)->waste >= array->chunk_bytes;
 }

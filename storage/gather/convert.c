@@ -66,7 +66,7 @@ static int convert_packed(const copier *work)
     const struct converter_batch *batch = work->batch;
     const gather_array *array = work->plan->array;
     const element_converter *converter = work->plan->transfer->map->converter;
-    if (!work->writing)
+    if (!work->plan->writing)
         return converter->to_memory(converter->context, batch->stored, batch->memory, batch->count,
                                     work->error);
     if (converter->to_stored(converter->context, batch->memory, batch->stored, batch->count,
@@ -87,7 +87,7 @@ static int run_batch(const copier *work)
     size_t first = 0;
     for (size_t i = 0; i < batch->span_count; i++) {
         const element_span *span = &batch->spans[i];
-        if (work->writing)
+        if (work->plan->writing)
             unpack_to_chunk(work, span, first);
         else
             move(copier_memory_side(work, span), packed(batch->memory, first, size), size,
@@ -103,10 +103,10 @@ static void pack(const copier *work, const element_span *span)
     struct converter_batch *batch = work->batch;
     const gather_array *array = work->plan->array;
     const element_map *map = work->plan->transfer->map;
-    if (!work->writing || (map->converter->partial && array->variable))
+    if (!work->plan->writing || (map->converter->partial && array->variable))
         move(packed(batch->stored, batch->count, array->element_size),
              copier_chunk_side(work, span), array->element_size, span->count);
-    if (work->writing || map->converter->partial)
+    if (work->plan->writing || map->converter->partial)
         move(packed(batch->memory, batch->count, map->memory_size), copier_memory_side(work, span),
              map->memory_size, span->count);
     batch->spans[batch->span_count++] = *span;

@@ -41,9 +41,10 @@ static void move_field(const copier *work, const element_span *span, const eleme
     kernel_side memory = copier_memory_side(work, span);
     chunk.data += step->stored_offset;
     memory.data += step->memory_offset;
-    kernel_work kernel = {action_of(step->action, work->writing), step->stored_size, span->count,
-                          work->writing ? memory : chunk, work->writing ? chunk : memory};
-    if (work->plan->streams && !work->writing)
+    kernel_work kernel = {action_of(step->action, work->plan->writing), step->stored_size,
+                          span->count, work->plan->writing ? memory : chunk,
+                          work->plan->writing ? chunk : memory};
+    if (work->plan->distant && !work->plan->writing)
         kernel_stream(&kernel);
     else
         kernel_run(&kernel);
@@ -71,7 +72,7 @@ static void mark_field(uint8_t *mask, const element_span *span, size_t element_s
 
 void copier_mark(const copier *work, const element_span *span)
 {
-    uint8_t *mask = work->written ? work->written->mask : NULL;
+    uint8_t *mask = work->written->mask;
     if (!mask)
         return;
     const element_map *map = work->plan->transfer->map;
@@ -85,23 +86,42 @@ void copier_mark(const copier *work, const element_span *span)
         mark_field(mask, span, size, 0, size);
 }
 
+/* The commonest span, and often a short one. */
+static void move_row(const copier *work, const element_span *span)
+{
+    const transfer_plan *plan = work->plan;
+    size_t size = plan->array->element_size;
+    size_t bytes = span->count * size;
+    uint8_t *chunk = work->elements + (span->chunk.at - work->origin) * size;
+    uint8_t *memory = (uint8_t *)plan->transfer->buffer + span->memory.at * size;
+    if (plan->writing)
+        memcpy(chunk, memory, bytes);
+    else if (plan->distant && bytes >= KERNEL_STREAM_MINIMUM)
+        kernel_copy_around_cache(memory, chunk, bytes);
+    else
+        memcpy(memory, chunk, bytes);
+}
+
 int copier_visit(void *context, const element_span *span)
 {
     copier *work = context;
     const transfer_plan *plan = work->plan;
-    if (plan->same_bytes)
+    if (plan->same_bytes && work->elements && span_is_row(span))
+        move_row(work, span);
+    else if (plan->same_bytes)
         move_field(work, span, &(element_step){STEP_COPY, 0, plan->array->element_size, 0});
     else if (plan->transfer->map->converter)
         return convert_span(work, span);
     else
         move_fields(work, span);
-    copier_mark(work, span);
+    if (work->written)
+        copier_mark(work, span);
     return 0;
 }
 
 int copier_finish(copier *work, int result)
 {
-    if (work->plan->streams)
+    if (work->plan->distant)
         kernel_end_streaming();
     return work->batch ? convert_finish(work, result) : result;
 }
@@ -116,7 +136,7 @@ int copy_to_memory(const transfer_plan *plan, const chunk_task *task, const uint
 int copy_from_memory(const transfer_plan *plan, const chunk_task *task, uint8_t *elements,
                      cached_chunk *written, error_report *error)
 {
-    copier work = {.plan = plan, .writing = true, .written = written, .error = error};
+    copier work = {.plan = plan, .written = written, .error = error};
     work.elements = elements;
     return copier_finish(&work, plan_walk(plan, task, copier_visit, &work));
 }

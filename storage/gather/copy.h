@@ -9,7 +9,6 @@
 
 typedef struct copier {
     const transfer_plan *plan;
-    bool writing;
     uint8_t *elements; /* of the chunk, from `origin` on; NULL reads as fill */
     uint64_t origin;
     cached_chunk *written; /* the cached chunk that a write changes, if any */

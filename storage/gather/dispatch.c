@@ -154,7 +154,9 @@ static fetch_job *derive(const fetch_job *parent, const chunk_task *tasks, size_
 static unsigned count_shares(const transfer_plan *plan, const chunk_task *task)
 {
     uint64_t bytes = task->element_count * plan->array->element_size;
-    if (bytes < 2 * SHARE_BYTES || task->parts > 0)
+    /* Each share of a list of points would read most of the chunk. */
+    bool scattered = !task->chunk && plan->transfer->file->form == SELECTION_POINTS;
+    if (bytes < 2 * SHARE_BYTES || task->parts > 0 || scattered)
         return 1;
     return (unsigned)greater(lesser(bytes / SHARE_BYTES, 2 * pool_threads() / plan->task_count), 1);
 }

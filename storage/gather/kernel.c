@@ -9,9 +9,8 @@
 #define SPECIALISED static inline __attribute__((always_inline))
 
 enum {
-    VECTOR_MINIMUM = 32,  /* items */
-    STREAM_MINIMUM = 512, /* bytes */
-    STREAM_TILE = 8 << 10,
+    VECTOR_MINIMUM = 32,   /* items */
+    STREAM_TILE = 8 << 10, /* bytes */
 };
 
 SPECIALISED void swap_item(uint8_t *to, const uint8_t *from, size_t size)
@@ -148,8 +147,8 @@ static size_t result_size(const kernel_work *work)
 void kernel_stream(const kernel_work *work)
 {
     size_t size = result_size(work);
-    if (!is_packed(&work->to, size) || work->count * size < STREAM_MINIMUM ||
-        size > STREAM_MINIMUM) {
+    if (!is_packed(&work->to, size) || work->count * size < KERNEL_STREAM_MINIMUM ||
+        size > KERNEL_STREAM_MINIMUM) {
         kernel_run(work);
         return;
     }

@@ -6,6 +6,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Fewer bytes in a row are not worth streaming. */
+enum {
+    KERNEL_STREAM_MINIMUM = 512
+};
+
 typedef enum kernel_action {
     KERNEL_COPY,
     KERNEL_SWAP,

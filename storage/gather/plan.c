@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 enum {
-    STREAMED_BUFFER = 16 << 20
+    DISTANT_BUFFER = 16 << 20
 };
 
 static bool is_product(const transfer_plan *plan)
@@ -24,7 +24,7 @@ static void describe_map(transfer_plan *plan)
     plan->whole_values =
         map->step_count == 0 || named == plan->array->element_size || plan->array->variable;
     plan->same_bytes = in_place && plan->whole_values;
-    plan->streams = plan->transfer->file->element_count * map->memory_size >= STREAMED_BUFFER;
+    plan->distant = plan->transfer->file->element_count * map->memory_size >= DISTANT_BUFFER;
 }
 
 static int check_transfer(const gather_transfer *transfer, error_report *error)
@@ -41,11 +41,12 @@ static int check_transfer(const gather_transfer *transfer, error_report *error)
     return 0;
 }
 
-int plan_open(transfer_plan *plan, gather_transfer *transfer, error_report *error)
+int plan_open(transfer_plan *plan, gather_transfer *transfer, bool writing, error_report *error)
 {
     /* The plan is large, and a small transfer should pay only for the axes that it has. */
     plan->transfer = transfer;
     plan->array = transfer->array;
+    plan->writing = writing;
     plan->may_repeat = false;
     plan->run_ordinals = NULL;
     plan->lists = (plan_lists){0};

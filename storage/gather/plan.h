@@ -74,8 +74,9 @@ typedef struct transfer_plan {
     gather_array *array;
     uint64_t task_count;
     bool may_repeat;
-    bool same_bytes;   /* the map changes nothing */
-    bool streams;      /* the buffer is too large to stay in the processor's cache */
+    bool same_bytes; /* the map changes nothing */
+    bool writing;
+    bool distant;      /* the buffer is too large to stay in the processor's cache */
     bool whole_values; /* a write sets every byte of a stored element */
 
     /* Where no steps reach the memory selection's elements, the splitters count them in order,
@@ -90,7 +91,8 @@ typedef struct transfer_plan {
 } transfer_plan;
 
 /* The selection may not be empty. Close the plan even after a failure. */
-MUST_CHECK int plan_open(transfer_plan *plan, gather_transfer *transfer, error_report *error);
+MUST_CHECK int plan_open(transfer_plan *plan, gather_transfer *transfer, bool writing,
+                         error_report *error);
 void plan_close(transfer_plan *plan);
 
 bool plan_next_object(transfer_plan *plan, uint64_t *object_position);

@@ -1,10 +1,14 @@
 /* Turns one task of a product into spans that are as long as they can be. */
+#include "storage/gather/kernel.h"
 #include "storage/gather/plan.h"
 
 enum {
     SHORT_ROW = 8,  /* elements; fewer are not worth a call each */
     NEAR_ROW = 256, /* bytes between rows that are walked column by column */
     TILE_ROWS = 256,
+    CACHE_LINE = 64,
+    LONG_ROW = 2 << 10, /* bytes, which the processor sees coming by itself */
+    BYTES_AHEAD = 2 << 10,
 };
 
 /* An axis that selects more than one position. With blocks, the line's chunk side leads to the
@@ -20,6 +24,9 @@ typedef struct product_walker {
     span_visitor visit;
     void *context;
     size_t element_size;
+    const uint8_t *distant; /* the caller's buffer, where its rows are worth fetching ahead */
+    size_t memory_size;
+    size_t long_row; /* bytes, from which a row gains nothing by it */
     unsigned depth;
     walk_level levels[MAX_RANK]; /* fastest first */
 } product_walker;
@@ -71,20 +78,34 @@ static bool continues(const walk_level *inner, const walk_level *outer)
            line->count * line->memory.step == outer->line.memory.step;
 }
 
+static int visit_each_row(const product_walker *walker, element_span line, uint64_t rows,
+                          uint64_t chunk_step, uint64_t memory_step)
+{
+    size_t size = walker->memory_size;
+    size_t row_bytes = line.count * line.memory.step * size;
+    bool fetching = walker->distant && !line.memory.index && row_bytes < walker->long_row;
+    const uint8_t *first_row = fetching ? walker->distant + line.memory.at * size : NULL;
+    uint64_t lead = fetching ? BYTES_AHEAD / greater(row_bytes, CACHE_LINE) + 1 : 0;
+    int result = 0;
+    for (uint64_t row = 0, fetched = 0; row < rows && result == 0; row++) {
+        for (; fetching && fetched < lesser(row + lead + 1, rows); fetched++)
+            for (size_t at = 0; at < row_bytes + CACHE_LINE; at += CACHE_LINE)
+                __builtin_prefetch(first_row + fetched * memory_step * size +
+                                   lesser(at, row_bytes - 1));
+        result = walker->visit(walker->context, &line);
+        line.chunk.at += chunk_step;
+        line.memory.at += memory_step;
+    }
+    return result;
+}
+
 /* Visits `rows` copies of a line, evenly spaced. */
 static int visit_rows(const product_walker *walker, element_span line, uint64_t rows,
                       uint64_t chunk_step, uint64_t memory_step)
 {
+    if (line.count >= SHORT_ROW || rows < SHORT_ROW || chunk_step * walker->element_size > NEAR_ROW)
+        return visit_each_row(walker, line, rows, chunk_step, memory_step);
     int result = 0;
-    if (line.count >= SHORT_ROW || rows < SHORT_ROW ||
-        chunk_step * walker->element_size > NEAR_ROW) {
-        for (uint64_t row = 0; row < rows && result == 0; row++) {
-            result = walker->visit(walker->context, &line);
-            line.chunk.at += chunk_step;
-            line.memory.at += memory_step;
-        }
-        return result;
-    }
     for (uint64_t row = 0; row < rows && result == 0; row += TILE_ROWS) {
         for (uint64_t i = 0; i < line.count && result == 0; i++) {
             element_span column = {
@@ -161,6 +182,9 @@ int product_walk(const transfer_plan *plan, const chunk_task *task, span_visitor
     walker.visit = visit;
     walker.context = context;
     walker.element_size = plan->array->element_size;
+    walker.distant = plan->distant && !plan->located ? plan->transfer->buffer : NULL;
+    walker.memory_size = plan->transfer->map->memory_size;
+    walker.long_row = plan->writing ? LONG_ROW : KERNEL_STREAM_MINIMUM;
     walker.depth = 0;
     uint64_t chunk_at = 0;
     uint64_t memory_at = plan->memory_base;

@@ -92,7 +92,7 @@ static int read_batch(gather_transfer *transfers, size_t count, transfer_plan *p
         if (transfers[i].file->element_count == 0)
             continue;
         transfer_plan *plan = &plans[opened++];
-        if (plan_open(plan, &transfers[i], error) < 0)
+        if (plan_open(plan, &transfers[i], false, error) < 0)
             call.failed = transfers[i].failed = true;
         else
             read_planned(&call, plan);

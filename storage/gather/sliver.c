@@ -204,8 +204,7 @@ static int visit(void *context, const element_span *span)
     uint64_t bytes = span->count * work->size;
     bool follows = work->rows_end == span->chunk.at;
     if (work->copy.plan->same_bytes && bytes >= (follows ? DIRECT_ROW : CALL_BYTES) &&
-        !span->chunk.index && !span->memory.index && span->chunk.step == 1 &&
-        span->memory.step == 1)
+        span_is_row(span))
         return add_row(work, span);
     return add_ascending(work, span);
 }

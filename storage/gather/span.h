@@ -34,6 +34,13 @@ static inline bool side_is_contiguous(const span_side *side, uint64_t count)
     return count == 1 || (!side->index && side->step == 1);
 }
 
+/* Consecutive on both sides, from `at`. */
+static inline bool span_is_row(const element_span *span)
+{
+    return !span->chunk.index && !span->memory.index && span->chunk.step == 1 &&
+           span->memory.step == 1;
+}
+
 static inline span_side side_skip(span_side side, uint64_t count)
 {
     if (side.index)

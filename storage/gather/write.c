@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 enum {
+    LARGE_WRITE = 32 << 20,
     DIRECT_OBJECT = 256 << 10, /* uncompressed and local: a copy would cost as much as the put */
 };
 
@@ -62,6 +63,24 @@ static int write_to_cache(const transfer_plan *plan, cached_object *object, cons
     return result;
 }
 
+/* Whether the tasks leave nothing of the object for a later write to add. An object at the edge
+ * may yet grow, which matters only when writes are small. */
+static bool finishes_object(const transfer_plan *plan, const cached_object *object,
+                            const chunk_task *tasks, size_t count)
+{
+    const gather_array *array = plan->array;
+    bool large = plan->transfer->file->element_count * array->element_size >= LARGE_WRITE;
+    uint64_t missing = 1;
+    for (unsigned d = 0; d < array->rank; d++) {
+        uint64_t length = array->metadata->object_shape[d];
+        uint64_t inside = array->axes[d].shape - object->position[d] * length;
+        missing *= large ? lesser(length, inside) : length;
+    }
+    for (size_t i = 0; i < count; i++)
+        missing -= tasks[i].element_count;
+    return missing == 0 && plan->whole_values && !plan->may_repeat;
+}
+
 static bool goes_past_cache(const transfer_plan *plan, const cached_object *object,
                             const chunk_task *tasks, size_t count)
 {
@@ -70,12 +89,8 @@ static bool goes_past_cache(const transfer_plan *plan, const cached_object *obje
         return false;
     if (!cache_suits(array, plan->task_count))
         return true;
-    if (count < array->slot_count || !plan->whole_values ||
-        (array->is_provisional && array->remote))
+    if ((array->is_provisional && array->remote) || !finishes_object(plan, object, tasks, count))
         return false;
-    for (size_t i = 0; i < count; i++)
-        if (!plan_is_whole(plan, &tasks[i]))
-            return false;
     return plan->task_count * array->chunk_bytes > cache_capacity() / 2 ||
            (array->raw && !array->remote && count * array->chunk_bytes >= DIRECT_OBJECT);
 }
@@ -164,7 +179,8 @@ static int write_batch(gather_transfer *transfers, size_t count, transfer_plan *
             continue;
         transfer_plan *plan = &plans[opened++];
         error_report cause;
-        if (plan_open(plan, &transfers[i], &cause) < 0 || write_planned(&call, plan, &cause) < 0) {
+        if (plan_open(plan, &transfers[i], true, &cause) < 0 ||
+            write_planned(&call, plan, &cause) < 0) {
             transfers[i].failed |= call.stores.failures == 0;
             store_fail(&call.stores, &cause);
         }

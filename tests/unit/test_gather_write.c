@@ -68,6 +68,30 @@ static void an_edge_chunk_keeps_what_a_longer_writer_put_there(void **state)
     assert_stored(*state, &SMALL, 0, 200, true);
 }
 
+static void a_large_write_with_edges_reads_back(void **state)
+{
+    array_recipe recipe = {.rank = 2, .shape = {3000, 2900}, .chunk = {700, 300}};
+    size_t count = 3000 * 2900;
+    test_array array = array_open(*state, &recipe);
+    uint32_t *values = counting_values(count, 0);
+    succeeds(write_dense(&array, select_everything(&array), values));
+    succeeds(array_flush(&array));
+    gather_forget(array.chunks);
+    selection alternate = select_everything(&array);
+    alternate.axes[1] = (selection_axis){1, 2, 1450, 1, NULL};
+    alternate.element_count /= 2;
+    succeeds(read_dense(&array, alternate, values));
+    size_t wrong = 0;
+    for (size_t i = 0; i < count / 2; i++)
+        wrong += values[i] != 2 * i + 1;
+    succeeds(read_dense(&array, select_everything(&array), values));
+    for (size_t i = 0; i < count; i++)
+        wrong += values[i] != i;
+    assert_int_equal(wrong, 0);
+    free(values);
+    array_close(&array);
+}
+
 static void a_flush_of_many_arrays_is_one_batch(void **state)
 {
     watched_store *store = *state;
@@ -275,6 +299,7 @@ int main(void)
         on_both_stores(parts_of_a_chunk_meet_in_the_cache_and_are_put_once),
         on_both_stores(writers_of_different_elements_lose_nothing),
         on_both_stores(an_edge_chunk_keeps_what_a_longer_writer_put_there),
+        on_both_stores(a_large_write_with_edges_reads_back),
         on_remote_store(a_flush_of_many_arrays_is_one_batch),
         on_both_stores(a_finished_chunk_is_stored_in_the_background),
         on_both_stores(what_failed_to_be_stored_is_reported_and_keeps_waiting),
