@@ -126,7 +126,8 @@ json *json_new_double(double number)
     char text[NUMBER_TEXT_SIZE];
     int length = 0;
     locale_t previous = enter_c_locale();
-    for (int digits = 15; digits <= 17; digits++) {
+    /* Fewer digits could round past the largest double, and some programs trap the overflow. */
+    for (int digits = fabs(number) > 1.797e308 ? 17 : 15; digits <= 17; digits++) {
         length = snprintf(text, sizeof text, "%.*g", digits, number);
         if (strtod(text, NULL) == number)
             break;

@@ -81,7 +81,7 @@ static uint64_t float_bits(size_t size, double number)
     union {
         float number;
         uint32_t bits;
-    } narrow = {(float)number};
+    } narrow = {(float)(size == 4 ? number : 0)}; /* so that a large double does not overflow */
     union {
         double number;
         uint64_t bits;

@@ -1,5 +1,6 @@
 #include "stores.h"
 
+#include <fenv.h>
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
@@ -242,6 +243,34 @@ static void rare_types_survive_reopening(void **state)
     must(H5Tclose(small) | H5Fclose(file));
 }
 
+/* Models are often built to trap these, and many take the largest number for a missing value. */
+static void extreme_values_raise_no_floating_point_exception(void **state)
+{
+    const double values[] = {DBL_MAX, -DBL_MAX, FLT_MAX, INFINITY, NAN};
+    for (size_t i = 0; i < sizeof values / sizeof *values; i++) {
+        const char *name = store_name("a.zarr");
+        hid_t file = create_store(name, NULL), space = must_id(H5Screate(H5S_SCALAR));
+        hid_t type = H5T_NATIVE_DOUBLE, list = must_id(H5Pcreate(H5P_DATASET_CREATE));
+        double shown[2];
+        (void)feclearexcept(FE_ALL_EXCEPT);
+        must(H5Pset_fill_value(list, type, &values[i]));
+        hid_t dataset = must_id(H5Dcreate2(file, "x", type, space, H5P_DEFAULT, list, H5P_DEFAULT));
+        hid_t attribute = must_id(H5Acreate2(file, "a", type, space, H5P_DEFAULT, H5P_DEFAULT));
+        must(H5Awrite(attribute, type, &values[i]));
+        must(H5Aclose(attribute) | H5Dclose(dataset) | H5Fclose(file));
+        file = open_store(name, H5F_ACC_RDONLY, NULL);
+        dataset = must_id(H5Dopen2(file, "x", H5P_DEFAULT));
+        attribute = must_id(H5Aopen(file, "a", H5P_DEFAULT));
+        must(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, &shown[0]));
+        must(H5Aread(attribute, type, &shown[1]));
+        assert_false(fetestexcept(FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO));
+        assert_memory_equal(&shown[0], &values[i], sizeof(double));
+        assert_memory_equal(&shown[1], &values[i], sizeof(double));
+        must(H5Aclose(attribute) | H5Dclose(dataset) | H5Fclose(file));
+        must(H5Pclose(list) | H5Sclose(space));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -254,6 +283,7 @@ int main(void)
         scratch_test(a_string_member_that_was_never_written_is_null),
         scratch_test(unrelated_types_do_not_convert),
         scratch_test(rare_types_survive_reopening),
+        scratch_test(extreme_values_raise_no_floating_point_exception),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

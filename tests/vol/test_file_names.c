@@ -144,20 +144,28 @@ static void a_store_in_place_of_a_private_file_is_private(void **state)
     assert_int_equal(status.st_mode & (S_IFMT | 0777), S_IFDIR | 0700);
 }
 
-AS_NATIVE(an_open_file_that_is_renamed_frees_its_name)
+static void an_open_file_that_is_renamed_frees_its_name(void **state)
 {
-    make_dataset(at->file, "x", 1);
-    assert_int_equal(rename(at->name, at->other_name), 0);
-    hid_t file = must_id(H5Fcreate(at->name, H5F_ACC_TRUNC, DEFAULT, at->access));
-    make_dataset(file, "x", 2);
-    must(H5Fclose(file));
-    const char *names[] = {at->name, at->other_name};
-    for (int i = 0; i < 2; i++) {
-        file = must_id(H5Fopen(names[i], H5F_ACC_RDONLY, at->access));
-        assert_int_equal(read_dataset(file, "x"), 2 - i);
+    const hid_t lists[] = {native_access(), DEFAULT};
+    const char *const names[][2] = {{"a.h5", "b.h5"}, {"a.zarr", "b.zarr"}};
+    for (int kind = 0; kind < 2; kind++) {
+        const char *const *name = names[kind];
+        hid_t renamed = must_id(H5Fcreate(name[0], H5F_ACC_TRUNC, DEFAULT, lists[kind]));
+        make_dataset(renamed, "x", 1);
+        assert_int_equal(rename(name[0], name[1]), 0);
+        hid_t file = must_id(H5Fcreate(name[0], H5F_ACC_TRUNC, DEFAULT, lists[kind]));
+        make_dataset(file, "x", 0);
         must(H5Fclose(file));
+        for (int i = 0; i < 2; i++) {
+            file = must_id(H5Fopen(name[i], H5F_ACC_RDONLY, lists[kind]));
+            assert_int_equal(read_dataset(file, "x"), i);
+            must(H5Fclose(file));
+        }
+        must_fail(H5Fcreate(name[1], H5F_ACC_TRUNC, DEFAULT, lists[kind]), "already open");
+        must(H5Fclose(renamed));
     }
-    note_opened(H5Fcreate(at->other_name, H5F_ACC_TRUNC, DEFAULT, at->access));
+    assert_true(path_exists("b.zarr/x/zarr.json"));
+    must(H5Pclose(lists[0]));
 }
 
 static void by_suffix_only_zarr_names_become_stores(void **state)
