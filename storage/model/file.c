@@ -95,8 +95,22 @@ static void configure_process(const model_options *options)
     gather_set_cache_size(options->cache);
 }
 
+/* A program that started OpenSSL after HDF5 has it cleaned up before HDF5 closes the files left
+ * open. This runs before either. After a failure the close tries again, and reports. */
+static void flush_remote_files(void)
+{
+    error_report error;
+    for (model_file *file = open_files; file; file = file->next)
+        if (file->process == getpid() && !file->options.team && kv_is_remote(file->store) &&
+            model_file_flush(file, &error))
+            file_keep_late_error(file, &error);
+}
+
 static void register_file(model_file *file, const location_info *where)
 {
+    static bool flushes_at_exit;
+    if (!flushes_at_exit && kv_is_remote(file->store))
+        flushes_at_exit = atexit(flush_remote_files) == 0;
     file->next = open_files;
     open_files = file;
     if (file->options.mark && where->kind != LOCATION_URL && file->writable)

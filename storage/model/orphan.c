@@ -235,10 +235,42 @@ static int leave_home(group_link *link, error_report *error)
     return object->home ? 0 : abandon(object, false, error);
 }
 
+static unsigned count_links(const model_object *group, const model_object *object)
+{
+    unsigned count = 0;
+    size_t cursor = 0;
+    for (const group_link *link; (link = map_next(&group->group->links, &cursor));) {
+        count += loaded_target(link) == object;
+        if (link->resident && link->resident->group)
+            count += count_links(link->resident, object);
+    }
+    return count;
+}
+
+/* Writers that link to one object at once each store their own count. So the links are counted
+ * before an object is taken to have only one left. */
+static int check_count(model_object *object, error_report *error)
+{
+    unsigned stored = 0;
+    if (!object || model_object_link_count(object, &stored, error))
+        return object ? -1 : 0;
+    model_file *file = object->file;
+    if (stored != 2)
+        return 0;
+    if (file_load_all(file, error) || resolve_links(file->root, error))
+        return -1;
+    unsigned found = count_links(file->root, object);
+    if (found > stored)
+        object_set_link_count(object, found);
+    return 0;
+}
+
 int orphan_unlink(group_link *link, error_report *error)
 {
     model_file *file = link->group->file;
     int result = -1;
+    if (check_count(loaded_target(link), error))
+        return -1;
     file->is_burying = true;
     if (link->resident)
         result = leave_home(link, error);

@@ -143,13 +143,16 @@ def test_certificates_are_verified(site, tls, tmp_path, monkeypatch):
 def test_a_file_left_open_is_flushed_over_tls_at_exit(s3, s3_store, tls, tmp_path):
     """OpenSSL, started here after HDF5, would clean itself up before HDF5 closes its files."""
     code = """if True:
-        import ctypes, sys, h5py, ssl
-        file = h5py.File(sys.argv[1], "w")
-        file.create_dataset("a", (9,), "i4")[3] = 5
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(file.id))
-        ctypes.CDLL(None).exit(0)
+        import ctypes, sys
+        hdf5, default = ctypes.CDLL(f"{sys.prefix}/lib/libhdf5.so"), ctypes.c_int64(0)
+        hdf5.H5open()
+        import ssl
+        ssl.create_default_context()
+        hdf5.H5Fcreate.restype = ctypes.c_int64
+        file = ctypes.c_int64(hdf5.H5Fcreate(sys.argv[1].encode(), 2, default, default))
+        hdf5.H5Gcreate2(file, b"g", default, default, default)
     """
     with MockServer(s3.forward, tls) as server:
         settings = {"AWS_ENDPOINT_URL": server.url, "AWS_CA_BUNDLE": str(tmp_path / "ca.pem")}
         run_python(code, s3_store, env=settings)
-    assert zarr.open_array(f"{s3_store}/a")[3] == 5
+    assert list(zarr.open_group(s3_store, mode="r")) == ["g"]

@@ -101,3 +101,14 @@ def test_a_writer_renews_a_local_copy_that_it_finds_stale(tmp_path, others):
     with h5py.File(path, "r+") as file:
         file["y"] = file["x0"][:]
     assert zarr.open_group(path, mode="r")["x0"].shape == (5,)
+
+
+def test_hard_links_that_two_writers_made_at_once_each_keep_the_object(store):
+    with h5py.File(store, "w") as file:
+        file["x"] = [4]
+    with h5py.File(store, "r+") as file:
+        file["ours"] = file["x"]
+        other_writer(store, "file['theirs'] = file['x']")
+    with h5py.File(store, "r+") as file:
+        del file["ours"], file["x"]
+    assert zarr.open_group(store, mode="r")["theirs"][0] == 4
