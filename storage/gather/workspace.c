@@ -55,7 +55,7 @@ void workspace_give_back(workspace *space)
     if (!space)
         return;
     size_t held = bytes_held(space);
-    bool fits = (idle_bytes += held) <= IDLE_BYTES;
+    bool fits = atomic_fetch_add(&idle_bytes, held) + held <= IDLE_BYTES;
     for (size_t i = 0; fits && i < IDLE_COUNT; i++) {
         workspace *vacant = NULL;
         if (atomic_compare_exchange_strong(&idle[i], &vacant, space))

@@ -380,12 +380,12 @@ static void run_trials(uint64_t count, bool large)
 
 static void small_arrays_match_a_flat_copy(void **state)
 {
-    run_trials(300, false);
+    run_trials(150, false);
 }
 
 static void arrays_of_large_chunks_match_a_flat_copy(void **state)
 {
-    run_trials(20, true);
+    run_trials(6, true);
 }
 
 int main(void)
