@@ -1,4 +1,4 @@
-/* Reading ahead of a program that walks an array along one axis. A guess may be wrong or fail, and
+/* Loading chunks before they are asked for. A guess may be wrong or fail, and
  * then costs only time: whoever wants the chunk asks for it again, and gets the error. */
 #include "common/pool.h"
 #include "storage/gather/fetch.h"

@@ -12,7 +12,8 @@ void *pages_take(size_t size);
 void pages_give_back(void *block, size_t size);
 void pages_shutdown(void);
 
-/* Maps, in parallel, the pages of a buffer that is about to be overwritten. Changes no content. */
+/* Maps, in parallel, the pages of a buffer that is about to be overwritten. Changes no content, but
+ * asks for huge pages there, as NumPy does. */
 void pages_prepare(void *buffer, size_t size);
 
 #endif

@@ -77,6 +77,32 @@ void plan_close(transfer_plan *plan)
     free(plan->lists.within);
 }
 
+static size_t batch_length(const gather_transfer *transfers, size_t count)
+{
+    static uint64_t batch;
+    batch++;
+    size_t length = 0;
+    for (; length < count && transfers[length].array->last_batch != batch; length++)
+        transfers[length].array->last_batch = batch;
+    return length;
+}
+
+int plan_in_batches(gather_transfer *transfers, size_t count, plan_batch run, error_report *error)
+{
+    transfer_plan only;
+    transfer_plan *plans = count <= 1 ? &only : malloc(count * sizeof *plans);
+    if (!plans)
+        return error_no_memory(error);
+    int result = 0;
+    for (size_t done = 0, length = 0; done < count && result == 0; done += length) {
+        length = batch_length(transfers + done, count - done);
+        result = run(transfers + done, length, plans, error);
+    }
+    if (plans != &only)
+        free(plans);
+    return result;
+}
+
 bool plan_next_object(transfer_plan *plan, uint64_t *object_position)
 {
     return is_product(plan) ? product_next_object(plan, object_position)

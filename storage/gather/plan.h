@@ -95,6 +95,12 @@ MUST_CHECK int plan_open(transfer_plan *plan, gather_transfer *transfer, bool wr
                          error_report *error);
 void plan_close(transfer_plan *plan);
 
+/* Cuts a call into batches in which no array comes twice, and runs each with room for its plans. */
+typedef int (*plan_batch)(gather_transfer *transfers, size_t count, transfer_plan *plans,
+                          error_report *error);
+MUST_CHECK int plan_in_batches(gather_transfer *transfers, size_t count, plan_batch run,
+                               error_report *error);
+
 bool plan_next_object(transfer_plan *plan, uint64_t *object_position);
 /* The current object's tasks, by ascending slot. */
 bool plan_next_task(transfer_plan *plan, chunk_task *task);

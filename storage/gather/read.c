@@ -6,16 +6,6 @@
 
 #include <stdlib.h>
 
-size_t batch_length(const gather_transfer *transfers, size_t count)
-{
-    static uint64_t batch;
-    batch++;
-    size_t length = 0;
-    for (; length < count && transfers[length].array->last_batch != batch; length++)
-        transfers[length].array->last_batch = batch;
-    return length;
-}
-
 /* The task's chunk if it can serve the task. If not, the object is no longer being stored. */
 static cached_chunk *find_ready(const transfer_plan *plan, const cached_object *object,
                                 const chunk_task *task)
@@ -107,18 +97,7 @@ static int read_batch(gather_transfer *transfers, size_t count, transfer_plan *p
 int gather_read(gather_transfer *transfers, size_t count, error_report *error)
 {
     cache_enter();
-    transfer_plan only;
-    transfer_plan *plans = count <= 1 ? &only : malloc(count * sizeof *plans);
-    if (!plans)
-        return error_no_memory(error);
-    int result = 0;
-    for (size_t done = 0, length = 0; done < count && result == 0; done += length) {
-        length = batch_length(transfers + done, count - done);
-        result = read_batch(transfers + done, length, plans, error);
-    }
-    if (plans != &only)
-        free(plans);
-    return result;
+    return plan_in_batches(transfers, count, read_batch, error);
 }
 
 int read_load(cached_object *object, size_t slot, cached_chunk **loaded, error_report *error)

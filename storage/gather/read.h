@@ -29,7 +29,4 @@ void read_pump(read_call *call, bool all);
 MUST_CHECK int read_load(cached_object *object, size_t slot, cached_chunk **chunk,
                          error_report *error);
 
-/* How many of the transfers, from the first, are of different arrays and can go as one batch. */
-size_t batch_length(const gather_transfer *transfers, size_t count);
-
 #endif

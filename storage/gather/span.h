@@ -2,8 +2,6 @@
 #ifndef STORAGE_GATHER_SPAN_H
 #define STORAGE_GATHER_SPAN_H
 
-#include "common/error.h"
-
 #include <stdbool.h>
 #include <stdint.h>
 

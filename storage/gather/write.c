@@ -195,16 +195,5 @@ static int write_batch(gather_transfer *transfers, size_t count, transfer_plan *
 int gather_write(gather_transfer *transfers, size_t count, error_report *error)
 {
     cache_enter();
-    transfer_plan only;
-    transfer_plan *plans = count <= 1 ? &only : malloc(count * sizeof *plans);
-    if (!plans)
-        return error_no_memory(error);
-    int result = 0;
-    for (size_t done = 0, length = 0; done < count && result == 0; done += length) {
-        length = batch_length(transfers + done, count - done);
-        result = write_batch(transfers + done, length, plans, error);
-    }
-    if (plans != &only)
-        free(plans);
-    return result;
+    return plan_in_batches(transfers, count, write_batch, error);
 }

@@ -141,6 +141,22 @@ static void a_walk_is_read_ahead_and_no_chunk_twice(void **state)
     array_close(&array);
 }
 
+static void random_reads_of_an_array_that_fits_bring_in_each_chunk_once(void **state)
+{
+    watched_store *store = *state;
+    array_recipe recipe = {.rank = 1, .shape = {31 << 13}, .chunk = {1 << 13}};
+    recipe.compressor = ZARR_COMPRESS_ZSTD;
+    test_array array = stored_array(store, &recipe);
+    for (uint64_t i = 0; i < 31; i++) {
+        assert_range(&array, (i * 7 % 31) << 13, 3, true);
+        gather_settle(array.chunks);
+        if (i == 2 || i == 15)
+            assert_true(i == 2 ? store->gets == 3 : store->gets > 16);
+    }
+    assert_int_equal(store->gets, 31);
+    array_close(&array);
+}
+
 static void a_damaged_chunk_ahead_fails_only_the_read_that_wants_it(void **state)
 {
     watched_store *store = *state;
@@ -151,8 +167,9 @@ static void a_damaged_chunk_ahead_fails_only_the_read_that_wants_it(void **state
     for (uint64_t step = 0; step < 5; step++)
         assert_range(&array, step << 13, 1, true);
     uint32_t value = 0;
-    fails_with(read_dense(&array, select_box(&array, (uint64_t[]){5 << 13}, (uint64_t[]){1}), &value),
-               "chunk a/c/5 of watched");
+    fails_with(
+        read_dense(&array, select_box(&array, (uint64_t[]){5 << 13}, (uint64_t[]){1}), &value),
+        "chunk a/c/5 of watched");
     array_close(&array);
 }
 
@@ -209,7 +226,8 @@ static void encoded_chunks_are_listed_in_order_read_and_replaced(void **state)
         succeeds(gather_get_encoded(array.chunks, (uint64_t[]){10}, &bytes, &report));
         assert_int_equal(bytes.size, 8);
         assert_memory_equal(bytes.data, ((uint32_t[]){TEST_FILL, 21}), 8);
-        assert_int_equal(gather_get_encoded(array.chunks, (uint64_t[]){9}, &bytes, &report), KV_ABSENT);
+        assert_int_equal(gather_get_encoded(array.chunks, (uint64_t[]){9}, &bytes, &report),
+                         KV_ABSENT);
         buffer_free(&bytes);
         array_close(&array);
     }
@@ -227,6 +245,7 @@ int main(void)
         on_both_stores(a_shard_replaced_since_its_index_was_read_is_read_again),
         on_remote_store(a_remote_read_has_its_whole_batch_in_flight),
         on_both_stores(a_walk_is_read_ahead_and_no_chunk_twice),
+        on_local_store(random_reads_of_an_array_that_fits_bring_in_each_chunk_once),
         on_both_stores(a_damaged_chunk_ahead_fails_only_the_read_that_wants_it),
         on_both_stores(short_and_empty_objects_are_errors_and_never_fill),
         on_both_stores(a_failed_request_is_an_error_and_is_not_remembered),
