@@ -16,9 +16,9 @@ RUNS = 3
 TARGET = 1.5
 
 
-def field(rows):
+def field(step, rows):
     """Smooth, with noise in the last digits, as measurements are."""
-    step, row, column = np.ogrid[: SHAPE[0], rows, : SHAPE[2]]
+    row, column = np.ogrid[rows, : SHAPE[2]]
     smooth = 280 + 20 * np.sin(row / 100 + step / 8) * np.cos(column / 150)
     noise = (step * 7919 + row * 104729 + column * column * 31) % 97
     return (smooth + noise / 500).astype("f4")
@@ -31,7 +31,7 @@ def write(name):
 
     world = MPI.COMM_WORLD
     rows = slice(SHAPE[1] * world.rank // world.size, SHAPE[1] * (world.rank + 1) // world.size)
-    values = field(rows)
+    values = np.stack([field(step, rows) for step in range(SHAPE[0])])
     layout = {"chunks": (1, *SHAPE[1:]), "shuffle": True, "compression": 4}
     times = []
     for run in range(RUNS):
