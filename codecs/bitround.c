@@ -42,4 +42,5 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return step_map_numbers(self, step, size, size, encode_one, error);
 }
 
-const codec_class bitround_codec = {"bitround", CODEC_ARRAY_TO_ARRAY, sizeof(int), configure, decode, encode, NULL};
+const codec_class bitround_codec = {
+    "bitround", CODEC_ARRAY_TO_ARRAY, sizeof(int), configure, decode, encode, NULL};

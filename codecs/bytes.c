@@ -11,4 +11,5 @@ static int configure(codec *self, const json *configuration, error_report *error
     return codec_choice(self, configuration, "endian", orders, &order, error);
 }
 
-const codec_class bytes_codec = {.name = "bytes", .role = CODEC_ARRAY_TO_BYTES, .configure = configure};
+const codec_class bytes_codec = {
+    .name = "bytes", .role = CODEC_ARRAY_TO_BYTES, .configure = configure};

@@ -20,8 +20,10 @@ static expand_result expand(const codec *self, struct codec_contexts *contexts, 
                             uint8_t *output, size_t *size)
 {
     (void)self, (void)contexts;
-    bz_stream stream = {.next_in = (char *)input.data, .avail_in = clipped(input.size),
-                        .next_out = (char *)output, .avail_out = clipped(*size)};
+    bz_stream stream = {.next_in = (char *)input.data,
+                        .avail_in = clipped(input.size),
+                        .next_out = (char *)output,
+                        .avail_out = clipped(*size)};
     int status;
     do { /* streams may be joined end to end */
         if (BZ2_bzDecompressInit(&stream, 0, 0) != BZ_OK)
@@ -32,7 +34,9 @@ static expand_result expand(const codec *self, struct codec_contexts *contexts, 
     *size = (size_t)((uint8_t *)stream.next_out - output);
     if (status == BZ_OK && stream.avail_out == 0 && stream.avail_in > 0)
         return EXPAND_NEEDS_ROOM;
-    return status == BZ_STREAM_END ? EXPAND_DONE : status == BZ_MEM_ERROR ? EXPAND_NO_MEMORY : EXPAND_DAMAGED;
+    return status == BZ_STREAM_END  ? EXPAND_DONE
+           : status == BZ_MEM_ERROR ? EXPAND_NO_MEMORY
+                                    : EXPAND_DAMAGED;
 }
 
 static int decode(const codec *self, codec_step *step, error_report *error)
@@ -57,4 +61,5 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return status == BZ_OK ? 0 : codec_failed(self, error);
 }
 
-const codec_class bz2_codec = {"bz2", CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL};
+const codec_class bz2_codec = {"bz2", CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode,
+                               NULL};

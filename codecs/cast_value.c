@@ -29,7 +29,7 @@ typedef struct direction {
     struct pair {
         long double key;
         uint8_t value[8];
-    } *pairs;
+    } * pairs;
 } direction;
 
 typedef struct settings {
@@ -58,7 +58,7 @@ static int read_map(const codec *self, const json *pairs, direction *way, error_
 static int configure(codec *self, const json *configuration, error_report *error)
 {
     static const char *const keys[] = {"data_type", "rounding", "out_of_range", "scalar_map", NULL};
-    static const char *const roundings[] = {"nearest-even", "towards-zero", "towards-positive",
+    static const char *const roundings[] = {"nearest-even",     "towards-zero", "towards-positive",
                                             "towards-negative", "nearest-away", NULL};
     static const char *const rules[] = {"error", "clamp", "wrap", NULL};
     settings *own = self->settings;
@@ -157,4 +157,5 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return step_map_numbers(self, step, way->from.size, way->to.size, encode_one, error);
 }
 
-const codec_class cast_value_codec = {"cast_value", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, clear};
+const codec_class cast_value_codec = {
+    "cast_value", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, clear};

@@ -118,7 +118,8 @@ static int add_v2_codecs(codec_chain *chain, const json *document, error_report 
 {
     const json *order = json_get(document, "order"), *filters = json_get(document, "filters");
     const json *compressor = json_get(document, "compressor");
-    if (order && !json_is_text(order, "C") && add_codec(chain, &transpose_codec, document, 2, error) < 0)
+    if (order && !json_is_text(order, "C") &&
+        add_codec(chain, &transpose_codec, document, 2, error) < 0)
         return -1;
     if (json_kind_of(filters) > JSON_NULL && json_kind_of(filters) != JSON_ARRAY)
         return error_set(error, ERROR_CORRUPT, "\"filters\" is not a list");

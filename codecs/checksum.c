@@ -81,7 +81,8 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     uint32_t sum = checksum(self, input);
     byte_buffer *stage = step_input_stage(step);
     /* A compressor leaves room behind its result. */
-    if (is_at_end && stage && stage->data == input.data && input.size + SUM_SIZE <= stage->capacity) {
+    if (is_at_end && stage && stage->data == input.data &&
+        input.size + SUM_SIZE <= stage->capacity) {
         store_le32(stage->data + input.size, sum);
         step->data.size += SUM_SIZE;
         return 0;
@@ -94,7 +95,10 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return 0;
 }
 
-#define CHECKSUM_CODEC(name) {name, CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL}
+#define CHECKSUM_CODEC(name)                                                                       \
+    {                                                                                              \
+        name, CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL                   \
+    }
 
 const codec_class crc32c_codec = CHECKSUM_CODEC("crc32c");
 const codec_class crc32_codec = CHECKSUM_CODEC("crc32");

@@ -74,7 +74,8 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     if (!deflater)
         return error_no_memory(error);
     byte_view input = step->data;
-    uint8_t *output = step_output(step, libdeflate_gzip_compress_bound(deflater, input.size), error);
+    uint8_t *output =
+        step_output(step, libdeflate_gzip_compress_bound(deflater, input.size), error);
     if (!output)
         return -1;
     step->data.size =
@@ -83,5 +84,7 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return step->data.size > 0 ? 0 : codec_failed(self, error);
 }
 
-const codec_class gzip_codec = {"gzip", CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL};
-const codec_class zlib_codec = {"zlib", CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL};
+const codec_class gzip_codec = {
+    "gzip", CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL};
+const codec_class zlib_codec = {
+    "zlib", CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL};

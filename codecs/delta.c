@@ -70,12 +70,14 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     for (size_t at = 0; at < input.size; at += own.decoded.size, output += own.encoded.size) {
         double value = (double)number_load(own.decoded, input.data + at);
         if (isfinite(value) && !isfinite(previous))
-            return error_set(error, ERROR_INVALID,
-                             "has a number after a NaN or infinity, which its delta codec would lose");
+            return error_set(
+                error, ERROR_INVALID,
+                "has a number after a NaN or infinity, which its delta codec would lose");
         number_store(own.encoded, output, number_round(own.decoded, value - previous));
         previous = value;
     }
     return 0;
 }
 
-const codec_class delta_codec = {"delta", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, NULL};
+const codec_class delta_codec = {
+    "delta", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, NULL};

@@ -12,7 +12,8 @@ enum {
 static int configure(codec *self, const json *configuration, error_report *error)
 {
     codec_compresses(self);
-    return codec_integer(self, configuration, "acceleration", INT_MIN, INT_MAX, self->settings, error);
+    return codec_integer(self, configuration, "acceleration", INT_MIN, INT_MAX, self->settings,
+                         error);
 }
 
 static expand_result expand(const codec *self, struct codec_contexts *contexts, byte_view input,
@@ -53,4 +54,5 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return made > 0 ? 0 : codec_failed(self, error);
 }
 
-const codec_class lz4_codec = {"lz4", CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL};
+const codec_class lz4_codec = {"lz4", CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode,
+                               NULL};

@@ -79,7 +79,8 @@ static int configure(codec *self, const json *configuration, error_report *error
     own->format = FORMAT_XZ;
     own->check = -1;
     codec_compresses(self);
-    if (codec_integer(self, configuration, "format", FORMAT_AUTO, FORMAT_RAW, &own->format, error) < 0 ||
+    if (codec_integer(self, configuration, "format", FORMAT_AUTO, FORMAT_RAW, &own->format, error) <
+            0 ||
         codec_integer(self, configuration, "check", -1, LZMA_CHECK_ID_MAX, &own->check, error) < 0)
         return -1;
     if (own->check < 0)
@@ -102,7 +103,9 @@ static expand_result finish(lzma_stream *stream, lzma_ret status, byte_view inpu
     lzma_end(stream);
     if (status == LZMA_BUF_ERROR && is_full)
         return EXPAND_NEEDS_ROOM;
-    return status == LZMA_STREAM_END ? EXPAND_DONE : status == LZMA_MEM_ERROR ? EXPAND_NO_MEMORY : EXPAND_DAMAGED;
+    return status == LZMA_STREAM_END  ? EXPAND_DONE
+           : status == LZMA_MEM_ERROR ? EXPAND_NO_MEMORY
+                                      : EXPAND_DAMAGED;
 }
 
 static expand_result expand(const codec *self, struct codec_contexts *contexts, byte_view input,
@@ -140,4 +143,5 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return result == EXPAND_DONE ? 0 : codec_failed(self, error);
 }
 
-const codec_class lzma_codec = {"lzma", CODEC_BYTES_TO_BYTES, sizeof(settings), configure, decode, encode, NULL};
+const codec_class lzma_codec = {
+    "lzma", CODEC_BYTES_TO_BYTES, sizeof(settings), configure, decode, encode, NULL};

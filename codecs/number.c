@@ -35,7 +35,7 @@ bool number_type_parse(const char *name, number_type *type)
 static double half_to_double(uint64_t bits)
 {
     int exponent = (int)(bits >> 10 & 0x1F), fraction = (int)(bits & 0x3FF);
-    double magnitude = exponent == 0    ? ldexp(fraction, -24)
+    double magnitude = exponent == 0   ? ldexp(fraction, -24)
                        : exponent < 31 ? ldexp(fraction + 1024, exponent - 25)
                        : fraction      ? NAN
                                        : INFINITY;

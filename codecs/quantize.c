@@ -37,7 +37,8 @@ static bool encode_one(const codec *self, const uint8_t *input, uint8_t *output)
 static int decode(const codec *self, codec_step *step, error_report *error)
 {
     const settings *own = self->settings;
-    if (own->decoded.size == own->encoded.size && own->decoded.big_endian == own->encoded.big_endian)
+    if (own->decoded.size == own->encoded.size &&
+        own->decoded.big_endian == own->encoded.big_endian)
         return 0;
     return step_map_numbers(self, step, own->encoded.size, own->decoded.size, decode_one, error);
 }
@@ -48,4 +49,5 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return step_map_numbers(self, step, own->decoded.size, own->encoded.size, encode_one, error);
 }
 
-const codec_class quantize_codec = {"quantize", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, NULL};
+const codec_class quantize_codec = {
+    "quantize", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, NULL};

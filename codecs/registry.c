@@ -1,11 +1,12 @@
 #include "codecs/codec.h"
 
 static const codec_class *const classes[] = {
-    &bytes_codec, &zstd_codec, &gzip_codec, &blosc_codec, &crc32c_codec, &sharding_codec,
-    &vlen_utf8_codec, &vlen_bytes_codec, &transpose_codec, &adler32_codec, &bitround_codec,
-    &bz2_codec, &cast_value_codec, &crc32_codec, &delta_codec, &fixedscaleoffset_codec,
-    &fletcher32_codec, &lz4_codec, &lzma_codec, &quantize_codec, &scale_offset_codec,
-    &shuffle_codec, &zlib_codec,
+    &bytes_codec,        &zstd_codec,     &gzip_codec,      &blosc_codec,
+    &crc32c_codec,       &sharding_codec, &vlen_utf8_codec, &vlen_bytes_codec,
+    &transpose_codec,    &adler32_codec,  &bitround_codec,  &bz2_codec,
+    &cast_value_codec,   &crc32_codec,    &delta_codec,     &fixedscaleoffset_codec,
+    &fletcher32_codec,   &lz4_codec,      &lzma_codec,      &quantize_codec,
+    &scale_offset_codec, &shuffle_codec,  &zlib_codec,
 };
 
 const codec_class *codec_find(const char *name)

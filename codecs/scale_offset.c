@@ -46,7 +46,8 @@ static bool decode_one(const codec *self, const uint8_t *input, uint8_t *output)
     long double value = number_load(type, input);
     if (type.kind != 'f') {
         __int128 whole = (__int128)value, scale = (__int128)own->scale;
-        return whole % scale == 0 && store_integer(type, output, whole / scale + (__int128)own->offset);
+        return whole % scale == 0 &&
+               store_integer(type, output, whole / scale + (__int128)own->offset);
     }
     double quotient = number_round(type, (double)value / (double)own->scale);
     number_store(type, output, quotient + (double)own->offset);
@@ -80,4 +81,5 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return step_map_numbers(self, step, size, size, encode_one, error);
 }
 
-const codec_class scale_offset_codec = {"scale_offset", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, NULL};
+const codec_class scale_offset_codec = {
+    "scale_offset", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, NULL};

@@ -9,13 +9,15 @@
 
 static int bad_setting(const char *key, error_report *error)
 {
-    return error_set(error, ERROR_CORRUPT, "codec sharding_indexed has a missing or invalid \"%s\"", key);
+    return error_set(error, ERROR_CORRUPT, "codec sharding_indexed has a missing or invalid \"%s\"",
+                     key);
 }
 
 static int read_grid(const json *shape, const chunk_form *form, chunk_form *inner,
                      chunk_form *index, uint64_t *count, error_report *error)
 {
-    if (json_kind_of(shape) != JSON_ARRAY || json_count(shape) != form->rank || form->rank > MAX_RANK)
+    if (json_kind_of(shape) != JSON_ARRAY || json_count(shape) != form->rank ||
+        form->rank > MAX_RANK)
         return bad_setting("chunk_shape", error);
     *count = 1;
     unsigned axis = 0;
@@ -48,7 +50,8 @@ int shard_parse(const json *configuration, const chunk_form *form, shard_layout 
                         .fill = {(const uint8_t *)&absent, sizeof absent}};
     if (location && layout->index_at_end && !json_is_text(location, "end"))
         return bad_setting("index_location", error);
-    if (read_grid(json_get(configuration, "chunk_shape"), form, inner, &index, &layout->chunk_count, error) < 0 ||
+    if (read_grid(json_get(configuration, "chunk_shape"), form, inner, &index, &layout->chunk_count,
+                  error) < 0 ||
         chain_parse(index_codecs, &index, &layout->index_chain, error) < 0)
         return -1;
     if (!chain_has_fixed_size(layout->index_chain))
@@ -84,8 +87,9 @@ int shard_decode_index(const shard_layout *layout, byte_view index, uint64_t sha
         if (entry.offset == SHARD_ABSENT && entry.size == SHARD_ABSENT)
             continue;
         if (entry.offset < start || entry.offset >= end || entry.size > end - entry.offset)
-            return error_set(error, ERROR_CORRUPT,
-                             "has a shard index that puts inner chunk %" PRIu64 " outside the shard's data", i);
+            return error_set(
+                error, ERROR_CORRUPT,
+                "has a shard index that puts inner chunk %" PRIu64 " outside the shard's data", i);
     }
     return 0;
 }
@@ -127,8 +131,9 @@ int shard_join(const shard_layout *layout, const byte_view *chunks, byte_buffer 
         return error_no_memory(error);
     uint64_t start = layout->index_at_end ? 0 : layout->index_size, size = 0;
     for (uint64_t i = 0; i < layout->chunk_count; i++) {
-        entries[i] = chunks[i].data ? in_index_order(layout, (shard_entry){start + size, chunks[i].size})
-                                    : (shard_entry){SHARD_ABSENT, SHARD_ABSENT};
+        entries[i] = chunks[i].data
+                         ? in_index_order(layout, (shard_entry){start + size, chunks[i].size})
+                         : (shard_entry){SHARD_ABSENT, SHARD_ABSENT};
         size += chunks[i].data ? chunks[i].size : 0;
     }
     codec_scratch scratch = {0};

@@ -13,7 +13,8 @@ typedef struct shard_layout {
 } shard_layout;
 
 /* Reads the sharding codec's configuration, for shards of the given form. Gives the layout, the
- * form of an inner chunk and the chain for one. The caller frees both chains, after a failure too. */
+ * form of an inner chunk and the chain for one. The caller frees both chains, after a failure too.
+ */
 MUST_CHECK int shard_parse(const json *configuration, const chunk_form *form, shard_layout *layout,
                            chunk_form *inner, codec_chain **inner_chain, error_report *error);
 

@@ -17,7 +17,8 @@ typedef struct settings {
 static int configure(codec *self, const json *configuration, error_report *error)
 {
     settings *own = self->settings;
-    if (shard_parse(configuration, &self->decoded.chunk, &own->layout, &own->inner, &own->chain, error) < 0)
+    if (shard_parse(configuration, &self->decoded.chunk, &own->layout, &own->inner, &own->chain,
+                    error) < 0)
         return -1;
     own->inner_size = self->decoded.size / own->layout.chunk_count;
     box_strides(&self->decoded.chunk, own->strides);
@@ -102,8 +103,9 @@ static int decode_chunks(const codec *self, const byte_view *chunks, uint8_t *ou
             continue;
         }
         if (chain_decode(own->chain, chunks[i], block, &contexts->inner, error) < 0 ||
-            (inner->is_variable && keep_values((byte_view *)block, own->inner_size / sizeof(byte_view),
-                                               &contexts->values, error) < 0))
+            (inner->is_variable &&
+             keep_values((byte_view *)block, own->inner_size / sizeof(byte_view), &contexts->values,
+                         error) < 0))
             return -1;
         box_copy(inner, output + corner(self, i), own->strides, block, own->inner_strides);
     }
@@ -157,7 +159,8 @@ static int encode_chunks(const codec *self, const codec_step *step, byte_view *c
     struct codec_contexts *contexts = step->scratch->contexts;
     uint8_t *block = contexts->block.data;
     for (uint64_t i = 0; i < own->layout.chunk_count; i++) {
-        box_copy(&own->inner, block, own->inner_strides, step->data.data + corner(self, i), own->strides);
+        box_copy(&own->inner, block, own->inner_strides, step->data.data + corner(self, i),
+                 own->strides);
         if (!is_all_fill(self, block) &&
             (chain_encode(own->chain, block, &chunks[i], &contexts->inner, error) < 0 ||
              keep_values(&chunks[i], 1, kept, error) < 0))
@@ -182,4 +185,5 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return status;
 }
 
-const codec_class sharding_codec = {"sharding_indexed", CODEC_ARRAY_TO_BYTES, sizeof(settings), configure, decode, encode, clear};
+const codec_class sharding_codec = {
+    "sharding_indexed", CODEC_ARRAY_TO_BYTES, sizeof(settings), configure, decode, encode, clear};

@@ -40,13 +40,15 @@ ALWAYS_INLINE size_t move_vectors(uint8_t *output, const uint8_t *input, size_t 
         lanes rows[WIDEST];
 #pragma GCC unroll 8
         for (size_t i = 0; i < width; i++)
-            memcpy(&rows[i], input + (is_shuffle ? done * width + i * LANES : i * count + done), LANES);
+            memcpy(&rows[i], input + (is_shuffle ? done * width + i * LANES : i * count + done),
+                   LANES);
 #pragma GCC unroll 4
         for (size_t round = is_shuffle ? LANES : width; round > 1; round /= 2)
             interleave(rows, width);
 #pragma GCC unroll 8
         for (size_t i = 0; i < width; i++)
-            memcpy(output + (is_shuffle ? i * count + done : done * width + i * LANES), &rows[i], LANES);
+            memcpy(output + (is_shuffle ? i * count + done : done * width + i * LANES), &rows[i],
+                   LANES);
     }
     return done;
 }
@@ -108,4 +110,5 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return output ? 0 : -1;
 }
 
-const codec_class shuffle_codec = {"shuffle", CODEC_BYTES_TO_BYTES, sizeof(size_t), configure, decode, encode, NULL};
+const codec_class shuffle_codec = {
+    "shuffle", CODEC_BYTES_TO_BYTES, sizeof(size_t), configure, decode, encode, NULL};

@@ -98,7 +98,9 @@ int step_expand(const codec *self, codec_step *step, uint64_t claimed, expand_fu
         return refuse_excess(self, error);
     /* A claim is believed only as far as ordinary data compresses. */
     uint64_t plausible = input.size * (claimed ? 64 : 8) + 65536;
-    uint64_t room = self->decoded.is_exact ? limit : claimed && claimed < plausible ? claimed : plausible;
+    uint64_t room = self->decoded.is_exact           ? limit
+                    : claimed && claimed < plausible ? claimed
+                                                     : plausible;
     for (;; room *= 4) {
         size_t size = room < limit ? room : limit;
         step->data = input;

@@ -69,4 +69,5 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return transpose(self, step, true, error);
 }
 
-const codec_class transpose_codec = {"transpose", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, NULL};
+const codec_class transpose_codec = {
+    "transpose", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, NULL};

@@ -57,4 +57,5 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return ZSTD_isError(step->data.size) ? error_no_memory(error) : 0;
 }
 
-const codec_class zstd_codec = {"zstd", CODEC_BYTES_TO_BYTES, sizeof(settings), configure, decode, encode, NULL};
+const codec_class zstd_codec = {
+    "zstd", CODEC_BYTES_TO_BYTES, sizeof(settings), configure, decode, encode, NULL};

@@ -29,6 +29,7 @@ function(add_c_tests directory)
     set_tests_properties(${name} PROPERTIES LABELS "c;${directory}" TIMEOUT 300
                          ENVIRONMENT "${TEST_ENVIRONMENT};${ARG_ENVIRONMENT}")
   endforeach()
+  add_custom_target(${directory}_tests DEPENDS ${names})
   set(${directory}_programs ${names} PARENT_SCOPE)
 endfunction()
 

@@ -15,7 +15,8 @@ typedef struct builder {
 
 static json *put(builder *build, json *container, const char *key, json *value)
 {
-    if ((key ? json_set(container, key, value, build->error) : json_append(container, value, build->error)) == 0)
+    if ((key ? json_set(container, key, value, build->error)
+             : json_append(container, value, build->error)) == 0)
         return value;
     build->status = -1;
     return NULL;
@@ -53,7 +54,8 @@ static void put_blosc_settings(builder *build, json *settings, const zarr_array_
         put_integer(build, settings, "shuffle", compression->shuffle);
     } else {
         put_text(build, settings, "shuffle", shuffles[(unsigned)compression->shuffle % 3]);
-        put_integer(build, settings, "typesize", size > 0 && size <= BLOSC_LARGEST_TYPE ? (int64_t)size : 1);
+        put_integer(build, settings, "typesize",
+                    size > 0 && size <= BLOSC_LARGEST_TYPE ? (int64_t)size : 1);
     }
     put_integer(build, settings, "blocksize", 0);
 }
@@ -67,12 +69,15 @@ static zarr_compressor usable_compressor(const zarr_array_plan *plan)
     return asked == ZARR_COMPRESS_BLOSC && size > BLOSC_LARGEST_CHUNK ? ZARR_COMPRESS_ZSTD : asked;
 }
 
-static void put_compressor(builder *build, json *container, const char *key, const zarr_array_plan *plan)
+static void put_compressor(builder *build, json *container, const char *key,
+                           const zarr_array_plan *plan)
 {
     zarr_compressor compressor = usable_compressor(plan);
     /* In version 2 NCZarr reads zlib, but not gzip. */
     const char *deflate = plan->format == 2 ? "zlib" : "gzip";
-    const char *name = compressor == ZARR_COMPRESS_GZIP ? deflate : compressor == ZARR_COMPRESS_BLOSC ? "blosc" : "zstd";
+    const char *name = compressor == ZARR_COMPRESS_GZIP    ? deflate
+                       : compressor == ZARR_COMPRESS_BLOSC ? "blosc"
+                                                           : "zstd";
     json *settings = put_extension(build, container, key, plan->format, name, true);
     if (compressor == ZARR_COMPRESS_BLOSC) {
         put_blosc_settings(build, settings, plan);
@@ -105,7 +110,8 @@ static unsigned byte_orders(const zarr_type *type)
 
 static void put_bytes_codec(builder *build, json *codecs, bool big_endian)
 {
-    put_text(build, put_extension(build, codecs, NULL, 3, "bytes", true), "endian", big_endian ? "big" : "little");
+    put_text(build, put_extension(build, codecs, NULL, 3, "bytes", true), "endian",
+             big_endian ? "big" : "little");
 }
 
 static void put_v3_codecs(builder *build, json *parent, const zarr_array_plan *plan)
@@ -126,7 +132,8 @@ static void put_v3_layout(builder *build, json *document, const zarr_array_plan 
     const uint64_t *object_shape = plan->shard_shape ? plan->shard_shape : plan->chunk_shape;
     json *grid = put_extension(build, document, "chunk_grid", 3, "regular", true);
     put(build, grid, "chunk_shape", json_new_uint64_array(object_shape, plan->rank));
-    put_text(build, put_extension(build, document, "chunk_key_encoding", 3, "default", true), "separator", "/");
+    put_text(build, put_extension(build, document, "chunk_key_encoding", 3, "default", true),
+             "separator", "/");
     if (!plan->shard_shape) {
         put_v3_codecs(build, document, plan);
         return;
@@ -147,7 +154,8 @@ static void put_v2_layout(builder *build, json *document, const zarr_array_plan 
     put_text(build, document, "order", "C");
     put_text(build, document, "dimension_separator", ".");
     bool has_filters = plan->type->size == 0 || plan->compression.checksum;
-    json *filters = put(build, document, "filters", has_filters ? json_new_array() : json_new_null());
+    json *filters =
+        put(build, document, "filters", has_filters ? json_new_array() : json_new_null());
     if (plan->type->size == 0)
         put_extension(build, filters, NULL, 2, vlen_codec(plan->type), false);
     if (plan->compression.checksum)

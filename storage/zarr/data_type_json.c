@@ -28,7 +28,8 @@ static json *numpy_name(const zarr_type *type)
                           type->size / (type->kind == ZARR_FIXED_UTF32 ? 4 : 1));
     bool is_time = type->kind == ZARR_DATETIME || type->kind == ZARR_TIMEDELTA;
     if (is_time && type->time_unit[0] != 'g')
-        snprintf(name + length, sizeof name - (size_t)length, "[%" PRIu64 "%s]", type->time_scale, type->time_unit);
+        snprintf(name + length, sizeof name - (size_t)length, "[%" PRIu64 "%s]", type->time_scale,
+                 type->time_unit);
     return json_new_text(name);
 }
 
@@ -38,7 +39,8 @@ static json *v2_field(const zarr_field *field, error_report *error)
     return or_null(entry, json_append(entry, json_new_text(field->name), error) < 0 ||
                               json_append(entry, spell(&field->type, 2, error), error) < 0 ||
                               (field->rank > 0 &&
-                               json_append(entry, json_new_uint64_array(field->shape, field->rank), error) < 0));
+                               json_append(entry, json_new_uint64_array(field->shape, field->rank),
+                                           error) < 0));
 }
 
 static int append_padding(json *fields, size_t from, size_t to, error_report *error)
@@ -65,8 +67,10 @@ static json *v3_field(const zarr_field *field, error_report *error)
 {
     zarr_type raw = {.kind = ZARR_RAW, .size = zarr_field_size(field)};
     json *entry = json_new_object();
-    return or_null(entry, json_set(entry, "name", json_new_text(field->name), error) < 0 ||
-                              json_set(entry, "data_type", spell(field->rank ? &raw : &field->type, 3, error), error) < 0);
+    return or_null(entry,
+                   json_set(entry, "name", json_new_text(field->name), error) < 0 ||
+                       json_set(entry, "data_type",
+                                spell(field->rank ? &raw : &field->type, 3, error), error) < 0);
 }
 
 static int configure(json *configuration, const zarr_type *type, error_report *error)
@@ -74,7 +78,8 @@ static int configure(json *configuration, const zarr_type *type, error_report *e
     if (type->kind == ZARR_DATETIME || type->kind == ZARR_TIMEDELTA)
         return json_set(configuration, "unit", json_new_text(type->time_unit), error) < 0
                    ? -1
-                   : json_set(configuration, "scale_factor", json_new_uint64(type->time_scale), error);
+                   : json_set(configuration, "scale_factor", json_new_uint64(type->time_scale),
+                              error);
     if (type->kind != ZARR_STRUCT)
         return json_set(configuration, "length_bytes", json_new_uint64(type->size), error);
     json *fields = json_new_array();
@@ -87,11 +92,19 @@ static int configure(json *configuration, const zarr_type *type, error_report *e
 static json *v3_spelling(const zarr_type *type, error_report *error)
 {
     static const char *const names[] = {
-        [ZARR_BOOL] = "bool", [ZARR_INT] = "int", [ZARR_UINT] = "uint", [ZARR_FLOAT] = "float",
-        [ZARR_COMPLEX] = "complex", [ZARR_DATETIME] = "numpy.datetime64",
-        [ZARR_TIMEDELTA] = "numpy.timedelta64", [ZARR_RAW] = "raw_bytes",
-        [ZARR_FIXED_STRING] = "null_terminated_bytes", [ZARR_FIXED_UTF32] = "fixed_length_utf32",
-        [ZARR_STRUCT] = "struct", [ZARR_STRING] = "string", [ZARR_BYTES] = "bytes",
+        [ZARR_BOOL] = "bool",
+        [ZARR_INT] = "int",
+        [ZARR_UINT] = "uint",
+        [ZARR_FLOAT] = "float",
+        [ZARR_COMPLEX] = "complex",
+        [ZARR_DATETIME] = "numpy.datetime64",
+        [ZARR_TIMEDELTA] = "numpy.timedelta64",
+        [ZARR_RAW] = "raw_bytes",
+        [ZARR_FIXED_STRING] = "null_terminated_bytes",
+        [ZARR_FIXED_UTF32] = "fixed_length_utf32",
+        [ZARR_STRUCT] = "struct",
+        [ZARR_STRING] = "string",
+        [ZARR_BYTES] = "bytes",
     };
     if (type->kind == ZARR_BOOL || type->size == 0)
         return json_new_text(names[type->kind]);
@@ -101,9 +114,10 @@ static json *v3_spelling(const zarr_type *type, error_report *error)
         return json_new_text(name);
     }
     json *spelling = json_new_object();
-    return or_null(spelling, json_set(spelling, "name", json_new_text(names[type->kind]), error) < 0 ||
-                                 json_set(spelling, "configuration", json_new_object(), error) < 0 ||
-                                 configure(json_get(spelling, "configuration"), type, error) < 0);
+    return or_null(spelling,
+                   json_set(spelling, "name", json_new_text(names[type->kind]), error) < 0 ||
+                       json_set(spelling, "configuration", json_new_object(), error) < 0 ||
+                       configure(json_get(spelling, "configuration"), type, error) < 0);
 }
 
 static json *spell(const zarr_type *type, int format, error_report *error)

@@ -8,7 +8,8 @@ enum {
 
 int zarr_tree_add(zarr_tree *tree, const char *parent, const char *name, error_report *error)
 {
-    if (array_reserve(&tree->nodes, &tree->capacity, tree->count + 1, sizeof *tree->nodes, error) < 0)
+    if (array_reserve(&tree->nodes, &tree->capacity, tree->count + 1, sizeof *tree->nodes, error) <
+        0)
         return -1;
     char *prefix = text_format(error, "%s%s%s", parent, name, *name ? "/" : "");
     if (prefix)

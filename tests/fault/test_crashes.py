@@ -110,22 +110,21 @@ def test_failed_allocation_is_reported_or_made_good(tmp_path, workload):
 
 
 def test_store_survives_kill_at_random_moments(store, tmp_path):
-    plans = []
-    for name, steps in WORKLOADS.items():
-        writer = Writer(f"{store}{name}", "", steps)
-        start = time.perf_counter()
-        assert writer.wait() == 0
-        plans.append((steps, time.perf_counter() - start, native_states(steps, tmp_path / name)))
-
+    """Only a kill that comes before the close has returned counts as a round."""
+    states = {name: native_states(steps, tmp_path / name) for name, steps in WORKLOADS.items()}
+    latest = dict.fromkeys(WORKLOADS, 0.2 if "://" in store else 0.02)
     moments = random.Random(1)
-    cut_short = 0
-    for number in range(KILL_ROUNDS):
-        steps, duration, states = plans[number % len(plans)]
+    rounds = 0
+    for number, (name, steps) in enumerate(itertools.cycle(WORKLOADS.items())):
         options = moments.choice(["", "chunks=shard"])
         writer = Writer(f"{store}{number}", options, steps)
-        time.sleep(moments.uniform(0, duration))
+        time.sleep(moments.uniform(0, latest[name]))
         os.kill(writer.pid, signal.SIGKILL)
         assert writer.wait() in (0, -signal.SIGKILL)
-        check_survival(f"{store}{number}", options, steps, states, writer.done)
-        cut_short += writer.done <= len(steps)
-    print(f"{cut_short} of {KILL_ROUNDS} kills came before the close had returned")
+        check_survival(f"{store}{number}", options, steps, states[name], writer.done)
+        # This settles where about one kill in eight is too late, whatever the machine's speed.
+        in_time = writer.done <= len(steps)
+        latest[name] *= 1.05 if in_time else 0.7
+        rounds += in_time
+        if rounds == KILL_ROUNDS:
+            return

@@ -30,14 +30,15 @@ static bool documents_agree(const json *a, const json *b)
     if (json_equal(a, b))
         return true;
     if (zarr_is_array(a) != zarr_is_array(b) || !members_agree(a, b, "attributes") ||
-        !members_agree(a, b, "shape") || !members_agree(a, b, "dimension_names") || !members_agree(a, b, "hdf5"))
+        !members_agree(a, b, "shape") || !members_agree(a, b, "dimension_names") ||
+        !members_agree(a, b, "hdf5"))
         return false;
     if (!zarr_is_array(a))
         return true;
     zarr_array *first = NULL, *second = NULL;
     error_report error;
-    bool agree = zarr_array_parse(a, &first, &error) == 0 && zarr_array_parse(b, &second, &error) == 0 &&
-                 layouts_agree(first, second);
+    bool agree = zarr_array_parse(a, &first, &error) == 0 &&
+                 zarr_array_parse(b, &second, &error) == 0 && layouts_agree(first, second);
     zarr_array_free(first);
     zarr_array_free(second);
     return agree;
@@ -45,7 +46,8 @@ static bool documents_agree(const json *a, const json *b)
 
 static void report_stale(checker *check, const char *group, const char *path, const char *how)
 {
-    check_report(check, FINDING_STALE, "the consolidated metadata of /%s %s /%s%s", group, how, group, path);
+    check_report(check, FINDING_STALE, "the consolidated metadata of /%s %s /%s%s", group, how,
+                 group, path);
 }
 
 /* Uses up the entries. */
@@ -53,7 +55,8 @@ static int compare_copy(checker *check, const zarr_node *group, json *entries, e
 {
     const zarr_node *end = check->store.tree.nodes + check->store.tree.count;
     size_t length = strlen(group->prefix);
-    for (const zarr_node *node = group; node < end && strncmp(node->prefix, group->prefix, length) == 0; node++) {
+    for (const zarr_node *node = group;
+         node < end && strncmp(node->prefix, group->prefix, length) == 0; node++) {
         char *path = strndup(node->prefix + length, strlen(node->prefix + length) - (node > group));
         if (!path)
             return error_no_memory(error);
@@ -90,13 +93,17 @@ static int check_absent_copy(checker *check, const char *prefix, error_report *e
 
 static int check_group(checker *check, const zarr_node *group, error_report *error)
 {
-    consolidated_copy copy = {.store = check->store.keys, .format = check->store.format, .prefix = group->prefix};
+    consolidated_copy copy = {
+        .store = check->store.keys, .format = check->store.format, .prefix = group->prefix};
     json *entries = NULL;
     int status = consolidated_read(&copy, &entries, error);
     if (status == 0 && entries)
         status = compare_copy(check, group, entries, error);
     else if (status == 0 && copy.version.state == CONSOLIDATED_WITHDRAWN)
-        check_report(check, FINDING_STALE, "the consolidated metadata of /%s was withdrawn by a writer that has not finished", group->prefix);
+        check_report(
+            check, FINDING_STALE,
+            "the consolidated metadata of /%s was withdrawn by a writer that has not finished",
+            group->prefix);
     else if (status == 0 && copy.format == 2)
         status = check_absent_copy(check, group->prefix, error);
     json_free(entries);

@@ -45,7 +45,8 @@ static int decode_shard(const batch *work, lane *own, byte_view shard, error_rep
     for (uint64_t i = 0; i < layout->chunk_count && status == 0; i++) {
         error_report cause;
         if (chunks[i].data && decode_chunk(work, own, chunks[i], &cause) < 0)
-            status = error_set(error, cause.kind, "has an inner chunk, number %" PRIu64 ", that %s", i, cause.message);
+            status = error_set(error, cause.kind, "has an inner chunk, number %" PRIu64 ", that %s",
+                               i, cause.message);
     }
     free(chunks);
     return status;
@@ -56,10 +57,13 @@ static int decode_lane(void *context, size_t index, error_report *error)
     batch *work = context;
     for (size_t i = index; i < work->count; i += work->lane_count) {
         kv_request *request = &work->requests[i];
-        work->is_damaged[i] = request->status == KV_OK &&
-            (work->array->shard ? decode_shard : decode_chunk)(work, &work->lanes[index], buffer_view(&request->body), &request->error) < 0;
+        work->is_damaged[i] =
+            request->status == KV_OK &&
+            (work->array->shard ? decode_shard : decode_chunk)(
+                work, &work->lanes[index], buffer_view(&request->body), &request->error) < 0;
         if (work->is_damaged[i] && request->error.kind == ERROR_NO_MEMORY)
-            return error_set(error, ERROR_NO_MEMORY, "out of memory while decoding %s", request->key);
+            return error_set(error, ERROR_NO_MEMORY, "out of memory while decoding %s",
+                             request->key);
         progress_add(request->body.size);
     }
     return 0;
@@ -67,11 +71,14 @@ static int decode_lane(void *context, size_t index, error_report *error)
 
 static int run_batch(checker *check, batch *work, error_report *error)
 {
-    /* A local file that cannot be read is damage, but a server's failure says nothing of the store. */
+    /* A local file that cannot be read is damage, but a server's failure says nothing of the store.
+     */
     if (kv_run_all(check->store.keys, work->requests, work->count, error) < 0 &&
-        error->kind != ERROR_CORRUPT && (kv_is_remote(check->store.keys) || error->kind == ERROR_NO_MEMORY))
+        error->kind != ERROR_CORRUPT &&
+        (kv_is_remote(check->store.keys) || error->kind == ERROR_NO_MEMORY))
         return -1;
-    if (pool_for_each(work->count < work->lane_count ? work->count : work->lane_count, decode_lane, work, error) < 0)
+    if (pool_for_each(work->count < work->lane_count ? work->count : work->lane_count, decode_lane,
+                      work, error) < 0)
         return -1;
     for (size_t i = 0; i < work->count; i++) {
         const kv_request *request = &work->requests[i];
@@ -89,11 +96,13 @@ static int fill_batch(batch *work, const char *prefix, const kv_listing *objects
 {
     uint64_t limit = work->array->shard ? 0 : chain_encoded_limit(work->array->chain);
     for (uint64_t bytes = 0; *next < objects->count && work->count < BATCH_OBJECTS &&
-                             (bytes < BATCH_BYTES || work->count < 2); ++*next) {
+                             (bytes < BATCH_BYTES || work->count < 2);
+         ++*next) {
         char *key = text_format(error, "%s%s", prefix, objects->entries[*next].name);
         if (!key)
             return -1;
-        work->requests[work->count++] = (kv_request){.operation = KV_GET, .key = key, .limit = limit};
+        work->requests[work->count++] =
+            (kv_request){.operation = KV_GET, .key = key, .limit = limit};
         bytes += objects->entries[*next].size;
     }
     return 0;

@@ -40,7 +40,8 @@ int command_usage_error(const char *format, ...)
 static int take_flag(const char *word, const char *next, const command_flag *flag)
 {
     size_t length = strcspn(word, "=");
-    while (flag && flag->name && (strlen(flag->name) != length || strncmp(flag->name, word, length) != 0))
+    while (flag && flag->name &&
+           (strlen(flag->name) != length || strncmp(flag->name, word, length) != 0))
         flag++;
     bool has_value = word[length] == '=';
     if (!flag || !flag->name) {

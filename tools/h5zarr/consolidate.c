@@ -8,10 +8,13 @@ static int consolidate(named_store *store, error_report *error)
         return -1;
     const zarr_node *nodes = store->tree.nodes;
     if (zarr_is_array(nodes->document))
-        return error_set(error, ERROR_INVALID, "%s is one array, and only a group can be consolidated",
+        return error_set(error, ERROR_INVALID,
+                         "%s is one array, and only a group can be consolidated",
                          kv_location(store->keys));
     if (store->is_truncated)
-        return error_set(error, ERROR_CORRUPT, "%s was being truncated; h5zarr check --clean finishes that", kv_location(store->keys));
+        return error_set(error, ERROR_CORRUPT,
+                         "%s was being truncated; h5zarr check --clean finishes that",
+                         kv_location(store->keys));
     /* A copy without a damaged node would hide it from every reader that trusts the copy. */
     for (size_t i = 0; i < store->tree.count; i++)
         if (nodes[i].damage)
@@ -19,7 +22,8 @@ static int consolidate(named_store *store, error_report *error)
 
     /* Groups below the root keep a copy current only where they have one. */
     for (size_t i = store->tree.count; i-- > 0;) {
-        consolidated_copy copy = {.store = store->keys, .format = store->format, .prefix = nodes[i].prefix};
+        consolidated_copy copy = {
+            .store = store->keys, .format = store->format, .prefix = nodes[i].prefix};
         if (!nodes[i].document || zarr_is_array(nodes[i].document))
             continue;
         if (consolidated_read(&copy, NULL, error) < 0 ||

@@ -30,7 +30,8 @@ static int add_type(json *facts, const json *document, const zarr_type *type, er
     const char *name = extension_name(spelling ? spelling : stated);
     char *text;
     if (*type->time_unit)
-        text = text_format(error, "%s[%.0d%s]", name, type->time_scale > 1 ? (int)type->time_scale : 0, type->time_unit);
+        text = text_format(error, "%s[%.0d%s]", name,
+                           type->time_scale > 1 ? (int)type->time_scale : 0, type->time_unit);
     else if (type->kind >= ZARR_RAW && type->size > 0)
         text = text_format(error, "%s[%zu]", name, type->size);
     else
@@ -47,7 +48,8 @@ static int add_codec(json *names, const json *codec, error_report *error)
     if (!*name)
         return 0;
     bool has_level = json_to_int64(json_get(settings, inner ? "clevel" : "level"), &level);
-    char *text = text_format(error, has_level ? "%s%s%s:%d" : "%s%s%s", name, inner ? ":" : "", inner ? inner : "", (int)level);
+    char *text = text_format(error, has_level ? "%s%s%s:%d" : "%s%s%s", name, inner ? ":" : "",
+                             inner ? inner : "", (int)level);
     if (add_text(names, NULL, text, error) < 0)
         return -1;
     for (const json *part = json_first(json_get(settings, "codecs")); part; part = json_next(part))
@@ -61,7 +63,8 @@ static int add_codecs(json *facts, const json *document, int format, error_repor
     json *names = json_new_array();
     if (json_set(facts, "codecs", names, error) < 0)
         return -1;
-    for (const json *codec = json_first(json_get(document, format == 2 ? "filters" : "codecs")); codec; codec = json_next(codec))
+    for (const json *codec = json_first(json_get(document, format == 2 ? "filters" : "codecs"));
+         codec; codec = json_next(codec))
         if (add_codec(names, codec, error) < 0)
             return -1;
     return add_codec(names, json_get(document, "compressor"), error);
@@ -78,16 +81,26 @@ static int add_size_warnings(json *warnings, const zarr_array *array, error_repo
     }
     char size[SIZE_TEXT_SIZE];
     if (object < TINY_OBJECT && count > MANY_OBJECTS)
-        return add_text(warnings, NULL, text_format(error, "%.0f objects of %s take a request each; larger chunks would be faster", count, size_text(object, size)), error);
+        return add_text(
+            warnings, NULL,
+            text_format(error,
+                        "%.0f objects of %s take a request each; larger chunks would be faster",
+                        count, size_text(object, size)),
+            error);
     if (chunk > HUGE_CHUNK && !chain_is_identity(array->chain))
-        return add_text(warnings, NULL, text_format(error, "reading any element decodes %s; smaller chunks would be faster", size_text(chunk, size)), error);
+        return add_text(
+            warnings, NULL,
+            text_format(error, "reading any element decodes %s; smaller chunks would be faster",
+                        size_text(chunk, size)),
+            error);
     return 0;
 }
 
 static int add_warnings(json *facts, const zarr_array *array, error_report *error)
 {
     json *warnings = json_new_array();
-    if (json_set(facts, "warnings", warnings, error) < 0 || add_size_warnings(warnings, array, error) < 0)
+    if (json_set(facts, "warnings", warnings, error) < 0 ||
+        add_size_warnings(warnings, array, error) < 0)
         return -1;
     const json *codecs = json_get(facts, "codecs");
     for (const json *codec = json_first(codecs); codec; codec = json_next(codec)) {
@@ -102,10 +115,12 @@ static int add_warnings(json *facts, const zarr_array *array, error_report *erro
     return 0;
 }
 
-static int describe_array(const json *document, const zarr_array *array, json *facts, error_report *error)
+static int describe_array(const json *document, const zarr_array *array, json *facts,
+                          error_report *error)
 {
-    const json *names = array->format == 2 ? json_get(json_get(document, "attributes"), "_ARRAY_DIMENSIONS")
-                                           : json_get(document, "dimension_names");
+    const json *names = array->format == 2
+                            ? json_get(json_get(document, "attributes"), "_ARRAY_DIMENSIONS")
+                            : json_get(document, "dimension_names");
     if (json_set(facts, "shape", json_new_uint64_array(array->shape, array->rank), error) < 0 ||
         (json_count(names) > 0 && json_set(facts, "dimensions", json_copy(names), error) < 0) ||
         add_type(facts, document, &array->type, error) < 0 ||
@@ -113,8 +128,11 @@ static int describe_array(const json *document, const zarr_array *array, json *f
         return -1;
     if (array->unsupported)
         return json_set(facts, "error", json_new_text(array->unsupported), error);
-    if (json_set(facts, "chunks", json_new_uint64_array(array->chunk_shape, array->rank), error) < 0 ||
-        (array->shard && json_set(facts, "shards", json_new_uint64_array(array->object_shape, array->rank), error) < 0))
+    if (json_set(facts, "chunks", json_new_uint64_array(array->chunk_shape, array->rank), error) <
+            0 ||
+        (array->shard &&
+         json_set(facts, "shards", json_new_uint64_array(array->object_shape, array->rank), error) <
+             0))
         return -1;
     return add_warnings(facts, array, error);
 }
@@ -123,7 +141,8 @@ int describe_node(const zarr_node *node, json *facts, error_report *error)
 {
     int length = (int)strlen(node->prefix);
     const char *kind = node->damage ? "unknown" : zarr_is_array(node->document) ? "array" : "group";
-    if (add_text(facts, "path", text_format(error, "/%.*s", length - (length > 0), node->prefix), error) < 0 ||
+    if (add_text(facts, "path", text_format(error, "/%.*s", length - (length > 0), node->prefix),
+                 error) < 0 ||
         json_set(facts, "kind", json_new_text(kind), error) < 0)
         return -1;
     if (node->damage)

@@ -46,9 +46,11 @@ static bool examine_setting(doctor *self)
     error_report error;
     bool is_valid = options_parse(command_connector_options(), &self->options, &error) == 0;
     if (!setting || !*setting)
-        say(self, VERDICT_NOTE, "HDF5_VOL_CONNECTOR is not set, so only programs under h5zarr run use the connector");
+        say(self, VERDICT_NOTE,
+            "HDF5_VOL_CONNECTOR is not set, so only programs under h5zarr run use the connector");
     else if (!command_connector_is_chosen())
-        say(self, VERDICT_PROBLEM, "HDF5_VOL_CONNECTOR is \"%s\", and should begin with the word zarr", setting);
+        say(self, VERDICT_PROBLEM,
+            "HDF5_VOL_CONNECTOR is \"%s\", and should begin with the word zarr", setting);
     else if (!is_valid)
         say(self, VERDICT_PROBLEM, "HDF5_VOL_CONNECTOR: %s", error.message);
     else
@@ -76,7 +78,10 @@ static void examine_plugin(doctor *self, bool is_chosen, const char *own_directo
     searched = !is_chosen ? own_directory : searched ? searched : H5_DEFAULT_PLUGINDIR;
     char path[PATH_MAX];
     if (!find_plugin(searched, path)) {
-        say(self, VERDICT_PROBLEM, "HDF5 looks for " PLUGIN_FILE " in \"%s\", where there is none: set HDF5_PLUGIN_PATH=%s", searched, own_directory);
+        say(self, VERDICT_PROBLEM,
+            "HDF5 looks for " PLUGIN_FILE
+            " in \"%s\", where there is none: set HDF5_PLUGIN_PATH=%s",
+            searched, own_directory);
         return;
     }
     void *plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL);
@@ -103,10 +108,17 @@ static bool ask(const char *question, char answer[PATH_MAX])
     return *answer != '\0';
 }
 
-#define LIBRARY_OF_PROGRAM(name) \
-    {name, "ldd \"$(command -v " name ")\" 2>/dev/null | sed -n 's|.*libhdf5[a-z_]*[.]so.* => \\(/.*\\) (0x.*|\\1|p' | grep -v _hl"}
-#define LIBRARY_OF_MODULE(name) \
-    {name, "cd / && python3 -c 'import " name "; print(open(\"/proc/self/maps\").read())' 2>/dev/null | sed -n 's|^[^/]*\\(/.*/libhdf5[^/]*\\)$|\\1|p' | grep -v _hl"}
+#define LIBRARY_OF_PROGRAM(name)                                                                   \
+    {                                                                                              \
+        name, "ldd \"$(command -v " name ")\" 2>/dev/null | sed -n 's|.*libhdf5[a-z_]*[.]so.* => " \
+              "\\(/.*\\) (0x.*|\\1|p' | grep -v _hl"                                               \
+    }
+#define LIBRARY_OF_MODULE(name)                                                                    \
+    {                                                                                              \
+        name, "cd / && python3 -c 'import " name                                                   \
+              "; print(open(\"/proc/self/maps\").read())' 2>/dev/null | sed -n "                   \
+              "'s|^[^/]*\\(/.*/libhdf5[^/]*\\)$|\\1|p' | grep -v _hl"                              \
+    }
 
 /* A plugin works only inside the very library that it is linked to, and pip's wheels and Debian's
  * tools bring their own. */
@@ -114,7 +126,8 @@ static void examine_clients(doctor *self)
 {
     static const struct {
         const char *name, *question;
-    } clients[] = {LIBRARY_OF_PROGRAM("h5dump"), LIBRARY_OF_PROGRAM("ncdump"), LIBRARY_OF_MODULE("h5py"), LIBRARY_OF_MODULE("netCDF4")};
+    } clients[] = {LIBRARY_OF_PROGRAM("h5dump"), LIBRARY_OF_PROGRAM("ncdump"),
+                   LIBRARY_OF_MODULE("h5py"), LIBRARY_OF_MODULE("netCDF4")};
     for (size_t i = 0; i < COUNT_OF(clients) && *self->library; i++) {
         char answer[PATH_MAX], library[PATH_MAX];
         if (!ask(clients[i].question, answer) || !realpath(answer, library))
@@ -122,13 +135,15 @@ static void examine_clients(doctor *self)
         if (strcmp(library, self->library) == 0)
             say(self, VERDICT_OK, "%s uses the same HDF5", clients[i].name);
         else
-            say(self, VERDICT_PROBLEM, "%s uses another HDF5, %s: take both from one installation", clients[i].name, library);
+            say(self, VERDICT_PROBLEM, "%s uses another HDF5, %s: take both from one installation",
+                clients[i].name, library);
     }
 }
 
 static bool netcdf_opens_directories(char version[PATH_MAX])
 {
-    return !ask("nc-config --version 2>/dev/null", version) || strverscmp(version, "netCDF 4.9.3") >= 0;
+    return !ask("nc-config --version 2>/dev/null", version) ||
+           strverscmp(version, "netCDF 4.9.3") >= 0;
 }
 
 static bool is_marked(const char *directory)
@@ -162,7 +177,8 @@ static void examine_store(doctor *self, const char *name)
     error_report error;
     named_store store;
     location_info location = {0};
-    if (store_open(name, false, &store, &error) < 0 || location_inspect(name, &location, &error) < 0) {
+    if (store_open(name, false, &store, &error) < 0 ||
+        location_inspect(name, &location, &error) < 0) {
         say(self, VERDICT_PROBLEM, "%s", error.message);
     } else if (store.tree.nodes->damage) {
         say(self, VERDICT_PROBLEM, "%s: %s", name, store.tree.nodes->damage);

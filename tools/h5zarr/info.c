@@ -13,14 +13,19 @@ static int describe_store(named_store *store, json *facts, error_report *error)
         (store->tree.count > 1 && consolidated_read(&copy, NULL, error) < 0) ||
         json_set(facts, "location", json_new_text(kv_location(store->keys)), error) < 0 ||
         json_set(facts, "zarr_format", json_new_int64(store->format), error) < 0 ||
-        json_set(facts, "consolidated", json_new_boolean(copy.version.state == CONSOLIDATED_PRESENT || json_count(store->tree.nodes->consolidated) > 0), error) < 0 ||
+        json_set(facts, "consolidated",
+                 json_new_boolean(copy.version.state == CONSOLIDATED_PRESENT ||
+                                  json_count(store->tree.nodes->consolidated) > 0),
+                 error) < 0 ||
         json_set(facts, "nodes", json_new_array(), error) < 0)
         return -1;
-    for (const zarr_node *node = store->tree.nodes; node < store->tree.nodes + store->tree.count; node++) {
+    for (const zarr_node *node = store->tree.nodes; node < store->tree.nodes + store->tree.count;
+         node++) {
         if (!node->document && !node->damage)
             continue;
         json *described = json_new_object();
-        if (json_append(json_get(facts, "nodes"), described, error) < 0 || describe_node(node, described, error) < 0)
+        if (json_append(json_get(facts, "nodes"), described, error) < 0 ||
+            describe_node(node, described, error) < 0)
             return -1;
     }
     return 0;
@@ -33,7 +38,8 @@ static void print_lengths(const char *label, const json *lengths, const json *na
         return;
     printf("  %s(", label);
     const json *name = json_first(names);
-    for (const json *length = json_first(lengths); length; length = json_next(length), name = json_next(name)) {
+    for (const json *length = json_first(lengths); length;
+         length = json_next(length), name = json_next(name)) {
         uint64_t number = 0;
         json_to_uint64(length, &number);
         if (json_text(name)) {
@@ -78,7 +84,8 @@ static void print_node(const json *node)
     for (const json *codec = first; codec; codec = json_next(codec))
         print_text(codec == first ? "  " : " > ", codec);
     print_remark(indent, "cannot be read: ", json_get(node, "error"));
-    for (const json *warning = json_first(json_get(node, "warnings")); warning; warning = json_next(warning))
+    for (const json *warning = json_first(json_get(node, "warnings")); warning;
+         warning = json_next(warning))
         print_remark(indent, "warning: ", warning);
     putchar('\n');
 }

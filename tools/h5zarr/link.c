@@ -44,7 +44,8 @@ static int write_pointer(const location_info *store, const char *file, error_rep
         return location_write_pointer(file, store->target, error);
     byte_buffer path = {0};
     int status = path_from_pointer(store->target, file, &path, error);
-    if (status == 0 && strcmp((char *)path.data, strrchr(file, '/') ? strrchr(file, '/') + 1 : file) == 0)
+    if (status == 0 &&
+        strcmp((char *)path.data, strrchr(file, '/') ? strrchr(file, '/') + 1 : file) == 0)
         status = error_set(error, ERROR_INVALID, "%s cannot point to itself", file);
     if (status == 0)
         status = location_write_pointer(file, (char *)path.data, error);

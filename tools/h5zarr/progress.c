@@ -52,9 +52,9 @@ static void draw(void)
     int filled = (int)(fraction * BAR_WIDTH);
     char rate[SIZE_TEXT_SIZE];
     fflush(stdout);
-    fprintf(stderr, "\r%.20s [%-*.*s] %3d%%  %s/s  %ld:%02ld left\033[K", bar.label, BAR_WIDTH, filled,
-            "####################", (int)(fraction * 100), size_text((double)bar.done / elapsed, rate),
-            left / 60, left % 60);
+    fprintf(stderr, "\r%.20s [%-*.*s] %3d%%  %s/s  %ld:%02ld left\033[K", bar.label, BAR_WIDTH,
+            filled, "####################", (int)(fraction * 100),
+            size_text((double)bar.done / elapsed, rate), left / 60, left % 60);
     bar.is_showing = true;
 }
 

@@ -15,8 +15,10 @@ static int open_keys(const location_info *location, bool writable, named_store *
         return error_set(error, ERROR_INVALID, "%s is a file, not a Zarr store", location->target);
     if (options_parse(command_connector_options(), options, error) < 0)
         return error_wrap(error, "HDF5_VOL_CONNECTOR");
-    kv_settings settings = {.writable = writable, .sync = options->sync,
-                            .anonymous = options->anonymous, .connections = options->connections};
+    kv_settings settings = {.writable = writable,
+                            .sync = options->sync,
+                            .anonymous = options->anonymous,
+                            .connections = options->connections};
     return kv_open(location->target, &settings, &store->keys, error);
 }
 
@@ -33,7 +35,8 @@ static int read_root(named_store *store, error_report *error)
         if (root->document || root->damage)
             return 0;
     }
-    return error_set(error, ERROR_NOT_FOUND, "%s is not a Zarr store: it has no zarr.json, .zgroup or .zarray",
+    return error_set(error, ERROR_NOT_FOUND,
+                     "%s is not a Zarr store: it has no zarr.json, .zgroup or .zarray",
                      kv_location(store->keys));
 }
 
@@ -72,7 +75,9 @@ int store_read_tree(named_store *store, bool may_trust, error_report *error)
     json *entries = NULL;
     if (store->is_truncated)
         return 0;
-    int status = may_trust && store->options.consolidated && kv_is_remote(store->keys) ? consolidated_read(&copy, &entries, error) : 0;
+    int status = may_trust && store->options.consolidated && kv_is_remote(store->keys)
+                     ? consolidated_read(&copy, &entries, error)
+                     : 0;
     if (entries) {
         status = add_entries(&store->tree, entries, error);
     } else if (status == 0) {

@@ -10,14 +10,14 @@ typedef struct named_store {
     int format;
     model_options options;
     bool is_truncated; /* a truncation was cut short: the root is all that it holds */
-    zarr_tree tree; /* the root alone, until store_read_tree */
+    zarr_tree tree;    /* the root alone, until store_read_tree */
 } named_store;
 
 /* Follows a pointer file, and takes its options from HDF5_VOL_CONNECTOR. The root may be damaged.
  * The caller closes the store, after a failure too. */
 MUST_CHECK int store_open(const char *name, bool writable, named_store *store, error_report *error);
-/* Sorts the nodes so that each group is followed by all that is below it. With `may_trust`, a remote
- * store's consolidated metadata stands in for its nodes. */
+/* Sorts the nodes so that each group is followed by all that is below it. With `may_trust`, a
+ * remote store's consolidated metadata stands in for its nodes. */
 MUST_CHECK int store_read_tree(named_store *store, bool may_trust, error_report *error);
 void store_close(named_store *store);
 
