@@ -27,8 +27,8 @@ void selection_clear(vol_selection *selected);
 MUST_CHECK int selection_from_union(hid_t space, vol_selection *selected, error_report *error);
 
 /* A new dataspace with the selection that H5S_PLIST stands for. */
-MUST_CHECK int selection_space_in_list(hid_t transfer_list, const model_space *dataset, hid_t *space,
-                                       error_report *error);
+MUST_CHECK int selection_space_in_list(hid_t transfer_list, const model_space *dataset,
+                                       hid_t *space, error_report *error);
 
 /* Draws a selection's runs from HDF5, a batch at a time. */
 enum {

@@ -1,7 +1,8 @@
 /* Which chunks a read leaves in the cache. Only on the calling thread.
  *
- * A chunk that had to be decoded for a part of it is kept at once. One that can be read more cheaply
- * without the cache is kept when doing without has wasted as much as loading it would cost. */
+ * A chunk that had to be decoded for a part of it is kept at once. One that can be read more
+ * cheaply without the cache is kept when doing without has wasted as much as loading it would cost.
+ */
 #ifndef STORAGE_GATHER_ADMISSION_H
 #define STORAGE_GATHER_ADMISSION_H
 

@@ -152,8 +152,8 @@ int placement_locate(const transfer_plan *plan, const element_span *span, span_v
     for (uint64_t done = 0; done < span->count;) {
         memory_stretch stretch = locate(plan, side_offset(&span->memory, done));
         uint64_t count = consecutive ? lesser(stretch.count, span->count - done) : 1;
-        element_span part = {count, side_skip(span->chunk, done), {stretch.at, stretch.step, NULL},
-                             false};
+        element_span part = {
+            count, side_skip(span->chunk, done), {stretch.at, stretch.step, NULL}, false};
         int result = visit(context, &part);
         if (result != 0)
             return result;

@@ -13,7 +13,7 @@
 typedef enum selection_form {
     SELECTION_PRODUCT, /* every combination of the axes' positions, last axis fastest */
     SELECTION_RUNS,    /* that do not overlap */
-    SELECTION_POINTS, /* in any order, with repeats; on writing, the last repeat wins */
+    SELECTION_POINTS,  /* in any order, with repeats; on writing, the last repeat wins */
 } selection_form;
 
 /* `count` blocks from `start`, or with `index`, its `count` positions in any order. */
