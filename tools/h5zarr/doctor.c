@@ -111,13 +111,13 @@ static bool ask(const char *question, char answer[PATH_MAX])
 #define LIBRARY_OF_PROGRAM(name)                                                                   \
     {                                                                                              \
         name, "ldd \"$(command -v " name ")\" 2>/dev/null | sed -n 's|.*libhdf5[a-z_]*[.]so.* => " \
-              "\\(/.*\\) (0x.*|\\1|p' | grep -v _hl"                                               \
+              "\\(/.*\\) (0x.*|\\1|p' | grep -Ev '_(hl|tools)[._]'"                                \
     }
 #define LIBRARY_OF_MODULE(name)                                                                    \
     {                                                                                              \
         name, "cd / && python3 -c 'import " name                                                   \
               "; print(open(\"/proc/self/maps\").read())' 2>/dev/null | sed -n "                   \
-              "'s|^[^/]*\\(/.*/libhdf5[^/]*\\)$|\\1|p' | grep -v _hl"                              \
+              "'s|^[^/]*\\(/.*/libhdf5[^/]*\\)$|\\1|p' | grep -Ev '_(hl|tools)[._]'"               \
     }
 
 /* A plugin works only inside the very library that it is linked to, and pip's wheels and Debian's
