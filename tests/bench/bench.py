@@ -93,7 +93,7 @@ class Runner:
     def measure(self, row, peer, sizes, task="measure"):
         scratch = f"{self.directory}/written"
         path = self.fixture(row, peer, sizes) if row.fixture else scratch
-        figures = self.work(row, peer, path, sizes, task, None if peer == OURS else self.timeout)
+        figures = self.work(row, peer, path, sizes, task, self.timeout)
         remove(scratch)
         return figures
 

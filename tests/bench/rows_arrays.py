@@ -9,6 +9,7 @@ from pathlib import Path
 import data
 import numpy as np
 from data import Layout
+from peers import Hdf5
 from row import EVERY, NATIVE, TENSORSTORE, ZARR, Fixture, Trial, row
 
 # Native HDF5's default cache is smaller than a chunk, which makes strides twenty times slower.
@@ -127,10 +128,13 @@ def read_blob(values):
         array = still_open.enter_context(peer.open(path))
         result = np.empty_like(values)
 
+        if not isinstance(peer, Hdf5):
+            return Trial(lambda _=still_open: array[...], lambda: values, most_runs=500)
+        # h5py's own Python takes longer over a string type, by more than the difference sought.
+        everything, memory_type = peer.h5py.h5s.ALL, array.id.get_type()
+
         def run(_=still_open):
-            if not hasattr(array, "read_direct"):
-                return array[...]
-            array.read_direct(result)
+            array.id.read(everything, everything, result, memory_type)
             return result
 
         return Trial(run, lambda: values, most_runs=500)

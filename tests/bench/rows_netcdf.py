@@ -1,5 +1,7 @@
 """Rows that run netCDF-C, through netCDF4-python."""
 
+import ctypes
+import sys
 from importlib import import_module
 
 import data
@@ -67,9 +69,18 @@ def write_large(peer, path, sizes):
 
 @row("netcdf_stride", 5, NATIVE, Fixture("netcdf_large", write_large))
 def netcdf_stride(peer, path, sizes):
+    # netCDF4-python's own slicing may read a stride one element at a time.
+    get_vars = ctypes.CDLL(f"{sys.prefix}/lib/libnetcdf.so").nc_get_vars
+    shape = [len(index) for index in data.even_indices(sizes)]
+    axes = ctypes.c_size_t * sizes.rank
+    start, count, stride = axes(), axes(*shape), axes(*[sizes.stride] * sizes.rank)
+
     def run():
+        result = np.empty(shape, sizes.dtype)
         with dataset(path) as file:
-            return file["v"][data.strides(sizes)]
+            into = ctypes.c_void_p(result.ctypes.data)
+            assert get_vars(file._grpid, file["v"]._varid, start, count, stride, into) == 0
+        return result
 
     return Trial(run, lambda: data.grid(sizes)[data.strides(sizes)])
 
