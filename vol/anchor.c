@@ -1,8 +1,8 @@
 #include "vol/anchor.h"
 
 #include "vol/connector.h"
+#include "vol/file/open_file.h"
 #include "vol/native.h"
-#include "vol/open_file.h"
 #include "vol/report.h"
 
 #include <stdio.h>

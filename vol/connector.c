@@ -4,12 +4,12 @@
 #include "common/stats.h"
 #include "vol/anchor.h"
 #include "vol/callbacks.h"
-#include "vol/file.h"
-#include "vol/filter.h"
+#include "vol/file/file.h"
 #include "vol/host.h"
 #include "vol/native.h"
+#include "vol/properties/filter.h"
 #include "vol/report.h"
-#include "vol/type.h"
+#include "vol/type/type.h"
 
 #include <H5PLextern.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "vol/handle.h"
 
 #include "vol/anchor.h"
+#include "vol/file/open_file.h"
+#include "vol/link/path.h"
 #include "vol/native.h"
-#include "vol/open_file.h"
-#include "vol/path.h"
 #include "vol/report.h"
 
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 #ifndef VOL_HANDLE_H
 #define VOL_HANDLE_H
 
-#include "storage/model/attribute.h"
+#include "storage/model/attribute/attribute.h"
 
 #include <hdf5.h>
 

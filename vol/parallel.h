@@ -2,7 +2,7 @@
 #ifndef VOL_PARALLEL_H
 #define VOL_PARALLEL_H
 
-#include "storage/model/team.h"
+#include "storage/model/team/team.h"
 #include "vol/callbacks.h"
 
 #ifdef VOL_ZARR_MPI

@@ -1,6 +1,6 @@
 #include "vol/target.h"
 
-#include "vol/link.h"
+#include "vol/link/link.h"
 #include "vol/report.h"
 
 /* The report is left as it is: clearing it would cost more than many a callback. */

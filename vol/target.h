@@ -5,7 +5,7 @@
 #ifndef VOL_TARGET_H
 #define VOL_TARGET_H
 
-#include "vol/path.h"
+#include "vol/link/path.h"
 
 typedef struct vol_target {
     const vol_handle *handle;

@@ -1,9 +1,9 @@
 #include "storage/gather/array.h"
 
-#include "storage/gather/cache.h"
+#include "storage/gather/cache/cache.h"
 #include "storage/gather/crew.h"
 #include "storage/gather/pages.h"
-#include "storage/gather/store.h"
+#include "storage/gather/write/store.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Chunks as they are stored. */
-#include "storage/gather/fetch.h"
-#include "storage/gather/store.h"
+#include "storage/gather/read/fetch.h"
+#include "storage/gather/write/store.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -7,8 +7,8 @@
 #ifndef STORAGE_GATHER_GATHER_H
 #define STORAGE_GATHER_GATHER_H
 
-#include "storage/gather/element_map.h"
-#include "storage/gather/selection.h"
+#include "storage/gather/copy/element_map.h"
+#include "storage/gather/plan/selection.h"
 #include "storage/kv/kv.h"
 #include "storage/zarr/array.h"
 

@@ -26,9 +26,9 @@
 #define STORAGE_MODEL_HIERARCHY_H
 
 #include "common/map.h"
-#include "storage/model/attribute_hooks.h"
-#include "storage/model/link.h"
-#include "storage/model/team.h"
+#include "storage/model/attribute/hooks.h"
+#include "storage/model/link/link.h"
+#include "storage/model/team/team.h"
 #include "storage/zarr/consolidated.h"
 
 #include <sys/types.h>
@@ -256,7 +256,7 @@ MUST_CHECK int link_require(model_object *group, const char *name, group_link **
 /* Borrowed. NULL unless it is a hard link whose target is there. */
 MUST_CHECK int link_target(group_link *link, model_object **object, error_report *error);
 
-/* link_change.c */
+/* link/change.c */
 
 /* As model_link_create_hard, but without waiting for a team. */
 MUST_CHECK int link_create_hard(const model_place *place, model_object *target,
@@ -404,7 +404,7 @@ MUST_CHECK int flush_early(model_object *object, zarr_edit edit, error_report *e
 void file_keep_late_error(model_file *file, const error_report *error);
 MUST_CHECK int file_take_late_error(model_file *file, error_report *error);
 
-/* team.c and team_write.c */
+/* team.c and team/write.c */
 
 /* Whether another process changes the store's metadata for this one. */
 bool team_follows(const model_file *file);

@@ -1,7 +1,7 @@
 /* A type on the first line, read as Zarr 2's, as Zarr 3's and as a hint's; a value on the second.
  */
 #include "fuzzing.h"
-#include "storage/model/value.h"
+#include "storage/model/value/value.h"
 
 enum {
     LARGEST_ELEMENT = 1 << 16

@@ -1,7 +1,7 @@
 /* A store with one document on each line, opened and walked as h5dump would. */
 #include "fuzzing.h"
-#include "storage/model/attribute.h"
-#include "storage/model/dataset.h"
+#include "storage/model/attribute/attribute.h"
+#include "storage/model/dataset/dataset.h"
 
 enum {
     DEEPEST = 3

@@ -1,4 +1,4 @@
-#include "storage/model/value.h"
+#include "storage/model/value/value.h"
 #include "testing.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef VOL_MPI_COMMUNICATOR_H
 #define VOL_MPI_COMMUNICATOR_H
 
-#include "storage/model/team.h"
+#include "storage/model/team/team.h"
 
 #include <mpi.h>
 

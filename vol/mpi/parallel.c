@@ -1,7 +1,7 @@
 #include "vol/parallel.h"
 
+#include "vol/file/open_file.h"
 #include "vol/mpi/communicator.h"
-#include "vol/open_file.h"
 #include "vol/report.h"
 
 #include <stdlib.h>

@@ -1,0 +1,398 @@
+#include "storage/gather/cache/cache.h"
+
+#include "storage/gather/cache/mask.h"
+#include "storage/gather/crew.h"
+#include "storage/gather/pages.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* What malloc and the hash table spend on each thing kept. */
+enum {
+    BOOKKEEPING = 96
+};
+
+static uint64_t capacity = 256 * MIB;
+static uint64_t used;
+static uint64_t last_serial;
+static size_t job_count;
+static list_link arrays = {&arrays, &arrays};
+static list_link droppable = {&droppable, &droppable};
+static list_link waiting = {&waiting, &waiting};
+
+static size_t position_size(const gather_array *array)
+{
+    return array->rank * sizeof(uint64_t);
+}
+
+static size_t object_size(const gather_array *array)
+{
+    return sizeof(cached_object) + position_size(array) + array->slot_count * sizeof(void *);
+}
+
+static size_t index_size(const gather_array *array)
+{
+    return array->slot_count * sizeof(shard_entry) + sizeof(kv_version);
+}
+
+cached_object *cache_hold(gather_array *array, const uint64_t *position)
+{
+    cached_object *object = map_get(&array->objects, position, position_size(array));
+    if (!object) {
+        error_report unused;
+        object = calloc(1, object_size(array));
+        if (!object)
+            return NULL;
+        object->array = array;
+        object->chunks = (cached_chunk **)(object->position + array->rank);
+        object->index_use.is_index = true;
+        memcpy(object->position, position, position_size(array));
+        if (map_put(&array->objects, object->position, position_size(array), object, &unused) < 0) {
+            free(object);
+            return NULL;
+        }
+        used += object_size(array) + BOOKKEEPING;
+    }
+    object->holds++;
+    return object;
+}
+
+static bool is_unused(const cached_object *object)
+{
+    return object->holds == 0 && object->chunk_count == 0 && !object->index;
+}
+
+static void free_object(cached_object *object)
+{
+    used -= object_size(object->array) + BOOKKEEPING;
+    free(object);
+}
+
+void cache_release(cached_object *object)
+{
+    object->holds--;
+    if (!is_unused(object))
+        return;
+    map_remove(&object->array->objects, object->position, position_size(object->array));
+    free_object(object);
+}
+
+size_t cache_job_count(void)
+{
+    return job_count;
+}
+
+void cache_begin_job(cached_object *object)
+{
+    object->holds++;
+    object->jobs++;
+    object->array->jobs++;
+    job_count++;
+}
+
+void cache_end_job(cached_object *object)
+{
+    object->jobs--;
+    object->array->jobs--;
+    job_count--;
+    cache_release(object);
+}
+
+static void recount(cached_chunk *chunk)
+{
+    size_t bytes = chunk->object->array->chunk_bytes;
+    used -= chunk->counted_bytes;
+    chunk->counted_bytes = sizeof *chunk + BOOKKEEPING + chunk->heap_bytes +
+                           (chunk->data ? bytes : 0) + (chunk->mask ? mask_size(bytes) : 0);
+    used += chunk->counted_bytes;
+}
+
+static void drop_mask(cached_chunk *chunk)
+{
+    free(chunk->mask);
+    chunk->mask = NULL;
+    chunk->first_gap = 0;
+}
+
+static void disown(cached_chunk *chunk)
+{
+    cached_object *object = chunk->object;
+    object->complete_count -= chunk->complete;
+    if (chunk->dirty && --object->dirty_count == 0)
+        object->array->dirty_objects--;
+    chunk->dirty = chunk->complete = false;
+}
+
+static void drop_chunk(cached_chunk *chunk)
+{
+    cached_object *object = chunk->object;
+    disown(chunk);
+    object->chunks[chunk->slot] = NULL;
+    object->chunk_count--;
+    used -= chunk->counted_bytes;
+    list_remove(&chunk->use.link);
+    pages_give_back(chunk->data, object->array->chunk_bytes);
+    chunk_free_values(chunk);
+    free(chunk->mask);
+    free(chunk);
+}
+
+cached_chunk *cache_claim(cached_object *object, size_t slot)
+{
+    const gather_array *array = object->array;
+    cached_chunk *chunk = object->chunks[slot];
+    if (!chunk) {
+        chunk = calloc(1, sizeof *chunk);
+        if (!chunk)
+            return NULL;
+        chunk->object = object;
+        chunk->slot = slot;
+        object->chunks[slot] = chunk;
+        object->chunk_count++;
+    }
+    cache_pin(chunk);
+    if (chunk->data)
+        return chunk;
+    chunk->data = pages_take(array->chunk_bytes);
+    if (!chunk->data) {
+        cache_unpin(chunk, false);
+        return NULL;
+    }
+    if (chunk->valid)
+        array_fill(array, chunk->data, array->chunk_elements);
+    recount(chunk);
+    return chunk;
+}
+
+void cache_pin(cached_chunk *chunk)
+{
+    chunk->pins++;
+    list_remove(&chunk->use.link);
+}
+
+void cache_unpin(cached_chunk *chunk, bool keep)
+{
+    if (--chunk->pins > 0)
+        return;
+    recount(chunk);
+    if (chunk->dirty)
+        return;
+    if (keep && (chunk->valid || chunk->mask))
+        list_append(&droppable, &chunk->use.link);
+    else
+        drop_chunk(chunk);
+}
+
+void cache_mark_absent(cached_chunk *chunk)
+{
+    pages_give_back(chunk->data, chunk->object->array->chunk_bytes);
+    chunk->data = NULL;
+    chunk->valid = true;
+}
+
+int cache_begin_write(cached_chunk *chunk, bool whole, error_report *error)
+{
+    cached_object *object = chunk->object;
+    /* A clean chunk has a mask only when a parent process wrote to it. */
+    if (whole || !chunk->dirty)
+        drop_mask(chunk);
+    if (!whole && !chunk->complete && !chunk->mask) {
+        chunk->mask = calloc(1, mask_size(object->array->chunk_bytes));
+        if (!chunk->mask)
+            return error_no_memory(error);
+    }
+    if (!chunk->dirty && object->dirty_count++ == 0)
+        object->array->dirty_objects++;
+    chunk->dirty = true;
+    chunk->passing = false;
+    return 0;
+}
+
+void cache_end_write(cached_chunk *chunk)
+{
+    size_t size = chunk->object->array->chunk_bytes;
+    if (chunk->mask) {
+        chunk->first_gap = mask_find_gap(chunk->mask, chunk->first_gap, size);
+        if (chunk->first_gap == size)
+            drop_mask(chunk);
+    }
+    if (!chunk->mask && !chunk->complete) {
+        chunk->complete = chunk->valid = true;
+        chunk->object->complete_count++;
+    }
+    cache_review(chunk->object);
+}
+
+void cache_mark_stored(cached_chunk *chunk)
+{
+    disown(chunk);
+    drop_mask(chunk);
+}
+
+void cache_review(cached_object *object)
+{
+    if (object->dirty_count > 0 && !object->storing) {
+        list_append(&waiting, &object->waiting);
+        list_append(&object->array->waiting, &object->waiting_in_array);
+    } else {
+        list_remove(&object->waiting);
+        list_remove(&object->waiting_in_array);
+    }
+}
+
+cached_object *cache_oldest_waiting(void)
+{
+    return list_is_empty(&waiting) ? NULL : CONTAINER_OF(waiting.next, cached_object, waiting);
+}
+
+void cache_keep_index(cached_object *object, shard_entry *index, const kv_version *version)
+{
+    cache_drop_index(object);
+    object->version = cache_make_room(index_size(object->array)) ? malloc(sizeof *version) : NULL;
+    if (!object->version) {
+        free(index);
+        return;
+    }
+    *object->version = *version;
+    object->index = index;
+    used += index_size(object->array);
+    cache_touch_index(object);
+}
+
+void cache_touch_index(cached_object *object)
+{
+    list_append(&droppable, &object->index_use.link);
+}
+
+void cache_drop_index(cached_object *object)
+{
+    if (!object->index)
+        return;
+    used -= index_size(object->array);
+    list_remove(&object->index_use.link);
+    free(object->index);
+    free(object->version);
+    object->index = NULL;
+    object->version = NULL;
+}
+
+static void drop_oldest(void)
+{
+    cache_use *use = CONTAINER_OF(droppable.next, cache_use, link);
+    cached_chunk *chunk = use->is_index ? NULL : CONTAINER_OF(use, cached_chunk, use);
+    cached_object *object = chunk ? chunk->object : CONTAINER_OF(use, cached_object, index_use);
+    object->holds++;
+    if (chunk)
+        drop_chunk(chunk);
+    else
+        cache_drop_index(object);
+    cache_release(object);
+}
+
+bool cache_make_room(uint64_t bytes)
+{
+    while (used + bytes > capacity && !list_is_empty(&droppable))
+        drop_oldest();
+    return used + bytes <= capacity;
+}
+
+uint64_t cache_capacity(void)
+{
+    return capacity;
+}
+
+bool cache_suits(const gather_array *array, uint64_t chunk_count)
+{
+    /* One chunk is in memory while it is worked on in any case, however large. */
+    return saturating_product(chunk_count, array->chunk_bytes + BOOKKEEPING) <= capacity ||
+           (chunk_count == 1 && capacity > 0);
+}
+
+void gather_set_cache_size(uint64_t bytes)
+{
+    cache_enter();
+    if (bytes == capacity)
+        return;
+    capacity = bytes;
+    cache_make_room(0);
+}
+
+/* Applies a function to every chunk and, first, another to every object. Then it frees the objects
+ * left unused, which cannot be taken from the table while it is being walked. */
+static void sweep(gather_array *array, void (*object_step)(cached_object *object),
+                  void (*chunk_step)(cached_chunk *chunk))
+{
+    list_link unused = {&unused, &unused};
+    cached_object *object = NULL;
+    for (size_t cursor = 0; (object = map_next(&array->objects, &cursor));) {
+        object_step(object);
+        for (size_t slot = 0; slot < array->slot_count && object->chunk_count > 0; slot++)
+            if (object->chunks[slot])
+                chunk_step(object->chunks[slot]);
+        cache_review(object);
+        if (is_unused(object))
+            list_append(&unused, &object->waiting);
+    }
+    for (list_link *link = unused.next; link != &unused;) {
+        object = CONTAINER_OF(link, cached_object, waiting);
+        link = link->next;
+        map_remove(&array->objects, object->position, position_size(array));
+        free_object(object);
+    }
+}
+
+static void forget_chunk(cached_chunk *chunk)
+{
+    if (chunk->dirty)
+        chunk->valid = chunk->complete;
+    else
+        drop_chunk(chunk);
+}
+
+void cache_forget(gather_array *array)
+{
+    sweep(array, cache_drop_index, forget_chunk);
+}
+
+void cache_add_array(gather_array *array)
+{
+    cache_enter();
+    array->serial = ++last_serial;
+    array->waiting = (list_link){&array->waiting, &array->waiting};
+    list_append(&arrays, &array->link);
+}
+
+void cache_remove_array(gather_array *array)
+{
+    sweep(array, cache_drop_index, drop_chunk);
+    map_free(&array->objects);
+    list_remove(&array->link);
+}
+
+static void inherit_object(cached_object *object)
+{
+    object->holds = object->jobs = 0;
+    object->storing = false;
+}
+
+/* What the parent wrote stays readable for as long as the cache has room for it. */
+static void inherit_chunk(cached_chunk *chunk)
+{
+    bool keep = !chunk->loading;
+    disown(chunk);
+    chunk->pins = 0;
+    cache_pin(chunk);
+    cache_unpin(chunk, keep);
+}
+
+void cache_enter(void)
+{
+    if (!crew_notice_fork())
+        return;
+    job_count = 0;
+    for (list_link *link = arrays.next; link != &arrays; link = link->next) {
+        gather_array *array = CONTAINER_OF(link, gather_array, link);
+        array->jobs = 0;
+        sweep(array, inherit_object, inherit_chunk);
+    }
+}

@@ -1,0 +1,163 @@
+#include "storage/gather/copy/copy.h"
+
+#include "storage/gather/cache/mask.h"
+
+#include <string.h>
+
+/* Elements whose fields are all moved before the next are, so that they stay in the cache. */
+enum {
+    FIELD_TILE = 256
+};
+
+kernel_side copier_chunk_side(const copier *work, const element_span *span)
+{
+    const gather_array *array = work->plan->array;
+    if (!work->elements)
+        return (kernel_side){array->fill, 0, NULL};
+    /* With an index, `at` may lie before the origin. */
+    ptrdiff_t offset = (ptrdiff_t)((span->chunk.at - work->origin) * array->element_size);
+    return (kernel_side){work->elements + offset, span->chunk.step * array->element_size,
+                         span->chunk.index};
+}
+
+kernel_side copier_memory_side(const copier *work, const element_span *span)
+{
+    const gather_transfer *transfer = work->plan->transfer;
+    size_t size = transfer->map->memory_size;
+    return (kernel_side){(uint8_t *)transfer->buffer + span->memory.at * size,
+                         span->memory.step * size, span->memory.index};
+}
+
+static kernel_action action_of(step_action action, bool writing)
+{
+    if (action == STEP_COPY || action == STEP_SWAP)
+        return action == STEP_COPY ? KERNEL_COPY : KERNEL_SWAP;
+    return (action == STEP_STORED_FLOAT32) == writing ? KERNEL_NARROW : KERNEL_WIDEN;
+}
+
+static void move_field(const copier *work, const element_span *span, const element_step *step)
+{
+    kernel_side chunk = copier_chunk_side(work, span);
+    kernel_side memory = copier_memory_side(work, span);
+    chunk.data += step->stored_offset;
+    memory.data += step->memory_offset;
+    kernel_work kernel = {action_of(step->action, work->plan->writing), step->stored_size,
+                          span->count, work->plan->writing ? memory : chunk,
+                          work->plan->writing ? chunk : memory};
+    if (work->plan->distant && !work->plan->writing)
+        kernel_stream(&kernel);
+    else
+        kernel_run(&kernel);
+}
+
+static void move_fields(const copier *work, const element_span *span)
+{
+    const element_map *map = work->plan->transfer->map;
+    uint64_t tile = map->step_count > 1 ? FIELD_TILE : span->count;
+    for (uint64_t done = 0; done < span->count; done += tile) {
+        element_span part = span_part(span, done, lesser(tile, span->count - done));
+        for (size_t i = 0; i < map->step_count; i++)
+            move_field(work, &part, &map->steps[i]);
+    }
+}
+
+static void mark_field(uint8_t *mask, const element_span *span, size_t element_size, size_t offset,
+                       size_t size)
+{
+    const span_side side = span->chunk;
+    uint64_t count = span->count;
+    for (uint64_t i = 0; i < count; i++)
+        mask_set(mask, side_offset(&side, i) * element_size + offset, size);
+}
+
+void copier_mark(const copier *work, const element_span *span)
+{
+    uint8_t *mask = work->written->mask;
+    if (!mask)
+        return;
+    const element_map *map = work->plan->transfer->map;
+    size_t size = work->plan->array->element_size;
+    if (!work->plan->whole_values)
+        for (size_t i = 0; i < map->step_count; i++)
+            mark_field(mask, span, size, map->steps[i].stored_offset, map->steps[i].stored_size);
+    else if (side_is_contiguous(&span->chunk, span->count))
+        mask_set(mask, side_offset(&span->chunk, 0) * size, span->count * size);
+    else
+        mark_field(mask, span, size, 0, size);
+}
+
+/* The commonest span, and often a short one. */
+static void move_row(const copier *work, const element_span *span)
+{
+    const transfer_plan *plan = work->plan;
+    size_t size = plan->array->element_size;
+    size_t bytes = span->count * size;
+    uint8_t *chunk = work->elements + (span->chunk.at - work->origin) * size;
+    uint8_t *memory = (uint8_t *)plan->transfer->buffer + span->memory.at * size;
+    if (plan->writing)
+        memcpy(chunk, memory, bytes);
+    else if (plan->distant && bytes >= KERNEL_STREAM_MINIMUM)
+        kernel_copy_around_cache(memory, chunk, bytes);
+    else
+        memcpy(memory, chunk, bytes);
+}
+
+int copier_visit(void *context, const element_span *span)
+{
+    copier *work = context;
+    const transfer_plan *plan = work->plan;
+    if (plan->same_bytes && work->elements && span_is_row(span))
+        move_row(work, span);
+    else if (plan->same_bytes)
+        move_field(work, span, &(element_step){STEP_COPY, 0, plan->array->element_size, 0});
+    else if (plan->transfer->map->converter)
+        return convert_span(work, span);
+    else
+        move_fields(work, span);
+    if (work->written)
+        copier_mark(work, span);
+    return 0;
+}
+
+int copier_finish(copier *work, int result)
+{
+    if (work->plan->distant)
+        kernel_end_streaming();
+    return work->batch ? convert_finish(work, result) : result;
+}
+
+int copy_to_memory(const transfer_plan *plan, const chunk_task *task, const uint8_t *elements,
+                   error_report *error)
+{
+    copier work = {.plan = plan, .elements = (uint8_t *)elements, .error = error};
+    return copier_finish(&work, plan_walk(plan, task, copier_visit, &work));
+}
+
+int copy_from_memory(const transfer_plan *plan, const chunk_task *task, uint8_t *elements,
+                     cached_chunk *written, error_report *error)
+{
+    copier work = {.plan = plan, .written = written, .error = error};
+    work.elements = elements;
+    return copier_finish(&work, plan_walk(plan, task, copier_visit, &work));
+}
+
+static int find_unwritten(void *context, const element_span *span)
+{
+    const cached_chunk *chunk = context;
+    size_t size = chunk->object->array->element_size;
+    uint64_t together = side_is_contiguous(&span->chunk, span->count) ? span->count : 1;
+    for (uint64_t i = 0; i < span->count; i += together) {
+        size_t start = side_offset(&span->chunk, i) * size;
+        size_t end = start + together * size;
+        if (mask_find_gap(chunk->mask, greater(start, chunk->first_gap), end) != end)
+            return 1;
+    }
+    return 0;
+}
+
+bool copy_needs_no_load(const transfer_plan *plan, const chunk_task *task,
+                        const cached_chunk *chunk)
+{
+    return chunk->valid ||
+           (chunk->mask && plan_walk(plan, task, find_unwritten, (void *)chunk) == 0);
+}

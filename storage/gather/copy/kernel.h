@@ -1,0 +1,50 @@
+/* The innermost loops: one field of many elements, moved from one place to another. Neither side
+ * need be aligned, and the two do not overlap. */
+#ifndef STORAGE_GATHER_COPY_KERNEL_H
+#define STORAGE_GATHER_COPY_KERNEL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Fewer bytes in a row are not worth streaming. */
+enum {
+    KERNEL_STREAM_MINIMUM = 512
+};
+
+typedef enum kernel_action {
+    KERNEL_COPY,
+    KERNEL_SWAP,
+    KERNEL_WIDEN,  /* float to double */
+    KERNEL_NARROW, /* double to float; out of range becomes an infinity */
+} kernel_action;
+
+/* Item i lies at `data + (index ? index[i] : i) * step`, in bytes. A source's step may be 0. */
+typedef struct kernel_side {
+    uint8_t *data;
+    size_t step;
+    const uint32_t *index;
+} kernel_side;
+
+typedef struct kernel_work {
+    kernel_action action;
+    size_t size; /* of an item, for copies and swaps */
+    size_t count;
+    kernel_side from;
+    kernel_side to;
+} kernel_work;
+
+/* With vector instructions where the processor has them and they help. */
+void kernel_run(const kernel_work *work);
+/* The same, for a destination that will not be in the processor's cache again before it is read.
+ * The thread must call kernel_end_streaming before another looks at the result. */
+void kernel_stream(const kernel_work *work);
+void kernel_end_streaming(void);
+
+void kernel_run_portable(const kernel_work *work);
+/* Does some leading items, perhaps none, and returns how many. */
+size_t kernel_run_vector(const kernel_work *work);
+
+/* As memcpy, around the cache where the processor can. */
+void kernel_copy_around_cache(uint8_t *to, const uint8_t *from, size_t size);
+
+#endif

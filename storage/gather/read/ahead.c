@@ -1,0 +1,197 @@
+/* Loading chunks before they are asked for. A guess may be wrong or fail, and
+ * then costs only time: whoever wants the chunk asks for it again, and gets the error. */
+#include "common/pool.h"
+#include "storage/gather/read/fetch.h"
+
+enum {
+    STEPS_BEFORE_GUESSING = 2,
+    REMOTE_CHUNKS = 32,
+    WORTH_A_WORKER = 16 << 10, /* decoded bytes */
+    CACHE_SHARE = 4,
+    MISSES_BEFORE_SWEEPING = 6,
+    SWEEP_SHARE = 16,
+};
+
+static void finish(crew_job *job)
+{
+    fetch_job *fetch = CONTAINER_OF(job, fetch_job, job);
+    if (fetch->kind == FETCH_INDEX && fetch->request.status == KV_OK) {
+        cache_keep_index(fetch->object, fetch->index, &fetch->request.version);
+        fetch->index = NULL;
+    }
+    for (size_t i = 0; i < fetch->count; i++) {
+        fetch_settle_chunk(fetch, &fetch->tasks[i]);
+        cache_unpin(fetch->tasks[i].chunk, true);
+    }
+    fetch_free(fetch);
+}
+
+static void start(fetch_job *fetch, fetch_kind kind)
+{
+    fetch->kind = kind;
+    fetch->job.finish = finish;
+    fetch->job.bytes = fetch->object->array->chunk_bytes;
+    fetch_start(fetch);
+}
+
+static void load_chunk(cached_object *object, size_t slot, bool passing)
+{
+    fetch_job *fetch = fetch_new(object, &(chunk_task){.slot = slot}, 1);
+    if (!fetch)
+        return;
+    chunk_task *task = fetch->tasks;
+    if (object->index) {
+        task->stored = object->index[slot];
+        fetch->located = true;
+        fetch->request.version = *object->version;
+        fetch->request.offset = task->stored.offset;
+        fetch->request.limit = task->stored.size;
+    }
+    bool wanted =
+        task->stored.offset != SHARD_ABSENT && cache_make_room(object->array->chunk_bytes);
+    task->chunk = wanted ? cache_claim(object, slot) : NULL;
+    if (!task->chunk) {
+        fetch_free(fetch);
+        return;
+    }
+    task->chunk->loading = true;
+    task->chunk->passing = passing;
+    start(fetch, fetch->located ? FETCH_CHUNKS : FETCH_OBJECT);
+}
+
+/* False when the chunk should be asked for again later. */
+static bool ask_for(gather_array *array, const uint64_t *chunk_position, bool passing)
+{
+    uint64_t position[MAX_RANK];
+    size_t slot = array_locate(array, chunk_position, position);
+    cached_object *object = cache_hold(array, position);
+    if (!object)
+        return false;
+    bool wanted = !object->chunks[slot] && object->dirty_count == 0;
+    /* Unlike a walk's, a sweep's chunk may be one that the current read is about to claim. */
+    bool later = (array->metadata->shard && !object->index) || (!passing && object->jobs > 0);
+    if (wanted && !later) {
+        load_chunk(object, slot, passing);
+    } else if (wanted && object->jobs == 0) {
+        fetch_job *fetch = fetch_new(object, NULL, 0);
+        if (fetch)
+            start(fetch, FETCH_INDEX);
+    }
+    cache_release(object);
+    return !wanted || !later;
+}
+
+/* Asks for the chunks at one place along the walk's axis. */
+static bool ask_for_layer(gather_array *array, uint64_t layer)
+{
+    uint64_t first[MAX_RANK];
+    uint64_t end[MAX_RANK];
+    uint64_t position[MAX_RANK];
+    for (unsigned d = 0; d < array->rank; d++) {
+        bool along = d == array->walk.axis;
+        position[d] = first[d] = along ? layer : array->axes[d].read_first;
+        end[d] = first[d] + (along ? 1 : array->axes[d].read_count);
+    }
+    bool asked = true;
+    do
+        asked &= ask_for(array, position, true);
+    while (box_advance(array->rank, first, end, position));
+    return asked;
+}
+
+/* Compares the chunks that a read touches with the last read's. True when they have moved on. */
+static bool follow_walk(const transfer_plan *plan)
+{
+    gather_array *array = plan->array;
+    unsigned moved = 0;
+    unsigned axis = 0;
+    bool forward = true;
+    bool dense = true;
+    for (unsigned d = 0; d < array->rank; d++) {
+        array_axis *last = &array->axes[d];
+        uint64_t first = plan->axes[d].slices[0].chunk;
+        uint64_t count = plan->axes[d].slice_count;
+        dense &= plan->axes[d].slices[count - 1].chunk == first + count - 1;
+        if (first != last->read_first || count != last->read_count) {
+            uint64_t last_end = last->read_first + last->read_count;
+            forward &= last->read_count > 0 && first >= last->read_first && first <= last_end &&
+                       first + count >= last_end;
+            moved++;
+            axis = d;
+        }
+        last->read_first = first;
+        last->read_count = count;
+    }
+    if (moved == 0)
+        return false;
+    array_walk *walk = &array->walk;
+    bool stepped = moved == 1 && forward && dense;
+    if (!stepped || axis != walk->axis)
+        *walk = (array_walk){.axis = axis, .misses = walk->misses, .swept = walk->swept};
+    walk->streak += stepped;
+    return true;
+}
+
+static void extend_walk(const transfer_plan *plan)
+{
+    gather_array *array = plan->array;
+    array_walk *walk = &array->walk;
+    const array_axis *axis = &array->axes[walk->axis];
+    uint64_t layer_chunks = plan->task_count / axis->read_count;
+    uint64_t chunks = array->remote ? lesser(REMOTE_CHUNKS, UINT64_C(1) << lesser(walk->streak, 8))
+                                    : 2 * (pool_threads() - 1);
+    uint64_t fitting = cache_capacity() / CACHE_SHARE / array->chunk_bytes / layer_chunks;
+    uint64_t next = axis->read_first + axis->read_count;
+    uint64_t layers = chunks ? greater(divide_up(chunks, layer_chunks), axis->read_count) : 0;
+    uint64_t end = lesser(next + lesser(layers, fitting), divide_up(axis->shape, axis->chunk));
+    crew_reap();
+    for (walk->ahead = greater(walk->ahead, next); walk->ahead < end; walk->ahead++)
+        if (!ask_for_layer(array, walk->ahead))
+            break;
+}
+
+/* A program that keeps missing here and there in an array that fits the cache will come to want all
+ * of it. So while it waits for one chunk, each idle worker loads another. */
+static void sweep_array(const transfer_plan *plan)
+{
+    gather_array *array = plan->array;
+    array_walk *walk = &array->walk;
+    uint64_t grid[MAX_RANK];
+    uint64_t total = 1;
+    for (unsigned d = 0; d < array->rank; d++) {
+        grid[d] = divide_up(array->axes[d].shape, array->axes[d].chunk);
+        total = saturating_product(total, grid[d]);
+    }
+    if (!cache_suits(array, total) ||
+        ++walk->misses < greater(MISSES_BEFORE_SWEEPING, total / SWEEP_SHARE))
+        return;
+    for (size_t most = 2 * pool_threads() - 1; walk->swept < total && array->jobs < most;
+         walk->swept++) {
+        uint64_t position[MAX_RANK];
+        uint64_t rest = walk->swept;
+        for (unsigned d = array->rank; d-- > 0; rest /= grid[d])
+            position[d] = rest % grid[d];
+        if (!ask_for(array, position, false))
+            break;
+    }
+}
+
+static bool may_pay(const transfer_plan *plan)
+{
+    const gather_array *array = plan->array;
+    /* The operating system reads ahead in an uncompressed local file. */
+    if (!array->remote)
+        return !array->raw && array->chunk_bytes >= WORTH_A_WORKER;
+    uint64_t wanted = plan->transfer->file->element_count / plan->task_count;
+    return !array->raw || array->chunk_bytes <= 2 * MIB || wanted >= array->chunk_elements / 2;
+}
+
+void read_ahead(const transfer_plan *plan, bool missed)
+{
+    if (plan->transfer->file->form != SELECTION_PRODUCT || !may_pay(plan) || !follow_walk(plan))
+        return;
+    if (plan->array->walk.streak >= STEPS_BEFORE_GUESSING)
+        extend_walk(plan);
+    else if (missed && !plan->array->remote)
+        sweep_array(plan);
+}

@@ -1,0 +1,359 @@
+/* Cuts the missing chunks of an object into jobs, and takes in their results. */
+#include "common/pool.h"
+#include "storage/gather/cache/admission.h"
+#include "storage/gather/copy/copy.h"
+#include "storage/gather/read/read.h"
+#include "storage/gather/read/sliver.h"
+
+#include <stdlib.h>
+
+enum {
+    INDEX_ATTEMPTS = 3, /* then a shard that keeps being replaced is read whole */
+    INLINE_COPY = 128 << 10,
+    SHARE_BYTES = 512 << 10,
+    SLIVER_CHUNK = 32 << 10,
+    WHOLE_SHARD = 8 << 20,
+    REMOTE_SAVING = 1 << 20,
+};
+
+/* How far a range of a shard may reach. */
+typedef struct range_limits {
+    uint64_t gap;
+    uint64_t decoded;
+} range_limits;
+
+static const range_limits LOCAL_RANGES = {16 * KIB, MIB};
+static const range_limits REMOTE_RANGES = {512 * KIB, 16 * MIB};
+
+void read_fail(read_call *call, const transfer_plan *plan, const error_report *error)
+{
+    if (call->failed)
+        return;
+    call->failed = true;
+    if (error)
+        *call->error = *error;
+    else
+        error_format(call->error, ERROR_NO_MEMORY, "out of memory");
+    if (plan)
+        plan->transfer->failed = true;
+}
+
+static bool converts(const transfer_plan *plan)
+{
+    return plan && plan->transfer->map->converter;
+}
+
+static void make_pending(fetch_job *fetch)
+{
+    fetch->next = fetch->call->pending;
+    fetch->call->pending = fetch;
+}
+
+static int compare_offsets(const void *left, const void *right)
+{
+    uint64_t a = ((const chunk_task *)left)->stored.offset;
+    uint64_t b = ((const chunk_task *)right)->stored.offset;
+    return (a > b) - (a < b);
+}
+
+static void locate_tasks(fetch_job *fetch, const shard_entry *index)
+{
+    for (size_t i = 0; i < fetch->count; i++)
+        fetch->tasks[i].stored = index[fetch->tasks[i].slot];
+    qsort(fetch->tasks, fetch->count, sizeof fetch->tasks[0], compare_offsets);
+    fetch->located = true;
+}
+
+static void finish_task(fetch_job *fetch, chunk_task *task)
+{
+    const gather_array *array = fetch->object->array;
+    const transfer_plan *plan = fetch->plan;
+    bool succeeded = fetch->request.status == KV_OK && !fetch->call->failed;
+    cached_chunk *chunk = task->chunk;
+    if (!chunk) {
+        if (succeeded && plan && cache_suits(array, plan->task_count))
+            admission_note(fetch->object, task->slot,
+                           array->raw ? fetch->waste : array->chunk_bytes);
+        return;
+    }
+    fetch_settle_chunk(fetch, task);
+    if (succeeded && converts(plan) &&
+        copy_to_memory(plan, task, chunk->data, &fetch->request.error) < 0)
+        read_fail(fetch->call, plan, &fetch->request.error);
+    task->chunk = NULL;
+    cache_unpin(chunk, !chunk->passing);
+}
+
+static void conclude(fetch_job *fetch)
+{
+    kv_status status = fetch->request.status;
+    if (status == KV_FAILED)
+        read_fail(fetch->call, fetch->plan, &fetch->request.error);
+    if (fetch->kind == FETCH_INDEX && status == KV_OK) {
+        locate_tasks(fetch, fetch->index);
+        cache_keep_index(fetch->object, fetch->index, &fetch->request.version);
+        fetch->index = NULL;
+        make_pending(fetch);
+        return;
+    }
+    for (size_t i = 0; i < fetch->count; i++)
+        finish_task(fetch, &fetch->tasks[i]);
+    if (status != KV_CONFLICT) {
+        fetch_free(fetch);
+        return;
+    }
+    cache_drop_index(fetch->object);
+    fetch->located = false;
+    fetch->attempts++;
+    make_pending(fetch);
+}
+
+static void finish(crew_job *job)
+{
+    fetch_job *fetch = CONTAINER_OF(job, fetch_job, job);
+    fetch->call->window.jobs--;
+    fetch->call->window.bytes -= job->bytes;
+    conclude(fetch);
+}
+
+static void start(fetch_job *fetch, uint64_t bytes)
+{
+    fetch->job.finish = finish;
+    fetch->job.bytes = bytes;
+    fetch->call->window.jobs++;
+    fetch->call->window.bytes += bytes;
+    fetch_start(fetch);
+}
+
+static fetch_job *new_job(read_call *call, const transfer_plan *plan, cached_object *object,
+                          const chunk_task *tasks, size_t count)
+{
+    fetch_job *fetch = fetch_new(object, tasks, count);
+    if (!fetch) {
+        read_fail(call, plan, NULL);
+        return NULL;
+    }
+    fetch->call = call;
+    fetch->plan = plan;
+    return fetch;
+}
+
+static fetch_job *derive(const fetch_job *parent, const chunk_task *tasks, size_t count)
+{
+    fetch_job *fetch = new_job(parent->call, parent->plan, parent->object, tasks, count);
+    if (fetch) {
+        fetch->kind = parent->kind;
+        fetch->attempts = parent->attempts;
+        fetch->located = parent->located;
+        fetch->request.version = parent->request.version;
+    }
+    return fetch;
+}
+
+/* A transfer of few chunks still keeps every thread busy. */
+static unsigned count_shares(const transfer_plan *plan, const chunk_task *task)
+{
+    uint64_t bytes = task->element_count * plan->array->element_size;
+    /* Each share of a list of points would read most of the chunk. */
+    bool scattered = !task->chunk && plan->transfer->file->form == SELECTION_POINTS;
+    if (bytes < 2 * SHARE_BYTES || task->parts > 0 || scattered)
+        return 1;
+    return (unsigned)greater(lesser(bytes / SHARE_BYTES, 2 * pool_threads() / plan->task_count), 1);
+}
+
+/* The bytes of a copy count for little in the window, since it holds no memory. */
+static void start_copy(fetch_job *fetch)
+{
+    chunk_task *task = fetch->tasks;
+    unsigned shares = fetch->count == 1 ? count_shares(fetch->plan, task) : 1;
+    uint64_t bytes = lesser(task->element_count * fetch->plan->array->element_size, MIB);
+    if (shares > 1)
+        task->parts = shares;
+    for (; task->part + 1 < shares; task->part++) {
+        fetch_job *share = derive(fetch, task, 1);
+        if (!share)
+            break;
+        if (task->chunk)
+            cache_pin(task->chunk);
+        start(share, bytes);
+    }
+    start(fetch, bytes);
+}
+
+void read_cached(read_call *call, const transfer_plan *plan, const chunk_task *task,
+                 cached_chunk *chunk)
+{
+    chunk->passing &= plan_is_whole(plan, task);
+    cache_pin(chunk);
+    if (task->element_count * plan->array->element_size > INLINE_COPY && !converts(plan)) {
+        fetch_job *fetch = new_job(call, plan, chunk->object, task, 1);
+        if (fetch) {
+            fetch->kind = FETCH_CACHED;
+            fetch->tasks[0].chunk = chunk;
+            start_copy(fetch);
+            return;
+        }
+    } else {
+        error_report error;
+        if (copy_to_memory(plan, task, chunk->data, &error) < 0)
+            read_fail(call, plan, &error);
+    }
+    cache_unpin(chunk, !chunk->passing);
+}
+
+/* Gives a cached chunk to each task that needs or deserves one, and counts them. */
+static size_t claim_chunks(fetch_job *fetch)
+{
+    cached_object *object = fetch->object;
+    const transfer_plan *plan = fetch->plan;
+    size_t claimed = 0;
+    for (chunk_task *task = fetch->tasks; task < fetch->tasks + fetch->count; task++) {
+        bool kept = !plan || object->chunks[task->slot];
+        if (!kept && task->parts == 0 && admission_wanted(plan, object, task))
+            kept = cache_make_room(object->array->chunk_bytes) ||
+                   object->array->chunk_bytes > cache_capacity() / 2;
+        /* A converter takes a decoded chunk back to the calling thread. */
+        if (!kept && (!converts(plan) || fetch->kind == FETCH_SLIVERS))
+            continue;
+        task->chunk = cache_claim(object, task->slot);
+        if (!task->chunk) {
+            read_fail(fetch->call, plan, NULL);
+            break;
+        }
+        task->chunk->loading = true;
+        task->chunk->passing = !kept;
+        claimed++;
+    }
+    return claimed;
+}
+
+static bool takes_slivers(const fetch_job *fetch)
+{
+    const gather_array *array = fetch->object->array;
+    /* Points that are looked up one by one cannot be put in order. */
+    if (!array->raw || array->remote ||
+        (fetch->plan && fetch->plan->located && fetch->plan->may_repeat))
+        return false;
+    return !array->metadata->shard || array->chunk_bytes > SLIVER_CHUNK;
+}
+
+static void narrow_to_part(fetch_job *fetch)
+{
+    const gather_array *array = fetch->object->array;
+    uint64_t first = 0;
+    uint64_t end = 0;
+    sliver_bounds(fetch->plan, fetch->tasks, &first, &end);
+    uint64_t size = (end - first) * array->element_size;
+    if (array->chunk_bytes - size < REMOTE_SAVING)
+        return;
+    fetch->kind = FETCH_PART;
+    fetch->request.offset = first * array->element_size;
+    fetch->request.limit = size;
+}
+
+static void launch(fetch_job *fetch)
+{
+    const gather_array *array = fetch->object->array;
+    size_t claimed = claim_chunks(fetch);
+    if (fetch->call->failed) {
+        fetch->request.status = KV_FAILED;
+        conclude(fetch);
+    } else if (fetch->kind == FETCH_SLIVERS && converts(fetch->plan) && claimed < fetch->count) {
+        fetch_run(fetch);
+        conclude(fetch);
+    } else if (claimed == 0 && (fetch->kind == FETCH_SLIVERS || fetch->kind == FETCH_CACHED)) {
+        start_copy(fetch);
+    } else {
+        if (claimed == 0 && array->raw && array->remote && !array->metadata->shard)
+            narrow_to_part(fetch);
+        bool ranged = fetch->kind == FETCH_PART || fetch->kind == FETCH_CHUNKS;
+        uint64_t decoded = fetch->kind == FETCH_PART ? 0 : fetch->count * array->chunk_bytes;
+        uint64_t bytes = greater(decoded, ranged ? fetch->request.limit : 0);
+        /* A remote job holds only its reply, and more of them are needed to hide the wait. */
+        start(fetch, array->remote ? bytes / 2 : bytes);
+    }
+}
+
+/* Starts a job for the next tasks that lie near each other in the shard, or are all absent. */
+static void launch_range(fetch_job *parent)
+{
+    const gather_array *array = parent->object->array;
+    range_limits limits = array->remote ? REMOTE_RANGES : LOCAL_RANGES;
+    const chunk_task *tasks = parent->tasks + parent->drawn;
+    size_t most = lesser(parent->count - parent->drawn, limits.decoded / array->chunk_bytes);
+    uint64_t first = tasks[0].stored.offset;
+    uint64_t end = first + tasks[0].stored.size;
+    size_t count = 1;
+    for (; count < most; count++) {
+        shard_entry next = tasks[count].stored;
+        if (first != SHARD_ABSENT &&
+            (next.offset > end + limits.gap || next.offset - first > limits.decoded))
+            break;
+        end = greater(end, next.offset + next.size);
+    }
+    parent->drawn += count;
+    fetch_job *fetch = derive(parent, tasks, count);
+    if (!fetch)
+        return;
+    fetch->kind = takes_slivers(fetch) ? FETCH_SLIVERS : FETCH_CHUNKS;
+    if (first == SHARD_ABSENT)
+        fetch->kind = FETCH_CACHED;
+    fetch->request.offset = first;
+    fetch->request.limit = end - first;
+    launch(fetch);
+}
+
+static bool wants_whole_shard(const fetch_job *fetch)
+{
+    const gather_array *array = fetch->object->array;
+    return fetch->attempts >= INDEX_ATTEMPTS ||
+           (array->remote && !fetch->object->index && fetch->count == array->slot_count &&
+            fetch->count * array->chunk_bytes <= WHOLE_SHARD);
+}
+
+static void dispatch(read_call *call)
+{
+    fetch_job *fetch = call->pending;
+    cached_object *object = fetch->object;
+    call->pending = fetch->next;
+    if (call->failed || fetch->drawn == fetch->count) {
+        fetch_free(fetch);
+    } else if (fetch->located) {
+        make_pending(fetch);
+        launch_range(fetch);
+    } else if (!object->array->metadata->shard || wants_whole_shard(fetch)) {
+        bool slivers = !object->array->metadata->shard && takes_slivers(fetch);
+        fetch->kind = slivers ? FETCH_SLIVERS : FETCH_OBJECT;
+        fetch->request.condition = KV_ALWAYS;
+        launch(fetch);
+    } else if (object->index) {
+        locate_tasks(fetch, object->index);
+        fetch->request.version = *object->version;
+        cache_touch_index(object);
+        make_pending(fetch);
+    } else {
+        fetch->kind = FETCH_INDEX;
+        start(fetch, object->array->metadata->shard->index_size);
+    }
+}
+
+void read_request(read_call *call, const transfer_plan *plan, cached_object *object,
+                  const chunk_task *tasks, size_t count)
+{
+    fetch_job *fetch = new_job(call, plan, object, tasks, count);
+    if (fetch)
+        make_pending(fetch);
+}
+
+void read_pump(read_call *call, bool all)
+{
+    for (;;) {
+        bool full = crew_window_is_full(&call->window);
+        if (call->pending && !full)
+            dispatch(call);
+        else if (full || (all && call->window.jobs > 0))
+            crew_step();
+        else
+            return;
+    }
+}

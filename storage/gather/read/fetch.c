@@ -1,0 +1,337 @@
+#include "storage/gather/read/fetch.h"
+
+#include "storage/gather/cache/mask.h"
+#include "storage/gather/copy/copy.h"
+#include "storage/gather/read/sliver.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+fetch_job *fetch_new(cached_object *object, const chunk_task *tasks, size_t count)
+{
+    const gather_array *array = object->array;
+    fetch_job *fetch = malloc(sizeof *fetch + count * sizeof *tasks + array_key_size(array));
+    if (!fetch)
+        return NULL;
+    memset(fetch, 0, sizeof *fetch);
+    fetch->object = object;
+    fetch->count = count;
+    if (count > 0)
+        memcpy(fetch->tasks, tasks, count * sizeof *tasks);
+    char *key = (char *)(fetch->tasks + count);
+    array_key(array, object->position, key);
+    fetch->request.key = key;
+    cache_begin_job(object);
+    return fetch;
+}
+
+void fetch_free(fetch_job *fetch)
+{
+    cache_end_job(fetch->object);
+    kv_request_free(&fetch->request);
+    free(fetch->index);
+    free(fetch);
+}
+
+void fetch_ask_for_index(const gather_array *array, kv_request *request)
+{
+    const shard_layout *layout = array->metadata->shard;
+    request->operation = layout->index_at_end ? KV_GET_SUFFIX : KV_GET_RANGE;
+    request->condition = KV_ALWAYS;
+    request->offset = 0;
+    request->limit = layout->index_size;
+}
+
+int fetch_decode_index(const gather_array *array, const kv_request *request, shard_entry **index,
+                       error_report *error)
+{
+    *index = malloc(array->slot_count * sizeof **index);
+    if (!*index)
+        return error_no_memory(error);
+    if (request->status == KV_ABSENT) {
+        for (size_t slot = 0; slot < array->slot_count; slot++)
+            (*index)[slot] = (shard_entry){SHARD_ABSENT, 0};
+        return 0;
+    }
+    if (shard_decode_index(array->metadata->shard, buffer_view(&request->body),
+                           request->object_size, *index, error) < 0)
+        return array_blame(array, request->key, error);
+    return 0;
+}
+
+static int check_size(const fetch_job *fetch, uint64_t size, uint64_t wanted, error_report *error)
+{
+    if (size == wanted)
+        return 0;
+    error_format(error, ERROR_CORRUPT, "holds %llu bytes where %llu are expected",
+                 (unsigned long long)size, (unsigned long long)wanted);
+    return array_blame(fetch->object->array, fetch->request.key, error);
+}
+
+static int deliver(const fetch_job *fetch, const chunk_task *task, const uint8_t *elements,
+                   error_report *error)
+{
+    if (!fetch->plan || (task->chunk && fetch->plan->transfer->map->converter))
+        return 0;
+    return copy_to_memory(fetch->plan, task, elements, error);
+}
+
+static int decode(const fetch_job *fetch, byte_view encoded, uint8_t *elements, workspace *space,
+                  error_report *error)
+{
+    const gather_array *array = fetch->object->array;
+    if (!encoded.data) {
+        array_fill(array, elements, array->chunk_elements);
+        return 0;
+    }
+    if (chain_decode(array->metadata->chain, encoded, elements, &space->decoding, error) < 0)
+        return array_blame(array, fetch->request.key, error);
+    return 0;
+}
+
+/* Fills the bytes of a cached chunk that were not written. */
+static int load(const fetch_job *fetch, cached_chunk *chunk, byte_view encoded, workspace *space,
+                error_report *error)
+{
+    const gather_array *array = fetch->object->array;
+    if (chunk->mask && workspace_reserve(&space->decoded, array->chunk_bytes, error) < 0)
+        return -1;
+    uint8_t *elements = chunk->mask ? space->decoded.data : chunk->data;
+    if (decode(fetch, encoded, elements, space, error) < 0)
+        return -1;
+    if (array->variable && encoded.data &&
+        chunk_adopt_values(chunk, (byte_view *)elements, array->chunk_bytes / sizeof(byte_view),
+                           error) < 0)
+        return -1;
+    if (chunk->mask)
+        mask_blend(chunk->data, elements, chunk->mask, array->chunk_bytes, false);
+    return 0;
+}
+
+/* `encoded` has no data when the chunk is absent. */
+static int serve(const fetch_job *fetch, chunk_task *task, byte_view encoded, workspace *space,
+                 error_report *error)
+{
+    const gather_array *array = fetch->object->array;
+    task->stored.offset = encoded.data ? 0 : SHARD_ABSENT;
+    if (!encoded.data && !(task->chunk && task->chunk->mask))
+        return deliver(fetch, task, NULL, error);
+    if (task->chunk)
+        return load(fetch, task->chunk, encoded, space, error) < 0
+                   ? -1
+                   : deliver(fetch, task, task->chunk->data, error);
+    if (array->raw)
+        return check_size(fetch, encoded.size, array->chunk_bytes, error) < 0
+                   ? -1
+                   : deliver(fetch, task, encoded.data, error);
+    uint8_t *place = plan_chunk_in_buffer(fetch->plan, task);
+    if (place)
+        return decode(fetch, encoded, place, space, error);
+    if (workspace_reserve(&space->decoded, array->chunk_bytes, error) < 0 ||
+        decode(fetch, encoded, space->decoded.data, space, error) < 0)
+        return -1;
+    return deliver(fetch, task, space->decoded.data, error);
+}
+
+static byte_view reply_of(const kv_request *request)
+{
+    if (request->status == KV_ABSENT)
+        return (byte_view){0};
+    return request->body.data ? buffer_view(&request->body) : (byte_view){(const uint8_t *)"", 0};
+}
+
+static int serve_object(fetch_job *fetch, workspace *space, error_report *error)
+{
+    const gather_array *array = fetch->object->array;
+    byte_view reply = reply_of(&fetch->request);
+    byte_view *chunks = NULL;
+    int result = 0;
+    if (array->metadata->shard && reply.data) {
+        chunks = malloc(array->slot_count * sizeof *chunks);
+        if (!chunks)
+            return error_no_memory(error);
+        if (shard_split(array->metadata->shard, reply, chunks, error) < 0)
+            result = array_blame(array, fetch->request.key, error);
+    }
+    for (chunk_task *task = fetch->tasks; task < fetch->tasks + fetch->count && result == 0; task++)
+        result = serve(fetch, task, chunks ? chunks[task->slot] : reply, space, error);
+    free(chunks);
+    return result;
+}
+
+static int serve_chunks(fetch_job *fetch, workspace *space, error_report *error)
+{
+    const kv_request *request = &fetch->request;
+    byte_view reply = reply_of(request);
+    if (check_size(fetch, reply.size, request->limit, error) < 0)
+        return -1;
+    for (chunk_task *task = fetch->tasks; task < fetch->tasks + fetch->count; task++) {
+        byte_view encoded = {reply.data + (task->stored.offset - request->offset),
+                             task->stored.size};
+        if (serve(fetch, task, encoded, space, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int serve_part(fetch_job *fetch, error_report *error)
+{
+    const gather_array *array = fetch->object->array;
+    const kv_request *request = &fetch->request;
+    if (request->status == KV_ABSENT)
+        return deliver(fetch, fetch->tasks, NULL, error);
+    if (check_size(fetch, request->object_size, array->chunk_bytes, error) < 0 ||
+        check_size(fetch, request->body.size, request->limit, error) < 0)
+        return -1;
+    copier work = {.plan = fetch->plan,
+                   .elements = request->body.data,
+                   .origin = request->offset / array->element_size,
+                   .error = error};
+    return copier_finish(&work, plan_walk(fetch->plan, fetch->tasks, copier_visit, &work));
+}
+
+static int serve_cached(fetch_job *fetch, workspace *space, error_report *error)
+{
+    for (chunk_task *task = fetch->tasks; task < fetch->tasks + fetch->count; task++) {
+        bool ready = task->chunk && task->stored.offset != SHARD_ABSENT;
+        if ((ready ? deliver(fetch, task, task->chunk->data, error)
+                   : serve(fetch, task, (byte_view){0}, space, error)) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int serve_sliver(fetch_job *fetch, chunk_task *task, kv_reader *reader, workspace *space,
+                        error_report *error)
+{
+    size_t size = fetch->object->array->chunk_bytes;
+    shard_entry stored = fetch->located ? task->stored : (shard_entry){0, reader->size};
+    if (check_size(fetch, stored.size, size, error) < 0)
+        return -1;
+    if (!task->chunk)
+        return sliver_read(fetch->plan, task, reader, stored.offset, space, &fetch->waste, error);
+
+    cached_chunk *chunk = task->chunk;
+    if (chunk->mask && workspace_reserve(&space->decoded, size, error) < 0)
+        return -1;
+    kv_destination whole = {chunk->mask ? space->decoded.data : chunk->data, size};
+    if (kv_reader_read(reader, stored.offset, &whole, 1, error) < 0)
+        return -1;
+    if (chunk->mask)
+        mask_blend(chunk->data, whole.data, chunk->mask, size, false);
+    return deliver(fetch, task, chunk->data, error);
+}
+
+static kv_status serve_slivers(fetch_job *fetch, workspace *space, error_report *error)
+{
+    kv_reader reader;
+    kv_status status =
+        kv_reader_open(fetch->object->array->store, fetch->request.key, &reader, error);
+    if (status == KV_ABSENT && !fetch->located)
+        return serve(fetch, fetch->tasks, (byte_view){0}, space, error) < 0 ? KV_FAILED : KV_OK;
+    if (status != KV_OK)
+        return status == KV_ABSENT ? KV_CONFLICT : status;
+    if (fetch->located && strcmp(reader.version.tag, fetch->request.version.tag) != 0)
+        status = KV_CONFLICT;
+    for (size_t i = 0; i < fetch->count && status == KV_OK; i++)
+        if (serve_sliver(fetch, &fetch->tasks[i], &reader, space, error) < 0)
+            status = KV_FAILED;
+    kv_reader_close(&reader);
+    return status;
+}
+
+static kv_status serve_reply(fetch_job *fetch, workspace *space, error_report *error)
+{
+    kv_status status = fetch->request.status;
+    if (status == KV_FAILED || status == KV_CONFLICT)
+        return status;
+    int result = 0;
+    if (fetch->kind == FETCH_OBJECT)
+        result = serve_object(fetch, space, error);
+    else if (fetch->kind == FETCH_INDEX)
+        result = fetch_decode_index(fetch->object->array, &fetch->request, &fetch->index, error);
+    else if (fetch->kind == FETCH_PART)
+        result = serve_part(fetch, error);
+    else if (fetch->kind == FETCH_CACHED)
+        result = serve_cached(fetch, space, error);
+    else if (status == KV_ABSENT)
+        return KV_CONFLICT;
+    else
+        result = serve_chunks(fetch, space, error);
+    return result < 0 ? KV_FAILED : KV_OK;
+}
+
+static kv_status request_and_serve(fetch_job *fetch, workspace *space, error_report *error)
+{
+    kv_request *request = &fetch->request;
+    request->body = space->stored;
+    request->status = kv_run(fetch->object->array->store, request);
+    kv_status status = serve_reply(fetch, space, error);
+    space->stored = request->body;
+    request->body = (byte_buffer){0};
+    return status;
+}
+
+void fetch_run(fetch_job *fetch)
+{
+    kv_request *request = &fetch->request;
+    workspace *space = workspace_take();
+    if (!space)
+        request->status = error_no_memory(&request->error);
+    else if (fetch->kind == FETCH_SLIVERS)
+        request->status = serve_slivers(fetch, space, &request->error);
+    else if (fetch->kind == FETCH_CACHED || fetch->object->array->remote)
+        request->status = serve_reply(fetch, space, &request->error);
+    else
+        request->status = request_and_serve(fetch, space, &request->error);
+    buffer_free(&request->body);
+    workspace_give_back(space);
+}
+
+static void run(crew_job *job)
+{
+    fetch_run(CONTAINER_OF(job, fetch_job, job));
+    crew_done(job);
+}
+
+static void replied(kv_request *request)
+{
+    crew_queue(&CONTAINER_OF(request, fetch_job, request)->job);
+}
+
+void fetch_start(fetch_job *fetch)
+{
+    const gather_array *array = fetch->object->array;
+    kv_request *request = &fetch->request;
+    fetch->job.run = run;
+    fetch->job.awaited = fetch->call != NULL;
+    request->status = KV_OK;
+    if (fetch->kind == FETCH_INDEX) {
+        fetch_ask_for_index(array, request);
+    } else if (fetch->kind == FETCH_OBJECT) {
+        request->operation = KV_GET;
+        request->limit = array->metadata->shard ? 0 : chain_encoded_limit(array->metadata->chain);
+    } else {
+        request->operation = KV_GET_RANGE;
+        request->condition = fetch->located && request->version.tag[0] ? KV_IF_VERSION : KV_ALWAYS;
+    }
+    if (array->remote && fetch->kind != FETCH_CACHED) {
+        request->done = replied;
+        kv_start(array->store, request);
+    } else {
+        crew_queue(&fetch->job);
+    }
+}
+
+void fetch_settle_chunk(const fetch_job *fetch, const chunk_task *task)
+{
+    cached_chunk *chunk = task->chunk;
+    if (!chunk->loading)
+        return;
+    chunk->loading = false;
+    if (fetch->request.status != KV_OK)
+        return;
+    if (task->stored.offset == SHARD_ABSENT && !chunk->mask)
+        cache_mark_absent(chunk);
+    chunk->valid = true;
+}

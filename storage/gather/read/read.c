@@ -1,0 +1,120 @@
+#include "storage/gather/read/read.h"
+
+#include "common/stats.h"
+#include "storage/gather/copy/copy.h"
+#include "storage/gather/pages.h"
+
+#include <stdlib.h>
+
+/* The task's chunk if it can serve the task. If not, the object is no longer being stored. */
+static cached_chunk *find_ready(const transfer_plan *plan, const cached_object *object,
+                                const chunk_task *task)
+{
+    for (;; crew_step()) {
+        cached_chunk *chunk = object->chunks[task->slot];
+        if (chunk && chunk->loading)
+            continue;
+        if (chunk && copy_needs_no_load(plan, task, chunk))
+            return chunk;
+        if (!object->storing)
+            return NULL;
+    }
+}
+
+static void read_object(read_call *call, transfer_plan *plan, cached_object *object)
+{
+    size_t missing = 0;
+    chunk_task task;
+    while (!call->failed && plan_next_task(plan, &task)) {
+        cached_chunk *chunk = find_ready(plan, object, &task);
+        stats_add(chunk ? STATS_CACHE_HITS : STATS_CACHE_MISSES, 1);
+        error_report error;
+        if (chunk) {
+            read_cached(call, plan, &task, chunk);
+            read_pump(call, false);
+        } else if (array_reserve(&call->missing, &call->missing_capacity, missing + 1, sizeof task,
+                                 &error) < 0) {
+            read_fail(call, plan, &error);
+        } else {
+            call->missing[missing++] = task;
+        }
+    }
+    if (missing > 0) {
+        read_request(call, plan, object, call->missing, missing);
+        read_pump(call, false);
+    }
+}
+
+static void prepare_buffer(const transfer_plan *plan)
+{
+    const gather_transfer *transfer = plan->transfer;
+    const selection *memory = transfer->memory;
+    uint64_t room = memory ? 1 : transfer->file->element_count;
+    for (unsigned d = 0; memory && d < memory->rank; d++)
+        room *= memory->extent[d];
+    if (room == transfer->file->element_count && (!memory || memory->form == SELECTION_PRODUCT))
+        pages_prepare(transfer->buffer, room * transfer->map->memory_size);
+}
+
+static void read_planned(read_call *call, transfer_plan *plan)
+{
+    uint64_t position[MAX_RANK];
+    prepare_buffer(plan);
+    while (!call->failed && plan_next_object(plan, position)) {
+        cached_object *object = cache_hold(plan->array, position);
+        if (!object) {
+            read_fail(call, plan, NULL);
+            return;
+        }
+        read_object(call, plan, object);
+        cache_release(object);
+    }
+    if (!call->failed)
+        read_ahead(plan, call->window.jobs > 0);
+}
+
+static int read_batch(gather_transfer *transfers, size_t count, transfer_plan *plans,
+                      error_report *error)
+{
+    read_call call = {.error = error};
+    size_t opened = 0;
+    for (size_t i = 0; i < count && !call.failed; i++) {
+        if (transfers[i].file->element_count == 0)
+            continue;
+        transfer_plan *plan = &plans[opened++];
+        if (plan_open(plan, &transfers[i], false, error) < 0)
+            call.failed = transfers[i].failed = true;
+        else
+            read_planned(&call, plan);
+    }
+    read_pump(&call, true);
+    for (size_t i = 0; i < opened; i++)
+        plan_close(&plans[i]);
+    free(call.missing);
+    return call.failed ? -1 : 0;
+}
+
+int gather_read(gather_transfer *transfers, size_t count, error_report *error)
+{
+    cache_enter();
+    return plan_in_batches(transfers, count, read_batch, error);
+}
+
+int read_load(cached_object *object, size_t slot, cached_chunk **loaded, error_report *error)
+{
+    cached_chunk *chunk = cache_claim(object, slot);
+    if (!chunk)
+        return error_no_memory(error);
+    read_call call = {.error = error};
+    bool was_valid = chunk->valid;
+    if (!was_valid) {
+        read_request(&call, NULL, object, &(chunk_task){.slot = slot}, 1);
+        read_pump(&call, true);
+    }
+    /* An absent chunk has given its bytes back, and claiming it again fills them. */
+    *loaded = call.failed ? NULL : cache_claim(object, slot);
+    cache_unpin(chunk, true);
+    if (call.failed)
+        return -1;
+    return *loaded ? 0 : error_no_memory(error);
+}

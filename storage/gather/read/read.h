@@ -1,0 +1,32 @@
+/* One call's reading: cached chunks are copied at once, and the others wait their turn to be cut
+ * into jobs, within a window. */
+#ifndef STORAGE_GATHER_READ_H
+#define STORAGE_GATHER_READ_H
+
+#include "storage/gather/read/fetch.h"
+
+typedef struct read_call {
+    crew_window window;
+    fetch_job *pending; /* tasks of one object each, not yet started */
+    chunk_task *missing;
+    size_t missing_capacity;
+    bool failed;
+    error_report *error;
+} read_call;
+
+/* Keeps the first failure. `plan` may be NULL. */
+void read_fail(read_call *call, const transfer_plan *plan, const error_report *error);
+/* Fetches tasks of an object that is not being stored. With no plan it only loads their chunks. */
+void read_request(read_call *call, const transfer_plan *plan, cached_object *object,
+                  const chunk_task *tasks, size_t count);
+/* Copies a task from a chunk that holds all that it needs. */
+void read_cached(read_call *call, const transfer_plan *plan, const chunk_task *task,
+                 cached_chunk *chunk);
+/* Returns once nothing is pending and the window has room or, with `all`, is empty. */
+void read_pump(read_call *call, bool all);
+
+/* Makes a chunk of a held object valid, and pins it. */
+MUST_CHECK int read_load(cached_object *object, size_t slot, cached_chunk **chunk,
+                         error_report *error);
+
+#endif

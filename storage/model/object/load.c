@@ -1,0 +1,147 @@
+/* Objects from stored documents. */
+#include "storage/model/hierarchy.h"
+#include "storage/model/link/name.h"
+#include "storage/model/object/hints.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_link_name(const char *name)
+{
+    return name && *name && !strchr(name, '/') && strcmp(name, ".") != 0;
+}
+
+/* A hinted name is void once another program has renamed the node. */
+static char *link_name_of(const model_object *group, const char *stored, const json *link,
+                          error_report *error)
+{
+    char *name = NULL;
+    if (json_is_text(json_get(link, "stored_as"), stored) &&
+        hints_read_text(json_text(json_get(link, "name")), &name, error))
+        return NULL;
+    if (is_link_name(name) && !group_get(group, name))
+        return name;
+    free(name);
+    name = name_unescape(stored, error);
+    if (!name || !group_get(group, name))
+        return name;
+    free(name);
+    return text_format(error, "%s", stored);
+}
+
+void load_link_hint(const json *hint, group_link *link)
+{
+    link->utf8 = json_is_true(json_get(hint, "utf8"));
+    if (!json_to_int64(json_get(hint, "order"), &link->order) || link->order < 0 ||
+        link->order > INT64_MAX / 2)
+        link->order = NO_ORDER;
+}
+
+static int link_in(model_object *object, model_object *group, const char *name, error_report *error)
+{
+    const json *hint = json_get(hints_of(object->document), "link");
+    char *link_name = object->storage == STORED_AS_NODE ? link_name_of(group, name, hint, error)
+                                                        : text_format(error, "%s", name);
+    group_link *link = link_name ? group_add_link(group, link_name, LINK_HARD, error) : NULL;
+    free(link_name);
+    if (!link)
+        return -1;
+    link->resident = object;
+    load_link_hint(hint, link);
+    object->home = link;
+    return 0;
+}
+
+static int load_properties(model_object *object, const json *hints, error_report *error)
+{
+    if (properties_from_json(json_get(hints, "properties"), 0, &object->properties, error) == 0)
+        return 0;
+    object->properties = properties_of_foreign_node();
+    return error->kind == ERROR_NO_MEMORY ? -1 : 0;
+}
+
+static int load_group(model_object *group, const json *hints, error_report *error)
+{
+    int64_t next_order = 0;
+    if (load_properties(group, hints, error))
+        return -1;
+    if (json_to_int64(json_get(hints, "next_order"), &next_order) && next_order >= 0 &&
+        next_order <= INT64_MAX / 2)
+        group->group->next_order = next_order;
+    return 0;
+}
+
+static int set_damage(model_object *object, const char *damage, error_report *error)
+{
+    if (!(object->damage = strdup(damage)))
+        return error_no_memory(error);
+    return dataset_load_damaged(object, error);
+}
+
+static int load_state(model_object *object, const char *damage, error_report *error)
+{
+    const json *hints = hints_of(object->document);
+    uint64_t link_count = 0;
+    if (!object->group && json_to_uint64(json_get(hints, "link_count"), &link_count) &&
+        link_count >= 1 && link_count <= INT32_MAX)
+        object->link_count = (unsigned)link_count;
+    if (!json_to_int64(json_get(hints, "time"), &object->change_time))
+        object->change_time = 0;
+    if (hints_read_text(json_text(json_get(hints, "comment")), &object->comment, error))
+        return -1;
+
+    if (object->group)
+        return load_group(object, hints, error);
+    if (object->kind == OBJECT_TYPE)
+        return load_properties(object, hints, error) ||
+                       type_from_json(json_get(hints, "type"), &object->type, error)
+                   ? -1
+                   : 0;
+    if (damage)
+        return set_damage(object, damage, error);
+    if (dataset_load(object, hints, error) == 0)
+        return 0;
+    bool is_about_document = error->kind == ERROR_CORRUPT || error->kind == ERROR_UNSUPPORTED ||
+                             error->kind == ERROR_INVALID;
+    return is_about_document ? set_damage(object, error->message, error) : -1;
+}
+
+model_object *object_load(model_file *file, model_object *group, const char *name,
+                          object_storage storage, json *document, const char *damage,
+                          error_report *error)
+{
+    error_report refusal;
+    object_kind kind = storage == STORED_IN_PARENT ? OBJECT_TYPE : OBJECT_GROUP;
+    if (!damage && zarr_is_array(document))
+        kind = OBJECT_DATASET;
+    if (!damage && kind == OBJECT_GROUP && zarr_group_check(document, file->format, &refusal))
+        damage = refusal.message;
+
+    uint64_t token = hints_read_token(json_get(hints_of(document), "id"));
+    model_object *object = object_new(file, damage ? OBJECT_DATASET : kind,
+                                      token ? token : token_from_name(group, name), error);
+    if (!object) {
+        json_free(document);
+        return NULL;
+    }
+    object->document = document;
+    object->storage = storage;
+    object->link_count = 1;
+    object->is_stored = object->is_published = storage == STORED_AS_NODE;
+    object->is_newer = hints_are_newer(document);
+    if (group && storage == STORED_AS_NODE) {
+        if (group->storage == STORED_NOWHERE)
+            file->single_array = object;
+        object->stored_in = group;
+        if (!(object->stored_name = text_format(error, "%s", name)))
+            goto fail;
+    }
+    if ((!group || link_in(object, group, name, error) == 0) &&
+        load_state(object, damage, error) == 0)
+        return object;
+fail:
+    if (object->home)
+        group_remove_link(object->home);
+    object_free(object);
+    return NULL;
+}

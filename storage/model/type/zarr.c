@@ -1,0 +1,196 @@
+/* Types as Zarr's, and back. */
+#include "common/encoding.h"
+#include "storage/model/type/packing.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static zarr_kind kind_in_zarr(const model_type *type)
+{
+    if (type_is_boolean(type))
+        return ZARR_BOOL;
+    if (type->kind == TYPE_ENUM)
+        return kind_in_zarr(type->base);
+    if (type_is_plain_number(type))
+        return type->kind == TYPE_FLOAT ? ZARR_FLOAT : type->is_signed ? ZARR_INT : ZARR_UINT;
+    if (type_complex_part(type))
+        return ZARR_COMPLEX;
+    if (type->kind == TYPE_FIXED_STRING)
+        return type->stored_as_utf32 ? ZARR_FIXED_UTF32 : ZARR_FIXED_STRING;
+    return type->kind == TYPE_COMPOUND && !type->stored_as_is ? ZARR_STRUCT : ZARR_RAW;
+}
+
+static int layout_to_zarr(const model_type *type, zarr_type *mapped, error_report *error)
+{
+    *mapped = (zarr_type){.kind = kind_in_zarr(type), .size = type->size};
+    mapped->big_endian = mapped->kind != ZARR_RAW && type_packed_order(type) == ENDIAN_BIG;
+    if (mapped->kind != ZARR_STRUCT)
+        return 0;
+    mapped->fields = calloc(type->member_count, sizeof *mapped->fields);
+    if (!mapped->fields)
+        return error_no_memory(error);
+    for (size_t i = 0; i < type->member_count; i++) {
+        const type_member *member = &type->members[i];
+        zarr_field *field = &mapped->fields[mapped->field_count++];
+        byte_buffer name = {0};
+        int status = utf8_escape((byte_view){(const uint8_t *)member->name, strlen(member->name)},
+                                 &name, error);
+        field->name = (char *)name.data;
+        field->offset = member->offset;
+        if (status < 0 || layout_to_zarr(member->type, &field->type, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int type_to_zarr(const model_type *type, unsigned spare_axes, type_in_zarr *mapped,
+                 error_report *error)
+{
+    *mapped = (type_in_zarr){0};
+    if (type->variable) {
+        mapped->type.kind = type->kind == TYPE_STRING ? ZARR_STRING : ZARR_BYTES;
+        return 0;
+    }
+    type = type_stored(type);
+    for (; type->kind == TYPE_ARRAY && mapped->axis_count + type->rank <= spare_axes;
+         type = type->base) {
+        memcpy(&mapped->axes[mapped->axis_count], type->axes, type->rank * sizeof *type->axes);
+        mapped->axis_count += type->rank;
+    }
+    if (layout_to_zarr(type, &mapped->type, error) == 0)
+        return 0;
+    zarr_type_clear(&mapped->type);
+    return -1;
+}
+
+static model_type *type_showing(const zarr_type *stored, error_report *error);
+
+static model_type *complex_showing(size_t size, type_order order, error_report *error)
+{
+    model_type *type = type_new(TYPE_COMPOUND, size, error);
+    if (type && type_add_member(type, "r", 0, type_new_float(size / 2, order, error), error) == 0 &&
+        type_add_member(type, "i", size / 2, type_new_float(size / 2, order, error), error) == 0)
+        return type_seal(type, error);
+    type_release(type);
+    return NULL;
+}
+
+static int add_field(model_type *type, const zarr_field *field, error_report *error)
+{
+    byte_buffer name = {0};
+    int status =
+        utf8_unescape((byte_view){(const uint8_t *)field->name, strlen(field->name)}, &name, error);
+    if (status == 0) {
+        model_type *member = type_showing(&field->type, error);
+        if (field->rank > 0)
+            member = type_new_array(member, field->rank, field->shape, error);
+        status =
+            type_add_member(type, name.size ? (char *)name.data : "", field->offset, member, error);
+    }
+    buffer_free(&name);
+    return status;
+}
+
+static model_type *compound_showing(const zarr_type *stored, error_report *error)
+{
+    model_type *type = type_new(TYPE_COMPOUND, stored->size, error);
+    if (!type)
+        return NULL;
+    type->stored_as_is = true;
+    for (size_t i = 0; i < stored->field_count; i++)
+        if (add_field(type, &stored->fields[i], error) < 0) {
+            type_release(type);
+            return NULL;
+        }
+    return type_seal(type, error);
+}
+
+/* No character takes more bytes in UTF-8 than in UTF-32, so the size stays. */
+static model_type *utf32_showing(size_t size, type_order order, error_report *error)
+{
+    model_type *type = type_new(TYPE_FIXED_STRING, size, error);
+    if (type) {
+        type->padding = STRING_NULL_PADDED;
+        type->utf8 = type->stored_as_utf32 = true;
+        type->order = order;
+    }
+    return type_seal(type, error);
+}
+
+static model_type *type_showing(const zarr_type *stored, error_report *error)
+{
+    size_t size = stored->size;
+    type_order order = stored->big_endian && size > 1 ? ENDIAN_BIG : ENDIAN_LITTLE;
+    switch (stored->kind) {
+    case ZARR_BOOL:
+        return type_new_boolean(error);
+    case ZARR_INT:
+    case ZARR_UINT:
+    case ZARR_DATETIME:
+    case ZARR_TIMEDELTA:
+        return type_new_integer(size, stored->kind != ZARR_UINT, order, error);
+    case ZARR_FLOAT:
+        return type_new_float(size, order, error);
+    case ZARR_COMPLEX:
+        return complex_showing(size, order, error);
+    case ZARR_FIXED_STRING:
+        return type_new_string(size ? size : 1, STRING_NULL_PADDED, false, error);
+    case ZARR_FIXED_UTF32:
+        return utf32_showing(size, order, error);
+    case ZARR_STRUCT:
+        return compound_showing(stored, error);
+    case ZARR_STRING:
+        return type_new_string(0, STRING_NULL_TERMINATED, true, error);
+    case ZARR_BYTES:
+        return type_new_sequence(type_new_integer(1, false, ENDIAN_LITTLE, error), error);
+    default:
+        return type_seal(type_new(TYPE_OPAQUE, size ? size : 1, error), error);
+    }
+}
+
+int type_from_zarr(const zarr_type *stored, model_type **type, error_report *error)
+{
+    *type = type_showing(stored, error);
+    return *type ? 0 : -1;
+}
+
+/* Comparing the types that show them leaves out what makes no difference to the bytes. */
+static bool shows_alike(const zarr_type *ours, const model_type *shown)
+{
+    error_report ignored;
+    model_type *expected = type_showing(ours, &ignored);
+    bool alike = type_equal(expected, shown);
+    type_release(expected);
+    return alike;
+}
+
+static bool fits_with_axes(const model_type *type, const model_type *shown, unsigned axis_count,
+                           const uint64_t *axes)
+{
+    type_in_zarr mapped;
+    error_report ignored;
+    if (type_to_zarr(type, axis_count, &mapped, &ignored) < 0)
+        return false;
+    bool fits = mapped.axis_count == axis_count &&
+                (axis_count == 0 || memcmp(mapped.axes, axes, axis_count * sizeof *axes) == 0) &&
+                shows_alike(&mapped.type, shown);
+    zarr_type_clear(&mapped.type);
+    return fits;
+}
+
+bool type_fits_zarr(const model_type *type, const zarr_type *stored, unsigned rank,
+                    const uint64_t *shape, unsigned *axis_count)
+{
+    error_report ignored;
+    model_type *shown = type_showing(stored, &ignored);
+    if (!shown)
+        return false;
+    bool fits = type_equal(type, shown);
+    *axis_count = 0;
+    for (unsigned axes = 0; !fits && axes <= rank; axes++) {
+        fits = fits_with_axes(type, shown, axes, axes ? shape + rank - axes : NULL);
+        *axis_count = fits ? axes : 0;
+    }
+    type_release(shown);
+    return fits;
+}

@@ -1,0 +1,240 @@
+/* Sorts a store's keys into chunks to decode, leftovers and the rest. */
+#include "check/check.h"
+#include "progress.h"
+#include "storage/model/file/file.h"
+#include "storage/model/link/name.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+
+/* What lies under an array, or under a directory that is no node. */
+typedef struct contents {
+    zarr_array *array;
+    kv_listing keys;
+} contents;
+
+void check_report(checker *check, finding kind, const char *format, ...)
+{
+    static const char *const labels[] = {"damaged", "stale", "leftover", "unchecked"};
+    char message[2 * ERROR_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    progress_clear();
+    printf("%s: ", kind == FINDING_LEFTOVER && check->clean ? "removed" : labels[kind]);
+    command_print(stdout, message);
+    putchar('\n');
+    check->findings[kind]++;
+}
+
+static int report_leftover(checker *check, const char *prefix, const char *name, const char *what,
+                           error_report *error)
+{
+    char *key = text_format(error, "%s%s", prefix, name);
+    int status = key ? 0 : -1;
+    if (key && check->clean)
+        status = kv_delete_keys(check->store.keys, (const char *const[]){key}, 1, error);
+    if (status == 0)
+        check_report(check, FINDING_LEFTOVER, "%s, %s", key, what);
+    free(key);
+    return status;
+}
+
+static int check_temporary_files(checker *check, error_report *error)
+{
+    kv_listing files = {0};
+    int status = kv_list_leftovers(check->store.keys, &files, error);
+    for (size_t i = 0; i < files.count && status == 0; i++)
+        status = report_leftover(check, "", files.entries[i].name, "a temporary file", error);
+    kv_listing_free(&files);
+    return status;
+}
+
+/* Opening for writing finishes a truncation. */
+static int check_truncation(checker *check, error_report *error)
+{
+    const named_store *store = &check->store;
+    model_file *file;
+    if (!store->is_truncated)
+        return 0;
+    if (check->clean &&
+        (model_file_open(kv_location(store->keys), true, &store->options, &file, error) < 0 ||
+         model_file_release(file, error) < 0))
+        return -1;
+    check_report(check, FINDING_LEFTOVER,
+                 "all but zarr.json, from a truncation that was cut short");
+    return 0;
+}
+
+/* Whether an array that we create could have the key. */
+static bool is_our_chunk_key(const char *name, int format)
+{
+    zarr_array array = {.key_has_prefix = format == 3,
+                        .key_separator = format == 3 ? '/' : '.',
+                        .rank = format == 2};
+    for (const char *at = name; *at; at++)
+        array.rank += *at == array.key_separator;
+    uint64_t position[MAX_RANK];
+    return array.rank <= MAX_RANK && zarr_chunk_key_parse(&array, name, position);
+}
+
+/* Anything but bare chunks may be someone's data, so it is never taken for a leftover. */
+static int check_directory(checker *check, const char *prefix, const kv_listing *keys,
+                           error_report *error)
+{
+    if (keys->count == 0)
+        return 0;
+    if (json_get(check->promised, prefix)) {
+        check_report(check, FINDING_DAMAGED,
+                     "/%s has lost its metadata, of which the consolidated metadata has a copy",
+                     prefix);
+        return 0;
+    }
+    bool is_unlinked = strncmp(prefix, ORPHAN_PREFIX, strlen(ORPHAN_PREFIX)) == 0;
+    for (size_t i = 0; i < keys->count && !is_unlinked; i++) {
+        const char *name = keys->entries[i].name;
+        if (!is_our_chunk_key(name, check->store.format) && strcmp(name, ".zattrs") != 0) {
+            check_report(check, FINDING_UNCHECKED, "/%s is neither a group nor an array", prefix);
+            return 0;
+        }
+    }
+    if (check->clean && kv_delete_prefix(check->store.keys, prefix, error) < 0)
+        return -1;
+    check_report(check, FINDING_LEFTOVER, "%s, chunks of no array", prefix);
+    return 0;
+}
+
+static bool is_inside(const zarr_array *array, const uint64_t *position)
+{
+    for (unsigned axis = 0; axis < array->rank; axis++)
+        if (array->shape[axis] == 0 ||
+            position[axis] > (array->shape[axis] - 1) / array->object_shape[axis])
+            return false;
+    return true;
+}
+
+/* Leaves in the listing only the chunks that a reader would use. */
+static int keep_chunks(checker *check, const char *prefix, contents *found, error_report *error)
+{
+    size_t kept = 0;
+    int status = 0;
+    for (size_t i = 0; i < found->keys.count; i++) {
+        struct kv_entry entry = found->keys.entries[i];
+        uint64_t position[MAX_RANK];
+        bool is_chunk = zarr_chunk_key_parse(found->array, entry.name, position);
+        if (is_chunk && is_inside(found->array, position)) {
+            found->keys.entries[kept++] = entry;
+            continue;
+        }
+        if (is_chunk && status == 0)
+            status = report_leftover(check, prefix, entry.name, "a chunk outside its array's shape",
+                                     error);
+        free(entry.name);
+    }
+    found->keys.count = kept;
+    return status;
+}
+
+/* Reports why a node cannot be read, if so. Gives the array when it is one that can be. */
+static int check_document(checker *check, const zarr_node *node, zarr_array **array,
+                          error_report *error)
+{
+    int status = zarr_is_array(node->document)
+                     ? zarr_array_parse(node->document, array, error)
+                     : zarr_group_check(node->document, check->store.format, error);
+    if (status < 0 && error->kind == ERROR_NO_MEMORY)
+        return -1;
+    if (status < 0)
+        check_report(check, error->kind == ERROR_CORRUPT ? FINDING_DAMAGED : FINDING_UNCHECKED,
+                     "/%s: %s", node->prefix, error->message);
+    if (*array && (*array)->unsupported) {
+        check_report(check, (*array)->is_invalid ? FINDING_DAMAGED : FINDING_UNCHECKED, "/%s: %s",
+                     node->prefix, (*array)->unsupported);
+        zarr_array_free(*array);
+        *array = NULL;
+    }
+    return 0;
+}
+
+static int check_node(checker *check, const zarr_node *node, contents *found, error_report *error)
+{
+    if (node->damage) {
+        check_report(check, FINDING_DAMAGED, "%s", node->damage);
+        return 0;
+    }
+    if (node->document && check_document(check, node, &found->array, error) < 0)
+        return -1;
+    if (node->document && !found->array)
+        return 0;
+    kv_request list = {.operation = KV_LIST_ALL, .key = node->prefix};
+    int status = kv_run_all(check->store.keys, &list, 1, error);
+    found->keys = list.listing;
+    if (status < 0)
+        return -1;
+    return found->array ? keep_chunks(check, node->prefix, found, error)
+                        : check_directory(check, node->prefix, &found->keys, error);
+}
+
+static int check_nodes(checker *check, error_report *error)
+{
+    const zarr_tree *tree = &check->store.tree;
+    contents *found = calloc(tree->count, sizeof *found);
+    if (!found)
+        return error_no_memory(error);
+    int status = 0;
+    uint64_t total = 0;
+    for (size_t i = 0; i < tree->count && status == 0; i++) {
+        status = check_node(check, &tree->nodes[i], &found[i], error);
+        for (size_t j = 0; found[i].array && j < found[i].keys.count; j++)
+            total += found[i].keys.entries[j].size;
+    }
+    progress_start("checking", total);
+    for (size_t i = 0; i < tree->count; i++) {
+        if (found[i].array && status == 0)
+            status =
+                check_objects(check, found[i].array, tree->nodes[i].prefix, &found[i].keys, error);
+        zarr_array_free(found[i].array);
+        kv_listing_free(&found[i].keys);
+    }
+    progress_clear();
+    free(found);
+    return status;
+}
+
+static int run(int count, char **words)
+{
+    checker check = {0};
+    count = command_parse(count, words, (command_flag[]){{"--clean", &check.clean, NULL}, {0}});
+    if (count != 1)
+        return count < 0 ? EXIT_USAGE : command_usage_error("check takes one STORE");
+    error_report error;
+    bool has_failed = store_open(words[0], check.clean, &check.store, &error) < 0 ||
+                      store_read_tree(&check.store, false, &error) < 0 ||
+                      check_consolidated(&check, &error) < 0 ||
+                      check_truncation(&check, &error) < 0 ||
+                      check_temporary_files(&check, &error) < 0 || check_nodes(&check, &error) < 0;
+    store_close(&check.store);
+    json_free(check.promised);
+    if (has_failed)
+        return command_fail(&error);
+    const uint64_t *found = check.findings;
+    printf("%" PRIu64 " chunk%s decoded; %" PRIu64 " damaged, %" PRIu64 " stale, %" PRIu64
+           " %s, %" PRIu64 " unchecked\n",
+           check.chunks, check.chunks == 1 ? "" : "s", found[FINDING_DAMAGED], found[FINDING_STALE],
+           found[FINDING_LEFTOVER], check.clean ? "removed" : "leftover", found[FINDING_UNCHECKED]);
+    return found[FINDING_DAMAGED] > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const command check_command = {
+    "check", "decode every chunk of a store, and name what is damaged",
+    "Usage: h5zarr check [--clean] STORE\n\n"
+    "Reads all metadata and decodes every stored chunk. Prints a line for each damaged object,\n"
+    "stale consolidated metadata, leftover of a crash, and part that it cannot check. The exit\n"
+    "code is 1 when something is damaged.\n\n"
+    "  --clean  remove the leftovers, and nothing else. No program may be writing to the store:\n"
+    "           chunks that it has not yet flushed look like leftovers.\n\n"
+    "Example:\n"
+    "  h5zarr check run.zarr\n",
+    run};

@@ -1,0 +1,188 @@
+/* h5zarr convert: its arguments, and the order of the work. */
+#include "convert/convert.h"
+
+#include "command.h"
+#include "progress.h"
+#include "vol/report.h"
+
+#include <H5VLzarr.h>
+#include <signal.h>
+#include <string.h>
+#include <strings.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+static const char HELP[] =
+    "Usage: h5zarr convert [OPTION...] SOURCE DESTINATION\n"
+    "       h5zarr convert [OPTION...] SOURCE... DESTINATION --append-dim NAME\n"
+    "\n"
+    "Copies an HDF5 or netCDF-4 file to a store, a store to such a file, or a store to a store.\n"
+    "DESTINATION is a file when it ends in .h5, .hdf5, .nc or .nc4, and a store otherwise. It\n"
+    "appears only once it is complete.\n"
+    "\n"
+    "  --append-dim NAME          join the sources along this dimension, in the order given\n"
+    "  --chunks NAME=LENGTH,...   chunk lengths along these dimensions\n"
+    "  --compressor NAME[:LEVEL]  none, zstd, gzip or blosc, in place of the source's filters\n"
+    "  --force                    replace a file or store at DESTINATION\n"
+    "  --to store|native          what DESTINATION is, whatever its name\n"
+    "  --verify                   read the result back, and compare it with the sources\n"
+    "\n"
+    "Examples:\n"
+    "  h5zarr convert ocean.nc ocean.zarr --compressor zstd --verify\n"
+    "  h5zarr convert *.nc s3://bucket/all.zarr --append-dim time --chunks time=365,lat=50\n"
+    "  h5zarr convert ocean.zarr ocean.h5\n";
+
+typedef struct convert_arguments {
+    const char *destination;
+    const char *chunks;
+    const char *compressor;
+    const char *to;
+    bool force;
+} convert_arguments;
+
+static volatile sig_atomic_t stopping_signal;
+
+static void note_signal(int number)
+{
+    stopping_signal = number;
+}
+
+/* The first signal stops the work cleanly, and a second ends the process at once. */
+static void catch_signals(void)
+{
+    const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESETHAND | SA_RESTART};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction inherited;
+        if (sigaction(numbers[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &action, NULL);
+    }
+}
+
+/* Native HDF5 allocates and frees a buffer for each chunk that it decodes. Left to itself, glibc
+ * gives each back to the kernel, and pays for fresh pages the next time. */
+static void keep_freed_memory(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
+}
+
+int convert_check_interrupt(error_report *error)
+{
+    return stopping_signal ? error_set(error, ERROR_IO, "interrupted") : 0;
+}
+
+void convert_close(hid_t id)
+{
+    if (id > 0)
+        H5Idec_ref(id);
+}
+
+static bool has_native_suffix(const char *name)
+{
+    const char *const suffixes[] = {".h5", ".hdf5", ".nc", ".nc4"};
+    const char *suffix = strrchr(name, '.');
+    for (size_t i = 0; suffix && i < COUNT_OF(suffixes); i++)
+        if (strcasecmp(suffix, suffixes[i]) == 0)
+            return true;
+    return false;
+}
+
+/* Gives the connector's options, from malloc, or NULL when an argument is wrong. */
+static char *interpret(const convert_arguments *arguments, convert_job *job, error_report *error)
+{
+    const char *to = arguments->to, *compressor = arguments->compressor;
+    if (to && strcmp(to, "store") != 0 && strcmp(to, "native") != 0) {
+        error_format(error, ERROR_INVALID, "--to takes store or native, not \"%s\"", to);
+        return NULL;
+    }
+    job->to_native = to ? strcmp(to, "native") == 0 : has_native_suffix(arguments->destination);
+    if (arguments->chunks && layout_parse_chunks(arguments->chunks, job, error) < 0)
+        return NULL;
+    char *options = text_format(error, "%s create=%s %s%s", command_connector_options(),
+                                job->to_native ? "suffix" : "all", compressor ? "compressor=" : "",
+                                compressor ? compressor : "");
+    if (options && options_parse(options, &job->options, error) == 0)
+        return options;
+    free(options);
+    return NULL;
+}
+
+static int convert(const convert_arguments *arguments, const char *options, convert_job *job,
+                   error_report *error)
+{
+    convert_destination destination = {0};
+    int status = -1;
+    if (H5Eset_auto2(H5E_DEFAULT, NULL, NULL) < 0 ||
+        (job->access_list = H5Pcreate(H5P_FILE_ACCESS)) < 0 ||
+        H5Pset_fapl_zarr(job->access_list, options) < 0)
+        return error_from_hdf5(error, "cannot start the connector");
+    if (destination_prepare(job, arguments->destination, arguments->force, &destination, error) <
+            0 ||
+        source_open(job, job->source_names[0], &job->first, error) < 0 ||
+        layout_check_chunks(job, error) < 0)
+        goto cleanup;
+
+    catch_signals();
+    keep_freed_memory();
+    status = convert_into(job, destination.partial, error);
+    /* The destination may be the source itself. */
+    source_close(&job->first);
+    if (status < 0)
+        destination_discard(job, &destination);
+    else
+        status = destination_publish(job, &destination, error);
+cleanup:
+    source_close(&job->first);
+    destination_free(&destination);
+    convert_close(job->access_list);
+    progress_clear();
+    return status;
+}
+
+static int run(int count, char **words)
+{
+    convert_arguments arguments = {0};
+    convert_job job = {.source_names = words};
+    const command_flag flags[] = {
+        {"--append-dim", NULL, &job.join_dimension},
+        {"--chunks", NULL, &arguments.chunks},
+        {"--compressor", NULL, &arguments.compressor},
+        {"--force", &arguments.force, NULL},
+        {"--to", NULL, &arguments.to},
+        {"--verify", &job.verifies, NULL},
+        {0},
+    };
+    count = command_parse(count, words, flags);
+    if (count < 0)
+        return EXIT_USAGE;
+    if (count < 2)
+        return command_usage_error("convert takes a source and a destination");
+    if (count > 2 && !job.join_dimension)
+        return command_usage_error("several sources need --append-dim");
+    job.source_count = (size_t)count - 1;
+    arguments.destination = words[count - 1];
+
+    /* The plugin is linked in, and need not be where HDF5 would look for it. */
+    error_report error;
+    char *options = interpret(&arguments, &job, &error);
+    unsetenv("HDF5_VOL_CONNECTOR");
+    int code = options ? EXIT_SUCCESS : command_usage_error("%s", error.message);
+    if (options && convert(&arguments, options, &job, &error) < 0)
+        code = command_fail(&error);
+    for (size_t i = 0; i < job.chunk_rule_count; i++)
+        free(job.chunk_rules[i].dimension);
+    free(job.chunk_rules);
+    free(job.join_starts);
+    free(options);
+    /* A shell stops its loop only for a child that died of the signal. */
+    if (code != EXIT_SUCCESS && stopping_signal)
+        (void)raise(stopping_signal);
+    return code;
+}
+
+const command convert_command = {
+    "convert", "copy HDF5 or netCDF-4 files to a store, or a store to a file", HELP, run};

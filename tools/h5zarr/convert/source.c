@@ -1,0 +1,185 @@
+/* A source's datasets and their dimensions. */
+#include "convert/convert.h"
+#include "vol/report.h"
+
+#include <hdf5_hl.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct dataset_survey {
+    convert_source *source;
+    error_report *error;
+    bool failed;
+} dataset_survey;
+
+static int measure(hid_t file, source_dataset *dataset, error_report *error)
+{
+    hid_t id = H5Dopen2(file, dataset->path, H5P_DEFAULT), type = -1, space = -1;
+    int rank = -1;
+    if (id >= 0 && (type = H5Dget_type(id)) >= 0 && (space = H5Dget_space(id)) >= 0)
+        rank = H5Sget_simple_extent_dims(space, dataset->extent, NULL);
+    if (rank < 0) {
+        report_take(error, "cannot open %s", dataset->path);
+    } else {
+        dataset->rank = (unsigned)rank;
+        dataset->element_size =
+            H5Sget_simple_extent_type(space) == H5S_NULL ? 0 : H5Tget_size(type);
+    }
+    convert_close(space);
+    convert_close(type);
+    convert_close(id);
+    return rank < 0 ? -1 : 0;
+}
+
+static herr_t note_dataset(hid_t file, const char *path, const H5O_info2_t *info, void *context)
+{
+    dataset_survey *survey = context;
+    convert_source *source = survey->source;
+    if (info->type != H5O_TYPE_DATASET)
+        return H5_ITER_CONT;
+    survey->failed = true;
+    if (array_reserve(&source->datasets, &source->capacity, source->count + 1,
+                      sizeof *source->datasets, survey->error) < 0)
+        return H5_ITER_ERROR;
+    source_dataset *dataset = &source->datasets[source->count++];
+    *dataset = (source_dataset){.path = text_format(survey->error, "/%s", path),
+                                .token = info->token,
+                                .join_axis = NO_AXIS};
+    survey->failed = !dataset->path || measure(file, dataset, survey->error) < 0;
+    return survey->failed ? H5_ITER_ERROR : H5_ITER_CONT;
+}
+
+static int list_datasets(convert_source *source, error_report *error)
+{
+    dataset_survey survey = {source, error, false};
+    if (H5Ovisit3(source->file, H5_INDEX_NAME, H5_ITER_INC, note_dataset, &survey, H5O_INFO_BASIC) <
+        0)
+        return survey.failed ? -1 : error_from_hdf5(error, "cannot list its objects");
+    for (source_dataset *at = source->datasets; at && at < source->datasets + source->count; at++)
+        if (map_put(&source->by_token, &at->token, sizeof at->token, at, error) < 0)
+            return -1;
+    return 0;
+}
+
+uint64_t source_bytes(const source_dataset *dataset)
+{
+    uint64_t bytes = dataset->element_size;
+    for (unsigned axis = 0; axis < dataset->rank; axis++)
+        if (__builtin_mul_overflow(bytes, dataset->extent[axis], &bytes))
+            bytes = UINT64_MAX;
+    return bytes;
+}
+
+const source_dataset *source_find(const convert_source *source, hid_t object)
+{
+    H5O_info2_t info;
+    if (H5Oget_info3(object, &info, H5O_INFO_BASIC) < 0)
+        return NULL;
+    return map_get(&source->by_token, &info.token, sizeof info.token);
+}
+
+typedef struct scale_search {
+    const convert_source *source;
+    const char *dimension;
+} scale_search;
+
+static herr_t is_sought_scale(hid_t dataset, unsigned axis, hid_t scale, void *context)
+{
+    (void)dataset, (void)axis;
+    const scale_search *search = context;
+    const source_dataset *found = source_find(search->source, scale);
+    if (!found)
+        return 0;
+    return strcmp(*search->dimension == '/' ? found->path : strrchr(found->path, '/') + 1,
+                  search->dimension) == 0;
+}
+
+bool source_axis_is(const convert_source *source, hid_t dataset, unsigned axis,
+                    const char *dimension)
+{
+    scale_search search = {source, dimension};
+    char label[256] = "";
+    if (axis == 0 && H5DSis_scale(dataset) > 0 && is_sought_scale(dataset, 0, dataset, &search))
+        return true;
+    if (H5DSget_num_scales(dataset, axis) > 0 &&
+        H5DSiterate_scales(dataset, axis, NULL, is_sought_scale, &search) > 0)
+        return true;
+    return H5DSget_label(dataset, axis, label, sizeof label) > 0 && strcmp(label, dimension) == 0;
+}
+
+static int find_join_axis(convert_source *source, source_dataset *dataset, const char *dimension,
+                          error_report *error)
+{
+    hid_t id = H5Dopen2(source->file, dataset->path, H5P_DEFAULT);
+    if (id < 0)
+        return error_from_hdf5(error, "cannot open %s", dataset->path);
+    int status = 0;
+    for (unsigned axis = 0; axis < dataset->rank; axis++) {
+        if (!source_axis_is(source, id, axis, dimension))
+            continue;
+        if (dataset->join_axis != NO_AXIS)
+            status = error_set(error, ERROR_INVALID, "%s has the dimension %s twice", dataset->path,
+                               dimension);
+        dataset->join_axis = (int)axis;
+        /* netCDF's variables on an unlimited dimension may stop short of its end. */
+        if (dataset->extent[axis] > source->join_length)
+            source->join_length = dataset->extent[axis];
+    }
+    convert_close(id);
+    return status;
+}
+
+static int find_join_axes(convert_source *source, const char *dimension, error_report *error)
+{
+    const char *scale = NULL;
+    bool found = false;
+    for (size_t i = 0; i < source->count; i++) {
+        source_dataset *dataset = &source->datasets[i];
+        if (find_join_axis(source, dataset, dimension, error) < 0)
+            return -1;
+        found |= dataset->join_axis != NO_AXIS;
+        if (dataset->join_axis != 0 || strcmp(strrchr(dataset->path, '/') + 1, dimension) != 0)
+            continue;
+        if (scale)
+            return error_set(error, ERROR_INVALID, "both %s and %s are named %s: give the path",
+                             scale, dataset->path, dimension);
+        scale = dataset->path;
+    }
+    return found ? 0 : error_set(error, ERROR_INVALID, "no dimension is named %s", dimension);
+}
+
+static bool is_classic_netcdf(const char *name)
+{
+    char magic[4] = "";
+    FILE *file = fopen(name, "rb");
+    bool is_classic = file && fread(magic, 1, 3, file) == 3 && strcmp(magic, "CDF") == 0;
+    if (file)
+        (void)fclose(file);
+    return is_classic;
+}
+
+int source_open(const convert_job *job, const char *name, convert_source *source,
+                error_report *error)
+{
+    *source = (convert_source){.name = name};
+    if (is_classic_netcdf(name))
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "%s is classic netCDF: make it netCDF-4 first, with nccopy -k nc4", name);
+    source->file = H5Fopen(name, H5F_ACC_RDONLY, job->access_list);
+    if (source->file < 0)
+        return error_from_hdf5(error, "cannot open %s", name);
+    if (list_datasets(source, error) < 0 ||
+        (job->join_dimension && find_join_axes(source, job->join_dimension, error) < 0))
+        return error_wrap(error, "%s", name);
+    return 0;
+}
+
+void source_close(convert_source *source)
+{
+    for (size_t i = 0; i < source->count; i++)
+        free(source->datasets[i].path);
+    free(source->datasets);
+    map_free(&source->by_token);
+    convert_close(source->file);
+    *source = (convert_source){0};
+}

@@ -1,0 +1,151 @@
+/* Running a plan over elements whose stored type has a fixed size, a field at a time. */
+#include "vol/conversion/plan.h"
+#include "vol/report.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+/* Small enough to stay in the processor's cache between the passes over it. */
+enum {
+    PIECE_SIZE = 128 << 10
+};
+
+typedef struct strided_copy {
+    const uint8_t *source;
+    size_t source_stride;
+    uint8_t *destination;
+    size_t destination_stride;
+    size_t count;
+} strided_copy;
+
+static inline void copy_sized(strided_copy copy, size_t size)
+{
+    for (size_t i = 0; i < copy.count; i++)
+        memcpy(copy.destination + i * copy.destination_stride, copy.source + i * copy.source_stride,
+               size);
+}
+
+static void copy_elements(strided_copy copy, size_t size)
+{
+    if (copy.source_stride == size && copy.destination_stride == size)
+        memcpy(copy.destination, copy.source, copy.count * size);
+    else if (size == sizeof(uint64_t))
+        copy_sized(copy, sizeof(uint64_t));
+    else if (size == sizeof(uint32_t))
+        copy_sized(copy, sizeof(uint32_t));
+    else
+        copy_sized(copy, size);
+}
+
+static void convert_one(step_action step, size_t size, const uint8_t *source, uint8_t *destination)
+{
+    float narrow;
+    double wide;
+    if (step == STEP_SWAP) {
+        for (size_t byte = 0; byte < size; byte++)
+            destination[byte] = source[size - 1 - byte];
+    } else if (size == sizeof narrow) {
+        memcpy(&narrow, source, sizeof narrow);
+        wide = narrow;
+        memcpy(destination, &wide, sizeof wide);
+    } else {
+        memcpy(&wide, source, sizeof wide);
+        /* HDF5 overflows before it rounds. */
+        narrow = (float)(wide > FLT_MAX || wide < -FLT_MAX ? wide * INFINITY : wide);
+        memcpy(destination, &narrow, sizeof narrow);
+    }
+}
+
+static void run_step(step_action step, size_t source_size, strided_copy copy)
+{
+    if (step == STEP_COPY)
+        copy_elements(copy, source_size);
+    for (size_t i = 0; step != STEP_COPY && i < copy.count; i++)
+        convert_one(step, source_size, copy.source + i * copy.source_stride,
+                    copy.destination + i * copy.destination_stride);
+}
+
+static void swap_in_place(uint8_t *values, size_t size, size_t count)
+{
+    uint8_t value[sizeof(uint64_t)];
+    for (; count > 0; count--, values += size)
+        convert_one(STEP_SWAP, size, memcpy(value, values, size), values);
+}
+
+static int run_library(conversion_context *context, const conversion_plan *plan, strided_copy copy,
+                       error_report *error)
+{
+    bool writing = context->writing;
+    const model_type *from = writing ? plan->memory : plan->stored;
+    const model_type *to = writing ? plan->stored : plan->memory;
+    size_t room = copy.count * (from->size > to->size ? from->size : to->size);
+    if (buffer_reserve(&context->scratch, 2 * room, error) < 0)
+        return -1;
+    uint8_t *values = context->scratch.data, *background = NULL;
+    if (from->kind > TYPE_FLOAT || to->kind > TYPE_FLOAT)
+        background = memset(values + room, 0, room);
+
+    copy_elements((strided_copy){copy.source, copy.source_stride, values, from->size, copy.count},
+                  from->size);
+    if (!writing && plan->swaps)
+        swap_in_place(values, from->size, copy.count);
+    if (!writing && value_utf32_to_utf8(from, values, copy.count, error) < 0)
+        return -1;
+    if (H5Tconvert(writing ? plan->memory_id : plan->stored_id,
+                   writing ? plan->stored_id : plan->memory_id, copy.count, values, background,
+                   context->transfer_list) < 0)
+        return error_from_hdf5(error, "datatype conversion failed");
+    if (writing && plan->swaps)
+        swap_in_place(values, to->size, copy.count);
+    if (writing && value_utf8_to_utf32(to, values, copy.count, error) < 0)
+        return -1;
+    copy_elements(
+        (strided_copy){values, to->size, copy.destination, copy.destination_stride, copy.count},
+        to->size);
+    return 0;
+}
+
+static int run(conversion_context *context, const conversion_plan *plan, strided_copy copy,
+               error_report *error)
+{
+    bool writing = context->writing;
+    if (plan->action == PLAN_STEP)
+        run_step(plan->step, (writing ? plan->memory : plan->stored)->size, copy);
+    else if (plan->action == PLAN_LIBRARY)
+        return run_library(context, plan, copy, error);
+    for (size_t i = 0; plan->action == PLAN_MEMBERS && i < plan->part_count; i++) {
+        const conversion_plan *part = &plan->parts[i];
+        strided_copy member = copy;
+        member.source += writing ? part->memory_offset : part->stored_offset;
+        member.destination += writing ? part->stored_offset : part->memory_offset;
+        if (run(context, part, member, error) < 0)
+            return -1;
+    }
+    for (size_t i = 0; plan->action == PLAN_ARRAY && i < copy.count; i++)
+        if (plan_run_fixed(context, plan->parts, copy.source + i * copy.source_stride,
+                           copy.destination + i * copy.destination_stride,
+                           type_array_length(plan->stored), error) < 0)
+            return -1;
+    return 0;
+}
+
+int plan_run_fixed(conversion_context *context, const conversion_plan *plan, const void *source,
+                   void *destination, size_t count, error_report *error)
+{
+    if (plan->action == PLAN_ARRAY)
+        return plan_run_fixed(context, plan->parts, source, destination,
+                              count * type_array_length(plan->stored), error);
+    strided_copy copy = {source, (context->writing ? plan->memory : plan->stored)->size,
+                         destination, (context->writing ? plan->stored : plan->memory)->size,
+                         count};
+    size_t piece = count > 1 ? PIECE_SIZE / (copy.source_stride + copy.destination_stride) + 1 : 1;
+    for (; count > 0; count -= copy.count) {
+        copy.count = count < piece ? count : piece;
+        if (run(context, plan, copy, error) < 0)
+            return -1;
+        copy.source += copy.count * copy.source_stride;
+        copy.destination += copy.count * copy.destination_stride;
+    }
+    return 0;
+}

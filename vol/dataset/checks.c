@@ -1,0 +1,130 @@
+#include "vol/dataset/checks.h"
+
+#include "vol/dataset/twin.h"
+#include "vol/properties/filter.h"
+#include "vol/properties/filter_classes.h"
+#include "vol/properties/settings.h"
+#include "vol/selection/space.h"
+
+#include <stdlib.h>
+
+/* The largest message of an object header, less the layout message's own fields. */
+enum {
+    MAX_COMPACT_SIZE = 65532
+};
+
+static int check_unchunked(const dataset_request *request, const model_properties *properties,
+                           error_report *error)
+{
+    const model_space *space = request->space;
+    if (properties->filter_count)
+        return error_set(error, ERROR_INVALID, "filters can only be used with a chunked layout");
+    for (unsigned axis = 0; axis < space->rank; axis++)
+        if (space->maximum[axis] > space->extent[axis])
+            return error_set(error, ERROR_INVALID, "a dataset that can grow must be chunked");
+    if (properties->layout != LAYOUT_COMPACT)
+        return 0;
+    if (settings_find(properties, "allocation_time", H5D_ALLOC_TIME_EARLY) != H5D_ALLOC_TIME_EARLY)
+        return error_set(error, ERROR_INVALID, "a compact dataset must be allocated early");
+    if (space_element_count(space) > MAX_COMPACT_SIZE / request->type->size)
+        return error_set(error, ERROR_INVALID, "a compact dataset must be smaller than 64 KiB");
+    return 0;
+}
+
+static int check_chunks(const dataset_request *request, const uint64_t *chunk, error_report *error)
+{
+    const model_space *space = request->space;
+    uint64_t size = request->type->size;
+    for (unsigned axis = 0; axis < space->rank; axis++) {
+        if (space->extent[axis] && chunk[axis] > space->maximum[axis])
+            return error_set(error, ERROR_INVALID, "the chunk is longer than axis %u can ever be",
+                             axis);
+        if (__builtin_mul_overflow(size, chunk[axis], &size) || size >= MAX_CHUNK_SIZE)
+            return error_set(error, ERROR_INVALID, "a chunk must be smaller than 4 GiB");
+    }
+    return 0;
+}
+
+static bool has_sequence(const model_type *type)
+{
+    if (type->kind == TYPE_SEQUENCE || type->kind == TYPE_STRING)
+        return true;
+    for (size_t i = 0; type->kind == TYPE_COMPOUND && i < type->member_count; i++)
+        if (has_sequence(type->members[i].type))
+            return true;
+    return type->base && has_sequence(type->base);
+}
+
+static int check_fill(const dataset_request *request, const model_properties *properties,
+                      error_report *error)
+{
+    uint64_t when = settings_find(properties, "fill_time", H5D_FILL_TIME_IFSET);
+    if (when == H5D_FILL_TIME_ALLOC && properties->fill_state == FILL_UNDEFINED)
+        return error_set(error, ERROR_INVALID,
+                         "filling is asked for, but no fill value is defined");
+    if (when == H5D_FILL_TIME_NEVER && has_sequence(request->type))
+        return error_set(error, ERROR_INVALID, "a variable-length dataset must be filled");
+    return 0;
+}
+
+/* These fit any dataset of fixed-size elements, and asking HDF5 costs more than all the rest of
+ * creating one. */
+static bool filters_are_simple(const model_properties *properties)
+{
+    for (size_t i = 0; i < properties->filter_count; i++) {
+        unsigned id = properties->filters[i].id;
+        if (id != H5Z_FILTER_DEFLATE && id != H5Z_FILTER_SHUFFLE && id != H5Z_FILTER_FLETCHER32 &&
+            id != FILTER_ZSTD)
+            return false;
+    }
+    return true;
+}
+
+static int fit_shuffle(model_filter *filter, size_t element_size, error_report *error)
+{
+    free(filter->values);
+    filter->values = malloc(sizeof *filter->values);
+    filter->value_count = filter->values ? 1 : 0;
+    if (!filter->values)
+        return error_no_memory(error);
+    filter->values[0] = (unsigned)element_size;
+    return 0;
+}
+
+static int fit_filters_by_twin(const dataset_request *request, model_properties *properties,
+                               error_report *error)
+{
+    dataset_twin twin;
+    if (twin_open(request->type_id, request->list, &twin, error))
+        return -1;
+    hid_t fitted = H5Dget_create_plist(twin.dataset);
+    int status = filters_from_hdf5(fitted, properties, error);
+    H5Pclose(fitted);
+    twin_close(&twin);
+    return status;
+}
+
+static int fit_filters(const dataset_request *request, model_properties *properties,
+                       error_report *error)
+{
+    if (properties->filter_count == 0)
+        return 0;
+    if (!filters_are_simple(properties) || type_is_variable(request->type))
+        return fit_filters_by_twin(request, properties, error);
+    for (size_t i = 0; i < properties->filter_count; i++)
+        if (properties->filters[i].id == H5Z_FILTER_SHUFFLE &&
+            fit_shuffle(&properties->filters[i], request->type->size, error))
+            return -1;
+    return 0;
+}
+
+int dataset_check(const dataset_request *request, model_properties *properties, error_report *error)
+{
+    if (check_fill(request, properties, error))
+        return -1;
+    if (properties->layout != LAYOUT_CHUNKED)
+        return check_unchunked(request, properties, error);
+    if (check_chunks(request, properties->chunk, error))
+        return -1;
+    return fit_filters(request, properties, error);
+}

@@ -1,0 +1,156 @@
+/* The native connector's own file operations, as far as they mean anything for a store. */
+#include "vol/file/file.h"
+
+#include "vol/file/open_file.h"
+#include "vol/native.h"
+#include "vol/parallel.h"
+#include "vol/report.h"
+
+typedef H5VL_native_file_optional_args_t optional_arguments;
+
+/* Tuning that changes no result. The anchor keeps it, so that it reads back as it was set. */
+static bool is_tuning(int operation)
+{
+    switch (operation) {
+    case H5VL_NATIVE_FILE_CLEAR_ELINK_CACHE:
+    case H5VL_NATIVE_FILE_GET_MDC_CONF:
+    case H5VL_NATIVE_FILE_SET_MDC_CONFIG:
+    case H5VL_NATIVE_FILE_GET_MDC_HR:
+    case H5VL_NATIVE_FILE_RESET_MDC_HIT_RATE:
+    case H5VL_NATIVE_FILE_GET_MDC_SIZE:
+    case H5VL_NATIVE_FILE_GET_MDC_IMAGE_INFO:
+    case H5VL_NATIVE_FILE_GET_MDC_LOGGING_STATUS:
+    case H5VL_NATIVE_FILE_GET_METADATA_READ_RETRY_INFO:
+    case H5VL_NATIVE_FILE_GET_MIN_DSET_OHDR_FLAG:
+    case H5VL_NATIVE_FILE_SET_MIN_DSET_OHDR_FLAG:
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* What a store lacks for the operation, or NULL. */
+static const char *lacking(int operation)
+{
+    switch (operation) {
+    case H5VL_NATIVE_FILE_GET_FILE_IMAGE:
+        return "file image";
+    case H5VL_NATIVE_FILE_GET_VFD_HANDLE:
+        return "file driver handle";
+    case H5VL_NATIVE_FILE_GET_EOA:
+    case H5VL_NATIVE_FILE_INCR_FILESIZE:
+        return "address space";
+    case H5VL_NATIVE_FILE_START_MDC_LOGGING:
+    case H5VL_NATIVE_FILE_STOP_MDC_LOGGING:
+        return "metadata cache log";
+    case H5VL_NATIVE_FILE_GET_PAGE_BUFFERING_STATS:
+    case H5VL_NATIVE_FILE_RESET_PAGE_BUFFERING_STATS:
+        return "page buffer";
+    case H5VL_NATIVE_FILE_FORMAT_CONVERT:
+        return "HDF5 format version";
+    default:
+        return NULL;
+    }
+}
+
+bool file_supports(int operation)
+{
+    return !lacking(operation);
+}
+
+static int get_size(vol_file *file, hsize_t *size, error_report *error)
+{
+    uint64_t bytes;
+    if (model_file_size(file->model, &bytes, error) < 0)
+        return -1;
+    *size = bytes;
+    return 0;
+}
+
+/* A store can always be read while it is written, so only what came before has to be shown. */
+static int start_swmr_write(const vol_handle *handle, error_report *error)
+{
+    vol_file *file = handle->file;
+    if (file->swmr_flags & H5F_ACC_SWMR_WRITE)
+        return error_set(error, ERROR_INVALID, "%s is already in SWMR writing mode", file->name);
+    if (handle_check_writable(handle, error) < 0 || open_file_flush(file, error) < 0)
+        return -1;
+    file->swmr_flags |= H5F_ACC_SWMR_WRITE;
+    return 0;
+}
+
+static int optional_of_store(const vol_handle *handle, int operation, optional_arguments *arguments,
+                             error_report *error)
+{
+    int status = 0;
+    if (parallel_file_optional(handle, operation, arguments, &status, error))
+        return status;
+    switch (operation) {
+    case H5VL_NATIVE_FILE_POST_OPEN:
+        return 0;
+    case H5VL_NATIVE_FILE_GET_SIZE:
+        return get_size(handle->file, arguments->get_size.size, error);
+    case H5VL_NATIVE_FILE_GET_FREE_SPACE:
+        *arguments->get_freespace.size = 0;
+        return 0;
+    case H5VL_NATIVE_FILE_GET_FREE_SECTIONS:
+        *arguments->get_free_sections.sect_count = 0;
+        return 0;
+    case H5VL_NATIVE_FILE_GET_INFO:
+        *arguments->get_info.finfo = (H5F_info2_t){0};
+        return 0;
+    case H5VL_NATIVE_FILE_START_SWMR_WRITE:
+        return start_swmr_write(handle, error);
+    case H5VL_NATIVE_FILE_SET_LIBVER_BOUNDS:
+        if (H5Pset_libver_bounds(handle->file->access_list, arguments->set_libver_bounds.low,
+                                 arguments->set_libver_bounds.high) < 0)
+            return error_from_hdf5(error, "cannot set the version bounds");
+        return 0;
+    default:
+        return error_set(error, ERROR_UNSUPPORTED, "%s is a Zarr store, which has no %s",
+                         handle->file->name,
+                         lacking(operation) ? lacking(operation) : "such operation");
+    }
+}
+
+static bool was_first_opened_natively(void *file)
+{
+    H5VL_file_get_args_t query = {.op_type = H5VL_FILE_GET_FAPL};
+    if (native_vol->file_cls.get(file, &query, H5P_DEFAULT, NULL) < 0)
+        return false;
+    hid_t connector;
+    H5VL_class_value_t value = H5_VOL_INVALID;
+    if (H5Pget_vol_id(query.args.get_fapl.fapl_id, &connector) >= 0) {
+        H5VLget_value(connector, &value);
+        H5VLclose(connector);
+    }
+    H5Pclose(query.args.get_fapl.fapl_id);
+    return value == H5_VOL_NATIVE;
+}
+
+/* HDF5 now wraps the file for its own use, and will hand the result to the connector of the file's
+ * first open, which need not be this one. */
+static herr_t finish_native_open(void *file, H5VL_optional_args_t *operation)
+{
+    anchor_leave_unwrapped(was_first_opened_natively(file) ? file : NULL);
+    herr_t status = native_vol->file_cls.optional(file, operation, H5P_DEFAULT, NULL);
+    anchor_leave_unwrapped(NULL);
+    return status;
+}
+
+herr_t file_optional(void *object, H5VL_optional_args_t *operation, hid_t transfer_list,
+                     void **request)
+{
+    const vol_handle *handle = object;
+    if (handle->tag == HANDLE_NATIVE && operation->op_type == H5VL_NATIVE_FILE_POST_OPEN)
+        return finish_native_open(handle->native, operation);
+    if (handle->tag == HANDLE_NATIVE)
+        return native_vol->file_cls.optional(handle->native, operation, transfer_list, request);
+    if (is_tuning(operation->op_type))
+        return native_vol->file_cls.optional(anchor_file(handle->file->anchor), operation,
+                                             transfer_list, request);
+    error_report error;
+    if (optional_of_store(handle, operation->op_type, operation->args, &error) < 0)
+        return report_push(&error, H5E_FILE);
+    return 0;
+}

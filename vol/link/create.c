@@ -1,0 +1,275 @@
+/* New links, and links that are copied or moved. Only a hard link is tied to its file: the others
+ * cross between files of any kind, which h5repack relies on. */
+#include "vol/link/link.h"
+
+#include "vol/native.h"
+#include "vol/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct link_request {
+    const vol_handle *source;
+    const H5VL_loc_params_t *from;
+    const vol_handle *destination;
+    const char *path;
+    hid_t creation_list;
+    hid_t access_list;
+} link_request;
+
+/* One of the two objects is NULL where the program gave H5L_SAME_LOC. */
+static link_request describe_request(void *source, const H5VL_loc_params_t *from, void *destination,
+                                     const H5VL_loc_params_t *to, hid_t creation_list,
+                                     hid_t access_list)
+{
+    return (link_request){
+        source ? source : destination, from,          destination ? destination : source,
+        to->loc_data.loc_by_name.name, creation_list, access_list};
+}
+
+static bool is_all_native(const link_request *request)
+{
+    return request->source->tag == HANDLE_NATIVE && request->destination->tag == HANDLE_NATIVE;
+}
+
+static void *native_of(void *object)
+{
+    return object ? ((vol_handle *)object)->native : NULL;
+}
+
+static int make_site(const link_request *request, link_site *site, error_report *error)
+{
+    return path_make_site(request->destination, request->path, request->creation_list,
+                          request->access_list, site, error);
+}
+
+static int create_native(const link_site *site, H5VL_link_create_args_t *link, hid_t creation_list,
+                         error_report *error)
+{
+    H5VL_loc_params_t location = handle_location_of(site->group, site->name);
+    if (native_vol->link_cls.create(link, site->group->native, &location, creation_list,
+                                    H5P_LINK_ACCESS_DEFAULT, H5P_DEFAULT, NULL) < 0)
+        return error_from_hdf5(error, "cannot create the link '%s'", site->name);
+    return 0;
+}
+
+static bool share_a_store(const vol_handle *a, const vol_handle *b)
+{
+    return a->tag == HANDLE_STORE && b->tag == HANDLE_STORE &&
+           handle_model_file(a) == handle_model_file(b);
+}
+
+static int put_hard_link(const link_site *site, const vol_handle *object, hid_t creation_list,
+                         error_report *error)
+{
+    if (site->group->tag == HANDLE_NATIVE && object->tag == HANDLE_NATIVE) {
+        H5VL_link_create_args_t link = {H5VL_LINK_CREATE_HARD,
+                                        {.hard = {object->native, handle_location(object)}}};
+        return create_native(site, &link, creation_list, error);
+    }
+    if (!share_a_store(site->group, object))
+        return error_set(error, ERROR_INVALID, "interfile hard links are not allowed");
+    model_place place = site_place(site);
+    return model_link_create_hard(&place, object->object, error);
+}
+
+static int put_link_value(const link_site *site, H5L_type_t type, byte_view value,
+                          hid_t creation_list, error_report *error)
+{
+    if (site->group->tag == HANDLE_STORE) {
+        /* HDF5 lets no connector call the functions of a link class. */
+        if (type != H5L_TYPE_SOFT && type != H5L_TYPE_EXTERNAL)
+            return error_set(error, ERROR_UNSUPPORTED,
+                             "user-defined links are not supported in a Zarr store");
+        model_place place = site_place(site);
+        return model_link_create(&place, type, value, error);
+    }
+    H5VL_link_create_args_t soft = {H5VL_LINK_CREATE_SOFT, {.soft = {(const char *)value.data}}};
+    H5VL_link_create_args_t other = {H5VL_LINK_CREATE_UD, {.ud = {type, value.data, value.size}}};
+    return create_native(site, type == H5L_TYPE_SOFT ? &soft : &other, creation_list, error);
+}
+
+static int create_hard(const link_request *request, error_report *error)
+{
+    vol_handle *object;
+    link_site site;
+    if (path_open_location(request->source, request->from, &object, error) < 0)
+        return -1;
+    int status = make_site(request, &site, error);
+    if (status == 0)
+        status = put_hard_link(&site, object, request->creation_list, error);
+    site_free(&site);
+    handle_free(object);
+    return status;
+}
+
+static int create_with_value(const link_request *request, H5L_type_t type, byte_view value,
+                             error_report *error)
+{
+    link_site site;
+    if (make_site(request, &site, error) < 0)
+        return -1;
+    int status = put_link_value(&site, type, value, request->creation_list, error);
+    site_free(&site);
+    return status;
+}
+
+/* HDF5 keeps the target without repeated or trailing slashes. */
+static int create_soft(const link_request *request, const char *target, error_report *error)
+{
+    char *tidy = malloc(strlen(target) + 1);
+    if (!tidy)
+        return error_no_memory(error);
+    size_t length = 0;
+    for (; *target; target++)
+        if (*target != '/' || length == 0 || tidy[length - 1] != '/')
+            tidy[length++] = *target;
+    if (length > 1 && tidy[length - 1] == '/')
+        length--;
+    tidy[length] = '\0';
+    int status =
+        create_with_value(request, H5L_TYPE_SOFT, (byte_view){(uint8_t *)tidy, length + 1}, error);
+    free(tidy);
+    return status;
+}
+
+static int create_in_store(const link_request *request, const H5VL_link_create_args_t *link,
+                           error_report *error)
+{
+    switch (link->op_type) {
+    case H5VL_LINK_CREATE_HARD:
+        return create_hard(request, error);
+    case H5VL_LINK_CREATE_SOFT:
+        return create_soft(request, link->args.soft.target, error);
+    default:
+        return create_with_value(request, link->args.ud.type,
+                                 (byte_view){link->args.ud.buf, link->args.ud.buf_size}, error);
+    }
+}
+
+herr_t link_create(H5VL_link_create_args_t *link, void *object, const H5VL_loc_params_t *location,
+                   hid_t creation_list, hid_t access_list, hid_t transfer_list, void **async)
+{
+    void *source = link->op_type == H5VL_LINK_CREATE_HARD ? link->args.hard.curr_obj : NULL;
+    link_request request = describe_request(source, &link->args.hard.curr_loc_params, object,
+                                            location, creation_list, access_list);
+    if (is_all_native(&request)) {
+        H5VL_link_create_args_t unwrapped = *link;
+        if (source)
+            unwrapped.args.hard.curr_obj = native_of(source);
+        return native_vol->link_cls.create(&unwrapped, native_of(object), location, creation_list,
+                                           access_list, transfer_list, async);
+    }
+    error_report error;
+    return create_in_store(&request, link, &error) < 0 ? report_push(&error, H5E_LINK) : 0;
+}
+
+static int read_native_link(const link_site *site, H5L_type_t *type, byte_buffer *value,
+                            error_report *error)
+{
+    H5VL_loc_params_t location = handle_location_of(site->group, site->name);
+    H5L_info2_t info = {0};
+    H5VL_link_get_args_t query = {H5VL_LINK_GET_INFO, {.get_info = {&info}}};
+    if (native_vol->link_cls.get(site->group->native, &location, &query, H5P_DEFAULT, NULL) < 0)
+        return error_from_hdf5(error, "cannot find the link '%s'", site->name);
+    *type = info.type;
+    if (info.type == H5L_TYPE_HARD)
+        return 0;
+    if (buffer_reserve(value, info.u.val_size, error) < 0)
+        return -1;
+    value->size = info.u.val_size;
+    query = (H5VL_link_get_args_t){H5VL_LINK_GET_VAL, {.get_val = {value->size, value->data}}};
+    if (native_vol->link_cls.get(site->group->native, &location, &query, H5P_DEFAULT, NULL) < 0)
+        return error_from_hdf5(error, "cannot read the link '%s'", site->name);
+    return 0;
+}
+
+static int read_link(const link_site *site, H5L_type_t *type, byte_buffer *value,
+                     error_report *error)
+{
+    if (site->group->tag == HANDLE_NATIVE)
+        return read_native_link(site, type, value, error);
+    model_link link;
+    if (link_find(site, &link, error) < 0)
+        return -1;
+    *type = (H5L_type_t)link.link_class;
+    return *type == H5L_TYPE_HARD ? 0
+                                  : buffer_append(value, link.value.data, link.value.size, error);
+}
+
+static int copy_hard_link(const link_site *from, const link_site *to, hid_t creation_list,
+                          error_report *error)
+{
+    vol_handle *object;
+    if (site_open(from, H5P_DEFAULT, &object, error) < 0)
+        return -1;
+    int status = put_hard_link(to, object, creation_list, error);
+    handle_free(object);
+    return status;
+}
+
+static int remove_link(const link_site *site, error_report *error)
+{
+    if (site->group->tag == HANDLE_STORE)
+        return model_link_delete(site->group->object, site->name, error);
+    H5VL_loc_params_t location = handle_location_of(site->group, site->name);
+    H5VL_link_specific_args_t operation = {.op_type = H5VL_LINK_DELETE};
+    if (native_vol->link_cls.specific(site->group->native, &location, &operation, H5P_DEFAULT,
+                                      NULL) < 0)
+        return error_from_hdf5(error, "cannot remove the link '%s'", site->name);
+    return 0;
+}
+
+static int carry_link(const link_request *request, bool moving, error_report *error)
+{
+    link_site from, to = {0};
+    H5L_type_t type;
+    byte_buffer value = {0};
+    int status = -1;
+    if (path_find_site(request->source, request->from->loc_data.loc_by_name.name,
+                       request->access_list, &from, error) < 0 ||
+        read_link(&from, &type, &value, error) < 0 || make_site(request, &to, error) < 0)
+        goto done;
+
+    if (moving && share_a_store(from.group, to.group)) {
+        model_place place = site_place(&to);
+        status = model_link_move(from.group->object, from.name, &place, error);
+        goto done;
+    }
+    status = type == H5L_TYPE_HARD
+                 ? copy_hard_link(&from, &to, request->creation_list, error)
+                 : put_link_value(&to, type, buffer_view(&value), request->creation_list, error);
+    if (status == 0 && moving)
+        status = remove_link(&from, error);
+done:
+    buffer_free(&value);
+    site_free(&to);
+    site_free(&from);
+    return status;
+}
+
+herr_t link_copy(void *source, const H5VL_loc_params_t *from, void *destination,
+                 const H5VL_loc_params_t *to, hid_t creation_list, hid_t access_list,
+                 hid_t transfer_list, void **async)
+{
+    link_request request =
+        describe_request(source, from, destination, to, creation_list, access_list);
+    if (is_all_native(&request))
+        return native_vol->link_cls.copy(native_of(source), from, native_of(destination), to,
+                                         creation_list, access_list, transfer_list, async);
+    error_report error;
+    return carry_link(&request, false, &error) < 0 ? report_push(&error, H5E_LINK) : 0;
+}
+
+herr_t link_move(void *source, const H5VL_loc_params_t *from, void *destination,
+                 const H5VL_loc_params_t *to, hid_t creation_list, hid_t access_list,
+                 hid_t transfer_list, void **async)
+{
+    link_request request =
+        describe_request(source, from, destination, to, creation_list, access_list);
+    if (is_all_native(&request))
+        return native_vol->link_cls.move(native_of(source), from, native_of(destination), to,
+                                         creation_list, access_list, transfer_list, async);
+    error_report error;
+    return carry_link(&request, true, &error) < 0 ? report_push(&error, H5E_LINK) : 0;
+}

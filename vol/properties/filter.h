@@ -1,0 +1,28 @@
+/* Filter pipelines, and HDF5 filters for the compressors that stores have and HDF5 lacks. Tools
+ * drop a dataset whose creation list names a filter that is not registered. */
+#ifndef VOL_PROPERTIES_FILTER_H
+#define VOL_PROPERTIES_FILTER_H
+
+#include "storage/model/object/properties.h"
+#include "storage/zarr/array.h"
+
+#include <hdf5.h>
+
+/* Registers each that HDF5 has not got and cannot load. Cheap after the first call. Call it when a
+ * store is opened or created. */
+MUST_CHECK int filters_register(error_report *error);
+/* Takes back what filters_register gave. Call it when the connector terminates. */
+void filters_unregister(void);
+
+/* Replaces the properties' filters with the list's. */
+MUST_CHECK int filters_from_hdf5(hid_t list, model_properties *properties, error_report *error);
+/* Appends the properties' filters to the list's. */
+MUST_CHECK int filters_to_hdf5(const model_properties *properties, hid_t list, error_report *error);
+/* HDF5 reads past the end of a chunk that decodes to too few bytes. This makes it fail instead, by
+ * a new first filter, which takes the lowest bit of a mask. */
+MUST_CHECK int filters_prepend_size_check(hid_t list, unsigned chunk_size, error_report *error);
+/* Appends the filters that come nearest to an array's codecs. */
+MUST_CHECK int filters_like_codecs(const zarr_compression *codecs, size_t element_size,
+                                   uint64_t chunk_size, hid_t list, error_report *error);
+
+#endif

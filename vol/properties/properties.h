@@ -1,0 +1,25 @@
+/* Creation property lists as the model's properties, and back. A list reads back as it would from
+ * a native file, and whatever we cannot honour is refused. */
+#ifndef VOL_PROPERTIES_H
+#define VOL_PROPERTIES_H
+
+#include "storage/model/object/object.h"
+
+#include <hdf5.h>
+
+typedef enum properties_kind {
+    PROPERTIES_OF_FILE, /* kept by the root group, along with its own */
+    PROPERTIES_OF_GROUP,
+    PROPERTIES_OF_TYPE,
+    PROPERTIES_OF_DATASET, /* but for its layout, filters and fill value: see dataset/properties.h
+                            */
+} properties_kind;
+
+/* Fills `properties`, for properties_clear. After a failure there is nothing to clear. */
+MUST_CHECK int properties_from_hdf5(properties_kind kind, hid_t list, model_properties *properties,
+                                    error_report *error);
+/* A new list, which the caller closes. */
+MUST_CHECK int properties_to_hdf5(properties_kind kind, const model_properties *properties,
+                                  hid_t *list, error_report *error);
+
+#endif

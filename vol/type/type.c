@@ -1,0 +1,125 @@
+/* Recently translated types, and types as datasets and attributes use them. */
+#include "vol/type/type.h"
+
+#include "common/map.h"
+#include "vol/reference/memo.h"
+#include "vol/report.h"
+#include "vol/type/inspect.h"
+
+#include <string.h>
+
+enum {
+    RECENT_COUNT = 32,
+    LARGEST_KEY = 8192
+};
+
+/* These cannot change, so the ID says all. */
+static const hid_t *const PREDEFINED[] = {
+    &H5T_NATIVE_DOUBLE_g, &H5T_NATIVE_FLOAT_g,  &H5T_NATIVE_INT_g,   &H5T_NATIVE_UINT_g,
+    &H5T_NATIVE_LONG_g,   &H5T_NATIVE_ULONG_g,  &H5T_NATIVE_LLONG_g, &H5T_NATIVE_ULLONG_g,
+    &H5T_NATIVE_SHORT_g,  &H5T_NATIVE_USHORT_g, &H5T_NATIVE_SCHAR_g, &H5T_NATIVE_UCHAR_g,
+    &H5T_NATIVE_INT64_g,  &H5T_NATIVE_UINT64_g, &H5T_NATIVE_INT32_g, &H5T_NATIVE_UINT32_g,
+    &H5T_NATIVE_INT16_g,  &H5T_NATIVE_UINT16_g, &H5T_NATIVE_INT8_g,  &H5T_NATIVE_UINT8_g,
+};
+static model_type *predefined_types[COUNT_OF(PREDEFINED)];
+
+/* Any other is known by its encoding, which takes one call where its parts take dozens. */
+static struct recent_type {
+    byte_buffer key;
+    model_type *type;
+} recent_types[RECENT_COUNT];
+
+void type_cache_clear(void)
+{
+    memo_clear();
+    for (size_t i = 0; i < COUNT_OF(PREDEFINED); i++) {
+        type_release(predefined_types[i]);
+        predefined_types[i] = NULL;
+    }
+    for (size_t i = 0; i < RECENT_COUNT; i++) {
+        type_release(recent_types[i].type);
+        buffer_free(&recent_types[i].key);
+        recent_types[i].type = NULL;
+    }
+}
+
+static model_type *kept_or_inspected(model_type **kept, hid_t type_id, error_report *error)
+{
+    if (!*kept)
+        *kept = type_inspect(type_id, error);
+    return *kept ? type_retain(*kept) : NULL;
+}
+
+static model_type *translate(hid_t type_id, error_report *error)
+{
+    for (size_t i = 0; i < COUNT_OF(PREDEFINED); i++)
+        if (*PREDEFINED[i] == type_id)
+            return kept_or_inspected(&predefined_types[i], type_id, error);
+
+    static uint8_t key[LARGEST_KEY];
+    /* HDF5 gives the size only when it has no room for the encoding. */
+    size_t size = 0;
+    if (H5Tencode(type_id, NULL, &size) < 0 ||
+        (size <= sizeof key && H5Tencode(type_id, memset(key, 0, size), &size) < 0)) {
+        report_take(error, "cannot use the datatype");
+        return NULL;
+    }
+    if (size > sizeof key)
+        return type_inspect(type_id, error);
+    struct recent_type *recent = &recent_types[hash_bytes(key, size) % RECENT_COUNT];
+    if (recent->key.size != size || memcmp(recent->key.data, key, size) != 0) {
+        type_release(recent->type);
+        recent->type = NULL;
+        recent->key.size = 0;
+        if (buffer_append(&recent->key, key, size, error) < 0)
+            return NULL;
+    }
+    return kept_or_inspected(&recent->type, type_id, error);
+}
+
+int type_from_hdf5(hid_t type_id, model_type **type, error_report *error)
+{
+    *type = translate(type_id, error);
+    return *type ? 0 : -1;
+}
+
+static int find_committed(vol_file *file, hid_t type_id, model_type_use *use, error_report *error)
+{
+    vol_handle *place;
+    if (H5Tcommitted(type_id) <= 0)
+        return 0;
+    if (handle_for_file(file, &place, error) < 0)
+        return -1;
+    model_object *committed = handle_committed_type(place, type_id);
+    use->committed = committed ? model_object_retain(committed) : NULL;
+    handle_free(place);
+    return 0;
+}
+
+int type_use_from_hdf5(vol_file *file, hid_t type_id, model_type_use *use, error_report *error)
+{
+    *use = (model_type_use){0};
+    if (type_from_hdf5(type_id, &use->type, error) < 0)
+        return -1;
+    int status = use->type->kind == TYPE_ENUM && use->type->member_count == 0
+                     ? error_set(error, ERROR_INVALID, "an enumeration has no members")
+                     : find_committed(file, type_id, use, error);
+    if (status < 0)
+        type_use_release(use);
+    return status;
+}
+
+int type_use_to_hdf5(vol_file *file, const model_type_use *use, hid_t *type_id, error_report *error)
+{
+    if (use->committed)
+        return handle_register_object(file, use->committed, type_id, error);
+    return type_to_hdf5(use->type, type_id, error);
+}
+
+void type_use_release(model_type_use *use)
+{
+    type_release(use->type);
+    if (use->committed)
+        model_object_release(use->committed);
+    *use = (model_type_use){0};
+}
