@@ -1,5 +1,6 @@
 /* What is particular to a store in a directory. */
 #include "kv_helpers.h"
+#include "storage/kv/posix/posix.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -186,6 +187,29 @@ static void a_rewritten_object_keeps_its_permissions(void **state)
     assert_int_equal(status.st_mode & ACCESSPERMS, 0660);
 }
 
+static int count_open_files(void)
+{
+    int count = 0;
+    for (int file = 0; file < 1024; file++)
+        count += fcntl(file, F_GETFD) >= 0;
+    return count;
+}
+
+static void large_replaced_files_are_all_let_go(void **state)
+{
+    static char text[WORTH_RECLAIMING + 1];
+    put_text(*state, "k", memset(text, '.', sizeof text - 1));
+    int before = count_open_files();
+    for (size_t round = 0; round < 40; round++) {
+        put_text(*state, "k", text);
+        update_mark(*state, "k", round);
+        text[round] = 'x';
+    }
+    assert_object(*state, "k", text);
+    disk_await_reclaiming();
+    assert_int_equal(count_open_files(), before);
+}
+
 static void links_are_read_through_but_nothing_is_changed_through_them(void **state)
 {
     error_report error;
@@ -294,6 +318,7 @@ int main(void)
         store_test(a_killed_write_leaves_the_old_content_and_a_hidden_leftover),
         store_test(a_failed_write_says_why_and_leaves_nothing),
         store_test(a_rewritten_object_keeps_its_permissions),
+        store_test(large_replaced_files_are_all_let_go),
         store_test(links_are_read_through_but_nothing_is_changed_through_them),
         store_test(what_is_there_but_unreadable_is_not_absent),
         store_test(empty_directories_and_loops_are_not_content),

@@ -69,7 +69,7 @@ void disk_lock_release(disk_lock *lock)
     if (*link)
         *link = lock->next;
     pthread_mutex_unlock(&registry_lock);
-    close(lock->file);
+    disk_reclaim(lock->file);
 }
 
 /* HDF5's own way to say that a file system has no locks. */

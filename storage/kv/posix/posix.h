@@ -70,6 +70,18 @@ MUST_CHECK kv_status disk_lock_acquire(int directory, const char *name, disk_loc
                                        error_report *error);
 void disk_lock_release(disk_lock *lock);
 
+/* reclaim.c */
+
+/* Bytes of a file that is dear enough to free. */
+enum {
+    WORTH_RECLAIMING = 256 << 10
+};
+
+/* Closes a file, in the background when that will free much. */
+void disk_reclaim(int file);
+/* Waits until those are closed, and says whether there were any. */
+bool disk_await_reclaiming(void);
+
 /* write.c */
 
 /* A put, an update or a delete. */

@@ -45,12 +45,18 @@ static int stamp(int file, struct timespec now, kv_request *request)
     return 0;
 }
 
-/* Otherwise each write would undo a chmod. Not every file system has modes to set. */
-static void inherit_mode(int directory, const char *name, int file)
+/* Takes the mode of the file being replaced, or each write would undo a chmod. Not every file
+ * system has modes to set. Gives that file open if it is large, so that the rename need not free
+ * it, and else -1. */
+static int succeed(int directory, const char *name, int file)
 {
     struct stat status;
-    if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode))
-        (void)fchmod(file, status.st_mode & ACCESSPERMS);
+    if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode))
+        return -1;
+    (void)fchmod(file, status.st_mode & ACCESSPERMS);
+    if (status.st_size < WORTH_RECLAIMING)
+        return -1;
+    return openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 }
 
 static int rename_exclusively(int directory, const char *temporary, const char *name)
@@ -95,8 +101,7 @@ kv_status disk_replace(const disk_store *store, int directory, const char *name,
     if (file < 0)
         return errno == ENOENT ? KV_ABSENT : error_system(error, errno, "cannot create a file");
 
-    if (!exclusive)
-        inherit_mode(directory, name, file);
+    int replaced = exclusive ? -1 : succeed(directory, name, file);
     kv_status status = KV_OK;
     if (write_parts(file, parts, count, error) < 0 || stamp(file, now, request) < 0 ||
         disk_sync(store, file, error) < 0)
@@ -106,6 +111,8 @@ kv_status disk_replace(const disk_store *store, int directory, const char *name,
         status = error_system(error, errno, "write failed");
     if (status == KV_OK)
         status = publish(directory, temporary, name, exclusive, error);
+    if (replaced >= 0)
+        disk_reclaim(replaced);
     if (status != KV_OK) {
         (void)unlinkat(directory, temporary, 0);
         return status;

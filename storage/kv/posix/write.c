@@ -118,10 +118,18 @@ static kv_status attempt(disk_store *store, kv_request *request)
     return status;
 }
 
+static bool lacks_room(const error_report *error)
+{
+    int code = error->system_code;
+    return code == ENOSPC || code == EDQUOT || code == EMFILE;
+}
+
 kv_status disk_write(disk_store *store, kv_request *request)
 {
     for (int attempts = 0; attempts < MAX_ATTEMPTS; attempts++) {
         kv_status status = attempt(store, request);
+        if (status == KV_FAILED && lacks_room(&request->error) && disk_await_reclaiming())
+            continue;
         if (status != KV_ABSENT)
             return status;
         if (disk_absence(store->root, ENOENT, &request->error) == KV_FAILED)
