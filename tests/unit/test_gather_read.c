@@ -52,6 +52,15 @@ static void a_cached_chunk_costs_no_request_until_it_is_forgotten(void **state)
     array_close(&array);
 }
 
+static void short_rows_of_cached_chunks_come_from_the_right_place(void **state)
+{
+    test_array array = stored_array(*state, &SHARDED);
+    for (int pass = 0; pass < 2; pass++)
+        for (uint64_t start = 0; start < 997; start++)
+            assert_range(&array, start, 1 + start % 4, true);
+    array_close(&array);
+}
+
 static void a_scan_larger_than_the_cache_leaves_it_alone(void **state)
 {
     watched_store *store = *state;
@@ -238,6 +247,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         on_both_stores(each_chunk_is_fetched_once_whatever_the_order_of_points),
         on_both_stores(a_cached_chunk_costs_no_request_until_it_is_forgotten),
+        on_both_stores(short_rows_of_cached_chunks_come_from_the_right_place),
         on_both_stores(a_scan_larger_than_the_cache_leaves_it_alone),
         on_both_stores(an_uncompressed_chunk_gives_up_only_a_sliver),
         on_both_stores(a_chunk_read_in_slivers_again_and_again_comes_to_be_cached),

@@ -154,6 +154,17 @@ static void select_points(hid_t space, const twin_dataset *dataset, bool repeats
     }
 }
 
+static void select_row(hid_t space, const twin_dataset *dataset)
+{
+    hsize_t start[H5S_MAX_RANK];
+    hsize_t count[H5S_MAX_RANK];
+    for (int d = 0; d < dataset->rank; d++) {
+        start[d] = below(dataset->shape[d]);
+        count[d] = d + 1 < dataset->rank ? 1 : 1 + below(dataset->shape[d] - start[d]);
+    }
+    must(H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, count, NULL));
+}
+
 static void shift_selection(hid_t space, const twin_dataset *dataset)
 {
     hsize_t first[H5S_MAX_RANK], last[H5S_MAX_RANK];
@@ -192,7 +203,9 @@ static hid_t random_file_space(const twin_dataset *dataset, bool writing)
         select_points(space, dataset, !writing);
     else if (kind == 4 || kind == 5)
         select_product(space, dataset);
-    else if (kind > 5)
+    else if (kind == 6)
+        select_row(space, dataset);
+    else if (kind > 6)
         add_hyperslab(space, dataset, H5S_SELECT_SET);
     for (hsize_t more = kind > 8 ? 1 + below(3) : 0; more > 0; more--)
         add_hyperslab(space, dataset, operations[below(5)]);

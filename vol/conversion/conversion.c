@@ -16,7 +16,6 @@ typedef struct measured_block {
 } measured_block;
 
 struct vol_conversion {
-    element_map map;
     element_converter converter;
     conversion_context context;
     conversion_plan plan;
@@ -107,13 +106,18 @@ static int variable_to_stored(void *opaque, const void *memory, void *stored, si
     return 0;
 }
 
+/* H5P_DATASET_XFER_DEFAULT would call H5open each time. */
+static bool is_default_list(hid_t list)
+{
+    return list == H5P_DEFAULT || list == H5P_LST_DATASET_XFER_ID_g;
+}
+
 static int read_transfer_list(vol_conversion *conversion, hid_t list, error_report *error)
 {
     conversion_context *context = &conversion->context;
     context->transfer_list = list;
     /* h5py passes a list of its own with nothing set. */
-    if (list == H5P_DEFAULT || list == H5P_DATASET_XFER_DEFAULT ||
-        H5Pequal(list, H5P_DATASET_XFER_DEFAULT) > 0)
+    if (is_default_list(list) || H5Pequal(list, H5P_LST_DATASET_XFER_ID_g) > 0)
         return 0;
     H5T_conv_except_func_t callback;
     void *unused;
@@ -151,13 +155,12 @@ static int plan_conversion(const conversion_request *request, bool writing,
     return plan_build(&conversion->context, stored, memory, &conversion->plan, error);
 }
 
-static int make_map(vol_conversion *conversion, error_report *error)
+static int make_map(vol_conversion *conversion, element_map *map, error_report *error)
 {
     const conversion_plan *plan = &conversion->plan;
     bool writing = conversion->context.writing, variable = plan->stored->variable;
     bool by_steps = !conversion->transform && plan_is_steps(plan);
-    element_map *map = &conversion->map;
-    map->memory_size = plan->memory->size;
+    *map = (element_map){.memory_size = plan->memory->size};
     if (by_steps && plan->action == PLAN_STEP && plan->step == STEP_COPY)
         return 0;
     if (by_steps || (writing && !variable && !plan->fills_stored)) {
@@ -176,8 +179,8 @@ static int make_map(vol_conversion *conversion, error_report *error)
     return 0;
 }
 
-int conversion_open(const conversion_request *request, bool writing, vol_conversion **conversion,
-                    error_report *error)
+static int open_planned(const conversion_request *request, bool writing,
+                        vol_conversion **conversion, element_map *map, error_report *error)
 {
     /* Unlike calloc, malloc has a fast path for a block that was just freed. */
     *conversion = malloc(sizeof **conversion);
@@ -185,16 +188,22 @@ int conversion_open(const conversion_request *request, bool writing, vol_convers
         return error_no_memory(error);
     **conversion = (vol_conversion){.memory_type = H5I_INVALID_HID};
     if (plan_conversion(request, writing, *conversion, error) == 0 &&
-        make_map(*conversion, error) == 0)
+        make_map(*conversion, map, error) == 0)
         return 0;
     conversion_close(*conversion);
     *conversion = NULL;
     return -1;
 }
 
-const element_map *conversion_map(const vol_conversion *conversion)
+int conversion_open(const conversion_request *request, bool writing, vol_conversion **conversion,
+                    element_map *map, error_report *error)
 {
-    return &conversion->map;
+    if (!is_default_list(request->transfer_list) ||
+        !type_is_native_number(request->memory_type, request->stored))
+        return open_planned(request, writing, conversion, map, error);
+    *conversion = NULL;
+    *map = (element_map){.memory_size = request->stored->size};
+    return 0;
 }
 
 static void clear(vol_conversion *conversion)
@@ -280,9 +289,9 @@ static int measure(void *opaque, const void *stored, void *memory, size_t count,
 }
 
 int conversion_open_measuring(const conversion_request *request, uint64_t *size,
-                              vol_conversion **conversion, error_report *error)
+                              vol_conversion **conversion, element_map *map, error_report *error)
 {
-    if (conversion_open(request, false, conversion, error) < 0)
+    if (open_planned(request, false, conversion, map, error) < 0)
         return -1;
     vol_conversion *opened = *conversion;
     opened->measured = size;
@@ -290,6 +299,6 @@ int conversion_open_measuring(const conversion_request *request, uint64_t *size,
     opened->context.allocate_data = opened;
     opened->context.skips_references = true;
     opened->converter = (element_converter){.to_memory = measure, .context = opened};
-    opened->map = (element_map){.memory_size = 1, .converter = &opened->converter};
+    *map = (element_map){.memory_size = 1, .converter = &opened->converter};
     return 0;
 }

@@ -20,10 +20,9 @@ typedef struct conversion_request {
 } conversion_request;
 
 /* For one transfer, and cheap enough to make for each. Fails when HDF5 has no conversion. The
- * request's members must outlive it. */
+ * request's members must outlive it. The conversion is NULL where the map only copies. */
 MUST_CHECK int conversion_open(const conversion_request *request, bool writing,
-                               vol_conversion **conversion, error_report *error);
-const element_map *conversion_map(const vol_conversion *conversion);
+                               vol_conversion **conversion, element_map *map, error_report *error);
 /* Takes NULL. */
 void conversion_close(vol_conversion *conversion);
 
@@ -39,6 +38,7 @@ MUST_CHECK int conversion_write(const conversion_request *request, const void *m
 /* For H5Dvlen_get_buf_size. Reading through this map adds to *size what a real read would allocate,
  * and writes nothing that matters: its memory elements are one byte each. */
 MUST_CHECK int conversion_open_measuring(const conversion_request *request, uint64_t *size,
-                                         vol_conversion **conversion, error_report *error);
+                                         vol_conversion **conversion, element_map *map,
+                                         error_report *error);
 
 #endif

@@ -16,6 +16,7 @@ typedef struct transfer_parts {
     vol_selection file;
     vol_selection memory;
     vol_conversion *conversion;
+    element_map map;
 } transfer_parts;
 
 static void begin(transfer_parts *parts, const vol_handle *dataset)
@@ -54,7 +55,7 @@ static int attach(transfer_parts *parts, bool writing, gather_transfer *transfer
                   error_report *error)
 {
     transfer->file = &parts->file.plain;
-    transfer->map = conversion_map(parts->conversion);
+    transfer->map = &parts->map;
     if (transfer->file->element_count == 0)
         return 0;
     if (!transfer->buffer)
@@ -88,7 +89,7 @@ static int translate(const transfer_batch *batch, size_t i, bool writing, transf
     if (selection_of_file(batch->file_spaces[i], batch->transfer_list,
                           model_dataset_space(dataset->object), &parts->file, error) < 0 ||
         select_memory(parts, batch->memory_spaces[i], transfer, error) < 0 ||
-        conversion_open(&request, writing, &parts->conversion, error) < 0)
+        conversion_open(&request, writing, &parts->conversion, &parts->map, error) < 0)
         return -1;
     return attach(parts, writing, transfer, error);
 }
@@ -202,7 +203,7 @@ int transfer_read_indexed(const vol_handle *dataset, hid_t memory_type,
     conversion_request request = request_for(dataset, memory_type, H5P_DEFAULT);
     int result = 0;
     if (select_lists(model_dataset_space(dataset->object), index, count, &parts.file, error) < 0 ||
-        conversion_open(&request, false, &parts.conversion, error) < 0 ||
+        conversion_open(&request, false, &parts.conversion, &parts.map, error) < 0 ||
         read_dense(&parts, buffer, error) < 0)
         result = blame(dataset, false, error);
     clear(&parts);
@@ -220,7 +221,7 @@ int transfer_measure(const vol_handle *dataset, hid_t memory_type, hid_t file_sp
     int result = selection_of_file(file_space, H5P_DEFAULT, model_dataset_space(dataset->object),
                                    &parts.file, error);
     if (result == 0)
-        result = conversion_open_measuring(&request, size, &parts.conversion, error);
+        result = conversion_open_measuring(&request, size, &parts.conversion, &parts.map, error);
     if (result == 0) {
         unused = calloc(parts.file.plain.element_count + 1, 1);
         result = unused ? read_dense(&parts, unused, error) : error_no_memory(error);

@@ -50,11 +50,28 @@ static model_type *kept_or_inspected(model_type **kept, hid_t type_id, error_rep
     return *kept ? type_retain(*kept) : NULL;
 }
 
+static model_type **find_predefined(hid_t type_id)
+{
+    static size_t last;
+    for (size_t tried = 0; tried < COUNT_OF(PREDEFINED); tried++) {
+        if (*PREDEFINED[last] == type_id)
+            return &predefined_types[last];
+        last = (last + 1) % COUNT_OF(PREDEFINED);
+    }
+    return NULL;
+}
+
+bool type_is_native_number(hid_t type_id, const model_type *type)
+{
+    model_type **kept = find_predefined(type_id);
+    return kept && *kept && type_equal(*kept, type);
+}
+
 static model_type *translate(hid_t type_id, error_report *error)
 {
-    for (size_t i = 0; i < COUNT_OF(PREDEFINED); i++)
-        if (*PREDEFINED[i] == type_id)
-            return kept_or_inspected(&predefined_types[i], type_id, error);
+    model_type **kept = find_predefined(type_id);
+    if (kept)
+        return kept_or_inspected(kept, type_id, error);
 
     static uint8_t key[LARGEST_KEY];
     /* HDF5 gives the size only when it has no room for the encoding. */

@@ -137,6 +137,22 @@ static void drop_chunk(cached_chunk *chunk)
     free(chunk);
 }
 
+cached_chunk *cache_find(const gather_array *array, const uint64_t *chunk_position)
+{
+    uint64_t position[MAX_RANK];
+    bool is_sharded = array->slot_count > 1;
+    size_t slot = is_sharded ? array_locate(array, chunk_position, position) : 0;
+    const cached_object *object =
+        map_get(&array->objects, is_sharded ? position : chunk_position, position_size(array));
+    return object ? object->chunks[slot] : NULL;
+}
+
+void cache_touch(cached_chunk *chunk)
+{
+    if (chunk->use.link.next)
+        list_append(&droppable, &chunk->use.link);
+}
+
 cached_chunk *cache_claim(cached_object *object, size_t slot)
 {
     const gather_array *array = object->array;

@@ -73,6 +73,9 @@ void cache_release(cached_object *object);
 void cache_begin_job(cached_object *object);
 void cache_end_job(cached_object *object);
 
+/* By its position in the chunk grid, or NULL. Neither pinned nor marked as used. */
+cached_chunk *cache_find(const gather_array *array, const uint64_t *chunk_position);
+void cache_touch(cached_chunk *chunk);
 /* Finds or adds a chunk, with room for its bytes, and pins it. NULL when out of memory. */
 cached_chunk *cache_claim(cached_object *object, size_t slot);
 void cache_pin(cached_chunk *chunk);

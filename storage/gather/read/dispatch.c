@@ -9,7 +9,6 @@
 
 enum {
     INDEX_ATTEMPTS = 3, /* then a shard that keeps being replaced is read whole */
-    INLINE_COPY = 128 << 10,
     SHARE_BYTES = 512 << 10,
     SLIVER_CHUNK = 32 << 10,
     WHOLE_SHARD = 8 << 20,

@@ -5,6 +5,11 @@
 
 #include "storage/gather/read/fetch.h"
 
+/* Bytes that are copied from the cache sooner than a worker could be given them. */
+enum {
+    INLINE_COPY = 128 << 10
+};
+
 typedef struct read_call {
     crew_window window;
     fetch_job *pending; /* tasks of one object each, not yet started */
@@ -24,6 +29,9 @@ void read_cached(read_call *call, const transfer_plan *plan, const chunk_task *t
                  cached_chunk *chunk);
 /* Returns once nothing is pending and the window has room or, with `all`, is empty. */
 void read_pump(read_call *call, bool all);
+
+/* Does the whole transfer if it is a short row of one cached chunk, and says whether it was. */
+bool read_cached_row(const gather_transfer *transfer);
 
 /* Makes a chunk of a held object valid, and pins it. */
 MUST_CHECK int read_load(cached_object *object, size_t slot, cached_chunk **chunk,
