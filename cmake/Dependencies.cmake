@@ -1,4 +1,4 @@
-# Each library becomes a target dependency_<name>.
+# Each library becomes a target dependency_<name>, and its file joins the list DEPENDENCY_FILES.
 
 find_package(Threads REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
@@ -11,6 +11,7 @@ function(import_library name header)
   set_target_properties(dependency_${name} PROPERTIES
                         IMPORTED_LOCATION ${${name}_LIBRARY}
                         INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+  set(DEPENDENCY_FILES ${DEPENDENCY_FILES} ${${name}_LIBRARY} PARENT_SCOPE)
 endfunction()
 
 import_library(hdf5 hdf5.h SUFFIXES hdf5/serial)
@@ -25,6 +26,7 @@ import_library(expat expat.h)
 import_library(lz4 lz4.h)
 import_library(lzma lzma.h)
 import_library(zstd zstd.h)
+list(APPEND DEPENDENCY_FILES ${OPENSSL_CRYPTO_LIBRARY})
 
 file(STRINGS ${hdf5_INCLUDE_DIR}/H5pubconf.h HDF5_IS_PARALLEL REGEX "^#define H5_HAVE_PARALLEL 1")
 if(HDF5_IS_PARALLEL)

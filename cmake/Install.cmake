@@ -3,10 +3,13 @@
 include(CMakePackageConfigHelpers)
 
 # The libraries are looked for in the same prefix first, then where they were at build time.
-set_target_properties(h5vol_zarr PROPERTIES INSTALL_RPATH "$ORIGIN/../.."
-                      INSTALL_RPATH_USE_LINK_PATH ON)
-set_target_properties(h5zarr PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
-                      INSTALL_RPATH "$ORIGIN/../${VOL_ZARR_PLUGIN_DIR};$ORIGIN/../lib")
+# INSTALL_RPATH_USE_LINK_PATH would leave out an environment that lies inside the checkout.
+list(TRANSFORM DEPENDENCY_FILES REPLACE "/[^/]*$" "" OUTPUT_VARIABLE library_directories)
+list(REMOVE_DUPLICATES library_directories)
+list(REMOVE_ITEM library_directories ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
+set_property(TARGET h5vol_zarr PROPERTY INSTALL_RPATH $ORIGIN/../.. ${library_directories})
+set_property(TARGET h5zarr PROPERTY INSTALL_RPATH
+             $ORIGIN/../${VOL_ZARR_PLUGIN_DIR} $ORIGIN/../lib ${library_directories})
 
 install(TARGETS h5vol_zarr EXPORT vol-zarr LIBRARY DESTINATION ${VOL_ZARR_PLUGIN_DIR})
 install(TARGETS h5zarr RUNTIME DESTINATION bin)
