@@ -5,7 +5,6 @@
 #include "vol/native.h"
 #include "vol/report.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 struct vol_anchor {
@@ -18,6 +17,8 @@ struct vol_anchor {
 static const H5I_type_t KINDS_IN_A_FILE[] = {H5I_ATTR, H5I_DATATYPE, H5I_GROUP, H5I_DATASET};
 
 static vol_anchor *anchors;
+/* Making and closing an anchor costs as much as the rest of a small store's open. */
+static vol_anchor *spare;
 static bool watching_close;
 static bool library_closing;
 /* How handle_of_id and handle_register get past HDF5, which shows them only native objects. */
@@ -38,6 +39,17 @@ static void close_unheld_objects(vol_anchor *anchor)
             close_object(anchor, KINDS_IN_A_FILE[i]);
 }
 
+static void destroy(vol_anchor *anchor)
+{
+    if (!anchor)
+        return;
+    /* A file really closes with its last object, and then looks at every dataset that has an ID.
+     * One of those may be the handle that is closing, so our dataset goes last. */
+    close_object(anchor, H5I_FILE);
+    close_unheld_objects(anchor);
+    free(anchor);
+}
+
 /* HDF5 frees every datatype before it closes files, so a dataset cannot wait for its file. */
 static void note_library_close(void *context)
 {
@@ -45,6 +57,8 @@ static void note_library_close(void *context)
     open_file_end_abandoned();
     watching_close = false;
     library_closing = true;
+    destroy(spare);
+    spare = NULL;
     for (vol_anchor *anchor = anchors; anchor; anchor = anchor->next)
         close_unheld_objects(anchor);
 }
@@ -54,36 +68,42 @@ bool anchor_library_is_closing(void)
     return library_closing;
 }
 
+/* A reopened file has no ID, and outlives the one that it came from. */
 static int create_file(vol_anchor *anchor, error_report *error)
 {
-    /* The core driver looks for the name on disk, and tells its files apart by it. */
-    char name[64];
-    snprintf(name, sizeof name, "/dev/null/anchor-%p", (void *)anchor);
-
-    hid_t access_list = H5Pcreate(H5P_FILE_ACCESS);
-    if (access_list >= 0 && H5Pset_fapl_core(access_list, 4096, false) >= 0)
-        anchor->objects[H5I_FILE] =
-            native_vol->file_cls.create(name, H5F_ACC_EXCL | H5F_ACC_RDWR | H5F_ACC_CREAT,
-                                        H5P_FILE_CREATE_DEFAULT, access_list, H5P_DEFAULT, NULL);
-    int status = anchor->objects[H5I_FILE]
-                     ? 0
-                     : error_from_hdf5(error, "cannot make an in-memory HDF5 file");
-    if (access_list >= 0)
-        H5Pclose(access_list);
+    H5VL_file_specific_args_t reopen = {H5VL_FILE_REOPEN, {.reopen = {&anchor->objects[H5I_FILE]}}};
+    hid_t file = native_create_in_memory(anchor);
+    int status = 0;
+    if (file < 0 || native_vol->file_cls.specific(H5VLobject(file), &reopen, H5P_DEFAULT, NULL) < 0)
+        status = error_from_hdf5(error, "cannot make an in-memory HDF5 file");
+    if (file >= 0)
+        H5Fclose(file);
     return status;
+}
+
+/* A program may open a store from its own H5atclose callback, when it is too late to add one. */
+static int watch_library(error_report *error)
+{
+    hbool_t closing = false;
+    if (watching_close)
+        return 0;
+    if (H5is_library_terminating(&closing) < 0 ||
+        (!closing && H5atclose(note_library_close, NULL) < 0))
+        return error_from_hdf5(error, "cannot ask to be told when HDF5 closes");
+    library_closing = closing;
+    watching_close = !closing;
+    return 0;
 }
 
 int anchor_create(vol_file *file, vol_anchor **anchor, error_report *error)
 {
-    if (!watching_close && H5atclose(note_library_close, NULL) < 0)
-        return error_from_hdf5(error, "cannot ask to be told when HDF5 closes");
-    watching_close = true;
-    library_closing = false;
-
-    vol_anchor *made = calloc(1, sizeof *made);
+    if (watch_library(error) < 0)
+        return -1;
+    vol_anchor *made = spare ? spare : calloc(1, sizeof *made);
+    spare = NULL;
     if (!made)
         return error_no_memory(error);
-    if (create_file(made, error) < 0) {
+    if (!anchor_file(made) && create_file(made, error) < 0) {
         free(made);
         return -1;
     }
@@ -97,15 +117,14 @@ void anchor_free(vol_anchor *anchor)
 {
     if (!anchor)
         return;
-    /* A file really closes with its last object, and then looks at every dataset that has an ID.
-     * One of those may be the handle that is closing, so our dataset goes last. */
-    close_object(anchor, H5I_FILE);
-    close_unheld_objects(anchor);
     vol_anchor **link = &anchors;
     while (*link != anchor)
         link = &(*link)->next;
     *link = anchor->next;
-    free(anchor);
+    if (spare || library_closing)
+        destroy(anchor);
+    else
+        spare = anchor;
 }
 
 static void *create_object(void *file, H5I_type_t type, hid_t element, hid_t space)

@@ -11,7 +11,7 @@
 
 typedef struct vol_anchor vol_anchor;
 
-/* Only inside a file create or open callback. */
+/* Only inside a callback. An anchor may serve a later open, so nothing may be changed in it. */
 MUST_CHECK int anchor_create(vol_file *file, vol_anchor **anchor, error_report *error);
 void anchor_free(vol_anchor *anchor);
 

@@ -3,6 +3,8 @@
 #include "vol/handle.h"
 #include "vol/report.h"
 
+#include <stdio.h>
+
 const H5VL_class_t *native_vol;
 
 int native_load(error_report *error)
@@ -31,6 +33,33 @@ herr_t native_close(void *object, H5I_type_t type, hid_t transfer_list, void **r
     }
 }
 
+/* Any HDF5 call clears the error stack. */
+static void close_keeping_errors(hid_t id)
+{
+    hid_t errors = H5Eget_current_stack();
+    H5Idec_ref(id);
+    H5Eset_current_stack(errors);
+}
+
+hid_t native_create_in_memory(const void *owner)
+{
+    /* HDF5 tells files in memory apart by name, and first looks for that name on disk. */
+    char name[64];
+    snprintf(name, sizeof name, "/dev/null/%p", owner);
+
+    hid_t file = H5I_INVALID_HID;
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    if (access < 0)
+        return H5I_INVALID_HID;
+    /* The newest format takes larger types. */
+    if (H5Pset_vol(access, H5VL_NATIVE, NULL) >= 0 && H5Pset_fapl_core(access, 4096, false) >= 0 &&
+        H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_LATEST) >= 0 &&
+        H5Pset_cache(access, 0, 0, 0, 0) >= 0)
+        file = H5Fcreate(name, H5F_ACC_EXCL, H5P_DEFAULT, access);
+    close_keeping_errors(access);
+    return file;
+}
+
 hid_t native_type_begin(hid_t type_id)
 {
     const vol_handle *committed = handle_of_id(type_id);
@@ -39,9 +68,6 @@ hid_t native_type_begin(hid_t type_id)
 
 void native_type_end(hid_t given, hid_t used)
 {
-    if (used == given || used < 0)
-        return;
-    hid_t errors = H5Eget_current_stack();
-    H5Tclose(used);
-    H5Eset_current_stack(errors);
+    if (used != given && used >= 0)
+        close_keeping_errors(used);
 }

@@ -15,6 +15,10 @@ MUST_CHECK int native_load(error_report *error);
 
 herr_t native_close(void *object, H5I_type_t type, hid_t transfer_list, void **request);
 
+/* An empty file in memory, with no chunk cache. `owner` is an address that no other such file has.
+ * Negative on failure, with the cause on HDF5's stack. */
+hid_t native_create_in_memory(const void *owner);
+
 /* The type to create a native dataset or attribute with. HDF5 would take the anchor of a store's
  * committed type for the type itself, so that one is copied. Negative on failure. */
 hid_t native_type_begin(hid_t type_id);

@@ -326,6 +326,52 @@ static void statistics_fill_a_structure_of_any_size(void **state)
     must_fail(H5zarr_get_stats(NULL, 8), "H5zarr_get_stats");
 }
 
+AS_NATIVE(a_later_open_inherits_nothing_from_a_closed_one)
+{
+    H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+    unsigned long first = number_of(at->file);
+    hbool_t hint;
+    must(H5Fget_mdc_config(at->file, &cache));
+    size_t usual = cache.max_size;
+    cache.max_size = usual / 2;
+    must(H5Fset_mdc_config(at->file, &cache));
+    must(H5Fset_dset_no_attrs_hint(at->file, true));
+    must(H5Fget_dset_no_attrs_hint(at->file, &hint));
+    note_result(hint);
+    must(H5Fclose(at->file));
+
+    cache.max_size = usual / 4;
+    must(H5Pset_mdc_config(at->access, &cache));
+    at->file = must_id(H5Fcreate(at->other_name, H5F_ACC_TRUNC, DEFAULT, at->access));
+    must(H5Fget_mdc_config(at->file, &cache));
+    must(H5Fget_dset_no_attrs_hint(at->file, &hint));
+    note_result(cache.max_size);
+    note_result(hint);
+    note_result(number_of(at->file) == first);
+}
+
+static void read_at_close(void *value)
+{
+    hid_t file = H5Fopen(store_name("a.zarr"), H5F_ACC_RDONLY, DEFAULT);
+    *(int *)value = read_dataset(file, "data");
+    H5Fclose(file);
+}
+
+static void a_store_opens_while_the_library_closes(void **state)
+{
+    for (int round = 1; round <= 2; round++) {
+        int value = 0;
+        must(H5close());
+        must(H5open());
+        must(H5atclose(read_at_close, &value));
+        hid_t file = create_store(store_name("a.zarr"), NULL);
+        make_dataset(file, "data", round);
+        must(H5Fclose(file));
+        must(H5close());
+        assert_int_equal(value, round);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -341,6 +387,8 @@ int main(void)
         scratch_test(threads_open_and_write_one_store_at_once),
         scratch_test(closing_the_library_flushes_what_is_open),
         scratch_test(statistics_fill_a_structure_of_any_size),
+        scratch_test(a_later_open_inherits_nothing_from_a_closed_one),
+        scratch_test(a_store_opens_while_the_library_closes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

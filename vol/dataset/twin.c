@@ -1,31 +1,10 @@
 #include "vol/dataset/twin.h"
 
+#include "vol/native.h"
 #include "vol/report.h"
-
-#include <stdio.h>
 
 static const char NAME[] = "chunk";
 static const hsize_t ORIGIN[H5S_MAX_RANK];
-
-static hid_t create_file(const dataset_twin *twin)
-{
-    /* HDF5 tells files in memory apart by name, and first looks for that name on disk. */
-    char name[64];
-    snprintf(name, sizeof name, "/dev/null/twin-%p", (const void *)twin);
-
-    hid_t file = H5I_INVALID_HID;
-    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-    if (access < 0)
-        return H5I_INVALID_HID;
-    /* The newest format takes larger types. With no cache, each write runs the filters. */
-    if (H5Pset_vol(access, H5VL_NATIVE, NULL) >= 0 &&
-        H5Pset_fapl_core(access, 1 << 16, false) >= 0 &&
-        H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_LATEST) >= 0 &&
-        H5Pset_cache(access, 0, 0, 0, 0) >= 0)
-        file = H5Fcreate(name, H5F_ACC_EXCL, H5P_DEFAULT, access);
-    H5Pclose(access);
-    return file;
-}
 
 static int create_dataset(dataset_twin *twin, hid_t list, error_report *error)
 {
@@ -52,7 +31,8 @@ int twin_open(hid_t type_id, hid_t list, dataset_twin *twin, error_report *error
 {
     int status;
     H5E_BEGIN_TRY
-    *twin = (dataset_twin){create_file(twin), H5I_INVALID_HID, H5Tcopy(type_id)};
+    /* With no cache, each write runs the filters. */
+    *twin = (dataset_twin){native_create_in_memory(twin), H5I_INVALID_HID, H5Tcopy(type_id)};
     if (twin->file < 0 || twin->type < 0)
         status = error_set(error, ERROR_NO_MEMORY, "cannot make a file in memory to run filters");
     else

@@ -6,9 +6,6 @@
 #include "vol/properties/properties.h"
 #include "vol/report.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 static unsigned intent_of(const vol_file *file)
 {
     if (model_file_is_writable(file->model))
@@ -68,31 +65,10 @@ static herr_t on_get(void *object, H5VL_file_get_args_t *query, hid_t transfer_l
     return get_of_store(handle->file, query, &error) < 0 ? report_push(&error, H5E_FILE) : 0;
 }
 
-/* An anchor can be made only inside H5Fopen. */
 static int reopen_store(const vol_file *file, vol_handle **handle, error_report *error)
 {
-    char *name = strdup(file->name);
-    if (!name)
-        return error_no_memory(error);
-    hid_t id = H5Fopen(model_file_location(file->model), intent_of(file), file->access_list);
-    vol_handle *opened = id < 0 ? NULL : handle_of_id(id);
-    if (!opened) {
-        free(name);
-        return error_from_hdf5(error, "cannot reopen %s", file->name);
-    }
-    vol_file *again = opened->file;
-    free(again->name);
-    again->name = name;
-    int status = handle_for_file(again, handle, error);
-
-    again->close_degree = H5F_CLOSE_WEAK;
-    again->was_closed = true;
-    H5Fclose(id);
-    if (status == 0) {
-        again->close_degree = file->close_degree;
-        again->was_closed = false;
-    }
-    return status;
+    return open_file_start(model_file_retain(file->model), file->name, file->swmr_flags,
+                           file->access_list, handle, error);
 }
 
 static int specific_of_store(vol_file *file, H5VL_file_specific_args_t *operation,

@@ -1,8 +1,8 @@
 #include "vol/file/open_file.h"
 
-#include "vol/native.h"
 #include "vol/report.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +12,8 @@ enum {
 };
 
 static vol_file *open_files;
+/* HDF5 counts its own files from 1, and never gets this far. */
+static unsigned long last_number = ULONG_MAX / 4;
 
 static const vol_file *find_earlier_open(const vol_file *file)
 {
@@ -40,13 +42,7 @@ static int identify(vol_file *file, error_report *error)
         return error_set(error, ERROR_INVALID,
                          "file close degree doesn't match that of an earlier open of %s",
                          file->name);
-    if (earlier) {
-        file->number = earlier->number;
-        return 0;
-    }
-    H5VL_file_get_args_t query = {H5VL_FILE_GET_FILENO, {.get_fileno = {&file->number}}};
-    if (native_vol->file_cls.get(anchor_file(file->anchor), &query, H5P_DEFAULT, NULL) < 0)
-        return error_from_hdf5(error, "cannot number the file");
+    file->number = earlier ? earlier->number : ++last_number;
     return 0;
 }
 
@@ -76,9 +72,8 @@ int open_file_start(model_file *model, const char *name, unsigned flags, hid_t a
     open_files = file;
 
     int status = file->name ? 0 : error_no_memory(error);
-    if (status < 0 || keep_access_list(file, access_list, error) < 0 ||
-        anchor_create(file, &file->anchor, error) < 0 || identify(file, error) < 0 ||
-        handle_for_file(file, handle, error) < 0)
+    if (status < 0 || keep_access_list(file, access_list, error) < 0 || identify(file, error) < 0 ||
+        anchor_create(file, &file->anchor, error) < 0 || handle_for_file(file, handle, error) < 0)
         status = -1;
     file->reported_loss = status < 0;
     open_file_release(file);

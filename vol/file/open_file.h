@@ -11,7 +11,8 @@ struct vol_file {
     hid_t access_list;
     H5F_close_degree_t close_degree;
     unsigned swmr_flags;
-    unsigned long number; /* the same for every open of a store, and no native file's */
+    unsigned long number;       /* the same for every open of a store, and no native file's */
+    bool expects_no_attributes; /* H5Fset_dset_no_attrs_hint, which only reads back */
     size_t handle_count;
     bool was_closed;      /* by H5Fclose, though its objects may live on */
     bool reported_loss;   /* a close has said that a flush failed */

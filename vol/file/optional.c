@@ -8,21 +8,17 @@
 
 typedef H5VL_native_file_optional_args_t optional_arguments;
 
-/* Tuning that changes no result. The anchor keeps it, so that it reads back as it was set. */
-static bool is_tuning(int operation)
+/* Figures about HDF5's own caches, which the anchor gives as those of an idle file. */
+static bool is_about_caches(int operation)
 {
     switch (operation) {
     case H5VL_NATIVE_FILE_CLEAR_ELINK_CACHE:
-    case H5VL_NATIVE_FILE_GET_MDC_CONF:
-    case H5VL_NATIVE_FILE_SET_MDC_CONFIG:
     case H5VL_NATIVE_FILE_GET_MDC_HR:
     case H5VL_NATIVE_FILE_RESET_MDC_HIT_RATE:
     case H5VL_NATIVE_FILE_GET_MDC_SIZE:
     case H5VL_NATIVE_FILE_GET_MDC_IMAGE_INFO:
     case H5VL_NATIVE_FILE_GET_MDC_LOGGING_STATUS:
     case H5VL_NATIVE_FILE_GET_METADATA_READ_RETRY_INFO:
-    case H5VL_NATIVE_FILE_GET_MIN_DSET_OHDR_FLAG:
-    case H5VL_NATIVE_FILE_SET_MIN_DSET_OHDR_FLAG:
         return true;
     default:
         return false;
@@ -79,6 +75,18 @@ static int start_swmr_write(const vol_handle *handle, error_report *error)
     return 0;
 }
 
+/* These change no result. The access list keeps them, so that they read back. */
+static herr_t tune(hid_t access_list, int operation, const optional_arguments *arguments)
+{
+    if (operation == H5VL_NATIVE_FILE_GET_MDC_CONF)
+        return H5Pget_mdc_config(access_list, arguments->get_mdc_config.config);
+    if (operation == H5VL_NATIVE_FILE_SET_MDC_CONFIG)
+        return H5Pset_mdc_config(access_list,
+                                 (H5AC_cache_config_t *)arguments->set_mdc_config.config);
+    return H5Pset_libver_bounds(access_list, arguments->set_libver_bounds.low,
+                                arguments->set_libver_bounds.high);
+}
+
 static int optional_of_store(const vol_handle *handle, int operation, optional_arguments *arguments,
                              error_report *error)
 {
@@ -101,10 +109,18 @@ static int optional_of_store(const vol_handle *handle, int operation, optional_a
         return 0;
     case H5VL_NATIVE_FILE_START_SWMR_WRITE:
         return start_swmr_write(handle, error);
+    case H5VL_NATIVE_FILE_GET_MIN_DSET_OHDR_FLAG:
+        *arguments->get_min_dset_ohdr_flag.minimize = handle->file->expects_no_attributes;
+        return 0;
+    case H5VL_NATIVE_FILE_SET_MIN_DSET_OHDR_FLAG:
+        handle->file->expects_no_attributes = arguments->set_min_dset_ohdr_flag.minimize;
+        return 0;
+    case H5VL_NATIVE_FILE_GET_MDC_CONF:
+    case H5VL_NATIVE_FILE_SET_MDC_CONFIG:
     case H5VL_NATIVE_FILE_SET_LIBVER_BOUNDS:
-        if (H5Pset_libver_bounds(handle->file->access_list, arguments->set_libver_bounds.low,
-                                 arguments->set_libver_bounds.high) < 0)
-            return error_from_hdf5(error, "cannot set the version bounds");
+        if (tune(handle->file->access_list, operation, arguments) < 0)
+            return error_from_hdf5(error, "cannot get or change a setting of %s",
+                                   handle->file->name);
         return 0;
     default:
         return error_set(error, ERROR_UNSUPPORTED, "%s is a Zarr store, which has no %s",
@@ -146,7 +162,7 @@ herr_t file_optional(void *object, H5VL_optional_args_t *operation, hid_t transf
         return finish_native_open(handle->native, operation);
     if (handle->tag == HANDLE_NATIVE)
         return native_vol->file_cls.optional(handle->native, operation, transfer_list, request);
-    if (is_tuning(operation->op_type))
+    if (is_about_caches(operation->op_type))
         return native_vol->file_cls.optional(anchor_file(handle->file->anchor), operation,
                                              transfer_list, request);
     error_report error;
