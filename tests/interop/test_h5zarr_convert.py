@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+import zlib
 from pathlib import Path
 
 import h5py
@@ -181,6 +182,69 @@ def test_a_chunk_that_spans_many_files_is_stored_once(series, tmp_path):
     options = {"connector": "zarr cache=0", "env": {"VOL_ZARR_LOG": "1"}}
     log = run(H5ZARR, "convert", *words, **options).stderr
     assert log.count("t/c/0/0") == 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_chunks_and_filters_are_joined_into_any_chunks(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    axis, dtype = seed % 3, random.choice(["u2", ">i4", "f8", "i1,<f4"])
+    parts, names = [], [tmp_path / f"{number}.h5" for number in range(3)]
+    for name in names:
+        shape = [50, 60, 70]
+        shape[axis] = random.integers(20, 40)
+        parts.append(random.integers(1, 99, shape).astype(dtype))
+        layout = {"chunks": tuple(random.integers(10, 45, 3)), "maxshape": (99, 99, 99)}
+        filters = {"compression": 1, "shuffle": seed % 2, "fletcher32": random.random() < 0.2}
+        with native_file(name, "w") as file:
+            values = file.create_dataset("v", shape, dtype, **layout, **filters)
+            # Some chunks are never written, and one is stored without its filters.
+            parts[-1][layout["chunks"][0] :, layout["chunks"][1] :] = 0
+            values[: layout["chunks"][0]] = parts[-1][: layout["chunks"][0]]
+            values[:, : layout["chunks"][1]] = parts[-1][:, : layout["chunks"][1]]
+            plain = np.ones(layout["chunks"], dtype)
+            parts[-1][tuple(map(slice, plain.shape))] = 1
+            file.flush()
+            values.id.write_direct_chunk((0, 0, 0), plain.tobytes(), filter_mask=0xFF)
+            for dimension, label in zip(values.dims, "zyx", strict=True):
+                dimension.label = label
+    chunks = ",".join(f"{d}={random.choice([7, 16, 99])}" for d in "zyx")
+    words = [*names, tmp_path / "a.zarr", "--append-dim", "zyx"[axis], "--chunks", chunks]
+    run(H5ZARR, "convert", *words, "--verify", connector=f"zarr cache={random.choice([0, 2**28])}")
+    expected = np.concatenate(parts, axis)
+    np.testing.assert_array_equal(zarr.open_array(tmp_path / "a.zarr/v")[...], expected)
+
+
+@pytest.mark.parametrize("has_scratch", [True, False])
+def test_maps_become_time_series_in_one_pass_given_a_scratch_directory(tmp_path, has_scratch):
+    maps = np.arange(8 * 512 * 512, dtype="i4").reshape(8, 512, 512)
+    root = zarr.open_group(tmp_path / "a.zarr")
+    root.create_array("v", data=maps, chunks=(1, 512, 512), dimension_names=list("tyx"))
+    scratch = tmp_path / "scratch"
+    if has_scratch:
+        scratch.mkdir()
+    words = [tmp_path / "a.zarr", tmp_path / "b.zarr", "--chunks=t=8,y=30,x=100"]
+    variables = {"VOL_ZARR_LOG": "1", "TMPDIR": str(scratch)}
+    log = run(H5ZARR, "convert", *words, connector="zarr cache=1M", env=variables).stderr
+    reads = [line for line in log.splitlines() if "v/c/7/0/0" in line and "PUT" not in line]
+    assert (len(reads) == 1) == has_scratch
+    assert not list(scratch.glob("*"))
+    np.testing.assert_array_equal(zarr.open_array(tmp_path / "b.zarr/v")[...], maps)
+
+
+def test_what_was_never_written_holds_no_other_blocks_values(tmp_path):
+    with native_file(tmp_path / "a.h5", "w") as file:
+        values = file.create_dataset("v", (2, 2**16), "i1", chunks=(1, 2**16), fill_time="never")
+        values[0], values.dims[0].label = 5, "step"
+    words = [*[tmp_path / "a.h5"] * 2, tmp_path / "a.zarr", "--append-dim=step"]
+    run(H5ZARR, "convert", *words, connector="zarr cache=0")
+    assert zarr.open_array(tmp_path / "a.zarr/v")[...].max(axis=1).tolist() == [5, 0, 5, 0]
+
+
+def test_a_damaged_chunk_names_its_file(tmp_path):
+    with native_file(tmp_path / "a.h5", "w") as file:
+        values = file.create_dataset("v", (9000,), "i1", chunks=(9000,), compression=1)
+        values.id.write_direct_chunk((0,), zlib.compress(bytes(8999)))
+    assert_refused(tmp_path / "a.h5", tmp_path / "a.zarr", because="a.h5 is damaged")
 
 
 def test_to_overrides_the_name(series, tmp_path):

@@ -2,6 +2,7 @@
 #include "convert/convert.h"
 
 #include "command.h"
+#include "common/pool.h"
 #include "progress.h"
 #include "vol/report.h"
 
@@ -128,6 +129,7 @@ static int convert(const convert_arguments *arguments, const char *options, conv
 
     catch_signals();
     keep_freed_memory();
+    pool_set_threads(job->options.threads);
     status = convert_into(job, destination.partial, error);
     /* The destination may be the source itself. */
     source_close(&job->first);

@@ -6,6 +6,7 @@
 #define TOOLS_H5ZARR_CONVERT_H
 
 #include "common/map.h"
+#include "convert/block.h"
 #include "storage/model/options.h"
 
 #include <hdf5.h>
@@ -47,6 +48,7 @@ typedef struct convert_job {
     chunk_rule *chunk_rules;
     size_t chunk_rule_count;
     model_options options;
+    bool sources_are_native;
     bool to_native;
     bool verifies;
     hid_t access_list;
@@ -66,6 +68,9 @@ MUST_CHECK int convert_check_interrupt(error_report *error);
 MUST_CHECK int source_open(const convert_job *job, const char *name, convert_source *source,
                            error_report *error);
 void source_close(convert_source *source);
+/* Fills in the rank, extent and element size. */
+MUST_CHECK int source_measure(hid_t id, source_dataset *dataset, error_report *error);
+dataset_block source_whole(const source_dataset *dataset);
 uint64_t source_bytes(const source_dataset *dataset);
 /* NULL for an object that is no dataset of the source. */
 const source_dataset *source_find(const convert_source *source, hid_t object);
@@ -98,29 +103,30 @@ typedef struct dataset_pair {
 
 /* read.c */
 
-/* A dense buffer for a box of a dataset. */
-typedef struct dataset_block {
-    hid_t type;
-    hsize_t start[MAX_RANK];
-    hsize_t shape[MAX_RANK];
-    hid_t memory_space; /* of that shape, all selected */
-} dataset_block;
+/* Fills the buffer from the original or, for a joined dataset, from all the sources that its block
+ * spans. `may_inflate` allows inflate.h, for a type that holds no pointers. */
+MUST_CHECK int read_original(const dataset_pair *pair, bool may_inflate, const block_buffer *into,
+                             error_report *error);
 
-/* The dataset's space with the block selected, or a negative ID. */
-hid_t block_select(hid_t dataset, const dataset_block *block);
-MUST_CHECK int block_read(hid_t dataset, const dataset_block *block, void *elements,
-                          error_report *error);
-/* From the original or, for a joined dataset, from all the sources that the block spans. */
-MUST_CHECK int block_read_original(const dataset_pair *pair, const dataset_block *block,
-                                   void *elements, error_report *error);
+/* coverage.c */
 
-/* blocks.c. Each works through the whole dataset, in blocks of bounded size. */
+typedef enum dataset_coverage {
+    COVERAGE_NONE,
+    COVERAGE_SPARSE,  /* at most half of its chunks were written, and HDF5 can list them */
+    COVERAGE_UNKNOWN, /* some of it was */
+    COVERAGE_DENSE,   /* most of it was, or it is joined */
+} dataset_coverage;
 
-MUST_CHECK int blocks_copy(const dataset_pair *pair, error_report *error);
-/* Fails where they differ. */
-MUST_CHECK int blocks_compare(const dataset_pair *pair, error_report *error);
-/* The same, but for the original's chunks that were never written. */
-MUST_CHECK int blocks_verify(const dataset_pair *pair, error_report *error);
+MUST_CHECK int coverage_of(const dataset_pair *pair, dataset_coverage *coverage,
+                           error_report *error);
+
+/* walk.c. Each works in blocks of bounded size. It passes over references, and over what the
+ * coverage shows was never written. */
+
+MUST_CHECK int walk_copy(const dataset_pair *pair, dataset_coverage coverage, error_report *error);
+/* Fails where the two differ. */
+MUST_CHECK int walk_compare(const dataset_pair *pair, dataset_coverage coverage,
+                            error_report *error);
 
 /* compare.c */
 
@@ -140,15 +146,16 @@ typedef struct convert_destination {
     bool replaces;
 } convert_destination;
 
-/* Refuses a destination that may not be written. It needs destination_free even then. */
-MUST_CHECK int destination_prepare(const convert_job *job, const char *name, bool force,
+/* Notes what kind the sources are, and refuses a destination that may not be written. It needs
+ * destination_free even then. */
+MUST_CHECK int destination_prepare(convert_job *job, const char *name, bool force,
                                    convert_destination *destination, error_report *error);
 MUST_CHECK int destination_publish(const convert_job *job, const convert_destination *destination,
                                    error_report *error);
 void destination_discard(const convert_job *job, const convert_destination *destination);
 void destination_free(convert_destination *destination);
 
-/* run.c */
+/* result.c */
 
 /* Makes the whole result under `name`, and verifies it if the job says so. */
 MUST_CHECK int convert_into(convert_job *job, const char *name, error_report *error);

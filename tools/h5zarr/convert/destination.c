@@ -46,8 +46,8 @@ static bool lies_inside(const char *inner, const char *outer)
     return strncmp(inner, outer, length) == 0 && inner[length] == '/';
 }
 
-static int check_source(const convert_job *job, const char *name,
-                        const convert_destination *destination, error_report *error)
+static int check_source(convert_job *job, const char *name, const convert_destination *destination,
+                        error_report *error)
 {
     location_kind kind;
     char *source = resolve(job, name, &kind, error);
@@ -62,6 +62,7 @@ static int check_source(const convert_job *job, const char *name,
              (lies_inside(source, destination->name) || lies_inside(destination->name, source) ||
               strcmp(source, destination->partial) == 0))
         status = error_set(error, ERROR_INVALID, "%s and the destination overlap", name);
+    job->sources_are_native &= source && kind == LOCATION_FILE;
     free(source);
     return status;
 }
@@ -99,7 +100,7 @@ static int check_url(const convert_job *job, const char *url, error_report *erro
     return 0;
 }
 
-int destination_prepare(const convert_job *job, const char *name, bool force,
+int destination_prepare(convert_job *job, const char *name, bool force,
                         convert_destination *destination, error_report *error)
 {
     location_kind kind;
@@ -107,6 +108,7 @@ int destination_prepare(const convert_job *job, const char *name, bool force,
         !(destination->partial = text_format(error, "%s%s", destination->name, PARTIAL_SUFFIX)) ||
         (kind == LOCATION_URL && check_url(job, destination->name, error) < 0))
         return -1;
+    job->sources_are_native = true;
     for (size_t i = 0; i < job->source_count; i++)
         if (check_source(job, job->source_names[i], destination, error) < 0)
             return -1;

@@ -49,7 +49,7 @@ static int check_contents(const dataset_pair *pair, error_report *error)
             return error_set(error, ERROR_INVALID, "its attribute %s differs",
                              DEFINING_ATTRIBUTES[i]);
     }
-    return pair->dataset->join_axis == NO_AXIS ? blocks_compare(pair, error) : 0;
+    return pair->dataset->join_axis == NO_AXIS ? walk_compare(pair, COVERAGE_DENSE, error) : 0;
 }
 
 static int check_dataset(const convert_job *job, const convert_source *other, size_t index,

@@ -12,9 +12,9 @@ typedef struct dataset_survey {
     bool failed;
 } dataset_survey;
 
-static int measure(hid_t file, source_dataset *dataset, error_report *error)
+int source_measure(hid_t id, source_dataset *dataset, error_report *error)
 {
-    hid_t id = H5Dopen2(file, dataset->path, H5P_DEFAULT), type = -1, space = -1;
+    hid_t type = -1, space = -1;
     int rank = -1;
     if (id >= 0 && (type = H5Dget_type(id)) >= 0 && (space = H5Dget_space(id)) >= 0)
         rank = H5Sget_simple_extent_dims(space, dataset->extent, NULL);
@@ -27,7 +27,6 @@ static int measure(hid_t file, source_dataset *dataset, error_report *error)
     }
     convert_close(space);
     convert_close(type);
-    convert_close(id);
     return rank < 0 ? -1 : 0;
 }
 
@@ -45,7 +44,9 @@ static herr_t note_dataset(hid_t file, const char *path, const H5O_info2_t *info
     *dataset = (source_dataset){.path = text_format(survey->error, "/%s", path),
                                 .token = info->token,
                                 .join_axis = NO_AXIS};
-    survey->failed = !dataset->path || measure(file, dataset, survey->error) < 0;
+    hid_t id = H5Dopen2(file, path, H5P_DEFAULT);
+    survey->failed = !dataset->path || source_measure(id, dataset, survey->error) < 0;
+    convert_close(id);
     return survey->failed ? H5_ITER_ERROR : H5_ITER_CONT;
 }
 
@@ -61,13 +62,20 @@ static int list_datasets(convert_source *source, error_report *error)
     return 0;
 }
 
+dataset_block source_whole(const source_dataset *dataset)
+{
+    dataset_block whole = {.rank = dataset->rank};
+    memcpy(whole.shape, dataset->extent, sizeof whole.shape);
+    return whole;
+}
+
 uint64_t source_bytes(const source_dataset *dataset)
 {
-    uint64_t bytes = dataset->element_size;
-    for (unsigned axis = 0; axis < dataset->rank; axis++)
-        if (__builtin_mul_overflow(bytes, dataset->extent[axis], &bytes))
-            bytes = UINT64_MAX;
-    return bytes;
+    const dataset_block whole = source_whole(dataset);
+    uint64_t bytes;
+    return __builtin_mul_overflow(block_elements(&whole), dataset->element_size, &bytes)
+               ? UINT64_MAX
+               : bytes;
 }
 
 const source_dataset *source_find(const convert_source *source, hid_t object)

@@ -6,26 +6,24 @@
 
 #include <string.h>
 
-/* References need the copy's own targets, and a sparse dataset should stay sparse: H5Ocopy sees to
- * both. */
+/* References need the copy's own targets, and only the connector can find the written parts of
+ * every dataset: H5Ocopy sees to both. */
 static int copy_values(void *context, hid_t original, hid_t copy, bool *copied, error_report *error)
 {
     const convert_job *job = context;
-    const source_dataset *dataset = source_find(&job->first, original);
-    H5D_space_status_t allocation;
-    hid_t type = H5Dget_type(original);
-    if (type < 0 || H5Dget_space_status(original, &allocation) < 0) {
-        report_take(error, "cannot describe the dataset");
-        convert_close(type);
+    const dataset_pair pair = {job, source_find(&job->first, original), original, copy};
+    dataset_coverage coverage;
+    if (!pair.dataset)
+        return 0;
+    if (coverage_of(&pair, &coverage, error) < 0)
         return -1;
-    }
-    bool is_joined = dataset && dataset->join_axis != NO_AXIS;
-    *copied = dataset && !type_holds_references(type) &&
-              (is_joined || allocation == H5D_SPACE_STATUS_ALLOCATED);
+    hid_t type = H5Dget_type(original);
+    *copied = type >= 0 && !type_holds_references(type) && coverage != COVERAGE_UNKNOWN;
     convert_close(type);
-    if (*copied)
-        return blocks_copy(&(dataset_pair){job, dataset, original, copy}, error);
-    progress_add(dataset ? source_bytes(dataset) : 0);
+    if (*copied && walk_copy(&pair, coverage, error) < 0)
+        return -1;
+    if (!*copied || coverage != COVERAGE_DENSE)
+        progress_add(source_bytes(pair.dataset));
     return convert_check_interrupt(error);
 }
 
@@ -121,10 +119,13 @@ static int verify_values(const convert_job *job, const source_dataset *dataset, 
                          error_report *error)
 {
     dataset_pair pair = {.job = job, .dataset = dataset};
-    int status = (pair.original = H5Dopen2(job->first.file, dataset->path, H5P_DEFAULT)) < 0 ||
-                         (pair.copy = H5Dopen2(result, dataset->path, H5P_DEFAULT)) < 0
-                     ? error_from_hdf5(error, "cannot open it")
-                     : blocks_verify(&pair, error);
+    dataset_coverage coverage;
+    int status;
+    if ((pair.original = H5Dopen2(job->first.file, dataset->path, H5P_DEFAULT)) < 0 ||
+        (pair.copy = H5Dopen2(result, dataset->path, H5P_DEFAULT)) < 0)
+        status = error_from_hdf5(error, "cannot open it");
+    else if ((status = coverage_of(&pair, &coverage, error)) == 0)
+        status = walk_compare(&pair, coverage, error);
     convert_close(pair.copy);
     convert_close(pair.original);
     return status;
