@@ -1,6 +1,5 @@
 #include "common/buffer.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,14 +38,11 @@ int buffer_append(byte_buffer *buffer, const void *data, size_t size, error_repo
 
 int buffer_printf(byte_buffer *buffer, error_report *error, const char *format, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = text_vformat(error, format, arguments);
     va_end(arguments);
-    if (length < 0)
-        return error_no_memory(error);
-    int status = buffer_append(buffer, text, (size_t)length, error);
+    int status = text ? buffer_append(buffer, text, strlen(text), error) : -1;
     free(text);
     return status;
 }
@@ -73,15 +69,20 @@ int array_reserve(void *items, size_t *capacity, size_t wanted, size_t item_size
     return 0;
 }
 
-char *text_format(error_report *error, const char *format, ...)
+char *text_vformat(error_report *error, const char *format, va_list arguments)
 {
     char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length >= 0)
+    if (vasprintf(&text, format, arguments) >= 0)
         return text;
     error_no_memory(error);
     return NULL;
+}
+
+char *text_format(error_report *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = text_vformat(error, format, arguments);
+    va_end(arguments);
+    return text;
 }

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -42,5 +43,7 @@ MUST_CHECK int array_reserve(void *items, size_t *capacity, size_t wanted, size_
 
 /* A malloc'd string, or NULL with the report filled in. */
 MUST_CHECK char *text_format(error_report *error, const char *format, ...) PRINTF_LIKE(2, 3);
+MUST_CHECK char *text_vformat(error_report *error, const char *format, va_list arguments)
+    PRINTF_LIKE(2, 0);
 
 #endif

@@ -1,7 +1,6 @@
 #include "storage/kv/easy.h"
 
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,13 +38,12 @@ int easy_sign(CURL *easy, struct curl_slist **headers, const aws_credentials *si
 
 int header_add(struct curl_slist **headers, error_report *error, const char *format, ...)
 {
-    char *line;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&line, format, arguments);
+    char *line = text_vformat(error, format, arguments);
     va_end(arguments);
-    if (length < 0)
-        return error_no_memory(error);
+    if (!line)
+        return -1;
     struct curl_slist *longer = NULL;
     if (strpbrk(line, "\r\n"))
         error_format(error, ERROR_INVALID, "the value for %.*s has a line break in it",
@@ -73,6 +71,7 @@ int url_escape(byte_buffer *url, const char *text, bool keep_slashes, error_repo
     }
 }
 
+/* Not curl_url: the URL that a message is about may be one that it refuses to parse. */
 const char *url_origin(const char *url, char origin[ORIGIN_SIZE])
 {
     const char *separator = strstr(url, "://");
