@@ -1,6 +1,8 @@
+/* OpenSSL does base64 and UTF-8. The escapes are part of our stored format. */
 #include "common/encoding.h"
 
 #include <limits.h>
+#include <openssl/asn1.h>
 #include <openssl/evp.h>
 #include <string.h>
 
@@ -34,43 +36,29 @@ int base64_decode(const char *text, byte_buffer *bytes, error_report *error)
     return 0;
 }
 
-size_t utf8_character_size(byte_view bytes)
+/* Which of these OpenSSL refuses depends on its version. */
+static bool is_character(unsigned long value)
 {
-    uint8_t lead = bytes.size > 0 ? bytes.data[0] : 0xFF;
-    if (lead < 0x80)
-        return 1;
-    size_t size = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-    if (lead < 0xC2 || lead > 0xF4 || size > bytes.size)
-        return 0;
-    /* The second byte's range rules out overlong forms, surrogates and values past U+10FFFF. */
-    uint8_t lowest = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-    uint8_t highest = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-    if (bytes.data[1] < lowest || bytes.data[1] > highest)
-        return 0;
-    for (size_t i = 2; i < size; i++)
-        if ((bytes.data[i] & 0xC0) != 0x80)
-            return 0;
-    return size;
+    return value <= 0x10FFFF && (value < 0xD800 || value > 0xDFFF);
 }
 
 size_t utf8_decode(byte_view bytes, uint32_t *character)
 {
-    size_t size = utf8_character_size(bytes);
-    *character = size == 0 ? 0 : bytes.data[0] & (0xFF >> size);
-    for (size_t i = 1; i < size; i++)
-        *character = *character << 6 | (bytes.data[i] & 0x3F);
-    return size;
+    unsigned long value = 0;
+    int size = UTF8_getc(bytes.data, bytes.size < 4 ? (int)bytes.size : 4, &value);
+    *character = (uint32_t)value;
+    return size > 0 && is_character(value) ? (size_t)size : 0;
+}
+
+size_t utf8_character_size(byte_view bytes)
+{
+    uint32_t unused;
+    return utf8_decode(bytes, &unused);
 }
 
 size_t utf8_encode(uint32_t character, uint8_t bytes[4])
 {
-    if (character > 0x10FFFF || (character >= 0xD800 && character < 0xE000))
-        character = 0xFFFD;
-    size_t size = 1 + (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    for (size_t i = size - 1; i > 0; i--, character >>= 6)
-        bytes[i] = 0x80 | (character & 0x3F);
-    bytes[0] = (uint8_t)(size == 1 ? character : 0xFF00 >> size | character);
-    return size;
+    return (size_t)UTF8_putc(bytes, 4, is_character(character) ? character : 0xFFFD);
 }
 
 static size_t skip_ascii(byte_view bytes, size_t at)

@@ -57,6 +57,32 @@ static void ordinary_text_is_plain(void **state)
     assert_true(utf8_is_plain((byte_view){(const uint8_t *)text, strlen(text)}));
 }
 
+/* Table 3-7 of the Unicode Standard, at the edges of its ranges. */
+static void only_well_formed_sequences_are_characters(void **state)
+{
+    const char *malformed[] = {
+        "\x80",     "\xC1\xBF",         "\xE0\x9F\xBF",     "\xED\xA0\x80",
+        "\xE2\x82", "\xF0\x8F\xBF\xBF", "\xF4\x90\x80\x80", "\xF8\x88\x80\x80\x80",
+        ""};
+    const char *texts[] = {"\x7F", "\xC2\x80", "\xED\x9F\xBF", "\xEF\xBF\xBF", "\xF4\x8F\xBF\xBF"};
+    const uint32_t characters[] = {0x7F, 0x80, 0xD7FF, 0xFFFF, 0x10FFFF};
+    uint32_t character;
+    uint8_t bytes[4];
+    for (size_t i = 0; i < COUNT_OF(malformed); i++)
+        assert_int_equal(
+            utf8_character_size((byte_view){(const uint8_t *)malformed[i], strlen(malformed[i])}),
+            0);
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        byte_view text = {(const uint8_t *)texts[i], strlen(texts[i])};
+        assert_int_equal(utf8_decode(text, &character), text.size);
+        assert_int_equal(character, characters[i]);
+        assert_int_equal(utf8_encode(character, bytes), text.size);
+        assert_memory_equal(bytes, text.data, text.size);
+    }
+    assert_int_equal(utf8_encode(0xD800, bytes), 3);
+    assert_memory_equal(bytes, "\uFFFD", 3);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -64,6 +90,7 @@ int main(void)
         cmocka_unit_test(broken_base64_is_refused),
         cmocka_unit_test(any_bytes_survive_escaping_as_valid_utf8),
         cmocka_unit_test(ordinary_text_is_plain),
+        cmocka_unit_test(only_well_formed_sequences_are_characters),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
