@@ -36,12 +36,15 @@ __attribute__((constructor)) static void keep_lock_across_fork(void)
     pthread_atfork(lock_parser, unlock_parser, unlock_parser);
 }
 
-static int syntax_error(const uint8_t *start, const uint8_t *at, error_report *error)
+static int syntax_error(byte_view text, const uint8_t *at, error_report *error)
 {
     size_t line = 1;
-    for (; start < at; start++)
-        line += *start == '\n';
-    return error_set(error, ERROR_CORRUPT, "invalid JSON on line %zu", line);
+    for (const uint8_t *before = text.data; before < at; before++)
+        line += *before == '\n';
+    const char *cause = at == text.data + text.size                    ? ": it is cut short"
+                        : *at == 0 || (at == text.data && *at >= 0xFE) ? ": it is not UTF-8 text"
+                                                                       : "";
+    return error_set(error, ERROR_CORRUPT, "invalid JSON on line %zu%s", line, cause);
 }
 
 static int refuse_nesting(error_report *error)
@@ -222,9 +225,10 @@ static int parse_shielded(byte_view text, json **value, error_report *error)
     json *tree = (json *)cJSON_ParseWithLengthOpts((const char *)text.data, text.size, &end, true);
     bool is_out_of_memory = errno == ENOMEM;
     unlock_parser();
+    byte_view unterminated = {text.data, text.size - 1};
     if (!tree)
         return is_out_of_memory ? error_no_memory(error)
-                                : syntax_error(text.data, (const uint8_t *)end, error);
+                                : syntax_error(unterminated, (const uint8_t *)end, error);
     if (adopt(tree, error) < 0) {
         json_free(tree);
         return -1;
@@ -248,7 +252,7 @@ int json_parse(byte_view text, json **value, error_report *error)
     if (status == 0)
         status = shield_text(&scan, error);
     if (status > 0)
-        status = syntax_error(text.data, scan.at, error);
+        status = syntax_error(text, scan.at, error);
     if (status == 0)
         status = parse_shielded(buffer_view(&scan.output), value, error);
     buffer_free(&scan.output);

@@ -68,9 +68,9 @@ DEEP = json.dumps(array(attributes={"a": "@"})).replace('"@"', "[" * 100_000 + "
 
 # A document, its first chunk, and part of the message. A number is the size of a file of zeros.
 CASES = {
-    "broken JSON": ('{"zarr_format": 3,', None, "invalid JSON"),
+    "broken JSON": ('{"zarr_format": 3,', None, "line 1: it is cut short"),
     "empty document": ("", None, "invalid JSON"),
-    "document of zeros": (100, None, "invalid JSON"),
+    "document of zeros": (100, None, "line 1: it is not UTF-8"),
     "document over 256 MiB": (2**28 + 1, None, "limit"),
     "document of 64 GiB": (2**36, None, "limit"),
     "nesting over 128": (DEEP, None, "limit of 128"),
