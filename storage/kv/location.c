@@ -1,3 +1,4 @@
+/* URLs and pointer files. What changes a directory is in posix/name.c. */
 #include "storage/kv/location.h"
 
 #include "storage/kv/easy.h"
@@ -11,7 +12,6 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 static const char signature[] = "\211HDF\r\n\032\n";
@@ -177,35 +177,4 @@ int location_write_pointer(const char *file, const char *target, error_report *e
     if (check_replaceable(file, error) < 0)
         return -1;
     return put_file(file, (byte_view){(const uint8_t *)content, size}, error);
-}
-
-int location_make_directory(const char *path, bool exclusive, error_report *error)
-{
-    struct stat status;
-    if (mkdir(path, 0777) == 0)
-        return 0;
-    int code = errno;
-    if (code == EEXIST && !exclusive && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        return 0;
-    return error_system(error, code, "cannot create %s", path);
-}
-
-int location_remove(const char *path, error_report *error)
-{
-    struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
-        return error_set(error, ERROR_INVALID, "%s is neither a regular file nor a store", path);
-    return remove(path) < 0 ? error_system(error, errno, "cannot remove %s", path) : 0;
-}
-
-int location_check_writable(const char *directory, error_report *error)
-{
-    if (faccessat(AT_FDCWD, directory, W_OK | X_OK, AT_EACCESS) < 0)
-        return error_system(error, errno, "cannot write to %s", directory);
-    return 0;
-}
-
-void location_mark(const char *directory)
-{
-    (void)setxattr(directory, "user.hdf5-vol-zarr.daos-compat", "1", 1, XATTR_CREATE);
 }

@@ -243,8 +243,12 @@ int kv_open_memory(kv_store **opened, error_report *error)
         free(location);
         return error_no_memory(error);
     }
-    *store = (memory_store){.base = {&memory_backend, location, {.writable = true}, true},
-                            .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
+    *store = (memory_store){.base = {&memory_backend, location, {.writable = true}, true}};
+    pthread_mutexattr_t kind;
+    pthread_mutexattr_init(&kind);
+    pthread_mutexattr_settype(&kind, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(&store->lock, &kind);
+    pthread_mutexattr_destroy(&kind);
     *opened = &store->base;
     return 0;
 }

@@ -1,5 +1,4 @@
-/* Listings. A directory with no object below it is not
- * content, as in a bucket. */
+/* Listings. A directory with no object below it is not content, as in a bucket. */
 #include "storage/kv/posix/posix.h"
 
 #include <dirent.h>

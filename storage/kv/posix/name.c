@@ -1,11 +1,16 @@
+/* A store's directory, seen from outside. */
 #include "storage/kv/directory.h"
 #include "storage/kv/location.h"
 #include "storage/kv/posix/posix.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 enum {
@@ -72,4 +77,35 @@ bool directory_is_link(const char *path)
 {
     struct stat status;
     return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+}
+
+int location_make_directory(const char *path, bool exclusive, error_report *error)
+{
+    struct stat status;
+    if (mkdir(path, 0777) == 0)
+        return 0;
+    int code = errno;
+    if (code == EEXIST && !exclusive && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return 0;
+    return error_system(error, code, "cannot create %s", path);
+}
+
+int location_remove(const char *path, error_report *error)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+        return error_set(error, ERROR_INVALID, "%s is neither a regular file nor a store", path);
+    return remove(path) < 0 ? error_system(error, errno, "cannot remove %s", path) : 0;
+}
+
+int location_check_writable(const char *directory, error_report *error)
+{
+    if (faccessat(AT_FDCWD, directory, W_OK | X_OK, AT_EACCESS) < 0)
+        return error_system(error, errno, "cannot write to %s", directory);
+    return 0;
+}
+
+void location_mark(const char *directory)
+{
+    (void)setxattr(directory, "user.hdf5-vol-zarr.daos-compat", "1", 1, XATTR_CREATE);
 }

@@ -42,7 +42,8 @@ static int parse_bucket(remote_store *store, const char *rest, error_report *err
     return store->base.location ? 0 : -1;
 }
 
-/* A URL may be typed with spaces and accents, or pasted with escapes, which are kept. */
+/* A URL may be typed with spaces and accents, or pasted with escapes, which are kept. curl_url
+ * does one or the other: it cannot tell the '%' of "100%.zarr" from that of an escape. */
 static int escape_typed(const char *text, size_t size, byte_buffer *escaped, error_report *error)
 {
     int status = buffer_append(escaped, "", 0, error);

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
+#include <unistd.h>
 
 /* With the default timeout of 15 s, these end a call to a silent server within a minute. */
 enum {
@@ -59,7 +59,7 @@ unsigned backoff(unsigned base, unsigned doublings, unsigned most)
 {
     unsigned chance = 0;
     unsigned span = doublings < 16 && base << doublings < most ? base << doublings : most;
-    (void)!getrandom(&chance, sizeof chance, GRND_NONBLOCK);
+    (void)!getentropy(&chance, sizeof chance);
     return span - chance % (span / 2 + 1);
 }
 
