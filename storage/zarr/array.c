@@ -177,7 +177,8 @@ static void summarize(const json *codec, zarr_compression *summary)
     else if (is_named(codec, "lz4") || is_named(codec, "bz2") || is_named(codec, "lzma"))
         compressor = ZARR_COMPRESS_OTHER;
     summary->shuffle |= is_named(codec, "shuffle");
-    summary->checksum |= strstr(extension_name(codec), "32") != NULL;
+    summary->checksum |= is_named(codec, "crc32c") || is_named(codec, "fletcher32") ||
+                         is_named(codec, "crc32") || is_named(codec, "adler32");
     for (const json *inner = json_first(json_get(configuration, "codecs")); inner;
          inner = json_next(inner))
         summarize(inner, summary);
@@ -200,8 +201,10 @@ static chunk_form form_of_object(const zarr_array *array, const json *codecs)
                        .is_variable = type->size == 0,
                        .fill = buffer_view(&array->fill)};
     memcpy(form.shape, array->object_shape, sizeof array->object_shape);
-    if (type->kind == ZARR_INT || type->kind == ZARR_UINT || type->kind == ZARR_FLOAT)
-        form.number = (number_type){"iuf"[type->kind - ZARR_INT], (uint8_t)type -> size, false};
+    if (type->kind == ZARR_INT || type->kind == ZARR_UINT || type->kind == ZARR_FLOAT) {
+        form.number.size = (uint8_t)type->size;
+        form.number.kind = "iuf"[type->kind - ZARR_INT];
+    }
     form.number.big_endian = array->format == 2 ? type->big_endian : codecs_are_big_endian(codecs);
     return form;
 }

@@ -1,5 +1,6 @@
 #include "common/limits.h"
 #include "storage/zarr/consolidated_form.h"
+#include "storage/zarr/tree.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -235,6 +236,29 @@ static int too_crowded(const consolidated_copy *copy, error_report *error)
 {
     return error_set(error, ERROR_IO, "other writers keep changing the consolidated metadata of %s",
                      kv_location(copy->store));
+}
+
+int consolidated_scan(const consolidated_copy *copy, json **entries, error_report *error)
+{
+    zarr_tree tree = {0};
+    *entries = json_new_object();
+    int result = *entries ? zarr_tree_read(copy->store, copy->format, copy->prefix, &tree, error)
+                          : error_no_memory(error);
+    for (size_t i = 0; i < tree.count && result == 0; i++) {
+        json *document = tree.nodes[i].document;
+        char *path = tree.nodes[i].prefix + strlen(copy->prefix);
+        tree.nodes[i].document = NULL;
+        if (*path)
+            path[strlen(path) - 1] = '\0';
+        if (document)
+            result = json_set(*entries, path, document, error);
+    }
+    zarr_tree_free(&tree);
+    if (result) {
+        json_free(*entries);
+        *entries = NULL;
+    }
+    return result;
 }
 
 int consolidated_rebuild(consolidated_copy *copy, bool create, error_report *error)

@@ -1,9 +1,11 @@
 #include "storage/zarr/tree.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
-    LISTS_AT_ONCE = 128
+    LISTS_AT_ONCE = 128,
+    MOST_PROBES = 16
 };
 
 int zarr_tree_add(zarr_tree *tree, const char *parent, const char *name, error_report *error)
@@ -58,4 +60,35 @@ int zarr_tree_read(kv_store *store, int format, const char *prefix, zarr_tree *t
     }
     free(lists);
     return status;
+}
+
+static bool holds_node(const kv_listing *listing, int format)
+{
+    for (size_t i = 0; i < listing->count; i++) {
+        const char *name = listing->entries[i].name;
+        if (format == 3 ? strcmp(name, "zarr.json") == 0
+                        : strcmp(name, ".zarray") == 0 || strcmp(name, ".zgroup") == 0)
+            return true;
+    }
+    return false;
+}
+
+int zarr_finds_node_below(kv_store *store, int format, const char *prefix, bool *found,
+                          error_report *error)
+{
+    zarr_tree queue = {0};
+    int result = zarr_tree_add(&queue, prefix, "", error);
+    *found = false;
+    for (size_t at = 0; result == 0 && at < queue.count && !*found; at++) {
+        kv_request list = {.operation = KV_LIST, .key = queue.nodes[at].prefix};
+        result = kv_run_all(store, &list, 1, error);
+        *found = at > 0 && holds_node(&list.listing, format);
+        for (size_t i = 0, added = 0; i < list.listing.count && result == 0; i++)
+            if (list.listing.entries[i].is_prefix && queue.count < MOST_PROBES &&
+                added++ < MOST_PROBES / 4)
+                result = zarr_tree_add(&queue, list.key, list.listing.entries[i].name, error);
+        kv_request_free(&list);
+    }
+    zarr_tree_free(&queue);
+    return result;
 }
