@@ -73,8 +73,15 @@ static int encode(const codec *self, codec_step *step, error_report *error)
             return error_set(
                 error, ERROR_INVALID,
                 "has a number after a NaN or infinity, which its delta codec would lose");
-        number_store(own.encoded, output, number_round(own.decoded, value - previous));
-        previous = value;
+        double difference = number_round(own.decoded, value - previous);
+        number_store(own.encoded, output, difference);
+        long double stored = number_load(own.encoded, output);
+        /* An integer may wrap or drop a fraction, and a narrow float may overflow. */
+        bool fits =
+            own.encoded.kind == 'f' ? isfinite(stored) || !isfinite(value) : stored == difference;
+        if (!fits && !codec_is_fill(self, input.data + at, own.decoded.size))
+            return codec_out_of_range(self, error);
+        previous = fits ? value : number_round(own.decoded, previous + (double)stored);
     }
     return 0;
 }

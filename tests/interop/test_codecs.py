@@ -282,6 +282,9 @@ def test_cast_value_maps_scalars_both_ways(root):
         ("float64", named("cast_value", data_type="int8", out_of_range="clamp"), np.nan),
         ("int16", named("scale_offset", scale=100), 400),
         ("int32", named("numcodecs.delta", dtype="<i4", astype="|i1"), 400),
+        ("float64", named("numcodecs.delta", dtype="<f8", astype="<i2"), 40000),
+        ("float64", named("numcodecs.delta", dtype="<f8", astype="<i2"), 1.5),
+        ("float64", named("numcodecs.delta", dtype="<f8", astype="<f2"), 1e6),
         ("float64", named("numcodecs.fixedscaleoffset", offset=0, scale=10, astype="|u1"), 26),
     ],
 )
