@@ -219,6 +219,7 @@ static void links_are_read_through_but_nothing_is_changed_through_them(void **st
     assert_int_equal(symlink("../outside", "store/d") | symlink("../outside/k", "store/f"), 0);
     assert_object(*state, "d/k", "safe");
     assert_object(*state, "f", "safe");
+    assert_int_equal(kv_run(*state, &(kv_request){KV_GET, .key = "d/c/0"}), KV_ABSENT);
 
     for (kv_operation operation = KV_PUT; operation <= KV_DELETE; operation++) {
         kv_request request = {.operation = operation, .key = "d/k"};
@@ -240,6 +241,7 @@ static void what_is_there_but_unreadable_is_not_absent(void **state)
     put_text(*state, "own", "x");
     assert_int_equal(symlink("nowhere", "store/link") | mkfifo("store/pipe", 0666), 0);
     assert_int_equal(kv_run(*state, &(kv_request){KV_GET, .key = "link"}), KV_FAILED);
+    assert_int_equal(kv_run(*state, &(kv_request){KV_GET, .key = "link/c/0"}), KV_FAILED);
     assert_int_equal(kv_run(*state, &(kv_request){KV_GET, .key = "pipe"}), KV_FAILED);
 }
 

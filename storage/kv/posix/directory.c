@@ -64,6 +64,23 @@ kv_status disk_absence(int root, int code, error_report *error)
     return KV_ABSENT;
 }
 
+kv_status disk_key_absence(int root, const char *key, int code, error_report *error)
+{
+    char above[PATH_MAX];
+    struct stat status;
+    size_t length = code == ENOENT ? strnlen(key, sizeof above - 1) : 0;
+    *(char *)mempcpy(above, key, length) = '\0';
+    for (char *slash; (slash = strrchr(above, '/'));) {
+        *slash = '\0';
+        if (fstatat(root, above, &status, AT_SYMLINK_NOFOLLOW) < 0)
+            continue;
+        if (S_ISLNK(status.st_mode) && fstatat(root, above, &status, 0) < 0)
+            return error_set(error, ERROR_IO, "%s is a symbolic link to nothing", above);
+        return KV_ABSENT;
+    }
+    return disk_absence(root, code, error);
+}
+
 static kv_status explain_refusal(int parent, const char *name, bool create, error_report *error)
 {
     int code = errno;

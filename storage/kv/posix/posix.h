@@ -33,6 +33,9 @@ MUST_CHECK int disk_sync(const disk_store *store, int file, error_report *error)
 void disk_prune(disk_store *store, const char *path);
 /* What a failed look-up with this errno code means. */
 MUST_CHECK kv_status disk_absence(int root, int code, error_report *error);
+/* The same for a key. One behind a link to nothing, such as to a disk that is not mounted, fails.
+ */
+MUST_CHECK kv_status disk_key_absence(int root, const char *key, int code, error_report *error);
 
 static inline bool disk_is_temporary(const char *name)
 {

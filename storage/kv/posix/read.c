@@ -41,7 +41,7 @@ kv_status disk_reader_open(kv_reader *reader, error_report *error)
 
     reader->file = openat(root, reader->key, flags | O_NOFOLLOW);
     if (reader->file < 0 && errno != ELOOP)
-        return disk_absence(root, errno, error);
+        return disk_key_absence(root, reader->key, errno, error);
     /* A link to nothing is data that is missing, not data that was never written. */
     if (reader->file < 0 && (reader->file = openat(root, reader->key, flags)) < 0)
         return error_set(error, ERROR_IO, "it is a symbolic link to nothing that can be opened");
