@@ -196,7 +196,7 @@ int kv_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *int
                      "it has %" PRIu64 " bytes, too few to read %" PRIu64 " from offset %" PRIu64,
                      reader->size, size, offset);
     else if (reader->store->backend->reader_read(reader, offset, into, count, error) == 0) {
-        stats_add(STATS_BYTES_READ, size);
+        reader->bytes_read += size;
         return 0;
     }
     return explain(reader->store, "read", reader->key, error);
@@ -204,7 +204,9 @@ int kv_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *int
 
 void kv_reader_close(kv_reader *reader)
 {
-    if (reader->store)
-        reader->store->backend->reader_close(reader);
+    if (!reader->store)
+        return;
+    stats_add(STATS_BYTES_READ, reader->bytes_read);
+    reader->store->backend->reader_close(reader);
     reader->store = NULL;
 }

@@ -147,7 +147,8 @@ typedef struct kv_reader {
     const char *key; /* borrowed */
     uint64_t size;
     kv_version version;
-    union { /* the store's own */
+    uint64_t bytes_read; /* counted in the statistics at the close */
+    union {              /* the store's own */
         int file;
         void *object;
     };
