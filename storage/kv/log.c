@@ -7,22 +7,35 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <time.h>
 #include <unistd.h>
 
 static atomic_int log_file = -1;
 
+static bool is_any_of(const char *value, const char *const *words)
+{
+    size_t length = strcspn(value, " \t\r\n");
+    for (; *words && !value[length + strspn(value + length, " \t\r\n")]; words++)
+        if (strlen(*words) == length && strncasecmp(value, *words, length) == 0)
+            return true;
+    return false;
+}
+
 int log_configure(error_report *error)
 {
+    /* Whoever types one of these wants no file of that name. */
+    static const char *const off[] = {"", "0", "off", "false", "no", NULL};
+    static const char *const on[] = {"1", "on", "true", "yes", "stderr", NULL};
     const char *name = getenv("VOL_ZARR_LOG");
-    if (log_file >= 0 || !name || !*name || strcmp(name, "0") == 0)
+    if (log_file >= 0 || !name || is_any_of(name, off))
         return 0;
-    int file = strcmp(name, "1") == 0 || strcmp(name, "stderr") == 0
-                   ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)
-                   : open(name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    int file = is_any_of(name, on) ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)
+                                   : open(name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     if (file < 0)
         return error_system(error, errno, "cannot open VOL_ZARR_LOG=%s", name);
     int none = -1;

@@ -1,5 +1,5 @@
 /* The request log: a line for each request, appended to the file that VOL_ZARR_LOG names, or to
- * standard error when it is "1" or "stderr". Safe from any thread, and from many processes. */
+ * standard error when it is "1" or "on". Safe from any thread, and from many processes. */
 #ifndef STORAGE_KV_LOG_H
 #define STORAGE_KV_LOG_H
 

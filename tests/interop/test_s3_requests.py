@@ -160,6 +160,13 @@ def test_the_counters_agree_with_the_server(s3, s3_store):
     assert 40000 < received < 45000
 
 
+@pytest.mark.parametrize(("value", "is_on"), [("True\r", True), ("off", False)])
+def test_a_switch_is_not_taken_for_the_name_of_the_log(s3_store, tmp_path, value, is_on):
+    code = "import h5py, sys; h5py.File(sys.argv[1], 'w')"
+    result = run_python(code, s3_store, env={"VOL_ZARR_LOG": value}, cwd=tmp_path)
+    assert (" total requests=" in result.stderr) == is_on and not any(tmp_path.iterdir())
+
+
 def test_the_log_has_a_line_for_each_request_and_the_totals(s3, s3_store, tmp_path):
     code = "import h5py, sys; h5py.File(sys.argv[1], 'w')['a'] = [1, 2]"
     run_python(code, s3_store, env={"VOL_ZARR_LOG": str(tmp_path / "log")})
