@@ -74,6 +74,25 @@ def test_a_url_may_be_typed_or_pasted(site, path):
         assert_reads(server.url + path)
 
 
+def test_a_replaced_shard_is_noticed_by_its_date_where_there_is_no_etag(site, tmp_path):
+    def dated(request):
+        reply = site(request)
+        day = 2 if (tmp_path / "replaced").exists() else 1
+        return Reply(reply.status, reply.body, {"last-modified": f"0{day} Jan 2024 00:00:00 GMT"})
+
+    array = zarr.open_group(tmp_path / "é b.zarr").create_array(
+        "raw", data=VALUES, chunks=(1, 16384), shards=(8, 16384), compressors=None
+    )
+    newer = VALUES.copy()
+    newer[1] = 0  # which is not stored, so that later chunks move
+    with MockServer(dated) as server, h5py.File(f"{server.url}/é b.zarr") as file:
+        dataset = file["raw"]
+        assert np.array_equal(dataset[0], VALUES[0])
+        array[...] = newer
+        (tmp_path / "replaced").touch()
+        assert np.array_equal(dataset[2], VALUES[2])
+
+
 def test_listing_needs_consolidated_metadata(site, tmp_path):
     with MockServer(site) as server:
         url = f"{server.url}/é b.zarr"

@@ -85,7 +85,7 @@ def test_a_profile_gives_keys_region_and_endpoint(s3, url, keyless, configure, m
     monkeypatch.setenv("AWS_PROFILE", "my lab")
     config = (
         "\ufeff[default]\nregion=us-west-2\n\n# a comment\n[profile 'my lab']\n"
-        f"aws_access_key_id=old\nREGION = eu-north-1 \nendpoint_url={s3.url}/\n"
+        f"aws_access_key_id=old\nREGION: eu-north-1 # Stockholm\nendpoint_url={s3.url}/\n"
     )
     configure(config.replace("\n", "\r\n"))
     configure(f"[my lab]\n{KEYS}", "AWS_SHARED_CREDENTIALS_FILE")
@@ -110,6 +110,10 @@ def test_the_endpoint_for_s3_outranks_the_general_one(s3, url, monkeypatch):
         ("", {"AWS_REGION": "us east"}, '"us east" is not an AWS region'),
         ("", {"AWS_MAX_ATTEMPTS": "many"}, "AWS_MAX_ATTEMPTS"),
         ("", {"VOL_ZARR_TIMEOUT": "1m"}, "VOL_ZARR_TIMEOUT"),
+        ("", {"AWS_REQUEST_PAYER": "true"}, "AWS_REQUEST_PAYER"),
+        ("s3 =\n  addressing_style = virtul", {}, 'addressing_style is "virtul"'),
+        ("\nregion eu-west-1", {}, "line 3 of .*AWS_CONFIG_FILE: it is neither"),
+        ("region = x".encode("utf-16-le").decode(), {}, "AWS_CONFIG_FILE: it is not UTF-8"),
         ("sso_session = lab", {}, "single sign-on.*credential_process"),
         ("role_arn = r\nsource_profile = default", {}, "no source of credentials"),
         ("credential_process = exit 3", {}, "credential_process failed.*status 3"),
@@ -130,6 +134,12 @@ def test_a_credential_process_runs_once_for_many_opens(s3, url, keyless, configu
     configure(f"[default]\ncredential_process = {command}\n")
     assert read(url) == read(url) == 42
     assert (tmp_path / "runs").read_text() == "\n"
+
+
+def test_a_credential_process_heeds_signals(url, keyless, configure):
+    configure("[default]\ncredential_process = kill -TERM $$\n")
+    with pytest.raises(OSError, match="status 143"):
+        read(url)
 
 
 def test_a_web_identity_is_traded_for_a_session(s3, url, keyless, configure, monkeypatch):
@@ -216,8 +226,11 @@ def test_google_names_take_hmac_keys(s3, url):
         assert {name: array[()] for name, array in file.items()} == {"c": 43}
 
 
-def test_google_names_are_anonymous_without_keys_of_its_own(s3, url, keyless, monkeypatch):
+def test_google_names_are_anonymous_without_keys_of_its_own(
+    s3, url, keyless, configure, monkeypatch
+):
     make_public(s3, url)
+    configure("[default]\nsso_session = lab\n")
     assert read(url.replace("s3:", "gs:")) == 42
     use_session(monkeypatch, new_session(s3))
     assert read(url.replace("s3:", "gs:")) == 42

@@ -51,7 +51,7 @@ static void assert_source(source_kind kind, const char *url)
 {
     aws_settings settings;
     error_report error;
-    assert_int_equal(aws_settings_load(&settings, true, &error), 0);
+    assert_int_equal(aws_settings_load(&settings, SEARCH_ALL, &error), 0);
     assert_int_equal(settings.sources->kind, kind);
     assert_string_equal(settings.sources->url ? settings.sources->url : "", url);
     aws_settings_free(&settings);

@@ -41,10 +41,14 @@ char *read_text(FILE *stream, const char *name, byte_buffer *text, error_report 
     }
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     char *start = (char *)text->data;
-    return trim(strncmp(start, byte_order_mark, 3) == 0 ? start + 3 : start);
+    if (strlen(start) < text->size) {
+        error_format(error, ERROR_INVALID, "cannot read %s: it is not UTF-8 text", name);
+        return NULL;
+    }
+    return strncmp(start, byte_order_mark, 3) == 0 ? start + 3 : start;
 }
 
-char *read_text_file(const char *path, byte_buffer *text, error_report *error)
+static char *read_file(const char *path, byte_buffer *text, error_report *error)
 {
     FILE *stream = fopen(path, "re");
     if (!stream) {
@@ -54,6 +58,12 @@ char *read_text_file(const char *path, byte_buffer *text, error_report *error)
     char *content = read_text(stream, path, text, error);
     (void)fclose(stream);
     return content;
+}
+
+char *read_token_file(const char *path, byte_buffer *text, error_report *error)
+{
+    char *content = read_file(path, text, error);
+    return content ? trim(content) : NULL;
 }
 
 const char *profiles_keep(aws_profiles *profiles, char *text)
@@ -99,39 +109,77 @@ static profile_entry parse_heading(char *heading, bool is_config)
         const char quote[] = {*name++, '\0'};
         name[strcspn(name, quote)] = '\0';
     }
-    return (profile_entry){service != NULL, name, NULL, name};
+    return (profile_entry){service != NULL, name, NULL, heading};
 }
 
-static int parse_file(aws_profiles *profiles, char *text, bool is_config, error_report *error)
+/* A command is left whole, for the shell to read. */
+static char *without_comment(const char *key, char *value)
 {
-    profile_entry entry = {0};
-    const char *parent = NULL;
-    size_t parent_indent = 0;
-    for (char *line; (line = strsep(&text, "\n"));) {
-        size_t indent = strspn(line, BLANKS);
-        line = trim(line);
-        char *equals = strchr(line, '=');
-        if (*line == '[') {
-            entry = parse_heading(line + 1, is_config);
-            parent = NULL;
-        } else if (equals && *line != '#' && *line != ';') {
-            *equals = '\0';
-            entry.key = trim(line);
-            entry.value = trim(equals + 1);
-            if (parent && indent > parent_indent) {
-                entry.key = profiles_keep(profiles, text_format(error, "%s.%s", parent, entry.key));
-            } else {
-                parent = *entry.value ? NULL : entry.key;
-                parent_indent = indent;
-            }
-        } else {
-            continue;
+    for (char *at = value; strcasecmp(key, "credential_process") != 0 && *at; at++) {
+        if (strchr(BLANKS, at[0]) && (at[1] == '#' || at[1] == ';')) {
+            *at = '\0';
+            break;
         }
-        if (array_reserve(&profiles->entries, &profiles->entry_capacity, profiles->entry_count + 1,
-                          sizeof entry, error) < 0)
-            return -1;
-        if (entry.section && *entry.value)
-            profiles->entries[profiles->entry_count++] = entry;
+    }
+    return trim(value);
+}
+
+typedef struct file_parser {
+    aws_profiles *profiles;
+    bool is_config;
+    profile_entry entry; /* the last heading or setting */
+    const char *parent;  /* the key with no value that settings are nested under */
+    size_t indent;       /* of the last setting that is not nested */
+} file_parser;
+
+/* The message quotes nothing, since the line may hold a secret. */
+static int parse_line(file_parser *parser, char *line, error_report *error)
+{
+    aws_profiles *profiles = parser->profiles;
+    profile_entry *entry = &parser->entry;
+    size_t indent = strspn(line, BLANKS);
+    line = trim(line);
+    char *separator = strpbrk(line, "=:");
+    if (!*line || *line == '#' || *line == ';')
+        return 0;
+    if (*line == '[') {
+        *entry = parse_heading(line + 1, parser->is_config);
+        parser->parent = NULL;
+    } else if (!separator) {
+        bool continues_value = entry->key && indent > parser->indent;
+        return continues_value
+                   ? 0
+                   : error_set(error, ERROR_INVALID, "it is neither [NAME] nor KEY = VALUE");
+    } else if (!entry->value) {
+        return error_set(error, ERROR_INVALID, "it comes before any heading, such as [default]");
+    } else {
+        *separator = '\0';
+        entry->key = trim(line);
+        entry->value = without_comment(entry->key, separator + 1);
+        if (parser->parent && indent > parser->indent) {
+            entry->key =
+                profiles_keep(profiles, text_format(error, "%s.%s", parser->parent, entry->key));
+        } else {
+            parser->parent = *entry->value ? NULL : entry->key;
+            parser->indent = indent;
+        }
+    }
+    if (array_reserve(&profiles->entries, &profiles->entry_capacity, profiles->entry_count + 1,
+                      sizeof *entry, error) < 0)
+        return -1;
+    if (entry->section && *entry->value)
+        profiles->entries[profiles->entry_count++] = *entry;
+    return 0;
+}
+
+static int parse_file(file_parser *parser, char *text, const char *path, error_report *error)
+{
+    for (size_t number = 1; text; number++) {
+        char *line = text, *end = line + strcspn(line, "\r\n");
+        text = !*end ? NULL : end + 1 + (end[0] == '\r' && end[1] == '\n');
+        *end = '\0';
+        if (parse_line(parser, line, error) < 0)
+            return error_wrap(error, "cannot read line %zu of %s", number, path);
     }
     return 0;
 }
@@ -147,14 +195,14 @@ static int load_file(aws_profiles *profiles, const char *variable, const char *u
     if (!path)
         return 0;
     byte_buffer text = {0};
-    char *content = read_text_file(path, &text, error);
+    char *content = read_file(path, &text, error);
     if (!content) {
         buffer_free(&text);
         return error->system_code == ENOENT || error->system_code == ENOTDIR ? 0 : -1;
     }
     if (!profiles_keep(profiles, (char *)text.data))
         return error_no_memory(error);
-    return parse_file(profiles, content, is_config, error);
+    return parse_file(&(file_parser){profiles, .is_config = is_config}, content, path, error);
 }
 
 int profiles_load(aws_profiles *profiles, error_report *error)

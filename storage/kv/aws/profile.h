@@ -1,4 +1,4 @@
-/* Look-ups in the environment and in AWS's shared files.
+/* Look-ups in the environment and in AWS's shared files, which are INI with nested settings.
  *
  * Each gives NULL for a setting that is missing or blank, and otherwise a string without the
  * blanks around it, which lives as long as the profiles. Running out of memory gives NULL too and
@@ -33,8 +33,9 @@ const char *profiles_get_service(const aws_profiles *profiles, const char *name,
 /* Takes over a malloc'd string, or NULL from a failed allocation. */
 const char *profiles_keep(aws_profiles *profiles, char *text);
 
-/* Appends a whole file or pipe, of at most a few MiB. Gives the text without blanks around it. */
+/* Each fills an empty buffer with a whole pipe or file, of at most a few MiB, and gives the text in
+ * it. A token comes without the blanks around it. */
 MUST_CHECK char *read_text(FILE *stream, const char *name, byte_buffer *text, error_report *error);
-MUST_CHECK char *read_text_file(const char *path, byte_buffer *text, error_report *error);
+MUST_CHECK char *read_token_file(const char *path, byte_buffer *text, error_report *error);
 
 #endif

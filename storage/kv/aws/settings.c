@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#define DEFAULT_TIMEOUT "15"
+
 typedef struct settings_reader {
     aws_settings *settings;
     aws_profiles *profiles;
@@ -195,13 +197,16 @@ static int find_in_profile(const settings_reader *reader, credential_source *sou
     return command != NULL;
 }
 
-static int find_credentials(const settings_reader *reader)
+static int find_credentials(const settings_reader *reader, credential_search search)
 {
     static int (*const finders[])(const settings_reader *, credential_source *) = {
         find_environment_keys, find_web_identity, find_in_profile, find_container, find_instance};
+    credential_source *sources = reader->settings->sources;
     int found = 0;
-    for (size_t i = 0; found == 0 && i < COUNT_OF(finders); i++)
-        found = finders[i](reader, reader->settings->sources);
+    if (search == SEARCH_KEYS && (found = find_environment_keys(reader, sources)) == 0)
+        found = find_profile_keys(reader, sources);
+    for (size_t i = 0; search == SEARCH_ALL && found == 0 && i < COUNT_OF(finders); i++)
+        found = finders[i](reader, sources);
     return found < 0 ? -1 : 0;
 }
 
@@ -211,11 +216,30 @@ static int read_bucket_settings(const settings_reader *reader)
     settings->region =
         either(variable(reader, "AWS_REGION"), setting(reader, "AWS_DEFAULT_REGION", "region"));
     settings->endpoint = find_endpoint(reader, "AWS_ENDPOINT_URL_S3", "s3.endpoint_url");
-    settings->addressing_style = in_profile(reader, "s3.addressing_style");
-    settings->requester_pays = is_word(variable(reader, "AWS_REQUEST_PAYER"), "requester");
+    const char *style = settings->addressing_style = in_profile(reader, "s3.addressing_style");
+    const char *payer = variable(reader, "AWS_REQUEST_PAYER");
+    settings->requester_pays = payer != NULL;
     if (settings->region && !aws_region_is_valid(settings->region))
         return error_set(reader->error, ERROR_INVALID, "\"%s\" is not an AWS region",
                          settings->region);
+    if (style && !is_word(style, "auto") && !is_word(style, "path") && !is_word(style, "virtual"))
+        return error_set(reader->error, ERROR_INVALID,
+                         "addressing_style is \"%s\", not auto, path or virtual", style);
+    if (payer && !is_word(payer, "requester"))
+        return error_set(reader->error, ERROR_INVALID,
+                         "AWS_REQUEST_PAYER is \"%s\", not \"requester\"", payer);
+    return 0;
+}
+
+static int read_count(const settings_reader *reader, const char *name, const char *text, long most,
+                      unsigned *count)
+{
+    char *end;
+    long number = text ? strtol(text, &end, 10) : 0;
+    if (text && (*end || number < 1 || number > most))
+        return error_set(reader->error, ERROR_INVALID,
+                         "%s is \"%s\", not a whole number from 1 to %ld", name, text, most);
+    *count = (unsigned)number;
     return 0;
 }
 
@@ -224,17 +248,16 @@ static int read_general_settings(const settings_reader *reader)
     aws_settings *settings = reader->settings;
     settings->ca_bundle =
         either(setting(reader, "AWS_CA_BUNDLE", "ca_bundle"), variable(reader, "CURL_CA_BUNDLE"));
-    const char *attempts = setting(reader, "AWS_MAX_ATTEMPTS", "max_attempts");
-    char *end;
-    long count = attempts ? strtol(attempts, &end, 10) : 0;
-    if (attempts && (*end || count < 1 || count > 1000))
-        return error_set(reader->error, ERROR_INVALID,
-                         "AWS_MAX_ATTEMPTS or max_attempts is \"%s\", not 1 to 1000", attempts);
-    settings->max_attempts = (unsigned)count;
-    return 0;
+    if (read_count(reader, "AWS_MAX_ATTEMPTS or max_attempts",
+                   setting(reader, "AWS_MAX_ATTEMPTS", "max_attempts"), 1000,
+                   &settings->max_attempts) < 0)
+        return -1;
+    return read_count(reader, "VOL_ZARR_TIMEOUT",
+                      either(variable(reader, "VOL_ZARR_TIMEOUT"), DEFAULT_TIMEOUT), 3600,
+                      &settings->timeout);
 }
 
-int aws_settings_load(aws_settings *settings, bool with_credentials, error_report *error)
+int aws_settings_load(aws_settings *settings, credential_search search, error_report *error)
 {
     *settings = (aws_settings){0};
     settings_reader reader = {settings, &settings->profiles, NULL, error};
@@ -245,10 +268,11 @@ int aws_settings_load(aws_settings *settings, bool with_credentials, error_repor
     reader.profile = either(chosen, "default");
     if (strcmp(reader.profile, "default") != 0 && !in_profile(&reader, NULL))
         return error_set(error, ERROR_INVALID,
-                         "the AWS profile %s is in neither the config nor the credentials file",
-                         reader.profile);
+                         "the AWS profile %s is in neither the config file, as [profile %s], nor "
+                         "the credentials file",
+                         reader.profile, reader.profile);
     if (read_general_settings(&reader) < 0 || read_bucket_settings(&reader) < 0 ||
-        (with_credentials && find_credentials(&reader) < 0))
+        find_credentials(&reader, search) < 0)
         return -1;
     return reader.profiles->exhausted ? error_no_memory(error) : 0;
 }

@@ -41,14 +41,22 @@ typedef struct aws_settings {
     const char *ca_bundle;
     bool requester_pays;
     unsigned max_attempts; /* 0 when not set */
+    unsigned timeout;      /* seconds of silence that end an attempt */
     /* A role is assumed with the credentials of the source after it. */
     credential_source sources[MAX_ROLE_CHAIN + 1];
 } aws_settings;
 
+/* Where to look for credentials. */
+typedef enum credential_search {
+    SEARCH_NOWHERE,
+    SEARCH_KEYS, /* those written out in the environment or the profile */
+    SEARCH_ALL
+} credential_search;
+
 /* Free the settings after a failure too. */
-MUST_CHECK int aws_settings_load(aws_settings *settings, bool with_credentials,
+MUST_CHECK int aws_settings_load(aws_settings *settings, credential_search search,
                                  error_report *error);
-/* Only `ca_bundle` and `max_attempts`, from the environment: what plain HTTP has a use for. */
+/* Only what plain HTTP has a use for, from the environment: `ca_bundle` and the two numbers. */
 MUST_CHECK int aws_settings_load_general(aws_settings *settings, error_report *error);
 void aws_settings_free(aws_settings *settings);
 

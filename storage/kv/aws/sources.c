@@ -1,14 +1,13 @@
 /* Fetching credentials from each kind of source. */
 #include "common/json.h"
+#include "storage/kv/aws/command.h"
 #include "storage/kv/aws/credentials.h"
 #include "storage/kv/aws/service.h"
 #include "storage/kv/aws/xml.h"
 #include "storage/kv/easy.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define NO_CREDENTIALS                                                                             \
     "no AWS credentials were found (set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "          \
@@ -63,19 +62,10 @@ static int parse_json(const char *text, const char *token_name, aws_credentials 
 
 static int from_process(const char *command, aws_credentials *credentials, error_report *error)
 {
-    FILE *output = popen(command, "re");
-    if (!output)
-        return error_system(error, errno, "cannot run it");
-    byte_buffer buffer = {0};
-    const char *text = read_text(output, "its output", &buffer, error);
-    /* -1 means that the program collects its children itself, and the output must decide. */
-    int ending = pclose(output), status = -1;
-    if (ending > 0)
-        error_format(error, ERROR_IO, "it ended with status %d",
-                     WIFEXITED(ending) ? WEXITSTATUS(ending) : 128 + WTERMSIG(ending));
-    else if (text)
-        status = parse_json(text, "SessionToken", credentials, error);
-    buffer_free(&buffer);
+    byte_buffer output = {0};
+    const char *text = command_output(command, &output, error);
+    int status = text ? parse_json(text, "SessionToken", credentials, error) : -1;
+    buffer_free(&output);
     return status;
 }
 
@@ -94,7 +84,7 @@ static int build_role_form(const credential_source *source, byte_buffer *form, e
     const char *token = NULL;
     const char *session = source->session_name ? source->session_name : "vol-zarr";
     bool failed =
-        (source->token_file && !(token = read_text_file(source->token_file, &file, error))) ||
+        (source->token_file && !(token = read_token_file(source->token_file, &file, error))) ||
         buffer_printf(form, error, "Version=2011-06-15&Action=AssumeRole%s",
                       token ? "WithWebIdentity" : "") < 0 ||
         add_field(form, "RoleArn", source->role, error) < 0 ||
@@ -152,7 +142,7 @@ static int from_container(const aws_settings *settings, const credential_source 
                          .header = "Authorization",
                          .value = source->token};
     int status = -1;
-    if ((!source->token_file || (call.value = read_text_file(source->token_file, &file, error))) &&
+    if ((!source->token_file || (call.value = read_token_file(source->token_file, &file, error))) &&
         service_ask(&call, error) == 0)
         status = parse_json((const char *)call.reply.data, "Token", credentials, error);
     buffer_free(&call.reply);

@@ -13,7 +13,6 @@ typedef struct remote_store {
     char *query;  /* plain HTTP: sent with every request, and never shown */
     bool is_google;
     bool is_signed;
-    long timeout;                /* seconds of silence */
     _Atomic uint64_t last_moved; /* when any call last sent or received a byte */
 
     /* Under network_lock. */

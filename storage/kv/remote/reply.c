@@ -29,8 +29,8 @@ static reply_verdict judge_silence(remote_call *call, CURLcode result)
     char origin[ORIGIN_SIZE];
     call->status = 0;
     if (result == CURLE_ABORTED_BY_CALLBACK) {
-        error_format(&call->error, ERROR_IO, "%s was silent for %ld s", origin_of(call, origin),
-                     call->store->timeout);
+        error_format(&call->error, ERROR_IO, "%s was silent for %u s", origin_of(call, origin),
+                     call->store->aws.timeout);
         return REPLY_RETRY;
     }
     error_format(&call->error, result == CURLE_OUT_OF_MEMORY ? ERROR_NO_MEMORY : ERROR_IO, "%s: %s",
@@ -124,8 +124,13 @@ static reply_verdict judge_refusal(remote_call *call)
 static void keep_version(remote_call *call)
 {
     const char *tag = transfer_header(call, "ETag");
+    const char *date = call->store->bucket ? NULL : transfer_header(call, "Last-Modified");
     kv_version *version = &call->version;
-    if (tag && strlen(tag) >= sizeof version->tag)
+    /* Without a version, a shard's old index would be used on its new content. */
+    if (!tag && date)
+        (void)snprintf(version->tag, sizeof version->tag, "%" PRIu64 " %s", call->object_size,
+                       date);
+    else if (tag && strlen(tag) >= sizeof version->tag)
         (void)snprintf(version->tag, sizeof version->tag, "%" PRIx64, hash_bytes(tag, strlen(tag)));
     else
         (void)snprintf(version->tag, sizeof version->tag, "%s", tag ? tag : "");

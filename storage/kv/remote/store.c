@@ -4,8 +4,7 @@
 #include <string.h>
 
 enum {
-    DEFAULT_CONNECTIONS = 64,
-    DEFAULT_TIMEOUT_SECONDS = 15
+    DEFAULT_CONNECTIONS = 64
 };
 
 static void remote_start(kv_store *base, kv_request *request)
@@ -59,7 +58,8 @@ static int configure_bucket(remote_store *store, error_report *error)
 {
     store->base.can_list = true;
     store->is_signed = !store->base.settings.anonymous;
-    if (aws_settings_load(&store->aws, store->is_signed, error) < 0)
+    credential_search search = store->is_google ? SEARCH_KEYS : SEARCH_ALL;
+    if (aws_settings_load(&store->aws, store->is_signed ? search : SEARCH_NOWHERE, error) < 0)
         return -1;
     if (store->is_google && !suits_google(store->aws.sources))
         store->is_signed = false;
@@ -78,20 +78,6 @@ static int configure_http(remote_store *store, error_report *error)
     return aws_settings_load_general(&store->aws, error);
 }
 
-static int read_timeout(remote_store *store, error_report *error)
-{
-    const char *text = getenv("VOL_ZARR_TIMEOUT");
-    char *end;
-    store->timeout = DEFAULT_TIMEOUT_SECONDS;
-    if (!text || !*text)
-        return 0;
-    store->timeout = strtol(text, &end, 10);
-    if (end[strspn(end, " \r\n")] || store->timeout < 1 || store->timeout > 3600)
-        return error_set(error, ERROR_INVALID, "VOL_ZARR_TIMEOUT is \"%s\", not 1 to 3600 seconds",
-                         text);
-    return 0;
-}
-
 int remote_open(const char *url, const kv_settings *settings, kv_store **opened,
                 error_report *error)
 {
@@ -101,7 +87,7 @@ int remote_open(const char *url, const kv_settings *settings, kv_store **opened,
     store->base = (kv_store){.backend = &remote_backend, .settings = *settings};
     if (settings->connections == 0)
         store->base.settings.connections = DEFAULT_CONNECTIONS;
-    if (address_parse(store, url, error) < 0 || read_timeout(store, error) < 0 ||
+    if (address_parse(store, url, error) < 0 ||
         (store->bucket ? configure_bucket(store, error) : configure_http(store, error)) < 0 ||
         network_initialize(error) < 0) {
         kv_close(&store->base);

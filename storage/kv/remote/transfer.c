@@ -219,7 +219,7 @@ static int watch_silence(void *context, curl_off_t to_receive, curl_off_t receiv
     (void)to_send;
     remote_call *call = context;
     call_attempt *attempt = call->progress.attempt;
-    uint64_t now = network_now(), timeout = (uint64_t)call->store->timeout * 1000;
+    uint64_t now = network_now(), timeout = (uint64_t)call->store->aws.timeout * 1000;
     if (received + sent != attempt->moved) {
         attempt->moved = received + sent;
         attempt->last_moved = now;
@@ -279,7 +279,7 @@ int transfer_configure(remote_call *call)
         curl_easy_setopt(easy, CURLOPT_WRITEDATA, call) ||
         curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, count_send) ||
         curl_easy_setopt(easy, CURLOPT_PREREQDATA, call) ||
-        curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, store->timeout) ||
+        curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)store->aws.timeout) ||
         curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, watch_silence) ||
         curl_easy_setopt(easy, CURLOPT_XFERINFODATA, call) ||
         curl_easy_setopt(easy, CURLOPT_NOPROGRESS, 0L))
