@@ -36,14 +36,12 @@ __attribute__((constructor)) static void keep_lock_across_fork(void)
     pthread_atfork(lock_parser, unlock_parser, unlock_parser);
 }
 
-static int syntax_error(byte_view text, const uint8_t *at, error_report *error)
+static int syntax_error(const uint8_t *start, const uint8_t *at, const char *cause,
+                        error_report *error)
 {
     size_t line = 1;
-    for (const uint8_t *before = text.data; before < at; before++)
-        line += *before == '\n';
-    const char *cause = at == text.data + text.size                    ? ": it is cut short"
-                        : *at == 0 || (at == text.data && *at >= 0xFE) ? ": it is not UTF-8 text"
-                                                                       : "";
+    for (; start < at; start++)
+        line += *start == '\n';
     return error_set(error, ERROR_CORRUPT, "invalid JSON on line %zu%s", line, cause);
 }
 
@@ -194,11 +192,21 @@ static int shield_text(shield *scan, error_report *error)
             depth += (next == '[' || next == '{') - (next == ']' || next == '}');
             if (depth > MAX_NESTING)
                 return refuse_nesting(error);
-            status = next < ' ' || next >= 0x80 || depth < 0;
+            if (next < ' ' || next >= 0x80 || depth < 0)
+                return 1;
             scan->at++;
         }
     }
-    return status == 0 ? replace(scan, 0, "", 1, error) : status;
+    if (status != 0)
+        return status;
+    return depth > 0 ? 1 : replace(scan, 0, "", 1, error);
+}
+
+static const char *cause_of_stop(const shield *scan)
+{
+    if (scan->at == scan->end)
+        return ": it is cut short, or a bracket or quote is not closed";
+    return *scan->at == 0 || *scan->at >= 0xFE ? ": it is not UTF-8 text" : "";
 }
 
 static int adopt(json *value, error_report *error)
@@ -225,10 +233,9 @@ static int parse_shielded(byte_view text, json **value, error_report *error)
     json *tree = (json *)cJSON_ParseWithLengthOpts((const char *)text.data, text.size, &end, true);
     bool is_out_of_memory = errno == ENOMEM;
     unlock_parser();
-    byte_view unterminated = {text.data, text.size - 1};
     if (!tree)
         return is_out_of_memory ? error_no_memory(error)
-                                : syntax_error(unterminated, (const uint8_t *)end, error);
+                                : syntax_error(text.data, (const uint8_t *)end, "", error);
     if (adopt(tree, error) < 0) {
         json_free(tree);
         return -1;
@@ -252,7 +259,7 @@ int json_parse(byte_view text, json **value, error_report *error)
     if (status == 0)
         status = shield_text(&scan, error);
     if (status > 0)
-        status = syntax_error(text, scan.at, error);
+        status = syntax_error(text.data, scan.at, cause_of_stop(&scan), error);
     if (status == 0)
         status = parse_shielded(buffer_view(&scan.output), value, error);
     buffer_free(&scan.output);
