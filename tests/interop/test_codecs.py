@@ -245,6 +245,7 @@ def test_gzip_members_may_be_several(root):
         ("int8", {"rounding": "towards-negative"}, [1.9, -1.1], [1, -2]),
         ("uint8", {"out_of_range": "clamp"}, [-5, 300], [0, 255]),
         ("int8", {"out_of_range": "wrap"}, [128, -129, 257], [-128, 127, 1]),
+        ("int16", {"out_of_range": "wrap"}, [32768, 32769, -32769], [-32768, -32767, 32767]),
         ("float16", {"rounding": "towards-zero"}, [2051, -2051], [2050, -2050]),
         ("float16", {"out_of_range": "clamp"}, [1e6, 2051], [np.inf, 2052]),
     ],
@@ -258,6 +259,30 @@ def test_cast_value_rounds_and_bounds_as_specified(root, target, settings, value
     assert np.fromfile(root / "a" / "0", target).tolist() == stored
     with h5py.File(root) as file:
         assert list(file["a"]) == stored
+
+
+@pytest.mark.parametrize(
+    ("target", "rounding", "oracle"),
+    [
+        ("int16", "nearest-even", np.rint),
+        ("uint8", "towards-zero", np.trunc),
+        ("int64", "towards-positive", np.ceil),
+        ("int8", "towards-negative", np.floor),
+        ("float16", "nearest-even", np.float16),
+        ("float32", "nearest-even", np.float32),
+    ],
+)
+def test_cast_value_agrees_with_numpy(root, target, rounding, oracle):
+    values = np.random.default_rng(2).integers(-200000, 200000, 2000) / 4
+    expected = oracle(values)
+    settings = {"data_type": target, "rounding": rounding}
+    if "int" in target:
+        expected = expected.astype("i8").astype(target)
+        settings["out_of_range"] = "wrap"
+    write_array(root, "float64", [named("cast_value", **settings), LITTLE], len(values))
+    with h5py.File(root, "r+") as file:
+        file["a"][...] = values
+    assert (root / "a" / "0").read_bytes() == expected.tobytes()
 
 
 def test_cast_value_maps_scalars_both_ways(root):
