@@ -114,6 +114,7 @@ def test_the_endpoint_for_s3_outranks_the_general_one(s3, url, monkeypatch):
         ("s3 =\n  addressing_style = virtul", {}, 'addressing_style is "virtul"'),
         ("\nregion eu-west-1", {}, "line 3 of .*AWS_CONFIG_FILE: it is neither"),
         ("region = x".encode("utf-16-le").decode(), {}, "AWS_CONFIG_FILE: it is not UTF-8"),
+        ('aws_access_key_id = "k"\naws_secret_access_key = "s"', {}, "has quotes around it"),
         ("sso_session = lab", {}, "single sign-on.*credential_process"),
         ("role_arn = r\nsource_profile = default", {}, "no source of credentials"),
         ("credential_process = exit 3", {}, "credential_process failed.*status 3"),

@@ -78,6 +78,9 @@ static int find_keys(const settings_reader *reader, const char *key_id, const ch
         return error_set(reader->error, ERROR_INVALID, "the AWS settings have %s",
                          key_id ? "an access key ID but no secret access key"
                                 : "a secret access key but no access key ID");
+    if (key_id && strchr("\"'", *key_id))
+        return error_set(reader->error, ERROR_INVALID,
+                         "the AWS access key ID has quotes around it");
     if (key_id)
         *source = (credential_source){SOURCE_KEYS, key_id, secret, .token = token};
     return key_id != NULL;
