@@ -130,24 +130,24 @@ void anchor_free(vol_anchor *anchor)
 static void *create_object(void *file, H5I_type_t type, hid_t element, hid_t space)
 {
     H5VL_loc_params_t root = {.obj_type = H5I_FILE, .type = H5VL_OBJECT_BY_SELF};
-    hid_t links = H5P_LINK_CREATE_DEFAULT;
-    switch (type) {
-    case H5I_GROUP:
-        return native_vol->group_cls.open(file, &root, "/", H5P_GROUP_ACCESS_DEFAULT, H5P_DEFAULT,
-                                          NULL);
-    case H5I_DATASET:
-        return native_vol->dataset_cls.create(file, &root, NULL, links, element, space,
-                                              H5P_DATASET_CREATE_DEFAULT,
-                                              H5P_DATASET_ACCESS_DEFAULT, H5P_DEFAULT, NULL);
-    case H5I_DATATYPE:
-        return native_vol->datatype_cls.commit(file, &root, NULL, element, links,
-                                               H5P_DATATYPE_CREATE_DEFAULT,
-                                               H5P_DATATYPE_ACCESS_DEFAULT, H5P_DEFAULT, NULL);
-    default:
-        return native_vol->attr_cls.create(file, &root, "anchor", element, space,
-                                           H5P_ATTRIBUTE_CREATE_DEFAULT,
-                                           H5P_ATTRIBUTE_ACCESS_DEFAULT, H5P_DEFAULT, NULL);
+    if (type == H5I_GROUP)
+        return native_open(file, &root, type, "/", H5P_GROUP_ACCESS_DEFAULT);
+    create_request request = {type,
+                              NULL,
+                              element,
+                              space,
+                              H5P_LINK_CREATE_DEFAULT,
+                              H5P_DATASET_CREATE_DEFAULT,
+                              H5P_DATASET_ACCESS_DEFAULT};
+    if (type == H5I_DATATYPE) {
+        request.creation_list = H5P_DATATYPE_CREATE_DEFAULT;
+        request.access_list = H5P_DATATYPE_ACCESS_DEFAULT;
+    } else if (type == H5I_ATTR) {
+        request.name = "anchor";
+        request.creation_list = H5P_ATTRIBUTE_CREATE_DEFAULT;
+        request.access_list = H5P_ATTRIBUTE_ACCESS_DEFAULT;
     }
+    return native_create(file, &root, &request);
 }
 
 static int add_object(vol_anchor *anchor, H5I_type_t type, error_report *error)

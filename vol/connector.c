@@ -3,11 +3,12 @@
 #include "H5VLzarr.h"
 #include "common/stats.h"
 #include "vol/anchor.h"
-#include "vol/callbacks.h"
+#include "vol/dataset/dataset.h"
 #include "vol/file/file.h"
 #include "vol/host.h"
 #include "vol/native.h"
 #include "vol/properties/filter.h"
+#include "vol/reference/memo.h"
 #include "vol/report.h"
 #include "vol/type/type.h"
 
@@ -83,6 +84,7 @@ static herr_t on_terminate(void)
 {
     filters_unregister();
     type_cache_clear();
+    memo_clear();
     model_shutdown();
     return 0;
 }

@@ -151,14 +151,6 @@ herr_t handle_close(void *object, hid_t transfer_list, void **request)
     return 0;
 }
 
-int handle_register_object(vol_file *file, model_object *object, hid_t *id, error_report *error)
-{
-    vol_handle *handle;
-    if (handle_for_object(file, object, &handle, error) < 0)
-        return -1;
-    return handle_register(handle, id, error);
-}
-
 int handle_open_id(const vol_handle *handle, hid_t *id, error_report *error)
 {
     vol_handle *opened;
@@ -167,12 +159,9 @@ int handle_open_id(const vol_handle *handle, hid_t *id, error_report *error)
     return handle_register(opened, id, error);
 }
 
-model_object *handle_committed_type(const vol_handle *handle, hid_t type_id)
+bool handle_shares_store(const vol_handle *a, const vol_handle *b)
 {
-    const vol_handle *type = handle_of_id(type_id);
-    bool same_store = type && type->tag == HANDLE_STORE && type->type == H5I_DATATYPE &&
-                      handle_model_file(type) == handle_model_file(handle);
-    return same_store ? type->object : NULL;
+    return a->tag == HANDLE_STORE && b->tag == HANDLE_STORE && a->file->model == b->file->model;
 }
 
 H5VL_loc_params_t handle_location(const vol_handle *handle)

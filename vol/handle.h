@@ -27,7 +27,6 @@ typedef struct vol_handle {
     model_attribute *attribute; /* of an H5I_ATTR */
     char *path;                 /* by which the program reached `object`, or NULL */
     hid_t access_list;          /* closed with the handle, unless H5P_DEFAULT */
-
 } vol_handle;
 
 /* A handle for a group, dataset or committed type, which it retains. */
@@ -51,16 +50,13 @@ bool handle_is_ours(const void *pointer);
 
 /* Gives the handle an ID, which then owns it. A failure frees it. Only inside a callback. */
 MUST_CHECK int handle_register(vol_handle *handle, hid_t *id, error_report *error);
-/* A new ID for a group, dataset or committed type of `file`. The caller closes it. */
-MUST_CHECK int handle_register_object(vol_file *file, model_object *object, hid_t *id,
-                                      error_report *error);
 /* A new ID for the object of a handle of either kind: the root group for a file, and the owner for
  * an attribute. The caller closes it with H5Oclose. */
 MUST_CHECK int handle_open_id(const vol_handle *handle, hid_t *id, error_report *error);
 /* Borrowed. NULL for an ID that is not this connector's, such as a transient datatype. */
 vol_handle *handle_of_id(hid_t id);
-/* The committed type that `type_id` is, when it lies in the same store as `handle`; else NULL. */
-model_object *handle_committed_type(const vol_handle *handle, hid_t type_id);
+/* Whether both are store handles, of one store. */
+bool handle_shares_store(const vol_handle *a, const vol_handle *b);
 
 /* A location that is the handle's own object, and one that is a path from it. */
 H5VL_loc_params_t handle_location(const vol_handle *handle);

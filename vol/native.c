@@ -60,14 +60,57 @@ hid_t native_create_in_memory(const void *owner)
     return file;
 }
 
-hid_t native_type_begin(hid_t type_id)
+static void *create_with_type(void *parent, const H5VL_loc_params_t *location,
+                              const create_request *request, hid_t type_id)
 {
-    const vol_handle *committed = handle_of_id(type_id);
-    return committed && committed->tag == HANDLE_STORE ? H5Tcopy(type_id) : type_id;
+    const char *name = request->name;
+    hid_t links = request->link_list, creation = request->creation_list;
+    hid_t access = request->access_list;
+    switch (request->kind) {
+    case H5I_GROUP:
+        return native_vol->group_cls.create(parent, location, name, links, creation, access,
+                                            H5P_DEFAULT, NULL);
+    case H5I_DATASET:
+        return native_vol->dataset_cls.create(parent, location, name, links, type_id,
+                                              request->space_id, creation, access, H5P_DEFAULT,
+                                              NULL);
+    case H5I_DATATYPE:
+        return native_vol->datatype_cls.commit(parent, location, name, type_id, links, creation,
+                                               access, H5P_DEFAULT, NULL);
+    default:
+        return native_vol->attr_cls.create(parent, location, name, type_id, request->space_id,
+                                           creation, access, H5P_DEFAULT, NULL);
+    }
 }
 
-void native_type_end(hid_t given, hid_t used)
+void *native_create(void *parent, const H5VL_loc_params_t *location, const create_request *request)
 {
-    if (used != given && used >= 0)
-        close_keeping_errors(used);
+    bool uses_type = request->kind == H5I_DATASET || request->kind == H5I_ATTR;
+    const vol_handle *committed = uses_type ? handle_of_id(request->type_id) : NULL;
+    if (!committed || committed->tag == HANDLE_NATIVE)
+        return create_with_type(parent, location, request, request->type_id);
+
+    /* HDF5 would take the anchor of a store's committed type for the type itself. */
+    hid_t copy = H5Tcopy(request->type_id);
+    if (copy < 0)
+        return NULL;
+    void *made = create_with_type(parent, location, request, copy);
+    close_keeping_errors(copy);
+    return made;
+}
+
+void *native_open(void *parent, const H5VL_loc_params_t *location, H5I_type_t kind,
+                  const char *name, hid_t access_list)
+{
+    switch (kind) {
+    case H5I_GROUP:
+        return native_vol->group_cls.open(parent, location, name, access_list, H5P_DEFAULT, NULL);
+    case H5I_DATASET:
+        return native_vol->dataset_cls.open(parent, location, name, access_list, H5P_DEFAULT, NULL);
+    case H5I_DATATYPE:
+        return native_vol->datatype_cls.open(parent, location, name, access_list, H5P_DEFAULT,
+                                             NULL);
+    default:
+        return native_vol->attr_cls.open(parent, location, name, access_list, H5P_DEFAULT, NULL);
+    }
 }

@@ -13,16 +13,26 @@
 extern const H5VL_class_t *native_vol;
 MUST_CHECK int native_load(error_report *error);
 
+/* What a create callback was given. `name` is NULL for an anonymous object. Not every kind of
+ * object has a use for every ID. */
+typedef struct create_request {
+    H5I_type_t kind;
+    const char *name;
+    hid_t type_id;
+    hid_t space_id;
+    hid_t link_list;
+    hid_t creation_list;
+    hid_t access_list;
+} create_request;
+
+/* Each gives NULL with the cause on HDF5's stack. */
+void *native_create(void *parent, const H5VL_loc_params_t *location, const create_request *request);
+void *native_open(void *parent, const H5VL_loc_params_t *location, H5I_type_t kind,
+                  const char *name, hid_t access_list);
 herr_t native_close(void *object, H5I_type_t type, hid_t transfer_list, void **request);
 
 /* An empty file in memory, with no chunk cache. `owner` is an address that no other such file has.
  * Negative on failure, with the cause on HDF5's stack. */
 hid_t native_create_in_memory(const void *owner);
-
-/* The type to create a native dataset or attribute with. HDF5 would take the anchor of a store's
- * committed type for the type itself, so that one is copied. Negative on failure. */
-hid_t native_type_begin(hid_t type_id);
-/* Closes the copy, if there is one, and keeps the error stack. */
-void native_type_end(hid_t given, hid_t used);
 
 #endif

@@ -3,7 +3,7 @@
 #define VOL_PARALLEL_H
 
 #include "storage/model/team/team.h"
-#include "vol/callbacks.h"
+#include "vol/dataset/transfer.h"
 
 #ifdef VOL_ZARR_MPI
 

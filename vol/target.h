@@ -6,6 +6,8 @@
 #define VOL_TARGET_H
 
 #include "vol/link/path.h"
+#include "vol/native.h"
+#include "vol/report.h"
 
 typedef struct vol_target {
     const vol_handle *handle;
@@ -23,11 +25,6 @@ bool target_find(vol_target *target, void *object, const H5VL_loc_params_t *loca
 bool target_find_owner(vol_target *target, void *object, const H5VL_loc_params_t *location);
 /* The group that holds the link that the location names, and in a store the link's name. */
 bool target_find_link(vol_target *target, void *object, const H5VL_loc_params_t *location);
-/* The same for a link that is to be made: see path_make_site. The location is the group itself,
- * and target_name gives the name. */
-bool target_make_link(vol_target *target, void *object, const char *path, hid_t creation_list,
-                      hid_t access_list);
-const char *target_name(const vol_target *target, const char *path);
 
 static inline bool target_is_native(const vol_target *target)
 {
@@ -45,9 +42,17 @@ static inline void target_check(vol_target *target, int status)
     (target_release(target) ? (result) : report_push(&(target)->error, major))
 bool target_release(vol_target *target);
 
-/* For an open callback: the object at `path`, which must be of `type`. NULL with an error pushed.
+/* The create and open callbacks of groups, datasets and committed types, in a file of either kind.
+ * Each gives NULL with an error pushed. */
+
+/* Gives a reference. `parent` is in a writable store, and `place` is NULL for an anonymous object.
  */
-vol_handle *target_open(const vol_handle *start, const char *path, hid_t access_list,
-                        H5I_type_t type);
+typedef int (*store_creator)(const vol_handle *parent, const model_place *place,
+                             const create_request *request, model_object **object,
+                             error_report *error);
+vol_handle *target_create(const vol_handle *start, const create_request *request,
+                          store_creator create);
+vol_handle *target_open(const vol_handle *start, const H5VL_loc_params_t *location, H5I_type_t kind,
+                        const char *path, hid_t access_list);
 
 #endif

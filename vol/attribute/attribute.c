@@ -1,5 +1,5 @@
-/* The attribute callbacks, for objects in stores. */
-#include "vol/callbacks.h"
+#include "vol/attribute/attribute.h"
+
 #include "vol/conversion/conversion.h"
 #include "vol/report.h"
 #include "vol/selection/space.h"
@@ -23,7 +23,7 @@ int attribute_create(const vol_handle *owner, const char *name, hid_t type_id, h
         H5Pget_char_encoding(creation_list, &encoding) < 0)
         return error_from_hdf5(error, "cannot read the attribute's creation properties");
     if (space_from_hdf5(space_id, &space, error) ||
-        type_use_from_hdf5(owner->file, type_id, &type, error))
+        type_use_from_hdf5(owner, type_id, &type, error))
         return -1;
     int status = model_attribute_create(owner->object, name, encoding == H5T_CSET_UTF8, &type,
                                         &space, attribute, error);
@@ -151,13 +151,11 @@ static int get_space(const model_attribute *attribute, hid_t *space_id, error_re
 
 static int get_type(const vol_handle *attribute, hid_t *type_id, error_report *error)
 {
-    model_type_use use = {.type = model_attribute_type(attribute->attribute)};
-    if (model_attribute_committed_type(attribute->attribute, &use.committed, error))
+    model_object *committed;
+    if (model_attribute_committed_type(attribute->attribute, &committed, error))
         return -1;
-    int status = type_use_to_hdf5(attribute->file, &use, type_id, error);
-    if (use.committed)
-        model_object_release(use.committed);
-    return status;
+    return type_use_to_hdf5(attribute->file, model_attribute_type(attribute->attribute), committed,
+                            type_id, error);
 }
 
 int attribute_get(const vol_handle *handle, H5VL_attr_get_args_t *arguments, error_report *error)

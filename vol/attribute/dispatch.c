@@ -1,6 +1,6 @@
-/* The attribute callbacks: to the native connector, or to those of callbacks.h. */
+/* The attribute callbacks: to the native connector, or to those of attribute.h. */
 #include "vol/anchor.h"
-#include "vol/callbacks.h"
+#include "vol/attribute/attribute.h"
 #include "vol/connector.h"
 #include "vol/native.h"
 #include "vol/report.h"
@@ -20,18 +20,16 @@ static void *on_create(void *object, const H5VL_loc_params_t *location, const ch
                        hid_t type_id, hid_t space_id, hid_t creation_list, hid_t access_list,
                        hid_t transfer_list, void **request)
 {
+    (void)transfer_list, (void)request;
     vol_target target;
     vol_handle *handle = NULL;
     if (target_find(&target, object, location))
         target_check(&target, path_check_access_list(access_list, &target.error));
     if (target_is_native(&target)) {
-        hid_t type = native_type_begin(type_id);
-        handle =
-            handle_for_native(native_vol->attr_cls.create(target.handle->native, &target.location,
-                                                          name, type, space_id, creation_list,
-                                                          access_list, transfer_list, request),
-                              H5I_ATTR);
-        native_type_end(type_id, type);
+        create_request attribute = {
+            H5I_ATTR, name, type_id, space_id, .creation_list = creation_list, access_list};
+        handle = handle_for_native(
+            native_create(target.handle->native, &target.location, &attribute), H5I_ATTR);
     } else if (!target.failed) {
         target_check(&target, create_in_store(target.handle, name, type_id, space_id, creation_list,
                                               &handle, &target.error));
@@ -54,15 +52,15 @@ static int open_in_store(vol_target *target, const char *name, vol_handle **hand
 static void *on_open(void *object, const H5VL_loc_params_t *location, const char *name,
                      hid_t access_list, hid_t transfer_list, void **request)
 {
+    (void)transfer_list, (void)request;
     vol_target target;
     vol_handle *handle = NULL;
     if (target_find_owner(&target, object, location))
         target_check(&target, path_check_access_list(access_list, &target.error));
     if (target_is_native(&target))
-        handle =
-            handle_for_native(native_vol->attr_cls.open(target.handle->native, &target.location,
-                                                        name, access_list, transfer_list, request),
-                              H5I_ATTR);
+        handle = handle_for_native(
+            native_open(target.handle->native, &target.location, H5I_ATTR, name, access_list),
+            H5I_ATTR);
     else if (!target.failed)
         target_check(&target, open_in_store(&target, name, &handle));
     return target_finish(&target, H5E_ATTR, 0) < 0 ? NULL : handle;

@@ -1,4 +1,4 @@
-#include "vol/copy/copy.h"
+#include "vol/copy/job.h"
 #include "vol/report.h"
 
 #include <stdlib.h>

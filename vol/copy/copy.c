@@ -1,6 +1,7 @@
 /* H5Ocopy: the walk over links, and the order of the work. */
 #include "vol/copy/copy.h"
-#include "vol/callbacks.h"
+
+#include "vol/copy/job.h"
 #include "vol/report.h"
 
 #include <stdlib.h>

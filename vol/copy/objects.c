@@ -1,5 +1,5 @@
 /* Makes the copy of one object, and remembers it. */
-#include "vol/copy/copy.h"
+#include "vol/copy/job.h"
 #include "vol/dataset/properties.h"
 #include "vol/report.h"
 

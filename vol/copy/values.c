@@ -1,5 +1,5 @@
 /* Copies a dataset's elements a block at a time, leaving out chunks that were never written. */
-#include "vol/copy/copy.h"
+#include "vol/copy/job.h"
 #include "vol/dataset/chunks.h"
 #include "vol/report.h"
 #include "vol/selection/space.h"

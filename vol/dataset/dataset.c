@@ -1,5 +1,6 @@
+#include "vol/dataset/dataset.h"
+
 #include "storage/model/dataset/dataset.h"
-#include "vol/callbacks.h"
 #include "vol/dataset/chunks.h"
 #include "vol/dataset/properties.h"
 #include "vol/file/open_file.h"
@@ -20,17 +21,18 @@ static void adopt_stored_type(hid_t creation_list, model_type_use *use)
     use->type = type_retain(stored);
 }
 
-int dataset_create(const vol_handle *parent, const model_place *place, hid_t type_id,
-                   hid_t space_id, hid_t creation_list, model_object **dataset, error_report *error)
+int dataset_create(const vol_handle *parent, const model_place *place,
+                   const create_request *creation, model_object **dataset, error_report *error)
 {
     model_space space;
     model_type_use type;
-    if (space_from_hdf5(space_id, &space, error) ||
-        type_use_from_hdf5(parent->file, type_id, &type, error))
+    if (space_from_hdf5(creation->space_id, &space, error) ||
+        type_use_from_hdf5(parent, creation->type_id, &type, error))
         return -1;
-    adopt_stored_type(creation_list, &type);
+    adopt_stored_type(creation->creation_list, &type);
 
-    dataset_request request = {parent->file, type_id, creation_list, type.type, &space};
+    dataset_request request = {parent->file, creation->type_id, creation->creation_list, type.type,
+                               &space};
     model_properties properties;
     int status = dataset_properties_from_hdf5(&request, &properties, error);
     if (status == 0) {
@@ -42,7 +44,7 @@ int dataset_create(const vol_handle *parent, const model_place *place, hid_t typ
     return status;
 }
 
-int dataset_opened(vol_handle *dataset, hid_t access_list, error_report *error)
+int dataset_keep_access_list(vol_handle *dataset, hid_t access_list, error_report *error)
 {
     if (access_list == H5P_DEFAULT || access_list == H5P_DATASET_ACCESS_DEFAULT)
         return 0;
@@ -77,13 +79,11 @@ static int get_access_list(const vol_handle *dataset, hid_t *list, error_report 
 
 static int get_type(const vol_handle *dataset, hid_t *type_id, error_report *error)
 {
-    model_type_use use = {.type = model_object_type(dataset->object)};
-    if (model_dataset_committed_type(dataset->object, &use.committed, error))
+    model_object *committed;
+    if (model_dataset_committed_type(dataset->object, &committed, error))
         return -1;
-    int status = type_use_to_hdf5(dataset->file, &use, type_id, error);
-    if (use.committed)
-        model_object_release(use.committed);
-    return status;
+    return type_use_to_hdf5(dataset->file, model_object_type(dataset->object), committed, type_id,
+                            error);
 }
 
 int dataset_get(const vol_handle *dataset, H5VL_dataset_get_args_t *arguments, error_report *error)

@@ -1,8 +1,8 @@
 #include "vol/dataset/direct.h"
 
 #include "storage/model/dataset/dataset.h"
-#include "vol/callbacks.h"
 #include "vol/dataset/properties.h"
+#include "vol/dataset/transfer.h"
 #include "vol/properties/filter.h"
 #include "vol/properties/settings.h"
 #include "vol/report.h"

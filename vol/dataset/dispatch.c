@@ -1,6 +1,7 @@
-/* The dataset callbacks: to the native connector, or to those of callbacks.h. */
-#include "vol/callbacks.h"
+/* The dataset callbacks: to the native connector, or to those of dataset.h and transfer.h. */
 #include "vol/connector.h"
+#include "vol/dataset/dataset.h"
+#include "vol/dataset/transfer.h"
 #include "vol/native.h"
 #include "vol/report.h"
 #include "vol/target.h"
@@ -10,56 +11,30 @@
 static vol_handle *finish_opening(vol_handle *handle, hid_t access_list)
 {
     error_report error;
-    if (!handle || handle->tag == HANDLE_NATIVE || dataset_opened(handle, access_list, &error) == 0)
+    if (!handle || handle->tag == HANDLE_NATIVE ||
+        dataset_keep_access_list(handle, access_list, &error) == 0)
         return handle;
     handle_free(handle);
     report_push(&error, H5E_DATASET);
     return NULL;
 }
 
-static int create_in_store(const link_site *site, hid_t type_id, hid_t space_id,
-                           hid_t creation_list, vol_handle **handle, error_report *error)
-{
-    model_place place = site_place(site);
-    model_object *dataset;
-    if (dataset_create(site->group, site->name ? &place : NULL, type_id, space_id, creation_list,
-                       &dataset, error) < 0)
-        return -1;
-    return site_make_handle(site, dataset, handle, error);
-}
-
 static void *on_create(void *object, const H5VL_loc_params_t *location, const char *name,
                        hid_t link_list, hid_t type_id, hid_t space_id, hid_t creation_list,
                        hid_t access_list, hid_t transfer_list, void **request)
 {
-    (void)location;
-    vol_target target;
-    vol_handle *handle = NULL;
-    target_make_link(&target, object, name, link_list, access_list);
-    if (target_is_native(&target)) {
-        hid_t type = native_type_begin(type_id);
-        handle = handle_for_native(
-            native_vol->dataset_cls.create(target.handle->native, &target.location,
-                                           target_name(&target, name), link_list, type, space_id,
-                                           creation_list, access_list, transfer_list, request),
-            H5I_DATASET);
-        native_type_end(type_id, type);
-    } else if (!target.failed) {
-        target_check(&target, create_in_store(&target.site, type_id, space_id, creation_list,
-                                              &handle, &target.error));
-    }
-    return target_finish(&target, H5E_DATASET, 0) < 0 ? NULL : finish_opening(handle, access_list);
+    (void)location, (void)transfer_list, (void)request;
+    create_request dataset = {H5I_DATASET, name,          type_id,    space_id,
+                              link_list,   creation_list, access_list};
+    return finish_opening(target_create(object, &dataset, dataset_create), access_list);
 }
 
 static void *on_open(void *object, const H5VL_loc_params_t *location, const char *name,
                      hid_t access_list, hid_t transfer_list, void **request)
 {
-    const vol_handle *start = object;
-    if (start->tag == HANDLE_STORE)
-        return finish_opening(target_open(start, name, access_list, H5I_DATASET), access_list);
-    return handle_for_native(native_vol->dataset_cls.open(start->native, location, name,
-                                                          access_list, transfer_list, request),
-                             H5I_DATASET);
+    (void)transfer_list, (void)request;
+    return finish_opening(target_open(object, location, H5I_DATASET, name, access_list),
+                          access_list);
 }
 
 /* One H5Dread_multi or H5Dwrite_multi, which has one of the two lists of buffers. */
@@ -198,7 +173,7 @@ static herr_t on_optional(void *object, H5VL_optional_args_t *operation, hid_t t
     error_report error;
     herr_t verdict = 0;
     int status = is_ours ? read_indexed(dataset, operation->args, &error)
-                         : dataset_optional(dataset, operation, transfer_list, &verdict, &error);
+                         : dataset_optional(dataset, operation, &verdict, &error);
     return status < 0 ? report_push(&error, H5E_DATASET) : verdict;
 }
 

@@ -1,6 +1,6 @@
 /* The operations on datasets that only HDF5's native connector defines. */
 #include "storage/model/dataset/dataset.h"
-#include "vol/callbacks.h"
+#include "vol/dataset/dataset.h"
 #include "vol/dataset/direct.h"
 #include "vol/dataset/transfer.h"
 
@@ -168,10 +168,9 @@ static int get_vlen_size(const vol_handle *dataset,
     return 0;
 }
 
-int dataset_optional(const vol_handle *dataset, H5VL_optional_args_t *arguments,
-                     hid_t transfer_list, herr_t *verdict, error_report *error)
+int dataset_optional(const vol_handle *dataset, H5VL_optional_args_t *arguments, herr_t *verdict,
+                     error_report *error)
 {
-    (void)transfer_list;
     H5VL_native_dataset_optional_args_t *native = arguments->args;
     if (!dataset_optional_flags(arguments->op_type))
         return error_set(error, ERROR_UNSUPPORTED,

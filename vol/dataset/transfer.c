@@ -3,7 +3,6 @@
 
 #include "storage/model/dataset/dataset.h"
 #include "storage/model/team/team.h"
-#include "vol/callbacks.h"
 #include "vol/conversion/conversion.h"
 #include "vol/parallel.h"
 #include "vol/selection/selection.h"

@@ -53,12 +53,6 @@ static int create_native(const link_site *site, H5VL_link_create_args_t *link, h
     return 0;
 }
 
-static bool share_a_store(const vol_handle *a, const vol_handle *b)
-{
-    return a->tag == HANDLE_STORE && b->tag == HANDLE_STORE &&
-           handle_model_file(a) == handle_model_file(b);
-}
-
 static int put_hard_link(const link_site *site, const vol_handle *object, hid_t creation_list,
                          error_report *error)
 {
@@ -67,7 +61,7 @@ static int put_hard_link(const link_site *site, const vol_handle *object, hid_t 
                                         {.hard = {object->native, handle_location(object)}}};
         return create_native(site, &link, creation_list, error);
     }
-    if (!share_a_store(site->group, object))
+    if (!handle_shares_store(site->group, object))
         return error_set(error, ERROR_INVALID, "interfile hard links are not allowed");
     model_place place = site_place(site);
     return model_link_create_hard(&place, object->object, error);
@@ -231,7 +225,7 @@ static int carry_link(const link_request *request, bool moving, error_report *er
         read_link(&from, &type, &value, error) < 0 || make_site(request, &to, error) < 0)
         goto done;
 
-    if (moving && share_a_store(from.group, to.group)) {
+    if (moving && handle_shares_store(from.group, to.group)) {
         model_place place = site_place(&to);
         status = model_link_move(from.group->object, from.name, &place, error);
         goto done;
@@ -248,28 +242,34 @@ done:
     return status;
 }
 
+/* The native connector has no use for a transfer list here. */
+static herr_t copy_or_move(bool moving, void *source, const H5VL_loc_params_t *from,
+                           void *destination, const H5VL_loc_params_t *to, hid_t creation_list,
+                           hid_t access_list)
+{
+    link_request request =
+        describe_request(source, from, destination, to, creation_list, access_list);
+    const H5VL_link_class_t *native = &native_vol->link_cls;
+    if (is_all_native(&request))
+        return (moving ? native->move : native->copy)(native_of(source), from,
+                                                      native_of(destination), to, creation_list,
+                                                      access_list, H5P_DEFAULT, NULL);
+    error_report error;
+    return carry_link(&request, moving, &error) < 0 ? report_push(&error, H5E_LINK) : 0;
+}
+
 herr_t link_copy(void *source, const H5VL_loc_params_t *from, void *destination,
                  const H5VL_loc_params_t *to, hid_t creation_list, hid_t access_list,
                  hid_t transfer_list, void **async)
 {
-    link_request request =
-        describe_request(source, from, destination, to, creation_list, access_list);
-    if (is_all_native(&request))
-        return native_vol->link_cls.copy(native_of(source), from, native_of(destination), to,
-                                         creation_list, access_list, transfer_list, async);
-    error_report error;
-    return carry_link(&request, false, &error) < 0 ? report_push(&error, H5E_LINK) : 0;
+    (void)transfer_list, (void)async;
+    return copy_or_move(false, source, from, destination, to, creation_list, access_list);
 }
 
 herr_t link_move(void *source, const H5VL_loc_params_t *from, void *destination,
                  const H5VL_loc_params_t *to, hid_t creation_list, hid_t access_list,
                  hid_t transfer_list, void **async)
 {
-    link_request request =
-        describe_request(source, from, destination, to, creation_list, access_list);
-    if (is_all_native(&request))
-        return native_vol->link_cls.move(native_of(source), from, native_of(destination), to,
-                                         creation_list, access_list, transfer_list, async);
-    error_report error;
-    return carry_link(&request, true, &error) < 0 ? report_push(&error, H5E_LINK) : 0;
+    (void)transfer_list, (void)async;
+    return copy_or_move(true, source, from, destination, to, creation_list, access_list);
 }

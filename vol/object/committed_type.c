@@ -24,55 +24,41 @@ static int check_is_mutable(hid_t type_id, error_report *error)
     return error_set(error, ERROR_INVALID, "datatype is immutable: commit a copy of it");
 }
 
-static int commit_in_store(const link_site *site, hid_t type_id, hid_t creation_list,
-                           vol_handle **handle, error_report *error)
+static int commit_in_store(const vol_handle *parent, const model_place *place,
+                           const create_request *request, model_object **committed,
+                           error_report *error)
 {
     model_type_use use;
     model_properties properties;
-    if (check_is_mutable(type_id, error) < 0 ||
-        type_use_from_hdf5(site->group->file, type_id, &use, error) < 0)
+    if (check_is_mutable(request->type_id, error) < 0 ||
+        type_use_from_hdf5(parent, request->type_id, &use, error) < 0)
         return -1;
-    model_place place = site_place(site);
-    model_object *committed = NULL;
-    int status = properties_from_hdf5(PROPERTIES_OF_TYPE, creation_list, &properties, error);
+    int status =
+        properties_from_hdf5(PROPERTIES_OF_TYPE, request->creation_list, &properties, error);
     if (status == 0) {
-        status = model_type_commit(handle_model_file(site->group), site->name ? &place : NULL,
-                                   use.type, &properties, &committed, error);
+        status = model_type_commit(handle_model_file(parent), place, use.type, &properties,
+                                   committed, error);
         properties_clear(&properties);
     }
     type_use_release(&use);
-    return status < 0 ? -1 : site_make_handle(site, committed, handle, error);
+    return status;
 }
 
 static void *on_commit(void *object, const H5VL_loc_params_t *location, const char *name,
                        hid_t type_id, hid_t link_list, hid_t creation_list, hid_t access_list,
                        hid_t transfer_list, void **request)
 {
-    (void)location;
-    vol_target target;
-    vol_handle *handle = NULL;
-    target_make_link(&target, object, name, link_list, access_list);
-    if (target_is_native(&target))
-        handle = handle_for_native(
-            native_vol->datatype_cls.commit(target.handle->native, &target.location,
-                                            target_name(&target, name), type_id, link_list,
-                                            creation_list, access_list, transfer_list, request),
-            H5I_DATATYPE);
-    else if (!target.failed)
-        target_check(&target,
-                     commit_in_store(&target.site, type_id, creation_list, &handle, &target.error));
-    return target_finish(&target, H5E_DATATYPE, 0) < 0 ? NULL : handle;
+    (void)location, (void)transfer_list, (void)request;
+    create_request type = {H5I_DATATYPE,           name,          type_id,
+                           .link_list = link_list, creation_list, access_list};
+    return target_create(object, &type, commit_in_store);
 }
 
 static void *on_open(void *object, const H5VL_loc_params_t *location, const char *name,
                      hid_t access_list, hid_t transfer_list, void **request)
 {
-    const vol_handle *start = object;
-    if (start->tag == HANDLE_STORE)
-        return target_open(start, name, access_list, H5I_DATATYPE);
-    return handle_for_native(native_vol->datatype_cls.open(start->native, location, name,
-                                                           access_list, transfer_list, request),
-                             H5I_DATATYPE);
+    (void)transfer_list, (void)request;
+    return target_open(object, location, H5I_DATATYPE, name, access_list);
 }
 
 /* With a NULL buffer it gives the size. */

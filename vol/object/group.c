@@ -7,48 +7,31 @@
 #include "vol/report.h"
 #include "vol/target.h"
 
-static int create_in_store(const link_site *site, hid_t creation_list, vol_handle **handle,
-                           error_report *error)
+static int create_in_store(const vol_handle *parent, const model_place *place,
+                           const create_request *request, model_object **group, error_report *error)
 {
     model_properties properties;
-    if (properties_from_hdf5(PROPERTIES_OF_GROUP, creation_list, &properties, error) < 0)
+    if (properties_from_hdf5(PROPERTIES_OF_GROUP, request->creation_list, &properties, error) < 0)
         return -1;
-    model_place place = site_place(site);
-    model_object *group;
-    int status = model_group_create(handle_model_file(site->group), site->name ? &place : NULL,
-                                    &properties, &group, error);
+    int status = model_group_create(handle_model_file(parent), place, &properties, group, error);
     properties_clear(&properties);
-    return status < 0 ? -1 : site_make_handle(site, group, handle, error);
+    return status;
 }
 
 static void *on_create(void *object, const H5VL_loc_params_t *location, const char *name,
                        hid_t link_list, hid_t creation_list, hid_t access_list, hid_t transfer_list,
                        void **request)
 {
-    (void)location;
-    vol_target target;
-    vol_handle *handle = NULL;
-    target_make_link(&target, object, name, link_list, access_list);
-    if (target_is_native(&target))
-        handle = handle_for_native(
-            native_vol->group_cls.create(target.handle->native, &target.location,
-                                         target_name(&target, name), link_list, creation_list,
-                                         access_list, transfer_list, request),
-            H5I_GROUP);
-    else if (!target.failed)
-        target_check(&target, create_in_store(&target.site, creation_list, &handle, &target.error));
-    return target_finish(&target, H5E_SYM, 0) < 0 ? NULL : handle;
+    (void)location, (void)transfer_list, (void)request;
+    create_request group = {H5I_GROUP, name, .link_list = link_list, creation_list, access_list};
+    return target_create(object, &group, create_in_store);
 }
 
 static void *on_open(void *object, const H5VL_loc_params_t *location, const char *name,
                      hid_t access_list, hid_t transfer_list, void **request)
 {
-    const vol_handle *start = object;
-    if (start->tag == HANDLE_STORE)
-        return target_open(start, name, access_list, H5I_GROUP);
-    return handle_for_native(native_vol->group_cls.open(start->native, location, name, access_list,
-                                                        transfer_list, request),
-                             H5I_GROUP);
+    (void)transfer_list, (void)request;
+    return target_open(object, location, H5I_GROUP, name, access_list);
 }
 
 static int describe_group(const vol_handle *group, H5G_info_t *info, error_report *error)

@@ -1,7 +1,7 @@
 #include "vol/object/object.h"
 
-#include "vol/callbacks.h"
 #include "vol/connector.h"
+#include "vol/copy/copy.h"
 #include "vol/file/open_file.h"
 #include "vol/link/iterate.h"
 #include "vol/native.h"
@@ -58,10 +58,7 @@ static void *on_open(void *object, const H5VL_loc_params_t *location, H5I_type_t
     }
     error_report error;
     vol_handle *handle = NULL;
-    if (path_open_location(start, location, &handle, &error) < 0 ||
-        (handle->tag == HANDLE_STORE && handle->type == H5I_DATASET &&
-         dataset_opened(handle, H5P_DEFAULT, &error) < 0)) {
-        handle_free(handle);
+    if (path_open_location(start, location, &handle, &error) < 0) {
         report_push(&error, H5E_OHDR);
         return NULL;
     }

@@ -241,8 +241,7 @@ static int leads_here(reference_context *context, H5R_ref_t *given, const char *
     if (object_id < 0)
         return error_from_hdf5(error, "cannot follow a reference into %s", file_name);
     const vol_handle *object = handle_of_id(object_id);
-    *is_here = object && object->tag == HANDLE_STORE &&
-               handle_model_file(object) == handle_model_file(context->handle);
+    *is_here = object && handle_shares_store(object, context->handle);
     H5Oclose(object_id);
     return 0;
 }

@@ -2,7 +2,6 @@
 #include "vol/type/type.h"
 
 #include "common/map.h"
-#include "vol/reference/memo.h"
 #include "vol/report.h"
 #include "vol/type/inspect.h"
 
@@ -31,7 +30,6 @@ static struct recent_type {
 
 void type_cache_clear(void)
 {
-    memo_clear();
     for (size_t i = 0; i < COUNT_OF(PREDEFINED); i++) {
         type_release(predefined_types[i]);
         predefined_types[i] = NULL;
@@ -100,37 +98,31 @@ int type_from_hdf5(hid_t type_id, model_type **type, error_report *error)
     return *type ? 0 : -1;
 }
 
-static int find_committed(vol_file *file, hid_t type_id, model_type_use *use, error_report *error)
-{
-    vol_handle *place;
-    if (H5Tcommitted(type_id) <= 0)
-        return 0;
-    if (handle_for_file(file, &place, error) < 0)
-        return -1;
-    model_object *committed = handle_committed_type(place, type_id);
-    use->committed = committed ? model_object_retain(committed) : NULL;
-    handle_free(place);
-    return 0;
-}
-
-int type_use_from_hdf5(vol_file *file, hid_t type_id, model_type_use *use, error_report *error)
+int type_use_from_hdf5(const vol_handle *place, hid_t type_id, model_type_use *use,
+                       error_report *error)
 {
     *use = (model_type_use){0};
     if (type_from_hdf5(type_id, &use->type, error) < 0)
         return -1;
-    int status = use->type->kind == TYPE_ENUM && use->type->member_count == 0
-                     ? error_set(error, ERROR_INVALID, "an enumeration has no members")
-                     : find_committed(file, type_id, use, error);
-    if (status < 0)
+    if (use->type->kind == TYPE_ENUM && use->type->member_count == 0) {
         type_use_release(use);
-    return status;
+        return error_set(error, ERROR_INVALID, "an enumeration has no members");
+    }
+    const vol_handle *committed = handle_of_id(type_id);
+    if (committed && handle_shares_store(committed, place))
+        use->committed = model_object_retain(committed->object);
+    return 0;
 }
 
-int type_use_to_hdf5(vol_file *file, const model_type_use *use, hid_t *type_id, error_report *error)
+int type_use_to_hdf5(vol_file *file, const model_type *type, model_object *committed,
+                     hid_t *type_id, error_report *error)
 {
-    if (use->committed)
-        return handle_register_object(file, use->committed, type_id, error);
-    return type_to_hdf5(use->type, type_id, error);
+    if (!committed)
+        return type_to_hdf5(type, type_id, error);
+    vol_handle *handle;
+    int status = handle_for_object(file, committed, &handle, error);
+    model_object_release(committed);
+    return status < 0 ? -1 : handle_register(handle, type_id, error);
 }
 
 void type_use_release(model_type_use *use)

@@ -6,23 +6,24 @@
 
 /* Gives a type for type_release. Refuses old-style region references. */
 MUST_CHECK int type_from_hdf5(hid_t type_id, model_type **type, error_report *error);
-/* A quick test that `type_id` is `type`. It knows only the H5T_NATIVE numbers already translated.
- */
+/* A quick test that `type_id` is `type`. It knows only H5T_NATIVE numbers already translated. */
 bool type_is_native_number(hid_t type_id, const model_type *type);
 /* A new transient ID, which the caller closes. */
 MUST_CHECK int type_to_hdf5(const model_type *type, hid_t *type_id, error_report *error);
 
-/* The type of a new dataset or attribute of `file`, for type_use_release. It refuses what HDF5
- * does, such as a compound with no members. A type committed in another file counts as transient.
+/* The type of a new dataset or attribute in the store of `place`, for type_use_release. It refuses
+ * what HDF5 does, such as a compound with no members. A type committed in another file counts as
+ * transient.
  */
-MUST_CHECK int type_use_from_hdf5(vol_file *file, hid_t type_id, model_type_use *use,
+MUST_CHECK int type_use_from_hdf5(const vol_handle *place, hid_t type_id, model_type_use *use,
                                   error_report *error);
-/* What H5Dget_type and H5Aget_type give: the committed type, or else a transient one. */
-MUST_CHECK int type_use_to_hdf5(vol_file *file, const model_type_use *use, hid_t *type_id,
-                                error_report *error);
+/* What H5Dget_type and H5Aget_type give: `committed`, whose reference this takes over, or where
+ * that is NULL a transient type. */
+MUST_CHECK int type_use_to_hdf5(vol_file *file, const model_type *type, model_object *committed,
+                                hid_t *type_id, error_report *error);
 void type_use_release(model_type_use *use);
 
-/* Frees the types and references kept for reuse. Call it when the connector terminates. */
+/* Frees the types kept for reuse. Call it when the connector terminates. */
 void type_cache_clear(void);
 
 #endif
