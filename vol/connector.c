@@ -1,3 +1,4 @@
+/* The plugin's entry points, and the callbacks that concern no one object. */
 #include "vol/connector.h"
 
 #include "H5VLzarr.h"

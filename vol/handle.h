@@ -48,7 +48,8 @@ herr_t handle_close(void *object, hid_t transfer_list, void **request);
 /* Tells a handle from one of the native connector's own files. */
 bool handle_is_ours(const void *pointer);
 
-/* Gives the handle an ID, which then owns it. A failure frees it. Only inside a callback. */
+/* This and handle_of_id are in anchor.c, since they must get past the anchor.
+ * Gives the handle an ID, which then owns it. A failure frees it. Only inside a callback. */
 MUST_CHECK int handle_register(vol_handle *handle, hid_t *id, error_report *error);
 /* A new ID for the object of a handle of either kind: the root group for a file, and the owner for
  * an attribute. The caller closes it with H5Oclose. */

@@ -1,3 +1,4 @@
+/* Copies an object's attributes, in their order. */
 #include "vol/copy/job.h"
 #include "vol/report.h"
 

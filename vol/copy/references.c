@@ -1,3 +1,4 @@
+/* Points the references among copied values at their targets' copies. */
 #include "vol/copy/job.h"
 #include "vol/report.h"
 #include "vol/type/type.h"

@@ -55,8 +55,7 @@ int dataset_keep_access_list(vol_handle *dataset, hid_t access_list, error_repor
     return 0;
 }
 
-/* A store's cache is the connector's own, but netCDF shows programs the sizes that they asked for.
- */
+/* The cache is the connector's own, but netCDF shows programs the sizes that they asked for. */
 static hid_t inherit_access_list(const vol_file *file)
 {
     size_t slots, bytes;

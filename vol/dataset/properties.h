@@ -1,5 +1,4 @@
-/* A dataset's creation list: the properties of any object, and its layout, filters and fill value.
- */
+/* A dataset's creation list: the properties of any object, and its layout and fill value. */
 #ifndef VOL_DATASET_PROPERTIES_H
 #define VOL_DATASET_PROPERTIES_H
 

@@ -1,3 +1,4 @@
+/* The callbacks of a file that is open: queries, flush, reopen and close. */
 #include "vol/file/file.h"
 
 #include "vol/connector.h"

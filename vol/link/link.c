@@ -1,3 +1,4 @@
+/* The callbacks that describe, test, list and delete links. */
 #include "vol/link/link.h"
 
 #include "vol/connector.h"

@@ -1,3 +1,4 @@
+/* What HDF5's MPI settings mean for a store: its team, and which transfers are collective. */
 #include "vol/parallel.h"
 
 #include "vol/file/open_file.h"

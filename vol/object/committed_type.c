@@ -1,3 +1,4 @@
+/* The callbacks of committed datatypes. */
 #include "vol/connector.h"
 #include "vol/native.h"
 #include "vol/object/object.h"

@@ -1,3 +1,4 @@
+/* The group callbacks. */
 #include "vol/connector.h"
 #include "vol/link/link.h"
 #include "vol/native.h"

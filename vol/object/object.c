@@ -1,3 +1,4 @@
+/* The H5O callbacks, which serve groups, datasets and committed types alike. */
 #include "vol/object/object.h"
 
 #include "vol/connector.h"

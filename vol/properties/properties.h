@@ -11,8 +11,7 @@ typedef enum properties_kind {
     PROPERTIES_OF_FILE, /* kept by the root group, along with its own */
     PROPERTIES_OF_GROUP,
     PROPERTIES_OF_TYPE,
-    PROPERTIES_OF_DATASET, /* but for its layout, filters and fill value: see dataset/properties.h
-                            */
+    PROPERTIES_OF_DATASET, /* dataset/properties.h adds the layout and fill value */
 } properties_kind;
 
 /* Fills `properties`, for properties_clear. After a failure there is nothing to clear. */
