@@ -60,6 +60,7 @@ file(GLOB_RECURSE h5zarr_sources CONFIGURE_DEPENDS tools/h5zarr/*.c)
 add_executable(h5zarr ${h5zarr_sources} vol/report.c)
 target_include_directories(h5zarr PRIVATE tools/h5zarr
                            $<TARGET_PROPERTY:layer_vol,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(h5zarr PRIVATE VOL_ZARR_PLUGIN_DIR="${VOL_ZARR_PLUGIN_DIR}")
 target_link_libraries(h5zarr PRIVATE h5vol_zarr layer_model dependency_deflate dependency_hdf5_hl
                       dependency_hdf5 m)
 

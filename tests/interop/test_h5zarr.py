@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zarr
-from harness import BUILD, PLUGIN, SOURCE, assert_is_store, run
+from harness import BUILD, PLUGIN, PREFIX, SOURCE, assert_is_store, run
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
@@ -86,6 +86,11 @@ def test_the_version_names_hdf5():
         (["check"], "one STORE"),
         (["check", "--clen", "a"], "--clen"),
         (["check", "--clean=yes", "a"], "takes no value"),
+        (
+            ["convert", "--chunks=x=1", "--chunks=y=1", "a", "b"],
+            "twice (see h5zarr convert --help)",
+        ),
+        (["convert", "--compressor=zstd sync=on", "a", "b"], "NAME[:LEVEL]"),
         (["link", "a"], "a STORE and a FILE"),
         (["run", "threads=2"], "needs a command"),
         (["run", "--threads=2", "true"], "key=value"),
@@ -182,6 +187,7 @@ def test_info_gives_json_with_warnings_of_slow_layouts(store, zarr_format):
     facts = json.loads(h5zarr("info", "--json", store).stdout)
     nodes = {node["path"]: node for node in facts["nodes"]}
     assert (facts["zarr_format"], facts["consolidated"]) == (zarr_format, True)
+    assert facts["warnings"] == nodes["/"]["warnings"] == []
     assert list(nodes) == ["/", "/grid", "/sub é", "/sub é/names", "/tiny", "/vast"]
     assert (nodes["/grid"]["chunks"], nodes["/grid"]["warnings"]) == ([2, 3], [])
     assert nodes["/tiny"]["type"] == "numpy.datetime64[10s]"
@@ -318,6 +324,7 @@ def no_clients(tmp_path):
 def test_doctor_finds_no_problem_in_a_working_set_up(root):
     h5zarr("link", root, root.parent / "a.nc")
     output = h5zarr("doctor", root.parent / "a.nc", connector="zarr threads=2").stdout
+    assert "ncdump opens" in output
     assert all(line.startswith("ok") for line in output.splitlines())
     assert all(
         f"{client} uses the same HDF5" in output
@@ -350,3 +357,36 @@ def test_doctor_says_when_netcdf_needs_a_pointer_file(store, no_clients):
     output = h5zarr("doctor", store, code=1, connector="zarr mark=off", env=no_clients).stdout
     assert "give netCDF a pointer file" in output
     assert ("URLs" in output) == (not Path(store).exists())
+
+
+def test_doctor_names_a_netcdf_that_opens_no_directory(root, tmp_path, no_clients):
+    # What Debian 13's ncdump says. It is version 4.9.3, but does not look at extended attributes.
+    script = '#!/bin/sh\necho "ncdump: $3: NetCDF: Unknown file format" >&2\nexit 1\n'
+    (tmp_path / "ncdump").write_text(script)
+    (tmp_path / "ncdump").chmod(0o755)
+    output = h5zarr("doctor", root, code=1, env=no_clients).stdout
+    assert re.search(
+        "^problem +this netCDF opens no directory.* h5zarr link$", output, re.MULTILINE
+    )
+
+
+def test_doctor_gives_ncdump_a_name_as_it_is(tmp_path, no_clients):
+    name = "-$(exit) 'é\".zarr"
+    fill(tmp_path / name)
+    assert "no ncdump to try" in h5zarr("doctor", tmp_path / name, env=no_clients).stdout
+    (tmp_path / "ncdump").symlink_to(PREFIX / "bin" / "ncdump")
+    output = h5zarr("doctor", "--", name, env=no_clients, cwd=tmp_path).stdout
+    assert f"ncdump opens {name}\n" in output
+
+
+def test_doctor_names_a_program_that_uses_another_hdf5(tmp_path):
+    # A second copy of the very same version is as useless, and is what a wheel brings.
+    for directory in "bin", "lib":
+        (tmp_path / directory).mkdir()
+    shutil.copy(PREFIX / "bin" / "h5dump", tmp_path / "bin")
+    for library in (PREFIX / "lib").glob("libhdf5.so.*"):
+        shutil.copy(library, tmp_path / "lib", follow_symlinks=False)
+    for program in "ldd", "sed", "grep":
+        (tmp_path / "bin" / program).symlink_to(shutil.which(program))
+    output = h5zarr("doctor", code=1, env={"PATH": str(tmp_path / "bin")}).stdout
+    assert f"problem  h5dump uses another HDF5, {tmp_path.resolve()}/lib/libhdf5.so" in output

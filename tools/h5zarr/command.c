@@ -1,9 +1,16 @@
 #include "command.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <stdarg.h>
 #include <string.h>
+
+static const command *running;
+
+int command_start(const command *chosen, int count, char **words)
+{
+    running = chosen;
+    return chosen->run(count, words);
+}
 
 void command_print(FILE *stream, const char *text)
 {
@@ -11,17 +18,17 @@ void command_print(FILE *stream, const char *text)
         fputc(iscntrl((unsigned char)*text) ? '?' : *text, stream);
 }
 
-static void print_error(const char *message, const char *ending)
+static void print_error(const char *message)
 {
     fflush(stdout);
     fputs("h5zarr: ", stderr);
     command_print(stderr, message);
-    fputs(ending, stderr);
 }
 
 int command_fail(const error_report *error)
 {
-    print_error(error->message, "\n");
+    print_error(error->message);
+    fputc('\n', stderr);
     return EXIT_FAILURE;
 }
 
@@ -32,7 +39,8 @@ int command_usage_error(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    print_error(message, " (see h5zarr --help)\n");
+    print_error(message);
+    fprintf(stderr, " (see h5zarr %s%s--help)\n", running ? running->name : "", running ? " " : "");
     return EXIT_USAGE;
 }
 
@@ -49,6 +57,8 @@ static int take_flag(const char *word, const char *next, const command_flag *fla
     } else if (flag->is_given && !has_value) {
         *flag->is_given = true;
         return 1;
+    } else if (flag->value && *flag->value) {
+        command_usage_error("%s is given twice", flag->name);
     } else if (flag->value && (has_value || next)) {
         *flag->value = has_value ? word + length + 1 : next;
         return has_value ? 1 : 2;
@@ -74,39 +84,10 @@ int command_parse(int count, char **words, const command_flag *flags)
     return operands;
 }
 
-/* What follows our name in HDF5_VOL_CONNECTOR, or NULL. */
-static const char *connector_setting(void)
+const char *command_parse_store(int count, char **words, const command_flag *flags)
 {
-    static const char blanks[] = " \t\r\n", name[] = "zarr";
-    const char *setting = getenv("HDF5_VOL_CONNECTOR");
-    if (!setting)
-        return NULL;
-    setting += strspn(setting, blanks);
-    size_t length = strcspn(setting, blanks);
-    return length == strlen(name) && strncmp(setting, name, length) == 0 ? setting + length : NULL;
-}
-
-bool command_connector_is_chosen(void)
-{
-    return connector_setting() != NULL;
-}
-
-const char *command_connector_options(void)
-{
-    const char *options = connector_setting();
-    return options ? options : "";
-}
-
-char *command_plugin_directory(error_report *error)
-{
-    char *prefix = realpath("/proc/self/exe", NULL);
-    if (!prefix) {
-        error_format_system(error, errno, "cannot find where h5zarr is installed");
-        return NULL;
-    }
-    for (int level = 0; level < 2 && strrchr(prefix, '/'); level++)
-        *strrchr(prefix, '/') = '\0';
-    char *directory = text_format(error, "%s/lib/hdf5/plugin", prefix);
-    free(prefix);
-    return directory;
+    count = command_parse(count, words, flags);
+    if (count >= 0 && count != 1)
+        command_usage_error("%s takes one STORE", running->name);
+    return count == 1 ? words[0] : NULL;
 }

@@ -3,7 +3,6 @@
 #define TOOLS_H5ZARR_COMMAND_H
 
 #include "common/buffer.h"
-#include "storage/model/options.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -25,13 +24,17 @@ typedef struct command {
 extern const command check_command, consolidate_command, convert_command, doctor_command,
     info_command, link_command, run_command;
 
+/* Gives the command's exit code. */
+int command_start(const command *chosen, int count, char **words);
+
 /* Each prints one line to standard error, and gives the exit code. */
 int command_fail(const error_report *error);
 int command_usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Prints a name or message from outside, with '?' for each control character. */
 void command_print(FILE *stream, const char *text);
 
-/* A list of these ends with a NULL name. Exactly one of `is_given` and `value` is set. */
+/* A list of these ends with a NULL name. Exactly one of `is_given` and `value` is set, and
+ * a value starts as NULL. */
 typedef struct command_flag {
     const char *name; /* with its dashes */
     bool *is_given;
@@ -41,12 +44,7 @@ typedef struct command_flag {
 /* Takes the flags out of the words, wherever they stand before "--", and moves the operands to the
  * front. Gives their number, or -1 after printing a usage error. `flags` may be NULL. */
 int command_parse(int count, char **words, const command_flag *flags);
-
-/* Whether HDF5_VOL_CONNECTOR names this connector. */
-bool command_connector_is_chosen(void);
-/* The options in HDF5_VOL_CONNECTOR when it names this connector, else "". */
-const char *command_connector_options(void);
-/* The directory that holds the plugin, found from this program's own place. From malloc. */
-MUST_CHECK char *command_plugin_directory(error_report *error);
+/* The same, for a command whose one operand is a STORE. Gives NULL after printing a usage error. */
+const char *command_parse_store(int count, char **words, const command_flag *flags);
 
 #endif

@@ -2,8 +2,9 @@
 #include "storage/zarr/consolidated.h"
 #include "store.h"
 
-static int consolidate(named_store *store, error_report *error)
+static int consolidate(named_store *store, void *context, error_report *error)
 {
+    (void)context;
     if (store_read_tree(store, false, error) < 0)
         return -1;
     const zarr_node *nodes = store->tree.nodes;
@@ -36,16 +37,8 @@ static int consolidate(named_store *store, error_report *error)
 
 static int run(int count, char **words)
 {
-    count = command_parse(count, words, NULL);
-    if (count != 1)
-        return count < 0 ? EXIT_USAGE : command_usage_error("consolidate takes one STORE");
-    error_report error;
-    named_store store;
-    int status = store_open(words[0], true, &store, &error);
-    if (status == 0)
-        status = consolidate(&store, &error);
-    store_close(&store);
-    return status < 0 ? command_fail(&error) : EXIT_SUCCESS;
+    const char *name = command_parse_store(count, words, NULL);
+    return name ? store_apply(name, true, consolidate, NULL) : EXIT_USAGE;
 }
 
 const command consolidate_command = {

@@ -1,6 +1,7 @@
 #include "describe.h"
 #include "progress.h"
 #include "storage/zarr/array.h"
+#include "storage/zarr/consolidated.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -98,9 +99,8 @@ static int add_size_warnings(json *warnings, const zarr_array *array, error_repo
 
 static int add_warnings(json *facts, const zarr_array *array, error_report *error)
 {
-    json *warnings = json_new_array();
-    if (json_set(facts, "warnings", warnings, error) < 0 ||
-        add_size_warnings(warnings, array, error) < 0)
+    json *warnings = json_get(facts, "warnings");
+    if (add_size_warnings(warnings, array, error) < 0)
         return -1;
     const json *codecs = json_get(facts, "codecs");
     for (const json *codec = json_first(codecs); codec; codec = json_next(codec)) {
@@ -137,13 +137,14 @@ static int describe_array(const json *document, const zarr_array *array, json *f
     return add_warnings(facts, array, error);
 }
 
-int describe_node(const zarr_node *node, json *facts, error_report *error)
+static int describe_node(const zarr_node *node, json *facts, error_report *error)
 {
     int length = (int)strlen(node->prefix);
     const char *kind = node->damage ? "unknown" : zarr_is_array(node->document) ? "array" : "group";
     if (add_text(facts, "path", text_format(error, "/%.*s", length - (length > 0), node->prefix),
                  error) < 0 ||
-        json_set(facts, "kind", json_new_text(kind), error) < 0)
+        json_set(facts, "kind", json_new_text(kind), error) < 0 ||
+        json_set(facts, "warnings", json_new_array(), error) < 0)
         return -1;
     if (node->damage)
         return json_set(facts, "error", json_new_text(node->damage), error);
@@ -151,8 +152,45 @@ int describe_node(const zarr_node *node, json *facts, error_report *error)
         return 0;
     zarr_array *array;
     if (zarr_array_parse(node->document, &array, error) < 0)
-        return json_set(facts, "error", json_new_text(error->message), error);
+        return error->kind == ERROR_NO_MEMORY
+                   ? -1
+                   : json_set(facts, "error", json_new_text(error->message), error);
     int status = describe_array(node->document, array, facts, error);
     zarr_array_free(array);
     return status;
+}
+
+static int describe_nodes(const zarr_tree *tree, json *facts, error_report *error)
+{
+    json *nodes = json_new_array();
+    if (json_set(facts, "nodes", nodes, error) < 0)
+        return -1;
+    for (const zarr_node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
+        if (!node->document && !node->damage)
+            continue;
+        json *described = json_new_object();
+        if (json_append(nodes, described, error) < 0 || describe_node(node, described, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int describe_store(named_store *store, json *facts, error_report *error)
+{
+    static const char SLOW_TO_OPEN[] =
+        "opening takes a request for each node; h5zarr consolidate makes it one";
+    consolidated_copy copy = {.store = store->keys, .format = store->format, .prefix = ""};
+    if (store_read_tree(store, true, error) < 0 ||
+        (!zarr_is_array(store->tree.nodes->document) && consolidated_read(&copy, NULL, error) < 0))
+        return -1;
+    bool is_consolidated = copy.version.state == CONSOLIDATED_PRESENT;
+    if (json_set(facts, "location", json_new_text(kv_location(store->keys)), error) < 0 ||
+        json_set(facts, "zarr_format", json_new_int64(store->format), error) < 0 ||
+        json_set(facts, "consolidated", json_new_boolean(is_consolidated), error) < 0 ||
+        json_set(facts, "warnings", json_new_array(), error) < 0)
+        return -1;
+    if (!is_consolidated && store->tree.count > 1 && kv_is_remote(store->keys) &&
+        json_append(json_get(facts, "warnings"), json_new_text(SLOW_TO_OPEN), error) < 0)
+        return -1;
+    return describe_nodes(&store->tree, facts, error);
 }

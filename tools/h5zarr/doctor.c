@@ -1,5 +1,6 @@
 /* Says why the connector does not load, or why netCDF cannot open a store. */
 #include "command.h"
+#include "setup.h"
 #include "storage/kv/location.h"
 #include "store.h"
 
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #define PLUGIN_FILE "libh5vol_zarr.so"
+#define POINTER_ADVICE "give netCDF a pointer file, from h5zarr link"
 
 typedef enum verdict {
     VERDICT_OK,
@@ -44,18 +46,18 @@ static bool examine_setting(doctor *self)
 {
     const char *setting = getenv("HDF5_VOL_CONNECTOR");
     error_report error;
-    bool is_valid = options_parse(command_connector_options(), &self->options, &error) == 0;
+    bool is_valid = options_parse(setup_options(), &self->options, &error) == 0;
     if (!setting || !*setting)
         say(self, VERDICT_NOTE,
             "HDF5_VOL_CONNECTOR is not set, so only programs under h5zarr run use the connector");
-    else if (!command_connector_is_chosen())
+    else if (!setup_is_chosen())
         say(self, VERDICT_PROBLEM,
             "HDF5_VOL_CONNECTOR is \"%s\", and should begin with the word zarr", setting);
     else if (!is_valid)
         say(self, VERDICT_PROBLEM, "HDF5_VOL_CONNECTOR: %s", error.message);
     else
         say(self, VERDICT_OK, "HDF5_VOL_CONNECTOR is \"%s\"", setting);
-    return command_connector_is_chosen();
+    return setup_is_chosen();
 }
 
 static bool find_plugin(const char *directories, char path[PATH_MAX])
@@ -140,12 +142,6 @@ static void examine_clients(doctor *self)
     }
 }
 
-static bool netcdf_opens_directories(char version[PATH_MAX])
-{
-    return !ask("nc-config --version 2>/dev/null", version) ||
-           strverscmp(version, "netCDF 4.9.3") >= 0;
-}
-
 static bool is_marked(const char *directory)
 {
     char names[4096];
@@ -153,23 +149,39 @@ static bool is_marked(const char *directory)
     return size > 0 && memmem(names, (size_t)size, ".daos", strlen(".daos"));
 }
 
+/* No version number tells whether a netCDF looks for the mark: that is settled when it is built. */
+static void try_ncdump(doctor *self, const char *name, bool is_directory)
+{
+    static const char question[] =
+        "command -v ncdump >/dev/null && ncdump -k -- \"$H5ZARR_DOCTOR_STORE\" 2>&1";
+    char answer[PATH_MAX];
+    error_report error;
+    if (setup_export(setup_options(), &error) < 0)
+        say(self, VERDICT_PROBLEM, "%s", error.message);
+    else if (setenv("H5ZARR_DOCTOR_STORE", name, true) < 0 || !ask(question, answer))
+        say(self, VERDICT_NOTE, "%s is ready for netCDF, but there is no ncdump to try", name);
+    else if (strncmp(answer, "netCDF-4", strlen("netCDF-4")) == 0)
+        say(self, VERDICT_OK, "ncdump opens %s", name);
+    else if (is_directory && strstr(answer, "Unknown file format"))
+        say(self, VERDICT_PROBLEM,
+            "this netCDF opens no directory, being older than 4.9.3 or built without extended "
+            "attributes: " POINTER_ADVICE);
+    else
+        say(self, VERDICT_PROBLEM, "ncdump cannot open %s: %s", name, answer);
+}
+
 static void examine_netcdf(doctor *self, const char *name, const location_info *location)
 {
-    static const char advice[] = "give netCDF a pointer file, from h5zarr link";
-    char version[PATH_MAX];
-    if (!location->through_pointer && location->kind == LOCATION_DIRECTORY && self->options.mark)
+    bool is_directory = !location->through_pointer && location->kind == LOCATION_DIRECTORY;
+    if (is_directory && self->options.mark)
         location_mark(name);
-    if (location->through_pointer)
-        say(self, VERDICT_OK, "netCDF can open the pointer file %s", name);
-    else if (location->kind == LOCATION_URL)
-        say(self, VERDICT_PROBLEM, "netCDF keeps URLs for its own protocols: %s", advice);
-    else if (!netcdf_opens_directories(version))
-        say(self, VERDICT_PROBLEM, "%s opens no directory, which takes 4.9.3: %s", version, advice);
-    else if (!is_marked(name))
-        say(self, VERDICT_PROBLEM, "netCDF needs an extended attribute on %s, %s: %s", name,
-            self->options.mark ? "which cannot be set there" : "which mark=off withholds", advice);
+    if (!location->through_pointer && location->kind == LOCATION_URL)
+        say(self, VERDICT_PROBLEM, "netCDF keeps URLs for its own protocols: " POINTER_ADVICE);
+    else if (is_directory && !is_marked(name))
+        say(self, VERDICT_PROBLEM, "netCDF needs an extended attribute on %s, %s: " POINTER_ADVICE,
+            name, self->options.mark ? "which cannot be set there" : "which mark=off withholds");
     else
-        say(self, VERDICT_OK, "netCDF can open the directory %s", name);
+        try_ncdump(self, name, is_directory);
 }
 
 static void examine_store(doctor *self, const char *name)
@@ -196,7 +208,7 @@ static int run(int count, char **words)
     if (count < 0 || count > 1)
         return count < 0 ? EXIT_USAGE : command_usage_error("doctor takes at most one STORE");
     error_report error;
-    char *own_directory = command_plugin_directory(&error);
+    char *own_directory = setup_plugin_directory(&error);
     if (!own_directory)
         return command_fail(&error);
     doctor self = {0};
@@ -214,7 +226,7 @@ const command doctor_command = {
     "doctor", "say why the connector does not load, or netCDF cannot open a store",
     "Usage: h5zarr doctor [STORE]\n\n"
     "Looks at the environment variables, the plugin, and the HDF5 library of the h5dump, ncdump,\n"
-    "h5py and netCDF4 that this shell would run. With STORE, also at whether netCDF can open it.\n"
+    "h5py and netCDF4 that this shell would run. With STORE, also at whether ncdump can open it.\n"
     "The exit code is 1 when it finds a problem.\n\n"
     "Example:\n"
     "  h5zarr doctor era5.zarr\n",

@@ -1,35 +1,9 @@
 #include "command.h"
 #include "describe.h"
-#include "storage/zarr/consolidated.h"
 #include "store.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-static int describe_store(named_store *store, json *facts, error_report *error)
-{
-    consolidated_copy copy = {.store = store->keys, .format = store->format, .prefix = ""};
-    if (store_read_tree(store, true, error) < 0 ||
-        (store->tree.count > 1 && consolidated_read(&copy, NULL, error) < 0) ||
-        json_set(facts, "location", json_new_text(kv_location(store->keys)), error) < 0 ||
-        json_set(facts, "zarr_format", json_new_int64(store->format), error) < 0 ||
-        json_set(facts, "consolidated",
-                 json_new_boolean(copy.version.state == CONSOLIDATED_PRESENT ||
-                                  json_count(store->tree.nodes->consolidated) > 0),
-                 error) < 0 ||
-        json_set(facts, "nodes", json_new_array(), error) < 0)
-        return -1;
-    for (const zarr_node *node = store->tree.nodes; node < store->tree.nodes + store->tree.count;
-         node++) {
-        if (!node->document && !node->damage)
-            continue;
-        json *described = json_new_object();
-        if (json_append(json_get(facts, "nodes"), described, error) < 0 ||
-            describe_node(node, described, error) < 0)
-            return -1;
-    }
-    return 0;
-}
 
 /* Such as "(time=12, 33)". */
 static void print_lengths(const char *label, const json *lengths, const json *names)
@@ -95,8 +69,9 @@ static void print_tree(const named_store *store, const json *facts)
     bool is_consolidated = json_is_true(json_get(facts, "consolidated"));
     print_text("", json_get(facts, "location"));
     printf(": Zarr %d%s\n", store->format, is_consolidated ? ", consolidated" : "");
-    if (!is_consolidated && store->tree.count > 1 && kv_is_remote(store->keys))
-        puts("warning: opening takes a request for each node; h5zarr consolidate makes it one");
+    for (const json *warning = json_first(json_get(facts, "warnings")); warning;
+         warning = json_next(warning))
+        printf("warning: %s\n", json_text(warning));
     for (const json *node = json_first(json_get(facts, "nodes")); node; node = json_next(node))
         print_node(node);
 }
@@ -111,27 +86,28 @@ static int print_json(const json *facts, error_report *error)
     return status;
 }
 
+static int show(named_store *store, void *context, error_report *error)
+{
+    const bool *as_json = context;
+    if (store->tree.nodes->damage)
+        return error_set(error, ERROR_CORRUPT, "%s: %s", kv_location(store->keys),
+                         store->tree.nodes->damage);
+    json *facts = json_new_object();
+    int status = facts ? describe_store(store, facts, error) : error_no_memory(error);
+    if (status == 0 && *as_json)
+        status = print_json(facts, error);
+    else if (status == 0)
+        print_tree(store, facts);
+    json_free(facts);
+    return status;
+}
+
 static int run(int count, char **words)
 {
     bool as_json = false;
-    count = command_parse(count, words, (command_flag[]){{"--json", &as_json, NULL}, {0}});
-    if (count != 1)
-        return count < 0 ? EXIT_USAGE : command_usage_error("info takes one STORE");
-    error_report error;
-    named_store store;
-    json *facts = json_new_object();
-    int status = store_open(words[0], false, &store, &error);
-    if (status == 0 && store.tree.nodes->damage)
-        status = error_set(&error, ERROR_CORRUPT, "%s: %s", words[0], store.tree.nodes->damage);
-    if (status == 0)
-        status = describe_store(&store, facts, &error);
-    if (status == 0 && as_json)
-        status = print_json(facts, &error);
-    else if (status == 0)
-        print_tree(&store, facts);
-    json_free(facts);
-    store_close(&store);
-    return status < 0 ? command_fail(&error) : EXIT_SUCCESS;
+    const char *name =
+        command_parse_store(count, words, (command_flag[]){{"--json", &as_json, NULL}, {0}});
+    return name ? store_apply(name, false, show, &as_json) : EXIT_USAGE;
 }
 
 const command info_command = {

@@ -1,4 +1,5 @@
 #include "command.h"
+#include "storage/model/options.h"
 
 #include <errno.h>
 #include <hdf5.h>
@@ -69,7 +70,7 @@ static int dispatch(int count, char **words)
             continue;
         if (wants_help || asks_for_help(commands[i], count - 1, words + 1))
             return print_command_help(commands[i]);
-        return commands[i]->run(count - 1, words + 1);
+        return command_start(commands[i], count - 1, words + 1);
     }
     return command_usage_error("unknown command %s", words[wants_help]);
 }

@@ -1,6 +1,7 @@
 #include "command.h"
+#include "setup.h"
+#include "storage/model/options.h"
 
-#include <H5pubconf.h>
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,48 +12,20 @@ enum {
     EXIT_NOT_FOUND = 127
 };
 
-static int set_variable(const char *name, const char *value, error_report *error)
-{
-    return value && setenv(name, value, true) == 0 ? 0 : error_no_memory(error);
-}
-
-static int add_plugin_directory(const char *directory, error_report *error)
-{
-    if (strchr(directory, ':'))
-        return error_set(error, ERROR_INVALID, "HDF5 cannot search %s, since it has a colon",
-                         directory);
-    /* Setting the variable hides HDF5's own directory, where the program's filters may be. */
-    const char *others = getenv("HDF5_PLUGIN_PATH");
-    if (!others || !*others)
-        others = access(H5_DEFAULT_PLUGINDIR, X_OK) == 0 ? H5_DEFAULT_PLUGINDIR : "";
-    char *path = text_format(error, "%s%s%s", directory, *others ? ":" : "", others);
-    int status = set_variable("HDF5_PLUGIN_PATH", path, error);
-    free(path);
-    return status;
-}
-
-static int set_up_connector(const char *setting, error_report *error)
-{
-    char *directory = command_plugin_directory(error);
-    int status = directory ? add_plugin_directory(directory, error) : -1;
-    free(directory);
-    return status < 0 ? -1 : set_variable("HDF5_VOL_CONNECTOR", setting, error);
-}
-
 /* Gives the exit code of a failure, or 0. */
 static int apply_options(int count, char **words)
 {
     error_report error;
-    byte_buffer setting = {0};
-    int status = buffer_printf(&setting, &error, "zarr");
+    byte_buffer options = {0};
+    int status = buffer_printf(&options, &error, "%s", "");
     for (int i = 0; i < count && status == 0; i++)
-        status = buffer_printf(&setting, &error, " %s", words[i]);
+        status = buffer_printf(&options, &error, " %s", words[i]);
     int code = 0;
-    if (status < 0 || set_up_connector((char *)setting.data, &error) < 0)
+    if (status < 0 || setup_export((char *)options.data, &error) < 0)
         code = command_fail(&error);
-    else if (options_parse(command_connector_options(), &(model_options){0}, &error) < 0)
+    else if (options_parse(setup_options(), &(model_options){0}, &error) < 0)
         code = command_usage_error("%s", error.message);
-    buffer_free(&setting);
+    buffer_free(&options);
     return code;
 }
 

@@ -1,9 +1,18 @@
 #include "store.h"
 #include "command.h"
+#include "setup.h"
 #include "storage/kv/location.h"
 #include "storage/zarr/consolidated.h"
 
 #include <string.h>
+
+kv_settings store_settings(const model_options *options, bool writable)
+{
+    return (kv_settings){.writable = writable,
+                         .sync = options->sync,
+                         .anonymous = options->anonymous,
+                         .connections = options->connections};
+}
 
 static int open_keys(const location_info *location, bool writable, named_store *store,
                      error_report *error)
@@ -13,12 +22,9 @@ static int open_keys(const location_info *location, bool writable, named_store *
         return error_set(error, ERROR_NOT_FOUND, "%s does not exist", location->target);
     if (location->kind == LOCATION_FILE)
         return error_set(error, ERROR_INVALID, "%s is a file, not a Zarr store", location->target);
-    if (options_parse(command_connector_options(), options, error) < 0)
+    if (options_parse(setup_options(), options, error) < 0)
         return error_wrap(error, "HDF5_VOL_CONNECTOR");
-    kv_settings settings = {.writable = writable,
-                            .sync = options->sync,
-                            .anonymous = options->anonymous,
-                            .connections = options->connections};
+    kv_settings settings = store_settings(options, writable);
     return kv_open(location->target, &settings, &store->keys, error);
 }
 
@@ -95,4 +101,15 @@ void store_close(named_store *store)
     zarr_tree_free(&store->tree);
     kv_close(store->keys);
     kv_shutdown();
+}
+
+int store_apply(const char *name, bool writable, store_action action, void *context)
+{
+    error_report error;
+    named_store store;
+    int status = store_open(name, writable, &store, &error);
+    if (status == 0)
+        status = action(&store, context, &error);
+    store_close(&store);
+    return status < 0 ? command_fail(&error) : EXIT_SUCCESS;
 }

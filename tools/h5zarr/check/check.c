@@ -1,5 +1,6 @@
 /* Sorts a store's keys into chunks to decode, leftovers and the rest. */
 #include "check/check.h"
+#include "common/pool.h"
 #include "progress.h"
 #include "storage/model/file/file.h"
 #include "storage/model/link/name.h"
@@ -35,7 +36,7 @@ static int report_leftover(checker *check, const char *prefix, const char *name,
     char *key = text_format(error, "%s%s", prefix, name);
     int status = key ? 0 : -1;
     if (key && check->clean)
-        status = kv_delete_keys(check->store.keys, (const char *const[]){key}, 1, error);
+        status = kv_delete_keys(check->store->keys, (const char *const[]){key}, 1, error);
     if (status == 0)
         check_report(check, FINDING_LEFTOVER, "%s, %s", key, what);
     free(key);
@@ -45,7 +46,7 @@ static int report_leftover(checker *check, const char *prefix, const char *name,
 static int check_temporary_files(checker *check, error_report *error)
 {
     kv_listing files = {0};
-    int status = kv_list_leftovers(check->store.keys, &files, error);
+    int status = kv_list_leftovers(check->store->keys, &files, error);
     for (size_t i = 0; i < files.count && status == 0; i++)
         status = report_leftover(check, "", files.entries[i].name, "a temporary file", error);
     kv_listing_free(&files);
@@ -55,7 +56,7 @@ static int check_temporary_files(checker *check, error_report *error)
 /* Opening for writing finishes a truncation. */
 static int check_truncation(checker *check, error_report *error)
 {
-    const named_store *store = &check->store;
+    const named_store *store = check->store;
     model_file *file;
     if (!store->is_truncated)
         return 0;
@@ -95,12 +96,12 @@ static int check_directory(checker *check, const char *prefix, const kv_listing 
     bool is_unlinked = strncmp(prefix, ORPHAN_PREFIX, strlen(ORPHAN_PREFIX)) == 0;
     for (size_t i = 0; i < keys->count && !is_unlinked; i++) {
         const char *name = keys->entries[i].name;
-        if (!is_our_chunk_key(name, check->store.format) && strcmp(name, ".zattrs") != 0) {
+        if (!is_our_chunk_key(name, check->store->format) && strcmp(name, ".zattrs") != 0) {
             check_report(check, FINDING_UNCHECKED, "/%s is neither a group nor an array", prefix);
             return 0;
         }
     }
-    if (check->clean && kv_delete_prefix(check->store.keys, prefix, error) < 0)
+    if (check->clean && kv_delete_prefix(check->store->keys, prefix, error) < 0)
         return -1;
     check_report(check, FINDING_LEFTOVER, "%s, chunks of no array", prefix);
     return 0;
@@ -143,7 +144,7 @@ static int check_document(checker *check, const zarr_node *node, zarr_array **ar
 {
     int status = zarr_is_array(node->document)
                      ? zarr_array_parse(node->document, array, error)
-                     : zarr_group_check(node->document, check->store.format, error);
+                     : zarr_group_check(node->document, check->store->format, error);
     if (status < 0 && error->kind == ERROR_NO_MEMORY)
         return -1;
     if (status < 0)
@@ -169,7 +170,7 @@ static int check_node(checker *check, const zarr_node *node, contents *found, er
     if (node->document && !found->array)
         return 0;
     kv_request list = {.operation = KV_LIST_ALL, .key = node->prefix};
-    int status = kv_run_all(check->store.keys, &list, 1, error);
+    int status = kv_run_all(check->store->keys, &list, 1, error);
     found->keys = list.listing;
     if (status < 0)
         return -1;
@@ -179,7 +180,7 @@ static int check_node(checker *check, const zarr_node *node, contents *found, er
 
 static int check_nodes(checker *check, error_report *error)
 {
-    const zarr_tree *tree = &check->store.tree;
+    const zarr_tree *tree = &check->store->tree;
     contents *found = calloc(tree->count, sizeof *found);
     if (!found)
         return error_no_memory(error);
@@ -203,22 +204,26 @@ static int check_nodes(checker *check, error_report *error)
     return status;
 }
 
+static int check_store(named_store *store, void *context, error_report *error)
+{
+    checker *check = context;
+    check->store = store;
+    pool_set_threads(store->options.threads);
+    if (store_read_tree(store, false, error) < 0 || check_consolidated(check, error) < 0 ||
+        check_truncation(check, error) < 0 || check_temporary_files(check, error) < 0)
+        return -1;
+    return check_nodes(check, error);
+}
+
 static int run(int count, char **words)
 {
     checker check = {0};
-    count = command_parse(count, words, (command_flag[]){{"--clean", &check.clean, NULL}, {0}});
-    if (count != 1)
-        return count < 0 ? EXIT_USAGE : command_usage_error("check takes one STORE");
-    error_report error;
-    bool has_failed = store_open(words[0], check.clean, &check.store, &error) < 0 ||
-                      store_read_tree(&check.store, false, &error) < 0 ||
-                      check_consolidated(&check, &error) < 0 ||
-                      check_truncation(&check, &error) < 0 ||
-                      check_temporary_files(&check, &error) < 0 || check_nodes(&check, &error) < 0;
-    store_close(&check.store);
+    const char *name =
+        command_parse_store(count, words, (command_flag[]){{"--clean", &check.clean, NULL}, {0}});
+    int code = name ? store_apply(name, check.clean, check_store, &check) : EXIT_USAGE;
     json_free(check.promised);
-    if (has_failed)
-        return command_fail(&error);
+    if (code != EXIT_SUCCESS)
+        return code;
     const uint64_t *found = check.findings;
     printf("%" PRIu64 " chunk%s decoded; %" PRIu64 " damaged, %" PRIu64 " stale, %" PRIu64
            " %s, %" PRIu64 " unchecked\n",

@@ -15,7 +15,7 @@ typedef enum finding {
 } finding;
 
 typedef struct checker {
-    named_store store;
+    named_store *store;
     bool clean;
     json *promised; /* has a member for each prefix that consolidated metadata lists */
     uint64_t findings[FINDING_KINDS];

@@ -53,7 +53,7 @@ static void report_stale(checker *check, const char *group, const char *path, co
 /* Uses up the entries. */
 static int compare_copy(checker *check, const zarr_node *group, json *entries, error_report *error)
 {
-    const zarr_node *end = check->store.tree.nodes + check->store.tree.count;
+    const zarr_node *end = check->store->tree.nodes + check->store->tree.count;
     size_t length = strlen(group->prefix);
     for (const zarr_node *node = group;
          node < end && strncmp(node->prefix, group->prefix, length) == 0; node++) {
@@ -84,7 +84,7 @@ static int check_absent_copy(checker *check, const char *prefix, error_report *e
 {
     char *key = text_format(error, "%s.zmetadata", prefix);
     kv_request request = {.operation = KV_STAT, .key = key};
-    int status = key ? kv_run_all(check->store.keys, &request, 1, error) : -1;
+    int status = key ? kv_run_all(check->store->keys, &request, 1, error) : -1;
     if (status == 0 && request.status == KV_OK)
         check_report(check, FINDING_DAMAGED, "%s is not consolidated metadata", key);
     free(key);
@@ -94,7 +94,7 @@ static int check_absent_copy(checker *check, const char *prefix, error_report *e
 static int check_group(checker *check, const zarr_node *group, error_report *error)
 {
     consolidated_copy copy = {
-        .store = check->store.keys, .format = check->store.format, .prefix = group->prefix};
+        .store = check->store->keys, .format = check->store->format, .prefix = group->prefix};
     json *entries = NULL;
     int status = consolidated_read(&copy, &entries, error);
     if (status == 0 && entries)
@@ -114,7 +114,7 @@ int check_consolidated(checker *check, error_report *error)
 {
     if (!(check->promised = json_new_object()))
         return error_no_memory(error);
-    const zarr_tree *tree = &check->store.tree;
+    const zarr_tree *tree = &check->store->tree;
     for (const zarr_node *node = tree->nodes; node < tree->nodes + tree->count; node++)
         if (node->document && !zarr_is_array(node->document) && check_group(check, node, error) < 0)
             return -1;

@@ -73,9 +73,9 @@ static int run_batch(checker *check, batch *work, error_report *error)
 {
     /* A local file that cannot be read is damage, but a server's failure says nothing of the store.
      */
-    if (kv_run_all(check->store.keys, work->requests, work->count, error) < 0 &&
+    if (kv_run_all(check->store->keys, work->requests, work->count, error) < 0 &&
         error->kind != ERROR_CORRUPT &&
-        (kv_is_remote(check->store.keys) || error->kind == ERROR_NO_MEMORY))
+        (kv_is_remote(check->store->keys) || error->kind == ERROR_NO_MEMORY))
         return -1;
     if (pool_for_each(work->count < work->lane_count ? work->count : work->lane_count, decode_lane,
                       work, error) < 0)
@@ -115,7 +115,7 @@ int check_objects(checker *check, const zarr_array *array, const char *prefix,
     if (!work)
         return error_no_memory(error);
     work->array = array;
-    work->lane_count = pool_usable_cores() < MOST_LANES ? pool_usable_cores() : MOST_LANES;
+    work->lane_count = pool_threads() < MOST_LANES ? pool_threads() : MOST_LANES;
     work->chunk_size = array->type.size ? array->type.size : sizeof(byte_view);
     for (unsigned axis = 0; axis < array->rank; axis++)
         work->chunk_size *= array->chunk_shape[axis];

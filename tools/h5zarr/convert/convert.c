@@ -4,6 +4,7 @@
 #include "command.h"
 #include "common/pool.h"
 #include "progress.h"
+#include "setup.h"
 #include "vol/report.h"
 
 #include <H5VLzarr.h>
@@ -100,12 +101,17 @@ static char *interpret(const convert_arguments *arguments, convert_job *job, err
         error_format(error, ERROR_INVALID, "--to takes store or native, not \"%s\"", to);
         return NULL;
     }
+    if (compressor && strchr(compressor, '=')) {
+        error_format(error, ERROR_INVALID, "--compressor takes NAME[:LEVEL], not \"%s\"",
+                     compressor);
+        return NULL;
+    }
     job->to_native = to ? strcmp(to, "native") == 0 : has_native_suffix(arguments->destination);
     if (arguments->chunks && layout_parse_chunks(arguments->chunks, job, error) < 0)
         return NULL;
-    char *options = text_format(error, "%s create=%s %s%s", command_connector_options(),
-                                job->to_native ? "suffix" : "all", compressor ? "compressor=" : "",
-                                compressor ? compressor : "");
+    char *options =
+        text_format(error, "%s create=%s %s%s", setup_options(), job->to_native ? "suffix" : "all",
+                    compressor ? "compressor=" : "", compressor ? compressor : "");
     if (options && options_parse(options, &job->options, error) == 0)
         return options;
     free(options);

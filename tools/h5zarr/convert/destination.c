@@ -2,6 +2,7 @@
 #include "convert/convert.h"
 #include "storage/kv/kv.h"
 #include "storage/kv/location.h"
+#include "store.h"
 #include "vol/report.h"
 
 #include <errno.h>
@@ -14,10 +15,7 @@ static const char PARTIAL_SUFFIX[] = ".h5zarr-partial";
 static int open_keys(const convert_job *job, const char *location, kv_store **store,
                      error_report *error)
 {
-    const kv_settings settings = {.writable = true,
-                                  .sync = job->options.sync,
-                                  .anonymous = job->options.anonymous,
-                                  .connections = job->options.connections};
+    const kv_settings settings = store_settings(&job->options, true);
     return kv_open(location, &settings, store, error);
 }
 
