@@ -35,6 +35,10 @@ if(HDF5_IS_PARALLEL)
   target_compile_definitions(dependency_hdf5 INTERFACE VOL_ZARR_MPI)
 endif()
 
+file(STRINGS ${hdf5_INCLUDE_DIR}/H5pubconf.h HDF5_PLUGIN_DIRS REGEX "^#define H5_DEFAULT_PLUGINDIR ")
+string(REGEX REPLACE ".*\"(.*)\".*" "\\1" HDF5_PLUGIN_DIRS "${HDF5_PLUGIN_DIRS}")
+string(REPLACE ":" ";" HDF5_PLUGIN_DIRS "${HDF5_PLUGIN_DIRS}")
+
 file(STRINGS ${hdf5_INCLUDE_DIR}/H5pubconf.h HDF5_VERSION REGEX "^#define H5_VERSION ")
 string(REGEX MATCH "[0-9]+[.][0-9]+[.][0-9]+" HDF5_VERSION "${HDF5_VERSION}")
 if(HDF5_VERSION VERSION_LESS 1.14)

@@ -12,6 +12,8 @@ set_property(TARGET h5zarr PROPERTY INSTALL_RPATH
              $ORIGIN/../${VOL_ZARR_PLUGIN_DIR} $ORIGIN/../lib ${library_directories})
 
 install(TARGETS h5vol_zarr EXPORT vol-zarr LIBRARY DESTINATION ${VOL_ZARR_PLUGIN_DIR})
+configure_file(packaging/link-plugin.cmake.in link-plugin.cmake @ONLY)
+install(SCRIPT ${PROJECT_BINARY_DIR}/link-plugin.cmake)
 install(TARGETS h5zarr RUNTIME DESTINATION bin)
 install(FILES vol/include/H5VLzarr.h DESTINATION include)
 install(FILES tools/h5zarr/h5zarr.1 DESTINATION share/man/man1)
