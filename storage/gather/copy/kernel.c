@@ -10,6 +10,7 @@
 
 enum {
     VECTOR_MINIMUM = 32,   /* items */
+    GROUP = 4,             /* items */
     STREAM_TILE = 8 << 10, /* bytes */
 };
 
@@ -53,6 +54,24 @@ SPECIALISED void move_item(uint8_t *to, const uint8_t *from, kernel_action actio
     }
 }
 
+/* Many virtual machines let no load pass a store whose address is not yet known. */
+SPECIALISED void scatter_group(const kernel_side *to, const kernel_side *from, size_t first,
+                               size_t size)
+{
+    uint8_t *places[GROUP];
+    uint64_t values[GROUP];
+#pragma GCC unroll 4
+    for (size_t k = 0; k < GROUP; k++) {
+        size_t i = first + k;
+        places[k] = to->data + to->index[i] * to->step;
+        values[k] = 0;
+        memcpy(&values[k], from->data + (from->index ? from->index[i] : i) * from->step, size);
+    }
+#pragma GCC unroll 4
+    for (size_t k = 0; k < GROUP; k++)
+        memcpy(places[k], &values[k], size);
+}
+
 SPECIALISED void move_items(const kernel_work *work, kernel_action action, size_t size)
 {
     const kernel_side from = work->from;
@@ -67,7 +86,10 @@ SPECIALISED void move_items(const kernel_work *work, kernel_action action, size_
         for (size_t i = 0; i < count; i++)
             move_item(to.data + i * to.step, from.data + from.index[i] * from.step, action, size);
     } else {
-        for (size_t i = 0; i < count; i++)
+        size_t i = 0;
+        for (; action == KERNEL_COPY && size <= sizeof(uint64_t) && i + GROUP <= count; i += GROUP)
+            scatter_group(&to, &from, i, size);
+        for (; i < count; i++)
             move_item(to.data + to.index[i] * to.step,
                       from.data + (from.index ? from.index[i] : i) * from.step, action, size);
     }

@@ -9,6 +9,7 @@
 enum {
     STRIPE_ITEMS = 1 << 15,
     STRIPE_PADDING = 16,
+    PLACES_AHEAD = 16,
     SMALL_GRID = 1 << 10
 };
 
@@ -263,6 +264,9 @@ static int place_stripe(void *context, size_t stripe, error_report *error)
     for (size_t i = stripe_start(sort, stripe), end = stripe_start(sort, stripe + 1); i < end;
          i++) {
         size_t place = places[keys[i]]++;
+        /* There are more streams here than the processor follows by itself. */
+        __builtin_prefetch(within + place + PLACES_AHEAD, 1);
+        __builtin_prefetch(ordinals + place + PLACES_AHEAD, 1);
         within[place] = given[i];
         ordinals[place] = (uint32_t)i;
     }
