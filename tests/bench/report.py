@@ -15,7 +15,7 @@ def table_line(cells):
 
 
 def heading(growth):
-    names = ["row", *PEERS, "ratio", "target", "memory", *["growth"] * growth]
+    names = ["row", *PEERS, "floor", "ratio", "target", "memory", *["growth"] * growth]
     return table_line(names) + "\n" + table_line(["---"] + ["--:"] * (len(names) - 1))
 
 
@@ -52,6 +52,7 @@ class Line:
         if ours.get("memory", 0) > self.row.cache_mib + MEMORY_BEYOND_CACHE_MIB:
             memory += " over"
         cells = [f"`{self.name}`", *(milliseconds(self.cells.get(peer, {})) for peer in PEERS)]
+        cells.append(milliseconds(ours.get("floor", {})))
         cells += [f"{self.ratio:.2f}" if self.ratio else "", target, memory]
         if growth:
             tenth = ours.get("tenth", {}).get("seconds")

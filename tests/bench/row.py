@@ -20,6 +20,8 @@ class Trial:
     # `run` returns its own time in seconds, having checked its own values.
     times_itself: bool = False
     most_runs: int = 5
+    # Gives a call that is timed in turn with the connector's runs, to compare them with.
+    plan_floor: Callable | None = None
 
     def check(self, result):
         if not self.times_itself:

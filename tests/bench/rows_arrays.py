@@ -3,10 +3,12 @@
 import os
 import subprocess
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import data
+import floors
 import numpy as np
 from data import Layout
 from peers import Hdf5
@@ -87,6 +89,22 @@ def read_field(peer, path, sizes):
     return Trial(lambda: peer.read_field(path, "x"), lambda: data.records(sizes)["x"])
 
 
+def with_floor(plan, floor):
+    return lambda peer, path, s: replace(plan(peer, path, s), plan_floor=partial(floor, path, s))
+
+
+def encoding(path, sizes):
+    return floors.zstd_encoding(data.grid(sizes), sizes.grid_chunks)
+
+
+def decoding(path, sizes):
+    return floors.zstd_decoding(data.grid(sizes), sizes.grid_chunks)
+
+
+def decoding_shards(path, sizes):
+    return floors.zstd_decoding(data.grid(sizes), data.sharded_layout(sizes).chunks)
+
+
 def as_text(values):
     return np.array([v.decode() if isinstance(v, bytes) else v for v in values.tolist()], object)
 
@@ -94,13 +112,13 @@ def as_text(values):
 row("stride", 2, EVERY, GRID)(read_strides)
 row("index_even", 3, EVERY, GRID, indexed=True)(read_outer(data.even_indices))
 row("index_random", 2, EVERY, GRID, indexed=True)(read_outer(data.random_indices))
-row("points", 3, TENSORSTORE, GRID)(read_points)
+row("points", 3, TENSORSTORE, GRID)(with_floor(read_points, lambda path, _: floors.reading(path)))
 row("field", 2, TENSORSTORE, RECORDS)(read_field)
 row("read_raw", 1.5, EVERY, GRID)(read_whole(data.grid))
 row("write_raw", 1.5, EVERY)(write_whole(data.grid, data.grid_layout))
-row("read_zstd", 1.1, EVERY, ZSTD)(read_whole(data.grid))
-row("stride_zstd", 1.1, EVERY, ZSTD)(read_strides)
-row("write_zstd", 1.1, EVERY)(write_whole(data.grid, zstd_layout))
+row("read_zstd", 1.1, EVERY, ZSTD)(with_floor(read_whole(data.grid), decoding))
+row("stride_zstd", 1.1, EVERY, ZSTD)(with_floor(read_strides, decoding))
+row("write_zstd", 1.1, EVERY)(with_floor(write_whole(data.grid, zstd_layout), encoding))
 row("read_deflate", 1.1, EVERY, STEPS)(read_whole(steps))
 row("write_deflate", 1.1, EVERY)(write_whole(steps, steps_layout))
 
@@ -121,30 +139,37 @@ def read_windows(peer, path, sizes):
     return Trial(run, expected)
 
 
-def read_blob(values):
-    def plan(peer, path, sizes):
-        peer.write(path, values, Layout(values.shape))
-        still_open = ExitStack()
-        array = still_open.enter_context(peer.open(path))
-        result = np.empty_like(values)
-
-        if not isinstance(peer, Hdf5):
-            return Trial(lambda _=still_open: array[...], lambda: values, most_runs=500)
-        # h5py's own Python takes longer over a string type, by more than the difference sought.
-        everything, memory_type = peer.h5py.h5s.ALL, array.id.get_type()
-
-        def run(_=still_open):
-            array.id.read(everything, everything, result, memory_type)
-            return result
-
-        return Trial(run, lambda: values, most_runs=500)
-
-    return plan
+def write_blob(peer, path, sizes):
+    text = b"0123456789" * sizes.times(10**5)
+    peer.write(path, np.array(text), Layout(()))
+    if isinstance(peer, Hdf5):
+        with peer.h5py.File(path, "r+") as file:
+            file["bytes"] = np.frombuffer(text, "u1")
 
 
-BLOB = Fixture("blob", lambda peer, path, sizes: None)
-row("blob", 1, ZARR, BLOB)(read_blob(np.array(b"0123456789" * 10**5)))
-row("blob_as_uint8", None, ZARR, BLOB)(read_blob(np.frombuffer(b"0123456789" * 10**5, "u1")))
+@row("blob", 1, ZARR, Fixture("blob", write_blob))
+def read_blob(peer, path, sizes):
+    expected = np.array(b"0123456789" * sizes.times(10**5))
+    result = np.empty_like(expected)
+    still_open = ExitStack()
+    array = still_open.enter_context(peer.open(path))
+    if not isinstance(peer, Hdf5):
+        return Trial(lambda _=still_open: array[...], lambda: expected, most_runs=3000)
+
+    # h5py's own Python takes longer over a string type, by more than the difference sought.
+    def reader(dataset):
+        everything, memory_type = peer.h5py.h5s.ALL, dataset.id.get_type()
+        return lambda _=still_open: dataset.id.read(everything, everything, result, memory_type)
+
+    def read_afresh(_):
+        result[...] = b""
+        reader(array)()
+        return result
+
+    as_uint8 = partial(reader, array.file["bytes"])
+    return Trial(reader(array), lambda: expected, read_afresh, most_runs=3000, plan_floor=as_uint8)
+
+
 row("coordinate", 30, TENSORSTORE, TIMES)(read_whole(times))
 
 
@@ -208,8 +233,8 @@ def write_points(peer, path, sizes):
     return Trial(run, lambda: grid_with(sizes, points, values), lambda _: peer.read(path))
 
 
-row("stride_shards", 1.5, TENSORSTORE, SHARDS)(read_strides)
-row("points_shards", 1.5, TENSORSTORE, SHARDS)(read_points)
+row("stride_shards", 1.5, TENSORSTORE, SHARDS)(with_floor(read_strides, decoding_shards))
+row("points_shards", 1.5, TENSORSTORE, SHARDS)(with_floor(read_points, decoding_shards))
 row("write_strings", 1, (*ZARR, "TileDB"))(write_whole(data.strings, strings_layout, as_text))
 
 

@@ -48,20 +48,31 @@ def requests_so_far(row):
         return int(reply.read())
 
 
-def measure(row, trial, path):
+def timed(call):
+    start = time.perf_counter()
+    result = call()
+    return result, time.perf_counter() - start
+
+
+def measure(row, trial, path, floor):
+    if floor:
+        floor()  # so that its memory is not counted as ours
     before = memory_mib("VmRSS")
     Path("/proc/self/clear_refs").write_text("5")
-    seconds = []
+    seconds, floors = [], []
     while len(seconds) < trial.most_runs and sum(seconds) < SECONDS_PER_CELL:
         result = None
         if not row.fixture:
             remove(path)
+        if floor:
+            floors.append(timed(floor)[1])
         earlier = requests_so_far(row)
-        start = time.perf_counter()
-        result = trial.run()
-        seconds.append(result if trial.times_itself else time.perf_counter() - start)
+        result, elapsed = timed(trial.run)
+        seconds.append(result if trial.times_itself else elapsed)
     peak = memory_mib("VmHWM")
     figures = {"requests": requests_so_far(row) - earlier - 1} if row.remote else {}
+    if floors:
+        figures["floor"] = {"seconds": min(floors)}
     trial.check(result)
     return figures | {"seconds": min(seconds), "memory": max(0, peak - before - size_mib(result))}
 
@@ -73,7 +84,9 @@ def main(row, peer, path, sizes, task):
     if task == "fixture":
         row.fixture.write(library, path, sizes)
         return {}
-    figures = measure(row, row.plan(library, path, sizes), path)
+    trial = row.plan(library, path, sizes)
+    floor = trial.plan_floor() if trial.plan_floor and peer == OURS else None
+    figures = measure(row, trial, path, floor)
     assert peer != OURS or row.remote or os.path.exists(f"{path}/zarr.json"), "not a Zarr store"
     return figures | {"version": library.version}
 
