@@ -2,6 +2,7 @@
 #ifndef TESTS_VOL_STORES_H
 #define TESTS_VOL_STORES_H
 
+#include "common/buffer.h"
 #include "testing.h"
 
 #include <hdf5.h>

@@ -226,6 +226,32 @@ static void virtual_datasets_and_external_storage_are_refused_by_name(void **sta
     release_held();
 }
 
+TEST_ON_BOTH(variable_length_elements_count_as_pointers_into_a_heap)
+{
+    static const char nothing[5 * sizeof(H5R_ref_t)];
+    hid_t text = held(H5Tcopy(H5T_C_S1)), record = held(H5Tcreate(H5T_COMPOUND, 24));
+    must(H5Tset_size(text, H5T_VARIABLE));
+    must(H5Tinsert(record, "text", 8, text));
+    const hid_t types[] = {text,
+                           record,
+                           held(H5Tarray_create2(text, 1, SHAPE(3))),
+                           held(H5Tvlen_create(H5T_NATIVE_INT)),
+                           H5T_STD_REF,
+                           H5T_STD_REF_OBJ};
+    const hsize_t sizes[] = {16, 32, 48, 16, 18, 8};
+    hid_t space = held_space(1, SHAPE(5), NULL), list = held_chunked_list(1, SHAPE(5));
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        hid_t dataset = held(H5Dcreate_anon(it->file, types[i], space, list, H5P_DEFAULT));
+        hid_t attribute = held(H5Acreate2(dataset, "a", types[i], space, H5P_DEFAULT, H5P_DEFAULT));
+        hsize_t chunk_size;
+        must(H5Dwrite(dataset, types[i], H5S_ALL, H5S_ALL, H5P_DEFAULT, nothing));
+        must(H5Dget_chunk_info(dataset, H5S_ALL, 0, NULL, NULL, NULL, &chunk_size));
+        assert_int_equal(chunk_size, 5 * sizes[i]);
+        assert_int_equal(H5Dget_storage_size(dataset), 5 * sizes[i]);
+        assert_int_equal(H5Aget_storage_size(attribute), 5 * sizes[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -242,6 +268,7 @@ int main(void)
         scratch_test(a_layout_that_does_not_fit_the_space_is_refused),
         scratch_test(filters_and_fill_that_cannot_work_are_refused),
         scratch_test(virtual_datasets_and_external_storage_are_refused_by_name),
+        scratch_test(variable_length_elements_count_as_pointers_into_a_heap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -112,12 +112,9 @@ static H5T_cset_t name_encoding(const model_attribute *attribute)
     return model_attribute_is_utf8(attribute) ? H5T_CSET_UTF8 : H5T_CSET_ASCII;
 }
 
-/* A native file spends 16 bytes on each variable-length element, and keeps the rest in a heap. */
 static hsize_t storage_size(const model_attribute *attribute)
 {
-    const model_type *type = model_attribute_type(attribute);
-    bool in_heap = type->kind == TYPE_STRING || type->kind == TYPE_SEQUENCE;
-    return element_count(attribute) * (in_heap ? 16 : type->size);
+    return element_count(attribute) * type_size_in_file(model_attribute_type(attribute));
 }
 
 static H5A_info_t describe(const model_object *owner, const model_attribute *attribute)

@@ -3,6 +3,7 @@
 #include "storage/model/dataset/dataset.h"
 #include "vol/dataset/properties.h"
 #include "vol/selection/space.h"
+#include "vol/type/type.h"
 
 #include <stdlib.h>
 
@@ -258,6 +259,6 @@ int chunks_storage_size(model_object *dataset, hsize_t *size, error_report *erro
     allocation counts;
     if (count_allocated(dataset, &counts, error))
         return -1;
-    *size = counts.chunks * counts.chunk_elements * model_object_type(dataset)->size;
+    *size = counts.chunks * counts.chunk_elements * type_size_in_file(model_object_type(dataset));
     return 0;
 }

@@ -168,10 +168,10 @@ int direct_write(direct_chunks *direct, const hsize_t *offset, byte_view encoded
 int direct_measure(direct_chunks *direct, const hsize_t *offset, hsize_t *size, uint32_t *mask,
                    error_report *error)
 {
-    byte_view encoded = {.size = direct->chunk_size};
+    const model_type *type = model_object_type(direct->dataset->object);
+    byte_view encoded = {.size = direct->grid.chunk_elements * type_size_in_file(type)};
     *mask = 0;
-    if (is_filtered(direct, offset) &&
-        !type_is_variable(model_object_type(direct->dataset->object)) &&
+    if (is_filtered(direct, offset) && !type_is_variable(type) &&
         direct_read(direct, offset, &encoded, mask, error))
         return -1;
     *size = encoded.size;

@@ -98,6 +98,30 @@ int type_from_hdf5(hid_t type_id, model_type **type, error_report *error)
     return *type ? 0 : -1;
 }
 
+uint64_t type_size_in_file(const model_type *type)
+{
+    enum {
+        HEAP_POINTER_SIZE = 16,
+        REFERENCE_HEADER_SIZE = 2
+    };
+    uint64_t size = type->size;
+    switch (type->kind) {
+    case TYPE_STRING:
+    case TYPE_SEQUENCE:
+        return HEAP_POINTER_SIZE;
+    case TYPE_REFERENCE:
+        return REFERENCE_HEADER_SIZE + HEAP_POINTER_SIZE;
+    case TYPE_ARRAY:
+        return type_array_length(type) * type_size_in_file(type->base);
+    case TYPE_COMPOUND:
+        for (size_t i = 0; i < type->member_count; i++)
+            size = size - type->members[i].type->size + type_size_in_file(type->members[i].type);
+        return size;
+    default:
+        return size;
+    }
+}
+
 int type_use_from_hdf5(const vol_handle *place, hid_t type_id, model_type_use *use,
                        error_report *error)
 {

@@ -11,6 +11,9 @@ bool type_is_native_number(hid_t type_id, const model_type *type);
 /* A new transient ID, which the caller closes. */
 MUST_CHECK int type_to_hdf5(const model_type *type, hid_t *type_id, error_report *error);
 
+/* The bytes of an element in a native file, which keeps variable-length parts in a heap. */
+uint64_t type_size_in_file(const model_type *type);
+
 /* The type of a new dataset or attribute in the store of `place`, for type_use_release. It refuses
  * what HDF5 does, such as a compound with no members. A type committed in another file counts as
  * transient.
