@@ -9,7 +9,7 @@ import pytest
 from harness import run
 
 LIST = Path(__file__).with_name("h5py_failures.tsv")
-REASONS = {"refused", "one regular file", "native byte layout"}
+REASONS = {"refused", "one regular file", "native byte layout", "stated difference"}
 
 
 def outcomes(directory, connector):

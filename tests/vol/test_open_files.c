@@ -372,6 +372,27 @@ static void a_store_opens_while_the_library_closes(void **state)
     }
 }
 
+AS_NATIVE(a_page_buffer_is_checked_and_reads_back_in_whole_pages)
+{
+    hid_t paged = must_id(H5Pcreate(H5P_FILE_CREATE)), buffered = must_id(H5Pcopy(at->access));
+    must(H5Pset_file_space_strategy(paged, H5F_FSPACE_STRATEGY_PAGE, false, 1));
+    for (int variant = 0; variant < 4; variant++) {
+        hid_t creation = variant & 2 ? paged : DEFAULT;
+        must(H5Pset_page_buffer_size(buffered, variant & 1 ? 9000 : 100, 10, 20));
+        note_result(H5Fclose(H5Fcreate(at->other_name, H5F_ACC_TRUNC, creation, buffered)));
+        must(H5Fclose(must_id(H5Fcreate(at->other_name, H5F_ACC_TRUNC, creation, at->access))));
+
+        size_t size;
+        unsigned shares[2];
+        hid_t file = must_id(H5Fopen(at->other_name, H5F_ACC_RDONLY, buffered));
+        hid_t kept = must_id(H5Fget_access_plist(file));
+        must(H5Pget_page_buffer_size(kept, &size, &shares[0], &shares[1]));
+        note("%zu bytes, %u%% and %u%%", size, shares[0], shares[1]);
+        must(H5Pclose(kept) | H5Fclose(file));
+    }
+    must(H5Pclose(paged) | H5Pclose(buffered));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -389,6 +410,7 @@ int main(void)
         scratch_test(statistics_fill_a_structure_of_any_size),
         scratch_test(a_later_open_inherits_nothing_from_a_closed_one),
         scratch_test(a_store_opens_while_the_library_closes),
+        scratch_test(a_page_buffer_is_checked_and_reads_back_in_whole_pages),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #include "vol/file/file.h"
 
 #include "storage/kv/location.h"
+#include "vol/file/access.h"
 #include "vol/file/open_file.h"
 #include "vol/host.h"
 #include "vol/native.h"
@@ -170,7 +171,9 @@ static int create_store(const file_request *request, unsigned flags, hid_t creat
         return -1;
     bool truncate = flags & H5F_ACC_TRUNC;
     model_file *model = NULL;
-    int status = truncate ? truncate_ordinary_file(request, flags, error) : 0;
+    int status = access_check_for_creation(request->access_list, &properties, error);
+    if (status == 0 && truncate)
+        status = truncate_ordinary_file(request, flags, error);
     model_options options = request->options;
     if (status == 0)
         status = parallel_join(request->access_list, &options, error);

@@ -1,5 +1,6 @@
 #include "vol/file/open_file.h"
 
+#include "vol/file/access.h"
 #include "vol/report.h"
 
 #include <limits.h>
@@ -21,18 +22,6 @@ static const vol_file *find_earlier_open(const vol_file *file)
         if (other->model == file->model)
             return other;
     return NULL;
-}
-
-static int keep_access_list(vol_file *file, hid_t access_list, error_report *error)
-{
-    file->access_list = H5Pcopy(access_list);
-    if (file->access_list < 0 || H5Pget_fclose_degree(access_list, &file->close_degree) < 0)
-        return error_from_hdf5(error, "cannot read the file access list");
-    if (file->close_degree == H5F_CLOSE_DEFAULT)
-        file->close_degree = H5F_CLOSE_WEAK;
-    if (H5Pset_fclose_degree(file->access_list, file->close_degree) < 0)
-        return error_from_hdf5(error, "cannot set the close degree");
-    return 0;
 }
 
 static int identify(vol_file *file, error_report *error)
@@ -72,7 +61,7 @@ int open_file_start(model_file *model, const char *name, unsigned flags, hid_t a
     open_files = file;
 
     int status = file->name ? 0 : error_no_memory(error);
-    if (status < 0 || keep_access_list(file, access_list, error) < 0 || identify(file, error) < 0 ||
+    if (status < 0 || access_keep(file, access_list, error) < 0 || identify(file, error) < 0 ||
         anchor_create(file, &file->anchor, error) < 0 || handle_for_file(file, handle, error) < 0)
         status = -1;
     file->reported_loss = status < 0;

@@ -1,6 +1,7 @@
 #include "vol/link/external.h"
 
 #include "storage/kv/location.h"
+#include "vol/file/access.h"
 #include "vol/file/open_file.h"
 #include "vol/link/path.h"
 #include "vol/report.h"
@@ -16,22 +17,6 @@ typedef struct file_search {
     bool has_cause;
     error_report *error;
 } file_search;
-
-/* Whatever the link's list says, the target is opened by this connector, with the same options. */
-static int use_parent_connector(hid_t list, const vol_file *parent, error_report *error)
-{
-    hid_t connector;
-    void *options = NULL;
-    if (H5Pget_vol_id(parent->access_list, &connector) < 0)
-        return error_from_hdf5(error, "cannot read the file access list");
-    int status = 0;
-    if (H5Pget_vol_info(parent->access_list, &options) < 0 ||
-        H5Pset_vol(list, connector, options) < 0)
-        status = error_from_hdf5(error, "cannot select the connector");
-    free(options);
-    H5VLclose(connector);
-    return status;
-}
 
 static int ask_callback(file_search *search, const vol_handle *group, const char *target,
                         hid_t access_list)
@@ -66,8 +51,9 @@ static int choose_access(file_search *search, const vol_handle *group, const cha
         return error_from_hdf5(search->error, "cannot read the link access list");
     if (search->flags == H5F_ACC_DEFAULT)
         search->flags = model_file_is_writable(parent->model) ? H5F_ACC_RDWR : H5F_ACC_RDONLY;
+    /* Whatever the list says, the target is opened by this connector. */
     if (ask_callback(search, group, target, access_list) < 0 ||
-        use_parent_connector(list, parent, search->error) < 0)
+        access_use_connector(list, parent, search->error) < 0)
         return -1;
     if (H5Pset_fclose_degree(list, H5F_CLOSE_WEAK) < 0)
         return error_from_hdf5(search->error, "cannot set the close degree");

@@ -6,6 +6,7 @@
 
 enum {
     FAMILY_SIZE = 3,
+    USUAL_PAGE_SIZE = 4096,
     OF_FILES = 1 << PROPERTIES_OF_FILE,
     OF_GROUPS = OF_FILES | 1 << PROPERTIES_OF_GROUP,
     OF_DATASETS = 1 << PROPERTIES_OF_DATASET,
@@ -98,7 +99,7 @@ static const family FAMILIES[] = {
      {{"space_strategy", H5F_FSPACE_STRATEGY_FSM_AGGR},
       {"space_persists", 0},
       {"space_threshold", 1}}},
-    {OF_FILES, CALLS(file_space_page_size), {{"page_size", 4096}}},
+    {OF_FILES, CALLS(file_space_page_size), {{"page_size", USUAL_PAGE_SIZE}}},
     {OF_FILES, CALLS(shared_mesg_phase_change), {{"shared_max_list", 50}, {"shared_min_tree", 40}}},
     {OF_FILES, CALLS(shared_mesg_nindexes), {{"shared_indexes", 0}}},
     {OF_DATASETS, CALLS(fill_time), {{"fill_time", H5D_FILL_TIME_IFSET}}},
@@ -125,6 +126,14 @@ uint64_t settings_find(const model_properties *properties, const char *name, uin
         if (strcmp(properties->settings[i].name, name) == 0)
             return properties->settings[i].value;
     return absent;
+}
+
+uint64_t settings_page_size(const model_properties *properties)
+{
+    uint64_t strategy = settings_find(properties, "space_strategy", H5F_FSPACE_STRATEGY_FSM_AGGR);
+    return strategy == H5F_FSPACE_STRATEGY_PAGE
+               ? settings_find(properties, "page_size", USUAL_PAGE_SIZE)
+               : 0;
 }
 
 static int family_from_hdf5(const family *row, hid_t list, model_properties *properties,

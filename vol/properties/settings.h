@@ -16,5 +16,7 @@ MUST_CHECK int settings_add(model_properties *properties, const char *name, uint
                             error_report *error);
 /* Gives `absent` when there is none of that name. */
 uint64_t settings_find(const model_properties *properties, const char *name, uint64_t absent);
+/* Of a file. 0 unless its space strategy is the paged one. */
+uint64_t settings_page_size(const model_properties *properties);
 
 #endif
