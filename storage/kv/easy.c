@@ -11,6 +11,17 @@ static int close_on_exec(void *context, curl_socket_t socket, curlsocktype purpo
     return fcntl(socket, F_SETFD, FD_CLOEXEC) < 0 ? CURL_SOCKOPT_ERROR : CURL_SOCKOPT_OK;
 }
 
+/* Where it has a directory of certificates as well as a bundle, as on Debian, libcurl parses the
+ * bundle anew for each connection. It would also trust more than the bundle that the user named. */
+static bool trust_one_bundle(CURL *easy, const char *ca_bundle)
+{
+    char *usual = NULL;
+    curl_easy_getinfo(easy, CURLINFO_CAINFO, &usual);
+    if (ca_bundle || usual)
+        (void)curl_easy_setopt(easy, CURLOPT_CAPATH, NULL); /* not every TLS library has one */
+    return !ca_bundle || !curl_easy_setopt(easy, CURLOPT_CAINFO, ca_bundle);
+}
+
 int easy_configure(CURL *easy, const char *url, const char *ca_bundle, error_report *error)
 {
     if (curl_easy_setopt(easy, CURLOPT_URL, url) ||
@@ -18,7 +29,7 @@ int easy_configure(CURL *easy, const char *url, const char *ca_bundle, error_rep
         curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
         curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, close_on_exec) ||
         curl_easy_setopt(easy, CURLOPT_USERAGENT, "vol-zarr/" VOL_ZARR_VERSION) ||
-        (ca_bundle && curl_easy_setopt(easy, CURLOPT_CAINFO, ca_bundle)))
+        !trust_one_bundle(easy, ca_bundle))
         return error_set(error, ERROR_IO, "libcurl refused an option");
     return 0;
 }
