@@ -1,5 +1,7 @@
 #include "vol/report.h"
 
+#include "common/buffer.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -24,6 +26,18 @@ static hid_t minor_code(error_kind kind)
     default:
         return H5E_SYSERRSTR;
     }
+}
+
+/* The reverse, so that a report of ours keeps its kind on its way through HDF5. */
+static error_kind kind_of(hid_t minor)
+{
+    static const error_kind kinds[] = {ERROR_IO,       ERROR_NOT_FOUND,   ERROR_EXISTS,
+                                       ERROR_CORRUPT,  ERROR_UNSUPPORTED, ERROR_READ_ONLY,
+                                       ERROR_NO_MEMORY};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (minor_code(kinds[i]) == minor)
+            return kinds[i];
+    return ERROR_INVALID;
 }
 
 herr_t report_push_at(const error_report *error, hid_t major, const char *file,
@@ -52,10 +66,7 @@ static herr_t take_innermost(unsigned depth, const H5E_error2_t *entry, void *co
 {
     if (depth > 0 || !entry->desc)
         return 0;
-    error_kind kind = entry->min_num == H5E_NOTFOUND ? ERROR_NOT_FOUND
-                      : entry->min_num == H5E_EXISTS ? ERROR_EXISTS
-                                                     : ERROR_INVALID;
-    error_format(context, kind, "%s", entry->desc);
+    error_format(context, kind_of(entry->min_num), "%s", entry->desc);
     return 0;
 }
 

@@ -2,6 +2,7 @@
 #include "subject.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 typedef struct file_pair {
     hid_t from;
@@ -185,6 +186,55 @@ static void a_copy_leaves_no_id_open(void **state)
     in_each_direction(1, check_ids);
 }
 
+/* A link to itself is a file that can be neither read nor called missing. */
+static void a_target_that_cannot_be_read_is_not_taken_for_one_that_is_gone(void **state)
+{
+    hid_t file = create_store("from.zarr", NULL), scalar = held(H5Screate(H5S_SCALAR));
+    hobj_ref_t reference;
+    must(H5Gcreate2(file, "target", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    must(H5Gcreate2(file, "links", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    must(H5Lcreate_soft("/target", file, "links/soft", H5P_DEFAULT, H5P_DEFAULT));
+    must(H5Rcreate(&reference, file, "target", H5R_OBJECT, H5I_INVALID_HID));
+    hid_t sequences = held(H5Tvlen_create(H5T_STD_REF_OBJ));
+    must(H5Dwrite(try_dataset(file, "holder", sequences, scalar, H5P_DEFAULT), sequences, H5S_ALL,
+                  H5S_ALL, H5P_DEFAULT, &(hvl_t){1, &reference}));
+    close_with_objects(file);
+    assert_int_equal(unlink("from.zarr/target/zarr.json"), 0);
+    assert_int_equal(symlink("zarr.json", "from.zarr/target/zarr.json"), 0);
+
+    file_pair files = {open_store("from.zarr", H5F_ACC_RDONLY, NULL),
+                       create_store("to.zarr", NULL)};
+    must_fail(copy_with(files, "holder", "a", H5O_COPY_EXPAND_REFERENCE_FLAG), "target/zarr.json");
+    must_fail(copy_with(files, "links", "b", H5O_COPY_EXPAND_SOFT_LINK_FLAG), "target/zarr.json");
+    release_held();
+    must(H5Fclose(files.from) | H5Fclose(files.to));
+}
+
+static H5O_mcdt_search_ret_t forbid_searching(void *calls)
+{
+    ++*(int *)calls;
+    return H5O_MCDT_SEARCH_STOP;
+}
+
+static void check_suggestions(file_pair files)
+{
+    int calls = 0;
+    commit_with_note(files.from, "type", 1);
+    commit_with_note(files.to, "equal", 2);
+    hid_t list = held(H5Pcreate(H5P_OBJECT_COPY));
+    must(H5Pset_copy_object(list, H5O_COPY_MERGE_COMMITTED_DTYPE_FLAG));
+    must(H5Padd_merge_committed_dtype_path(list, "/elsewhere"));
+    must(H5Pset_mcdt_search_cb(list, forbid_searching, &calls));
+    must(H5Ocopy(files.from, "type", files.to, "copy", list, H5P_DEFAULT));
+    assert_true(are_one_object(open_held(files.to, "copy"), open_held(files.to, "equal")));
+    assert_int_equal(calls, 0);
+}
+
+static void merging_searches_the_whole_file_without_asking(void **state)
+{
+    in_each_direction(1, check_suggestions);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -192,6 +242,8 @@ int main(void)
         scratch_test(region_and_attribute_references_lead_to_the_copies),
         scratch_test(a_copy_that_cannot_start_changes_nothing),
         scratch_test(a_copy_leaves_no_id_open),
+        scratch_test(a_target_that_cannot_be_read_is_not_taken_for_one_that_is_gone),
+        scratch_test(merging_searches_the_whole_file_without_asking),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -50,23 +50,26 @@ static int copy_link_target(const link_walk *walk, hid_t group, const char *name
 }
 
 /* As in native HDF5, a link that dangles is not expanded. */
-static bool is_followed(unsigned flags, hid_t group, const char *name, H5L_type_t type)
+static int choose_following(unsigned flags, hid_t group, const char *name, H5L_type_t type,
+                            bool *follows, error_report *error)
 {
     bool expands = (type == H5L_TYPE_SOFT && flags & H5O_COPY_EXPAND_SOFT_LINK_FLAG) ||
                    (type == H5L_TYPE_EXTERNAL && flags & H5O_COPY_EXPAND_EXT_LINK_FLAG);
-    return type == H5L_TYPE_HARD || (expands && H5Oexists_by_name(group, name, H5P_DEFAULT) > 0);
+    htri_t exists = expands ? H5Oexists_by_name(group, name, H5P_DEFAULT) : 0;
+    *follows = type == H5L_TYPE_HARD || exists > 0;
+    return exists < 0 ? copy_check_dangles(error) : 0;
 }
 
 static herr_t copy_link(hid_t group, const char *name, const H5L_info2_t *link, void *context)
 {
     link_walk *walk = context;
-    int status;
-    if (H5Pset_char_encoding(walk->link_list, link->cset) < 0)
+    bool follows;
+    int status = choose_following(walk->job->flags, group, name, link->type, &follows, walk->error);
+    if (status == 0 && H5Pset_char_encoding(walk->link_list, link->cset) < 0)
         status = error_from_hdf5(walk->error, "cannot set the name's encoding");
-    else if (is_followed(walk->job->flags, group, name, link->type))
-        status = copy_link_target(walk, group, name, link, walk->error);
-    else
-        status = copy_link_value(walk, group, name, link, walk->error);
+    if (status == 0)
+        status =
+            (follows ? copy_link_target : copy_link_value)(walk, group, name, link, walk->error);
     walk->failed = status != 0;
     return walk->failed ? error_wrap(walk->error, "%s", name) : H5_ITER_CONT;
 }

@@ -71,6 +71,9 @@ MUST_CHECK int copy_open_copy(const copy_job *job, const copied_object *object, 
                               error_report *error);
 /* Takes over the ID, even when it fails. */
 MUST_CHECK int id_list_add(id_list *list, hid_t id, error_report *error);
+/* After HDF5 failed to reach the target of a link or a reference. Gives 0 if that is because it is
+ * gone, and fails if it may be there but could not be read. */
+MUST_CHECK int copy_check_dangles(error_report *error);
 /* Of any kind. One that is not positive is left alone. */
 void copy_close(hid_t id);
 

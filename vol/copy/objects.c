@@ -11,6 +11,12 @@ void copy_close(hid_t id)
         H5Idec_ref(id);
 }
 
+int copy_check_dangles(error_report *error)
+{
+    report_take(error, "cannot reach the target");
+    return error->kind == ERROR_IO || error->kind == ERROR_NO_MEMORY ? -1 : 0;
+}
+
 int id_list_add(id_list *list, hid_t id, error_report *error)
 {
     if (array_reserve(&list->ids, &list->capacity, list->count + 1, sizeof id, error)) {

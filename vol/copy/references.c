@@ -42,7 +42,8 @@ static int open_counterpart(const redirection *self, hid_t target, hid_t *counte
 {
     *counterpart = 0;
     if (target < 0)
-        return self->may_dangle ? 0 : error_from_hdf5(error, "cannot follow a reference");
+        return self->may_dangle ? copy_check_dangles(error)
+                                : error_from_hdf5(error, "cannot follow a reference");
 
     copy_job *job = self->pair->job;
     object_identity identity;
