@@ -292,6 +292,18 @@ AS_NATIVE(the_older_interfaces_work)
     note_tree(at->file);
 }
 
+static void a_link_that_cannot_leave_its_file_arrives_nowhere(void **state)
+{
+    hid_t from = create_store(store_name("a.zarr"), NULL),
+          to = create_store(store_name("b.zarr"), NULL);
+    must(H5Lcreate_soft("/far", from, "soft", H5P_DEFAULT, H5P_DEFAULT));
+    must(H5Fclose(from));
+    from = open_store(store_name("a.zarr"), H5F_ACC_RDONLY, NULL);
+    must_fail(H5Lmove(from, "soft", to, "moved", H5P_DEFAULT, H5P_DEFAULT), "read-only");
+    assert_int_equal(H5Lexists(to, "moved", H5P_DEFAULT), 0);
+    must(H5Fclose(from) | H5Fclose(to));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -305,6 +317,7 @@ int main(void)
         scratch_test(an_operator_may_change_the_group),
         scratch_test(link_values_are_cut_to_the_buffer),
         scratch_test(the_older_interfaces_work),
+        scratch_test(a_link_that_cannot_leave_its_file_arrives_nowhere),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

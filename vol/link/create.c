@@ -233,8 +233,8 @@ static int carry_link(const link_request *request, bool moving, error_report *er
     status = type == H5L_TYPE_HARD
                  ? copy_hard_link(&from, &to, request->creation_list, error)
                  : put_link_value(&to, type, buffer_view(&value), request->creation_list, error);
-    if (status == 0 && moving)
-        status = remove_link(&from, error);
+    if (status == 0 && moving && (status = remove_link(&from, error)) < 0)
+        (void)remove_link(&to, &(error_report){0});
 done:
     buffer_free(&value);
     site_free(&to);
