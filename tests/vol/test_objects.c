@@ -204,6 +204,43 @@ static void what_a_store_lacks_is_refused_by_name(void **state)
     must(H5Fclose(store));
 }
 
+static herr_t close_owner(hid_t owner, const char *name, const H5A_info_t *info, void *given)
+{
+    note("%s: %llu bytes", name, (unsigned long long)info->data_size);
+    return H5Iis_valid(*(hid_t *)given) > 0 ? H5Dclose(*(hid_t *)given) : 0;
+}
+
+AS_NATIVE(an_operator_may_close_the_owner_of_the_attributes)
+{
+    make_dataset(at->file, "data", 1);
+    add_attribute(at->file, "data", "first", H5T_NATIVE_INT);
+    add_attribute(at->file, "data", "second", H5T_NATIVE_SHORT);
+    hid_t dataset = must_id(H5Dopen2(at->file, "data", DEFAULT));
+    note_result(H5Aiterate2(dataset, H5_INDEX_NAME, H5_ITER_INC, NULL, close_owner, &dataset));
+}
+
+static void a_store_open_for_reading_refuses_every_change(void **state)
+{
+    hid_t file = create_store(store_name("a.zarr"), NULL), space = must_id(H5Screate(H5S_SCALAR));
+    make_dataset(file, "data", 1);
+    must(H5Aclose(H5Acreate2(file, "a", H5T_NATIVE_INT, space, DEFAULT, DEFAULT)));
+    must(H5Fclose(file));
+    file = open_store(store_name("a.zarr"), H5F_ACC_RDONLY, NULL);
+    hid_t data = must_id(H5Dopen2(file, "data", DEFAULT));
+    must_fail(H5Oset_comment(data, "new"), "read-only");
+    must_fail(H5Oincr_refcount(data), "read-only");
+    must_fail(H5Olink(data, file, "new", DEFAULT, DEFAULT), "read-only");
+    must_fail(H5Lmove(file, "data", file, "new", DEFAULT, DEFAULT), "read-only");
+    must_fail(H5Ldelete(file, "data", DEFAULT), "read-only");
+    must_fail(H5Ocopy(file, "data", file, "new", DEFAULT, DEFAULT), "read-only");
+    must_fail(H5Gcreate_anon(file, DEFAULT, DEFAULT), "read-only");
+    must_fail(H5Arename(file, "a", "new"), "read-only");
+    must_fail(H5Adelete(file, "a"), "read-only");
+    must_fail(H5Dwrite(data, H5T_NATIVE_INT, H5S_ALL, H5S_ALL, DEFAULT, &(int){2}), "read-only");
+    must_fail(H5Fstart_swmr_write(file), "read-only");
+    must(H5Dclose(data) | H5Sclose(space) | H5Fclose(file));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -215,6 +252,8 @@ int main(void)
         scratch_test(a_committed_type_serves_in_another_file_as_a_copy),
         scratch_test(any_object_or_attribute_is_a_location),
         scratch_test(what_a_store_lacks_is_refused_by_name),
+        scratch_test(an_operator_may_close_the_owner_of_the_attributes),
+        scratch_test(a_store_open_for_reading_refuses_every_change),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

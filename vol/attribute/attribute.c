@@ -232,9 +232,11 @@ static int run_walk(const vol_handle *owner, const H5VL_attr_iterate_args_t *arg
         return 0;
     if (handle_open_id(owner, &owner_id, error))
         return -1;
+    /* The operator may close the program's own ID, and with it `owner`. */
+    const model_object *object = owner->object;
     int status = 0;
     for (size_t i = 0; i < walk->count && *verdict == 0 && status == 0; i++) {
-        H5A_info_t info = describe(owner->object, walk->attributes[i]);
+        H5A_info_t info = describe(object, walk->attributes[i]);
         /* A copy, since the operator may rename the attribute. */
         char *name = text_format(error, "%s", model_attribute_name(walk->attributes[i]));
         if (name)
