@@ -8,7 +8,6 @@
 #include "vol/file/file.h"
 #include "vol/host.h"
 #include "vol/native.h"
-#include "vol/properties/filter.h"
 #include "vol/reference/memo.h"
 #include "vol/report.h"
 #include "vol/type/type.h"
@@ -80,10 +79,10 @@ static herr_t on_optional(void *object, H5VL_optional_args_t *arguments, hid_t t
     return report_push(&error, H5E_VOL);
 }
 
-/* HDF5 may unload the library next, so no thread or filter of ours can stay. */
+/* HDF5 may unload the library next, so no thread of ours can stay. Nothing here may call HDF5: the
+ * ID whose close has brought this about is still listed, and its handle is freed. */
 static herr_t on_terminate(void)
 {
-    filters_unregister();
     type_cache_clear();
     memo_clear();
     model_shutdown();

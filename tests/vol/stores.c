@@ -122,6 +122,14 @@ hid_t open_store(const char *store, unsigned flags, const char *options)
     return open_with(store, flags, store_access(options));
 }
 
+void restart_library(bool with_variable)
+{
+    must(H5close());
+    assert_int_equal(with_variable ? setenv("HDF5_VOL_CONNECTOR", "zarr", 1)
+                                   : unsetenv("HDF5_VOL_CONNECTOR"),
+                     0);
+}
+
 hid_t native_access(void)
 {
     hid_t access = must_id(H5Pcreate(H5P_FILE_ACCESS));

@@ -33,6 +33,9 @@ bool store_has_key(const char *store, const char *key);
 /* From malloc, with a NUL after the content. `size` may be NULL. */
 char *store_read_key(const char *store, const char *key, size_t *size);
 
+/* Starts HDF5 again, with HDF5_VOL_CONNECTOR naming the connector or unset. */
+void restart_library(bool with_variable);
+
 /* The oracle: a file that the connector never sees. */
 hid_t native_access(void);
 hid_t create_native(const char *name);

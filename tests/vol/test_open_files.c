@@ -393,6 +393,25 @@ AS_NATIVE(a_page_buffer_is_checked_and_reads_back_in_whole_pages)
     must(H5Pclose(paged) | H5Pclose(buffered));
 }
 
+static void any_object_may_be_the_connectors_last_user(void **state)
+{
+    static const char *const last[] = {NULL, "g", "g/data"};
+    restart_library(false);
+    for (int i = 0; i < 3; i++) {
+        hid_t file = create_store(store_name("a.zarr"), "");
+        make_dataset(file, "g/data", i);
+        hid_t object = last[i] ? must_id(H5Oopen(file, last[i], DEFAULT)) : 0;
+        must(H5Fclose(file));
+        if (object)
+            must(H5Oclose(object));
+        assert_int_equal(H5VLis_connector_registered_by_name(H5VL_ZARR_NAME), 0);
+        file = open_store(store_name("a.zarr"), H5F_ACC_RDONLY, "");
+        assert_int_equal(read_dataset(file, "g/data"), i);
+        must(H5Fclose(file));
+    }
+    restart_library(true);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -411,6 +430,7 @@ int main(void)
         scratch_test(a_later_open_inherits_nothing_from_a_closed_one),
         scratch_test(a_store_opens_while_the_library_closes),
         scratch_test(a_page_buffer_is_checked_and_reads_back_in_whole_pages),
+        scratch_test(any_object_may_be_the_connectors_last_user),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,41 +7,17 @@
 static const H5Z_class2_t *const CLASSES[] = {&filter_zstd_class, &filter_blosc_class,
                                               &filter_size_check_class};
 
-static enum {
-    NOT_ASKED,
-    PROVIDED_BY_OTHERS,
-    PROVIDED_BY_US
-} providers[COUNT_OF(CLASSES)];
-
 int filters_register(error_report *error)
 {
     for (size_t i = 0; i < COUNT_OF(CLASSES); i++) {
-        if (providers[i] != NOT_ASKED)
-            continue;
         htri_t available;
         H5E_BEGIN_TRY
         available = H5Zfilter_avail(CLASSES[i]->id);
         H5E_END_TRY
         if (available <= 0 && H5Zregister(CLASSES[i]) < 0)
             return error_set(error, ERROR_IO, "cannot register the %s filter", CLASSES[i]->name);
-        providers[i] = available > 0 ? PROVIDED_BY_OTHERS : PROVIDED_BY_US;
     }
     return 0;
-}
-
-void filters_unregister(void)
-{
-    /* When HDF5 itself is closing, its table of filters is already gone. */
-    hbool_t closing = true;
-    H5is_library_terminating(&closing);
-    for (size_t i = 0; i < COUNT_OF(CLASSES); i++) {
-        if (providers[i] == PROVIDED_BY_US && !closing) {
-            H5E_BEGIN_TRY
-            H5Zunregister(CLASSES[i]->id);
-            H5E_END_TRY
-        }
-        providers[i] = NOT_ASKED;
-    }
 }
 
 /* HDF5 takes a request for more values than this for a mistake, so longer lists are cut. */

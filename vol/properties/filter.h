@@ -8,11 +8,9 @@
 
 #include <hdf5.h>
 
-/* Registers each that HDF5 has not got and cannot load. Cheap after the first call. Call it when a
- * store is opened or created. */
+/* Registers each that HDF5 has not got and cannot load. Call it when a store is opened or created.
+ * They stay until HDF5 closes, which is also when it unloads the plugin. */
 MUST_CHECK int filters_register(error_report *error);
-/* Takes back what filters_register gave. Call it when the connector terminates. */
-void filters_unregister(void);
 
 /* Replaces the properties' filters with the list's. */
 MUST_CHECK int filters_from_hdf5(hid_t list, model_properties *properties, error_report *error);
