@@ -145,7 +145,6 @@ static void check_store(const char *store, const char *group)
 
 static void references_survive_reopening_and_renaming(void **state)
 {
-    (void)state;
     const char *store = store_name("a.zarr");
     make_store(store);
     check_store(store, "/g");
@@ -162,7 +161,6 @@ static void references_survive_reopening_and_renaming(void **state)
 
 static void references_survive_a_copy_of_the_store(void **state)
 {
-    (void)state;
     make_store("a.zarr");
     assert_int_equal(system("cp -r a.zarr b.zarr && rm -r a.zarr"), 0);
     check_store("b.zarr", "/g");
@@ -170,7 +168,6 @@ static void references_survive_a_copy_of_the_store(void **state)
 
 static void a_deleted_target_is_not_confused_with_its_successor(void **state)
 {
-    (void)state;
     const char *store = store_name("a.zarr");
     make_store(store);
     hid_t file = open_store(store, H5F_ACC_RDWR, NULL);
@@ -195,7 +192,6 @@ static void a_deleted_target_is_not_confused_with_its_successor(void **state)
 
 static void references_lead_into_other_files(void **state)
 {
-    (void)state;
     for (int native = 0; native < 2; native++) {
         hid_t file = create_store("a.zarr", NULL);
         hid_t other = native ? create_native("b.h5") : create_store("b.zarr", NULL);
@@ -210,7 +206,6 @@ static void references_lead_into_other_files(void **state)
 
 static void old_style_region_references_are_refused(void **state)
 {
-    (void)state;
     hid_t file = create_store(store_name("a.zarr"), NULL), space = H5Screate(H5S_SCALAR);
     hid_t nested = H5Tvlen_create(H5T_STD_REF_DSETREG);
     must_fail(H5Dcreate_anon(file, H5T_STD_REF_DSETREG, space, H5P_DEFAULT, H5P_DEFAULT),
@@ -218,6 +213,29 @@ static void old_style_region_references_are_refused(void **state)
     must_fail(H5Acreate2(file, "a", nested, space, H5P_DEFAULT, H5P_DEFAULT),
               "old-style region references");
     must(H5Tclose(nested) | H5Sclose(space) | H5Fclose(file));
+}
+
+static void references_lead_into_other_stores_without_the_variable(void **state)
+{
+    restart_library(false);
+    hid_t file = create_store("a.zarr", ""), other = create_store("b.zarr", "");
+    make_targets(other);
+    save_new_style(file, other);
+    must(H5Fclose(other) | H5Fclose(file));
+    file = open_store("a.zarr", H5F_ACC_RDONLY, "");
+    check_new_style(file, false, "/g");
+    must(H5Fclose(file));
+    restart_library(true);
+}
+
+static void an_old_style_region_can_be_made_but_not_read(void **state)
+{
+    hid_t file = create_store(store_name("a.zarr"), NULL), space = region(TO_REGULAR);
+    hdset_reg_ref_t reference;
+    make_targets(file);
+    must(H5Rcreate(&reference, file, "g/d", H5R_DATASET_REGION, space));
+    must_fail(H5Rget_region(file, H5R_DATASET_REGION, &reference), "");
+    must(H5Sclose(space) | H5Fclose(file));
 }
 
 int main(void)
@@ -228,6 +246,8 @@ int main(void)
         scratch_test(a_deleted_target_is_not_confused_with_its_successor),
         scratch_test(references_lead_into_other_files),
         scratch_test(old_style_region_references_are_refused),
+        scratch_test(an_old_style_region_can_be_made_but_not_read),
+        scratch_test(references_lead_into_other_stores_without_the_variable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,8 @@
 #include "vol/reference/reference.h"
 
 #include "storage/model/dataset/dataset.h"
+#include "vol/file/access.h"
+#include "vol/file/open_file.h"
 #include "vol/reference/memo.h"
 #include "vol/reference/region.h"
 #include "vol/report.h"
@@ -112,19 +114,39 @@ static hid_t external_space(hid_t file_id, const char *path)
     return space_id;
 }
 
+/* For writing where the store is open for that, and the other file allows it. */
+static hid_t open_in_best_mode(const vol_file *from, const char *name, hid_t access_list)
+{
+    hid_t file_id = H5I_INVALID_HID;
+    H5E_BEGIN_TRY
+    {
+        if (model_file_is_writable(from->model))
+            file_id = H5Fopen(name, H5F_ACC_RDWR, access_list);
+    }
+    H5E_END_TRY
+    return file_id < 0 ? H5Fopen(name, H5F_ACC_RDONLY, access_list) : file_id;
+}
+
+static int open_external(const vol_file *from, const char *name, hid_t *file_id,
+                         error_report *error)
+{
+    hid_t list = H5Pcreate(H5P_FILE_ACCESS);
+    if (list < 0)
+        return error_from_hdf5(error, "cannot make a file access list");
+    int status = access_use_connector(list, from, error);
+    if (status == 0 && (*file_id = open_in_best_mode(from, name, list)) < 0)
+        status = error_from_hdf5(error, "cannot open %s, where a reference leads", name);
+    H5Pclose(list);
+    return status;
+}
+
 static int make_external(reference_context *context, const value_reference *reference,
                          H5R_ref_t *made, error_report *error)
 {
     const char *path = reference->target.path;
     hid_t file_id = H5I_INVALID_HID;
-    H5E_BEGIN_TRY
-    {
-        if (handle_check_writable(context->handle, error) == 0)
-            file_id = H5Fopen(reference->file, H5F_ACC_RDWR, H5P_DEFAULT);
-    }
-    H5E_END_TRY
-    if (file_id < 0 && (file_id = H5Fopen(reference->file, H5F_ACC_RDONLY, H5P_DEFAULT)) < 0)
-        return error_from_hdf5(error, "cannot open %s, where a reference leads", reference->file);
+    if (open_external(context->file, reference->file, &file_id, error) < 0)
+        return -1;
     hid_t space_id =
         reference->region == REGION_ABSENT ? H5I_INVALID_HID : external_space(file_id, path);
     int status = create(reference, file_id, path, space_id, made, error);
