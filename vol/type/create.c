@@ -15,6 +15,20 @@ static hid_t finish(hid_t type_id, bool succeeded, error_report *error)
     return H5I_INVALID_HID;
 }
 
+static hid_t plain_integer(const model_type *type)
+{
+    switch (type->size) {
+    case 1:
+        return type->is_signed ? H5T_STD_I8LE : H5T_STD_U8LE;
+    case 2:
+        return type->is_signed ? H5T_STD_I16LE : H5T_STD_U16LE;
+    case 4:
+        return type->is_signed ? H5T_STD_I32LE : H5T_STD_U32LE;
+    default:
+        return type->is_signed ? H5T_STD_I64LE : H5T_STD_U64LE;
+    }
+}
+
 static hid_t nearest_predefined(const model_type *type)
 {
     if (type->kind == TYPE_FLOAT && type->order == ENDIAN_VAX)
@@ -25,6 +39,8 @@ static hid_t nearest_predefined(const model_type *type)
         return H5T_UNIX_D32LE;
     if (type->kind == TYPE_BITFIELD)
         return H5T_STD_B8LE;
+    if (type_is_plain_number(type))
+        return plain_integer(type);
     return type->is_signed ? H5T_STD_I8LE : H5T_STD_U8LE;
 }
 
@@ -43,9 +59,10 @@ static bool set_float_fields(hid_t type_id, const model_type *type)
 static bool set_bits(hid_t type_id, const model_type *type)
 {
     const type_bits *bits = &type->bits;
-    if (type_is_plain_number(type) && type->kind != TYPE_FLOAT)
+    bool is_plain = type_is_plain_number(type);
+    if (is_plain && type->kind == TYPE_BITFIELD)
         return H5Tset_precision(type_id, bits->precision) >= 0;
-    if (type_is_plain_number(type) && type->size > 2)
+    if (is_plain && (type->kind == TYPE_INTEGER || type->size > 2))
         return true;
     /* Setting the precision lowers an offset that the size has no room for. */
     return (type->kind == TYPE_FLOAT ? set_float_fields(type_id, type)

@@ -9,6 +9,7 @@
 
 enum {
     RECENT_COUNT = 32,
+    SHORT_KEY = 32,
     LARGEST_KEY = 8192
 };
 
@@ -71,11 +72,14 @@ static model_type *translate(hid_t type_id, error_report *error)
     if (kept)
         return kept_or_inspected(kept, type_id, error);
 
+    /* HDF5 gives the size only when it has no room for the encoding. Most fit at the first try, and
+     * are then padded with zeros. */
     static uint8_t key[LARGEST_KEY];
-    /* HDF5 gives the size only when it has no room for the encoding. */
-    size_t size = 0;
-    if (H5Tencode(type_id, NULL, &size) < 0 ||
-        (size <= sizeof key && H5Tencode(type_id, memset(key, 0, size), &size) < 0)) {
+    size_t size = SHORT_KEY;
+    herr_t status = H5Tencode(type_id, memset(key, 0, size), &size);
+    if (status >= 0 && size > SHORT_KEY && size <= sizeof key)
+        status = H5Tencode(type_id, memset(key, 0, size), &size);
+    if (status < 0) {
         report_take(error, "cannot use the datatype");
         return NULL;
     }
