@@ -6,7 +6,7 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
 option(VOL_ZARR_WERROR "Treat compiler warnings as errors" OFF)
-option(VOL_ZARR_TESTS "Build the tests and examples, which need cmocka and netCDF" OFF)
+option(VOL_ZARR_TESTS "Build the tests and examples, which need cmocka, netCDF and Python" OFF)
 option(VOL_ZARR_FUZZ "Build the fuzzers, which need clang" OFF)
 set(VOL_ZARR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -21,6 +21,8 @@ set(VOL_ZARR_PLUGIN_DIR lib/hdf5/plugin)
 add_compile_definitions(_GNU_SOURCE VOL_ZARR_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wformat=2 -Wno-format-nonliteral $<$<BOOL:${VOL_ZARR_WERROR}>:-Werror>)
+# Clang would convert numbers before it has checked their range, and a program may trap on that.
+add_compile_options($<$<C_COMPILER_ID:Clang>:-ffp-exception-behavior=maytrap>)
 if(VOL_ZARR_SANITIZE)
   add_compile_options(-fsanitize=${VOL_ZARR_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
