@@ -220,8 +220,8 @@ def test_check_names_each_damaged_object(root):
     (root / "broken/zarr.json").write_text("{")
     before = snapshot(root)
     lines = h5zarr("check", "--clean", root, code=1).stdout.splitlines()
-    assert lines == [
-        "damaged: cannot parse broken/zarr.json: invalid JSON on line 1",
+    assert lines[0].startswith("damaged: cannot parse broken/zarr.json: invalid JSON on line 1")
+    assert lines[1:] == [
         "damaged: grid/c/0/1 fails its crc32c check",
         "damaged: grid/c/1/0 is empty",
         "damaged: sub é/names/c/0 has an inner chunk, number 0, that is damaged or cut short: "

@@ -1,5 +1,6 @@
 #include "progress.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -10,7 +11,7 @@ enum {
     BAR_WIDTH = 20
 };
 
-static const double seconds_between_draws = 0.1;
+static const double seconds_between_draws = 0.1, seconds_before_estimate = 3;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct bar {
@@ -48,13 +49,17 @@ static void draw(void)
 {
     double fraction = bar.done < bar.total ? (double)bar.done / (double)bar.total : 1;
     double elapsed = bar.drawn - bar.started + 1e-6;
-    long left = (long)(elapsed * (1 - fraction) / fraction);
     int filled = (int)(fraction * BAR_WIDTH);
-    char rate[SIZE_TEXT_SIZE];
+    char rate[SIZE_TEXT_SIZE], left[48] = "-:--";
+    /* The first bytes are mostly the cost of starting, and would promise hours. */
+    if (fraction >= 0.01 || elapsed >= seconds_before_estimate) {
+        long seconds = (long)fmin(elapsed * (1 - fraction) / fraction, INT32_MAX);
+        snprintf(left, sizeof left, "%ld:%02ld", seconds / 60, seconds % 60);
+    }
     fflush(stdout);
-    fprintf(stderr, "\r%.20s [%-*.*s] %3d%%  %s/s  %ld:%02ld left\033[K", bar.label, BAR_WIDTH,
-            filled, "####################", (int)(fraction * 100),
-            size_text((double)bar.done / elapsed, rate), left / 60, left % 60);
+    fprintf(stderr, "\r%.20s [%-*.*s] %3d%%  %s/s  %s left\033[K", bar.label, BAR_WIDTH, filled,
+            "####################", (int)(fraction * 100),
+            size_text((double)bar.done / elapsed, rate), left);
     bar.is_showing = true;
 }
 

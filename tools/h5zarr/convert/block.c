@@ -108,10 +108,11 @@ int block_read(const placed_dataset *from, const dataset_block *part, const bloc
     return status;
 }
 
-int block_write(const block_buffer *from, const placed_dataset *to, error_report *error)
+int block_write(const block_buffer *from, const dataset_block *part, const placed_dataset *to,
+                error_report *error)
 {
-    hid_t memory = select_in_buffer(from, &from->block);
-    hid_t file = select_part(H5Dget_space(to->id), to->origin, &from->block);
+    hid_t memory = select_in_buffer(from, part);
+    hid_t file = select_part(H5Dget_space(to->id), to->origin, part);
     int status = 0;
     if (memory < 0 || file < 0 ||
         H5Dwrite(to->id, from->type, memory, file, H5P_DEFAULT, from->elements) < 0)

@@ -39,9 +39,10 @@ typedef struct placed_dataset {
     hsize_t origin[MAX_RANK];
 } placed_dataset;
 
-/* Fills a part of the buffer's block. */
+/* Each transfers a part of the buffer's block. */
 MUST_CHECK int block_read(const placed_dataset *from, const dataset_block *part,
                           const block_buffer *into, error_report *error);
-MUST_CHECK int block_write(const block_buffer *from, const placed_dataset *to, error_report *error);
+MUST_CHECK int block_write(const block_buffer *from, const dataset_block *part,
+                           const placed_dataset *to, error_report *error);
 
 #endif

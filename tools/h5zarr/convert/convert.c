@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -77,10 +78,26 @@ int convert_check_interrupt(error_report *error)
     return stopping_signal ? error_set(error, ERROR_IO, "interrupted") : 0;
 }
 
+int convert_advance(const block_buffer *buffer, const dataset_block *part, error_report *error)
+{
+    progress_add((block_elements(part) * buffer->element_size + 1) / 2);
+    return convert_check_interrupt(error);
+}
+
 void convert_close(hid_t id)
 {
     if (id > 0)
         H5Idec_ref(id);
+}
+
+int convert_cannot(const char *verb, const char *name, error_report *error)
+{
+    report_take(error, "cannot %s %s", verb, name);
+    size_t length = strlen("cannot  : ") + strlen(verb) + strlen(name);
+    char *cause = error->message + MIN(length, strlen(error->message));
+    if (strncmp(cause, error->message, strlen("cannot ") + strlen(verb)) == 0)
+        memmove(error->message, cause, strlen(cause) + 1);
+    return -1;
 }
 
 static bool has_native_suffix(const char *name)
@@ -139,6 +156,9 @@ static int convert(const convert_arguments *arguments, const char *options, conv
     status = convert_into(job, destination.partial, error);
     /* The destination may be the source itself. */
     source_close(&job->first);
+    /* Where the work had got to is no part of an interruption's message. */
+    if (convert_check_interrupt(error) < 0)
+        status = -1;
     if (status < 0)
         destination_discard(job, &destination);
     else

@@ -59,8 +59,13 @@ typedef struct convert_job {
 
 /* Closes an ID of any kind. One that is not positive is left alone. */
 void convert_close(hid_t id);
+/* As error_from_hdf5, with "cannot VERB NAME", unless the connector's message says that itself. */
+int convert_cannot(const char *verb, const char *name, error_report *error);
 /* Fails once a signal has asked the command to stop. */
 MUST_CHECK int convert_check_interrupt(error_report *error);
+/* The same, after showing progress. Reading a part is half of its work, and using it the rest. */
+MUST_CHECK int convert_advance(const block_buffer *buffer, const dataset_block *part,
+                               error_report *error);
 
 /* source.c */
 

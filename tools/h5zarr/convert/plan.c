@@ -58,6 +58,7 @@ static void set_blocks(walk_plan *plan, const dataset_block *block)
 {
     *plan = (walk_plan){.buffer_elements = block_elements(block)};
     memcpy(plan->block, block->shape, sizeof plan->block);
+    memcpy(plan->portion, block->shape, sizeof plan->portion);
     memcpy(plan->slab, block->shape, sizeof plan->slab);
 }
 
@@ -87,6 +88,9 @@ void plan_dense(const dataset_pair *pair, bool is_variable, walk_plan *plan)
     widen(&block, dataset->extent, usual_elements);
     block = block_first(&whole, block.shape);
     set_blocks(plan, &block);
+    dataset_block portion = chunk_within(pair->copy, &whole);
+    widen(&portion, block.shape, usual_elements);
+    memcpy(plan->portion, portion.shape, sizeof plan->portion);
 
     double passes = count_passes(&grain, &block);
     if (is_variable || passes < PASSES_WORTH_STAGING)

@@ -10,7 +10,8 @@
 
 typedef struct walk_plan {
     hsize_t block[MAX_RANK];
-    hsize_t slab[MAX_RANK]; /* the block's, unless staged */
+    hsize_t portion[MAX_RANK]; /* of a block, written between two looks at the clock and signals */
+    hsize_t slab[MAX_RANK];    /* the block's, unless staged */
     hsize_t piece[MAX_RANK];
     hsize_t buffer_elements; /* enough for a block or a piece */
     bool is_staged;

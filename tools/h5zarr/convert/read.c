@@ -15,8 +15,9 @@ static int read_part(block_reader *reader, const char *source, const placed_data
 {
     if (block_elements(part) == 0)
         return 0;
-    return reader->inflates ? inflate_read(&reader->queue, source, from, part, error)
-                            : block_read(from, part, reader->queue.into, error);
+    int status = reader->inflates ? inflate_read(&reader->queue, source, from, part, error)
+                                  : block_read(from, part, reader->queue.into, error);
+    return status < 0 ? -1 : convert_advance(reader->queue.into, part, error);
 }
 
 /* What the block has of a range along the join axis. */
@@ -62,7 +63,7 @@ static int read_source(block_reader *reader, size_t number, error_report *error)
         status = read_joined_part(reader, number, dataset, &found, error);
     convert_close(dataset);
     convert_close(file);
-    return status < 0 ? error_wrap(error, "in %s", name) : convert_check_interrupt(error);
+    return status < 0 ? error_wrap(error, "in %s", name) : 0;
 }
 
 static int read_sources(block_reader *reader, error_report *error)

@@ -64,7 +64,7 @@ static int write_result(convert_job *job, const char *name, error_report *error)
     /* The oldest native format that holds attributes of any size. */
     if (list >= 0 && H5Pset_libver_bounds(job->access_list, H5F_LIBVER_V18, H5F_LIBVER_LATEST) >= 0)
         result = H5Fcreate(name, H5F_ACC_TRUNC, list, job->access_list);
-    int status = result < 0 ? error_from_hdf5(error, "cannot create %s", name) : 0;
+    int status = result < 0 ? convert_cannot("create", name, error) : 0;
     convert_close(list);
     /* Not earlier: it is opening a store that gives HDF5 the filters that sources may need. */
     if (status == 0)
@@ -151,7 +151,7 @@ int convert_into(convert_job *job, const char *name, error_report *error)
     if (write_result(job, name, error) < 0)
         return -1;
     if (!job->verifies)
-        return convert_check_interrupt(error);
+        return 0;
     hid_t result = H5Fopen(name, H5F_ACC_RDONLY, job->access_list);
     int status = result < 0 ? error_from_hdf5(error, "cannot open it") : verify(job, result, error);
     convert_close(result);

@@ -175,7 +175,7 @@ int source_open(const convert_job *job, const char *name, convert_source *source
                          "%s is classic netCDF: make it netCDF-4 first, with nccopy -k nc4", name);
     source->file = H5Fopen(name, H5F_ACC_RDONLY, job->access_list);
     if (source->file < 0)
-        return error_from_hdf5(error, "cannot open %s", name);
+        return convert_cannot("open", name, error);
     if (list_datasets(source, error) < 0 ||
         (job->join_dimension && find_join_axes(source, job->join_dimension, error) < 0))
         return error_wrap(error, "%s", name);

@@ -1,6 +1,5 @@
 /* Working through a dataset a block at a time, to copy it or to compare it. */
 #include "convert/scratch.h"
-#include "progress.h"
 #include "vol/report.h"
 
 #include <stdlib.h>
@@ -27,17 +26,12 @@ static bool may_hold_pointers(hid_t type)
     return H5Tdetect_class(type, H5T_VLEN) > 0 || H5Tdetect_class(type, H5T_STRING) > 0;
 }
 
-static size_t bytes_of(const block_buffer *buffer)
-{
-    return block_elements(&buffer->block) * buffer->element_size;
-}
-
 /* With no fill value, HDF5 leaves unwritten elements as the buffer had them. */
 static void begin_block(block_buffer *buffer, const dataset_block *block)
 {
     buffer->block = *block;
     if (buffer->elements)
-        memset(buffer->elements, 0, bytes_of(buffer));
+        memset(buffer->elements, 0, block_elements(block) * buffer->element_size);
 }
 
 static void reclaim(const block_buffer *buffer)
@@ -55,24 +49,35 @@ static int read_from_original(const block_walk *walk, error_report *error)
     return read_original(walk->pair, !walk->compares && !walk->is_variable, &walk->original, error);
 }
 
-static int use_block(const block_walk *walk, error_report *error)
+typedef int (*part_visitor)(block_walk *walk, const dataset_block *part, error_report *error);
+
+static int visit_parts(block_walk *walk, const dataset_block *whole, const hsize_t *step,
+                       part_visitor visit, error_report *error)
 {
-    const placed_dataset copy = {.id = walk->pair->copy};
-    if (!walk->compares)
-        return block_write(&walk->original, &copy, error);
-    if (block_read(&copy, &walk->copy.block, &walk->copy, error) < 0)
-        return -1;
-    if (!elements_equal(walk->copy.type, walk->original.elements, walk->copy.elements,
-                        block_elements(&walk->copy.block)))
-        return error_set(error, ERROR_CORRUPT, "its values differ");
+    dataset_block part = block_first(whole, step);
+    do {
+        if (visit(walk, &part, error) < 0)
+            return -1;
+    } while (block_next(whole, step, &part));
     return 0;
 }
 
-/* A staged element is handled twice. */
-static int count_progress(const block_walk *walk, error_report *error)
+static int write_portion(block_walk *walk, const dataset_block *portion, error_report *error)
 {
-    progress_add(bytes_of(&walk->original) / (walk->plan.is_staged ? 2 : 1));
-    return convert_check_interrupt(error);
+    if (block_write(&walk->original, portion, &(placed_dataset){.id = walk->pair->copy}, error) < 0)
+        return -1;
+    return convert_advance(&walk->original, portion, error);
+}
+
+static int compare_block(const block_walk *walk, error_report *error)
+{
+    const block_buffer *copy = &walk->copy;
+    if (block_read(&(placed_dataset){.id = walk->pair->copy}, &copy->block, copy, error) < 0)
+        return -1;
+    if (!elements_equal(copy->type, walk->original.elements, copy->elements,
+                        block_elements(&copy->block)))
+        return error_set(error, ERROR_CORRUPT, "its values differ");
+    return convert_advance(copy, &copy->block, error);
 }
 
 static int visit_block(block_walk *walk, const dataset_block *block, error_report *error)
@@ -85,12 +90,14 @@ static int visit_block(block_walk *walk, const dataset_block *block, error_repor
     else if (block_read(&walk->scratch, block, &walk->original, error) < 0)
         status = scratch_explain(error);
     if (status == 0)
-        status = use_block(walk, error);
+        status = walk->compares
+                     ? compare_block(walk, error)
+                     : visit_parts(walk, block, walk->plan.portion, write_portion, error);
     if (walk->is_variable) {
         reclaim(&walk->original);
         reclaim(&walk->copy);
     }
-    return status < 0 ? -1 : count_progress(walk, error);
+    return status;
 }
 
 static int stage_piece(block_walk *walk, const dataset_block *piece, error_report *error)
@@ -98,21 +105,8 @@ static int stage_piece(block_walk *walk, const dataset_block *piece, error_repor
     begin_block(&walk->original, piece);
     if (read_from_original(walk, error) < 0)
         return -1;
-    if (block_write(&walk->original, &walk->scratch, error) < 0)
+    if (block_write(&walk->original, piece, &walk->scratch, error) < 0)
         return scratch_explain(error);
-    return count_progress(walk, error);
-}
-
-typedef int (*part_visitor)(block_walk *walk, const dataset_block *part, error_report *error);
-
-static int visit_parts(block_walk *walk, const dataset_block *whole, const hsize_t *step,
-                       part_visitor visit, error_report *error)
-{
-    dataset_block part = block_first(whole, step);
-    do {
-        if (visit(walk, &part, error) < 0)
-            return -1;
-    } while (block_next(whole, step, &part));
     return 0;
 }
 
