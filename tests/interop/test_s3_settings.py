@@ -255,6 +255,21 @@ def test_the_bucket_may_be_named_in_the_host(s3, url, configure, monkeypatch):
     assert hosts == {f"{BUCKET}.s3.localhost:{s3.port}"}
 
 
+def test_a_query_with_a_plus_is_signed_with_every_setting(s3, s3_store, configure, monkeypatch):
+    """The connector signs these itself."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://s3.localhost:{s3.port}")
+    monkeypatch.setenv("AWS_REQUEST_PAYER", "requester")
+    configure("[default]\ns3 =\n  addressing_style = virtual\n")
+    use_session(monkeypatch, new_session(s3))
+    with store_file(s3_store, "w", "consolidated=off") as file:
+        file["a+b é/c+d"] = 42
+    s3.reset()
+    with store_file(s3_store, options="consolidated=off") as file:
+        assert list(file["a+b é"]) == ["c+d"]
+    listing = next(request for request in s3.requests if "%2B" in request.target.partition("?")[2])
+    assert listing.status == 200 and "x-amz-request-payer;" in listing.headers["authorization"]
+
+
 def test_a_proxy_is_used(s3, url, monkeypatch):
     def relay(request):
         request.target = request.target.removeprefix("http://127.0.0.1:9")

@@ -35,7 +35,6 @@ static struct {
     remote_call *first_waiting;
     remote_call *last_waiting;
     bool initialized;
-    unsigned library_version;
     bool stopping;
 } network;
 
@@ -97,17 +96,9 @@ int network_initialize(error_report *error)
     if (!network.initialized)
         network.initialized = OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL) &&
                               curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
-    if (network.library_version == 0)
-        network.library_version = curl_version_info(CURLVERSION_NOW)->version_num;
     bool ready = network.initialized;
     network_unlock();
     return ready ? 0 : error_set(error, ERROR_IO, "libcurl failed to start");
-}
-
-bool network_missigns_plus(void)
-{
-    return network.library_version >= CURL_VERSION_BITS(8, 14, 0) &&
-           network.library_version < CURL_VERSION_BITS(8, 19, 0);
 }
 
 static void *run_lane(void *argument);

@@ -54,8 +54,6 @@ typedef void (*remote_finish)(kv_store *store, kv_request *request, kv_status st
 /* network.c: the threads. */
 
 MUST_CHECK int network_initialize(error_report *error);
-/* Whether the loaded libcurl has that fault in signing a query. */
-bool network_missigns_plus(void);
 /* Takes over the call, and leads to one `done`, perhaps before it returns. */
 void network_submit(remote_call *call);
 void network_lock(void);

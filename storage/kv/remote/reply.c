@@ -58,9 +58,6 @@ static const char *advice(const remote_call *call)
 {
     if (call->status / 100 == 3 && call->store->bucket)
         return " (a bucket's redirects are not followed: check AWS_REGION and the endpoint)";
-    if (has_code(call, "SignatureDoesNotMatch") && network_missigns_plus() &&
-        call->query.size > 0 && strstr((const char *)call->query.data, "%2B"))
-        return " (libcurl 8.14 to 8.18 signs a '+' in a query wrongly: use a later one)";
     if (call->status != 403 || !call->get || (*call->code && !has_code(call, "AccessDenied")))
         return "";
     return " (without permission to list the bucket, s3:ListBucket, a key that is merely missing "

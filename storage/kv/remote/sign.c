@@ -1,11 +1,13 @@
+#include "storage/kv/aws/signature.h"
 #include "storage/kv/remote/remote.h"
 
 #include <openssl/evp.h>
+#include <string.h>
 
 /* The signature covers the body, so the server refuses one that was damaged on the way. */
 static int digest_body(remote_call *call)
 {
-    uint8_t digest[32];
+    uint8_t digest[DIGEST_SIZE];
     EVP_MD_CTX *context = EVP_MD_CTX_new();
     bool digested = context && EVP_DigestInit_ex(context, EVP_sha256(), NULL);
     uint64_t skip = call->send_offset, left = call->send_size;
@@ -20,8 +22,7 @@ static int digest_body(remote_call *call)
     EVP_MD_CTX_free(context);
     if (!digested)
         return error_set(&call->error, ERROR_IO, "OpenSSL failed to compute SHA-256");
-    for (size_t i = 0; i < sizeof digest; i++)
-        (void)snprintf(call->progress.digest + 2 * i, 3, "%02x", digest[i]);
+    signature_spell(digest, call->progress.digest);
     return 0;
 }
 
@@ -34,8 +35,15 @@ int sign_attempt(remote_call *call)
     if (!store->is_signed)
         return 0;
     if (credentials_get(&store->aws, &credentials, error) < 0 ||
-        (!*call->progress.digest && digest_body(call) < 0) ||
-        header_add(&attempt->headers, error, "x-amz-content-sha256: %s", call->progress.digest) <
+        (!*call->progress.digest && digest_body(call) < 0))
+        return -1;
+    if (call->query.size > 0 && strstr((const char *)call->query.data, "%2B")) {
+        signed_request request = {call->method, (const char *)attempt->url.data,
+                                  call->progress.digest, attempt->region,
+                                  store->aws.requester_pays};
+        return signature_add(&request, &credentials, &attempt->headers, error);
+    }
+    if (header_add(&attempt->headers, error, "x-amz-content-sha256: %s", call->progress.digest) <
             0 ||
         (store->aws.requester_pays &&
          header_add(&attempt->headers, error, "x-amz-request-payer: requester") < 0))
