@@ -7,7 +7,8 @@ program netcdf_rain
   character(len=4096) :: name
   integer :: file, station_dim, time_dim, time, rain, day
 
-  call get_command_argument(1, name)
+  name = "rain.nc"
+  if (command_argument_count() > 0) call get_command_argument(1, name)
   call check(nf90_create(trim(name), ior(nf90_netcdf4, nf90_clobber), file))
   call check(nf90_def_dim(file, "time", nf90_unlimited, time_dim))
   call check(nf90_def_dim(file, "station", 2, station_dim))
