@@ -8,10 +8,14 @@ static int configure(codec *self, const json *configuration, error_report *error
 {
     number_type type = self->decoded.chunk.number;
     int kept = -1, *dropped = self->settings;
-    if (type.kind != 'f' || self->decoded.chunk.element_size != type.size)
+    if (self->decoded.chunk.is_variable)
         return codec_bad_type(self, error);
     if (codec_integer(self, configuration, "keepbits", 0, INT_MAX, &kept, error) < 0)
         return -1;
+    /* Integers and complex numbers are stored as they are, which every reader decodes rightly. */
+    self->is_identity = type.kind != 'f' || self->decoded.chunk.element_size != type.size;
+    if (self->is_identity)
+        return 0;
     *dropped = number_precision(type) - 1 - kept;
     self->is_identity = *dropped <= 0;
     return codec_converts(self, type, type, error);
