@@ -1,5 +1,6 @@
-/* Blosc buffers whose blocks are zlib streams, made and read with libdeflate, which is much faster
- * than the zlib that c-blosc calls. HDF5's usual shuffle and deflate are stored this way. */
+/* Blosc buffers whose blocks are zlib streams, made and read with libdeflate. HDF5's usual shuffle
+ * and deflate are stored this way. c-blosc takes no compressor but those it was built with, and its
+ * zlib needs over twice the time in either direction. */
 #ifndef CODECS_BLOSC_ZLIB_H
 #define CODECS_BLOSC_ZLIB_H
 
