@@ -77,8 +77,8 @@ static int encode(const codec *self, codec_step *step, error_report *error)
         number_store(own.encoded, output, difference);
         long double stored = number_load(own.encoded, output);
         /* An integer may wrap or drop a fraction, and a narrow float may overflow. */
-        bool fits =
-            own.encoded.kind == 'f' ? isfinite(stored) || !isfinite(value) : stored == difference;
+        bool fits = own.encoded.kind == 'f' ? !number_overflowed(value, own.encoded, output)
+                                            : stored == difference;
         if (!fits && !codec_is_fill(self, input.data + at, own.decoded.size))
             return codec_out_of_range(self, error);
         previous = fits ? value : number_round(own.decoded, previous + (double)stored);

@@ -35,12 +35,13 @@ static bool encode_one(const codec *self, const uint8_t *input, uint8_t *output)
 {
     const settings *own = self->settings;
     number_type type = own->decoded;
-    double value = (double)number_load(type, input);
-    value = number_round(type, value - number_round(type, own->offset));
+    double given = (double)number_load(type, input);
+    double value = number_round(type, given - number_round(type, own->offset));
     value = rint(number_round(type, value * number_round(type, own->scale)));
     number_store(own->encoded, output, value);
-    return own->encoded.kind == 'f' || number_load(own->encoded, output) == value ||
-           codec_is_fill(self, input, type.size);
+    bool fits = own->encoded.kind == 'f' ? !number_overflowed(given, own->encoded, output)
+                                         : number_load(own->encoded, output) == value;
+    return fits || codec_is_fill(self, input, type.size);
 }
 
 static int decode(const codec *self, codec_step *step, error_report *error)

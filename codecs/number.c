@@ -98,6 +98,11 @@ double number_round(number_type type, double value)
     return type.size == 4 ? (float)value : half_to_double(half_from_double(value));
 }
 
+bool number_overflowed(long double value, number_type type, const uint8_t *stored)
+{
+    return isfinite(value) && !isfinite(number_load(type, stored));
+}
+
 int number_precision(number_type type)
 {
     return type.size == 2 ? 11 : type.size == 4 ? FLT_MANT_DIG : DBL_MANT_DIG;

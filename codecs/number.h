@@ -75,6 +75,8 @@ void number_store(number_type type, uint8_t *stored, long double value);
 /* The nearest value of a floating-point type. Computing in double and rounding each result gives
  * what computing in that type would. */
 double number_round(number_type type, double value);
+/* Whether a finite value was stored as an infinity. */
+bool number_overflowed(long double value, number_type type, const uint8_t *stored);
 /* Significant bits of a floating-point type. */
 int number_precision(number_type type);
 /* The range of finite values. */

@@ -29,9 +29,10 @@ static bool decode_one(const codec *self, const uint8_t *input, uint8_t *output)
 static bool encode_one(const codec *self, const uint8_t *input, uint8_t *output)
 {
     const settings *own = self->settings;
-    long double scaled = number_load(own->decoded, input) * own->scale;
-    number_store(own->encoded, output, rintl(scaled) / own->scale);
-    return true;
+    long double value = number_load(own->decoded, input);
+    number_store(own->encoded, output, rintl(value * own->scale) / own->scale);
+    return !number_overflowed(value, own->encoded, output) ||
+           codec_is_fill(self, input, own->decoded.size);
 }
 
 static int decode(const codec *self, codec_step *step, error_report *error)

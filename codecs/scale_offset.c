@@ -66,7 +66,7 @@ static bool encode_one(const codec *self, const uint8_t *input, uint8_t *output)
     }
     double difference = number_round(type, (double)value - (double)own->offset);
     number_store(type, output, difference * (double)own->scale);
-    return true;
+    return !number_overflowed(value, type, output) || codec_is_fill(self, input, type.size);
 }
 
 static int decode(const codec *self, codec_step *step, error_report *error)

@@ -222,6 +222,16 @@ def test_zstd_frames_need_no_content_size_and_may_be_several(root):
         assert list(file["a"]) == [1, 2, 3, 4, 5]
 
 
+@pytest.mark.parametrize(("dtype", "fill"), [("int32", 0), ("complex64", [0, 0])])
+def test_bitround_is_read_and_updated_for_any_kind_of_number(root, dtype, fill):
+    codecs = [named("bitround", keepbits=2), LITTLE]
+    write_array(root, dtype, codecs, 2, np.array([96, 3], dtype).tobytes(), fill)
+    with h5py.File(root, "r+") as file:
+        assert list(file["a"]) == [96, 3]
+        file["a"][1] = 12
+    assert list(np.fromfile(root / "a" / "0", dtype)) == [96, 12]
+
+
 def test_gzip_members_may_be_several(root):
     write_array(
         root,
@@ -310,6 +320,9 @@ def test_cast_value_maps_scalars_both_ways(root):
         ("float64", named("numcodecs.delta", dtype="<f8", astype="<i2"), 40000),
         ("float64", named("numcodecs.delta", dtype="<f8", astype="<i2"), 1.5),
         ("float64", named("numcodecs.delta", dtype="<f8", astype="<f2"), 1e6),
+        ("float32", named("scale_offset", scale=1e30), 1e30),
+        ("float64", named("numcodecs.quantize", digits=1, dtype="<f8", astype="<f2"), 1e6),
+        ("float64", named("numcodecs.fixedscaleoffset", offset=0, scale=10, astype="<f2"), 1e4),
         ("float64", named("numcodecs.fixedscaleoffset", offset=0, scale=10, astype="|u1"), 26),
     ],
 )
