@@ -4,7 +4,11 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+/* h5py looks for this spelling to choose among FileNotFoundError and its kin. */
+static const char CODE_PREFIX[] = " (errno = ";
 
 static hid_t minor_code(error_kind kind)
 {
@@ -43,10 +47,9 @@ static error_kind kind_of(hid_t minor)
 herr_t report_push_at(const error_report *error, hid_t major, const char *file,
                       const char *function, unsigned line)
 {
-    /* h5py looks for this spelling to choose among FileNotFoundError and its kin. */
     char code[32] = "";
     if (error->system_code)
-        snprintf(code, sizeof code, " (errno = %d)", error->system_code);
+        snprintf(code, sizeof code, "%s%d)", CODE_PREFIX, error->system_code);
     const char *slash = strrchr(file, '/');
     H5Epush2(H5E_DEFAULT, slash ? slash + 1 : file, function, line, H5E_ERR_CLS, major,
              minor_code(error->kind), "%s%s", error->message, code);
@@ -62,11 +65,24 @@ void report_print(const error_report *error)
     fprintf(stderr, "vol-zarr: %s\n", error->message);
 }
 
+static void take_system_code(error_report *error)
+{
+    char *start = strstr(error->message, CODE_PREFIX), *end;
+    if (!start)
+        return;
+    long code = strtol(start + strlen(CODE_PREFIX), &end, 10);
+    if (strcmp(end, ")") != 0)
+        return;
+    error->system_code = (int)code;
+    *start = '\0';
+}
+
 static herr_t take_innermost(unsigned depth, const H5E_error2_t *entry, void *context)
 {
     if (depth > 0 || !entry->desc)
         return 0;
     error_format(context, kind_of(entry->min_num), "%s", entry->desc);
+    take_system_code(context);
     return 0;
 }
 

@@ -214,5 +214,8 @@ int copy_object(const vol_handle *source, const char *source_name, const vol_han
     job_clear(&job);
     copy_close(original);
     H5E_END_TRY
-    return status ? error_wrap(error, "cannot copy %s to %s", source_name, destination_name) : 0;
+    /* A guided copy is of a whole file, which its caller names. */
+    if (status && !job.guide)
+        error_prepend(error, "cannot copy %s to %s", source_name, destination_name);
+    return status;
 }
