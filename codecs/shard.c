@@ -112,14 +112,20 @@ int shard_split(const shard_layout *layout, byte_view shard, byte_view *chunks, 
     return status;
 }
 
+const uint8_t SHARD_BLANK[1];
+
+/* `shard` has room for it all. */
 static int assemble(const shard_layout *layout, const byte_view *chunks, byte_view index,
                     byte_buffer *shard, error_report *error)
 {
     if (!layout->index_at_end && buffer_append(shard, index.data, index.size, error) < 0)
         return -1;
-    for (uint64_t i = 0; i < layout->chunk_count; i++)
-        if (chunks[i].data && buffer_append(shard, chunks[i].data, chunks[i].size, error) < 0)
+    for (uint64_t i = 0; i < layout->chunk_count; i++) {
+        if (chunks[i].data == SHARD_BLANK)
+            shard->size += chunks[i].size;
+        else if (chunks[i].data && buffer_append(shard, chunks[i].data, chunks[i].size, error) < 0)
             return -1;
+    }
     return layout->index_at_end ? buffer_append(shard, index.data, index.size, error) : 0;
 }
 

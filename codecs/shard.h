@@ -31,7 +31,8 @@ MUST_CHECK int shard_decode_index(const shard_layout *layout, byte_view index, u
 /* Points `chunk_count` views at the chunks of a whole shard. An absent one gets NULL data. */
 MUST_CHECK int shard_split(const shard_layout *layout, byte_view shard, byte_view *chunks,
                            error_report *error);
-/* The reverse: fills the empty `shard`. */
+/* The reverse: fills the empty `shard`. A chunk whose data is SHARD_BLANK only gets room. */
+extern const uint8_t SHARD_BLANK[];
 MUST_CHECK int shard_join(const shard_layout *layout, const byte_view *chunks, byte_buffer *shard,
                           error_report *error);
 

@@ -216,3 +216,13 @@ int array_blame(const gather_array *array, const char *key, error_report *error)
     return error_set(error, cause.kind, "%s %s of %s%s %s", unit, key, kv_location(array->store),
                      cause.kind == ERROR_CORRUPT ? "" : ":", cause.message);
 }
+
+int array_check_size(const gather_array *array, const char *key, uint64_t size, uint64_t wanted,
+                     error_report *error)
+{
+    if (size == wanted)
+        return 0;
+    error_format(error, ERROR_CORRUPT, "holds %llu bytes where %llu are expected",
+                 (unsigned long long)size, (unsigned long long)wanted);
+    return array_blame(array, key, error);
+}

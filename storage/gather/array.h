@@ -70,6 +70,8 @@ void array_chunk_position(const gather_array *array, const uint64_t *object_posi
 void array_fill(const gather_array *array, uint8_t *elements, size_t count);
 /* Puts the key and the store before a codec's complaint. Gives -1. */
 int array_blame(const gather_array *array, const char *key, error_report *error);
+MUST_CHECK int array_check_size(const gather_array *array, const char *key, uint64_t size,
+                                uint64_t wanted, error_report *error);
 
 static inline uint64_t lesser(uint64_t a, uint64_t b)
 {

@@ -1,4 +1,5 @@
 /* When writes reach a store, and that none is lost on the way. */
+#include "codecs/shard.h"
 #include "common/pool.h"
 #include "gather_helpers.h"
 #include "kv_helpers.h"
@@ -9,6 +10,7 @@
 
 static const array_recipe SMALL = {1, {1000}, {100}, {0}, ZARR_COMPRESS_ZSTD, false, NULL};
 static const array_recipe SHARDED = {1, {1000}, {100}, {500}, ZARR_COMPRESS_ZSTD, false, "s/"};
+static const array_recipe RAW_SHARDS = {1, {1000}, {100}, {500}, ZARR_COMPRESS_NONE, false, "r/"};
 static const array_recipe LARGE = {1, {100000}, {10000}, {0}, ZARR_COMPRESS_ZSTD, false, "l/"};
 
 /* As a new reader finds it. */
@@ -39,7 +41,7 @@ static void parts_of_a_chunk_meet_in_the_cache_and_are_put_once(void **state)
 
 static void writers_of_different_elements_lose_nothing(void **state)
 {
-    const array_recipe *recipes[] = {&SMALL, &SHARDED};
+    const array_recipe *recipes[] = {&SMALL, &SHARDED, &RAW_SHARDS};
     for (size_t r = 0; r < COUNT_OF(recipes); r++) {
         test_array writers[] = {array_open(*state, recipes[r]), array_open(*state, recipes[r])};
         /* A chunk that was read whole must still be stored as only what was written. */
@@ -52,6 +54,31 @@ static void writers_of_different_elements_lose_nothing(void **state)
         array_close(&writers[0]);
         array_close(&writers[1]);
     }
+}
+
+static void chunks_that_share_bytes_in_a_shard_are_changed_apart(void **state)
+{
+    watched_store *store = *state;
+    test_array array = array_open(store, &RAW_SHARDS);
+    uint32_t values[500] = {0};
+    shard_entry entries[5];
+    for (size_t i = 0; i < COUNT_OF(entries); i++)
+        entries[i] = (shard_entry){0, 100 * sizeof *values};
+    codec_scratch scratch = {0};
+    byte_view parts[2] = {{(const uint8_t *)values, entries[0].size}};
+    succeeds(
+        chain_encode(array.metadata->shard->index_chain, entries, &parts[1], &scratch, &report));
+    kv_request put = {.operation = KV_PUT, .key = "r/c/0", .parts = parts, .part_count = 2};
+    assert_int_equal(kv_run(store->inner, &put), KV_OK);
+    codec_scratch_free(&scratch);
+
+    succeeds(write_range(&array, 110, 5));
+    succeeds(array_flush(&array));
+    gather_forget(array.chunks);
+    succeeds(read_dense(&array, select_box(&array, (uint64_t[]){0}, (uint64_t[]){500}), values));
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        assert_int_equal(values[i], i >= 110 && i < 115 ? i : 0);
+    array_close(&array);
 }
 
 static void an_edge_chunk_keeps_what_a_longer_writer_put_there(void **state)
@@ -298,6 +325,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         on_both_stores(parts_of_a_chunk_meet_in_the_cache_and_are_put_once),
         on_both_stores(writers_of_different_elements_lose_nothing),
+        on_both_stores(chunks_that_share_bytes_in_a_shard_are_changed_apart),
         on_both_stores(an_edge_chunk_keeps_what_a_longer_writer_put_there),
         on_both_stores(a_large_write_with_edges_reads_back),
         on_remote_store(a_flush_of_many_arrays_is_one_batch),

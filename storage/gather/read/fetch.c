@@ -61,11 +61,7 @@ int fetch_decode_index(const gather_array *array, const kv_request *request, sha
 
 static int check_size(const fetch_job *fetch, uint64_t size, uint64_t wanted, error_report *error)
 {
-    if (size == wanted)
-        return 0;
-    error_format(error, ERROR_CORRUPT, "holds %llu bytes where %llu are expected",
-                 (unsigned long long)size, (unsigned long long)wanted);
-    return array_blame(fetch->object->array, fetch->request.key, error);
+    return array_check_size(fetch->object->array, fetch->request.key, size, wanted, error);
 }
 
 static int deliver(const fetch_job *fetch, const chunk_task *task, const uint8_t *elements,

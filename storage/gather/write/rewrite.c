@@ -1,23 +1,12 @@
-/* Makes an object's new bytes from its current ones and a job's changes. Runs on any thread. */
-#include "common/pool.h"
+#include "storage/gather/write/rewrite.h"
+
 #include "storage/gather/cache/mask.h"
 #include "storage/gather/copy/copy.h"
-#include "storage/gather/write/store.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-enum {
-    WORTH_SHARING = 1 << 20
-};
-
-typedef struct rewrite {
-    const store_job *store;
-    const gather_array *array;
-    workspace *space;
-    error_report *error;
-    uint8_t *elements; /* where a chunk is put together */
-} rewrite;
+static const gather_array *array_of(const chunk_rewrite *work)
+{
+    return work->store->object->array;
+}
 
 bool rewrite_is_complete(const store_job *store, const chunk_task *task)
 {
@@ -26,44 +15,45 @@ bool rewrite_is_complete(const store_job *store, const chunk_task *task)
     return store->encoded || (store->plan->whole_values && plan_is_whole(store->plan, task));
 }
 
-static int blame(const rewrite *work)
+static int blame(const chunk_rewrite *work)
 {
-    return array_blame(work->array, work->store->request.key, work->error);
+    return array_blame(array_of(work), work->store->request.key, work->error);
 }
 
-static int make_room(rewrite *work)
+static int make_room(chunk_rewrite *work)
 {
     if (work->elements)
         return 0;
-    if (workspace_reserve(&work->space->decoded, work->array->chunk_bytes, work->error) < 0)
+    if (workspace_reserve(&work->space->decoded, array_of(work)->chunk_bytes, work->error) < 0)
         return -1;
     work->elements = work->space->decoded.data;
     return 0;
 }
 
 /* `current` has no data when the chunk is absent. */
-static int decode(rewrite *work, byte_view current)
+static int decode(chunk_rewrite *work, byte_view current)
 {
     if (make_room(work) < 0)
         return -1;
     if (!current.data)
-        array_fill(work->array, work->elements, work->array->chunk_elements);
+        array_fill(array_of(work), work->elements, array_of(work)->chunk_elements);
     else if (current.data != work->elements &&
-             chain_decode(work->array->metadata->chain, current, work->elements,
+             chain_decode(array_of(work)->metadata->chain, current, work->elements,
                           &work->space->decoding, work->error) < 0)
         return blame(work);
     return 0;
 }
 
-static int encode(const rewrite *work, const uint8_t *elements, byte_view *result)
+static int encode(const chunk_rewrite *work, const uint8_t *elements, byte_view *result)
 {
-    if (chain_encode(work->array->metadata->chain, elements, result, &work->space->encoding,
+    if (chain_encode(array_of(work)->metadata->chain, elements, result, &work->space->encoding,
                      work->error) < 0)
         return error_wrap(work->error, "cannot encode chunk %s", work->store->request.key);
     return 0;
 }
 
-static int change_chunk(rewrite *work, const chunk_task *task, byte_view current, byte_view *result)
+int rewrite_change(chunk_rewrite *work, const chunk_task *task, byte_view current,
+                   byte_view *result)
 {
     const store_job *store = work->store;
     if (store->encoded) {
@@ -80,8 +70,8 @@ static int change_chunk(rewrite *work, const chunk_task *task, byte_view current
     if ((complete ? make_room(work) : decode(work, current)) < 0)
         return -1;
     if (task->chunk)
-        mask_blend(work->elements, task->chunk->data, task->chunk->mask, work->array->chunk_bytes,
-                   true);
+        mask_blend(work->elements, task->chunk->data, task->chunk->mask,
+                   array_of(work)->chunk_bytes, true);
     else if (copy_from_memory(store->plan, task, work->elements, NULL, work->error) < 0)
         return -1;
     return encode(work, work->elements, result);
@@ -100,9 +90,9 @@ static void clear_beyond(const gather_array *array, unsigned d, const uint64_t *
         clear_beyond(array, d + 1, kept, elements + i * step);
 }
 
-static int trim_chunk(rewrite *work, size_t slot, byte_view current, byte_view *result)
+int rewrite_trim(chunk_rewrite *work, size_t slot, byte_view current, byte_view *result)
 {
-    const gather_array *array = work->array;
+    const gather_array *array = array_of(work);
     uint64_t kept[MAX_RANK];
     uint64_t kept_count = 1;
     array_chunk_position(array, work->store->object->position, slot, kept);
@@ -121,78 +111,15 @@ static int trim_chunk(rewrite *work, size_t slot, byte_view current, byte_view *
     return encode(work, work->elements, result);
 }
 
-typedef struct shard_rewrite {
-    const store_job *store;
-    byte_view *chunks;  /* by slot */
-    byte_buffer *owned; /* for each change, where its new bytes had to be kept */
-} shard_rewrite;
-
-static int change_slot(void *context, size_t index, error_report *error)
-{
-    const shard_rewrite *shard = context;
-    const store_job *store = shard->store;
-    const chunk_task *task = store->shape ? NULL : &store->tasks[index];
-    byte_view *chunk = &shard->chunks[task ? task->slot : index];
-    rewrite work = {store, store->object->array, workspace_take(), error, NULL};
-    if (!work.space)
-        return error_no_memory(error);
-    const uint8_t *lasting = task && task->chunk ? task->chunk->data : chunk->data;
-    int result =
-        task ? change_chunk(&work, task, *chunk, chunk) : trim_chunk(&work, index, *chunk, chunk);
-    if (result == 0 && chunk->data && chunk->data != lasting) {
-        result = buffer_append(&shard->owned[index], chunk->data, chunk->size, error);
-        chunk->data = shard->owned[index].data;
-    }
-    workspace_give_back(work.space);
-    return result;
-}
-
-static int change_slots(shard_rewrite *shard, size_t count, error_report *error)
-{
-    if (count * shard->store->object->array->chunk_bytes >= WORTH_SHARING)
-        return pool_for_each(count, change_slot, shard, error);
-    for (size_t i = 0; i < count; i++)
-        if (change_slot(shard, i, error) < 0)
-            return -1;
-    return 0;
-}
-
-static kv_verdict rewrite_shard(const rewrite *work, const byte_view *current, byte_buffer *built)
-{
-    const shard_layout *layout = work->array->metadata->shard;
-    size_t slots = work->array->slot_count;
-    size_t changes = work->store->shape ? slots : work->store->count;
-    shard_rewrite shard = {work->store, calloc(slots, sizeof(byte_view)),
-                           calloc(changes, sizeof(byte_buffer))};
-    kv_verdict verdict = KV_CHANGE_FAILED;
-    if (!shard.chunks || !shard.owned) {
-        error_format(work->error, ERROR_NO_MEMORY, "out of memory");
-    } else if (current && shard_split(layout, *current, shard.chunks, work->error) < 0) {
-        blame(work);
-    } else if (change_slots(&shard, changes, work->error) == 0) {
-        verdict = KV_CHANGE_DELETE;
-        for (size_t slot = 0; slot < slots; slot++)
-            if (shard.chunks[slot].data)
-                verdict = KV_CHANGE_REPLACE;
-    }
-    if (verdict == KV_CHANGE_REPLACE && shard_join(layout, shard.chunks, built, work->error) < 0)
-        verdict = KV_CHANGE_FAILED;
-    for (size_t i = 0; shard.owned && i < changes; i++)
-        buffer_free(&shard.owned[i]);
-    free(shard.chunks);
-    free(shard.owned);
-    return verdict;
-}
-
 kv_verdict rewrite_object(const store_job *store, const byte_view *current, byte_buffer *built,
                           workspace *space, byte_view *result, error_report *error)
 {
     const gather_array *array = store->object->array;
-    rewrite work = {store, array, space, error, NULL};
+    chunk_rewrite work = {store, space, error, NULL};
     if (store->shape && !current)
         return KV_CHANGE_KEEP;
     if (array->metadata->shard) {
-        kv_verdict verdict = rewrite_shard(&work, current, built);
+        kv_verdict verdict = rewrite_shard(store, current, built, error);
         *result = buffer_view(built);
         return verdict;
     }
@@ -209,8 +136,8 @@ kv_verdict rewrite_object(const store_job *store, const byte_view *current, byte
     byte_view stored = current ? *current : (byte_view){0};
     if (current && !stored.data)
         stored.data = (const uint8_t *)"";
-    if ((store->shape ? trim_chunk(&work, 0, stored, result)
-                      : change_chunk(&work, store->tasks, stored, result)) < 0)
+    if ((store->shape ? rewrite_trim(&work, 0, stored, result)
+                      : rewrite_change(&work, store->tasks, stored, result)) < 0)
         return KV_CHANGE_FAILED;
     if (!result->data)
         return KV_CHANGE_DELETE;

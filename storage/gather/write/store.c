@@ -1,10 +1,13 @@
 #include "storage/gather/write/store.h"
 
+#include "storage/gather/write/rewrite.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     KEPT_AFTER_STORING = 64 << 10, /* larger chunks of a stream give their memory to the next */
+    LARGEST_GUESS = 128 << 20,     /* at the size of a shard, which may be nearly empty */
     SHORTEST_ROW = 2 << 10,        /* that goes to the store from where it lies */
 };
 
@@ -97,7 +100,10 @@ static int prepare_put(store_job *store, workspace *space, error_report *error)
         return 0;
     if (!space)
         return error_no_memory(error);
-    if (rewrite_object(store, NULL, &store->built, space, &store->body, error) == KV_CHANGE_FAILED)
+    /* A local put is over before the workspace goes back. */
+    byte_buffer *built = store->object->array->remote ? &store->built : &space->stored;
+    built->size = 0;
+    if (rewrite_object(store, NULL, built, space, &store->body, error) == KV_CHANGE_FAILED)
         return -1;
     store->request.parts = &store->body;
     store->request.part_count = 1;
@@ -124,7 +130,9 @@ static void run_update(store_job *store)
     const gather_array *array = store->object->array;
     kv_request *request = &store->request;
     workspace *space = array->remote ? NULL : workspace_take();
-    size_t expected = array->raw && !array->metadata->shard ? array->chunk_bytes : 0;
+    const shard_layout *shard = array->metadata->shard;
+    size_t full = array->slot_count * array->chunk_bytes + (shard ? shard->index_size : 0);
+    size_t expected = array->raw && (!shard || full <= LARGEST_GUESS) ? full : 0;
     if (!space || workspace_reserve(&space->stored, expected, &request->error) < 0) {
         kv_start(array->store, request);
     } else {

@@ -55,12 +55,4 @@ MUST_CHECK int store_make_room(uint64_t bytes, error_report *error);
 MUST_CHECK int store_claim(cached_object *object, size_t slot, bool loaded, cached_chunk **chunk,
                            error_report *error);
 
-/* The object's new bytes, for rewrite.c. They lie in `built`, `current`, the workspace or the
- * tasks' sources. `current` is NULL when the object is absent, and may be when the job has every
- * byte. */
-kv_verdict rewrite_object(const store_job *store, const byte_view *current, byte_buffer *built,
-                          workspace *space, byte_view *result, error_report *error);
-/* The task sets every byte of its chunk. */
-bool rewrite_is_complete(const store_job *store, const chunk_task *task);
-
 #endif
