@@ -93,7 +93,8 @@ class Runner:
     def measure(self, row, peer, sizes, task="measure"):
         scratch = f"{self.directory}/written"
         path = self.fixture(row, peer, sizes) if row.fixture else scratch
-        figures = self.work(row, peer, path, sizes, task, self.timeout)
+        # Ours also has a floor to prepare and time.
+        figures = self.work(row, peer, path, sizes, task, self.timeout * (5 if peer == OURS else 1))
         remove(scratch)
         return figures
 

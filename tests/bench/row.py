@@ -19,6 +19,8 @@ class Trial:
     outcome: Callable = lambda result: result
     # `run` returns its own time in seconds, having checked its own values.
     times_itself: bool = False
+    # `run` starts a command, and returns that command's peak memory in MiB.
+    gives_memory: bool = False
     most_runs: int = 5
     # Gives a call that is timed in turn with the connector's runs, to compare them with.
     plan_floor: Callable | None = None

@@ -5,6 +5,7 @@ Each reads shuffled and deflated netCDF-4, and compresses it again at the same l
 
 import os
 import sys
+from functools import partial
 from importlib import import_module
 
 import data
@@ -54,7 +55,8 @@ def race(peer, path, sizes, ours, theirs):
             assert (file["v"].shuffle, file["v"].compression_opts) == (True, LEVEL)
             return file["v"][...]
 
-    return Trial(lambda: run_natively(*command, path), lambda: fields(sizes), read_back)
+    run = partial(run_natively, *command, path)
+    return Trial(run, lambda: fields(sizes), read_back, gives_memory=True)
 
 
 @row("convert_nccopy", 2, NATIVE)

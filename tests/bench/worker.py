@@ -11,6 +11,7 @@ from urllib.request import urlopen
 
 import numpy as np
 import rows_arrays  # noqa: F401
+import rows_convert  # noqa: F401
 import rows_netcdf  # noqa: F401
 import rows_remote  # noqa: F401
 from data import Sizes
@@ -74,7 +75,8 @@ def measure(row, trial, path, floor):
     if floors:
         figures["floor"] = {"seconds": min(floors)}
     trial.check(result)
-    return figures | {"seconds": min(seconds), "memory": max(0, peak - before - size_mib(result))}
+    memory = result if trial.gives_memory else max(0, peak - before - size_mib(result))
+    return figures | {"seconds": min(seconds), "memory": memory}
 
 
 def main(row, peer, path, sizes, task):
