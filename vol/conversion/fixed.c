@@ -1,9 +1,8 @@
 /* Running a plan over elements whose stored type has a fixed size, a field at a time. */
+#include "storage/gather/copy/kernel.h"
 #include "vol/conversion/plan.h"
 #include "vol/report.h"
 
-#include <float.h>
-#include <math.h>
 #include <string.h>
 
 /* Small enough to stay in the processor's cache between the passes over it. */
@@ -19,58 +18,11 @@ typedef struct strided_copy {
     size_t count;
 } strided_copy;
 
-static inline void copy_sized(strided_copy copy, size_t size)
+static void move(kernel_action action, size_t size, strided_copy copy)
 {
-    for (size_t i = 0; i < copy.count; i++)
-        memcpy(copy.destination + i * copy.destination_stride, copy.source + i * copy.source_stride,
-               size);
-}
-
-static void copy_elements(strided_copy copy, size_t size)
-{
-    if (copy.source_stride == size && copy.destination_stride == size)
-        memcpy(copy.destination, copy.source, copy.count * size);
-    else if (size == sizeof(uint64_t))
-        copy_sized(copy, sizeof(uint64_t));
-    else if (size == sizeof(uint32_t))
-        copy_sized(copy, sizeof(uint32_t));
-    else
-        copy_sized(copy, size);
-}
-
-static void convert_one(step_action step, size_t size, const uint8_t *source, uint8_t *destination)
-{
-    float narrow;
-    double wide;
-    if (step == STEP_SWAP) {
-        for (size_t byte = 0; byte < size; byte++)
-            destination[byte] = source[size - 1 - byte];
-    } else if (size == sizeof narrow) {
-        memcpy(&narrow, source, sizeof narrow);
-        wide = narrow;
-        memcpy(destination, &wide, sizeof wide);
-    } else {
-        memcpy(&wide, source, sizeof wide);
-        /* HDF5 overflows before it rounds. */
-        narrow = (float)(wide > FLT_MAX || wide < -FLT_MAX ? wide * INFINITY : wide);
-        memcpy(destination, &narrow, sizeof narrow);
-    }
-}
-
-static void run_step(step_action step, size_t source_size, strided_copy copy)
-{
-    if (step == STEP_COPY)
-        copy_elements(copy, source_size);
-    for (size_t i = 0; step != STEP_COPY && i < copy.count; i++)
-        convert_one(step, source_size, copy.source + i * copy.source_stride,
-                    copy.destination + i * copy.destination_stride);
-}
-
-static void swap_in_place(uint8_t *values, size_t size, size_t count)
-{
-    uint8_t value[sizeof(uint64_t)];
-    for (; count > 0; count--, values += size)
-        convert_one(STEP_SWAP, size, memcpy(value, values, size), values);
+    kernel_side from = {(uint8_t *)copy.source, copy.source_stride, NULL};
+    kernel_side to = {copy.destination, copy.destination_stride, NULL};
+    kernel_run(&(kernel_work){action, size, copy.count, from, to});
 }
 
 static int run_library(conversion_context *context, const conversion_plan *plan, strided_copy copy,
@@ -86,23 +38,18 @@ static int run_library(conversion_context *context, const conversion_plan *plan,
     if (from->kind > TYPE_FLOAT || to->kind > TYPE_FLOAT)
         background = memset(values + room, 0, room);
 
-    copy_elements((strided_copy){copy.source, copy.source_stride, values, from->size, copy.count},
-                  from->size);
-    if (!writing && plan->swaps)
-        swap_in_place(values, from->size, copy.count);
+    move(!writing && plan->swaps ? KERNEL_SWAP : KERNEL_COPY, from->size,
+         (strided_copy){copy.source, copy.source_stride, values, from->size, copy.count});
     if (!writing && value_utf32_to_utf8(from, values, copy.count, error) < 0)
         return -1;
     if (H5Tconvert(writing ? plan->memory_id : plan->stored_id,
                    writing ? plan->stored_id : plan->memory_id, copy.count, values, background,
                    context->transfer_list) < 0)
         return error_from_hdf5(error, "datatype conversion failed");
-    if (writing && plan->swaps)
-        swap_in_place(values, to->size, copy.count);
     if (writing && value_utf8_to_utf32(to, values, copy.count, error) < 0)
         return -1;
-    copy_elements(
-        (strided_copy){values, to->size, copy.destination, copy.destination_stride, copy.count},
-        to->size);
+    move(writing && plan->swaps ? KERNEL_SWAP : KERNEL_COPY, to->size,
+         (strided_copy){values, to->size, copy.destination, copy.destination_stride, copy.count});
     return 0;
 }
 
@@ -111,7 +58,7 @@ static int run(conversion_context *context, const conversion_plan *plan, strided
 {
     bool writing = context->writing;
     if (plan->action == PLAN_STEP)
-        run_step(plan->step, (writing ? plan->memory : plan->stored)->size, copy);
+        move(kernel_action_of(plan->step, writing), plan->stored->size, copy);
     else if (plan->action == PLAN_LIBRARY)
         return run_library(context, plan, copy, error);
     for (size_t i = 0; plan->action == PLAN_MEMBERS && i < plan->part_count; i++) {

@@ -28,20 +28,13 @@ kernel_side copier_memory_side(const copier *work, const element_span *span)
                          span->memory.step * size, span->memory.index};
 }
 
-static kernel_action action_of(step_action action, bool writing)
-{
-    if (action == STEP_COPY || action == STEP_SWAP)
-        return action == STEP_COPY ? KERNEL_COPY : KERNEL_SWAP;
-    return (action == STEP_STORED_FLOAT32) == writing ? KERNEL_NARROW : KERNEL_WIDEN;
-}
-
 static void move_field(const copier *work, const element_span *span, const element_step *step)
 {
     kernel_side chunk = copier_chunk_side(work, span);
     kernel_side memory = copier_memory_side(work, span);
     chunk.data += step->stored_offset;
     memory.data += step->memory_offset;
-    kernel_work kernel = {action_of(step->action, work->plan->writing), step->stored_size,
+    kernel_work kernel = {kernel_action_of(step->action, work->plan->writing), step->stored_size,
                           span->count, work->plan->writing ? memory : chunk,
                           work->plan->writing ? chunk : memory};
     if (work->plan->distant && !work->plan->writing)

@@ -3,6 +3,8 @@
 #ifndef STORAGE_GATHER_COPY_KERNEL_H
 #define STORAGE_GATHER_COPY_KERNEL_H
 
+#include "storage/gather/copy/element_map.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -17,6 +19,13 @@ typedef enum kernel_action {
     KERNEL_WIDEN,  /* float to double */
     KERNEL_NARROW, /* double to float; out of range becomes an infinity */
 } kernel_action;
+
+static inline kernel_action kernel_action_of(step_action action, bool writing)
+{
+    if (action == STEP_COPY || action == STEP_SWAP)
+        return action == STEP_COPY ? KERNEL_COPY : KERNEL_SWAP;
+    return (action == STEP_STORED_FLOAT32) == writing ? KERNEL_NARROW : KERNEL_WIDEN;
+}
 
 /* Item i lies at `data + (index ? index[i] : i) * step`, in bytes. A source's step may be 0. */
 typedef struct kernel_side {
