@@ -29,7 +29,7 @@ requirements:
     - bzip2
     - expat
     - isa-l
-    - libcurl >=8.19
+    - libcurl
     - libdeflate
     - liblzma-devel
     - lz4-c

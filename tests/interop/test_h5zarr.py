@@ -245,6 +245,8 @@ def test_clean_removes_leftovers_and_nothing_else(root):
     before = snapshot(root)
     shutil.copytree(root / "grid/c", root / "deleted/c")
     shutil.copytree(root / "grid/c/0", root / "grid/c/2")
+    (root / "small").mkdir()
+    (root / "small/c.0.0").write_text("chunk")
     (root / "grid/c/0" / TEMPORARY).write_text("half")
     dirty = snapshot(root)
 
@@ -253,7 +255,7 @@ def test_clean_removes_leftovers_and_nothing_else(root):
     assert "leftover: grid/c/2/1, a chunk outside" in found
     assert f"leftover: grid/c/0/{TEMPORARY}" in found
     assert snapshot(root) == dirty
-    assert "4 removed" in h5zarr("check", "--clean", root).stdout
+    assert "5 removed" in h5zarr("check", "--clean", root).stdout
     assert snapshot(root) == before
 
 

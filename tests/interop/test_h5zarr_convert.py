@@ -47,7 +47,7 @@ def convert(*words, **options):
 def assert_refused(*words, because, code=1):
     result = convert(*words, check=False)
     assert result.returncode == code and because in result.stderr, result.stderr
-    assert result.stderr.count("\n") == 1
+    assert result.stderr.count("\n") == 1 and result.stderr.count("cannot open") <= 1
 
 
 def make_series(directory, count, change="pass"):
@@ -280,7 +280,8 @@ def test_a_failure_leaves_the_old_destination_and_nothing_else(series, tmp_path)
 def test_a_missing_filter_is_named(tmp_path):
     with native_file(tmp_path / "a.h5", "w") as file:
         file.create_dataset("a", data=np.zeros(1000), compression="lzf")
-    assert_refused(tmp_path / "a.h5", tmp_path / "a.zarr", because="filter 32000")
+    cause = "a.h5: a: it needs HDF5 filter 32000"
+    assert_refused(tmp_path / "a.h5", tmp_path / "a.zarr", because=cause)
 
 
 @pytest.mark.parametrize("compressor", ["zstd", "blosc"])
@@ -305,6 +306,7 @@ def test_mistakes_get_one_line_that_names_them(series, tmp_path):
     assert_refused(*series, target, "--append-dim", "tim", because="no dimension is named tim")
     assert_refused(tmp_path / "absent.nc", target, because="No such file")
     assert_refused(tmp_path / "classic.nc", target, because="nccopy")
+    assert_refused(tmp_path, series[0].parent / "a.zarr", because="or .zarray\n")
     assert_refused(series[0], tmp_path / "b.nc", because="must be a store")
     convert(series[0], target)
     assert_refused(target, target / "inner", because="overlap")

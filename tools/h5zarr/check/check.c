@@ -73,7 +73,7 @@ static int check_truncation(checker *check, error_report *error)
 static bool is_our_chunk_key(const char *name, int format)
 {
     zarr_array array = {.key_has_prefix = format == 3,
-                        .key_separator = format == 3 ? '/' : '.',
+                        .key_separator = format == 3 && name[1] != '.' ? '/' : '.',
                         .rank = format == 2};
     for (const char *at = name; *at; at++)
         array.rank += *at == array.key_separator;

@@ -72,12 +72,6 @@ static hid_t select_part(hid_t space, const hsize_t *origin, const dataset_block
     return H5I_INVALID_HID;
 }
 
-static hid_t select_in_buffer(const block_buffer *buffer, const dataset_block *part)
-{
-    const dataset_block *block = &buffer->block;
-    return select_part(H5Screate_simple((int)block->rank, block->shape, NULL), block->start, part);
-}
-
 /* HDF5's own message says that a plugin is missing, but not which. */
 static int cannot_read(hid_t dataset, error_report *error)
 {
@@ -94,30 +88,34 @@ static int cannot_read(hid_t dataset, error_report *error)
     return -1;
 }
 
-int block_read(const placed_dataset *from, const dataset_block *part, const block_buffer *into,
-               error_report *error)
+static int transfer(bool writes, const placed_dataset *dataset, const dataset_block *part,
+                    const block_buffer *buffer, error_report *error)
 {
-    hid_t memory = select_in_buffer(into, part);
-    hid_t file = select_part(H5Dget_space(from->id), from->origin, part);
+    const dataset_block *block = &buffer->block;
+    hid_t id = dataset->id, type = buffer->type;
+    hid_t memory =
+        select_part(H5Screate_simple((int)block->rank, block->shape, NULL), block->start, part);
+    hid_t file = select_part(H5Dget_space(id), dataset->origin, part);
     int status = 0;
-    if (memory < 0 || file < 0 ||
-        H5Dread(from->id, into->type, memory, file, H5P_DEFAULT, into->elements) < 0)
-        status = cannot_read(from->id, error);
+    if (memory < 0 || file < 0)
+        status = error_from_hdf5(error, "cannot select a block");
+    else if (writes && H5Dwrite(id, type, memory, file, H5P_DEFAULT, buffer->elements) < 0)
+        status = error_from_hdf5(error, "cannot write its copy");
+    else if (!writes && H5Dread(id, type, memory, file, H5P_DEFAULT, buffer->elements) < 0)
+        status = cannot_read(id, error);
     convert_close(file);
     convert_close(memory);
     return status;
 }
 
+int block_read(const placed_dataset *from, const dataset_block *part, const block_buffer *into,
+               error_report *error)
+{
+    return transfer(false, from, part, into, error);
+}
+
 int block_write(const block_buffer *from, const dataset_block *part, const placed_dataset *to,
                 error_report *error)
 {
-    hid_t memory = select_in_buffer(from, part);
-    hid_t file = select_part(H5Dget_space(to->id), to->origin, part);
-    int status = 0;
-    if (memory < 0 || file < 0 ||
-        H5Dwrite(to->id, from->type, memory, file, H5P_DEFAULT, from->elements) < 0)
-        status = error_from_hdf5(error, "cannot write its copy");
-    convert_close(file);
-    convert_close(memory);
-    return status;
+    return transfer(true, to, part, from, error);
 }
