@@ -10,18 +10,18 @@ enum {
 static void read_attributes(model_object *object)
 {
     size_t count;
-    if (model_attribute_count(object, &count, &error) < 0)
+    if (model_attribute_count(object, &count, &report) < 0)
         return;
     for (size_t i = 0; i < count; i++) {
         model_attribute *attribute;
         model_object *committed;
         const void *elements;
         if (model_attribute_at(object, i % 2 ? INDEX_BY_NAME : INDEX_BY_CREATION, i, &attribute,
-                               &error) < 0)
+                               &report) < 0)
             continue;
-        if (model_attribute_read(attribute, &elements, &error) == 0)
+        if (model_attribute_read(attribute, &elements, &report) == 0)
             require(elements);
-        if (model_attribute_committed_type(attribute, &committed, &error) == 0 && committed)
+        if (model_attribute_committed_type(attribute, &committed, &report) == 0 && committed)
             model_object_release(committed);
         model_attribute_release(attribute);
     }
@@ -32,15 +32,15 @@ static void read_object(model_object *object)
     model_object *other;
     unsigned links;
     char *path;
-    if (model_object_link_count(object, &links, &error) == 0 &&
-        model_object_path(object, &path, &error) == 0)
+    if (model_object_link_count(object, &links, &report) == 0 &&
+        model_object_path(object, &path, &report) == 0)
         free(path);
     if (model_object_open_token(model_object_file(object), model_object_token(object), &other,
-                                &error) == 0)
+                                &report) == 0)
         model_object_release(other);
     if (model_object_kind(object) == OBJECT_DATASET) {
         require(model_dataset_space(object)->rank <= MAX_RANK);
-        if (model_dataset_committed_type(object, &other, &error) == 0 && other)
+        if (model_dataset_committed_type(object, &other, &report) == 0 && other)
             model_object_release(other);
     }
     fuzz_touch(buffer_view(&model_object_properties(object)->fill));
@@ -52,17 +52,17 @@ static void walk(model_object *object, int depth)
     size_t count;
     read_object(object);
     if (model_object_kind(object) != OBJECT_GROUP || depth == DEEPEST ||
-        model_link_count(object, &count, &error) < 0)
+        model_link_count(object, &count, &report) < 0)
         return;
     for (size_t i = 0; i < count; i++) {
         model_link link;
         model_object *member;
-        if (model_link_at(object, depth % 2 ? INDEX_BY_NAME : INDEX_BY_CREATION, i, &link, &error) <
-            0)
+        if (model_link_at(object, depth % 2 ? INDEX_BY_NAME : INDEX_BY_CREATION, i, &link,
+                          &report) < 0)
             continue;
         fuzz_touch(link.value);
         if (link.link_class == LINK_HARD &&
-            model_link_open(object, link.name, &member, &error) == 0) {
+            model_link_open(object, link.name, &member, &report) == 0) {
             walk(member, depth + 1);
             model_object_release(member);
         }
@@ -80,10 +80,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     model_options options;
     model_file *file;
-    require(options_parse("threads=1 mark=off unlimited=x", &options, &error) == 0);
-    if (model_file_open(directory, false, &options, &file, &error) == 0) {
+    require(options_parse("threads=1 mark=off unlimited=x", &options, &report) == 0);
+    if (model_file_open(directory, false, &options, &file, &report) == 0) {
         walk(model_file_root(file), 0);
-        require(model_file_release(file, &error) == 0);
+        require(model_file_release(file, &report) == 0);
     }
     return 0;
 }

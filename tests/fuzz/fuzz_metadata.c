@@ -4,7 +4,7 @@
 static void printing_loses_nothing(const json *document)
 {
     byte_buffer text = {0};
-    require(json_print(document, &text, &error) == 0);
+    require(json_print(document, &text, &report) == 0);
     json *again = fuzz_json(buffer_view(&text));
     require(json_equal(document, again));
     json_free(again);
@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     zarr_array *array = NULL;
     if (document)
         printing_loses_nothing(document);
-    if (zarr_array_parse(document, &array, &error) == 0 && !array->unsupported) {
+    if (zarr_array_parse(document, &array, &report) == 0 && !array->unsupported) {
         char key[ZARR_CHUNK_KEY_SIZE];
         uint64_t position[MAX_RANK];
         zarr_chunk_key(array, array->shape, key);

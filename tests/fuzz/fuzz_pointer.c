@@ -12,13 +12,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char signature[] = "\211HDF\r\n\032\n";
     byte_buffer content = {0};
-    require(buffer_append(&content, signature, strlen(signature), &error) == 0);
-    require(buffer_append(&content, data, size, &error) == 0);
+    require(buffer_append(&content, signature, strlen(signature), &report) == 0);
+    require(buffer_append(&content, data, size, &report) == 0);
     if (!leaves_directory((char *)content.data + strlen(signature))) {
-        char *name = text_format(&error, "%s/a.nc", fuzz_put_file("a.nc", buffer_view(&content)));
+        char *name = text_format(&report, "%s/a.nc", fuzz_put_file("a.nc", buffer_view(&content)));
         location_info info;
         require(name);
-        if (location_inspect(name, &info, &error) == 0) {
+        if (location_inspect(name, &info, &report) == 0) {
             require(info.through_pointer || info.kind == LOCATION_FILE);
             require((info.kind == LOCATION_URL) == location_is_url(info.target));
             free(info.target);

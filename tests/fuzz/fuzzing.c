@@ -9,13 +9,13 @@ enum {
     LARGEST_CHUNK = 1 << 16
 };
 
-error_report error;
+error_report report;
 static char directory[] = "fuzz-XXXXXX";
 static kv_store *files;
 
 void fuzz_fail(const char *condition, const char *file, int line)
 {
-    fprintf(stderr, "%s:%d: %s does not hold (%s)\n", file, line, condition, error.message);
+    fprintf(stderr, "%s:%d: %s does not hold (%s)\n", file, line, condition, report.message);
     abort();
 }
 
@@ -31,7 +31,7 @@ byte_view fuzz_line(byte_view *input)
 json *fuzz_json(byte_view text)
 {
     json *value;
-    return json_parse(text, &value, &error) == 0 ? value : NULL;
+    return json_parse(text, &value, &report) == 0 ? value : NULL;
 }
 
 void fuzz_touch(byte_view bytes)
@@ -41,7 +41,7 @@ void fuzz_touch(byte_view bytes)
 
 static void remove_files(void)
 {
-    if (kv_delete_prefix(files, "", &error) == 0)
+    if (kv_delete_prefix(files, "", &report) == 0)
         remove(directory);
     kv_close(files);
 }
@@ -50,7 +50,7 @@ const char *fuzz_put_file(const char *key, byte_view content)
 {
     if (!files) {
         require(mkdtemp(directory));
-        require(kv_open(directory, &(kv_settings){.writable = true}, &files, &error) == 0);
+        require(kv_open(directory, &(kv_settings){.writable = true}, &files, &report) == 0);
         atexit(remove_files);
     }
     kv_request request = {.operation = content.size ? KV_PUT : KV_DELETE,
@@ -71,7 +71,7 @@ static int decode_chunk(trial *run, byte_view encoded)
 {
     void *elements = malloc(run->size);
     require(elements);
-    int status = chain_decode(run->array->chain, encoded, elements, &run->scratch, &error);
+    int status = chain_decode(run->array->chain, encoded, elements, &run->scratch, &report);
     for (size_t i = 0; status == 0 && run->array->type.size == 0 && i < run->count; i++)
         fuzz_touch(((byte_view *)elements)[i]);
     free(elements);
@@ -86,7 +86,7 @@ static int decode_object(trial *run, byte_view object)
     byte_view *chunks = calloc(shard ? shard->chunk_count : 1, sizeof *chunks);
     require(copy && chunks);
     chunks[0] = (byte_view){memcpy(copy, object.data, object.size), object.size};
-    int status = shard ? shard_split(shard, chunks[0], chunks, &error) : 0;
+    int status = shard ? shard_split(shard, chunks[0], chunks, &report) : 0;
     for (size_t i = 0; status == 0 && i < (shard ? shard->chunk_count : 1); i++)
         status = chunks[i].data ? decode_chunk(run, chunks[i]) : 0;
     free(chunks);
@@ -107,12 +107,12 @@ static int encode_sample(trial *run, byte_buffer *object)
         else
             elements[i * run->array->type.size] = i % 3;
     }
-    int status = chain_encode(run->array->chain, elements, chunks, &run->scratch, &error);
+    int status = chain_encode(run->array->chain, elements, chunks, &run->scratch, &report);
     if (status == 0 && shard) {
         chunks[shard->chunk_count - 1] = chunks[0];
-        status = shard_join(shard, chunks, object, &error);
+        status = shard_join(shard, chunks, object, &report);
     } else if (status == 0) {
-        status = buffer_append(object, chunks->data, chunks->size, &error);
+        status = buffer_append(object, chunks->data, chunks->size, &report);
     }
     free(chunks);
     free(elements);
@@ -132,7 +132,7 @@ void fuzz_chunks(const zarr_array *array, byte_view damage)
     if (encode_sample(&run, &object) == 0) {
         /* Codecs that round may give a value that they cannot take back. */
         require(decode_object(&run, buffer_view(&object)) == 0 ||
-                strstr(error.message, "outside the range"));
+                strstr(report.message, "outside the range"));
         for (size_t at = 0; at + 3 <= damage.size; at += 3)
             object.data[(damage.data[at] | damage.data[at + 1] << 8) % object.size] =
                 damage.data[at + 2];
@@ -148,7 +148,7 @@ void fuzz_codecs(const char *type, const char *const *choices, size_t count, byt
     if (input.size == 0)
         return;
     char *text = text_format(
-        &error,
+        &report,
         "{'zarr_format':3,'shape':[6,8],'data_type':'%s','chunk_key_encoding':'v2',"
         "'chunk_grid':{'name':'regular','configuration':{'chunk_shape':[6,8]}},'codecs':[%s]}",
         type, choices[input.data[0] % count]);
@@ -157,7 +157,7 @@ void fuzz_codecs(const char *type, const char *const *choices, size_t count, byt
         *quote = '"';
     json *document = fuzz_json((byte_view){(uint8_t *)text, strlen(text)});
     zarr_array *array;
-    require(zarr_array_parse(document, &array, &error) == 0 && !array->unsupported);
+    require(zarr_array_parse(document, &array, &report) == 0 && !array->unsupported);
     fuzz_chunks(array, (byte_view){input.data + 1, input.size - 1});
     zarr_array_free(array);
     json_free(document);
