@@ -28,6 +28,10 @@ typedef struct kv_settings {
     bool sync;
     bool anonymous;
     unsigned connections;
+    /* Optional, and borrowed. No one reads a key that starts so while it is first written, or after
+     * a crash. That write then need not be atomic, and is cheaper. A move out of it may leave
+     * an empty directory, for kv_delete_prefix. */
+    const char *private_prefix;
 } kv_settings;
 
 /* Opens a directory or a URL, which need not exist yet. Sends no request. */
@@ -131,8 +135,9 @@ MUST_CHECK int kv_delete_prefix(kv_store *store, const char *prefix, error_repor
 MUST_CHECK int kv_delete_keys(kv_store *store, const char *const *keys, size_t count,
                               error_report *error);
 /* Moves every key under `from` to `to`, which holds none. On a local store this is one atomic
- * step. A remote one copies all before it deletes any, and keys whose last name is in the
- * NULL-terminated `metadata_names` are copied last and deleted first. */
+ * step, which fails with ERROR_EXISTS if a rival's key gets there first. A remote one copies all
+ * before it deletes any, and keys whose last name is in the NULL-terminated `metadata_names` are
+ * copied last and deleted first. */
 MUST_CHECK int kv_move_prefix(kv_store *store, const char *from, const char *to,
                               const char *const *metadata_names, error_report *error);
 

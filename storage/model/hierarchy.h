@@ -31,8 +31,6 @@
 #include "storage/model/team/team.h"
 #include "storage/zarr/consolidated.h"
 
-#include <sys/types.h>
-
 enum {
     NO_ORDER = -1
 };
@@ -83,6 +81,8 @@ typedef struct group_state {
     group_copy copy;
 } group_state;
 
+#define ABANDONED "it could not be stored, as an earlier error said"
+
 typedef struct dataset_state {
     model_space space;
     uint64_t shape[MAX_RANK]; /* as stored, less the type's axes; no smaller than the extent */
@@ -93,7 +93,11 @@ typedef struct dataset_state {
     gather_array *chunks; /* opened on first use */
     model_target committed;
     bool is_foreign;
+    uint64_t revision;
     bool has_elements; /* written by this process */
+    bool is_draft;     /* nothing under its prefix is its own yet */
+    bool is_abandoned; /* a draft that can never be stored */
+    bool was_queued;   /* to be written ahead of the flush */
 } dataset_state;
 
 typedef enum object_storage {
@@ -140,6 +144,8 @@ struct model_object {
     size_t changed_position;
     model_object *next_dead;
     bool is_dead;
+    bool is_asleep;    /* it has only its token, links and place */
+    bool is_in_flight; /* a worker is writing it */
 
     model_properties properties;
     model_type *type;
@@ -156,10 +162,12 @@ typedef struct token_path {
     char path[];
 } token_path;
 
+typedef struct ahead_state ahead_state;
+
 struct model_file {
     model_file *next;
     size_t users;
-    pid_t process;
+    unsigned generation; /* of the process that opened it */
     kv_store *store;
     model_options options;
     int format;
@@ -181,6 +189,8 @@ struct model_file {
     size_t changed_count;
     size_t changed_capacity;
     bool has_stale_copies;
+    bool has_drafts;    /* their directory may be there */
+    ahead_state *ahead; /* from malloc, or NULL */
     model_object *dead;
     bool is_atomic;
     bool is_burying;
@@ -195,6 +205,8 @@ struct model_file {
 MUST_CHECK model_object *object_new(model_file *file, object_kind kind, uint64_t token,
                                     error_report *error);
 void object_free(model_object *object);
+/* Frees all that came from its document. */
+void object_clear(model_object *object);
 MUST_CHECK int file_check_writable(const model_file *file, error_report *error);
 MUST_CHECK int object_check_writable(const model_object *object, error_report *error);
 /* Cannot fail, since room for every object is kept in the list. */
@@ -225,6 +237,12 @@ MUST_CHECK model_object *object_load(model_file *file, model_object *group, cons
                                      object_storage storage, json *document, const char *damage,
                                      error_report *error);
 void load_link_hint(const json *hint, group_link *link);
+/* As the store has it now. */
+MUST_CHECK json *object_read_document(const model_object *object, error_report *error);
+/* Frees most of a stored dataset that has no user and no changes. link_target and target_seek wake
+ * what they give, and whoever reaches a dataset in another way must. That takes NULL too. */
+void object_sleep(model_object *dataset);
+MUST_CHECK int object_wake(model_object *object, error_report *error);
 
 /* group.c */
 
@@ -347,8 +365,9 @@ MUST_CHECK int copies_before_shrink(model_object *dataset, error_report *error);
 /* Owns the entries of a local root's copy, which copies_compare checks each loaded node against. */
 void copies_expect(model_file *file, json *entries);
 MUST_CHECK int copies_compare(model_file *file, const zarr_node *node, error_report *error);
-/* Reads the versions of the copies above the changed objects. */
-MUST_CHECK int copies_before_flush(model_file *file, error_report *error);
+/* Reads the versions of the copies above objects that are about to be written. */
+MUST_CHECK int copies_before_writes(model_file *file, model_object *const *objects, size_t count,
+                                    error_report *error);
 /* Notes a written document. `name` is "" for the group's own. */
 MUST_CHECK int copies_note(model_object *group, const char *name, const json *document,
                            error_report *error);
@@ -367,14 +386,66 @@ MUST_CHECK int dataset_load_damaged(model_object *dataset, error_report *error);
 /* Takes the shape of a document that has been read again. */
 MUST_CHECK int dataset_reload(model_object *dataset, const json *document, error_report *error);
 MUST_CHECK int dataset_open_chunks(model_object *dataset, error_report *error);
+/* Waiting writes are lost. */
+void dataset_close_chunks(model_object *dataset);
 void dataset_shape_saved(dataset_state *state);
-void dataset_state_free(dataset_state *state);
+void dataset_state_clear(dataset_state *state);
 /* Whether unwritten elements read as a fill value that the program gave. */
 bool layout_applies_fill(const model_properties *properties);
 /* A new array's document, with no hints. */
 MUST_CHECK int layout_document(const model_file *file, const model_type *type,
                                const model_space *space, const model_properties *properties,
                                json **document, error_report *error);
+
+/* draft.c */
+
+/* From malloc. */
+MUST_CHECK char *draft_prefix(const model_object *dataset, error_report *error);
+/* False for any object but a draft. */
+bool draft_has_keys(const model_object *object);
+/* Moves a draft, with its document, to its place, and sets `is_stored`. ERROR_EXISTS says that the
+ * place is taken. Safe on a worker. */
+MUST_CHECK int draft_publish(model_object *dataset, error_report *error);
+/* For an object that is now stored, and has no waiting writes. */
+void draft_end(model_object *object);
+/* Closes any dataset's chunks, and deletes those of a draft. */
+MUST_CHECK int draft_delete(model_object *dataset, error_report *error);
+/* For a dataset that is not stored and never can be. Reading or changing it fails from now on. */
+void draft_abandon(model_object *dataset);
+/* After a flush: removes the directory of drafts if none is left, or with `closing`. */
+void drafts_tidy(model_file *file, bool closing);
+
+/* node.c */
+
+/* The write of all an object's changes. Its prefix is NULL when out of memory. */
+zarr_write node_plan(model_object *object);
+/* Sends planned writes, and publishes the drafts among them. Safe on a worker. */
+MUST_CHECK int nodes_send(const model_file *file, zarr_write *writes, size_t count,
+                          error_report *error);
+/* Follows nodes_send, whose result it takes, and clears the writes. */
+MUST_CHECK int nodes_finish(zarr_write *writes, size_t count, int status, error_report *error);
+/* Writes part of an object's changes now. They are written again by the next flush. */
+MUST_CHECK int node_write_early(model_object *object, zarr_edit edit, error_report *error);
+/* Hands the changes of a committed type or a placeholder to its group. */
+MUST_CHECK int node_store_in_parent(model_object *object, error_report *error);
+/* Writes the `_hdf5` node of each group. */
+MUST_CHECK int nodes_write_extras(model_file *file, model_object *const *groups, size_t group_count,
+                                  error_report *error);
+/* Drops changes that can never be stored, so that they do not hold back the rest. The flush
+ * reports the cause. */
+void node_give_up(model_object *object, unsigned changes, const char *cause);
+
+/* ahead.c */
+
+void ahead_note_closed(model_object *object);
+/* Starts a batch, if enough datasets have been closed. */
+void ahead_step(model_file *file);
+void ahead_wait(model_file *file);
+
+/* file.c */
+
+/* Whether this process is a forked child of the one that opened it (invariant 11). */
+bool file_is_inherited(const model_file *file);
 
 /* root_open.c and root_create.c */
 
@@ -398,8 +469,6 @@ MUST_CHECK int root_exists(kv_store *store, bool *exists, error_report *error);
 MUST_CHECK int flush_elements(model_file *file, error_report *error);
 /* With `closing`, orphans are removed too. */
 MUST_CHECK int flush_file(model_file *file, bool closing, error_report *error);
-/* Writes part of an object's changes now. They are written again by the next flush. */
-MUST_CHECK int flush_early(model_object *object, zarr_edit edit, error_report *error);
 /* For a failure that no call could report, or that other members have yet to hear of. */
 void file_keep_late_error(model_file *file, const error_report *error);
 MUST_CHECK int file_take_late_error(model_file *file, error_report *error);

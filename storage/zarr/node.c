@@ -207,16 +207,22 @@ int zarr_nodes_read(kv_store *store, int format, zarr_node *nodes, size_t count,
     return result;
 }
 
+static void drop_written(zarr_write *write)
+{
+    if (write->written != write->known)
+        json_free(write->written);
+    write->written = NULL;
+}
+
 /* Sets `written` to the stored document, or to the known one for a new node. */
 static int start_from(zarr_write *write, const byte_view *current, error_report *error)
 {
-    json_free(write->written);
-    write->written = NULL;
+    drop_written(write);
     if (current)
         return zarr_document_parse(*current, write->prefix, &write->written, error);
     if (!write->is_new)
         return error_set(error, ERROR_NOT_FOUND, "another program has removed it");
-    write->written = json_copy(write->known);
+    write->written = write->edits_known ? (json *)write->known : json_copy(write->known);
     return write->written ? 0 : error_no_memory(error);
 }
 
@@ -326,7 +332,7 @@ static int run_changes(kv_store *store, zarr_write *writes, size_t count, kv_cha
 void zarr_write_clear(zarr_write *write)
 {
     free(write->prefix);
-    json_free(write->written);
+    drop_written(write);
     free(write->refusal);
 }
 

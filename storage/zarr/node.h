@@ -47,6 +47,7 @@ typedef struct zarr_write {
     char *prefix;
     const json *known;    /* as last read, or the whole of a new node */
     bool is_new;          /* otherwise a node that has vanished is an error, and is not restored */
+    bool edits_known;     /* v3: where none is stored, `written` is `known` itself, not a copy */
     bool attributes_only; /* saves a request in v2 */
     zarr_edit edit;
     void *context;

@@ -23,6 +23,7 @@ def write_types(group):
         group[np.dtype(code).str[1:]] = numbers.astype(code)
     group.create_dataset("enum", data=[1, 0], dtype=h5py.enum_dtype({"off": 0, "on": 1}, "i2"))
     group["opaque"] = np.array([b"\x01\x00\x02"], "V3")
+    group["tagged"] = np.array([5], "M8[s]").astype(h5py.opaque_dtype(np.dtype("M8[s]")))
     group["compound"] = np.array([(1, (2.5, b"ab"), (3, 4))], PADDED)
     group.create_dataset("array", (2,), ("i4", (3,)))[1] = [5, 6, 7]
     group.create_dataset("text", data=["", "Größe", b"\xff raw"], dtype=TEXT)
@@ -30,9 +31,19 @@ def write_types(group):
     group["variable_compound"] = np.array([(1, "one")], [("n", "i4"), ("word", TEXT)])
     space = h5py.h5s.create_simple((2,))
     h5py.h5d.create(group.id, b"bits", h5py.h5t.STD_B8LE, space)
+    twelve_bits = h5py.h5t.STD_I16BE.copy()
+    twelve_bits.set_precision(12)
+    h5py.Dataset(h5py.h5d.create(group.id, b"twelve_bits", twelve_bits, space))[:] = [-5, 2047]
+    spaced = h5py.h5t.FORTRAN_S1.copy()
+    spaced.set_size(4)
+    h5py.Dataset(h5py.h5d.create(group.id, b"spaced", spaced, space))[:] = [b"a", b"bc"]
     group["committed"] = np.dtype([("x", "f4"), ("y", "f4")])
     group["committed"].attrs["units"] = "m"
     group.create_dataset("uses_committed", (1,), group["committed"])[0] = (1, 2)
+    group.attrs.create("uses_committed", (3, 4), dtype=group["committed"])
+    group["unnamed"] = np.dtype(">u4")
+    group.create_dataset("uses_unnamed", (1,), group["unnamed"])[0] = 5
+    del group["unnamed"]
 
 
 def write_layouts(group):
@@ -41,6 +52,13 @@ def write_layouts(group):
     group["null"] = h5py.Empty("f4")
     group.create_dataset("no_rows", (0, 2), "u1", maxshape=(None, 2), fillvalue=7)
     group.create_dataset("unwritten", (3,), "f4", fillvalue=np.nan)
+    group.create_dataset("never_filled", data=[1, 2], fillvalue=9, fill_time="never")
+    group.create_dataset("timed", data=[1], track_times=True)
+    group.create_dataset("two_chunks", (1024,), "i8", chunks=(512,), compression=1)[::100] = 1
+    compact = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    compact.set_layout(h5py.h5d.COMPACT)
+    compact.set_attr_phase_change(20, 10)
+    group.create_dataset("compact", data=[1, 2], dcpl=compact)
     for name, filters in {
         "gzip": {"compression": 4},
         "shuffled": {"compression": 4, "shuffle": True, "fletcher32": True},
@@ -57,6 +75,10 @@ def write_attributes(owner):
     owner.attrs["float32"] = np.float32(-99.9)
     owner.attrs["largest"] = np.uint64(2**64 - 1)
     owner.attrs["not_finite"] = [np.nan, np.inf]
+    owner.attrs["nan_payload"] = np.uint32(0xFFC00123).view("f4")
+    owner.attrs["Größe"] = 1
+    growing = h5py.h5s.create_simple((1,), (h5py.h5s.UNLIMITED,))
+    h5py.h5a.create(owner.id, b"maximum", h5py.h5t.STD_U8LE, growing).write(np.uint8([3]))
     owner.attrs["matrix"] = np.eye(2, dtype=">i2")
     owner.attrs["one_long"] = [True]
     owner.attrs["compound"] = np.array((1, (2.5, b"ab"), (3, 4)), PADDED)
@@ -76,6 +98,9 @@ def write_links(group):
     group["external"] = h5py.ExternalLink("other.h5", "/data")
     group["zarr.json"] = 1
     group["__two words"] = 2
+    group["Größe"] = 3
+    group["a\\b%"] = 4
+    group["long" * 64] = 5
     group.id.set_comment(b"target", b"a comment")
     group["scale"] = [10, 20, 30]
     group["scale"].make_scale("x")

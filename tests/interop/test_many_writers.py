@@ -140,3 +140,41 @@ def test_child_that_exits_does_not_flush_its_parents_writes(store):
     assert root["a"][...].tolist() == [1, 2, 3]
     assert dict(root["a"].attrs) == {}
     assert "new" not in root
+
+
+def create_same_names(number, barrier, store, losses):
+    with h5py.File(store, "r+") as file:
+        # Whole chunks, which are stored at once, and different ones for each writer.
+        dataset = file.require_group("group").create_dataset(
+            "same", (16, 1024), "i8", chunks=(2, 1024)
+        )
+        barrier.wait()
+        dataset[number:] = GRID[number:] + number
+        dataset.attrs["by"] = number
+        file[f"own{number}"] = [number]
+        barrier.wait()
+        try:
+            file.flush()
+        except (OSError, RuntimeError) as error:
+            assert "/group/same" in str(error) and "another program has created" in str(error)
+            losses[number] = 1
+            with pytest.raises(OSError, match="could not be stored"):
+                dataset[0] = -1
+            del file["group/same"]
+
+
+def test_of_writers_that_create_one_name_one_wins_whole_and_the_rest_are_told(tmp_path):
+    store = tmp_path / "s.zarr"
+    h5py.File(store, "w").close()
+    losses = FORK.Array("i", WRITERS)
+    run_together(create_same_names, store, losses)
+
+    (winner,) = [number for number in range(WRITERS) if not losses[number]]
+    expected = GRID + winner
+    expected[:winner] = 0
+    with h5py.File(store) as file:
+        for root in (file, zarr.open_group(store, mode="r", use_consolidated=True)):
+            np.testing.assert_array_equal(root["group/same"][...], expected)
+            assert root["group/same"].attrs["by"] == winner
+    own = {f"own{number}" for number in range(WRITERS)}
+    assert set(os.listdir(store)) == {"zarr.json", "group", *own}

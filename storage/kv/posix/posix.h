@@ -60,6 +60,15 @@ MUST_CHECK kv_status disk_replace(const disk_store *store, int directory, const 
                                   const byte_view *parts, size_t count, bool exclusive,
                                   kv_request *request);
 
+MUST_CHECK int disk_write_parts(int file, const byte_view *parts, size_t count,
+                                error_report *error);
+
+/* private.c */
+
+bool disk_is_private(const disk_store *store, const char *key);
+/* Writes a private key that is new. KV_CONFLICT leaves the request to the general path. */
+MUST_CHECK kv_status disk_create_private(disk_store *store, kv_request *request);
+
 /* lock.c */
 
 /* A lock on the file that a name stands for. It ends with its process, leaves nothing on disk,

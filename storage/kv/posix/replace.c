@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static int write_parts(int file, const byte_view *parts, size_t count, error_report *error)
+int disk_write_parts(int file, const byte_view *parts, size_t count, error_report *error)
 {
     struct iovec vectors[IOV_MAX];
     size_t written = 0; /* bytes from the start of parts[0] */
@@ -103,7 +103,7 @@ kv_status disk_replace(const disk_store *store, int directory, const char *name,
 
     int replaced = exclusive ? -1 : succeed(directory, name, file);
     kv_status status = KV_OK;
-    if (write_parts(file, parts, count, error) < 0 || stamp(file, now, request) < 0 ||
+    if (disk_write_parts(file, parts, count, error) < 0 || stamp(file, now, request) < 0 ||
         disk_sync(store, file, error) < 0)
         status = KV_FAILED;
     /* Network file systems report a failed write only here. */

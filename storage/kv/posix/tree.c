@@ -7,6 +7,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum {
+    MAX_MOVE_ATTEMPTS = 100
+};
+
 static int remove_entry(int parent, const char *name, error_report *error);
 
 static int empty_directory(int directory, error_report *error)
@@ -102,23 +106,45 @@ int disk_delete_prefix(kv_store *base, const char *prefix, error_report *error)
     return 0;
 }
 
+/* Removes temporary files and empty directories, and so never what a rival publishes meanwhile. */
+static int remove_debris(int parent, const char *name, error_report *error)
+{
+    int directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (directory < 0)
+        return 0;
+    kv_listing entries = {0};
+    int status = disk_read_directory(directory, "", false, &entries, error);
+    for (size_t i = 0; status == 0 && i < entries.count; i++) {
+        const struct kv_entry *entry = &entries.entries[i];
+        if (entry->is_prefix)
+            status = remove_debris(directory, entry->name, error);
+        else if (disk_is_temporary(entry->name))
+            (void)unlinkat(directory, entry->name, 0);
+    }
+    kv_listing_free(&entries);
+    close(directory);
+    (void)unlinkat(parent, name, AT_REMOVEDIR);
+    return status;
+}
+
 static int rename_entry(const prefix_entry *source, const prefix_entry *target, int root,
                         const char *to, error_report *error)
 {
-    int found = disk_holds_objects(root, to, error);
-    if (found != 0)
-        return found < 0 ? -1 : error_set(error, ERROR_EXISTS, "the destination is not empty");
-    if (renameat(source->parent, source->name, target->parent, target->name) == 0)
-        return 0;
-    if (errno == ENOENT && faccessat(source->parent, source->name, F_OK, 0) < 0)
-        return 0;
-    if (errno == ENOTEMPTY || errno == EEXIST) {
-        if (remove_entry(target->parent, target->name, error) < 0)
-            return -1;
+    for (int attempts = 0; attempts < MAX_MOVE_ATTEMPTS; attempts++) {
         if (renameat(source->parent, source->name, target->parent, target->name) == 0)
             return 0;
+        int code = errno;
+        int found = disk_holds_objects(root, to, error);
+        if (found != 0)
+            return found < 0 ? -1 : error_set(error, ERROR_EXISTS, "the destination is not empty");
+        if (code == ENOENT && faccessat(source->parent, source->name, F_OK, 0) < 0)
+            return 0;
+        if (code != ENOTEMPTY && code != EEXIST)
+            return error_system(error, code, "rename failed");
+        if (remove_debris(target->parent, target->name, error) < 0)
+            return -1;
     }
-    return error_system(error, errno, "rename failed");
+    return error_set(error, ERROR_IO, "the destination cannot be cleared");
 }
 
 int disk_move_prefix(kv_store *base, const char *from, const char *to,
@@ -139,6 +165,7 @@ int disk_move_prefix(kv_store *base, const char *from, const char *to,
         error_format(error, ERROR_IO, "the destination was removed meanwhile");
     if (entry_close(store, &source, status, error) < 0)
         return -1;
-    disk_prune(store, from);
+    if (!disk_is_private(store, from))
+        disk_prune(store, from);
     return 0;
 }

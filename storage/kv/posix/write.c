@@ -126,6 +126,9 @@ static bool lacks_room(const error_report *error)
 
 kv_status disk_write(disk_store *store, kv_request *request)
 {
+    kv_status created = disk_create_private(store, request);
+    if (created != KV_CONFLICT)
+        return created;
     for (int attempts = 0; attempts < MAX_ATTEMPTS; attempts++) {
         kv_status status = attempt(store, request);
         if (status == KV_FAILED && lacks_room(&request->error) && disk_await_reclaiming())

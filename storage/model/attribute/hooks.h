@@ -20,6 +20,8 @@ MUST_CHECK int attributes_apply(const attribute_set *set, json *array, json *att
                                 json *hints, error_report *error);
 /* The changes are stored. This and attributes_apply and attributes_free take a NULL set. */
 void attributes_saved(attribute_set *set);
+/* Whether any records scales or labels. Takes a NULL set. */
+bool attributes_concern_dimensions(const attribute_set *set);
 /* After a refresh has replaced the object's JSON. */
 void attributes_reload(model_object *object);
 /* The object is being removed for good, so it stops using committed types. */

@@ -209,6 +209,14 @@ int attributes_apply(const attribute_set *set, json *array, json *attributes, js
     return dimensions ? apply_dimensions(dimensions, array, attributes, hints, error) : 0;
 }
 
+bool attributes_concern_dimensions(const attribute_set *set)
+{
+    for (size_t i = 0; set && i < set->in_order.count; i++)
+        if (netcdf_is_bookkeeping(set->in_order.items[i]->name))
+            return true;
+    return false;
+}
+
 int attributes_prepare(model_object *const *changed, size_t count, error_report *error)
 {
     if (dimensions_settle(changed, count, error))

@@ -4,14 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-void dataset_state_free(dataset_state *state)
+void dataset_state_clear(dataset_state *state)
 {
-    if (!state)
-        return;
     gather_array_close(state->chunks);
     zarr_array_free(state->metadata);
     free(state->committed.path);
-    free(state);
+    *state = (dataset_state){.revision = state->revision};
 }
 
 static int describe_type(const model_type_use *use, json *hints, error_report *error)
@@ -72,6 +70,7 @@ static int create(model_file *file, const model_place *place, const model_type_u
 {
     if (file_check_writable(file, error))
         return -1;
+    ahead_step(file);
     model_object *object = dataset_build(file, type, space, properties, 0, error);
     if (!object)
         return -1;
@@ -103,6 +102,11 @@ int model_dataset_create(model_file *file, const model_place *place, const model
 const model_space *model_dataset_space(const model_object *dataset)
 {
     return &dataset->dataset->space;
+}
+
+uint64_t model_dataset_revision(const model_object *dataset)
+{
+    return dataset->dataset->revision;
 }
 
 bool model_dataset_is_foreign(const model_object *dataset)
@@ -137,18 +141,26 @@ int dataset_open_chunks(model_object *dataset, error_report *error)
         return 0;
     if (dataset->damage)
         return error_set(error, ERROR_CORRUPT, "%s", dataset->damage);
+    if (state->is_abandoned)
+        return error_set(error, ERROR_EXISTS, ABANDONED);
     if (state->metadata->unsupported)
         return error_set(error, ERROR_UNSUPPORTED, "%s", state->metadata->unsupported);
-    char *prefix = placement_prefix(dataset, error);
+    char *prefix = (state->is_draft ? draft_prefix : placement_prefix)(dataset, error);
     gather_source source = {dataset->file->store, prefix, state->metadata, state->element_axes,
                             !dataset->is_stored};
     int result = prefix ? gather_array_open(&source, &state->chunks, error) : -1;
     if (result == 0)
         gather_adopt_shape(state->chunks, state->shape);
-    if (result == 0 && !dataset->home)
+    if (result == 0 && !dataset->home && !state->is_draft)
         gather_make_provisional(state->chunks);
     free(prefix);
     return result;
+}
+
+void dataset_close_chunks(model_object *dataset)
+{
+    gather_array_close(dataset->dataset->chunks);
+    dataset->dataset->chunks = NULL;
 }
 
 static int begin_writing(model_object *dataset, error_report *error)
@@ -157,11 +169,13 @@ static int begin_writing(model_object *dataset, error_report *error)
     if (!is_alone && dataset_is_placeholder(dataset))
         return error_set(error, ERROR_UNSUPPORTED,
                          "it stands for a dimension, and cannot be written in parallel");
+    bool needs_place = !dataset->is_stored && (dataset->home || !dataset->dataset->is_draft);
     if (dataset_set_placeholder(dataset, false, error) ||
-        (is_alone && !dataset->is_stored && placement_prepare(dataset, error)) ||
+        (is_alone && needs_place && placement_prepare(dataset, error)) ||
         dataset_open_chunks(dataset, error))
         return -1;
     dataset->dataset->has_elements = true;
+    dataset->file->has_drafts |= dataset->dataset->is_draft;
     object_mark(dataset, CHANGED_ELEMENTS);
     return 0;
 }
@@ -174,6 +188,7 @@ int model_dataset_chunks(model_object *dataset, bool for_writing, gather_array *
     if (for_writing && !(dataset->changes & CHANGED_ELEMENTS) ? begin_writing(dataset, error)
                                                               : dataset_open_chunks(dataset, error))
         return -1;
+    dataset->dataset->revision += for_writing;
     *chunks = dataset->dataset->chunks;
     return 0;
 }

@@ -11,6 +11,8 @@ MUST_CHECK int model_dataset_create(model_file *file, const model_place *place,
                                     error_report *error);
 
 const model_space *model_dataset_space(const model_object *dataset);
+/* Changes whenever this process may have changed, or been shown anew, which chunks exist. */
+uint64_t model_dataset_revision(const model_object *dataset);
 /* No hint gives its creation properties. Any axis of such an array may be resized. */
 bool model_dataset_is_foreign(const model_object *dataset);
 /* Gives NULL when the dataset's type is not a committed one. */

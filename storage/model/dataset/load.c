@@ -136,6 +136,8 @@ int dataset_load(model_object *dataset, const json *hints, error_report *error)
         return -1;
     }
     const zarr_array *metadata = state->metadata;
+    const model_file *file = dataset->file;
+    state->is_draft = !dataset->is_stored && !kv_is_remote(file->store) && !file->options.team;
     if (load_type(dataset, hints, error))
         return -1;
     if (!hints && is_nczarr_scalar(dataset->document, metadata))
@@ -151,10 +153,9 @@ int dataset_load(model_object *dataset, const json *hints, error_report *error)
 int dataset_load_damaged(model_object *dataset, error_report *error)
 {
     dataset_state *state = dataset->dataset;
-    gather_array_close(state->chunks);
-    zarr_array_free(state->metadata);
-    free(state->committed.path);
-    *state = (dataset_state){.space = {.rank = 1, .extent = {1}, .maximum = {1}}, .shape = {1}};
+    dataset_state_clear(state);
+    state->space = (model_space){.rank = 1, .extent = {1}, .maximum = {1}};
+    state->shape[0] = 1;
     properties_clear(&dataset->properties);
     dataset->properties = properties_of_foreign_node();
     type_release(dataset->type);

@@ -13,7 +13,7 @@ void dataset_shape_saved(dataset_state *state)
 static int store_shape(model_object *dataset, error_report *error)
 {
     if ((dataset->is_published && copies_before_shrink(dataset, error)) ||
-        flush_early(dataset, document_edit_shape, error))
+        node_write_early(dataset, document_edit_shape, error))
         return -1;
     /* An object that is unlinked, and linked again, is stored anew from this document. */
     if (document_edit_shape(dataset, dataset->document, true, error))
@@ -30,6 +30,7 @@ static void set_shape(model_object *dataset, const uint64_t *shape)
             state->shrunk_axes |= UINT32_C(1) << axis;
         state->shape[axis] = shape[axis];
     }
+    state->revision++;
     if (state->chunks)
         gather_adopt_shape(state->chunks, state->shape);
     object_mark(dataset, CHANGED_SHAPE);
@@ -50,7 +51,8 @@ static int shrink(model_object *dataset, const uint64_t *extent, error_report *e
         return 0;
     if (team_follows(dataset->file))
         gather_forget(state->chunks);
-    else if (dataset->stored_in && gather_resize(state->chunks, shape, error))
+    else if ((dataset->stored_in || state->has_elements) &&
+             gather_resize(state->chunks, shape, error))
         return -1;
     for (unsigned axis = 0; axis < space->rank; axis++)
         if (extent[axis] < space->extent[axis])
@@ -100,6 +102,7 @@ int model_dataset_resize(model_object *dataset, const uint64_t *extent, error_re
     bool shrinks = false;
     for (unsigned axis = 0; axis < space->rank; axis++)
         shrinks |= extent[axis] < space->extent[axis];
+    dataset->dataset->revision++;
     if (shrinks && team_begin(dataset->file, error))
         return -1;
     return team_wait(dataset->file, resize(dataset, extent, error), error);

@@ -65,7 +65,7 @@ static int patch_early(model_object *group, consolidated_copy *copy, const char 
 {
     group_copy *state = &group->group->copy;
     state->is_restructured = group->file->has_stale_copies = true;
-    /* Only after a flush that failed: some of them may be about to go. */
+    /* Written ahead, or by a flush that failed: some of them may be about to go. */
     state->needs_rebuild |= state->entries != NULL;
     if (copy->version.state == CONSOLIDATED_WITHDRAWN)
         return 0;
@@ -165,19 +165,20 @@ static size_t count_unknown(const model_object *object)
     return count;
 }
 
-int copies_before_flush(model_file *file, error_report *error)
+int copies_before_writes(model_file *file, model_object *const *objects, size_t count,
+                         error_report *error)
 {
     size_t most = 0;
-    for (size_t i = 0; i < file->changed_count && keeps_copies(file); i++)
-        most += count_unknown(file->changed[i]);
+    for (size_t i = 0; i < count && keeps_copies(file); i++)
+        most += count_unknown(objects[i]);
     if (most == 0)
         return 0;
     most = most < file->objects.count ? most : file->objects.count;
     copy_list list = {(model_object **)calloc(most, sizeof(model_object *)),
                       calloc(most, sizeof(consolidated_copy)), 0};
     int result = list.groups && list.copies ? 0 : error_no_memory(error);
-    for (size_t i = 0; i < file->changed_count && result == 0; i++)
-        result = add_unknown(&list, file->changed[i], error);
+    for (size_t i = 0; i < count && result == 0; i++)
+        result = add_unknown(&list, objects[i], error);
     if (result == 0)
         result = consolidated_read_versions(list.copies, list.count, error);
     for (size_t i = 0; i < list.count; i++) {

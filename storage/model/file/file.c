@@ -2,8 +2,10 @@
 #include "storage/kv/directory.h"
 #include "storage/kv/location.h"
 #include "storage/model/hierarchy.h"
+#include "storage/model/link/name.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,13 +17,32 @@ enum {
 
 /* A forked child inherits its parent's, and passes over them (invariant 11). */
 static model_file *open_files;
+/* Counts forks, since every change asks, and getpid is a system call. */
+static unsigned generation;
+
+static void note_fork(void)
+{
+    generation++;
+}
+
+static int watch_forks(error_report *error)
+{
+    static bool is_watching;
+    is_watching = is_watching || pthread_atfork(NULL, NULL, note_fork) == 0;
+    return is_watching ? 0 : error_no_memory(error);
+}
+
+bool file_is_inherited(const model_file *file)
+{
+    return file->generation != generation;
+}
 
 /* With a team of that size: 0 for none, or ANY_TEAM. */
 static model_file *find_open(kv_store *store, unsigned team_size)
 {
     for (model_file *file = open_files; file; file = file->next) {
         const model_team *team = file->options.team;
-        if (file->process == getpid() &&
+        if (!file_is_inherited(file) &&
             (team_size == ANY_TEAM || team_size == (team ? team->size : 0)) &&
             directory_is_shared(file->store, store))
             return file;
@@ -52,6 +73,7 @@ static void file_free(model_file *file)
     json_free(file->index);
     json_free(file->expected);
     free((void *)file->changed);
+    free(file->ahead);
     if (file->store)
         kv_close(file->store);
     free(file);
@@ -63,7 +85,8 @@ static int open_store(const char *location, bool writable, const model_options *
     kv_settings settings = {.writable = writable,
                             .sync = options->sync,
                             .anonymous = options->anonymous,
-                            .connections = options->connections};
+                            .connections = options->connections,
+                            .private_prefix = DRAFT_PREFIX};
     return kv_open(location, &settings, store, error);
 }
 
@@ -75,11 +98,12 @@ static model_file *file_new(const char *location, bool writable, const model_opt
         error_format(error, ERROR_NO_MEMORY, "out of memory");
         return NULL;
     }
-    *file =
-        (model_file){.users = 1, .process = getpid(), .options = *options, .writable = writable};
+    *file = (model_file){
+        .users = 1, .generation = generation, .options = *options, .writable = writable};
     if (getentropy(&file->token_seed, sizeof file->token_seed))
         error_format_system(error, errno, "cannot get random bytes");
-    else if (open_store(location, writable, options, &file->store, error) == 0)
+    else if (watch_forks(error) == 0 &&
+             open_store(location, writable, options, &file->store, error) == 0)
         return file;
     free(file);
     return NULL;
@@ -101,7 +125,7 @@ static void flush_remote_files(void)
 {
     error_report error;
     for (model_file *file = open_files; file; file = file->next)
-        if (file->process == getpid() && !file->options.team && kv_is_remote(file->store) &&
+        if (!file_is_inherited(file) && !file->options.team && kv_is_remote(file->store) &&
             model_file_flush(file, &error))
             file_keep_late_error(file, &error);
 }

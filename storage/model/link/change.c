@@ -173,6 +173,7 @@ int model_link_create_hard(const model_place *place, model_object *target, error
 int model_link_move(model_object *group, const char *name, const model_place *to,
                     error_report *error)
 {
+    ahead_wait(group->file);
     if (team_begin(group->file, error))
         return -1;
     int status = move_link(group, name, to, error) || restart_order(group, error);
@@ -181,6 +182,7 @@ int model_link_move(model_object *group, const char *name, const model_place *to
 
 int model_link_delete(model_object *group, const char *name, error_report *error)
 {
+    ahead_wait(group->file);
     if (team_begin(group->file, error))
         return -1;
     int status = delete_link(group, name, error) || restart_order(group, error);

@@ -13,7 +13,7 @@ int link_target(group_link *link, model_object **object, error_report *error)
 {
     *object = link->resident;
     if (*object || link->link_class != LINK_HARD)
-        return 0;
+        return object_wake(*object, error);
     /* While its target is sought, so that a path through the link itself ends. */
     model_target target = link->target;
     link->target.path = NULL;

@@ -10,6 +10,8 @@
 #define EXTRAS_NAME "_hdf5"
 /* Followed by a token: where an object with no link keeps its chunks, under the root. */
 #define ORPHAN_PREFIX "_hdf5.unlinked."
+/* Followed by a number for the writer: where its drafts are. */
+#define DRAFT_PREFIX ORPHAN_PREFIX "draft-"
 /* netCDF's name for a variable that is named like a dimension but is not its coordinate. */
 #define NON_COORDINATE_PREFIX "_nc4_non_coord_"
 

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 int orphan_add(model_object *object, error_report *error)
 {
@@ -17,7 +16,8 @@ int orphan_adopt(model_object *object, group_link *link, error_report *error)
 {
     link->resident = object;
     object->home = link;
-    if (object->stored_in && placement_prepare(object, error))
+    bool needs_place = object->stored_in || (object->dataset && object->dataset->has_elements);
+    if (needs_place && placement_prepare(object, error))
         return -1;
     map_remove(&object->file->orphans, &object->token, sizeof object->token);
     object_mark(object, CHANGED_LINK);
@@ -128,6 +128,8 @@ static int abandon(model_object *object, bool group_is_removed, error_report *er
         return bury(object, !group_is_removed, error);
     if (orphan_add(object, error))
         return -1;
+    if (object->dataset && object->dataset->is_draft)
+        placement_leave(object);
     return object->stored_in ? placement_settle(object, error) : 0;
 }
 
@@ -204,7 +206,7 @@ int orphan_collect(model_object *object, error_report *error)
 {
     model_file *file = object->file;
     bool has_name = object == file->root || (object->home && object->home->name[0] != '/');
-    if (has_name || !is_unused(object) || object->is_dead || file->process != getpid())
+    if (has_name || !is_unused(object) || object->is_dead || file_is_inherited(file))
         return 0;
     object->is_dead = true;
     object->next_dead = file->dead;

@@ -145,3 +145,43 @@ fail:
     object_free(object);
     return NULL;
 }
+
+json *object_read_document(const model_object *object, error_report *error)
+{
+    const model_file *file = object->file;
+    zarr_node node = {.prefix = placement_prefix(object, error)};
+    json *document = NULL;
+    if (node.prefix && zarr_nodes_read(file->store, file->format, &node, 1, error) == 0) {
+        document = node.document;
+        node.document = NULL;
+        if (!document)
+            error_format(error, node.damage ? ERROR_CORRUPT : ERROR_NOT_FOUND, "%s",
+                         node.damage ? node.damage : "another program has removed it");
+    }
+    zarr_node_clear(&node);
+    return document;
+}
+
+void object_sleep(model_object *dataset)
+{
+    object_clear(dataset);
+    dataset->is_asleep = true;
+}
+
+int object_wake(model_object *object, error_report *error)
+{
+    if (object && object->is_in_flight)
+        ahead_wait(object->file);
+    if (!object || !object->is_asleep)
+        return 0;
+    object->document = object_read_document(object, error);
+    if (!object->document && error->kind != ERROR_NOT_FOUND && error->kind != ERROR_CORRUPT)
+        return object_blame(object, "open", error);
+    /* As a damaged one, it can still be listed and deleted. */
+    if (load_state(object, object->document ? NULL : error->message, error)) {
+        object_clear(object);
+        return -1;
+    }
+    object->is_asleep = false;
+    return 0;
+}

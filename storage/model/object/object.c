@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 model_object *object_new(model_file *file, object_kind kind, uint64_t token, error_report *error)
 {
@@ -35,20 +34,31 @@ fail:
     return NULL;
 }
 
+void object_clear(model_object *object)
+{
+    attributes_free(object->attributes);
+    if (object->dataset)
+        dataset_state_clear(object->dataset);
+    properties_clear(&object->properties);
+    type_release(object->type);
+    json_free(object->document);
+    free(object->damage);
+    free(object->comment);
+    object->attributes = NULL;
+    object->type = NULL;
+    object->document = NULL;
+    object->damage = object->comment = NULL;
+}
+
 void object_free(model_object *object)
 {
     object_unmark(object, object->changes);
     map_remove(&object->file->objects, &object->token, sizeof object->token);
     map_remove(&object->file->orphans, &object->token, sizeof object->token);
-    attributes_free(object->attributes);
+    object_clear(object);
     group_state_free(object->group);
-    dataset_state_free(object->dataset);
-    properties_clear(&object->properties);
-    type_release(object->type);
-    json_free(object->document);
+    free(object->dataset);
     free(object->stored_name);
-    free(object->damage);
-    free(object->comment);
     free(object);
 }
 
@@ -56,7 +66,7 @@ int file_check_writable(const model_file *file, error_report *error)
 {
     if (!file->writable)
         return error_set(error, ERROR_READ_ONLY, "%s is open read-only", kv_location(file->store));
-    if (file->process != getpid()) /* invariant 11 */
+    if (file_is_inherited(file))
         return error_set(error, ERROR_READ_ONLY,
                          "%s was opened before this process was forked: open it again to write",
                          kv_location(file->store));
@@ -75,12 +85,19 @@ int object_blame(const model_object *object, const char *action, error_report *e
     return -1;
 }
 
+static bool is_abandoned(const model_object *object)
+{
+    return object->dataset && object->dataset->is_abandoned;
+}
+
 int object_check_writable(const model_object *object, error_report *error)
 {
     if (file_check_writable(object->file, error))
         return -1;
     if (object->damage)
         error_format(error, ERROR_CORRUPT, "%s", object->damage);
+    else if (is_abandoned(object))
+        error_format(error, ERROR_EXISTS, ABANDONED);
     else if (object->is_newer)
         error_format(error, ERROR_READ_ONLY, "a later version of vol-zarr wrote it");
     else if (object->storage == STORED_NOWHERE && object->group)
@@ -93,7 +110,8 @@ int object_check_writable(const model_object *object, error_report *error)
 void object_mark(model_object *object, unsigned changes)
 {
     model_file *file = object->file;
-    if (object->storage == STORED_NOWHERE || object->damage || object->is_newer || object->is_dead)
+    if (object->storage == STORED_NOWHERE || object->damage || object->is_newer ||
+        object->is_dead || is_abandoned(object))
         return;
     if (object->changes == 0) {
         object->changed_position = file->changed_count;
@@ -142,6 +160,7 @@ void model_object_release(model_object *object)
         return;
     model_file *file = object->file;
     error_report error;
+    ahead_note_closed(object);
     if (object->link_count > 0 ? team_show_dataset(object, &error) : orphan_collect(object, &error))
         file_keep_late_error(file, &error);
 }

@@ -88,6 +88,8 @@ static int settle_chunks(model_object *dataset, error_report *error)
 
 static int relocate_chunks(model_object *dataset, error_report *error)
 {
+    if (dataset->dataset->is_draft)
+        return 0;
     char *prefix = placement_prefix(dataset, error);
     int result =
         prefix ? gather_relocate(dataset->dataset->chunks, dataset->file->store, prefix, error)
@@ -107,7 +109,10 @@ void placement_leave(model_object *object)
 
 static bool may_have_keys(const model_object *object)
 {
-    return !object->dataset || !object->is_unsaved || object->file->options.team ||
+    if (object->dataset && object->dataset->is_draft)
+        return false;
+    return !object->dataset || !object->is_unsaved || object->is_stored ||
+           object->file->options.team ||
            (object->dataset->chunks && gather_has_stored(object->dataset->chunks));
 }
 
@@ -216,7 +221,7 @@ static int store_group(model_object *group, error_report *error)
         return -1;
     if (group->is_stored)
         return 0;
-    if (placement_settle(group, error) || flush_early(group, document_edit_hints, error))
+    if (placement_settle(group, error) || node_write_early(group, document_edit_hints, error))
         return -1;
     group->is_stored = true;
     return 0;

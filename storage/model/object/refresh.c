@@ -44,6 +44,8 @@ static int take_document(model_object *object, json *document, error_report *err
 int model_object_refresh(model_object *object, error_report *error)
 {
     model_file *file = object->file;
+    if (object->dataset)
+        object->dataset->revision++;
     /* A refresh need not be collective, and a flush is. */
     if (file->options.team ? team_show_dataset(object, error) : model_file_flush(file, error))
         return -1;
@@ -51,15 +53,8 @@ int model_object_refresh(model_object *object, error_report *error)
         object->is_implicit || object->changes)
         return 0;
 
-    zarr_node node = {.prefix = placement_prefix(object, error)};
-    int result = node.prefix ? zarr_nodes_read(file->store, file->format, &node, 1, error) : -1;
-    if (result == 0 && !node.document)
-        result = node.damage ? error_set(error, ERROR_CORRUPT, "%s", node.damage)
-                             : error_set(error, ERROR_NOT_FOUND, "another program has removed it");
-    if (result == 0) {
-        result = take_document(object, node.document, error);
-        node.document = NULL;
-    }
-    zarr_node_clear(&node);
-    return result ? object_blame(object, "refresh", error) : 0;
+    json *document = object_read_document(object, error);
+    return document && take_document(object, document, error) == 0
+               ? 0
+               : object_blame(object, "refresh", error);
 }

@@ -85,10 +85,12 @@ static int clear_listed(model_object *object, const char *prefix, const kv_listi
     for (size_t i = 0; i < listing->count; i++) {
         if (may_be_leftover(listing->entries[i].name))
             continue;
-        if (object->stored_in)
+        if (object->stored_in || (object->dataset && object->dataset->has_elements))
             return error_set(error, ERROR_EXISTS,
                              "%s%s is in the way, and is not part of the store", prefix,
                              listing->entries[i].name);
+        /* A draft cannot be renamed onto the file, so its chunks go beside it. */
+        draft_end(object);
         return delete_listed(store, prefix, listing, may_be_leftover, error);
     }
     return is_new_group ? delete_listed(store, prefix, listing, may_be_leftover, error)
@@ -150,11 +152,12 @@ static int delete_keys_of(const model_object *object, error_report *error)
 
 int removal_finish(model_object *object, bool delete_keys, error_report *error)
 {
-    if (object->dataset && object->dataset->chunks) {
-        gather_settle(object->dataset->chunks);
-        gather_array_close(object->dataset->chunks);
-        object->dataset->chunks = NULL;
+    if (object->dataset && object->dataset->is_draft) {
+        placement_leave(object);
+        return draft_delete(object, error);
     }
+    if (object->dataset)
+        dataset_close_chunks(object);
     if (object->stored_in && delete_keys && !team_follows(object->file) &&
         delete_keys_of(object, error)) {
         /* What is left is cleared when the name is next used. */

@@ -75,14 +75,15 @@ static bool is_at(const model_object *object, const char *path)
     return end == 0 || strcmp(path, "/") == 0;
 }
 
-int target_seek(model_file *file, const model_target *target, model_object **object,
+static int seek(model_file *file, const model_target *target, model_object **object,
                 error_report *error)
 {
     model_object *at_path = NULL;
     *object = loaded_object(file, target->token);
     if (*object && (!target->path || is_at(*object, target->path)))
         return 0;
-    if (target->path && follow_path(file, target->path, &at_path, error))
+    if (target->path &&
+        (follow_path(file, target->path, &at_path, error) || object_wake(at_path, error)))
         return -1;
     /* A copy of its directory, which has the same id, may have been loaded first. */
     if (at_path && hints_read_token(json_get(hints_of(at_path->document), "id")) == target->token) {
@@ -98,6 +99,12 @@ int target_seek(model_file *file, const model_target *target, model_object **obj
         !(at_path->changes & CHANGED_LINK))
         *object = at_path;
     return 0;
+}
+
+int target_seek(model_file *file, const model_target *target, model_object **object,
+                error_report *error)
+{
+    return seek(file, target, object, error) ? -1 : object_wake(*object, error);
 }
 
 int model_target_of(model_object *object, model_target *target, error_report *error)

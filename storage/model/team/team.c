@@ -2,11 +2,10 @@
 #include "storage/model/hierarchy.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 bool model_file_has_team(const model_file *file)
 {
-    return file->options.team && file->process == getpid();
+    return file->options.team && !file_is_inherited(file);
 }
 
 bool team_follows(const model_file *file)
@@ -59,6 +58,12 @@ int team_begin(model_file *file, error_report *error)
     return model_file_has_team(file) ? team_wait(file, flush_elements(file, error), error) : 0;
 }
 
+static void forget_chunks(dataset_state *state)
+{
+    state->revision++;
+    gather_forget(state->chunks);
+}
+
 void team_forget(model_file *file)
 {
     size_t cursor = 0;
@@ -66,7 +71,7 @@ void team_forget(model_file *file)
         return;
     for (model_object *object; (object = map_next(&file->objects, &cursor));)
         if (object->dataset && object->dataset->chunks)
-            gather_forget(object->dataset->chunks);
+            forget_chunks(object->dataset);
 }
 
 int team_show_dataset(model_object *object, error_report *error)
@@ -75,7 +80,7 @@ int team_show_dataset(model_object *object, error_report *error)
     if (!chunks || !object->file->writable || !model_file_has_team(object->file))
         return 0;
     int status = gather_flush(&chunks, 1, error);
-    gather_forget(chunks);
+    forget_chunks(object->dataset);
     return status;
 }
 

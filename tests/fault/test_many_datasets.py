@@ -1,0 +1,97 @@
+"""A program that creates many datasets has a worker publish them ahead of the flush."""
+
+import ctypes
+import mmap
+import os
+import signal
+from contextlib import suppress
+
+import h5py
+import numpy as np
+import pytest
+import zarr
+from harness import PLUGIN, native_file, store_file
+from survival import hdf5_view, zarr_view
+from test_crashes import HDF5_ERRORS, MODES
+
+COUNT = 170
+
+pytestmark = pytest.mark.filterwarnings("ignore:Object at", "ignore:.*fork:DeprecationWarning")
+
+
+def create(file, name, number):
+    dataset = file.create_dataset(name, data=np.arange(6) + number, maxshape=(9,))
+    dataset.attrs["number"] = number
+    return dataset.ref
+
+
+CHANGES = {
+    "overwrite": lambda file, name: file[name].__setitem__(2, -1),
+    "label": lambda file, name: file[name].attrs.modify("number", -1),
+    "shrink_and_regrow": lambda file, name: [file[name].resize((size,)) for size in (2, 9)],
+    "delete": lambda file, name: file.__delitem__(name),
+    "recreate": lambda file, name: (file.__delitem__(name), create(file, name, -7)),
+    "rename": lambda file, name: file.move(name, f"{name}_moved"),
+    "rename_group": lambda file, name: file.move("g", "h"),
+    "delete_group": lambda file, name: file.__delitem__("g"),
+    "link_and_delete_group": lambda file, name: (
+        file.__setitem__("kept", file[name]),
+        file.__delitem__("g"),
+    ),
+}
+
+
+def plain(view):
+    return {name: (array.values.tolist(), array.attributes) for name, array in view.items()}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("victim", [3, 70], ids=["published", "in_flight"])
+def test_dataset_published_ahead_changes_as_a_native_one(tmp_path, change, victim):
+    store = tmp_path / "s.zarr"
+    with native_file(tmp_path / "n.h5", "w") as native, store_file(store, "w") as ours:
+        for file in (native, ours):
+            references = [create(file, f"g/a{number}", number) for number in range(140)]
+            if file is ours:
+                assert (store / "g/a3/zarr.json").exists()
+            assert file[references[5]].attrs["number"] == 5
+            CHANGES[change](file, f"g/a{victim}")
+            create(file, "last", 0)
+        expected = plain(hdf5_view(native))
+        assert plain(hdf5_view(ours)) == expected
+    with store_file(store) as file:
+        assert plain(hdf5_view(file)) == expected
+    listed = zarr.open_group(store, mode="r", use_consolidated=True).members(max_depth=None)
+    assert {name for name, node in listed if isinstance(node, zarr.Array)} == set(expected)
+    assert not [name for name in os.listdir(store) if name.startswith("_hdf5.")]
+
+
+def create_until_fault(store, mode, nth, shared):
+    flag = ctypes.c_void_p(shared[1:].ctypes.data)
+    file = h5py.File(store, "w")
+    ctypes.CDLL(str(PLUGIN)).fault_arm(MODES[mode], ctypes.c_long(nth), flag)
+    with suppress(*HDF5_ERRORS):
+        for number in range(COUNT):
+            create(file, f"a{number}", number)
+        file.close()
+        shared[0] = 1
+
+
+@pytest.mark.parametrize("mode", ["stop", "fail_once", "fail_from_then_on"])
+@pytest.mark.parametrize("nth", [100, 211, 322])
+def test_fault_while_publishing_ahead_leaves_each_dataset_whole_or_absent(tmp_path, mode, nth):
+    store = tmp_path / "s.zarr"
+    shared = np.frombuffer(mmap.mmap(-1, 16), np.int64)
+    if (child := os.fork()) == 0:
+        try:
+            create_until_fault(store, mode, nth, shared)
+        finally:
+            os._exit(0)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    closed, fired = shared
+    assert fired and status == (-signal.SIGKILL if mode == "stop" else 0)
+
+    found = plain(zarr_view(store, use_consolidated=False))
+    whole = {f"a{n}": ([*range(n, n + 6)], {"number": n}) for n in range(COUNT)}
+    assert found == (whole if closed else {name: whole[name] for name in found})
+    assert not (closed and mode == "fail_from_then_on")
