@@ -181,7 +181,9 @@ def test_a_chunk_that_spans_many_files_is_stored_once(series, tmp_path):
     words = [*series, tmp_path / "a.zarr", "--append-dim=time", "--chunks=time=9"]
     options = {"connector": "zarr cache=0", "env": {"VOL_ZARR_LOG": "1"}}
     log = run(H5ZARR, "convert", *words, **options).stderr
-    assert log.count("t/c/0/0") == 1
+    writes = [line.split()[4] for line in log.splitlines() if " PUT " in line or " UPDATE " in line]
+    chunks = [key for key in writes if key.endswith("/c/0/0")]
+    assert len(chunks) == len(set(chunks)) == 2  # of t and of edge
 
 
 @pytest.mark.parametrize("seed", range(12))
