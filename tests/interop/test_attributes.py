@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from harness import run_python
+from harness import native_file, run_python
 
 
 def shown(node):
@@ -162,3 +162,29 @@ def test_a_damaged_hint_does_not_hide_the_value(tmp_path, hint):
     (path / "a/zarr.json").write_text(json.dumps(document))
     with h5py.File(path) as file:
         assert {name: value.tolist() for name, value in file["a"].attrs.items()} == {"x": [1, 2]}
+
+
+def users_of_a_busy_scale(file):
+    def users():
+        return [(file[user].name, axis) for user, axis in scale.attrs["REFERENCE_LIST"]]
+
+    scale = file.create_dataset("x", data=[1, 2])
+    scale.make_scale("x")
+    for name in "abcd":
+        file.create_dataset(name, (2, 2), "u1").dims[name in "bd"].attach_scale(scale)
+    file.move("a", "moved")
+    file["b"].dims[1].detach_scale(scale)
+    seen = [users()]
+    file.flush()
+    file["b"].dims[0].attach_scale(scale)
+    return [*seen, users()]
+
+
+def test_a_scale_lists_its_users_as_natively_before_and_after_it_is_stored(store, tmp_path):
+    with native_file(tmp_path / "n.h5", "w") as native, h5py.File(store, "w") as ours:
+        expected = users_of_a_busy_scale(native)
+        assert users_of_a_busy_scale(ours) == expected
+    with h5py.File(store) as file:
+        stored = file["x"].attrs["REFERENCE_LIST"]
+        assert [(file[user].name, axis) for user, axis in stored] == expected[-1]
+    assert zarr.open_group(store, mode="r")["d"].metadata.dimension_names == ("dim_2", "x")

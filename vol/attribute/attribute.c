@@ -6,6 +6,7 @@
 #include "vol/type/type.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* What an iteration shows its operator. */
 typedef struct attribute_walk {
@@ -73,6 +74,18 @@ static conversion_request request_for(const vol_handle *attribute, hid_t memory_
                                 memory_type, transfer_list};
 }
 
+/* Whether a program's buffer is the attribute's image, as the model has it. */
+static bool is_image(const model_attribute *attribute, hid_t memory_type)
+{
+    error_report unused;
+    model_type *type = NULL;
+    if (!model_attribute_takes_image(attribute) || type_from_hdf5(memory_type, &type, &unused))
+        return false;
+    bool is_same = type_equal(type, model_attribute_type(attribute));
+    type_release(type);
+    return is_same;
+}
+
 int attribute_read(const vol_handle *attribute, hid_t memory_type, void *buffer,
                    hid_t transfer_list, error_report *error)
 {
@@ -81,6 +94,11 @@ int attribute_read(const vol_handle *attribute, hid_t memory_type, void *buffer,
     const void *elements = NULL;
     if (count == 0)
         return 0;
+    byte_view image = model_attribute_image(attribute->attribute);
+    if (image.size > 0 && is_image(attribute->attribute, memory_type)) {
+        memcpy(buffer, image.data, image.size);
+        return 0;
+    }
     if (model_attribute_read(attribute->attribute, &elements, error) ||
         conversion_read(&request, elements, count, buffer, error))
         return error_wrap(error, "cannot read attribute '%s'",
@@ -97,9 +115,12 @@ int attribute_write(const vol_handle *attribute, hid_t memory_type, const void *
     value_list values = {0};
     if (count == 0)
         return 0;
-    int status = model_attribute_read(attribute->attribute, &current, error) ||
-                 conversion_write(&request, buffer, count, current, &values, error) ||
-                 model_attribute_write(attribute->attribute, value_list_elements(&values), error);
+    int status =
+        is_image(attribute->attribute, memory_type)
+            ? model_attribute_write_image(attribute->attribute, buffer, error)
+            : model_attribute_read(attribute->attribute, &current, error) ||
+                  conversion_write(&request, buffer, count, current, &values, error) ||
+                  model_attribute_write(attribute->attribute, value_list_elements(&values), error);
     value_list_free(&values);
     if (status)
         return error_wrap(error, "cannot write attribute '%s'",

@@ -31,7 +31,7 @@ static int check_name_is_free(const attribute_set *set, const char *name, error_
     return 0;
 }
 
-static int note_change(model_object *object, const char *name, error_report *error)
+int attribute_note_change(model_object *object, const char *name, error_report *error)
 {
     return object_touch(object, error) ? -1 : dimensions_note_change(object, name, error);
 }
@@ -135,7 +135,7 @@ int model_attribute_create(model_object *object, const char *name, bool utf8,
 {
     attribute_set *set = NULL;
     if (set_for_name(object, name, &set, error) || check_name_is_free(set, name, error) ||
-        check_order(object, set, error) || note_change(object, name, error))
+        check_order(object, set, error) || attribute_note_change(object, name, error))
         return -1;
     model_attribute *attribute = attribute_new(object, name, error);
     if (!attribute)
@@ -201,6 +201,7 @@ void model_attribute_release(model_attribute *attribute)
     json_free(attribute->spelling);
     type_release(attribute->type);
     buffer_free(&attribute->committed);
+    buffer_free(&attribute->image);
     value_list_free(&attribute->values);
     free(attribute);
 }
@@ -222,8 +223,9 @@ int model_attribute_rename(model_object *object, const char *name, const char *n
         return -1;
     if (strcmp(name, new_name) == 0)
         return 0;
-    if (check_name_is_free(set, new_name, error) || note_change(object, name, error) ||
-        note_change(object, new_name, error) || mark_changed(attribute, error) ||
+    if (check_name_is_free(set, new_name, error) || attribute_develop(attribute, error) ||
+        attribute_note_change(object, name, error) ||
+        attribute_note_change(object, new_name, error) || mark_changed(attribute, error) ||
         attribute_set_forget_key(set, attribute->key, error))
         return -1;
     model_attribute *named = attribute_new(object, new_name, error);
@@ -243,7 +245,8 @@ int model_attribute_delete(model_object *object, const char *name, error_report 
 {
     attribute_set *set = NULL;
     model_attribute *attribute = NULL;
-    if (find_existing(object, name, &set, &attribute, error) || note_change(object, name, error) ||
+    if (find_existing(object, name, &set, &attribute, error) ||
+        attribute_note_change(object, name, error) ||
         attribute_set_forget_key(set, attribute->key, error) ||
         attribute_count_type_use(attribute, -1, error))
         return -1;
@@ -295,7 +298,7 @@ int model_attribute_committed_type(model_attribute *attribute, model_object **co
 int model_attribute_read(model_attribute *attribute, const void **elements, error_report *error)
 {
     attribute_set *set = NULL;
-    if (attribute_set_load(attribute->owner, &set, error))
+    if (attribute_set_load(attribute->owner, &set, error) || attribute_develop(attribute, error))
         return -1;
     *elements = value_list_elements(&attribute->values);
     return 0;
@@ -311,7 +314,7 @@ int model_attribute_write(model_attribute *attribute, const void *elements, erro
     attribute_set *set = NULL;
     value_list values = {0};
     if (attribute_set_load(attribute->owner, &set, error) ||
-        note_change(attribute->owner, attribute->name, error) ||
+        attribute_note_change(attribute->owner, attribute->name, error) ||
         value_list_copy(attribute->type, elements, attribute_element_count(attribute), &values,
                         error)) {
         value_list_free(&values);
@@ -321,6 +324,8 @@ int model_attribute_write(model_attribute *attribute, const void *elements, erro
     attribute->inferred &= one_piece && same_bytes(&values.bytes, &attribute->values.bytes);
     value_list_free(&attribute->values);
     attribute->values = values;
+    attribute->is_only_image = false;
+    buffer_free(&attribute->image);
     return mark_changed(attribute, error);
 }
 

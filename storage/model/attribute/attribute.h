@@ -39,6 +39,13 @@ MUST_CHECK int model_attribute_read(model_attribute *attribute, const void **ele
                                     error_report *error);
 MUST_CHECK int model_attribute_write(model_attribute *attribute, const void *elements,
                                      error_report *error);
+/* A scale's list of users may be given, and taken back, as an "image": in the layout of its own
+ * type, with each reference a little-endian token. That spares converting it. An empty view says
+ * that there is none, and the stored form must be read. */
+bool model_attribute_takes_image(const model_attribute *attribute);
+byte_view model_attribute_image(const model_attribute *attribute);
+MUST_CHECK int model_attribute_write_image(model_attribute *attribute, const void *image,
+                                           error_report *error);
 /* For a copy that has just been written: where the original is another program's JSON, the copy is
  * stored as that same JSON. Otherwise it does nothing. */
 MUST_CHECK int model_attribute_copy_json(const model_attribute *original, model_attribute *copy,

@@ -117,6 +117,8 @@ static int encode_attribute(attribute_set *set, const model_attribute *attribute
 
 int attribute_set_encode(attribute_set *set, error_report *error)
 {
+    if (attribute_develop(attribute_set_get(set, SCALE_USERS), error))
+        return -1;
     for (size_t i = 0; i < set->in_order.count; i++) {
         model_attribute *attribute = set->in_order.items[i];
         if (attribute->changed && !dimensions_derive(attribute) &&

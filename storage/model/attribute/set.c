@@ -165,6 +165,8 @@ static int restore_attribute(attribute_set *set, model_attribute *kept, error_re
     value_list old = kept->values;
     kept->values = fresh->values;
     fresh->values = old;
+    buffer_free(&kept->image);
+    kept->is_only_image = false;
     kept->order = fresh->order;
     kept->inferred = fresh->inferred;
     json_free(kept->spelling);

@@ -18,10 +18,12 @@ struct model_attribute {
     byte_buffer committed; /* a stored reference to the type, or empty */
     model_space space;
     value_list values;
-    json *spelling; /* that JSON, once it has to be written again */
-    bool changed;   /* since the last flush */
-    bool inferred;  /* its value is still another program's JSON */
-    bool made_up;   /* derived from the standard fields, and not stored */
+    byte_buffer image;
+    bool is_only_image; /* `values` is out of date until attribute_develop */
+    json *spelling;     /* that JSON, once it has to be written again */
+    bool changed;       /* since the last flush */
+    bool inferred;      /* its value is still another program's JSON */
+    bool made_up;       /* derived from the standard fields, and not stored */
 };
 
 typedef struct attribute_list {
@@ -83,6 +85,11 @@ MUST_CHECK model_attribute *attribute_new_for_key(model_object *owner, const cha
 MUST_CHECK char *attribute_key_for_name(const char *name, error_report *error);
 /* A key that belongs to a Zarr convention or to us, and is no HDF5 attribute. */
 bool attribute_key_is_reserved(const char *key);
+/* Before one of that name changes. */
+MUST_CHECK int attribute_note_change(model_object *object, const char *name, error_report *error);
+/* Brings the stored form up to date with the image. Takes NULL. It may replace the set's attribute.
+ */
+MUST_CHECK int attribute_develop(model_attribute *attribute, error_report *error);
 size_t attribute_element_count(const model_attribute *attribute);
 /* Adds `change` to the users of its committed type, if it has one. */
 MUST_CHECK int attribute_count_type_use(model_attribute *attribute, int change,

@@ -191,7 +191,10 @@ static int append_use(const dimension_use *use, const hash_map *known, value_lis
 int dimension_make_uses(const dimension_use *uses, size_t count, error_report *error)
 {
     model_object *scale = uses[0].scale;
-    const model_attribute *old = attribute_set_get(*object_attribute_slot(scale), SCALE_USERS);
+    const attribute_set *set = *object_attribute_slot(scale);
+    if (attribute_develop(attribute_set_get(set, SCALE_USERS), error))
+        return -1;
+    const model_attribute *old = attribute_set_get(set, SCALE_USERS);
     bool extend = is_use_list(old);
     value_list list = {0};
     hash_map known = {0};

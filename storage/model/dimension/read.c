@@ -139,7 +139,7 @@ int dimension_users(model_object *scale, object_list *users, error_report *error
     model_attribute *list = NULL;
     if (model_attribute_find(scale, SCALE_USERS, &list, error))
         return -1;
-    int status = 0;
+    int status = attribute_develop(list, error);
     for (size_t i = 0; list && status == 0 && i < attribute_element_count(list); i++) {
         byte_view element = variable_element(list, TYPE_COMPOUND, i);
         model_object *user = NULL;
