@@ -1,8 +1,9 @@
 /* A new dataset on a local disk keeps its chunks where no one else looks, until it is first
  * flushed. Its document joins them there, and one rename publishes all. So of two processes that
  * create one name, neither can touch the other's chunks, and the second learns that it is. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/dataset/internal.h"
 #include "storage/model/link/name.h"
+#include "storage/model/object/internal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

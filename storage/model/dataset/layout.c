@@ -1,5 +1,5 @@
 /* How a new dataset is stored: its chunks, shards and codecs, from what the program asked for. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/dataset/internal.h"
 
 #include <stdio.h>
 #include <string.h>

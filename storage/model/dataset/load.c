@@ -1,6 +1,6 @@
 /* A dataset from its document. Each hint is used only as far as it fits (invariant 1). */
 #include "common/encoding.h"
-#include "storage/model/hierarchy.h"
+#include "storage/model/dataset/internal.h"
 #include "storage/model/object/hints.h"
 #include "storage/model/value/value.h"
 

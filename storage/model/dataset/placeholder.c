@@ -1,6 +1,8 @@
 /* Datasets that stand for a dimension with no variable, and are no Zarr array. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/dataset/internal.h"
+#include "storage/model/link/internal.h"
 #include "storage/model/object/hints.h"
+#include "storage/model/object/internal.h"
 
 #include <string.h>
 

@@ -1,5 +1,8 @@
 /* Resizing. The stored shape is the extent, or larger where netCDF pads a variable. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/dataset/internal.h"
+#include "storage/model/file/internal.h"
+#include "storage/model/object/internal.h"
+#include "storage/model/team/internal.h"
 
 #include <string.h>
 

@@ -5,8 +5,9 @@
  * those waits for it first: reaching one of them, moving or deleting a link, and a flush. */
 #include "common/pool.h"
 #include "storage/kv/countdown.h"
-#include "storage/model/hierarchy.h"
+#include "storage/model/file/internal.h"
 #include "storage/model/link/name.h"
+#include "storage/model/object/internal.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

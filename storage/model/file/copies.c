@@ -1,5 +1,7 @@
 /* Invariant 7: which consolidated metadata covers a node, and when it is brought up to date. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/file/internal.h"
+#include "storage/model/object/internal.h"
+#include "storage/model/team/internal.h"
 
 #include <stdlib.h>
 #include <string.h>

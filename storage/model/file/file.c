@@ -1,8 +1,10 @@
 #include "common/pool.h"
 #include "storage/kv/directory.h"
 #include "storage/kv/location.h"
-#include "storage/model/hierarchy.h"
+#include "storage/model/file/internal.h"
 #include "storage/model/link/name.h"
+#include "storage/model/object/internal.h"
+#include "storage/model/team/internal.h"
 
 #include <errno.h>
 #include <pthread.h>

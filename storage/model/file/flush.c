@@ -1,7 +1,11 @@
 /* Writes what waits, in the order of invariants 3 and 7: chunks, then documents with parents first,
  * then consolidated metadata. What could not be written keeps waiting (invariant 4). */
-#include "storage/model/hierarchy.h"
+#include "storage/model/dataset/internal.h"
+#include "storage/model/file/internal.h"
+#include "storage/model/link/internal.h"
 #include "storage/model/link/name.h"
+#include "storage/model/object/internal.h"
+#include "storage/model/team/internal.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,11 @@
 /* Writing the documents of changed objects, and what each outcome makes of the object. */
 #include "common/pool.h"
-#include "storage/model/hierarchy.h"
+#include "storage/model/dataset/internal.h"
+#include "storage/model/file/internal.h"
+#include "storage/model/link/internal.h"
 #include "storage/model/link/name.h"
+#include "storage/model/object/internal.h"
+#include "storage/model/team/internal.h"
 
 #include <stdlib.h>
 #include <string.h>

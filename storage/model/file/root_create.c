@@ -1,7 +1,9 @@
 /* Making a store, and removing all that one holds. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/file/internal.h"
 #include "storage/model/link/name.h"
 #include "storage/model/object/hints.h"
+#include "storage/model/object/internal.h"
+#include "storage/model/team/internal.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,8 @@
 /* Making, moving and deleting links. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/file/internal.h"
+#include "storage/model/link/internal.h"
+#include "storage/model/object/internal.h"
+#include "storage/model/team/internal.h"
 
 #include <stdlib.h>
 #include <string.h>

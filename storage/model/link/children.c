@@ -1,6 +1,8 @@
 /* The nodes stored directly under a group, loaded as they are asked for (invariant 8). */
-#include "storage/model/hierarchy.h"
+#include "storage/model/file/internal.h"
+#include "storage/model/link/internal.h"
 #include "storage/model/link/name.h"
+#include "storage/model/object/internal.h"
 
 #include <stdlib.h>
 #include <string.h>

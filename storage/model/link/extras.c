@@ -1,8 +1,9 @@
 /* Links that are no Zarr node. Placeholders are kept in their group's hints. Soft, external and
  * further hard links, and committed types, are kept in the attributes of its child `_hdf5`. */
 #include "common/encoding.h"
-#include "storage/model/hierarchy.h"
+#include "storage/model/link/internal.h"
 #include "storage/model/object/hints.h"
+#include "storage/model/object/internal.h"
 
 #include <stdlib.h>
 #include <string.h>

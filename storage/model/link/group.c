@@ -1,5 +1,5 @@
 /* A group's table of links, and how it fills from the store. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/link/internal.h"
 #include "storage/model/link/name.h"
 #include "storage/model/object/hints.h"
 

@@ -1,5 +1,6 @@
 /* Finding and listing links. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/link/internal.h"
+#include "storage/model/object/internal.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,8 @@
 /* Objects that lose their home: they move to another of their links, wait while they are in use,
  * or are removed. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/file/internal.h"
+#include "storage/model/link/internal.h"
+#include "storage/model/object/internal.h"
 
 #include <inttypes.h>
 #include <stdio.h>

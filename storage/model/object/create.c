@@ -1,6 +1,7 @@
 /* New objects. Each starts as a document, so it is the same now as after the file is reopened. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/link/internal.h"
 #include "storage/model/object/hints.h"
+#include "storage/model/object/internal.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* An object's changes, applied to whatever its document is by now (invariant 6). Each edit only
  * reads the object, and gives the same result when it is repeated. */
-#include "storage/model/hierarchy.h"
 #include "storage/model/link/name.h"
 #include "storage/model/object/hints.h"
+#include "storage/model/object/internal.h"
 
 #include <stdlib.h>
 #include <string.h>

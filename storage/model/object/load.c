@@ -1,7 +1,10 @@
 /* Objects from stored documents. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/dataset/internal.h"
+#include "storage/model/file/internal.h"
+#include "storage/model/link/internal.h"
 #include "storage/model/link/name.h"
 #include "storage/model/object/hints.h"
+#include "storage/model/object/internal.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,9 @@
 /* Where a node's keys are. A new node takes no place in the store until it is written. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/file/internal.h"
+#include "storage/model/link/internal.h"
 #include "storage/model/link/name.h"
+#include "storage/model/object/internal.h"
+#include "storage/model/team/internal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,6 +1,8 @@
 /* Showing what other writers have stored since an object was loaded. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/dataset/internal.h"
 #include "storage/model/object/hints.h"
+#include "storage/model/object/internal.h"
+#include "storage/model/team/internal.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,11 @@
 /* Removing a node's keys, and what a crash left of an earlier node (invariant 5). */
-#include "storage/model/hierarchy.h"
+#include "storage/model/dataset/internal.h"
+#include "storage/model/file/internal.h"
+#include "storage/model/link/internal.h"
 #include "storage/model/link/name.h"
 #include "storage/model/object/hints.h"
+#include "storage/model/object/internal.h"
+#include "storage/model/team/internal.h"
 #include "storage/zarr/tree.h"
 
 #include <stdlib.h>

@@ -1,7 +1,8 @@
 /* Tokens, and the objects that references lead to. A target that is no longer at its path is found
  * by loading the whole hierarchy, once, so a move leaves no record behind. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/link/internal.h"
 #include "storage/model/object/hints.h"
+#include "storage/model/object/internal.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,6 @@
 /* Keeping the members of a team in step. Each function does nothing for a file with no team. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/file/internal.h"
+#include "storage/model/team/internal.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
  * them. So no member learns of objects that are not its concern, and a round fits in the cache.
  *
  * A member that fails goes on to the next exchange, where all learn of it and stop. */
-#include "storage/model/hierarchy.h"
+#include "storage/model/team/internal.h"
 #include "storage/model/team/judge.h"
 
 #include <stdlib.h>
