@@ -61,10 +61,7 @@ static int mark_changed(model_attribute *attribute, error_report *error)
 
 size_t attribute_element_count(const model_attribute *attribute)
 {
-    size_t count = attribute->space.is_null ? 0 : 1;
-    for (unsigned axis = 0; axis < attribute->space.rank; axis++)
-        count *= attribute->space.extent[axis];
-    return count;
+    return value_count(&attribute->space);
 }
 
 int attribute_count_type_use(model_attribute *attribute, int change, error_report *error)

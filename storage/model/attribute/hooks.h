@@ -42,7 +42,17 @@ MUST_CHECK int dimensions_padding_is_blank(gather_array *chunks, const zarr_arra
                                            const model_space *space, bool *blank,
                                            error_report *error);
 
-/* The hierarchy provides the rest. A linked object stays in memory until its file closes. */
+/* The hierarchy provides the rest. What they borrow lasts until a link is deleted or
+ * a dataset is created. */
+
+/* Borrows its objects. Free `items`. */
+typedef struct object_list {
+    model_object **items;
+    size_t count;
+    size_t capacity;
+} object_list;
+
+MUST_CHECK int object_list_append(object_list *list, model_object *object, error_report *error);
 
 /* As last read or written. Borrowed until the next flush or refresh. Any part may be NULL. */
 typedef struct object_json {
@@ -74,7 +84,7 @@ MUST_CHECK int dataset_set_placeholder(model_object *dataset, bool placeholder,
 /* Whether it is kept so, or is made up. */
 bool dataset_is_placeholder(const model_object *dataset);
 /* Adds, even to a read-only file, a link and a chunked float32 dataset that exist only in memory.
- * Its token and target follow from its path. It can be resized, moved and deleted. Where the name
+ * Its token and target follow from its path. It can be resized and deleted. Where the name
  * is a placeholder's already, that one takes the space and is given instead. Borrowed. */
 MUST_CHECK int dataset_make_up(model_object *group, const char *name, const model_space *space,
                                model_object **dataset, error_report *error);

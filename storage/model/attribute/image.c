@@ -39,19 +39,13 @@ int model_attribute_write_image(model_attribute *attribute, const void *image, e
 static int append_reference(model_file *file, uint64_t token, byte_buffer *stored,
                             error_report *error)
 {
-    value_reference reference = {.target.token = token};
     model_object *target = NULL;
-    size_t start = 0;
     if (token && model_object_open_token(file, token, &target, error) &&
         error->kind != ERROR_NOT_FOUND)
         return -1;
-    int status = (target && model_target_of(target, &reference.target, error)) ||
-                 value_begin_part(stored, &start, error) ||
-                 value_append_reference(&reference, stored, error) ||
-                 value_end_part(stored, start, error);
+    int status = value_append_reference_part(token, target, stored, error);
     model_object_release(target);
-    value_reference_clear(&reference);
-    return status ? -1 : 0;
+    return status;
 }
 
 static int append_element(const model_attribute *attribute, size_t index, value_list *values,

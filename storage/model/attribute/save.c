@@ -1,9 +1,9 @@
 /* Attributes into JSON. A flush encodes what changed, then applies only that to the node's current
  * document, so that other writers' attributes survive. */
-#include "common/encoding.h"
 #include "storage/model/dimension/dimension.h"
 #include "storage/model/netcdf/nczarr.h"
 #include "storage/model/netcdf/netcdf.h"
+#include "storage/model/object/hints.h"
 
 #include <string.h>
 
@@ -30,14 +30,7 @@ static int describe_space(const model_space *space, json *hint, error_report *er
         return -1;
     if (memcmp(space->extent, space->maximum, space->rank * sizeof(uint64_t)) == 0)
         return 0;
-    json *maximum = json_new_array();
-    int status = json_set(hint, "maximum", maximum, error);
-    for (unsigned axis = 0; status == 0 && axis < space->rank; axis++) {
-        uint64_t length = space->maximum[axis];
-        status = json_append(
-            maximum, length == MODEL_UNLIMITED ? json_new_null() : json_new_uint64(length), error);
-    }
-    return status;
+    return json_set(hint, "maximum", hints_new_lengths(space->maximum, space->rank), error);
 }
 
 static int describe_type(const model_attribute *attribute, json *hint, error_report *error)
@@ -53,15 +46,6 @@ static int describe_type(const model_attribute *attribute, json *hint, error_rep
     return json_set(hint, "committed", committed, error);
 }
 
-static int append_base64(json *list, byte_view bytes, error_report *error)
-{
-    byte_buffer text = {0};
-    int status = base64_encode(bytes, &text, error) ||
-                 json_append(list, json_new_bytes(buffer_view(&text)), error);
-    buffer_free(&text);
-    return status ? -1 : 0;
-}
-
 /* For what JSON cannot say, such as a NaN's payload. */
 static int describe_bytes(const model_attribute *attribute, json *hint, error_report *error)
 {
@@ -69,10 +53,10 @@ static int describe_bytes(const model_attribute *attribute, json *hint, error_re
     if (json_set(hint, "bytes", list, error))
         return -1;
     if (!type_is_variable(attribute->type))
-        return append_base64(list, buffer_view(&attribute->values.bytes), error);
+        return json_append(list, value_bytes_to_json(buffer_view(&attribute->values.bytes)), error);
     const byte_view *elements = value_list_elements(&attribute->values);
     for (size_t i = 0; i < attribute_element_count(attribute); i++)
-        if (append_base64(list, elements[i], error))
+        if (json_append(list, value_bytes_to_json(elements[i]), error))
             return -1;
     return 0;
 }

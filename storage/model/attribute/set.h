@@ -18,9 +18,9 @@ struct model_attribute {
     byte_buffer committed; /* a stored reference to the type, or empty */
     model_space space;
     value_list values;
-    byte_buffer image;
+    byte_buffer image;  /* see model_attribute_image */
     bool is_only_image; /* `values` is out of date until attribute_develop */
-    json *spelling;     /* that JSON, once it has to be written again */
+    json *spelling;     /* an inferred value's JSON, once it has to be written again */
     bool changed;       /* since the last flush */
     bool inferred;      /* its value is still another program's JSON */
     bool made_up;       /* derived from the standard fields, and not stored */

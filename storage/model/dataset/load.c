@@ -49,8 +49,7 @@ static int load_fill(model_object *dataset, const char *unused, error_report *er
     const dataset_state *state = dataset->dataset;
     const byte_buffer *one = &state->metadata->fill;
     byte_buffer *fill = &dataset->properties.fill;
-    /* HDF5 reads an unwritten string as NULL. An array's would show to Zarr users, beside others.
-     */
+    /* HDF5 reads an unwritten string as NULL. Only a scalar can, or Zarr users would see it. */
     if (dataset->properties.fill_state != FILL_GIVEN)
         return dataset->type->kind == TYPE_STRING && state->metadata->rank == 0 && one->size == 0
                    ? value_append_string(NULL, &state->metadata->fill, error)

@@ -19,14 +19,6 @@
 #define SCALE_CLASS_VALUE "DIMENSION_SCALE"
 #define PLACEHOLDER_NAME "This is a netCDF dimension but not a netCDF variable."
 
-typedef struct object_list {
-    model_object **items;
-    size_t count;
-    size_t capacity;
-} object_list;
-
-MUST_CHECK int object_list_append(object_list *list, model_object *object, error_report *error);
-
 /* Reading the bookkeeping attributes. A set is a loaded one. */
 
 bool dimension_is_scale(const attribute_set *set);

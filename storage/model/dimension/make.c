@@ -108,14 +108,7 @@ int dimension_make_axis_ids(model_object *dataset, model_object *const *scales, 
 
 static int append_reference_part(model_object *target, byte_buffer *stored, error_report *error)
 {
-    value_reference reference = {0};
-    size_t start = 0;
-    int status = model_target_of(target, &reference.target, error) ||
-                 value_begin_part(stored, &start, error) ||
-                 value_append_reference(&reference, stored, error) ||
-                 value_end_part(stored, start, error);
-    value_reference_clear(&reference);
-    return status ? -1 : 0;
+    return value_append_reference_part(model_object_token(target), target, stored, error);
 }
 
 int dimension_make_attachments(model_object *dataset, model_object *const *scales,

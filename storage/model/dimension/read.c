@@ -4,15 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-int object_list_append(object_list *list, model_object *object, error_report *error)
-{
-    if (array_reserve(&list->items, &list->capacity, list->count + 1, sizeof(model_object *),
-                      error))
-        return -1;
-    list->items[list->count++] = object;
-    return 0;
-}
-
 /* One element of an attribute of a variable type, or an empty view. */
 static byte_view variable_element(const model_attribute *attribute, type_class kind,
                                   size_t position)

@@ -14,22 +14,15 @@ enum {
     WAVE_SIZE = 4096
 };
 
-typedef struct object_list {
-    model_object **objects;
-    size_t count;
-} object_list;
-
-/* The objects with some of these changes. An orphan has only elements. Free `objects`. */
+/* The objects with some of these changes. An orphan has only elements. */
 static int list_changed(const model_file *file, unsigned changes, object_list *list,
                         error_report *error)
 {
-    list->count = 0;
-    if (!(list->objects = (model_object **)calloc(file->changed_count + 1, sizeof(model_object *))))
-        return error_no_memory(error);
     for (size_t i = 0; i < file->changed_count; i++)
         if ((file->changed[i]->changes & changes) &&
-            (changes == CHANGED_ELEMENTS || object_is_attached(file->changed[i])))
-            list->objects[list->count++] = file->changed[i];
+            (changes == CHANGED_ELEMENTS || object_is_attached(file->changed[i])) &&
+            object_list_append(list, file->changed[i], error))
+            return -1;
     return 0;
 }
 
@@ -37,20 +30,18 @@ typedef int (*flush_step)(model_file *file, object_list *list, error_report *err
 
 static int run_step(model_file *file, unsigned changes, flush_step step, error_report *error)
 {
-    object_list list;
-    if (file->changed_count == 0)
-        return 0;
-    if (list_changed(file, changes, &list, error))
-        return -1;
-    int result = list.count ? step(file, &list, error) : 0;
-    free((void *)list.objects);
+    object_list list = {0};
+    int result = list_changed(file, changes, &list, error);
+    if (result == 0 && list.count > 0)
+        result = step(file, &list, error);
+    free((void *)list.items);
     return result;
 }
 
 static int prepare(model_file *file, object_list *list, error_report *error)
 {
     (void)file;
-    return attributes_prepare(list->objects, list->count, error);
+    return attributes_prepare(list->items, list->count, error);
 }
 
 static int place_object(model_object *object, error_report *error)
@@ -66,11 +57,11 @@ static int place(model_file *file, object_list *list, error_report *error)
 {
     (void)file;
     for (size_t i = 0; i < list->count; i++) {
-        if (place_object(list->objects[i], error) == 0)
+        if (place_object(list->items[i], error) == 0)
             continue;
         if (error->kind != ERROR_EXISTS)
-            return object_blame(list->objects[i], "store", error);
-        node_give_up(list->objects[i], CHANGED_DOCUMENT | CHANGED_EXTRAS, error->message);
+            return object_blame(list->items[i], "store", error);
+        node_give_up(list->items[i], CHANGED_DOCUMENT | CHANGED_EXTRAS, error->message);
     }
     return 0;
 }
@@ -90,18 +81,18 @@ static int look_for_rivals(model_file *file, object_list *list, error_report *er
     size_t count = 0;
     int result = nodes ? 0 : error_no_memory(error);
     for (size_t i = 0; i < list->count && result == 0; i++) {
-        if (!may_have_rival(list->objects[i]))
+        if (!may_have_rival(list->items[i]))
             continue;
-        list->objects[count] = list->objects[i];
-        result = (nodes[count++].prefix = placement_prefix(list->objects[i], error)) ? 0 : -1;
+        list->items[count] = list->items[i];
+        result = (nodes[count++].prefix = placement_prefix(list->items[i], error)) ? 0 : -1;
     }
     if (result == 0)
         result = zarr_nodes_read(file->store, file->format, nodes, count, error);
     for (size_t i = 0; i < count; i++) {
         error_report cause;
         if (result == 0 && nodes[i].document &&
-            document_check_identity(list->objects[i], nodes[i].document, &cause))
-            node_give_up(list->objects[i], CHANGED_DOCUMENT, "another program has created it");
+            document_check_identity(list->items[i], nodes[i].document, &cause))
+            node_give_up(list->items[i], CHANGED_DOCUMENT, "another program has created it");
         zarr_node_clear(&nodes[i]);
     }
     free(nodes);
@@ -115,10 +106,10 @@ static int write_chunks(model_file *file, object_list *list, error_report *error
     if (!arrays)
         return error_no_memory(error);
     for (size_t i = 0; i < list->count; i++)
-        arrays[i] = list->objects[i]->dataset->chunks;
+        arrays[i] = list->items[i]->dataset->chunks;
     int result = gather_flush(arrays, list->count, error);
     for (size_t i = 0; i < list->count && result == 0; i++)
-        object_unmark(list->objects[i], CHANGED_ELEMENTS);
+        object_unmark(list->items[i], CHANGED_ELEMENTS);
     free((void *)arrays);
     return result;
 }
@@ -128,10 +119,10 @@ static size_t plan_wave(object_list *list, zarr_write *writes)
 {
     size_t count = 0;
     for (size_t i = list->count; i-- > 0 && count < WAVE_SIZE;) {
-        model_object *object = list->objects[i];
+        model_object *object = list->items[i];
         if (object->stored_in && !object->stored_in->is_stored)
             continue;
-        list->objects[i] = list->objects[--list->count];
+        list->items[i] = list->items[--list->count];
         writes[count++] = node_plan(object);
     }
     return count;
@@ -144,14 +135,14 @@ static int write_nodes(model_file *file, object_list *list, error_report *error)
     for (size_t count = 0; result == 0 && (count = plan_wave(list, writes));)
         result = nodes_finish(writes, count, nodes_send(file, writes, count, error), error);
     for (size_t i = 0; result == 0 && i < list->count; i++)
-        node_give_up(list->objects[i], CHANGED_DOCUMENT, "its group could not be stored");
+        node_give_up(list->items[i], CHANGED_DOCUMENT, "its group could not be stored");
     free(writes);
     return result;
 }
 
 static int write_extras(model_file *file, object_list *list, error_report *error)
 {
-    return nodes_write_extras(file, list->objects, list->count, error);
+    return nodes_write_extras(file, list->items, list->count, error);
 }
 
 static int write_all(model_file *file, error_report *error)

@@ -10,7 +10,7 @@
 
 static int set_text(json *entry, const char *key, const void *text, error_report *error)
 {
-    return json_set(entry, key, hints_new_text(text), error);
+    return json_set(entry, key, value_name_to_json(text), error);
 }
 
 /* An external link's value is a byte of flags, a file's name and a path, each with its NUL. */
@@ -38,7 +38,7 @@ static int describe_value(const group_link *link, json *entry, error_report *err
                    : 0;
     if (json_set(entry, "class", json_new_int64(link->link_class), error))
         return -1;
-    return json_set(entry, "value", hints_new_bytes(buffer_view(&link->value)), error);
+    return json_set(entry, "value", value_bytes_to_json(buffer_view(&link->value)), error);
 }
 
 static json *describe(const group_link *link, error_report *error)
@@ -60,7 +60,7 @@ static int note_change(const group_link *link, json *entry, error_report *error)
     group_state *state = link->group->group;
     bool is_placeholder = link->resident && link->resident->dataset;
     json **changes = is_placeholder ? &state->placeholder_changes : &state->link_changes;
-    json *key = hints_new_text(link->name);
+    json *key = value_name_to_json(link->name);
     int result = -1;
     if (key && (*changes || (*changes = json_new_object()))) {
         result = json_set(*changes, json_text(key), entry, error);

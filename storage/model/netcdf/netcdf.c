@@ -55,12 +55,8 @@ static int spell_float_fill(const model_attribute *attribute, json **value, erro
     uint64_t bits = 0;
     memcpy(&bits, &number, sizeof bits);
     bits = htole64(bits);
-    byte_buffer text = {0};
-    if (base64_encode((byte_view){(const uint8_t *)&bits, sizeof bits}, &text, error))
-        return -1;
     json_free(*value);
-    *value = json_new_bytes(buffer_view(&text));
-    buffer_free(&text);
+    *value = value_bytes_to_json((byte_view){(const uint8_t *)&bits, sizeof bits});
     return *value ? 0 : error_no_memory(error);
 }
 

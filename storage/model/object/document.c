@@ -22,8 +22,8 @@ static int describe_name(const model_object *object, json *hint, error_report *e
     char *plain = name_unescape(object->stored_name, error);
     int result = plain ? 0 : -1;
     if (plain && strcmp(plain, object->home->name) != 0 &&
-        (json_set(hint, "name", hints_new_text(object->home->name), error) ||
-         json_set(hint, "stored_as", hints_new_text(object->stored_name), error)))
+        (json_set(hint, "name", value_name_to_json(object->home->name), error) ||
+         json_set(hint, "stored_as", value_name_to_json(object->stored_name), error)))
         result = -1;
     free(plain);
     return result;
@@ -122,7 +122,7 @@ static int edit_hints(const model_object *object, json *document, json *hints, e
         hints_remove(hints, "link_count");
     if (((changes & CHANGED_LINK) && edit_link(object, hints, error)) ||
         ((changes & CHANGED_COMMENT) && object->comment &&
-         json_set(hints, "comment", hints_new_text(object->comment), error)) ||
+         json_set(hints, "comment", value_name_to_json(object->comment), error)) ||
         ((changes & CHANGED_LINK_COUNT) && object->link_count > 1 &&
          json_set(hints, "link_count", json_new_uint64(object->link_count), error)) ||
         ((changes & CHANGED_SHAPE) && edit_extent(object->dataset, document, hints, error)) ||

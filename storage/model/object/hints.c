@@ -111,18 +111,6 @@ static byte_view view_of(const char *text)
     return (byte_view){(const uint8_t *)text, strlen(text)};
 }
 
-json *hints_new_text(const char *text)
-{
-    if (utf8_is_plain(view_of(text)))
-        return json_new_text(text);
-    error_report error;
-    byte_buffer escaped = {0};
-    json *value =
-        utf8_escape(view_of(text), &escaped, &error) ? NULL : json_new_bytes(buffer_view(&escaped));
-    buffer_free(&escaped);
-    return value;
-}
-
 int hints_read_text(const char *escaped, char **text, error_report *error)
 {
     byte_buffer bytes = {0};
@@ -134,15 +122,6 @@ int hints_read_text(const char *escaped, char **text, error_report *error)
     }
     *text = (char *)bytes.data;
     return 0;
-}
-
-json *hints_new_bytes(byte_view bytes)
-{
-    error_report error;
-    byte_buffer text = {0};
-    json *value = base64_encode(bytes, &text, &error) ? NULL : json_new_bytes(buffer_view(&text));
-    buffer_free(&text);
-    return value;
 }
 
 json *hints_new_token(uint64_t token)
@@ -166,7 +145,7 @@ json *hints_new_target(const model_target *target)
     error_report error;
     json *value = json_new_object();
     if (!value || json_set(value, "id", hints_new_token(target->token), &error) ||
-        (target->path && json_set(value, "path", hints_new_text(target->path), &error))) {
+        (target->path && json_set(value, "path", value_name_to_json(target->path), &error))) {
         json_free(value);
         return NULL;
     }

@@ -5,7 +5,7 @@
 #ifndef STORAGE_MODEL_OBJECT_HINTS_H
 #define STORAGE_MODEL_OBJECT_HINTS_H
 
-#include "storage/model/object/object.h"
+#include "storage/model/value/value.h"
 
 enum {
     HINTS_VERSION = 1
@@ -26,12 +26,9 @@ MUST_CHECK json *hints_member(json *object, const char *key, error_report *error
 MUST_CHECK int hints_merge(json *object, const char *key, const json *changes, error_report *error);
 void hints_remove(json *object, const char *key);
 
-/* Constructors give NULL when out of memory. Text may be any bytes. */
-json *hints_new_text(const char *text);
-/* From malloc; NULL where there is no text. */
+/* The reverse of value_name_to_json. From malloc; NULL where there is no text. */
 MUST_CHECK int hints_read_text(const char *escaped, char **text, error_report *error);
-/* In base64. */
-json *hints_new_bytes(byte_view bytes);
+/* Constructors give NULL when out of memory. */
 json *hints_new_token(uint64_t token);
 /* 0 where there is none. */
 uint64_t hints_read_token(const json *value);

@@ -269,6 +269,15 @@ int model_object_set_comment(model_object *object, const char *comment, error_re
     return 0;
 }
 
+int object_list_append(object_list *list, model_object *object, error_report *error)
+{
+    if (array_reserve(&list->items, &list->capacity, list->count + 1, sizeof(model_object *),
+                      error))
+        return -1;
+    list->items[list->count++] = object;
+    return 0;
+}
+
 object_json object_stored_json(const model_object *object)
 {
     const json *document = object->damage ? NULL : object->document;

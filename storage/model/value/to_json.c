@@ -1,5 +1,4 @@
 /* Stored elements as natural JSON. */
-#include "common/encoding.h"
 #include "storage/model/value/value.h"
 
 #include <math.h>
@@ -77,15 +76,6 @@ static json *fixed_string_to_json(json_writer *writer, const model_type *type, b
     return value_text_to_json(text);
 }
 
-static json *bytes_to_json(json_writer *writer, byte_view bytes)
-{
-    byte_buffer text = {0};
-    json *string =
-        base64_encode(bytes, &text, writer->error) == 0 ? json_new_bytes(buffer_view(&text)) : NULL;
-    buffer_free(&text);
-    return string;
-}
-
 static json *compound_to_json(json_writer *writer, const model_type *type, byte_view rest)
 {
     json *object = checked(writer, json_new_object());
@@ -154,7 +144,7 @@ static json *element_to_json(json_writer *writer, const model_type *type, byte_v
     default:
         return checked(writer, type_is_plain_number(type)
                                    ? number_to_json(writer, type, stored.data)
-                                   : bytes_to_json(writer, stored));
+                                   : value_bytes_to_json(stored));
     }
 }
 

@@ -198,10 +198,22 @@ bool value_is_null_string(byte_view stored)
 
 json *value_text_to_json(byte_view bytes)
 {
+    if (utf8_is_plain(bytes))
+        return json_new_bytes(bytes);
     error_report ignored;
     byte_buffer text = {0};
     json *string =
         utf8_escape(bytes, &text, &ignored) == 0 ? json_new_bytes(buffer_view(&text)) : NULL;
+    buffer_free(&text);
+    return string;
+}
+
+json *value_bytes_to_json(byte_view bytes)
+{
+    error_report ignored;
+    byte_buffer text = {0};
+    json *string =
+        base64_encode(bytes, &text, &ignored) == 0 ? json_new_bytes(buffer_view(&text)) : NULL;
     buffer_free(&text);
     return string;
 }

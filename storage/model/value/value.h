@@ -59,6 +59,8 @@ bool value_is_null_string(byte_view stored);
 /* Any bytes as an escaped JSON string, or NULL when out of memory. */
 json *value_text_to_json(byte_view bytes);
 json *value_name_to_json(const char *name);
+/* The same, in base64. */
+json *value_bytes_to_json(byte_view bytes);
 /* From malloc, or NULL with the report filled in. */
 MUST_CHECK char *value_name_from_json(const json *string, error_report *error);
 
@@ -91,6 +93,9 @@ typedef struct value_reference {
 
 MUST_CHECK int value_append_reference(const value_reference *reference, byte_buffer *stored,
                                       error_report *error);
+/* A reference to the object with this token, as a part. `object` is NULL where it is gone. */
+MUST_CHECK int value_append_reference_part(uint64_t token, model_object *object,
+                                           byte_buffer *stored, error_report *error);
 /* Leaves nothing to clear after a failure. */
 MUST_CHECK int value_read_reference(byte_view stored, value_reference *reference,
                                     error_report *error);
