@@ -1,5 +1,6 @@
 """Parallel h5py programs: `mpiexec -n RANKS python programs.py PROGRAM FILE`."""
 
+import os
 import sys
 
 import h5py
@@ -156,6 +157,20 @@ def one_rank_fails(name):
         assert bool(fails(lambda: dataset.id.write(memory, space, FIELD))) == (RANK == RANKS - 1)
         assert cause in fails(file.flush)
         write(dataset, dict(decompositions())["rows"])
+
+
+def count_workers(name):
+    """Prints how many threads a large compressed write starts, for each rank."""
+    with open_file(name, "w") as file:
+        shape = (RANKS, 8, 1 << 17)
+        dataset = file.create_dataset("x", shape, "f8", chunks=(1, 1, shape[2]), compression=1)
+        before = len(os.listdir("/proc/self/task"))
+        memory, space = h5py.h5s.create_simple(shape[1:]), dataset.id.get_space()
+        space.select_hyperslab((RANK, 0, 0), (1, *shape[1:]))
+        dataset.id.write(memory, space, np.ones(shape[1:]), dxpl=COLLECTIVE)
+        started = WORLD.gather(len(os.listdir("/proc/self/task")) - before)
+    if RANK == 0:
+        print(*started)
 
 
 if __name__ == "__main__":

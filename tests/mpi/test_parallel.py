@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import os
 import sys
 from pathlib import Path
 
@@ -26,7 +27,8 @@ def mpiexec(ranks, *command, **options):
 
 def run_program(program, ranks, name, **options):
     """With -m mpi4py, an exception on one rank ends them all."""
-    mpiexec(ranks, sys.executable, "-m", "mpi4py", HERE / "programs.py", program, name, **options)
+    script = HERE / "programs.py"
+    return mpiexec(ranks, sys.executable, "-m", "mpi4py", script, program, name, **options)
 
 
 @pytest.fixture(params=["disk", "s3"])
@@ -132,6 +134,27 @@ def test_metadata_requests_do_not_grow_with_the_ranks(s3, s3_store):
         run_program("metadata_only", ranks, f"{s3_store}{ranks}")
         counts[ranks] = len(s3.requests)
     assert counts[2] == counts[3] == counts[4] <= counts[1] + 2
+
+
+@pytest.fixture
+def two_cores():
+    cores = os.sched_getaffinity(0)
+    if len(cores) < 2:
+        pytest.skip("needs two cores")
+    os.sched_setaffinity(0, sorted(cores)[:2])
+    yield
+    os.sched_setaffinity(0, cores)
+
+
+@pytest.mark.parametrize(
+    ("ranks", "options", "workers"), [(1, "", 1), (2, "", 0), (2, "threads=2", 1)]
+)
+def test_ranks_share_their_cores_unless_threads_are_asked_for(
+    two_cores, tmp_path, ranks, options, workers
+):
+    result = run_program("count_workers", ranks, tmp_path / "a.zarr", connector=f"zarr {options}")
+    assert result.stdout.split() == [str(workers)] * ranks
+    assert arrays_of(tmp_path / "a.zarr")["x"].all()
 
 
 def test_a_failure_on_one_rank_reaches_all(tmp_path):
