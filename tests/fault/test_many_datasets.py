@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from harness import PLUGIN, native_file, store_file
+from harness import PLUGIN, native_file, run, store_file
 from survival import hdf5_view, zarr_view
 from test_crashes import HDF5_ERRORS, MODES
 
@@ -95,3 +95,7 @@ def test_fault_while_publishing_ahead_leaves_each_dataset_whole_or_absent(tmp_pa
     whole = {f"a{n}": ([*range(n, n + 6)], {"number": n}) for n in range(COUNT)}
     assert found == (whole if closed else {name: whole[name] for name in found})
     assert not (closed and mode == "fail_from_then_on")
+    if mode == "stop":
+        assert list(store.glob("_hdf5.unlinked.draft-*/*/*"))
+        run("h5zarr", "check", "--clean", store, check=False)
+        assert set(os.listdir(store)) == {"zarr.json", *found}

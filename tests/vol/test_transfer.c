@@ -194,11 +194,11 @@ static void bad_index_lists_are_refused(void **state)
 static void a_damaged_chunk_is_named_and_never_reads_as_fill(void **state)
 {
     must(H5Dclose(create_counting(create_store("a.zarr", NULL))));
-    write_file("a.zarr/values/c/0/0", "short", 5);
+    write_file("a.zarr/values/c.0.0", "short", 5);
     hid_t file = open_store("a.zarr", H5F_ACC_RDONLY, NULL);
     hid_t dataset = must_id(H5Dopen2(file, "values", H5P_DEFAULT));
     int values[6 * 8];
-    must_fail(read_ints(dataset, H5S_ALL, values), "cannot read /values: chunk values/c/0/0 of");
+    must_fail(read_ints(dataset, H5S_ALL, values), "cannot read /values: chunk values/c.0.0 of");
     must(H5Dclose(dataset));
     must(H5Fclose(file));
 }

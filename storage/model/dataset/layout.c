@@ -154,6 +154,19 @@ static bool has_raw_field(const zarr_type *type)
     return false;
 }
 
+/* With '.' between the parts of its key, the only chunk of an array needs no directories. */
+static int flatten_if_single(const model_space *space, const uint64_t *object_shape, json *document,
+                             error_report *error)
+{
+    for (unsigned axis = 0; axis < space->rank; axis++)
+        if (space->maximum[axis] > object_shape[axis])
+            return 0;
+    json *configuration = json_get(json_get(document, "chunk_key_encoding"), "configuration");
+    return configuration && space->rank > 0
+               ? json_set(configuration, "separator", json_new_text("."), error)
+               : 0;
+}
+
 bool layout_applies_fill(const model_properties *properties)
 {
     for (size_t i = 0; i < properties->setting_count; i++)
@@ -207,5 +220,8 @@ int layout_document(const model_file *file, const model_type *type, const model_
     };
     int result = zarr_array_document(&plan, document, error);
     zarr_type_clear(&mapped.type);
+    if (result == 0 && !kv_is_remote(file->store) &&
+        (result = flatten_if_single(space, shard, *document, error)))
+        json_free(*document);
     return result;
 }
