@@ -23,23 +23,24 @@ extern "C" {
 #endif
 
 /* Makes files that are opened or created with `fapl` go through the connector. `options` is
- * key=value words, as they follow the name in HDF5_VOL_CONNECTOR, or NULL for the defaults. */
+ * key=value words, as they follow the name in HDF5_VOL_CONNECTOR, or NULL for the defaults.
+ * It is copied, and an unknown key or value fails here. */
 H5VL_ZARR_API herr_t H5Pset_fapl_zarr(hid_t fapl, const char *options);
 
 /* Reads the outer product of one index list per axis into a dense buffer, like NumPy's ix_.
  * A list may be unsorted and may repeat. index[d] == NULL takes all of axis d, whatever count[d].
- * The dataset must lie in a store. */
+ * `buf` is in C order, and holds the product of the counts. The dataset must lie in a store. */
 H5VL_ZARR_API herr_t H5zarr_read_indexed(hid_t dataset, hid_t mem_type,
                                          const hsize_t *const index[], const hsize_t count[],
                                          void *buf);
 
 /* Totals for the process. Later releases add members only at the end. */
 typedef struct H5zarr_stats_t {
-    uint64_t requests;
+    uint64_t requests; /* to local and remote stores, each try counted */
     uint64_t retries;
-    uint64_t bytes_read;
+    uint64_t bytes_read; /* as stored, metadata included */
     uint64_t bytes_written;
-    uint64_t cache_hits;
+    uint64_t cache_hits; /* one hit or miss for each chunk of each read */
     uint64_t cache_misses;
 } H5zarr_stats_t;
 
