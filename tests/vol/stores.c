@@ -61,10 +61,14 @@ const char *store_name(const char *name)
     return result;
 }
 
-static kv_status get_key(const char *store, kv_request *request)
+static kv_status run_request(const char *store, kv_request *request)
 {
     kv_store *keys;
-    assert_int_equal(kv_open(store, &(kv_settings){.connections = 1}, &keys, &request->error), 0);
+    assert_int_equal(
+        kv_open(store,
+                &(kv_settings){.connections = 1, .writable = request->operation == KV_DELETE},
+                &keys, &request->error),
+        0);
     kv_status status = kv_run(keys, request);
     kv_close(keys);
     if (status == KV_FAILED)
@@ -74,13 +78,18 @@ static kv_status get_key(const char *store, kv_request *request)
 
 bool store_has_key(const char *store, const char *key)
 {
-    return get_key(store, &(kv_request){.operation = KV_STAT, .key = key}) == KV_OK;
+    return run_request(store, &(kv_request){.operation = KV_STAT, .key = key}) == KV_OK;
+}
+
+void store_remove_key(const char *store, const char *key)
+{
+    assert_int_equal(run_request(store, &(kv_request){.operation = KV_DELETE, .key = key}), KV_OK);
 }
 
 char *store_read_key(const char *store, const char *key, size_t *size)
 {
     kv_request request = {.operation = KV_GET, .key = key};
-    assert_int_equal(get_key(store, &request), KV_OK);
+    assert_int_equal(run_request(store, &request), KV_OK);
     assert_int_equal(buffer_append(&request.body, "", 0, &request.error), 0);
     if (size)
         *size = request.body.size;

@@ -30,6 +30,7 @@ const char *store_name(const char *name);
 hid_t create_store(const char *store, const char *options);
 hid_t open_store(const char *store, unsigned flags, const char *options);
 bool store_has_key(const char *store, const char *key);
+void store_remove_key(const char *store, const char *key);
 /* From malloc, with a NUL after the content. `size` may be NULL. */
 char *store_read_key(const char *store, const char *key, size_t *size);
 

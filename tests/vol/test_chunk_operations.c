@@ -1,5 +1,7 @@
 #include "subject.h"
 
+#include <H5VLzarr.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -208,6 +210,103 @@ static void chunks_that_were_merged_exist_together(void **state)
     release_held();
 }
 
+static hsize_t count_chunks(hid_t dataset)
+{
+    hsize_t count;
+    must(H5Dget_num_chunks(dataset, H5S_ALL, &count));
+    return count;
+}
+
+TEST_ON_BOTH(the_count_follows_writes_and_resizes_through_another_handle)
+{
+    hid_t grid = sparse_grid(it->file, held_chunked_list(2, SHAPE(SIDE, SIDE)));
+    hid_t same = must_id(H5Dopen2(held(H5Freopen(it->file)), "grid", H5P_DEFAULT));
+    assert_int_equal(count_chunks(grid), 2);
+    write_ints(same, SHAPE(0, 0), SHAPE(1, 1), ramp());
+    assert_int_equal(count_chunks(grid), 3);
+    must(H5Dwrite_chunk(same, H5P_DEFAULT, 0, SHAPE(32, 0), CHUNK_SIZE, ramp()));
+    assert_int_equal(count_chunks(grid), 4);
+    must(H5Dset_extent(same, SHAPE(10, 70)));
+    assert_int_equal(count_chunks(grid), 2);
+    must(H5Dclose(same));
+}
+
+static uint64_t requests_so_far(void)
+{
+    H5zarr_stats_t stats;
+    must(H5zarr_get_stats(&stats, sizeof stats));
+    return stats.requests;
+}
+
+static void a_loop_over_the_chunks_lists_them_once(void **state)
+{
+    hid_t file = create_store(store_name("a.zarr"), NULL);
+    hid_t rows =
+        try_dataset(file, "rows", H5T_NATIVE_INT, held_space(2, SHAPE(40, CHUNK_ELEMENTS), NULL),
+                    held_chunked_list(2, SHAPE(1, CHUNK_ELEMENTS)));
+    for (hsize_t row = 0; row < 40; row += 2)
+        write_ints(rows, SHAPE(row, 0), SHAPE(1, CHUNK_ELEMENTS), ramp());
+    must(H5Fflush(file, H5F_SCOPE_LOCAL));
+    assert_int_equal(count_chunks(rows), 20);
+    uint64_t listed = requests_so_far();
+    for (hsize_t i = 0; i < 20; i++) {
+        hsize_t offset[2];
+        hid_t again = held(H5Dopen2(file, "rows", H5P_DEFAULT));
+        must(H5Dget_chunk_info(again, H5S_ALL, i, offset, NULL, NULL, NULL));
+        assert_int_equal(offset[0], 2 * i);
+    }
+    assert_int_equal(requests_so_far(), listed);
+
+    store_remove_key(store_name("a.zarr"), "rows/c/0/0");
+    assert_int_equal(count_chunks(rows), 20);
+    must(H5Drefresh(rows));
+    assert_int_equal(count_chunks(rows), 19);
+    release_held();
+    close_with_objects(file);
+}
+
+static void sizes_are_the_stores_and_there_are_no_addresses_or_masks(void **state)
+{
+    const char *store = store_name("a.zarr");
+    hid_t file = create_store(store, NULL);
+    hid_t grid = try_dataset(file, "grid", H5T_NATIVE_INT, held_space(2, SHAPE(70, 70), NULL),
+                             filtered_list(2, SHAPE(SIDE, SIDE)));
+    must(H5Dwrite_chunk(grid, H5P_DEFAULT, 1, SHAPE(0, 0), CHUNK_SIZE, ramp()));
+    must(H5Fflush(file, H5F_SCOPE_LOCAL));
+    size_t stored;
+    free(store_read_key(store, "grid/c/0/0", &stored));
+    assert_int_equal(H5Dget_storage_size(grid), stored);
+
+    unsigned mask;
+    haddr_t address;
+    hsize_t size;
+    must(H5Dget_chunk_info(grid, H5S_ALL, 0, NULL, &mask, &address, &size));
+    assert_true(mask == 0 && address == 0 && size < CHUNK_SIZE);
+    hid_t flat =
+        try_dataset(file, "flat", H5T_NATIVE_INT, held_space(1, SHAPE(4), NULL), H5P_DEFAULT);
+    write_ints(flat, SHAPE(0), SHAPE(4), ramp());
+    assert_true(H5Dget_offset(flat) == HADDR_UNDEF);
+    close_with_objects(file);
+    release_held();
+}
+
+static void chunks_of_variable_length_data_or_references_are_refused(void **state)
+{
+    static const char nothing[2 * sizeof(H5R_ref_t)];
+    hid_t file = create_store(store_name("a.zarr"), NULL);
+    const hid_t types[] = {held(H5Tvlen_create(H5T_NATIVE_INT)), H5T_STD_REF_OBJ, H5T_STD_REF};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        raw_chunk chunk;
+        hid_t pair = H5Dcreate_anon(file, types[i], held_space(1, SHAPE(2), NULL),
+                                    held_chunked_list(1, SHAPE(2)), H5P_DEFAULT);
+        must(H5Dwrite(pair, types[i], H5S_ALL, H5S_ALL, H5P_DEFAULT, nothing));
+        must_fail(try_reading(pair, SHAPE(0), &chunk), "direct chunk I/O");
+        must_fail(H5Dwrite_chunk(pair, H5P_DEFAULT, 0, SHAPE(0), 32, nothing), "direct chunk I/O");
+    }
+    close_with_objects(file);
+    release_held();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -218,6 +317,10 @@ int main(void)
         scratch_test(a_chunk_that_does_not_decode_changes_nothing),
         scratch_test(a_chunk_that_decodes_to_another_size_is_refused),
         scratch_test(chunks_that_were_merged_exist_together),
+        scratch_test(the_count_follows_writes_and_resizes_through_another_handle),
+        scratch_test(a_loop_over_the_chunks_lists_them_once),
+        scratch_test(sizes_are_the_stores_and_there_are_no_addresses_or_masks),
+        scratch_test(chunks_of_variable_length_data_or_references_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

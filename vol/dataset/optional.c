@@ -3,6 +3,7 @@
 #include "vol/dataset/dataset.h"
 #include "vol/dataset/direct.h"
 #include "vol/dataset/transfer.h"
+#include "vol/file/open_file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -41,10 +42,28 @@ static int describe_by_element(direct_chunks *direct,
                           query->size, error);
 }
 
-static int describe_by_index(direct_chunks *direct, const chunk_list *list,
+static int get_list(const direct_chunks *direct, const chunk_list **list, error_report *error)
+{
+    const vol_handle *dataset = direct->dataset;
+    return listings_get(&dataset->file->listings, dataset->object, &direct->grid, list, error);
+}
+
+static int count_chunks(const direct_chunks *direct, hsize_t *count, error_report *error)
+{
+    const chunk_list *list;
+    if (get_list(direct, &list, error))
+        return -1;
+    *count = list->count;
+    return 0;
+}
+
+static int describe_by_index(direct_chunks *direct,
                              const H5VL_native_dataset_get_chunk_info_by_idx_t *query,
                              error_report *error)
 {
+    const chunk_list *list;
+    if (get_list(direct, &list, error))
+        return -1;
     if (query->chk_index >= list->count)
         return describe_chunk(direct, NULL, query->filter_mask, query->addr, query->size, error);
     hsize_t offset[MAX_RANK];
@@ -54,36 +73,21 @@ static int describe_by_index(direct_chunks *direct, const chunk_list *list,
     return describe_chunk(direct, offset, query->filter_mask, query->addr, query->size, error);
 }
 
-static int iterate(direct_chunks *direct, const chunk_list *list, H5D_chunk_iter_op_t visit,
-                   void *context, herr_t *verdict, error_report *error)
+/* Over a list of its own, since the operator may write. */
+static int iterate(direct_chunks *direct, H5D_chunk_iter_op_t visit, void *context, herr_t *verdict,
+                   error_report *error)
 {
-    for (size_t i = 0; i < list->count && *verdict == H5_ITER_CONT; i++) {
+    chunk_list list;
+    int status = chunks_list(direct->dataset->object, &direct->grid, &list, error);
+    for (size_t i = 0; status == 0 && i < list.count && *verdict == H5_ITER_CONT; i++) {
         hsize_t offset[MAX_RANK];
         hsize_t size;
         uint32_t mask;
-        grid_offset(&direct->grid, list->numbers[i], offset);
-        if (direct_measure(direct, offset, &size, &mask, error))
-            return -1;
-        *verdict = visit(offset, mask, CHUNK_ADDRESS, size, context);
+        grid_offset(&direct->grid, list.numbers[i], offset);
+        status = direct_measure(direct, offset, &size, &mask, error);
+        if (status == 0)
+            *verdict = visit(offset, mask, CHUNK_ADDRESS, size, context);
     }
-    return 0;
-}
-
-static int serve_from_list(direct_chunks *direct, H5VL_optional_args_t *operation, herr_t *verdict,
-                           error_report *error)
-{
-    H5VL_native_dataset_optional_args_t *arguments = operation->args;
-    chunk_list list;
-    if (chunks_list(direct->dataset->object, &direct->grid, &list, error))
-        return -1;
-    int status = 0;
-    if (operation->op_type == H5VL_NATIVE_DATASET_GET_NUM_CHUNKS)
-        *arguments->get_num_chunks.nchunks = list.count;
-    else if (operation->op_type == H5VL_NATIVE_DATASET_GET_CHUNK_INFO_BY_IDX)
-        status = describe_by_index(direct, &list, &arguments->get_chunk_info_by_idx, error);
-    else
-        status = iterate(direct, &list, arguments->chunk_iter.op, arguments->chunk_iter.op_data,
-                         verdict, error);
     free(list.numbers);
     return status;
 }
@@ -153,8 +157,13 @@ static int serve_chunks(direct_chunks *direct, H5VL_optional_args_t *operation, 
         return read_chunk(direct, &arguments->chunk_read, error);
     case H5VL_NATIVE_DATASET_CHUNK_WRITE:
         return write_chunk(direct, &arguments->chunk_write, error);
+    case H5VL_NATIVE_DATASET_GET_NUM_CHUNKS:
+        return count_chunks(direct, arguments->get_num_chunks.nchunks, error);
+    case H5VL_NATIVE_DATASET_GET_CHUNK_INFO_BY_IDX:
+        return describe_by_index(direct, &arguments->get_chunk_info_by_idx, error);
     default:
-        return serve_from_list(direct, operation, verdict, error);
+        return iterate(direct, arguments->chunk_iter.op, arguments->chunk_iter.op_data, verdict,
+                       error);
     }
 }
 
@@ -173,9 +182,10 @@ int dataset_optional(const vol_handle *dataset, H5VL_optional_args_t *arguments,
 {
     H5VL_native_dataset_optional_args_t *native = arguments->args;
     if (!dataset_optional_flags(arguments->op_type))
-        return error_set(error, ERROR_UNSUPPORTED,
-                         "the dataset operation %d is not supported in a Zarr store",
-                         arguments->op_type);
+        return error_set(error, ERROR_UNSUPPORTED, "a dataset in a Zarr store has no %s",
+                         arguments->op_type == H5VL_NATIVE_DATASET_FORMAT_CONVERT
+                             ? "HDF5 format version"
+                             : "such operation");
     if (arguments->op_type == H5VL_NATIVE_DATASET_GET_OFFSET) {
         *native->get_offset.offset = HADDR_UNDEF;
         return 0;

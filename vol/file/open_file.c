@@ -82,6 +82,7 @@ void open_file_release(vol_file *file)
     anchor_free(file->anchor);
     if (file->access_list >= 0)
         H5Pclose(file->access_list);
+    listings_clear(&file->listings);
     free(file->name);
     free(file);
 }

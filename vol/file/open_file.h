@@ -3,6 +3,7 @@
 #define VOL_FILE_OPEN_FILE_H
 
 #include "vol/anchor.h"
+#include "vol/dataset/listings.h"
 
 struct vol_file {
     model_file *model;
@@ -14,9 +15,10 @@ struct vol_file {
     unsigned long number;       /* the same for every open of a store, and no native file's */
     bool expects_no_attributes; /* H5Fset_dset_no_attrs_hint, which only reads back */
     size_t handle_count;
-    bool was_closed;      /* by H5Fclose, though its objects may live on */
-    bool reported_loss;   /* a close has said that a flush failed */
-    vol_handle *unclosed; /* the handle whose close has failed */
+    bool was_closed;         /* by H5Fclose, though its objects may live on */
+    bool reported_loss;      /* a close has said that a flush failed */
+    vol_handle *unclosed;    /* the handle whose close has failed */
+    chunk_listings listings; /* not the handle's, since h5py makes one for each f["a"] */
     vol_file *next;
 };
 
