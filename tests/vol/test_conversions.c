@@ -1,29 +1,10 @@
-#include "stores.h"
+#include "subject.h"
 
 #include <fenv.h>
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Runs a check on a native file, which shows that it expects the right thing, and on a store. */
-static void on_both(void (*check)(hid_t file))
-{
-    hid_t files[] = {create_native("a.h5"), create_store(store_name("a.zarr"), NULL)};
-    for (int i = 0; i < 2; i++) {
-        check(files[i]);
-        must(H5Fclose(files[i]));
-    }
-}
-
-#define ON_BOTH(name)                                                                              \
-    static void name##_in(hid_t file);                                                             \
-    static void name(void **state)                                                                 \
-    {                                                                                              \
-        (void)state;                                                                               \
-        on_both(name##_in);                                                                        \
-    }                                                                                              \
-    static void name##_in(hid_t file)
 
 static hid_t vector_of(hid_t file, hid_t type, hsize_t length)
 {
@@ -69,9 +50,9 @@ static hid_t record_type(void)
     return type;
 }
 
-ON_BOTH(members_that_one_side_lacks_are_left_alone)
+TEST_ON_BOTH(members_that_one_side_lacks_are_left_alone)
 {
-    hid_t whole = record_type(), dataset = vector_of(file, whole, 2);
+    hid_t whole = record_type(), dataset = vector_of(it->file, whole, 2);
     hid_t value = record_with(sizeof(int), "value", 0, H5T_NATIVE_INT);
     hid_t stranger = record_with(sizeof(record), "other", 0, H5T_NATIVE_INT16);
     record records[2] = {{1, 1.5}, {2, 2.5}}, untouched[2] = {{8, 8}, {9, 9}};
@@ -93,7 +74,6 @@ ON_BOTH(members_that_one_side_lacks_are_left_alone)
 
 static void an_opaque_type_takes_the_stored_bytes(void **state)
 {
-    (void)state;
     hid_t file = create_store(store_name("a.zarr"), NULL), type = record_type();
     hid_t dataset = vector_of(file, type, 1), packed = H5Tcreate(H5T_OPAQUE, 10);
     hid_t padded = H5Tcreate(H5T_OPAQUE, sizeof(record));
@@ -109,9 +89,9 @@ static void an_opaque_type_takes_the_stored_bytes(void **state)
     must(H5Dclose(dataset) | H5Tclose(type) | H5Tclose(packed) | H5Tclose(padded) | H5Fclose(file));
 }
 
-ON_BOTH(doubles_beyond_a_float_become_infinite)
+TEST_ON_BOTH(doubles_beyond_a_float_become_infinite)
 {
-    hid_t dataset = vector_of(file, H5T_NATIVE_DOUBLE, 4);
+    hid_t dataset = vector_of(it->file, H5T_NATIVE_DOUBLE, 4);
     float narrow[4];
     put(dataset, H5T_NATIVE_DOUBLE, (double[]){FLT_MAX + 0x1p80, -1e300, 0.1, NAN});
     must(get(dataset, H5T_NATIVE_FLOAT, H5P_DEFAULT, narrow));
@@ -130,9 +110,10 @@ static H5T_conv_ret_t replace_overflow(H5T_conv_except_t kind, hid_t from, hid_t
     return *(H5T_conv_ret_t *)verdict;
 }
 
-ON_BOTH(a_conversion_callback_replaces_values_or_stops_the_read)
+TEST_ON_BOTH(a_conversion_callback_replaces_values_or_stops_the_read)
 {
-    hid_t dataset = vector_of(file, H5T_NATIVE_DOUBLE, 2), transfer = H5Pcreate(H5P_DATASET_XFER);
+    hid_t dataset = vector_of(it->file, H5T_NATIVE_DOUBLE, 2),
+          transfer = H5Pcreate(H5P_DATASET_XFER);
     H5T_conv_ret_t verdict = H5T_CONV_HANDLED;
     float narrow[2];
     put(dataset, H5T_NATIVE_DOUBLE, (double[]){2, 1e300});
@@ -144,9 +125,9 @@ ON_BOTH(a_conversion_callback_replaces_values_or_stops_the_read)
     must(H5Dclose(dataset) | H5Pclose(transfer));
 }
 
-ON_BOTH(transforms_work_in_the_memory_type)
+TEST_ON_BOTH(transforms_work_in_the_memory_type)
 {
-    hid_t dataset = vector_of(file, H5T_STD_I16BE, 3), transfer = H5Pcreate(H5P_DATASET_XFER);
+    hid_t dataset = vector_of(it->file, H5T_STD_I16BE, 3), transfer = H5Pcreate(H5P_DATASET_XFER);
     double given[] = {1, 3, -5}, read[3];
     must(H5Pset_data_transform(transfer, "x*x/2 + 10"));
     must(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, transfer, given));
@@ -163,9 +144,9 @@ static void *allocate_counted(size_t size, void *total)
     return malloc(size);
 }
 
-ON_BOTH(variable_data_comes_from_the_allocator_in_the_size_announced)
+TEST_ON_BOTH(variable_data_comes_from_the_allocator_in_the_size_announced)
 {
-    hid_t text = string_type(), type = H5Tvlen_create(text), dataset = vector_of(file, type, 2);
+    hid_t text = string_type(), type = H5Tvlen_create(text), dataset = vector_of(it->file, type, 2);
     hid_t space = H5Dget_space(dataset), transfer = H5Pcreate(H5P_DATASET_XFER);
     const char *words[] = {"abc", NULL, ""};
     hvl_t sequences[] = {{3, words}, {0, NULL}};
@@ -182,7 +163,7 @@ ON_BOTH(variable_data_comes_from_the_allocator_in_the_size_announced)
          H5Tclose(text));
 }
 
-ON_BOTH(a_string_member_that_was_never_written_is_null)
+TEST_ON_BOTH(a_string_member_that_was_never_written_is_null)
 {
     hid_t text = string_type(), whole = record_with(16, "name", 0, text);
     hid_t part = record_with(8, "count", 0, H5T_NATIVE_INT64);
@@ -191,17 +172,17 @@ ON_BOTH(a_string_member_that_was_never_written_is_null)
         int64_t count;
     } element = {"junk", 0};
     must(H5Tinsert(whole, "count", 8, H5T_NATIVE_INT64));
-    hid_t dataset = vector_of(file, whole, 1);
+    hid_t dataset = vector_of(it->file, whole, 1);
     put(dataset, part, &(int64_t){3});
     must(get(dataset, whole, H5P_DEFAULT, &element));
     assert_true(element.name == NULL && element.count == 3);
     must(H5Dclose(dataset) | H5Tclose(text) | H5Tclose(whole) | H5Tclose(part));
 }
 
-ON_BOTH(unrelated_types_do_not_convert)
+TEST_ON_BOTH(unrelated_types_do_not_convert)
 {
-    hid_t text = string_type(), numbers = vector_of(file, H5T_NATIVE_INT, 1);
-    hid_t strings = vector_of(file, text, 1);
+    hid_t text = string_type(), numbers = vector_of(it->file, H5T_NATIVE_INT, 1);
+    hid_t strings = vector_of(it->file, text, 1);
     int64_t element = 0;
     must_fail(get(numbers, text, H5P_DEFAULT, &element), "conversion path");
     must_fail(get(strings, H5T_NATIVE_INT64, H5P_DEFAULT, &element), "conversion path");
@@ -210,7 +191,6 @@ ON_BOTH(unrelated_types_do_not_convert)
 
 static void rare_types_survive_reopening(void **state)
 {
-    (void)state;
     const char *store = store_name("a.zarr");
     hid_t small = H5Tcopy(H5T_IEEE_F32BE), file = create_store(store, NULL);
     must(H5Tset_fields(small, 26, 20, 6, 7, 13) | H5Tset_offset(small, 7));

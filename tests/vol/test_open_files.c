@@ -1,8 +1,6 @@
 #include "transcript.h"
 
 #include <H5VLzarr.h>
-#include <dirent.h>
-#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -202,39 +200,6 @@ static void an_ordinary_file_may_be_open_with_and_without_the_connector(void **s
     must(H5Tclose(type));
 }
 
-static size_t open_descriptors(void)
-{
-    size_t count = 0;
-    DIR *directory = opendir("/dev/fd");
-    while (directory && readdir(directory))
-        count++;
-    assert_true(directory && closedir(directory) == 0);
-    return count;
-}
-
-static void open_and_close(int times)
-{
-    for (int i = 0; i < times; i++) {
-        hid_t file = must_id(H5Fopen("a.zarr", i % 2 ? H5F_ACC_RDWR : H5F_ACC_RDONLY, DEFAULT));
-        assert_int_equal(read_dataset(file, "g/data"), 3);
-        must(H5Fclose(file));
-    }
-}
-
-/* Under AddressSanitizer the C library counts nothing, and the check at exit takes over. */
-static void ten_thousand_opens_leak_nothing(void **state)
-{
-    hid_t file = create_store("a.zarr", NULL);
-    make_dataset(file, "g/data", 3);
-    must(H5Fclose(file));
-    open_and_close(100);
-    size_t descriptors = open_descriptors(), bytes = mallinfo2().uordblks;
-    open_and_close(10000);
-    assert_int_equal(open_descriptors(), descriptors);
-    assert_in_range(mallinfo2().uordblks, 0, bytes + 100000);
-    assert_int_equal(H5Fget_obj_count(H5F_OBJ_ALL, H5F_OBJ_ALL), 0);
-}
-
 enum {
     THREADS = 4,
     ROUNDS = 25
@@ -423,7 +388,6 @@ int main(void)
         scratch_test(one_transfer_may_mix_stores_and_ordinary_files),
         scratch_test(index_lists_are_refused_for_an_ordinary_file),
         scratch_test(an_ordinary_file_may_be_open_with_and_without_the_connector),
-        scratch_test(ten_thousand_opens_leak_nothing),
         scratch_test(threads_open_and_write_one_store_at_once),
         scratch_test(closing_the_library_flushes_what_is_open),
         scratch_test(statistics_fill_a_structure_of_any_size),

@@ -222,6 +222,7 @@ static void open_and_close(int times)
     }
 }
 
+/* Under AddressSanitizer the C library counts nothing, and the check at exit takes over. */
 static void opening_and_closing_leaks_nothing(void **state)
 {
     hid_t file = create_store("a.zarr", NULL);
@@ -231,7 +232,7 @@ static void opening_and_closing_leaks_nothing(void **state)
 
     open_and_close(100);
     size_t heap = mallinfo2().uordblks, descriptors = open_descriptors();
-    int times = full_size ? 10000 : 2000;
+    int times = 10000;
     cost start = cost_so_far();
     open_and_close(times);
     size_t growth = mallinfo2().uordblks > heap ? mallinfo2().uordblks - heap : 0;
