@@ -6,6 +6,7 @@ import pytest
 import zarr
 from harness import run, run_python
 from zarr import codecs
+from zarr.codecs.numcodecs import BZ2
 
 VALUES = np.arange(6000, dtype="<i4").reshape(60, 100) // 7
 WRITE = """
@@ -41,6 +42,7 @@ def test_our_filters_and_hdf5plugins_read_each_others_files(tmp_path):
     ("compressors", "filters"),
     [
         (None, []),
+        (BZ2(level=2), [(1, (6,))]),
         (codecs.GzipCodec(level=3), [(1, (3,))]),
         (codecs.ZstdCodec(level=9), [(32015, (9,))]),
         ([codecs.ZstdCodec(level=1), codecs.Crc32cCodec()], [(32015, (1,)), (3, ())]),

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #define DEFAULT H5P_DEFAULT
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 static void soft_link(hid_t group, const char *name, const char *target)
 {
@@ -63,7 +62,7 @@ AS_NATIVE(paths_lead_where_they_do_natively)
 {
     make_sample(at->file);
     for (int round = 0; round < 2; round++) {
-        for (size_t i = 0; i < COUNT(PATHS); i++) {
+        for (size_t i = 0; i < COUNT_OF(PATHS); i++) {
             const char *path = PATHS[i];
             H5L_info2_t link;
             H5G_info_t group;
@@ -84,7 +83,7 @@ AS_NATIVE(paths_lead_where_they_do_natively)
 AS_NATIVE(new_links_need_a_free_name_in_a_group)
 {
     make_sample(at->file);
-    for (size_t i = 0; i < COUNT(PATHS); i++)
+    for (size_t i = 0; i < COUNT_OF(PATHS); i++)
         note("%s: %d", PATHS[i], H5Lcreate_soft("/a", at->file, PATHS[i], DEFAULT, DEFAULT));
     reopen(at, H5F_ACC_RDONLY);
     note_tree(at->file);
@@ -154,7 +153,7 @@ AS_NATIVE(only_hard_links_are_tied_to_their_file)
     must(H5Lcreate_external("x.h5", "/y", at->file, "outside", DEFAULT, DEFAULT));
     hid_t others[] = {must_id(H5Fcreate(at->other_name, H5F_ACC_TRUNC, DEFAULT, at->access)),
                       must_id(H5Fcreate("plain.h5", H5F_ACC_TRUNC, DEFAULT, at->access))};
-    for (size_t i = 0; i < COUNT(others); i++) {
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
         note_result(H5Lcopy(at->file, "to_group", others[i], "soft", DEFAULT, DEFAULT));
         note_result(H5Lcopy(at->file, "outside", others[i], "external", DEFAULT, DEFAULT));
         note_result(H5Lcopy(at->file, "shared", others[i], "hard", DEFAULT, DEFAULT));
@@ -198,7 +197,7 @@ AS_NATIVE(links_are_ordered_by_name_and_by_creation)
     hid_t creation = must_id(H5Pcreate(H5P_GROUP_CREATE));
     must(H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED));
     hid_t group = must_id(H5Gcreate2(at->file, "g", DEFAULT, creation, DEFAULT));
-    for (size_t i = 0; i < COUNT(names); i++)
+    for (size_t i = 0; i < COUNT_OF(names); i++)
         make_group(group, names[i]);
     make_group(group, "x/on/the/way");
     note_result(H5Ldelete_by_idx(group, ".", H5_INDEX_CRT_ORDER, H5_ITER_INC, 2, DEFAULT));
@@ -284,6 +283,10 @@ AS_NATIVE(the_older_interfaces_work)
     note_result(position);
     note_result(H5Giterate(at->file, "/", &position, note_old, NULL));
     note_result(H5Literate1(at->file, H5_INDEX_NAME, H5_ITER_INC, NULL, note_address, NULL));
+    H5O_info1_t root;
+    note_result(H5Oget_info1(at->file, &root));
+    note("kind %d, %u links", root.type, root.rc);
+    note_opened(H5Oopen_by_addr(at->file, root.addr));
     note_result(H5Gget_objtype_by_idx(at->file, 0));
     note_result(H5Gget_objinfo(at->file, "missing", false, NULL));
     note_result(H5Glink(at->file, H5G_LINK_HARD, "a/b", "old"));

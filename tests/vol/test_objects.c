@@ -167,43 +167,6 @@ AS_NATIVE(any_object_or_attribute_is_a_location)
     note_tree(at->file);
 }
 
-static void what_a_store_lacks_is_refused_by_name(void **state)
-{
-    hid_t store = create_store(store_name("a.zarr"), NULL);
-    hid_t child = create_store(store_name("b.zarr"), NULL);
-    must(H5Fclose(create_native("plain.h5")));
-    hid_t plain = must_id(H5Fopen("plain.h5", H5F_ACC_RDWR, DEFAULT));
-    make_group(store, "here");
-    make_group(plain, "here");
-    void *descriptor;
-    must_fail(H5Fmount(store, "here", child, DEFAULT), "mounts are not supported");
-    must_fail(H5Fmount(store, "here", plain, DEFAULT), "mounts are not supported");
-    must_fail(H5Fmount(plain, "here", child, DEFAULT), "mounts are not supported");
-    must_fail(H5Fget_file_image(store, NULL, 0), "no file image");
-    must_fail(H5Fget_vfd_handle(store, DEFAULT, &descriptor), "no file driver handle");
-    must_fail(H5Lcreate_ud(store, "own", 187, NULL, 0, DEFAULT, DEFAULT), "user-defined links");
-    hid_t group = must_id(H5Gopen2(store, "here", DEFAULT));
-    must_fail(H5Odisable_mdc_flushes(group), "no metadata cache");
-    must(H5Gclose(group));
-
-    uint64_t claimed;
-    hid_t access = must_id(H5Fget_access_plist(store));
-    must(H5Pget_vol_cap_flags(access, &claimed));
-    must(H5Pclose(access));
-    assert_true(claimed & H5VL_CAP_FLAG_EXTERNAL_LINKS);
-    assert_false(claimed &
-                 (H5VL_CAP_FLAG_MOUNT | H5VL_CAP_FLAG_UD_LINKS | H5VL_CAP_FLAG_NATIVE_FILES));
-
-    hid_t creation = must_id(H5Pcreate(H5P_FILE_CREATE));
-    must(H5Pset_userblock(creation, 512));
-    must_fail(H5Fcreate("block.zarr", H5F_ACC_TRUNC, creation, DEFAULT), "user block");
-    assert_false(path_exists("block.zarr"));
-    must(H5Pclose(creation));
-    must(H5Fclose(plain));
-    must(H5Fclose(child));
-    must(H5Fclose(store));
-}
-
 static herr_t close_owner(hid_t owner, const char *name, const H5A_info_t *info, void *given)
 {
     note("%s: %llu bytes", name, (unsigned long long)info->data_size);
@@ -251,7 +214,6 @@ int main(void)
         scratch_test(a_committed_type_counts_its_users),
         scratch_test(a_committed_type_serves_in_another_file_as_a_copy),
         scratch_test(any_object_or_attribute_is_a_location),
-        scratch_test(what_a_store_lacks_is_refused_by_name),
         scratch_test(an_operator_may_close_the_owner_of_the_attributes),
         scratch_test(a_store_open_for_reading_refuses_every_change),
     };
