@@ -24,6 +24,7 @@ typedef struct kv_backend {
     kv_status (*reader_open)(kv_reader *reader, error_report *error);
     int (*reader_read)(kv_reader *reader, uint64_t offset, const kv_destination *into, size_t count,
                        error_report *error);
+    int (*reader_confirm)(kv_reader *reader, error_report *error); /* optional */
     void (*reader_close)(kv_reader *reader);
 } kv_backend;
 

@@ -202,6 +202,14 @@ int kv_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *int
     return explain(reader->store, "read", reader->key, error);
 }
 
+int kv_reader_confirm(kv_reader *reader, error_report *error)
+{
+    const kv_backend *backend = reader->store->backend;
+    if (backend->reader_confirm && backend->reader_confirm(reader, error) < 0)
+        return explain(reader->store, "read", reader->key, error);
+    return 0;
+}
+
 void kv_reader_close(kv_reader *reader)
 {
     if (!reader->store)

@@ -169,6 +169,9 @@ MUST_CHECK kv_status kv_reader_open(kv_store *store, const char *key, kv_reader 
 /* Fills each destination in turn from the bytes at `offset`. Too few bytes is an error. */
 MUST_CHECK int kv_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into,
                               size_t count, error_report *error);
+/* Call after the last read. Fails when another program changed the file in place meanwhile: a read
+ * that races a truncation can succeed, and give zeros. */
+MUST_CHECK int kv_reader_confirm(kv_reader *reader, error_report *error);
 void kv_reader_close(kv_reader *reader);
 
 #endif

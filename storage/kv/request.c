@@ -109,7 +109,9 @@ int kv_read_body(kv_reader *reader, kv_request *request)
         buffer_reserve(&request->body, size, &request->error) < 0)
         return -1;
     kv_destination all = {request->body.data, size};
-    if (reader->store->backend->reader_read(reader, offset, &all, 1, &request->error) < 0)
+    const kv_backend *backend = reader->store->backend;
+    if (backend->reader_read(reader, offset, &all, 1, &request->error) < 0 ||
+        (backend->reader_confirm && backend->reader_confirm(reader, &request->error) < 0))
         return -1;
     request->body.size = size;
     request->body.data[size] = '\0';

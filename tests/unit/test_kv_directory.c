@@ -245,6 +245,23 @@ static void what_is_there_but_unreadable_is_not_absent(void **state)
     assert_int_equal(kv_run(*state, &(kv_request){KV_GET, .key = "pipe"}), KV_FAILED);
 }
 
+static void a_change_in_place_spoils_a_read_and_a_replacement_does_not(void **state)
+{
+    error_report error;
+    kv_reader reader;
+    put_text(*state, "k", "old");
+    assert_int_equal(kv_reader_open(*state, "k", &reader, &error), KV_OK);
+    put_text(*state, "k", "new");
+    assert_int_equal(kv_reader_confirm(&reader, &error), 0);
+    kv_reader_close(&reader);
+
+    assert_int_equal(kv_reader_open(*state, "k", &reader, &error), KV_OK);
+    write_file("store/k", "odd", 3);
+    assert_int_equal(kv_reader_confirm(&reader, &error), -1);
+    assert_contains(error.message, "changed in place");
+    kv_reader_close(&reader);
+}
+
 static void empty_directories_and_loops_are_not_content(void **state)
 {
     error_report error;
@@ -323,6 +340,7 @@ int main(void)
         store_test(large_replaced_files_are_all_let_go),
         store_test(links_are_read_through_but_nothing_is_changed_through_them),
         store_test(what_is_there_but_unreadable_is_not_absent),
+        store_test(a_change_in_place_spoils_a_read_and_a_replacement_does_not),
         store_test(empty_directories_and_loops_are_not_content),
         store_test(a_store_may_be_renamed_while_open_but_its_removal_is_an_error),
         store_test(more_parts_than_one_system_call_takes_are_written_and_read),

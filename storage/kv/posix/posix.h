@@ -50,6 +50,7 @@ MUST_CHECK kv_status disk_describe(kv_reader *reader, error_report *error);
 MUST_CHECK kv_status disk_reader_open(kv_reader *reader, error_report *error);
 MUST_CHECK int disk_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into,
                                 size_t count, error_report *error);
+MUST_CHECK int disk_reader_confirm(kv_reader *reader, error_report *error);
 void disk_reader_close(kv_reader *reader);
 
 /* replace.c */

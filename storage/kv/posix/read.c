@@ -79,6 +79,19 @@ int disk_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *i
     }
 }
 
+/* On NFS a file that was replaced cannot be looked at any more, and what was read of it is sound.
+ */
+int disk_reader_confirm(kv_reader *reader, error_report *error)
+{
+    struct stat status;
+    if (fstat(reader->file, &status) < 0)
+        return 0;
+    kv_version version = disk_version(&status);
+    if (strcmp(version.tag, reader->version.tag) != 0)
+        return error_set(error, ERROR_CORRUPT, "it was changed in place while being read");
+    return 0;
+}
+
 void disk_reader_close(kv_reader *reader)
 {
     close(reader->file);

@@ -36,6 +36,7 @@ static const kv_backend disk_backend = {
     .list_leftovers = disk_list_leftovers,
     .reader_open = disk_reader_open,
     .reader_read = disk_reader_read,
+    .reader_confirm = disk_reader_confirm,
     .reader_close = disk_reader_close,
 };
 
