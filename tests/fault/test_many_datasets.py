@@ -66,6 +66,27 @@ def test_dataset_published_ahead_changes_as_a_native_one(tmp_path, change, victi
     assert not [name for name in os.listdir(store) if name.startswith("_hdf5.")]
 
 
+def test_child_forked_while_publishing_ahead_leaves_the_work_to_its_parent(tmp_path):
+    store = tmp_path / "s.zarr"
+    with h5py.File(store, "w") as file:
+        for number in range(140):
+            create(file, f"a{number}", number)
+        if (child := os.fork()) == 0:
+            try:
+                assert file["a3"][0] == 3
+                with pytest.raises(HDF5_ERRORS, match="flush before forking"):
+                    file["a70"]
+                file.close()
+                os._exit(0)
+            finally:
+                os._exit(1)
+        assert os.waitpid(child, 0)[1] == 0
+    found = zarr_view(store, use_consolidated=True)
+    assert {name: array.values[0] for name, array in found.items()} == {
+        f"a{number}": number for number in range(140)
+    }
+
+
 def create_until_fault(store, mode, nth, shared):
     flag = ctypes.c_void_p(shared[1:].ctypes.data)
     file = h5py.File(store, "w")

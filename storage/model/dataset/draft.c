@@ -18,7 +18,7 @@ char *draft_prefix(const model_object *dataset, error_report *error)
 bool draft_has_keys(const model_object *object)
 {
     const dataset_state *state = object->dataset;
-    return state && state->is_draft && state->chunks && gather_has_stored(state->chunks);
+    return state && state->is_draft && state->has_elements && state->chunks;
 }
 
 /* A move can fail after its rename, when it syncs. */

@@ -32,7 +32,7 @@ MUST_CHECK int layout_document(const model_file *file, const model_type *type,
 
 /* From malloc. */
 MUST_CHECK char *draft_prefix(const model_object *dataset, error_report *error);
-/* False for any object but a draft. */
+/* Whether it is a draft that has been written to. */
 bool draft_has_keys(const model_object *object);
 /* Moves a draft, with its document, to its place, and sets `is_stored`. ERROR_EXISTS says that the
  * place is taken. Safe on a worker. */

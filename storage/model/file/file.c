@@ -65,8 +65,10 @@ static void file_free(model_file *file)
     size_t cursor = 0;
     file->objects = (hash_map){0};
     map_free(&file->orphans);
+    /* Only a forked child has any in flight, and its copy of those may be half edited. */
     for (model_object *object; (object = map_next(&objects, &cursor));)
-        object_free(object);
+        if (!object->is_in_flight)
+            object_free(object);
     map_free(&objects);
     cursor = 0;
     for (token_path *known; (known = map_next(&file->token_paths, &cursor));)

@@ -175,6 +175,9 @@ int object_wake(model_object *object, error_report *error)
 {
     if (object && object->is_in_flight)
         ahead_wait(object->file);
+    if (object && object->is_in_flight)
+        return error_set(error, ERROR_INVALID,
+                         "it was being stored when this process was forked: flush before forking");
     if (!object || !object->is_asleep)
         return 0;
     object->document = object_read_document(object, error);
