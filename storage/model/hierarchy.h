@@ -21,7 +21,7 @@
  * 11. Workers never call HDF5, and a forked child never writes for its parent.
  *
  * Each object lives at one of its hard links, its "home", which says where it is stored. Any other
- * hard link holds a reference to it. An object with no home is an "orphan". */
+ * hard link, an "alias", holds a reference to it. An object with no home is an "orphan". */
 #ifndef STORAGE_MODEL_HIERARCHY_H
 #define STORAGE_MODEL_HIERARCHY_H
 
@@ -129,6 +129,8 @@ struct model_object {
     size_t users;
     unsigned link_count;
     group_link *home;
+    unsigned alias_count; /* these two hold while the file has alias counts */
+    group_link *alias;    /* one of them, or NULL */
 
     model_object *stored_in; /* NULL while it has no prefix of its own */
     char *stored_name;
@@ -184,6 +186,7 @@ struct model_file {
     uint64_t token_seed;
     uint64_t token_count;
     bool is_loaded; /* every group is */
+    bool has_alias_counts;
 
     model_object **changed;
     size_t changed_count;

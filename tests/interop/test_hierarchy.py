@@ -449,3 +449,18 @@ def test_a_variable_can_move_into_a_new_group_that_takes_its_stored_name(store):
         file.move("_nc4_non_coord_a", "a/b")
     assert zarr_paths(store) == ["a", "a/b"]
     np.testing.assert_array_equal(zarr.open_group(store, mode="r")["a/b"][:], VALUES)
+
+
+def test_a_run_of_deletes_keeps_each_dataset_until_its_last_link_goes(store):
+    links = {f"{group}/{number}": number for group in "abc" for number in range(6)}
+    with h5py.File(store, "w") as file:
+        for name, number in links.items():
+            file[name] = [number] if name[0] == "a" else file[f"a/{number}"]
+    with h5py.File(store, "r+") as file:
+        for name in ["c/0", "a/0", "a/1", "b/1", "a/2", "c/2", "b/2", "b/3", "c", "a/3", "a/4"]:
+            del file[name]
+            links = {key: n for key, n in links.items() if name not in (key, key[0])}
+            assert {key: file[key][0] for key in links} == links
+    nodes = zarr.open_group(store, mode="r").members(max_depth=None)
+    stored = {name: node[0] for name, node in nodes if isinstance(node, zarr.Array)}
+    assert stored == {"b/0": 0, "b/4": 4, "a/5": 5}

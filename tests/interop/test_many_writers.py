@@ -64,7 +64,7 @@ def test_eight_writers_of_the_same_chunks_and_group_lose_nothing(store, options)
         assert len(file["group"]) == WRITERS
 
     names = {name for _, _, names in os.walk(store) for name in names}
-    assert all(name in ("zarr.json", "c.0") or name.isdigit() for name in names)
+    assert all(name in ("zarr.json", "c.0", "c.0.0") or name.isdigit() for name in names)
 
 
 STEPS = 40

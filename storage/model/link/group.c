@@ -46,6 +46,7 @@ group_link *group_add_link(model_object *group, const char *name, int link_class
         return NULL;
     }
     group->group->hidden_count += name[0] == '/';
+    group->file->has_alias_counts = false;
     group_forget_order(group->group);
     return link;
 }
@@ -60,6 +61,7 @@ static void link_free(group_link *link)
 void group_remove_link(group_link *link)
 {
     group_state *state = link->group->group;
+    aliases_note_removal(link);
     map_remove(&state->links, link->name, strlen(link->name));
     state->hidden_count -= link->name[0] == '/';
     group_forget_order(state);

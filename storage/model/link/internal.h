@@ -40,6 +40,16 @@ MUST_CHECK int link_target(group_link *link, model_object **object, error_report
 MUST_CHECK int link_create_hard(const model_place *place, model_object *target,
                                 error_report *error);
 
+/* alias.c */
+
+/* The object behind a hard link, if it is in memory. It may be asleep. */
+model_object *link_loaded_target(const group_link *link);
+/* Lets link_loaded_target find the target of every hard link in a tree that is loaded. */
+MUST_CHECK int aliases_resolve(model_object *group, error_report *error);
+/* Loads and resolves the whole file, and counts the aliases that the root leads to. */
+MUST_CHECK int aliases_count(model_file *file, error_report *error);
+void aliases_note_removal(const group_link *link);
+
 /* children.c */
 
 MUST_CHECK group_child *children_add(model_object *group, const char *name, error_report *error);

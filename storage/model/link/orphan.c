@@ -26,13 +26,6 @@ int orphan_adopt(model_object *object, group_link *link, error_report *error)
     return 0;
 }
 
-static model_object *loaded_target(const group_link *link)
-{
-    if (link->resident || link->link_class != LINK_HARD)
-        return link->resident;
-    return map_get(&link->group->file->objects, &link->target.token, sizeof link->target.token);
-}
-
 /* Whether hard links from elsewhere may lead into a tree that is loaded. */
 static bool is_shared(const model_object *object)
 {
@@ -46,25 +39,6 @@ static bool is_shared(const model_object *object)
     return false;
 }
 
-/* Lets loaded_target find the target of every hard link in a tree that is loaded. */
-static int resolve_links(model_object *group, error_report *error)
-{
-    for (size_t cursor = 0, count = group->group->links.count;;) {
-        /* Seeking a target may add links, or drop them, which restarts the pass. */
-        if (count != group->group->links.count) {
-            count = group->group->links.count;
-            cursor = 0;
-        }
-        group_link *link = map_next(&group->group->links, &cursor);
-        model_object *target = NULL;
-        if (!link)
-            return 0;
-        if (link_target(link, &target, error) ||
-            (link->resident && link->resident->group && resolve_links(link->resident, error)))
-            return -1;
-    }
-}
-
 /* A link in this tree whose target has no path from the root. Of several it gives the same one
  * however the tables were filled, so that the members of a team choose alike. */
 static group_link *find_lifeline(const model_object *group)
@@ -73,7 +47,7 @@ static group_link *find_lifeline(const model_object *group)
     group_link *chosen = NULL;
     size_t cursor = 0;
     for (group_link *link; (link = map_next(&group->group->links, &cursor));) {
-        const model_object *target = loaded_target(link);
+        const model_object *target = link_loaded_target(link);
         group_link *found = NULL;
         if (!target || (through && strcmp(link->name, through->name) > 0))
             continue;
@@ -89,7 +63,7 @@ static group_link *find_lifeline(const model_object *group)
 /* The old home becomes an ordinary hard link. */
 static int rehome(group_link *link, error_report *error)
 {
-    model_object *object = loaded_target(link);
+    model_object *object = link_loaded_target(link);
     group_link *old = object->home;
     if (extras_erase(link, error) || (old && extras_erase(old, error)))
         return -1;
@@ -105,10 +79,26 @@ static int rehome(group_link *link, error_report *error)
 
 static int rehome_all(model_file *file, error_report *error)
 {
-    for (group_link *link; (link = find_lifeline(file->root));)
+    for (group_link *link; (link = find_lifeline(file->root));) {
+        file->has_alias_counts = false;
         if (rehome(link, error))
             return -1;
+    }
     return 0;
+}
+
+/* For an object that has just lost its home, and whatever lies in it. */
+static int find_new_homes(model_object *object, error_report *error)
+{
+    model_file *file = object->file;
+    group_link *alias = object->alias;
+    if (object->group || !file->has_alias_counts || object->alias_count != 1 || !alias)
+        return rehome_all(file, error);
+    object->alias_count = 0;
+    object->alias = NULL;
+    int result = rehome(alias, error);
+    file->has_alias_counts &= result == 0;
+    return result;
 }
 
 static bool is_unused(const model_object *object)
@@ -137,7 +127,7 @@ static int abandon(model_object *object, bool group_is_removed, error_report *er
 
 static int drop_link(group_link *link, bool group_is_removed, error_report *error)
 {
-    model_object *target = loaded_target(link);
+    model_object *target = link_loaded_target(link);
     bool was_home = link->resident != NULL;
     if (target && target->group && extras_load(target, error))
         return -1;
@@ -223,32 +213,19 @@ static int leave_home(group_link *link, error_report *error)
 {
     model_object *object = link->resident;
     model_file *file = object->file;
-    if (object->group && (group_load_tree(object, error) || resolve_links(object, error)))
+    if (object->group && (group_load_tree(object, error) || aliases_resolve(object, error)))
         return -1;
     bool shared = is_shared(object);
-    if ((shared && (file_load_all(file, error) || resolve_links(file->root, error))) ||
-        extras_erase(link, error))
+    if ((shared && aliases_count(file, error)) || extras_erase(link, error))
         return -1;
     /* The one step that may be refused comes while the link is still there. */
     if (!shared && removal_unpublish(object, error))
         return -1;
     group_remove_link(link);
     lose_link(object);
-    if (shared && rehome_all(file, error))
+    if (shared && find_new_homes(object, error))
         return -1;
     return object->home ? 0 : abandon(object, false, error);
-}
-
-static unsigned count_links(const model_object *group, const model_object *object)
-{
-    unsigned count = 0;
-    size_t cursor = 0;
-    for (const group_link *link; (link = map_next(&group->group->links, &cursor));) {
-        count += loaded_target(link) == object;
-        if (link->resident && link->resident->group)
-            count += count_links(link->resident, object);
-    }
-    return count;
 }
 
 /* Writers that link to one object at once each store their own count. So the links are counted
@@ -261,9 +238,9 @@ static int check_count(model_object *object, error_report *error)
     model_file *file = object->file;
     if (stored != 2)
         return 0;
-    if (file_load_all(file, error) || resolve_links(file->root, error))
+    if (aliases_count(file, error))
         return -1;
-    unsigned found = count_links(file->root, object);
+    unsigned found = object->alias_count + (object->home && object_is_attached(object));
     if (found > stored)
         object_set_link_count(object, found);
     return 0;
@@ -273,7 +250,7 @@ int orphan_unlink(group_link *link, error_report *error)
 {
     model_file *file = link->group->file;
     int result = -1;
-    if (check_count(loaded_target(link), error))
+    if (check_count(link_loaded_target(link), error))
         return -1;
     file->is_burying = true;
     if (link->resident)
