@@ -232,6 +232,8 @@ static kv_status serve_slivers(fetch_job *fetch, workspace *space, error_report 
     for (size_t i = 0; i < fetch->count && status == KV_OK; i++)
         if (serve_sliver(fetch, &fetch->tasks[i], &reader, space, error) < 0)
             status = KV_FAILED;
+    if (status == KV_OK && kv_reader_confirm(&reader, error) < 0)
+        status = KV_FAILED;
     kv_reader_close(&reader);
     return status;
 }
