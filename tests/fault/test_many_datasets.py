@@ -87,6 +87,32 @@ def test_child_forked_while_publishing_ahead_leaves_the_work_to_its_parent(tmp_p
     }
 
 
+@pytest.mark.parametrize("publisher", ["nobody", "worker", "flush"])
+def test_child_reads_a_draft_that_its_parent_publishes_after_the_fork(tmp_path, publisher):
+    values = np.arange(1, 9)
+    with store_file(tmp_path / "s.zarr", "w", "cache=0") as file:
+        file.create_dataset("a", data=values, chunks=(4,))
+        file["a"].id.get_storage_size()  # waits for the chunks to be stored
+        published, announce = os.pipe()
+        if (child := os.fork()) == 0:
+            try:
+                os.close(announce)
+                os.read(published, 1)
+                os._exit(0 if np.array_equal(file["a"], values) else 1)
+            finally:
+                os._exit(2)
+        try:
+            for number in range(100 if publisher == "worker" else 0):
+                create(file, f"b{number}", number)
+            if publisher == "flush":
+                file.flush()
+            assert (tmp_path / "s.zarr/a/zarr.json").exists() == (publisher != "nobody")
+        finally:
+            os.close(announce)
+            os.close(published)
+        assert os.waitpid(child, 0)[1] == 0
+
+
 def create_until_fault(store, mode, nth, shared):
     flag = ctypes.c_void_p(shared[1:].ctypes.data)
     file = h5py.File(store, "w")

@@ -187,7 +187,7 @@ static int begin_writing(model_object *dataset, error_report *error)
 int model_dataset_chunks(model_object *dataset, bool for_writing, gather_array **chunks,
                          error_report *error)
 {
-    if (for_writing && object_check_writable(dataset, error))
+    if (for_writing ? object_check_writable(dataset, error) : draft_follow(dataset, error))
         return -1;
     if (for_writing && !(dataset->changes & CHANGED_ELEMENTS) ? begin_writing(dataset, error)
                                                               : dataset_open_chunks(dataset, error))

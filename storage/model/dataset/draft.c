@@ -2,6 +2,7 @@
  * flushed. Its document joins them there, and one rename publishes all. So of two processes that
  * create one name, neither can touch the other's chunks, and the second learns that it is. */
 #include "storage/model/dataset/internal.h"
+#include "storage/model/file/internal.h"
 #include "storage/model/link/name.h"
 #include "storage/model/object/internal.h"
 
@@ -43,6 +44,23 @@ int draft_publish(model_object *dataset, error_report *error)
     dataset->is_stored = result == 0 || (to && has_left(dataset, from));
     free(from);
     free(to);
+    return result;
+}
+
+int draft_follow(model_object *dataset, error_report *error)
+{
+    const model_file *file = dataset->file;
+    if (!file_is_inherited(file) || !draft_has_keys(dataset) || !dataset->stored_in)
+        return 0;
+    error_report unused;
+    zarr_node node = {.prefix = placement_prefix(dataset, error)};
+    int result = node.prefix ? zarr_nodes_read(file->store, file->format, &node, 1, error) : -1;
+    if (result == 0 && node.document &&
+        document_check_identity(dataset, node.document, &unused) == 0) {
+        result = gather_relocate(dataset->dataset->chunks, file->store, node.prefix, error);
+        dataset->dataset->is_draft = result != 0;
+    }
+    zarr_node_clear(&node);
     return result;
 }
 

@@ -37,6 +37,9 @@ bool draft_has_keys(const model_object *object);
 /* Moves a draft, with its document, to its place, and sets `is_stored`. ERROR_EXISTS says that the
  * place is taken. Safe on a worker. */
 MUST_CHECK int draft_publish(model_object *dataset, error_report *error);
+/* Before a read. In a forked child, finds the chunks of a draft that the parent has published
+ * since, which would otherwise read as fill. */
+MUST_CHECK int draft_follow(model_object *dataset, error_report *error);
 /* For an object that is now stored, and has no waiting writes. */
 void draft_end(model_object *object);
 /* Closes any dataset's chunks, and deletes those of a draft. */
