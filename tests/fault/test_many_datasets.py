@@ -146,3 +146,25 @@ def test_fault_while_publishing_ahead_leaves_each_dataset_whole_or_absent(tmp_pa
         assert list(store.glob("_hdf5.unlinked.draft-*/*/*"))
         run("h5zarr", "check", "--clean", store, check=False)
         assert set(os.listdir(store)) == {"zarr.json", *found}
+
+
+@pytest.mark.parametrize("kind", ["written", "unwritten", "group"])
+def test_object_named_like_a_users_file_is_refused_and_the_rest_is_stored(tmp_path, kind):
+    store = tmp_path / "s.zarr"
+    h5py.File(store, "w").close()
+    (store / "notes").write_text("mine")
+    with h5py.File(store, "r+") as file:
+        create(file, "before/a", 1)
+        if kind == "group":
+            file.create_group("notes")
+        else:
+            file.create_dataset("notes", (1,), "i4")
+        if kind == "written":
+            with pytest.raises(HDF5_ERRORS, match="notes is in the way"):
+                file["notes"][0] = 1
+        with pytest.raises(HDF5_ERRORS, match="notes is in the way"):
+            file.flush()
+        create(file, "after/a", 2)
+    assert (store / "notes").read_text() == "mine"
+    found = zarr_view(store, use_consolidated=True)
+    assert {name: array.values[0] for name, array in found.items()} == {"before/a": 1, "after/a": 2}

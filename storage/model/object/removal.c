@@ -101,6 +101,22 @@ static int clear_listed(model_object *object, const char *prefix, const kv_listi
                         : kv_delete_prefix(store, prefix, error);
 }
 
+/* No directory can have a file's name, and finding that out in the flush would stop all of it. */
+static int check_name_is_no_file(kv_store *store, const char *prefix, error_report *error)
+{
+    if (kv_is_remote(store))
+        return 0;
+    char *key = text_format(error, "%.*s", (int)strlen(prefix) - 1, prefix);
+    kv_request request = {.operation = KV_STAT, .key = key};
+    int result = key ? kv_run_all(store, &request, 1, error) : -1;
+    if (result == 0 && request.status == KV_OK)
+        result =
+            error_set(error, ERROR_EXISTS, "%s is in the way, and is not part of the store", key);
+    kv_request_free(&request);
+    free(key);
+    return result;
+}
+
 /* Another writer stores a group's document before anything under it, so keys that were listed
  * before the document was found missing are not that writer's. */
 int removal_clear_prefix(model_object *object, const char *prefix, error_report *error)
@@ -108,6 +124,8 @@ int removal_clear_prefix(model_object *object, const char *prefix, error_report 
     kv_request list = {.operation = KV_LIST_ALL, .key = prefix};
     zarr_tree tree = {0};
     int result = kv_run_all(object->file->store, &list, 1, error);
+    if (result == 0 && list.listing.count == 0)
+        result = check_name_is_no_file(object->file->store, prefix, error);
     if (result == 0 && list.listing.count > 0 &&
         (read_listed(object->file, prefix, &list.listing, &tree, error) ||
          clear_listed(object, prefix, &list.listing, &tree, error)))
