@@ -80,6 +80,9 @@ else()
   foreach(program IN LISTS vol_programs)
     add_client_test(s3_${program} s3 ${ON_MINIO} HDF5_VOL_CONNECTOR=zarr $<TARGET_FILE:${program}>)
   endforeach()
+
+  # The longest start first.
+  set_tests_properties(fault s3_fault s3_interop interop_h5py_suite PROPERTIES COST 100)
 endif()
 
 add_executable(bench_one_element bench/one_element.c)
