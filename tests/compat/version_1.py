@@ -1,18 +1,23 @@
 """What the stores of format version 1 hold. Native HDF5 replays this to give the expected values.
 
 The stores beside this file were written by `write_stores`, and are never written again.
+`complex.zarr` was written with HDF5 2, and the others with 1.14.
 """
 
-import ctypes
+import contextlib
 from pathlib import Path
 
 import h5py
 import hdf5plugin
 import numpy as np
+import version_1_mixed
+import version_1_rare
 from harness import hid_t, libhdf5, run, store_file
+from low_level import DEFAULT, STD_REF, Reference
 
 DIRECTORY = Path(__file__).parent / "version_1"
 CDL = DIRECTORY / "netcdf.cdl"
+HAS_COMPLEX = h5py.version.hdf5_version_tuple >= (2,)
 TEXT = h5py.string_dtype()
 PADDED = np.dtype([("a", ">i2"), ("b", [("c", "<f8"), ("d", "S3")]), ("e", "u1", 2)], align=True)
 
@@ -122,12 +127,6 @@ def write_sharded(file):
     file["model"].create_dataset("sharded", (4, 512), "i8", **options)[::2] = 3
 
 
-# h5py has no new-style references.
-Reference = ctypes.c_char * 64
-STD_REF = hid_t.in_dll(libhdf5, "H5T_STD_REF_g")
-DEFAULT = hid_t(0)
-
-
 def write_new_references(file):
     references = (Reference * 3)()
     place, path = hid_t(file.id.id), b"/model/links/target"
@@ -152,3 +151,18 @@ def write_stores(directory):
     with store_file(directory / "hdf5.zarr", "r+", "chunks=shard") as file:
         write_sharded(file)
     run("ncgen", "-k", "nc4", "-o", directory / "netcdf.zarr", CDL)
+    with store_file(directory / "rare.zarr", "w", creation=version_1_rare.file_creation()) as file:
+        version_1_rare.write_rare(file)
+    # A reference holds the name by which the other file was opened.
+    with (
+        contextlib.chdir(directory),
+        store_file("hdf5.zarr") as other,
+        store_file("references.zarr", "w") as file,
+    ):
+        version_1_rare.write_references(file, other)
+    if HAS_COMPLEX:
+        with store_file(directory / "complex.zarr", "w") as file:
+            version_1_rare.write_complex(file)
+    version_1_mixed.write_zarr_2(directory / "zarr_2.zarr")
+    version_1_mixed.write_interrupted(directory / "interrupted.zarr")
+    version_1_mixed.write_clearing(directory / "clearing.zarr")
