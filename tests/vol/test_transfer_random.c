@@ -220,7 +220,9 @@ static hid_t random_file_space(const twin_dataset *dataset, bool writing)
 static hid_t random_memory_space(hid_t file_space)
 {
     hsize_t count = (hsize_t)H5Sget_select_npoints(file_space);
-    hsize_t kind = below(count ? 8 : 3);
+    /* HDF5 gives points in memory the file's rank, and then overruns its heap at the highest. */
+    bool may_use_points = H5Sget_simple_extent_ndims(file_space) < H5S_MAX_RANK;
+    hsize_t kind = below(count ? 7 + may_use_points : 3);
     if (kind < 3)
         return kind == 0 ? H5S_ALL : kind == 1 ? H5S_BLOCK : must_id(H5Scopy(file_space));
     hsize_t width = 1 + below(count);
