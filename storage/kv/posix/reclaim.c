@@ -3,6 +3,7 @@
 #include "common/pool.h"
 #include "storage/kv/posix/posix.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -97,8 +98,12 @@ void disk_reclaim(int file)
 {
     /* NFS gives a replaced file that is still open another name, which would show in the store. */
     struct stat status;
-    if (fstat(file, &status) < 0 || status.st_nlink > 0 || status.st_size < WORTH_RECLAIMING ||
-        !hand_over(file, (uint64_t)status.st_size))
+    bool is_dear =
+        fstat(file, &status) == 0 && status.st_nlink == 0 && status.st_size >= WORTH_RECLAIMING;
+    /* Its pages go at once, so that the next write gets memory that is already mapped. */
+    if (is_dear)
+        (void)posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
+    if (!is_dear || !hand_over(file, (uint64_t)status.st_size))
         close(file);
 }
 
