@@ -71,5 +71,5 @@ def reading(path):
             while file.readinto(window):
                 pass
 
-    files = [name for name in Path(path).rglob("*") if name.is_file()]
+    files = [name for name in (Path(path), *Path(path).rglob("*")) if name.is_file()]
     return on_every_core(read, files, lambda: bytearray(256 << 10))

@@ -1,14 +1,18 @@
-"""Makes one fixture, or measures one row, for one peer. Takes and prints JSON."""
+"""Makes one fixture, or measures one row, for one peer. runner.py is the other side."""
 
 import json
+import math
 import os
 import shutil
 import sys
 import time
 import warnings
+from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.request import urlopen
 
+import floors
 import numpy as np
 import rows_arrays  # noqa: F401
 import rows_convert  # noqa: F401
@@ -19,7 +23,8 @@ from peers import OURS, PEERS, Indexed
 from row import ROWS
 
 # Runs repeat, up to the trial's limit, until they have taken this long.
-SECONDS_PER_CELL = 3
+SECONDS_PER_CELL = 5
+SECONDS_PER_TURN = 0.02
 
 
 def remove(path):
@@ -55,28 +60,59 @@ def timed(call):
     return result, time.perf_counter() - start
 
 
+def say(figures):
+    print(json.dumps(figures), flush=True)
+
+
+def finish_closing(path):
+    """The connector frees replaced files in the background, which must not slow the next peer."""
+    for link in Path("/proc/self/fd").iterdir():
+        with suppress(FileNotFoundError):
+            while (name := os.readlink(link)).startswith(path) and name.endswith("(deleted)"):
+                time.sleep(0.01)
+
+
+def take_turn(row, trial, path, floor, runs):
+    """One run, or as many short ones as fill a moment."""
+    end = None
+    while len(runs.seconds) < trial.most_runs and time.perf_counter() < (end or math.inf):
+        if floor:
+            runs.floors.append(timed(floor)[1])
+        if row.fixture and not row.remote and not end:
+            floors.reading(path)()  # a virtual machine may have dropped it from the page cache
+        runs.result = None
+        if not row.fixture:
+            remove(path)
+        earlier = requests_so_far(row)
+        end = end or time.perf_counter() + SECONDS_PER_TURN
+        runs.result, elapsed = timed(trial.run)
+        runs.seconds.append(runs.result if trial.times_itself else elapsed)
+        runs.requests = requests_so_far(row) - earlier - 1
+
+
 def measure(row, trial, path, floor):
     if floor:
         floor()  # so that its memory is not counted as ours
     before = memory_mib("VmRSS")
     Path("/proc/self/clear_refs").write_text("5")
-    seconds, floors = [], []
-    while len(seconds) < trial.most_runs and sum(seconds) < SECONDS_PER_CELL:
-        result = None
-        if not row.fixture:
-            remove(path)
-        if floor:
-            floors.append(timed(floor)[1])
-        earlier = requests_so_far(row)
-        result, elapsed = timed(trial.run)
-        seconds.append(result if trial.times_itself else elapsed)
-    peak = memory_mib("VmHWM")
-    figures = {"requests": requests_so_far(row) - earlier - 1} if row.remote else {}
-    if floors:
-        figures["floor"] = {"seconds": min(floors)}
-    trial.check(result)
-    memory = result if trial.gives_memory else max(0, peak - before - size_mib(result))
-    return figures | {"seconds": min(seconds), "memory": memory}
+    runs = SimpleNamespace(seconds=[], floors=[])
+    while len(runs.seconds) < trial.most_runs and sum(runs.seconds) < SECONDS_PER_CELL:
+        finish_closing(path)
+        say({})
+        input()
+        take_turn(row, trial, path, floor, runs)
+        say({})
+    memory = max(0, memory_mib("VmHWM") - before - size_mib(runs.result))
+    trial.check(runs.result)
+    figures = {
+        "seconds": min(runs.seconds),
+        "memory": runs.result if trial.gives_memory else memory,
+    }
+    if row.remote:
+        figures["requests"] = runs.requests
+    if floor:
+        figures["floor"] = {"seconds": min(runs.floors)}
+    return figures
 
 
 def main(row, peer, path, sizes, task):
@@ -85,7 +121,7 @@ def main(row, peer, path, sizes, task):
     library = Indexed() if task == "indexed" else PEERS[peer][0]()
     if task == "fixture":
         row.fixture.write(library, path, sizes)
-        return {}
+        return {"version": library.version}
     trial = row.plan(library, path, sizes)
     floor = trial.plan_floor() if trial.plan_floor and peer == OURS else None
     figures = measure(row, trial, path, floor)
@@ -94,4 +130,4 @@ def main(row, peer, path, sizes, task):
 
 
 if __name__ == "__main__":
-    print(json.dumps(main(**json.loads(sys.argv[1]))))
+    say(main(**json.loads(sys.argv[1])))
