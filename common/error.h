@@ -1,7 +1,9 @@
 /* Failure reports. The caller owns the buffer, so reporting needs no allocation and no globals.
  *
  * Unless its header says otherwise, a function that takes an error_report returns 0, or -1 with
- * the report filled in. A message says what failed, where and why, in the user's terms. */
+ * the report filled in, and its caller tests for `< 0`. A function that has something to release
+ * does so under one label, `done`. A message says what failed, where and why, in the user's terms.
+ */
 #ifndef COMMON_ERROR_H
 #define COMMON_ERROR_H
 
@@ -29,6 +31,9 @@ typedef struct error_report {
     int system_code; /* errno, or 0 */
     char message[ERROR_MESSAGE_SIZE];
 } error_report;
+
+/* The report to pass where a failure does not matter. */
+#define ERROR_IGNORED (&(error_report){0})
 
 void error_format(error_report *error, error_kind kind, const char *format, ...) PRINTF_LIKE(3, 4);
 void error_format_system(error_report *error, int code, const char *format, ...) PRINTF_LIKE(3, 4);
