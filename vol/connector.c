@@ -3,14 +3,14 @@
 
 #include "H5VLzarr.h"
 #include "common/stats.h"
-#include "vol/anchor.h"
+#include "vol/core/anchor.h"
 #include "vol/dataset/dataset.h"
 #include "vol/file/file.h"
-#include "vol/host.h"
-#include "vol/native.h"
-#include "vol/reference/memo.h"
-#include "vol/report.h"
-#include "vol/type/type.h"
+#include "vol/core/host.h"
+#include "vol/core/native.h"
+#include "vol/translate/reference/memo.h"
+#include "vol/core/report.h"
+#include "vol/translate/type/type.h"
 
 #include <H5PLextern.h>
 #include <string.h>

@@ -4,8 +4,8 @@
 
 #include "storage/model/options.h"
 #include "vol/connector.h"
-#include "vol/host.h"
-#include "vol/report.h"
+#include "vol/core/host.h"
+#include "vol/core/report.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "vol/report.h"
+#include "vol/core/report.h"
 
 #include "common/buffer.h"
 

@@ -1,9 +1,9 @@
 #include "vol/attribute/attribute.h"
 
-#include "vol/conversion/conversion.h"
-#include "vol/report.h"
-#include "vol/selection/space.h"
-#include "vol/type/type.h"
+#include "vol/translate/conversion/conversion.h"
+#include "vol/core/report.h"
+#include "vol/translate/selection/space.h"
+#include "vol/translate/type/type.h"
 
 #include <stdlib.h>
 #include <string.h>

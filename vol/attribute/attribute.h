@@ -5,7 +5,7 @@
 #ifndef VOL_ATTRIBUTE_ATTRIBUTE_H
 #define VOL_ATTRIBUTE_ATTRIBUTE_H
 
-#include "vol/handle.h"
+#include "vol/core/handle.h"
 
 /* The file is writable. */
 MUST_CHECK int attribute_create(const vol_handle *owner, const char *name, hid_t type_id,

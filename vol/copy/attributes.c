@@ -1,6 +1,6 @@
 /* Copies an object's attributes, in their order. */
 #include "vol/copy/job.h"
-#include "vol/report.h"
+#include "vol/core/report.h"
 
 #include <stdlib.h>
 

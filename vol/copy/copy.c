@@ -2,7 +2,7 @@
 #include "vol/copy/copy.h"
 
 #include "vol/copy/job.h"
-#include "vol/report.h"
+#include "vol/core/report.h"
 
 #include <stdlib.h>
 

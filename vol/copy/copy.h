@@ -2,7 +2,7 @@
 #ifndef VOL_COPY_COPY_H
 #define VOL_COPY_COPY_H
 
-#include "vol/handle.h"
+#include "vol/core/handle.h"
 
 /* The names are paths from the handles, which may be of either kind. A failure removes the copies.
  */

@@ -9,7 +9,7 @@
 
 #include "common/map.h"
 #include "vol/copy/guide.h"
-#include "vol/handle.h"
+#include "vol/core/id.h"
 
 typedef struct object_identity {
     unsigned long file_number;

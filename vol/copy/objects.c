@@ -1,7 +1,7 @@
 /* Makes the copy of one object, and remembers it. */
 #include "vol/copy/job.h"
 #include "vol/dataset/properties.h"
-#include "vol/report.h"
+#include "vol/core/report.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Points the references among copied values at their targets' copies. */
 #include "vol/copy/job.h"
-#include "vol/report.h"
-#include "vol/type/type.h"
+#include "vol/core/report.h"
+#include "vol/translate/type/type.h"
 
 #include <inttypes.h>
 #include <limits.h>

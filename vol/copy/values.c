@@ -1,9 +1,9 @@
 /* Copies a dataset's elements a block at a time, leaving out chunks that were never written. */
 #include "vol/copy/job.h"
 #include "vol/dataset/chunks.h"
-#include "vol/report.h"
-#include "vol/selection/space.h"
-#include "vol/type/type.h"
+#include "vol/core/report.h"
+#include "vol/translate/selection/space.h"
+#include "vol/translate/type/type.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 #include "vol/dataset/checks.h"
 
-#include "vol/dataset/twin.h"
-#include "vol/properties/filter.h"
-#include "vol/properties/filter_classes.h"
-#include "vol/properties/settings.h"
-#include "vol/selection/space.h"
+#include "vol/core/scratch.h"
+#include "vol/translate/properties/filter.h"
+#include "vol/translate/properties/filter_classes.h"
+#include "vol/translate/properties/settings.h"
+#include "vol/translate/selection/space.h"
 
 #include <stdlib.h>
 

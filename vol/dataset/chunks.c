@@ -2,8 +2,8 @@
 
 #include "storage/model/dataset/dataset.h"
 #include "vol/dataset/properties.h"
-#include "vol/selection/space.h"
-#include "vol/type/type.h"
+#include "vol/translate/selection/space.h"
+#include "vol/translate/type/type.h"
 
 #include <stdlib.h>
 

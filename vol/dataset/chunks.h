@@ -5,7 +5,7 @@
 #ifndef VOL_DATASET_CHUNKS_H
 #define VOL_DATASET_CHUNKS_H
 
-#include "vol/handle.h"
+#include "vol/core/handle.h"
 
 /* Blocks of one shape that cover a space, numbered in C order. */
 typedef struct chunk_grid {

@@ -3,11 +3,11 @@
 #include "storage/model/dataset/dataset.h"
 #include "vol/dataset/chunks.h"
 #include "vol/dataset/properties.h"
-#include "vol/file/open_file.h"
+#include "vol/core/open_file.h"
 #include "vol/object/object.h"
-#include "vol/report.h"
-#include "vol/selection/space.h"
-#include "vol/type/type.h"
+#include "vol/core/report.h"
+#include "vol/translate/selection/space.h"
+#include "vol/translate/type/type.h"
 
 #include <inttypes.h>
 

@@ -2,8 +2,8 @@
 #ifndef VOL_DATASET_DATASET_H
 #define VOL_DATASET_DATASET_H
 
-#include "vol/handle.h"
-#include "vol/native.h"
+#include "vol/core/handle.h"
+#include "vol/core/native.h"
 
 /* A store_creator. */
 MUST_CHECK int dataset_create(const vol_handle *parent, const model_place *place,

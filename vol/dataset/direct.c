@@ -3,10 +3,10 @@
 #include "storage/model/dataset/dataset.h"
 #include "vol/dataset/properties.h"
 #include "vol/dataset/transfer.h"
-#include "vol/properties/filter.h"
-#include "vol/properties/settings.h"
-#include "vol/report.h"
-#include "vol/type/type.h"
+#include "vol/translate/properties/filter.h"
+#include "vol/translate/properties/settings.h"
+#include "vol/core/report.h"
+#include "vol/translate/type/type.h"
 
 #include <string.h>
 

@@ -6,7 +6,7 @@
 #define VOL_DATASET_DIRECT_H
 
 #include "vol/dataset/chunks.h"
-#include "vol/dataset/twin.h"
+#include "vol/core/scratch.h"
 
 /* For the chunks of one dataset, during one call. */
 typedef struct direct_chunks {

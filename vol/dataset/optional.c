@@ -3,7 +3,7 @@
 #include "vol/dataset/dataset.h"
 #include "vol/dataset/direct.h"
 #include "vol/dataset/transfer.h"
-#include "vol/file/open_file.h"
+#include "vol/core/open_file.h"
 
 #include <stdlib.h>
 #include <string.h>

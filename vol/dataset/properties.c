@@ -3,9 +3,9 @@
 #include "storage/model/dataset/dataset.h"
 #include "vol/dataset/checks.h"
 #include "vol/dataset/fill.h"
-#include "vol/properties/filter.h"
-#include "vol/properties/properties.h"
-#include "vol/properties/settings.h"
+#include "vol/translate/properties/filter.h"
+#include "vol/translate/properties/properties.h"
+#include "vol/translate/properties/settings.h"
 
 static H5D_alloc_time_t usual_allocation_time(model_layout layout)
 {

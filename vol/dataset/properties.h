@@ -2,7 +2,7 @@
 #ifndef VOL_DATASET_PROPERTIES_H
 #define VOL_DATASET_PROPERTIES_H
 
-#include "vol/handle.h"
+#include "vol/core/handle.h"
 
 /* A copy puts a borrowed model_type pointer in a creation list under this name, for a stored type
  * that no datatype ID can describe. */

@@ -3,9 +3,9 @@
 
 #include "storage/model/dataset/dataset.h"
 #include "storage/model/team/team.h"
-#include "vol/conversion/conversion.h"
-#include "vol/parallel.h"
-#include "vol/selection/selection.h"
+#include "vol/translate/conversion/conversion.h"
+#include "vol/mpi/parallel.h"
+#include "vol/translate/selection/selection.h"
 
 #include <stdlib.h>
 

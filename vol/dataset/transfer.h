@@ -2,7 +2,7 @@
 #ifndef VOL_DATASET_TRANSFER_H
 #define VOL_DATASET_TRANSFER_H
 
-#include "vol/handle.h"
+#include "vol/core/handle.h"
 
 /* The datasets of one H5Dread_multi or H5Dwrite_multi that lie in stores. */
 typedef struct transfer_batch {

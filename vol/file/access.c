@@ -1,8 +1,8 @@
 #include "vol/file/access.h"
 
-#include "vol/file/open_file.h"
-#include "vol/properties/settings.h"
-#include "vol/report.h"
+#include "vol/core/open_file.h"
+#include "vol/translate/properties/settings.h"
+#include "vol/core/report.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #ifndef VOL_FILE_ACCESS_H
 #define VOL_FILE_ACCESS_H
 
-#include "vol/handle.h"
+#include "vol/core/handle.h"
 
 /* Refuses a page buffer that native HDF5 would refuse for a new file with these properties. */
 MUST_CHECK int access_check_for_creation(hid_t list, const model_properties *properties,

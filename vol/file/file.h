@@ -2,7 +2,7 @@
 #ifndef VOL_FILE_H
 #define VOL_FILE_H
 
-#include "vol/handle.h"
+#include "vol/core/handle.h"
 
 /* Those that take a name, and so decide between a store and an ordinary file. */
 void *file_create(const char *name, unsigned flags, hid_t creation_list, hid_t access_list,

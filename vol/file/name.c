@@ -3,13 +3,13 @@
 
 #include "storage/kv/location.h"
 #include "vol/file/access.h"
-#include "vol/file/open_file.h"
-#include "vol/host.h"
-#include "vol/native.h"
-#include "vol/parallel.h"
-#include "vol/properties/filter.h"
-#include "vol/properties/properties.h"
-#include "vol/report.h"
+#include "vol/core/open_file.h"
+#include "vol/core/host.h"
+#include "vol/core/native.h"
+#include "vol/mpi/parallel.h"
+#include "vol/translate/properties/filter.h"
+#include "vol/translate/properties/properties.h"
+#include "vol/core/report.h"
 
 #include <errno.h>
 #include <stdlib.h>

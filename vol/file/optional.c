@@ -1,10 +1,10 @@
 /* The native connector's own file operations, as far as they mean anything for a store. */
 #include "vol/file/file.h"
 
-#include "vol/file/open_file.h"
-#include "vol/native.h"
-#include "vol/parallel.h"
-#include "vol/report.h"
+#include "vol/core/open_file.h"
+#include "vol/core/native.h"
+#include "vol/mpi/parallel.h"
+#include "vol/core/report.h"
 
 typedef H5VL_native_file_optional_args_t optional_arguments;
 

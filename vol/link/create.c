@@ -2,8 +2,8 @@
  * cross between files of any kind, which h5repack relies on. */
 #include "vol/link/link.h"
 
-#include "vol/native.h"
-#include "vol/report.h"
+#include "vol/core/native.h"
+#include "vol/core/report.h"
 
 #include <stdlib.h>
 #include <string.h>

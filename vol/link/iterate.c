@@ -3,7 +3,7 @@
 #include "common/map.h"
 #include "vol/link/link.h"
 #include "vol/object/object.h"
-#include "vol/report.h"
+#include "vol/core/report.h"
 
 #include <stdlib.h>
 #include <string.h>

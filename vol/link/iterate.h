@@ -4,7 +4,7 @@
 #ifndef VOL_LINK_ITERATE_H
 #define VOL_LINK_ITERATE_H
 
-#include "vol/handle.h"
+#include "vol/core/handle.h"
 
 /* H5Literate, or H5Lvisit when `recursive` is set. */
 MUST_CHECK int iterate_links(const vol_handle *group, const H5VL_link_iterate_args_t *arguments,

@@ -2,7 +2,7 @@
 #ifndef VOL_LINK_H
 #define VOL_LINK_H
 
-#include "vol/link/path.h"
+#include "vol/path/path.h"
 
 /* Fails unless the store handle is a group that has this index. */
 MUST_CHECK int link_check_index(const vol_handle *group, H5_index_t index, error_report *error);

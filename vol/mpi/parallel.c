@@ -1,9 +1,9 @@
 /* What HDF5's MPI settings mean for a store: its team, and which transfers are collective. */
-#include "vol/parallel.h"
+#include "vol/mpi/parallel.h"
 
-#include "vol/file/open_file.h"
+#include "vol/core/open_file.h"
 #include "vol/mpi/communicator.h"
-#include "vol/report.h"
+#include "vol/core/report.h"
 
 #include <stdlib.h>
 

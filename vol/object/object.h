@@ -2,7 +2,7 @@
 #ifndef VOL_OBJECT_H
 #define VOL_OBJECT_H
 
-#include "vol/handle.h"
+#include "vol/core/handle.h"
 
 /* Fills the H5O_INFO_* `fields`, and leaves the rest as HDF5 does. */
 MUST_CHECK int object_describe(const vol_file *file, model_object *object, unsigned fields,

@@ -1,8 +1,8 @@
 /* Tokens and blobs. A store's token is laid out as a native address, so the anchor serves it. */
-#include "vol/anchor.h"
+#include "vol/core/anchor.h"
 #include "vol/connector.h"
-#include "vol/native.h"
-#include "vol/report.h"
+#include "vol/core/native.h"
+#include "vol/core/report.h"
 
 H5O_token_t token_to_hdf5(uint64_t token)
 {

@@ -1,0 +1,202 @@
+#include "vol/core/handle.h"
+
+#include "vol/core/anchor.h"
+#include "vol/core/open_file.h"
+#include "vol/path/path.h"
+#include "vol/core/native.h"
+#include "vol/core/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char SIGNATURE;
+
+bool handle_is_ours(const void *pointer)
+{
+    const void *first_word;
+    memcpy(&first_word, pointer, sizeof first_word);
+    return first_word == &SIGNATURE;
+}
+
+static int make_handle(vol_file *file, model_object *object, H5I_type_t type, vol_handle **handle,
+                       error_report *error)
+{
+    vol_handle *made = malloc(sizeof *made);
+    if (!made)
+        return error_no_memory(error);
+    if (anchor_hold(file->anchor, type, error) < 0) {
+        free(made);
+        return -1;
+    }
+    file->handle_count++;
+    *made = (vol_handle){.signature = &SIGNATURE,
+                         .tag = HANDLE_STORE,
+                         .type = type,
+                         .file = file,
+                         .object = model_object_retain(object),
+                         .access_list = H5P_DEFAULT};
+    *handle = made;
+    return 0;
+}
+
+int handle_for_object(vol_file *file, model_object *object, vol_handle **handle,
+                      error_report *error)
+{
+    static const H5I_type_t types[] = {
+        [OBJECT_GROUP] = H5I_GROUP, [OBJECT_DATASET] = H5I_DATASET, [OBJECT_TYPE] = H5I_DATATYPE};
+    return make_handle(file, object, types[model_object_kind(object)], handle, error);
+}
+
+int handle_for_file(vol_file *file, vol_handle **handle, error_report *error)
+{
+    return make_handle(file, model_file_root(file->model), H5I_FILE, handle, error);
+}
+
+/* Without memory for the copy, a handle goes by its object's own path. */
+static char *copy_path(const vol_handle *handle)
+{
+    const char *path = handle->type == H5I_FILE ? "/" : handle->path;
+    return path ? strdup(path) : NULL;
+}
+
+int handle_for_attribute(const vol_handle *owner, model_attribute *attribute, vol_handle **handle,
+                         error_report *error)
+{
+    if (make_handle(owner->file, owner->object, H5I_ATTR, handle, error) < 0) {
+        model_attribute_release(attribute);
+        return -1;
+    }
+    (*handle)->attribute = attribute;
+    (*handle)->path = copy_path(owner);
+    return 0;
+}
+
+int handle_duplicate(const vol_handle *original, vol_handle **handle, error_report *error)
+{
+    if (handle_for_object(original->file, original->object, handle, error) < 0)
+        return -1;
+    (*handle)->path = copy_path(original);
+    return 0;
+}
+
+vol_handle *handle_for_native(void *native, H5I_type_t type)
+{
+    if (!native)
+        return NULL;
+    vol_handle *handle = malloc(sizeof *handle);
+    if (!handle) {
+        error_report error;
+        error_format(&error, ERROR_NO_MEMORY, "out of memory");
+        report_push(&error, H5E_RESOURCE);
+        return NULL;
+    }
+    *handle =
+        (vol_handle){.signature = &SIGNATURE, .tag = HANDLE_NATIVE, .type = type, .native = native};
+    return handle;
+}
+
+void handle_free(vol_handle *handle)
+{
+    if (!handle)
+        return;
+    if (handle->tag == HANDLE_NATIVE) {
+        if (handle->native)
+            native_close(handle->native, handle->type, H5P_DEFAULT, NULL);
+        free(handle);
+        return;
+    }
+    if (handle->access_list != H5P_DEFAULT)
+        H5Pclose(handle->access_list);
+    if (handle->attribute)
+        model_attribute_release(handle->attribute);
+    model_object_release(handle->object);
+    if (handle == handle->file->unclosed)
+        handle->file->unclosed = NULL;
+    anchor_drop(handle->file->anchor, handle->type);
+    open_file_release(handle->file);
+    free(handle->path);
+    free(handle);
+}
+
+/* HDF5 keeps an ID whose close failed, and tries again at exit. So the handle stays whole, and the
+ * second close succeeds. */
+static herr_t close_store_handle(vol_handle *handle)
+{
+    vol_file *file = handle->file;
+    bool flushes = file->handle_count == 1 || (handle->type == H5I_FILE && !file->was_closed);
+    error_report error;
+    if (flushes && handle != file->unclosed && open_file_flush(file, &error) < 0) {
+        file->reported_loss = true;
+        if (!anchor_library_is_closing()) {
+            file->unclosed = handle;
+            return report_push(&error, H5E_FILE);
+        }
+        error_prepend(&error, "%s was still open at exit, and data is lost", file->name);
+        report_print(&error);
+    }
+    if (handle->type == H5I_FILE)
+        file->was_closed = true;
+    handle_free(handle);
+    return 0;
+}
+
+herr_t handle_close(void *object, hid_t transfer_list, void **request)
+{
+    vol_handle *handle = object;
+    if (handle->tag == HANDLE_STORE)
+        return close_store_handle(handle);
+    if (native_close(handle->native, handle->type, transfer_list, request) < 0)
+        return -1;
+    free(handle);
+    return 0;
+}
+
+int handle_open_id(const vol_handle *handle, hid_t *id, error_report *error)
+{
+    vol_handle *opened;
+    if (path_open(handle, ".", H5P_DEFAULT, &opened, error) < 0)
+        return -1;
+    return handle_register(opened, id, error);
+}
+
+bool handle_shares_store(const vol_handle *a, const vol_handle *b)
+{
+    return a->tag == HANDLE_STORE && b->tag == HANDLE_STORE && a->file->model == b->file->model;
+}
+
+H5VL_loc_params_t handle_location(const vol_handle *handle)
+{
+    return (H5VL_loc_params_t){.obj_type = handle->type, .type = H5VL_OBJECT_BY_SELF};
+}
+
+H5VL_loc_params_t handle_location_of(const vol_handle *handle, const char *path)
+{
+    return (H5VL_loc_params_t){.obj_type = handle->type,
+                               .type = H5VL_OBJECT_BY_NAME,
+                               .loc_data.loc_by_name = {path, H5P_LINK_ACCESS_DEFAULT}};
+}
+
+model_file *handle_model_file(const vol_handle *handle)
+{
+    return handle->file->model;
+}
+
+int handle_check_writable(const vol_handle *handle, error_report *error)
+{
+    if (model_file_is_writable(handle->file->model))
+        return 0;
+    return error_set(error, ERROR_READ_ONLY, "no write intent on file: %s is open read-only",
+                     handle->file->name);
+}
+
+void text_to_hdf5(const char *text, char *buffer, size_t size, size_t *length)
+{
+    size_t whole = strlen(text);
+    if (length)
+        *length = whole;
+    if (!buffer || size == 0)
+        return;
+    size_t kept = whole < size ? whole : size - 1;
+    memcpy(buffer, text, kept);
+    buffer[kept] = '\0';
+}

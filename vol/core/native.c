@@ -1,0 +1,116 @@
+#include "vol/core/native.h"
+
+#include "vol/core/handle.h"
+#include "vol/core/report.h"
+
+#include <stdio.h>
+
+const H5VL_class_t *native_vol;
+
+int native_load(error_report *error)
+{
+    /* The call wants an object, which the native connector does not look at. */
+    char unused = 0;
+    if (!native_vol &&
+        H5VLintrospect_get_conn_cls(&unused, H5VL_NATIVE, H5VL_GET_CONN_LVL_CURR, &native_vol) < 0)
+        return error_from_hdf5(error, "cannot find HDF5's native connector");
+    return 0;
+}
+
+herr_t native_close(void *object, H5I_type_t type, hid_t transfer_list, void **request)
+{
+    switch (type) {
+    case H5I_FILE:
+        return native_vol->file_cls.close(object, transfer_list, request);
+    case H5I_GROUP:
+        return native_vol->group_cls.close(object, transfer_list, request);
+    case H5I_DATASET:
+        return native_vol->dataset_cls.close(object, transfer_list, request);
+    case H5I_DATATYPE:
+        return native_vol->datatype_cls.close(object, transfer_list, request);
+    default:
+        return native_vol->attr_cls.close(object, transfer_list, request);
+    }
+}
+
+/* Any HDF5 call clears the error stack. */
+static void close_keeping_errors(hid_t id)
+{
+    hid_t errors = H5Eget_current_stack();
+    H5Idec_ref(id);
+    H5Eset_current_stack(errors);
+}
+
+hid_t native_create_in_memory(const void *owner)
+{
+    /* HDF5 tells files in memory apart by name, and first looks for that name on disk. */
+    char name[64];
+    snprintf(name, sizeof name, "/dev/null/%p", owner);
+
+    hid_t file = H5I_INVALID_HID;
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    if (access < 0)
+        return H5I_INVALID_HID;
+    /* The newest format takes larger types. */
+    if (H5Pset_vol(access, H5VL_NATIVE, NULL) >= 0 && H5Pset_fapl_core(access, 4096, false) >= 0 &&
+        H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_LATEST) >= 0 &&
+        H5Pset_cache(access, 0, 0, 0, 0) >= 0)
+        file = H5Fcreate(name, H5F_ACC_EXCL, H5P_DEFAULT, access);
+    close_keeping_errors(access);
+    return file;
+}
+
+static void *create_with_type(void *parent, const H5VL_loc_params_t *location,
+                              const create_request *request, hid_t type_id)
+{
+    const char *name = request->name;
+    hid_t links = request->link_list, creation = request->creation_list;
+    hid_t access = request->access_list;
+    switch (request->kind) {
+    case H5I_GROUP:
+        return native_vol->group_cls.create(parent, location, name, links, creation, access,
+                                            H5P_DEFAULT, NULL);
+    case H5I_DATASET:
+        return native_vol->dataset_cls.create(parent, location, name, links, type_id,
+                                              request->space_id, creation, access, H5P_DEFAULT,
+                                              NULL);
+    case H5I_DATATYPE:
+        return native_vol->datatype_cls.commit(parent, location, name, type_id, links, creation,
+                                               access, H5P_DEFAULT, NULL);
+    default:
+        return native_vol->attr_cls.create(parent, location, name, type_id, request->space_id,
+                                           creation, access, H5P_DEFAULT, NULL);
+    }
+}
+
+void *native_create(void *parent, const H5VL_loc_params_t *location, const create_request *request)
+{
+    bool uses_type = request->kind == H5I_DATASET || request->kind == H5I_ATTR;
+    const vol_handle *committed = uses_type ? handle_of_id(request->type_id) : NULL;
+    if (!committed || committed->tag == HANDLE_NATIVE)
+        return create_with_type(parent, location, request, request->type_id);
+
+    /* HDF5 would take the anchor of a store's committed type for the type itself. */
+    hid_t copy = H5Tcopy(request->type_id);
+    if (copy < 0)
+        return NULL;
+    void *made = create_with_type(parent, location, request, copy);
+    close_keeping_errors(copy);
+    return made;
+}
+
+void *native_open(void *parent, const H5VL_loc_params_t *location, H5I_type_t kind,
+                  const char *name, hid_t access_list)
+{
+    switch (kind) {
+    case H5I_GROUP:
+        return native_vol->group_cls.open(parent, location, name, access_list, H5P_DEFAULT, NULL);
+    case H5I_DATASET:
+        return native_vol->dataset_cls.open(parent, location, name, access_list, H5P_DEFAULT, NULL);
+    case H5I_DATATYPE:
+        return native_vol->datatype_cls.open(parent, location, name, access_list, H5P_DEFAULT,
+                                             NULL);
+    default:
+        return native_vol->attr_cls.open(parent, location, name, access_list, H5P_DEFAULT, NULL);
+    }
+}

@@ -1,0 +1,23 @@
+/* Between error reports and HDF5's error stack. */
+#ifndef VOL_REPORT_H
+#define VOL_REPORT_H
+
+#include "common/error.h"
+
+#include <hdf5.h>
+
+/* Pushes the report under a major code such as H5E_DATASET, and gives -1. Any HDF5 call clears
+ * the stack, so a callback does this last. */
+#define report_push(error, major) report_push_at(error, major, __FILE__, __func__, __LINE__)
+herr_t report_push_at(const error_report *error, hid_t major, const char *file,
+                      const char *function, unsigned line);
+
+/* One line on stderr, for what a user would otherwise never see. It is not repeated. */
+void report_print(const error_report *error);
+
+/* For an HDF5 call that has just failed: the report is the text, then the innermost cause on
+ * HDF5's stack, which is cleared. Gives -1. */
+#define error_from_hdf5(...) (report_take(__VA_ARGS__), error_failure())
+void report_take(error_report *error, const char *format, ...) PRINTF_LIKE(2, 3);
+
+#endif

@@ -1,0 +1,81 @@
+/* A conversion as a tree that follows the stored type. Compounds, arrays and variable-length data
+ * are taken apart here; only the leaves that no step can convert go to H5Tconvert. */
+#ifndef VOL_CONVERSION_PLAN_H
+#define VOL_CONVERSION_PLAN_H
+
+#include "storage/gather/copy/element_map.h"
+#include "vol/translate/reference/reference.h"
+
+typedef enum plan_action {
+    PLAN_SKIP, /* a member that the memory type lacks */
+    PLAN_STEP,
+    PLAN_LIBRARY,
+    PLAN_MEMBERS,
+    PLAN_ARRAY,
+    PLAN_STRING,
+    PLAN_SEQUENCE,
+    PLAN_REFERENCE,
+} plan_action;
+
+/* Borrows its types. */
+typedef struct conversion_plan {
+    plan_action action;
+    const model_type *declared;
+    const model_type *stored; /* the same, as packing has laid it out */
+    const model_type *memory;
+    size_t stored_offset; /* both within the compound that this is a member of */
+    size_t memory_offset;
+    step_action step;
+    hid_t stored_id; /* of PLAN_LIBRARY; 0 until made */
+    hid_t memory_id;
+    bool swaps; /* `stored_id` has the declared byte order, and packing has changed that */
+    struct conversion_plan *parts; /* one for each stored member, or one for the base */
+    size_t part_count;
+    bool fills_memory;
+    bool fills_stored;
+    byte_buffer zeros; /* for value_expand */
+} conversion_plan;
+
+/* What one transfer's conversions share. */
+typedef struct conversion_context {
+    bool writing;
+    hid_t transfer_list;
+    bool has_callback; /* for values that do not convert exactly */
+    H5MM_allocate_t allocate;
+    void *allocate_data;
+    bool skips_references;
+    reference_context references;
+    byte_buffer scratch;
+} conversion_context;
+
+/* Fills a zeroed plan, which needs plan_clear even after a failure. */
+MUST_CHECK int plan_build(const conversion_context *context, const model_type *stored,
+                          const model_type *memory, conversion_plan *plan, error_report *error);
+void plan_clear(conversion_plan *plan);
+
+typedef struct step_list {
+    element_step *steps;
+    size_t count;
+    size_t capacity;
+} step_list;
+
+/* Whether a modest number of steps does all that the plan does. */
+bool plan_is_steps(const conversion_plan *plan);
+/* For a fixed-size stored type. Where the plan is not steps, they only cover its stored bytes. */
+MUST_CHECK int plan_list_steps(const conversion_plan *plan, step_list *list, error_report *error);
+
+/* Converts `count` dense elements of a fixed-size stored type, in the context's direction. Bytes
+ * that the plan does not name are left alone. */
+MUST_CHECK int plan_run_fixed(conversion_context *context, const conversion_plan *plan,
+                              const void *source, void *destination, size_t count,
+                              error_report *error);
+
+/* One element of a variable stored type. */
+MUST_CHECK int plan_read_variable(conversion_context *context, conversion_plan *plan,
+                                  byte_view stored, uint8_t *memory, error_report *error);
+/* Appends it. Members that the memory type lacks are taken from `current`. */
+MUST_CHECK int plan_write_variable(conversion_context *context, conversion_plan *plan,
+                                   const uint8_t *memory, byte_view current, byte_buffer *stored,
+                                   error_report *error);
+
+#endif

@@ -1,0 +1,27 @@
+/* A program's references, hobj_ref_t and H5R_ref_t, as stored ones and back.
+ *
+ * As in native HDF5, a reference whose target is gone can be read and written, and fails only when
+ * it is followed. Reading one into another file opens that file. */
+#ifndef VOL_REFERENCE_H
+#define VOL_REFERENCE_H
+
+#include "storage/model/value/value.h"
+#include "vol/core/handle.h"
+
+/* Starts as zeros but for `file`. The rest is made on first need. */
+typedef struct reference_context {
+    vol_file *file;
+    vol_handle *handle;
+    hid_t root_id;
+} reference_context;
+
+void reference_context_clear(reference_context *context);
+
+/* `memory` holds one reference of `memory_kind`, and need not be aligned. */
+MUST_CHECK int reference_read(reference_context *context, byte_view stored, type_class memory_kind,
+                              void *memory, error_report *error);
+MUST_CHECK int reference_write(reference_context *context, type_class memory_kind,
+                               const void *memory, type_class stored_kind, byte_buffer *stored,
+                               error_report *error);
+
+#endif

@@ -1,0 +1,162 @@
+/* Recently translated types, and types as datasets and attributes use them. */
+#include "vol/translate/type/type.h"
+
+#include "common/map.h"
+#include "vol/core/report.h"
+#include "vol/translate/type/inspect.h"
+
+#include <string.h>
+
+enum {
+    RECENT_COUNT = 32,
+    SHORT_KEY = 32,
+    LARGEST_KEY = 8192
+};
+
+/* These cannot change, so the ID says all. */
+static const hid_t *const PREDEFINED[] = {
+    &H5T_NATIVE_DOUBLE_g, &H5T_NATIVE_FLOAT_g,  &H5T_NATIVE_INT_g,   &H5T_NATIVE_UINT_g,
+    &H5T_NATIVE_LONG_g,   &H5T_NATIVE_ULONG_g,  &H5T_NATIVE_LLONG_g, &H5T_NATIVE_ULLONG_g,
+    &H5T_NATIVE_SHORT_g,  &H5T_NATIVE_USHORT_g, &H5T_NATIVE_SCHAR_g, &H5T_NATIVE_UCHAR_g,
+    &H5T_NATIVE_INT64_g,  &H5T_NATIVE_UINT64_g, &H5T_NATIVE_INT32_g, &H5T_NATIVE_UINT32_g,
+    &H5T_NATIVE_INT16_g,  &H5T_NATIVE_UINT16_g, &H5T_NATIVE_INT8_g,  &H5T_NATIVE_UINT8_g,
+};
+static model_type *predefined_types[COUNT_OF(PREDEFINED)];
+
+/* Any other is known by its encoding, which takes one call where its parts take dozens. */
+static struct recent_type {
+    byte_buffer key;
+    model_type *type;
+} recent_types[RECENT_COUNT];
+
+void type_cache_clear(void)
+{
+    for (size_t i = 0; i < COUNT_OF(PREDEFINED); i++) {
+        type_release(predefined_types[i]);
+        predefined_types[i] = NULL;
+    }
+    for (size_t i = 0; i < RECENT_COUNT; i++) {
+        type_release(recent_types[i].type);
+        buffer_free(&recent_types[i].key);
+        recent_types[i].type = NULL;
+    }
+}
+
+static model_type *kept_or_inspected(model_type **kept, hid_t type_id, error_report *error)
+{
+    if (!*kept)
+        *kept = type_inspect(type_id, error);
+    return *kept ? type_retain(*kept) : NULL;
+}
+
+static model_type **find_predefined(hid_t type_id)
+{
+    static size_t last;
+    for (size_t tried = 0; tried < COUNT_OF(PREDEFINED); tried++) {
+        if (*PREDEFINED[last] == type_id)
+            return &predefined_types[last];
+        last = (last + 1) % COUNT_OF(PREDEFINED);
+    }
+    return NULL;
+}
+
+bool type_is_native_number(hid_t type_id, const model_type *type)
+{
+    model_type **kept = find_predefined(type_id);
+    return kept && *kept && type_equal(*kept, type);
+}
+
+static model_type *translate(hid_t type_id, error_report *error)
+{
+    model_type **kept = find_predefined(type_id);
+    if (kept)
+        return kept_or_inspected(kept, type_id, error);
+
+    /* HDF5 gives the size only when it has no room for the encoding. Most fit at the first try, and
+     * are then padded with zeros. */
+    static uint8_t key[LARGEST_KEY];
+    size_t size = SHORT_KEY;
+    herr_t status = H5Tencode(type_id, memset(key, 0, size), &size);
+    if (status >= 0 && size > SHORT_KEY && size <= sizeof key)
+        status = H5Tencode(type_id, memset(key, 0, size), &size);
+    if (status < 0) {
+        report_take(error, "cannot use the datatype");
+        return NULL;
+    }
+    if (size > sizeof key)
+        return type_inspect(type_id, error);
+    struct recent_type *recent = &recent_types[hash_bytes(key, size) % RECENT_COUNT];
+    if (recent->key.size != size || memcmp(recent->key.data, key, size) != 0) {
+        type_release(recent->type);
+        recent->type = NULL;
+        recent->key.size = 0;
+        if (buffer_append(&recent->key, key, size, error) < 0)
+            return NULL;
+    }
+    return kept_or_inspected(&recent->type, type_id, error);
+}
+
+int type_from_hdf5(hid_t type_id, model_type **type, error_report *error)
+{
+    *type = translate(type_id, error);
+    return *type ? 0 : -1;
+}
+
+uint64_t type_size_in_file(const model_type *type)
+{
+    enum {
+        HEAP_POINTER_SIZE = 16,
+        REFERENCE_HEADER_SIZE = 2
+    };
+    uint64_t size = type->size;
+    switch (type->kind) {
+    case TYPE_STRING:
+    case TYPE_SEQUENCE:
+        return HEAP_POINTER_SIZE;
+    case TYPE_REFERENCE:
+        return REFERENCE_HEADER_SIZE + HEAP_POINTER_SIZE;
+    case TYPE_ARRAY:
+        return type_array_length(type) * type_size_in_file(type->base);
+    case TYPE_COMPOUND:
+        for (size_t i = 0; i < type->member_count; i++)
+            size = size - type->members[i].type->size + type_size_in_file(type->members[i].type);
+        return size;
+    default:
+        return size;
+    }
+}
+
+int type_use_from_hdf5(const vol_handle *place, hid_t type_id, model_type_use *use,
+                       error_report *error)
+{
+    *use = (model_type_use){0};
+    if (type_from_hdf5(type_id, &use->type, error) < 0)
+        return -1;
+    if (use->type->kind == TYPE_ENUM && use->type->member_count == 0) {
+        type_use_release(use);
+        return error_set(error, ERROR_INVALID, "an enumeration has no members");
+    }
+    const vol_handle *committed = handle_of_id(type_id);
+    if (committed && handle_shares_store(committed, place))
+        use->committed = model_object_retain(committed->object);
+    return 0;
+}
+
+int type_use_to_hdf5(vol_file *file, const model_type *type, model_object *committed,
+                     hid_t *type_id, error_report *error)
+{
+    if (!committed)
+        return type_to_hdf5(type, type_id, error);
+    vol_handle *handle;
+    int status = handle_for_object(file, committed, &handle, error);
+    model_object_release(committed);
+    return status < 0 ? -1 : handle_register(handle, type_id, error);
+}
+
+void type_use_release(model_type_use *use)
+{
+    type_release(use->type);
+    if (use->committed)
+        model_object_release(use->committed);
+    *use = (model_type_use){0};
+}
