@@ -1,4 +1,5 @@
-# Each test_*.c is a cmocka program. The other C files of its directory are helpers, linked to all.
+# Each test_*.c is a cmocka program. The other C files below its directory, and those of support/,
+# form a static library of helpers, so a program links only the ones that it uses.
 
 import_library(cmocka cmocka.h)
 
@@ -9,25 +10,25 @@ set(TEST_ENVIRONMENT
 
 function(add_c_tests directory)
   cmake_parse_arguments(ARG "" "" "USES;ENVIRONMENT" ${ARGN})
-  file(GLOB programs CONFIGURE_DEPENDS ${directory}/test_*.c)
-  file(GLOB helpers CONFIGURE_DEPENDS ${directory}/*.c support/*.c)
+  file(GLOB_RECURSE programs CONFIGURE_DEPENDS ${directory}/test_*.c)
+  file(GLOB_RECURSE helpers CONFIGURE_DEPENDS ${directory}/*.c support/*.c)
   list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
   add_library(${directory}_helpers STATIC ${helpers})
   target_include_directories(${directory}_helpers PUBLIC ${directory} support)
   target_link_libraries(${directory}_helpers PUBLIC dependency_cmocka ${ARG_USES})
+  # Every cmocka test takes a state that few of them need.
+  target_compile_options(${directory}_helpers INTERFACE -Wno-unused-parameter)
 
   foreach(source IN LISTS programs)
     get_filename_component(name ${source} NAME_WE)
     string(REGEX REPLACE ^test_ ${directory}_ name ${name})
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE ${directory}_helpers)
-    # Every cmocka test takes a state that few of them need.
-    target_compile_options(${name} PRIVATE -Wno-unused-parameter)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
     add_test(NAME ${name} COMMAND ${name})
     list(APPEND names ${name})
     set_tests_properties(${name} PROPERTIES LABELS "c;${directory}" TIMEOUT 300
-                         ENVIRONMENT "${TEST_ENVIRONMENT};${ARG_ENVIRONMENT}")
+                         SKIP_RETURN_CODE 77 ENVIRONMENT "${TEST_ENVIRONMENT};${ARG_ENVIRONMENT}")
   endforeach()
   add_custom_target(${directory}_tests DEPENDS ${names})
   set(${directory}_programs ${names} PARENT_SCOPE)
@@ -40,22 +41,25 @@ add_c_tests(vol USES h5vol_zarr layer_model dependency_hdf5_hl dependency_hdf5 T
 # Each pytest file is a test of its own, so that CTest can run them side by side.
 find_program(PYTHON python REQUIRED)
 get_filename_component(CLIENT_PROGRAMS ${PYTHON} DIRECTORY)
-set(PYTEST ${PYTHON} -m pytest -q -rs -p no:cacheprovider)
+set(PYTEST ${PYTHON} -m pytest -q -ra -p no:cacheprovider)
 
 function(add_client_test name label)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
-  set_tests_properties(${name} PROPERTIES LABELS "${label}" TIMEOUT 900
+  set_tests_properties(${name} PROPERTIES LABELS "${label}" TIMEOUT 900 SKIP_RETURN_CODE 77
     ENVIRONMENT "${TEST_ENVIRONMENT}"
     ENVIRONMENT_MODIFICATION
     "PATH=path_list_prepend:${CLIENT_PROGRAMS};PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin")
 endfunction()
 
+# DIRECTORY/SUBJECT/test_NAME.py becomes DIRECTORY_NAME, with the labels DIRECTORY and SUBJECT.
 function(add_python_tests directory)
-  file(GLOB modules CONFIGURE_DEPENDS ${directory}/test_*.py)
+  file(GLOB_RECURSE modules CONFIGURE_DEPENDS ${directory}/test_*.py)
   foreach(module IN LISTS modules)
     get_filename_component(name ${module} NAME_WE)
     string(REGEX REPLACE ^test_ ${directory}_ name ${name})
-    add_client_test(${name} ${directory} ${PYTEST} ${module})
+    cmake_path(GET module PARENT_PATH subject)
+    cmake_path(GET subject FILENAME subject)
+    add_client_test(${name} "${directory};${subject}" ${PYTEST} ${module})
   endforeach()
 endfunction()
 
@@ -68,7 +72,8 @@ else()
                env VOL_ZARR_TEST_URL=s3://test)
   add_client_test(s3_interop s3 ${ON_MINIO} ${PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/interop)
 
-  add_plugin(faulty_plugin ${PROJECT_BINARY_DIR}/faulty fault/fault_store.c)
+  file(GLOB fault_sources CONFIGURE_DEPENDS fault/*.c)
+  add_plugin(faulty_plugin ${PROJECT_BINARY_DIR}/faulty ${fault_sources})
   foreach(wrapped kv_open malloc calloc realloc reallocarray strdup strndup)
     target_link_options(faulty_plugin PRIVATE LINKER:--wrap=${wrapped})
   endforeach()

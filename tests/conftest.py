@@ -5,9 +5,11 @@ import uuid
 from pathlib import Path
 
 import pytest
+from s3_server import BUCKET, S3Server
 
 HERE = Path(__file__).resolve().parent
-sys.path += [str(HERE / "support"), str(HERE / "interop")]
+NO_CORPUS = "there is no test corpus"
+SKIPPED_STATUS = 77  # CTest's SKIP_RETURN_CODE
 
 # HDF5 reads these once, when a test module first imports it.
 os.environ["HDF5_VOL_CONNECTOR"] = "zarr"
@@ -15,11 +17,28 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ.setdefault("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
 
 
-def pytest_collection_modifyitems(config, items):
+def applies(item):
     """Against object storage, only the tests that take `store` have anything new to show."""
-    if "VOL_ZARR_TEST_URL" in os.environ:
-        config.hook.pytest_deselected(items=[i for i in items if "store" not in i.fixturenames])
-        items[:] = [item for item in items if "store" in item.fixturenames]
+    if "VOL_ZARR_TEST_URL" in os.environ and "store" not in item.fixturenames:
+        return False
+    return all(mark.args[0] for mark in item.iter_markers("only_if"))
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
+
+
+def pytest_sessionfinish(session):
+    """A run that skipped a test does not pass. In CI it fails, unless only the corpus is absent."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    reasons = [report.longrepr[2] for report in reporter.stats.get("skipped", [])]
+    if not reasons or session.exitstatus != pytest.ExitCode.OK:
+        return
+    session.exitstatus = SKIPPED_STATUS
+    if os.environ.get("CI") == "true" and not all(NO_CORPUS in reason for reason in reasons):
+        reporter.write_line("\nWith CI=true, a skipped test fails.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture
@@ -30,11 +49,35 @@ def store(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def minio():
+    with S3Server() as server:
+        yield server
+
+
+@pytest.fixture
+def s3(minio, monkeypatch):
+    """The S3Server, with no requests or faults yet, and with the AWS variables leading to it."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in minio.environment().items():
+        monkeypatch.setenv(name, value)
+    minio.reset()
+    yield minio
+    minio.reset()
+
+
+@pytest.fixture
+def s3_store(s3):
+    """The URL of a new store on `s3`."""
+    return f"s3://{BUCKET}/{uuid.uuid4().hex}/a.zarr"
+
+
+@pytest.fixture(scope="session")
 def corpus():
     """Public test files and their expected.tsv. Copy a store before opening it with netCDF."""
     path = Path(os.environ.get("VOL_ZARR_CORPUS", HERE.parents[1] / "shared" / "corpus"))
     if not (path / "expected.tsv").exists():
-        pytest.skip(f"there is no test corpus at {path}")
+        pytest.skip(f"{NO_CORPUS} at {path}")
     return path
 
 

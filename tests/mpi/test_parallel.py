@@ -14,9 +14,6 @@ from harness import BUILD, PREFIX, native_file, run
 from s3_server import refuse
 
 HERE = Path(__file__).resolve().parent
-sys.path.append(str(HERE.parent / "interop"))
-from s3_fixtures import *  # noqa: E402, F403
-
 FIELD = np.arange(47 * 101, dtype="f8").reshape(47, 101)
 RANKS = [1, 2, 3, 4]
 

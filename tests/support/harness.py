@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import h5py
+import pytest
 import zarr
 
 SOURCE = Path(__file__).resolve().parents[2]
@@ -44,6 +45,20 @@ def run(*command, connector="zarr", check=True, env=None, timeout=300, **argumen
 
 def run_python(code, *arguments, **options):
     return run(sys.executable, "-c", code, *arguments, **options)
+
+
+def run_python_unprivileged(code, *arguments, **options):
+    """Like run_python, but the modes of files and directories bind the child even as root."""
+    drop = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+    return run(*drop, sys.executable, "-c", code, *arguments, **options)
+
+
+def in_private_mounts(script, *arguments):
+    """Runs a shell script that may mount file systems which no other process sees."""
+    unshare = ["unshare", "--mount", *["--map-root-user"] * (os.geteuid() != 0)]
+    if run(*unshare, "true", check=False).returncode != 0:
+        pytest.skip("this user cannot make a mount namespace")
+    return run(*unshare, "sh", "-ec", script, "sh", *arguments).stdout
 
 
 def _open(name, mode, access, creation):

@@ -7,7 +7,28 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define SKIPPED_STATUS 77 /* CTest's SKIP_RETURN_CODE */
+
 static char scratch[64];
+static bool skipped;
+
+void skip_test(const char *file, int line)
+{
+    const char *ci = getenv("CI");
+    if (ci && strcmp(ci, "true") == 0) {
+        print_error("With CI=true, a skipped test fails.\n");
+        _fail(file, line);
+    }
+    skipped = true;
+    _skip(file, line);
+}
+
+int exit_status(int failures)
+{
+    if (failures != 0)
+        return EXIT_FAILURE;
+    return skipped ? SKIPPED_STATUS : EXIT_SUCCESS;
+}
 
 int scratch_enter(void **state)
 {

@@ -10,6 +10,16 @@
 
 #include <cmocka.h>
 
+/* A program that skipped a test does not pass: CTest shows it as skipped, and with CI=true as
+ * failed. Leave a test that does not apply to a build out of the program's list instead. */
+#undef skip
+#define skip() skip_test(__FILE__, __LINE__)
+#undef cmocka_run_group_tests
+#define cmocka_run_group_tests(tests, setup, teardown)                                             \
+    exit_status(cmocka_run_group_tests_name(#tests, tests, setup, teardown))
+void skip_test(const char *file, int line);
+int exit_status(int failures);
+
 /* Runs a test with a new, empty working directory, which is removed afterwards. */
 #define scratch_test(test) cmocka_unit_test_setup_teardown(test, scratch_enter, scratch_leave)
 int scratch_enter(void **state);

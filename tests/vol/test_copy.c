@@ -1,4 +1,4 @@
-/* What h5py cannot ask of H5Ocopy. The rest is in tests/interop/test_copy.py. */
+/* What h5py cannot ask of H5Ocopy. The rest is in tests/interop/hdf5/test_copy.py. */
 #include "subject.h"
 
 #include <stdio.h>

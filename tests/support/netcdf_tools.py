@@ -5,9 +5,9 @@ import warnings
 from pathlib import Path
 
 import xarray
-from harness import assert_is_store, run
+from harness import SOURCE, assert_is_store, run
 
-SOURCES = Path(__file__).resolve().parent / "netcdf"
+SOURCES = SOURCE / "tests" / "interop" / "netcdf" / "programs"
 
 
 def both(directory, *command):

@@ -1,13 +1,12 @@
 """A machine that runs short gives an error by the close, and the store keeps what it had."""
 
-import os
 import sys
 
 import h5py
 import numpy as np
 import pytest
 import zarr
-from harness import run, run_python
+from harness import in_private_mounts, run_python
 
 WRITE_AND_REPORT = """
 import h5py, numpy as np, os, resource, sys
@@ -32,14 +31,6 @@ def small_store(tmp_path):
 
 def assert_kept(store):
     assert zarr.open_group(store, mode="r")["kept"][...].tolist() == [0, 1, 2]
-
-
-def in_private_mounts(script, *arguments):
-    """Runs a shell script that may mount file systems which no other process sees."""
-    unshare = ["unshare", "--mount", *["--map-root-user"] * (os.geteuid() != 0)]
-    if run(*unshare, "true", check=False).returncode != 0:
-        pytest.skip("this user cannot make a mount namespace")
-    return run(*unshare, "sh", "-ec", script, "sh", *arguments).stdout
 
 
 def test_full_disk_is_named(small_store, tmp_path):

@@ -28,8 +28,8 @@ def sources_by_test():
     """A C test counts only if its program runs it."""
     sources = {}
     for pattern, definition in [
-        ("*/test_*.c", r"\b(?:scratch|cmocka_unit)_test\((\w+)\)"),
-        ("*/test_*.py", r"(?m)^def test_(\w+)"),
+        ("**/test_*.c", r"\b(?:scratch|cmocka_unit)_test\((\w+)\)"),
+        ("**/test_*.py", r"(?m)^def test_(\w+)"),
     ]:
         for path in (SOURCE / "tests").glob(pattern):
             text = path.read_text()
@@ -55,7 +55,7 @@ def test_each_claim_names_tests_that_exist_and_use_its_functions():
 
 
 def test_the_counts_for_h5py_are_those_of_the_list():
-    with (SOURCE / "tests" / "interop" / "h5py_failures.tsv").open(newline="") as file:
+    with (SOURCE / "tests/interop/hdf5/h5py_failures.tsv").open(newline="") as file:
         reasons = Counter(row["reason"] for row in csv.DictReader(file, delimiter="\t"))
     rows = re.findall(r"(?m)^\| h5py .*?\| (\d+) \| (\d+) \| (.*) \|$", SUITES)
     assert {int(native) - int(ours) for native, ours, _ in rows} == {reasons.total()}

@@ -131,10 +131,8 @@ def test_h5py_raises_and_creates_as_it_does_natively(store):
     assert_is_store(store)
 
 
-@pytest.mark.skipif(
-    not h5py.get_config().ros3 or h5py.version.hdf5_version_tuple >= (2,),
-    reason="needs a ros3 driver that takes any web server",
-)
+# From HDF5 2 on, the ros3 driver no longer takes a plain web server.
+@pytest.mark.only_if(h5py.get_config().ros3 and h5py.version.hdf5_version_tuple < (2,))
 def test_with_ros3_a_url_that_is_no_store_goes_to_native_hdf5(tmp_path):
     with native_file(tmp_path / "plain.h5", "w") as file:
         file["data"] = 42

@@ -1,1 +1,0 @@
-from s3_fixtures import *  # noqa: F403
