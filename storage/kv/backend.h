@@ -8,15 +8,22 @@
 #include "storage/kv/kv.h"
 
 typedef struct kv_backend {
-    /* A local store has `run`. A remote one has `start`, which leads to one kv_finish. */
+    kv_capabilities (*capabilities)(const kv_store *store);
+    kv_identity (*identity)(const kv_store *store);
+    /* An asynchronous store has `start`, which leads to one kv_finish. Any other has `run`. */
     kv_status (*run)(kv_store *store, kv_request *request);
     void (*start)(kv_store *store, kv_request *request);
-    void (*close)(kv_store *store);
+    union {
+        void (*destroy)(kv_store *store);
+        void (*close)(kv_store *store); /* OLD */
+    };
     int (*delete_prefix)(kv_store *store, const char *prefix, error_report *error);
     int (*move_prefix)(kv_store *store, const char *from, const char *to,
                        const char *const *metadata_names, error_report *error);
 
     /* Optional. */
+    int (*flush)(kv_store *store, error_report *error);
+    int (*finish)(kv_store *store, error_report *error); /* after the last flush */
     int (*delete_keys)(kv_store *store, const char *const *keys, size_t count, error_report *error);
     int (*list_leftovers)(kv_store *store, kv_listing *listing, error_report *error);
 
@@ -33,13 +40,20 @@ struct kv_store {
     const kv_backend *backend;
     char *location; /* malloc'd; kv_close frees it */
     kv_settings settings;
-    bool can_list;
 };
 
 MUST_CHECK int disk_open(const char *path, kv_store **store, error_report *error);
 MUST_CHECK int remote_open(const char *url, const kv_settings *settings, kv_store **store,
                            error_report *error);
 void remote_shutdown(void);
+
+/* The identity of whatever has this inode. */
+struct stat;
+kv_identity kv_identity_of_inode(const struct stat *status);
+/* Makes the directory as the mode says, and holds it open. */
+MUST_CHECK int disk_prepare(const char *path, kv_mode mode, error_report *error);
+MUST_CHECK int disk_hold(kv_store *store, error_report *error);
+MUST_CHECK char *disk_locate(const char *path, error_report *error);
 
 bool kv_is_key(const char *text);
 void kv_finish(kv_store *store, kv_request *request, kv_status status);

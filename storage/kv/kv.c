@@ -3,6 +3,7 @@
 #include "storage/kv/backend.h"
 #include "storage/kv/log.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -51,6 +52,17 @@ static int check_call(const kv_store *store, const char *key, bool is_prefix, bo
     return 0;
 }
 
+int kv_check_length(const kv_store *store, size_t length, error_report *error)
+{
+    size_t longest = kv_capabilities_of(store).longest_key;
+    if (length <= longest)
+        return 0;
+    error_format_system(error, ENAMETOOLONG, "a key of %zu bytes is past this store's limit of %zu",
+                        length, longest);
+    error->kind = ERROR_INVALID;
+    return -1;
+}
+
 static int explain(const kv_store *store, const char *verb, const char *key, error_report *error)
 {
     return error_wrap(error, "cannot %s %s%s%s", verb, key, *key ? " of " : "", store->location);
@@ -92,7 +104,9 @@ void kv_start(kv_store *store, kv_request *request)
     request->object_size = 0;
     kv_listing_free(&request->listing);
     if (check_call(store, request->key, operations[request->operation].lists,
-                   operations[request->operation].writes, &request->error) < 0)
+                   operations[request->operation].writes, &request->error) < 0 ||
+        ((request->operation == KV_PUT || request->operation == KV_UPDATE) &&
+         kv_check_length(store, strlen(request->key), &request->error) < 0))
         kv_finish(store, request, KV_FAILED);
     else if (store->backend->start)
         store->backend->start(store, request);

@@ -23,8 +23,16 @@ typedef enum kv_status {
     KV_CONFLICT, /* the request's condition did not hold */
 } kv_status;
 
+typedef enum kv_mode {
+    KV_READ,
+    KV_WRITE,
+    KV_CREATE,  /* makes an empty store where there is none; an ordinary file is ERROR_EXISTS */
+    KV_REPLACE, /* the same, but an ordinary file gives way */
+    KV_JOIN,    /* writes to a store that another process has only just created */
+} kv_mode;
+
 typedef struct kv_settings {
-    bool writable;
+    bool writable; /* OLD: the mode says so */
     bool sync;
     bool anonymous;
     unsigned connections;
@@ -34,20 +42,65 @@ typedef struct kv_settings {
     const char *private_prefix;
 } kv_settings;
 
-/* Opens a directory or a URL, which need not exist yet. Sends no request. */
-MUST_CHECK int kv_open(const char *location, const kv_settings *settings, kv_store **store,
-                       error_report *error);
-MUST_CHECK int kv_open_memory(kv_store **store, error_report *error);
-/* No request may be in flight. */
-void kv_close(kv_store *store);
+/* Stores are opened by name: see resolver/resolver.h. */
+
+/* A store may hold finished writes back from other processes until this returns. */
+MUST_CHECK int kv_flush(kv_store *store, error_report *error);
+/* Flushes, and frees the store even when it fails. No request may be in flight. NULL is allowed. */
+int kv_close(kv_store *store, error_report *error);
 /* Ends the threads and connections that stores share, so that the library can be unloaded. */
 void kv_shutdown(void);
 
-/* One spelling for each store: an absolute path with links resolved, or a tidy URL. */
+/* An absolute path with links resolved, or a tidy URL, for messages and for opening the store
+ * again. Two stores can have the same location: compare their identities. */
 const char *kv_location(const kv_store *store);
-/* Requests wait on a network: keep many in flight, and do not hold a worker for one. */
-bool kv_is_remote(const kv_store *store);
-bool kv_can_list(const kv_store *store);
+
+/* Equal for two stores exactly when they hold the same keys: one directory, whatever it is called
+ * by now, or one endpoint, bucket, prefix and query. It has no padding, so it can be a map's key.
+ */
+typedef struct kv_identity {
+    uint64_t words[4];
+} kv_identity;
+
+kv_identity kv_identity_of(const kv_store *store);
+bool kv_identity_equal(kv_identity a, kv_identity b);
+
+/* These do not change while a store is open. */
+typedef struct kv_capabilities {
+    /* kv_start returns before the work is done. A request's buffers must outlive the call, and no
+     * worker need wait for it. */
+    bool is_asynchronous;
+    /* Each request is a slow round trip, which may fail for reasons that say nothing about the
+     * object. Make few and large ones, and keep many in flight. */
+    bool has_latency;
+    bool can_list;
+    /* kv_move_prefix is one cheap, atomic step, which fails with ERROR_EXISTS if the target is
+     * taken. */
+    bool moves_atomically;
+    /* kv_reader works, and small ranges are cheap. */
+    bool has_readers;
+    /* The key "a" and keys under "a/" cannot both exist. */
+    bool keys_block_prefixes;
+    /* The store relies on a library whose exit handler may run before HDF5's. An exit handler that
+     * is registered after the store was opened can still flush it. */
+    bool stops_early_at_exit;
+    /* In bytes. A put or update of a longer key fails with ERROR_INVALID and ENAMETOOLONG. An
+     * atomic move does not look at the keys that it moves, so its caller must. */
+    size_t longest_key;
+} kv_capabilities;
+
+kv_capabilities kv_capabilities_of(const kv_store *store);
+/* Fails as the put of a key of this length would. */
+MUST_CHECK int kv_check_length(const kv_store *store, size_t length, error_report *error);
+
+/* OLD names, until their callers have moved. */
+MUST_CHECK int kv_open(const char *location, const kv_settings *settings, kv_store **store,
+                       error_report *error);
+MUST_CHECK int kv_open_memory(kv_store **store, error_report *error);
+#define KV_CLOSE_CALL(store, error, ...) (kv_close)(store, error)
+#define kv_close(...) KV_CLOSE_CALL(__VA_ARGS__, ERROR_IGNORED, 0)
+#define kv_is_remote(store) (kv_capabilities_of(store).is_asynchronous)
+#define kv_can_list(store) (kv_capabilities_of(store).can_list)
 
 /* Changes when the object does. Empty when the server gave none. */
 typedef struct kv_version {
@@ -121,7 +174,7 @@ typedef struct kv_request {
 } kv_request;
 
 /* Starts a request, and calls its `done` once, on any thread, perhaps before returning. `done`
- * must be brief. A local store does the work on the calling thread. */
+ * must be brief. A store that is not asynchronous does the work on the calling thread. */
 void kv_start(kv_store *store, kv_request *request);
 /* Runs one request to its end. */
 MUST_CHECK kv_status kv_run(kv_store *store, kv_request *request);
@@ -134,10 +187,9 @@ void kv_request_free(kv_request *request);
 MUST_CHECK int kv_delete_prefix(kv_store *store, const char *prefix, error_report *error);
 MUST_CHECK int kv_delete_keys(kv_store *store, const char *const *keys, size_t count,
                               error_report *error);
-/* Moves every key under `from` to `to`, which holds none. On a local store this is one atomic
- * step, which fails with ERROR_EXISTS if a rival's key gets there first. A remote one copies all
- * before it deletes any, and keys whose last name is in the NULL-terminated `metadata_names` are
- * copied last and deleted first. */
+/* Moves every key under `from` to `to`, which holds none. A store without `moves_atomically`
+ * copies all before it deletes any, and keys whose last name is in the NULL-terminated
+ * `metadata_names` are copied last and deleted first. */
 MUST_CHECK int kv_move_prefix(kv_store *store, const char *from, const char *to,
                               const char *const *metadata_names, error_report *error);
 
@@ -146,7 +198,7 @@ MUST_CHECK int kv_move_prefix(kv_store *store, const char *from, const char *to,
 MUST_CHECK int kv_list_leftovers(kv_store *store, kv_listing *listing, error_report *error);
 void kv_listing_free(kv_listing *listing);
 
-/* One version of an object of a local store, held open for many small reads by one thread. */
+/* One version of an object, held open for many small reads by one thread. */
 typedef struct kv_reader {
     kv_store *store;
     const char *key; /* borrowed */

@@ -226,7 +226,7 @@ static void memory_close(kv_store *base)
 
 static const kv_backend memory_backend = {
     .run = memory_run,
-    .close = memory_close,
+    .destroy = memory_close,
     .delete_prefix = memory_delete_prefix,
     .move_prefix = memory_move_prefix,
     .reader_open = memory_reader_open,
@@ -243,7 +243,7 @@ int kv_open_memory(kv_store **opened, error_report *error)
         free(location);
         return error_no_memory(error);
     }
-    *store = (memory_store){.base = {&memory_backend, location, {.writable = true}, true}};
+    *store = (memory_store){.base = {&memory_backend, location, {.writable = true}}};
     pthread_mutexattr_t kind;
     pthread_mutexattr_init(&kind);
     pthread_mutexattr_settype(&kind, PTHREAD_MUTEX_RECURSIVE);

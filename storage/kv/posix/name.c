@@ -105,6 +105,19 @@ int location_check_writable(const char *directory, error_report *error)
     return 0;
 }
 
+int disk_prepare(const char *path, kv_mode mode, error_report *error)
+{
+    struct stat status;
+    if (mode == KV_READ)
+        return 0;
+    if (mode == KV_WRITE)
+        return location_check_writable(path, error);
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return 0;
+    return mode == KV_REPLACE ? directory_replace(path, error)
+                              : location_make_directory(path, mode == KV_CREATE, error);
+}
+
 void location_mark(const char *directory)
 {
     (void)setxattr(directory, "user.hdf5-vol-zarr.daos-compat", "1", 1, XATTR_CREATE);

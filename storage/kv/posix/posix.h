@@ -13,10 +13,15 @@
 
 #define TEMPORARY_PREFIX ".vol-zarr-partial-"
 
+enum {
+    TEMPORARY_NAME_SIZE = sizeof TEMPORARY_PREFIX + 32
+};
+
 typedef struct disk_store {
     kv_store base;
     /* Held open from first use, so that a renamed store does not read as an empty one. */
     atomic_int root;
+    kv_identity identity;
 } disk_store;
 
 /* directory.c */

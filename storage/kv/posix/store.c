@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -28,9 +29,41 @@ static void disk_close(kv_store *base)
     free(store);
 }
 
+/* Other programs open a key by its whole path, and a write makes a temporary name beside it. */
+static kv_capabilities disk_capabilities(const kv_store *store)
+{
+    size_t used = strlen(store->location) + sizeof "/" + TEMPORARY_NAME_SIZE;
+    return (kv_capabilities){.can_list = true,
+                             .moves_atomically = true,
+                             .has_readers = true,
+                             .keys_block_prefixes = true,
+                             .longest_key = used < PATH_MAX ? PATH_MAX - used : 0};
+}
+
+static kv_identity disk_identity(const kv_store *store)
+{
+    return ((const disk_store *)store)->identity;
+}
+
+int disk_hold(kv_store *base, error_report *error)
+{
+    disk_store *store = (disk_store *)base;
+    struct stat status;
+    int root;
+    kv_status found = disk_root(store, false, &root, error);
+    if (found != KV_OK)
+        return found == KV_ABSENT ? error_system(error, ENOENT, "%s", base->location) : -1;
+    if (fstat(root, &status) < 0)
+        return error_system(error, errno, "fstat failed");
+    store->identity = kv_identity_of_inode(&status);
+    return 0;
+}
+
 static const kv_backend disk_backend = {
+    .capabilities = disk_capabilities,
+    .identity = disk_identity,
     .run = disk_run,
-    .close = disk_close,
+    .destroy = disk_close,
     .delete_prefix = disk_delete_prefix,
     .move_prefix = disk_move_prefix,
     .list_leftovers = disk_list_leftovers,
@@ -57,6 +90,14 @@ static char *resolve(const char *path)
     return resolved;
 }
 
+char *disk_locate(const char *path, error_report *error)
+{
+    char *location = resolve(path);
+    if (!location)
+        error_format_system(error, errno, "cannot open %s", path);
+    return location;
+}
+
 int disk_open(const char *path, kv_store **opened, error_report *error)
 {
     char *location = resolve(path);
@@ -67,7 +108,7 @@ int disk_open(const char *path, kv_store **opened, error_report *error)
         free(location);
         return error_no_memory(error);
     }
-    *store = (disk_store){{.backend = &disk_backend, .location = location, .can_list = true}, -1};
+    *store = (disk_store){{.backend = &disk_backend, .location = location}, .root = -1};
     *opened = &store->base;
     return 0;
 }

@@ -7,6 +7,7 @@
 
 typedef struct remote_store {
     kv_store base;
+    kv_identity identity;
     aws_settings aws;
     char *bucket; /* NULL for plain HTTP */
     char *prefix; /* in the bucket, as given: "" or ending in '/'; or the HTTP URL, escaped */

@@ -1,5 +1,6 @@
 #include "storage/kv/remote/remote.h"
 
+#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,9 +40,39 @@ static void remote_close(kv_store *base)
     free(store);
 }
 
+static kv_capabilities remote_capabilities(const kv_store *base)
+{
+    const remote_store *store = (const remote_store *)base;
+    size_t used = strnlen(store->prefix, 1024);
+    return (kv_capabilities){.is_asynchronous = true,
+                             .has_latency = true,
+                             .can_list = store->bucket != NULL,
+                             .stops_early_at_exit = true,
+                             .longest_key = store->bucket ? 1024 - used : SIZE_MAX};
+}
+
+static kv_identity remote_identity(const kv_store *store)
+{
+    return ((const remote_store *)store)->identity;
+}
+
+/* A bucket keeps its identity when its region is corrected. */
+static int identify(remote_store *store, error_report *error)
+{
+    byte_buffer url = {0};
+    int status = address_build(store, "us-east-1", "", NULL, &url, error);
+    if (status == 0 &&
+        !EVP_Digest(url.data, url.size, (uint8_t *)&store->identity, NULL, EVP_sha256(), NULL))
+        status = error_set(error, ERROR_IO, "OpenSSL failed to compute SHA-256");
+    buffer_free(&url);
+    return status;
+}
+
 static const kv_backend remote_backend = {
+    .capabilities = remote_capabilities,
+    .identity = remote_identity,
     .start = remote_start,
-    .close = remote_close,
+    .destroy = remote_close,
     .delete_prefix = remote_delete_prefix,
     .delete_keys = remote_delete_keys,
     .move_prefix = remote_move_prefix,
@@ -56,7 +87,6 @@ static bool suits_google(const credential_source *source)
 
 static int configure_bucket(remote_store *store, error_report *error)
 {
-    store->base.can_list = true;
     store->is_signed = !store->base.settings.anonymous;
     credential_search search = store->is_google ? SEARCH_KEYS : SEARCH_ALL;
     if (aws_settings_load(&store->aws, store->is_signed ? search : SEARCH_NOWHERE, error) < 0)
@@ -89,7 +119,7 @@ int remote_open(const char *url, const kv_settings *settings, kv_store **opened,
         store->base.settings.connections = DEFAULT_CONNECTIONS;
     if (address_parse(store, url, error) < 0 ||
         (store->bucket ? configure_bucket(store, error) : configure_http(store, error)) < 0 ||
-        network_initialize(error) < 0) {
+        network_initialize(error) < 0 || identify(store, error) < 0) {
         kv_close(&store->base);
         return -1;
     }
