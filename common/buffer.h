@@ -5,8 +5,10 @@
 #include "common/error.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -14,6 +16,17 @@ typedef struct byte_view {
     const uint8_t *data;
     size_t size;
 } byte_view;
+
+/* The bytes of a C string, without its NUL. */
+static inline byte_view view_of_text(const char *text)
+{
+    return (byte_view){(const uint8_t *)text, strlen(text)};
+}
+
+static inline bool views_equal(byte_view a, byte_view b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
 
 /* All zeros is an empty buffer. The data comes from malloc, with a spare byte past the capacity,
  * and an append leaves a NUL after the content, so a buffer can build a C string. */

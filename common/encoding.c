@@ -146,3 +146,12 @@ int utf8_unescape(byte_view text, byte_buffer *bytes, error_report *error)
     bytes->size = (size_t)(output - bytes->data);
     return 0;
 }
+
+uint64_t stored_hash(const void *data, size_t size)
+{
+    const uint8_t *bytes = data;
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
+    return hash ^ (hash >> 32);
+}

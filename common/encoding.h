@@ -1,4 +1,4 @@
-/* Bytes as text. */
+/* Bytes as text, and as a hash. Stores depend on all of these encodings. */
 #ifndef COMMON_ENCODING_H
 #define COMMON_ENCODING_H
 
@@ -30,5 +30,9 @@ size_t utf8_decode(byte_view bytes, uint32_t *character);
 size_t utf8_encode(uint32_t character, uint8_t bytes[4]);
 /* The size of the longest start of the bytes that is UTF-8. */
 size_t utf8_valid_size(byte_view bytes);
+
+/* The hash in stored tokens and names, which docs/format-hierarchy.md defines. It may never change.
+ */
+uint64_t stored_hash(const void *data, size_t size);
 
 #endif

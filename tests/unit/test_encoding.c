@@ -83,6 +83,20 @@ static void only_well_formed_sequences_are_characters(void **state)
     assert_memory_equal(bytes, "\uFFFD", 3);
 }
 
+/* Both values are in the stores of tests/compat/version_1. */
+static void the_stored_hash_is_that_of_version_1(void **state)
+{
+    char name[256];
+    for (size_t i = 0; i < sizeof name; i++)
+        name[i] = "long"[i % 4];
+    assert_int_equal(stored_hash(name, sizeof name), UINT64_C(0x6caefe9f2ffdb2ba));
+
+    uint8_t pair[16] = {0}; /* of which the root's token is made */
+    for (unsigned i = 0; i < 8; i++)
+        pair[8 + i] = (uint8_t)(stored_hash("", 0) >> 8 * i);
+    assert_int_equal(stored_hash(pair, sizeof pair) & INT64_MAX, UINT64_C(0x145e5d84dc1c68f7));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -91,6 +105,7 @@ int main(void)
         cmocka_unit_test(any_bytes_survive_escaping_as_valid_utf8),
         cmocka_unit_test(ordinary_text_is_plain),
         cmocka_unit_test(only_well_formed_sequences_are_characters),
+        cmocka_unit_test(the_stored_hash_is_that_of_version_1),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
