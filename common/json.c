@@ -1,5 +1,6 @@
 /* The tree: look-ups, changes, copies and comparison. */
 #include "common/json_node.h"
+#include "common/limits.h"
 #include "common/map.h"
 
 #include <string.h>
@@ -145,6 +146,18 @@ int json_adopt_members(json *container, error_report *error)
         member = next;
     }
     return status;
+}
+
+int json_refuse_nesting(error_report *error)
+{
+    return error_set(error, ERROR_UNSUPPORTED, "JSON is nested past the limit of %d levels",
+                     MAX_NESTING);
+}
+
+int json_refuse_size(error_report *error)
+{
+    return error_set(error, ERROR_UNSUPPORTED, "a metadata document is over the limit of %d MiB",
+                     (int)(MAX_DOCUMENT_SIZE >> 20));
 }
 
 static int refuse_member(json *container, json *value, error_report *error)

@@ -10,15 +10,10 @@
 
 static error_report error;
 
-static byte_view view(const char *text)
-{
-    return (byte_view){(const uint8_t *)text, strlen(text)};
-}
-
 static json *parse(const char *text)
 {
     json *value;
-    if (json_parse(view(text), &value, &error) < 0)
+    if (json_parse(view_of_text(text), &value, &error) < 0)
         fail_msg("%s: %s", text, error.message);
     return value;
 }
@@ -28,6 +23,7 @@ static void assert_prints(json *value, const char *expected)
     byte_buffer text = {0};
     assert_int_equal(json_print(value, &text, &error), 0);
     assert_string_equal((char *)text.data, expected);
+    assert_int_equal(json_printed_size(value), strlen(expected));
     buffer_free(&text);
     json_free(value);
 }
@@ -68,12 +64,12 @@ static void broken_text_is_refused(void **state)
                            "-NaN", "+1",    "[\x01]", "\"\\\xFF\"", "]",           ".5"};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         json *value;
-        if (json_parse(view(texts[i]), &value, &error) == 0)
+        if (json_parse(view_of_text(texts[i]), &value, &error) == 0)
             fail_msg("accepted %s", texts[i]);
         assert_contains(error.message, "invalid JSON");
     }
     json *value;
-    assert_int_equal(json_parse(view("{\n\"a\": 1,\n\"b\" 2}"), &value, &error), -1);
+    assert_int_equal(json_parse(view_of_text("{\n\"a\": 1,\n\"b\" 2}"), &value, &error), -1);
     assert_contains(error.message, "line 3");
 }
 
@@ -83,7 +79,7 @@ static void nesting_stops_at_the_limit_in_both_directions(void **state)
     memset(text, '[', MAX_NESTING + 1);
     memset(text + MAX_NESTING + 1, ']', MAX_NESTING + 1);
     json *value;
-    assert_int_equal(json_parse(view(text), &value, &error), -1);
+    assert_int_equal(json_parse(view_of_text(text), &value, &error), -1);
     assert_contains(error.message, "limit of 128");
 
     text[2 * MAX_NESTING + 1] = '\0';
@@ -216,6 +212,34 @@ static void strings_hold_nul(void **state)
     assert_prints(string, "\"a\\u0000b\\u0000\"");
 }
 
+static void the_printed_size_is_known_for_any_bytes(void **state)
+{
+    static const uint8_t awkward[] = {0,    1,    '\n', '"',  '\\', 'a', 0x7F,
+                                      0x80, 0xA0, 0xC0, 0xC3, 0xED, 0xFF};
+    uint64_t seed = 1;
+    for (int round = 0; round < 5000; round++) {
+        uint8_t bytes[9] = {0};
+        size_t size = random_below(&seed, sizeof bytes);
+        for (size_t i = 0; i < size; i++)
+            bytes[i] = awkward[random_below(&seed, sizeof awkward)];
+        json *object = parse("{\"first\":[[],{}]}"), *back;
+        json *string = json_new_bytes((byte_view){bytes, size});
+        uint64_t expected = json_printed_size(object) + json_member_size((char *)bytes, string);
+        assert_int_equal(json_set(object, (char *)bytes, string, &error), 0);
+
+        byte_buffer text = {0};
+        json *leaf = json_new_printed(object);
+        assert_int_equal(json_print(object, &text, &error), 0);
+        assert_int_equal(text.size, expected);
+        assert_int_equal(json_printed_size(leaf), expected);
+        assert_int_equal(json_parse(buffer_view(&text), &back, &error), 0);
+        buffer_free(&text);
+        json_free(back);
+        json_free(leaf);
+        json_free(object);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -231,6 +255,7 @@ int main(void)
         cmocka_unit_test(objects_agree_with_a_plain_array_under_random_changes),
         cmocka_unit_test(a_printed_leaf_prints_as_its_value_and_keeps_its_depth),
         cmocka_unit_test(strings_hold_nul),
+        cmocka_unit_test(the_printed_size_is_known_for_any_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

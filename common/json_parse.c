@@ -1,11 +1,11 @@
-/* Text to tree and back. cJSON does both; a pass over the text shields what it would damage. */
+/* Text to a tree. cJSON parses, but it would round numbers and cut strings at a NUL, so a first
+ * pass shields both: it rewrites them into the forms that json_node.h describes. */
 #include "common/encoding.h"
 #include "common/json_node.h"
 #include "common/limits.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,24 +18,6 @@ typedef struct shield {
     byte_buffer output;
 } shield;
 
-/* Every cJSON parse writes to one global error position. */
-static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void lock_parser(void)
-{
-    pthread_mutex_lock(&parser_lock);
-}
-
-static void unlock_parser(void)
-{
-    pthread_mutex_unlock(&parser_lock);
-}
-
-__attribute__((constructor)) static void keep_lock_across_fork(void)
-{
-    pthread_atfork(lock_parser, unlock_parser, unlock_parser);
-}
-
 static int syntax_error(const uint8_t *start, const uint8_t *at, const char *cause,
                         error_report *error)
 {
@@ -43,18 +25,6 @@ static int syntax_error(const uint8_t *start, const uint8_t *at, const char *cau
     for (; start < at; start++)
         line += *start == '\n';
     return error_set(error, ERROR_CORRUPT, "invalid JSON on line %zu%s", line, cause);
-}
-
-static int refuse_nesting(error_report *error)
-{
-    return error_set(error, ERROR_UNSUPPORTED, "JSON is nested past the limit of %d levels",
-                     MAX_NESTING);
-}
-
-static int refuse_size(error_report *error)
-{
-    return error_set(error, ERROR_UNSUPPORTED, "a metadata document is over the limit of %d MiB",
-                     (int)(MAX_DOCUMENT_SIZE >> 20));
 }
 
 /* Puts `text` in the place of the next `skipped` bytes of input. */
@@ -191,7 +161,7 @@ static int shield_text(shield *scan, error_report *error)
         } else {
             depth += (next == '[' || next == '{') - (next == ']' || next == '}');
             if (depth > MAX_NESTING)
-                return refuse_nesting(error);
+                return json_refuse_nesting(error);
             if (next < ' ' || next >= 0x80 || depth < 0)
                 return 1;
             scan->at++;
@@ -225,17 +195,15 @@ static int adopt(json *value, error_report *error)
     return node->child ? json_adopt_members(value, error) : 0;
 }
 
+/* cJSON is safe on any thread for callers that take the error's position from `end`. */
 static int parse_shielded(byte_view text, json **value, error_report *error)
 {
     const char *end = NULL;
-    lock_parser();
     errno = 0;
     json *tree = (json *)cJSON_ParseWithLengthOpts((const char *)text.data, text.size, &end, true);
-    bool is_out_of_memory = errno == ENOMEM;
-    unlock_parser();
     if (!tree)
-        return is_out_of_memory ? error_no_memory(error)
-                                : syntax_error(text.data, (const uint8_t *)end, "", error);
+        return errno == ENOMEM ? error_no_memory(error)
+                               : syntax_error(text.data, (const uint8_t *)end, "", error);
     if (adopt(tree, error) < 0) {
         json_free(tree);
         return -1;
@@ -248,7 +216,7 @@ int json_parse(byte_view text, json **value, error_report *error)
 {
     *value = NULL;
     if (text.size > MAX_DOCUMENT_SIZE)
-        return refuse_size(error);
+        return json_refuse_size(error);
     if (text.size == 0)
         return error_set(error, ERROR_CORRUPT, "invalid JSON: the document is empty");
 
@@ -264,71 +232,4 @@ int json_parse(byte_view text, json **value, error_report *error)
         status = parse_shielded(buffer_view(&scan.output), value, error);
     buffer_free(&scan.output);
     return status;
-}
-
-static int depth_of(const json *value)
-{
-    if (!(value->node.type & (cJSON_Array | cJSON_Object)))
-        return value->node.type == cJSON_Raw ? value->node.valueint : 0;
-    int deepest = 0;
-    for (json *member = json_first(value); member; member = json_next(member)) {
-        int depth = depth_of(member);
-        deepest = depth > deepest ? depth : deepest;
-    }
-    return deepest + 1;
-}
-
-json *json_new_printed(const json *value)
-{
-    if (json_kind_of(value) != JSON_ARRAY && json_kind_of(value) != JSON_OBJECT)
-        return json_copy(value);
-    char *text = cJSON_PrintBuffered(&value->node, 1024, false);
-    json *printed = text ? (json *)cJSON_CreateRaw(text) : NULL;
-    cJSON_free(text);
-    if (printed)
-        printed->node.valueint = depth_of(value);
-    return printed;
-}
-
-/* Spells the stored forms of NUL and lone surrogates as escapes. */
-static int append_unshielded(byte_view rest, byte_buffer *text, error_report *error)
-{
-    for (;;) {
-        size_t valid = utf8_valid_size(rest);
-        if (buffer_append(text, rest.data, valid, error) < 0)
-            return -1;
-        if (valid == rest.size)
-            return 0;
-        const uint8_t *at = rest.data + valid; /* a NUL ends it, so looking ahead is safe */
-        uint8_t escape[UTF8_ESCAPE_SIZE];
-        int status;
-        if (at[0] == 0xC0 && at[1] == 0x80) {
-            status = buffer_append(text, "\\u0000", 6, error);
-            valid += 2;
-        } else if (at[0] == 0xED && (at[1] & 0xE0) == 0xA0 && (at[2] & 0xC0) == 0x80) {
-            status = buffer_printf(text, error, "\\ud%03x", (at[1] & 0x3F) << 6 | (at[2] & 0x3F));
-            valid += 3;
-        } else {
-            utf8_escape_byte(at[0], escape);
-            status = buffer_append(text, escape, sizeof escape, error);
-            valid += 1;
-        }
-        if (status < 0)
-            return -1;
-        rest = (byte_view){rest.data + valid, rest.size - valid};
-    }
-}
-
-int json_print(const json *value, byte_buffer *text, error_report *error)
-{
-    /* Nothing is written that could not be read back. */
-    if (value && depth_of(value) > MAX_NESTING)
-        return refuse_nesting(error);
-    char *printed = value ? cJSON_PrintBuffered(&value->node, 1024, false) : NULL;
-    if (!printed)
-        return error_no_memory(error);
-    size_t start = text->size;
-    int status = append_unshielded((byte_view){(uint8_t *)printed, strlen(printed)}, text, error);
-    cJSON_free(printed);
-    return status == 0 && text->size - start > MAX_DOCUMENT_SIZE ? refuse_size(error) : status;
 }
