@@ -20,6 +20,21 @@ void zarr_array_free(zarr_array *array)
     free(array);
 }
 
+bool zarr_array_same_layout(const zarr_array *a, const zarr_array *b)
+{
+    if (a->rank != b->rank || a->type.kind != b->type.kind || a->type.size != b->type.size ||
+        a->type.big_endian != b->type.big_endian)
+        return false;
+    if (a->unsupported || b->unsupported)
+        return a->unsupported && b->unsupported;
+    size_t size = a->rank * sizeof *a->chunk_shape;
+    return memcmp(a->chunk_shape, b->chunk_shape, size) == 0 &&
+           memcmp(a->object_shape, b->object_shape, size) == 0 &&
+           a->key_has_prefix == b->key_has_prefix && a->key_separator == b->key_separator &&
+           a->compression.compressor == b->compression.compressor &&
+           a->compression.checksum == b->compression.checksum;
+}
+
 const char *zarr_unknown_field(const json *document)
 {
     static const char *const known[] = {

@@ -51,6 +51,15 @@ void zarr_array_free(zarr_array *array);
  * An array with one is `unsupported`. */
 const char *zarr_unknown_field(const json *document);
 
+/* Whether two arrays' chunks lie under the same keys and decode alike, as far as `compression`
+ * tells. The shape and the fill value do not count. */
+bool zarr_array_same_layout(const zarr_array *a, const zarr_array *b);
+
+enum {
+    ZARR_VARIABLE_SIZE_GUESS = 32, /* bytes in an element of variable size, for sizing chunks */
+    BLOSC_LARGEST_ELEMENT = 255    /* Blosc shuffles no larger element */
+};
+
 typedef struct zarr_array_plan {
     int format;
     unsigned rank;
@@ -63,7 +72,8 @@ typedef struct zarr_array_plan {
     zarr_compression compression;
 } zarr_array_plan;
 
-/* A new array's document, with no attributes or dimension names. */
+/* A new array's document, with no attributes or dimension names. A chunk that is too large for
+ * Blosc gets gzip at the same level. */
 MUST_CHECK int zarr_array_document(const zarr_array_plan *plan, json **document,
                                    error_report *error);
 /* Reads a "fill_value" into the empty `element`. Null gives zeros. */

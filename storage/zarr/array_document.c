@@ -2,8 +2,7 @@
 #include "storage/zarr/array.h"
 
 enum {
-    BLOSC_LARGEST_TYPE = 255,
-    BLOSC_LARGEST_CHUNK = INT32_MAX - 16
+    BLOSC_LARGEST_CHUNK = INT32_MAX - 64 /* with room for Blosc's header */
 };
 
 /* Collects members, and remembers that one could not be added, so that a document needs one check.
@@ -55,18 +54,18 @@ static void put_blosc_settings(builder *build, json *settings, const zarr_array_
     } else {
         put_text(build, settings, "shuffle", shuffles[(unsigned)compression->shuffle % 3]);
         put_integer(build, settings, "typesize",
-                    size > 0 && size <= BLOSC_LARGEST_TYPE ? (int64_t)size : 1);
+                    size > 0 && size <= BLOSC_LARGEST_ELEMENT ? (int64_t)size : 1);
     }
     put_integer(build, settings, "blocksize", 0);
 }
 
 static zarr_compressor usable_compressor(const zarr_array_plan *plan)
 {
-    double size = (double)plan->type->size;
+    double size = plan->type->size ? (double)plan->type->size : ZARR_VARIABLE_SIZE_GUESS;
     for (unsigned axis = 0; axis < plan->rank; axis++)
         size *= (double)plan->chunk_shape[axis];
     zarr_compressor asked = plan->compression.compressor;
-    return asked == ZARR_COMPRESS_BLOSC && size > BLOSC_LARGEST_CHUNK ? ZARR_COMPRESS_ZSTD : asked;
+    return asked == ZARR_COMPRESS_BLOSC && size > BLOSC_LARGEST_CHUNK ? ZARR_COMPRESS_GZIP : asked;
 }
 
 static void put_compressor(builder *build, json *container, const char *key,

@@ -195,6 +195,67 @@ static void chunk_keys_follow_their_encoding(void **state)
     }
 }
 
+static void a_chunk_too_large_for_blosc_gets_gzip_at_the_same_level(void **state)
+{
+    const struct {
+        zarr_type type;
+        uint64_t length;
+        zarr_compressor expected;
+    } cases[] = {
+        {{.kind = ZARR_UINT, .size = 1}, INT32_MAX - 64, ZARR_COMPRESS_BLOSC},
+        {{.kind = ZARR_UINT, .size = 1}, INT32_MAX - 63, ZARR_COMPRESS_GZIP},
+        {{.kind = ZARR_STRING}, (1 << 26) - 3, ZARR_COMPRESS_BLOSC},
+        {{.kind = ZARR_STRING}, (1 << 26) - 2, ZARR_COMPRESS_GZIP},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        zarr_array_plan plan = {3,
+                                1,
+                                &cases[i].length,
+                                &cases[i].length,
+                                .type = &cases[i].type,
+                                .compression = {ZARR_COMPRESS_BLOSC, 7, "zlib", 1, false}};
+        json *document;
+        zarr_array *array;
+        assert_int_equal(zarr_array_document(&plan, &document, &error), 0);
+        assert_int_equal(zarr_array_parse(document, &array, &error), 0);
+        assert_int_equal(array->compression.compressor, cases[i].expected);
+        assert_int_equal(array->compression.level, 7);
+        zarr_array_free(array);
+        json_free(document);
+    }
+}
+
+static void a_layout_is_all_but_the_shape_and_the_fill_value(void **state)
+{
+    const char *known = V3 GRID("[2]") "'data_type':'int16','codecs':['bytes']";
+    const struct {
+        const char *change; /* of repeated keys the last counts */
+        bool is_same;
+    } cases[] = {
+        {"'shape':[9],'fill_value':3", true},
+        {"'codecs':[{'name':'bytes','configuration':{'endian':'little'}}]", true},
+        {"'data_type':'uint16'", false},
+        {"'codecs':" BIG, false},
+        {"'codecs':['bytes','gzip']", false},
+        {"'codecs':['bytes','crc32c']", false},
+        {"'codecs':['bytes','snappy']", false},
+        {"'chunk_key_encoding':{'name':'v2','configuration':{'separator':'/'}}", false},
+        {"'chunk_key_encoding':{'name':'default','configuration':{'separator':'.'}}", false},
+        {GRID("[3]") "'shape':[4]", false},
+        {GRID("[2,1]") "'shape':[4,1]", false},
+    };
+    zarr_array *first = parse(known);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *text = text_format(&error, "%s,%s", known, cases[i].change);
+        zarr_array *second = parse(text);
+        if (zarr_array_same_layout(first, second) != cases[i].is_same)
+            fail_msg("%s", cases[i].change);
+        zarr_array_free(second);
+        free(text);
+    }
+    zarr_array_free(first);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -203,6 +264,8 @@ int main(void)
         cmocka_unit_test(an_array_that_cannot_be_decoded_keeps_its_shape_and_says_why),
         cmocka_unit_test(a_document_with_no_usable_shape_is_an_error),
         cmocka_unit_test(chunk_keys_follow_their_encoding),
+        cmocka_unit_test(a_chunk_too_large_for_blosc_gets_gzip_at_the_same_level),
+        cmocka_unit_test(a_layout_is_all_but_the_shape_and_the_fill_value),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,80 @@
+#include "storage/zarr/root.h"
+
+#include <string.h>
+
+static const char *const ROOT_KEYS[] = {"zarr.json", ".zgroup", ".zarray", ".zmetadata"};
+
+static bool is_found(const zarr_node *node)
+{
+    return node->document || node->damage;
+}
+
+static int read_v2(kv_store *store, zarr_root_mode mode, zarr_root *root, error_report *error)
+{
+    if (mode != ZARR_ROOT_ALONE) {
+        consolidated_copy stored = {.store = store, .format = 2, .prefix = ""};
+        if (consolidated_read(&stored, &root->entries, error) < 0)
+            return -1;
+        root->version = stored.version;
+        root->has_version = true;
+    }
+    if (mode == ZARR_ROOT_TRUST_ENTRIES)
+        root->node.document = json_detach(root->entries, "");
+    if (!root->node.document && zarr_nodes_read(store, 2, &root->node, 1, error) < 0)
+        return -1;
+    root->format = is_found(&root->node) ? 2 : 0;
+    return 0;
+}
+
+int zarr_root_read(kv_store *store, zarr_root_mode mode, zarr_root *root, error_report *error)
+{
+    *root = (zarr_root){.node.prefix = text_format(error, "%s", "")};
+    if (!root->node.prefix || zarr_nodes_read(store, 3, &root->node, 1, error) < 0)
+        return -1;
+    if (!is_found(&root->node))
+        return read_v2(store, mode, root, error);
+
+    root->format = 3;
+    root->has_version = true;
+    json *entries = consolidated_take(&root->node, &root->version);
+    if (mode == ZARR_ROOT_ALONE)
+        json_free(entries);
+    else
+        root->entries = entries;
+    return 0;
+}
+
+void zarr_root_clear(zarr_root *root)
+{
+    zarr_node_clear(&root->node);
+    json_free(root->entries);
+    *root = (zarr_root){0};
+}
+
+bool zarr_is_root_key(const char *key)
+{
+    for (size_t i = 0; i < COUNT_OF(ROOT_KEYS); i++)
+        if (strcmp(key, ROOT_KEYS[i]) == 0)
+            return true;
+    return false;
+}
+
+int zarr_root_exists(kv_store *store, bool *exists, error_report *error)
+{
+    kv_request requests[COUNT_OF(ROOT_KEYS)];
+    for (size_t i = 0; i < COUNT_OF(requests); i++)
+        requests[i] = (kv_request){.operation = KV_STAT, .key = ROOT_KEYS[i]};
+    int status = kv_run_all(store, requests, COUNT_OF(requests), error);
+    *exists = false;
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        *exists |= requests[i].status == KV_OK;
+        kv_request_free(&requests[i]);
+    }
+    return status;
+}
+
+int zarr_root_missing(const char *name, error_report *error)
+{
+    return error_set(error, ERROR_NOT_FOUND,
+                     "%s is not a Zarr store: it has no zarr.json, .zgroup or .zarray", name);
+}
