@@ -7,6 +7,7 @@
 static const char *const SPACES = " \t\r\n";
 
 typedef struct option {
+    unsigned bit;
     const char *key;
     const char *values;
     const char *initial; /* NULL where the default is no value of the option */
@@ -126,27 +127,29 @@ static bool parse_cache(const option *self, const char *value, model_options *op
 #define FIELD(name) offsetof(model_options, name)
 
 static const option OPTIONS[] = {
-    {"create", "all|suffix", "all", "suffix: only *.zarr names and URLs become stores",
-     parse_create, 0},
-    {"compressor", "none|zstd[:0-22]|gzip[:0-9]|blosc[:0-9]", NULL,
+    {OPTION_CREATE, "create", "all|suffix", "all",
+     "suffix: only *.zarr names and URLs become stores", parse_create, 0},
+    {OPTION_COMPRESSOR, "compressor", "none|zstd[:0-22]|gzip[:0-9]|blosc[:0-9]", NULL,
      "for every new dataset, in place of the program's filters", parse_compressor, 0},
-    {"chunks", "auto|exact|shard", "auto",
+    {OPTION_CHUNKS, "chunks", "auto|exact|shard", "auto",
      "auto merges tiny chunks, exact never does, shard also packs chunks into shards", parse_chunks,
      0},
-    {"unlimited", "NAME[,NAME]", NULL, "dimensions of another program's store to show as unlimited",
-     parse_unlimited, 0},
-    {"threads", "1-1024", NULL, "workers for codecs and copies (default: usable cores, at most 16)",
-     parse_count, FIELD(threads)},
-    {"connections", "1-1024", "64", "requests in flight to a remote store", parse_count,
-     FIELD(connections)},
-    {"cache", "BYTES[K|M|G|T]", "256M", "chunk cache of the process", parse_cache, 0},
-    {"sync", "on|off", "off", "sync files and directories, to survive a power cut", parse_switch,
-     FIELD(sync)},
-    {"consolidated", "on|off", "on", "use and maintain consolidated metadata", parse_switch,
-     FIELD(consolidated)},
-    {"mark", "on|off", "on", "set the extended attribute that lets netCDF open a directory",
-     parse_switch, FIELD(mark)},
-    {"anonymous", "on|off", "off", "send S3 requests unsigned", parse_switch, FIELD(anonymous)},
+    {OPTION_UNLIMITED, "unlimited", "NAME[,NAME]", NULL,
+     "dimensions of another program's store to show as unlimited", parse_unlimited, 0},
+    {OPTION_THREADS, "threads", "1-1024", NULL,
+     "workers for codecs and copies (default: usable cores, at most 16)", parse_count,
+     FIELD(threads)},
+    {OPTION_CONNECTIONS, "connections", "1-1024", "64", "requests in flight to a remote store",
+     parse_count, FIELD(connections)},
+    {OPTION_CACHE, "cache", "BYTES[K|M|G|T]", "256M", "chunk cache of the process", parse_cache, 0},
+    {OPTION_SYNC, "sync", "on|off", "off", "sync files and directories, to survive a power cut",
+     parse_switch, FIELD(sync)},
+    {OPTION_CONSOLIDATED, "consolidated", "on|off", "on", "use and maintain consolidated metadata",
+     parse_switch, FIELD(consolidated)},
+    {OPTION_MARK, "mark", "on|off", "on",
+     "set the extended attribute that lets netCDF open a directory", parse_switch, FIELD(mark)},
+    {OPTION_ANONYMOUS, "anonymous", "on|off", "off", "send S3 requests unsigned", parse_switch,
+     FIELD(anonymous)},
 };
 
 static int parse_word(const char *word, model_options *options, error_report *error)
@@ -155,6 +158,7 @@ static int parse_word(const char *word, model_options *options, error_report *er
     for (const option *known = OPTIONS; known < OPTIONS + COUNT_OF(OPTIONS); known++) {
         if (strlen(known->key) != length || strncmp(known->key, word, length) != 0)
             continue;
+        options->given |= known->bit;
         if (word[length] == '=' && known->parse(known, word + length + 1, options))
             return 0;
         return error_set(error, ERROR_INVALID, "bad option \"%s\": expected %s=%s", word,
@@ -174,13 +178,38 @@ int options_parse(const char *text, model_options *options, error_report *error)
     char *words = strdup(text ? text : "");
     if (!words)
         return error_no_memory(error);
-    int result = 0;
     char *state = NULL;
-    for (char *word = strtok_r(words, SPACES, &state); word && result == 0;
-         word = strtok_r(NULL, SPACES, &state))
-        result = parse_word(word, options, error);
+    char *word = strtok_r(words, SPACES, &state);
+    while (word && parse_word(word, options, error) == 0)
+        word = strtok_r(NULL, SPACES, &state);
+    int status = word ? -1 : 0;
     free(words);
-    return result;
+    return status;
+}
+
+unsigned options_differing(const model_options *a, const model_options *b)
+{
+    bool same_compression = a->has_compression == b->has_compression &&
+                            a->compression.compressor == b->compression.compressor &&
+                            a->compression.level == b->compression.level;
+    return (a->create_by_suffix != b->create_by_suffix ? OPTION_CREATE : 0) |
+           (!same_compression ? OPTION_COMPRESSOR : 0) |
+           (a->chunks != b->chunks ? OPTION_CHUNKS : 0) |
+           (strcmp(a->unlimited, b->unlimited) != 0 ? OPTION_UNLIMITED : 0) |
+           (a->threads != b->threads ? OPTION_THREADS : 0) |
+           (a->connections != b->connections ? OPTION_CONNECTIONS : 0) |
+           (a->cache != b->cache ? OPTION_CACHE : 0) | (a->sync != b->sync ? OPTION_SYNC : 0) |
+           (a->consolidated != b->consolidated ? OPTION_CONSOLIDATED : 0) |
+           (a->mark != b->mark ? OPTION_MARK : 0) |
+           (a->anonymous != b->anonymous ? OPTION_ANONYMOUS : 0);
+}
+
+const char *options_first_key(unsigned set)
+{
+    for (const option *known = OPTIONS; known < OPTIONS + COUNT_OF(OPTIONS); known++)
+        if (set & known->bit)
+            return known->key;
+    return NULL;
 }
 
 int options_help(byte_buffer *text, error_report *error)

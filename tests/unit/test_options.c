@@ -46,12 +46,43 @@ static void a_bad_word_is_named(void **state)
     }
 }
 
+static void each_option_is_seen_as_given_and_as_differing(void **state)
+{
+    static const char *const words[] = {"create=suffix", "compressor=none", "chunks=exact",
+                                        "unlimited=t",   "threads=2",       "connections=2",
+                                        "cache=1",       "sync=on",         "consolidated=off",
+                                        "mark=off",      "anonymous=on"};
+    model_options usual, options;
+    error_report error;
+    assert_int_equal(options_parse("cache=262144K", &usual, &error), 0);
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        assert_int_equal(options_parse(words[i], &options, &error), 0);
+        assert_int_equal(options_differing(&usual, &options), options.given);
+        const char *key = options_first_key(options.given);
+        assert_int_equal(strlen(key), strcspn(words[i], "="));
+        assert_memory_equal(key, words[i], strlen(key));
+    }
+}
+
+static void options_are_compared_by_value(void **state)
+{
+    model_options a, b;
+    error_report error;
+    assert_int_equal(options_parse("compressor=zstd unlimited=time unlimited=t", &a, &error), 0);
+    assert_int_equal(options_parse("unlimited=t mark=on compressor=zstd:3", &b, &error), 0);
+    assert_null(options_first_key(options_differing(&a, &b)));
+    assert_int_equal(options_parse("sync=on unlimited=t compressor=zstd:4", &b, &error), 0);
+    assert_string_equal(options_first_key(options_differing(&a, &b)), "compressor");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_text_gives_the_documented_defaults),
         cmocka_unit_test(words_are_split_at_any_white_space),
         cmocka_unit_test(a_bad_word_is_named),
+        cmocka_unit_test(each_option_is_seen_as_given_and_as_differing),
+        cmocka_unit_test(options_are_compared_by_value),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
