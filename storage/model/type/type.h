@@ -151,10 +151,6 @@ const model_type *type_complex_part(const model_type *type);
 size_t type_array_length(const model_type *type);
 const type_member *type_find_member(const model_type *type, const char *name);
 
-/* The exact type, for hints. An ordinary one is a short string, such as "<f8". */
-MUST_CHECK int type_to_json(const model_type *type, json **description, error_report *error);
-MUST_CHECK int type_from_json(const json *description, model_type **type, error_report *error);
-
 /* The Zarr type whose elements are the stored form. An array type gives its base, and the axes that
  * follow the dataset's own, where no more than `spare_axes` are needed. */
 typedef struct type_in_zarr {

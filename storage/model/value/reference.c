@@ -61,6 +61,15 @@ int value_append_reference(const value_reference *reference, byte_buffer *stored
     return status;
 }
 
+int value_append_target(const model_target *target, byte_buffer *stored, error_report *error)
+{
+    size_t start;
+    if (value_begin_part(stored, &start, error) < 0 ||
+        value_append_reference(&(value_reference){.target = *target}, stored, error) < 0)
+        return -1;
+    return value_end_part(stored, start, error);
+}
+
 int value_append_reference_part(uint64_t token, model_object *object, byte_buffer *stored,
                                 error_report *error)
 {

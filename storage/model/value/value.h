@@ -10,6 +10,7 @@
 #define STORAGE_MODEL_VALUE_H
 
 #include "storage/model/object/object.h"
+#include "storage/model/value/type_json.h"
 
 /* Stored elements that own their bytes. All zeros is an empty list. */
 typedef struct value_list {
@@ -96,6 +97,9 @@ MUST_CHECK int value_append_reference(const value_reference *reference, byte_buf
 /* A reference to the object with this token, as a part. `object` is NULL where it is gone. */
 MUST_CHECK int value_append_reference_part(uint64_t token, model_object *object,
                                            byte_buffer *stored, error_report *error);
+/* A reference to a whole object, as a part of a variable element. */
+MUST_CHECK int value_append_target(const model_target *target, byte_buffer *stored,
+                                   error_report *error);
 /* Leaves nothing to clear after a failure. */
 MUST_CHECK int value_read_reference(byte_view stored, value_reference *reference,
                                     error_report *error);

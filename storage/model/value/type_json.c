@@ -1,4 +1,5 @@
-/* The exact description of a type that hints hold. docs/format-types.md has the grammar. */
+#include "storage/model/value/type_json.h"
+
 #include "storage/model/value/value.h"
 
 #include <stdio.h>
