@@ -1,41 +1,29 @@
-/* The process's worker threads. Safe from any thread.
- *
- * Workers start on first need, block every signal, and never call HDF5 or MPI. A forked child
- * starts its own, and inherits none of the parent's jobs. Where no thread can be started, the work
- * runs on the caller's. */
+/* Old names, until their callers use common/executor.h and common/runtime.h. */
 #ifndef COMMON_POOL_H
 #define COMMON_POOL_H
 
-#include "common/error.h"
+#include "common/executor.h"
+#include "common/runtime.h"
 
-#include <pthread.h>
-#include <stdbool.h>
-#include <stddef.h>
+#include <sched.h>
 
-/* How many threads work at once, the caller's included. 0 is the default: the usable cores, at
- * most 16. */
-void pool_set_threads(unsigned threads);
-unsigned pool_threads(void);
-unsigned pool_usable_cores(void);
+#define pool_threads runtime_threads
+#define pool_for_each executor_for_each
+#define pool_shutdown runtime_shutdown
+#define pool_start_thread runtime_start_thread
+#define pool_submit executor_detach
+#define pool_help() false
+typedef executor_job pool_job;
 
-/* Runs task(context, i) for each i below count, on the caller's thread and the workers. After a
- * failure no further task starts, and the first failure is returned. A task may call it too. */
-typedef int (*pool_task)(void *context, size_t index, error_report *error);
-MUST_CHECK int pool_for_each(size_t count, pool_task task, void *context, error_report *error);
+static inline void pool_set_threads(unsigned threads)
+{
+    runtime_configure(&(runtime_settings){.threads = threads, .cache_size = runtime_cache_size()});
+}
 
-/* Runs a job in the background. Its owner keeps it alive until `run` is called. */
-typedef struct pool_job {
-    void (*run)(struct pool_job *job);
-    struct pool_job *next;
-} pool_job;
-void pool_submit(pool_job *job);
-/* Runs one waiting job on the caller's thread. False when there was none. */
-bool pool_help(void);
-
-/* Finishes the jobs and joins the workers, so that the library can be unloaded. */
-void pool_shutdown(void);
-
-/* Starts a thread outside the pool that blocks every signal. Gives 0 or an errno code. */
-MUST_CHECK int pool_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
+static inline unsigned pool_usable_cores(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) < 0 ? 16 : (unsigned)CPU_COUNT(&cores);
+}
 
 #endif

@@ -1,8 +1,7 @@
 #include "storage/gather/array.h"
 
 #include "storage/gather/cache/cache.h"
-#include "storage/gather/crew.h"
-#include "storage/gather/pages.h"
+#include "storage/gather/cache/jobs.h"
 #include "storage/gather/write/store.h"
 
 #include <stdio.h>
@@ -116,7 +115,7 @@ void gather_settle(gather_array *array)
 {
     cache_enter();
     while (array->jobs > 0)
-        crew_step();
+        jobs_step();
 }
 
 void gather_forget(gather_array *array)
@@ -164,14 +163,6 @@ int gather_relocate(gather_array *array, kv_store *store, const char *prefix, er
         store_all_early(array);
     }
     return 0;
-}
-
-void gather_shutdown(void)
-{
-    cache_enter();
-    crew_shutdown();
-    workspace_shutdown();
-    pages_shutdown();
 }
 
 size_t array_key_size(const gather_array *array)

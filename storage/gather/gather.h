@@ -7,6 +7,7 @@
 #ifndef STORAGE_GATHER_GATHER_H
 #define STORAGE_GATHER_GATHER_H
 
+#include "common/runtime.h"
 #include "storage/gather/copy/element_map.h"
 #include "storage/gather/plan/selection.h"
 #include "storage/kv/kv.h"
@@ -92,8 +93,9 @@ typedef int (*gather_visitor)(void *context, const uint64_t *position, uint64_t 
 MUST_CHECK int gather_visit_chunks(gather_array *array, gather_visitor visit, void *context,
                                    error_report *error);
 
-void gather_set_cache_size(uint64_t bytes);
-/* Frees what the process holds for reuse. Every array is closed by then. */
-void gather_shutdown(void);
+/* Old names, until their callers use common/runtime.h. */
+#define gather_set_cache_size(bytes)                                                               \
+    runtime_configure(&(runtime_settings){.threads = runtime_threads(), .cache_size = (bytes)})
+#define gather_shutdown runtime_shutdown
 
 #endif

@@ -11,8 +11,6 @@ typedef struct list_link {
     struct list_link *next;
 } list_link;
 
-#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
-
 static inline bool list_is_empty(const list_link *head)
 {
     return head->next == head;

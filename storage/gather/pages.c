@@ -1,6 +1,7 @@
 #include "storage/gather/pages.h"
 
-#include "common/pool.h"
+#include "common/executor.h"
+#include "common/runtime.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -72,11 +73,13 @@ void pages_give_back(void *block, size_t size)
     spare_bytes += size;
 }
 
-void pages_shutdown(void)
+static void free_spares(void)
 {
     while (spare_count > 0)
         free(remove_spare(spare_count - 1));
 }
+
+RUNTIME_PART(.level = RUNTIME_CACHE, .shutdown = free_spares)
 
 #ifdef MADV_POPULATE_WRITE
 
@@ -111,10 +114,8 @@ void pages_prepare(void *buffer, size_t size)
         return;
     /* Every page is about to be used, so huge ones waste nothing. */
     advise_huge(range.start, range.size);
-    error_report unused;
     size_t count = (range.size + PREPARED_AT_ONCE - 1) / PREPARED_AT_ONCE;
-    int result = pool_for_each(count, populate_some, &range, &unused);
-    (void)result;
+    (void)!executor_for_each(count, populate_some, &range, ERROR_IGNORED);
 }
 
 #else

@@ -10,7 +10,6 @@ void *pages_allocate(size_t size);
 /* The same, but a few blocks that were given back are used again. One thread at a time. */
 void *pages_take(size_t size);
 void pages_give_back(void *block, size_t size);
-void pages_shutdown(void);
 
 /* Maps, in parallel, the pages of a buffer that is about to be overwritten. Changes no content, but
  * asks for huge pages there, as NumPy does. */

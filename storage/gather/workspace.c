@@ -1,5 +1,6 @@
 #include "storage/gather/workspace.h"
 
+#include "common/runtime.h"
 #include "storage/gather/pages.h"
 
 #include <stdatomic.h>
@@ -77,8 +78,10 @@ int workspace_reserve(byte_buffer *buffer, size_t size, error_report *error)
     return 0;
 }
 
-void workspace_shutdown(void)
+static void free_idle(void)
 {
     for (workspace *space = take_idle(); space; space = take_idle())
         workspace_free(space);
 }
+
+RUNTIME_PART(.level = RUNTIME_CACHE, .shutdown = free_idle)

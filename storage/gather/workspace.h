@@ -18,7 +18,4 @@ void workspace_give_back(workspace *space);
 /* Makes room in one of a workspace's buffers, whose content is lost. */
 MUST_CHECK int workspace_reserve(byte_buffer *buffer, size_t size, error_report *error);
 
-/* Frees those that are not borrowed. */
-void workspace_shutdown(void);
-
 #endif

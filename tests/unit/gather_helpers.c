@@ -1,7 +1,5 @@
 #include "gather_helpers.h"
 
-#include "common/pool.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -242,10 +240,19 @@ void assert_range(test_array *array, uint64_t start, uint64_t count, bool writte
     free(values);
 }
 
+void configure(unsigned threads, uint64_t cache_size)
+{
+    runtime_configure(&(runtime_settings){.threads = threads, .cache_size = cache_size});
+}
+
+void set_cache_size(uint64_t cache_size)
+{
+    configure(runtime_threads(), cache_size);
+}
+
 static int store_enter(void **state, bool remote)
 {
-    gather_set_cache_size(256 << 20);
-    pool_set_threads(3);
+    configure(3, 256 << 20);
     *state = watched_open(remote);
     return 0;
 }
@@ -262,8 +269,7 @@ int remote_store_enter(void **state)
 
 int store_leave(void **state)
 {
-    gather_shutdown();
-    pool_shutdown();
     kv_close(*state);
+    runtime_shutdown();
     return 0;
 }

@@ -2,6 +2,7 @@
 #ifndef TESTS_UNIT_GATHER_HELPERS_H
 #define TESTS_UNIT_GATHER_HELPERS_H
 
+#include "common/runtime.h"
 #include "storage/gather/gather.h"
 #include "storage/kv/backend.h"
 #include "testing.h"
@@ -76,6 +77,9 @@ uint32_t *counting_values(size_t count, uint32_t first);
 int write_range(test_array *array, uint64_t start, uint64_t count);
 /* `written` false expects the fill value. */
 void assert_range(test_array *array, uint64_t start, uint64_t count, bool written);
+
+void configure(unsigned threads, uint64_t cache_size);
+void set_cache_size(uint64_t cache_size);
 
 /* Runs a test twice, with a local and a remote watched_store as its state, and default settings. */
 #define on_both_stores(test) on_local_store(test), on_remote_store(test)

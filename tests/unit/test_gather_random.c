@@ -1,5 +1,4 @@
 /* Random operations on an array, beside the same ones on a flat copy in memory. */
-#include "common/pool.h"
 #include "gather_helpers.h"
 
 #include <stdio.h>
@@ -342,8 +341,8 @@ static void run_trial(uint64_t seed, bool large)
         abort();
     t->random = seed;
     choose_recipe(t, large);
-    gather_set_cache_size(cache_sizes[below(t, COUNT_OF(cache_sizes))]);
-    pool_set_threads(1 + (unsigned)below(t, 4));
+    uint64_t cache_size = cache_sizes[below(t, COUNT_OF(cache_sizes))];
+    configure(1 + (unsigned)below(t, 4), cache_size);
     t->store = watched_open(below(t, 3) == 0);
     t->array = array_open(t->store, &t->recipe);
     size_t count = volume(t->recipe.rank, t->recipe.shape);
@@ -395,7 +394,6 @@ int main(void)
         cmocka_unit_test(arrays_of_large_chunks_match_a_flat_copy),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    gather_shutdown();
-    pool_shutdown();
+    runtime_shutdown();
     return failures;
 }

@@ -22,7 +22,7 @@ static test_array stored_array(watched_store *store, const array_recipe *recipe)
 static void each_chunk_is_fetched_once_whatever_the_order_of_points(void **state)
 {
     watched_store *store = *state;
-    gather_set_cache_size(0);
+    set_cache_size(0);
     test_array array = stored_array(store, &PACKED);
     uint64_t points[3000];
     uint32_t values[COUNT_OF(points)];
@@ -64,7 +64,7 @@ static void short_rows_of_cached_chunks_come_from_the_right_place(void **state)
 static void a_scan_larger_than_the_cache_leaves_it_alone(void **state)
 {
     watched_store *store = *state;
-    gather_set_cache_size(3000);
+    set_cache_size(3000);
     test_array array = stored_array(store, &PACKED);
     assert_range(&array, 110, 5, true);
     assert_range(&array, 0, 1000, true);
@@ -188,7 +188,7 @@ static void short_and_empty_objects_are_errors_and_never_fill(void **state)
     const array_recipe *recipes[] = {&PLAIN, &PACKED, &SHARDED};
     uint32_t values[1000];
     for (size_t i = 0; i < 4 * COUNT_OF(recipes); i++) {
-        gather_set_cache_size(i & 2 ? 1 << 20 : 0);
+        set_cache_size(i & 2 ? 1 << 20 : 0);
         test_array array = stored_array(store, recipes[i / 4]);
         put_text(store->inner, "a/c/1", i & 1 ? "short" : "");
         fails_with(read_dense(&array, select_everything(&array), values), "a/c/1 of watched");

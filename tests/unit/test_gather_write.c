@@ -1,6 +1,5 @@
 /* When writes reach a store, and that none is lost on the way. */
 #include "codecs/shard.h"
-#include "common/pool.h"
 #include "gather_helpers.h"
 #include "kv_helpers.h"
 
@@ -168,7 +167,7 @@ static void what_failed_to_be_stored_is_reported_and_keeps_waiting(void **state)
 static void a_write_fails_when_the_cache_is_full_of_what_cannot_be_stored(void **state)
 {
     watched_store *store = *state;
-    gather_set_cache_size(150000);
+    set_cache_size(150000);
     test_array array = array_open(store, &LARGE);
     store->failing_writes = true;
     uint64_t written = 0;
@@ -304,7 +303,7 @@ static void a_forked_child_never_stores_its_parents_writes(void **state)
 {
     watched_store *store = *state;
     /* With no worker, the finished chunk's job is still queued at the fork. */
-    pool_set_threads(1);
+    configure(1, 256 << 20);
     test_array array = array_open(store, &LARGE);
     succeeds(write_range(&array, 0, 2));
     succeeds(write_range(&array, 10000, 10000));

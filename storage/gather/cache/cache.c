@@ -1,7 +1,8 @@
 #include "storage/gather/cache/cache.h"
 
+#include "common/runtime.h"
+#include "storage/gather/cache/jobs.h"
 #include "storage/gather/cache/mask.h"
-#include "storage/gather/crew.h"
 #include "storage/gather/pages.h"
 
 #include <stdlib.h>
@@ -12,7 +13,8 @@ enum {
     BOOKKEEPING = 96
 };
 
-static uint64_t capacity = 256 * MIB;
+static uint64_t capacity;
+static unsigned generation;
 static uint64_t used;
 static uint64_t last_serial;
 static size_t job_count;
@@ -324,15 +326,6 @@ bool cache_suits(const gather_array *array, uint64_t chunk_count)
            (chunk_count == 1 && capacity > 0);
 }
 
-void gather_set_cache_size(uint64_t bytes)
-{
-    cache_enter();
-    if (bytes == capacity)
-        return;
-    capacity = bytes;
-    cache_make_room(0);
-}
-
 /* Applies a function to every chunk and, first, another to every object. Then it frees the objects
  * left unused, which cannot be taken from the table while it is being walked. */
 static void sweep(gather_array *array, void (*object_step)(cached_object *object),
@@ -401,14 +394,23 @@ static void inherit_chunk(cached_chunk *chunk)
     cache_unpin(chunk, keep);
 }
 
-void cache_enter(void)
+static void inherit_arrays(void)
 {
-    if (!crew_notice_fork())
-        return;
+    generation = runtime_generation();
     job_count = 0;
     for (list_link *link = arrays.next; link != &arrays; link = link->next) {
         gather_array *array = CONTAINER_OF(link, gather_array, link);
         array->jobs = 0;
         sweep(array, inherit_object, inherit_chunk);
+    }
+}
+
+void cache_enter(void)
+{
+    if (generation != runtime_generation())
+        inherit_arrays();
+    if (capacity != runtime_cache_size()) {
+        capacity = runtime_cache_size();
+        cache_make_room(0);
     }
 }

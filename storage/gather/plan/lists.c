@@ -87,10 +87,10 @@ static size_t stripe_start(const item_sort *sort, size_t stripe)
     return sort->count * stripe / sort->stripes;
 }
 
-static int each_stripe(item_sort *sort, pool_task task, error_report *error)
+static int each_stripe(item_sort *sort, executor_task task, error_report *error)
 {
     return sort->stripes == 1 ? task(sort, 0, error)
-                              : pool_for_each(sort->stripes, task, sort, error);
+                              : executor_for_each(sort->stripes, task, sort, error);
 }
 
 static int locate_stripe(void *context, size_t stripe, error_report *error)
@@ -112,7 +112,7 @@ static int locate_points(item_sort *sort, error_report *error)
     sort->within = pages_allocate(sort->count * sizeof *sort->within);
     if (!sort->keys || !sort->within)
         return error_no_memory(error);
-    sort->stripes = lesser(sort->count / STRIPE_ITEMS + 1, pool_threads());
+    sort->stripes = lesser(sort->count / STRIPE_ITEMS + 1, runtime_threads());
     return each_stripe(sort, locate_stripe, error);
 }
 

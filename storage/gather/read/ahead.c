@@ -1,6 +1,6 @@
 /* Loading chunks before they are asked for. A guess may be wrong or fail, and
  * then costs only time: whoever wants the chunk asks for it again, and gets the error. */
-#include "common/pool.h"
+#include "common/runtime.h"
 #include "storage/gather/read/fetch.h"
 
 enum {
@@ -12,7 +12,7 @@ enum {
     SWEEP_SHARE = 16,
 };
 
-static void finish(crew_job *job)
+static void finish(executor_job *job)
 {
     fetch_job *fetch = CONTAINER_OF(job, fetch_job, job);
     if (fetch->kind == FETCH_INDEX && fetch->request.status == KV_OK) {
@@ -139,12 +139,12 @@ static void extend_walk(const transfer_plan *plan)
     const array_axis *axis = &array->axes[walk->axis];
     uint64_t layer_chunks = plan->task_count / axis->read_count;
     uint64_t chunks = array->remote ? lesser(REMOTE_CHUNKS, UINT64_C(1) << lesser(walk->streak, 8))
-                                    : 2 * (pool_threads() - 1);
+                                    : 2 * (runtime_threads() - 1);
     uint64_t fitting = cache_capacity() / CACHE_SHARE / array->chunk_bytes / layer_chunks;
     uint64_t next = axis->read_first + axis->read_count;
     uint64_t layers = chunks ? greater(divide_up(chunks, layer_chunks), axis->read_count) : 0;
     uint64_t end = lesser(next + lesser(layers, fitting), divide_up(axis->shape, axis->chunk));
-    crew_reap();
+    jobs_poll();
     for (walk->ahead = greater(walk->ahead, next); walk->ahead < end; walk->ahead++)
         if (!ask_for_layer(array, walk->ahead))
             break;
@@ -165,7 +165,7 @@ static void sweep_array(const transfer_plan *plan)
     if (!cache_suits(array, total) ||
         ++walk->misses < greater(MISSES_BEFORE_SWEEPING, total / SWEEP_SHARE))
         return;
-    for (size_t most = 2 * pool_threads() - 1; walk->swept < total && array->jobs < most;
+    for (size_t most = 2 * runtime_threads() - 1; walk->swept < total && array->jobs < most;
          walk->swept++) {
         uint64_t position[MAX_RANK];
         uint64_t rest = walk->swept;

@@ -1,5 +1,5 @@
 /* Cuts the missing chunks of an object into jobs, and takes in their results. */
-#include "common/pool.h"
+#include "common/runtime.h"
 #include "storage/gather/cache/admission.h"
 #include "storage/gather/copy/copy.h"
 #include "storage/gather/read/read.h"
@@ -107,7 +107,7 @@ static void conclude(fetch_job *fetch)
     make_pending(fetch);
 }
 
-static void finish(crew_job *job)
+static void finish(executor_job *job)
 {
     fetch_job *fetch = CONTAINER_OF(job, fetch_job, job);
     fetch->call->window.jobs--;
@@ -157,7 +157,8 @@ static unsigned count_shares(const transfer_plan *plan, const chunk_task *task)
     bool scattered = !task->chunk && plan->transfer->file->form == SELECTION_POINTS;
     if (bytes < 2 * SHARE_BYTES || task->parts > 0 || scattered)
         return 1;
-    return (unsigned)greater(lesser(bytes / SHARE_BYTES, 2 * pool_threads() / plan->task_count), 1);
+    return (unsigned)greater(lesser(bytes / SHARE_BYTES, 2 * runtime_threads() / plan->task_count),
+                             1);
 }
 
 /* The bytes of a copy count for little in the window, since it holds no memory. */
@@ -347,11 +348,11 @@ void read_request(read_call *call, const transfer_plan *plan, cached_object *obj
 void read_pump(read_call *call, bool all)
 {
     for (;;) {
-        bool full = crew_window_is_full(&call->window);
+        bool full = job_window_is_full(&call->window);
         if (call->pending && !full)
             dispatch(call);
         else if (full || (all && call->window.jobs > 0))
-            crew_step();
+            jobs_step();
         else
             return;
     }

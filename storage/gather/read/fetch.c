@@ -286,15 +286,15 @@ void fetch_run(fetch_job *fetch)
     workspace_give_back(space);
 }
 
-static void run(crew_job *job)
+static void run(executor_job *job)
 {
     fetch_run(CONTAINER_OF(job, fetch_job, job));
-    crew_done(job);
+    executor_end(job);
 }
 
 static void replied(kv_request *request)
 {
-    crew_queue(&CONTAINER_OF(request, fetch_job, request)->job);
+    executor_resume(&CONTAINER_OF(request, fetch_job, request)->job);
 }
 
 void fetch_start(fetch_job *fetch)
@@ -315,9 +315,10 @@ void fetch_start(fetch_job *fetch)
     }
     if (array->remote && fetch->kind != FETCH_CACHED) {
         request->done = replied;
+        jobs_add(&fetch->job);
         kv_start(array->store, request);
     } else {
-        crew_queue(&fetch->job);
+        jobs_submit(&fetch->job);
     }
 }
 

@@ -3,7 +3,7 @@
 #define STORAGE_GATHER_READ_FETCH_H
 
 #include "storage/gather/cache/cache.h"
-#include "storage/gather/crew.h"
+#include "storage/gather/cache/jobs.h"
 #include "storage/gather/plan/plan.h"
 #include "storage/gather/workspace.h"
 
@@ -19,7 +19,7 @@ typedef enum fetch_kind {
 /* A task with a `chunk` loads it. A task is copied to the caller's buffer when there is a plan,
  * unless the map has a converter and the task a chunk: that is left for the calling thread. */
 typedef struct fetch_job {
-    crew_job job;
+    executor_job job;
     fetch_kind kind;
     cached_object *object;
     const transfer_plan *plan;

@@ -10,7 +10,7 @@
 static cached_chunk *find_ready(const transfer_plan *plan, const cached_object *object,
                                 const chunk_task *task)
 {
-    for (;; crew_step()) {
+    for (;; jobs_step()) {
         cached_chunk *chunk = object->chunks[task->slot];
         if (chunk && chunk->loading)
             continue;

@@ -11,7 +11,7 @@ enum {
 };
 
 typedef struct read_call {
-    crew_window window;
+    job_window window;
     fetch_job *pending; /* tasks of one object each, not yet started */
     chunk_task *missing;
     size_t missing_capacity;

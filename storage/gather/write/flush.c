@@ -18,11 +18,11 @@ void store_early(cached_object *object)
                                       : array->remote && array->is_provisional;
     if (waits || object->complete_count < array->slot_count || object->rewritten || array->failure)
         return;
-    crew_reap();
+    jobs_poll();
     /* Each remote job holds its encoded bytes until the reply. */
     while (array->remote &&
-           crew_window_is_full(&(crew_window){cache_job_count(), cache_job_count() * bytes / 2}))
-        crew_step();
+           job_window_is_full(&(job_window){cache_job_count(), cache_job_count() * bytes / 2}))
+        jobs_step();
     object->stored_early = true;
     store_dirty(NULL, object);
 }
@@ -71,7 +71,7 @@ int store_make_room(uint64_t bytes, error_report *error)
 {
     while (!cache_make_room(bytes)) {
         if (cache_job_count() > 0) {
-            crew_step();
+            jobs_step();
             continue;
         }
         if (!cache_oldest_waiting())
@@ -95,7 +95,7 @@ static void start_waiting(store_call *call, gather_array *array)
 int gather_flush(gather_array *const *arrays, size_t count, error_report *error)
 {
     cache_enter();
-    crew_reap();
+    jobs_poll();
     store_call call = {.error = error};
     for (size_t i = 0; i < count; i++)
         start_waiting(&call, arrays[i]);
@@ -103,7 +103,7 @@ int gather_flush(gather_array *const *arrays, size_t count, error_report *error)
     for (size_t i = 0; i < count; i++) {
         gather_array *array = arrays[i];
         while (array->dirty_objects > 0 && array->jobs > 0)
-            crew_step();
+            jobs_step();
         if (array->dirty_objects > 0)
             store_fail(&call, array->failure);
         free(array->failure);

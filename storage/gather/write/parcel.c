@@ -50,7 +50,7 @@ int gather_export(gather_array *array, const uint64_t *object_position, byte_buf
     if (!object)
         return error_no_memory(error);
     while (object->jobs > 0)
-        crew_step();
+        jobs_step();
     int result = 0;
     for (size_t slot = 0; slot < array->slot_count && result == 0; slot++)
         if (object->chunks[slot] && object->chunks[slot]->dirty)

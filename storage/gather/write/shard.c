@@ -1,6 +1,6 @@
 /* Rewrites a shard, with its chunks shared among the workers. Uncompressed chunks keep their size,
  * so each is changed in the place where it will be stored. */
-#include "common/pool.h"
+#include "common/executor.h"
 #include "storage/gather/write/rewrite.h"
 
 #include <stdlib.h>
@@ -19,10 +19,10 @@ typedef struct shard_rewrite {
     byte_buffer *owned; /* for each change, where its new bytes had to be kept */
 } shard_rewrite;
 
-static int for_each_change(shard_rewrite *shard, pool_task change, error_report *error)
+static int for_each_change(shard_rewrite *shard, executor_task change, error_report *error)
 {
     if (shard->change_count * shard->array->chunk_bytes >= WORTH_SHARING)
-        return pool_for_each(shard->change_count, change, shard, error);
+        return executor_for_each(shard->change_count, change, shard, error);
     for (size_t i = 0; i < shard->change_count; i++)
         if (change(shard, i, error) < 0)
             return -1;

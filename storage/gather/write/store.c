@@ -121,7 +121,7 @@ static void replied(kv_request *request)
     store_job *store = request->context;
     buffer_free(&store->built);
     kv_request_free(request);
-    crew_done(&store->job);
+    executor_end(&store->job);
 }
 
 /* A local update reads the object into memory that is already mapped. */
@@ -158,7 +158,7 @@ static void run_put(store_job *store)
     workspace_give_back(space);
 }
 
-static void run(crew_job *job)
+static void run(executor_job *job)
 {
     store_job *store = CONTAINER_OF(job, store_job, job);
     (store->request.operation == KV_PUT ? run_put : run_update)(store);
@@ -172,7 +172,7 @@ static void remember_failure(gather_array *array, const error_report *error)
         *array->failure = *error;
 }
 
-static void finish(crew_job *job)
+static void finish(executor_job *job)
 {
     store_job *store = CONTAINER_OF(job, store_job, job);
     cached_object *object = store->object;
@@ -232,24 +232,27 @@ void store_start(store_job *store)
     object->storing = object->array->has_stored = true;
     cache_review(object);
     size_t bytes = object->array->chunk_bytes * greater(store->count, 1);
-    store->job = (crew_job){.run = run, .finish = finish, .bytes = bytes, .awaited = call != NULL};
+    store->job =
+        (executor_job){.run = run, .finish = finish, .bytes = bytes, .awaited = call != NULL};
     if (call) {
         call->window.jobs++;
         call->window.bytes += bytes;
     }
     /* Sending an update takes no time, and its work is done when the reply has come. */
-    if (object->array->remote && store->request.operation == KV_UPDATE)
+    if (object->array->remote && store->request.operation == KV_UPDATE) {
+        jobs_add(&store->job);
         run(&store->job);
-    else
-        crew_queue(&store->job);
-    while (call && crew_window_is_full(&call->window))
-        crew_step();
+    } else {
+        jobs_submit(&store->job);
+    }
+    while (call && job_window_is_full(&call->window))
+        jobs_step();
 }
 
 void store_wait(store_call *call)
 {
     while (call->window.jobs > 0)
-        crew_step();
+        jobs_step();
 }
 
 bool store_dirty(store_call *call, cached_object *object)

@@ -4,13 +4,13 @@
 #define STORAGE_GATHER_WRITE_STORE_H
 
 #include "storage/gather/cache/cache.h"
-#include "storage/gather/crew.h"
+#include "storage/gather/cache/jobs.h"
 #include "storage/gather/plan/plan.h"
 #include "storage/gather/workspace.h"
 
 /* Jobs that someone waits for. */
 typedef struct store_call {
-    crew_window window;
+    job_window window;
     size_t failures;
     size_t successes;
     error_report *error; /* takes the first failure */
@@ -18,7 +18,7 @@ typedef struct store_call {
 
 /* A task's elements come from its cached chunk, or else from the plan's buffer. */
 typedef struct store_job {
-    crew_job job;
+    executor_job job;
     cached_object *object;
     const transfer_plan *plan;
     const byte_view *encoded; /* or the one task's chunk is given, already encoded */

@@ -26,7 +26,7 @@ static bool needs_current_values(const transfer_plan *plan)
 static void wait_for_jobs(cached_object *object)
 {
     while (object->jobs > 0)
-        crew_step();
+        jobs_step();
 }
 
 int store_claim(cached_object *object, size_t slot, bool loaded, cached_chunk **chunk,

@@ -1,0 +1,39 @@
+#include "storage/gather/cache/jobs.h"
+
+#include "common/runtime.h"
+
+enum {
+    WINDOW_JOBS = 512,
+    WINDOW_BYTES = 48 << 20,
+    WINDOW_LIMIT = 1 << 30,
+};
+
+static executor_group group;
+
+void jobs_submit(executor_job *job)
+{
+    executor_submit(&group, job);
+}
+
+void jobs_add(executor_job *job)
+{
+    executor_add(&group, job);
+}
+
+void jobs_step(void)
+{
+    executor_step(&group);
+}
+
+void jobs_poll(void)
+{
+    executor_poll(&group);
+}
+
+bool job_window_is_full(const job_window *window)
+{
+    if (window->bytes < WINDOW_BYTES)
+        return window->jobs >= WINDOW_JOBS;
+    /* Large chunks must still keep every thread busy. */
+    return window->bytes >= WINDOW_LIMIT || window->jobs >= 2 * runtime_threads();
+}
