@@ -1,4 +1,4 @@
-#include "subject.h"
+#include "scenario.h"
 
 #include <H5VLzarr.h>
 #include <stdlib.h>
@@ -68,9 +68,9 @@ static int give_verdict(const hsize_t *offset, unsigned mask, haddr_t address, h
     return (*(int *)verdict)++;
 }
 
-TEST_ON_BOTH(queries_find_the_written_chunks)
+AS_NATIVE(queries_find_the_written_chunks)
 {
-    hid_t grid = sparse_grid(it->file, held_chunked_list(2, SHAPE(SIDE, SIDE)));
+    hid_t grid = sparse_grid(at->file, held_chunked_list(2, SHAPE(SIDE, SIDE)));
     hsize_t count, offset[2], size, seen[6], *next = seen;
     unsigned mask;
     haddr_t address;
@@ -92,11 +92,11 @@ TEST_ON_BOTH(queries_find_the_written_chunks)
     must_fail(H5Dchunk_iter(grid, H5P_DEFAULT, give_verdict, &verdict), "");
 }
 
-TEST_ON_BOTH(what_is_no_chunk_is_refused)
+AS_NATIVE(what_is_no_chunk_is_refused)
 {
-    hid_t grid = sparse_grid(it->file, held_chunked_list(2, SHAPE(SIDE, SIDE)));
+    hid_t grid = sparse_grid(at->file, held_chunked_list(2, SHAPE(SIDE, SIDE)));
     hid_t flat =
-        try_dataset(it->file, "flat", H5T_NATIVE_INT, held_space(1, SHAPE(4), NULL), H5P_DEFAULT);
+        try_dataset(at->file, "flat", H5T_NATIVE_INT, held_space(1, SHAPE(4), NULL), H5P_DEFAULT);
     raw_chunk chunk;
     must_fail(H5Dget_num_chunks(flat, H5S_ALL, &chunk.size), "not a chunked dataset");
     must_fail(try_reading(grid, SHAPE(32, 32), &chunk), "");
@@ -156,14 +156,14 @@ static void direct_chunks_have_native_bytes_whatever_is_stored(void **state)
     }
 }
 
-TEST_ON_BOTH(a_mask_says_which_filters_were_skipped)
+AS_NATIVE(a_mask_says_which_filters_were_skipped)
 {
     hid_t space = held_space(2, SHAPE(SIDE, SIDE), NULL);
     hid_t list = filtered_list(2, SHAPE(SIDE, SIDE));
-    hid_t grid = try_dataset(it->file, "grid", H5T_NATIVE_INT, space, list);
+    hid_t grid = try_dataset(at->file, "grid", H5T_NATIVE_INT, space, list);
     must(H5Dwrite_chunk(grid, H5P_DEFAULT, 1, SHAPE(0, 0), CHUNK_SIZE, ramp()));
-    subject_reopen(it);
-    assert_ints(H5Dopen2(it->file, "grid", H5P_DEFAULT), ramp(), CHUNK_ELEMENTS);
+    close_objects_and_reopen(at);
+    assert_ints(H5Dopen2(at->file, "grid", H5P_DEFAULT), ramp(), CHUNK_ELEMENTS);
 }
 
 static void a_chunk_that_does_not_decode_changes_nothing(void **state)
@@ -217,10 +217,10 @@ static hsize_t count_chunks(hid_t dataset)
     return count;
 }
 
-TEST_ON_BOTH(the_count_follows_writes_and_resizes_through_another_handle)
+AS_NATIVE(the_count_follows_writes_and_resizes_through_another_handle)
 {
-    hid_t grid = sparse_grid(it->file, held_chunked_list(2, SHAPE(SIDE, SIDE)));
-    hid_t same = must_id(H5Dopen2(held(H5Freopen(it->file)), "grid", H5P_DEFAULT));
+    hid_t grid = sparse_grid(at->file, held_chunked_list(2, SHAPE(SIDE, SIDE)));
+    hid_t same = must_id(H5Dopen2(held(H5Freopen(at->file)), "grid", H5P_DEFAULT));
     assert_int_equal(count_chunks(grid), 2);
     write_ints(same, SHAPE(0, 0), SHAPE(1, 1), ramp());
     assert_int_equal(count_chunks(grid), 3);

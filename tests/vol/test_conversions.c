@@ -1,4 +1,4 @@
-#include "subject.h"
+#include "scenario.h"
 
 #include <fenv.h>
 #include <float.h>
@@ -50,9 +50,9 @@ static hid_t record_type(void)
     return type;
 }
 
-TEST_ON_BOTH(members_that_one_side_lacks_are_left_alone)
+AS_NATIVE(members_that_one_side_lacks_are_left_alone)
 {
-    hid_t whole = record_type(), dataset = vector_of(it->file, whole, 2);
+    hid_t whole = record_type(), dataset = vector_of(at->file, whole, 2);
     hid_t value = record_with(sizeof(int), "value", 0, H5T_NATIVE_INT);
     hid_t stranger = record_with(sizeof(record), "other", 0, H5T_NATIVE_INT16);
     record records[2] = {{1, 1.5}, {2, 2.5}}, untouched[2] = {{8, 8}, {9, 9}};
@@ -89,9 +89,9 @@ static void an_opaque_type_takes_the_stored_bytes(void **state)
     must(H5Dclose(dataset) | H5Tclose(type) | H5Tclose(packed) | H5Tclose(padded) | H5Fclose(file));
 }
 
-TEST_ON_BOTH(doubles_beyond_a_float_become_infinite)
+AS_NATIVE(doubles_beyond_a_float_become_infinite)
 {
-    hid_t dataset = vector_of(it->file, H5T_NATIVE_DOUBLE, 4);
+    hid_t dataset = vector_of(at->file, H5T_NATIVE_DOUBLE, 4);
     float narrow[4];
     put(dataset, H5T_NATIVE_DOUBLE, (double[]){FLT_MAX + 0x1p80, -1e300, 0.1, NAN});
     must(get(dataset, H5T_NATIVE_FLOAT, H5P_DEFAULT, narrow));
@@ -110,9 +110,9 @@ static H5T_conv_ret_t replace_overflow(H5T_conv_except_t kind, hid_t from, hid_t
     return *(H5T_conv_ret_t *)verdict;
 }
 
-TEST_ON_BOTH(a_conversion_callback_replaces_values_or_stops_the_read)
+AS_NATIVE(a_conversion_callback_replaces_values_or_stops_the_read)
 {
-    hid_t dataset = vector_of(it->file, H5T_NATIVE_DOUBLE, 2),
+    hid_t dataset = vector_of(at->file, H5T_NATIVE_DOUBLE, 2),
           transfer = H5Pcreate(H5P_DATASET_XFER);
     H5T_conv_ret_t verdict = H5T_CONV_HANDLED;
     float narrow[2];
@@ -125,9 +125,9 @@ TEST_ON_BOTH(a_conversion_callback_replaces_values_or_stops_the_read)
     must(H5Dclose(dataset) | H5Pclose(transfer));
 }
 
-TEST_ON_BOTH(transforms_work_in_the_memory_type)
+AS_NATIVE(transforms_work_in_the_memory_type)
 {
-    hid_t dataset = vector_of(it->file, H5T_STD_I16BE, 3), transfer = H5Pcreate(H5P_DATASET_XFER);
+    hid_t dataset = vector_of(at->file, H5T_STD_I16BE, 3), transfer = H5Pcreate(H5P_DATASET_XFER);
     double given[] = {1, 3, -5}, read[3];
     must(H5Pset_data_transform(transfer, "x*x/2 + 10"));
     must(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, transfer, given));
@@ -144,9 +144,9 @@ static void *allocate_counted(size_t size, void *total)
     return malloc(size);
 }
 
-TEST_ON_BOTH(variable_data_comes_from_the_allocator_in_the_size_announced)
+AS_NATIVE(variable_data_comes_from_the_allocator_in_the_size_announced)
 {
-    hid_t text = string_type(), type = H5Tvlen_create(text), dataset = vector_of(it->file, type, 2);
+    hid_t text = string_type(), type = H5Tvlen_create(text), dataset = vector_of(at->file, type, 2);
     hid_t space = H5Dget_space(dataset), transfer = H5Pcreate(H5P_DATASET_XFER);
     const char *words[] = {"abc", NULL, ""};
     hvl_t sequences[] = {{3, words}, {0, NULL}};
@@ -163,7 +163,7 @@ TEST_ON_BOTH(variable_data_comes_from_the_allocator_in_the_size_announced)
          H5Tclose(text));
 }
 
-TEST_ON_BOTH(a_string_member_that_was_never_written_is_null)
+AS_NATIVE(a_string_member_that_was_never_written_is_null)
 {
     hid_t text = string_type(), whole = record_with(16, "name", 0, text);
     hid_t part = record_with(8, "count", 0, H5T_NATIVE_INT64);
@@ -172,17 +172,17 @@ TEST_ON_BOTH(a_string_member_that_was_never_written_is_null)
         int64_t count;
     } element = {"junk", 0};
     must(H5Tinsert(whole, "count", 8, H5T_NATIVE_INT64));
-    hid_t dataset = vector_of(it->file, whole, 1);
+    hid_t dataset = vector_of(at->file, whole, 1);
     put(dataset, part, &(int64_t){3});
     must(get(dataset, whole, H5P_DEFAULT, &element));
     assert_true(element.name == NULL && element.count == 3);
     must(H5Dclose(dataset) | H5Tclose(text) | H5Tclose(whole) | H5Tclose(part));
 }
 
-TEST_ON_BOTH(unrelated_types_do_not_convert)
+AS_NATIVE(unrelated_types_do_not_convert)
 {
-    hid_t text = string_type(), numbers = vector_of(it->file, H5T_NATIVE_INT, 1);
-    hid_t strings = vector_of(it->file, text, 1);
+    hid_t text = string_type(), numbers = vector_of(at->file, H5T_NATIVE_INT, 1);
+    hid_t strings = vector_of(at->file, text, 1);
     int64_t element = 0;
     must_fail(get(numbers, text, H5P_DEFAULT, &element), "conversion path");
     must_fail(get(strings, H5T_NATIVE_INT64, H5P_DEFAULT, &element), "conversion path");

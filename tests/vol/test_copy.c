@@ -1,5 +1,5 @@
 /* What h5py cannot ask of H5Ocopy. The rest is in tests/interop/hdf5/test_copy.py. */
-#include "subject.h"
+#include "scenario.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,6 +1,5 @@
 /* Where a store refuses a call, or answers it otherwise than a native file: docs/support.md. */
-#include "subject.h"
-#include "transcript.h"
+#include "scenario.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

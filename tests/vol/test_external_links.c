@@ -1,4 +1,4 @@
-#include "transcript.h"
+#include "scenario.h"
 
 #include <stdlib.h>
 #include <string.h>

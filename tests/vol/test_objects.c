@@ -1,4 +1,4 @@
-#include "transcript.h"
+#include "scenario.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "transcript.h"
+#include "scenario.h"
 
 #include <H5VLzarr.h>
 #include <pthread.h>

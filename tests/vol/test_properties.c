@@ -1,4 +1,4 @@
-#include "subject.h"
+#include "scenario.h"
 
 #include <string.h>
 
@@ -52,14 +52,14 @@ static void assert_group_list(hid_t list)
     assert_pair(H5Pget_est_link_info, list, 11, 12);
 }
 
-TEST_ON_BOTH(the_lists_of_groups_and_types_read_back)
+AS_NATIVE(the_lists_of_groups_and_types_read_back)
 {
-    must(H5Gcreate2(it->file, "g", H5P_DEFAULT, group_list(H5P_GROUP_CREATE), H5P_DEFAULT));
-    must(H5Tcommit2(it->file, "t", held(H5Tcopy(H5T_NATIVE_INT)), H5P_DEFAULT,
+    must(H5Gcreate2(at->file, "g", H5P_DEFAULT, group_list(H5P_GROUP_CREATE), H5P_DEFAULT));
+    must(H5Tcommit2(at->file, "t", held(H5Tcopy(H5T_NATIVE_INT)), H5P_DEFAULT,
                     object_list(H5P_DATATYPE_CREATE), H5P_DEFAULT));
-    subject_reopen(it);
-    assert_group_list(held(H5Gget_create_plist(H5Gopen2(it->file, "g", H5P_DEFAULT))));
-    assert_object_list(held(H5Tget_create_plist(H5Topen2(it->file, "t", H5P_DEFAULT))));
+    close_objects_and_reopen(at);
+    assert_group_list(held(H5Gget_create_plist(H5Gopen2(at->file, "g", H5P_DEFAULT))));
+    assert_object_list(held(H5Tget_create_plist(H5Topen2(at->file, "t", H5P_DEFAULT))));
 }
 
 static void a_files_list_reads_back(void **state)
@@ -90,23 +90,23 @@ static void a_user_block_is_refused_by_name(void **state)
     release_held();
 }
 
-static hid_t list_after_reopening(subject *it, hid_t type, hid_t list)
+static hid_t list_after_reopening(scene *at, hid_t type, hid_t list)
 {
-    must(try_dataset(it->file, "d", type, held_space(2, SHAPE(64, 64), NULL), list));
-    subject_reopen(it);
-    hid_t found = held(H5Dget_create_plist(must_id(H5Dopen2(it->file, "d", H5P_DEFAULT))));
-    must(H5Ldelete(it->file, "d", H5P_DEFAULT));
+    must(try_dataset(at->file, "d", type, held_space(2, SHAPE(64, 64), NULL), list));
+    close_objects_and_reopen(at);
+    hid_t found = held(H5Dget_create_plist(must_id(H5Dopen2(at->file, "d", H5P_DEFAULT))));
+    must(H5Ldelete(at->file, "d", H5P_DEFAULT));
     return found;
 }
 
-TEST_ON_BOTH(a_datasets_list_reads_back_whatever_chunks_are_stored)
+AS_NATIVE(a_datasets_list_reads_back_whatever_chunks_are_stored)
 {
     hid_t list = object_list(H5P_DATASET_CREATE);
     must(H5Pset_chunk(list, 2, SHAPE(1, 3)));
     must(H5Pset_alloc_time(list, H5D_ALLOC_TIME_LATE));
     must(H5Pset_fill_time(list, H5D_FILL_TIME_NEVER));
     must(H5Pset_fill_value(list, H5T_NATIVE_INT, NULL));
-    hid_t found = list_after_reopening(it, H5T_NATIVE_INT, list);
+    hid_t found = list_after_reopening(at, H5T_NATIVE_INT, list);
 
     hsize_t chunk[2];
     H5D_alloc_time_t allocation;
@@ -123,12 +123,12 @@ TEST_ON_BOTH(a_datasets_list_reads_back_whatever_chunks_are_stored)
     assert_int_equal(fill, H5D_FILL_VALUE_UNDEFINED);
 }
 
-TEST_ON_BOTH(contiguous_and_compact_layouts_read_back)
+AS_NATIVE(contiguous_and_compact_layouts_read_back)
 {
     hid_t list = held(H5Pcreate(H5P_DATASET_CREATE));
-    assert_int_equal(H5Pget_layout(list_after_reopening(it, H5T_STD_I8LE, list)), H5D_CONTIGUOUS);
+    assert_int_equal(H5Pget_layout(list_after_reopening(at, H5T_STD_I8LE, list)), H5D_CONTIGUOUS);
     must(H5Pset_layout(list, H5D_COMPACT));
-    assert_int_equal(H5Pget_layout(list_after_reopening(it, H5T_STD_I8LE, list)), H5D_COMPACT);
+    assert_int_equal(H5Pget_layout(list_after_reopening(at, H5T_STD_I8LE, list)), H5D_COMPACT);
 }
 
 typedef struct pipeline {
@@ -151,7 +151,7 @@ static void read_pipeline(hid_t list, pipeline *found)
     }
 }
 
-TEST_ON_BOTH(filters_read_back_with_the_parameters_that_hdf5_works_out)
+AS_NATIVE(filters_read_back_with_the_parameters_that_hdf5_works_out)
 {
     hid_t lists[6];
     for (size_t i = 0; i < 6; i++)
@@ -167,15 +167,11 @@ TEST_ON_BOTH(filters_read_back_with_the_parameters_that_hdf5_works_out)
 
     /* The connector's filters arrive with the first store. */
     must(H5Fclose(create_store(store_name("first.zarr"), NULL)));
-    static pipeline native[6];
     for (size_t i = 0; i < 6; i++) {
         pipeline found;
-        read_pipeline(list_after_reopening(it, H5T_IEEE_F32LE, lists[i]), &found);
+        read_pipeline(list_after_reopening(at, H5T_IEEE_F32LE, lists[i]), &found);
         assert_true(found.filters[0].id > 0);
-        if (it->is_store)
-            assert_memory_equal(&found, &native[i], sizeof found);
-        else
-            memcpy(&native[i], &found, sizeof found);
+        note_bytes(&found, sizeof found);
     }
 }
 
@@ -196,11 +192,11 @@ static void a_lossy_filter_loses_nothing_in_a_store(void **state)
     release_held();
 }
 
-TEST_ON_BOTH(an_access_list_reads_back)
+AS_NATIVE(an_access_list_reads_back)
 {
     hid_t access = held(H5Pcreate(H5P_DATASET_ACCESS));
     must(H5Pset_chunk_cache(access, 101, 12345, 0.5));
-    hid_t dataset = H5Dcreate2(it->file, "d", H5T_NATIVE_INT, held_space(1, SHAPE(4), NULL),
+    hid_t dataset = H5Dcreate2(at->file, "d", H5T_NATIVE_INT, held_space(1, SHAPE(4), NULL),
                                H5P_DEFAULT, held_chunked_list(1, SHAPE(2)), access);
     size_t slots, bytes;
     double weight;
@@ -208,18 +204,17 @@ TEST_ON_BOTH(an_access_list_reads_back)
     assert_true(slots == 101 && bytes == 12345 && weight == 0.5);
 }
 
-TEST_ON_BOTH(a_dataset_shows_its_files_chunk_cache)
+AS_NATIVE(a_dataset_shows_its_files_chunk_cache)
 {
-    must(try_dataset(it->file, "d", H5T_NATIVE_INT, held_space(1, SHAPE(4), NULL),
+    must(try_dataset(at->file, "d", H5T_NATIVE_INT, held_space(1, SHAPE(4), NULL),
                      held_chunked_list(1, SHAPE(2))));
-    close_with_objects(it->file);
+    close_with_objects(at->file);
     hid_t access = held(H5Pcreate(H5P_FILE_ACCESS));
     must(H5Pset_cache(access, 0, 103, 54321, 0.25));
-    it->file =
-        must_id(H5Fopen(it->is_store ? store_name("a.zarr") : "a.h5", H5F_ACC_RDONLY, access));
+    at->file = must_id(H5Fopen(at->name, H5F_ACC_RDONLY, access));
     size_t slots, bytes;
     double weight;
-    hid_t found = held(H5Dget_access_plist(H5Dopen2(it->file, "d", H5P_DEFAULT)));
+    hid_t found = held(H5Dget_access_plist(H5Dopen2(at->file, "d", H5P_DEFAULT)));
     must(H5Pget_chunk_cache(found, &slots, &bytes, &weight));
     assert_true(slots == 103 && bytes == 54321 && weight == 0.25);
 }

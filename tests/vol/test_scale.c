@@ -2,7 +2,7 @@
  *
  * With VOL_ZARR_TEST_FULL_SIZE set, these run at the sizes of docs/guarantees.md and print what
  * they measured. That writes 20 GiB under /tmp. */
-#include "subject.h"
+#include "objects.h"
 
 #include <H5VLzarr.h>
 #include <dirent.h>

@@ -1,16 +1,16 @@
-/* Scenarios whose oracle is native HDF5. A scenario notes what its calls give, and must leave the
- * same notes in a store, and in an ordinary file opened through the connector, as it does natively.
- */
-#ifndef TESTS_VOL_TRANSCRIPT_H
-#define TESTS_VOL_TRANSCRIPT_H
+/* Tests whose oracle is native HDF5. A scenario runs three times: on a native file, which proves
+ * the values that it asserts; on an ordinary file opened through the connector; and on a store.
+ * What it notes, and the number of objects that it leaves open, must be the same each time. */
+#ifndef TESTS_VOL_SCENARIO_H
+#define TESTS_VOL_SCENARIO_H
 
-#include "stores.h"
+#include "objects.h"
 
 typedef struct scene {
     const char *name;
     const char *other_name; /* for a second file of the same kind, beside the first */
     hid_t access;
-    hid_t file; /* new and empty. It is closed afterwards, unless that has been done. */
+    hid_t file; /* new and empty. It is closed afterwards, with its objects, if still open. */
 } scene;
 
 void check_as_native(void (*scenario)(scene *));
@@ -30,16 +30,13 @@ void note_number(const char *call, long long result);
 /* Notes whether the call gave an ID, and that object's name, and closes it. */
 #define note_opened(call) note_and_close(#call, call)
 void note_and_close(const char *call, hid_t id);
+void note_bytes(const void *data, size_t size);
 void note_name(hid_t id);
 /* Every link under `group`, and for each object its kind, link count and first path. */
 void note_tree(hid_t group);
 
-void make_group(hid_t parent, const char *path);
-/* A scalar int. Both make the groups on the way. */
-void make_dataset(hid_t parent, const char *path, int value);
-/* -1 when it cannot be read. */
-int read_dataset(hid_t parent, const char *path);
 /* Closes the scene's file and opens it again. */
 void reopen(scene *at, unsigned flags);
+void close_objects_and_reopen(scene *at);
 
 #endif

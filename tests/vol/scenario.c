@@ -1,4 +1,4 @@
-#include "transcript.h"
+#include "scenario.h"
 
 #include <H5VLzarr.h>
 #include <stdio.h>
@@ -19,6 +19,13 @@ void note(const char *format, ...)
 void note_number(const char *call, long long result)
 {
     note("%s: %lld", call, result < 0 ? -1 : result);
+}
+
+void note_bytes(const void *data, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        fprintf(notes, "%02x", ((const uint8_t *)data)[i]);
+    fputc('\n', notes);
 }
 
 void note_name(hid_t id)
@@ -65,49 +72,19 @@ void note_tree(hid_t group)
     must(H5Ovisit3(group, H5_INDEX_NAME, H5_ITER_INC, note_object, NULL, H5O_INFO_ALL));
 }
 
-static hid_t making_groups(void)
-{
-    hid_t list = must_id(H5Pcreate(H5P_LINK_CREATE));
-    must(H5Pset_create_intermediate_group(list, 1));
-    return list;
-}
-
-void make_group(hid_t parent, const char *path)
-{
-    hid_t list = making_groups();
-    must(H5Gclose(must_id(H5Gcreate2(parent, path, list, H5P_DEFAULT, H5P_DEFAULT))));
-    must(H5Pclose(list));
-}
-
-void make_dataset(hid_t parent, const char *path, int value)
-{
-    hid_t list = making_groups();
-    hid_t space = must_id(H5Screate(H5S_SCALAR));
-    hid_t dataset =
-        must_id(H5Dcreate2(parent, path, H5T_NATIVE_INT, space, list, H5P_DEFAULT, H5P_DEFAULT));
-    must(H5Dwrite(dataset, H5T_NATIVE_INT, H5S_ALL, H5S_ALL, H5P_DEFAULT, &value));
-    must(H5Dclose(dataset));
-    must(H5Sclose(space));
-    must(H5Pclose(list));
-}
-
-int read_dataset(hid_t parent, const char *path)
-{
-    int value = -1;
-    hid_t dataset = H5Dopen2(parent, path, H5P_DEFAULT);
-    if (dataset < 0)
-        return -1;
-    must(H5Dread(dataset, H5T_NATIVE_INT, H5S_ALL, H5S_ALL, H5P_DEFAULT, &value));
-    must(H5Dclose(dataset));
-    return value;
-}
-
 void reopen(scene *at, unsigned flags)
 {
     must(H5Fclose(at->file));
     at->file = must_id(H5Fopen(at->name, flags, at->access));
 }
 
+void close_objects_and_reopen(scene *at)
+{
+    close_with_objects(at->file);
+    at->file = must_id(H5Fopen(at->name, H5F_ACC_RDWR, at->access));
+}
+
+/* Runs a scenario on one kind of file, and gives its notes. */
 static char *play(void (*scenario)(scene *), scene at)
 {
     char *text = NULL;
@@ -118,10 +95,15 @@ static char *play(void (*scenario)(scene *), scene at)
     ssize_t open_before = H5Fget_obj_count(H5F_OBJ_ALL, H5F_OBJ_ALL);
     at.file = must_id(H5Fcreate(at.name, H5F_ACC_EXCL, H5P_DEFAULT, at.access));
     scenario(&at);
-    if (H5Iis_valid(at.file) > 0)
+    release_held();
+    id_list left_open = {0};
+    if (H5Iis_valid(at.file) > 0) {
+        left_open = objects_of(at.file);
         must(H5Fclose(at.file));
+    }
     must(H5Pclose(at.access));
     note_result(H5Fget_obj_count(H5F_OBJ_ALL, H5F_OBJ_ALL) - open_before);
+    close_ids(&left_open);
     assert_int_equal(fclose(notes), 0);
     return text;
 }
