@@ -43,6 +43,17 @@ find_program(PYTHON python REQUIRED)
 get_filename_component(CLIENT_PROGRAMS ${PYTHON} DIRECTORY)
 set(PYTEST ${PYTHON} -m pytest -q -ra -p no:cacheprovider)
 
+if(VOL_ZARR_SANITIZE MATCHES address)
+  # Python is not built with the sanitizer, whose library must come first, and must find the C++
+  # library at start. Python frees little at exit, so leaks are left to the C programs.
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
+                  OUTPUT_VARIABLE libasan OUTPUT_STRIP_TRAILING_WHITESPACE)
+  list(PREPEND PYTEST env LD_PRELOAD=${libasan}:${CLIENT_PROGRAMS}/../lib/libstdc++.so.6
+       ASAN_OPTIONS=detect_leaks=0:quarantine_size_mb=16:malloc_context_size=8)
+  # A report goes to descriptor 2, and would be lost with pytest's capture of it.
+  list(APPEND PYTEST --capture=sys)
+endif()
+
 function(add_client_test name label)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
   set_tests_properties(${name} PROPERTIES LABELS "${label}" TIMEOUT 900 SKIP_RETURN_CODE 77
@@ -63,9 +74,13 @@ function(add_python_tests directory)
   endforeach()
 endfunction()
 
+add_client_test(order order ${PYTHON} ${PROJECT_SOURCE_DIR}/tools/check_order.py
+                ${PROJECT_BINARY_DIR})
+
 if(HDF5_IS_PARALLEL)
   add_python_tests(mpi)
 else()
+  add_python_tests(tools)
   add_python_tests(interop)
   add_python_tests(compat)
   set(ON_MINIO ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/support/s3_server.py --
@@ -83,7 +98,7 @@ else()
   add_client_test(s3_fault "s3;fault" ${ON_MINIO} ${FAULT_TESTS})
 
   foreach(program IN LISTS vol_programs)
-    add_client_test(s3_${program} s3 ${ON_MINIO} HDF5_VOL_CONNECTOR=zarr $<TARGET_FILE:${program}>)
+    add_client_test(s3_${program} "s3;vol_on_s3" ${ON_MINIO} HDF5_VOL_CONNECTOR=zarr $<TARGET_FILE:${program}>)
   endforeach()
 
   # The longest start first.

@@ -1,6 +1,6 @@
 #include "stores.h"
 
-#include "storage/kv/kv.h"
+#include "storage/kv/resolver/resolver.h"
 
 #include <H5VLzarr.h>
 #include <limits.h>
@@ -64,13 +64,13 @@ const char *store_name(const char *name)
 static kv_status run_request(const char *store, kv_request *request)
 {
     kv_store *keys;
-    assert_int_equal(
-        kv_open(store,
-                &(kv_settings){.connections = 1, .writable = request->operation == KV_DELETE},
-                &keys, &request->error),
-        0);
+    error_report error;
+    kv_mode mode = request->operation == KV_DELETE ? KV_WRITE : KV_READ;
+    if (resolver_open(store, mode, &(kv_settings){.connections = 1}, &keys, &error) < 0)
+        fail_msg("%s", error.message);
     kv_status status = kv_run(keys, request);
-    kv_close(keys);
+    if (kv_close(keys, &error) < 0)
+        fail_msg("%s", error.message);
     if (status == KV_FAILED)
         fail_msg("%s", request->error.message);
     return status;
