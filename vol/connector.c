@@ -2,15 +2,19 @@
 #include "vol/connector.h"
 
 #include "H5VLzarr.h"
+#include "common/runtime.h"
 #include "common/stats.h"
-#include "vol/core/anchor.h"
-#include "vol/dataset/dataset.h"
-#include "vol/file/file.h"
+#include "vol/attribute/attribute.h"
 #include "vol/core/host.h"
-#include "vol/core/native.h"
-#include "vol/translate/reference/memo.h"
+#include "vol/core/id.h"
+#include "vol/core/operations.h"
 #include "vol/core/report.h"
-#include "vol/translate/type/type.h"
+#include "vol/dataset/dataset.h"
+#include "vol/datatype/datatype.h"
+#include "vol/file/file.h"
+#include "vol/group/group.h"
+#include "vol/link/link.h"
+#include "vol/object/object.h"
 
 #include <H5PLextern.h>
 #include <string.h>
@@ -27,6 +31,14 @@ static const uint64_t CAPABILITIES =
     H5VL_CAP_FLAG_BY_IDX | H5VL_CAP_FLAG_GET_PLIST | H5VL_CAP_FLAG_FLUSH_REFRESH |
     H5VL_CAP_FLAG_EXTERNAL_LINKS | H5VL_CAP_FLAG_HARD_LINKS | H5VL_CAP_FLAG_SOFT_LINKS |
     H5VL_CAP_FLAG_TRACK_TIMES | H5VL_CAP_FLAG_FILTERS | H5VL_CAP_FLAG_FILL_VALUES;
+
+/* We claim to end in the native connector: see core/anchor.h. */
+static herr_t get_class(void *object, H5VL_get_conn_lvl_t level, const H5VL_class_t **class)
+{
+    (void)object;
+    *class = level == H5VL_GET_CONN_LVL_CURR ? connector_class() : native_vol;
+    return 0;
+}
 
 static herr_t get_capabilities(const void *info, uint64_t *flags)
 {
@@ -47,7 +59,7 @@ static herr_t query_optional(void *object, H5VL_subclass_t family, int operation
     }
     if (handle->tag == HANDLE_STORE && family == H5VL_SUBCLS_FILE && !file_supports(operation))
         return 0;
-    return native_vol->introspect_cls.opt_query(anchor_native_object(handle), family, operation,
+    return native_vol->introspect_cls.opt_query(handle_native_object(handle), family, operation,
                                                 flags);
 }
 
@@ -83,15 +95,14 @@ static herr_t on_optional(void *object, H5VL_optional_args_t *arguments, hid_t t
  * ID whose close has brought this about is still listed, and its handle is freed. */
 static herr_t on_terminate(void)
 {
-    type_cache_clear();
-    memo_clear();
     model_shutdown();
+    runtime_shutdown();
     return 0;
 }
 
+/* Set when the library is loaded, since C cannot build a constant from those of other files. */
 static H5VL_class_t class;
 
-/* C does not let a constant be built from those of other files. */
 __attribute__((constructor)) static void assemble_class(void)
 {
     class = (H5VL_class_t){
@@ -102,15 +113,15 @@ __attribute__((constructor)) static void assemble_class(void)
         .cap_flags = CAPABILITIES,
         .terminate = on_terminate,
         .info_cls = info_callbacks,
-        .wrap_cls = anchor_wrap_callbacks,
+        .wrap_cls = wrap_callbacks,
         .attr_cls = attribute_callbacks,
         .dataset_cls = dataset_callbacks,
-        .datatype_cls = committed_type_callbacks,
+        .datatype_cls = datatype_callbacks,
         .file_cls = file_callbacks,
         .group_cls = group_callbacks,
         .link_cls = link_callbacks,
         .object_cls = object_callbacks,
-        .introspect_cls = {anchor_get_connector, get_capabilities, query_optional},
+        .introspect_cls = {get_class, get_capabilities, query_optional},
         .blob_cls = blob_callbacks,
         .token_cls = token_callbacks,
         .optional = on_optional,

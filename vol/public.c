@@ -5,6 +5,7 @@
 #include "storage/model/options.h"
 #include "vol/connector.h"
 #include "vol/core/host.h"
+#include "vol/core/operations.h"
 #include "vol/core/report.h"
 
 #include <string.h>

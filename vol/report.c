@@ -56,13 +56,19 @@ herr_t report_push_at(const error_report *error, hid_t major, const char *file,
     return -1;
 }
 
-void report_print(const error_report *error)
+herr_t report_refuse_at(hid_t major, error_kind kind, const char *message, const char *file,
+                        const char *function, unsigned line)
 {
-    static char printed[ERROR_MESSAGE_SIZE];
-    if (strcmp(printed, error->message) == 0)
-        return;
-    memcpy(printed, error->message, sizeof printed);
-    fprintf(stderr, "vol-zarr: %s\n", error->message);
+    error_report error;
+    error_format(&error, kind, "%s", message);
+    return report_push_at(&error, major, file, function, line);
+}
+
+void report_close_keeping_errors(hid_t id)
+{
+    hid_t errors = H5Eget_current_stack();
+    H5Idec_ref(id);
+    H5Eset_current_stack(errors);
 }
 
 static void take_system_code(error_report *error)

@@ -1,63 +1,74 @@
 #include "vol/attribute/attribute.h"
 
-#include "vol/translate/conversion/conversion.h"
+#include "vol/core/id.h"
 #include "vol/core/report.h"
+#include "vol/translate/conversion/conversion.h"
+#include "vol/translate/info.h"
 #include "vol/translate/selection/space.h"
 #include "vol/translate/type/type.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* What an iteration shows its operator. */
-typedef struct attribute_walk {
-    model_attribute **attributes;
-    size_t count;
-} attribute_walk;
-
-int attribute_create(const vol_handle *owner, const char *name, hid_t type_id, hid_t space_id,
-                     hid_t creation_list, model_attribute **attribute, error_report *error)
+int attribute_create(const vol_handle *owner, const create_request *request, vol_handle **attribute,
+                     error_report *error)
 {
+    hid_t list = request->creation_list;
     H5T_cset_t encoding = H5T_CSET_ASCII;
     model_space space;
     model_type_use type;
-    if (creation_list != H5P_DEFAULT && creation_list != H5P_ATTRIBUTE_CREATE_DEFAULT &&
-        H5Pget_char_encoding(creation_list, &encoding) < 0)
+    model_attribute *made;
+    if (handle_check_writable(owner, error) < 0)
+        return -1;
+    if (list != H5P_DEFAULT && list != H5P_ATTRIBUTE_CREATE_DEFAULT &&
+        H5Pget_char_encoding(list, &encoding) < 0)
         return error_from_hdf5(error, "cannot read the attribute's creation properties");
-    if (space_from_hdf5(space_id, &space, error) ||
-        type_use_from_hdf5(owner, type_id, &type, error))
+    if (space_from_hdf5(request->space_id, &space, error) < 0 ||
+        type_use_from_hdf5(owner, request->type_id, &type, error) < 0)
         return -1;
-    int status = model_attribute_create(owner->object, name, encoding == H5T_CSET_UTF8, &type,
-                                        &space, attribute, error);
+    int status = model_attribute_create(owner->object, request->name, encoding == H5T_CSET_UTF8,
+                                        &type, &space, &made, error);
     type_use_release(&type);
-    return status;
+    return status < 0 ? -1 : handle_for_attribute(owner, made, attribute, error);
 }
 
-int attribute_open(const vol_handle *owner, const char *name, model_attribute **attribute,
-                   error_report *error)
-{
-    if (model_attribute_find(owner->object, name, attribute, error))
-        return -1;
-    return *attribute ? 0 : error_set(error, ERROR_NOT_FOUND, "can't locate attribute: '%s'", name);
-}
-
-/* HDF5's own order is that of creation, for all but objects with many attributes. */
+/* H5_ITER_NATIVE is the order of creation, as in native HDF5 for all but very many attributes. */
 static model_index index_from_hdf5(H5_index_t index, H5_iter_order_t order)
 {
     return index == H5_INDEX_NAME && order != H5_ITER_NATIVE ? INDEX_BY_NAME : INDEX_BY_CREATION;
 }
 
-int attribute_open_at(const vol_handle *owner, H5_index_t index, H5_iter_order_t order,
-                      hsize_t position, model_attribute **attribute, error_report *error)
+static int no_such_index(size_t count, error_report *error)
+{
+    return error_set(error, ERROR_INVALID, "invalid index specified: there are %zu attributes",
+                     count);
+}
+
+static int find_at(model_object *owner, H5_index_t index, H5_iter_order_t order, hsize_t position,
+                   model_attribute **attribute, error_report *error)
 {
     size_t count = 0;
-    if (model_attribute_count(owner->object, &count, error))
+    if (model_attribute_count(owner, &count, error) < 0)
         return -1;
     if (position >= count)
-        return error_set(error, ERROR_INVALID, "invalid index specified: there are %zu attributes",
-                         count);
-    return model_attribute_at(owner->object, index_from_hdf5(index, order),
+        return no_such_index(count, error);
+    return model_attribute_at(owner, index_from_hdf5(index, order),
                               order == H5_ITER_DEC ? count - 1 - position : position, attribute,
                               error);
+}
+
+int attribute_open(const vol_handle *owner, const H5VL_loc_params_t *location, const char *name,
+                   vol_handle **attribute, error_report *error)
+{
+    const H5VL_loc_by_idx_t *index = &location->loc_data.loc_by_idx;
+    model_attribute *found;
+    if (location->type == H5VL_OBJECT_BY_IDX
+            ? find_at(owner->object, index->idx_type, index->order, index->n, &found, error) < 0
+            : model_attribute_find(owner->object, name, &found, error) < 0)
+        return -1;
+    if (!found)
+        return error_set(error, ERROR_NOT_FOUND, "can't locate attribute: '%s'", name);
+    return handle_for_attribute(owner, found, attribute, error);
 }
 
 static size_t element_count(const model_attribute *attribute)
@@ -74,12 +85,12 @@ static conversion_request request_for(const vol_handle *attribute, hid_t memory_
                                 memory_type, transfer_list};
 }
 
-/* Whether a program's buffer is the attribute's image, as the model has it. */
-static bool is_image(const model_attribute *attribute, hid_t memory_type)
+/* Whether the model can take or give the program's buffer as it is, with no conversion. */
+static bool is_raw_buffer(const model_attribute *attribute, hid_t memory_type)
 {
-    error_report unused;
     model_type *type = NULL;
-    if (!model_attribute_takes_image(attribute) || type_from_hdf5(memory_type, &type, &unused))
+    if (!model_attribute_takes_image(attribute) ||
+        type_from_hdf5(memory_type, &type, ERROR_IGNORED) < 0)
         return false;
     bool is_same = type_equal(type, model_attribute_type(attribute));
     type_release(type);
@@ -94,37 +105,44 @@ int attribute_read(const vol_handle *attribute, hid_t memory_type, void *buffer,
     const void *elements = NULL;
     if (count == 0)
         return 0;
-    byte_view image = model_attribute_image(attribute->attribute);
-    if (image.size > 0 && is_image(attribute->attribute, memory_type)) {
-        memcpy(buffer, image.data, image.size);
+    byte_view raw = model_attribute_image(attribute->attribute);
+    if (raw.size > 0 && is_raw_buffer(attribute->attribute, memory_type)) {
+        memcpy(buffer, raw.data, raw.size);
         return 0;
     }
-    if (model_attribute_read(attribute->attribute, &elements, error) ||
-        conversion_read(&request, elements, count, buffer, error))
+    if (model_attribute_read(attribute->attribute, &elements, error) < 0 ||
+        conversion_read(&request, elements, count, buffer, error) < 0)
         return error_wrap(error, "cannot read attribute '%s'",
                           model_attribute_name(attribute->attribute));
     return 0;
 }
 
-int attribute_write(const vol_handle *attribute, hid_t memory_type, const void *buffer,
-                    hid_t transfer_list, error_report *error)
+static int write_converted(const conversion_request *request, model_attribute *attribute,
+                           const void *buffer, error_report *error)
 {
-    conversion_request request = request_for(attribute, memory_type, transfer_list);
-    size_t count = element_count(attribute->attribute);
     const void *current = NULL;
     value_list values = {0};
-    if (count == 0)
-        return 0;
-    int status =
-        is_image(attribute->attribute, memory_type)
-            ? model_attribute_write_image(attribute->attribute, buffer, error)
-            : model_attribute_read(attribute->attribute, &current, error) ||
-                  conversion_write(&request, buffer, count, current, &values, error) ||
-                  model_attribute_write(attribute->attribute, value_list_elements(&values), error);
+    if (model_attribute_read(attribute, &current, error) < 0 ||
+        conversion_write(request, buffer, element_count(attribute), current, &values, error) < 0)
+        return -1;
+    int status = model_attribute_write(attribute, value_list_elements(&values), error);
     value_list_free(&values);
-    if (status)
-        return error_wrap(error, "cannot write attribute '%s'",
-                          model_attribute_name(attribute->attribute));
+    return status;
+}
+
+int attribute_write(const vol_handle *handle, hid_t memory_type, const void *buffer,
+                    hid_t transfer_list, error_report *error)
+{
+    model_attribute *attribute = handle->attribute;
+    conversion_request request = request_for(handle, memory_type, transfer_list);
+    if (handle_check_writable(handle, error) < 0)
+        return -1;
+    if (element_count(attribute) == 0)
+        return 0;
+    if (is_raw_buffer(attribute, memory_type)
+            ? model_attribute_write_image(attribute, buffer, error) < 0
+            : write_converted(&request, attribute, buffer, error) < 0)
+        return error_wrap(error, "cannot write attribute '%s'", model_attribute_name(attribute));
     return 0;
 }
 
@@ -155,8 +173,7 @@ static int get_creation_list(const model_attribute *attribute, hid_t *list, erro
     if (*list >= 0 && H5Pset_char_encoding(*list, name_encoding(attribute)) >= 0)
         return 0;
     report_take(error, "cannot make the attribute's creation properties");
-    if (*list >= 0)
-        H5Pclose(*list);
+    id_close(*list);
     return -1;
 }
 
@@ -170,7 +187,7 @@ static int get_space(const model_attribute *attribute, hid_t *space_id, error_re
 static int get_type(const vol_handle *attribute, hid_t *type_id, error_report *error)
 {
     model_object *committed;
-    if (model_attribute_committed_type(attribute->attribute, &committed, error))
+    if (model_attribute_committed_type(attribute->attribute, &committed, error) < 0)
         return -1;
     return type_use_to_hdf5(attribute->file, model_attribute_type(attribute->attribute), committed,
                             type_id, error);
@@ -205,8 +222,8 @@ static int delete_at(const vol_handle *owner, const H5VL_attr_delete_by_idx_args
                      error_report *error)
 {
     model_attribute *attribute = NULL;
-    if (attribute_open_at(owner, arguments->idx_type, arguments->order, arguments->n, &attribute,
-                          error))
+    if (find_at(owner->object, arguments->idx_type, arguments->order, arguments->n, &attribute,
+                error) < 0)
         return -1;
     int status = model_attribute_delete(owner->object, model_attribute_name(attribute), error);
     model_attribute_release(attribute);
@@ -217,75 +234,73 @@ static int check_exists(model_object *object, const char *name, hbool_t *exists,
                         error_report *error)
 {
     model_attribute *attribute = NULL;
-    if (model_attribute_find(object, name, &attribute, error))
+    if (model_attribute_find(object, name, &attribute, error) < 0)
         return -1;
     *exists = attribute != NULL;
     model_attribute_release(attribute);
     return 0;
 }
 
-/* The operator may add, rename and delete attributes, so the walk holds its own list. */
-static int start_walk(const vol_handle *owner, const H5VL_attr_iterate_args_t *arguments,
-                      attribute_walk *walk, error_report *error)
+static int call_operator(const H5VL_attr_iterate_args_t *arguments, hid_t owner_id,
+                         const model_object *owner, const model_attribute *attribute,
+                         herr_t *op_result, error_report *error)
 {
-    hsize_t first = arguments->idx ? *arguments->idx : 0;
-    size_t count = 0;
-    if (model_attribute_count(owner->object, &count, error))
-        return -1;
-    if (first > 0 && first >= count)
-        return error_set(error, ERROR_INVALID, "invalid index specified: there are %zu attributes",
-                         count);
-    walk->attributes = calloc(count - first + 1, sizeof(model_attribute *));
-    if (!walk->attributes)
+    H5A_info_t info = describe(owner, attribute);
+    /* A copy, since the operator may rename the attribute. */
+    char *name = strdup(model_attribute_name(attribute));
+    if (!name)
         return error_no_memory(error);
-    for (; first + walk->count < count; walk->count++)
-        if (attribute_open_at(owner, arguments->idx_type, arguments->order, first + walk->count,
-                              &walk->attributes[walk->count], error))
-            return -1;
+    *op_result = arguments->op(owner_id, name, &info, arguments->op_data);
+    if (arguments->idx)
+        ++*arguments->idx;
+    free(name);
     return 0;
 }
 
-static int run_walk(const vol_handle *owner, const H5VL_attr_iterate_args_t *arguments,
-                    const attribute_walk *walk, herr_t *verdict, error_report *error)
+/* The operator may add, rename and delete attributes, so they are all found first. It may also
+ * close the program's own ID, and with it `handle`. */
+static int iterate(const vol_handle *handle, const H5VL_attr_iterate_args_t *arguments,
+                   herr_t *op_result, error_report *error)
 {
-    hid_t owner_id = H5I_INVALID_HID;
-    if (walk->count == 0)
-        return 0;
-    if (handle_open_id(owner, &owner_id, error))
+    model_object *owner = handle->object;
+    hsize_t first = arguments->idx ? *arguments->idx : 0;
+    size_t count = 0;
+    if (model_attribute_count(owner, &count, error) < 0)
         return -1;
-    /* The operator may close the program's own ID, and with it `owner`. */
-    const model_object *object = owner->object;
-    int status = 0;
-    for (size_t i = 0; i < walk->count && *verdict == 0 && status == 0; i++) {
-        H5A_info_t info = describe(object, walk->attributes[i]);
-        /* A copy, since the operator may rename the attribute. */
-        char *name = text_format(error, "%s", model_attribute_name(walk->attributes[i]));
-        if (name)
-            *verdict = arguments->op(owner_id, name, &info, arguments->op_data);
-        if (name && arguments->idx)
-            ++*arguments->idx;
-        status = name ? 0 : -1;
-        free(name);
-    }
-    H5Oclose(owner_id);
+    if (first >= count)
+        return first > 0 ? no_such_index(count, error) : 0;
+    count -= first;
+    model_attribute **attributes = calloc(count, sizeof(model_attribute *));
+    if (!attributes)
+        return error_no_memory(error);
+
+    int status = -1;
+    hid_t owner_id = H5I_INVALID_HID;
+    for (size_t i = 0; i < count; i++)
+        if (find_at(owner, arguments->idx_type, arguments->order, first + i, &attributes[i],
+                    error) < 0)
+            goto done;
+    if (handle_open_id(handle, &owner_id, error) < 0)
+        goto done;
+    for (size_t i = 0; i < count && *op_result == 0; i++)
+        if (call_operator(arguments, owner_id, owner, attributes[i], op_result, error) < 0)
+            goto done;
+    status = 0;
+done:
+    /* The ID may be all that keeps the store open. */
+    for (size_t i = 0; i < count; i++)
+        model_attribute_release(attributes[i]);
+    free(attributes);
+    id_close(owner_id);
     return status;
 }
 
-static int iterate(const vol_handle *owner, const H5VL_attr_iterate_args_t *arguments,
-                   herr_t *verdict, error_report *error)
-{
-    attribute_walk walk = {0};
-    int status = start_walk(owner, arguments, &walk, error) ||
-                 run_walk(owner, arguments, &walk, verdict, error);
-    for (size_t i = 0; i < walk.count; i++)
-        model_attribute_release(walk.attributes[i]);
-    free(walk.attributes);
-    return status ? -1 : 0;
-}
-
 int attribute_specific(const vol_handle *owner, H5VL_attr_specific_args_t *arguments,
-                       herr_t *verdict, error_report *error)
+                       herr_t *op_result, error_report *error)
 {
+    bool changes = arguments->op_type != H5VL_ATTR_EXISTS && arguments->op_type != H5VL_ATTR_ITER;
+    if (changes && handle_check_writable(owner, error) < 0)
+        return -1;
     switch (arguments->op_type) {
     case H5VL_ATTR_DELETE:
         return model_attribute_delete(owner->object, arguments->args.del.name, error);
@@ -295,7 +310,7 @@ int attribute_specific(const vol_handle *owner, H5VL_attr_specific_args_t *argum
         return check_exists(owner->object, arguments->args.exists.name,
                             arguments->args.exists.exists, error);
     case H5VL_ATTR_ITER:
-        return iterate(owner, &arguments->args.iterate, verdict, error);
+        return iterate(owner, &arguments->args.iterate, op_result, error);
     case H5VL_ATTR_RENAME:
         return model_attribute_rename(owner->object, arguments->args.rename.old_name,
                                       arguments->args.rename.new_name, error);

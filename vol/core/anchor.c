@@ -1,29 +1,10 @@
 #include "vol/core/anchor.h"
 
-#include "vol/connector.h"
-#include "vol/core/open_file.h"
 #include "vol/core/native.h"
 #include "vol/core/report.h"
+#include "vol/core/state.h"
 
 #include <stdlib.h>
-
-struct vol_anchor {
-    vol_file *owner;
-    void *objects[H5I_NTYPES];
-    size_t holders[H5I_NTYPES];
-    vol_anchor *next;
-};
-
-static const H5I_type_t KINDS_IN_A_FILE[] = {H5I_ATTR, H5I_DATATYPE, H5I_GROUP, H5I_DATASET};
-
-static vol_anchor *anchors;
-/* Making and closing an anchor costs as much as the rest of a small store's open. */
-static vol_anchor *spare;
-static bool watching_close;
-static bool library_closing;
-/* How handle_of_id and handle_register get past HDF5, which shows them only native objects. */
-static const vol_handle *last_unwrapped;
-static const void *left_unwrapped;
 
 static void close_object(vol_anchor *anchor, H5I_type_t type)
 {
@@ -32,40 +13,23 @@ static void close_object(vol_anchor *anchor, H5I_type_t type)
     anchor->objects[type] = NULL;
 }
 
-static void close_unheld_objects(vol_anchor *anchor)
+void anchor_close_unheld(vol_anchor *anchor)
 {
-    for (size_t i = 0; i < COUNT_OF(KINDS_IN_A_FILE); i++)
-        if (anchor->holders[KINDS_IN_A_FILE[i]] == 0)
-            close_object(anchor, KINDS_IN_A_FILE[i]);
+    static const H5I_type_t kinds[] = {H5I_ATTR, H5I_DATATYPE, H5I_GROUP, H5I_DATASET};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (anchor->holders[kinds[i]] == 0)
+            close_object(anchor, kinds[i]);
 }
 
 static void destroy(vol_anchor *anchor)
 {
     if (!anchor)
         return;
-    /* A file really closes with its last object, and then looks at every dataset that has an ID.
-     * One of those may be the handle that is closing, so our dataset goes last. */
+    /* A native file really closes with its last object, and HDF5 then looks at every dataset that
+     * has an ID. One of those may be the handle that is closing, so the dataset closes last. */
     close_object(anchor, H5I_FILE);
-    close_unheld_objects(anchor);
+    anchor_close_unheld(anchor);
     free(anchor);
-}
-
-/* HDF5 frees every datatype before it closes files, so a dataset cannot wait for its file. */
-static void note_library_close(void *context)
-{
-    (void)context;
-    open_file_end_abandoned();
-    watching_close = false;
-    library_closing = true;
-    destroy(spare);
-    spare = NULL;
-    for (vol_anchor *anchor = anchors; anchor; anchor = anchor->next)
-        close_unheld_objects(anchor);
-}
-
-bool anchor_library_is_closing(void)
-{
-    return library_closing;
 }
 
 /* A reopened file has no ID, and outlives the one that it came from. */
@@ -81,50 +45,32 @@ static int create_file(vol_anchor *anchor, error_report *error)
     return status;
 }
 
-/* A program may open a store from its own H5atclose callback, when it is too late to add one. */
-static int watch_library(error_report *error)
+int anchor_create(vol_anchor **anchor, error_report *error)
 {
-    hbool_t closing = false;
-    if (watching_close)
-        return 0;
-    if (H5is_library_terminating(&closing) < 0 ||
-        (!closing && H5atclose(note_library_close, NULL) < 0))
-        return error_from_hdf5(error, "cannot ask to be told when HDF5 closes");
-    library_closing = closing;
-    watching_close = !closing;
-    return 0;
-}
-
-int anchor_create(vol_file *file, vol_anchor **anchor, error_report *error)
-{
-    if (watch_library(error) < 0)
-        return -1;
-    vol_anchor *made = spare ? spare : calloc(1, sizeof *made);
-    spare = NULL;
+    vol_anchor *made = vol_state.spare_anchor ? vol_state.spare_anchor : calloc(1, sizeof *made);
+    vol_state.spare_anchor = NULL;
     if (!made)
         return error_no_memory(error);
     if (!anchor_file(made) && create_file(made, error) < 0) {
         free(made);
         return -1;
     }
-    made->owner = file;
-    made->next = anchors;
-    *anchor = anchors = made;
+    *anchor = made;
     return 0;
 }
 
 void anchor_free(vol_anchor *anchor)
 {
-    if (!anchor)
-        return;
-    vol_anchor **link = &anchors;
-    while (*link != anchor)
-        link = &(*link)->next;
-    *link = anchor->next;
-    if (spare || library_closing)
+    if (vol_state.spare_anchor || vol_state.phase == LIBRARY_CLOSING)
         destroy(anchor);
     else
-        spare = anchor;
+        vol_state.spare_anchor = anchor;
+}
+
+void anchor_free_spare(void)
+{
+    destroy(vol_state.spare_anchor);
+    vol_state.spare_anchor = NULL;
 }
 
 static void *create_object(void *file, H5I_type_t type, hid_t element, hid_t space)
@@ -176,116 +122,4 @@ int anchor_hold(vol_anchor *anchor, H5I_type_t type, error_report *error)
 void anchor_drop(vol_anchor *anchor, H5I_type_t type)
 {
     anchor->holders[type]--;
-    if (library_closing && anchor->owner->handle_count > 1)
-        close_unheld_objects(anchor);
 }
-
-void *anchor_file(const vol_anchor *anchor)
-{
-    return anchor->objects[H5I_FILE];
-}
-
-vol_file *anchor_owner(const void *native_file)
-{
-    for (vol_anchor *anchor = anchors; anchor; anchor = anchor->next)
-        if (anchor_file(anchor) == native_file)
-            return anchor->owner;
-    return NULL;
-}
-
-void *anchor_native_object(const vol_handle *handle)
-{
-    if (handle->tag == HANDLE_NATIVE)
-        return handle->native;
-    return handle->file->anchor->objects[handle->type];
-}
-
-herr_t anchor_get_connector(void *object, H5VL_get_conn_lvl_t level, const H5VL_class_t **class)
-{
-    (void)object;
-    *class = level == H5VL_GET_CONN_LVL_CURR ? connector_class() : native_vol;
-    return 0;
-}
-
-static void *get_object(const void *object)
-{
-    last_unwrapped = object;
-    return anchor_native_object(object);
-}
-
-vol_handle *handle_of_id(hid_t id)
-{
-    H5I_type_t type = H5Iget_type(id);
-    bool has_connector = type == H5I_FILE || type == H5I_GROUP || type == H5I_DATASET ||
-                         type == H5I_ATTR || (type == H5I_DATATYPE && H5Tcommitted(id) > 0);
-    last_unwrapped = NULL;
-    return has_connector && H5VLobject(id) ? (vol_handle *)last_unwrapped : NULL;
-}
-
-/* The context says nothing, since an external link changes the kind of file within one call. But
- * without one HDF5 does not wrap. */
-static herr_t get_wrap_context(const void *object, void **context)
-{
-    (void)object;
-    *context = &anchors;
-    return 0;
-}
-
-static herr_t free_wrap_context(void *context)
-{
-    (void)context;
-    return 0;
-}
-
-static void *wrap_object(void *object, H5I_type_t type, void *context)
-{
-    (void)context;
-    if (object == left_unwrapped)
-        return object;
-    vol_file *file = type == H5I_FILE ? anchor_owner(object) : NULL;
-    if (!file)
-        return handle_for_native(object, type);
-
-    error_report error;
-    vol_handle *handle = NULL;
-    if (handle_for_file(file, &handle, &error) < 0)
-        report_push(&error, H5E_FILE);
-    return handle;
-}
-
-/* HDF5 unwraps only what it wrapped for a native file's own use. */
-static void *unwrap_object(void *object)
-{
-    if (!handle_is_ours(object))
-        return object;
-    vol_handle *handle = object;
-    void *native = anchor_native_object(handle);
-    handle->native = NULL;
-    handle_free(handle);
-    return native;
-}
-
-void anchor_leave_unwrapped(const void *object)
-{
-    left_unwrapped = object;
-}
-
-int handle_register(vol_handle *handle, hid_t *id, error_report *error)
-{
-    left_unwrapped = handle;
-    *id = H5VLwrap_register(handle, handle->type);
-    left_unwrapped = NULL;
-    if (*id >= 0)
-        return 0;
-    report_take(error, "cannot make an ID");
-    handle_free(handle);
-    return -1;
-}
-
-const H5VL_wrap_class_t anchor_wrap_callbacks = {
-    .get_object = get_object,
-    .get_wrap_ctx = get_wrap_context,
-    .wrap_object = wrap_object,
-    .unwrap_object = unwrap_object,
-    .free_wrap_ctx = free_wrap_context,
-};

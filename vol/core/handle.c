@@ -1,10 +1,9 @@
 #include "vol/core/handle.h"
 
-#include "vol/core/anchor.h"
-#include "vol/core/open_file.h"
-#include "vol/path/path.h"
+#include "vol/core/host.h"
 #include "vol/core/native.h"
 #include "vol/core/report.h"
+#include "vol/core/state.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -79,20 +78,35 @@ int handle_duplicate(const vol_handle *original, vol_handle **handle, error_repo
     return 0;
 }
 
+int handle_for_root(vol_file *file, vol_handle **handle, error_report *error)
+{
+    if (handle_for_object(file, model_file_root(file->model), handle, error) < 0)
+        return -1;
+    (*handle)->path = strdup("/");
+    return 0;
+}
+
 vol_handle *handle_for_native(void *native, H5I_type_t type)
 {
     if (!native)
         return NULL;
     vol_handle *handle = malloc(sizeof *handle);
     if (!handle) {
-        error_report error;
-        error_format(&error, ERROR_NO_MEMORY, "out of memory");
-        report_push(&error, H5E_RESOURCE);
+        report_refuse(H5E_RESOURCE, ERROR_NO_MEMORY, "out of memory");
         return NULL;
     }
     *handle =
         (vol_handle){.signature = &SIGNATURE, .tag = HANDLE_NATIVE, .type = type, .native = native};
     return handle;
+}
+
+int handle_open_native(const vol_handle *start, const H5VL_loc_params_t *location,
+                       vol_handle **handle, error_report *error)
+{
+    H5I_type_t type = H5I_BADID;
+    void *native = native_vol->object_cls.open(start->native, location, &type, H5P_DEFAULT, NULL);
+    *handle = handle_for_native(native, type);
+    return *handle ? 0 : error_from_hdf5(error, "in an ordinary HDF5 file");
 }
 
 void handle_free(vol_handle *handle)
@@ -105,15 +119,20 @@ void handle_free(vol_handle *handle)
         free(handle);
         return;
     }
+    vol_file *file = handle->file;
     if (handle->access_list != H5P_DEFAULT)
         H5Pclose(handle->access_list);
     if (handle->attribute)
         model_attribute_release(handle->attribute);
     model_object_release(handle->object);
-    if (handle == handle->file->unclosed)
-        handle->file->unclosed = NULL;
-    anchor_drop(handle->file->anchor, handle->type);
-    open_file_release(handle->file);
+    if (handle == file->failed_close)
+        file->failed_close = NULL;
+    anchor_drop(file->anchor, handle->type);
+    /* HDF5 frees every datatype before it closes files, so the anchor's cannot wait for its file.
+     */
+    if (vol_state.phase == LIBRARY_CLOSING && file->handle_count > 1)
+        anchor_close_unheld(file->anchor);
+    open_file_release(file);
     free(handle->path);
     free(handle);
 }
@@ -125,14 +144,13 @@ static herr_t close_store_handle(vol_handle *handle)
     vol_file *file = handle->file;
     bool flushes = file->handle_count == 1 || (handle->type == H5I_FILE && !file->was_closed);
     error_report error;
-    if (flushes && handle != file->unclosed && open_file_flush(file, &error) < 0) {
+    if (flushes && handle != file->failed_close && model_file_flush(file->model, &error) < 0) {
         file->reported_loss = true;
-        if (!anchor_library_is_closing()) {
-            file->unclosed = handle;
+        if (vol_state.phase != LIBRARY_CLOSING) {
+            file->failed_close = handle;
             return report_push(&error, H5E_FILE);
         }
-        error_prepend(&error, "%s was still open at exit, and data is lost", file->name);
-        report_print(&error);
+        host_print("%s was still open at exit, and data is lost: %s", file->name, error.message);
     }
     if (handle->type == H5I_FILE)
         file->was_closed = true;
@@ -151,12 +169,10 @@ herr_t handle_close(void *object, hid_t transfer_list, void **request)
     return 0;
 }
 
-int handle_open_id(const vol_handle *handle, hid_t *id, error_report *error)
+void *handle_native_object(const vol_handle *handle)
 {
-    vol_handle *opened;
-    if (path_open(handle, ".", H5P_DEFAULT, &opened, error) < 0)
-        return -1;
-    return handle_register(opened, id, error);
+    return handle->tag == HANDLE_NATIVE ? handle->native
+                                        : handle->file->anchor->objects[handle->type];
 }
 
 bool handle_shares_store(const vol_handle *a, const vol_handle *b)
@@ -176,11 +192,6 @@ H5VL_loc_params_t handle_location_of(const vol_handle *handle, const char *path)
                                .loc_data.loc_by_name = {path, H5P_LINK_ACCESS_DEFAULT}};
 }
 
-model_file *handle_model_file(const vol_handle *handle)
-{
-    return handle->file->model;
-}
-
 int handle_check_writable(const vol_handle *handle, error_report *error)
 {
     if (model_file_is_writable(handle->file->model))
@@ -189,14 +200,25 @@ int handle_check_writable(const vol_handle *handle, error_report *error)
                      handle->file->name);
 }
 
-void text_to_hdf5(const char *text, char *buffer, size_t size, size_t *length)
+int handle_flush(const vol_handle *handle, error_report *error)
 {
-    size_t whole = strlen(text);
-    if (length)
-        *length = whole;
-    if (!buffer || size == 0)
-        return;
-    size_t kept = whole < size ? whole : size - 1;
-    memcpy(buffer, text, kept);
-    buffer[kept] = '\0';
+    if (!model_file_is_writable(handle->file->model))
+        return 0;
+    return model_object_flush(handle->object, error);
+}
+
+H5O_token_t token_to_hdf5(uint64_t token)
+{
+    H5O_token_t converted = {{0}};
+    for (size_t i = 0; i < sizeof token; i++)
+        converted.__data[i] = (uint8_t)(token >> (8 * i));
+    return converted;
+}
+
+uint64_t token_from_hdf5(const H5O_token_t *token)
+{
+    uint64_t converted = 0;
+    for (size_t i = 0; i < sizeof converted; i++)
+        converted |= (uint64_t)token->__data[i] << (8 * i);
+    return converted;
 }

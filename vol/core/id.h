@@ -1,7 +1,27 @@
-/* Between handles and HDF5's IDs. */
+/* Between handles and HDF5's IDs. HDF5's API takes and gives only the native object behind an ID,
+ * so handles cross it by way of the wrap callbacks. */
 #ifndef VOL_CORE_ID_H
 #define VOL_CORE_ID_H
 
 #include "vol/core/handle.h"
+#include "vol/core/native.h"
+
+extern const H5VL_wrap_class_t wrap_callbacks;
+
+/* Borrowed. NULL for an ID that is not this connector's, such as a transient datatype. */
+vol_handle *handle_of_id(hid_t id);
+/* Gives the handle an ID, which then owns it. A failure frees it. Only inside a callback. */
+MUST_CHECK int handle_register(vol_handle *handle, hid_t *id, error_report *error);
+/* A new ID for the object of a handle of either kind: the root group for a file, and the owner for
+ * an attribute. The caller closes it with H5Oclose. */
+MUST_CHECK int handle_open_id(const vol_handle *handle, hid_t *id, error_report *error);
+
+/* Closes an ID of any kind. One that is not positive is left alone. */
+void id_close(hid_t id);
+
+/* native_create, for a request whose type ID may be that of a store's committed type. Gives NULL
+ * with an error pushed. */
+vol_handle *handle_create_native(void *parent, const H5VL_loc_params_t *location,
+                                 create_request request);
 
 #endif

@@ -1,6 +1,5 @@
 #include "vol/core/native.h"
 
-#include "vol/core/handle.h"
 #include "vol/core/report.h"
 
 #include <stdio.h>
@@ -33,14 +32,6 @@ herr_t native_close(void *object, H5I_type_t type, hid_t transfer_list, void **r
     }
 }
 
-/* Any HDF5 call clears the error stack. */
-static void close_keeping_errors(hid_t id)
-{
-    hid_t errors = H5Eget_current_stack();
-    H5Idec_ref(id);
-    H5Eset_current_stack(errors);
-}
-
 hid_t native_create_in_memory(const void *owner)
 {
     /* HDF5 tells files in memory apart by name, and first looks for that name on disk. */
@@ -56,16 +47,15 @@ hid_t native_create_in_memory(const void *owner)
         H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_LATEST) >= 0 &&
         H5Pset_cache(access, 0, 0, 0, 0) >= 0)
         file = H5Fcreate(name, H5F_ACC_EXCL, H5P_DEFAULT, access);
-    close_keeping_errors(access);
+    report_close_keeping_errors(access);
     return file;
 }
 
-static void *create_with_type(void *parent, const H5VL_loc_params_t *location,
-                              const create_request *request, hid_t type_id)
+void *native_create(void *parent, const H5VL_loc_params_t *location, const create_request *request)
 {
     const char *name = request->name;
     hid_t links = request->link_list, creation = request->creation_list;
-    hid_t access = request->access_list;
+    hid_t access = request->access_list, type_id = request->type_id;
     switch (request->kind) {
     case H5I_GROUP:
         return native_vol->group_cls.create(parent, location, name, links, creation, access,
@@ -81,22 +71,6 @@ static void *create_with_type(void *parent, const H5VL_loc_params_t *location,
         return native_vol->attr_cls.create(parent, location, name, type_id, request->space_id,
                                            creation, access, H5P_DEFAULT, NULL);
     }
-}
-
-void *native_create(void *parent, const H5VL_loc_params_t *location, const create_request *request)
-{
-    bool uses_type = request->kind == H5I_DATASET || request->kind == H5I_ATTR;
-    const vol_handle *committed = uses_type ? handle_of_id(request->type_id) : NULL;
-    if (!committed || committed->tag == HANDLE_NATIVE)
-        return create_with_type(parent, location, request, request->type_id);
-
-    /* HDF5 would take the anchor of a store's committed type for the type itself. */
-    hid_t copy = H5Tcopy(request->type_id);
-    if (copy < 0)
-        return NULL;
-    void *made = create_with_type(parent, location, request, copy);
-    close_keeping_errors(copy);
-    return made;
 }
 
 void *native_open(void *parent, const H5VL_loc_params_t *location, H5I_type_t kind,

@@ -2,8 +2,8 @@
  *
  * Its callbacks are called directly. The H5VL* wrappers would print each error a second time, and
  * would need a copy of the file access list that names the native connector. */
-#ifndef VOL_NATIVE_H
-#define VOL_NATIVE_H
+#ifndef VOL_CORE_NATIVE_H
+#define VOL_CORE_NATIVE_H
 
 #include "common/error.h"
 

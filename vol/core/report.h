@@ -1,6 +1,6 @@
 /* Between error reports and HDF5's error stack. */
-#ifndef VOL_REPORT_H
-#define VOL_REPORT_H
+#ifndef VOL_CORE_REPORT_H
+#define VOL_CORE_REPORT_H
 
 #include "common/error.h"
 
@@ -12,8 +12,13 @@
 herr_t report_push_at(const error_report *error, hid_t major, const char *file,
                       const char *function, unsigned line);
 
-/* One line on stderr, for what a user would otherwise never see. It is not repeated. */
-void report_print(const error_report *error);
+/* The same, for a fixed message. */
+#define report_refuse(major, kind, message)                                                        \
+    report_refuse_at(major, kind, message, __FILE__, __func__, __LINE__)
+herr_t report_refuse_at(hid_t major, error_kind kind, const char *message, const char *file,
+                        const char *function, unsigned line);
+/* Closes an ID of any kind, and leaves HDF5's error stack as it was. */
+void report_close_keeping_errors(hid_t id);
 
 /* For an HDF5 call that has just failed: the report is the text, then the innermost cause on
  * HDF5's stack, which is cleared. Gives -1. */

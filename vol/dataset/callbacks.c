@@ -1,22 +1,22 @@
-/* The dataset callbacks: to the native connector, or to those of dataset.h and transfer.h. */
-#include "vol/connector.h"
+/* The dataset callbacks: to the native connector, or to the functions of dataset.h and transfer.h.
+ */
+#include "vol/core/report.h"
 #include "vol/dataset/dataset.h"
 #include "vol/dataset/transfer.h"
-#include "vol/core/native.h"
-#include "vol/core/report.h"
-#include "vol/path/lookup.h"
+#include "vol/path/object.h"
 
 #include <stdlib.h>
 
 static vol_handle *finish_opening(vol_handle *handle, hid_t access_list)
 {
     error_report error;
-    if (!handle || handle->tag == HANDLE_NATIVE ||
-        dataset_keep_access_list(handle, access_list, &error) == 0)
-        return handle;
-    handle_free(handle);
-    report_push(&error, H5E_DATASET);
-    return NULL;
+    if (handle && handle->tag == HANDLE_STORE &&
+        dataset_keep_access_list(handle, access_list, &error) < 0) {
+        handle_free(handle);
+        report_push(&error, H5E_DATASET);
+        return NULL;
+    }
+    return handle;
 }
 
 static void *on_create(void *object, const H5VL_loc_params_t *location, const char *name,
@@ -26,86 +26,65 @@ static void *on_create(void *object, const H5VL_loc_params_t *location, const ch
     (void)location, (void)transfer_list, (void)request;
     create_request dataset = {H5I_DATASET, name,          type_id,    space_id,
                               link_list,   creation_list, access_list};
-    return finish_opening(target_create(object, &dataset, dataset_create), access_list);
+    return finish_opening(path_create_object(object, &dataset, dataset_create), access_list);
 }
 
 static void *on_open(void *object, const H5VL_loc_params_t *location, const char *name,
                      hid_t access_list, hid_t transfer_list, void **request)
 {
     (void)transfer_list, (void)request;
-    return finish_opening(target_open(object, location, H5I_DATASET, name, access_list),
+    return finish_opening(path_open_object(object, location, H5I_DATASET, name, access_list),
                           access_list);
 }
 
-/* One H5Dread_multi or H5Dwrite_multi, which has one of the two lists of buffers. */
-typedef struct transfer_call {
-    size_t count;
-    void **datasets;
-    hid_t *memory_types;
-    hid_t *memory_spaces;
-    hid_t *file_spaces;
-    hid_t transfer_list;
-    void **into;
-    const void **from;
-} transfer_call;
-
-static herr_t transfer_in_stores(const transfer_call *call)
+static herr_t transfer_in_stores(const transfer_batch *batch)
 {
-    transfer_batch batch = {call->count,        (vol_handle *const *)call->datasets,
-                            call->memory_types, call->memory_spaces,
-                            call->file_spaces,  call->transfer_list};
     error_report error;
-    for (size_t i = 0; call->from && i < batch.count; i++)
-        if (handle_check_writable(batch.datasets[i], &error) < 0)
-            return report_push(&error, H5E_DATASET);
-    int status = call->from ? transfer_write(&batch, call->from, &error)
-                            : transfer_read(&batch, call->into, &error);
-    return status < 0 ? report_push(&error, H5E_DATASET) : 0;
+    return transfer_run(batch, &error) < 0 ? report_push(&error, H5E_DATASET) : 0;
 }
 
-static herr_t transfer_natively(const transfer_call *call)
+static herr_t transfer_natively(const transfer_batch *batch)
 {
+    size_t count = batch->count;
     void *only;
-    void **natives = call->count == 1 ? &only : calloc(call->count, sizeof *natives);
-    if (!natives) {
-        error_report error;
-        error_format(&error, ERROR_NO_MEMORY, "out of memory");
-        return report_push(&error, H5E_RESOURCE);
-    }
-    for (size_t i = 0; i < call->count; i++)
-        natives[i] = ((vol_handle *)call->datasets[i])->native;
+    void **natives = count == 1 ? &only : calloc(count, sizeof *natives);
+    if (!natives)
+        return report_refuse(H5E_RESOURCE, ERROR_NO_MEMORY, "out of memory");
+    for (size_t i = 0; i < count; i++)
+        natives[i] = ((const vol_handle *)batch->datasets[i])->native;
     const H5VL_dataset_class_t *native = &native_vol->dataset_cls;
-    herr_t result =
-        call->from ? native->write(call->count, natives, call->memory_types, call->memory_spaces,
-                                   call->file_spaces, call->transfer_list, call->from, NULL)
-                   : native->read(call->count, natives, call->memory_types, call->memory_spaces,
-                                  call->file_spaces, call->transfer_list, call->into, NULL);
+    herr_t status =
+        batch->writing
+            ? native->write(count, natives, batch->memory_types, batch->memory_spaces,
+                            batch->file_spaces, batch->transfer_list, (const void **)batch->buffers,
+                            NULL)
+            : native->read(count, natives, batch->memory_types, batch->memory_spaces,
+                           batch->file_spaces, batch->transfer_list, batch->buffers, NULL);
     if (natives != &only)
         free(natives);
-    return result;
+    return status;
 }
 
-static handle_tag tag_at(const transfer_call *call, size_t i)
+static handle_tag tag_at(const transfer_batch *batch, size_t i)
 {
-    return ((const vol_handle *)call->datasets[i])->tag;
+    return ((const vol_handle *)batch->datasets[i])->tag;
 }
 
-/* Each run of datasets of one kind is one batch. */
-static herr_t transfer(const transfer_call *call)
+/* Each run of datasets in files of one kind is passed on as one batch. */
+static herr_t transfer(const transfer_batch *all)
 {
-    for (size_t first = 0, end = 0; first < call->count; first = end) {
-        while (end < call->count && tag_at(call, end) == tag_at(call, first))
+    for (size_t first = 0, end = 0; first < all->count; first = end) {
+        while (end < all->count && tag_at(all, end) == tag_at(all, first))
             end++;
-        transfer_call run = {end - first,
-                             call->datasets + first,
-                             call->memory_types + first,
-                             call->memory_spaces + first,
-                             call->file_spaces + first,
-                             call->transfer_list,
-                             call->into ? call->into + first : NULL,
-                             call->from ? call->from + first : NULL};
-        if ((tag_at(call, first) == HANDLE_STORE ? transfer_in_stores(&run)
-                                                 : transfer_natively(&run)) < 0)
+        transfer_batch run = {end - first,
+                              all->datasets + first,
+                              all->memory_types + first,
+                              all->memory_spaces + first,
+                              all->file_spaces + first,
+                              all->transfer_list,
+                              all->buffers + first,
+                              all->writing};
+        if ((tag_at(all, first) == HANDLE_STORE ? transfer_in_stores : transfer_natively)(&run) < 0)
             return -1;
     }
     return 0;
@@ -115,8 +94,8 @@ static herr_t on_read(size_t count, void *datasets[], hid_t memory_types[], hid_
                       hid_t file_spaces[], hid_t transfer_list, void *buffers[], void **request)
 {
     (void)request;
-    return transfer(&(transfer_call){count, datasets, memory_types, memory_spaces, file_spaces,
-                                     transfer_list, .into = buffers});
+    return transfer(&(transfer_batch){count, datasets, memory_types, memory_spaces, file_spaces,
+                                      transfer_list, buffers, .writing = false});
 }
 
 static herr_t on_write(size_t count, void *datasets[], hid_t memory_types[], hid_t memory_spaces[],
@@ -124,8 +103,8 @@ static herr_t on_write(size_t count, void *datasets[], hid_t memory_types[], hid
                        void **request)
 {
     (void)request;
-    return transfer(&(transfer_call){count, datasets, memory_types, memory_spaces, file_spaces,
-                                     transfer_list, .from = buffers});
+    return transfer(&(transfer_batch){count, datasets, memory_types, memory_spaces, file_spaces,
+                                      transfer_list, (void **)buffers, .writing = true});
 }
 
 static herr_t on_get(void *object, H5VL_dataset_get_args_t *query, hid_t transfer_list,
@@ -145,36 +124,25 @@ static herr_t on_specific(void *object, H5VL_dataset_specific_args_t *operation,
     if (dataset->tag == HANDLE_NATIVE)
         return native_vol->dataset_cls.specific(dataset->native, operation, transfer_list, request);
     error_report error;
-    if ((operation->op_type == H5VL_DATASET_SET_EXTENT &&
-         handle_check_writable(dataset, &error) < 0) ||
-        dataset_specific(dataset, operation, &error) < 0)
-        return report_push(&error, H5E_DATASET);
-    return 0;
-}
-
-static int read_indexed(const vol_handle *dataset, const read_indexed_arguments *arguments,
-                        error_report *error)
-{
-    if (dataset->tag == HANDLE_NATIVE)
-        return error_set(error, ERROR_UNSUPPORTED,
-                         "H5zarr_read_indexed needs a dataset in a Zarr store, and this one is in "
-                         "an ordinary HDF5 file");
-    return transfer_read_indexed(dataset, arguments->memory_type, arguments->index,
-                                 arguments->count, arguments->buffer, error);
+    return dataset_specific(dataset, operation, &error) < 0 ? report_push(&error, H5E_DATASET) : 0;
 }
 
 static herr_t on_optional(void *object, H5VL_optional_args_t *operation, hid_t transfer_list,
                           void **request)
 {
     const vol_handle *dataset = object;
-    bool is_ours = operation->op_type == OPERATION_READ_INDEXED;
-    if (dataset->tag == HANDLE_NATIVE && !is_ours)
+    if (dataset->tag == HANDLE_NATIVE && operation->op_type == OPERATION_READ_INDEXED)
+        return report_refuse(
+            H5E_DATASET, ERROR_UNSUPPORTED,
+            "H5zarr_read_indexed needs a dataset in a Zarr store, and this one is in "
+            "an ordinary HDF5 file");
+    if (dataset->tag == HANDLE_NATIVE)
         return native_vol->dataset_cls.optional(dataset->native, operation, transfer_list, request);
     error_report error;
-    herr_t verdict = 0;
-    int status = is_ours ? read_indexed(dataset, operation->args, &error)
-                         : dataset_optional(dataset, operation, &verdict, &error);
-    return status < 0 ? report_push(&error, H5E_DATASET) : verdict;
+    herr_t op_result = 0;
+    if (dataset_optional(dataset, operation, &op_result, &error) < 0)
+        return report_push(&error, H5E_DATASET);
+    return op_result;
 }
 
 const H5VL_dataset_class_t dataset_callbacks = {

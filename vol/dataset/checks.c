@@ -67,8 +67,8 @@ static int check_fill(const dataset_request *request, const model_properties *pr
     return 0;
 }
 
-/* These fit any dataset of fixed-size elements, and asking HDF5 costs more than all the rest of
- * creating one. */
+/* These filters suit any dataset of fixed-size elements. Asking HDF5 about them would cost more
+ * than all the rest of creating the dataset. */
 static bool filters_are_simple(const model_properties *properties)
 {
     for (size_t i = 0; i < properties->filter_count; i++) {
@@ -91,16 +91,16 @@ static int fit_shuffle(model_filter *filter, size_t element_size, error_report *
     return 0;
 }
 
-static int fit_filters_by_twin(const dataset_request *request, model_properties *properties,
-                               error_report *error)
+static int let_hdf5_fit_filters(const dataset_request *request, model_properties *properties,
+                                error_report *error)
 {
-    dataset_twin twin;
-    if (twin_open(request->type_id, request->list, &twin, error))
+    scratch_dataset scratch;
+    if (scratch_dataset_open(request->type_id, request->list, &scratch, error) < 0)
         return -1;
-    hid_t fitted = H5Dget_create_plist(twin.dataset);
+    hid_t fitted = H5Dget_create_plist(scratch.dataset);
     int status = filters_from_hdf5(fitted, properties, error);
     H5Pclose(fitted);
-    twin_close(&twin);
+    scratch_dataset_close(&scratch);
     return status;
 }
 
@@ -110,21 +110,21 @@ static int fit_filters(const dataset_request *request, model_properties *propert
     if (properties->filter_count == 0)
         return 0;
     if (!filters_are_simple(properties) || type_is_variable(request->type))
-        return fit_filters_by_twin(request, properties, error);
+        return let_hdf5_fit_filters(request, properties, error);
     for (size_t i = 0; i < properties->filter_count; i++)
         if (properties->filters[i].id == H5Z_FILTER_SHUFFLE &&
-            fit_shuffle(&properties->filters[i], request->type->size, error))
+            fit_shuffle(&properties->filters[i], request->type->size, error) < 0)
             return -1;
     return 0;
 }
 
 int dataset_check(const dataset_request *request, model_properties *properties, error_report *error)
 {
-    if (check_fill(request, properties, error))
+    if (check_fill(request, properties, error) < 0)
         return -1;
     if (properties->layout != LAYOUT_CHUNKED)
         return check_unchunked(request, properties, error);
-    if (check_chunks(request, properties->chunk, error))
+    if (check_chunks(request, properties->chunk, error) < 0)
         return -1;
     return fit_filters(request, properties, error);
 }

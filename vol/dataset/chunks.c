@@ -1,7 +1,6 @@
 #include "vol/dataset/chunks.h"
 
-#include "storage/model/dataset/dataset.h"
-#include "vol/dataset/properties.h"
+#include "vol/dataset/layout.h"
 #include "vol/translate/selection/space.h"
 #include "vol/translate/type/type.h"
 
@@ -68,7 +67,7 @@ static int visit_stored(model_object *dataset, gather_visitor visit, void *conte
     gather_array *stored;
     if (space_element_count(model_dataset_space(dataset)) == 0)
         return 0;
-    if (model_dataset_chunks(dataset, false, &stored, error))
+    if (model_dataset_chunks(dataset, false, &stored, error) < 0)
         return -1;
     return gather_visit_chunks(stored, visit, context, error);
 }
@@ -81,7 +80,7 @@ static int add_box(const chunk_grid *grid, const uint64_t *first, const uint64_t
     for (unsigned axis = 0; axis < grid->rank; axis++)
         count *= last[axis] - first[axis] + 1;
     if (array_reserve(&list->numbers, &list->capacity, list->count + count, sizeof *list->numbers,
-                      error))
+                      error) < 0)
         return -1;
 
     for (uint64_t i = 0; i < count; i++) {
@@ -157,12 +156,39 @@ int chunks_list(model_object *dataset, const chunk_grid *grid, chunk_list *list,
         listing context = {grid, model_dataset_metadata(dataset)->chunk_shape, list};
         status = visit_stored(dataset, add_overlapping, &context, error);
     }
-    if (status) {
+    if (status < 0) {
         free(list->numbers);
         *list = (chunk_list){0};
     }
     sort_without_repeats(list);
     return status;
+}
+
+static struct cached_chunk_list *find_entry(chunk_list_cache *cache, uint64_t token)
+{
+    for (size_t i = 0; i < COUNT_OF(cache->entries); i++)
+        if (cache->entries[i].token == token)
+            return &cache->entries[i];
+    return &cache->entries[cache->oldest++ % COUNT_OF(cache->entries)];
+}
+
+/* H5Dget_chunk_info takes an index, and first asks for the count, so a loop over it would
+ * otherwise list the dataset twice for each chunk. */
+int chunks_list_cached(const vol_handle *dataset, const chunk_grid *grid, const chunk_list **list,
+                       error_report *error)
+{
+    uint64_t token = model_object_token(dataset->object);
+    uint64_t revision = model_dataset_revision(dataset->object);
+    struct cached_chunk_list *entry = find_entry(&dataset->file->chunk_lists, token);
+    *list = &entry->list;
+    if (entry->token == token && entry->revision == revision)
+        return 0;
+    free(entry->list.numbers);
+    *entry = (struct cached_chunk_list){.revision = revision};
+    if (chunks_list(dataset->object, grid, &entry->list, error) < 0)
+        return -1;
+    entry->token = token;
+    return 0;
 }
 
 int chunks_has(model_object *dataset, const hsize_t *element, bool *exists, error_report *error)
@@ -178,7 +204,7 @@ int chunks_has(model_object *dataset, const hsize_t *element, bool *exists, erro
     }
 
     gather_array *stored;
-    if (model_dataset_chunks(dataset, false, &stored, error))
+    if (model_dataset_chunks(dataset, false, &stored, error) < 0)
         return -1;
     uint64_t position[MAX_RANK] = {0};
     for (unsigned axis = 0; axis < space->rank; axis++)
@@ -225,7 +251,7 @@ static int count_allocated(model_object *dataset, allocation *counts, error_repo
     }
 
     chunk_list list;
-    if (chunks_grid(dataset, &grid, error) || chunks_list(dataset, &grid, &list, error))
+    if (chunks_grid(dataset, &grid, error) < 0 || chunks_list(dataset, &grid, &list, error) < 0)
         return -1;
     *counts = (allocation){list.count, grid_chunk_count(&grid), grid.chunk_elements};
     free(list.numbers);
@@ -235,7 +261,7 @@ static int count_allocated(model_object *dataset, allocation *counts, error_repo
 int chunks_space_status(model_object *dataset, H5D_space_status_t *status, error_report *error)
 {
     allocation counts;
-    if (count_allocated(dataset, &counts, error))
+    if (count_allocated(dataset, &counts, error) < 0)
         return -1;
     if (counts.chunks == 0)
         *status = H5D_SPACE_STATUS_NOT_ALLOCATED;
@@ -251,13 +277,13 @@ int chunks_storage_size(model_object *dataset, hsize_t *size, error_report *erro
     hsize_t shape[MAX_RANK];
     *size = 0;
     if (dataset_chunk_shape(dataset, shape) && dataset_has_filters(dataset)) {
-        if (visit_stored(dataset, add_size, size, error))
+        if (visit_stored(dataset, add_size, size, error) < 0)
             return -1;
         if (*size || !dataset_is_allocated_early(dataset))
             return 0;
     }
     allocation counts;
-    if (count_allocated(dataset, &counts, error))
+    if (count_allocated(dataset, &counts, error) < 0)
         return -1;
     *size = counts.chunks * counts.chunk_elements * type_size_in_file(model_object_type(dataset));
     return 0;

@@ -18,25 +18,22 @@ typedef struct chunk_grid {
 /* Fails for a dataset that is not chunked. */
 MUST_CHECK int chunks_grid(const model_object *dataset, chunk_grid *grid, error_report *error);
 uint64_t grid_chunk_count(const chunk_grid *grid);
-/* Of the chunk that holds an element. */
+/* The number of the chunk that holds an element. */
 uint64_t grid_number(const chunk_grid *grid, const hsize_t *element);
 /* The first element of a chunk. */
 void grid_offset(const chunk_grid *grid, uint64_t number, hsize_t *offset);
 /* The shape of the part of the chunk at `offset` that lies inside the extent. */
 void grid_clip(const chunk_grid *grid, const hsize_t *offset, hsize_t *count);
 
-/* The numbers of chunks, in increasing order. The caller frees `numbers`. */
-typedef struct chunk_list {
-    uint64_t *numbers;
-    size_t count;
-    size_t capacity;
-} chunk_list;
-
 /* The blocks of any grid over the dataset that may hold more than the fill value. Lists the
  * dataset's keys. After a failure there is nothing to free. */
 MUST_CHECK int chunks_list(model_object *dataset, const chunk_grid *grid, chunk_list *list,
                            error_report *error);
-/* Of the chunk that holds an element. */
+/* As chunks_list, for the grid of chunks_grid, but from the file's cache. Other processes' chunks
+ * show after a refresh. The list is borrowed until the next call. */
+MUST_CHECK int chunks_list_cached(const vol_handle *dataset, const chunk_grid *grid,
+                                  const chunk_list **list, error_report *error);
+/* Whether the chunk that holds an element exists. */
 MUST_CHECK int chunks_has(model_object *dataset, const hsize_t *element, bool *exists,
                           error_report *error);
 

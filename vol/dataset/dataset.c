@@ -1,24 +1,45 @@
 #include "vol/dataset/dataset.h"
 
-#include "storage/model/dataset/dataset.h"
+#include "vol/core/id.h"
+#include "vol/core/report.h"
 #include "vol/dataset/chunks.h"
 #include "vol/dataset/properties.h"
-#include "vol/core/open_file.h"
-#include "vol/object/object.h"
-#include "vol/core/report.h"
 #include "vol/translate/selection/space.h"
 #include "vol/translate/type/type.h"
 
 #include <inttypes.h>
 
+/* A creation list may hold the ID of the dataset that is being copied under this name. */
+static const char ORIGINAL_PROPERTY[] = "vol-zarr original";
+
+herr_t dataset_keep_stored_type(hid_t creation_list, hid_t original)
+{
+    const vol_handle *handle = handle_of_id(original);
+    const model_type *type =
+        handle && handle->tag == HANDLE_STORE ? model_object_type(handle->object) : NULL;
+    if (!type || !type->has_utf32 || type->stored_as_is)
+        return 0;
+    return H5Pinsert2(creation_list, ORIGINAL_PROPERTY, sizeof original, &original, NULL, NULL,
+                      NULL, NULL, NULL, NULL);
+}
+
 static void adopt_stored_type(hid_t creation_list, model_type_use *use)
 {
+    hid_t original;
     model_type *stored;
-    if (H5Pexist(creation_list, STORED_TYPE_PROPERTY) <= 0 ||
-        H5Pget(creation_list, STORED_TYPE_PROPERTY, &stored) < 0)
+    if (H5Pexist(creation_list, STORED_TYPE_PROPERTY) > 0 &&
+        H5Pget(creation_list, STORED_TYPE_PROPERTY, &stored) >= 0) {
+        type_release(use->type);
+        use->type = type_retain(stored);
+    }
+    if (H5Pexist(creation_list, ORIGINAL_PROPERTY) <= 0 ||
+        H5Pget(creation_list, ORIGINAL_PROPERTY, &original) < 0)
+        return;
+    const vol_handle *handle = handle_of_id(original);
+    if (!handle || handle->tag != HANDLE_STORE || handle->type != H5I_DATASET)
         return;
     type_release(use->type);
-    use->type = type_retain(stored);
+    use->type = type_retain(model_object_type(handle->object));
 }
 
 int dataset_create(const vol_handle *parent, const model_place *place,
@@ -26,20 +47,21 @@ int dataset_create(const vol_handle *parent, const model_place *place,
 {
     model_space space;
     model_type_use type;
-    if (space_from_hdf5(creation->space_id, &space, error) ||
-        type_use_from_hdf5(parent, creation->type_id, &type, error))
+    if (space_from_hdf5(creation->space_id, &space, error) < 0 ||
+        type_use_from_hdf5(parent, creation->type_id, &type, error) < 0)
         return -1;
     adopt_stored_type(creation->creation_list, &type);
 
     dataset_request request = {parent->file, creation->type_id, creation->creation_list, type.type,
                                &space};
-    model_properties properties;
-    int status = dataset_properties_from_hdf5(&request, &properties, error);
-    if (status == 0) {
-        status = model_dataset_create(handle_model_file(parent), place, &type, &space, &properties,
-                                      dataset, error);
-        properties_clear(&properties);
-    }
+    model_properties properties = {0};
+    int status = -1;
+    if (dataset_properties_from_hdf5(&request, &properties, error) < 0)
+        goto done;
+    status = model_dataset_create(parent->file->model, place, &type, &space, &properties, dataset,
+                                  error);
+done:
+    properties_clear(&properties);
     type_use_release(&type);
     return status;
 }
@@ -55,7 +77,7 @@ int dataset_keep_access_list(vol_handle *dataset, hid_t access_list, error_repor
     return 0;
 }
 
-/* The cache is the connector's own, but netCDF shows programs the sizes that they asked for. */
+/* A store has no use for HDF5's chunk cache, but netCDF reads its sizes back for programs. */
 static hid_t inherit_access_list(const vol_file *file)
 {
     size_t slots, bytes;
@@ -79,7 +101,7 @@ static int get_access_list(const vol_handle *dataset, hid_t *list, error_report 
 static int get_type(const vol_handle *dataset, hid_t *type_id, error_report *error)
 {
     model_object *committed;
-    if (model_dataset_committed_type(dataset->object, &committed, error))
+    if (model_dataset_committed_type(dataset->object, &committed, error) < 0)
         return -1;
     return type_use_to_hdf5(dataset->file, model_object_type(dataset->object), committed, type_id,
                             error);
@@ -107,8 +129,11 @@ int dataset_get(const vol_handle *dataset, H5VL_dataset_get_args_t *arguments, e
     }
 }
 
-static int set_extent(model_object *dataset, const hsize_t *extent, error_report *error)
+static int set_extent(const vol_handle *handle, const hsize_t *extent, error_report *error)
 {
+    model_object *dataset = handle->object;
+    if (handle_check_writable(handle, error) < 0)
+        return -1;
     /* Zarr has no maximum shape, so another program's array may take any. */
     bool is_bounded = !model_dataset_is_foreign(dataset);
     if (is_bounded && model_object_properties(dataset)->layout != LAYOUT_CHUNKED)
@@ -124,7 +149,7 @@ static int set_extent(model_object *dataset, const hsize_t *extent, error_report
                              space.maximum[axis]);
         space.extent[axis] = extent[axis];
     }
-    if (space_check(&space, error))
+    if (space_check(&space, error) < 0)
         return -1;
     return model_dataset_resize(dataset, space.extent, error);
 }
@@ -134,9 +159,9 @@ int dataset_specific(const vol_handle *dataset, H5VL_dataset_specific_args_t *ar
 {
     switch (arguments->op_type) {
     case H5VL_DATASET_SET_EXTENT:
-        return set_extent(dataset->object, arguments->args.set_extent.size, error);
+        return set_extent(dataset, arguments->args.set_extent.size, error);
     case H5VL_DATASET_FLUSH:
-        return object_flush(dataset, error);
+        return handle_flush(dataset, error);
     case H5VL_DATASET_REFRESH:
         return model_object_refresh(dataset->object, error);
     default:

@@ -5,6 +5,13 @@
 #include "vol/core/handle.h"
 #include "vol/core/native.h"
 
+extern const H5VL_dataset_class_t dataset_callbacks;
+
+/* For a copy of a dataset of either kind. A dataset that is created with the list gets the
+ * original's stored type, where no datatype ID can describe that. The original must be open then.
+ */
+herr_t dataset_keep_stored_type(hid_t creation_list, hid_t original);
+
 /* A store_creator. */
 MUST_CHECK int dataset_create(const vol_handle *parent, const model_place *place,
                               const create_request *creation, model_object **dataset,
@@ -14,14 +21,13 @@ MUST_CHECK int dataset_keep_access_list(vol_handle *dataset, hid_t access_list,
                                         error_report *error);
 MUST_CHECK int dataset_get(const vol_handle *dataset, H5VL_dataset_get_args_t *arguments,
                            error_report *error);
-/* The file is writable for a change of extent. */
 MUST_CHECK int dataset_specific(const vol_handle *dataset, H5VL_dataset_specific_args_t *arguments,
                                 error_report *error);
-/* The H5VL_NATIVE_DATASET_* operations. `verdict` is set to what a chunk iteration's operator last
- * returned. */
-MUST_CHECK int dataset_optional(const vol_handle *dataset, H5VL_optional_args_t *arguments,
-                                herr_t *verdict, error_report *error);
-/* The H5VL_OPT_QUERY_* flags of one of those; 0 when it is not supported. */
+/* The H5VL_NATIVE_DATASET_* operations, and H5zarr_read_indexed. `op_result` is set to what a chunk
+ * iteration's operator last returned. */
+MUST_CHECK int dataset_optional(const vol_handle *dataset, H5VL_optional_args_t *operation,
+                                herr_t *op_result, error_report *error);
+/* The H5VL_OPT_QUERY_* flags of a native operation; 0 when it is not supported. */
 uint64_t dataset_optional_flags(int operation);
 
 #endif

@@ -1,16 +1,17 @@
 #include "vol/dataset/direct.h"
 
-#include "storage/model/dataset/dataset.h"
+#include "vol/core/id.h"
+#include "vol/core/report.h"
+#include "vol/dataset/layout.h"
 #include "vol/dataset/properties.h"
 #include "vol/dataset/transfer.h"
 #include "vol/translate/properties/filter.h"
 #include "vol/translate/properties/settings.h"
-#include "vol/core/report.h"
 #include "vol/translate/type/type.h"
 
 #include <string.h>
 
-/* Of a mask, taken by the filter that the twin has before the dataset's own. */
+/* The lowest bit of the scratch dataset's filter mask is that of its size check. */
 enum {
     SIZE_CHECK_BITS = 1
 };
@@ -18,7 +19,7 @@ enum {
 int direct_open(const vol_handle *dataset, direct_chunks *direct, error_report *error)
 {
     *direct = (direct_chunks){.dataset = dataset};
-    if (chunks_grid(dataset->object, &direct->grid, error))
+    if (chunks_grid(dataset->object, &direct->grid, error) < 0)
         return -1;
     direct->chunk_size = direct->grid.chunk_elements * model_object_type(dataset->object)->size;
     return 0;
@@ -26,16 +27,14 @@ int direct_open(const vol_handle *dataset, direct_chunks *direct, error_report *
 
 void direct_close(direct_chunks *direct)
 {
-    twin_close(&direct->twin);
-    if (direct->type > 0)
-        H5Tclose(direct->type);
-    if (direct->creation_list > 0)
-        H5Pclose(direct->creation_list);
+    scratch_dataset_close(&direct->scratch);
+    id_close(direct->type);
+    id_close(direct->creation_list);
     buffer_free(&direct->elements);
     buffer_free(&direct->encoded);
 }
 
-/* What only reading and writing need, made on first use. */
+/* Checks the offset, and on first use makes what only reading and writing need. */
 static int prepare(direct_chunks *direct, const hsize_t *offset, error_report *error)
 {
     const model_type *type = model_object_type(direct->dataset->object);
@@ -52,12 +51,13 @@ static int prepare(direct_chunks *direct, const hsize_t *offset, error_report *e
         return error_set(
             error, ERROR_UNSUPPORTED,
             "direct chunk I/O is not supported for variable-length data or references");
-    if (type_to_hdf5(type, &direct->type, error) ||
-        dataset_properties_to_hdf5(direct->dataset, &direct->creation_list, error))
+    if (type_to_hdf5(type, &direct->type, error) < 0 ||
+        dataset_properties_to_hdf5(direct->dataset, &direct->creation_list, error) < 0)
         return -1;
     if (dataset_has_filters(direct->dataset->object) &&
-        (filters_prepend_size_check(direct->creation_list, (unsigned)direct->chunk_size, error) ||
-         twin_open(direct->type, direct->creation_list, &direct->twin, error)))
+        (filters_prepend_size_check(direct->creation_list, (unsigned)direct->chunk_size, error) <
+             0 ||
+         scratch_dataset_open(direct->type, direct->creation_list, &direct->scratch, error) < 0))
         return -1;
     return buffer_reserve(&direct->elements, direct->chunk_size, error);
 }
@@ -87,9 +87,9 @@ static hid_t select_box(unsigned rank, const hsize_t *extent, const hsize_t *sta
     return H5I_INVALID_HID;
 }
 
-/* Moves the part of a chunk that lies inside the dataset: out of `from`, or else into `to`. */
-static int move_elements(const direct_chunks *direct, const hsize_t *offset, const void *from,
-                         void *to, error_report *error)
+/* Reads or writes the part of a chunk that lies inside the dataset. */
+static int move_elements(direct_chunks *direct, const hsize_t *offset, bool writing, void *elements,
+                         error_report *error)
 {
     static const hsize_t origin[MAX_RANK];
     const chunk_grid *grid = &direct->grid;
@@ -98,22 +98,24 @@ static int move_elements(const direct_chunks *direct, const hsize_t *offset, con
     hid_t in_memory = select_box(grid->rank, grid->shape, origin, count);
     hid_t in_file = select_box(grid->rank, grid->extent, offset, count);
 
-    vol_handle *dataset = (vol_handle *)direct->dataset;
-    transfer_batch batch = {1,          &dataset, &direct->type,
-                            &in_memory, &in_file, H5P_DATASET_XFER_DEFAULT};
-    int status;
-    if (in_memory < 0 || in_file < 0)
-        status = error_set(error, ERROR_NO_MEMORY, "cannot select the chunk");
-    else
-        status = from ? transfer_write(&batch, &from, error) : transfer_read(&batch, &to, error);
-    if (in_memory >= 0)
-        H5Sclose(in_memory);
-    if (in_file >= 0)
-        H5Sclose(in_file);
+    void *dataset = (void *)direct->dataset;
+    transfer_batch batch = {.count = 1,
+                            .datasets = &dataset,
+                            .memory_types = &direct->type,
+                            .memory_spaces = &in_memory,
+                            .file_spaces = &in_file,
+                            .transfer_list = H5P_DATASET_XFER_DEFAULT,
+                            .buffers = &elements,
+                            .writing = writing};
+    int status = in_memory < 0 || in_file < 0
+                     ? error_set(error, ERROR_NO_MEMORY, "cannot select the chunk")
+                     : transfer_run(&batch, error);
+    id_close(in_memory);
+    id_close(in_file);
     return status;
 }
 
-/* Native HDF5 holds the fill value in what lies outside the dataset. */
+/* As in native HDF5, the part of a chunk that lies outside the dataset has the fill value. */
 static int clear_elements(direct_chunks *direct, const hsize_t *offset, error_report *error)
 {
     uint8_t *elements = direct->elements.data;
@@ -134,14 +136,15 @@ static int clear_elements(direct_chunks *direct, const hsize_t *offset, error_re
 int direct_read(direct_chunks *direct, const hsize_t *offset, byte_view *encoded, uint32_t *mask,
                 error_report *error)
 {
-    if (prepare(direct, offset, error) || clear_elements(direct, offset, error) ||
-        move_elements(direct, offset, NULL, direct->elements.data, error))
+    if (prepare(direct, offset, error) < 0 || clear_elements(direct, offset, error) < 0 ||
+        move_elements(direct, offset, false, direct->elements.data, error) < 0)
         return -1;
     *mask = 0;
     *encoded = (byte_view){direct->elements.data, direct->chunk_size};
     if (!is_filtered(direct, offset))
         return 0;
-    if (twin_encode(&direct->twin, direct->elements.data, &direct->encoded, mask, error))
+    if (scratch_dataset_encode(&direct->scratch, direct->elements.data, &direct->encoded, mask,
+                               error) < 0)
         return -1;
     *mask >>= SIZE_CHECK_BITS;
     *encoded = buffer_view(&direct->encoded);
@@ -151,18 +154,18 @@ int direct_read(direct_chunks *direct, const hsize_t *offset, byte_view *encoded
 int direct_write(direct_chunks *direct, const hsize_t *offset, byte_view encoded, uint32_t mask,
                  error_report *error)
 {
-    if (prepare(direct, offset, error))
+    if (prepare(direct, offset, error) < 0)
         return -1;
     if (is_filtered(direct, offset)) {
-        if (twin_decode(&direct->twin, encoded, mask << SIZE_CHECK_BITS, direct->elements.data,
-                        error))
+        if (scratch_dataset_decode(&direct->scratch, encoded, mask << SIZE_CHECK_BITS,
+                                   direct->elements.data, error) < 0)
             return -1;
-        return move_elements(direct, offset, direct->elements.data, NULL, error);
+        return move_elements(direct, offset, true, direct->elements.data, error);
     }
     if (encoded.size != direct->chunk_size)
         return error_set(error, ERROR_INVALID, "an unfiltered chunk has %zu bytes, not %zu",
                          direct->chunk_size, encoded.size);
-    return move_elements(direct, offset, encoded.data, NULL, error);
+    return move_elements(direct, offset, true, (void *)encoded.data, error);
 }
 
 int direct_measure(direct_chunks *direct, const hsize_t *offset, hsize_t *size, uint32_t *mask,
@@ -172,7 +175,7 @@ int direct_measure(direct_chunks *direct, const hsize_t *offset, hsize_t *size, 
     byte_view encoded = {.size = direct->grid.chunk_elements * type_size_in_file(type)};
     *mask = 0;
     if (is_filtered(direct, offset) && !type_is_variable(type) &&
-        direct_read(direct, offset, &encoded, mask, error))
+        direct_read(direct, offset, &encoded, mask, error) < 0)
         return -1;
     *size = encoded.size;
     return 0;

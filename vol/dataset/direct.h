@@ -5,8 +5,8 @@
 #ifndef VOL_DATASET_DIRECT_H
 #define VOL_DATASET_DIRECT_H
 
-#include "vol/dataset/chunks.h"
 #include "vol/core/scratch.h"
+#include "vol/dataset/chunks.h"
 
 /* For the chunks of one dataset, during one call. */
 typedef struct direct_chunks {
@@ -15,12 +15,12 @@ typedef struct direct_chunks {
     size_t chunk_size;
     hid_t type;
     hid_t creation_list;
-    dataset_twin twin;
+    scratch_dataset scratch;
     byte_buffer elements;
     byte_buffer encoded;
 } direct_chunks;
 
-/* Fails for a dataset that is not chunked. Close it even then. */
+/* Fails for a dataset that is not chunked. After a failure there is nothing to close. */
 MUST_CHECK int direct_open(const vol_handle *dataset, direct_chunks *direct, error_report *error);
 void direct_close(direct_chunks *direct);
 

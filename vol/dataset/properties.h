@@ -17,21 +17,13 @@ typedef struct dataset_request {
     const model_space *space;
 } dataset_request;
 
-/* Fills `properties`, for properties_clear, after the checks that native HDF5 makes. Refuses
- * virtual datasets and external storage. After a failure there is nothing to clear. */
+/* Fills `properties`, for properties_clear, after the checks that native HDF5 makes. A failure
+ * leaves them empty. */
 MUST_CHECK int dataset_properties_from_hdf5(const dataset_request *request,
                                             model_properties *properties, error_report *error);
 /* A new list, which the caller closes. Another program's array shows its chunks, its fill value
  * and the filters nearest to its codecs. */
 MUST_CHECK int dataset_properties_to_hdf5(const vol_handle *dataset, hid_t *list,
                                           error_report *error);
-
-/* NULL unless the dataset is another program's array. */
-const zarr_array *dataset_foreign_array(const model_object *dataset);
-/* The chunks that the list shows, which need not be those stored. False when it shows none. */
-bool dataset_chunk_shape(const model_object *dataset, hsize_t *shape);
-bool dataset_has_filters(const model_object *dataset);
-/* Whether native HDF5 would have given it all its space when it was created. */
-bool dataset_is_allocated_early(const model_object *dataset);
 
 #endif

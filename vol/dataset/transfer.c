@@ -1,10 +1,7 @@
-/* Reads and writes of datasets in stores. */
 #include "vol/dataset/transfer.h"
 
-#include "storage/model/dataset/dataset.h"
-#include "storage/model/team/team.h"
-#include "vol/translate/conversion/conversion.h"
 #include "vol/mpi/parallel.h"
+#include "vol/translate/conversion/conversion.h"
 #include "vol/translate/selection/selection.h"
 
 #include <stdlib.h>
@@ -32,11 +29,10 @@ static void clear(transfer_parts *parts)
     conversion_close(parts->conversion);
 }
 
-static int blame(const vol_handle *dataset, bool writing, error_report *error)
+static int name_in_error(const vol_handle *dataset, bool writing, error_report *error)
 {
     char *path = NULL;
-    error_report unused;
-    if (model_object_path(dataset->object, &path, &unused) < 0)
+    if (model_object_path(dataset->object, &path, ERROR_IGNORED) < 0)
         path = NULL;
     error_prepend(error, "cannot %s %s", writing ? "write" : "read", path ? path : "the dataset");
     free(path);
@@ -80,71 +76,95 @@ static int select_memory(transfer_parts *parts, hid_t space, gather_transfer *tr
     return 0;
 }
 
-static int translate(const transfer_batch *batch, size_t i, bool writing, transfer_parts *parts,
+static int translate(const transfer_batch *batch, size_t i, transfer_parts *parts,
                      gather_transfer *transfer, error_report *error)
 {
-    const vol_handle *dataset = parts->dataset;
+    const vol_handle *dataset = batch->datasets[i];
+    begin(parts, dataset);
+    *transfer = (gather_transfer){.buffer = batch->buffers[i]};
     conversion_request request = request_for(dataset, batch->memory_types[i], batch->transfer_list);
     if (selection_of_file(batch->file_spaces[i], batch->transfer_list,
                           model_dataset_space(dataset->object), &parts->file, error) < 0 ||
         select_memory(parts, batch->memory_spaces[i], transfer, error) < 0 ||
-        conversion_open(&request, writing, &parts->conversion, &parts->map, error) < 0)
+        conversion_open(&request, batch->writing, &parts->conversion, &parts->map, error) < 0)
         return -1;
-    return attach(parts, writing, transfer, error);
+    return attach(parts, batch->writing, transfer, error);
 }
 
-static int run_batch(const transfer_batch *batch, void *const buffers[], bool writing,
-                     transfer_parts *parts, gather_transfer *transfers, error_report *error)
+/* Keeps the transfers that select something, which the caller clears even after a failure. */
+static int translate_all(const transfer_batch *batch, transfer_parts *parts,
+                         gather_transfer *transfers, size_t *count, error_report *error)
 {
-    size_t count = 0;
-    int result = 0;
-    for (size_t i = 0; i < batch->count && result == 0; i++) {
-        begin(&parts[count], batch->datasets[i]);
-        transfers[count] = (gather_transfer){.buffer = buffers[i]};
-        if (translate(batch, i, writing, &parts[count], &transfers[count], error) < 0)
-            result = blame(batch->datasets[i], writing, error);
-        if (transfers[count].array)
-            count++;
+    for (size_t i = 0; i < batch->count; i++) {
+        int status = translate(batch, i, &parts[*count], &transfers[*count], error);
+        if (transfers[*count].array)
+            ++*count;
         else
-            clear(&parts[count]);
+            clear(&parts[*count]);
+        if (status < 0)
+            return name_in_error(batch->datasets[i], batch->writing, error);
     }
-    if (batch->count > 0 && model_file_has_team(handle_model_file(batch->datasets[0])))
-        result = parallel_transfer(batch, transfers, count, writing, result, error);
-    else if (result == 0)
-        result = (writing ? gather_write : gather_read)(transfers, count, error);
-    for (size_t i = 0; i < count; i++) {
-        if (transfers[i].failed)
-            blame(parts[i].dataset, writing, error);
-        clear(&parts[i]);
-    }
-    return result;
+    return 0;
 }
 
-static int run(const transfer_batch *batch, void *const buffers[], bool writing,
+static const vol_handle *handle_at(const transfer_batch *batch, size_t position)
+{
+    return batch->datasets[position];
+}
+
+static model_object *dataset_at(const void *batch, size_t position)
+{
+    return handle_at(batch, position)->object;
+}
+
+/* Every rank must get here, even one with nothing selected, or whose `status` is a failure. */
+static int run_in_parallel(const transfer_batch *batch, gather_transfer *transfers, size_t count,
+                           int status, error_report *error)
+{
+    team_transfer call = {.dataset_at = dataset_at,
+                          .datasets = batch,
+                          .dataset_count = batch->count,
+                          .transfers = transfers,
+                          .count = count,
+                          .writing = batch->writing,
+                          .mode = parallel_is_collective(batch->transfer_list) ? TEAM_COLLECTIVE
+                                                                               : TEAM_INDEPENDENT};
+    return model_team_transfer(&call, status, error);
+}
+
+static int run(const transfer_batch *batch, transfer_parts *parts, gather_transfer *transfers,
                error_report *error)
 {
-    if (batch->count <= 1) {
+    size_t count = 0;
+    int status = translate_all(batch, parts, transfers, &count, error);
+    if (model_file_has_team(handle_at(batch, 0)->file->model))
+        status = run_in_parallel(batch, transfers, count, status, error);
+    else if (status == 0)
+        status = (batch->writing ? gather_write : gather_read)(transfers, count, error);
+    for (size_t i = 0; i < count; i++) {
+        if (transfers[i].failed)
+            name_in_error(parts[i].dataset, batch->writing, error);
+        clear(&parts[i]);
+    }
+    return status;
+}
+
+int transfer_run(const transfer_batch *batch, error_report *error)
+{
+    for (size_t i = 0; batch->writing && i < batch->count; i++)
+        if (handle_check_writable(batch->datasets[i], error) < 0)
+            return -1;
+    if (batch->count == 1) {
         transfer_parts parts;
         gather_transfer transfer;
-        return run_batch(batch, buffers, writing, &parts, &transfer, error);
+        return run(batch, &parts, &transfer, error);
     }
     transfer_parts *parts = calloc(batch->count, sizeof *parts);
     gather_transfer *transfers = calloc(batch->count, sizeof *transfers);
-    int result = parts && transfers ? run_batch(batch, buffers, writing, parts, transfers, error)
-                                    : error_no_memory(error);
+    int status = parts && transfers ? run(batch, parts, transfers, error) : error_no_memory(error);
     free(parts);
     free(transfers);
-    return result;
-}
-
-int transfer_read(const transfer_batch *batch, void *const buffers[], error_report *error)
-{
-    return run(batch, buffers, false, error);
-}
-
-int transfer_write(const transfer_batch *batch, const void *const buffers[], error_report *error)
-{
-    return run(batch, (void *const *)buffers, true, error);
+    return status;
 }
 
 static int read_dense(transfer_parts *parts, void *buffer, error_report *error)
@@ -155,58 +175,21 @@ static int read_dense(transfer_parts *parts, void *buffer, error_report *error)
     return transfer.array ? gather_read(&transfer, 1, error) : 0;
 }
 
-static int select_axis(vol_selection *selected, unsigned d, const hsize_t *index, hsize_t count,
-                       error_report *error)
-{
-    uint64_t *positions = calloc(count ? count : 1, sizeof *positions);
-    if (!positions)
-        return error_no_memory(error);
-    selected->lists[selected->list_count++] = positions;
-    selected->plain.axes[d] = (selection_axis){.count = count, .index = positions};
-    for (hsize_t i = 0; i < count; i++) {
-        positions[i] = index[i];
-        if (index[i] >= selected->plain.extent[d])
-            return error_set(error, ERROR_INVALID, "index %llu is outside axis %u, of length %llu",
-                             (unsigned long long)index[i], d,
-                             (unsigned long long)selected->plain.extent[d]);
-    }
-    return 0;
-}
-
-static int select_lists(const model_space *space, const hsize_t *const index[],
-                        const hsize_t count[], vol_selection *selected, error_report *error)
-{
-    selection *plain = &selected->plain;
-    if (space->rank > 0 && !index)
-        return error_set(error, ERROR_INVALID, "the array of index lists is NULL");
-    selection_set_all(plain, space->rank, space->extent);
-    plain->element_count = space->is_null ? 0 : 1;
-    for (unsigned d = 0; d < space->rank; d++) {
-        if (index[d] && !count)
-            return error_set(error, ERROR_INVALID, "the array of counts is NULL");
-        if (index[d] && select_axis(selected, d, index[d], count[d], error) < 0)
-            return -1;
-        if (__builtin_mul_overflow(plain->element_count, plain->axes[d].count,
-                                   &plain->element_count))
-            return error_set(error, ERROR_INVALID, "the lists select over 2^64 elements");
-    }
-    return 0;
-}
-
-int transfer_read_indexed(const vol_handle *dataset, hid_t memory_type,
-                          const hsize_t *const index[], const hsize_t count[], void *buffer,
+int transfer_read_indexed(const vol_handle *dataset, const read_indexed_arguments *arguments,
                           error_report *error)
 {
     transfer_parts parts;
     begin(&parts, dataset);
-    conversion_request request = request_for(dataset, memory_type, H5P_DEFAULT);
-    int result = 0;
-    if (select_lists(model_dataset_space(dataset->object), index, count, &parts.file, error) < 0 ||
-        conversion_open(&request, false, &parts.conversion, &parts.map, error) < 0 ||
-        read_dense(&parts, buffer, error) < 0)
-        result = blame(dataset, false, error);
+    conversion_request request = request_for(dataset, arguments->memory_type, H5P_DEFAULT);
+    int status = -1;
+    if (selection_of_lists(arguments->index, arguments->count, model_dataset_space(dataset->object),
+                           &parts.file, error) < 0 ||
+        conversion_open(&request, false, &parts.conversion, &parts.map, error) < 0)
+        goto done;
+    status = read_dense(&parts, arguments->buffer, error);
+done:
     clear(&parts);
-    return result;
+    return status < 0 ? name_in_error(dataset, false, error) : 0;
 }
 
 int transfer_measure(const vol_handle *dataset, hid_t memory_type, hid_t file_space, uint64_t *size,
@@ -217,15 +200,15 @@ int transfer_measure(const vol_handle *dataset, hid_t memory_type, hid_t file_sp
     conversion_request request = request_for(dataset, memory_type, H5P_DEFAULT);
     void *unused = NULL;
     *size = 0;
-    int result = selection_of_file(file_space, H5P_DEFAULT, model_dataset_space(dataset->object),
-                                   &parts.file, error);
-    if (result == 0)
-        result = conversion_open_measuring(&request, size, &parts.conversion, &parts.map, error);
-    if (result == 0) {
-        unused = calloc(parts.file.plain.element_count + 1, 1);
-        result = unused ? read_dense(&parts, unused, error) : error_no_memory(error);
-    }
+    int status = -1;
+    if (selection_of_file(file_space, H5P_DEFAULT, model_dataset_space(dataset->object),
+                          &parts.file, error) < 0 ||
+        conversion_open_measuring(&request, size, &parts.conversion, &parts.map, error) < 0)
+        goto done;
+    unused = calloc(parts.file.plain.element_count + 1, 1);
+    status = unused ? read_dense(&parts, unused, error) : error_no_memory(error);
+done:
     free(unused);
     clear(&parts);
-    return result < 0 ? blame(dataset, false, error) : 0;
+    return status < 0 ? name_in_error(dataset, false, error) : 0;
 }

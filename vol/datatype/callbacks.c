@@ -1,14 +1,12 @@
-/* The callbacks of committed datatypes. */
-#include "vol/connector.h"
-#include "vol/core/native.h"
-#include "vol/object/object.h"
-#include "vol/translate/properties/properties.h"
+#include "vol/datatype/datatype.h"
+
 #include "vol/core/report.h"
-#include "vol/path/lookup.h"
+#include "vol/path/object.h"
+#include "vol/translate/properties/properties.h"
 #include "vol/translate/type/type.h"
 
-/* HDF5 would attach our object to a predefined type, for the whole process. Its only sign of such a
- * type is that it will not close one. */
+/* HDF5 would attach our object to a predefined type, for the whole process. The only way to tell
+ * such a type is that H5Tclose refuses it. */
 static int check_is_mutable(hid_t type_id, error_report *error)
 {
     herr_t closed;
@@ -29,18 +27,16 @@ static int commit_in_store(const vol_handle *parent, const model_place *place,
                            const create_request *request, model_object **committed,
                            error_report *error)
 {
-    model_type_use use;
-    model_properties properties;
+    model_type_use use = {0};
+    model_properties properties = {0};
+    int status = -1;
     if (check_is_mutable(request->type_id, error) < 0 ||
-        type_use_from_hdf5(parent, request->type_id, &use, error) < 0)
-        return -1;
-    int status =
-        properties_from_hdf5(PROPERTIES_OF_TYPE, request->creation_list, &properties, error);
-    if (status == 0) {
-        status = model_type_commit(handle_model_file(parent), place, use.type, &properties,
-                                   committed, error);
-        properties_clear(&properties);
-    }
+        type_use_from_hdf5(parent, request->type_id, &use, error) < 0 ||
+        properties_from_hdf5(PROPERTIES_OF_TYPE, request->creation_list, &properties, error) < 0)
+        goto done;
+    status = model_type_commit(parent->file->model, place, use.type, &properties, committed, error);
+done:
+    properties_clear(&properties);
     type_use_release(&use);
     return status;
 }
@@ -52,14 +48,14 @@ static void *on_commit(void *object, const H5VL_loc_params_t *location, const ch
     (void)location, (void)transfer_list, (void)request;
     create_request type = {H5I_DATATYPE,           name,          type_id,
                            .link_list = link_list, creation_list, access_list};
-    return target_create(object, &type, commit_in_store);
+    return path_create_object(object, &type, commit_in_store);
 }
 
 static void *on_open(void *object, const H5VL_loc_params_t *location, const char *name,
                      hid_t access_list, hid_t transfer_list, void **request)
 {
     (void)transfer_list, (void)request;
-    return target_open(object, location, H5I_DATATYPE, name, access_list);
+    return path_open_object(object, location, H5I_DATATYPE, name, access_list);
 }
 
 /* With a NULL buffer it gives the size. */
@@ -111,12 +107,12 @@ static herr_t on_specific(void *object, H5VL_datatype_specific_args_t *operation
                                                  request);
     error_report error;
     int status = operation->op_type == H5VL_DATATYPE_FLUSH
-                     ? object_flush(committed, &error)
+                     ? handle_flush(committed, &error)
                      : model_object_refresh(committed->object, &error);
     return status < 0 ? report_push(&error, H5E_DATATYPE) : 0;
 }
 
-const H5VL_datatype_class_t committed_type_callbacks = {
+const H5VL_datatype_class_t datatype_callbacks = {
     .commit = on_commit,
     .open = on_open,
     .get = on_get,

@@ -1,11 +1,11 @@
 /* The callbacks of a file that is open: queries, flush, reopen and close. */
 #include "vol/file/file.h"
 
-#include "vol/connector.h"
-#include "vol/core/open_file.h"
 #include "vol/core/native.h"
-#include "vol/translate/properties/properties.h"
 #include "vol/core/report.h"
+#include "vol/file/open.h"
+#include "vol/translate/info.h"
+#include "vol/translate/properties/properties.h"
 
 static unsigned intent_of(const vol_file *file)
 {
@@ -41,11 +41,10 @@ static int get_of_store(const vol_file *file, H5VL_file_get_args_t *query, error
         text_to_hdf5(file->name, name->buf, name->buf_size, name->file_name_len);
         return 0;
     case H5VL_FILE_GET_OBJ_COUNT:
-        return open_file_list_ids(file, query->args.get_obj_count.types, NULL, SIZE_MAX,
-                                  query->args.get_obj_count.count, error);
+        return file_list_ids(file, query->args.get_obj_count.types, NULL, SIZE_MAX,
+                             query->args.get_obj_count.count, error);
     case H5VL_FILE_GET_OBJ_IDS:
-        return open_file_list_ids(file, list->types, list->oid_list, list->max_objs, list->count,
-                                  error);
+        return file_list_ids(file, list->types, list->oid_list, list->max_objs, list->count, error);
     default:
         return error_set(error, ERROR_UNSUPPORTED, "unknown file query %d", query->op_type);
     }
@@ -66,10 +65,10 @@ static herr_t on_get(void *object, H5VL_file_get_args_t *query, hid_t transfer_l
     return get_of_store(handle->file, query, &error) < 0 ? report_push(&error, H5E_FILE) : 0;
 }
 
-static int reopen_store(const vol_file *file, vol_handle **handle, error_report *error)
+static bool is_same_store(const vol_file *file, const void *native_file)
 {
-    return open_file_start(model_file_retain(file->model), file->name, file->swmr_flags,
-                           file->access_list, handle, error);
+    const vol_file *other = open_file_of_anchor(native_file);
+    return other && other->model == file->model;
 }
 
 static int specific_of_store(vol_file *file, H5VL_file_specific_args_t *operation,
@@ -77,14 +76,12 @@ static int specific_of_store(vol_file *file, H5VL_file_specific_args_t *operatio
 {
     switch (operation->op_type) {
     case H5VL_FILE_FLUSH:
-        return open_file_flush(file, error);
+        return model_file_flush(file->model, error);
     case H5VL_FILE_REOPEN:
-        return reopen_store(file, (vol_handle **)operation->args.reopen.file, error);
-    case H5VL_FILE_IS_EQUAL: {
-        const vol_file *other = anchor_owner(operation->args.is_equal.obj2);
-        *operation->args.is_equal.same_file = other && other->model == file->model;
+        return file_reopen_store(file, (vol_handle **)operation->args.reopen.file, error);
+    case H5VL_FILE_IS_EQUAL:
+        *operation->args.is_equal.same_file = is_same_store(file, operation->args.is_equal.obj2);
         return 0;
-    }
     default:
         return error_set(error, ERROR_UNSUPPORTED, "unknown file operation %d", operation->op_type);
     }
@@ -112,15 +109,16 @@ static herr_t on_specific(void *object, H5VL_file_specific_args_t *operation, hi
     if (handle->tag == HANDLE_NATIVE)
         return specific_of_native(handle->native, operation, transfer_list, request);
     error_report error;
-    return specific_of_store(handle->file, operation, &error) < 0 ? report_push(&error, H5E_FILE)
-                                                                  : 0;
+    if (specific_of_store(handle->file, operation, &error) < 0)
+        return report_push(&error, H5E_FILE);
+    return 0;
 }
 
 static herr_t on_close(void *object, hid_t transfer_list, void **request)
 {
     const vol_handle *handle = object;
     error_report error;
-    if (handle->tag == HANDLE_STORE && open_file_prepare_close(handle->file, &error) < 0)
+    if (handle->tag == HANDLE_STORE && file_prepare_close(handle->file, &error) < 0)
         return report_push(&error, H5E_FILE);
     return handle_close(object, transfer_list, request);
 }

@@ -1,8 +1,10 @@
-/* The parts of the file callbacks. */
-#ifndef VOL_FILE_H
-#define VOL_FILE_H
+/* The file callbacks. */
+#ifndef VOL_FILE_FILE_H
+#define VOL_FILE_FILE_H
 
 #include "vol/core/handle.h"
+
+extern const H5VL_file_class_t file_callbacks;
 
 /* Those that take a name, and so decide between a store and an ordinary file. */
 void *file_create(const char *name, unsigned flags, hid_t creation_list, hid_t access_list,

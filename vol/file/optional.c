@@ -1,10 +1,9 @@
 /* The native connector's own file operations, as far as they mean anything for a store. */
 #include "vol/file/file.h"
 
-#include "vol/core/open_file.h"
 #include "vol/core/native.h"
-#include "vol/mpi/parallel.h"
 #include "vol/core/report.h"
+#include "vol/core/state.h"
 
 typedef H5VL_native_file_optional_args_t optional_arguments;
 
@@ -63,36 +62,52 @@ static int get_size(vol_file *file, hsize_t *size, error_report *error)
     return 0;
 }
 
-/* A store can always be read while it is written, so only what came before has to be shown. */
+/* A store can always be read while it is written, so starting SWMR mode is only a flush. */
 static int start_swmr_write(const vol_handle *handle, error_report *error)
 {
     vol_file *file = handle->file;
     if (file->swmr_flags & H5F_ACC_SWMR_WRITE)
         return error_set(error, ERROR_INVALID, "%s is already in SWMR writing mode", file->name);
-    if (handle_check_writable(handle, error) < 0 || open_file_flush(file, error) < 0)
+    if (handle_check_writable(handle, error) < 0 || model_file_flush(file->model, error) < 0)
         return -1;
     file->swmr_flags |= H5F_ACC_SWMR_WRITE;
     return 0;
 }
 
-/* These change no result. The access list keeps them, so that they read back. */
-static herr_t tune(hid_t access_list, int operation, const optional_arguments *arguments)
+/* These settings change no result. The access list keeps them, so that they read back. */
+static int tune(const vol_file *file, int operation, const optional_arguments *arguments,
+                error_report *error)
 {
+    hid_t list = file->access_list;
+    herr_t status;
     if (operation == H5VL_NATIVE_FILE_GET_MDC_CONF)
-        return H5Pget_mdc_config(access_list, arguments->get_mdc_config.config);
-    if (operation == H5VL_NATIVE_FILE_SET_MDC_CONFIG)
-        return H5Pset_mdc_config(access_list,
-                                 (H5AC_cache_config_t *)arguments->set_mdc_config.config);
-    return H5Pset_libver_bounds(access_list, arguments->set_libver_bounds.low,
-                                arguments->set_libver_bounds.high);
+        status = H5Pget_mdc_config(list, arguments->get_mdc_config.config);
+    else if (operation == H5VL_NATIVE_FILE_SET_MDC_CONFIG)
+        status = H5Pset_mdc_config(list, (H5AC_cache_config_t *)arguments->set_mdc_config.config);
+    else
+        status = H5Pset_libver_bounds(list, arguments->set_libver_bounds.low,
+                                      arguments->set_libver_bounds.high);
+    if (status < 0)
+        return error_from_hdf5(error, "cannot get or change a setting of %s", file->name);
+    return 0;
 }
+
+#ifdef VOL_ZARR_MPI
+static int get_or_set_atomicity(const vol_file *file, int operation,
+                                const optional_arguments *arguments, error_report *error)
+{
+    if (H5Pget_driver(file->access_list) != H5FD_MPIO)
+        return error_set(error, ERROR_INVALID, "the file was not opened with the MPI driver");
+    if (operation == H5VL_NATIVE_FILE_SET_MPI_ATOMICITY)
+        return model_file_set_atomic(file->model, arguments->set_mpi_atomicity.flag, error);
+    *arguments->get_mpi_atomicity.flag = model_file_is_atomic(file->model);
+    return 0;
+}
+#endif
 
 static int optional_of_store(const vol_handle *handle, int operation, optional_arguments *arguments,
                              error_report *error)
 {
-    int status = 0;
-    if (parallel_file_optional(handle, operation, arguments, &status, error))
-        return status;
     switch (operation) {
     case H5VL_NATIVE_FILE_POST_OPEN:
         return 0;
@@ -118,10 +133,12 @@ static int optional_of_store(const vol_handle *handle, int operation, optional_a
     case H5VL_NATIVE_FILE_GET_MDC_CONF:
     case H5VL_NATIVE_FILE_SET_MDC_CONFIG:
     case H5VL_NATIVE_FILE_SET_LIBVER_BOUNDS:
-        if (tune(handle->file->access_list, operation, arguments) < 0)
-            return error_from_hdf5(error, "cannot get or change a setting of %s",
-                                   handle->file->name);
-        return 0;
+        return tune(handle->file, operation, arguments, error);
+#ifdef VOL_ZARR_MPI
+    case H5VL_NATIVE_FILE_GET_MPI_ATOMICITY:
+    case H5VL_NATIVE_FILE_SET_MPI_ATOMICITY:
+        return get_or_set_atomicity(handle->file, operation, arguments, error);
+#endif
     default:
         return error_set(error, ERROR_UNSUPPORTED, "%s is a Zarr store, which has no %s",
                          handle->file->name,
@@ -144,13 +161,13 @@ static bool was_first_opened_natively(void *file)
     return value == H5_VOL_NATIVE;
 }
 
-/* HDF5 now wraps the file for its own use, and will hand the result to the connector of the file's
- * first open, which need not be this one. */
+/* In its post-open step HDF5 wraps the file for its own use. It later hands the result to the
+ * connector of the file's first open, and the native connector cannot take one of our handles. */
 static herr_t finish_native_open(void *file, H5VL_optional_args_t *operation)
 {
-    anchor_leave_unwrapped(was_first_opened_natively(file) ? file : NULL);
+    vol_state.left_unwrapped = was_first_opened_natively(file) ? file : NULL;
     herr_t status = native_vol->file_cls.optional(file, operation, H5P_DEFAULT, NULL);
-    anchor_leave_unwrapped(NULL);
+    vol_state.left_unwrapped = NULL;
     return status;
 }
 

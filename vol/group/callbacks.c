@@ -1,12 +1,8 @@
-/* The group callbacks. */
-#include "vol/connector.h"
-#include "vol/link/link.h"
-#include "vol/core/native.h"
-#include "vol/group/deprecated.h"
-#include "vol/object/object.h"
-#include "vol/translate/properties/properties.h"
-#include "vol/core/report.h"
+#include "vol/group/group.h"
+
 #include "vol/path/lookup.h"
+#include "vol/path/object.h"
+#include "vol/translate/properties/properties.h"
 
 static int create_in_store(const vol_handle *parent, const model_place *place,
                            const create_request *request, model_object **group, error_report *error)
@@ -14,7 +10,7 @@ static int create_in_store(const vol_handle *parent, const model_place *place,
     model_properties properties;
     if (properties_from_hdf5(PROPERTIES_OF_GROUP, request->creation_list, &properties, error) < 0)
         return -1;
-    int status = model_group_create(handle_model_file(parent), place, &properties, group, error);
+    int status = model_group_create(parent->file->model, place, &properties, group, error);
     properties_clear(&properties);
     return status;
 }
@@ -25,14 +21,14 @@ static void *on_create(void *object, const H5VL_loc_params_t *location, const ch
 {
     (void)location, (void)transfer_list, (void)request;
     create_request group = {H5I_GROUP, name, .link_list = link_list, creation_list, access_list};
-    return target_create(object, &group, create_in_store);
+    return path_create_object(object, &group, create_in_store);
 }
 
 static void *on_open(void *object, const H5VL_loc_params_t *location, const char *name,
                      hid_t access_list, hid_t transfer_list, void **request)
 {
     (void)transfer_list, (void)request;
-    return target_open(object, location, H5I_GROUP, name, access_list);
+    return path_open_object(object, location, H5I_GROUP, name, access_list);
 }
 
 static int describe_group(const vol_handle *group, H5G_info_t *info, error_report *error)
@@ -55,16 +51,16 @@ static int describe_group(const vol_handle *group, H5G_info_t *info, error_repor
 static herr_t get_info(void *object, H5VL_group_get_args_t query, hid_t transfer_list,
                        void **request)
 {
-    vol_target target;
-    herr_t result = 0;
+    error_report error;
+    vol_lookup found;
     H5VL_group_get_info_args_t *arguments = &query.args.get_info;
-    target_find(&target, object, &arguments->loc_params);
-    arguments->loc_params = target.location;
-    if (target_is_native(&target))
-        result = native_vol->group_cls.get(target.handle->native, &query, transfer_list, request);
-    else if (!target.failed)
-        target_check(&target, describe_group(target.handle, arguments->ginfo, &target.error));
-    return target_finish(&target, H5E_SYM, result);
+    if (lookup_object(object, &arguments->loc_params, &found, &error) < 0)
+        return report_push(&error, H5E_SYM);
+    arguments->loc_params = found.location;
+    int status = found.native
+                     ? native_vol->group_cls.get(found.native, &query, transfer_list, request)
+                     : describe_group(found.handle, arguments->ginfo, &error);
+    return lookup_finish(&found, status, &error, H5E_SYM);
 }
 
 static herr_t on_get(void *object, H5VL_group_get_args_t *query, hid_t transfer_list,
@@ -87,7 +83,7 @@ static int specific_of_store(const vol_handle *group, H5VL_group_specific_t oper
 {
     switch (operation) {
     case H5VL_GROUP_FLUSH:
-        return object_flush(group, error);
+        return handle_flush(group, error);
     case H5VL_GROUP_REFRESH:
         return model_object_refresh(group->object, error);
     default:
@@ -109,8 +105,9 @@ static herr_t on_specific(void *object, H5VL_group_specific_args_t *operation, h
         return native_vol->group_cls.specific(group->native, &unwrapped, transfer_list, request);
     }
     error_report error;
-    return specific_of_store(group, operation->op_type, &error) < 0 ? report_push(&error, H5E_SYM)
-                                                                    : 0;
+    if (specific_of_store(group, operation->op_type, &error) < 0)
+        return report_push(&error, H5E_SYM);
+    return 0;
 }
 
 const H5VL_group_class_t group_callbacks = {
@@ -119,7 +116,7 @@ const H5VL_group_class_t group_callbacks = {
     .get = on_get,
     .specific = on_specific,
 #ifndef H5_NO_DEPRECATED_SYMBOLS
-    .optional = group_older_optional,
+    .optional = group_deprecated,
 #endif
     .close = handle_close,
 };

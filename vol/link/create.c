@@ -2,8 +2,8 @@
  * cross between files of any kind, which h5repack relies on. */
 #include "vol/link/link.h"
 
-#include "vol/core/native.h"
 #include "vol/core/report.h"
+#include "vol/path/lookup.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,62 +37,65 @@ static void *native_of(void *object)
     return object ? ((vol_handle *)object)->native : NULL;
 }
 
-static int make_site(const link_request *request, link_site *site, error_report *error)
+static int locate_new_link(const link_request *request, link_location *location,
+                           error_report *error)
 {
-    return path_make_site(request->destination, request->path, request->creation_list,
-                          request->access_list, site, error);
+    return path_locate_new_link(request->destination, request->path, request->creation_list,
+                                request->access_list, location, error);
 }
 
-static int create_native(const link_site *site, H5VL_link_create_args_t *link, hid_t creation_list,
-                         error_report *error)
+static int create_native(const link_location *location, H5VL_link_create_args_t *link,
+                         hid_t creation_list, error_report *error)
 {
-    H5VL_loc_params_t location = handle_location_of(site->group, site->name);
-    if (native_vol->link_cls.create(link, site->group->native, &location, creation_list,
+    H5VL_loc_params_t path = handle_location_of(location->group, location->name);
+    if (native_vol->link_cls.create(link, location->group->native, &path, creation_list,
                                     H5P_LINK_ACCESS_DEFAULT, H5P_DEFAULT, NULL) < 0)
-        return error_from_hdf5(error, "cannot create the link '%s'", site->name);
+        return error_from_hdf5(error, "cannot create the link '%s'", location->name);
     return 0;
 }
 
-static int put_hard_link(const link_site *site, const vol_handle *object, hid_t creation_list,
-                         error_report *error)
+static int put_hard_link(const link_location *location, const vol_handle *object,
+                         hid_t creation_list, error_report *error)
 {
-    if (site->group->tag == HANDLE_NATIVE && object->tag == HANDLE_NATIVE) {
+    if (location->group->tag == HANDLE_NATIVE && object->tag == HANDLE_NATIVE) {
         H5VL_link_create_args_t link = {H5VL_LINK_CREATE_HARD,
                                         {.hard = {object->native, handle_location(object)}}};
-        return create_native(site, &link, creation_list, error);
+        return create_native(location, &link, creation_list, error);
     }
-    if (!handle_shares_store(site->group, object))
+    if (!handle_shares_store(location->group, object))
         return error_set(error, ERROR_INVALID, "interfile hard links are not allowed");
-    model_place place = site_place(site);
+    model_place place = link_location_place(location);
     return model_link_create_hard(&place, object->object, error);
 }
 
-static int put_link_value(const link_site *site, H5L_type_t type, byte_view value,
+static int put_link_value(const link_location *location, H5L_type_t type, byte_view value,
                           hid_t creation_list, error_report *error)
 {
-    if (site->group->tag == HANDLE_STORE) {
+    if (location->group->tag == HANDLE_STORE) {
         /* HDF5 lets no connector call the functions of a link class. */
         if (type != H5L_TYPE_SOFT && type != H5L_TYPE_EXTERNAL)
             return error_set(error, ERROR_UNSUPPORTED,
                              "user-defined links are not supported in a Zarr store");
-        model_place place = site_place(site);
+        model_place place = link_location_place(location);
         return model_link_create(&place, type, value, error);
     }
     H5VL_link_create_args_t soft = {H5VL_LINK_CREATE_SOFT, {.soft = {(const char *)value.data}}};
     H5VL_link_create_args_t other = {H5VL_LINK_CREATE_UD, {.ud = {type, value.data, value.size}}};
-    return create_native(site, type == H5L_TYPE_SOFT ? &soft : &other, creation_list, error);
+    return create_native(location, type == H5L_TYPE_SOFT ? &soft : &other, creation_list, error);
 }
 
 static int create_hard(const link_request *request, error_report *error)
 {
     vol_handle *object;
-    link_site site;
-    if (path_open_location(request->source, request->from, &object, error) < 0)
+    link_location location;
+    int status = -1;
+    if (lookup_open(request->source, request->from, &object, error) < 0)
         return -1;
-    int status = make_site(request, &site, error);
-    if (status == 0)
-        status = put_hard_link(&site, object, request->creation_list, error);
-    site_free(&site);
+    if (locate_new_link(request, &location, error) < 0)
+        goto done;
+    status = put_hard_link(&location, object, request->creation_list, error);
+done:
+    link_location_clear(&location);
     handle_free(object);
     return status;
 }
@@ -100,15 +103,15 @@ static int create_hard(const link_request *request, error_report *error)
 static int create_with_value(const link_request *request, H5L_type_t type, byte_view value,
                              error_report *error)
 {
-    link_site site;
-    if (make_site(request, &site, error) < 0)
+    link_location location;
+    if (locate_new_link(request, &location, error) < 0)
         return -1;
-    int status = put_link_value(&site, type, value, request->creation_list, error);
-    site_free(&site);
+    int status = put_link_value(&location, type, value, request->creation_list, error);
+    link_location_clear(&location);
     return status;
 }
 
-/* HDF5 keeps the target without repeated or trailing slashes. */
+/* HDF5 keeps a soft link's path without repeated or trailing slashes. */
 static int create_soft(const link_request *request, const char *target, error_report *error)
 {
     char *tidy = malloc(strlen(target) + 1);
@@ -158,14 +161,14 @@ herr_t link_create(H5VL_link_create_args_t *link, void *object, const H5VL_loc_p
     return create_in_store(&request, link, &error) < 0 ? report_push(&error, H5E_LINK) : 0;
 }
 
-static int read_native_link(const link_site *site, H5L_type_t *type, byte_buffer *value,
+static int read_native_link(const link_location *location, H5L_type_t *type, byte_buffer *value,
                             error_report *error)
 {
-    H5VL_loc_params_t location = handle_location_of(site->group, site->name);
+    H5VL_loc_params_t path = handle_location_of(location->group, location->name);
     H5L_info2_t info = {0};
     H5VL_link_get_args_t query = {H5VL_LINK_GET_INFO, {.get_info = {&info}}};
-    if (native_vol->link_cls.get(site->group->native, &location, &query, H5P_DEFAULT, NULL) < 0)
-        return error_from_hdf5(error, "cannot find the link '%s'", site->name);
+    if (native_vol->link_cls.get(location->group->native, &path, &query, H5P_DEFAULT, NULL) < 0)
+        return error_from_hdf5(error, "cannot find the link '%s'", location->name);
     *type = info.type;
     if (info.type == H5L_TYPE_HARD)
         return 0;
@@ -173,72 +176,75 @@ static int read_native_link(const link_site *site, H5L_type_t *type, byte_buffer
         return -1;
     value->size = info.u.val_size;
     query = (H5VL_link_get_args_t){H5VL_LINK_GET_VAL, {.get_val = {value->size, value->data}}};
-    if (native_vol->link_cls.get(site->group->native, &location, &query, H5P_DEFAULT, NULL) < 0)
-        return error_from_hdf5(error, "cannot read the link '%s'", site->name);
+    if (native_vol->link_cls.get(location->group->native, &path, &query, H5P_DEFAULT, NULL) < 0)
+        return error_from_hdf5(error, "cannot read the link '%s'", location->name);
     return 0;
 }
 
-static int read_link(const link_site *site, H5L_type_t *type, byte_buffer *value,
+static int read_link(const link_location *location, H5L_type_t *type, byte_buffer *value,
                      error_report *error)
 {
-    if (site->group->tag == HANDLE_NATIVE)
-        return read_native_link(site, type, value, error);
+    if (location->group->tag == HANDLE_NATIVE)
+        return read_native_link(location, type, value, error);
     model_link link;
-    if (link_find(site, &link, error) < 0)
+    if (link_find(location, &link, error) < 0)
         return -1;
     *type = (H5L_type_t)link.link_class;
     return *type == H5L_TYPE_HARD ? 0
                                   : buffer_append(value, link.value.data, link.value.size, error);
 }
 
-static int copy_hard_link(const link_site *from, const link_site *to, hid_t creation_list,
+static int copy_hard_link(const link_location *from, const link_location *to, hid_t creation_list,
                           error_report *error)
 {
     vol_handle *object;
-    if (site_open(from, H5P_DEFAULT, &object, error) < 0)
+    if (path_follow_link(from, H5P_DEFAULT, &object, error) < 0)
         return -1;
     int status = put_hard_link(to, object, creation_list, error);
     handle_free(object);
     return status;
 }
 
-static int remove_link(const link_site *site, error_report *error)
+static int remove_link(const link_location *location, error_report *error)
 {
-    if (site->group->tag == HANDLE_STORE)
-        return model_link_delete(site->group->object, site->name, error);
-    H5VL_loc_params_t location = handle_location_of(site->group, site->name);
+    if (location->group->tag == HANDLE_STORE)
+        return model_link_delete(location->group->object, location->name, error);
+    H5VL_loc_params_t path = handle_location_of(location->group, location->name);
     H5VL_link_specific_args_t operation = {.op_type = H5VL_LINK_DELETE};
-    if (native_vol->link_cls.specific(site->group->native, &location, &operation, H5P_DEFAULT,
+    if (native_vol->link_cls.specific(location->group->native, &path, &operation, H5P_DEFAULT,
                                       NULL) < 0)
-        return error_from_hdf5(error, "cannot remove the link '%s'", site->name);
+        return error_from_hdf5(error, "cannot remove the link '%s'", location->name);
     return 0;
 }
 
-static int carry_link(const link_request *request, bool moving, error_report *error)
+static int copy_or_move_link(const link_request *request, bool moving, error_report *error)
 {
-    link_site from, to = {0};
+    link_location from, to = {0};
     H5L_type_t type;
     byte_buffer value = {0};
     int status = -1;
-    if (path_find_site(request->source, request->from->loc_data.loc_by_name.name,
-                       request->access_list, &from, error) < 0 ||
-        read_link(&from, &type, &value, error) < 0 || make_site(request, &to, error) < 0)
+    if (path_locate_link(request->source, request->from->loc_data.loc_by_name.name,
+                         request->access_list, &from, error) < 0 ||
+        read_link(&from, &type, &value, error) < 0 || locate_new_link(request, &to, error) < 0)
         goto done;
 
     if (moving && handle_shares_store(from.group, to.group)) {
-        model_place place = site_place(&to);
+        model_place place = link_location_place(&to);
         status = model_link_move(from.group->object, from.name, &place, error);
         goto done;
     }
-    status = type == H5L_TYPE_HARD
-                 ? copy_hard_link(&from, &to, request->creation_list, error)
-                 : put_link_value(&to, type, buffer_view(&value), request->creation_list, error);
-    if (status == 0 && moving && (status = remove_link(&from, error)) < 0)
-        (void)remove_link(&to, &(error_report){0});
+    if (type == H5L_TYPE_HARD
+            ? copy_hard_link(&from, &to, request->creation_list, error) < 0
+            : put_link_value(&to, type, buffer_view(&value), request->creation_list, error) < 0)
+        goto done;
+    status = moving ? remove_link(&from, error) : 0;
+    /* A move that fails leaves no copy, as far as that can be helped. */
+    if (status < 0)
+        (void)remove_link(&to, ERROR_IGNORED);
 done:
     buffer_free(&value);
-    site_free(&to);
-    site_free(&from);
+    link_location_clear(&to);
+    link_location_clear(&from);
     return status;
 }
 
@@ -255,7 +261,7 @@ static herr_t copy_or_move(bool moving, void *source, const H5VL_loc_params_t *f
                                                       native_of(destination), to, creation_list,
                                                       access_list, H5P_DEFAULT, NULL);
     error_report error;
-    return carry_link(&request, moving, &error) < 0 ? report_push(&error, H5E_LINK) : 0;
+    return copy_or_move_link(&request, moving, &error) < 0 ? report_push(&error, H5E_LINK) : 0;
 }
 
 herr_t link_copy(void *source, const H5VL_loc_params_t *from, void *destination,

@@ -31,7 +31,7 @@ static int wait_for(MPI_Request *requests, size_t count, error_report *error)
 {
     for (size_t done = 0, tests = 0; done < count;) {
         int is_done = 0;
-        if (check(MPI_Test(&requests[done], &is_done, MPI_STATUS_IGNORE), error))
+        if (check(MPI_Test(&requests[done], &is_done, MPI_STATUS_IGNORE), error) < 0)
             return -1;
         if (is_done)
             done++;
@@ -43,7 +43,7 @@ static int wait_for(MPI_Request *requests, size_t count, error_report *error)
 
 static int finish(mpi_team *self, int code, error_report *error)
 {
-    return check(code, error) ? -1 : wait_for(self->requests, 1, error);
+    return check(code, error) < 0 ? -1 : wait_for(self->requests, 1, error);
 }
 
 static int least(model_team *team, int64_t *value, error_report *error)
@@ -69,7 +69,7 @@ static int broadcast(model_team *team, unsigned from, void *bytes, size_t size, 
         if (finish(self,
                    MPI_Ibcast((char *)bytes + offset, piece_of(size, offset), MPI_BYTE, (int)from,
                               self->communicator, self->requests),
-                   error))
+                   error) < 0)
             return -1;
     return 0;
 }
@@ -94,15 +94,15 @@ static int swap_bytes(model_team *team, const byte_buffer *sent, byte_buffer *re
             int out = piece_of(sent[rank].size, offset);
             if ((in && check(MPI_Irecv(received[rank].data + offset, in, MPI_BYTE, rank, 0,
                                        self->communicator, &self->requests[count++]),
-                             error)) ||
+                             error) < 0) ||
                 (out && check(MPI_Isend(sent[rank].data + offset, out, MPI_BYTE, rank, 0,
                                         self->communicator, &self->requests[count++]),
-                              error)))
+                              error) < 0))
                 return -1;
         }
         if (count == 0)
             return 0;
-        if (wait_for(self->requests, count, error))
+        if (wait_for(self->requests, count, error) < 0)
             return -1;
     }
 }
@@ -130,7 +130,7 @@ static int count_neighbours(MPI_Comm communicator, unsigned *neighbours, error_r
 
     MPI_Comm machine = MPI_COMM_NULL;
     if (check(MPI_Comm_split_type(communicator, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine),
-              error))
+              error) < 0)
         return -1;
     int code = MPI_Allreduce(mine, all, CPU_SETSIZE, MPI_INT, MPI_SUM, machine);
     MPI_Comm_free(&machine);
@@ -148,9 +148,9 @@ static int start(MPI_Comm communicator, int size, mpi_team **result, error_repor
     mpi_team *self = malloc(sizeof *self + 2 * (size_t)size * sizeof(MPI_Request));
     int all_ready = 0;
     int is_ready = self != NULL;
-    if (check(MPI_Comm_rank(communicator, &rank), error) ||
-        count_neighbours(communicator, &neighbours, error) ||
-        check(MPI_Allreduce(&is_ready, &all_ready, 1, MPI_INT, MPI_MIN, communicator), error) ||
+    if (check(MPI_Comm_rank(communicator, &rank), error) < 0 ||
+        count_neighbours(communicator, &neighbours, error) < 0 ||
+        check(MPI_Allreduce(&is_ready, &all_ready, 1, MPI_INT, MPI_MIN, communicator), error) < 0 ||
         ((!self || !all_ready) && error_no_memory(error))) {
         free(self);
         return -1;

@@ -2,7 +2,7 @@
 #ifndef VOL_MPI_COMMUNICATOR_H
 #define VOL_MPI_COMMUNICATOR_H
 
-#include "storage/model/team/team.h"
+#include "storage/model/model.h"
 
 #include <mpi.h>
 

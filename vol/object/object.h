@@ -1,13 +1,12 @@
-/* What the callbacks of groups, datasets and committed types share. */
-#ifndef VOL_OBJECT_H
-#define VOL_OBJECT_H
+/* The H5O callbacks, which serve groups, datasets and committed types alike, and those of tokens
+ * and blobs. */
+#ifndef VOL_OBJECT_OBJECT_H
+#define VOL_OBJECT_OBJECT_H
 
-#include "vol/core/handle.h"
+#include <hdf5.h>
 
-/* Fills the H5O_INFO_* `fields`, and leaves the rest as HDF5 does. */
-MUST_CHECK int object_describe(const vol_file *file, model_object *object, unsigned fields,
-                               H5O_info2_t *info, error_report *error);
-/* Does nothing in a read-only file. */
-MUST_CHECK int object_flush(const vol_handle *handle, error_report *error);
+extern const H5VL_object_class_t object_callbacks;
+extern const H5VL_token_class_t token_callbacks;
+extern const H5VL_blob_class_t blob_callbacks;
 
 #endif

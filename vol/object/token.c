@@ -1,39 +1,23 @@
 /* Tokens and blobs. A store's token is laid out as a native address, so the anchor serves it. */
-#include "vol/core/anchor.h"
-#include "vol/connector.h"
+#include "vol/core/handle.h"
 #include "vol/core/native.h"
 #include "vol/core/report.h"
-
-H5O_token_t token_to_hdf5(uint64_t token)
-{
-    H5O_token_t result = {{0}};
-    for (size_t i = 0; i < sizeof token; i++)
-        result.__data[i] = (uint8_t)(token >> (8 * i));
-    return result;
-}
-
-uint64_t token_from_hdf5(const H5O_token_t *token)
-{
-    uint64_t result = 0;
-    for (size_t i = 0; i < sizeof result; i++)
-        result |= (uint64_t)token->__data[i] << (8 * i);
-    return result;
-}
+#include "vol/object/object.h"
 
 static herr_t on_compare(void *object, const H5O_token_t *first, const H5O_token_t *second,
                          int *order)
 {
-    return native_vol->token_cls.cmp(anchor_native_object(object), first, second, order);
+    return native_vol->token_cls.cmp(handle_native_object(object), first, second, order);
 }
 
 static herr_t on_to_text(void *object, H5I_type_t type, const H5O_token_t *token, char **text)
 {
-    return native_vol->token_cls.to_str(anchor_native_object(object), type, token, text);
+    return native_vol->token_cls.to_str(handle_native_object(object), type, token, text);
 }
 
 static herr_t on_from_text(void *object, H5I_type_t type, const char *text, H5O_token_t *token)
 {
-    return native_vol->token_cls.from_str(anchor_native_object(object), type, text, token);
+    return native_vol->token_cls.from_str(handle_native_object(object), type, text, token);
 }
 
 const H5VL_token_class_t token_callbacks = {on_compare, on_to_text, on_from_text};
@@ -47,9 +31,7 @@ static void *file_with_blobs(void *object)
     const vol_handle *handle = object;
     if (handle->tag == HANDLE_NATIVE)
         return handle->native;
-    error_report error;
-    error_format(&error, ERROR_UNSUPPORTED, "a Zarr store has no heap of blobs");
-    report_push(&error, H5E_VOL);
+    report_refuse(H5E_VOL, ERROR_UNSUPPORTED, "a Zarr store has no heap of blobs");
     return NULL;
 }
 

@@ -1,12 +1,21 @@
 /* Finding the file of a store's external link, in the places where HDF5 looks. */
-#ifndef VOL_LINK_EXTERNAL_H
-#define VOL_LINK_EXTERNAL_H
+#ifndef VOL_PATH_EXTERNAL_H
+#define VOL_PATH_EXTERNAL_H
 
-#include "vol/core/handle.h"
+#include "vol/core/open_file.h"
 
-/* Gives an ID of this connector, of either kind, which the caller closes. `path` points into
- * `value`, the link's packed value. */
-MUST_CHECK int external_open(const vol_handle *group, byte_view value, hid_t access_list,
-                             hid_t *file, const char **path, error_report *error);
+typedef struct external_link {
+    const vol_file *parent;
+    byte_view value;        /* as H5Lget_val gives it */
+    hid_t access_list;      /* a link access list, not H5P_DEFAULT */
+    const char *group_path; /* of the link's group; only the program's callback needs it */
+} external_link;
+
+/* Whether the list has a callback of H5Pset_elink_cb. */
+bool external_has_callback(hid_t access_list);
+/* Gives an ID of this connector, of either kind, which the caller closes. `path` is that of the
+ * object in it, and points into the link's value. */
+MUST_CHECK int external_open(const external_link *link, hid_t *file, const char **path,
+                             error_report *error);
 
 #endif

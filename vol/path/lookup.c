@@ -1,131 +1,122 @@
 #include "vol/path/lookup.h"
 
-#include "vol/link/link.h"
-
-/* The report is left as it is: clearing it would cost more than many a callback. */
-static void start_at(vol_target *target, const vol_handle *handle,
-                     const H5VL_loc_params_t *location)
+static int open_by_index(const vol_handle *start, const H5VL_loc_params_t *location,
+                         vol_handle **object, error_report *error)
 {
-    target->handle = handle;
-    target->location = *location;
-    target->site = (link_site){0};
-    target->failed = false;
-}
-
-static bool arrive(vol_target *target, int status)
-{
-    target->failed = status < 0;
-    if (target->failed)
-        return false;
-    target->handle = target->site.group;
-    target->location.obj_type = target->handle->type;
-    return true;
-}
-
-bool target_find(vol_target *target, void *object, const H5VL_loc_params_t *location)
-{
-    start_at(target, object, location);
-    if (target->handle->tag == HANDLE_NATIVE || location->type == H5VL_OBJECT_BY_SELF)
-        return true;
-    if (!arrive(target, path_open_location(object, location, &target->site.group, &target->error)))
-        return false;
-    target->location = handle_location_of(target->handle, ".");
-    return true;
-}
-
-bool target_find_owner(vol_target *target, void *object, const H5VL_loc_params_t *location)
-{
-    if (location->type != H5VL_OBJECT_BY_IDX)
-        return target_find(target, object, location);
-    start_at(target, object, location);
-    if (target->handle->tag == HANDLE_NATIVE)
-        return true;
-    const H5VL_loc_by_idx_t *index = &location->loc_data.loc_by_idx;
-    target->location.loc_data.loc_by_idx.name = ".";
-    return arrive(target, path_open(object, index->name, index->lapl_id, &target->site.group,
-                                    &target->error));
-}
-
-bool target_find_link(vol_target *target, void *object, const H5VL_loc_params_t *location)
-{
-    if (location->type == H5VL_OBJECT_BY_IDX) {
-        if (target_find_owner(target, object, location) && !target_is_native(target))
-            target_check(target, link_name_at(target->handle, &location->loc_data.loc_by_idx,
-                                              &target->site.name, &target->error));
-        return !target->failed;
-    }
-    start_at(target, object, location);
-    if (target->handle->tag == HANDLE_NATIVE)
-        return true;
-    const H5VL_loc_by_name_t *path = &location->loc_data.loc_by_name;
-    int status = path_find_site(object, path->name, path->lapl_id, &target->site, &target->error);
-    target->location.loc_data.loc_by_name.name = target->site.name;
-    return arrive(target, status);
-}
-
-bool target_release(vol_target *target)
-{
-    site_free(&target->site);
-    return !target->failed;
-}
-
-static vol_handle *create_natively(const vol_handle *parent, const char *name,
-                                   create_request request)
-{
-    H5VL_loc_params_t location = handle_location(parent);
-    request.name = name;
-    return handle_for_native(native_create(parent->native, &location, &request), request.kind);
-}
-
-static int create_in_store(const link_site *site, const create_request *request,
-                           store_creator create, vol_handle **handle, error_report *error)
-{
-    model_place place = site_place(site);
-    model_object *object;
-    if (create(site->group, site->name ? &place : NULL, request, &object, error) < 0)
+    vol_lookup found;
+    if (lookup_link(start, location, &found, error) < 0)
         return -1;
-    return site_make_handle(site, object, handle, error);
+    hid_t access_list = location->loc_data.loc_by_idx.lapl_id;
+    int status = found.native ? handle_open_native(found.handle, &found.location, object, error)
+                              : path_follow_link(&found.link, access_list, object, error);
+    link_location_clear(&found.link);
+    return status;
 }
 
-vol_handle *target_create(const vol_handle *start, const create_request *request,
-                          store_creator create)
+static int open_by_token(const vol_handle *start, const H5VL_loc_params_t *location,
+                         vol_handle **object, error_report *error)
 {
     if (start->tag == HANDLE_NATIVE)
-        return create_natively(start, request->name, *request);
-    error_report error;
-    link_site site;
-    vol_handle *handle = NULL;
-    int status = path_make_site(start, request->name, request->link_list, request->access_list,
-                                &site, &error);
-    if (status == 0 && site.group->tag == HANDLE_NATIVE)
-        handle = create_natively(site.group, site.name, *request);
-    else if (status == 0)
-        status = create_in_store(&site, request, create, &handle, &error);
-    site_free(&site);
-    if (status < 0)
-        report_push(&error, request->kind == H5I_GROUP     ? H5E_SYM
-                            : request->kind == H5I_DATASET ? H5E_DATASET
-                                                           : H5E_DATATYPE);
-    return handle;
+        return handle_open_native(start, location, object, error);
+    uint64_t token = token_from_hdf5(location->loc_data.loc_by_token.token);
+    model_object *found;
+    if (model_object_open_token(start->file->model, token, &found, error) < 0)
+        return -1;
+    int status = handle_for_object(start->file, found, object, error);
+    model_object_release(found);
+    return status;
 }
 
-vol_handle *target_open(const vol_handle *start, const H5VL_loc_params_t *location, H5I_type_t kind,
-                        const char *path, hid_t access_list)
+int lookup_open(const vol_handle *start, const H5VL_loc_params_t *location, vol_handle **object,
+                error_report *error)
 {
-    if (start->tag == HANDLE_NATIVE)
-        return handle_for_native(native_open(start->native, location, kind, path, access_list),
-                                 kind);
-    error_report error;
-    vol_handle *handle;
-    if (path_open(start, path, access_list, &handle, &error) == 0) {
-        if (handle->type == kind)
-            return handle;
-        handle_free(handle);
-        error_format(&error, ERROR_INVALID, "'%s' is not a %s", path,
-                     kind == H5I_GROUP     ? "group"
-                     : kind == H5I_DATASET ? "dataset"
-                                           : "named datatype");
+    const H5VL_loc_by_name_t *path = &location->loc_data.loc_by_name;
+    switch (location->type) {
+    case H5VL_OBJECT_BY_NAME:
+        return path_open(start, path->name, path->lapl_id, object, error);
+    case H5VL_OBJECT_BY_IDX:
+        return open_by_index(start, location, object, error);
+    case H5VL_OBJECT_BY_TOKEN:
+        return open_by_token(start, location, object, error);
+    default:
+        return path_open(start, ".", H5P_DEFAULT, object, error);
     }
-    report_push(&error, H5E_SYM);
-    return NULL;
+}
+
+static void begin(const vol_handle *start, const H5VL_loc_params_t *location, vol_lookup *found)
+{
+    found->handle = start;
+    found->native = start->native;
+    found->location = *location;
+    found->link = (link_location){0};
+}
+
+static void move_to_opened(vol_lookup *found)
+{
+    found->handle = found->link.group;
+    found->native = found->handle->native;
+    found->location.obj_type = found->handle->type;
+}
+
+int lookup_object(const vol_handle *start, const H5VL_loc_params_t *location, vol_lookup *found,
+                  error_report *error)
+{
+    begin(start, location, found);
+    if (found->native || location->type == H5VL_OBJECT_BY_SELF)
+        return 0;
+    if (lookup_open(start, location, &found->link.group, error) < 0)
+        return -1;
+    move_to_opened(found);
+    found->location = handle_location_of(found->handle, ".");
+    return 0;
+}
+
+static int lookup_indexed(const vol_handle *start, const H5VL_loc_params_t *location,
+                          vol_lookup *found, error_report *error)
+{
+    const H5VL_loc_by_idx_t *index = &location->loc_data.loc_by_idx;
+    begin(start, location, found);
+    if (found->native)
+        return 0;
+    if (path_open(start, index->name, index->lapl_id, &found->link.group, error) < 0)
+        return -1;
+    move_to_opened(found);
+    found->location.loc_data.loc_by_idx.name = ".";
+    return 0;
+}
+
+int lookup_owner(const vol_handle *start, const H5VL_loc_params_t *location, vol_lookup *found,
+                 error_report *error)
+{
+    return location->type == H5VL_OBJECT_BY_IDX ? lookup_indexed(start, location, found, error)
+                                                : lookup_object(start, location, found, error);
+}
+
+static int lookup_link_by_index(const vol_handle *start, const H5VL_loc_params_t *location,
+                                vol_lookup *found, error_report *error)
+{
+    if (lookup_indexed(start, location, found, error) < 0)
+        return -1;
+    if (!found->native &&
+        link_name_at(found->handle, &location->loc_data.loc_by_idx, &found->link.name, error) < 0) {
+        link_location_clear(&found->link);
+        return -1;
+    }
+    return 0;
+}
+
+int lookup_link(const vol_handle *start, const H5VL_loc_params_t *location, vol_lookup *found,
+                error_report *error)
+{
+    if (location->type == H5VL_OBJECT_BY_IDX)
+        return lookup_link_by_index(start, location, found, error);
+    const H5VL_loc_by_name_t *path = &location->loc_data.loc_by_name;
+    begin(start, location, found);
+    if (found->native)
+        return 0;
+    if (path_locate_link(start, path->name, path->lapl_id, &found->link, error) < 0)
+        return -1;
+    move_to_opened(found);
+    found->location.loc_data.loc_by_name.name = found->link.name;
+    return 0;
 }

@@ -1,15 +1,15 @@
 #include "vol/translate/conversion/conversion.h"
 
 #include "common/encoding.h"
+#include "vol/core/report.h"
 #include "vol/translate/conversion/plan.h"
 #include "vol/translate/conversion/transform.h"
-#include "vol/core/report.h"
 #include "vol/translate/type/type.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Stands in for the program's allocator while measuring. */
+/* An allocation that is made only to be counted, in place of the program's own. */
 typedef struct measured_block {
     struct measured_block *next;
     max_align_t content[];
@@ -106,7 +106,7 @@ static int variable_to_stored(void *opaque, const void *memory, void *stored, si
     return 0;
 }
 
-/* H5P_DATASET_XFER_DEFAULT would call H5open each time. */
+/* The macro H5P_DATASET_XFER_DEFAULT would call H5open each time. */
 static bool is_default_list(hid_t list)
 {
     return list == H5P_DEFAULT || list == H5P_LST_DATASET_XFER_ID_g;
@@ -133,7 +133,7 @@ static int read_transfer_list(vol_conversion *conversion, hid_t list, error_repo
     return 0;
 }
 
-/* h5py's opaque type for Python objects holds pointers, which stored bytes are not. */
+/* h5py's opaque type for Python objects is an exception: it holds pointers. */
 static bool takes_stored_bytes(const model_type *memory, const model_type *stored)
 {
     return memory->kind == TYPE_OPAQUE && memory->size == type_stored_size(stored) &&
@@ -187,12 +187,13 @@ static int open_planned(const conversion_request *request, bool writing,
     if (!*conversion)
         return error_no_memory(error);
     **conversion = (vol_conversion){.memory_type = H5I_INVALID_HID};
-    if (plan_conversion(request, writing, *conversion, error) == 0 &&
-        make_map(*conversion, map, error) == 0)
-        return 0;
-    conversion_close(*conversion);
-    *conversion = NULL;
-    return -1;
+    if (plan_conversion(request, writing, *conversion, error) < 0 ||
+        make_map(*conversion, map, error) < 0) {
+        conversion_close(*conversion);
+        *conversion = NULL;
+        return -1;
+    }
+    return 0;
 }
 
 int conversion_open(const conversion_request *request, bool writing, vol_conversion **conversion,
@@ -229,9 +230,11 @@ int conversion_read(const conversion_request *request, const void *stored, size_
                     void *memory, error_report *error)
 {
     vol_conversion conversion = {0};
-    int status = plan_conversion(request, false, &conversion, error);
-    if (status == 0)
-        status = to_memory(&conversion, stored, memory, count, error);
+    int status = -1;
+    if (plan_conversion(request, false, &conversion, error) < 0)
+        goto done;
+    status = to_memory(&conversion, stored, memory, count, error);
+done:
     clear(&conversion);
     return status;
 }
@@ -252,9 +255,11 @@ int conversion_write(const conversion_request *request, const void *memory, size
                      const void *current, value_list *stored, error_report *error)
 {
     vol_conversion conversion = {0};
-    int status = plan_conversion(request, true, &conversion, error);
-    if (status == 0)
-        status = write_all(&conversion, memory, count, current, stored, error);
+    int status = -1;
+    if (plan_conversion(request, true, &conversion, error) < 0)
+        goto done;
+    status = write_all(&conversion, memory, count, current, stored, error);
+done:
     if (status < 0)
         value_list_free(stored);
     clear(&conversion);
@@ -278,14 +283,17 @@ static int measure(void *opaque, const void *stored, void *memory, size_t count,
 {
     vol_conversion *conversion = opaque;
     const byte_view *views = stored;
-    int status = buffer_reserve(&conversion->elements, conversion->memory->size, error);
+    if (buffer_reserve(&conversion->elements, conversion->memory->size, error) < 0)
+        return -1;
     memset(memory, 0, count);
-    for (size_t i = 0; status == 0 && conversion->plan.stored->variable && i < count; i++) {
-        status = to_memory(conversion, &views[i], conversion->elements.data, 1, error);
+    for (size_t i = 0; conversion->plan.stored->variable && i < count; i++) {
+        int status = to_memory(conversion, &views[i], conversion->elements.data, 1, error);
         for (measured_block *block; (block = conversion->blocks); free(block))
             conversion->blocks = block->next;
+        if (status < 0)
+            return -1;
     }
-    return status;
+    return 0;
 }
 
 int conversion_open_measuring(const conversion_request *request, uint64_t *size,

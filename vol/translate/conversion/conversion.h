@@ -3,8 +3,8 @@
  * Compound members match by name, and those that one side lacks are left alone. An opaque memory
  * type of the stored element's size takes the stored bytes. Variable-length data is allocated as
  * the transfer list says, and belongs to the program. */
-#ifndef VOL_CONVERSION_H
-#define VOL_CONVERSION_H
+#ifndef VOL_TRANSLATE_CONVERSION_CONVERSION_H
+#define VOL_TRANSLATE_CONVERSION_CONVERSION_H
 
 #include "storage/gather/copy/element_map.h"
 #include "storage/model/value/value.h"

@@ -1,7 +1,7 @@
 /* Running a plan over elements whose stored type has a fixed size, a field at a time. */
 #include "storage/gather/copy/kernel.h"
-#include "vol/translate/conversion/plan.h"
 #include "vol/core/report.h"
+#include "vol/translate/conversion/plan.h"
 
 #include <string.h>
 

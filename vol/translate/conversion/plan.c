@@ -1,5 +1,6 @@
 #include "vol/translate/conversion/plan.h"
 
+#include "vol/core/id.h"
 #include "vol/core/report.h"
 #include "vol/translate/type/type.h"
 
@@ -175,10 +176,8 @@ void plan_clear(conversion_plan *plan)
 {
     for (size_t i = 0; i < plan->part_count; i++)
         plan_clear(&plan->parts[i]);
-    if (plan->stored_id > 0)
-        H5Tclose(plan->stored_id);
-    if (plan->memory_id > 0)
-        H5Tclose(plan->memory_id);
+    id_close(plan->stored_id);
+    id_close(plan->memory_id);
     free(plan->parts);
     buffer_free(&plan->zeros);
 }
@@ -243,6 +242,6 @@ int plan_list_steps(const conversion_plan *plan, step_list *list, error_report *
 {
     if (list_steps(plan, 0, 0, !plan_is_steps(plan), list, error) < 0)
         return -1;
-    /* No steps at all would mean every byte. */
+    /* An element map with no steps copies every byte, so an empty list gets an empty step. */
     return list->count ? 0 : add_step(list, (element_step){STEP_COPY, 0, 0, 0}, error);
 }

@@ -1,7 +1,7 @@
 /* A conversion as a tree that follows the stored type. Compounds, arrays and variable-length data
  * are taken apart here; only the leaves that no step can convert go to H5Tconvert. */
-#ifndef VOL_CONVERSION_PLAN_H
-#define VOL_CONVERSION_PLAN_H
+#ifndef VOL_TRANSLATE_CONVERSION_PLAN_H
+#define VOL_TRANSLATE_CONVERSION_PLAN_H
 
 #include "storage/gather/copy/element_map.h"
 #include "vol/translate/reference/reference.h"

@@ -2,6 +2,7 @@
  * in memory. */
 #include "vol/translate/conversion/transform.h"
 
+#include "vol/core/id.h"
 #include "vol/core/report.h"
 
 #include <stdlib.h>
@@ -31,25 +32,19 @@ int transform_find(hid_t transfer_list, char **expression, error_report *error)
 int transform_apply(const char *expression, hid_t type_id, const void *source, void *destination,
                     size_t count, error_report *error)
 {
-    enum {
-        GROWTH = 1 << 20
-    };
-    hid_t access = -1, transfer = -1, space = -1, file = -1, dataset = -1;
-    /* The driver first tries to open the name, so it is one that cannot exist. */
-    bool succeeded =
-        (access = H5Pcreate(H5P_FILE_ACCESS)) >= 0 && H5Pset_vol(access, H5VL_NATIVE, NULL) >= 0 &&
-        H5Pset_fapl_core(access, GROWTH, false) >= 0 &&
-        (transfer = H5Pcreate(H5P_DATASET_XFER)) >= 0 &&
-        H5Pset_data_transform(transfer, expression) >= 0 &&
-        (space = H5Screate_simple(1, &(hsize_t){count}, NULL)) >= 0 &&
-        (file = H5Fcreate("/dev/null/transform", H5F_ACC_TRUNC, H5P_DEFAULT, access)) >= 0 &&
-        (dataset = H5Dcreate_anon(file, type_id, space, H5P_DEFAULT, H5P_DEFAULT)) >= 0 &&
-        H5Dwrite(dataset, type_id, H5S_ALL, H5S_ALL, H5P_DEFAULT, source) >= 0 &&
-        H5Dread(dataset, type_id, H5S_ALL, H5S_ALL, transfer, destination) >= 0;
-    int status = succeeded ? 0 : error_from_hdf5(error, "cannot apply the data transform");
-    const hid_t opened[] = {dataset, file, space, transfer, access};
-    for (size_t i = 0; i < sizeof opened / sizeof *opened; i++)
-        if (opened[i] >= 0)
-            H5Idec_ref(opened[i]);
+    hid_t transfer = -1, space = -1, file = -1, dataset = -1;
+    int status = 0;
+    if ((transfer = H5Pcreate(H5P_DATASET_XFER)) < 0 ||
+        H5Pset_data_transform(transfer, expression) < 0 ||
+        (space = H5Screate_simple(1, &(hsize_t){count}, NULL)) < 0 ||
+        (file = native_create_in_memory(&file)) < 0 ||
+        (dataset = H5Dcreate_anon(file, type_id, space, H5P_DEFAULT, H5P_DEFAULT)) < 0 ||
+        H5Dwrite(dataset, type_id, H5S_ALL, H5S_ALL, H5P_DEFAULT, source) < 0 ||
+        H5Dread(dataset, type_id, H5S_ALL, H5S_ALL, transfer, destination) < 0)
+        status = error_from_hdf5(error, "cannot apply the data transform");
+    id_close(dataset);
+    id_close(file);
+    id_close(space);
+    id_close(transfer);
     return status;
 }

@@ -1,6 +1,6 @@
 /* Data transforms (H5Pset_data_transform), which work on elements of the memory type. */
-#ifndef VOL_CONVERSION_TRANSFORM_H
-#define VOL_CONVERSION_TRANSFORM_H
+#ifndef VOL_TRANSLATE_CONVERSION_TRANSFORM_H
+#define VOL_TRANSLATE_CONVERSION_TRANSFORM_H
 
 #include "common/error.h"
 

@@ -59,7 +59,7 @@ int filters_from_hdf5(hid_t list, model_properties *properties, error_report *er
         return error_no_memory(error);
     properties->filter_count = (size_t)count;
     for (int i = 0; i < count; i++)
-        if (filter_from_hdf5(list, (unsigned)i, &properties->filters[i], error))
+        if (filter_from_hdf5(list, (unsigned)i, &properties->filters[i], error) < 0)
             return -1;
     return 0;
 }
@@ -79,13 +79,15 @@ int filters_to_hdf5(const model_properties *properties, hid_t list, error_report
 int filters_prepend_size_check(hid_t list, unsigned chunk_size, error_report *error)
 {
     model_properties own = {0};
-    int status = filters_from_hdf5(list, &own, error);
-    if (status == 0 &&
-        (H5Premove_filter(list, H5Z_FILTER_ALL) < 0 ||
-         H5Pset_filter(list, FILTER_SIZE_CHECK, H5Z_FLAG_MANDATORY, 1, &chunk_size) < 0))
+    int status = -1;
+    if (filters_from_hdf5(list, &own, error) < 0)
+        goto done;
+    if (H5Premove_filter(list, H5Z_FILTER_ALL) < 0 ||
+        H5Pset_filter(list, FILTER_SIZE_CHECK, H5Z_FLAG_MANDATORY, 1, &chunk_size) < 0)
         status = error_set(error, ERROR_INVALID, "cannot add to the list of filters");
-    if (status == 0)
+    else
         status = filters_to_hdf5(&own, list, error);
+done:
     properties_clear(&own);
     return status;
 }

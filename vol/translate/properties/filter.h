@@ -1,9 +1,9 @@
 /* Filter pipelines, and HDF5 filters for the compressors that stores have and HDF5 lacks. Tools
  * drop a dataset whose creation list names a filter that is not registered. */
-#ifndef VOL_PROPERTIES_FILTER_H
-#define VOL_PROPERTIES_FILTER_H
+#ifndef VOL_TRANSLATE_PROPERTIES_FILTER_H
+#define VOL_TRANSLATE_PROPERTIES_FILTER_H
 
-#include "storage/model/object/properties.h"
+#include "storage/model/model.h"
 #include "storage/zarr/array.h"
 
 #include <hdf5.h>

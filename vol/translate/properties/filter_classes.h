@@ -1,7 +1,7 @@
 /* The zstd and blosc filters. Their numbers, parameters and chunks are those registered with the
  * HDF Group, so other programs' plugins read what these write, and the reverse. */
-#ifndef VOL_PROPERTIES_FILTER_CLASSES_H
-#define VOL_PROPERTIES_FILTER_CLASSES_H
+#ifndef VOL_TRANSLATE_PROPERTIES_FILTER_CLASSES_H
+#define VOL_TRANSLATE_PROPERTIES_FILTER_CLASSES_H
 
 #include <hdf5.h>
 #include <stdint.h>

@@ -36,14 +36,14 @@ static int read_list(properties_kind kind, hid_t list, model_properties *propert
                      error_report *error)
 {
     hbool_t track_times;
-    if (kind == PROPERTIES_OF_FILE && refuse_user_block(list, error))
+    if (kind == PROPERTIES_OF_FILE && refuse_user_block(list, error) < 0)
         return -1;
     if (H5Pget_obj_track_times(list, &track_times) < 0 ||
         H5Pget_attr_creation_order(list, &properties->attribute_order) < 0 ||
         (has_links(kind) && H5Pget_link_creation_order(list, &properties->link_order) < 0))
         return error_set(error, ERROR_INVALID, "cannot read the creation property list");
     properties->track_times = track_times;
-    if (filters_from_hdf5(list, properties, error))
+    if (filters_from_hdf5(list, properties, error) < 0)
         return -1;
     return settings_from_hdf5(kind, list, properties, error);
 }
@@ -52,10 +52,11 @@ int properties_from_hdf5(properties_kind kind, hid_t list, model_properties *pro
                          error_report *error)
 {
     *properties = (model_properties){0};
-    if (read_list(kind, list, properties, error) == 0)
-        return 0;
-    properties_clear(properties);
-    return -1;
+    if (read_list(kind, list, properties, error) < 0) {
+        properties_clear(properties);
+        return -1;
+    }
+    return 0;
 }
 
 static int write_list(properties_kind kind, const model_properties *properties, hid_t list,
@@ -67,7 +68,7 @@ static int write_list(properties_kind kind, const model_properties *properties, 
         (attribute_order && H5Pset_attr_creation_order(list, attribute_order) < 0) ||
         (link_order && H5Pset_link_creation_order(list, link_order) < 0))
         return error_set(error, ERROR_CORRUPT, "HDF5 does not accept the stored creation order");
-    if (filters_to_hdf5(properties, list, error))
+    if (filters_to_hdf5(properties, list, error) < 0)
         return -1;
     return settings_to_hdf5(kind, properties, list, error);
 }
@@ -78,7 +79,7 @@ int properties_to_hdf5(properties_kind kind, const model_properties *properties,
     hid_t made = H5Pcreate(list_class(kind));
     if (made < 0)
         return error_no_memory(error);
-    if (write_list(kind, properties, made, error)) {
+    if (write_list(kind, properties, made, error) < 0) {
         H5Pclose(made);
         return -1;
     }

@@ -1,9 +1,9 @@
 /* Creation property lists as the model's properties, and back. A list reads back as it would from
  * a native file, and whatever we cannot honour is refused. */
-#ifndef VOL_PROPERTIES_H
-#define VOL_PROPERTIES_H
+#ifndef VOL_TRANSLATE_PROPERTIES_PROPERTIES_H
+#define VOL_TRANSLATE_PROPERTIES_PROPERTIES_H
 
-#include "storage/model/object/object.h"
+#include "storage/model/model.h"
 
 #include <hdf5.h>
 
@@ -14,7 +14,7 @@ typedef enum properties_kind {
     PROPERTIES_OF_DATASET, /* dataset/properties.h adds the layout and fill value */
 } properties_kind;
 
-/* Fills `properties`, for properties_clear. After a failure there is nothing to clear. */
+/* Fills `properties`, for properties_clear. A failure leaves them empty. */
 MUST_CHECK int properties_from_hdf5(properties_kind kind, hid_t list, model_properties *properties,
                                     error_report *error);
 /* A new list, which the caller closes. */

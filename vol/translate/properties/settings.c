@@ -144,7 +144,7 @@ static int family_from_hdf5(const family *row, hid_t list, model_properties *pro
         return error_set(error, ERROR_INVALID, "cannot get the property %s", row->members[0].name);
     for (size_t i = 0; i < FAMILY_SIZE && row->members[i].name; i++)
         if (values[i] != row->members[i].usual &&
-            settings_add(properties, row->members[i].name, values[i], error))
+            settings_add(properties, row->members[i].name, values[i], error) < 0)
             return -1;
     return 0;
 }
@@ -185,8 +185,8 @@ static int shared_indexes_from_hdf5(hid_t list, model_properties *properties, er
         unsigned types, size;
         if (H5Pget_shared_mesg_index(list, index, &types, &size) < 0)
             return error_set(error, ERROR_INVALID, "cannot get the property %s", names.types);
-        if (settings_add(properties, names.types, types, error) ||
-            settings_add(properties, names.size, size, error))
+        if (settings_add(properties, names.types, types, error) < 0 ||
+            settings_add(properties, names.size, size, error) < 0)
             return -1;
     }
     return 0;
@@ -211,7 +211,7 @@ int settings_from_hdf5(properties_kind kind, hid_t list, model_properties *prope
 {
     for (size_t i = 0; i < COUNT_OF(FAMILIES); i++)
         if (FAMILIES[i].kinds & 1U << kind &&
-            family_from_hdf5(&FAMILIES[i], list, properties, error))
+            family_from_hdf5(&FAMILIES[i], list, properties, error) < 0)
             return -1;
     return kind == PROPERTIES_OF_FILE ? shared_indexes_from_hdf5(list, properties, error) : 0;
 }
@@ -220,7 +220,8 @@ int settings_to_hdf5(properties_kind kind, const model_properties *properties, h
                      error_report *error)
 {
     for (size_t i = 0; i < COUNT_OF(FAMILIES); i++)
-        if (FAMILIES[i].kinds & 1U << kind && family_to_hdf5(&FAMILIES[i], properties, list, error))
+        if (FAMILIES[i].kinds & 1U << kind &&
+            family_to_hdf5(&FAMILIES[i], properties, list, error) < 0)
             return -1;
     return kind == PROPERTIES_OF_FILE ? shared_indexes_to_hdf5(properties, list, error) : 0;
 }

@@ -1,7 +1,7 @@
 /* The creation properties that tune HDF5's own file format. They change nothing in a store, and are
  * kept by name so that they read back. */
-#ifndef VOL_PROPERTIES_SETTINGS_H
-#define VOL_PROPERTIES_SETTINGS_H
+#ifndef VOL_TRANSLATE_PROPERTIES_SETTINGS_H
+#define VOL_TRANSLATE_PROPERTIES_SETTINGS_H
 
 #include "vol/translate/properties/properties.h"
 

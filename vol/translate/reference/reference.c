@@ -3,31 +3,27 @@
  * make_local checks that this still holds. */
 #include "vol/translate/reference/reference.h"
 
-#include "storage/model/dataset/dataset.h"
-#include "vol/file/access.h"
-#include "vol/core/open_file.h"
-#include "vol/translate/reference/memo.h"
-#include "vol/translate/reference/region.h"
+#include "vol/core/id.h"
 #include "vol/core/report.h"
+#include "vol/translate/reference/region.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 void reference_context_clear(reference_context *context)
 {
-    if (context->root_id > 0)
-        H5Oclose(context->root_id);
-    if (context->handle)
-        handle_free(context->handle);
+    id_close(context->root_id);
 }
 
-static int prepare(reference_context *context, type_class memory_kind, error_report *error)
+/* H5R_ref_t is made and inspected through HDF5's API, which wants an ID in the file. */
+static int open_root(reference_context *context, error_report *error)
 {
-    if (!context->handle && handle_for_file(context->file, &context->handle, error) < 0)
-        return -1;
-    if (memory_kind != TYPE_REFERENCE || context->root_id > 0)
+    vol_handle *root;
+    if (context->root_id > 0)
         return 0;
-    return handle_open_id(context->handle, &context->root_id, error);
+    if (handle_for_root(context->file, &root, error) < 0)
+        return -1;
+    return handle_register(root, &context->root_id, error);
 }
 
 static uint64_t token_at(const void *memory, size_t size)
@@ -37,24 +33,32 @@ static uint64_t token_at(const void *memory, size_t size)
     return token_from_hdf5(&token);
 }
 
-/* Takes over the space, which is for a region alone. */
+/* Takes over the dataspace, and closes it. */
+static int create_region(const value_reference *reference, hid_t location, const char *path,
+                         hid_t space_id, H5R_ref_t *made, error_report *error)
+{
+    if (space_id < 0)
+        return error_from_hdf5(error, "cannot make a region reference's dataspace");
+    int status = region_select(reference, space_id, error);
+    if (status < 0)
+        goto done;
+    if (H5Rcreate_region(location, path, space_id, H5P_DEFAULT, made) < 0)
+        status = error_from_hdf5(error, "cannot make a region reference");
+done:
+    H5Sclose(space_id);
+    return status;
+}
+
+/* Only a region reference has a dataspace. */
 static int create(const value_reference *reference, hid_t location, const char *path,
                   hid_t space_id, H5R_ref_t *made, error_report *error)
 {
-    herr_t status;
-    if (reference->region == REGION_ABSENT) {
-        status = reference->attribute
-                     ? H5Rcreate_attr(location, path, reference->attribute, H5P_DEFAULT, made)
-                     : H5Rcreate_object(location, path, H5P_DEFAULT, made);
-        return status < 0 ? error_from_hdf5(error, "cannot make a reference") : 0;
-    }
-    if (space_id < 0)
-        return error_from_hdf5(error, "cannot make a region reference's dataspace");
-    status = region_select(reference, space_id, error);
-    if (status == 0 && H5Rcreate_region(location, path, space_id, H5P_DEFAULT, made) < 0)
-        status = error_from_hdf5(error, "cannot make a region reference");
-    H5Sclose(space_id);
-    return status;
+    if (reference->region != REGION_ABSENT)
+        return create_region(reference, location, path, space_id, made, error);
+    herr_t status = reference->attribute
+                        ? H5Rcreate_attr(location, path, reference->attribute, H5P_DEFAULT, made)
+                        : H5Rcreate_object(location, path, H5P_DEFAULT, made);
+    return status < 0 ? error_from_hdf5(error, "cannot make a reference") : 0;
 }
 
 /* The target's extent, or an empty one where it is gone. */
@@ -88,10 +92,10 @@ static int local_token(model_file *file, const value_reference *reference, H5O_t
 static int make_local(reference_context *context, const value_reference *reference, H5R_ref_t *made,
                       error_report *error)
 {
-    model_file *file = handle_model_file(context->handle);
+    model_file *file = context->file->model;
     hid_t space_id = H5I_INVALID_HID;
     H5O_token_t token;
-    if (local_token(file, reference, &token, error) < 0 ||
+    if (open_root(context, error) < 0 || local_token(file, reference, &token, error) < 0 ||
         (reference->region != REGION_ABSENT &&
          local_space(file, reference, &space_id, error) < 0) ||
         create(reference, context->root_id, ".", space_id, made, error) < 0)
@@ -133,9 +137,13 @@ static int open_external(const vol_file *from, const char *name, hid_t *file_id,
     hid_t list = H5Pcreate(H5P_FILE_ACCESS);
     if (list < 0)
         return error_from_hdf5(error, "cannot make a file access list");
-    int status = access_use_connector(list, from, error);
-    if (status == 0 && (*file_id = open_in_best_mode(from, name, list)) < 0)
+    int status = open_file_pass_on_connector(from, list, error);
+    if (status < 0)
+        goto done;
+    *file_id = open_in_best_mode(from, name, list);
+    if (*file_id < 0)
         status = error_from_hdf5(error, "cannot open %s, where a reference leads", name);
+done:
     H5Pclose(list);
     return status;
 }
@@ -154,13 +162,10 @@ static int make_external(reference_context *context, const value_reference *refe
     return status;
 }
 
-static bool is_local_object(const value_reference *reference)
+static int check_fits_old_style(const value_reference *reference, error_report *error)
 {
-    return !reference->file && !reference->attribute && reference->region == REGION_ABSENT;
-}
-
-static int needs_new_style(error_report *error)
-{
+    if (!reference->file && !reference->attribute && reference->region == REGION_ABSENT)
+        return 0;
     return error_set(error, ERROR_INVALID,
                      "an old-style reference cannot hold a region, an attribute or another file");
 }
@@ -169,9 +174,8 @@ static int make_old_style(reference_context *context, const value_reference *ref
                           void *memory, error_report *error)
 {
     H5O_token_t token;
-    if (!is_local_object(reference))
-        return needs_new_style(error);
-    if (local_token(handle_model_file(context->handle), reference, &token, error) < 0)
+    if (check_fits_old_style(reference, error) < 0 ||
+        local_token(context->file->model, reference, &token, error) < 0)
         return -1;
     memcpy(memory, &token, sizeof(hobj_ref_t));
     return 0;
@@ -196,27 +200,11 @@ int reference_read(reference_context *context, byte_view stored, type_class memo
     memset(memory, 0, memory_kind == TYPE_REFERENCE ? sizeof(H5R_ref_t) : sizeof(hobj_ref_t));
     if (stored.size == 0)
         return 0;
-    if (prepare(context, memory_kind, error) < 0)
-        return -1;
-    const model_target *known = memo_find_target(stored);
-    if (known)
-        return make(context, &(value_reference){.target = *known}, memory_kind, memory, error);
     if (value_read_reference(stored, &reference, error) < 0)
         return -1;
-    if (is_local_object(&reference))
-        memo_add(&reference.target, stored);
     int status = make(context, &reference, memory_kind, memory, error);
     value_reference_clear(&reference);
     return status;
-}
-
-static int append(const value_reference *reference, byte_buffer *stored, error_report *error)
-{
-    byte_view known =
-        is_local_object(reference) ? memo_find_text(&reference->target) : (byte_view){0};
-    if (known.size > 0)
-        return buffer_append(stored, known.data, known.size, error);
-    return value_append_reference(reference, stored, error);
 }
 
 static int find_target(model_file *file, model_target *target, error_report *error)
@@ -246,7 +234,7 @@ static int get_name(name_getter get, const H5R_ref_t *given, char **name, error_
     return 0;
 }
 
-/* The file's name settles it without opening the target, which may be gone. */
+/* The file's name is compared first, since the reference's target may be gone. */
 static int leads_here(reference_context *context, H5R_ref_t *given, const char *file_name,
                       bool *is_here, error_report *error)
 {
@@ -263,7 +251,7 @@ static int leads_here(reference_context *context, H5R_ref_t *given, const char *
     if (object_id < 0)
         return error_from_hdf5(error, "cannot follow a reference into %s", file_name);
     const vol_handle *object = handle_of_id(object_id);
-    *is_here = object && handle_shares_store(object, context->handle);
+    *is_here = object && object->tag == HANDLE_STORE && object->file->model == context->file->model;
     H5Oclose(object_id);
     return 0;
 }
@@ -283,7 +271,8 @@ static int inspect(reference_context *context, H5R_ref_t *given, value_reference
 {
     H5R_type_t kind = H5Rget_type(given);
     bool is_here;
-    if (get_name(H5Rget_file_name, given, &reference->file, error) < 0 ||
+    if (open_root(context, error) < 0 ||
+        get_name(H5Rget_file_name, given, &reference->file, error) < 0 ||
         leads_here(context, given, reference->file, &is_here, error) < 0 ||
         (kind == H5R_ATTR && get_name(H5Rget_attr_name, given, &reference->attribute, error) < 0) ||
         (kind == H5R_DATASET_REGION2 && inspect_region(given, reference, error) < 0))
@@ -305,17 +294,16 @@ int reference_write(reference_context *context, type_class memory_kind, const vo
     size_t size = memory_kind == TYPE_REFERENCE ? sizeof given : sizeof(hobj_ref_t);
     if (memcmp(memory, NULL_REFERENCE, size) == 0)
         return 0;
-    int status = prepare(context, memory_kind, error);
-    if (status == 0 && memory_kind == TYPE_REFERENCE)
-        status = inspect(context, memcpy(&given, memory, size), &reference, error);
-    else if (status == 0)
+    int status = -1;
+    if (memory_kind != TYPE_REFERENCE)
         reference.target.token = token_at(memory, size);
-    if (status == 0 && stored_kind != TYPE_REFERENCE && !is_local_object(&reference))
-        status = needs_new_style(error);
-    if (status == 0 && !reference.file)
-        status = find_target(handle_model_file(context->handle), &reference.target, error);
-    if (status == 0)
-        status = append(&reference, stored, error);
+    else if (inspect(context, memcpy(&given, memory, size), &reference, error) < 0)
+        goto done;
+    if ((stored_kind != TYPE_REFERENCE && check_fits_old_style(&reference, error) < 0) ||
+        (!reference.file && find_target(context->file->model, &reference.target, error) < 0))
+        goto done;
+    status = value_append_reference(&reference, stored, error);
+done:
     value_reference_clear(&reference);
     return status;
 }

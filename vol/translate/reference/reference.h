@@ -2,17 +2,16 @@
  *
  * As in native HDF5, a reference whose target is gone can be read and written, and fails only when
  * it is followed. Reading one into another file opens that file. */
-#ifndef VOL_REFERENCE_H
-#define VOL_REFERENCE_H
+#ifndef VOL_TRANSLATE_REFERENCE_REFERENCE_H
+#define VOL_TRANSLATE_REFERENCE_REFERENCE_H
 
 #include "storage/model/value/value.h"
 #include "vol/core/handle.h"
 
-/* Starts as zeros but for `file`. The rest is made on first need. */
+/* Starts as zeros but for `file`. */
 typedef struct reference_context {
     vol_file *file;
-    vol_handle *handle;
-    hid_t root_id;
+    hid_t root_id; /* opened on first need */
 } reference_context;
 
 void reference_context_clear(reference_context *context);

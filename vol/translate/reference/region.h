@@ -1,6 +1,6 @@
 /* The selection of a region reference. */
-#ifndef VOL_REFERENCE_REGION_H
-#define VOL_REFERENCE_REGION_H
+#ifndef VOL_TRANSLATE_REFERENCE_REGION_H
+#define VOL_TRANSLATE_REFERENCE_REGION_H
 
 #include "storage/model/value/value.h"
 

@@ -2,37 +2,13 @@
 
 #include "storage/gather/pages.h"
 #include "vol/core/report.h"
+#include "vol/translate/selection/runs.h"
+#include "vol/translate/selection/space.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define UNREADABLE "cannot read the selection"
-
-int run_reader_open(run_reader *reader, hid_t space, uint64_t element_count, error_report *error)
-{
-    reader->left = element_count;
-    reader->iterator = H5Ssel_iter_create(space, 1, H5S_SEL_ITER_SHARE_WITH_DATASPACE);
-    return reader->iterator < 0 ? error_from_hdf5(error, UNREADABLE) : 0;
-}
-
-int run_reader_next(run_reader *reader, error_report *error)
-{
-    if (reader->left == 0)
-        return 0;
-    size_t elements = 0;
-    if (H5Ssel_iter_get_seq_list(reader->iterator, RUN_BATCH, reader->left, &reader->count,
-                                 &elements, reader->offsets, reader->lengths) < 0)
-        return error_from_hdf5(error, UNREADABLE);
-    if (elements == 0 || elements > reader->left)
-        return error_set(error, ERROR_INVALID, UNREADABLE);
-    reader->left -= elements;
-    return 1;
-}
-
-void run_reader_close(run_reader *reader)
-{
-    H5Ssel_iter_close(reader->iterator);
-}
 
 static int read_points(hid_t space, vol_selection *selected, error_report *error)
 {
@@ -46,13 +22,18 @@ static int read_points(hid_t space, vol_selection *selected, error_report *error
     run_reader reader;
     if (run_reader_open(&reader, space, plain->element_count, error) < 0)
         return -1;
-    int result = 0;
-    while ((result = run_reader_next(&reader, error)) > 0)
+    int status = -1;
+    while (reader.left > 0) {
+        if (run_reader_next(&reader, error) < 0)
+            goto done;
         for (size_t i = 0; i < reader.count; i++)
             for (size_t along = 0; along < reader.lengths[i]; along++)
                 *points++ = reader.offsets[i] + along;
+    }
+    status = 0;
+done:
     run_reader_close(&reader);
-    return result;
+    return status;
 }
 
 /* `first` is where the selection starts, its offset included. */
@@ -81,7 +62,7 @@ static int read_hyperslab(hid_t space, const hsize_t *first, vol_selection *sele
     return 0;
 }
 
-/* Takes the box around the selection as the selection, and says whether that is all of it. */
+/* Sets the axes to the selection's bounding box, and says whether the selection fills that. */
 static bool fills_bounds(selection *plain, const hsize_t *first, const hsize_t *last)
 {
     uint64_t volume = 1;
@@ -131,14 +112,6 @@ int selection_of_space(hid_t space, vol_selection *selected, error_report *error
     return read_space(space, selected, last, error);
 }
 
-static uint64_t element_count_of(unsigned rank, const uint64_t *extent)
-{
-    uint64_t count = 1;
-    for (unsigned d = 0; d < rank; d++)
-        count *= extent[d];
-    return count;
-}
-
 static uint64_t offset_in_product(const selection *plain, uint64_t ordinal)
 {
     uint64_t offset = 0;
@@ -155,13 +128,14 @@ static uint64_t offset_in_product(const selection *plain, uint64_t ordinal)
 static int adopt_rank(const model_space *dataset, vol_selection *selected, error_report *error)
 {
     selection *plain = &selected->plain;
-    uint64_t room = element_count_of(plain->rank, plain->extent);
-    uint64_t dataset_room = element_count_of(dataset->rank, dataset->extent);
-    if (room > dataset_room)
+    selection whole;
+    selection_set_all(&whole, plain->rank, plain->extent);
+    uint64_t dataset_count = space_element_count(dataset);
+    if (whole.element_count > dataset_count)
         return error_set(error, ERROR_INVALID,
                          "the file dataspace has %u dimensions, and the dataset %u", plain->rank,
                          dataset->rank);
-    if (plain->form == SELECTION_PRODUCT && plain->element_count == dataset_room) {
+    if (plain->form == SELECTION_PRODUCT && plain->element_count == dataset_count) {
         selection_set_all(plain, dataset->rank, dataset->extent);
         return 0;
     }
@@ -207,9 +181,9 @@ static int read_listed_space(hid_t transfer_list, const model_space *dataset,
     hid_t space = H5I_INVALID_HID;
     if (selection_space_in_list(transfer_list, dataset, &space, error) < 0)
         return -1;
-    int result = read_file_space(space, dataset, selected, error);
+    int status = read_file_space(space, dataset, selected, error);
     H5Sclose(space);
-    return result;
+    return status;
 }
 
 int selection_of_file(hid_t space, hid_t transfer_list, const model_space *dataset,
@@ -228,8 +202,41 @@ int selection_of_file(hid_t space, hid_t transfer_list, const model_space *datas
     return 0;
 }
 
-void selection_clear(vol_selection *selected)
+static int select_axis(vol_selection *selected, unsigned d, const hsize_t *index, hsize_t count,
+                       error_report *error)
 {
-    while (selected->list_count > 0)
-        free(selected->lists[--selected->list_count]);
+    uint64_t *positions = calloc(count ? count : 1, sizeof *positions);
+    if (!positions)
+        return error_no_memory(error);
+    selected->lists[selected->list_count++] = positions;
+    selected->plain.axes[d] = (selection_axis){.count = count, .index = positions};
+    for (hsize_t i = 0; i < count; i++) {
+        positions[i] = index[i];
+        if (index[i] >= selected->plain.extent[d])
+            return error_set(error, ERROR_INVALID, "index %llu is outside axis %u, of length %llu",
+                             (unsigned long long)index[i], d,
+                             (unsigned long long)selected->plain.extent[d]);
+    }
+    return 0;
+}
+
+int selection_of_lists(const hsize_t *const index[], const hsize_t count[],
+                       const model_space *space, vol_selection *selected, error_report *error)
+{
+    selection *plain = &selected->plain;
+    selected->list_count = 0;
+    if (space->rank > 0 && !index)
+        return error_set(error, ERROR_INVALID, "the array of index lists is NULL");
+    selection_set_all(plain, space->rank, space->extent);
+    plain->element_count = space->is_null ? 0 : 1;
+    for (unsigned d = 0; d < space->rank; d++) {
+        if (index[d] && !count)
+            return error_set(error, ERROR_INVALID, "the array of counts is NULL");
+        if (index[d] && select_axis(selected, d, index[d], count[d], error) < 0)
+            return -1;
+        if (__builtin_mul_overflow(plain->element_count, plain->axes[d].count,
+                                   &plain->element_count))
+            return error_set(error, ERROR_INVALID, "the lists select over 2^64 elements");
+    }
+    return 0;
 }

@@ -47,7 +47,7 @@ static hid_t create_simple(const model_space *space)
 
 int space_to_hdf5(const model_space *space, hid_t *space_id, error_report *error)
 {
-    if (space_check(space, error))
+    if (space_check(space, error) < 0)
         return -1;
     if (space->rank == 0)
         *space_id = H5Screate(space->is_null ? H5S_NULL : H5S_SCALAR);

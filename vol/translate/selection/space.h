@@ -1,8 +1,8 @@
 /* HDF5 dataspaces as the model's, and back. Only the extent crosses, never a selection. */
-#ifndef VOL_SELECTION_SPACE_H
-#define VOL_SELECTION_SPACE_H
+#ifndef VOL_TRANSLATE_SELECTION_SPACE_H
+#define VOL_TRANSLATE_SELECTION_SPACE_H
 
-#include "storage/model/object/properties.h"
+#include "storage/model/model.h"
 
 #include <hdf5.h>
 

@@ -1,5 +1,6 @@
-/* Irregular hyperslabs. Programs build many of them from one list of positions per axis, and
- * finding those lists again makes the plan as small as their sum. */
+/* Irregular hyperslabs. Programs often build one from a list of positions for each axis. Finding
+ * those lists again makes a transfer's plan as large as their sum, and not their product. */
+#include "vol/translate/selection/runs.h"
 #include "vol/translate/selection/selection.h"
 
 #include <stdlib.h>
@@ -52,9 +53,9 @@ static int match_piece(row_matcher *matcher, uint64_t offset, uint64_t length, e
     }
     uint64_t column = offset - matcher->row_start;
     if (matcher->learning) {
-        int result = add_run(&matcher->pattern, column, length, error);
+        int status = add_run(&matcher->pattern, column, length, error);
         matcher->matched = matcher->pattern.count;
-        return result;
+        return status;
     }
     if (matcher->matched == matcher->pattern.count) {
         matcher->differs = true;
@@ -95,41 +96,60 @@ static size_t skip_expected(row_matcher *matcher, const run_reader *reader, size
     return count;
 }
 
+static int match_batch(row_matcher *matcher, const run_reader *reader, error_report *error)
+{
+    for (size_t i = 0; !matcher->differs; i++) {
+        i += skip_expected(matcher, reader, i);
+        if (i == reader->count)
+            break;
+        matcher->differs = reader->lengths[i] > LONGEST_LISTED_RUN * RUN_BATCH;
+        if (match_run(matcher, reader->offsets[i], reader->lengths[i], error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int match_space(row_matcher *matcher, hid_t space, uint64_t count, error_report *error)
 {
     run_reader reader;
+    int status = -1;
     if (run_reader_open(&reader, space, count, error) < 0)
         return -1;
-    int result = 0;
-    while (result >= 0 && !matcher->differs && (result = run_reader_next(&reader, error)) > 0) {
-        for (size_t i = 0; result >= 0 && !matcher->differs; i++) {
-            i += skip_expected(matcher, &reader, i);
-            if (i == reader.count)
-                break;
-            matcher->differs = reader.lengths[i] > LONGEST_LISTED_RUN * RUN_BATCH;
-            result = match_run(matcher, reader.offsets[i], reader.lengths[i], error);
-        }
-    }
+    while (reader.left > 0 && !matcher->differs)
+        if (run_reader_next(&reader, error) < 0 || match_batch(matcher, &reader, error) < 0)
+            goto done;
+    status = 0;
+done:
     run_reader_close(&reader);
-    return result < 0 ? -1 : 0;
+    return status;
 }
 
-/* Makes an axis of the matcher's pattern. Gives 1, or 0 when runs serve better. */
+static int match_list(row_matcher *matcher, const run_list *list, error_report *error)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (match_run(matcher, list->runs[i].offset, list->runs[i].length, error) < 0)
+            return -1;
+    return 0;
+}
+
+/* Makes an axis of the matcher's pattern. `is_product` turns false where runs serve better. */
 static int take_axis(vol_selection *selected, unsigned d, const row_matcher *matcher,
-                     error_report *error)
+                     bool *is_product, error_report *error)
 {
     const run_list *pattern = &matcher->pattern;
-    if (matcher->differs || matcher->matched != pattern->count || pattern->count == 0)
+    *is_product = !matcher->differs && matcher->matched == pattern->count && pattern->count > 0;
+    if (!*is_product)
         return 0;
     selection_axis *axis = &selected->plain.axes[d];
     if (pattern->count == 1) {
         *axis = (selection_axis){pattern->runs[0].offset, 1, pattern->runs[0].length, 1, NULL};
-        return 1;
+        return 0;
     }
     uint64_t size = 0;
     for (size_t i = 0; i < pattern->count; i++)
         size += pattern->runs[i].length;
-    if (d + 1 == selected->plain.rank && size > pattern->count * LONGEST_LISTED_RUN)
+    *is_product = d + 1 < selected->plain.rank || size <= pattern->count * LONGEST_LISTED_RUN;
+    if (!*is_product)
         return 0;
     uint64_t *index = malloc(size * sizeof *index);
     if (!index)
@@ -139,29 +159,34 @@ static int take_axis(vol_selection *selected, unsigned d, const row_matcher *mat
     for (size_t i = 0; i < pattern->count; i++)
         for (uint64_t along = 0; along < pattern->runs[i].length; along++)
             *index++ = pattern->runs[i].offset + along;
-    return 1;
+    return 0;
 }
 
-/* Peels off the last axis, then does the same to the rows. Gives 1 for a product, and else 0. */
-static int find_product(hid_t space, vol_selection *selected, error_report *error)
+/* Peels off the last axis, then does the same to the list of rows that is left. */
+static int find_product(hid_t space, vol_selection *selected, bool *is_product, error_report *error)
 {
     const selection *plain = &selected->plain;
     run_list rows = {0};
-    int result = 1;
-    for (unsigned d = plain->rank; d-- > 0 && result > 0;) {
-        row_matcher matcher = {.width = plain->extent[d]};
-        result =
-            d + 1 == plain->rank ? match_space(&matcher, space, plain->element_count, error) : 0;
-        for (size_t i = 0; i < rows.count && result == 0; i++)
-            result = match_run(&matcher, rows.runs[i].offset, rows.runs[i].length, error);
-        if (result == 0)
-            result = take_axis(selected, d, &matcher, error);
+    row_matcher matcher = {0};
+    int status = -1;
+    *is_product = true;
+    for (unsigned d = plain->rank; d-- > 0 && *is_product;) {
         free(rows.runs);
         free(matcher.pattern.runs);
         rows = matcher.rows;
+        matcher = (row_matcher){.width = plain->extent[d]};
+        if (d + 1 == plain->rank ? match_space(&matcher, space, plain->element_count, error) < 0
+                                 : match_list(&matcher, &rows, error) < 0)
+            goto done;
+        if (take_axis(selected, d, &matcher, is_product, error) < 0)
+            goto done;
     }
+    status = 0;
+done:
     free(rows.runs);
-    return result;
+    free(matcher.pattern.runs);
+    free(matcher.rows.runs);
+    return status;
 }
 
 static int read_runs(hid_t space, vol_selection *selected, error_report *error)
@@ -171,22 +196,30 @@ static int read_runs(hid_t space, vol_selection *selected, error_report *error)
     if (run_reader_open(&reader, space, plain->element_count, error) < 0)
         return -1;
     run_list list = {0};
-    int result = 0;
-    while (result >= 0 && (result = run_reader_next(&reader, error)) > 0)
-        for (size_t i = 0; i < reader.count && result >= 0; i++)
-            result = add_run(&list, reader.offsets[i], reader.lengths[i], error);
+    int status = -1;
+    while (reader.left > 0) {
+        if (run_reader_next(&reader, error) < 0)
+            goto done;
+        for (size_t i = 0; i < reader.count; i++)
+            if (add_run(&list, reader.offsets[i], reader.lengths[i], error) < 0)
+                goto done;
+    }
+    status = 0;
+done:
     run_reader_close(&reader);
     plain->form = SELECTION_RUNS;
     plain->runs = selected->lists[selected->list_count++] = list.runs;
     plain->run_count = list.count;
-    return result;
+    return status;
 }
 
 int selection_from_union(hid_t space, vol_selection *selected, error_report *error)
 {
-    int found = find_product(space, selected, error);
-    if (found != 0)
-        return found < 0 ? -1 : 0;
+    bool is_product;
+    if (find_product(space, selected, &is_product, error) < 0)
+        return -1;
+    if (is_product)
+        return 0;
     selection_clear(selected);
     return read_runs(space, selected, error);
 }

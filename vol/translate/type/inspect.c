@@ -77,22 +77,39 @@ static int inspect_name(hid_t type_id, unsigned index, const char *name, model_t
     return status;
 }
 
+static int inspect_member(hid_t type_id, unsigned index, model_type *type, error_report *error)
+{
+    char *name = H5Tget_member_name(type_id, index);
+    if (!name)
+        return unreadable(error);
+    size_t offset = type->kind == TYPE_COMPOUND ? H5Tget_member_offset(type_id, index) : 0;
+    int status =
+        type->kind == TYPE_ENUM
+            ? inspect_name(type_id, index, name, type, error)
+            : type_add_member(type, name, offset,
+                              inspect_part(H5Tget_member_type(type_id, index), error), error);
+    H5free_memory(name);
+    return status;
+}
+
 static int inspect_members(hid_t type_id, model_type *type, error_report *error)
 {
-    int count = H5Tget_nmembers(type_id), status = count < 0 ? unreadable(error) : 0;
-    for (unsigned i = 0; status == 0 && i < (unsigned)count; i++) {
-        char *name = H5Tget_member_name(type_id, i);
-        if (!name)
-            return unreadable(error);
-        size_t offset = type->kind == TYPE_COMPOUND ? H5Tget_member_offset(type_id, i) : 0;
-        if (type->kind == TYPE_ENUM)
-            status = inspect_name(type_id, i, name, type, error);
-        else
-            status = type_add_member(type, name, offset,
-                                     inspect_part(H5Tget_member_type(type_id, i), error), error);
-        H5free_memory(name);
-    }
-    return status;
+    int count = H5Tget_nmembers(type_id);
+    if (count < 0)
+        return unreadable(error);
+    for (unsigned i = 0; i < (unsigned)count; i++)
+        if (inspect_member(type_id, i, type, error) < 0)
+            return -1;
+    return 0;
+}
+
+static int inspect_details(hid_t type_id, model_type *type, error_report *error)
+{
+    if (type->kind <= TYPE_FLOAT)
+        return inspect_number(type_id, type, error);
+    if (type->kind == TYPE_OPAQUE)
+        return inspect_tag(type_id, type, error);
+    return type->kind == TYPE_COMPLEX ? 0 : inspect_members(type_id, type, error);
 }
 
 static model_type *inspect_as(type_class kind, hid_t type_id, error_report *error)
@@ -102,17 +119,11 @@ static model_type *inspect_as(type_class kind, hid_t type_id, error_report *erro
         kind == TYPE_ENUM || kind == TYPE_COMPLEX
             ? type_new_over(kind, size, inspect_part(H5Tget_super(type_id), error), error)
             : type_new(kind, size, error);
-    int status = type ? 0 : -1;
-    if (type && kind <= TYPE_FLOAT)
-        status = inspect_number(type_id, type, error);
-    else if (type && kind == TYPE_OPAQUE)
-        status = inspect_tag(type_id, type, error);
-    else if (type && kind != TYPE_COMPLEX)
-        status = inspect_members(type_id, type, error);
-    if (status == 0)
-        return type_seal(type, error);
-    type_release(type);
-    return NULL;
+    if (!type || inspect_details(type_id, type, error) < 0) {
+        type_release(type);
+        return NULL;
+    }
+    return type_seal(type, error);
 }
 
 static model_type *inspect_string(hid_t type_id, error_report *error)

@@ -1,6 +1,6 @@
 /* Reading a datatype out of HDF5, part by part. */
-#ifndef VOL_TYPE_INSPECT_H
-#define VOL_TYPE_INSPECT_H
+#ifndef VOL_TRANSLATE_TYPE_INSPECT_H
+#define VOL_TRANSLATE_TYPE_INSPECT_H
 
 #include "storage/model/type/type.h"
 

@@ -2,18 +2,19 @@
 #include "vol/translate/type/type.h"
 
 #include "common/map.h"
+#include "vol/core/id.h"
 #include "vol/core/report.h"
+#include "vol/core/state.h"
 #include "vol/translate/type/inspect.h"
 
 #include <string.h>
 
 enum {
-    RECENT_COUNT = 32,
     SHORT_KEY = 32,
     LARGEST_KEY = 8192
 };
 
-/* These cannot change, so the ID says all. */
+/* These types cannot change, so the cache knows them by their IDs. */
 static const hid_t *const PREDEFINED[] = {
     &H5T_NATIVE_DOUBLE_g, &H5T_NATIVE_FLOAT_g,  &H5T_NATIVE_INT_g,   &H5T_NATIVE_UINT_g,
     &H5T_NATIVE_LONG_g,   &H5T_NATIVE_ULONG_g,  &H5T_NATIVE_LLONG_g, &H5T_NATIVE_ULLONG_g,
@@ -21,26 +22,7 @@ static const hid_t *const PREDEFINED[] = {
     &H5T_NATIVE_INT64_g,  &H5T_NATIVE_UINT64_g, &H5T_NATIVE_INT32_g, &H5T_NATIVE_UINT32_g,
     &H5T_NATIVE_INT16_g,  &H5T_NATIVE_UINT16_g, &H5T_NATIVE_INT8_g,  &H5T_NATIVE_UINT8_g,
 };
-static model_type *predefined_types[COUNT_OF(PREDEFINED)];
-
-/* Any other is known by its encoding, which takes one call where its parts take dozens. */
-static struct recent_type {
-    byte_buffer key;
-    model_type *type;
-} recent_types[RECENT_COUNT];
-
-void type_cache_clear(void)
-{
-    for (size_t i = 0; i < COUNT_OF(PREDEFINED); i++) {
-        type_release(predefined_types[i]);
-        predefined_types[i] = NULL;
-    }
-    for (size_t i = 0; i < RECENT_COUNT; i++) {
-        type_release(recent_types[i].type);
-        buffer_free(&recent_types[i].key);
-        recent_types[i].type = NULL;
-    }
-}
+_Static_assert(COUNT_OF(PREDEFINED) == PREDEFINED_TYPE_COUNT, "the cache has a place for each");
 
 static model_type *kept_or_inspected(model_type **kept, hid_t type_id, error_report *error)
 {
@@ -49,13 +31,14 @@ static model_type *kept_or_inspected(model_type **kept, hid_t type_id, error_rep
     return *kept ? type_retain(*kept) : NULL;
 }
 
+/* Starts at the last one found, since a program mostly uses one type again. */
 static model_type **find_predefined(hid_t type_id)
 {
-    static size_t last;
-    for (size_t tried = 0; tried < COUNT_OF(PREDEFINED); tried++) {
-        if (*PREDEFINED[last] == type_id)
-            return &predefined_types[last];
-        last = (last + 1) % COUNT_OF(PREDEFINED);
+    type_cache *cache = &vol_state.types;
+    for (size_t tried = 0; tried < PREDEFINED_TYPE_COUNT; tried++) {
+        if (*PREDEFINED[cache->last_predefined] == type_id)
+            return &cache->predefined[cache->last_predefined];
+        cache->last_predefined = (cache->last_predefined + 1) % PREDEFINED_TYPE_COUNT;
     }
     return NULL;
 }
@@ -72,9 +55,9 @@ static model_type *translate(hid_t type_id, error_report *error)
     if (kept)
         return kept_or_inspected(kept, type_id, error);
 
-    /* HDF5 gives the size only when it has no room for the encoding. Most fit at the first try, and
-     * are then padded with zeros. */
-    static uint8_t key[LARGEST_KEY];
+    /* Any other type is known by its encoding, which takes one call where its parts take dozens.
+     * HDF5 gives the size only when it has no room, so a short encoding is padded with zeros. */
+    uint8_t key[LARGEST_KEY];
     size_t size = SHORT_KEY;
     herr_t status = H5Tencode(type_id, memset(key, 0, size), &size);
     if (status >= 0 && size > SHORT_KEY && size <= sizeof key)
@@ -85,12 +68,12 @@ static model_type *translate(hid_t type_id, error_report *error)
     }
     if (size > sizeof key)
         return type_inspect(type_id, error);
-    struct recent_type *recent = &recent_types[hash_bytes(key, size) % RECENT_COUNT];
-    if (recent->key.size != size || memcmp(recent->key.data, key, size) != 0) {
+    struct recent_type *recent = &vol_state.types.recent[hash_bytes(key, size) % RECENT_TYPE_COUNT];
+    if (recent->encoding.size != size || memcmp(recent->encoding.data, key, size) != 0) {
         type_release(recent->type);
         recent->type = NULL;
-        recent->key.size = 0;
-        if (buffer_append(&recent->key, key, size, error) < 0)
+        recent->encoding.size = 0;
+        if (buffer_append(&recent->encoding, key, size, error) < 0)
             return NULL;
     }
     return kept_or_inspected(&recent->type, type_id, error);
@@ -126,7 +109,7 @@ uint64_t type_size_in_file(const model_type *type)
     }
 }
 
-int type_use_from_hdf5(const vol_handle *place, hid_t type_id, model_type_use *use,
+int type_use_from_hdf5(const vol_handle *parent, hid_t type_id, model_type_use *use,
                        error_report *error)
 {
     *use = (model_type_use){0};
@@ -137,7 +120,7 @@ int type_use_from_hdf5(const vol_handle *place, hid_t type_id, model_type_use *u
         return error_set(error, ERROR_INVALID, "an enumeration has no members");
     }
     const vol_handle *committed = handle_of_id(type_id);
-    if (committed && handle_shares_store(committed, place))
+    if (committed && handle_shares_store(committed, parent))
         use->committed = model_object_retain(committed->object);
     return 0;
 }

@@ -1,6 +1,6 @@
 /* HDF5 datatype IDs as the model's types, and back. No ID is kept, so none shows in a count. */
-#ifndef VOL_TYPE_H
-#define VOL_TYPE_H
+#ifndef VOL_TRANSLATE_TYPE_TYPE_H
+#define VOL_TRANSLATE_TYPE_TYPE_H
 
 #include "vol/core/handle.h"
 
@@ -14,19 +14,14 @@ MUST_CHECK int type_to_hdf5(const model_type *type, hid_t *type_id, error_report
 /* The bytes of an element in a native file, which keeps variable-length parts in a heap. */
 uint64_t type_size_in_file(const model_type *type);
 
-/* The type of a new dataset or attribute in the store of `place`, for type_use_release. It refuses
- * what HDF5 does, such as a compound with no members. A type committed in another file counts as
- * transient.
- */
-MUST_CHECK int type_use_from_hdf5(const vol_handle *place, hid_t type_id, model_type_use *use,
+/* The type of a new dataset or attribute in the store of `parent`, for type_use_release. It refuses
+ * what HDF5 does, such as an empty compound. A type committed in another file is transient here. */
+MUST_CHECK int type_use_from_hdf5(const vol_handle *parent, hid_t type_id, model_type_use *use,
                                   error_report *error);
 /* What H5Dget_type and H5Aget_type give: `committed`, whose reference this takes over, or where
  * that is NULL a transient type. */
 MUST_CHECK int type_use_to_hdf5(vol_file *file, const model_type *type, model_object *committed,
                                 hid_t *type_id, error_report *error);
 void type_use_release(model_type_use *use);
-
-/* Frees the types kept for reuse. Call it when the connector terminates. */
-void type_cache_clear(void);
 
 #endif
