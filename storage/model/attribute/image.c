@@ -43,7 +43,11 @@ static int append_reference(model_file *file, uint64_t token, byte_buffer *store
     if (token && model_object_open_token(file, token, &target, error) &&
         error->kind != ERROR_NOT_FOUND)
         return -1;
-    int status = value_append_reference_part(token, target, stored, error);
+    model_target described = {.token = token};
+    int status = target && model_target_of(target, &described, error) < 0
+                     ? -1
+                     : value_append_target(&described, stored, error);
+    free(described.path);
     model_object_release(target);
     return status;
 }

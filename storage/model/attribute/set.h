@@ -5,6 +5,7 @@
 #include "common/map.h"
 #include "storage/model/attribute/attribute.h"
 #include "storage/model/attribute/hooks.h"
+#include "storage/model/object/object.h"
 #include "storage/model/value/value.h"
 
 struct model_attribute {

@@ -108,7 +108,12 @@ int dimension_make_axis_ids(model_object *dataset, model_object *const *scales, 
 
 static int append_reference_part(model_object *target, byte_buffer *stored, error_report *error)
 {
-    return value_append_reference_part(model_object_token(target), target, stored, error);
+    model_target described = {0};
+    int status = model_target_of(target, &described, error) < 0
+                     ? -1
+                     : value_append_target(&described, stored, error);
+    free(described.path);
+    return status;
 }
 
 int dimension_make_attachments(model_object *dataset, model_object *const *scales,

@@ -5,6 +5,7 @@
 #ifndef STORAGE_MODEL_OBJECT_HINTS_H
 #define STORAGE_MODEL_OBJECT_HINTS_H
 
+#include "storage/model/object/properties.h"
 #include "storage/model/value/value.h"
 
 enum {

@@ -8,6 +8,7 @@
 
 #include "storage/model/file/file.h"
 #include "storage/model/type/type.h"
+#include "storage/model/value/target.h"
 
 typedef enum object_kind {
     OBJECT_GROUP,
@@ -70,13 +71,7 @@ MUST_CHECK int model_object_flush(model_object *object, error_report *error);
 /* Flushes the object, then shows what other writers have stored. */
 MUST_CHECK int model_object_refresh(model_object *object, error_report *error);
 
-/* A reference's target as it is stored: where it was, and which object it is. Resolving finds an
- * object that has moved since, and fails with ERROR_NOT_FOUND for one that was deleted. */
-typedef struct model_target {
-    uint64_t token;
-    char *path; /* from malloc */
-} model_target;
-
+/* Resolving finds an object that has moved, and fails with ERROR_NOT_FOUND for a deleted one. */
 MUST_CHECK int model_target_of(model_object *object, model_target *target, error_report *error);
 MUST_CHECK int model_target_resolve(model_file *file, const model_target *target,
                                     model_object **object, error_report *error);

@@ -3,19 +3,11 @@
 #define STORAGE_MODEL_OBJECT_PROPERTIES_H
 
 #include "common/buffer.h"
-#include "common/limits.h"
+#include "storage/model/value/space.h"
 
 #include <stdbool.h>
 
 #define MODEL_UNLIMITED UINT64_MAX
-
-/* A scalar has rank 0. So has a null space, which holds no element. */
-typedef struct model_space {
-    bool is_null;
-    unsigned rank;
-    uint64_t extent[MAX_RANK];
-    uint64_t maximum[MAX_RANK];
-} model_space;
 
 typedef enum model_layout {
     LAYOUT_CONTIGUOUS,

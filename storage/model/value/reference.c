@@ -70,19 +70,6 @@ int value_append_target(const model_target *target, byte_buffer *stored, error_r
     return value_end_part(stored, start, error);
 }
 
-int value_append_reference_part(uint64_t token, model_object *object, byte_buffer *stored,
-                                error_report *error)
-{
-    value_reference reference = {.target.token = token};
-    size_t start = 0;
-    int status = (object && model_target_of(object, &reference.target, error)) ||
-                 value_begin_part(stored, &start, error) ||
-                 value_append_reference(&reference, stored, error) ||
-                 value_end_part(stored, start, error);
-    value_reference_clear(&reference);
-    return status ? -1 : 0;
-}
-
 static int malformed(error_report *error)
 {
     return error_set(error, ERROR_CORRUPT, "a stored reference is malformed");

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* All zeros is a scalar. */
+/* A scalar has rank 0. So has a null space, which holds no element. */
 typedef struct model_space {
     bool is_null;
     unsigned rank;

@@ -9,7 +9,8 @@
 #ifndef STORAGE_MODEL_VALUE_H
 #define STORAGE_MODEL_VALUE_H
 
-#include "storage/model/object/object.h"
+#include "storage/model/value/space.h"
+#include "storage/model/value/target.h"
 #include "storage/model/value/type_json.h"
 
 /* Stored elements that own their bytes. All zeros is an empty list. */
@@ -94,9 +95,6 @@ typedef struct value_reference {
 
 MUST_CHECK int value_append_reference(const value_reference *reference, byte_buffer *stored,
                                       error_report *error);
-/* A reference to the object with this token, as a part. `object` is NULL where it is gone. */
-MUST_CHECK int value_append_reference_part(uint64_t token, model_object *object,
-                                           byte_buffer *stored, error_report *error);
 /* A reference to a whole object, as a part of a variable element. */
 MUST_CHECK int value_append_target(const model_target *target, byte_buffer *stored,
                                    error_report *error);
