@@ -3,7 +3,7 @@
  * Unless its header says otherwise, a function that takes an error_report returns 0, or -1 with
  * the report filled in, and its caller tests for `< 0`. A function that has something to release
  * does so under one label, `done`. A message says what failed, where and why, in the user's terms.
- */
+ * One that is too long loses its middle. A report's own message may be an argument of a new one. */
 #ifndef COMMON_ERROR_H
 #define COMMON_ERROR_H
 
@@ -32,7 +32,8 @@ typedef struct error_report {
     char message[ERROR_MESSAGE_SIZE];
 } error_report;
 
-/* The report to pass where a failure does not matter. */
+/* The report to pass where a failure does not matter. It clears a kilobyte, so keep it out of tight
+ * loops. */
 #define ERROR_IGNORED (&(error_report){0})
 
 void error_format(error_report *error, error_kind kind, const char *format, ...) PRINTF_LIKE(3, 4);
