@@ -1,4 +1,4 @@
-/* Rounds floats, to even, to a number of bits of fraction. Decoding changes nothing. */
+/* Rounds floats to fewer mantissa bits, with ties to even. Decoding changes nothing. */
 #include "codecs/codec.h"
 
 #include <limits.h>

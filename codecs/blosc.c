@@ -2,7 +2,7 @@
 
 #include <blosc.h>
 
-/* That of zstd, the best of them, on one repeated byte. */
+/* No Blosc buffer compresses better than zstd does on one repeated byte. */
 enum {
     BEST_RATIO = 1 << 15
 };
@@ -45,20 +45,20 @@ static int configure(codec *self, const json *configuration, error_report *error
     return read_shuffle(self, configuration, error);
 }
 
-static expand_result expand(const codec *self, struct codec_contexts *contexts, byte_view input,
-                            uint8_t *output, size_t *size)
+static decompress_result decompress(const codec *self, struct codec_contexts *contexts,
+                                    byte_view input, uint8_t *output, size_t *size)
 {
     (void)self;
     size_t claimed;
     if (blosc_cbuffer_validate(input.data, input.size, &claimed) < 0)
-        return EXPAND_DAMAGED;
+        return DECOMPRESS_DAMAGED;
     if (claimed > *size)
-        return EXPAND_NEEDS_ROOM;
+        return DECOMPRESS_NEEDS_ROOM;
     *size = claimed;
     if (blosc_zlib_reads(input))
-        return blosc_zlib_expand(contexts, input, output);
+        return blosc_zlib_decompress(contexts, input, output);
     int made = blosc_decompress_ctx(input.data, output, claimed, 1);
-    return made >= 0 && (size_t)made == claimed ? EXPAND_DONE : EXPAND_DAMAGED;
+    return made >= 0 && (size_t)made == claimed ? DECOMPRESS_DONE : DECOMPRESS_DAMAGED;
 }
 
 static int decode(const codec *self, codec_step *step, error_report *error)
@@ -67,7 +67,7 @@ static int decode(const codec *self, codec_step *step, error_report *error)
     if (blosc_cbuffer_validate(step->data.data, step->data.size, &claimed) < 0 ||
         claimed / BEST_RATIO > step->data.size)
         return codec_damaged(self, error);
-    return step_expand(self, step, claimed, expand, error);
+    return step_decompress(self, step, claimed, decompress, error);
 }
 
 static int encode(const codec *self, codec_step *step, error_report *error)
@@ -91,7 +91,7 @@ static int encode(const codec *self, codec_step *step, error_report *error)
             return -1;
         if (step->data.size > 0)
             return 0;
-        level = 0; /* it does not compress, so the library stores it as it is */
+        level = 0; /* the data is incompressible, so let c-blosc store it as it is */
     }
     int made = blosc_compress_ctx(level, own->shuffle, (size_t)own->type_size, input.size,
                                   input.data, output, room, compressor, (size_t)own->block_size, 1);

@@ -55,8 +55,8 @@ bool blosc_zlib_reads(byte_view input)
            load_le32(input.data + DECODED_SIZE_AT) > 0;
 }
 
-static bool expand_streams(struct libdeflate_decompressor *inflater, byte_view input, size_t at,
-                           uint8_t *output, size_t size, size_t streams)
+static bool decompress_streams(struct libdeflate_decompressor *inflater, byte_view input, size_t at,
+                               uint8_t *output, size_t size, size_t streams)
 {
     size_t each = size / streams;
     for (size_t i = 0; i < streams; i++, output += each) {
@@ -68,41 +68,42 @@ static bool expand_streams(struct libdeflate_decompressor *inflater, byte_view i
             return false;
         if (stored == each)
             memcpy(output, input.data + at, each);
-        else if (libdeflate_zlib_decompress(inflater, input.data + at, stored, output, each, NULL))
+        else if (libdeflate_zlib_decompress(inflater, input.data + at, stored, output, each,
+                                            NULL) != LIBDEFLATE_SUCCESS)
             return false;
         at += stored;
     }
     return size % streams == 0;
 }
 
-expand_result blosc_zlib_expand(struct codec_contexts *contexts, byte_view input, uint8_t *output)
+decompress_result blosc_zlib_decompress(struct codec_contexts *contexts, byte_view input,
+                                        uint8_t *output)
 {
     uint8_t flags = input.data[FLAGS_AT], type_size = input.data[TYPE_SIZE_AT];
     layout blocks = {load_le32(input.data + DECODED_SIZE_AT), load_le32(input.data + BLOCK_SIZE_AT),
                      type_size, flags & BLOSC_DOSHUFFLE && type_size > 1, !(flags & FLAG_UNSPLIT)};
     if (type_size == 0 || blocks.block_size == 0 || blocks.block_size > blocks.size ||
         HEADER_SIZE + 4 * block_count(&blocks) > input.size)
-        return EXPAND_DAMAGED;
+        return DECOMPRESS_DAMAGED;
     struct libdeflate_decompressor *inflater = deflate_decompressor(contexts);
-    error_report error;
     if (!inflater ||
-        (blocks.shuffle && buffer_reserve(&contexts->block, blocks.block_size, &error) < 0))
-        return EXPAND_NO_MEMORY;
+        (blocks.shuffle && buffer_reserve(&contexts->block, blocks.block_size, ERROR_IGNORED) < 0))
+        return DECOMPRESS_NO_MEMORY;
 
     for (size_t i = 0; i < block_count(&blocks); i++, output += blocks.block_size) {
         size_t size = size_of_block(&blocks, i);
-        if (!expand_streams(inflater, input, load_le32(input.data + HEADER_SIZE + 4 * i),
-                            blocks.shuffle ? contexts->block.data : output, size,
-                            stream_count(&blocks, size)))
-            return EXPAND_DAMAGED;
+        if (!decompress_streams(inflater, input, load_le32(input.data + HEADER_SIZE + 4 * i),
+                                blocks.shuffle ? contexts->block.data : output, size,
+                                stream_count(&blocks, size)))
+            return DECOMPRESS_DAMAGED;
         if (blocks.shuffle)
             unshuffle_bytes(output, contexts->block.data, size, type_size);
     }
-    return EXPAND_DONE;
+    return DECOMPRESS_DONE;
 }
 
-/* Whether two of the bytes are about as unlikely to be equal as two random ones. */
-static bool is_even(const uint8_t *piece)
+/* Whether the bytes' collision entropy is close to that of random ones. */
+static bool is_uniform(const uint8_t *piece)
 {
     uint32_t counts[256] = {0}, squares = 0;
     for (size_t i = 0; i < PIECE_SIZE; i++)
@@ -112,8 +113,9 @@ static bool is_even(const uint8_t *piece)
     return squares <= PIECE_SIZE * PIECE_SIZE / 220; /* 7.8 bits a byte */
 }
 
-/* The low bytes of measured values are noise, on which deflate is slowest and gains nothing. It
- * gains only from uneven bytes or from repeats, so each piece is probed for both. */
+/* The low bytes of measured values are noise, on which deflate is slowest and gains nothing.
+ * Huffman coding gains only from skewed bytes and LZ77 only from repeats, so each piece is probed
+ * for both. */
 static bool is_noise(const uint8_t *stream, size_t size)
 {
     if (size < PIECE_SIZE)
@@ -121,7 +123,7 @@ static bool is_noise(const uint8_t *stream, size_t size)
     for (size_t start = 0; start < size; start += PIECE_SIZE) {
         size_t end = start + PIECE_SIZE < size ? start + PIECE_SIZE : size;
         size_t probe = end - PROBE_SIZE, window = probe < DEFLATE_WINDOW ? probe : DEFLATE_WINDOW;
-        if (!is_even(stream + end - PIECE_SIZE) ||
+        if (!is_uniform(stream + end - PIECE_SIZE) ||
             memmem(stream + probe - window, window, stream + probe, PROBE_SIZE))
             return false;
     }

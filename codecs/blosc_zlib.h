@@ -8,7 +8,8 @@
 
 /* Both take a buffer that blosc_cbuffer_validate accepted. `output` has the size that it states. */
 bool blosc_zlib_reads(byte_view input);
-expand_result blosc_zlib_expand(struct codec_contexts *contexts, byte_view input, uint8_t *output);
+decompress_result blosc_zlib_decompress(struct codec_contexts *contexts, byte_view input,
+                                        uint8_t *output);
 
 typedef struct blosc_zlib_plan {
     int level;
@@ -16,7 +17,8 @@ typedef struct blosc_zlib_plan {
     bool shuffle;
 } blosc_zlib_plan;
 
-/* `size` holds the room, and then the size of the result, which is 0 when it did not fit. */
+/* `*size` is the capacity of `output` on entry, and on return the result's size: 0 if it did not
+ * fit. */
 MUST_CHECK int blosc_zlib_compress(struct codec_contexts *contexts, blosc_zlib_plan plan,
                                    byte_view input, uint8_t *output, size_t *size,
                                    error_report *error);

@@ -16,8 +16,8 @@ static unsigned clipped(size_t size)
     return size < UINT_MAX ? (unsigned)size : UINT_MAX;
 }
 
-static expand_result expand(const codec *self, struct codec_contexts *contexts, byte_view input,
-                            uint8_t *output, size_t *size)
+static decompress_result decompress(const codec *self, struct codec_contexts *contexts,
+                                    byte_view input, uint8_t *output, size_t *size)
 {
     (void)self, (void)contexts;
     bz_stream stream = {.next_in = (char *)input.data,
@@ -27,21 +27,21 @@ static expand_result expand(const codec *self, struct codec_contexts *contexts, 
     int status;
     do { /* streams may be joined end to end */
         if (BZ2_bzDecompressInit(&stream, 0, 0) != BZ_OK)
-            return EXPAND_NO_MEMORY;
+            return DECOMPRESS_NO_MEMORY;
         status = BZ2_bzDecompress(&stream);
         BZ2_bzDecompressEnd(&stream);
     } while (status == BZ_STREAM_END && stream.avail_in > 0);
     *size = (size_t)((uint8_t *)stream.next_out - output);
     if (status == BZ_OK && stream.avail_out == 0 && stream.avail_in > 0)
-        return EXPAND_NEEDS_ROOM;
-    return status == BZ_STREAM_END  ? EXPAND_DONE
-           : status == BZ_MEM_ERROR ? EXPAND_NO_MEMORY
-                                    : EXPAND_DAMAGED;
+        return DECOMPRESS_NEEDS_ROOM;
+    return status == BZ_STREAM_END  ? DECOMPRESS_DONE
+           : status == BZ_MEM_ERROR ? DECOMPRESS_NO_MEMORY
+                                    : DECOMPRESS_DAMAGED;
 }
 
 static int decode(const codec *self, codec_step *step, error_report *error)
 {
-    return step_expand(self, step, 0, expand, error);
+    return step_decompress(self, step, 0, decompress, error);
 }
 
 static int encode(const codec *self, codec_step *step, error_report *error)

@@ -44,7 +44,7 @@ static int read_map(const codec *self, const json *pairs, direction *way, error_
         return codec_bad_setting(self, "scalar_map", error);
     if (array_reserve(&way->pairs, &capacity, json_count(pairs), sizeof *way->pairs, error) < 0)
         return -1;
-    for (const json *item = json_first(pairs); item; item = json_next(item)) {
+    JSON_EACH (item, pairs) {
         struct pair *pair = &way->pairs[way->pair_count++];
         uint8_t key[8];
         if (json_count(item) != 2 || !number_from_json(way->from, json_first(item), key) ||

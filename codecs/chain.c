@@ -50,6 +50,16 @@ static int chain_create(const chunk_form *form, codec_chain **chain, error_repor
     return 0;
 }
 
+static int configure(codec *self, const json *configuration, error_report *error)
+{
+    if (self->class->configure(self, configuration, error) < 0)
+        return -1;
+    if (self->encoded.size <= 2 * MAX_CHUNK_SIZE)
+        return 0;
+    self->encoded.size = 2 * MAX_CHUNK_SIZE;
+    return self->encoded.is_exact ? refuse_size(error) : 0;
+}
+
 static int add_codec(codec_chain *chain, const codec_class *class, const json *configuration,
                      int format, error_report *error)
 {
@@ -61,11 +71,7 @@ static int add_codec(codec_chain *chain, const codec_class *class, const json *c
     if (!self)
         return error_no_memory(error);
     *self = (codec){class, format, chain->encoded, chain->encoded, .settings = self->settings_room};
-    int status = class->configure(self, configuration, error);
-    if (status == 0 && self->encoded.size > 2 * MAX_CHUNK_SIZE) {
-        self->encoded.size = 2 * MAX_CHUNK_SIZE;
-        status = self->encoded.is_exact ? refuse_size(error) : 0;
-    }
+    int status = configure(self, configuration, error);
     if (status < 0 || self->is_identity) {
         codec_free(self);
         return status;
@@ -91,7 +97,7 @@ static int add_v3_codecs(codec_chain *chain, const json *codecs, error_report *e
     bool is_bytes = false;
     if (json_kind_of(codecs) != JSON_ARRAY)
         return error_set(error, ERROR_CORRUPT, "the list of codecs is missing");
-    for (const json *entry = json_first(codecs); entry; entry = json_next(entry)) {
+    JSON_EACH (entry, codecs) {
         const codec_class *class = find_class(entry, error);
         if (!class)
             return -1;
@@ -123,7 +129,7 @@ static int add_v2_codecs(codec_chain *chain, const json *document, error_report 
         return -1;
     if (json_kind_of(filters) > JSON_NULL && json_kind_of(filters) != JSON_ARRAY)
         return error_set(error, ERROR_CORRUPT, "\"filters\" is not a list");
-    for (const json *entry = json_first(filters); entry; entry = json_next(entry))
+    JSON_EACH (entry, filters)
         if (add_v2_codec(chain, entry, error) < 0)
             return -1;
     if (json_kind_of(compressor) > JSON_NULL && add_v2_codec(chain, compressor, error) < 0)
@@ -137,11 +143,12 @@ static int build(const json *source, const chunk_form *form, codec_chain **chain
                  int (*add)(codec_chain *, const json *, error_report *), error_report *error)
 {
     *chain = NULL;
-    if (chain_create(form, chain, error) == 0 && add(*chain, source, error) == 0)
-        return 0;
-    chain_free(*chain);
-    *chain = NULL;
-    return -1;
+    if (chain_create(form, chain, error) < 0 || add(*chain, source, error) < 0) {
+        chain_free(*chain);
+        *chain = NULL;
+        return -1;
+    }
+    return 0;
 }
 
 int chain_parse(const json *codecs, const chunk_form *form, codec_chain **chain,

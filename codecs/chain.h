@@ -16,7 +16,7 @@
 typedef struct codec_chain codec_chain;
 
 typedef struct number_type {
-    char kind; /* NumPy's 'i', 'u' or 'f'; 0 for elements that are no numbers */
+    char kind; /* NumPy's 'i', 'u' or 'f'; 0 for elements that are not numbers */
     uint8_t size;
     bool big_endian;
 } number_type;
@@ -42,16 +42,19 @@ void chain_free(codec_chain *chain);
 /* An extension is a name, an object with a name and a configuration, or version 2's object with an
  * id. The name comes without "numcodecs.", and is empty when there is none. */
 const char *extension_name(const json *extension);
+bool extension_is(const json *extension, const char *name);
 const json *extension_configuration(const json *extension);
 /* The byte order that a version 3 list of codecs gives to elements, inside shards too. */
 bool codecs_are_big_endian(const json *codecs);
 
 /* Working memory, reused from chunk to chunk by one thread at a time. All zeros is empty. */
 typedef struct codec_scratch {
-    byte_buffer stages[2];
+    byte_buffer stages[2];           /* each codec reads from one and writes to the other */
     struct codec_contexts *contexts; /* the compression libraries' own */
 } codec_scratch;
 
+/* The bytes that its two buffers hold on to. */
+size_t codec_scratch_size(const codec_scratch *scratch);
 void codec_scratch_free(codec_scratch *scratch);
 
 /* The stored bytes are the decoded ones, so any range of them can be used alone. */

@@ -79,11 +79,11 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     bool is_at_end = *(int *)self->settings == AT_END;
     byte_view input = step->data;
     uint32_t sum = checksum(self, input);
-    byte_buffer *stage = step_input_stage(step);
-    /* A compressor leaves room behind its result. */
-    if (is_at_end && stage && stage->data == input.data &&
-        input.size + SUM_SIZE <= stage->capacity) {
-        store_le32(stage->data + input.size, sum);
+    byte_buffer *buffer = step_input_buffer(step);
+    /* A compressor's buffer usually has room after its result, which saves a copy. */
+    if (is_at_end && buffer && buffer->data == input.data &&
+        input.size + SUM_SIZE <= buffer->capacity) {
+        store_le32(buffer->data + input.size, sum);
         step->data.size += SUM_SIZE;
         return 0;
     }

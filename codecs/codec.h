@@ -43,8 +43,7 @@ typedef struct codec_class {
     size_t settings_size;
     /* Fills the zeroed settings, and changes `encoded`, which starts as a copy of `decoded`. */
     int (*configure)(codec *self, const json *configuration, error_report *error);
-    /* The chain has checked the input against `encoded`, and checks the result against `decoded`.
-     */
+    /* The chain checks the sizes of the input and the result against `encoded` and `decoded`. */
     int (*decode)(const codec *self, codec_step *step, error_report *error);
     int (*encode)(const codec *self, codec_step *step, error_report *error);
     void (*clear)(codec *self); /* optional; also called after `configure` fails */
@@ -72,27 +71,28 @@ struct codec_contexts {
 
 /* Each gives NULL with the report filled in. */
 struct codec_contexts *step_contexts(codec_step *step, error_report *error);
-/* Room for a result, which does not overlap `data`, and which `data` is then set to. */
+/* Makes room for a result that does not overlap the input, and points `data` at that room. */
 uint8_t *step_output(codec_step *step, uint64_t size, error_report *error);
-/* The stage that `data` lies in, or NULL, and one that it does not lie in. */
-byte_buffer *step_input_stage(const codec_step *step);
-byte_buffer *step_output_stage(const codec_step *step);
+/* The scratch buffer that holds `data`, or NULL. */
+byte_buffer *step_input_buffer(const codec_step *step);
+/* A scratch buffer that does not hold it. */
+byte_buffer *step_output_buffer(const codec_step *step);
 
-typedef enum expand_result {
-    EXPAND_DONE,
-    EXPAND_NEEDS_ROOM,
-    EXPAND_DAMAGED,
-    EXPAND_NO_MEMORY
-} expand_result;
+typedef enum decompress_result {
+    DECOMPRESS_DONE,
+    DECOMPRESS_NEEDS_ROOM,
+    DECOMPRESS_DAMAGED,
+    DECOMPRESS_NO_MEMORY
+} decompress_result;
 
-/* `size` holds the room, and then the size of the result. */
-typedef expand_result (*expand_function)(const codec *self, struct codec_contexts *contexts,
-                                         byte_view input, uint8_t *output, size_t *size);
+/* `*size` is the capacity of `output` on entry, and the size of the result on return. */
+typedef decompress_result (*decompress_function)(const codec *self, struct codec_contexts *contexts,
+                                                 byte_view input, uint8_t *output, size_t *size);
 
-/* Decompresses `data`, never past the decoded size. `claimed` is the size that the data states for
- * itself, or 0. Where the true size is unknown, room grows as the output proves to need it. */
-MUST_CHECK int step_expand(const codec *self, codec_step *step, uint64_t claimed,
-                           expand_function expand, error_report *error);
+/* Decompresses `data`, never past the decoded size. `claimed` is the size in the data's own header,
+ * or 0. Where the true size is unknown, it tries again with more room until the output fits. */
+MUST_CHECK int step_decompress(const codec *self, codec_step *step, uint64_t claimed,
+                               decompress_function decompress, error_report *error);
 MUST_CHECK int codec_damaged(const codec *self, error_report *error);
 MUST_CHECK int codec_failed(const codec *self, error_report *error);
 
@@ -107,12 +107,12 @@ MUST_CHECK int codec_out_of_range(const codec *self, error_report *error);
 /* For `configure`. An absent or null setting leaves `value` as it is. */
 MUST_CHECK int codec_integer(const codec *self, const json *configuration, const char *key,
                              int64_t lowest, int64_t highest, int *value, error_report *error);
-/* Gives the position of the setting's text in a list that NULL ends. */
+/* Gives the position of the setting's text in a NULL-terminated list. */
 MUST_CHECK int codec_choice(const codec *self, const json *configuration, const char *key,
                             const char *const *choices, int *value, error_report *error);
 MUST_CHECK int codec_bad_setting(const codec *self, const char *key, error_report *error);
 MUST_CHECK int codec_bad_type(const codec *self, error_report *error);
-/* Refuses any setting that a list ended by NULL does not have. */
+/* Refuses any setting that is not in a NULL-terminated list. */
 MUST_CHECK int codec_only_settings(const codec *self, const json *configuration,
                                    const char *const *keys, error_report *error);
 /* Makes `encoded` the output of a compressor. */

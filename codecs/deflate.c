@@ -35,35 +35,37 @@ static int configure(codec *self, const json *configuration, error_report *error
     return 0;
 }
 
-static expand_result expand(const codec *self, struct codec_contexts *contexts, byte_view input,
-                            uint8_t *output, size_t *size)
+static decompress_result decompress(const codec *self, struct codec_contexts *contexts,
+                                    byte_view input, uint8_t *output, size_t *size)
 {
     struct libdeflate_decompressor *inflater = deflate_decompressor(contexts);
     if (!inflater)
-        return EXPAND_NO_MEMORY;
+        return DECOMPRESS_NO_MEMORY;
     bool is_gzip = self->class == &gzip_codec;
     size_t room = *size;
     *size = 0;
     do { /* gzip data is a series of members */
         size_t used, made;
-        enum libdeflate_result result =
+        enum libdeflate_result outcome =
             (is_gzip ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex)(
                 inflater, input.data, input.size, output + *size, room - *size, &used, &made);
-        if (result != LIBDEFLATE_SUCCESS)
-            return result == LIBDEFLATE_INSUFFICIENT_SPACE ? EXPAND_NEEDS_ROOM : EXPAND_DAMAGED;
+        if (outcome != LIBDEFLATE_SUCCESS)
+            return outcome == LIBDEFLATE_INSUFFICIENT_SPACE ? DECOMPRESS_NEEDS_ROOM
+                                                            : DECOMPRESS_DAMAGED;
         input = (byte_view){input.data + used, input.size - used};
         *size += made;
     } while (is_gzip && input.size > 0 && input.data[0] != 0);
-    return EXPAND_DONE;
+    return DECOMPRESS_DONE;
 }
 
 static int decode(const codec *self, codec_step *step, error_report *error)
 {
     byte_view input = step->data;
-    /* The trailer's size is only a first guess: in data cut short, other bytes lie there. */
+    /* gzip's trailer has the decoded size, but only as a guess: truncated data ends in other bytes.
+     */
     bool has_guess = self->class == &gzip_codec && input.size >= SMALLEST_GZIP_MEMBER;
     uint64_t guess = has_guess ? load_le32(input.data + input.size - 4) : 0;
-    return step_expand(self, step, guess <= self->decoded.size ? guess : 0, expand, error);
+    return step_decompress(self, step, guess <= self->decoded.size ? guess : 0, decompress, error);
 }
 
 static int encode(const codec *self, codec_step *step, error_report *error)

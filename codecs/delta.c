@@ -26,7 +26,7 @@ static int decode(const codec *self, codec_step *step, error_report *error)
     if (!output)
         return -1;
     uint64_t bits = 0;
-    double sum = -0.0; /* which leaves any first number as it is */
+    double sum = -0.0; /* adding to it changes no number, not even -0.0 */
     for (; input < end; input += own.encoded.size, output += own.decoded.size) {
         if (is_integral(&own)) {
             bits += number_extend(own.encoded, number_load_bits(own.encoded, input));

@@ -1,5 +1,5 @@
-/* round((x - offset) * scale), with NumPy's arithmetic: in the type of the array that it starts
- * from when that is a float, and else in double. */
+/* round((x - offset) * scale), with NumPy's arithmetic: in the input's own type when that is a
+ * float, and otherwise in double. */
 #include "codecs/codec.h"
 
 #include <math.h>

@@ -16,26 +16,26 @@ static int configure(codec *self, const json *configuration, error_report *error
                          error);
 }
 
-static expand_result expand(const codec *self, struct codec_contexts *contexts, byte_view input,
-                            uint8_t *output, size_t *size)
+static decompress_result decompress(const codec *self, struct codec_contexts *contexts,
+                                    byte_view input, uint8_t *output, size_t *size)
 {
     (void)self, (void)contexts;
     size_t claimed = load_le32(input.data);
     if (claimed > LZ4_MAX_INPUT_SIZE || claimed > input.size * BEST_RATIO)
-        return EXPAND_DAMAGED;
+        return DECOMPRESS_DAMAGED;
     if (claimed > *size)
-        return EXPAND_NEEDS_ROOM;
+        return DECOMPRESS_NEEDS_ROOM;
     *size = claimed;
     int made = LZ4_decompress_safe((const char *)input.data + HEADER_SIZE, (char *)output,
                                    (int)input.size - HEADER_SIZE, (int)claimed);
-    return made == (int)claimed ? EXPAND_DONE : EXPAND_DAMAGED;
+    return made == (int)claimed ? DECOMPRESS_DONE : DECOMPRESS_DAMAGED;
 }
 
 static int decode(const codec *self, codec_step *step, error_report *error)
 {
     if (step->data.size <= HEADER_SIZE || step->data.size > INT_MAX)
         return codec_damaged(self, error);
-    return step_expand(self, step, load_le32(step->data.data), expand, error);
+    return step_decompress(self, step, load_le32(step->data.data), decompress, error);
 }
 
 static int encode(const codec *self, codec_step *step, error_report *error)

@@ -66,7 +66,7 @@ static bool read_filters(const codec *self, const json *configuration)
                            own->format == FORMAT_ALONE ? LZMA_FILTER_LZMA1 : LZMA_FILTER_LZMA2, 0);
     size_t count = 0;
     uint64_t id;
-    for (const json *filter = json_first(filters); filter; filter = json_next(filter))
+    JSON_EACH (filter, filters)
         if (count == LZMA_FILTERS_MAX || !json_to_uint64(json_get(filter, "id"), &id) ||
             !read_filter(self, filter, id, count++))
             return false;
@@ -88,9 +88,9 @@ static int configure(codec *self, const json *configuration, error_report *error
     return read_filters(self, configuration) ? 0 : codec_bad_setting(self, "filters", error);
 }
 
-/* Runs a stream that `status` says was set up, to its end. */
-static expand_result finish(lzma_stream *stream, lzma_ret status, byte_view input, uint8_t *output,
-                            size_t *size)
+/* Runs a stream to its end, and frees it. `status` is the outcome of setting it up. */
+static decompress_result finish(lzma_stream *stream, lzma_ret status, byte_view input,
+                                uint8_t *output, size_t *size)
 {
     stream->next_in = input.data;
     stream->avail_in = input.size;
@@ -102,14 +102,14 @@ static expand_result finish(lzma_stream *stream, lzma_ret status, byte_view inpu
     *size -= stream->avail_out;
     lzma_end(stream);
     if (status == LZMA_BUF_ERROR && is_full)
-        return EXPAND_NEEDS_ROOM;
-    return status == LZMA_STREAM_END  ? EXPAND_DONE
-           : status == LZMA_MEM_ERROR ? EXPAND_NO_MEMORY
-                                      : EXPAND_DAMAGED;
+        return DECOMPRESS_NEEDS_ROOM;
+    return status == LZMA_STREAM_END  ? DECOMPRESS_DONE
+           : status == LZMA_MEM_ERROR ? DECOMPRESS_NO_MEMORY
+                                      : DECOMPRESS_DAMAGED;
 }
 
-static expand_result expand(const codec *self, struct codec_contexts *contexts, byte_view input,
-                            uint8_t *output, size_t *size)
+static decompress_result decompress(const codec *self, struct codec_contexts *contexts,
+                                    byte_view input, uint8_t *output, size_t *size)
 {
     (void)contexts;
     const settings *own = self->settings;
@@ -122,7 +122,7 @@ static expand_result expand(const codec *self, struct codec_contexts *contexts, 
 
 static int decode(const codec *self, codec_step *step, error_report *error)
 {
-    return step_expand(self, step, 0, expand, error);
+    return step_decompress(self, step, 0, decompress, error);
 }
 
 static int encode(const codec *self, codec_step *step, error_report *error)
@@ -137,10 +137,10 @@ static int encode(const codec *self, codec_step *step, error_report *error)
                       : own->format == FORMAT_ALONE
                           ? lzma_alone_encoder(&stream, &own->options[0].lzma)
                           : lzma_stream_encoder(&stream, own->filters, (lzma_check)own->check);
-    expand_result result = finish(&stream, status, input, output, &step->data.size);
-    if (result == EXPAND_NO_MEMORY)
+    decompress_result outcome = finish(&stream, status, input, output, &step->data.size);
+    if (outcome == DECOMPRESS_NO_MEMORY)
         return error_no_memory(error);
-    return result == EXPAND_DONE ? 0 : codec_failed(self, error);
+    return outcome == DECOMPRESS_DONE ? 0 : codec_failed(self, error);
 }
 
 const codec_class lzma_codec = {

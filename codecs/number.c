@@ -32,7 +32,7 @@ bool number_type_parse(const char *name, number_type *type)
     return type->kind && !(type->kind == 'f' && type->size == 1);
 }
 
-static double half_to_double(uint64_t bits)
+double half_to_double(uint64_t bits)
 {
     int exponent = (int)(bits >> 10 & 0x1F), fraction = (int)(bits & 0x3FF);
     double magnitude = exponent == 0   ? ldexp(fraction, -24)
@@ -42,11 +42,11 @@ static double half_to_double(uint64_t bits)
     return bits & HALF_SIGN ? -magnitude : magnitude;
 }
 
-static uint64_t half_from_double(double value)
+uint64_t half_from_double(double value)
 {
     uint64_t sign = signbit(value) ? HALF_SIGN : 0;
     value = fabs(value);
-    if (!(value < 0x1p16))
+    if (!isless(value, 0x1p16))
         return sign | (isnan(value) ? HALF_NAN : HALF_INFINITY);
     int exponent = value < 0x1p-14 ? -14 : ilogb(value);
     /* A fraction that rounds up carries into the exponent, as it should. */
@@ -161,9 +161,8 @@ bool number_from_json(number_type type, const json *value, uint8_t *stored)
 
     /* "NaN" and the infinities are numbers once unquoted, and some writers quote others too. */
     json *unquoted;
-    error_report error;
     text += text[0] == '+';
-    if (json_parse((byte_view){(const uint8_t *)text, strlen(text)}, &unquoted, &error) < 0)
+    if (json_parse(view_of_text(text), &unquoted, ERROR_IGNORED) < 0)
         return false;
     bool is_number = json_kind_of(unquoted) == JSON_NUMBER && from_number(type, unquoted, stored);
     json_free(unquoted);

@@ -67,7 +67,11 @@ static inline void store_le32(uint8_t *stored, uint32_t value)
     number_store_bits((number_type){'u', 4, false}, stored, value);
 }
 
-/* Where long double has 64 digits or more, as on x86-64 and AArch64 Linux, it holds any number. */
+/* IEEE's binary16. A NaN keeps its sign, but not its payload. */
+double half_to_double(uint64_t bits);
+uint64_t half_from_double(double value);
+
+/* Exact where long double has 64 significant bits or more, as on x86-64 and AArch64 Linux. */
 long double number_load(number_type type, const uint8_t *stored);
 /* Casts as NumPy does: floats round to even, integers truncate and wrap, and what is not finite
  * becomes the integer zero. */

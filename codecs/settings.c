@@ -59,7 +59,7 @@ int codec_only_settings(const codec *self, const json *configuration, const char
 {
     if (json_kind_of(configuration) != JSON_OBJECT)
         return 0;
-    for (const json *setting = json_first(configuration); setting; setting = json_next(setting))
+    JSON_EACH (setting, configuration)
         if (position_in(keys, json_key(setting)) < 0)
             return error_set(error, ERROR_UNSUPPORTED, "codec %s has the unknown setting \"%s\"",
                              self->class->name, json_key(setting));
@@ -100,7 +100,7 @@ int codec_filter_types(codec *self, const json *configuration, number_type *from
     *to = *from;
     if (astype && !number_type_parse(json_text(astype), to))
         return codec_bad_type(self, error);
-    /* In version 3 only the bytes codec has a say in byte order. */
+    /* In Zarr 3 only the bytes codec sets the byte order. */
     if (self->format == 3)
         from->big_endian = to->big_endian = self->decoded.chunk.number.big_endian;
     return codec_converts(self, *from, *to, error);
@@ -111,19 +111,20 @@ int codec_encode_fill(codec *self, error_report *error)
     codec_scratch scratch = {0};
     codec_step step = {self->decoded.chunk.fill, NULL, &scratch};
     int status = self->class->encode(self, &step, error);
-    if (status == 0) {
-        memcpy(self->encoded_fill, step.data.data, step.data.size);
-        self->encoded.chunk.fill = (byte_view){self->encoded_fill, step.data.size};
-    } else if (error->kind != ERROR_NO_MEMORY) {
-        error_format(error, ERROR_CORRUPT, "codec %s cannot encode the fill value",
-                     self->class->name);
+    if (status < 0) {
+        if (error->kind != ERROR_NO_MEMORY)
+            error_format(error, ERROR_CORRUPT, "codec %s cannot encode the fill value",
+                         self->class->name);
+        goto done;
     }
+    memcpy(self->encoded_fill, step.data.data, step.data.size);
+    self->encoded.chunk.fill = (byte_view){self->encoded_fill, step.data.size};
+done:
     codec_scratch_free(&scratch);
     return status;
 }
 
 bool codec_is_fill(const codec *self, const uint8_t *element, size_t size)
 {
-    byte_view fill = self->decoded.chunk.fill;
-    return fill.size == size && (size == 0 || memcmp(element, fill.data, size) == 0);
+    return views_equal(self->decoded.chunk.fill, (byte_view){element, size});
 }

@@ -76,10 +76,8 @@ int shard_decode_index(const shard_layout *layout, byte_view index, uint64_t sha
     codec_scratch scratch = {0};
     int status = chain_decode(layout->index_chain, index, entries, &scratch, error);
     codec_scratch_free(&scratch);
-    if (status < 0) {
-        error_report cause = *error;
-        return error_set(error, cause.kind, "has a shard index that %s", cause.message);
-    }
+    if (status < 0)
+        return error_set(error, error->kind, "has a shard index that %s", error->message);
 
     uint64_t start = layout->index_at_end ? 0 : index.size, end = start + shard_size - index.size;
     for (uint64_t i = 0; i < layout->chunk_count; i++) {
@@ -104,17 +102,20 @@ int shard_split(const shard_layout *layout, byte_view shard, byte_view *chunks, 
     byte_view index = {shard.data + (layout->index_at_end ? shard.size - layout->index_size : 0),
                        layout->index_size};
     int status = shard_decode_index(layout, index, shard.size, entries, error);
-    for (uint64_t i = 0; status == 0 && i < layout->chunk_count; i++)
+    if (status < 0)
+        goto done;
+    for (uint64_t i = 0; i < layout->chunk_count; i++)
         chunks[i] = entries[i].offset == SHARD_ABSENT
                         ? (byte_view){0}
                         : (byte_view){shard.data + entries[i].offset, entries[i].size};
+done:
     free(entries);
     return status;
 }
 
 const uint8_t SHARD_BLANK[1];
 
-/* `shard` has room for it all. */
+/* `shard` already has the capacity for the chunks and the index. */
 static int assemble(const shard_layout *layout, const byte_view *chunks, byte_view index,
                     byte_buffer *shard, error_report *error)
 {
@@ -144,11 +145,12 @@ int shard_join(const shard_layout *layout, const byte_view *chunks, byte_buffer 
     }
     codec_scratch scratch = {0};
     byte_view index;
-    int status = chain_encode(layout->index_chain, entries, &index, &scratch, error);
-    if (status == 0)
-        status = buffer_reserve(shard, size + index.size, error);
-    if (status == 0)
-        status = assemble(layout, chunks, index, shard, error);
+    int status = -1;
+    if (chain_encode(layout->index_chain, entries, &index, &scratch, error) < 0 ||
+        buffer_reserve(shard, size + index.size, error) < 0)
+        goto done;
+    status = assemble(layout, chunks, index, shard, error);
+done:
     codec_scratch_free(&scratch);
     free(entries);
     return status;

@@ -13,8 +13,7 @@ typedef struct shard_layout {
 } shard_layout;
 
 /* Reads the sharding codec's configuration, for shards of the given form. Gives the layout, the
- * form of an inner chunk and the chain for one. The caller frees both chains, after a failure too.
- */
+ * form of an inner chunk and its chain. The caller frees both chains, after a failure too. */
 MUST_CHECK int shard_parse(const json *configuration, const chunk_form *form, shard_layout *layout,
                            chunk_form *inner, codec_chain **inner_chain, error_report *error);
 
@@ -31,7 +30,8 @@ MUST_CHECK int shard_decode_index(const shard_layout *layout, byte_view index, u
 /* Points `chunk_count` views at the chunks of a whole shard. An absent one gets NULL data. */
 MUST_CHECK int shard_split(const shard_layout *layout, byte_view shard, byte_view *chunks,
                            error_report *error);
-/* The reverse: fills the empty `shard`. A chunk whose data is SHARD_BLANK only gets room. */
+/* The reverse: fills the empty `shard`. A chunk whose data is SHARD_BLANK gets its room, which the
+ * caller then fills. */
 extern const uint8_t SHARD_BLANK[];
 MUST_CHECK int shard_join(const shard_layout *layout, const byte_view *chunks, byte_buffer *shard,
                           error_report *error);

@@ -1,5 +1,6 @@
 /* sharding_indexed as one codec of a chain, which takes a shard whole. Only sharding that is nested
- * or lies among other codecs comes this way. */
+ * or lies among other codecs comes this way. A shard holds chains, so this file and chain.c call
+ * each other. */
 #include "codecs/box.h"
 #include "codecs/codec.h"
 #include "codecs/shard.h"
@@ -48,8 +49,8 @@ static size_t corner(const codec *self, uint64_t index)
     return offset;
 }
 
-/* Views into a buffer that is still growing lose their place, so they are kept as sizes alone, in
- * the order of their bytes, and pointed afterwards. */
+/* Copies the bytes of views that the next inner chunk would overwrite. `kept` may move as it grows,
+ * so point_views sets the views' pointers only after the last copy. */
 static int keep_values(const byte_view *views, size_t count, byte_buffer *kept, error_report *error)
 {
     for (size_t i = 0; i < count; i++) {
@@ -129,12 +130,14 @@ static byte_view *prepare(const settings *own, codec_step *step, error_report *e
 static int decode(const codec *self, codec_step *step, error_report *error)
 {
     const settings *own = self->settings;
+    int status = -1;
     byte_view *chunks = prepare(own, step, error);
-    int status = chunks ? shard_split(&own->layout, step->data, chunks, error) : -1;
-    if (status == 0) {
-        uint8_t *output = step_output(step, self->decoded.size, error);
-        status = output ? decode_chunks(self, chunks, output, step->scratch->contexts, error) : -1;
-    }
+    if (!chunks || shard_split(&own->layout, step->data, chunks, error) < 0)
+        goto done;
+    uint8_t *output = step_output(step, self->decoded.size, error);
+    if (output)
+        status = decode_chunks(self, chunks, output, step->scratch->contexts, error);
+done:
     free(chunks);
     return status;
 }
@@ -173,13 +176,15 @@ static int encode_chunks(const codec *self, const codec_step *step, byte_view *c
 static int encode(const codec *self, codec_step *step, error_report *error)
 {
     const settings *own = self->settings;
-    byte_buffer kept = {0}, *shard = step_output_stage(step);
+    byte_buffer kept = {0}, *shard = step_output_buffer(step);
+    int status = -1;
     byte_view *chunks = prepare(own, step, error);
-    int status = chunks ? encode_chunks(self, step, chunks, &kept, error) : -1;
+    if (!chunks || encode_chunks(self, step, chunks, &kept, error) < 0)
+        goto done;
     shard->size = 0;
-    if (status == 0)
-        status = shard_join(&own->layout, chunks, shard, error);
+    status = shard_join(&own->layout, chunks, shard, error);
     step->data = buffer_view(shard);
+done:
     buffer_free(&kept);
     free(chunks);
     return status;

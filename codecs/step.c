@@ -6,6 +6,11 @@
 #include <stdlib.h>
 #include <zstd.h>
 
+size_t codec_scratch_size(const codec_scratch *scratch)
+{
+    return scratch->stages[0].capacity + scratch->stages[1].capacity;
+}
+
 void codec_scratch_free(codec_scratch *scratch)
 {
     struct codec_contexts *contexts = scratch->contexts;
@@ -33,32 +38,33 @@ struct codec_contexts *step_contexts(codec_step *step, error_report *error)
     return step->scratch->contexts;
 }
 
-byte_buffer *step_input_stage(const codec_step *step)
+byte_buffer *step_input_buffer(const codec_step *step)
 {
     for (size_t i = 0; i < COUNT_OF(step->scratch->stages); i++) {
-        byte_buffer *stage = &step->scratch->stages[i];
-        if (stage->data && (uintptr_t)step->data.data - (uintptr_t)stage->data <= stage->capacity)
-            return stage;
+        byte_buffer *buffer = &step->scratch->stages[i];
+        if (buffer->data &&
+            (uintptr_t)step->data.data - (uintptr_t)buffer->data <= buffer->capacity)
+            return buffer;
     }
     return NULL;
 }
 
-byte_buffer *step_output_stage(const codec_step *step)
+byte_buffer *step_output_buffer(const codec_step *step)
 {
-    return &step->scratch->stages[step_input_stage(step) == &step->scratch->stages[0]];
+    return &step->scratch->stages[step_input_buffer(step) == &step->scratch->stages[0]];
 }
 
 uint8_t *step_output(codec_step *step, uint64_t size, error_report *error)
 {
     uint8_t *output = step->destination;
     if (!output) {
-        byte_buffer *stage = step_output_stage(step);
-        /* Growing would copy stale content, and round the size up. */
-        if (size > stage->capacity)
-            buffer_free(stage);
-        if (buffer_reserve(stage, size, error) < 0)
+        byte_buffer *buffer = step_output_buffer(step);
+        /* buffer_reserve alone would copy the old content, and double the capacity. */
+        if (size > buffer->capacity)
+            buffer_free(buffer);
+        if (buffer_reserve(buffer, size, error) < 0)
             return NULL;
-        output = stage->data;
+        output = buffer->data;
     }
     step->data = (byte_view){output, size};
     return output;
@@ -86,8 +92,8 @@ static int refuse_excess(const codec *self, error_report *error)
                      self->class->name, self->decoded.size);
 }
 
-int step_expand(const codec *self, codec_step *step, uint64_t claimed, expand_function expand,
-                error_report *error)
+int step_decompress(const codec *self, codec_step *step, uint64_t claimed,
+                    decompress_function decompress, error_report *error)
 {
     struct codec_contexts *contexts = step_contexts(step, error);
     if (!contexts)
@@ -96,7 +102,7 @@ int step_expand(const codec *self, codec_step *step, uint64_t claimed, expand_fu
     uint64_t limit = self->decoded.size;
     if (claimed > limit)
         return refuse_excess(self, error);
-    /* A claim is believed only as far as ordinary data compresses. */
+    /* A damaged header must not cause a huge allocation, so start at an ordinary ratio. */
     uint64_t plausible = input.size * (claimed ? 64 : 8) + 65536;
     uint64_t room = self->decoded.is_exact           ? limit
                     : claimed && claimed < plausible ? claimed
@@ -107,12 +113,13 @@ int step_expand(const codec *self, codec_step *step, uint64_t claimed, expand_fu
         uint8_t *output = step_output(step, size, error);
         if (!output)
             return -1;
-        expand_result result = expand(self, contexts, input, output, &size);
+        decompress_result outcome = decompress(self, contexts, input, output, &size);
         step->data.size = size;
-        if (result == EXPAND_DONE)
+        if (outcome == DECOMPRESS_DONE)
             return 0;
-        if (result != EXPAND_NEEDS_ROOM)
-            return result == EXPAND_DAMAGED ? codec_damaged(self, error) : error_no_memory(error);
+        if (outcome != DECOMPRESS_NEEDS_ROOM)
+            return outcome == DECOMPRESS_DAMAGED ? codec_damaged(self, error)
+                                                 : error_no_memory(error);
         if (room >= limit)
             return refuse_excess(self, error);
     }

@@ -17,7 +17,7 @@ static bool read_order(const json *stated, unsigned rank, unsigned *order)
     if (json_kind_of(stated) != JSON_ARRAY || json_count(stated) != rank)
         return false;
     uint64_t seen = 0, axis;
-    for (const json *item = json_first(stated); item; item = json_next(item)) {
+    JSON_EACH (item, stated) {
         if (!json_to_uint64(item, &axis) || axis >= rank || seen >> axis & 1)
             return false;
         seen |= UINT64_C(1) << axis;
@@ -40,7 +40,7 @@ static int configure(codec *self, const json *configuration, error_report *error
     return 0;
 }
 
-/* Both directions write in order, which costs less than reading in order. */
+/* Both directions write sequentially and read with strides, which is faster than the reverse. */
 static int transpose(const codec *self, codec_step *step, bool is_encoding, error_report *error)
 {
     const settings *own = self->settings;

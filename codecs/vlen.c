@@ -10,18 +10,18 @@ static int configure(codec *self, const json *configuration, error_report *error
     return 0;
 }
 
-/* Takes the stage that holds the input out of use, since the elements will point into it. */
+/* The elements will point into the input, so move its buffer out of reach of the next codec. */
 static int keep_input(codec_step *step, error_report *error)
 {
-    byte_buffer *stage = step_input_stage(step);
-    if (!stage || step->destination)
+    byte_buffer *buffer = step_input_buffer(step);
+    if (!buffer || step->destination)
         return 0;
     struct codec_contexts *contexts = step_contexts(step, error);
     if (!contexts)
         return -1;
     byte_buffer spare = contexts->values;
-    contexts->values = *stage;
-    *stage = spare;
+    contexts->values = *buffer;
+    *buffer = spare;
     return 0;
 }
 

@@ -14,27 +14,28 @@ static int configure(codec *self, const json *configuration, error_report *error
     settings *own = self->settings;
     own->checksum = json_is_true(json_get(configuration, "checksum"));
     codec_compresses(self);
-    /* The library brings a level into its range. */
+    /* libzstd clamps the level to its own range. */
     return codec_integer(self, configuration, "level", INT_MIN, INT_MAX, &own->level, error);
 }
 
-static expand_result expand(const codec *self, struct codec_contexts *contexts, byte_view input,
-                            uint8_t *output, size_t *size)
+static decompress_result decompress(const codec *self, struct codec_contexts *contexts,
+                                    byte_view input, uint8_t *output, size_t *size)
 {
     (void)self;
     if (!contexts->zstd_decompressor && !(contexts->zstd_decompressor = ZSTD_createDCtx()))
-        return EXPAND_NO_MEMORY;
+        return DECOMPRESS_NO_MEMORY;
     *size = ZSTD_decompressDCtx(contexts->zstd_decompressor, output, *size, input.data, input.size);
     if (!ZSTD_isError(*size))
-        return EXPAND_DONE;
-    return ZSTD_getErrorCode(*size) == ZSTD_error_dstSize_tooSmall ? EXPAND_NEEDS_ROOM
-                                                                   : EXPAND_DAMAGED;
+        return DECOMPRESS_DONE;
+    return ZSTD_getErrorCode(*size) == ZSTD_error_dstSize_tooSmall ? DECOMPRESS_NEEDS_ROOM
+                                                                   : DECOMPRESS_DAMAGED;
 }
 
 static int decode(const codec *self, codec_step *step, error_report *error)
 {
     uint64_t claimed = ZSTD_getFrameContentSize(step->data.data, step->data.size);
-    return step_expand(self, step, claimed >= ZSTD_CONTENTSIZE_ERROR ? 0 : claimed, expand, error);
+    return step_decompress(self, step, claimed >= ZSTD_CONTENTSIZE_ERROR ? 0 : claimed, decompress,
+                           error);
 }
 
 static int encode(const codec *self, codec_step *step, error_report *error)

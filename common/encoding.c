@@ -1,4 +1,4 @@
-/* OpenSSL does base64 and UTF-8. The escapes are part of our stored format. */
+/* OpenSSL does base64 and UTF-8. */
 #include "common/encoding.h"
 
 #include <limits.h>
@@ -36,7 +36,7 @@ int base64_decode(const char *text, byte_buffer *bytes, error_report *error)
     return 0;
 }
 
-/* Which of these OpenSSL refuses depends on its version. */
+/* Some versions of OpenSSL accept surrogates, and values past the end of Unicode. */
 static bool is_character(unsigned long value)
 {
     return value <= 0x10FFFF && (value < 0xD800 || value > 0xDFFF);
@@ -48,12 +48,6 @@ size_t utf8_decode(byte_view bytes, uint32_t *character)
     int size = UTF8_getc(bytes.data, bytes.size < 4 ? (int)bytes.size : 4, &value);
     *character = (uint32_t)value;
     return size > 0 && is_character(value) ? (size_t)size : 0;
-}
-
-size_t utf8_character_size(byte_view bytes)
-{
-    uint32_t unused;
-    return utf8_decode(bytes, &unused);
 }
 
 size_t utf8_encode(uint32_t character, uint8_t bytes[4])
@@ -82,7 +76,7 @@ static bool is_escape(const uint8_t *at, size_t size)
 static size_t skip_characters(byte_view bytes, size_t at, bool stop_at_escape)
 {
     while ((at = skip_ascii(bytes, at)) < bytes.size) {
-        size_t size = utf8_character_size((byte_view){bytes.data + at, bytes.size - at});
+        size_t size = utf8_decode((byte_view){bytes.data + at, bytes.size - at}, &(uint32_t){0});
         if (size == 0 || (stop_at_escape && is_escape(bytes.data + at, size)))
             break;
         at += size;

@@ -22,13 +22,11 @@ enum {
 };
 void utf8_escape_byte(uint8_t byte, uint8_t escape[UTF8_ESCAPE_SIZE]);
 
-/* The size of the first character, or 0 when the bytes do not begin with one. */
-size_t utf8_character_size(byte_view bytes);
-/* The same, and gives the character. */
+/* Gives the first character, and returns its size: 0 when the bytes do not begin with one. */
 size_t utf8_decode(byte_view bytes, uint32_t *character);
-/* Gives the size. What is no character becomes U+FFFD. */
+/* Returns the size. A value that is not a character becomes U+FFFD. */
 size_t utf8_encode(uint32_t character, uint8_t bytes[4]);
-/* The size of the longest start of the bytes that is UTF-8. */
+/* The size of the longest prefix that is valid UTF-8. */
 size_t utf8_valid_size(byte_view bytes);
 
 /* The hash in stored tokens and names, which docs/format-hierarchy.md defines. It may never change.

@@ -1,4 +1,5 @@
-/* The tree: look-ups, changes, copies and comparison. */
+/* The tree: look-ups, changes and copies. */
+#include "common/encoding.h"
 #include "common/json_node.h"
 #include "common/limits.h"
 #include "common/map.h"
@@ -6,7 +7,7 @@
 #include <string.h>
 
 enum {
-    INDEXED_FROM = 16
+    INDEXED_FROM = 16 /* an object with this many members gets a hash table */
 };
 
 json_kind json_kind_of(const json *value)
@@ -39,7 +40,8 @@ static void free_indexes(json *value)
 {
     if (index_of(value))
         map_free(index_of(value));
-    JSON_EACH(member, value) free_indexes(member);
+    JSON_EACH (member, value)
+        free_indexes(member);
 }
 
 void json_free(json *value)
@@ -93,7 +95,7 @@ static int build_index(json *object, error_report *error)
     if (!index)
         return error_no_memory(error);
     *index = (hash_map){0};
-    for (json *member = json_first(object); member; member = json_next(member)) {
+    JSON_EACH (member, object) {
         if (index_member(index, member, error) < 0) {
             map_free(index);
             cJSON_free(index);
@@ -127,25 +129,31 @@ static int put_member(json *object, json *value, error_report *error)
     return 0;
 }
 
+static void free_with_siblings(json *first)
+{
+    for (json *member = first; member; member = json_next(member))
+        free_indexes(member);
+    cJSON_Delete((cJSON *)first);
+}
+
 int json_adopt_members(json *container, error_report *error)
 {
     if (container->node.type == cJSON_Array) {
         container->node.valueint = cJSON_GetArraySize(&container->node);
         return 0;
     }
-    json *member = json_first(container);
-    int status = 0;
+    json *next = json_first(container);
     container->node.child = NULL;
-    while (member) {
-        json *next = json_next(member);
+    while (next) {
+        json *member = next;
+        next = json_next(member);
         member->node.next = member->node.prev = NULL;
-        if (status == 0)
-            status = put_member(container, member, error);
-        else
-            json_free(member);
-        member = next;
+        if (put_member(container, member, error) < 0) {
+            free_with_siblings(next);
+            return -1;
+        }
     }
-    return status;
+    return 0;
 }
 
 int json_refuse_nesting(error_report *error)
@@ -203,21 +211,14 @@ json *json_detach(json *object, const char *key)
     return (json *)cJSON_DetachItemViaPointer(&object->node, &member->node);
 }
 
-json *json_copy(const json *value)
+static json *copy_container(const json *container, error_report *error)
 {
-    json_kind kind = json_kind_of(value);
-    if (kind == JSON_ABSENT)
-        return NULL;
-    if (kind != JSON_ARRAY && kind != JSON_OBJECT)
-        return (json *)cJSON_Duplicate(&value->node, false);
-
-    json *copy = kind == JSON_ARRAY ? json_new_array() : json_new_object();
-    error_report error;
-    for (json *member = json_first(value); member && copy; member = json_next(member)) {
-        int status = kind == JSON_ARRAY
-                         ? json_append(copy, json_copy(member), &error)
-                         : json_set(copy, json_key(member), json_copy(member), &error);
-        if (status < 0) {
+    bool is_array = container->node.type == cJSON_Array;
+    json *copy = is_array ? json_new_array() : json_new_object();
+    JSON_EACH (member, container) {
+        json *item = json_first(member) ? copy_container(member, error) : json_copy(member);
+        if ((is_array ? json_append(copy, item, error)
+                      : json_set(copy, json_key(member), item, error)) < 0) {
             json_free(copy);
             return NULL;
         }
@@ -225,33 +226,13 @@ json *json_copy(const json *value)
     return copy;
 }
 
-static bool members_equal(const json *a, const json *b)
+json *json_copy(const json *value)
 {
-    if (json_count(a) != json_count(b))
-        return false;
-    const json *other = json_first(b);
-    for (json *member = json_first(a); member; member = json_next(member)) {
-        if (!json_equal(member,
-                        a->node.type == cJSON_Array ? other : json_get(b, json_key(member))))
-            return false;
-        other = json_next(other);
-    }
-    return true;
-}
-
-bool json_equal(const json *a, const json *b)
-{
-    if (!a || !b || a->node.type != b->node.type || json_kind_of(a) != json_kind_of(b))
-        return a == b;
-    switch (json_kind_of(a)) {
-    case JSON_NUMBER:
-        return json_numbers_equal(a, b);
-    case JSON_STRING:
-    case JSON_PRINTED:
-        return strcmp(a->node.valuestring, b->node.valuestring) == 0;
-    default:
-        return members_equal(a, b);
-    }
+    if (json_first(value))
+        return copy_container(value, ERROR_IGNORED);
+    if (json_kind_of(value) == JSON_OBJECT) /* an emptied one may still have its hash table */
+        return json_new_object();
+    return value ? (json *)cJSON_Duplicate(&value->node, false) : NULL;
 }
 
 const char *json_text(const json *value)
@@ -318,6 +299,15 @@ json *json_new_bytes(byte_view bytes)
             text = stpcpy(text, JSON_STORED_NUL);
     }
     *text = '\0';
+    return string;
+}
+
+json *json_new_base64(byte_view bytes)
+{
+    byte_buffer text = {0};
+    json *string =
+        base64_encode(bytes, &text, ERROR_IGNORED) < 0 ? NULL : json_new_text((char *)text.data);
+    buffer_free(&text);
     return string;
 }
 

@@ -1,9 +1,10 @@
 /* JSON that survives a round trip: numbers keep their spelling, strings may hold NUL, keys keep
- * their case and order, and the locale plays no part. Threads may share a tree that none changes.
+ * their case and order, and the locale plays no part. Threads may share a tree while none changes
+ * it.
  *
  * Every reader takes NULL as "absent", so look-ups chain. Constructors give NULL when out of
  * memory, and json_set and json_append take that NULL and report it, so building needs one check
- * per member. Lookups, sets and appends take constant time, however large the container. */
+ * per member. Look-ups, sets and appends take constant time, however large the container. */
 #ifndef COMMON_JSON_H
 #define COMMON_JSON_H
 
@@ -71,9 +72,11 @@ json *json_new_uint64(uint64_t number);
 /* The shortest spelling that reads back, with a fraction or exponent. NaN and the infinities
  * become the strings "NaN", "Infinity" and "-Infinity". */
 json *json_new_double(double number);
-/* Strings must be UTF-8. */
+/* These two take UTF-8. */
 json *json_new_text(const char *text);
 json *json_new_bytes(byte_view bytes);
+/* Any bytes, as a string in base64. */
+json *json_new_base64(byte_view bytes);
 json *json_new_array(void);
 json *json_new_object(void);
 json *json_new_uint64_array(const uint64_t *numbers, size_t count);
@@ -84,7 +87,7 @@ json *json_new_printed(const json *value);
 /* Both own `value` from here on, even when they fail. A replaced key keeps its place. */
 MUST_CHECK int json_set(json *object, const char *key, json *value, error_report *error);
 MUST_CHECK int json_append(json *array, json *value, error_report *error);
-/* Gives the member to the caller, or NULL. */
+/* Removes a member, which the caller then owns. NULL when there is none. */
 json *json_detach(json *object, const char *key);
 
 #endif

@@ -19,7 +19,6 @@ struct json {
 
 /* Turns a container that cJSON built into ours. Of repeated keys the last wins, as in Python. */
 MUST_CHECK int json_adopt_members(json *container, error_report *error);
-bool json_numbers_equal(const json *a, const json *b);
 /* Each reports a limit of limits.h, and gives -1. */
 int json_refuse_nesting(error_report *error);
 int json_refuse_size(error_report *error);

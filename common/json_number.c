@@ -77,22 +77,6 @@ bool json_to_uint64(const json *value, uint64_t *number)
     return true;
 }
 
-bool json_numbers_equal(const json *a, const json *b)
-{
-    if (strcmp(a->node.valuestring, b->node.valuestring) == 0)
-        return true;
-    double x, y;
-    if (!json_to_double(a, &x) || !json_to_double(b, &y) || x != y || !signbit(x) != !signbit(y))
-        return false;
-    if (!json_is_integer(a) && !json_is_integer(b))
-        return true;
-    /* Distinct integers can round to one double. */
-    bool is_negative;
-    uint64_t first, second;
-    return to_magnitude(a, &is_negative, &first) && to_magnitude(b, &is_negative, &second) &&
-           first == second;
-}
-
 static json *new_integer(bool is_negative, uint64_t magnitude)
 {
     char text[NUMBER_TEXT_SIZE];
@@ -141,9 +125,9 @@ json *json_new_double(double number)
 json *json_new_uint64_array(const uint64_t *numbers, size_t count)
 {
     json *array = json_new_array();
-    error_report error;
+    error_report *ignored = ERROR_IGNORED;
     for (size_t i = 0; i < count; i++) {
-        if (json_append(array, json_new_uint64(numbers[i]), &error) < 0) {
+        if (json_append(array, json_new_uint64(numbers[i]), ignored) < 0) {
             json_free(array);
             return NULL;
         }

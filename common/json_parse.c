@@ -1,5 +1,5 @@
 /* Text to a tree. cJSON parses, but it would round numbers and cut strings at a NUL, so a first
- * pass shields both: it rewrites them into the forms that json_node.h describes. */
+ * pass checks the tokens and rewrites those two into the forms that json_node.h describes. */
 #include "common/encoding.h"
 #include "common/json_node.h"
 #include "common/limits.h"
@@ -12,11 +12,11 @@
 /* A number reaches cJSON as a string that starts with this byte, which UTF-8 never has. */
 #define NUMBER_MARK "\xFF"
 
-typedef struct shield {
-    const uint8_t *at, *end;
+typedef struct scanner {
+    const uint8_t *start, *at, *end;
     const uint8_t *copied; /* the input before this is in `output` */
     byte_buffer output;
-} shield;
+} scanner;
 
 static int syntax_error(const uint8_t *start, const uint8_t *at, const char *cause,
                         error_report *error)
@@ -27,8 +27,17 @@ static int syntax_error(const uint8_t *start, const uint8_t *at, const char *cau
     return error_set(error, ERROR_CORRUPT, "invalid JSON on line %zu%s", line, cause);
 }
 
+static int refuse_token(const scanner *scan, error_report *error)
+{
+    const char *cause = ": it is cut short, or a bracket or quote is not closed";
+    if (scan->at < scan->end)
+        cause = *scan->at == 0 || *scan->at >= 0xFE ? ": it is not UTF-8 text" : "";
+    return syntax_error(scan->start, scan->at, cause, error);
+}
+
 /* Puts `text` in the place of the next `skipped` bytes of input. */
-static int replace(shield *scan, size_t skipped, const void *text, size_t size, error_report *error)
+static int replace(scanner *scan, size_t skipped, const void *text, size_t size,
+                   error_report *error)
 {
     size_t pending = (size_t)(scan->at - scan->copied);
     byte_buffer *output = &scan->output;
@@ -50,18 +59,17 @@ static long code_unit(const uint8_t *at, const uint8_t *end)
     return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
 }
 
-/* These scanners give 1 for bad syntax. */
-static int shield_escape(shield *scan, error_report *error)
+static int scan_escape(scanner *scan, error_report *error)
 {
     if (scan->end - scan->at < 2)
-        return 1;
+        return refuse_token(scan, error);
     if (scan->at[1] != 'u') {
         scan->at += 2;
-        return scan->at[-1] < ' ' || scan->at[-1] >= 0x80;
+        return scan->at[-1] < ' ' || scan->at[-1] >= 0x80 ? refuse_token(scan, error) : 0;
     }
     long unit = code_unit(scan->at, scan->end);
     if (unit < 0)
-        return 1;
+        return refuse_token(scan, error);
     if (unit == 0)
         return replace(scan, 6, JSON_STORED_NUL, 2, error);
     bool is_pair =
@@ -75,9 +83,10 @@ static int shield_escape(shield *scan, error_report *error)
 }
 
 /* NCZarr writes attribute text as the program gave it, UTF-8 or not. */
-static int shield_character(shield *scan, error_report *error)
+static int scan_character(scanner *scan, error_report *error)
 {
-    size_t length = utf8_character_size((byte_view){scan->at, (size_t)(scan->end - scan->at)});
+    size_t length =
+        utf8_decode((byte_view){scan->at, (size_t)(scan->end - scan->at)}, &(uint32_t){0});
     scan->at += length;
     if (length > 0)
         return 0;
@@ -86,26 +95,25 @@ static int shield_character(shield *scan, error_report *error)
     return replace(scan, 1, escape, sizeof escape, error);
 }
 
-static int shield_string(shield *scan, error_report *error)
+static int scan_string(scanner *scan, error_report *error)
 {
-    int status = 0;
-    for (scan->at++; status == 0;) {
+    for (scan->at++;;) {
         const uint8_t *at = scan->at;
         while (at < scan->end && *at != '"' && *at != '\\' && (int8_t)*at > 0)
             at++;
         scan->at = at;
         if (at == scan->end || *at == 0)
-            return 1;
+            return refuse_token(scan, error);
         if (*at == '"') {
             scan->at++;
             return 0;
         }
-        status = *at == '\\' ? shield_escape(scan, error) : shield_character(scan, error);
+        if ((*at == '\\' ? scan_escape(scan, error) : scan_character(scan, error)) < 0)
+            return -1;
     }
-    return status;
 }
 
-static bool skip_word(shield *scan, const char *word)
+static bool skip_word(scanner *scan, const char *word)
 {
     size_t size = strlen(word);
     if ((size_t)(scan->end - scan->at) < size || memcmp(scan->at, word, size) != 0)
@@ -114,7 +122,7 @@ static bool skip_word(shield *scan, const char *word)
     return true;
 }
 
-static bool skip_digits(shield *scan)
+static bool skip_digits(scanner *scan)
 {
     const uint8_t *start = scan->at;
     while (scan->at < scan->end && isdigit(*scan->at))
@@ -122,7 +130,7 @@ static bool skip_digits(shield *scan)
     return scan->at > start;
 }
 
-static bool skip_number(shield *scan)
+static bool skip_number(scanner *scan)
 {
     if (skip_word(scan, "NaN"))
         return true;
@@ -140,43 +148,36 @@ static bool skip_number(shield *scan)
     return skip_digits(scan);
 }
 
-static int shield_number(shield *scan, error_report *error)
+static int scan_number(scanner *scan, error_report *error)
 {
     if (replace(scan, 0, "\"" NUMBER_MARK, 2, error) < 0)
         return -1;
-    return skip_number(scan) ? replace(scan, 0, "\"", 1, error) : 1;
+    return skip_number(scan) ? replace(scan, 0, "\"", 1, error) : refuse_token(scan, error);
 }
 
-static int shield_text(shield *scan, error_report *error)
+static int scan_text(scanner *scan, error_report *error)
 {
-    int depth = 0, status = 0;
-    while (scan->at < scan->end && status == 0) {
+    int depth = 0;
+    while (scan->at < scan->end) {
         uint8_t next = *scan->at;
         if (next == ' ' || next == '\n' || next == '\r' || next == '\t') {
             scan->at++;
         } else if (next == '"') {
-            status = shield_string(scan, error);
+            if (scan_string(scan, error) < 0)
+                return -1;
         } else if ((next >= '0' && next <= '9') || next == '-' || next == 'N' || next == 'I') {
-            status = shield_number(scan, error);
+            if (scan_number(scan, error) < 0)
+                return -1;
         } else {
             depth += (next == '[' || next == '{') - (next == ']' || next == '}');
             if (depth > MAX_NESTING)
                 return json_refuse_nesting(error);
             if (next < ' ' || next >= 0x80 || depth < 0)
-                return 1;
+                return refuse_token(scan, error);
             scan->at++;
         }
     }
-    if (status != 0)
-        return status;
-    return depth > 0 ? 1 : replace(scan, 0, "", 1, error);
-}
-
-static const char *cause_of_stop(const shield *scan)
-{
-    if (scan->at == scan->end)
-        return ": it is cut short, or a bracket or quote is not closed";
-    return *scan->at == 0 || *scan->at >= 0xFE ? ": it is not UTF-8 text" : "";
+    return depth > 0 ? refuse_token(scan, error) : replace(scan, 0, "", 1, error);
 }
 
 static int adopt(json *value, error_report *error)
@@ -189,14 +190,14 @@ static int adopt(json *value, error_report *error)
         memmove(node->valuestring, node->valuestring + 1, strlen(node->valuestring));
         node->type = cJSON_Raw;
     }
-    for (json *member = json_first(value); member; member = json_next(member))
+    JSON_EACH (member, value)
         if (adopt(member, error) < 0)
             return -1;
     return node->child ? json_adopt_members(value, error) : 0;
 }
 
 /* cJSON is safe on any thread for callers that take the error's position from `end`. */
-static int parse_shielded(byte_view text, json **value, error_report *error)
+static int parse_scanned(byte_view text, json **value, error_report *error)
 {
     const char *end = NULL;
     errno = 0;
@@ -220,16 +221,13 @@ int json_parse(byte_view text, json **value, error_report *error)
     if (text.size == 0)
         return error_set(error, ERROR_CORRUPT, "invalid JSON: the document is empty");
 
-    shield scan = {.at = text.data, .end = text.data + text.size};
+    scanner scan = {.start = text.data, .at = text.data, .end = text.data + text.size};
     skip_word(&scan, "\xEF\xBB\xBF");
     scan.copied = scan.at;
-    int status = buffer_reserve(&scan.output, text.size + text.size / 4, error);
-    if (status == 0)
-        status = shield_text(&scan, error);
-    if (status > 0)
-        status = syntax_error(text.data, scan.at, cause_of_stop(&scan), error);
-    if (status == 0)
-        status = parse_shielded(buffer_view(&scan.output), value, error);
+    if (buffer_reserve(&scan.output, text.size + text.size / 4, error) < 0)
+        return -1;
+    int status =
+        scan_text(&scan, error) < 0 ? -1 : parse_scanned(buffer_view(&scan.output), value, error);
     buffer_free(&scan.output);
     return status;
 }

@@ -76,7 +76,7 @@ static uint64_t container_size(const json *container)
 {
     bool is_object = json_kind_of(container) == JSON_OBJECT;
     uint64_t size = 0;
-    for (const json *member = json_first(container); member; member = json_next(member))
+    JSON_EACH (member, container)
         size +=
             is_object ? json_member_size(json_key(member), member) : json_printed_size(member) + 1;
     /* The closing bracket takes the place of the last comma. */

@@ -1,4 +1,4 @@
-/* The stated limits. Input past one is refused before memory is spent on it. */
+/* The limits that docs/format.md states. Input past one is refused before memory is spent on it. */
 #ifndef COMMON_LIMITS_H
 #define COMMON_LIMITS_H
 

@@ -10,7 +10,7 @@ typedef struct option {
     unsigned bit;
     const char *key;
     const char *values;
-    const char *initial; /* NULL where the default is no value of the option */
+    const char *initial; /* the default; NULL where no word spells it */
     const char *help;
     bool (*parse)(const struct option *self, const char *value, model_options *options);
     size_t offset; /* of the field, for the parsers that several options share */
@@ -218,7 +218,7 @@ int options_help(byte_buffer *text, error_report *error)
         if (buffer_printf(text, error, "  %s=%s\n      %s", known->key, known->values,
                           known->help) ||
             (known->initial && buffer_printf(text, error, " (default: %s)", known->initial)) ||
-            buffer_append(text, "\n", 1, error))
+            buffer_append(text, "\n", 1, error) < 0)
             return -1;
     return 0;
 }

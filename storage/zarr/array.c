@@ -43,7 +43,7 @@ const char *zarr_unknown_field(const json *document)
         "codecs",      "dimension_names", "storage_transformers", "consolidated_metadata"};
     if (json_kind_of(document) != JSON_OBJECT)
         return NULL;
-    for (const json *field = json_first(document); field; field = json_next(field)) {
+    JSON_EACH (field, document) {
         const json *needed = json_get(field, "must_understand");
         bool is_known = json_kind_of(needed) == JSON_BOOLEAN && !json_is_true(needed);
         for (size_t i = 0; i < COUNT_OF(known) && !is_known; i++)
@@ -57,11 +57,6 @@ const char *zarr_unknown_field(const json *document)
 static int invalid(const char *key, error_report *error)
 {
     return error_set(error, ERROR_CORRUPT, "\"%s\" is missing or invalid", key);
-}
-
-static bool is_named(const json *extension, const char *name)
-{
-    return strcmp(extension_name(extension), name) == 0;
 }
 
 static bool read_lengths(const json *list, unsigned rank, uint64_t *lengths)
@@ -97,16 +92,16 @@ static int read_shape(const json *document, zarr_array *array, error_report *err
     return 0;
 }
 
-/* In version 2 the first filter says what an object is. */
+/* Zarr 2's type |O is NumPy's object: the first filter says whether it holds text or bytes. */
 static int resolve_objects(const json *document, zarr_type *type, error_report *error)
 {
     const json *filter = json_first(json_get(document, "filters"));
     if (!filter)
         filter = json_get(document, "compressor");
-    if (!is_named(filter, "vlen-utf8") && !is_named(filter, "vlen-bytes"))
+    if (!extension_is(filter, "vlen-utf8") && !extension_is(filter, "vlen-bytes"))
         return error_set(error, ERROR_UNSUPPORTED, "data type |O with codec %s is not supported",
                          *extension_name(filter) ? extension_name(filter) : "none");
-    type->kind = is_named(filter, "vlen-utf8") ? ZARR_STRING : ZARR_BYTES;
+    type->kind = extension_is(filter, "vlen-utf8") ? ZARR_STRING : ZARR_BYTES;
     return 0;
 }
 
@@ -129,7 +124,7 @@ static int read_grid(const json *document, zarr_array *array, error_report *erro
 {
     const json *grid = json_get(document, "chunk_grid");
     const char *key = array->format == 2 ? "chunks" : "chunk_shape";
-    if (array->format == 3 && *extension_name(grid) && !is_named(grid, "regular"))
+    if (array->format == 3 && *extension_name(grid) && !extension_is(grid, "regular"))
         return error_set(error, ERROR_UNSUPPORTED, "chunk grid %s is not supported",
                          extension_name(grid));
     uint64_t lengths[MAX_RANK] = {0};
@@ -152,8 +147,8 @@ static int read_key_encoding(const json *document, zarr_array *array, error_repo
         const json *encoding = json_get(document, "chunk_key_encoding");
         if (!*extension_name(encoding))
             return invalid("chunk_key_encoding", error);
-        array->key_has_prefix = is_named(encoding, "default");
-        if (!array->key_has_prefix && !is_named(encoding, "v2"))
+        array->key_has_prefix = extension_is(encoding, "default");
+        if (!array->key_has_prefix && !extension_is(encoding, "v2"))
             return error_set(error, ERROR_UNSUPPORTED, "chunk key encoding %s is not supported",
                              extension_name(encoding));
         separator = json_get(extension_configuration(encoding), "separator");
@@ -183,19 +178,19 @@ static void summarize(const json *codec, zarr_compression *summary)
 {
     const json *configuration = extension_configuration(codec);
     zarr_compressor compressor = ZARR_COMPRESS_NONE;
-    if (is_named(codec, "gzip") || is_named(codec, "zlib"))
+    if (extension_is(codec, "gzip") || extension_is(codec, "zlib"))
         compressor = ZARR_COMPRESS_GZIP;
-    else if (is_named(codec, "zstd"))
+    else if (extension_is(codec, "zstd"))
         compressor = ZARR_COMPRESS_ZSTD;
-    else if (is_named(codec, "blosc"))
+    else if (extension_is(codec, "blosc"))
         compressor = ZARR_COMPRESS_BLOSC;
-    else if (is_named(codec, "lz4") || is_named(codec, "bz2") || is_named(codec, "lzma"))
+    else if (extension_is(codec, "lz4") || extension_is(codec, "bz2") ||
+             extension_is(codec, "lzma"))
         compressor = ZARR_COMPRESS_OTHER;
-    summary->shuffle |= is_named(codec, "shuffle");
-    summary->checksum |= is_named(codec, "crc32c") || is_named(codec, "fletcher32") ||
-                         is_named(codec, "crc32") || is_named(codec, "adler32");
-    for (const json *inner = json_first(json_get(configuration, "codecs")); inner;
-         inner = json_next(inner))
+    summary->shuffle |= extension_is(codec, "shuffle");
+    summary->checksum |= extension_is(codec, "crc32c") || extension_is(codec, "fletcher32") ||
+                         extension_is(codec, "crc32") || extension_is(codec, "adler32");
+    JSON_EACH (inner, json_get(configuration, "codecs"))
         summarize(inner, summary);
     if (compressor == ZARR_COMPRESS_NONE)
         return;
@@ -231,7 +226,7 @@ static int read_codecs(const json *document, zarr_array *array, error_report *er
     int status;
     if (array->format == 2) {
         status = chain_parse_v2(document, &form, &array->chain, error);
-    } else if (json_count(codecs) == 1 && is_named(json_first(codecs), "sharding_indexed")) {
+    } else if (json_count(codecs) == 1 && extension_is(json_first(codecs), "sharding_indexed")) {
         if (!(array->shard = calloc(1, sizeof *array->shard)))
             return error_no_memory(error);
         status = shard_parse(extension_configuration(json_first(codecs)), &form, array->shard,
@@ -242,7 +237,7 @@ static int read_codecs(const json *document, zarr_array *array, error_report *er
     if (status < 0)
         return -1;
     memcpy(array->chunk_shape, inner.shape, sizeof array->chunk_shape);
-    for (const json *codec = json_first(codecs); codec; codec = json_next(codec))
+    JSON_EACH (codec, codecs)
         summarize(codec, &array->compression);
     if (array->format == 2)
         summarize(json_get(document, "compressor"), &array->compression);
@@ -262,14 +257,18 @@ static int check_extensions(const json *document, error_report *error)
     return 0;
 }
 
-/* An array whose shape is known can be listed, so any later fault only keeps it from being read. */
 static int read_layout(const json *document, zarr_array *array, error_report *error)
 {
-    if (read_type(document, array, error) == 0 &&
-        (array->format == 2 || check_extensions(document, error) == 0) &&
-        read_grid(document, array, error) == 0 && read_key_encoding(document, array, error) == 0 &&
-        read_codecs(document, array, error) == 0)
-        return 0;
+    if (read_type(document, array, error) < 0 ||
+        (array->format == 3 && check_extensions(document, error) < 0) ||
+        read_grid(document, array, error) < 0 || read_key_encoding(document, array, error) < 0)
+        return -1;
+    return read_codecs(document, array, error);
+}
+
+/* An array whose shape is known can be listed, so any later fault only keeps it from being read. */
+static int mark_unsupported(zarr_array *array, error_report *error)
+{
     if (error->kind == ERROR_NO_MEMORY)
         return -1;
     array->is_invalid = error->kind == ERROR_CORRUPT;
@@ -282,9 +281,11 @@ int zarr_array_parse(const json *document, zarr_array **array, error_report *err
     *array = calloc(1, sizeof **array);
     if (!*array)
         return error_no_memory(error);
-    if (read_shape(document, *array, error) == 0 && read_layout(document, *array, error) == 0)
-        return 0;
-    zarr_array_free(*array);
-    *array = NULL;
-    return -1;
+    if (read_shape(document, *array, error) < 0 ||
+        (read_layout(document, *array, error) < 0 && mark_unsupported(*array, error) < 0)) {
+        zarr_array_free(*array);
+        *array = NULL;
+        return -1;
+    }
+    return 0;
 }

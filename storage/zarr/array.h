@@ -22,8 +22,9 @@ typedef struct zarr_compression {
     bool checksum;
 } zarr_compression;
 
-/* A chunk is the unit that `chain` decodes. An object is what one key holds: a chunk, or a shard
- * of them. Sharding that is nested or lies among other codecs stays inside `chain`. */
+/* A chunk is the unit that `chain` decodes. An object, here, is what one key of the store holds: a
+ * chunk, or a shard of them. Sharding that is nested or lies among other codecs stays inside
+ * `chain`. */
 typedef struct zarr_array {
     int format; /* 2 or 3 */
     unsigned rank;
@@ -36,7 +37,7 @@ typedef struct zarr_array {
     codec_chain *chain;
     struct shard_layout *shard; /* NULL unless objects are shards */
     zarr_compression compression;
-    bool key_has_prefix; /* "c" */
+    bool key_has_prefix; /* chunk keys begin with "c" */
     char key_separator;
     /* Why chunks cannot be decoded, naming the codec, type or grid; else NULL. With it only the
      * format, rank, shape and type can be relied on, and the type may be ZARR_UNKNOWN. */
@@ -90,7 +91,7 @@ enum {
 /* The key of the object at a position of the object grid, relative to the array. */
 void zarr_chunk_key(const zarr_array *array, const uint64_t *position,
                     char key[ZARR_CHUNK_KEY_SIZE]);
-/* False when the key is no chunk key of this array. The position may lie outside the shape. */
+/* False when the key is not a chunk key of this array. The position may lie outside the shape. */
 bool zarr_chunk_key_parse(const zarr_array *array, const char *key, uint64_t *position);
 
 #endif

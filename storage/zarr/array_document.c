@@ -15,10 +15,11 @@ typedef struct builder {
 static json *put(builder *build, json *container, const char *key, json *value)
 {
     if ((key ? json_set(container, key, value, build->error)
-             : json_append(container, value, build->error)) == 0)
-        return value;
-    build->status = -1;
-    return NULL;
+             : json_append(container, value, build->error)) < 0) {
+        build->status = -1;
+        return NULL;
+    }
+    return value;
 }
 
 static void put_text(builder *build, json *object, const char *key, const char *text)

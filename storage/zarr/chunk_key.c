@@ -26,7 +26,7 @@ void zarr_chunk_key(const zarr_array *array, const uint64_t *position,
 
 bool zarr_chunk_key_parse(const zarr_array *array, const char *key, uint64_t *position)
 {
-    /* Only the key that the numbers spell is theirs, whatever else lies between them. */
+    /* Take the numbers loosely, then check that they give this very key. */
     const char *rest = key;
     for (unsigned axis = 0; axis < array->rank; axis++) {
         char *end;

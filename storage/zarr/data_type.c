@@ -86,7 +86,7 @@ static bool parse_time_suffix(const char *text, zarr_type *type)
 
 static bool parse_numpy_name(const char *text, zarr_type *type)
 {
-    static const char letters[] = "biufcMmVSU"; /* in the order of zarr_kind */
+    static const char letters[] = ZARR_NUMPY_LETTERS;
     type->big_endian = text[0] == '>';
     text += text[0] && strchr("<>|=", text[0]);
     if (strcmp(text, "O") == 0)
@@ -240,12 +240,15 @@ static int parse_struct(const json *fields, int format, zarr_type *type, error_r
     type->fields = calloc(json_count(fields), sizeof *type->fields);
     if (!type->fields)
         return error_no_memory(error);
+    int status = -1;
     hash_map names = {0};
-    int status = 0;
-    for (const json *entry = json_first(fields); entry && status == 0; entry = json_next(entry))
-        status = add_field(entry, format, type, &names, error);
+    JSON_EACH (entry, fields)
+        if (add_field(entry, format, type, &names, error) < 0)
+            goto done;
+    status = type->field_count > 0 ? 0 : refuse_field(error);
+done:
     map_free(&names);
-    return status == 0 && type->field_count == 0 ? refuse_field(error) : status;
+    return status;
 }
 
 int zarr_type_parse(const json *spelling, int format, bool big_endian, zarr_type *type,

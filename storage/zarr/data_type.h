@@ -22,6 +22,9 @@ typedef enum zarr_kind {
     ZARR_UNKNOWN,
 } zarr_kind;
 
+/* NumPy's letter for each kind up to ZARR_FIXED_UTF32. */
+#define ZARR_NUMPY_LETTERS "biufcMmVSU"
+
 /* Owns all that it points to, from malloc. */
 typedef struct zarr_type {
     zarr_kind kind;
@@ -41,14 +44,14 @@ typedef struct zarr_field {
     uint64_t *shape;
 } zarr_field;
 
-/* Reads a "data_type", whose byte order the codecs give, or a "dtype". Version 2's objects are
- * ZARR_UNKNOWN, since a filter decides what they are. A type that we lack is ERROR_UNSUPPORTED. The
+/* Reads a "data_type", whose byte order the codecs give, or a "dtype". Zarr 2's |O is
+ * ZARR_UNKNOWN, since a filter decides what it holds. A type that we lack is ERROR_UNSUPPORTED. The
  * caller clears the type, after a failure too. */
 MUST_CHECK int zarr_type_parse(const json *spelling, int format, bool big_endian, zarr_type *type,
                                error_report *error);
 MUST_CHECK int zarr_type_to_json(const zarr_type *type, int format, json **spelling,
                                  error_report *error);
-/* Whether the order of bytes matters to a type that is no struct. */
+/* Whether the order of bytes matters to a type other than a struct. */
 bool zarr_type_has_order(const zarr_type *type);
 /* The bytes that a field takes, its sub-array included. */
 size_t zarr_field_size(const zarr_field *field);

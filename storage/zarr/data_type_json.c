@@ -19,12 +19,11 @@ static json *or_null(json *value, bool has_failed)
 
 static json *numpy_name(const zarr_type *type)
 {
-    static const char letters[] = "biufcMmVSU"; /* in the order of zarr_kind */
     if (type->size == 0)
         return json_new_text("|O");
     char name[NAME_SIZE];
     int order = !zarr_type_has_order(type) ? '|' : type->big_endian ? '>' : '<';
-    int length = snprintf(name, sizeof name, "%c%c%zu", order, letters[type->kind],
+    int length = snprintf(name, sizeof name, "%c%c%zu", order, ZARR_NUMPY_LETTERS[type->kind],
                           type->size / (type->kind == ZARR_FIXED_UTF32 ? 4 : 1));
     bool is_time = type->kind == ZARR_DATETIME || type->kind == ZARR_TIMEDELTA;
     if (is_time && type->time_unit[0] != 'g')
@@ -75,18 +74,20 @@ static json *v3_field(const zarr_field *field, error_report *error)
 
 static int configure(json *configuration, const zarr_type *type, error_report *error)
 {
-    if (type->kind == ZARR_DATETIME || type->kind == ZARR_TIMEDELTA)
-        return json_set(configuration, "unit", json_new_text(type->time_unit), error) < 0
-                   ? -1
-                   : json_set(configuration, "scale_factor", json_new_uint64(type->time_scale),
-                              error);
+    if (type->kind == ZARR_DATETIME || type->kind == ZARR_TIMEDELTA) {
+        if (json_set(configuration, "unit", json_new_text(type->time_unit), error) < 0)
+            return -1;
+        return json_set(configuration, "scale_factor", json_new_uint64(type->time_scale), error);
+    }
     if (type->kind != ZARR_STRUCT)
         return json_set(configuration, "length_bytes", json_new_uint64(type->size), error);
     json *fields = json_new_array();
-    int status = json_set(configuration, "fields", fields, error);
-    for (size_t i = 0; i < type->field_count && status == 0; i++)
-        status = json_append(fields, v3_field(&type->fields[i], error), error);
-    return status;
+    if (json_set(configuration, "fields", fields, error) < 0)
+        return -1;
+    for (size_t i = 0; i < type->field_count; i++)
+        if (json_append(fields, v3_field(&type->fields[i], error), error) < 0)
+            return -1;
+    return 0;
 }
 
 static json *v3_spelling(const zarr_type *type, error_report *error)

@@ -29,7 +29,7 @@ static bool is_zero(const json *value)
     return json_to_uint64(value, &number) && number == 0;
 }
 
-/* base64, or a list of bytes. Older writers put 0 for nothing, and NCZarr plain text. */
+/* base64, or a list of bytes. Older writers put 0 for no bytes, and NCZarr writes plain text. */
 static int read_bytes(const json *fill, bool may_be_text, byte_buffer *bytes, error_report *error)
 {
     if (json_kind_of(fill) == JSON_STRING) {
@@ -41,7 +41,7 @@ static int read_bytes(const json *fill, bool may_be_text, byte_buffer *bytes, er
     }
     if (json_kind_of(fill) != JSON_ARRAY)
         return is_zero(fill) ? 0 : refuse(error);
-    for (const json *item = json_first(fill); item; item = json_next(item)) {
+    JSON_EACH (item, fill) {
         uint8_t byte;
         if (!number_from_json((number_type){'u', 1, false}, item, &byte))
             return refuse(error);
@@ -66,16 +66,35 @@ static void swap_big_endian_parts(const zarr_type *type, uint8_t *element)
 static int read_padded(const zarr_type *type, int format, const json *fill, uint8_t *element,
                        error_report *error)
 {
+    int status = -1;
     byte_buffer bytes = {0};
-    int status = read_bytes(fill, format == 2 && type->kind == ZARR_FIXED_STRING, &bytes, error);
-    if (status == 0 && bytes.size > type->size)
-        status = refuse(error);
-    if (status == 0 && bytes.size > 0)
+    if (read_bytes(fill, format == 2 && type->kind == ZARR_FIXED_STRING, &bytes, error) < 0)
+        goto done;
+    if (bytes.size > type->size) {
+        refuse(error);
+        goto done;
+    }
+    if (bytes.size > 0)
         memcpy(element, bytes.data, bytes.size);
-    if (status == 0 && bytes.size == type->size && format == 3)
+    if (bytes.size == type->size && format == 3)
         swap_big_endian_parts(type, element);
+    status = 0;
+done:
     buffer_free(&bytes);
     return status;
+}
+
+static int store_utf32(const zarr_type *type, byte_view text, uint8_t *element, error_report *error)
+{
+    for (size_t at = 0, made = 0; at < text.size; made += 4) {
+        uint32_t character;
+        size_t size = utf8_decode((byte_view){text.data + at, text.size - at}, &character);
+        if (size == 0 || made == type->size)
+            return refuse(error);
+        number_store_bits(unit_of(type), element + made, character);
+        at += size;
+    }
+    return 0;
 }
 
 static int read_utf32(const zarr_type *type, const json *fill, uint8_t *element,
@@ -84,16 +103,9 @@ static int read_utf32(const zarr_type *type, const json *fill, uint8_t *element,
     if (json_kind_of(fill) != JSON_STRING)
         return is_zero(fill) ? 0 : refuse(error);
     byte_buffer text = {0};
-    int status = json_bytes(fill, &text, error);
-    for (size_t at = 0, made = 0; status == 0 && at < text.size; made += 4) {
-        uint32_t character;
-        size_t size = utf8_decode((byte_view){text.data + at, text.size - at}, &character);
-        if (size == 0 || made == type->size)
-            status = refuse(error);
-        else
-            number_store_bits(unit_of(type), element + made, character);
-        at += size;
-    }
+    int status = json_bytes(fill, &text, error) < 0
+                     ? -1
+                     : store_utf32(type, buffer_view(&text), element, error);
     buffer_free(&text);
     return status;
 }
@@ -149,15 +161,6 @@ int zarr_fill_parse(const zarr_type *type, int format, const json *fill, byte_bu
     return is_zero(fill) ? 0 : refuse(error);
 }
 
-/* These writers give NULL when out of memory. */
-static json *write_base64(byte_view bytes, error_report *error)
-{
-    byte_buffer text = {0};
-    json *fill = base64_encode(bytes, &text, error) == 0 ? json_new_text((char *)text.data) : NULL;
-    buffer_free(&text);
-    return fill;
-}
-
 static size_t unpadded_size(const uint8_t *element, size_t size)
 {
     while (size > 0 && element[size - 1] == 0)
@@ -165,59 +168,71 @@ static size_t unpadded_size(const uint8_t *element, size_t size)
     return size;
 }
 
-static json *write_utf32(const zarr_type *type, const uint8_t *element, error_report *error)
+/* These writers give NULL when out of memory. */
+static json *write_utf32(const zarr_type *type, const uint8_t *element)
 {
-    byte_buffer text = {0};
-    int status = 0;
-    size_t size = unpadded_size(element, type->size);
-    for (size_t at = 0; at < size && status == 0; at += 4) {
-        uint8_t bytes[4];
-        size_t length = utf8_encode((uint32_t)number_load_bits(unit_of(type), element + at), bytes);
-        status = buffer_append(&text, bytes, length, error);
+    size_t size = unpadded_size(element, type->size), length = 0;
+    uint8_t *text = malloc(size + 4); /* no character is longer in UTF-8 than in UTF-32 */
+    if (!text)
+        return NULL;
+    for (size_t at = 0; at < size; at += 4)
+        length +=
+            utf8_encode((uint32_t)number_load_bits(unit_of(type), element + at), text + length);
+    json *fill = json_new_bytes((byte_view){text, length});
+    free(text);
+    return fill;
+}
+
+static json *write_complex(const zarr_type *type, int format, const uint8_t *element,
+                           error_report *error)
+{
+    json *fill = json_new_array();
+    for (size_t at = 0; at < type->size; at += type->size / 2) {
+        if (json_append(fill, number_to_json(unit_of(type), element + at, format == 3), error) <
+            0) {
+            json_free(fill);
+            return NULL;
+        }
     }
-    json *fill = status == 0 ? json_new_bytes(buffer_view(&text)) : NULL;
-    buffer_free(&text);
     return fill;
 }
 
 static json *write_fixed(const zarr_type *type, int format, const uint8_t *element,
                          error_report *error);
 
-static json *write_parts(const zarr_type *type, int format, const uint8_t *element,
-                         error_report *error)
+static json *write_fields(const zarr_type *type, const uint8_t *element, error_report *error)
 {
-    json *fill = type->kind == ZARR_COMPLEX ? json_new_array() : json_new_object();
-    int status = 0;
-    for (size_t at = 0; type->kind == ZARR_COMPLEX && at < type->size && status == 0;
-         at += type->size / 2)
-        status = json_append(fill, number_to_json(unit_of(type), element + at, format == 3), error);
-    for (size_t i = 0; i < type->field_count && status == 0; i++) {
+    json *fill = json_new_object();
+    for (size_t i = 0; i < type->field_count; i++) {
         const zarr_field *field = &type->fields[i];
         zarr_type raw = {.kind = ZARR_RAW, .size = zarr_field_size(field)};
         json *part =
-            write_fixed(field->rank ? &raw : &field->type, format, element + field->offset, error);
-        status = json_set(fill, field->name, part, error);
+            write_fixed(field->rank ? &raw : &field->type, 3, element + field->offset, error);
+        if (json_set(fill, field->name, part, error) < 0) {
+            json_free(fill);
+            return NULL;
+        }
     }
-    if (status < 0)
-        json_free(fill);
-    return status < 0 ? NULL : fill;
+    return fill;
 }
 
 static json *write_fixed(const zarr_type *type, int format, const uint8_t *element,
                          error_report *error)
 {
-    if (type->kind == ZARR_COMPLEX || (type->kind == ZARR_STRUCT && format == 3))
-        return write_parts(type, format, element, error);
+    if (type->kind == ZARR_STRUCT && format == 3)
+        return write_fields(type, element, error);
     switch (type->kind) {
+    case ZARR_COMPLEX:
+        return write_complex(type, format, element, error);
     case ZARR_BOOL:
         return json_new_boolean(*element != 0);
     case ZARR_FIXED_STRING:
-        return write_base64((byte_view){element, unpadded_size(element, type->size)}, error);
+        return json_new_base64((byte_view){element, unpadded_size(element, type->size)});
     case ZARR_FIXED_UTF32:
-        return write_utf32(type, element, error);
+        return write_utf32(type, element);
     case ZARR_RAW:
     case ZARR_STRUCT:
-        return write_base64((byte_view){element, type->size}, error);
+        return json_new_base64((byte_view){element, type->size});
     default:
         return number_to_json(unit_of(type), element, format == 3);
     }
@@ -227,7 +242,7 @@ int zarr_fill_to_json(const zarr_type *type, int format, byte_view element, json
                       error_report *error)
 {
     if (type->size == 0) {
-        *fill = type->kind == ZARR_STRING ? json_new_bytes(element) : write_base64(element, error);
+        *fill = type->kind == ZARR_STRING ? json_new_bytes(element) : json_new_base64(element);
     } else if (element.size == type->size) {
         *fill = write_fixed(type, format, element.data, error);
     } else if (element.size > 0) {

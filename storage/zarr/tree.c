@@ -5,7 +5,7 @@
 
 enum {
     LISTS_AT_ONCE = 128,
-    MOST_PROBES = 16
+    MOST_PROBES = 16 /* listings that zarr_finds_node_below may make */
 };
 
 int zarr_tree_add(zarr_tree *tree, const char *parent, const char *name, error_report *error)
@@ -27,39 +27,58 @@ void zarr_tree_free(zarr_tree *tree)
     *tree = (zarr_tree){0};
 }
 
-/* Adds the members of some groups from `next` on, and moves `next` past them. */
-static int add_members(kv_store *store, zarr_tree *tree, size_t *next, kv_request *lists,
-                       error_report *error)
+/* Adds a node for each prefix in a listing, but no more than `most`. */
+static int add_listed(zarr_tree *tree, const kv_request *list, size_t most, error_report *error)
 {
+    for (size_t i = 0; i < list->listing.count && most > 0; i++) {
+        if (!list->listing.entries[i].is_prefix)
+            continue;
+        if (zarr_tree_add(tree, list->key, list->listing.entries[i].name, error) < 0)
+            return -1;
+        most--;
+    }
+    return 0;
+}
+
+/* Lists one batch of the groups from `next` on, adds their members, and moves `next` past them. */
+static int add_members(kv_store *store, zarr_tree *tree, size_t *next, error_report *error)
+{
+    kv_request *lists = malloc(LISTS_AT_ONCE * sizeof *lists);
+    if (!lists)
+        return error_no_memory(error);
     size_t count = 0;
     for (; *next < tree->count && count < LISTS_AT_ONCE; ++*next) {
         const zarr_node *node = &tree->nodes[*next];
         if (node->document && !zarr_is_array(node->document))
             lists[count++] = (kv_request){.operation = KV_LIST, .key = node->prefix};
     }
-    int status = kv_run_all(store, lists, count, error);
-    for (kv_request *list = lists; list < lists + count; list++) {
-        for (size_t i = 0; i < list->listing.count && status == 0; i++)
-            if (list->listing.entries[i].is_prefix)
-                status = zarr_tree_add(tree, list->key, list->listing.entries[i].name, error);
-        kv_request_free(list);
-    }
+    int status = -1;
+    if (kv_run_all(store, lists, count, error) < 0)
+        goto done;
+    for (size_t i = 0; i < count; i++)
+        if (add_listed(tree, &lists[i], SIZE_MAX, error) < 0)
+            goto done;
+    status = 0;
+done:
+    while (count > 0)
+        kv_request_free(&lists[--count]);
+    free(lists);
     return status;
 }
 
 int zarr_tree_read(kv_store *store, int format, const char *prefix, zarr_tree *tree,
                    error_report *error)
 {
-    kv_request *lists = malloc(LISTS_AT_ONCE * sizeof *lists);
-    int status = lists ? zarr_tree_add(tree, prefix, "", error) : error_no_memory(error);
-    for (size_t listed = 0, read = 0; status == 0 && listed < tree->count;) {
-        status = zarr_nodes_read(store, format, tree->nodes + read, tree->count - read, error);
+    if (zarr_tree_add(tree, prefix, "", error) < 0)
+        return -1;
+    for (size_t listed = 0, read = 0; listed < tree->count;) {
+        if (zarr_nodes_read(store, format, tree->nodes + read, tree->count - read, error) < 0)
+            return -1;
         read = tree->count;
-        if (status == 0)
-            status = add_members(store, tree, &listed, lists, error);
+        if (add_members(store, tree, &listed, error) < 0)
+            return -1;
     }
-    free(lists);
-    return status;
+    return 0;
 }
 
 static bool holds_node(const kv_listing *listing, int format)
@@ -73,22 +92,33 @@ static bool holds_node(const kv_listing *listing, int format)
     return false;
 }
 
+/* Lists one prefix of the queue, and queues a few of those below it. */
+static int probe(kv_store *store, int format, zarr_tree *queue, size_t at, bool *found,
+                 error_report *error)
+{
+    kv_request list = {.operation = KV_LIST, .key = queue->nodes[at].prefix};
+    size_t room = MOST_PROBES - queue->count,
+           most = room < MOST_PROBES / 4 ? room : MOST_PROBES / 4;
+    int status =
+        kv_run_all(store, &list, 1, error) < 0 ? -1 : add_listed(queue, &list, most, error);
+    *found = at > 0 && holds_node(&list.listing, format);
+    kv_request_free(&list);
+    return status;
+}
+
 int zarr_finds_node_below(kv_store *store, int format, const char *prefix, bool *found,
                           error_report *error)
 {
+    int status = -1;
     zarr_tree queue = {0};
-    int result = zarr_tree_add(&queue, prefix, "", error);
     *found = false;
-    for (size_t at = 0; result == 0 && at < queue.count && !*found; at++) {
-        kv_request list = {.operation = KV_LIST, .key = queue.nodes[at].prefix};
-        result = kv_run_all(store, &list, 1, error);
-        *found = at > 0 && holds_node(&list.listing, format);
-        for (size_t i = 0, added = 0; i < list.listing.count && result == 0; i++)
-            if (list.listing.entries[i].is_prefix && queue.count < MOST_PROBES &&
-                added++ < MOST_PROBES / 4)
-                result = zarr_tree_add(&queue, list.key, list.listing.entries[i].name, error);
-        kv_request_free(&list);
-    }
+    if (zarr_tree_add(&queue, prefix, "", error) < 0)
+        goto done;
+    for (size_t at = 0; at < queue.count && !*found; at++)
+        if (probe(store, format, &queue, at, found, error) < 0)
+            goto done;
+    status = 0;
+done:
     zarr_tree_free(&queue);
-    return result;
+    return status;
 }

@@ -4,8 +4,8 @@
 
 #include "storage/zarr/node.h"
 
-/* A group comes before its members. Damaged nodes are included, and so is each directory of a group
- * that is no node. All zeros is empty. */
+/* A group comes before its members. Damaged nodes are included, and so is each prefix in a group
+ * that holds no node. All zeros is empty. */
 typedef struct zarr_tree {
     zarr_node *nodes;
     size_t count;

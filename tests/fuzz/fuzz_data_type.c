@@ -1,5 +1,4 @@
-/* A type on the first line, read as Zarr 2's, as Zarr 3's and as a hint's; a value on the second.
- */
+/* A type on the first line, read as Zarr 2's, Zarr 3's and a hint's; a value on the second. */
 #include "fuzzing.h"
 #include "storage/model/value/value.h"
 

@@ -5,6 +5,7 @@ static void printing_loses_nothing(const json *document)
 {
     byte_buffer text = {0};
     require(json_print(document, &text, &report) == 0);
+    require(json_printed_size(document) == text.size);
     json *again = fuzz_json(buffer_view(&text));
     require(json_equal(document, again));
     json_free(again);

@@ -1,7 +1,7 @@
 #include "fuzzing.h"
 #include "codecs/shard.h"
 #include "common/map.h"
-#include "storage/kv/kv.h"
+#include "storage/kv/resolver/resolver.h"
 
 #include <stdio.h>
 
@@ -43,14 +43,14 @@ static void remove_files(void)
 {
     if (kv_delete_prefix(files, "", &report) == 0)
         remove(directory);
-    kv_close(files);
+    require(kv_close(files, &report) == 0);
 }
 
 const char *fuzz_put_file(const char *key, byte_view content)
 {
     if (!files) {
         require(mkdtemp(directory));
-        require(kv_open(directory, &(kv_settings){.writable = true}, &files, &report) == 0);
+        require(resolver_open(directory, KV_JOIN, &(kv_settings){0}, &files, &report) == 0);
         atexit(remove_files);
     }
     kv_request request = {.operation = content.size ? KV_PUT : KV_DELETE,
@@ -72,7 +72,8 @@ static int decode_chunk(trial *run, byte_view encoded)
     void *elements = malloc(run->size);
     require(elements);
     int status = chain_decode(run->array->chain, encoded, elements, &run->scratch, &report);
-    for (size_t i = 0; status == 0 && run->array->type.size == 0 && i < run->count; i++)
+    size_t view_count = status < 0 || run->array->type.size > 0 ? 0 : run->count;
+    for (size_t i = 0; i < view_count; i++)
         fuzz_touch(((byte_view *)elements)[i]);
     free(elements);
     return status;
@@ -86,9 +87,14 @@ static int decode_object(trial *run, byte_view object)
     byte_view *chunks = calloc(shard ? shard->chunk_count : 1, sizeof *chunks);
     require(copy && chunks);
     chunks[0] = (byte_view){memcpy(copy, object.data, object.size), object.size};
-    int status = shard ? shard_split(shard, chunks[0], chunks, &report) : 0;
-    for (size_t i = 0; status == 0 && i < (shard ? shard->chunk_count : 1); i++)
-        status = chunks[i].data ? decode_chunk(run, chunks[i]) : 0;
+    int status = -1;
+    if (shard && shard_split(shard, chunks[0], chunks, &report) < 0)
+        goto done;
+    for (size_t i = 0; i < (shard ? shard->chunk_count : 1); i++)
+        if (chunks[i].data && decode_chunk(run, chunks[i]) < 0)
+            goto done;
+    status = 0;
+done:
     free(chunks);
     free(copy);
     return status;
@@ -108,12 +114,15 @@ static int encode_sample(trial *run, byte_buffer *object)
             elements[i * run->array->type.size] = i % 3;
     }
     int status = chain_encode(run->array->chain, elements, chunks, &run->scratch, &report);
-    if (status == 0 && shard) {
+    if (status < 0)
+        goto done;
+    if (shard) {
         chunks[shard->chunk_count - 1] = chunks[0];
         status = shard_join(shard, chunks, object, &report);
-    } else if (status == 0) {
+    } else {
         status = buffer_append(object, chunks->data, chunks->size, &report);
     }
+done:
     free(chunks);
     free(elements);
     return status;
@@ -155,7 +164,7 @@ void fuzz_codecs(const char *type, const char *const *choices, size_t count, byt
     require(text);
     for (char *quote = text; (quote = strchr(quote, '\''));)
         *quote = '"';
-    json *document = fuzz_json((byte_view){(uint8_t *)text, strlen(text)});
+    json *document = fuzz_json(view_of_text(text));
     zarr_array *array;
     require(zarr_array_parse(document, &array, &report) == 0 && !array->unsupported);
     fuzz_chunks(array, (byte_view){input.data + 1, input.size - 1});

@@ -1,4 +1,4 @@
-/* Round trips and damage. tests/interop/test_codecs.py compares the bytes with numcodecs'. */
+/* Round trips and damage. tests/interop/zarr/test_codecs.py compares the bytes with numcodecs'. */
 #include "codecs/shard.h"
 #include "codecs/shuffle.h"
 

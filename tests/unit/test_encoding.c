@@ -69,9 +69,7 @@ static void only_well_formed_sequences_are_characters(void **state)
     uint32_t character;
     uint8_t bytes[4];
     for (size_t i = 0; i < COUNT_OF(malformed); i++)
-        assert_int_equal(
-            utf8_character_size((byte_view){(const uint8_t *)malformed[i], strlen(malformed[i])}),
-            0);
+        assert_int_equal(utf8_decode(view_of_text(malformed[i]), &(uint32_t){0}), 0);
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         byte_view text = {(const uint8_t *)texts[i], strlen(texts[i])};
         assert_int_equal(utf8_decode(text, &character), text.size);

@@ -113,16 +113,20 @@ static bool is_sound(const model_type *type)
 
 static int check_names(const model_type *type, error_report *error)
 {
+    int status = -1;
     hash_map seen = {0};
-    int status = 0;
-    for (size_t i = 0; status == 0 && i < type->member_count; i++) {
+    for (size_t i = 0; i < type->member_count; i++) {
         char *name = type->members[i].name;
-        if (!*name || map_get(&seen, name, strlen(name)))
-            status = error_set(error, ERROR_INVALID,
-                               "a datatype's member name \"%s\" is empty or repeated", name);
-        else
-            status = map_put(&seen, name, strlen(name), name, error);
+        if (!*name || map_get(&seen, name, strlen(name))) {
+            error_format(error, ERROR_INVALID,
+                         "a datatype's member name \"%s\" is empty or repeated", name);
+            goto done;
+        }
+        if (map_put(&seen, name, strlen(name), name, error) < 0)
+            goto done;
     }
+    status = 0;
+done:
     map_free(&seen);
     return status;
 }
@@ -167,10 +171,11 @@ static int complete(model_type *type, error_report *error)
 
 model_type *type_seal(model_type *type, error_report *error)
 {
-    if (!type || complete(type, error) == 0)
-        return type;
-    type_release(type);
-    return NULL;
+    if (type && complete(type, error) < 0) {
+        type_release(type);
+        return NULL;
+    }
+    return type;
 }
 
 model_type *type_new_integer(size_t size, bool is_signed, type_order order, error_report *error)
@@ -206,11 +211,12 @@ model_type *type_new_boolean(error_report *error)
     const uint8_t no = 0, yes = 1;
     model_type *type =
         type_new_over(TYPE_ENUM, 1, type_new_integer(1, true, ENDIAN_LITTLE, error), error);
-    if (type && type_add_name(type, "FALSE", &no, error) == 0 &&
-        type_add_name(type, "TRUE", &yes, error) == 0)
-        return type_seal(type, error);
-    type_release(type);
-    return NULL;
+    if (!type || type_add_name(type, "FALSE", &no, error) < 0 ||
+        type_add_name(type, "TRUE", &yes, error) < 0) {
+        type_release(type);
+        return NULL;
+    }
+    return type_seal(type, error);
 }
 
 model_type *type_new_string(size_t size, string_padding padding, bool utf8, error_report *error)

@@ -55,7 +55,7 @@ static model_type *packed_compound(const model_type *type, type_order order, err
     return type_seal(copy, error);
 }
 
-/* Of an enum or a complex number. */
+/* An enum or a complex number, in the other byte order. */
 static model_type *swapped_derived(const model_type *type, type_order order, error_report *error)
 {
     model_type *copy =

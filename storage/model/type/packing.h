@@ -4,7 +4,8 @@
 
 #include "storage/model/type/type.h"
 
-/* Sets `packed` where the stored layout differs from the type's own. Part of sealing. */
+/* Sets `packed` where the stored layout differs from the type's own. Part of sealing; it seals
+ * the packed type in turn. */
 MUST_CHECK int type_pack(model_type *type, error_report *error);
 /* Big when the type has numbers that Zarr can name, and all of them are big-endian. */
 type_order type_packed_order(const model_type *type);

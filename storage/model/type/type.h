@@ -15,7 +15,7 @@ enum {
 
 typedef struct model_type model_type;
 
-/* The classes up to TYPE_FLOAT have an order and bits. */
+/* The classes up to TYPE_FLOAT use the fields `order` and `bits`. */
 typedef enum type_class {
     TYPE_INTEGER,
     TYPE_BITFIELD,
@@ -33,7 +33,7 @@ typedef enum type_class {
     TYPE_REFERENCE,        /* H5T_STD_REF */
 } type_class;
 
-/* These two have HDF5's numbers. */
+/* These two enums have HDF5's values. */
 typedef enum type_order {
     ENDIAN_LITTLE,
     ENDIAN_BIG,
@@ -84,7 +84,7 @@ struct model_type {
     unsigned rank;
     uint64_t *axes;
 
-    /* Only in types that show another program's array. */
+    /* Set only in the types of other programs' arrays. */
     bool stored_as_utf32; /* a fixed string, in `order` */
     bool stored_as_is;    /* a compound whose gaps and byte orders are stored too */
 
@@ -104,7 +104,7 @@ MUST_CHECK model_type *type_new_integer(size_t size, bool is_signed, type_order 
                                         error_report *error);
 /* IEEE, of 2, 4 or 8 bytes. */
 MUST_CHECK model_type *type_new_float(size_t size, type_order order, error_report *error);
-/* h5py's enum. */
+/* h5py's enum of FALSE and TRUE. */
 MUST_CHECK model_type *type_new_boolean(error_report *error);
 /* Of variable length when the size is 0. */
 MUST_CHECK model_type *type_new_string(size_t size, string_padding padding, bool utf8,
@@ -115,8 +115,8 @@ MUST_CHECK model_type *type_new_sequence(model_type *base, error_report *error);
 MUST_CHECK model_type *type_new_array(model_type *base, unsigned rank, const uint64_t *axes,
                                       error_report *error);
 
-/* Any other type: start it, set its fields, and seal it. A number starts with all its bits in use,
- * and a float of an IEEE size as IEEE. */
+/* For any other type, call this, set the fields, and call type_seal. A number starts with all its
+ * bits in use, and a float of an IEEE size as IEEE. */
 MUST_CHECK model_type *type_new(type_class kind, size_t size, error_report *error);
 /* The same, owning `base` as type_new_array does. */
 MUST_CHECK model_type *type_new_over(type_class kind, size_t size, model_type *base,
@@ -125,7 +125,7 @@ type_bits type_usual_bits(type_class kind, size_t size);
 /* Owns `member` even when it fails, and takes NULL as a failure already reported. */
 MUST_CHECK int type_add_member(model_type *compound, const char *name, size_t offset,
                                model_type *member, error_report *error);
-/* After the base is set. */
+/* Adds a member to an enum, whose base must be set. */
 MUST_CHECK int type_add_name(model_type *enumeration, const char *name, const void *value,
                              error_report *error);
 /* Checks the type, and gives it back. On failure it releases the type and gives NULL. */
@@ -145,7 +145,7 @@ const model_type *type_stored(const model_type *type);
 /* An integer or bitfield of 1, 2, 4 or 8 bytes that uses all its bits, or an IEEE float. */
 bool type_is_plain_number(const model_type *type);
 bool type_is_boolean(const model_type *type);
-/* A complex number of two float32 or float64, as a class or as h5py's compound, gives its part. */
+/* The float32 or float64 of a complex number, be it HDF5's class or h5py's compound; else NULL. */
 const model_type *type_complex_part(const model_type *type);
 /* The elements of an array type. */
 size_t type_array_length(const model_type *type);
@@ -161,8 +161,8 @@ typedef struct type_in_zarr {
 
 MUST_CHECK int type_to_zarr(const model_type *type, unsigned spare_axes, type_in_zarr *mapped,
                             error_report *error);
-/* The type that shows an array with no hint. Its stored form is the array's element. ZARR_UNKNOWN
- * shows as an opaque type. A dataset whose type equals this one needs no hint for it. */
+/* The HDF5 type of an array with no hint. Its stored form is the array's element. ZARR_UNKNOWN
+ * gives an opaque type. A dataset whose type equals this one needs no hint for it. */
 MUST_CHECK int type_from_zarr(const zarr_type *stored, model_type **type, error_report *error);
 /* Whether a hinted type still describes the array; if so, how many trailing axes are its own. */
 bool type_fits_zarr(const model_type *type, const zarr_type *stored, unsigned rank,

@@ -33,8 +33,7 @@ static int layout_to_zarr(const model_type *type, zarr_type *mapped, error_repor
         const type_member *member = &type->members[i];
         zarr_field *field = &mapped->fields[mapped->field_count++];
         byte_buffer name = {0};
-        int status = utf8_escape((byte_view){(const uint8_t *)member->name, strlen(member->name)},
-                                 &name, error);
+        int status = utf8_escape(view_of_text(member->name), &name, error);
         field->name = (char *)name.data;
         field->offset = member->offset;
         if (status < 0 || layout_to_zarr(member->type, &field->type, error) < 0)
@@ -57,41 +56,40 @@ int type_to_zarr(const model_type *type, unsigned spare_axes, type_in_zarr *mapp
         memcpy(&mapped->axes[mapped->axis_count], type->axes, type->rank * sizeof *type->axes);
         mapped->axis_count += type->rank;
     }
-    if (layout_to_zarr(type, &mapped->type, error) == 0)
-        return 0;
-    zarr_type_clear(&mapped->type);
-    return -1;
+    if (layout_to_zarr(type, &mapped->type, error) < 0) {
+        zarr_type_clear(&mapped->type);
+        return -1;
+    }
+    return 0;
 }
 
-static model_type *type_showing(const zarr_type *stored, error_report *error);
+static model_type *type_of_zarr(const zarr_type *stored, error_report *error);
 
-static model_type *complex_showing(size_t size, type_order order, error_report *error)
+static model_type *complex_of_zarr(size_t size, type_order order, error_report *error)
 {
     model_type *type = type_new(TYPE_COMPOUND, size, error);
-    if (type && type_add_member(type, "r", 0, type_new_float(size / 2, order, error), error) == 0 &&
-        type_add_member(type, "i", size / 2, type_new_float(size / 2, order, error), error) == 0)
-        return type_seal(type, error);
-    type_release(type);
-    return NULL;
+    if (!type || type_add_member(type, "r", 0, type_new_float(size / 2, order, error), error) < 0 ||
+        type_add_member(type, "i", size / 2, type_new_float(size / 2, order, error), error) < 0) {
+        type_release(type);
+        return NULL;
+    }
+    return type_seal(type, error);
 }
 
 static int add_field(model_type *type, const zarr_field *field, error_report *error)
 {
     byte_buffer name = {0};
-    int status =
-        utf8_unescape((byte_view){(const uint8_t *)field->name, strlen(field->name)}, &name, error);
-    if (status == 0) {
-        model_type *member = type_showing(&field->type, error);
-        if (field->rank > 0)
-            member = type_new_array(member, field->rank, field->shape, error);
-        status =
-            type_add_member(type, name.size ? (char *)name.data : "", field->offset, member, error);
-    }
+    if (utf8_unescape(view_of_text(field->name), &name, error) < 0)
+        return -1;
+    model_type *member = type_of_zarr(&field->type, error);
+    if (field->rank > 0)
+        member = type_new_array(member, field->rank, field->shape, error);
+    int status = type_add_member(type, (char *)name.data, field->offset, member, error);
     buffer_free(&name);
     return status;
 }
 
-static model_type *compound_showing(const zarr_type *stored, error_report *error)
+static model_type *compound_of_zarr(const zarr_type *stored, error_report *error)
 {
     model_type *type = type_new(TYPE_COMPOUND, stored->size, error);
     if (!type)
@@ -106,7 +104,7 @@ static model_type *compound_showing(const zarr_type *stored, error_report *error
 }
 
 /* No character takes more bytes in UTF-8 than in UTF-32, so the size stays. */
-static model_type *utf32_showing(size_t size, type_order order, error_report *error)
+static model_type *utf32_of_zarr(size_t size, type_order order, error_report *error)
 {
     model_type *type = type_new(TYPE_FIXED_STRING, size, error);
     if (type) {
@@ -117,7 +115,7 @@ static model_type *utf32_showing(size_t size, type_order order, error_report *er
     return type_seal(type, error);
 }
 
-static model_type *type_showing(const zarr_type *stored, error_report *error)
+static model_type *type_of_zarr(const zarr_type *stored, error_report *error)
 {
     size_t size = stored->size;
     type_order order = stored->big_endian && size > 1 ? ENDIAN_BIG : ENDIAN_LITTLE;
@@ -132,13 +130,13 @@ static model_type *type_showing(const zarr_type *stored, error_report *error)
     case ZARR_FLOAT:
         return type_new_float(size, order, error);
     case ZARR_COMPLEX:
-        return complex_showing(size, order, error);
+        return complex_of_zarr(size, order, error);
     case ZARR_FIXED_STRING:
         return type_new_string(size ? size : 1, STRING_NULL_PADDED, false, error);
     case ZARR_FIXED_UTF32:
-        return utf32_showing(size, order, error);
+        return utf32_of_zarr(size, order, error);
     case ZARR_STRUCT:
-        return compound_showing(stored, error);
+        return compound_of_zarr(stored, error);
     case ZARR_STRING:
         return type_new_string(0, STRING_NULL_TERMINATED, true, error);
     case ZARR_BYTES:
@@ -150,30 +148,29 @@ static model_type *type_showing(const zarr_type *stored, error_report *error)
 
 int type_from_zarr(const zarr_type *stored, model_type **type, error_report *error)
 {
-    *type = type_showing(stored, error);
+    *type = type_of_zarr(stored, error);
     return *type ? 0 : -1;
 }
 
-/* Comparing the types that show them leaves out what makes no difference to the bytes. */
-static bool shows_alike(const zarr_type *ours, const model_type *shown)
+/* Zarr types are compared as HDF5 types, which leaves out what does not change the bytes, such as a
+ * time's unit. */
+static bool gives_type(const zarr_type *ours, const model_type *unhinted)
 {
-    error_report ignored;
-    model_type *expected = type_showing(ours, &ignored);
-    bool alike = type_equal(expected, shown);
+    model_type *expected = type_of_zarr(ours, ERROR_IGNORED);
+    bool alike = type_equal(expected, unhinted);
     type_release(expected);
     return alike;
 }
 
-static bool fits_with_axes(const model_type *type, const model_type *shown, unsigned axis_count,
+static bool fits_with_axes(const model_type *type, const model_type *unhinted, unsigned axis_count,
                            const uint64_t *axes)
 {
     type_in_zarr mapped;
-    error_report ignored;
-    if (type_to_zarr(type, axis_count, &mapped, &ignored) < 0)
+    if (type_to_zarr(type, axis_count, &mapped, ERROR_IGNORED) < 0)
         return false;
     bool fits = mapped.axis_count == axis_count &&
                 (axis_count == 0 || memcmp(mapped.axes, axes, axis_count * sizeof *axes) == 0) &&
-                shows_alike(&mapped.type, shown);
+                gives_type(&mapped.type, unhinted);
     zarr_type_clear(&mapped.type);
     return fits;
 }
@@ -181,16 +178,15 @@ static bool fits_with_axes(const model_type *type, const model_type *shown, unsi
 bool type_fits_zarr(const model_type *type, const zarr_type *stored, unsigned rank,
                     const uint64_t *shape, unsigned *axis_count)
 {
-    error_report ignored;
-    model_type *shown = type_showing(stored, &ignored);
-    if (!shown)
+    model_type *unhinted = type_of_zarr(stored, ERROR_IGNORED);
+    if (!unhinted)
         return false;
-    bool fits = type_equal(type, shown);
+    bool fits = type_equal(type, unhinted);
     *axis_count = 0;
     for (unsigned axes = 0; !fits && axes <= rank; axes++) {
-        fits = fits_with_axes(type, shown, axes, axes ? shape + rank - axes : NULL);
+        fits = fits_with_axes(type, unhinted, axes, axes ? shape + rank - axes : NULL);
         *axis_count = fits ? axes : 0;
     }
-    type_release(shown);
+    type_release(unhinted);
     return fits;
 }

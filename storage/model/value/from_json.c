@@ -1,4 +1,4 @@
-/* Natural JSON as stored elements of a given type. */
+/* The JSON of an attribute as stored elements of a given type. */
 #include "common/encoding.h"
 #include "storage/model/value/value.h"
 
@@ -37,9 +37,9 @@ static int append_parts(const model_type *type, unsigned rank, const uint64_t *s
         return append_part(type, value, stored, error);
     if (!is_list_of(value, shape[0]))
         return misfit(error);
-    JSON_EACH(item, value)
-    if (append_parts(type, rank - 1, shape + 1, item, stored, error) < 0)
-        return -1;
+    JSON_EACH (item, value)
+        if (append_parts(type, rank - 1, shape + 1, item, stored, error) < 0)
+            return -1;
     return 0;
 }
 
@@ -92,12 +92,12 @@ static int append_base64(const model_type *type, const json *value, byte_buffer 
 static int append_fixed_string(const model_type *type, const json *value, byte_buffer *stored,
                                error_report *error)
 {
+    if (json_kind_of(value) != JSON_STRING)
+        return misfit(error);
     byte_buffer text = {0};
     size_t start = stored->size;
     int status =
-        json_kind_of(value) == JSON_STRING ? json_bytes(value, &text, error) : misfit(error);
-    if (status == 0)
-        status = utf8_unescape(buffer_view(&text), stored, error);
+        json_bytes(value, &text, error) < 0 ? -1 : utf8_unescape(buffer_view(&text), stored, error);
     buffer_free(&text);
     if (status < 0)
         return -1;
@@ -116,15 +116,17 @@ static int append_compound(const model_type *type, const json *value, byte_buffe
 {
     if (json_kind_of(value) != JSON_OBJECT || json_count(value) != type->member_count)
         return misfit(error);
+    int status = -1;
     byte_buffer key = {0};
-    int status = 0;
-    for (size_t i = 0; status == 0 && i < type->member_count; i++) {
+    for (size_t i = 0; i < type->member_count; i++) {
         key.size = 0;
-        status = value_append_string(type->members[i].name, &key, error);
-        if (status == 0)
-            status = append_part(type->members[i].type, json_get(value, (const char *)key.data),
-                                 stored, error);
+        if (value_append_string(type->members[i].name, &key, error) < 0 ||
+            append_part(type->members[i].type, json_get(value, (const char *)key.data), stored,
+                        error) < 0)
+            goto done;
     }
+    status = 0;
+done:
     buffer_free(&key);
     return status;
 }
@@ -189,9 +191,9 @@ static int append_elements(const model_type *type, unsigned rank, const uint64_t
         return value_list_end_element(list, error);
     if (!is_list_of(value, shape[0]))
         return misfit(error);
-    JSON_EACH(item, value)
-    if (append_elements(type, rank - 1, shape + 1, item, list, error) < 0)
-        return -1;
+    JSON_EACH (item, value)
+        if (append_elements(type, rank - 1, shape + 1, item, list, error) < 0)
+            return -1;
     return 0;
 }
 
@@ -204,7 +206,7 @@ int value_from_json(const model_type *type, const model_space *space, const json
                     (space->is_null || json_count(value) == 0);
         return fits ? 0 : misfit(error);
     }
-    /* Other programs' lists of one keep their brackets. */
+    /* We write a single element bare, but other programs may put it in a list. */
     bool is_list =
         type->kind == TYPE_ARRAY || type->kind == TYPE_SEQUENCE || type->kind == TYPE_COMPLEX;
     bool is_bare = count == 1 && (is_list || json_kind_of(value) != JSON_ARRAY);

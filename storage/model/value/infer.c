@@ -29,8 +29,8 @@ static unsigned leaves_seen(const json *value)
     unsigned seen = 0;
     switch (json_kind_of(value)) {
     case JSON_ARRAY:
-        JSON_EACH(item, value)
-        seen |= leaves_seen(item);
+        JSON_EACH (item, value)
+            seen |= leaves_seen(item);
         return seen;
     case JSON_NUMBER:
         return number_seen(value);
@@ -51,7 +51,8 @@ static bool only(unsigned seen, unsigned allowed)
     return (seen & ~allowed) == 0;
 }
 
-/* Leaves that share no type get that of strings, which they then fail to fit. */
+/* A mix that no type holds gets the string type. Reading then fails, and the value stays JSON text.
+ */
 static model_type *type_for(unsigned seen, error_report *error)
 {
     if (seen == SEEN_BOOLEAN)

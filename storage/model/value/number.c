@@ -1,17 +1,9 @@
-/* Single stored numbers. */
+/* Single stored numbers. Unlike codecs/number.h, these take any width of integer. */
 #include "storage/model/value/value.h"
 
-#include <float.h>
-#include <math.h>
-#include <string.h>
+#include "codecs/number.h"
 
-enum {
-    HALF_SIGN = 0x8000,
-    HALF_INFINITY = 0x7c00,
-    HALF_NAN = 0x7e00,
-    HALF_MANTISSA_BITS = 10,
-    HALF_LEAST_EXPONENT = -24
-};
+#include <math.h>
 
 static const model_type *number_of(const model_type *type)
 {
@@ -35,27 +27,6 @@ void value_store_bits(const model_type *type, uint64_t bits, void *element)
     type = number_of(type);
     for (size_t i = 0; i < type->size; i++, bits >>= 8)
         bytes[type->order == ENDIAN_BIG ? type->size - 1 - i : i] = (uint8_t)bits;
-}
-
-static double half_to_double(uint64_t bits)
-{
-    int magnitude = (int)(bits & ~(uint64_t)HALF_SIGN), exponent = magnitude >> HALF_MANTISSA_BITS;
-    int shift = exponent > 0 ? exponent - 1 : 0;
-    double number = ldexp(magnitude - (shift << HALF_MANTISSA_BITS), HALF_LEAST_EXPONENT + shift);
-    if (magnitude >= HALF_INFINITY)
-        number = magnitude == HALF_INFINITY ? INFINITY : NAN;
-    return bits & HALF_SIGN ? -number : number;
-}
-
-static uint64_t double_to_half(double number)
-{
-    if (isnan(number))
-        return HALF_NAN;
-    uint64_t sign = signbit(number) ? HALF_SIGN : 0;
-    double magnitude = fmin(fabs(number), 0x1p16);
-    int shift = ilogb(fmax(magnitude, 0x1p-14)) - HALF_MANTISSA_BITS - HALF_LEAST_EXPONENT;
-    uint64_t units = (uint64_t)nearbyint(ldexp(magnitude, -HALF_LEAST_EXPONENT - shift));
-    return sign | (((uint64_t)shift << HALF_MANTISSA_BITS) + units);
 }
 
 double value_to_double(const model_type *type, const void *element)
@@ -86,7 +57,7 @@ static uint64_t float_bits(size_t size, double number)
         double number;
         uint64_t bits;
     } wide = {number};
-    return size == 2 ? double_to_half(number) : size == 4 ? narrow.bits : wide.bits;
+    return size == 2 ? half_from_double(number) : size == 4 ? narrow.bits : wide.bits;
 }
 
 bool value_from_double(const model_type *type, double number, void *element)

@@ -54,9 +54,7 @@ int value_append_reference(const value_reference *reference, byte_buffer *stored
     if (reference->target.token == 0 && !reference->target.path)
         return 0;
     json *object = json_new_object();
-    int status = object ? describe(reference, object, error) : error_no_memory(error);
-    if (status == 0)
-        status = json_print(object, stored, error);
+    int status = describe(reference, object, error) < 0 ? -1 : json_print(object, stored, error);
     json_free(object);
     return status;
 }
@@ -110,9 +108,9 @@ static int read_region(const json *object, value_reference *reference, error_rep
     reference->numbers = calloc(json_count(numbers) + 1, sizeof *reference->numbers);
     if (!reference->numbers)
         return error_no_memory(error);
-    JSON_EACH(number, numbers)
-    if (!json_to_uint64(number, &reference->numbers[reference->number_count++]))
-        return malformed(error);
+    JSON_EACH (number, numbers)
+        if (!json_to_uint64(number, &reference->numbers[reference->number_count++]))
+            return malformed(error);
     return 0;
 }
 

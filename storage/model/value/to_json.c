@@ -1,4 +1,4 @@
-/* Stored elements as natural JSON. */
+/* Stored elements as the JSON of an attribute. */
 #include "storage/model/value/value.h"
 
 #include <math.h>
@@ -9,7 +9,7 @@ typedef struct json_writer {
     error_report *error;
 } json_writer;
 
-/* Parts that follow one another or, at the top, a variable type's views. */
+/* Where the next element comes from: `views` if there are any, else the parts in `rest`. */
 typedef struct element_source {
     byte_view rest;
     const byte_view *views;
@@ -85,10 +85,10 @@ static json *compound_to_json(json_writer *writer, const model_type *type, byte_
         byte_view part;
         json *value = NULL;
         key.size = 0;
-        if (value_append_string(member->name, &key, writer->error) == 0 &&
-            value_take_part(member->type, &rest, &part, writer->error) == 0)
-            value = element_to_json(writer, member->type, part);
-        if (!value || json_set(object, (const char *)key.data, value, writer->error) < 0)
+        if (value_append_string(member->name, &key, writer->error) < 0 ||
+            value_take_part(member->type, &rest, &part, writer->error) < 0 ||
+            !(value = element_to_json(writer, member->type, part)) ||
+            json_set(object, (const char *)key.data, value, writer->error) < 0)
             object = discard(object);
     }
     buffer_free(&key);
@@ -140,11 +140,11 @@ static json *element_to_json(json_writer *writer, const model_type *type, byte_v
     case TYPE_REFERENCE:
         if (stored.size == 0)
             return checked(writer, json_new_null());
-        return json_parse(stored, &value, writer->error) == 0 ? value : NULL;
+        return json_parse(stored, &value, writer->error) < 0 ? NULL : value;
     default:
         return checked(writer, type_is_plain_number(type)
                                    ? number_to_json(writer, type, stored.data)
-                                   : value_bytes_to_json(stored));
+                                   : json_new_base64(stored));
     }
 }
 

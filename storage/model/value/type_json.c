@@ -122,10 +122,11 @@ static json *describe(const model_type *type, error_report *error)
     if (short_name(type, name))
         return json_new_text(name);
     json *description = json_new_object();
-    if (description && describe_parts(type, description, error) == 0)
-        return description;
-    json_free(description);
-    return NULL;
+    if (describe_parts(type, description, error) < 0) {
+        json_free(description);
+        return NULL;
+    }
+    return description;
 }
 
 int type_to_json(const model_type *type, json **description, error_report *error)
@@ -139,7 +140,7 @@ static int malformed(error_report *error)
     return error_set(error, ERROR_CORRUPT, "a datatype's description is malformed");
 }
 
-/* Reads loosely: the caller checks that the type has this very name. */
+/* Reads loosely: the caller checks that the resulting type has this very name. */
 static model_type *guess_from_name(const char *name, error_report *error)
 {
     if (strcmp(name, "bool") == 0)
@@ -212,14 +213,18 @@ static int parse_member(const json *entry, model_type *type, error_report *error
     uint64_t offset = 0;
     char *name = value_name_from_json(json_first(entry), error);
     int status = -1;
-    if (name && type->kind == TYPE_ENUM) {
-        if (value_from_json(type->base, &SCALAR, second, &value, error) == 0)
-            status = type_add_name(type, name, value.bytes.data, error);
-    } else if (name && json_to_uint64(second, &offset)) {
+    if (!name)
+        goto done;
+    if (type->kind == TYPE_ENUM) {
+        if (value_from_json(type->base, &SCALAR, second, &value, error) < 0)
+            goto done;
+        status = type_add_name(type, name, value.bytes.data, error);
+    } else if (json_to_uint64(second, &offset)) {
         status = type_add_member(type, name, offset, parse(json_next(second), error), error);
-    } else if (name) {
+    } else {
         status = malformed(error);
     }
+done:
     value_list_free(&value);
     free(name);
     return status;
@@ -237,20 +242,20 @@ static int parse_parts(const json *description, model_type *type, error_report *
     if (type->kind != TYPE_COMPOUND && (type->kind != TYPE_ENUM || type->base->variable))
         return 0;
     type->stored_as_is = json_is_true(json_get(description, "as_is"));
-    JSON_EACH(entry, json_get(description, "members"))
-    if (parse_member(entry, type, error) < 0)
-        return -1;
+    JSON_EACH (entry, json_get(description, "members"))
+        if (parse_member(entry, type, error) < 0)
+            return -1;
     return 0;
 }
 
-/* What is malformed comes out with a size of zero, which sealing refuses. */
+/* A malformed shape gives a size of zero, which type_seal refuses. */
 static model_type *parse_array(const json *shape, model_type *base, error_report *error)
 {
     uint64_t axes[MAX_RANK] = {0};
     unsigned rank = 0;
-    JSON_EACH(axis, json_count(shape) <= MAX_RANK ? shape : NULL)
-    if (!json_to_uint64(axis, &axes[rank++]))
-        axes[0] = 0;
+    JSON_EACH (axis, json_count(shape) <= MAX_RANK ? shape : NULL)
+        if (!json_to_uint64(axis, &axes[rank++]))
+            axes[0] = 0;
     return type_new_array(base, rank, axes, error);
 }
 
@@ -279,10 +284,11 @@ static model_type *parse(const json *description, error_report *error)
         bool has_size = json_to_uint64(json_get(description, "size"), &size);
         type = type_new((type_class)kind, has_size ? size : 0, error);
     }
-    if (type && parse_parts(description, type, error) == 0)
-        return type_seal(type, error);
-    type_release(type);
-    return NULL;
+    if (!type || parse_parts(description, type, error) < 0) {
+        type_release(type);
+        return NULL;
+    }
+    return type_seal(type, error);
 }
 
 int type_from_json(const json *description, model_type **type, error_report *error)

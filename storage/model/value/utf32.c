@@ -16,7 +16,7 @@ static bool is_continuation(uint8_t byte)
     return (byte & 0xc0) == 0x80;
 }
 
-/* The text never overtakes the characters that are still to be read. */
+/* In place: no character is longer in UTF-8, so writing never passes reading. */
 static int string_to_utf8(const model_type *type, uint8_t *string, error_report *error)
 {
     const model_type unit = {.size = UNIT, .order = type->order};

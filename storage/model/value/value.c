@@ -19,12 +19,10 @@ const void *value_list_elements(const value_list *list)
 
 int value_append_zeros(byte_buffer *stored, size_t size, error_report *error)
 {
-    if (size == 0)
-        return 0;
     if (size > SIZE_MAX / 2 - stored->size)
         return error_no_memory(error);
     size_t wanted = stored->size + size;
-    if (wanted > stored->capacity && buffer_reserve(stored, wanted + stored->size, error) < 0)
+    if (buffer_reserve(stored, wanted, error) < 0)
         return -1;
     memset(stored->data + stored->size, 0, size);
     stored->size = wanted;
@@ -160,12 +158,12 @@ int value_append_zero_part(const model_type *type, byte_buffer *stored, error_re
     return value_end_part(stored, start, error);
 }
 
-size_t value_part_count(const model_type *type)
+static size_t part_count(const model_type *type)
 {
     return type->kind == TYPE_ARRAY ? type_array_length(type) : type->member_count;
 }
 
-const model_type *value_part_type(const model_type *type, size_t index)
+static const model_type *part_type(const model_type *type, size_t index)
 {
     return type->base ? type->base : type->members[index].type;
 }
@@ -175,8 +173,8 @@ int value_expand(const model_type *type, byte_view *stored, byte_buffer *zeros, 
     if (stored->size > 0)
         return 0;
     if (zeros->size == 0)
-        for (size_t i = 0; i < value_part_count(type); i++)
-            if (value_append_zero_part(value_part_type(type, i), zeros, error) < 0) {
+        for (size_t i = 0; i < part_count(type); i++)
+            if (value_append_zero_part(part_type(type, i), zeros, error) < 0) {
                 buffer_free(zeros);
                 return -1;
             }
@@ -188,7 +186,7 @@ int value_append_string(const char *text, byte_buffer *stored, error_report *err
 {
     if (!text)
         return value_append_zeros(stored, 1, error);
-    return utf8_escape((byte_view){(const uint8_t *)text, strlen(text)}, stored, error);
+    return utf8_escape(view_of_text(text), stored, error);
 }
 
 bool value_is_null_string(byte_view stored)
@@ -200,38 +198,30 @@ json *value_text_to_json(byte_view bytes)
 {
     if (utf8_is_plain(bytes))
         return json_new_bytes(bytes);
-    error_report ignored;
     byte_buffer text = {0};
     json *string =
-        utf8_escape(bytes, &text, &ignored) == 0 ? json_new_bytes(buffer_view(&text)) : NULL;
+        utf8_escape(bytes, &text, ERROR_IGNORED) < 0 ? NULL : json_new_bytes(buffer_view(&text));
     buffer_free(&text);
     return string;
 }
 
 json *value_bytes_to_json(byte_view bytes)
 {
-    error_report ignored;
-    byte_buffer text = {0};
-    json *string =
-        base64_encode(bytes, &text, &ignored) == 0 ? json_new_bytes(buffer_view(&text)) : NULL;
-    buffer_free(&text);
-    return string;
+    return json_new_base64(bytes);
 }
 
 json *value_name_to_json(const char *name)
 {
-    return value_text_to_json((byte_view){(const uint8_t *)name, strlen(name)});
+    return value_text_to_json(view_of_text(name));
 }
 
 char *value_name_from_json(const json *string, error_report *error)
 {
     const char *text = json_text(string);
     byte_buffer name = {0};
-    if (!text)
+    if (!text) {
         error_format(error, ERROR_CORRUPT, "a name is not a JSON string");
-    else if (utf8_unescape((byte_view){(const uint8_t *)text, strlen(text)}, &name, error) == 0 &&
-             buffer_append(&name, "", 1, error) == 0)
-        return (char *)name.data;
-    buffer_free(&name);
-    return NULL;
+        return NULL;
+    }
+    return utf8_unescape(view_of_text(text), &name, error) < 0 ? NULL : (char *)name.data;
 }

@@ -41,11 +41,8 @@ MUST_CHECK int value_take_part(const model_type *type, byte_view *rest, byte_vie
                                error_report *error);
 MUST_CHECK int value_count_parts(const model_type *type, byte_view parts, size_t *count,
                                  error_report *error);
-/* Of a compound or an array. */
-size_t value_part_count(const model_type *type);
-const model_type *value_part_type(const model_type *type, size_t index);
-/* Points an empty compound or array at its zero parts, which it puts in `zeros` if that is empty.
- */
+/* Where `stored` is an empty compound or array, points it at the zero parts that this stands for.
+ * They are built in `zeros`, unless an earlier call for the same type has done so. */
 MUST_CHECK int value_expand(const model_type *type, byte_view *stored, byte_buffer *zeros,
                             error_report *error);
 MUST_CHECK int value_append_zeros(byte_buffer *stored, size_t size, error_report *error);
@@ -84,8 +81,8 @@ typedef enum region_form {
 
 /* Owns what it points to, from malloc. All zeros is a null reference. */
 typedef struct value_reference {
-    model_target target; /* the path is NULL for an object that had none */
-    char *file;          /* when the target is in another file */
+    model_target target;
+    char *file; /* when the target is in another file */
     char *attribute;
     region_form region;
     unsigned rank;
@@ -103,12 +100,12 @@ MUST_CHECK int value_read_reference(byte_view stored, value_reference *reference
                                     error_report *error);
 void value_reference_clear(value_reference *reference);
 
-/* The elements of a space, or SIZE_MAX when they are more. */
+/* The number of elements in a space, or SIZE_MAX when that overflows. */
 size_t value_count(const model_space *space);
 
-/* Natural JSON: one element is a scalar whatever the rank, more are nested lists, none is [], and a
- * null space is null. `exact` says whether value_from_json gives the same bytes back. It does not
- * for a NaN's payload, or for bytes after the end of a fixed string. It may be NULL. */
+/* An attribute's JSON: one element is a scalar whatever the rank, more are nested lists, none is
+ * [], and a null space is null. `exact` says whether value_from_json gives the same bytes back. It
+ * does not for a NaN's payload, or for bytes after the end of a fixed string. It may be NULL. */
 MUST_CHECK int value_to_json(const model_type *type, const model_space *space, const void *elements,
                              json **value, bool *exact, error_report *error);
 /* Fills an empty list. ERROR_CORRUPT says that the value does not fit the type and space exactly,
@@ -125,7 +122,7 @@ MUST_CHECK int value_infer(const json *value, model_type **type, model_space *sp
  * the number: floats round, and integers must be exact. */
 double value_to_double(const model_type *type, const void *element);
 bool value_from_double(const model_type *type, double number, void *element);
-/* Its bits, with the sign of an integer extended. */
+/* The same element's bits, with the sign of an integer extended. */
 uint64_t value_load_bits(const model_type *type, const void *element);
 void value_store_bits(const model_type *type, uint64_t bits, void *element);
 
