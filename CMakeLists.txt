@@ -57,14 +57,15 @@ add_plugin(h5vol_zarr ${PROJECT_BINARY_DIR})
 target_include_directories(h5vol_zarr INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/vol/include>
                                                 $<INSTALL_INTERFACE:include>)
 
-# The plugin exports none of its own helpers, so the command has a copy of the one that it needs.
+# The command holds the connector itself, so that it has one runtime. The plugin is for the programs
+# that it starts.
 file(GLOB_RECURSE h5zarr_sources CONFIGURE_DEPENDS tools/h5zarr/*.c)
-add_executable(h5zarr ${h5zarr_sources} vol/report.c)
-target_include_directories(h5zarr PRIVATE tools/h5zarr
-                           $<TARGET_PROPERTY:layer_vol,INTERFACE_INCLUDE_DIRECTORIES>)
+add_executable(h5zarr ${h5zarr_sources})
+target_include_directories(h5zarr PRIVATE tools/h5zarr)
 target_compile_definitions(h5zarr PRIVATE VOL_ZARR_PLUGIN_DIR="${VOL_ZARR_PLUGIN_DIR}")
-target_link_libraries(h5zarr PRIVATE h5vol_zarr layer_model dependency_deflate dependency_hdf5_hl
+target_link_libraries(h5zarr PRIVATE layer_vol layer_model dependency_deflate dependency_hdf5_hl
                       dependency_hdf5 m)
+add_dependencies(h5zarr h5vol_zarr)
 
 include(cmake/Install.cmake)
 

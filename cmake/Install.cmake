@@ -8,8 +8,7 @@ list(TRANSFORM DEPENDENCY_FILES REPLACE "/[^/]*$" "" OUTPUT_VARIABLE library_dir
 list(REMOVE_DUPLICATES library_directories)
 list(REMOVE_ITEM library_directories ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
 set_property(TARGET h5vol_zarr PROPERTY INSTALL_RPATH $ORIGIN/../.. ${library_directories})
-set_property(TARGET h5zarr PROPERTY INSTALL_RPATH
-             $ORIGIN/../${VOL_ZARR_PLUGIN_DIR} $ORIGIN/../lib ${library_directories})
+set_property(TARGET h5zarr PROPERTY INSTALL_RPATH $ORIGIN/../lib ${library_directories})
 
 install(TARGETS h5vol_zarr EXPORT vol-zarr LIBRARY DESTINATION ${VOL_ZARR_PLUGIN_DIR})
 configure_file(packaging/link-plugin.cmake.in link-plugin.cmake @ONLY)

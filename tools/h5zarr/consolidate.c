@@ -1,6 +1,6 @@
-#include "command.h"
+#include "core/command.h"
+#include "core/store.h"
 #include "storage/zarr/consolidated.h"
-#include "store.h"
 
 static int consolidate(named_store *store, void *context, error_report *error)
 {
@@ -16,15 +16,15 @@ static int consolidate(named_store *store, void *context, error_report *error)
         return error_set(error, ERROR_CORRUPT,
                          "%s was being truncated; h5zarr check --clean finishes that",
                          kv_location(store->keys));
-    /* A copy without a damaged node would hide it from every reader that trusts the copy. */
+    /* Consolidated metadata leaves a damaged node out, and so would hide it from readers. */
     for (size_t i = 0; i < store->tree.count; i++)
         if (nodes[i].damage)
             return error_set(error, ERROR_CORRUPT, "%s", nodes[i].damage);
 
-    /* Groups below the root keep a copy current only where they have one. */
+    /* A group below the root is consolidated again only if it was before. */
     for (size_t i = store->tree.count; i-- > 0;) {
         consolidated_copy copy = {
-            .store = store->keys, .format = store->format, .prefix = nodes[i].prefix};
+            .store = store->keys, .format = store->root.format, .prefix = nodes[i].prefix};
         if (!nodes[i].document || zarr_is_array(nodes[i].document))
             continue;
         if (consolidated_read(&copy, NULL, error) < 0 ||
@@ -38,7 +38,10 @@ static int consolidate(named_store *store, void *context, error_report *error)
 static int run(int count, char **words)
 {
     const char *name = command_parse_store(count, words, NULL);
-    return name ? store_apply(name, true, consolidate, NULL) : EXIT_USAGE;
+    if (!name)
+        return EXIT_USAGE;
+    error_report error;
+    return command_exit_code(store_apply(name, KV_WRITE, consolidate, NULL, &error), &error);
 }
 
 const command consolidate_command = {

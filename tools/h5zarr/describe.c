@@ -1,20 +1,18 @@
 #include "describe.h"
-#include "progress.h"
+#include "core/progress.h"
 #include "storage/zarr/array.h"
-#include "storage/zarr/consolidated.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Below the first a request costs more than its bytes; above the second, so does a small read. */
 enum {
-    TINY_OBJECT = 4 << 10,
-    HUGE_CHUNK = 128 << 20,
+    TINY_OBJECT = 4 << 10,  /* a request for less costs more than its bytes */
+    HUGE_CHUNK = 128 << 20, /* decoding more makes a small read slow */
     MANY_OBJECTS = 100
 };
 
-/* Each `add` takes its text, which is NULL when out of memory. */
+/* Takes over the text, which is NULL when out of memory. With no key, appends to an array. */
 static int add_text(json *container, const char *key, char *text, error_report *error)
 {
     json *value = text ? json_new_text(text) : NULL;
@@ -179,17 +177,16 @@ int describe_store(named_store *store, json *facts, error_report *error)
 {
     static const char SLOW_TO_OPEN[] =
         "opening takes a request for each node; h5zarr consolidate makes it one";
-    consolidated_copy copy = {.store = store->keys, .format = store->format, .prefix = ""};
-    if (store_read_tree(store, true, error) < 0 ||
-        (!zarr_is_array(store->tree.nodes->document) && consolidated_read(&copy, NULL, error) < 0))
+    if (store_read_tree(store, true, error) < 0)
         return -1;
-    bool is_consolidated = copy.version.state == CONSOLIDATED_PRESENT;
+    bool is_consolidated = store->root.version.state == CONSOLIDATED_PRESENT &&
+                           !zarr_is_array(store->root.node.document);
     if (json_set(facts, "location", json_new_text(kv_location(store->keys)), error) < 0 ||
-        json_set(facts, "zarr_format", json_new_int64(store->format), error) < 0 ||
+        json_set(facts, "zarr_format", json_new_int64(store->root.format), error) < 0 ||
         json_set(facts, "consolidated", json_new_boolean(is_consolidated), error) < 0 ||
         json_set(facts, "warnings", json_new_array(), error) < 0)
         return -1;
-    if (!is_consolidated && store->tree.count > 1 && kv_is_remote(store->keys) &&
+    if (!is_consolidated && store->tree.count > 1 && kv_capabilities_of(store->keys).has_latency &&
         json_append(json_get(facts, "warnings"), json_new_text(SLOW_TO_OPEN), error) < 0)
         return -1;
     return describe_nodes(&store->tree, facts, error);

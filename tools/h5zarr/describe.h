@@ -2,7 +2,7 @@
 #ifndef TOOLS_H5ZARR_DESCRIBE_H
 #define TOOLS_H5ZARR_DESCRIBE_H
 
-#include "store.h"
+#include "core/store.h"
 
 /* Reads the store's tree, and adds members to `facts`. */
 MUST_CHECK int describe_store(named_store *store, json *facts, error_report *error);

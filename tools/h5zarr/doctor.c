@@ -1,33 +1,32 @@
 /* Says why the connector does not load, or why netCDF cannot open a store. */
-#include "command.h"
-#include "setup.h"
-#include "storage/kv/location.h"
-#include "store.h"
+#include "core/command.h"
+#include "core/setup.h"
+#include "core/store.h"
+#include "storage/kv/resolver/resolver.h"
 
 #include <dlfcn.h>
 #include <hdf5.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #define PLUGIN_FILE "libh5vol_zarr.so"
 #define POINTER_ADVICE "give netCDF a pointer file, from h5zarr link"
 
-typedef enum verdict {
-    VERDICT_OK,
-    VERDICT_NOTE,
-    VERDICT_PROBLEM
-} verdict;
+typedef enum severity {
+    SEVERITY_OK,
+    SEVERITY_NOTE,
+    SEVERITY_PROBLEM
+} severity;
 
 typedef struct doctor {
-    model_options options;
+    const char *store_name; /* as the user gave it, or NULL */
     char library[PATH_MAX]; /* the HDF5 that the plugin is linked to */
     bool has_problem;
 } doctor;
 
-static void PRINTF_LIKE(3, 4) say(doctor *self, verdict kind, const char *format, ...)
+static void PRINTF_LIKE(3, 4) say(doctor *self, severity kind, const char *format, ...)
 {
     static const char *const labels[] = {"ok", "note", "problem"};
     char message[2 * PATH_MAX];
@@ -38,26 +37,24 @@ static void PRINTF_LIKE(3, 4) say(doctor *self, verdict kind, const char *format
     printf("%-9s", labels[kind]);
     command_print(stdout, message);
     putchar('\n');
-    self->has_problem |= kind == VERDICT_PROBLEM;
+    self->has_problem |= kind == SEVERITY_PROBLEM;
 }
 
-/* Gives whether the user has chosen the connector for this shell. */
-static bool examine_setting(doctor *self)
+static void examine_setting(doctor *self)
 {
     const char *setting = getenv("HDF5_VOL_CONNECTOR");
     error_report error;
-    bool is_valid = options_parse(setup_options(), &self->options, &error) == 0;
+    bool is_valid = options_parse(setup_options(), &(model_options){0}, &error) == 0;
     if (!setting || !*setting)
-        say(self, VERDICT_NOTE,
+        say(self, SEVERITY_NOTE,
             "HDF5_VOL_CONNECTOR is not set, so only programs under h5zarr run use the connector");
     else if (!setup_is_chosen())
-        say(self, VERDICT_PROBLEM,
+        say(self, SEVERITY_PROBLEM,
             "HDF5_VOL_CONNECTOR is \"%s\", and should begin with the word zarr", setting);
     else if (!is_valid)
-        say(self, VERDICT_PROBLEM, "HDF5_VOL_CONNECTOR: %s", error.message);
+        say(self, SEVERITY_PROBLEM, "HDF5_VOL_CONNECTOR: %s", error.message);
     else
-        say(self, VERDICT_OK, "HDF5_VOL_CONNECTOR is \"%s\"", setting);
-    return setup_is_chosen();
+        say(self, SEVERITY_OK, "HDF5_VOL_CONNECTOR is \"%s\"", setting);
 }
 
 static bool find_plugin(const char *directories, char path[PATH_MAX])
@@ -72,15 +69,15 @@ static bool find_plugin(const char *directories, char path[PATH_MAX])
     return false;
 }
 
-static void examine_plugin(doctor *self, bool is_chosen, const char *own_directory)
+static void examine_plugin(doctor *self, const char *own_directory)
 {
     const char *searched = getenv("HDF5_PLUGIN_PATH"), *preload = getenv("HDF5_PLUGIN_PRELOAD");
     if (preload && strcmp(preload, "::") == 0)
-        say(self, VERDICT_PROBLEM, "HDF5_PLUGIN_PRELOAD is \"::\", which turns all plugins off");
-    searched = !is_chosen ? own_directory : searched ? searched : H5_DEFAULT_PLUGINDIR;
+        say(self, SEVERITY_PROBLEM, "HDF5_PLUGIN_PRELOAD is \"::\", which turns all plugins off");
+    searched = !setup_is_chosen() ? own_directory : searched ? searched : H5_DEFAULT_PLUGINDIR;
     char path[PATH_MAX];
     if (!find_plugin(searched, path)) {
-        say(self, VERDICT_PROBLEM,
+        say(self, SEVERITY_PROBLEM,
             "HDF5 looks for " PLUGIN_FILE
             " in \"%s\", where there is none: set HDF5_PLUGIN_PATH=%s",
             searched, own_directory);
@@ -89,12 +86,12 @@ static void examine_plugin(doctor *self, bool is_chosen, const char *own_directo
     void *plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     Dl_info library;
     if (!plugin)
-        say(self, VERDICT_PROBLEM, "the plugin does not load: %s", dlerror());
+        say(self, SEVERITY_PROBLEM, "the plugin does not load: %s", dlerror());
     else if (!dlsym(plugin, "H5PLget_plugin_info") || !dladdr(dlsym(plugin, "H5open"), &library) ||
              !realpath(library.dli_fname, self->library))
-        say(self, VERDICT_PROBLEM, "%s is not an HDF5 plugin", path);
+        say(self, SEVERITY_PROBLEM, "%s is not an HDF5 plugin", path);
     else
-        say(self, VERDICT_OK, "%s loads, with %s", path, self->library);
+        say(self, SEVERITY_OK, "%s loads, with %s", path, self->library);
 }
 
 /* The first line that a fixed shell command prints, or false. */
@@ -135,21 +132,14 @@ static void examine_clients(doctor *self)
         if (!ask(clients[i].question, answer) || !realpath(answer, library))
             continue;
         if (strcmp(library, self->library) == 0)
-            say(self, VERDICT_OK, "%s uses the same HDF5", clients[i].name);
+            say(self, SEVERITY_OK, "%s uses the same HDF5", clients[i].name);
         else
-            say(self, VERDICT_PROBLEM, "%s uses another HDF5, %s: take both from one installation",
+            say(self, SEVERITY_PROBLEM, "%s uses another HDF5, %s: take both from one installation",
                 clients[i].name, library);
     }
 }
 
-static bool is_marked(const char *directory)
-{
-    char names[4096];
-    ssize_t size = listxattr(directory, names, sizeof names);
-    return size > 0 && memmem(names, (size_t)size, ".daos", strlen(".daos"));
-}
-
-/* No version number tells whether a netCDF looks for the mark: that is settled when it is built. */
+/* Whether netCDF looks for the extended attribute depends on its build, not only its version. */
 static void try_ncdump(doctor *self, const char *name, bool is_directory)
 {
     static const char question[] =
@@ -157,49 +147,46 @@ static void try_ncdump(doctor *self, const char *name, bool is_directory)
     char answer[PATH_MAX];
     error_report error;
     if (setup_export(setup_options(), &error) < 0)
-        say(self, VERDICT_PROBLEM, "%s", error.message);
+        say(self, SEVERITY_PROBLEM, "%s", error.message);
     else if (setenv("H5ZARR_DOCTOR_STORE", name, true) < 0 || !ask(question, answer))
-        say(self, VERDICT_NOTE, "%s is ready for netCDF, but there is no ncdump to try", name);
+        say(self, SEVERITY_NOTE, "%s is ready for netCDF, but there is no ncdump to try", name);
     else if (strncmp(answer, "netCDF-4", strlen("netCDF-4")) == 0)
-        say(self, VERDICT_OK, "ncdump opens %s", name);
+        say(self, SEVERITY_OK, "ncdump opens %s", name);
     else if (is_directory && strstr(answer, "Unknown file format"))
-        say(self, VERDICT_PROBLEM,
+        say(self, SEVERITY_PROBLEM,
             "this netCDF opens no directory, being older than 4.9.3 or built without extended "
             "attributes: " POINTER_ADVICE);
     else
-        say(self, VERDICT_PROBLEM, "ncdump cannot open %s: %s", name, answer);
+        say(self, SEVERITY_PROBLEM, "ncdump cannot open %s: %s", name, answer);
 }
 
-static void examine_netcdf(doctor *self, const char *name, const location_info *location)
+static void examine_netcdf(doctor *self, const resolved_name *resolved, bool marks)
 {
-    bool is_directory = !location->through_pointer && location->kind == LOCATION_DIRECTORY;
-    if (is_directory && self->options.mark)
-        location_mark(name);
-    if (!location->through_pointer && location->kind == LOCATION_URL)
-        say(self, VERDICT_PROBLEM, "netCDF keeps URLs for its own protocols: " POINTER_ADVICE);
-    else if (is_directory && !is_marked(name))
-        say(self, VERDICT_PROBLEM, "netCDF needs an extended attribute on %s, %s: " POINTER_ADVICE,
-            name, self->options.mark ? "which cannot be set there" : "which mark=off withholds");
+    const char *name = self->store_name;
+    bool is_directory = !resolved->is_pointer && resolved->is_directory;
+    if (is_directory && marks)
+        resolver_mark(name);
+    if (!resolved->is_pointer && resolved->is_url)
+        say(self, SEVERITY_PROBLEM, "netCDF keeps URLs for its own protocols: " POINTER_ADVICE);
+    else if (is_directory && !resolver_is_marked(name))
+        say(self, SEVERITY_PROBLEM, "netCDF needs an extended attribute on %s, %s: " POINTER_ADVICE,
+            name, marks ? "which cannot be set there" : "which mark=off withholds");
     else
         try_ncdump(self, name, is_directory);
 }
 
-static void examine_store(doctor *self, const char *name)
+static int examine_store(named_store *store, void *context, error_report *error)
 {
-    error_report error;
-    named_store store;
-    location_info location = {0};
-    if (store_open(name, false, &store, &error) < 0 ||
-        location_inspect(name, &location, &error) < 0) {
-        say(self, VERDICT_PROBLEM, "%s", error.message);
-    } else if (store.tree.nodes->damage) {
-        say(self, VERDICT_PROBLEM, "%s: %s", name, store.tree.nodes->damage);
-    } else {
-        say(self, VERDICT_OK, "%s is a Zarr %d store", location.target, store.format);
-        examine_netcdf(self, name, &location);
-    }
-    free(location.target);
-    store_close(&store);
+    doctor *self = context;
+    resolved_name resolved;
+    if (store->root.node.damage)
+        return error_set(error, ERROR_CORRUPT, "%s: %s", self->store_name, store->root.node.damage);
+    if (resolver_inspect(self->store_name, &resolved, error) < 0)
+        return -1;
+    say(self, SEVERITY_OK, "%s is a Zarr %d store", resolved.target, store->root.format);
+    examine_netcdf(self, &resolved, store->options.mark);
+    free(resolved.target);
+    return 0;
 }
 
 static int run(int count, char **words)
@@ -211,12 +198,13 @@ static int run(int count, char **words)
     char *own_directory = setup_plugin_directory(&error);
     if (!own_directory)
         return command_fail(&error);
-    doctor self = {0};
-    examine_plugin(&self, examine_setting(&self), own_directory);
+    doctor self = {.store_name = count == 1 ? words[0] : NULL};
+    examine_setting(&self);
+    examine_plugin(&self, own_directory);
     free(own_directory);
-    if (count == 1)
-        examine_store(&self, words[0]);
-    /* Python's modules start HDF5, which a bad setting would stop. */
+    if (self.store_name && store_apply(self.store_name, KV_READ, examine_store, &self, &error) < 0)
+        say(&self, SEVERITY_PROBLEM, "%s", error.message);
+    /* Importing h5py or netCDF4 starts HDF5, which fails if the setting is wrong. */
     unsetenv("HDF5_VOL_CONNECTOR");
     examine_clients(&self);
     return self.has_problem ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -1,6 +1,6 @@
-#include "command.h"
+#include "core/command.h"
+#include "core/store.h"
 #include "describe.h"
-#include "store.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -68,7 +68,7 @@ static void print_tree(const named_store *store, const json *facts)
 {
     bool is_consolidated = json_is_true(json_get(facts, "consolidated"));
     print_text("", json_get(facts, "location"));
-    printf(": Zarr %d%s\n", store->format, is_consolidated ? ", consolidated" : "");
+    printf(": Zarr %d%s\n", store->root.format, is_consolidated ? ", consolidated" : "");
     for (const json *warning = json_first(json_get(facts, "warnings")); warning;
          warning = json_next(warning))
         printf("warning: %s\n", json_text(warning));
@@ -89,15 +89,19 @@ static int print_json(const json *facts, error_report *error)
 static int show(named_store *store, void *context, error_report *error)
 {
     const bool *as_json = context;
-    if (store->tree.nodes->damage)
+    if (store->root.node.damage)
         return error_set(error, ERROR_CORRUPT, "%s: %s", kv_location(store->keys),
-                         store->tree.nodes->damage);
+                         store->root.node.damage);
     json *facts = json_new_object();
-    int status = facts ? describe_store(store, facts, error) : error_no_memory(error);
-    if (status == 0 && *as_json)
-        status = print_json(facts, error);
-    else if (status == 0)
+    if (!facts)
+        return error_no_memory(error);
+    int status = -1;
+    if (describe_store(store, facts, error) < 0)
+        goto done;
+    if (!*as_json)
         print_tree(store, facts);
+    status = *as_json ? print_json(facts, error) : 0;
+done:
     json_free(facts);
     return status;
 }
@@ -107,7 +111,10 @@ static int run(int count, char **words)
     bool as_json = false;
     const char *name =
         command_parse_store(count, words, (command_flag[]){{"--json", &as_json, NULL}, {0}});
-    return name ? store_apply(name, false, show, &as_json) : EXIT_USAGE;
+    if (!name)
+        return EXIT_USAGE;
+    error_report error;
+    return command_exit_code(store_apply(name, KV_READ, show, &as_json, &error), &error);
 }
 
 const command info_command = {

@@ -1,4 +1,4 @@
-#include "command.h"
+#include "core/command.h"
 #include "storage/model/options.h"
 
 #include <errno.h>
@@ -50,7 +50,7 @@ static int print_command_help(const command *chosen)
     if (status == 0)
         printf("\nOptions:\n%s", (char *)options.data);
     buffer_free(&options);
-    return status < 0 ? command_fail(&error) : EXIT_SUCCESS;
+    return command_exit_code(status, &error);
 }
 
 static int dispatch(int count, char **words)

@@ -1,32 +1,28 @@
-#include "command.h"
-#include "setup.h"
+#include "core/command.h"
+#include "core/setup.h"
 #include "storage/model/options.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-/* A shell's. */
+/* The exit codes that a shell gives. */
 enum {
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127
 };
 
-/* Gives the exit code of a failure, or 0. */
-static int apply_options(int count, char **words)
+static int export_options(int count, char **words, error_report *error)
 {
-    error_report error;
     byte_buffer options = {0};
-    int status = buffer_printf(&options, &error, "%s", "");
-    for (int i = 0; i < count && status == 0; i++)
-        status = buffer_printf(&options, &error, " %s", words[i]);
-    int code = 0;
-    if (status < 0 || setup_export((char *)options.data, &error) < 0)
-        code = command_fail(&error);
-    else if (options_parse(setup_options(), &(model_options){0}, &error) < 0)
-        code = command_usage_error("%s", error.message);
+    int status = -1;
+    for (int i = 0; i < count; i++)
+        if (buffer_printf(&options, error, " %s", words[i]) < 0)
+            goto done;
+    status = setup_export(count > 0 ? (char *)options.data : "", error);
+done:
     buffer_free(&options);
-    return code;
+    return status;
 }
 
 static int run(int count, char **words)
@@ -40,13 +36,14 @@ static int run(int count, char **words)
         return command_usage_error("run needs a command to run");
     if (!has_dashes && **program == '-')
         return command_usage_error("run takes options as key=value, not as %s", *program);
-    int code = apply_options(options, words);
-    if (code != 0)
-        return code;
+    error_report error;
+    if (export_options(options, words, &error) < 0)
+        return command_fail(&error);
+    if (options_parse(setup_options(), &(model_options){0}, &error) < 0)
+        return command_usage_error("%s", error.message);
 
     execvp(*program, program);
-    code = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-    error_report error;
+    int code = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     error_format_system(&error, errno, "cannot run %s", *program);
     command_fail(&error);
     return code;

@@ -1,10 +1,53 @@
-/* H5Ocopy: the walk over links, and the order of the work. */
+/* The stages of each object's copy, and their order. */
 #include "vol/copy/copy.h"
 
 #include "vol/copy/job.h"
 #include "vol/core/report.h"
 
 #include <stdlib.h>
+
+static int copy_comment(const copy_pair *pair, error_report *error)
+{
+    ssize_t length = H5Oget_comment(pair->original, NULL, 0);
+    if (length <= 0)
+        return length < 0 ? error_from_hdf5(error, "cannot get the comment") : 0;
+    char *comment = malloc((size_t)length + 1);
+    if (!comment)
+        return error_no_memory(error);
+    int status = 0;
+    if (H5Oget_comment(pair->original, comment, (size_t)length + 1) < 0 ||
+        H5Oset_comment(pair->copy, comment) < 0)
+        status = error_from_hdf5(error, "cannot copy the comment");
+    free(comment);
+    return status;
+}
+
+static int copy_values(const copy_pair *pair, error_report *error)
+{
+    if (copy_attributes(pair, error) < 0)
+        return -1;
+    return H5Iget_type(pair->copy) == H5I_DATASET ? copy_dataset_values(pair, error) : 0;
+}
+
+static int copy_contents(const copy_pair *pair, error_report *error)
+{
+    pair->object->awaits[STAGE_CONTENTS] = false;
+    pair->object->awaits[STAGE_LINKS] = H5Iget_type(pair->copy) == H5I_GROUP;
+    return copy_comment(pair, error) < 0 ? -1 : copy_values(pair, error);
+}
+
+/* A new copy gets its contents at once, which saves opening both objects again. */
+static int place_and_fill(copy_job *job, hid_t original, const copy_place *place,
+                          error_report *error)
+{
+    copy_pair pair = {job, .original = original, .stage = STAGE_CONTENTS};
+    int status = -1;
+    if (copy_to_place(&pair, place, error) < 0)
+        goto done;
+    status = pair.copy ? copy_contents(&pair, error) : 0;
+done:
+    return copy_close_copy(&pair, status, error);
+}
 
 typedef struct link_walk {
     copy_job *job;
@@ -20,14 +63,14 @@ static int copy_link_value(const link_walk *walk, hid_t group, const char *name,
     char *value = calloc(link->u.val_size + 1, 1);
     if (!value)
         return error_no_memory(error);
-    herr_t status = H5Lget_val(group, name, value, link->u.val_size, H5P_DEFAULT);
-    if (status >= 0 && link->type == H5L_TYPE_SOFT)
-        status = H5Lcreate_soft(value, walk->copy, name, walk->link_list, H5P_DEFAULT);
-    else if (status >= 0)
-        status = H5Lcreate_ud(walk->copy, name, link->type, value, link->u.val_size,
-                              walk->link_list, H5P_DEFAULT);
+    hid_t copy = walk->copy, list = walk->link_list;
+    size_t size = link->u.val_size;
+    bool failed = H5Lget_val(group, name, value, size, H5P_DEFAULT) < 0 ||
+                  (link->type == H5L_TYPE_SOFT
+                       ? H5Lcreate_soft(value, copy, name, list, H5P_DEFAULT)
+                       : H5Lcreate_ud(copy, name, link->type, value, size, list, H5P_DEFAULT)) < 0;
     free(value);
-    return status < 0 ? error_from_hdf5(error, "cannot copy the link") : 0;
+    return failed ? error_from_hdf5(error, "cannot copy the link") : 0;
 }
 
 static int copy_link_target(const link_walk *walk, hid_t group, const char *name,
@@ -37,40 +80,40 @@ static int copy_link_target(const link_walk *walk, hid_t group, const char *name
     if (target < 0)
         return error_from_hdf5(error, "cannot open it");
     object_identity identity;
-    copied_object *copied;
-    int status = copy_identify(target, &identity, error);
+    int status = -1;
+    if (copy_identify(target, &identity, error) < 0)
+        goto done;
     /* A group that is copied to a place below itself must not meet its own copy. */
-    if (status == 0 && !map_get(&walk->job->by_copy, &identity, sizeof identity))
-        status = copy_to_place(walk->job, target, &(copy_place){walk->copy, name, walk->link_list},
-                               &copied, error);
-    else if (status == 0 && link->type != H5L_TYPE_HARD)
-        status = copy_link_value(walk, group, name, link, error);
-    copy_close(target);
+    if (!map_get(&walk->job->by_copy, &identity, sizeof identity))
+        status = place_and_fill(walk->job, target, &(copy_place){walk->copy, name, walk->link_list},
+                                error);
+    else
+        status = link->type == H5L_TYPE_HARD ? 0 : copy_link_value(walk, group, name, link, error);
+done:
+    id_close(target);
     return status;
 }
 
-/* As in native HDF5, a link that dangles is not expanded. */
-static int choose_following(unsigned flags, hid_t group, const char *name, H5L_type_t type,
-                            bool *follows, error_report *error)
+static int copy_link(const link_walk *walk, hid_t group, const char *name, const H5L_info2_t *link,
+                     error_report *error)
 {
-    bool expands = (type == H5L_TYPE_SOFT && flags & H5O_COPY_EXPAND_SOFT_LINK_FLAG) ||
-                   (type == H5L_TYPE_EXTERNAL && flags & H5O_COPY_EXPAND_EXT_LINK_FLAG);
+    unsigned flags = walk->job->flags;
+    bool expands = (link->type == H5L_TYPE_SOFT && flags & H5O_COPY_EXPAND_SOFT_LINK_FLAG) ||
+                   (link->type == H5L_TYPE_EXTERNAL && flags & H5O_COPY_EXPAND_EXT_LINK_FLAG);
+    /* As in native HDF5, a link that dangles is not expanded. */
     htri_t exists = expands ? H5Oexists_by_name(group, name, H5P_DEFAULT) : 0;
-    *follows = type == H5L_TYPE_HARD || exists > 0;
-    return exists < 0 ? copy_check_dangles(error) : 0;
+    if (exists < 0 && copy_check_dangles(error) < 0)
+        return -1;
+    if (H5Pset_char_encoding(walk->link_list, link->cset) < 0)
+        return error_from_hdf5(error, "cannot set the name's encoding");
+    bool follows = link->type == H5L_TYPE_HARD || exists > 0;
+    return (follows ? copy_link_target : copy_link_value)(walk, group, name, link, error);
 }
 
-static herr_t copy_link(hid_t group, const char *name, const H5L_info2_t *link, void *context)
+static herr_t on_link(hid_t group, const char *name, const H5L_info2_t *link, void *context)
 {
     link_walk *walk = context;
-    bool follows;
-    int status = choose_following(walk->job->flags, group, name, link->type, &follows, walk->error);
-    if (status == 0 && H5Pset_char_encoding(walk->link_list, link->cset) < 0)
-        status = error_from_hdf5(walk->error, "cannot set the name's encoding");
-    if (status == 0)
-        status =
-            (follows ? copy_link_target : copy_link_value)(walk, group, name, link, walk->error);
-    walk->failed = status != 0;
+    walk->failed = copy_link(walk, group, name, link, walk->error) < 0;
     return walk->failed ? error_wrap(walk->error, "%s", name) : H5_ITER_CONT;
 }
 
@@ -82,45 +125,45 @@ static int copy_links(const copy_pair *pair, error_report *error)
     int status = 0;
     if (list < 0 || H5Pget_link_creation_order(list, &order) < 0 ||
         H5Literate2(pair->original, order ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME, H5_ITER_INC, NULL,
-                    copy_link, &walk) < 0)
+                    on_link, &walk) < 0)
         status = walk.failed ? -1 : error_from_hdf5(error, "cannot list a group");
-    copy_close(list);
-    copy_close(walk.link_list);
+    id_close(list);
+    id_close(walk.link_list);
     return status;
 }
 
-static int copy_references(const copy_pair *pair, error_report *error)
+static int run_stage(copy_job *job, copied_object *object, copy_stage stage, error_report *error)
 {
-    if (copy_attributes(pair, error))
-        return -1;
-    return H5Iget_type(pair->copy) == H5I_DATASET ? copy_dataset_values(pair, error) : 0;
-}
-
-static int revisit(copy_job *job, copied_object *object, copy_pass pass, error_report *error)
-{
-    copy_pair pair = {job, object, H5I_INVALID_HID, H5I_INVALID_HID, pass};
+    static int (*const steps[])(const copy_pair *, error_report *) = {
+        [STAGE_CONTENTS] = copy_contents,
+        [STAGE_LINKS] = copy_links,
+        [STAGE_REFERENCES] = copy_values,
+    };
+    if (!object->awaits[stage])
+        return 0;
+    copy_pair pair = {job, object, .stage = stage};
     int status = -1;
-    if (!copy_open_original(object, &pair.original, error) &&
-        !copy_open_copy(job, object, &pair.copy, error))
-        status = pass == PASS_FIRST ? copy_links(&pair, error) : copy_references(&pair, error);
-    copy_close(pair.original);
-    if (pair.copy > 0 && H5Idec_ref(pair.copy) < 0 && status == 0)
-        status = error_from_hdf5(error, "cannot close the copy");
-    return status;
+    if (copy_open_original(object, &pair.original, error) < 0 ||
+        copy_open_copy(job, object, &pair.copy, error) < 0)
+        goto done;
+    status = steps[stage](&pair, error);
+done:
+    id_close(pair.original);
+    return copy_close_copy(&pair, status, error);
 }
 
-/* Either step may add objects to the list. */
-static int finish_objects(copy_job *job, error_report *error)
+/* Any stage may add objects. References are redirected only when no links are left to follow. */
+static int run_queue(copy_job *job, error_report *error)
 {
-    bool shallow = job->flags & H5O_COPY_SHALLOW_HIERARCHY_FLAG;
+    bool is_shallow = job->flags & H5O_COPY_SHALLOW_HIERARCHY_FLAG;
     size_t linked = 0;
-    for (size_t referred = 0; referred < job->object_count; referred++) {
+    for (size_t redirected = 0; redirected < job->object_count; redirected++) {
         for (; linked < job->object_count; linked++)
-            if (job->objects[linked]->awaits_links && (linked == 0 || !shallow) &&
-                revisit(job, job->objects[linked], PASS_FIRST, error))
+            if (run_stage(job, job->objects[linked], STAGE_CONTENTS, error) < 0 ||
+                ((linked == 0 || !is_shallow) &&
+                 run_stage(job, job->objects[linked], STAGE_LINKS, error) < 0))
                 return -1;
-        if (job->objects[referred]->awaits_references &&
-            revisit(job, job->objects[referred], PASS_REFERENCES, error))
+        if (run_stage(job, job->objects[redirected], STAGE_REFERENCES, error) < 0)
             return -1;
     }
     return 0;
@@ -138,47 +181,16 @@ static void remove_copies(const copy_job *job, const char *name)
     }
 }
 
-static void close_all(id_list *list)
+static int copy_to_name(copy_job *job, hid_t original, const char *name, hid_t link_list,
+                        error_report *error)
 {
-    for (size_t i = 0; i < list->count; i++)
-        copy_close(list->ids[i]);
-    free(list->ids);
-}
-
-static void job_clear(copy_job *job)
-{
-    for (size_t i = 0; i < job->object_count; i++) {
-        copy_close(job->objects[i]->kept_open);
-        free(job->objects[i]);
-    }
-    free(job->objects);
-    map_free(&job->by_original);
-    map_free(&job->by_copy);
-    close_all(&job->mergeable_types);
-    close_all(&job->source_files);
-    if (job->destination != job->start)
-        copy_close(job->destination);
-    copy_close(job->start);
-}
-
-static int run(copy_job *job, hid_t original, const char *name, hid_t link_list,
-               error_report *error)
-{
-    object_identity destination;
-    job->destination = job->start;
-    if (copy_identify(job->destination, &destination, error))
-        return -1;
-    job->destination_number = destination.file_number;
-    if (!job->guide && H5Lexists(job->start, name, H5P_DEFAULT) > 0)
+    if (H5Lexists(job->start, name, H5P_DEFAULT) > 0)
         return error_set(error, ERROR_EXISTS, "the destination object already exists");
-    if (job->flags & H5O_COPY_MERGE_COMMITTED_DTYPE_FLAG && copy_collect_types(job, error))
+    if (job->flags & H5O_COPY_MERGE_COMMITTED_DTYPE_FLAG && copy_collect_types(job, error) < 0)
         return -1;
-
-    copied_object *copied;
-    if (copy_to_place(job, original, &(copy_place){job->start, name, link_list}, &copied, error) ||
-        finish_objects(job, error)) {
-        if (!job->guide)
-            remove_copies(job, name);
+    if (place_and_fill(job, original, &(copy_place){job->start, name, link_list}, error) < 0 ||
+        run_queue(job, error) < 0) {
+        remove_copies(job, name);
         return -1;
     }
     return 0;
@@ -188,11 +200,11 @@ static int open_source(const vol_handle *source, const char *name, hid_t *origin
                        error_report *error)
 {
     hid_t start;
-    if (handle_open_id(source, &start, error))
+    if (handle_open_id(source, &start, error) < 0)
         return -1;
     *original = H5Oopen(start, name, H5P_DEFAULT);
     int status = *original < 0 ? error_from_hdf5(error, "the source object is not found") : 0;
-    copy_close(start);
+    id_close(start);
     return status;
 }
 
@@ -200,22 +212,41 @@ int copy_object(const vol_handle *source, const char *source_name, const vol_han
                 const char *destination_name, hid_t copy_list, hid_t link_list, error_report *error)
 {
     copy_job job = {0};
-    hid_t original = H5I_INVALID_HID;
+    hid_t original = 0, start;
     int status = -1;
-    if (H5Pget_copy_object(copy_list, &job.flags) < 0 ||
-        (H5Pexist(copy_list, CONVERT_GUIDE_PROPERTY) > 0 &&
-         H5Pget(copy_list, CONVERT_GUIDE_PROPERTY, &job.guide) < 0))
+    if (H5Pget_copy_object(copy_list, &job.flags) < 0)
         return error_from_hdf5(error, "cannot get the copy's flags");
 
     H5E_BEGIN_TRY
-    if (!open_source(source, source_name, &original, error) &&
-        !handle_open_id(destination, &job.start, error))
-        status = run(&job, original, destination_name, link_list, error);
-    job_clear(&job);
-    copy_close(original);
+    if (open_source(source, source_name, &original, error) < 0 ||
+        handle_open_id(destination, &start, error) < 0 || copy_job_start(&job, start, error) < 0)
+        goto done;
+    status = copy_to_name(&job, original, destination_name, link_list, error);
+done:
+    copy_job_clear(&job);
+    id_close(original);
     H5E_END_TRY
-    /* A guided copy is of a whole file, which its caller names. */
-    if (status && !job.guide)
-        error_prepend(error, "cannot copy %s to %s", source_name, destination_name);
+    return status < 0 ? error_wrap(error, "cannot copy %s to %s", source_name, destination_name)
+                      : 0;
+}
+
+int copy_file(hid_t source, hid_t destination, const copy_callbacks *callbacks, error_report *error)
+{
+    copy_job job = {.callbacks = callbacks};
+    copy_pair roots = {&job, .original = H5Oopen(source, "/", H5P_DEFAULT)};
+    object_identity identity;
+    int status = -1;
+    if (roots.original < 0 || (roots.copy = H5Oopen(destination, "/", H5P_DEFAULT)) < 0) {
+        report_take(error, "cannot open the root group");
+        goto done;
+    }
+    if (copy_job_start(&job, roots.copy, error) < 0 ||
+        copy_identify(roots.original, &identity, error) < 0 ||
+        copy_add_original(&roots, &identity, error) < 0 || copy_add_copy(&roots, error) < 0)
+        goto done;
+    status = run_queue(&job, error);
+done:
+    copy_job_clear(&job);
+    id_close(roots.original);
     return status;
 }

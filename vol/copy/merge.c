@@ -20,14 +20,13 @@ static herr_t note_type(hid_t root, const char *name, const H5O_info2_t *info, v
     if (type >= 0 && info->type == H5O_TYPE_DATASET) {
         hid_t dataset = type;
         type = H5Dget_type(dataset);
-        copy_close(dataset);
+        id_close(dataset);
     }
     if (type < 0)
         return H5_ITER_ERROR;
     if (H5Tcommitted(type) > 0)
-        self->failed = id_list_add(&self->job->mergeable_types, type, self->error) != 0;
-    else
-        copy_close(type);
+        self->failed = copy_keep(&self->job->mergeable_types, type, self->error) < 0;
+    id_close(type);
     return self->failed ? H5_ITER_ERROR : H5_ITER_CONT;
 }
 

@@ -1,7 +1,6 @@
 /* Points the references among copied values at their targets' copies. */
 #include "vol/copy/job.h"
 #include "vol/core/report.h"
-#include "vol/translate/type/type.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -17,43 +16,43 @@ typedef struct redirection {
     bool may_dangle;
 } redirection;
 
-/* Under the name that native HDF5 gives it. */
-static int copy_target(copy_job *job, hid_t target, const object_identity *identity,
-                       copied_object **copied, error_report *error)
+/* Creates the copy under the name that native HDF5 gives it. */
+static int copy_target(copy_pair *target, const object_identity *identity, error_report *error)
 {
-    char name[sizeof(*copied)->root_link];
+    hid_t destination = target->job->destination;
+    char name[sizeof target->object->root_link];
     uint64_t number = token_from_hdf5(&identity->token);
     do
         snprintf(name, sizeof name, "/~obj_pointed_by_%" PRIu64, number++);
-    while (H5Lexists(job->destination, name, H5P_DEFAULT) > 0);
+    while (H5Lexists(destination, name, H5P_DEFAULT) > 0);
 
-    *copied = NULL;
-    int status = copy_to_place(job, target, &(copy_place){job->destination, name, H5P_DEFAULT},
-                               copied, error);
-    if (*copied)
-        memcpy((*copied)->root_link, name, sizeof name);
-    return status;
+    int status = copy_to_place(target, &(copy_place){destination, name, H5P_DEFAULT}, error);
+    if (target->object)
+        memcpy(target->object->root_link, name, sizeof name);
+    return copy_close_copy(target, status, error);
 }
 
-/* Takes over `target`, which is negative when it could not be opened. Gives 0 for a target that has
- * no copy. */
-static int open_counterpart(const redirection *self, hid_t target, hid_t *counterpart,
+/* Takes over `id`, which is negative when the target could not be opened. The counterpart is 0 for
+ * a target that has no copy. */
+static int open_counterpart(const redirection *self, hid_t id, hid_t *counterpart,
                             error_report *error)
 {
     *counterpart = 0;
-    if (target < 0)
+    if (id < 0)
         return self->may_dangle ? copy_check_dangles(error)
                                 : error_from_hdf5(error, "cannot follow a reference");
 
-    copy_job *job = self->pair->job;
+    copy_pair target = {self->pair->job, .original = id};
     object_identity identity;
-    int status = copy_identify(target, &identity, error);
-    copied_object *copied = status ? NULL : copy_find(job, &identity);
-    if (status == 0 && !copied && self->expands)
-        status = copy_target(job, target, &identity, &copied, error);
-    if (status == 0 && copied)
-        status = copy_open_copy(job, copied, counterpart, error);
-    copy_close(target);
+    int status = -1;
+    if (copy_identify(id, &identity, error) < 0)
+        goto done;
+    target.object = copy_find(target.job, &identity);
+    if (!target.object && self->expands && copy_target(&target, &identity, error) < 0)
+        goto done;
+    status = target.object ? copy_open_copy(target.job, target.object, counterpart, error) : 0;
+done:
+    id_close(id);
     return status;
 }
 
@@ -65,7 +64,7 @@ static int redirect_old_reference(const redirection *self, void *element, error_
         return 0;
     hid_t counterpart;
     hid_t target = H5Rdereference2(self->pair->original, H5P_DEFAULT, H5R_OBJECT, &reference);
-    if (open_counterpart(self, target, &counterpart, error))
+    if (open_counterpart(self, target, &counterpart, error) < 0)
         return -1;
 
     int status = 0;
@@ -73,7 +72,7 @@ static int redirect_old_reference(const redirection *self, void *element, error_
     if (counterpart && H5Rcreate(&reference, counterpart, ".", H5R_OBJECT, H5I_INVALID_HID) < 0)
         status = error_from_hdf5(error, "cannot refer to a copy");
     memcpy(element, &reference, sizeof reference);
-    copy_close(counterpart);
+    id_close(counterpart);
     return status;
 }
 
@@ -97,19 +96,16 @@ static int refer_alike(H5R_ref_t *like, hid_t target, H5R_ref_t *made, error_rep
     if (kind == H5R_ATTR)
         return refer_to_attribute(like, target, made, error);
     hid_t region = 0;
-    herr_t result;
-    if (kind == H5R_DATASET_REGION2)
-        result = (region = H5Ropen_region(like, H5P_DEFAULT, H5P_DEFAULT)) < 0
-                     ? -1
-                     : H5Rcreate_region(target, ".", region, H5P_DEFAULT, made);
-    else
-        result = H5Rcreate_object(target, ".", H5P_DEFAULT, made);
-    int status = result < 0 ? error_from_hdf5(error, "cannot refer to a copy") : 0;
-    copy_close(region);
+    bool failed = kind == H5R_DATASET_REGION2
+                      ? (region = H5Ropen_region(like, H5P_DEFAULT, H5P_DEFAULT)) < 0 ||
+                            H5Rcreate_region(target, ".", region, H5P_DEFAULT, made) < 0
+                      : H5Rcreate_object(target, ".", H5P_DEFAULT, made) < 0;
+    int status = failed ? error_from_hdf5(error, "cannot refer to a copy") : 0;
+    id_close(region);
     return status;
 }
 
-/* By name, since the file that it leads to need not be there. */
+/* Compares names, since the other file need not be there. */
 static bool leads_to_another_file(const copy_pair *pair, const H5R_ref_t *reference)
 {
     char own[PATH_MAX], named[PATH_MAX];
@@ -128,15 +124,15 @@ static int redirect_new_reference(const redirection *self, void *element, error_
 
     hid_t counterpart;
     if (open_counterpart(self, H5Ropen_object(&reference, H5P_DEFAULT, H5P_DEFAULT), &counterpart,
-                         error))
+                         error) < 0)
         return -1;
     int status = counterpart ? refer_alike(&reference, counterpart, &made, error) : 0;
-    copy_close(counterpart);
-    if (status == 0) {
-        H5Rdestroy(&reference);
-        memcpy(element, &made, sizeof made);
-    }
-    return status;
+    id_close(counterpart);
+    if (status < 0)
+        return -1;
+    H5Rdestroy(&reference);
+    memcpy(element, &made, sizeof made);
+    return 0;
 }
 
 static int redirect_elements(const redirection *self, const model_type *type, uint8_t *elements,
@@ -159,7 +155,7 @@ static int redirect_element(const redirection *self, const model_type *type, uin
     default:
         for (size_t i = 0; i < type->member_count; i++)
             if (redirect_elements(self, type->members[i].type, element + type->members[i].offset, 1,
-                                  error))
+                                  error) < 0)
                 return -1;
         return 0;
     }
@@ -169,20 +165,15 @@ static int redirect_elements(const redirection *self, const model_type *type, ui
                              size_t count, error_report *error)
 {
     for (size_t i = 0; i < count && type_has_references(type); i++)
-        if (redirect_element(self, type, elements + i * type->size, error))
+        if (redirect_element(self, type, elements + i * type->size, error) < 0)
             return -1;
     return 0;
 }
 
-int copy_redirect_references(const copy_pair *pair, hid_t type, void *elements, size_t count,
-                             error_report *error)
+int copy_redirect_references(const copy_pair *pair, const block_buffer *buffer, error_report *error)
 {
-    model_type *described;
-    if (type_from_hdf5(type, &described, error))
-        return -1;
     bool expands = pair->job->flags & H5O_COPY_EXPAND_REFERENCE_FLAG;
-    redirection self = {pair, expands, !expands || H5Tget_class(type) != H5T_REFERENCE};
-    int status = redirect_elements(&self, described, elements, count, error);
-    type_release(described);
-    return status;
+    redirection self = {pair, expands, !expands || H5Tget_class(buffer->type_id) != H5T_REFERENCE};
+    return redirect_elements(&self, buffer->type, buffer->elements, block_elements(&buffer->block),
+                             error);
 }

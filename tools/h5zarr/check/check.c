@@ -1,12 +1,10 @@
 /* Sorts a store's keys into chunks to decode, leftovers and the rest. */
 #include "check/check.h"
-#include "common/pool.h"
-#include "progress.h"
-#include "storage/model/file/file.h"
-#include "storage/model/link/name.h"
+#include "common/runtime.h"
+#include "core/progress.h"
+#include "storage/model/model.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <string.h>
 
 /* What lies under an array, or under a directory that is no node. */
@@ -15,30 +13,17 @@ typedef struct contents {
     kv_listing keys;
 } contents;
 
-void check_report(checker *check, finding kind, const char *format, ...)
-{
-    static const char *const labels[] = {"damaged", "stale", "leftover", "unchecked"};
-    char message[2 * ERROR_MESSAGE_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    progress_clear();
-    printf("%s: ", kind == FINDING_LEFTOVER && check->clean ? "removed" : labels[kind]);
-    command_print(stdout, message);
-    putchar('\n');
-    check->findings[kind]++;
-}
-
 static int report_leftover(checker *check, const char *prefix, const char *name, const char *what,
                            error_report *error)
 {
     char *key = text_format(error, "%s%s", prefix, name);
-    int status = key ? 0 : -1;
-    if (key && check->clean)
-        status = kv_delete_keys(check->store->keys, (const char *const[]){key}, 1, error);
-    if (status == 0)
-        check_report(check, FINDING_LEFTOVER, "%s, %s", key, what);
+    int status = -1;
+    if (!key || (check->clean &&
+                 kv_delete_keys(check->store->keys, (const char *const[]){key}, 1, error) < 0))
+        goto done;
+    check_report(check, FINDING_LEFTOVER, "%s, %s", key, what);
+    status = 0;
+done:
     free(key);
     return status;
 }
@@ -46,9 +31,14 @@ static int report_leftover(checker *check, const char *prefix, const char *name,
 static int check_temporary_files(checker *check, error_report *error)
 {
     kv_listing files = {0};
-    int status = kv_list_leftovers(check->store->keys, &files, error);
-    for (size_t i = 0; i < files.count && status == 0; i++)
-        status = report_leftover(check, "", files.entries[i].name, "a temporary file", error);
+    int status = -1;
+    if (kv_list_leftovers(check->store->keys, &files, error) < 0)
+        goto done;
+    for (size_t i = 0; i < files.count; i++)
+        if (report_leftover(check, "", files.entries[i].name, "a temporary file", error) < 0)
+            goto done;
+    status = 0;
+done:
     kv_listing_free(&files);
     return status;
 }
@@ -69,7 +59,7 @@ static int check_truncation(checker *check, error_report *error)
     return 0;
 }
 
-/* Whether an array that we create could have the key. */
+/* Whether an array that the connector creates could have this key. */
 static bool is_our_chunk_key(const char *name, int format)
 {
     zarr_array array = {.key_has_prefix = format == 3,
@@ -81,13 +71,14 @@ static bool is_our_chunk_key(const char *name, int format)
     return array.rank <= MAX_RANK && zarr_chunk_key_parse(&array, name, position);
 }
 
-/* Anything but bare chunks may be someone's data, so it is never taken for a leftover. */
+/* A directory that is no node is a leftover only if it holds nothing but chunks: anything else may
+ * be the user's data. */
 static int check_directory(checker *check, const char *prefix, const kv_listing *keys,
                            error_report *error)
 {
     if (keys->count == 0)
         return 0;
-    if (json_get(check->promised, prefix)) {
+    if (json_get(check->listed, prefix)) {
         check_report(check, FINDING_DAMAGED,
                      "/%s has lost its metadata, of which the consolidated metadata has a copy",
                      prefix);
@@ -96,7 +87,7 @@ static int check_directory(checker *check, const char *prefix, const kv_listing 
     bool is_unlinked = strncmp(prefix, ORPHAN_PREFIX, strlen(ORPHAN_PREFIX)) == 0;
     for (size_t i = 0; i < keys->count && !is_unlinked; i++) {
         const char *name = keys->entries[i].name;
-        if (!is_our_chunk_key(name, check->store->format) && strcmp(name, ".zattrs") != 0) {
+        if (!is_our_chunk_key(name, check->store->root.format) && strcmp(name, ".zattrs") != 0) {
             check_report(check, FINDING_UNCHECKED, "/%s is neither a group nor an array", prefix);
             return 0;
         }
@@ -119,23 +110,24 @@ static bool is_inside(const zarr_array *array, const uint64_t *position)
 /* Leaves in the listing only the chunks that a reader would use. */
 static int keep_chunks(checker *check, const char *prefix, contents *found, error_report *error)
 {
+    struct kv_entry *entries = found->keys.entries;
     size_t kept = 0;
-    int status = 0;
     for (size_t i = 0; i < found->keys.count; i++) {
-        struct kv_entry entry = found->keys.entries[i];
+        struct kv_entry entry = entries[i];
         uint64_t position[MAX_RANK];
-        bool is_chunk = zarr_chunk_key_parse(found->array, entry.name, position);
-        if (is_chunk && is_inside(found->array, position)) {
-            found->keys.entries[kept++] = entry;
+        if (!zarr_chunk_key_parse(found->array, entry.name, position))
             continue;
+        if (is_inside(found->array, position)) {
+            entries[i] = entries[kept];
+            entries[kept++] = entry;
+        } else if (report_leftover(check, prefix, entry.name, "a chunk outside its array's shape",
+                                   error) < 0) {
+            return -1;
         }
-        if (is_chunk && status == 0)
-            status = report_leftover(check, prefix, entry.name, "a chunk outside its array's shape",
-                                     error);
-        free(entry.name);
     }
-    found->keys.count = kept;
-    return status;
+    while (found->keys.count > kept)
+        free(entries[--found->keys.count].name);
+    return 0;
 }
 
 /* Reports why a node cannot be read, if so. Gives the array when it is one that can be. */
@@ -144,7 +136,7 @@ static int check_document(checker *check, const zarr_node *node, zarr_array **ar
 {
     int status = zarr_is_array(node->document)
                      ? zarr_array_parse(node->document, array, error)
-                     : zarr_group_check(node->document, check->store->format, error);
+                     : zarr_group_check(node->document, check->store->root.format, error);
     if (status < 0 && error->kind == ERROR_NO_MEMORY)
         return -1;
     if (status < 0)
@@ -184,18 +176,22 @@ static int check_nodes(checker *check, error_report *error)
     contents *found = calloc(tree->count, sizeof *found);
     if (!found)
         return error_no_memory(error);
-    int status = 0;
+    int status = -1;
     uint64_t total = 0;
-    for (size_t i = 0; i < tree->count && status == 0; i++) {
-        status = check_node(check, &tree->nodes[i], &found[i], error);
+    for (size_t i = 0; i < tree->count; i++) {
+        if (check_node(check, &tree->nodes[i], &found[i], error) < 0)
+            goto done;
         for (size_t j = 0; found[i].array && j < found[i].keys.count; j++)
             total += found[i].keys.entries[j].size;
     }
     progress_start("checking", total);
+    for (size_t i = 0; i < tree->count; i++)
+        if (found[i].array &&
+            check_objects(check, found[i].array, tree->nodes[i].prefix, &found[i].keys, error) < 0)
+            goto done;
+    status = 0;
+done:
     for (size_t i = 0; i < tree->count; i++) {
-        if (found[i].array && status == 0)
-            status =
-                check_objects(check, found[i].array, tree->nodes[i].prefix, &found[i].keys, error);
         zarr_array_free(found[i].array);
         kv_listing_free(&found[i].keys);
     }
@@ -208,7 +204,7 @@ static int check_store(named_store *store, void *context, error_report *error)
 {
     checker *check = context;
     check->store = store;
-    pool_set_threads(store->options.threads);
+    runtime_configure(&(runtime_settings){.threads = store->options.threads});
     if (store_read_tree(store, false, error) < 0 || check_consolidated(check, error) < 0 ||
         check_truncation(check, error) < 0 || check_temporary_files(check, error) < 0)
         return -1;
@@ -220,10 +216,13 @@ static int run(int count, char **words)
     checker check = {0};
     const char *name =
         command_parse_store(count, words, (command_flag[]){{"--clean", &check.clean, NULL}, {0}});
-    int code = name ? store_apply(name, check.clean, check_store, &check) : EXIT_USAGE;
-    json_free(check.promised);
-    if (code != EXIT_SUCCESS)
-        return code;
+    if (!name)
+        return EXIT_USAGE;
+    error_report error;
+    int status = store_apply(name, check.clean ? KV_WRITE : KV_READ, check_store, &check, &error);
+    json_free(check.listed);
+    if (status < 0)
+        return command_fail(&error);
     const uint64_t *found = check.findings;
     printf("%" PRIu64 " chunk%s decoded; %" PRIu64 " damaged, %" PRIu64 " stale, %" PRIu64
            " %s, %" PRIu64 " unchecked\n",

@@ -3,8 +3,8 @@
 #ifndef TOOLS_H5ZARR_CHECK_H
 #define TOOLS_H5ZARR_CHECK_H
 
-#include "command.h"
-#include "store.h"
+#include "core/command.h"
+#include "core/store.h"
 
 typedef enum finding {
     FINDING_DAMAGED,
@@ -17,17 +17,18 @@ typedef enum finding {
 typedef struct checker {
     named_store *store;
     bool clean;
-    json *promised; /* has a member for each prefix that consolidated metadata lists */
+    json *listed; /* has a member for each prefix that consolidated metadata lists */
     uint64_t findings[FINDING_KINDS];
     uint64_t chunks; /* decoded */
 } checker;
 
-/* Prints a line, and counts it. */
+/* report.c: prints a line, and counts it. */
 void check_report(checker *check, finding kind, const char *format, ...) PRINTF_LIKE(3, 4);
 
-/* Compares each group's consolidated metadata with the nodes, and fills `promised`. */
+/* consolidated.c: compares each group's consolidated metadata with the nodes, and fills `listed`.
+ */
 MUST_CHECK int check_consolidated(checker *check, error_report *error);
-/* Decodes the chunks or shards of an array. The names are relative to its prefix. */
+/* objects.c: decodes an array's chunks or shards. Their names are relative to its prefix. */
 MUST_CHECK int check_objects(checker *check, const zarr_array *array, const char *prefix,
                              const kv_listing *objects, error_report *error);
 

@@ -1,4 +1,4 @@
-#include "storage/zarr/consolidated.h"
+/* Compares consolidated metadata with the nodes that it lists. */
 #include "check/check.h"
 
 #include <string.h>
@@ -10,21 +10,7 @@ static bool members_agree(const json *a, const json *b, const char *key)
     return json_count(a) + json_count(b) == 0 || json_equal(a, b);
 }
 
-static bool layouts_agree(const zarr_array *a, const zarr_array *b)
-{
-    if (a->unsupported || b->unsupported)
-        return a->unsupported && b->unsupported;
-    return a->type.kind == b->type.kind && a->type.size == b->type.size &&
-           a->type.big_endian == b->type.big_endian && a->fill.size == b->fill.size &&
-           memcmp(a->fill.data, b->fill.data, a->fill.size) == 0 &&
-           memcmp(a->chunk_shape, b->chunk_shape, sizeof a->chunk_shape) == 0 &&
-           memcmp(a->object_shape, b->object_shape, sizeof a->object_shape) == 0 &&
-           a->key_separator == b->key_separator &&
-           a->compression.compressor == b->compression.compressor &&
-           a->compression.checksum == b->compression.checksum;
-}
-
-/* zarr-python spells its copies in its own way, so they are compared by what they mean. */
+/* zarr-python respells the documents that it consolidates, so they are compared by meaning. */
 static bool documents_agree(const json *a, const json *b)
 {
     if (json_equal(a, b))
@@ -36,9 +22,10 @@ static bool documents_agree(const json *a, const json *b)
     if (!zarr_is_array(a))
         return true;
     zarr_array *first = NULL, *second = NULL;
-    error_report error;
-    bool agree = zarr_array_parse(a, &first, &error) == 0 &&
-                 zarr_array_parse(b, &second, &error) == 0 && layouts_agree(first, second);
+    bool agree =
+        zarr_array_parse(a, &first, ERROR_IGNORED) == 0 &&
+        zarr_array_parse(b, &second, ERROR_IGNORED) == 0 && zarr_array_same_layout(first, second) &&
+        (first->unsupported || views_equal(buffer_view(&first->fill), buffer_view(&second->fill)));
     zarr_array_free(first);
     zarr_array_free(second);
     return agree;
@@ -50,8 +37,9 @@ static void report_stale(checker *check, const char *group, const char *path, co
                  group, path);
 }
 
-/* Uses up the entries. */
-static int compare_copy(checker *check, const zarr_node *group, json *entries, error_report *error)
+/* Removes from `entries` each one that has a node. */
+static int compare_entries(checker *check, const zarr_node *group, json *entries,
+                           error_report *error)
 {
     const zarr_node *end = check->store->tree.nodes + check->store->tree.count;
     size_t length = strlen(group->prefix);
@@ -71,7 +59,7 @@ static int compare_copy(checker *check, const zarr_node *group, json *entries, e
     for (const json *entry = json_first(entries); entry; entry = json_next(entry)) {
         report_stale(check, group->prefix, json_key(entry), "still lists");
         char *prefix = text_format(error, "%s%s/", group->prefix, json_key(entry));
-        int status = prefix ? json_set(check->promised, prefix, json_new_null(), error) : -1;
+        int status = prefix ? json_set(check->listed, prefix, json_new_null(), error) : -1;
         free(prefix);
         if (status < 0)
             return -1;
@@ -79,8 +67,8 @@ static int compare_copy(checker *check, const zarr_node *group, json *entries, e
     return 0;
 }
 
-/* Readers of ours pass over a .zmetadata that they cannot use, but others stop at it. */
-static int check_absent_copy(checker *check, const char *prefix, error_report *error)
+/* The connector ignores a .zmetadata that it cannot parse, but other readers fail on it. */
+static int check_unusable(checker *check, const char *prefix, error_report *error)
 {
     char *key = text_format(error, "%s.zmetadata", prefix);
     kv_request request = {.operation = KV_STAT, .key = key};
@@ -94,25 +82,27 @@ static int check_absent_copy(checker *check, const char *prefix, error_report *e
 static int check_group(checker *check, const zarr_node *group, error_report *error)
 {
     consolidated_copy copy = {
-        .store = check->store->keys, .format = check->store->format, .prefix = group->prefix};
+        .store = check->store->keys, .format = check->store->root.format, .prefix = group->prefix};
     json *entries = NULL;
-    int status = consolidated_read(&copy, &entries, error);
-    if (status == 0 && entries)
-        status = compare_copy(check, group, entries, error);
-    else if (status == 0 && copy.version.state == CONSOLIDATED_WITHDRAWN)
+    if (consolidated_read(&copy, &entries, error) < 0)
+        return -1;
+    int status = 0;
+    if (entries)
+        status = compare_entries(check, group, entries, error);
+    else if (copy.version.state == CONSOLIDATED_WITHDRAWN)
         check_report(
             check, FINDING_STALE,
             "the consolidated metadata of /%s was withdrawn by a writer that has not finished",
             group->prefix);
-    else if (status == 0 && copy.format == 2)
-        status = check_absent_copy(check, group->prefix, error);
+    else if (copy.format == 2)
+        status = check_unusable(check, group->prefix, error);
     json_free(entries);
     return status;
 }
 
 int check_consolidated(checker *check, error_report *error)
 {
-    if (!(check->promised = json_new_object()))
+    if (!(check->listed = json_new_object()))
         return error_no_memory(error);
     const zarr_tree *tree = &check->store->tree;
     for (const zarr_node *node = tree->nodes; node < tree->nodes + tree->count; node++)

@@ -1,8 +1,7 @@
 /* Comparing values that HDF5 has read. */
 #include "convert/convert.h"
-#include "vol/report.h"
+#include "vol/core/report.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* One member of each of `count` elements, in two buffers. */
@@ -23,12 +22,12 @@ static bool members_equal(hid_t type, column_pair columns)
         size_t offset = H5Tget_member_offset(type, (unsigned)i);
         equal = columns_equal(member, (column_pair){columns.a + offset, columns.b + offset,
                                                     columns.stride, columns.count});
-        convert_close(member);
+        id_close(member);
     }
     return equal;
 }
 
-/* An array is taken as a sequence that lies in place. */
+/* Compares variable-length sequences, or arrays, which are treated as sequences of fixed length. */
 static bool lists_equal(hid_t type, bool is_variable, column_pair columns)
 {
     hid_t base = H5Tget_super(type);
@@ -43,7 +42,7 @@ static bool lists_equal(hid_t type, bool is_variable, column_pair columns)
         }
         equal = a.len == b.len && elements_equal(base, a.p, b.p, a.len);
     }
-    convert_close(base);
+    id_close(base);
     return equal;
 }
 
@@ -84,56 +83,41 @@ bool elements_equal(hid_t type, const void *a, const void *b, size_t count)
     return count == 0 || columns_equal(type, (column_pair){a, b, H5Tget_size(type), count});
 }
 
-bool type_holds_references(hid_t type)
-{
-    return H5Tdetect_class(type, H5T_REFERENCE) > 0;
-}
-
-typedef struct attribute_value {
-    hid_t type;
-    hid_t space;
-    size_t count;
-    void *elements;
-} attribute_value;
-
-/* Leaves the value as zeros where there is no such attribute. */
-static int read_value(hid_t object, const char *name, attribute_value *value, error_report *error)
+/* Leaves the buffer as zeros where there is no such attribute. References are not read. */
+static int read_value(hid_t object, const char *name, block_buffer *value, error_report *error)
 {
     if (H5Aexists(object, name) == 0)
         return 0;
     hid_t attribute = H5Aopen(object, name, H5P_DEFAULT);
-    bool succeeded = attribute >= 0 && (value->type = H5Aget_type(attribute)) >= 0 &&
-                     (value->space = H5Aget_space(attribute)) >= 0;
-    if (succeeded && !type_holds_references(value->type)) {
-        value->count = (size_t)H5Sget_simple_extent_npoints(value->space);
-        value->elements = calloc(value->count + 1, H5Tget_size(value->type));
-        succeeded = value->elements && H5Aread(attribute, value->type, value->elements) >= 0;
-    }
-    int status = succeeded ? 0 : error_from_hdf5(error, "cannot read the attribute %s", name);
-    convert_close(attribute);
-    return status;
+    if (attribute < 0)
+        return error_from_hdf5(error, "cannot read the attribute %s", name);
+    bool failed =
+        block_buffer_init(value, attribute, error) < 0 ||
+        (!type_has_references(value->type) && block_read_attribute(attribute, value, error) < 0);
+    id_close(attribute);
+    return failed ? error_wrap(error, "attribute %s", name) : 0;
 }
 
-static void clear_value(attribute_value *value)
+static bool values_equal(const block_buffer *a, const block_buffer *b)
 {
-    if (value->elements)
-        H5Treclaim(value->type, value->space, H5P_DEFAULT, value->elements);
-    free(value->elements);
-    convert_close(value->space);
-    convert_close(value->type);
+    if (!a->type || !b->type)
+        return !a->type && !b->type;
+    /* A block that was not read has the length 0. */
+    size_t count = a->block.shape[0];
+    return H5Tequal(a->type_id, b->type_id) > 0 && count == b->block.shape[0] &&
+           elements_equal(a->type_id, a->elements, b->elements, count);
 }
 
 int attributes_equal(hid_t a, hid_t b, const char *name, bool *equal, error_report *error)
 {
-    attribute_value left = {0}, right = {0};
-    int status = read_value(a, name, &left, error);
-    if (status == 0)
-        status = read_value(b, name, &right, error);
-    *equal = !left.type && !right.type;
-    if (status == 0 && left.type && right.type)
-        *equal = H5Tequal(left.type, right.type) > 0 && left.count == right.count &&
-                 elements_equal(left.type, left.elements, right.elements, left.count);
-    clear_value(&left);
-    clear_value(&right);
+    block_buffer left = {0}, right = {0};
+    int status = -1;
+    if (read_value(a, name, &left, error) < 0 || read_value(b, name, &right, error) < 0)
+        goto done;
+    *equal = values_equal(&left, &right);
+    status = 0;
+done:
+    block_buffer_free(&left);
+    block_buffer_free(&right);
     return status;
 }

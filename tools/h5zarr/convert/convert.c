@@ -1,17 +1,14 @@
 /* h5zarr convert: its arguments, and the order of the work. */
 #include "convert/convert.h"
 
-#include "command.h"
-#include "common/pool.h"
-#include "progress.h"
-#include "setup.h"
-#include "vol/report.h"
+#include "core/command.h"
+#include "core/progress.h"
+#include "core/setup.h"
+#include "vol/core/report.h"
 
 #include <H5VLzarr.h>
-#include <signal.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/param.h>
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -44,25 +41,6 @@ typedef struct convert_arguments {
     bool force;
 } convert_arguments;
 
-static volatile sig_atomic_t stopping_signal;
-
-static void note_signal(int number)
-{
-    stopping_signal = number;
-}
-
-/* The first signal stops the work cleanly, and a second ends the process at once. */
-static void catch_signals(void)
-{
-    const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESETHAND | SA_RESTART};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        struct sigaction inherited;
-        if (sigaction(numbers[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
-            sigaction(numbers[i], &action, NULL);
-    }
-}
-
 /* Native HDF5 allocates and frees a buffer for each chunk that it decodes. Left to itself, glibc
  * gives each back to the kernel, and pays for fresh pages the next time. */
 static void keep_freed_memory(void)
@@ -71,33 +49,6 @@ static void keep_freed_memory(void)
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
 #endif
-}
-
-int convert_check_interrupt(error_report *error)
-{
-    return stopping_signal ? error_set(error, ERROR_IO, "interrupted") : 0;
-}
-
-int convert_advance(const block_buffer *buffer, const dataset_block *part, error_report *error)
-{
-    progress_add((block_elements(part) * buffer->element_size + 1) / 2);
-    return convert_check_interrupt(error);
-}
-
-void convert_close(hid_t id)
-{
-    if (id > 0)
-        H5Idec_ref(id);
-}
-
-int convert_cannot(const char *verb, const char *name, error_report *error)
-{
-    report_take(error, "cannot %s %s", verb, name);
-    size_t length = strlen("cannot  : ") + strlen(verb) + strlen(name);
-    char *cause = error->message + MIN(length, strlen(error->message));
-    if (strncmp(cause, error->message, strlen("cannot ") + strlen(verb)) == 0)
-        memmove(error->message, cause, strlen(cause) + 1);
-    return -1;
 }
 
 static bool has_native_suffix(const char *name)
@@ -135,6 +86,14 @@ static char *interpret(const convert_arguments *arguments, convert_job *job, err
     return NULL;
 }
 
+static int build_result(convert_job *job, const convert_destination *destination,
+                        error_report *error)
+{
+    if (convert_into(job, destination->partial, error) < 0)
+        return -1;
+    return job->verifies ? convert_verify(job, destination->partial, error) : 0;
+}
+
 static int convert(const convert_arguments *arguments, const char *options, convert_job *job,
                    error_report *error)
 {
@@ -148,25 +107,22 @@ static int convert(const convert_arguments *arguments, const char *options, conv
             0 ||
         source_open(job, job->source_names[0], &job->first, error) < 0 ||
         layout_check_chunks(job, error) < 0)
-        goto cleanup;
+        goto done;
 
-    catch_signals();
+    convert_catch_signals();
     keep_freed_memory();
-    pool_set_threads(job->options.threads);
-    status = convert_into(job, destination.partial, error);
+    bool is_built = build_result(job, &destination, error) == 0;
     /* The destination may be the source itself. */
     source_close(&job->first);
-    /* Where the work had got to is no part of an interruption's message. */
-    if (convert_check_interrupt(error) < 0)
-        status = -1;
-    if (status < 0)
+    /* An interruption replaces any other error, so that its message is just "interrupted". */
+    if (convert_check_interrupt(error) < 0 || !is_built)
         destination_discard(job, &destination);
     else
-        status = destination_publish(job, &destination, error);
-cleanup:
+        status = destination_commit(job, &destination, error);
+done:
     source_close(&job->first);
     destination_free(&destination);
-    convert_close(job->access_list);
+    id_close(job->access_list);
     progress_clear();
     return status;
 }
@@ -194,9 +150,9 @@ static int run(int count, char **words)
     job.source_count = (size_t)count - 1;
     arguments.destination = words[count - 1];
 
-    /* The plugin is linked in, and need not be where HDF5 would look for it. */
     error_report error;
     char *options = interpret(&arguments, &job, &error);
+    /* The connector is part of this program. HDF5, which starts next, must not load the plugin. */
     unsetenv("HDF5_VOL_CONNECTOR");
     int code = options ? EXIT_SUCCESS : command_usage_error("%s", error.message);
     if (options && convert(&arguments, options, &job, &error) < 0)
@@ -207,8 +163,8 @@ static int run(int count, char **words)
     free(job.join_starts);
     free(options);
     /* A shell stops its loop only for a child that died of the signal. */
-    if (code != EXIT_SUCCESS && stopping_signal)
-        (void)raise(stopping_signal);
+    if (code != EXIT_SUCCESS)
+        convert_raise_signal();
     return code;
 }
 

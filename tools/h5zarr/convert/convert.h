@@ -1,15 +1,15 @@
 /* What the parts of `h5zarr convert` share.
  *
- * The connector's H5Ocopy makes the first source's structure in the destination, and calls back for
+ * The connector's copy_file makes the first source's structure in the result, and calls back for
  * each dataset's layout and elements. A joined dataset's elements come from every source. */
 #ifndef TOOLS_H5ZARR_CONVERT_H
 #define TOOLS_H5ZARR_CONVERT_H
 
 #include "common/map.h"
-#include "convert/block.h"
+#include "storage/kv/kv.h"
 #include "storage/model/options.h"
-
-#include <hdf5.h>
+#include "vol/copy/block.h"
+#include "vol/core/id.h"
 
 enum {
     NO_AXIS = -1
@@ -18,9 +18,9 @@ enum {
 typedef struct source_dataset {
     char *path;
     H5O_token_t token;
-    unsigned rank;
-    hsize_t extent[MAX_RANK];
-    size_t element_size; /* 0 for a null dataspace */
+    dataset_block whole; /* in the first source, with the joined length after join_survey */
+    size_t element_size;
+    bool has_references;
     int join_axis;
 } source_dataset;
 
@@ -57,10 +57,12 @@ typedef struct convert_job {
     uint64_t total_bytes;
 } convert_job;
 
-/* Closes an ID of any kind. One that is not positive is left alone. */
-void convert_close(hid_t id);
-/* As error_from_hdf5, with "cannot VERB NAME", unless the connector's message says that itself. */
-int convert_cannot(const char *verb, const char *name, error_report *error);
+/* interrupt.c */
+
+/* The first signal asks the work to stop, and a second ends the process at once. */
+void convert_catch_signals(void);
+/* Ends the process by the signal that asked it to stop, if one did. */
+void convert_raise_signal(void);
 /* Fails once a signal has asked the command to stop. */
 MUST_CHECK int convert_check_interrupt(error_report *error);
 /* The same, after showing progress. Reading a part is half of its work, and using it the rest. */
@@ -69,19 +71,24 @@ MUST_CHECK int convert_advance(const block_buffer *buffer, const dataset_block *
 
 /* source.c */
 
+/* Refuses a name that cannot be a source of this job, and updates `sources_are_native`. */
+MUST_CHECK int source_inspect(convert_job *job, const char *name, error_report *error);
 /* The source needs source_close even after a failure. */
 MUST_CHECK int source_open(const convert_job *job, const char *name, convert_source *source,
                            error_report *error);
 void source_close(convert_source *source);
-/* Fills in the rank, extent and element size. */
+/* Fills in what the dataset's dataspace and type tell. */
 MUST_CHECK int source_measure(hid_t id, source_dataset *dataset, error_report *error);
-dataset_block source_whole(const source_dataset *dataset);
+/* 0 for references, which copy_file sees to itself. */
 uint64_t source_bytes(const source_dataset *dataset);
 /* NULL for an object that is no dataset of the source. */
 const source_dataset *source_find(const convert_source *source, hid_t object);
 /* Whether the axis's scale or label has this name, or the scale this path. */
 bool source_axis_is(const convert_source *source, hid_t dataset, unsigned axis,
                     const char *dimension);
+
+/* As error_from_hdf5, with "cannot VERB NAME", unless the connector's message says that itself. */
+int convert_cannot(const char *verb, const char *name, error_report *error);
 
 /* layout.c */
 
@@ -94,11 +101,11 @@ MUST_CHECK int layout_adjust(void *job, hid_t original, hid_t space, hid_t list,
 
 /* join.c */
 
-/* Checks that every source matches the first, and gives the first's datasets their joined extents.
+/* Checks that every source matches the first, and gives the first's datasets their joined shapes.
  */
 MUST_CHECK int join_survey(convert_job *job, error_report *error);
 
-/* A dataset of the first source, and its counterpart. */
+/* A dataset of a source, and its counterpart. */
 typedef struct dataset_pair {
     const convert_job *job;
     const source_dataset *dataset;
@@ -113,31 +120,17 @@ typedef struct dataset_pair {
 MUST_CHECK int read_original(const dataset_pair *pair, bool may_inflate, const block_buffer *into,
                              error_report *error);
 
-/* coverage.c */
+/* values.c. Each works in blocks of bounded size, and passes over references. */
 
-typedef enum dataset_coverage {
-    COVERAGE_NONE,
-    COVERAGE_SPARSE,  /* at most half of its chunks were written, and HDF5 can list them */
-    COVERAGE_UNKNOWN, /* some of it was */
-    COVERAGE_DENSE,   /* most of it was, or it is joined */
-} dataset_coverage;
-
-MUST_CHECK int coverage_of(const dataset_pair *pair, dataset_coverage *coverage,
-                           error_report *error);
-
-/* walk.c. Each works in blocks of bounded size. It passes over references, and over what the
- * coverage shows was never written. */
-
-MUST_CHECK int walk_copy(const dataset_pair *pair, dataset_coverage coverage, error_report *error);
-/* Fails where the two differ. */
-MUST_CHECK int walk_compare(const dataset_pair *pair, dataset_coverage coverage,
-                            error_report *error);
+/* A dataset with at most half of its chunks written stays sparse, unless it is joined. */
+MUST_CHECK int convert_copy_values(const dataset_pair *pair, error_report *error);
+/* Fails where the two differ. Without `whole`, it looks only where convert_copy_values writes. */
+MUST_CHECK int convert_compare_values(const dataset_pair *pair, bool whole, error_report *error);
 
 /* compare.c */
 
 /* Padding and references are not compared, and a NULL string equals an empty one. */
 bool elements_equal(hid_t type, const void *a, const void *b, size_t count);
-bool type_holds_references(hid_t type);
 /* Equal too when both objects lack the attribute. */
 MUST_CHECK int attributes_equal(hid_t a, hid_t b, const char *name, bool *equal,
                                 error_report *error);
@@ -148,21 +141,28 @@ MUST_CHECK int attributes_equal(hid_t a, hid_t b, const char *name, bool *equal,
 typedef struct convert_destination {
     char *name;
     char *partial;
-    bool replaces;
+    kv_settings settings;
+    bool replaces_store;
 } convert_destination;
 
-/* Notes what kind the sources are, and refuses a destination that may not be written. It needs
- * destination_free even then. */
+/* Checks the sources, and refuses a destination that may not be written. The destination needs
+ * destination_free after a failure too. */
 MUST_CHECK int destination_prepare(convert_job *job, const char *name, bool force,
                                    convert_destination *destination, error_report *error);
-MUST_CHECK int destination_publish(const convert_job *job, const convert_destination *destination,
-                                   error_report *error);
+/* Removes an old store first, so after a failure only the result is sure to be there. */
+MUST_CHECK int destination_commit(const convert_job *job, const convert_destination *destination,
+                                  error_report *error);
 void destination_discard(const convert_job *job, const convert_destination *destination);
 void destination_free(convert_destination *destination);
 
+/* verify.c */
+
+/* Compares the result under `name` with the sources. */
+MUST_CHECK int convert_verify(const convert_job *job, const char *name, error_report *error);
+
 /* result.c */
 
-/* Makes the whole result under `name`, and verifies it if the job says so. */
+/* Makes the whole result under `name`. */
 MUST_CHECK int convert_into(convert_job *job, const char *name, error_report *error);
 
 #endif

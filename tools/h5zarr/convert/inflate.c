@@ -2,13 +2,14 @@
 
 #include "codecs/box.h"
 #include "codecs/shuffle.h"
-#include "common/pool.h"
-#include "convert/convert.h"
+#include "common/executor.h"
+#include "vol/core/id.h"
 
 #include <libdeflate.h>
 #include <stdlib.h>
 
-/* HDF5 is as quick with smaller chunks, and needs less memory for larger ones. */
+/* Chunks outside these sizes are left to HDF5, which is as quick with smaller ones, and needs less
+ * memory for larger ones. */
 enum {
     SMALLEST_CHUNK = 4 << 10,
     QUEUE_SIZE = 32 << 20
@@ -17,7 +18,7 @@ enum {
 typedef struct deflated_chunk {
     const char *source;
     dataset_block block;  /* the whole chunk, even past the dataset's extent */
-    dataset_block wanted; /* of that */
+    dataset_block wanted; /* the part of it to deliver */
     bool is_shuffled;
     void *bytes;
     size_t size;
@@ -31,7 +32,7 @@ static bool is_plain_shuffle(hid_t list, size_t element_size)
            width == element_size;
 }
 
-/* Fills in what all of a dataset's chunks share, unless they are not for us. */
+/* Fills in what all of a dataset's chunks share. Gives false if HDF5 must decode them. */
 static bool describe_chunks(hid_t dataset, size_t element_size, deflated_chunk *chunk)
 {
     hid_t list = H5Dget_create_plist(dataset);
@@ -43,7 +44,7 @@ static bool describe_chunks(hid_t dataset, size_t element_size, deflated_chunk *
                         H5Z_FILTER_DEFLATE &&
                     H5Pget_chunk_opts(list, &edge_options) >= 0 && edge_options == 0 &&
                     H5Pget_chunk(list, MAX_RANK, chunk->block.shape) == (int)chunk->block.rank;
-    convert_close(list);
+    id_close(list);
     hsize_t count = block_elements(&chunk->block);
     return is_plain && count <= QUEUE_SIZE / element_size && count * element_size >= SMALLEST_CHUNK;
 }
@@ -83,7 +84,7 @@ static size_t locate(const dataset_block *part, const dataset_block *block, size
 
 static void deliver(const deflated_chunk *chunk, const uint8_t *elements, const block_buffer *into)
 {
-    chunk_form box = {.rank = chunk->wanted.rank, .element_size = into->element_size};
+    chunk_form box = {.rank = chunk->wanted.rank, .element_size = into->type->size};
     for (unsigned axis = 0; axis < box.rank; axis++)
         box.shape[axis] = chunk->wanted.shape[axis];
     size_t target_strides[MAX_RANK], source_strides[MAX_RANK];
@@ -97,7 +98,7 @@ static int decode(void *context, size_t index, error_report *error)
 {
     const inflate_queue *queue = context;
     const deflated_chunk *chunk = &queue->chunks[index];
-    size_t size = block_elements(&chunk->block) * queue->into->element_size;
+    size_t size = block_elements(&chunk->block) * queue->into->type->size;
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
     uint8_t *inflated = malloc(chunk->is_shuffled ? 2 * size : size);
     int status = 0;
@@ -109,7 +110,7 @@ static int decode(void *context, size_t index, error_report *error)
                            chunk->source);
     } else {
         if (chunk->is_shuffled)
-            unshuffle_bytes(inflated + size, inflated, size, queue->into->element_size);
+            unshuffle_bytes(inflated + size, inflated, size, queue->into->type->size);
         deliver(chunk, chunk->is_shuffled ? inflated + size : inflated, queue->into);
     }
     free(inflated);
@@ -126,7 +127,7 @@ static void empty(inflate_queue *queue)
 
 int inflate_finish(inflate_queue *queue, error_report *error)
 {
-    int status = pool_for_each(queue->count, decode, queue, error);
+    int status = executor_for_each(queue->count, decode, queue, error);
     empty(queue);
     return status;
 }
@@ -139,11 +140,11 @@ static int enqueue(inflate_queue *queue, const deflated_chunk *chunk, error_repo
         return -1;
     }
     queue->chunks[queue->count++] = *chunk;
-    queue->decoded_size += block_elements(&chunk->block) * queue->into->element_size;
+    queue->decoded_size += block_elements(&chunk->block) * queue->into->type->size;
     return queue->decoded_size < QUEUE_SIZE ? 0 : inflate_finish(queue, error);
 }
 
-/* The part at the dataset's own positions, drawn back to where its first chunk starts. */
+/* The part in the dataset's own coordinates, extended back to the start of its first chunk. */
 static dataset_block cover(const placed_dataset *dataset, const dataset_block *part,
                            const hsize_t *chunk_shape)
 {
@@ -160,7 +161,7 @@ int inflate_read(inflate_queue *queue, const char *source, const placed_dataset 
                  const dataset_block *part, error_report *error)
 {
     deflated_chunk chunk = {.source = source, .block.rank = part->rank};
-    if (!describe_chunks(from->id, queue->into->element_size, &chunk))
+    if (!describe_chunks(from->id, queue->into->type->size, &chunk))
         return block_read(from, part, queue->into, error);
     const dataset_block covered = cover(from, part, chunk.block.shape);
     dataset_block at = block_first(&covered, chunk.block.shape);

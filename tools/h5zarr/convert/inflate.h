@@ -4,7 +4,7 @@
 #ifndef TOOLS_H5ZARR_CONVERT_INFLATE_H
 #define TOOLS_H5ZARR_CONVERT_INFLATE_H
 
-#include "convert/block.h"
+#include "vol/copy/block.h"
 
 /* Empty when all but `into` is zeros. The buffer's type holds no pointers, and is the datasets'. */
 typedef struct inflate_queue {

@@ -1,12 +1,11 @@
 /* Whether sources may be joined. */
 #include "convert/convert.h"
-#include "vol/report.h"
+#include "vol/core/report.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* One set of these serves all the joined values, which would change their meaning if it differed.
- */
+/* These give the values their meaning, and the result has only the first source's. */
 static const char *const DEFINING_ATTRIBUTES[] = {
     "units", "calendar", "scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned",
 };
@@ -14,13 +13,13 @@ static const char *const DEFINING_ATTRIBUTES[] = {
 static int check_shapes(const source_dataset *first, const source_dataset *other,
                         error_report *error)
 {
-    if (first->rank != other->rank || first->join_axis != other->join_axis)
+    if (first->whole.rank != other->whole.rank || first->join_axis != other->join_axis)
         return error_set(error, ERROR_INVALID, "it has other dimensions");
-    for (unsigned axis = 0; axis < first->rank; axis++)
-        if ((int)axis != first->join_axis && first->extent[axis] != other->extent[axis])
+    for (unsigned axis = 0; axis < first->whole.rank; axis++)
+        if ((int)axis != first->join_axis && first->whole.shape[axis] != other->whole.shape[axis])
             return error_set(error, ERROR_INVALID, "axis %u has length %llu, not %llu", axis,
-                             (unsigned long long)other->extent[axis],
-                             (unsigned long long)first->extent[axis]);
+                             (unsigned long long)other->whole.shape[axis],
+                             (unsigned long long)first->whole.shape[axis]);
     return 0;
 }
 
@@ -30,10 +29,10 @@ static int check_types(const dataset_pair *pair, error_report *error)
     int status = 0;
     if (H5Tequal(types[0], types[1]) <= 0)
         status = error_set(error, ERROR_INVALID, "it has another type");
-    else if (pair->dataset->join_axis != NO_AXIS && type_holds_references(types[0]))
+    else if (pair->dataset->join_axis != NO_AXIS && pair->dataset->has_references)
         status = error_set(error, ERROR_UNSUPPORTED, "references cannot be joined");
-    convert_close(types[0]);
-    convert_close(types[1]);
+    id_close(types[0]);
+    id_close(types[1]);
     return status;
 }
 
@@ -49,7 +48,7 @@ static int check_contents(const dataset_pair *pair, error_report *error)
             return error_set(error, ERROR_INVALID, "its attribute %s differs",
                              DEFINING_ATTRIBUTES[i]);
     }
-    return pair->dataset->join_axis == NO_AXIS ? walk_compare(pair, COVERAGE_DENSE, error) : 0;
+    return pair->dataset->join_axis == NO_AXIS ? convert_compare_values(pair, true, error) : 0;
 }
 
 static int check_dataset(const convert_job *job, const convert_source *other, size_t index,
@@ -58,14 +57,17 @@ static int check_dataset(const convert_job *job, const convert_source *other, si
     const convert_source *first = &job->first;
     const source_dataset *dataset = &other->datasets[index];
     dataset_pair pair = {.job = job, .dataset = dataset};
-    int status = check_shapes(&first->datasets[index], dataset, error);
-    if (status == 0 && ((pair.original = H5Dopen2(other->file, dataset->path, H5P_DEFAULT)) < 0 ||
-                        (pair.copy = H5Dopen2(first->file, dataset->path, H5P_DEFAULT)) < 0))
-        status = error_from_hdf5(error, "cannot open it");
-    if (status == 0)
+    int status = -1;
+    if (check_shapes(&first->datasets[index], dataset, error) < 0)
+        goto done;
+    if ((pair.original = H5Dopen2(other->file, dataset->path, H5P_DEFAULT)) < 0 ||
+        (pair.copy = H5Dopen2(first->file, dataset->path, H5P_DEFAULT)) < 0)
+        report_take(error, "cannot open it");
+    else
         status = check_contents(&pair, error);
-    convert_close(pair.original);
-    convert_close(pair.copy);
+done:
+    id_close(pair.original);
+    id_close(pair.copy);
     return status < 0 ? error_wrap(error, "%s", dataset->path) : 0;
 }
 
@@ -93,12 +95,27 @@ static int check_source(const convert_job *job, const convert_source *other, err
     return convert_check_interrupt(error);
 }
 
+static int survey_source(convert_job *job, size_t number, error_report *error)
+{
+    convert_source other;
+    int status = -1;
+    if (source_open(job, job->source_names[number], &other, error) < 0)
+        goto done;
+    job->join_starts[number + 1] = job->join_starts[number] + other.join_length;
+    status = check_source(job, &other, error) < 0
+                 ? error_wrap(error, "%s does not match %s", other.name, job->first.name)
+                 : 0;
+done:
+    source_close(&other);
+    return status;
+}
+
 static void lengthen_datasets(convert_job *job)
 {
     for (size_t i = 0; i < job->first.count; i++) {
         source_dataset *dataset = &job->first.datasets[i];
         if (dataset->join_axis != NO_AXIS)
-            dataset->extent[dataset->join_axis] = job->join_starts[job->source_count];
+            dataset->whole.shape[dataset->join_axis] = job->join_starts[job->source_count];
         job->total_bytes += source_bytes(dataset);
     }
 }
@@ -109,15 +126,9 @@ int join_survey(convert_job *job, error_report *error)
     if (!job->join_starts)
         return error_no_memory(error);
     job->join_starts[1] = job->first.join_length;
-    int status = 0;
-    for (size_t i = 1; status == 0 && i < job->source_count; i++) {
-        convert_source other;
-        status = source_open(job, job->source_names[i], &other, error);
-        if (status == 0 && check_source(job, &other, error) < 0)
-            status = error_wrap(error, "%s does not match %s", other.name, job->first.name);
-        job->join_starts[i + 1] = job->join_starts[i] + other.join_length;
-        source_close(&other);
-    }
+    for (size_t i = 1; i < job->source_count; i++)
+        if (survey_source(job, i, error) < 0)
+            return -1;
     lengthen_datasets(job);
-    return status;
+    return 0;
 }

@@ -1,7 +1,7 @@
 /* The extent, chunks and filters that a dataset's copy gets. */
 #include "convert/convert.h"
-#include "vol/properties/filter_classes.h"
-#include "vol/report.h"
+#include "vol/core/report.h"
+#include "vol/translate/properties/filter_classes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,8 +62,8 @@ int layout_check_chunks(convert_job *job, error_report *error)
             const source_dataset *dataset = &job->first.datasets[next];
             hsize_t unused[MAX_RANK];
             hid_t id = H5Dopen2(job->first.file, dataset->path, H5P_DEFAULT);
-            apply_rules(job, id, dataset->rank, unused);
-            convert_close(id);
+            apply_rules(job, id, dataset->whole.rank, unused);
+            id_close(id);
         }
         if (!job->chunk_rules[i].was_used)
             return error_set(error, ERROR_INVALID, "%s: no dimension is named %s", job->first.name,
@@ -72,7 +72,7 @@ int layout_check_chunks(convert_job *job, error_report *error)
     return 0;
 }
 
-/* Cuts the slowest axes that no rule names, whose lengths are still 0, down to a modest chunk. */
+/* Sets the chunk lengths that are still 0, fastest axis first, to make a chunk of modest size. */
 static void complete_chunk(unsigned rank, const hsize_t *extent, size_t element_size,
                            hsize_t *chunk)
 {
@@ -88,7 +88,7 @@ static void complete_chunk(unsigned rank, const hsize_t *extent, size_t element_
     }
 }
 
-/* A store takes the compressor as a connector option too, and reports these filters. */
+/* A store gets its codec from the option compressor=, and shows these filters to HDF5 programs. */
 static herr_t set_filters(const zarr_compression *compression, hid_t list)
 {
     enum {
@@ -160,7 +160,7 @@ static herr_t set_chunk(dataset_layout *layout, hid_t original, hid_t list)
     if (type < 0)
         return -1;
     complete_chunk(layout->rank, layout->extent, H5Tget_size(type), layout->chunk);
-    convert_close(type);
+    id_close(type);
     for (unsigned axis = 0; axis < layout->rank; axis++)
         if (layout->chunk[axis] > layout->maximum[axis] && layout->maximum[axis] > 0)
             layout->chunk[axis] = layout->maximum[axis];
@@ -171,18 +171,18 @@ int layout_adjust(void *context, hid_t original, hid_t space, hid_t list, error_
 {
     convert_job *job = context;
     const source_dataset *dataset = source_find(&job->first, original);
-    if (!dataset || dataset->rank == 0)
+    if (!dataset || H5Sget_simple_extent_ndims(space) == 0)
         return 0;
-    dataset_layout layout = {.rank = dataset->rank};
+    dataset_layout layout = {.rank = dataset->whole.rank};
     bool needs_chunks =
         job->options.has_compression && job->to_native && job->options.compression.compressor;
     if (H5Sget_simple_extent_dims(space, layout.extent, layout.maximum) < 0 ||
         (H5Pget_layout(list) == H5D_CHUNKED && H5Pget_chunk(list, MAX_RANK, layout.chunk) < 0) ||
         (dataset->join_axis != NO_AXIS &&
-         lengthen(&layout, dataset->join_axis, dataset->extent[dataset->join_axis], space, list) <
-             0))
+         lengthen(&layout, dataset->join_axis, dataset->whole.shape[dataset->join_axis], space,
+                  list) < 0))
         return error_from_hdf5(error, "cannot lay out the copy");
-    /* Making a virtual dataset chunked would hide it from the refusal that it is due. */
+    /* A virtual dataset must keep its layout, so that the connector refuses it. */
     if (H5Pget_layout(list) != H5D_VIRTUAL)
         needs_chunks |= apply_rules(job, original, layout.rank, layout.chunk);
     if ((needs_chunks && set_chunk(&layout, original, list) < 0) || choose_filters(job, list) < 0)

@@ -1,8 +1,8 @@
-/* Reading a block of the original. One of a joined dataset is put together from its sources, so
+/* Reading a block of the original. A joined dataset's block is assembled from its sources, so
  * that each of the result's chunks is written once, however many sources it spans. */
 #include "convert/convert.h"
 #include "convert/inflate.h"
-#include "vol/report.h"
+#include "vol/core/report.h"
 
 typedef struct block_reader {
     const dataset_pair *pair;
@@ -36,16 +36,17 @@ static int read_joined_part(block_reader *reader, size_t number, hid_t dataset,
     const dataset_pair *pair = reader->pair;
     int axis = pair->dataset->join_axis;
     hsize_t start = pair->job->join_starts[number], end = pair->job->join_starts[number + 1];
-    if (found->rank != pair->dataset->rank || found->extent[axis] > end - start ||
+    if (found->whole.rank != pair->dataset->whole.rank || found->whole.shape[axis] > end - start ||
         found->element_size != pair->dataset->element_size)
         return error_set(error, ERROR_IO, "it has changed meanwhile");
     placed_dataset from = {.id = dataset};
     from.origin[axis] = start;
-    dataset_block part = part_between(reader, start, start + found->extent[axis]);
+    dataset_block part = part_between(reader, start, start + found->whole.shape[axis]);
     if (read_part(reader, pair->job->source_names[number], &from, &part, error) < 0)
         return -1;
-    /* Past the end of a short variable, the copy has the fill value to give. */
-    part = part_between(reader, start + found->extent[axis], end);
+    /* A variable may be shorter than its dimension. The rest is read from the copy, which is still
+     * unwritten there and so gives the fill value. */
+    part = part_between(reader, start + found->whole.shape[axis], end);
     return block_elements(&part) == 0
                ? 0
                : block_read(&(placed_dataset){.id = pair->copy}, &part, reader->queue.into, error);
@@ -55,14 +56,18 @@ static int read_source(block_reader *reader, size_t number, error_report *error)
 {
     const char *name = reader->pair->job->source_names[number];
     source_dataset found = {.path = reader->pair->dataset->path};
-    hid_t file = H5Fopen(name, H5F_ACC_RDONLY, reader->pair->job->access_list), dataset = -1;
-    int status;
-    if (file < 0 || (dataset = H5Dopen2(file, found.path, H5P_DEFAULT)) < 0)
-        status = error_from_hdf5(error, "cannot open it");
-    else if ((status = source_measure(dataset, &found, error)) == 0)
-        status = read_joined_part(reader, number, dataset, &found, error);
-    convert_close(dataset);
-    convert_close(file);
+    hid_t file = H5Fopen(name, H5F_ACC_RDONLY, reader->pair->job->access_list), dataset = 0;
+    int status = -1;
+    if (file < 0 || (dataset = H5Dopen2(file, found.path, H5P_DEFAULT)) < 0) {
+        report_take(error, "cannot open it");
+        goto done;
+    }
+    if (source_measure(dataset, &found, error) < 0)
+        goto done;
+    status = read_joined_part(reader, number, dataset, &found, error);
+done:
+    id_close(dataset);
+    id_close(file);
     return status < 0 ? error_wrap(error, "in %s", name) : 0;
 }
 
@@ -82,12 +87,14 @@ int read_original(const dataset_pair *pair, bool may_inflate, const block_buffer
                   error_report *error)
 {
     block_reader reader = {pair, may_inflate && pair->job->sources_are_native, {.into = into}};
-    int status = pair->dataset->join_axis != NO_AXIS
-                     ? read_sources(&reader, error)
-                     : read_part(&reader, pair->job->first.name,
-                                 &(placed_dataset){.id = pair->original}, &into->block, error);
-    if (status == 0)
-        status = inflate_finish(&reader.queue, error);
+    int status = -1;
+    if ((pair->dataset->join_axis != NO_AXIS
+             ? read_sources(&reader, error)
+             : read_part(&reader, pair->job->first.name, &(placed_dataset){.id = pair->original},
+                         &into->block, error)) < 0)
+        goto done;
+    status = inflate_finish(&reader.queue, error);
+done:
     inflate_free(&reader.queue);
     return status;
 }

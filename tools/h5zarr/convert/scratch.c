@@ -1,10 +1,11 @@
 #include "convert/scratch.h"
 
-#include "vol/report.h"
+#include "common/buffer.h"
+#include "vol/core/id.h"
+#include "vol/core/report.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -15,9 +16,9 @@ static const char *directory(void)
     return chosen && *chosen ? chosen : "/var/tmp";
 }
 
-/* The result may be going to the same disk, and chunks at a slab's edge take more than they hold.
- */
-uint64_t scratch_room(void)
+/* A quarter of the free space: the result may go to the same disk, and the chunks at a slab's edge
+ * are padded. */
+uint64_t scratch_file_room(void)
 {
     struct statvfs disk;
     if (access(directory(), W_OK) < 0 || statvfs(directory(), &disk) < 0)
@@ -25,7 +26,7 @@ uint64_t scratch_room(void)
     return (uint64_t)disk.f_bavail * disk.f_frsize / 4;
 }
 
-int scratch_explain(error_report *error)
+int scratch_file_explain(error_report *error)
 {
     return error_wrap(error, "the scratch file in %s (TMPDIR moves it)", directory());
 }
@@ -48,24 +49,23 @@ static int create_file(hid_t *file, error_report *error)
     return status;
 }
 
-int scratch_create(const walk_plan *plan, unsigned rank, hid_t type, hid_t *dataset,
-                   error_report *error)
+int scratch_file_create(unsigned rank, const hsize_t *extent, const hsize_t *chunk, hid_t type,
+                        hid_t *dataset, error_report *error)
 {
-    /* What a piece and a block share is written in one go, and read in one go. */
-    hsize_t chunk[MAX_RANK];
-    for (unsigned axis = 0; axis < rank; axis++)
-        chunk[axis] = MIN(plan->piece[axis], plan->block[axis]);
-    hid_t file = H5I_INVALID_HID, list = H5Pcreate(H5P_DATASET_CREATE), plain_type = H5Tcopy(type);
-    hid_t space = H5Screate_simple((int)rank, plan->slab, NULL);
-    int status = create_file(&file, error);
-    if (status == 0 && (H5Pset_chunk(list, (int)rank, chunk) < 0 ||
-                        H5Pset_fill_time(list, H5D_FILL_TIME_NEVER) < 0 ||
-                        (*dataset = H5Dcreate2(file, "slab", plain_type, space, H5P_DEFAULT, list,
-                                               H5P_DEFAULT)) < 0))
-        status = error_from_hdf5(error, "cannot create it");
-    convert_close(space);
-    convert_close(plain_type);
-    convert_close(list);
-    convert_close(file);
-    return status < 0 ? scratch_explain(error) : 0;
+    hid_t file = 0, list = H5Pcreate(H5P_DATASET_CREATE);
+    hid_t space = H5Screate_simple((int)rank, extent, NULL);
+    int status = -1;
+    if (create_file(&file, error) < 0)
+        goto done;
+    if (H5Pset_chunk(list, (int)rank, chunk) < 0 ||
+        H5Pset_fill_time(list, H5D_FILL_TIME_NEVER) < 0 ||
+        (*dataset = H5Dcreate2(file, "slab", type, space, H5P_DEFAULT, list, H5P_DEFAULT)) < 0)
+        report_take(error, "cannot create it");
+    else
+        status = 0;
+done:
+    id_close(space);
+    id_close(list);
+    id_close(file);
+    return status < 0 ? scratch_file_explain(error) : 0;
 }

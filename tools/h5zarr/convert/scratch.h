@@ -3,14 +3,14 @@
 #ifndef TOOLS_H5ZARR_CONVERT_SCRATCH_H
 #define TOOLS_H5ZARR_CONVERT_SCRATCH_H
 
-#include "convert/plan.h"
+#include "vol/copy/block.h"
 
 /* How many bytes a slab may take. */
-uint64_t scratch_room(void);
+uint64_t scratch_file_room(void);
 /* Gives the file's one dataset. Closing that removes the file. */
-MUST_CHECK int scratch_create(const walk_plan *plan, unsigned rank, hid_t type, hid_t *dataset,
-                              error_report *error);
+MUST_CHECK int scratch_file_create(unsigned rank, const hsize_t *extent, const hsize_t *chunk,
+                                   hid_t type, hid_t *dataset, error_report *error);
 /* Says that an error was the scratch file's, and gives -1. */
-int scratch_explain(error_report *error);
+int scratch_file_explain(error_report *error);
 
 #endif

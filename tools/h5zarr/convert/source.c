@@ -1,10 +1,13 @@
 /* A source's datasets and their dimensions. */
 #include "convert/convert.h"
-#include "vol/report.h"
+#include "storage/kv/resolver/resolver.h"
+#include "vol/core/report.h"
 
+#include <errno.h>
 #include <hdf5_hl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 typedef struct dataset_survey {
     convert_source *source;
@@ -14,39 +17,37 @@ typedef struct dataset_survey {
 
 int source_measure(hid_t id, source_dataset *dataset, error_report *error)
 {
-    hid_t type = -1, space = -1;
-    int rank = -1;
-    if (id >= 0 && (type = H5Dget_type(id)) >= 0 && (space = H5Dget_space(id)) >= 0)
-        rank = H5Sget_simple_extent_dims(space, dataset->extent, NULL);
-    if (rank < 0) {
-        report_take(error, "cannot open %s", dataset->path);
-    } else {
-        dataset->rank = (unsigned)rank;
-        dataset->element_size =
-            H5Sget_simple_extent_type(space) == H5S_NULL ? 0 : H5Tget_size(type);
-    }
-    convert_close(space);
-    convert_close(type);
-    return rank < 0 ? -1 : 0;
+    hid_t type = id < 0 ? id : H5Dget_type(id);
+    if (type < 0)
+        return error_from_hdf5(error, "cannot open %s", dataset->path);
+    dataset->element_size = H5Tget_size(type);
+    dataset->has_references = H5Tdetect_class(type, H5T_REFERENCE) > 0;
+    id_close(type);
+    return block_of_dataset(id, &dataset->whole, error);
+}
+
+static int add_dataset(convert_source *source, const char *path, const H5O_token_t *token,
+                       error_report *error)
+{
+    if (array_reserve(&source->datasets, &source->capacity, source->count + 1,
+                      sizeof *source->datasets, error) < 0)
+        return -1;
+    source_dataset *dataset = &source->datasets[source->count++];
+    *dataset = (source_dataset){text_format(error, "/%s", path), *token, .join_axis = NO_AXIS};
+    if (!dataset->path)
+        return -1;
+    hid_t id = H5Dopen2(source->file, path, H5P_DEFAULT);
+    int status = source_measure(id, dataset, error);
+    id_close(id);
+    return status;
 }
 
 static herr_t note_dataset(hid_t file, const char *path, const H5O_info2_t *info, void *context)
 {
+    (void)file;
     dataset_survey *survey = context;
-    convert_source *source = survey->source;
-    if (info->type != H5O_TYPE_DATASET)
-        return H5_ITER_CONT;
-    survey->failed = true;
-    if (array_reserve(&source->datasets, &source->capacity, source->count + 1,
-                      sizeof *source->datasets, survey->error) < 0)
-        return H5_ITER_ERROR;
-    source_dataset *dataset = &source->datasets[source->count++];
-    *dataset = (source_dataset){.path = text_format(survey->error, "/%s", path),
-                                .token = info->token,
-                                .join_axis = NO_AXIS};
-    hid_t id = H5Dopen2(file, path, H5P_DEFAULT);
-    survey->failed = !dataset->path || source_measure(id, dataset, survey->error) < 0;
-    convert_close(id);
+    survey->failed = info->type == H5O_TYPE_DATASET &&
+                     add_dataset(survey->source, path, &info->token, survey->error) < 0;
     return survey->failed ? H5_ITER_ERROR : H5_ITER_CONT;
 }
 
@@ -62,18 +63,12 @@ static int list_datasets(convert_source *source, error_report *error)
     return 0;
 }
 
-dataset_block source_whole(const source_dataset *dataset)
-{
-    dataset_block whole = {.rank = dataset->rank};
-    memcpy(whole.shape, dataset->extent, sizeof whole.shape);
-    return whole;
-}
-
 uint64_t source_bytes(const source_dataset *dataset)
 {
-    const dataset_block whole = source_whole(dataset);
     uint64_t bytes;
-    return __builtin_mul_overflow(block_elements(&whole), dataset->element_size, &bytes)
+    if (dataset->has_references)
+        return 0;
+    return __builtin_mul_overflow(block_elements(&dataset->whole), dataset->element_size, &bytes)
                ? UINT64_MAX
                : bytes;
 }
@@ -122,7 +117,7 @@ static int find_join_axis(convert_source *source, source_dataset *dataset, const
     if (id < 0)
         return error_from_hdf5(error, "cannot open %s", dataset->path);
     int status = 0;
-    for (unsigned axis = 0; axis < dataset->rank; axis++) {
+    for (unsigned axis = 0; axis < dataset->whole.rank; axis++) {
         if (!source_axis_is(source, id, axis, dimension))
             continue;
         if (dataset->join_axis != NO_AXIS)
@@ -130,10 +125,10 @@ static int find_join_axis(convert_source *source, source_dataset *dataset, const
                                dimension);
         dataset->join_axis = (int)axis;
         /* netCDF's variables on an unlimited dimension may stop short of its end. */
-        if (dataset->extent[axis] > source->join_length)
-            source->join_length = dataset->extent[axis];
+        if (dataset->whole.shape[axis] > source->join_length)
+            source->join_length = dataset->whole.shape[axis];
     }
-    convert_close(id);
+    id_close(id);
     return status;
 }
 
@@ -166,13 +161,38 @@ static bool is_classic_netcdf(const char *name)
     return is_classic;
 }
 
+int source_inspect(convert_job *job, const char *name, error_report *error)
+{
+    resolved_name resolved;
+    if (resolver_inspect(name, &resolved, error) < 0)
+        return -1;
+    free(resolved.target);
+    job->sources_are_native &= resolved.kind == RESOLVED_FILE;
+    if (resolved.kind == RESOLVED_NOTHING)
+        return error_system(error, ENOENT, "cannot open %s", name);
+    if (resolved.kind == RESOLVED_FILE && job->to_native)
+        return error_set(error, ERROR_INVALID,
+                         "%s and the destination are both native files: one must be a store", name);
+    if (resolved.kind == RESOLVED_FILE && is_classic_netcdf(name))
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "%s is classic netCDF: make it netCDF-4 first, with nccopy -k nc4", name);
+    return 0;
+}
+
+int convert_cannot(const char *verb, const char *name, error_report *error)
+{
+    report_take(error, "cannot %s %s", verb, name);
+    size_t length = strlen("cannot  : ") + strlen(verb) + strlen(name);
+    char *cause = error->message + MIN(length, strlen(error->message));
+    if (strncmp(cause, error->message, strlen("cannot ") + strlen(verb)) == 0)
+        memmove(error->message, cause, strlen(cause) + 1);
+    return -1;
+}
+
 int source_open(const convert_job *job, const char *name, convert_source *source,
                 error_report *error)
 {
     *source = (convert_source){.name = name};
-    if (is_classic_netcdf(name))
-        return error_set(error, ERROR_UNSUPPORTED,
-                         "%s is classic netCDF: make it netCDF-4 first, with nccopy -k nc4", name);
     source->file = H5Fopen(name, H5F_ACC_RDONLY, job->access_list);
     if (source->file < 0)
         return convert_cannot("open", name, error);
@@ -188,6 +208,6 @@ void source_close(convert_source *source)
         free(source->datasets[i].path);
     free(source->datasets);
     map_free(&source->by_token);
-    convert_close(source->file);
+    id_close(source->file);
     *source = (convert_source){0};
 }

@@ -1,8 +1,10 @@
-#include "convert/block.h"
+#include "vol/copy/block.h"
 
-#include "convert/convert.h"
-#include "vol/report.h"
+#include "vol/core/id.h"
+#include "vol/core/report.h"
+#include "vol/translate/type/type.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -48,15 +50,86 @@ bool block_next(const dataset_block *whole, const hsize_t *step, dataset_block *
     return false;
 }
 
-bool dataset_chunk_shape(hid_t dataset, hsize_t *shape)
+double block_count(const dataset_block *whole, const hsize_t *step)
 {
+    double count = 1;
+    for (unsigned axis = 0; axis < whole->rank; axis++)
+        count *= (double)howmany(whole->shape[axis], step[axis]);
+    return count;
+}
+
+int block_of_dataset(hid_t dataset, dataset_block *whole, error_report *error)
+{
+    *whole = (dataset_block){0};
+    hid_t space = H5Dget_space(dataset);
+    int rank = space < 0 ? -1 : H5Sget_simple_extent_dims(space, whole->shape, NULL);
+    int status = rank < 0 ? error_from_hdf5(error, "cannot get its shape") : 0;
+    if (rank >= 0)
+        whole->rank = H5Sget_simple_extent_type(space) == H5S_NULL ? 1 : (unsigned)rank;
+    id_close(space);
+    return status;
+}
+
+dataset_block block_of_chunk(hid_t dataset, const dataset_block *whole)
+{
+    hsize_t shape[MAX_RANK];
     hid_t list = H5Dget_create_plist(dataset);
-    bool is_chunked =
-        H5Pget_layout(list) == H5D_CHUNKED && H5Pget_chunk(list, MAX_RANK, shape) >= 0;
-    for (unsigned axis = 0; !is_chunked && axis < MAX_RANK; axis++)
-        shape[axis] = 1;
-    convert_close(list);
-    return is_chunked;
+    if (H5Pget_layout(list) != H5D_CHUNKED || H5Pget_chunk(list, MAX_RANK, shape) < 0)
+        for (unsigned axis = 0; axis < whole->rank; axis++)
+            shape[axis] = 1;
+    id_close(list);
+    return block_first(whole, shape);
+}
+
+void block_widen(dataset_block *block, const hsize_t *wanted, hsize_t most_elements)
+{
+    for (unsigned axis = block->rank; axis-- > 0 && block_elements(block) < most_elements;)
+        block->shape[axis] *=
+            MIN(howmany(wanted[axis], block->shape[axis]), most_elements / block_elements(block));
+}
+
+int block_buffer_init(block_buffer *buffer, hid_t object, error_report *error)
+{
+    hid_t type = H5Iget_type(object) == H5I_ATTR ? H5Aget_type(object) : H5Dget_type(object);
+    /* A transient copy, since a committed type belongs to its own file. */
+    *buffer = (block_buffer){.type_id = type < 0 ? type : H5Tcopy(type)};
+    int status = buffer->type_id < 0 ? error_from_hdf5(error, "cannot get its type")
+                                     : type_from_hdf5(type, &buffer->type, error);
+    id_close(type);
+    return status;
+}
+
+static void reclaim(const block_buffer *buffer)
+{
+    if (!buffer->elements || !type_is_variable(buffer->type))
+        return;
+    hsize_t count = block_elements(&buffer->block);
+    hid_t space = H5Screate_simple(1, &count, NULL);
+    H5Treclaim(buffer->type_id, space, H5P_DEFAULT, buffer->elements);
+    id_close(space);
+}
+
+int block_buffer_reset(block_buffer *buffer, const dataset_block *block, error_report *error)
+{
+    reclaim(buffer);
+    buffer->block = *block;
+    size_t count = block_elements(block);
+    if (buffer->elements && count <= buffer->capacity) {
+        memset(buffer->elements, 0, count * buffer->type->size);
+        return 0;
+    }
+    free(buffer->elements);
+    buffer->capacity = MAX(count, 1);
+    buffer->elements = calloc(buffer->capacity, buffer->type->size);
+    return buffer->elements ? 0 : error_no_memory(error);
+}
+
+void block_buffer_free(block_buffer *buffer)
+{
+    reclaim(buffer);
+    free(buffer->elements);
+    type_release(buffer->type);
+    id_close(buffer->type_id);
 }
 
 /* Takes the space, and gives it back with the part selected, or a negative ID. */
@@ -68,7 +141,7 @@ static hid_t select_part(hid_t space, const hsize_t *origin, const dataset_block
     if (space < 0 || part->rank == 0 ||
         H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, part->shape, NULL) >= 0)
         return space;
-    convert_close(space);
+    id_close(space);
     return H5I_INVALID_HID;
 }
 
@@ -84,7 +157,7 @@ static int cannot_read(hid_t dataset, error_report *error)
                          "it needs HDF5 filter %d, whose plugin is not in HDF5_PLUGIN_PATH",
                          filter);
     }
-    convert_close(list);
+    id_close(list);
     return -1;
 }
 
@@ -92,7 +165,7 @@ static int transfer(bool writes, const placed_dataset *dataset, const dataset_bl
                     const block_buffer *buffer, error_report *error)
 {
     const dataset_block *block = &buffer->block;
-    hid_t id = dataset->id, type = buffer->type;
+    hid_t id = dataset->id, type = buffer->type_id;
     hid_t memory =
         select_part(H5Screate_simple((int)block->rank, block->shape, NULL), block->start, part);
     hid_t file = select_part(H5Dget_space(id), dataset->origin, part);
@@ -103,8 +176,8 @@ static int transfer(bool writes, const placed_dataset *dataset, const dataset_bl
         status = error_from_hdf5(error, "cannot write its copy");
     else if (!writes && H5Dread(id, type, memory, file, H5P_DEFAULT, buffer->elements) < 0)
         status = cannot_read(id, error);
-    convert_close(file);
-    convert_close(memory);
+    id_close(file);
+    id_close(memory);
     return status;
 }
 
@@ -118,4 +191,18 @@ int block_write(const block_buffer *from, const dataset_block *part, const place
                 error_report *error)
 {
     return transfer(true, to, part, from, error);
+}
+
+int block_read_attribute(hid_t attribute, block_buffer *into, error_report *error)
+{
+    hid_t space = H5Aget_space(attribute);
+    hssize_t count = space < 0 ? -1 : H5Sget_simple_extent_npoints(space);
+    int status = count < 0 ? error_from_hdf5(error, "cannot count its elements")
+                           : block_buffer_reset(into, &(dataset_block){1, .shape = {count}}, error);
+    id_close(space);
+    if (status < 0)
+        return -1;
+    if (count > 0 && H5Aread(attribute, into->type_id, into->elements) < 0)
+        return error_from_hdf5(error, "cannot read it");
+    return 0;
 }

@@ -1,7 +1,7 @@
 /* A progress bar with rate and time left, on standard error when that is a terminal. One at a
  * time; safe from any thread. */
-#ifndef TOOLS_H5ZARR_PROGRESS_H
-#define TOOLS_H5ZARR_PROGRESS_H
+#ifndef TOOLS_H5ZARR_CORE_PROGRESS_H
+#define TOOLS_H5ZARR_CORE_PROGRESS_H
 
 #include <stdint.h>
 

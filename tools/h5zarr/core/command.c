@@ -1,4 +1,4 @@
-#include "command.h"
+#include "core/command.h"
 
 #include <ctype.h>
 #include <stdarg.h>
@@ -30,6 +30,11 @@ int command_fail(const error_report *error)
     print_error(error->message);
     fputc('\n', stderr);
     return EXIT_FAILURE;
+}
+
+int command_exit_code(int status, const error_report *error)
+{
+    return status < 0 ? command_fail(error) : EXIT_SUCCESS;
 }
 
 int command_usage_error(const char *format, ...)

@@ -1,4 +1,4 @@
-#include "progress.h"
+#include "core/progress.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -51,7 +51,7 @@ static void draw(void)
     double elapsed = bar.drawn - bar.started + 1e-6;
     int filled = (int)(fraction * BAR_WIDTH);
     char rate[SIZE_TEXT_SIZE], left[48] = "-:--";
-    /* The first bytes are mostly the cost of starting, and would promise hours. */
+    /* At first most of the time is start-up, so an estimate would be far too long. */
     if (fraction >= 0.01 || elapsed >= seconds_before_estimate) {
         long seconds = (long)fmin(elapsed * (1 - fraction) / fraction, INT32_MAX);
         snprintf(left, sizeof left, "%ld:%02ld", seconds / 60, seconds % 60);

@@ -1,4 +1,4 @@
-#include "setup.h"
+#include "core/setup.h"
 
 #include "common/buffer.h"
 
@@ -45,8 +45,8 @@ char *setup_plugin_directory(error_report *error)
     return directory;
 }
 
-/* Setting HDF5_PLUGIN_PATH hides HDF5's own directories, where a program's filters may be. One that
- * does not exist would end HDF5's search with an error. */
+/* Setting HDF5_PLUGIN_PATH hides HDF5's own directories, where a program's filters may be. A
+ * directory that does not exist is left out, since it would end HDF5's search with an error. */
 static int add_default_directories(byte_buffer *path, error_report *error)
 {
     char directories[] = H5_DEFAULT_PLUGINDIR, *rest;
@@ -71,12 +71,16 @@ static int make_plugin_path(const char *directory, byte_buffer *path, error_repo
 int setup_export(const char *options, error_report *error)
 {
     byte_buffer path = {0};
-    char *directory = setup_plugin_directory(error);
-    char *setting = directory ? text_format(error, H5VL_ZARR_NAME "%s", options) : NULL;
-    int status = setting ? make_plugin_path(directory, &path, error) : -1;
-    if (status == 0 && (setenv("HDF5_PLUGIN_PATH", (char *)path.data, true) < 0 ||
-                        setenv("HDF5_VOL_CONNECTOR", setting, true) < 0))
-        status = error_no_memory(error);
+    char *directory = NULL, *setting = NULL;
+    int status = -1;
+    if (!(directory = setup_plugin_directory(error)) ||
+        !(setting = text_format(error, H5VL_ZARR_NAME "%s", options)) ||
+        make_plugin_path(directory, &path, error) < 0)
+        goto done;
+    bool is_set = setenv("HDF5_PLUGIN_PATH", (char *)path.data, true) == 0 &&
+                  setenv("HDF5_VOL_CONNECTOR", setting, true) == 0;
+    status = is_set ? 0 : error_no_memory(error);
+done:
     buffer_free(&path);
     free(setting);
     free(directory);

@@ -1,6 +1,6 @@
 /* The environment variables that switch the connector on. */
-#ifndef TOOLS_H5ZARR_SETUP_H
-#define TOOLS_H5ZARR_SETUP_H
+#ifndef TOOLS_H5ZARR_CORE_SETUP_H
+#define TOOLS_H5ZARR_CORE_SETUP_H
 
 #include "common/error.h"
 

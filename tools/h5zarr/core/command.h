@@ -1,6 +1,6 @@
 /* What a subcommand of h5zarr provides, and what it may use. */
-#ifndef TOOLS_H5ZARR_COMMAND_H
-#define TOOLS_H5ZARR_COMMAND_H
+#ifndef TOOLS_H5ZARR_CORE_COMMAND_H
+#define TOOLS_H5ZARR_CORE_COMMAND_H
 
 #include "common/buffer.h"
 
@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Beside EXIT_SUCCESS and EXIT_FAILURE. */
+/* The third exit code, after EXIT_SUCCESS and EXIT_FAILURE. */
 enum {
     EXIT_USAGE = 2
 };
@@ -16,7 +16,7 @@ enum {
 typedef struct command {
     const char *name;
     const char *summary; /* one line, for h5zarr --help */
-    const char *help;    /* for h5zarr NAME --help, which never reaches `run` */
+    const char *help;    /* for h5zarr NAME --help */
     /* Takes the words after the command's name, and gives the exit code. */
     int (*run)(int count, char **words);
 } command;
@@ -24,12 +24,14 @@ typedef struct command {
 extern const command check_command, consolidate_command, convert_command, doctor_command,
     info_command, link_command, run_command;
 
-/* Gives the command's exit code. */
+/* Runs a command, which usage errors then name. Gives its exit code. */
 int command_start(const command *chosen, int count, char **words);
 
 /* Each prints one line to standard error, and gives the exit code. */
 int command_fail(const error_report *error);
 int command_usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Gives the exit code for a function's status, and prints its error, if any. */
+int command_exit_code(int status, const error_report *error);
 /* Prints a name or message from outside, with '?' for each control character. */
 void command_print(FILE *stream, const char *text);
 

@@ -1,0 +1,164 @@
+/* Copies or compares a dataset's elements, in the blocks that plan.h chooses. */
+#include "convert/plan.h"
+#include "convert/scratch.h"
+#include "core/progress.h"
+#include "vol/copy/walk.h"
+#include "vol/core/report.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+typedef struct value_walk {
+    const dataset_pair *pair;
+    bool compares;
+    block_plan plan;
+    block_buffer original;
+    block_buffer copy; /* when comparing */
+    placed_dataset scratch;
+} value_walk;
+
+/* A comparison leaves the decoding to HDF5, so that it checks inflate.h too. */
+static int read_sources(void *context, const block_buffer *buffer, error_report *error)
+{
+    const value_walk *walk = context;
+    return read_original(walk->pair, !walk->compares && !type_is_variable(buffer->type), buffer,
+                         error);
+}
+
+static int read_scratch(void *context, const block_buffer *buffer, error_report *error)
+{
+    const value_walk *walk = context;
+    return block_read(&walk->scratch, &buffer->block, buffer, error) < 0
+               ? scratch_file_explain(error)
+               : 0;
+}
+
+static int write_scratch(void *context, const block_buffer *buffer, error_report *error)
+{
+    const value_walk *walk = context;
+    return block_write(buffer, &buffer->block, &walk->scratch, error) < 0
+               ? scratch_file_explain(error)
+               : 0;
+}
+
+static int write_copy(void *context, const block_buffer *buffer, error_report *error)
+{
+    const value_walk *walk = context;
+    dataset_block portion = block_first(&buffer->block, walk->plan.portion);
+    do {
+        if (block_write(buffer, &portion, &(placed_dataset){.id = walk->pair->copy}, error) < 0 ||
+            convert_advance(buffer, &portion, error) < 0)
+            return -1;
+    } while (block_next(&buffer->block, walk->plan.portion, &portion));
+    return 0;
+}
+
+static int compare_copy(void *context, const block_buffer *buffer, error_report *error)
+{
+    value_walk *walk = context;
+    const dataset_block *block = &buffer->block;
+    if (block_buffer_reset(&walk->copy, block, error) < 0 ||
+        block_read(&(placed_dataset){.id = walk->pair->copy}, block, &walk->copy, error) < 0)
+        return -1;
+    if (!elements_equal(buffer->type_id, buffer->elements, walk->copy.elements,
+                        block_elements(block)))
+        return error_set(error, ERROR_CORRUPT, "its values differ");
+    return convert_advance(buffer, block, error);
+}
+
+/* Each slab takes two walks: by pieces into the scratch file, and by blocks out of it. */
+static int walk_through_scratch(value_walk *walk, block_walk blocks, error_report *error)
+{
+    const block_plan *plan = &walk->plan;
+    const dataset_block *whole = &walk->pair->dataset->whole;
+    /* What a piece and a block share is written in one go, and read in one go. */
+    hsize_t chunk[MAX_RANK];
+    for (unsigned axis = 0; axis < whole->rank; axis++)
+        chunk[axis] = MIN(plan->piece[axis], plan->block[axis]);
+    if (scratch_file_create(whole->rank, plan->slab, chunk, walk->original.type_id,
+                            &walk->scratch.id, error) < 0)
+        return -1;
+
+    block_walk pieces = blocks;
+    pieces.shape = plan->piece;
+    pieces.use = write_scratch;
+    blocks.read = read_scratch;
+    dataset_block slab = block_first(whole, plan->slab);
+    do {
+        memcpy(walk->scratch.origin, slab.start, sizeof slab.start);
+        pieces.region = blocks.region = slab;
+        if (block_walk_run(&pieces, error) < 0 || block_walk_run(&blocks, error) < 0)
+            return -1;
+    } while (block_next(whole, plan->slab, &slab));
+    return 0;
+}
+
+static int walk_values(const dataset_pair *pair, bool compares, bool is_sparse, error_report *error)
+{
+    value_walk walk = {pair, .compares = compares};
+    const block_walk blocks = {.region = pair->dataset->whole,
+                               .shape = walk.plan.block,
+                               .written_in = is_sparse ? pair->original : 0,
+                               .buffer = &walk.original,
+                               .read = read_sources,
+                               .use = compares ? compare_copy : write_copy,
+                               .context = &walk};
+    int status = -1;
+    if (block_buffer_init(&walk.original, pair->original, error) < 0 ||
+        (compares && block_buffer_init(&walk.copy, pair->original, error) < 0))
+        goto done;
+    convert_plan(pair, is_sparse, type_is_variable(walk.original.type), &walk.plan);
+    status = walk.plan.uses_scratch ? walk_through_scratch(&walk, blocks, error)
+                                    : block_walk_run(&blocks, error);
+done:
+    block_buffer_free(&walk.original);
+    block_buffer_free(&walk.copy);
+    id_close(walk.scratch.id);
+    return status;
+}
+
+/* Where most chunks are written, large blocks are worth filling in the others. */
+static int choose_coverage(const dataset_pair *pair, block_coverage *coverage, error_report *error)
+{
+    *coverage = COVERAGE_ALL;
+    if (pair->dataset->join_axis == NO_AXIS &&
+        block_coverage_of(pair->original, coverage, error) < 0)
+        return -1;
+    if (*coverage != COVERAGE_SOME_CHUNKS)
+        return 0;
+    const dataset_block *whole = &pair->dataset->whole;
+    const dataset_block chunk = block_of_chunk(pair->original, whole);
+    hsize_t written = 0;
+    hid_t space = H5Dget_space(pair->original);
+    int status = space < 0 || H5Dget_num_chunks(pair->original, space, &written) < 0
+                     ? error_from_hdf5(error, "cannot count its chunks")
+                     : 0;
+    id_close(space);
+    if ((double)written > block_count(whole, chunk.shape) / 2)
+        *coverage = COVERAGE_ALL;
+    return status;
+}
+
+static int walk_dataset(const dataset_pair *pair, bool compares, bool whole, error_report *error)
+{
+    block_coverage coverage = COVERAGE_ALL;
+    if (source_bytes(pair->dataset) == 0)
+        return 0;
+    if ((!whole && choose_coverage(pair, &coverage, error) < 0) ||
+        (coverage != COVERAGE_NONE &&
+         walk_values(pair, compares, coverage == COVERAGE_SOME_CHUNKS, error) < 0))
+        return -1;
+    if (coverage != COVERAGE_ALL)
+        progress_add(source_bytes(pair->dataset));
+    return 0;
+}
+
+int convert_copy_values(const dataset_pair *pair, error_report *error)
+{
+    return walk_dataset(pair, false, false, error);
+}
+
+int convert_compare_values(const dataset_pair *pair, bool whole, error_report *error)
+{
+    return walk_dataset(pair, true, whole, error);
+}

@@ -1,0 +1,63 @@
+/* Blocks: boxes of a dataset's elements, and their transfer to and from memory. */
+#ifndef VOL_COPY_BLOCK_H
+#define VOL_COPY_BLOCK_H
+
+#include "storage/model/type/type.h"
+
+#include <hdf5.h>
+
+typedef struct dataset_block {
+    unsigned rank;
+    hsize_t start[MAX_RANK];
+    hsize_t shape[MAX_RANK];
+} dataset_block;
+
+/* UINT64_MAX where there are more. */
+hsize_t block_elements(const dataset_block *block);
+/* What two blocks share, which may be no elements. */
+dataset_block block_overlap(const dataset_block *a, const dataset_block *b);
+/* Cut `whole`, which has elements, into parts of the shape `step`, in C order. */
+dataset_block block_first(const dataset_block *whole, const hsize_t *step);
+bool block_next(const dataset_block *whole, const hsize_t *step, dataset_block *part);
+/* How many such parts there are. */
+double block_count(const dataset_block *whole, const hsize_t *step);
+/* All of a dataset. A null dataspace gives a block of rank 1 with no elements. */
+MUST_CHECK int block_of_dataset(hid_t dataset, dataset_block *whole, error_report *error);
+/* The first part of `whole` in the shape of the dataset's chunks: one element if it has none. */
+dataset_block block_of_chunk(hid_t dataset, const dataset_block *whole);
+/* Multiplies the block's lengths, fastest axis first, until they cover `wanted` or the block would
+ * pass `most_elements`. A block of whole chunks remains one. */
+void block_widen(dataset_block *block, const hsize_t *wanted, hsize_t most_elements);
+
+/* Holds the elements of one block after another, dense and in C order. All zeros may be freed. */
+typedef struct block_buffer {
+    hid_t type_id;
+    model_type *type;
+    dataset_block block;
+    void *elements;
+    size_t capacity; /* in elements */
+} block_buffer;
+
+/* For elements of a dataset's or an attribute's own type. Needs freeing after a failure too. */
+MUST_CHECK int block_buffer_init(block_buffer *buffer, hid_t object, error_report *error);
+/* Frees what the previous elements point to, and gives the new block zeros: a read may leave
+ * unwritten elements as they are. */
+MUST_CHECK int block_buffer_reset(block_buffer *buffer, const dataset_block *block,
+                                  error_report *error);
+void block_buffer_free(block_buffer *buffer);
+
+/* A dataset whose first element lies at `origin`, in the coordinates of the blocks. */
+typedef struct placed_dataset {
+    hid_t id;
+    hsize_t origin[MAX_RANK];
+} placed_dataset;
+
+/* Each transfers a part of the buffer's block. */
+MUST_CHECK int block_read(const placed_dataset *from, const dataset_block *part,
+                          const block_buffer *into, error_report *error);
+MUST_CHECK int block_write(const block_buffer *from, const dataset_block *part,
+                           const placed_dataset *to, error_report *error);
+/* Resets the buffer to all of an attribute's elements, as a block of rank 1, and reads them. */
+MUST_CHECK int block_read_attribute(hid_t attribute, block_buffer *into, error_report *error);
+
+#endif

@@ -1,1 +1,0 @@
-#include "vol/translate/properties/filter_classes.h"

@@ -1,1 +1,0 @@
-#include "vol/core/report.h"
