@@ -200,14 +200,9 @@ void executor_detach(executor_job *job)
     job->repeats = 0;
     pthread_mutex_lock(&lock);
     wake_worker();
-    bool has_worker = executor.awake > 0;
-    if (has_worker) {
-        push(&executor.detached, job);
-        pthread_cond_broadcast(&group_changed); /* every worker may be waiting for a group */
-    }
+    push(&executor.detached, job);
+    pthread_cond_broadcast(&group_changed); /* every worker may be waiting for a group */
     pthread_mutex_unlock(&lock);
-    if (!has_worker)
-        job->run(job);
 }
 
 static bool finish_one(executor_group *group)
@@ -252,7 +247,7 @@ void executor_step(executor_group *group)
 void executor_poll(executor_group *group)
 {
     lock_group(group);
-    while (finish_one(group))
+    while (finish_one(group) || (executor.awake == 0 && run_one(NULL)))
         continue;
     pthread_mutex_unlock(&lock);
 }

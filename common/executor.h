@@ -67,9 +67,9 @@ void executor_add(executor_group *group, executor_job *job);
 void executor_resume(executor_job *job);
 void executor_end(executor_job *job);
 
-/* Queues a job of no group, to take work off a thread that must stay responsive. A worker or any
- * waiting thread runs it, or this one if there are no workers. So it may wait for nothing but
- * executor_for_each. It has only a `run`, which does not call executor_end and may free the job. */
+/* Queues a job of no group, to take work off a thread that must stay responsive. A worker runs it,
+ * or any thread that waits for a group or polls one. So it may not wait for a request or another
+ * group's job. It has only a `run`, which does not call executor_end and may free the job. */
 void executor_detach(executor_job *job);
 
 /* Runs and finishes the group's jobs until at most `unfinished` are left. */

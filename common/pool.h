@@ -11,7 +11,7 @@
 #define pool_for_each executor_for_each
 #define pool_shutdown runtime_shutdown
 #define pool_start_thread runtime_start_thread
-#define pool_submit executor_detach
+#define pool_submit(job) (runtime_threads() > 1 ? executor_detach(job) : (job)->run(job))
 #define pool_help() false
 typedef executor_job pool_job;
 

@@ -83,9 +83,6 @@ static void all_threads_work_at_once_and_only_the_caller_takes_signals(void **st
 
 static void a_forked_child_starts_workers_of_its_own(void **state)
 {
-#ifdef __SANITIZE_THREAD__
-    skip(); /* ThreadSanitizer allows no new thread after such a fork */
-#endif
     int ending;
     assert_int_equal(count_deaf_threads(), THREADS - 1);
     pid_t child = fork();
@@ -255,7 +252,9 @@ int main(void)
         cmocka_unit_test(nested_batches_run_each_task_once),
         cmocka_unit_test(a_failure_stops_the_batch_and_is_reported),
         cmocka_unit_test(all_threads_work_at_once_and_only_the_caller_takes_signals),
+#ifndef __SANITIZE_THREAD__ /* which allows no new thread after such a fork */
         cmocka_unit_test(a_forked_child_starts_workers_of_its_own),
+#endif
         cmocka_unit_test(each_job_runs_once_and_finishes_on_the_waiting_thread),
         cmocka_unit_test(a_detached_job_runs_though_every_thread_waits),
         cmocka_unit_test(a_forked_child_finds_its_parents_group_empty),
