@@ -1,10 +1,5 @@
 #include "storage/gather/array.h"
 
-#include "storage/gather/cache/cache.h"
-#include "storage/gather/cache/jobs.h"
-#include "storage/gather/write/store.h"
-
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -70,24 +65,26 @@ static int make_fill(gather_array *array, error_report *error)
     return 0;
 }
 
-int gather_array_open(const gather_source *source, gather_array **opened, error_report *error)
+gather_array *array_new(const gather_source *source, error_report *error)
 {
     const zarr_array *metadata = source->metadata;
-    if (metadata->unsupported)
-        return error_set(error, ERROR_UNSUPPORTED, "%s", metadata->unsupported);
+    if (metadata->unsupported) {
+        error_format(error, ERROR_UNSUPPORTED, "%s", metadata->unsupported);
+        return NULL;
+    }
     unsigned rank = metadata->rank - source->element_axes;
     gather_array *array = calloc(1, sizeof *array + rank * sizeof array->axes[0]);
-    if (!array)
-        return error_no_memory(error);
+    if (!array) {
+        error_format(error, ERROR_NO_MEMORY, "out of memory");
+        return NULL;
+    }
     array->metadata = metadata;
     array->rank = rank;
     array->variable = metadata->type.kind == ZARR_STRING || metadata->type.kind == ZARR_BYTES;
     array->raw = !array->variable && chain_is_identity(metadata->chain);
-    cache_add_array(array);
-    if (measure_chunks(array, error) < 0 || make_fill(array, error) < 0 ||
-        gather_relocate(array, source->store, source->prefix, error) < 0) {
-        gather_array_close(array);
-        return -1;
+    if (measure_chunks(array, error) < 0 || make_fill(array, error) < 0) {
+        array_free(array);
+        return NULL;
     }
     for (unsigned d = 0; d < rank; d++) {
         array->axes[d].shape = metadata->shape[d];
@@ -95,74 +92,15 @@ int gather_array_open(const gather_source *source, gather_array **opened, error_
             array->axes[d].stored_objects =
                 divide_up(metadata->shape[d], metadata->object_shape[d]);
     }
-    *opened = array;
-    return 0;
+    return array;
 }
 
-void gather_array_close(gather_array *array)
+void array_free(gather_array *array)
 {
-    if (!array)
-        return;
-    gather_settle(array);
-    cache_remove_array(array);
     free(array->failure);
     free(array->fill);
     free(array->prefix);
     free(array);
-}
-
-void gather_settle(gather_array *array)
-{
-    cache_enter();
-    while (array->jobs > 0)
-        jobs_step();
-}
-
-void gather_forget(gather_array *array)
-{
-    gather_settle(array);
-    cache_forget(array);
-    array->walk = (array_walk){0};
-}
-
-bool gather_has_waiting_writes(const gather_array *array)
-{
-    cache_enter();
-    return array->dirty_objects > 0;
-}
-
-void gather_make_provisional(gather_array *array)
-{
-    array->is_provisional = true;
-}
-
-bool gather_has_stored(const gather_array *array)
-{
-    return array->has_stored;
-}
-
-void gather_adopt_shape(gather_array *array, const uint64_t *shape)
-{
-    for (unsigned d = 0; d < array->rank; d++)
-        array->axes[d].shape = shape[d];
-}
-
-int gather_relocate(gather_array *array, kv_store *store, const char *prefix, error_report *error)
-{
-    char *copy = strdup(prefix);
-    if (!copy)
-        return error_no_memory(error);
-    gather_settle(array);
-    cache_forget(array); /* a copied shard has a new version */
-    free(array->prefix);
-    array->prefix = copy;
-    array->store = store;
-    array->remote = kv_is_remote(store);
-    if (array->is_provisional) {
-        array->is_provisional = false;
-        store_all_early(array);
-    }
-    return 0;
 }
 
 size_t array_key_size(const gather_array *array)
@@ -170,12 +108,17 @@ size_t array_key_size(const gather_array *array)
     return strlen(array->prefix) + ZARR_CHUNK_KEY_SIZE;
 }
 
-void array_key(const gather_array *array, const uint64_t *object_position, char *key)
+void array_relative_key(const gather_array *array, const uint64_t *object_position, char *key)
 {
     uint64_t position[MAX_RANK];
     for (unsigned d = 0; d < array->metadata->rank; d++)
         position[d] = d < array->rank ? object_position[d] : 0;
-    zarr_chunk_key(array->metadata, position, stpcpy(key, array->prefix));
+    zarr_chunk_key(array->metadata, position, key);
+}
+
+void array_key(const gather_array *array, const uint64_t *object_position, char *key)
+{
+    array_relative_key(array, object_position, stpcpy(key, array->prefix));
 }
 
 size_t array_locate(const gather_array *array, const uint64_t *chunk_position,
@@ -200,12 +143,48 @@ void array_chunk_position(const gather_array *array, const uint64_t *object_posi
     }
 }
 
+uint64_t array_clip_chunk(const gather_array *array, const uint64_t *object_position, size_t slot,
+                          const uint64_t *shape, uint64_t *kept)
+{
+    uint64_t count = 1;
+    array_chunk_position(array, object_position, slot, kept);
+    for (unsigned d = 0; d < array->rank; d++) {
+        uint64_t origin = kept[d] * array->axes[d].chunk;
+        kept[d] = shape[d] > origin ? lesser(shape[d] - origin, array->axes[d].chunk) : 0;
+        count *= kept[d];
+    }
+    return count;
+}
+
+static bool visit_outside(const gather_array *array, const uint64_t *kept, unsigned d, size_t first,
+                          run_visitor visit, void *context)
+{
+    const array_axis *axis = &array->axes[d];
+    size_t step = axis->chunk_step;
+    if (kept[d] < axis->chunk &&
+        visit(context, first + kept[d] * step, (axis->chunk - kept[d]) * step))
+        return true;
+    bool is_cut_inside = false;
+    for (unsigned inner = d + 1; inner < array->rank; inner++)
+        is_cut_inside |= kept[inner] < array->axes[inner].chunk;
+    for (uint64_t i = 0; is_cut_inside && i < kept[d]; i++)
+        if (visit_outside(array, kept, d + 1, first + i * step, visit, context))
+            return true;
+    return false;
+}
+
+bool array_visit_outside(const gather_array *array, const uint64_t *kept, run_visitor visit,
+                         void *context)
+{
+    return array->rank > 0 && visit_outside(array, kept, 0, 0, visit, context);
+}
+
 int array_blame(const gather_array *array, const char *key, error_report *error)
 {
     error_report cause = *error;
-    const char *unit = array->metadata->shard ? "shard" : "chunk";
-    return error_set(error, cause.kind, "%s %s of %s%s %s", unit, key, kv_location(array->store),
-                     cause.kind == ERROR_CORRUPT ? "" : ":", cause.message);
+    return error_set(error, cause.kind, "%s %s of %s%s %s", array_object_noun(array), key,
+                     kv_location(array->store), cause.kind == ERROR_CORRUPT ? "" : ":",
+                     cause.message);
 }
 
 int array_check_size(const gather_array *array, const char *key, uint64_t size, uint64_t wanted,

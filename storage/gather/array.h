@@ -1,12 +1,15 @@
-/* What the gather core knows of an array. Workers read only what never changes: the geometry of a
- * chunk, the metadata and the fill value. */
+/* What the gather core knows of an array. Workers read only what does not change while the array
+ * has jobs: its place, the geometry of a chunk, the metadata and the fill value.
+ *
+ * An object is what the store holds under one key: a chunk, or a shard. A chunk's slot is its
+ * place among its object's chunks, in C order. */
 #ifndef STORAGE_GATHER_ARRAY_H
 #define STORAGE_GATHER_ARRAY_H
 
 #include "codecs/shard.h"
 #include "common/map.h"
 #include "storage/gather/gather.h"
-#include "storage/gather/list.h"
+#include "storage/gather/memory/list.h"
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
@@ -21,17 +24,18 @@ typedef struct array_axis {
     uint64_t read_count;
 } array_axis;
 
-/* How a program has been walking the array. */
+/* How a program has been reading along the array, for prefetching. */
 typedef struct array_walk {
     unsigned axis;
-    unsigned streak; /* consecutive steps forward */
-    uint64_t ahead;  /* chunks before this one on the axis have been asked for */
-    unsigned misses; /* of reads that followed no walk */
-    uint64_t swept;  /* chunks before this one in C order have been asked for */
+    unsigned streak;     /* consecutive steps forward */
+    uint64_t prefetched; /* chunks before this one on the axis have been asked for */
+    unsigned misses;     /* of reads that followed no walk */
+    uint64_t swept;      /* chunks before this one in C order have been asked for */
 } array_walk;
 
 struct gather_array {
     kv_store *store;
+    kv_capabilities capabilities;
     char *prefix;
     const zarr_array *metadata;
     unsigned rank;     /* without the element axes */
@@ -41,37 +45,65 @@ struct gather_array {
     size_t chunk_bytes; /* decoded */
     bool variable;      /* elements are byte_views */
     bool raw;           /* stored bytes are the decoded ones */
-    bool remote;
-    bool is_provisional;
+    bool is_staged;
     bool has_stored;
     uint8_t *fill; /* one element */
 
+    /* The cache's. A dirty object is on one of the two lists, or is being stored. */
     list_link link;
+    struct store_state *store_state;
     uint64_t serial;
-    hash_map objects;      /* position to cached_object */
-    list_link waiting;     /* dirty objects that are not being stored */
-    size_t dirty_objects;  /* those being stored too */
+    hash_map objects; /* position to cached_object */
+    list_link waiting;
+    list_link failed;
+    size_t dirty_objects;
+    size_t failed_objects;
+    error_report *failure; /* of the first on the failed list; NULL for lack of memory */
     size_t jobs;           /* in flight */
-    error_report *failure; /* of the last store that failed, until the next flush */
-    uint64_t last_batch;
+
+    uint64_t last_batch; /* of transfers that named the array */
     array_walk walk;
     array_axis axes[];
 };
 
+/* The new array has no store or prefix yet. */
+gather_array *array_new(const gather_source *source, error_report *error);
+void array_free(gather_array *array);
+
 /* Enough for any key of the array, with its NUL. */
 size_t array_key_size(const gather_array *array);
 void array_key(const gather_array *array, const uint64_t *object_position, char *key);
+/* Without the prefix, in at most ZARR_CHUNK_KEY_SIZE bytes. */
+void array_relative_key(const gather_array *array, const uint64_t *object_position, char *key);
 /* Splits a position in the chunk grid into its object's position and its slot there. */
 size_t array_locate(const gather_array *array, const uint64_t *chunk_position,
                     uint64_t *object_position);
 /* The reverse. */
 void array_chunk_position(const gather_array *array, const uint64_t *object_position, size_t slot,
                           uint64_t *chunk_position);
+/* Gives how many of a chunk's elements lie inside a shape, and in `kept`, how many on each axis. */
+uint64_t array_clip_chunk(const gather_array *array, const uint64_t *object_position, size_t slot,
+                          const uint64_t *shape, uint64_t *kept);
+/* Visits the runs of a chunk's elements that lie outside `kept`, until a visit gives true. */
+typedef bool (*run_visitor)(void *context, size_t first, size_t count);
+bool array_visit_outside(const gather_array *array, const uint64_t *kept, run_visitor visit,
+                         void *context);
 void array_fill(const gather_array *array, uint8_t *elements, size_t count);
 /* Puts the key and the store before a codec's complaint. Gives -1. */
 int array_blame(const gather_array *array, const char *key, error_report *error);
 MUST_CHECK int array_check_size(const gather_array *array, const char *key, uint64_t size,
                                 uint64_t wanted, error_report *error);
+
+static inline const char *array_object_noun(const gather_array *array)
+{
+    return array->metadata->shard ? "shard" : "chunk";
+}
+
+/* What is stored now would later have to be copied to the array's final place. */
+static inline bool array_is_dear_to_move(const gather_array *array)
+{
+    return array->is_staged && !array->capabilities.moves_atomically;
+}
 
 static inline uint64_t lesser(uint64_t a, uint64_t b)
 {

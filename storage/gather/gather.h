@@ -1,15 +1,18 @@
 /* Reads and writes of selections, batched by chunk, through the process's chunk cache.
  *
  * Calls come from one thread at a time. A read sees every earlier write. Only a missing chunk reads
- * as fill. A write may wait in the cache; if storing it fails, a later write or the next flush of
- * that array fails. Part of a stored object is changed only through KV_UPDATE, so other processes'
- * elements survive. A forked child never stores its parent's waiting writes. */
+ * as fill. Part of a stored object is changed only through KV_UPDATE, so other processes' elements
+ * survive. A forked child never stores its parent's waiting writes.
+ *
+ * A write may wait in the cache. If it cannot be stored it keeps waiting, and its array's flush
+ * fails. Once such writes fill the cache, a further write to that array is stored at once or
+ * refused. Other arrays go on as before, in a small reserve beyond the cache's size. */
 #ifndef STORAGE_GATHER_GATHER_H
 #define STORAGE_GATHER_GATHER_H
 
 #include "common/runtime.h"
-#include "storage/gather/copy/element_map.h"
-#include "storage/gather/plan/selection.h"
+#include "storage/gather/element_map.h"
+#include "storage/gather/selection.h"
 #include "storage/kv/kv.h"
 #include "storage/zarr/array.h"
 
@@ -51,14 +54,22 @@ typedef struct gather_transfer {
 MUST_CHECK int gather_read(gather_transfer *transfers, size_t count, error_report *error);
 MUST_CHECK int gather_write(gather_transfer *transfers, size_t count, error_report *error);
 
-/* Stores the waiting writes of these arrays as one batch. What failed keeps waiting. */
+/* Stores the waiting writes of these arrays as one batch. Everything is tried, except that a slow
+ * store that is down is spared further requests. What failed keeps waiting. `on_failure` is called
+ * once for each array that has such writes, with a report that names the first chunk, counts the
+ * others and gives the cause. It may not call the gather core. Gives -1 if it was called. */
+typedef void (*gather_failure_handler)(void *context, size_t index, const error_report *error);
+int gather_flush_each(gather_array *const *arrays, size_t count, gather_failure_handler on_failure,
+                      void *context);
+/* The same, but reports only the first array that failed. */
 MUST_CHECK int gather_flush(gather_array *const *arrays, size_t count, error_report *error);
-bool gather_has_waiting_writes(const gather_array *array);
+/* Whether an element that waits to be stored lies outside a shape without the element axes. */
+bool gather_has_writes_outside(gather_array *array, const uint64_t *shape);
 /* Whether this gather_array has ever begun to store anything. */
 bool gather_has_stored(const gather_array *array);
 /* Hand an object's waiting writes to another process on a machine of the same kind. The first
  * appends them, which is nothing when there are none, and drops them. The second takes any number
- * of such parcels, joined, and writes them in order as ROUTE_HOLD would. */
+ * of such packed writes, joined, and writes them in order as ROUTE_HOLD would. */
 MUST_CHECK int gather_export(gather_array *array, const uint64_t *object_position,
                              byte_buffer *packed, error_report *error);
 MUST_CHECK int gather_import(gather_array *array, const uint64_t *object_position, byte_view packed,
@@ -73,15 +84,16 @@ MUST_CHECK int gather_resize(gather_array *array, const uint64_t *shape, error_r
 /* Takes a shape that another writer gave the array, and clears nothing. */
 void gather_adopt_shape(gather_array *array, const uint64_t *shape);
 /* Waits for the array's background requests, so that its keys can be moved or deleted. */
-void gather_settle(gather_array *array);
-/* Says that the array will be relocated. Until then, writes that would be dear to move wait while
- * they can. */
-void gather_make_provisional(gather_array *array);
+void gather_drain(gather_array *array);
+/* Says that the array lies in a staging place, and will be relocated. Until then, writes that would
+ * be dear to move wait while they can. */
+void gather_mark_staged(gather_array *array);
 /* Says that the stored chunks have moved. Waiting writes follow them. */
 MUST_CHECK int gather_relocate(gather_array *array, kv_store *store, const char *prefix,
                                error_report *error);
 
-/* Encoded chunks, by their position in the chunk grid. Each flushes the array first. */
+/* Encoded chunks, by their position in the chunk grid. Each flushes the array first, and fails if
+ * writes to a chunk that it needs were not stored. */
 MUST_CHECK kv_status gather_get_encoded(gather_array *array, const uint64_t *position,
                                         byte_buffer *encoded, error_report *error);
 MUST_CHECK int gather_put_encoded(gather_array *array, const uint64_t *position, byte_view encoded,
@@ -93,9 +105,11 @@ typedef int (*gather_visitor)(void *context, const uint64_t *position, uint64_t 
 MUST_CHECK int gather_visit_chunks(gather_array *array, gather_visitor visit, void *context,
                                    error_report *error);
 
-/* Old names, until their callers use common/runtime.h. */
+/* Old names, until their callers have moved. */
 #define gather_set_cache_size(bytes)                                                               \
     runtime_configure(&(runtime_settings){.threads = runtime_threads(), .cache_size = (bytes)})
 #define gather_shutdown runtime_shutdown
+#define gather_settle gather_drain
+#define gather_make_provisional gather_mark_staged
 
 #endif

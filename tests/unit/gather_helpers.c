@@ -1,5 +1,6 @@
 #include "gather_helpers.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,6 +26,9 @@ static kv_status watched_run(kv_store *base, kv_request *request)
     store->others += !reading && operation != KV_PUT && operation != KV_UPDATE;
     if (reading ? store->failing_reads : store->failing_writes)
         return error_set(&request->error, ERROR_IO, "the test refuses");
+    const char *forbidden = store->forbidden;
+    if (!reading && forbidden && strncmp(request->key, forbidden, strlen(forbidden)) == 0)
+        return error_system(&request->error, EACCES, "the test forbids %s", request->key);
     kv_status status = store->inner->backend->run(store->inner, request);
     store->bytes_read += reading && status == KV_OK ? request->body.size : 0;
     return status;
@@ -72,16 +76,16 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static void watched_close(kv_store *base)
+static void watched_destroy(kv_store *base)
 {
     watched_store *store = (watched_store *)base;
     pthread_mutex_lock(&store->lock);
     store->closing = true;
     pthread_cond_signal(&store->arrived);
     pthread_mutex_unlock(&store->lock);
-    if (kv_is_remote(base))
+    if (base->backend->start)
         pthread_join(store->server, NULL);
-    kv_close(store->inner);
+    kv_close(store->inner, &report);
     free(store);
 }
 
@@ -111,14 +115,27 @@ static void watched_reader_close(kv_reader *reader)
     ((watched_store *)reader->store)->inner->backend->reader_close(reader);
 }
 
+static kv_capabilities watched_capabilities(const kv_store *base)
+{
+    bool remote = base->backend->start != NULL;
+    return (kv_capabilities){.is_asynchronous = remote,
+                             .has_latency = remote,
+                             .can_list = true,
+                             .moves_atomically = !remote,
+                             .has_readers = !remote,
+                             .longest_key = SIZE_MAX};
+}
+
 watched_store *watched_open(bool remote)
 {
-    static const kv_backend local_backend = {.run = watched_run,
-                                             .close = watched_close,
+    static const kv_backend local_backend = {.capabilities = watched_capabilities,
+                                             .run = watched_run,
+                                             .destroy = watched_destroy,
                                              .reader_open = watched_reader_open,
                                              .reader_read = watched_reader_read,
                                              .reader_close = watched_reader_close};
-    static const kv_backend remote_backend = {.start = watched_start, .close = watched_close};
+    static const kv_backend remote_backend = {
+        .capabilities = watched_capabilities, .start = watched_start, .destroy = watched_destroy};
     watched_store *store = calloc(1, sizeof *store);
     if (!store)
         abort();
@@ -142,6 +159,7 @@ void watched_await(watched_store *store, size_t count)
 {
     pthread_mutex_lock(&store->lock);
     store->awaited = count;
+    pthread_cond_signal(&store->arrived);
     pthread_mutex_unlock(&store->lock);
 }
 
@@ -179,6 +197,11 @@ void array_close(test_array *array)
 int array_flush(test_array *array)
 {
     return gather_flush(&array->chunks, 1, &report);
+}
+
+bool has_waiting_writes(test_array *array)
+{
+    return gather_has_writes_outside(array->chunks, (uint64_t[MAX_RANK]){0});
 }
 
 selection select_everything(const test_array *array)
@@ -250,6 +273,14 @@ void set_cache_size(uint64_t cache_size)
     configure(runtime_threads(), cache_size);
 }
 
+void assert_stored(watched_store *store, const array_recipe *recipe, uint64_t start, uint64_t count,
+                   bool written)
+{
+    test_array reader = array_open(store, recipe);
+    assert_range(&reader, start, count, written);
+    array_close(&reader);
+}
+
 static int store_enter(void **state, bool remote)
 {
     configure(3, 256 << 20);
@@ -269,7 +300,7 @@ int remote_store_enter(void **state)
 
 int store_leave(void **state)
 {
-    kv_close(*state);
+    kv_close(*state, &report);
     runtime_shutdown();
     return 0;
 }

@@ -26,6 +26,7 @@ typedef struct watched_store {
     atomic_size_t bytes_read;
     atomic_bool failing_writes;
     atomic_bool failing_reads;
+    _Atomic(const char *) forbidden; /* a prefix under which writes fail */
 
     pthread_t server;
     pthread_mutex_t lock;
@@ -64,6 +65,7 @@ typedef struct test_array {
 test_array array_open(watched_store *store, const array_recipe *recipe);
 void array_close(test_array *array);
 int array_flush(test_array *array);
+bool has_waiting_writes(test_array *array);
 
 extern const element_map AS_UINT32;
 selection select_box(const test_array *array, const uint64_t *start, const uint64_t *count);
@@ -77,6 +79,9 @@ uint32_t *counting_values(size_t count, uint32_t first);
 int write_range(test_array *array, uint64_t start, uint64_t count);
 /* `written` false expects the fill value. */
 void assert_range(test_array *array, uint64_t start, uint64_t count, bool written);
+/* The same, as a new reader finds it. */
+void assert_stored(watched_store *store, const array_recipe *recipe, uint64_t start, uint64_t count,
+                   bool written);
 
 void configure(unsigned threads, uint64_t cache_size);
 void set_cache_size(uint64_t cache_size);

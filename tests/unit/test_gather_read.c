@@ -136,7 +136,7 @@ static void a_remote_read_has_its_whole_batch_in_flight(void **state)
     array_close(&array);
 }
 
-static void a_walk_is_read_ahead_and_no_chunk_twice(void **state)
+static void a_walk_is_read_prefetch_and_no_chunk_twice(void **state)
 {
     watched_store *store = *state;
     array_recipe recipe = {.rank = 1, .shape = {20 << 13}, .chunk = {1 << 13}};
@@ -144,7 +144,7 @@ static void a_walk_is_read_ahead_and_no_chunk_twice(void **state)
     test_array array = stored_array(store, &recipe);
     for (uint64_t step = 0; step < 20; step++) {
         assert_range(&array, step << 13, 1 << 13, true);
-        gather_settle(array.chunks);
+        gather_drain(array.chunks);
         assert_true(step < 2 || step == 19 ? store->gets == step + 1 : store->gets > step + 1);
     }
     array_close(&array);
@@ -158,7 +158,7 @@ static void random_reads_of_an_array_that_fits_bring_in_each_chunk_once(void **s
     test_array array = stored_array(store, &recipe);
     for (uint64_t i = 0; i < 31; i++) {
         assert_range(&array, (i * 7 % 31) << 13, 3, true);
-        gather_settle(array.chunks);
+        gather_drain(array.chunks);
         if (i == 2 || i == 15)
             assert_true(i == 2 ? store->gets == 3 : store->gets > 16);
     }
@@ -254,7 +254,7 @@ int main(void)
         on_both_stores(an_inner_chunk_takes_two_requests_and_then_one),
         on_both_stores(a_shard_replaced_since_its_index_was_read_is_read_again),
         on_remote_store(a_remote_read_has_its_whole_batch_in_flight),
-        on_both_stores(a_walk_is_read_ahead_and_no_chunk_twice),
+        on_both_stores(a_walk_is_read_prefetch_and_no_chunk_twice),
         on_local_store(random_reads_of_an_array_that_fits_bring_in_each_chunk_once),
         on_both_stores(a_damaged_chunk_ahead_fails_only_the_read_that_wants_it),
         on_both_stores(short_and_empty_objects_are_errors_and_never_fill),

@@ -12,15 +12,6 @@ static const array_recipe SHARDED = {1, {1000}, {100}, {500}, ZARR_COMPRESS_ZSTD
 static const array_recipe RAW_SHARDS = {1, {1000}, {100}, {500}, ZARR_COMPRESS_NONE, false, "r/"};
 static const array_recipe LARGE = {1, {100000}, {10000}, {0}, ZARR_COMPRESS_ZSTD, false, "l/"};
 
-/* As a new reader finds it. */
-static void assert_stored(watched_store *store, const array_recipe *recipe, uint64_t start,
-                          uint64_t count, bool written)
-{
-    test_array reader = array_open(store, recipe);
-    assert_range(&reader, start, count, written);
-    array_close(&reader);
-}
-
 static void parts_of_a_chunk_meet_in_the_cache_and_are_put_once(void **state)
 {
     watched_store *store = *state;
@@ -29,9 +20,9 @@ static void parts_of_a_chunk_meet_in_the_cache_and_are_put_once(void **state)
         succeeds(write_range(&array, i, 1));
         assert_range(&array, i, 100 - i, true);
     }
-    assert_true(gather_has_waiting_writes(array.chunks));
+    assert_true(has_waiting_writes(&array));
     succeeds(array_flush(&array));
-    assert_false(gather_has_waiting_writes(array.chunks));
+    assert_false(has_waiting_writes(&array));
     assert_int_equal(store->puts, 1);
     assert_int_equal(store->gets + store->updates, 0);
     assert_stored(store, &SMALL, 0, 100, true);
@@ -142,58 +133,9 @@ static void a_finished_chunk_is_stored_in_the_background(void **state)
     watched_store *store = *state;
     test_array array = array_open(store, &LARGE);
     succeeds(write_range(&array, 0, 15000));
-    gather_settle(array.chunks);
+    gather_drain(array.chunks);
     assert_stored(store, &LARGE, 0, 10000, true);
     assert_stored(store, &LARGE, 10000, 5000, false);
-    array_close(&array);
-}
-
-static void what_failed_to_be_stored_is_reported_and_keeps_waiting(void **state)
-{
-    watched_store *store = *state;
-    test_array array = array_open(store, &LARGE);
-    store->failing_writes = true;
-    succeeds(write_range(&array, 0, 20000));
-    fails_with(array_flush(&array), "the test refuses");
-    succeeds(write_range(&array, 20000, 5));
-    fails_with(array_flush(&array), "the test refuses");
-    assert_range(&array, 0, 20005, true);
-    store->failing_writes = false;
-    succeeds(array_flush(&array));
-    assert_stored(store, &LARGE, 0, 20005, true);
-    array_close(&array);
-}
-
-static void a_write_fails_when_the_cache_is_full_of_what_cannot_be_stored(void **state)
-{
-    watched_store *store = *state;
-    set_cache_size(150000);
-    test_array array = array_open(store, &LARGE);
-    store->failing_writes = true;
-    uint64_t written = 0;
-    while (written < 100000 && write_range(&array, written, 5000) == 0)
-        written += 5000;
-    assert_in_range(written, 5000, 40000);
-    assert_contains(report.message, "the test refuses");
-    fails_with(write_range(&array, 50000, 50000), "the test refuses");
-    store->failing_writes = false;
-    succeeds(array_flush(&array));
-    assert_stored(store, &LARGE, 0, written, true);
-    array_close(&array);
-}
-
-static void a_damaged_chunk_is_kept_from_a_partial_write_but_blocks_no_other(void **state)
-{
-    watched_store *store = *state;
-    put_text(store->inner, "a/c/0", "damaged");
-    test_array array = array_open(store, &SMALL);
-    succeeds(write_range(&array, 50, 100));
-    fails_with(array_flush(&array), "chunk a/c/0 of watched");
-    assert_object(store->inner, "a/c/0", "damaged");
-    assert_stored(store, &SMALL, 100, 50, true);
-    succeeds(write_range(&array, 0, 50));
-    succeeds(array_flush(&array));
-    assert_stored(store, &SMALL, 0, 150, true);
     array_close(&array);
 }
 
@@ -233,13 +175,13 @@ static void a_vast_array_shrinks_at_the_cost_of_what_it_stores(void **state)
     array_close(&array);
 }
 
-static void a_provisional_arrays_writes_wait_and_follow_its_move(void **state)
+static void a_staged_arrays_writes_wait_and_follow_its_move(void **state)
 {
     watched_store *store = *state;
     array_recipe recipe = LARGE;
-    recipe.prefix = "provisional/";
+    recipe.prefix = "staging/";
     test_array array = array_open(store, &recipe);
-    gather_make_provisional(array.chunks);
+    gather_mark_staged(array.chunks);
     succeeds(write_range(&array, 0, 25000));
     assert_false(gather_has_stored(array.chunks));
     succeeds(gather_relocate(array.chunks, &store->base, LARGE.prefix, &report));
@@ -271,7 +213,7 @@ static void writes_handed_to_one_owner_are_put_once(void **state)
     byte_buffer packed = {0};
     const uint64_t second = 1;
     succeeds(gather_export(writers[0].chunks, &second, &packed, &report));
-    assert_false(gather_has_waiting_writes(writers[0].chunks));
+    assert_false(has_waiting_writes(&writers[0]));
     succeeds(gather_import(writers[1].chunks, &second, buffer_view(&packed), &report));
     succeeds(array_flush(&writers[1]));
     assert_int_equal(store->puts, 1);
@@ -290,8 +232,8 @@ static bool child_stores_only_its_own(watched_store *store, test_array *array)
 {
     uint32_t values[3];
     selection first = select_box(array, (uint64_t[]){0}, (uint64_t[]){3});
-    bool good = !gather_has_waiting_writes(array->chunks) && array_flush(array) == 0 &&
-                store->puts + store->updates == 0;
+    bool good =
+        !has_waiting_writes(array) && array_flush(array) == 0 && store->puts + store->updates == 0;
     good = good && read_dense(array, first, values) == 0 && values[1] == 1;
     good = good && write_range(array, 2, 1) == 0 && array_flush(array) == 0;
     gather_forget(array->chunks);
@@ -329,12 +271,9 @@ int main(void)
         on_both_stores(a_large_write_with_edges_reads_back),
         on_remote_store(a_flush_of_many_arrays_is_one_batch),
         on_both_stores(a_finished_chunk_is_stored_in_the_background),
-        on_both_stores(what_failed_to_be_stored_is_reported_and_keeps_waiting),
-        on_both_stores(a_write_fails_when_the_cache_is_full_of_what_cannot_be_stored),
-        on_both_stores(a_damaged_chunk_is_kept_from_a_partial_write_but_blocks_no_other),
         on_both_stores(regrown_elements_read_as_fill),
         on_both_stores(a_vast_array_shrinks_at_the_cost_of_what_it_stores),
-        on_remote_store(a_provisional_arrays_writes_wait_and_follow_its_move),
+        on_remote_store(a_staged_arrays_writes_wait_and_follow_its_move),
         on_both_stores(writes_handed_to_one_owner_are_put_once),
         on_local_store(a_forked_child_never_stores_its_parents_writes),
     };

@@ -1,7 +1,7 @@
 /* The copy kernels and byte masks, against loops that take one byte at a time. */
 #include "common/buffer.h"
 #include "storage/gather/cache/mask.h"
-#include "storage/gather/copy/kernel.h"
+#include "storage/gather/kernel/kernel.h"
 #include "testing.h"
 
 #include <float.h>

@@ -7,21 +7,21 @@ enum {
     REMOTE_REQUEST = 2 << 20,
 };
 
-/* A chunk that shares a place with another is forgotten, which costs only time. */
-static struct passed_chunk {
+/* Chunks that were read past the cache. A hash collision forgets one, which costs only time. */
+static struct bypassed_chunk {
     uint64_t identity;
     uint64_t waste;
-} passed[REMEMBERED];
+} bypassed[REMEMBERED];
 
-static struct passed_chunk *recall(const cached_object *object, size_t slot)
+static struct bypassed_chunk *recall(const cached_object *object, size_t slot)
 {
     const gather_array *array = object->array;
     uint64_t parts[] = {hash_bytes(object->position, array->rank * sizeof object->position[0]),
                         array->serial, slot};
     uint64_t identity = hash_bytes(parts, sizeof parts);
-    struct passed_chunk *record = &passed[identity % REMEMBERED];
+    struct bypassed_chunk *record = &bypassed[identity % REMEMBERED];
     if (record->identity != identity)
-        *record = (struct passed_chunk){identity, 0};
+        *record = (struct bypassed_chunk){identity, 0};
     return record;
 }
 
@@ -31,17 +31,18 @@ bool admission_wanted(const transfer_plan *plan, const cached_object *object,
     const gather_array *array = plan->array;
     if (!cache_suits(array, plan->task_count))
         return false;
-    uint64_t cheap = array->remote ? REMOTE_REQUEST : SMALL_CHUNK;
+    uint64_t cheap = array->capabilities.has_latency ? REMOTE_REQUEST : SMALL_CHUNK;
     uint64_t bytes = array->chunk_bytes * plan->task_count;
     if (plan_is_whole(plan, task) ? bytes <= cheap : !array->raw)
         return true;
     if (!plan_is_whole(plan, task) && array->chunk_bytes <= cheap &&
-        (array->remote || bytes <= MIB))
+        (array->capabilities.has_latency || bytes <= MIB))
         return true;
     return recall(object, task->slot)->waste >= array->chunk_bytes;
 }
 
 void admission_note(const cached_object *object, size_t slot, uint64_t waste)
 {
-    recall(object, slot)->waste += waste + (object->array->remote ? REMOTE_REQUEST : LOCAL_REQUEST);
+    recall(object, slot)->waste +=
+        waste + (object->array->capabilities.has_latency ? REMOTE_REQUEST : LOCAL_REQUEST);
 }

@@ -1,26 +1,26 @@
 #include "storage/gather/cache/cache.h"
 
 #include "common/runtime.h"
-#include "storage/gather/cache/jobs.h"
 #include "storage/gather/cache/mask.h"
-#include "storage/gather/pages.h"
+#include "storage/gather/memory/pages.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* What malloc and the hash table spend on each thing kept. */
 enum {
-    BOOKKEEPING = 96
+    BOOKKEEPING = 96, /* what malloc and the hash table spend on each thing kept */
+    RESERVE = 16 << 20,
 };
 
 static uint64_t capacity;
 static unsigned generation;
 static uint64_t used;
 static uint64_t last_serial;
-static size_t job_count;
+static uint64_t last_write;
+static size_t dirty_objects;
+static size_t failed_objects;
 static list_link arrays = {&arrays, &arrays};
 static list_link droppable = {&droppable, &droppable};
-static list_link waiting = {&waiting, &waiting};
 
 static size_t position_size(const gather_array *array)
 {
@@ -37,19 +37,24 @@ static size_t index_size(const gather_array *array)
     return array->slot_count * sizeof(shard_entry) + sizeof(kv_version);
 }
 
-cached_object *cache_hold(gather_array *array, const uint64_t *position)
+static void *out_of_memory(error_report *error)
+{
+    error_format(error, ERROR_NO_MEMORY, "out of memory");
+    return NULL;
+}
+
+cached_object *cache_hold(gather_array *array, const uint64_t *position, error_report *error)
 {
     cached_object *object = map_get(&array->objects, position, position_size(array));
     if (!object) {
-        error_report unused;
         object = calloc(1, object_size(array));
         if (!object)
-            return NULL;
+            return out_of_memory(error);
         object->array = array;
         object->chunks = (cached_chunk **)(object->position + array->rank);
         object->index_use.is_index = true;
         memcpy(object->position, position, position_size(array));
-        if (map_put(&array->objects, object->position, position_size(array), object, &unused) < 0) {
+        if (map_put(&array->objects, object->position, position_size(array), object, error) < 0) {
             free(object);
             return NULL;
         }
@@ -79,25 +84,32 @@ void cache_release(cached_object *object)
     free_object(object);
 }
 
-size_t cache_job_count(void)
-{
-    return job_count;
-}
-
 void cache_begin_job(cached_object *object)
 {
     object->holds++;
     object->jobs++;
     object->array->jobs++;
-    job_count++;
+    object->array->store_state->jobs++;
 }
 
 void cache_end_job(cached_object *object)
 {
     object->jobs--;
     object->array->jobs--;
-    job_count--;
+    object->array->store_state->jobs--;
     cache_release(object);
+}
+
+void cache_drain_object(const cached_object *object)
+{
+    while (object->jobs > 0)
+        jobs_step();
+}
+
+void cache_drain_array(const gather_array *array)
+{
+    while (array->jobs > 0)
+        jobs_step();
 }
 
 static void recount(cached_chunk *chunk)
@@ -120,8 +132,10 @@ static void disown(cached_chunk *chunk)
 {
     cached_object *object = chunk->object;
     object->complete_count -= chunk->complete;
-    if (chunk->dirty && --object->dirty_count == 0)
+    if (chunk->dirty && --object->dirty_count == 0) {
         object->array->dirty_objects--;
+        dirty_objects--;
+    }
     chunk->dirty = chunk->complete = false;
 }
 
@@ -155,14 +169,14 @@ void cache_touch(cached_chunk *chunk)
         list_append(&droppable, &chunk->use.link);
 }
 
-cached_chunk *cache_claim(cached_object *object, size_t slot)
+cached_chunk *cache_claim(cached_object *object, size_t slot, error_report *error)
 {
     const gather_array *array = object->array;
     cached_chunk *chunk = object->chunks[slot];
     if (!chunk) {
         chunk = calloc(1, sizeof *chunk);
         if (!chunk)
-            return NULL;
+            return out_of_memory(error);
         chunk->object = object;
         chunk->slot = slot;
         object->chunks[slot] = chunk;
@@ -174,7 +188,7 @@ cached_chunk *cache_claim(cached_object *object, size_t slot)
     chunk->data = pages_take(array->chunk_bytes);
     if (!chunk->data) {
         cache_unpin(chunk, false);
-        return NULL;
+        return out_of_memory(error);
     }
     if (chunk->valid)
         array_fill(array, chunk->data, array->chunk_elements);
@@ -219,10 +233,12 @@ int cache_begin_write(cached_chunk *chunk, bool whole, error_report *error)
         if (!chunk->mask)
             return error_no_memory(error);
     }
-    if (!chunk->dirty && object->dirty_count++ == 0)
+    if (!chunk->dirty && object->dirty_count++ == 0) {
         object->array->dirty_objects++;
+        dirty_objects++;
+    }
     chunk->dirty = true;
-    chunk->passing = false;
+    chunk->evict_after_read = false;
     return 0;
 }
 
@@ -238,7 +254,7 @@ void cache_end_write(cached_chunk *chunk)
         chunk->complete = chunk->valid = true;
         chunk->object->complete_count++;
     }
-    cache_review(chunk->object);
+    cache_file_object(chunk->object);
 }
 
 void cache_mark_stored(cached_chunk *chunk)
@@ -247,20 +263,60 @@ void cache_mark_stored(cached_chunk *chunk)
     drop_mask(chunk);
 }
 
-void cache_review(cached_object *object)
+void cache_discard(cached_object *object)
 {
-    if (object->dirty_count > 0 && !object->storing) {
-        list_append(&waiting, &object->waiting);
-        list_append(&object->array->waiting, &object->waiting_in_array);
+    for (size_t slot = 0; object->chunk_count > 0; slot++)
+        if (object->chunks[slot])
+            drop_chunk(object->chunks[slot]);
+    cache_drop_index(object);
+    cache_file_object(object);
+}
+
+static void set_failed(cached_object *object, bool failed)
+{
+    failed_objects += failed - object->failed;
+    object->array->failed_objects += failed - object->failed;
+    object->failed = failed;
+}
+
+void cache_file_object(cached_object *object)
+{
+    gather_array *array = object->array;
+    if (object->dirty_count == 0)
+        set_failed(object, false);
+    if (object->dirty_count == 0 || object->storing) {
+        list_remove(&object->link_in_store);
+        list_remove(&object->link_in_array);
+    } else if (object->failed) {
+        list_remove(&object->link_in_store);
+        list_append(&array->failed, &object->link_in_array);
     } else {
-        list_remove(&object->waiting);
-        list_remove(&object->waiting_in_array);
+        object->written_at = ++last_write;
+        list_append(&array->store_state->waiting, &object->link_in_store);
+        list_append(&array->waiting, &object->link_in_array);
     }
 }
 
-cached_object *cache_oldest_waiting(void)
+void cache_mark_failed(cached_object *object, const error_report *cause)
 {
-    return list_is_empty(&waiting) ? NULL : CONTAINER_OF(waiting.next, cached_object, waiting);
+    gather_array *array = object->array;
+    if (list_is_empty(&array->failed)) {
+        if (!array->failure)
+            array->failure = malloc(sizeof *array->failure);
+        if (array->failure)
+            *array->failure = *cause;
+    }
+    set_failed(object, true);
+    cache_file_object(object);
+}
+
+void cache_retry_failed(gather_array *array)
+{
+    while (!list_is_empty(&array->failed)) {
+        cached_object *object = cache_first_in(&array->failed);
+        set_failed(object, false);
+        cache_file_object(object);
+    }
 }
 
 void cache_keep_index(cached_object *object, shard_entry *index, const kv_version *version)
@@ -309,9 +365,20 @@ static void drop_oldest(void)
 
 bool cache_make_room(uint64_t bytes)
 {
-    while (used + bytes > capacity && !list_is_empty(&droppable))
+    uint64_t limit = capacity + cache_reserve();
+    while (used + bytes > limit && !list_is_empty(&droppable))
         drop_oldest();
-    return used + bytes <= capacity;
+    return used + bytes <= limit;
+}
+
+uint64_t cache_reserve(void)
+{
+    return failed_objects > 0 ? RESERVE : 0;
+}
+
+bool cache_has_dirty(void)
+{
+    return dirty_objects > 0;
 }
 
 uint64_t cache_capacity(void)
@@ -326,8 +393,8 @@ bool cache_suits(const gather_array *array, uint64_t chunk_count)
            (chunk_count == 1 && capacity > 0);
 }
 
-/* Applies a function to every chunk and, first, another to every object. Then it frees the objects
- * left unused, which cannot be taken from the table while it is being walked. */
+/* Applies one function to each object, and another to each of its chunks. Objects left unused are
+ * freed afterwards, since the table cannot change while it is walked. */
 static void sweep(gather_array *array, void (*object_step)(cached_object *object),
                   void (*chunk_step)(cached_chunk *chunk))
 {
@@ -338,12 +405,12 @@ static void sweep(gather_array *array, void (*object_step)(cached_object *object
         for (size_t slot = 0; slot < array->slot_count && object->chunk_count > 0; slot++)
             if (object->chunks[slot])
                 chunk_step(object->chunks[slot]);
-        cache_review(object);
+        cache_file_object(object);
         if (is_unused(object))
-            list_append(&unused, &object->waiting);
+            list_append(&unused, &object->link_in_store);
     }
     for (list_link *link = unused.next; link != &unused;) {
-        object = CONTAINER_OF(link, cached_object, waiting);
+        object = CONTAINER_OF(link, cached_object, link_in_store);
         link = link->next;
         map_remove(&array->objects, object->position, position_size(array));
         free_object(object);
@@ -367,7 +434,8 @@ void cache_add_array(gather_array *array)
 {
     cache_enter();
     array->serial = ++last_serial;
-    array->waiting = (list_link){&array->waiting, &array->waiting};
+    list_init(&array->waiting);
+    list_init(&array->failed);
     list_append(&arrays, &array->link);
 }
 
@@ -397,10 +465,9 @@ static void inherit_chunk(cached_chunk *chunk)
 static void inherit_arrays(void)
 {
     generation = runtime_generation();
-    job_count = 0;
     for (list_link *link = arrays.next; link != &arrays; link = link->next) {
         gather_array *array = CONTAINER_OF(link, gather_array, link);
-        array->jobs = 0;
+        array->jobs = array->store_state->jobs = 0;
         sweep(array, inherit_object, inherit_chunk);
     }
 }

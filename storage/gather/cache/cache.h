@@ -6,8 +6,10 @@
 #define STORAGE_GATHER_CACHE_H
 
 #include "storage/gather/array.h"
+#include "storage/gather/cache/jobs.h"
+#include "storage/gather/cache/stores.h"
 
-/* A place in the order of use, for what can be dropped. */
+/* A place on the least-recently-used list of what can be dropped. */
 typedef struct cache_use {
     list_link link;
     bool is_index;
@@ -27,7 +29,7 @@ typedef struct cached_chunk {
     bool dirty;    /* written bytes wait to be stored */
     bool complete; /* every byte waits to be stored */
     bool loading;
-    bool passing; /* to be dropped once it has been read whole */
+    bool evict_after_read; /* once a read has taken all of it */
     cache_use use;
 } cached_chunk;
 
@@ -40,13 +42,15 @@ typedef struct cached_object {
     unsigned holds;
     unsigned jobs;
     bool storing;
+    bool failed; /* storing its waiting writes has failed */
     bool stored_early;
     bool rewritten; /* storing it early has proved a waste */
     shard_entry *index;
     kv_version *version; /* of the index */
     cache_use index_use;
-    list_link waiting;
-    list_link waiting_in_array;
+    uint64_t written_at; /* orders the waiting objects of different stores */
+    list_link link_in_store;
+    list_link link_in_array;
     uint64_t position[];
 } cached_object;
 
@@ -58,29 +62,34 @@ void cache_remove_array(gather_array *array);
 void cache_forget(gather_array *array);
 
 uint64_t cache_capacity(void);
+/* What the cache may hold beyond its capacity while failed objects take up room that no eviction
+ * can free. Otherwise 0. */
+uint64_t cache_reserve(void);
 /* Drops clean things until `bytes` more would fit. False when that is not enough. */
 bool cache_make_room(uint64_t bytes);
 /* Whether the chunks of a transfer can all stay. */
 bool cache_suits(const gather_array *array, uint64_t chunk_count);
 
-/* How many jobs are in flight, for all arrays. */
-size_t cache_job_count(void);
+bool cache_has_dirty(void);
 
-/* Finds or adds an object, which lasts until released and empty. NULL when out of memory. */
-cached_object *cache_hold(gather_array *array, const uint64_t *position);
+/* Finds or adds an object, which lasts until released and empty. */
+cached_object *cache_hold(gather_array *array, const uint64_t *position, error_report *error);
 void cache_release(cached_object *object);
 /* A job holds its object, and whatever would disturb it waits for the job. */
 void cache_begin_job(cached_object *object);
 void cache_end_job(cached_object *object);
+/* Each waits until no job is in flight. */
+void cache_drain_object(const cached_object *object);
+void cache_drain_array(const gather_array *array);
 
 /* By its position in the chunk grid, or NULL. Neither pinned nor marked as used. */
 cached_chunk *cache_find(const gather_array *array, const uint64_t *chunk_position);
 void cache_touch(cached_chunk *chunk);
-/* Finds or adds a chunk, with room for its bytes, and pins it. NULL when out of memory. */
-cached_chunk *cache_claim(cached_object *object, size_t slot);
+/* Finds or adds a chunk, with room for its bytes, and pins it. */
+cached_chunk *cache_claim(cached_object *object, size_t slot, error_report *error);
 void cache_pin(cached_chunk *chunk);
-/* Drops a chunk that holds nothing, or with `keep` false, nothing that waits. Its object is held.
- */
+/* The last unpin drops a clean chunk that holds nothing, or with `keep` false, any clean chunk. The
+ * chunk's object must be held. */
 void cache_unpin(cached_chunk *chunk, bool keep);
 /* Says that the chunk is absent from the store, and nothing was written to it. */
 void cache_mark_absent(cached_chunk *chunk);
@@ -89,10 +98,20 @@ void cache_mark_absent(cached_chunk *chunk);
 MUST_CHECK int cache_begin_write(cached_chunk *chunk, bool whole, error_report *error);
 void cache_end_write(cached_chunk *chunk);
 void cache_mark_stored(cached_chunk *chunk);
-/* Puts an object on the waiting lists, or takes it off, as its state now calls for. */
-void cache_review(cached_object *object);
-/* The dirty object, not being stored, that was written longest ago; or NULL. */
-cached_object *cache_oldest_waiting(void);
+/* Drops all of a held object that has no job in flight, its waiting writes too. */
+void cache_discard(cached_object *object);
+
+/* Moves an object to the end of the lists that its state calls for, or off them. */
+void cache_file_object(cached_object *object);
+/* Takes a dirty object off the waiting lists, so that eviction passes over it. */
+void cache_mark_failed(cached_object *object, const error_report *cause);
+/* Puts the objects of the array's failed list back on the waiting lists. */
+void cache_retry_failed(gather_array *array);
+/* The first object of an array's waiting or failed list, which is not empty. */
+static inline cached_object *cache_first_in(const list_link *list)
+{
+    return CONTAINER_OF(list->next, cached_object, link_in_array);
+}
 
 /* Takes over `index`, from malloc. */
 void cache_keep_index(cached_object *object, shard_entry *index, const kv_version *version);

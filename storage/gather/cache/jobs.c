@@ -37,3 +37,9 @@ bool job_window_is_full(const job_window *window)
     /* Large chunks must still keep every thread busy. */
     return window->bytes >= WINDOW_LIMIT || window->jobs >= 2 * runtime_threads();
 }
+
+void job_window_drain(const job_window *window)
+{
+    while (window->jobs > 0)
+        jobs_step();
+}

@@ -20,5 +20,7 @@ typedef struct job_window {
 } job_window;
 
 bool job_window_is_full(const job_window *window);
+/* Waits until the window is empty. */
+void job_window_drain(const job_window *window);
 
 #endif

@@ -130,13 +130,13 @@ int convert_span(copier *work, const element_span *span)
     return 0;
 }
 
-int convert_finish(copier *work, int result)
+int convert_finish(copier *work, int status)
 {
-    if (result == 0)
-        result = run_batch(work);
+    if (status == 0)
+        status = run_batch(work);
     free(work->batch->stored);
     free(work->batch->memory);
     free(work->batch);
     work->batch = NULL;
-    return result;
+    return status;
 }

@@ -9,25 +9,6 @@ enum {
     FIELD_TILE = 256
 };
 
-kernel_side copier_chunk_side(const copier *work, const element_span *span)
-{
-    const gather_array *array = work->plan->array;
-    if (!work->elements)
-        return (kernel_side){array->fill, 0, NULL};
-    /* With an index, `at` may lie before the origin. */
-    ptrdiff_t offset = (ptrdiff_t)((span->chunk.at - work->origin) * array->element_size);
-    return (kernel_side){work->elements + offset, span->chunk.step * array->element_size,
-                         span->chunk.index};
-}
-
-kernel_side copier_memory_side(const copier *work, const element_span *span)
-{
-    const gather_transfer *transfer = work->plan->transfer;
-    size_t size = transfer->map->memory_size;
-    return (kernel_side){(uint8_t *)transfer->buffer + span->memory.at * size,
-                         span->memory.step * size, span->memory.index};
-}
-
 static void move_field(const copier *work, const element_span *span, const element_step *step)
 {
     kernel_side chunk = copier_chunk_side(work, span);
@@ -37,7 +18,7 @@ static void move_field(const copier *work, const element_span *span, const eleme
     kernel_work kernel = {kernel_action_of(step->action, work->plan->writing), step->stored_size,
                           span->count, work->plan->writing ? memory : chunk,
                           work->plan->writing ? chunk : memory};
-    if (work->plan->distant && !work->plan->writing)
+    if (work->plan->non_temporal && !work->plan->writing)
         kernel_stream(&kernel);
     else
         kernel_run(&kernel);
@@ -54,31 +35,6 @@ static void move_fields(const copier *work, const element_span *span)
     }
 }
 
-static void mark_field(uint8_t *mask, const element_span *span, size_t element_size, size_t offset,
-                       size_t size)
-{
-    const span_side side = span->chunk;
-    uint64_t count = span->count;
-    for (uint64_t i = 0; i < count; i++)
-        mask_set(mask, side_offset(&side, i) * element_size + offset, size);
-}
-
-void copier_mark(const copier *work, const element_span *span)
-{
-    uint8_t *mask = work->written->mask;
-    if (!mask)
-        return;
-    const element_map *map = work->plan->transfer->map;
-    size_t size = work->plan->array->element_size;
-    if (!work->plan->whole_values)
-        for (size_t i = 0; i < map->step_count; i++)
-            mark_field(mask, span, size, map->steps[i].stored_offset, map->steps[i].stored_size);
-    else if (side_is_contiguous(&span->chunk, span->count))
-        mask_set(mask, side_offset(&span->chunk, 0) * size, span->count * size);
-    else
-        mark_field(mask, span, size, 0, size);
-}
-
 /* The commonest span, and often a short one. */
 static void move_row(const copier *work, const element_span *span)
 {
@@ -89,8 +45,8 @@ static void move_row(const copier *work, const element_span *span)
     uint8_t *memory = (uint8_t *)plan->transfer->buffer + span->memory.at * size;
     if (plan->writing)
         memcpy(chunk, memory, bytes);
-    else if (plan->distant && bytes >= KERNEL_STREAM_MINIMUM)
-        kernel_copy_around_cache(memory, chunk, bytes);
+    else if (plan->non_temporal && bytes >= KERNEL_STREAM_MINIMUM)
+        kernel_copy_non_temporal(memory, chunk, bytes);
     else
         memcpy(memory, chunk, bytes);
 }
@@ -112,11 +68,11 @@ int copier_visit(void *context, const element_span *span)
     return 0;
 }
 
-int copier_finish(copier *work, int result)
+int copier_finish(copier *work, int status)
 {
-    if (work->plan->distant)
+    if (work->plan->non_temporal)
         kernel_end_streaming();
-    return work->batch ? convert_finish(work, result) : result;
+    return work->batch ? convert_finish(work, status) : status;
 }
 
 int copy_to_memory(const transfer_plan *plan, const chunk_task *task, const uint8_t *elements,

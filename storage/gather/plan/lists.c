@@ -1,6 +1,7 @@
 /* Splits runs and points by chunk, with a counting sort that keeps their order within a chunk. */
-#include "common/pool.h"
-#include "storage/gather/pages.h"
+#include "common/executor.h"
+#include "common/runtime.h"
+#include "storage/gather/memory/pages.h"
 #include "storage/gather/plan/plan.h"
 
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 enum {
     STRIPE_ITEMS = 1 << 15,
     STRIPE_PADDING = 16,
-    PLACES_AHEAD = 16,
+    PREFETCH_DISTANCE = 16,
     SMALL_GRID = 1 << 10
 };
 
@@ -209,7 +210,7 @@ static plan_bucket make_bucket(const transfer_plan *plan, uint64_t key, size_t f
     return bucket;
 }
 
-/* Stripes keep apart, so that no two threads count in one cache line. */
+/* The padding prevents false sharing between two threads' counts. */
 static size_t *places_of(const item_sort *sort, size_t stripe)
 {
     return sort->next_place + stripe * (sort->bin_count + STRIPE_PADDING);
@@ -264,9 +265,9 @@ static int place_stripe(void *context, size_t stripe, error_report *error)
     for (size_t i = stripe_start(sort, stripe), end = stripe_start(sort, stripe + 1); i < end;
          i++) {
         size_t place = places[keys[i]]++;
-        /* There are more streams here than the processor follows by itself. */
-        __builtin_prefetch(within + place + PLACES_AHEAD, 1);
-        __builtin_prefetch(ordinals + place + PLACES_AHEAD, 1);
+        /* Each bin is a stream of stores, and the processor's prefetcher follows only a few. */
+        __builtin_prefetch(within + place + PREFETCH_DISTANCE, 1);
+        __builtin_prefetch(ordinals + place + PREFETCH_DISTANCE, 1);
         within[place] = given[i];
         ordinals[place] = (uint32_t)i;
     }
@@ -314,7 +315,7 @@ int lists_split(transfer_plan *plan, error_report *error)
     const selection *file = plan->transfer->file;
     bool points = file->form == SELECTION_POINTS;
     item_sort sort = {.plan = plan, .stripes = 1};
-    int result = -1;
+    int status = -1;
     plan->may_repeat = points;
     make_grid(plan, &sort.grid);
     if (placement_fit(plan, 1, &file->element_count, &plan->lists.memory_step, error) < 0 ||
@@ -329,12 +330,12 @@ int lists_split(transfer_plan *plan, error_report *error)
         goto done;
     if (plan->array->slot_count > 1)
         qsort(plan->lists.buckets, plan->task_count, sizeof(plan_bucket), compare_buckets);
-    result = 0;
+    status = 0;
 done:
     free(sort.keys);
     free(sort.within);
     free(sort.pieces);
     free(sort.bin_keys);
     free(sort.next_place);
-    return result;
+    return status;
 }

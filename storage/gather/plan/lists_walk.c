@@ -43,12 +43,13 @@ int lists_walk(const transfer_plan *plan, const chunk_task *task, span_visitor v
         element_span span = {end - first, {0, 1, lists->within + first}, memory, true};
         return first < end ? visit(context, &span) : 0;
     }
-    int result = 0;
-    for (size_t i = first; i < end && result == 0; i++) {
+    for (size_t i = first; i < end; i++) {
         const plan_piece *piece = &lists->pieces[i];
         element_span span = {
             piece->length, {piece->within, 1, NULL}, side_skip(memory, piece->ordinal), false};
-        result = visit(context, &span);
+        int status = visit(context, &span);
+        if (status != 0)
+            return status;
     }
-    return result;
+    return 0;
 }

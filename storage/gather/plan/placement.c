@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-/* Evenly spaced repeats of all that lies inside. */
+/* A regular memory selection is nested loops. Each level repeats those before it. */
 typedef struct memory_level {
     uint64_t count;
     uint64_t step;
@@ -44,7 +44,7 @@ static bool find_lattice(const selection *memory, memory_lattice *lattice)
     return true;
 }
 
-/* Succeeds when each file axis lies within one level. */
+/* Gives each file axis its step through memory. False when an axis would span two levels. */
 static bool share_lattice(memory_lattice *lattice, unsigned rank, const uint64_t *sizes,
                           uint64_t *steps)
 {
@@ -154,9 +154,9 @@ int placement_locate(const transfer_plan *plan, const element_span *span, span_v
         uint64_t count = consecutive ? lesser(stretch.count, span->count - done) : 1;
         element_span part = {
             count, side_skip(span->chunk, done), {stretch.at, stretch.step, NULL}, false};
-        int result = visit(context, &part);
-        if (result != 0)
-            return result;
+        int status = visit(context, &part);
+        if (status != 0)
+            return status;
         done += count;
     }
     return 0;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 enum {
-    DISTANT_BUFFER = 16 << 20
+    NON_TEMPORAL_BUFFER = 16 << 20
 };
 
 static bool is_product(const transfer_plan *plan)
@@ -24,7 +24,8 @@ static void describe_map(transfer_plan *plan)
     plan->whole_values =
         map->step_count == 0 || named == plan->array->element_size || plan->array->variable;
     plan->same_bytes = in_place && plan->whole_values;
-    plan->distant = plan->transfer->file->element_count * map->memory_size >= DISTANT_BUFFER;
+    plan->non_temporal =
+        plan->transfer->file->element_count * map->memory_size >= NON_TEMPORAL_BUFFER;
 }
 
 static int check_transfer(const gather_transfer *transfer, error_report *error)
@@ -93,14 +94,17 @@ int plan_in_batches(gather_transfer *transfers, size_t count, plan_batch run, er
     transfer_plan *plans = count <= 1 ? &only : malloc(count * sizeof *plans);
     if (!plans)
         return error_no_memory(error);
-    int result = 0;
-    for (size_t done = 0, length = 0; done < count && result == 0; done += length) {
-        length = batch_length(transfers + done, count - done);
-        result = run(transfers + done, length, plans, error);
+    int status = -1;
+    for (size_t first = 0, length = 0; first < count; first += length) {
+        length = batch_length(transfers + first, count - first);
+        if (run(transfers + first, length, plans, error) < 0)
+            goto done;
     }
+    status = 0;
+done:
     if (plans != &only)
         free(plans);
-    return result;
+    return status;
 }
 
 bool plan_next_object(transfer_plan *plan, uint64_t *object_position)

@@ -14,8 +14,11 @@ typedef struct chunk_task {
     uint64_t element_count;
     unsigned part; /* this task is one of `parts` shares of the chunk's work; 0 parts is all */
     unsigned parts;
-    struct cached_chunk *chunk; /* these two are the driver's */
+
+    /* For the read or write that drew the task. */
+    struct cached_chunk *chunk;
     shard_entry stored;
+    bool damaged;
 } chunk_task;
 
 /* The positions of one axis that fall in one chunk. */
@@ -76,11 +79,11 @@ typedef struct transfer_plan {
     bool may_repeat;
     bool same_bytes; /* the map changes nothing */
     bool writing;
-    bool distant;      /* the buffer is too large to stay in the processor's cache */
+    bool non_temporal; /* the buffer is too large to stay in the processor's cache */
     bool whole_values; /* a write sets every byte of a stored element */
 
-    /* Where no steps reach the memory selection's elements, the splitters count them in order,
-     * and the walk looks each up. */
+    /* Set when the memory selection is not evenly spaced. Spans then hold the ordinals of its
+     * elements, and the walk looks up where each lies. */
     bool located;
     uint64_t memory_base;
     uint64_t *run_ordinals;
@@ -113,7 +116,8 @@ bool plan_is_whole(const transfer_plan *plan, const chunk_task *task);
 /* Where the caller's buffer holds the task's chunk just as it is decoded; else NULL. */
 uint8_t *plan_chunk_in_buffer(const transfer_plan *plan, const chunk_task *task);
 
-/* The two splitters, and the memory side, for plan.c. */
+/* The rest is between this folder's files: products, lists of runs or points, and the memory side.
+ */
 MUST_CHECK int product_split(transfer_plan *plan, error_report *error);
 bool product_next_object(transfer_plan *plan, uint64_t *object_position);
 bool product_next_task(transfer_plan *plan, chunk_task *task);

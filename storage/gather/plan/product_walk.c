@@ -1,5 +1,5 @@
 /* Turns one task of a product into spans that are as long as they can be. */
-#include "storage/gather/copy/kernel.h"
+#include "storage/gather/kernel/kernel.h"
 #include "storage/gather/plan/plan.h"
 
 enum {
@@ -7,8 +7,8 @@ enum {
     NEAR_ROW = 256, /* bytes between rows that are walked column by column */
     TILE_ROWS = 256,
     CACHE_LINE = 64,
-    LONG_ROW = 2 << 10, /* bytes, which the processor sees coming by itself */
-    BYTES_AHEAD = 2 << 10,
+    LONG_ROW = 2 << 10,          /* bytes; the processor's own prefetcher follows such rows */
+    PREFETCH_DISTANCE = 2 << 10, /* bytes */
 };
 
 /* An axis that selects more than one position. With blocks, the line's chunk side leads to the
@@ -24,9 +24,9 @@ typedef struct product_walker {
     span_visitor visit;
     void *context;
     size_t element_size;
-    const uint8_t *distant; /* the caller's buffer, where its rows are worth fetching ahead */
+    const uint8_t *prefetched; /* the caller's buffer, if its rows are worth prefetching */
     size_t memory_size;
-    size_t long_row; /* bytes, from which a row gains nothing by it */
+    size_t long_row; /* bytes; a row this long is not prefetched */
     unsigned depth;
     walk_level levels[MAX_RANK]; /* fastest first */
 } product_walker;
@@ -83,20 +83,21 @@ static int visit_each_row(const product_walker *walker, element_span line, uint6
 {
     size_t size = walker->memory_size;
     size_t row_bytes = line.count * line.memory.step * size;
-    bool fetching = walker->distant && !line.memory.index && row_bytes < walker->long_row;
-    const uint8_t *first_row = fetching ? walker->distant + line.memory.at * size : NULL;
-    uint64_t lead = fetching ? BYTES_AHEAD / greater(row_bytes, CACHE_LINE) + 1 : 0;
-    int result = 0;
-    for (uint64_t row = 0, fetched = 0; row < rows && result == 0; row++) {
+    bool fetching = walker->prefetched && !line.memory.index && row_bytes < walker->long_row;
+    const uint8_t *first_row = fetching ? walker->prefetched + line.memory.at * size : NULL;
+    uint64_t lead = fetching ? PREFETCH_DISTANCE / greater(row_bytes, CACHE_LINE) + 1 : 0;
+    for (uint64_t row = 0, fetched = 0; row < rows; row++) {
         for (; fetching && fetched < lesser(row + lead + 1, rows); fetched++)
             for (size_t at = 0; at < row_bytes + CACHE_LINE; at += CACHE_LINE)
                 __builtin_prefetch(first_row + fetched * memory_step * size +
                                    lesser(at, row_bytes - 1));
-        result = walker->visit(walker->context, &line);
+        int status = walker->visit(walker->context, &line);
+        if (status != 0)
+            return status;
         line.chunk.at += chunk_step;
         line.memory.at += memory_step;
     }
-    return result;
+    return 0;
 }
 
 /* Visits `rows` copies of a line, evenly spaced. */
@@ -105,17 +106,18 @@ static int visit_rows(const product_walker *walker, element_span line, uint64_t 
 {
     if (line.count >= SHORT_ROW || rows < SHORT_ROW || chunk_step * walker->element_size > NEAR_ROW)
         return visit_each_row(walker, line, rows, chunk_step, memory_step);
-    int result = 0;
-    for (uint64_t row = 0; row < rows && result == 0; row += TILE_ROWS) {
-        for (uint64_t i = 0; i < line.count && result == 0; i++) {
+    for (uint64_t row = 0; row < rows; row += TILE_ROWS) {
+        for (uint64_t i = 0; i < line.count; i++) {
             element_span column = {
                 .count = lesser(TILE_ROWS, rows - row),
                 .chunk = {side_offset(&line.chunk, i) + row * chunk_step, chunk_step, NULL},
                 .memory = {side_offset(&line.memory, i) + row * memory_step, memory_step, NULL}};
-            result = walker->visit(walker->context, &column);
+            int status = walker->visit(walker->context, &column);
+            if (status != 0)
+                return status;
         }
     }
-    return result;
+    return 0;
 }
 
 /* The end of one block, then whole blocks, then the start of another. */
@@ -123,19 +125,20 @@ static int visit_blocks(const product_walker *walker, const walk_level *level, u
                         uint64_t memory_at)
 {
     const element_span *line = &level->line;
-    int result = 0;
-    for (uint64_t done = 0; done < line->count && result == 0;) {
+    for (uint64_t done = 0; done < line->count;) {
         uint64_t left = line->count - done;
         uint64_t length = lesser(left, level->block - (level->phase + done) % level->block);
         uint64_t rows = length == level->block ? left / length : 1;
         element_span block = span_part(line, done, length);
         block.chunk.at = chunk_at + chunk_offset(level, done);
         block.memory.at += memory_at;
-        result = visit_rows(walker, block, rows, level->stride * line->chunk.step,
-                            level->block * line->memory.step);
+        int status = visit_rows(walker, block, rows, level->stride * line->chunk.step,
+                                level->block * line->memory.step);
+        if (status != 0)
+            return status;
         done += rows * length;
     }
-    return result;
+    return 0;
 }
 
 static int visit_level(const product_walker *walker, unsigned depth, uint64_t chunk_at,
@@ -156,11 +159,13 @@ static int visit_level(const product_walker *walker, unsigned depth, uint64_t ch
         return visit_rows(walker, line, level->line.count, level->line.chunk.step,
                           level->line.memory.step);
     }
-    int result = 0;
-    for (uint64_t i = 0; i < level->line.count && result == 0; i++)
-        result = visit_level(walker, depth - 1, chunk_at + chunk_offset(level, i),
-                             memory_at + side_offset(&level->line.memory, i));
-    return result;
+    for (uint64_t i = 0; i < level->line.count; i++) {
+        int status = visit_level(walker, depth - 1, chunk_at + chunk_offset(level, i),
+                                 memory_at + side_offset(&level->line.memory, i));
+        if (status != 0)
+            return status;
+    }
+    return 0;
 }
 
 static void keep_share(walk_level *level, const chunk_task *task)
@@ -182,7 +187,7 @@ int product_walk(const transfer_plan *plan, const chunk_task *task, span_visitor
     walker.visit = visit;
     walker.context = context;
     walker.element_size = plan->array->element_size;
-    walker.distant = plan->distant && !plan->located ? plan->transfer->buffer : NULL;
+    walker.prefetched = plan->non_temporal && !plan->located ? plan->transfer->buffer : NULL;
     walker.memory_size = plan->transfer->map->memory_size;
     walker.long_row = plan->writing ? LONG_ROW : KERNEL_STREAM_MINIMUM;
     walker.depth = 0;

@@ -2,20 +2,20 @@
 #include "common/runtime.h"
 #include "storage/gather/cache/admission.h"
 #include "storage/gather/copy/copy.h"
+#include "storage/gather/read/partial.h"
 #include "storage/gather/read/read.h"
-#include "storage/gather/read/sliver.h"
 
 #include <stdlib.h>
 
 enum {
-    INDEX_ATTEMPTS = 3, /* then a shard that keeps being replaced is read whole */
-    SHARE_BYTES = 512 << 10,
-    SLIVER_CHUNK = 32 << 10,
-    WHOLE_SHARD = 8 << 20,
-    REMOTE_SAVING = 1 << 20,
+    INDEX_ATTEMPTS = 3,       /* then a shard that keeps being replaced is read whole */
+    SHARE_BYTES = 512 << 10,  /* the least of one chunk that a thread is given to copy */
+    PARTIAL_CHUNK = 32 << 10, /* smaller chunks of a shard are read whole, many at once */
+    WHOLE_SHARD = 8 << 20,    /* up to this, one slow request beats an index and then ranges */
+    REMOTE_SAVING = 1 << 20,  /* the least that makes a range better than the whole chunk */
 };
 
-/* How far a range of a shard may reach. */
+/* One request for chunks of a shard may skip `gap` bytes between two, and cover `decoded`. */
 typedef struct range_limits {
     uint64_t gap;
     uint64_t decoded;
@@ -75,12 +75,12 @@ static void finish_task(fetch_job *fetch, chunk_task *task)
                            array->raw ? fetch->waste : array->chunk_bytes);
         return;
     }
-    fetch_settle_chunk(fetch, task);
+    fetch_end_load(fetch, task);
     if (succeeded && converts(plan) &&
         copy_to_memory(plan, task, chunk->data, &fetch->request.error) < 0)
         read_fail(fetch->call, plan, &fetch->request.error);
     task->chunk = NULL;
-    cache_unpin(chunk, !chunk->passing);
+    cache_unpin(chunk, !chunk->evict_after_read);
 }
 
 static void conclude(fetch_job *fetch)
@@ -183,7 +183,7 @@ static void start_copy(fetch_job *fetch)
 void read_cached(read_call *call, const transfer_plan *plan, const chunk_task *task,
                  cached_chunk *chunk)
 {
-    chunk->passing &= plan_is_whole(plan, task);
+    chunk->evict_after_read &= plan_is_whole(plan, task);
     cache_pin(chunk);
     if (task->element_count * plan->array->element_size > INLINE_COPY && !converts(plan)) {
         fetch_job *fetch = new_job(call, plan, chunk->object, task, 1);
@@ -198,7 +198,7 @@ void read_cached(read_call *call, const transfer_plan *plan, const chunk_task *t
         if (copy_to_memory(plan, task, chunk->data, &error) < 0)
             read_fail(call, plan, &error);
     }
-    cache_unpin(chunk, !chunk->passing);
+    cache_unpin(chunk, !chunk->evict_after_read);
 }
 
 /* Gives a cached chunk to each task that needs or deserves one, and counts them. */
@@ -213,40 +213,40 @@ static size_t claim_chunks(fetch_job *fetch)
             kept = cache_make_room(object->array->chunk_bytes) ||
                    object->array->chunk_bytes > cache_capacity() / 2;
         /* A converter takes a decoded chunk back to the calling thread. */
-        if (!kept && (!converts(plan) || fetch->kind == FETCH_SLIVERS))
+        if (!kept && (!converts(plan) || fetch->kind == FETCH_PARTIAL))
             continue;
-        task->chunk = cache_claim(object, task->slot);
+        task->chunk = cache_claim(object, task->slot, &fetch->request.error);
         if (!task->chunk) {
-            read_fail(fetch->call, plan, NULL);
+            read_fail(fetch->call, plan, &fetch->request.error);
             break;
         }
         task->chunk->loading = true;
-        task->chunk->passing = !kept;
+        task->chunk->evict_after_read = !kept;
         claimed++;
     }
     return claimed;
 }
 
-static bool takes_slivers(const fetch_job *fetch)
+static bool reads_partially(const fetch_job *fetch)
 {
     const gather_array *array = fetch->object->array;
     /* Points that are looked up one by one cannot be put in order. */
-    if (!array->raw || array->remote ||
+    if (!array->raw || !array->capabilities.has_readers ||
         (fetch->plan && fetch->plan->located && fetch->plan->may_repeat))
         return false;
-    return !array->metadata->shard || array->chunk_bytes > SLIVER_CHUNK;
+    return !array->metadata->shard || array->chunk_bytes > PARTIAL_CHUNK;
 }
 
-static void narrow_to_part(fetch_job *fetch)
+static void narrow_to_range(fetch_job *fetch)
 {
     const gather_array *array = fetch->object->array;
     uint64_t first = 0;
     uint64_t end = 0;
-    sliver_bounds(fetch->plan, fetch->tasks, &first, &end);
+    partial_bounds(fetch->plan, fetch->tasks, &first, &end);
     uint64_t size = (end - first) * array->element_size;
     if (array->chunk_bytes - size < REMOTE_SAVING)
         return;
-    fetch->kind = FETCH_PART;
+    fetch->kind = FETCH_RANGE;
     fetch->request.offset = first * array->element_size;
     fetch->request.limit = size;
 }
@@ -258,19 +258,21 @@ static void launch(fetch_job *fetch)
     if (fetch->call->failed) {
         fetch->request.status = KV_FAILED;
         conclude(fetch);
-    } else if (fetch->kind == FETCH_SLIVERS && converts(fetch->plan) && claimed < fetch->count) {
+    } else if (fetch->kind == FETCH_PARTIAL && converts(fetch->plan) && claimed < fetch->count) {
         fetch_run(fetch);
         conclude(fetch);
-    } else if (claimed == 0 && (fetch->kind == FETCH_SLIVERS || fetch->kind == FETCH_CACHED)) {
+    } else if (claimed == 0 && (fetch->kind == FETCH_PARTIAL || fetch->kind == FETCH_CACHED)) {
         start_copy(fetch);
     } else {
-        if (claimed == 0 && array->raw && array->remote && !array->metadata->shard)
-            narrow_to_part(fetch);
-        bool ranged = fetch->kind == FETCH_PART || fetch->kind == FETCH_CHUNKS;
-        uint64_t decoded = fetch->kind == FETCH_PART ? 0 : fetch->count * array->chunk_bytes;
+        if (claimed == 0 && array->raw && array->capabilities.has_latency &&
+            !array->metadata->shard)
+            narrow_to_range(fetch);
+        bool ranged = fetch->kind == FETCH_RANGE || fetch->kind == FETCH_CHUNKS;
+        uint64_t decoded = fetch->kind == FETCH_RANGE ? 0 : fetch->count * array->chunk_bytes;
         uint64_t bytes = greater(decoded, ranged ? fetch->request.limit : 0);
-        /* A remote job holds only its reply, and more of them are needed to hide the wait. */
-        start(fetch, array->remote ? bytes / 2 : bytes);
+        /* An asynchronous job holds only its reply, and more of them are needed to hide the wait.
+         */
+        start(fetch, array->capabilities.is_asynchronous ? bytes / 2 : bytes);
     }
 }
 
@@ -278,7 +280,7 @@ static void launch(fetch_job *fetch)
 static void launch_range(fetch_job *parent)
 {
     const gather_array *array = parent->object->array;
-    range_limits limits = array->remote ? REMOTE_RANGES : LOCAL_RANGES;
+    range_limits limits = array->capabilities.has_latency ? REMOTE_RANGES : LOCAL_RANGES;
     const chunk_task *tasks = parent->tasks + parent->drawn;
     size_t most = lesser(parent->count - parent->drawn, limits.decoded / array->chunk_bytes);
     uint64_t first = tasks[0].stored.offset;
@@ -295,7 +297,7 @@ static void launch_range(fetch_job *parent)
     fetch_job *fetch = derive(parent, tasks, count);
     if (!fetch)
         return;
-    fetch->kind = takes_slivers(fetch) ? FETCH_SLIVERS : FETCH_CHUNKS;
+    fetch->kind = reads_partially(fetch) ? FETCH_PARTIAL : FETCH_CHUNKS;
     if (first == SHARD_ABSENT)
         fetch->kind = FETCH_CACHED;
     fetch->request.offset = first;
@@ -307,8 +309,8 @@ static bool wants_whole_shard(const fetch_job *fetch)
 {
     const gather_array *array = fetch->object->array;
     return fetch->attempts >= INDEX_ATTEMPTS ||
-           (array->remote && !fetch->object->index && fetch->count == array->slot_count &&
-            fetch->count * array->chunk_bytes <= WHOLE_SHARD);
+           (array->capabilities.has_latency && !fetch->object->index &&
+            fetch->count == array->slot_count && fetch->count * array->chunk_bytes <= WHOLE_SHARD);
 }
 
 static void dispatch(read_call *call)
@@ -322,8 +324,8 @@ static void dispatch(read_call *call)
         make_pending(fetch);
         launch_range(fetch);
     } else if (!object->array->metadata->shard || wants_whole_shard(fetch)) {
-        bool slivers = !object->array->metadata->shard && takes_slivers(fetch);
-        fetch->kind = slivers ? FETCH_SLIVERS : FETCH_OBJECT;
+        bool partial = !object->array->metadata->shard && reads_partially(fetch);
+        fetch->kind = partial ? FETCH_PARTIAL : FETCH_OBJECT;
         fetch->request.condition = KV_ALWAYS;
         launch(fetch);
     } else if (object->index) {

@@ -2,7 +2,7 @@
 
 #include "storage/gather/cache/mask.h"
 #include "storage/gather/copy/copy.h"
-#include "storage/gather/read/sliver.h"
+#include "storage/gather/read/partial.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -54,8 +54,11 @@ int fetch_decode_index(const gather_array *array, const kv_request *request, sha
         return 0;
     }
     if (shard_decode_index(array->metadata->shard, buffer_view(&request->body),
-                           request->object_size, *index, error) < 0)
+                           request->object_size, *index, error) < 0) {
+        free(*index);
+        *index = NULL;
         return array_blame(array, request->key, error);
+    }
     return 0;
 }
 
@@ -141,18 +144,23 @@ static int serve_object(fetch_job *fetch, workspace *space, error_report *error)
     const gather_array *array = fetch->object->array;
     byte_view reply = reply_of(&fetch->request);
     byte_view *chunks = NULL;
-    int result = 0;
+    int status = -1;
     if (array->metadata->shard && reply.data) {
         chunks = malloc(array->slot_count * sizeof *chunks);
         if (!chunks)
             return error_no_memory(error);
-        if (shard_split(array->metadata->shard, reply, chunks, error) < 0)
-            result = array_blame(array, fetch->request.key, error);
+        if (shard_split(array->metadata->shard, reply, chunks, error) < 0) {
+            array_blame(array, fetch->request.key, error);
+            goto done;
+        }
     }
-    for (chunk_task *task = fetch->tasks; task < fetch->tasks + fetch->count && result == 0; task++)
-        result = serve(fetch, task, chunks ? chunks[task->slot] : reply, space, error);
+    for (chunk_task *task = fetch->tasks; task < fetch->tasks + fetch->count; task++)
+        if (serve(fetch, task, chunks ? chunks[task->slot] : reply, space, error) < 0)
+            goto done;
+    status = 0;
+done:
     free(chunks);
-    return result;
+    return status;
 }
 
 static int serve_chunks(fetch_job *fetch, workspace *space, error_report *error)
@@ -170,7 +178,7 @@ static int serve_chunks(fetch_job *fetch, workspace *space, error_report *error)
     return 0;
 }
 
-static int serve_part(fetch_job *fetch, error_report *error)
+static int serve_range(fetch_job *fetch, error_report *error)
 {
     const gather_array *array = fetch->object->array;
     const kv_request *request = &fetch->request;
@@ -197,15 +205,15 @@ static int serve_cached(fetch_job *fetch, workspace *space, error_report *error)
     return 0;
 }
 
-static int serve_sliver(fetch_job *fetch, chunk_task *task, kv_reader *reader, workspace *space,
-                        error_report *error)
+static int read_from_reader(fetch_job *fetch, chunk_task *task, kv_reader *reader, workspace *space,
+                            error_report *error)
 {
     size_t size = fetch->object->array->chunk_bytes;
     shard_entry stored = fetch->located ? task->stored : (shard_entry){0, reader->size};
     if (check_size(fetch, stored.size, size, error) < 0)
         return -1;
     if (!task->chunk)
-        return sliver_read(fetch->plan, task, reader, stored.offset, space, &fetch->waste, error);
+        return partial_read(fetch->plan, task, reader, stored.offset, space, &fetch->waste, error);
 
     cached_chunk *chunk = task->chunk;
     if (chunk->mask && workspace_reserve(&space->decoded, size, error) < 0)
@@ -218,7 +226,7 @@ static int serve_sliver(fetch_job *fetch, chunk_task *task, kv_reader *reader, w
     return deliver(fetch, task, chunk->data, error);
 }
 
-static kv_status serve_slivers(fetch_job *fetch, workspace *space, error_report *error)
+static kv_status serve_partial(fetch_job *fetch, workspace *space, error_report *error)
 {
     kv_reader reader;
     kv_status status =
@@ -227,36 +235,38 @@ static kv_status serve_slivers(fetch_job *fetch, workspace *space, error_report 
         return serve(fetch, fetch->tasks, (byte_view){0}, space, error) < 0 ? KV_FAILED : KV_OK;
     if (status != KV_OK)
         return status == KV_ABSENT ? KV_CONFLICT : status;
+    status = KV_CONFLICT;
     if (fetch->located && strcmp(reader.version.tag, fetch->request.version.tag) != 0)
-        status = KV_CONFLICT;
-    for (size_t i = 0; i < fetch->count && status == KV_OK; i++)
-        if (serve_sliver(fetch, &fetch->tasks[i], &reader, space, error) < 0)
-            status = KV_FAILED;
-    if (status == KV_OK && kv_reader_confirm(&reader, error) < 0)
-        status = KV_FAILED;
+        goto done;
+    status = KV_FAILED;
+    for (size_t i = 0; i < fetch->count; i++)
+        if (read_from_reader(fetch, &fetch->tasks[i], &reader, space, error) < 0)
+            goto done;
+    status = kv_reader_confirm(&reader, error) < 0 ? KV_FAILED : KV_OK;
+done:
     kv_reader_close(&reader);
     return status;
 }
 
 static kv_status serve_reply(fetch_job *fetch, workspace *space, error_report *error)
 {
-    kv_status status = fetch->request.status;
-    if (status == KV_FAILED || status == KV_CONFLICT)
-        return status;
-    int result = 0;
+    kv_status reply = fetch->request.status;
+    if (reply == KV_FAILED || reply == KV_CONFLICT)
+        return reply;
+    int status = 0;
     if (fetch->kind == FETCH_OBJECT)
-        result = serve_object(fetch, space, error);
+        status = serve_object(fetch, space, error);
     else if (fetch->kind == FETCH_INDEX)
-        result = fetch_decode_index(fetch->object->array, &fetch->request, &fetch->index, error);
-    else if (fetch->kind == FETCH_PART)
-        result = serve_part(fetch, error);
+        status = fetch_decode_index(fetch->object->array, &fetch->request, &fetch->index, error);
+    else if (fetch->kind == FETCH_RANGE)
+        status = serve_range(fetch, error);
     else if (fetch->kind == FETCH_CACHED)
-        result = serve_cached(fetch, space, error);
-    else if (status == KV_ABSENT)
+        status = serve_cached(fetch, space, error);
+    else if (reply == KV_ABSENT)
         return KV_CONFLICT;
     else
-        result = serve_chunks(fetch, space, error);
-    return result < 0 ? KV_FAILED : KV_OK;
+        status = serve_chunks(fetch, space, error);
+    return status < 0 ? KV_FAILED : KV_OK;
 }
 
 static kv_status request_and_serve(fetch_job *fetch, workspace *space, error_report *error)
@@ -276,9 +286,9 @@ void fetch_run(fetch_job *fetch)
     workspace *space = workspace_take();
     if (!space)
         request->status = error_no_memory(&request->error);
-    else if (fetch->kind == FETCH_SLIVERS)
-        request->status = serve_slivers(fetch, space, &request->error);
-    else if (fetch->kind == FETCH_CACHED || fetch->object->array->remote)
+    else if (fetch->kind == FETCH_PARTIAL)
+        request->status = serve_partial(fetch, space, &request->error);
+    else if (fetch->kind == FETCH_CACHED || fetch->object->array->capabilities.is_asynchronous)
         request->status = serve_reply(fetch, space, &request->error);
     else
         request->status = request_and_serve(fetch, space, &request->error);
@@ -313,7 +323,8 @@ void fetch_start(fetch_job *fetch)
         request->operation = KV_GET_RANGE;
         request->condition = fetch->located && request->version.tag[0] ? KV_IF_VERSION : KV_ALWAYS;
     }
-    if (array->remote && fetch->kind != FETCH_CACHED) {
+    if (array->capabilities.is_asynchronous && fetch->kind != FETCH_CACHED &&
+        fetch->kind != FETCH_PARTIAL) {
         request->done = replied;
         jobs_add(&fetch->job);
         kv_start(array->store, request);
@@ -322,7 +333,7 @@ void fetch_start(fetch_job *fetch)
     }
 }
 
-void fetch_settle_chunk(const fetch_job *fetch, const chunk_task *task)
+void fetch_end_load(const fetch_job *fetch, const chunk_task *task)
 {
     cached_chunk *chunk = task->chunk;
     if (!chunk->loading)

@@ -3,17 +3,16 @@
 #define STORAGE_GATHER_READ_FETCH_H
 
 #include "storage/gather/cache/cache.h"
-#include "storage/gather/cache/jobs.h"
+#include "storage/gather/memory/workspace.h"
 #include "storage/gather/plan/plan.h"
-#include "storage/gather/workspace.h"
 
 typedef enum fetch_kind {
     FETCH_CACHED, /* no request: the tasks' chunks are ready, or known to be absent */
     FETCH_OBJECT,
     FETCH_INDEX,
     FETCH_CHUNKS, /* one range of a shard, which holds every task's `stored` entry */
-    FETCH_PART,   /* one range of an uncompressed remote chunk */
-    FETCH_SLIVERS /* of uncompressed local chunks, in a shard or not */
+    FETCH_RANGE,  /* one range of an uncompressed chunk */
+    FETCH_PARTIAL /* many small ranges of uncompressed chunks, through a kv_reader */
 } fetch_kind;
 
 /* A task with a `chunk` loads it. A task is copied to the caller's buffer when there is a plan,
@@ -23,7 +22,7 @@ typedef struct fetch_job {
     fetch_kind kind;
     cached_object *object;
     const transfer_plan *plan;
-    struct read_call *call; /* NULL when reading ahead */
+    struct read_call *call; /* NULL for a prefetch */
     struct fetch_job *next;
     unsigned attempts;
     bool located; /* the tasks have their `stored` entries, as of the request's version */
@@ -43,17 +42,15 @@ fetch_job *fetch_new(cached_object *object, const chunk_task *tasks, size_t coun
 void fetch_free(fetch_job *fetch);
 /* Its `finish` must be set. */
 void fetch_start(fetch_job *fetch);
-/* Does a local job's work on this thread, and does not finish it. */
+/* Does a FETCH_PARTIAL job's work on this thread, and does not finish it. */
 void fetch_run(fetch_job *fetch);
 /* Marks a loaded chunk valid, or a failed one no longer loading. It stays pinned. */
-void fetch_settle_chunk(const fetch_job *fetch, const chunk_task *task);
+void fetch_end_load(const fetch_job *fetch, const chunk_task *task);
 
-/* Requests for a shard's index, and their replies. An absent shard gives no chunks. */
+/* Requests for a shard's index, and their replies. The index comes from malloc, and an absent
+ * shard has no chunks. */
 void fetch_ask_for_index(const gather_array *array, kv_request *request);
 MUST_CHECK int fetch_decode_index(const gather_array *array, const kv_request *request,
                                   shard_entry **index, error_report *error);
-
-/* Starts loading the chunks that reads like this one will want next. */
-void read_ahead(const transfer_plan *plan, bool missed);
 
 #endif

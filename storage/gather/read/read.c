@@ -2,11 +2,12 @@
 
 #include "common/stats.h"
 #include "storage/gather/copy/copy.h"
-#include "storage/gather/pages.h"
+#include "storage/gather/memory/pages.h"
 
 #include <stdlib.h>
 
-/* The task's chunk if it can serve the task. If not, the object is no longer being stored. */
+/* The cached chunk, if it can serve the task. Before it gives NULL, it waits until the object is
+ * not being stored, so that a fetch sees every write. */
 static cached_chunk *find_ready(const transfer_plan *plan, const cached_object *object,
                                 const chunk_task *task)
 {
@@ -61,16 +62,17 @@ static void read_planned(read_call *call, transfer_plan *plan)
     uint64_t position[MAX_RANK];
     prepare_buffer(plan);
     while (!call->failed && plan_next_object(plan, position)) {
-        cached_object *object = cache_hold(plan->array, position);
+        error_report error;
+        cached_object *object = cache_hold(plan->array, position, &error);
         if (!object) {
-            read_fail(call, plan, NULL);
+            read_fail(call, plan, &error);
             return;
         }
         read_object(call, plan, object);
         cache_release(object);
     }
     if (!call->failed)
-        read_ahead(plan, call->window.jobs > 0);
+        read_prefetch(plan, call->window.jobs > 0);
 }
 
 static int read_batch(gather_transfer *transfers, size_t count, transfer_plan *plans,
@@ -102,21 +104,16 @@ int gather_read(gather_transfer *transfers, size_t count, error_report *error)
     return plan_in_batches(transfers, count, read_batch, error);
 }
 
-int read_load(cached_object *object, size_t slot, cached_chunk **loaded, error_report *error)
+cached_chunk *read_load(cached_object *object, size_t slot, error_report *error)
 {
-    cached_chunk *chunk = cache_claim(object, slot);
-    if (!chunk)
-        return error_no_memory(error);
+    cached_chunk *chunk = cache_claim(object, slot, error);
+    if (!chunk || chunk->valid)
+        return chunk;
     read_call call = {.error = error};
-    bool was_valid = chunk->valid;
-    if (!was_valid) {
-        read_request(&call, NULL, object, &(chunk_task){.slot = slot}, 1);
-        read_pump(&call, true);
-    }
+    read_request(&call, NULL, object, &(chunk_task){.slot = slot}, 1);
+    read_pump(&call, true);
     /* An absent chunk has given its bytes back, and claiming it again fills them. */
-    *loaded = call.failed ? NULL : cache_claim(object, slot);
+    cached_chunk *loaded = call.failed ? NULL : cache_claim(object, slot, error);
     cache_unpin(chunk, true);
-    if (call.failed)
-        return -1;
-    return *loaded ? 0 : error_no_memory(error);
+    return loaded;
 }

@@ -19,7 +19,7 @@ typedef struct read_call {
     error_report *error;
 } read_call;
 
-/* Keeps the first failure. `plan` may be NULL. */
+/* Keeps the first failure. `plan` may be NULL, and a NULL report is for lack of memory. */
 void read_fail(read_call *call, const transfer_plan *plan, const error_report *error);
 /* Fetches tasks of an object that is not being stored. With no plan it only loads their chunks. */
 void read_request(read_call *call, const transfer_plan *plan, cached_object *object,
@@ -34,7 +34,10 @@ void read_pump(read_call *call, bool all);
 bool read_cached_row(const gather_transfer *transfer);
 
 /* Makes a chunk of a held object valid, and pins it. */
-MUST_CHECK int read_load(cached_object *object, size_t slot, cached_chunk **chunk,
-                         error_report *error);
+cached_chunk *read_load(cached_object *object, size_t slot, error_report *error);
+
+/* Starts loading the chunks that reads like this one will want next. `missed` says that this one
+ * has had to fetch some. */
+void read_prefetch(const transfer_plan *plan, bool missed);
 
 #endif

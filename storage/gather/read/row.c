@@ -18,14 +18,6 @@ static bool is_one_row(const selection *selected)
     return last->stride == 1 && last->block == 1 && last->count == selected->element_count;
 }
 
-static uint64_t first_offset(const selection *selected)
-{
-    uint64_t offset = 0;
-    for (unsigned d = 0; d < selected->rank; d++)
-        offset = offset * selected->extent[d] + selected->axes[d].start;
-    return offset;
-}
-
 static bool is_plain_row(const gather_transfer *transfer)
 {
     const gather_array *array = transfer->array;
@@ -54,10 +46,10 @@ bool read_cached_row(const gather_transfer *transfer)
     size_t size = array->element_size;
     size_t bytes = transfer->file->element_count * size;
     cached_chunk *chunk = bytes <= INLINE_COPY ? cache_find(array, position) : NULL;
-    /* A passing chunk was read ahead, and only a planned read asks for the ones after it. */
-    if (!chunk || chunk->loading || chunk->passing || !chunk->valid || !chunk->data)
+    /* Reading a prefetched chunk must prefetch the next ones, which only a planned read does. */
+    if (!chunk || chunk->loading || chunk->evict_after_read || !chunk->valid || !chunk->data)
         return false;
-    uint64_t place = transfer->memory ? first_offset(transfer->memory) : 0;
+    uint64_t place = transfer->memory ? selection_product_offset(transfer->memory, 0) : 0;
     memcpy((uint8_t *)transfer->buffer + place * size, chunk->data + offset * size, bytes);
     cache_touch(chunk);
     stats_add(STATS_CACHE_HITS, 1);

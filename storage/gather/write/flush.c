@@ -1,113 +1,76 @@
-/* Storing the writes that wait in the cache: early, when room is needed, and when asked to. */
-#include "storage/gather/write/store.h"
+/* A flush: one batch for many arrays, with an outcome for each. */
+#include "storage/gather/write/write_back.h"
 
-#include <stdlib.h>
+#include <stdio.h>
 
+/* So many say that a slow store is down, and each further request would take long to fail. */
 enum {
-    SMALL_OBJECT = 16 << 10,
-    EVICTED_SHARE = 8,   /* of the cache, so that a batch keeps threads and connections busy */
-    REMOTE_FAILURES = 8, /* say that the server is gone, and each further request would be slow */
+    MOST_OUTAGES = 8
 };
 
-void store_early(cached_object *object)
+static void start_waiting(write_group *group, gather_array *array)
 {
-    const gather_array *array = object->array;
-    size_t bytes = array->slot_count * array->chunk_bytes;
-    /* A small object is not worth a remote request of its own before the flush, or a move. */
-    bool waits = bytes < SMALL_OBJECT ? array->remote || array->is_provisional
-                                      : array->remote && array->is_provisional;
-    if (waits || object->complete_count < array->slot_count || object->rewritten || array->failure)
-        return;
+    const store_state *state = array->store_state;
+    while (!list_is_empty(&array->waiting)) {
+        cached_object *object = cache_first_in(&array->waiting);
+        if (state->outages < MOST_OUTAGES)
+            write_back(group, object);
+        else
+            cache_mark_failed(object, &state->failure);
+    }
+}
+
+static void describe_failure(const gather_array *array, error_report *error)
+{
+    char key[ZARR_CHUNK_KEY_SIZE];
+    char more[48] = "";
+    array_relative_key(array, cache_first_in(&array->failed)->position, key);
+    if (array->failed_objects > 1)
+        (void)snprintf(more, sizeof more, " and %zu more", array->failed_objects - 1);
+    if (array->failure)
+        *error = *array->failure;
+    else
+        error_format(error, ERROR_NO_MEMORY, "out of memory");
+    error_prepend(error, "writes to %s %s%s were not stored", array_object_noun(array), key, more);
+}
+
+int gather_flush_each(gather_array *const *arrays, size_t count, gather_failure_handler on_failure,
+                      void *context)
+{
+    cache_enter();
     jobs_poll();
-    /* Each remote job holds its encoded bytes until the reply. */
-    while (array->remote &&
-           job_window_is_full(&(job_window){cache_job_count(), cache_job_count() * bytes / 2}))
-        jobs_step();
-    object->stored_early = true;
-    store_dirty(NULL, object);
-}
-
-static size_t count_waiting(const gather_array *array)
-{
-    size_t count = 0;
-    for (const list_link *link = array->waiting.next; link != &array->waiting; link = link->next)
-        count++;
-    return count;
-}
-
-static cached_object *first_waiting(const gather_array *array)
-{
-    return CONTAINER_OF(array->waiting.next, cached_object, waiting_in_array);
-}
-
-void store_all_early(gather_array *array)
-{
-    for (size_t count = count_waiting(array); count > 0; count--) {
-        cached_object *object = first_waiting(array);
-        cache_review(object);
-        store_early(object);
+    for (size_t i = 0; i < count; i++) {
+        if (arrays[i]->failed_objects > 0)
+            cache_drain_array(arrays[i]); /* one of them may be in flight */
+        cache_retry_failed(arrays[i]);
+        arrays[i]->store_state->outages = 0;
     }
-}
+    write_group group = {0};
+    for (size_t i = 0; i < count; i++)
+        start_waiting(&group, arrays[i]);
+    job_window_drain(&group.window);
 
-static bool gives_up(const store_call *call, const gather_array *array)
-{
-    return array->remote && call->failures >= REMOTE_FAILURES;
-}
-
-static void store_oldest(store_call *call)
-{
-    uint64_t started = 0;
-    cached_object *object = NULL;
-    while (started <= cache_capacity() / EVICTED_SHARE && (object = cache_oldest_waiting()) &&
-           call->failures < REMOTE_FAILURES) {
-        started += object->dirty_count * (object->array->chunk_bytes + sizeof(cached_chunk));
-        if (!store_dirty(call, object))
-            break;
-    }
-    store_wait(call);
-}
-
-int store_make_room(uint64_t bytes, error_report *error)
-{
-    while (!cache_make_room(bytes)) {
-        if (cache_job_count() > 0) {
+    int status = 0;
+    for (size_t i = 0; i < count; i++) {
+        while (arrays[i]->dirty_objects > arrays[i]->failed_objects)
             jobs_step();
-            continue;
+        if (arrays[i]->failed_objects > 0) {
+            error_report error;
+            describe_failure(arrays[i], &error);
+            on_failure(context, i, &error);
+            status = -1;
         }
-        if (!cache_oldest_waiting())
-            break;
-        store_call call = {.error = error};
-        store_oldest(&call);
-        if (call.successes == 0)
-            return -1;
     }
-    return 0;
+    return status;
 }
 
-/* What fails goes back to the end of the list, and is not tried twice. */
-static void start_waiting(store_call *call, gather_array *array)
+static void keep_first_failure(void *context, size_t index, const error_report *error)
 {
-    for (size_t count = count_waiting(array); count > 0 && !gives_up(call, array); count--)
-        if (!store_dirty(call, first_waiting(array)))
-            return;
+    (void)index;
+    write_group_fail(context, error);
 }
 
 int gather_flush(gather_array *const *arrays, size_t count, error_report *error)
 {
-    cache_enter();
-    jobs_poll();
-    store_call call = {.error = error};
-    for (size_t i = 0; i < count; i++)
-        start_waiting(&call, arrays[i]);
-    store_wait(&call);
-    for (size_t i = 0; i < count; i++) {
-        gather_array *array = arrays[i];
-        while (array->dirty_objects > 0 && array->jobs > 0)
-            jobs_step();
-        if (array->dirty_objects > 0)
-            store_fail(&call, array->failure);
-        free(array->failure);
-        array->failure = NULL;
-    }
-    return call.failures > 0 ? -1 : 0;
+    return gather_flush_each(arrays, count, keep_first_failure, &(write_group){.error = error});
 }

@@ -2,18 +2,18 @@
 #ifndef STORAGE_GATHER_WRITE_REWRITE_H
 #define STORAGE_GATHER_WRITE_REWRITE_H
 
-#include "storage/gather/write/store.h"
+#include "storage/gather/write/job.h"
 
 /* The result lies in `built`, `current`, the workspace or the tasks' sources. `current` is NULL
  * when the object is absent, and may be when the job has every byte. */
-kv_verdict rewrite_object(const store_job *store, const byte_view *current, byte_buffer *built,
+kv_verdict rewrite_object(write_job *job, const byte_view *current, byte_buffer *built,
                           workspace *space, byte_view *result, error_report *error);
 /* The task sets every byte of its chunk. */
-bool rewrite_is_complete(const store_job *store, const chunk_task *task);
+bool rewrite_is_complete(const write_job *job, const chunk_task *task);
 
-/* The rest is between rewrite.c and shard.c. */
+/* The rest is between object.c, shard.c and chunk.c. */
 typedef struct chunk_rewrite {
-    const store_job *store;
+    const write_job *job;
     workspace *space;
     error_report *error;
     uint8_t *elements; /* where the chunk is put together; NULL for in the workspace */
@@ -24,8 +24,9 @@ MUST_CHECK int rewrite_change(chunk_rewrite *work, const chunk_task *task, byte_
                               byte_view *result);
 MUST_CHECK int rewrite_trim(chunk_rewrite *work, size_t slot, byte_view current, byte_view *result);
 
-/* Fills `built`, or edits `current`. */
-kv_verdict rewrite_shard(const store_job *store, const byte_view *current, byte_buffer *built,
+/* Fills `built`, or edits `current`. A task whose stored chunk is damaged is marked so and left
+ * out, unless all are. */
+kv_verdict rewrite_shard(write_job *job, const byte_view *current, byte_buffer *built,
                          error_report *error);
 
 #endif

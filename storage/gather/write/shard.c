@@ -3,6 +3,7 @@
 #include "common/executor.h"
 #include "storage/gather/write/rewrite.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,13 +12,30 @@ enum {
 };
 
 typedef struct shard_rewrite {
-    const store_job *store;
+    write_job *job;
     const gather_array *array;
     size_t change_count;
+    atomic_size_t damaged_count;
     byte_view *chunks;  /* by slot */
     byte_view *places;  /* by slot, when chunks are changed in place */
     byte_buffer *owned; /* for each change, where its new bytes had to be kept */
 } shard_rewrite;
+
+/* Takes a task's failure. Damage to its stored chunk costs only that task, if others are left. */
+static int skip_if_damaged(shard_rewrite *shard, chunk_task *task, error_report *error)
+{
+    if (error->kind != ERROR_CORRUPT || ++shard->damaged_count == shard->change_count)
+        return -1;
+    task->damaged = true;
+    error_report *none = NULL;
+    error_report *copy = malloc(sizeof *copy);
+    if (!copy)
+        return error_no_memory(error);
+    *copy = *error;
+    if (!atomic_compare_exchange_strong(&shard->job->damage, &none, copy))
+        free(copy);
+    return 0;
+}
 
 static int for_each_change(shard_rewrite *shard, executor_task change, error_report *error)
 {
@@ -31,22 +49,24 @@ static int for_each_change(shard_rewrite *shard, executor_task change, error_rep
 
 static int change_apart(void *context, size_t index, error_report *error)
 {
-    const shard_rewrite *shard = context;
-    const store_job *store = shard->store;
-    const chunk_task *task = store->shape ? NULL : &store->tasks[index];
+    shard_rewrite *shard = context;
+    write_job *job = shard->job;
+    chunk_task *task = job->shape ? NULL : &job->tasks[index];
     byte_view *chunk = &shard->chunks[task ? task->slot : index];
-    chunk_rewrite work = {store, workspace_take(), error, NULL};
+    chunk_rewrite work = {job, workspace_take(), error, NULL};
     if (!work.space)
         return error_no_memory(error);
     const uint8_t *lasting = task && task->chunk ? task->chunk->data : chunk->data;
-    int result = task ? rewrite_change(&work, task, *chunk, chunk)
+    int status = task ? rewrite_change(&work, task, *chunk, chunk)
                       : rewrite_trim(&work, index, *chunk, chunk);
-    if (result == 0 && chunk->data && chunk->data != lasting) {
-        result = buffer_append(&shard->owned[index], chunk->data, chunk->size, error);
+    if (status < 0 && task) {
+        status = skip_if_damaged(shard, task, error);
+    } else if (status == 0 && chunk->data && chunk->data != lasting) {
+        status = buffer_append(&shard->owned[index], chunk->data, chunk->size, error);
         chunk->data = shard->owned[index].data;
     }
     workspace_give_back(work.space);
-    return result;
+    return status;
 }
 
 static kv_verdict rewrite_apart(shard_rewrite *shard, byte_buffer *built, error_report *error)
@@ -69,18 +89,20 @@ static kv_verdict rewrite_apart(shard_rewrite *shard, byte_buffer *built, error_
 static int change_in_place(void *context, size_t index, error_report *error)
 {
     const shard_rewrite *shard = context;
-    const chunk_task *task = &shard->store->tasks[index];
+    const chunk_task *task = &shard->job->tasks[index];
+    if (task->damaged)
+        return 0;
     byte_view place = shard->places[task->slot];
     bool was_absent = shard->chunks[task->slot].data == SHARD_BLANK;
-    chunk_rewrite work = {shard->store, workspace_take(), error, (uint8_t *)place.data};
+    chunk_rewrite work = {shard->job, workspace_take(), error, (uint8_t *)place.data};
     if (!work.space)
         return error_no_memory(error);
     byte_view changed;
-    int result = rewrite_change(&work, task, was_absent ? (byte_view){0} : place, &changed);
-    if (result == 0 && changed.data != place.data)
+    int status = rewrite_change(&work, task, was_absent ? (byte_view){0} : place, &changed);
+    if (status == 0 && changed.data != place.data)
         memcpy(work.elements, changed.data, place.size);
     workspace_give_back(work.space);
-    return result;
+    return status;
 }
 
 /* Another writer may have stored equal chunks once, and changing one would change them all. */
@@ -97,20 +119,24 @@ static bool shares_no_bytes(const shard_rewrite *shard, byte_view current)
     return next <= current.data + current.size - (layout->index_at_end ? layout->index_size : 0);
 }
 
-/* Makes a blank of each changed chunk whose stored bytes are no use. Gives how many, or -1. */
+/* Puts SHARD_BLANK for each changed chunk that is absent or has the wrong size. Gives how many, or
+ * -1. */
 static ptrdiff_t make_blanks(shard_rewrite *shard, error_report *error)
 {
-    const store_job *store = shard->store;
+    write_job *job = shard->job;
     size_t size = shard->array->chunk_bytes;
     ptrdiff_t count = 0;
-    for (const chunk_task *task = store->tasks; task < store->tasks + store->count; task++) {
+    for (chunk_task *task = job->tasks; task < job->tasks + job->count; task++) {
         byte_view *chunk = &shard->chunks[task->slot];
         if (chunk->data && chunk->size == size)
             continue;
-        if (chunk->data && !rewrite_is_complete(store, task))
-            return array_check_size(shard->array, store->request.key, chunk->size, size, error);
-        *chunk = (byte_view){SHARD_BLANK, size};
-        count++;
+        if (!chunk->data || rewrite_is_complete(job, task)) {
+            *chunk = (byte_view){SHARD_BLANK, size};
+            count++;
+        } else if (array_check_size(shard->array, job->request.key, chunk->size, size, error) < 0 &&
+                   skip_if_damaged(shard, task, error) < 0) {
+            return -1;
+        }
     }
     return count;
 }
@@ -146,18 +172,20 @@ static kv_verdict rewrite_in_place(shard_rewrite *shard, const byte_view *curren
     return edits ? KV_CHANGE_EDITED : KV_CHANGE_REPLACE;
 }
 
-kv_verdict rewrite_shard(const store_job *store, const byte_view *current, byte_buffer *built,
+kv_verdict rewrite_shard(write_job *job, const byte_view *current, byte_buffer *built,
                          error_report *error)
 {
-    const gather_array *array = store->object->array;
-    shard_rewrite shard = {store, array, store->shape ? array->slot_count : store->count,
+    const gather_array *array = job->object->array;
+    shard_rewrite shard = {job, array, job->shape ? array->slot_count : job->count,
                            .chunks = calloc(array->slot_count, sizeof(byte_view))};
     if (!shard.chunks)
         return error_no_memory(error);
+    for (size_t i = 0; i < job->count; i++)
+        job->tasks[i].damaged = false; /* an update may run again, on other bytes */
     kv_verdict verdict;
     if (current && shard_split(array->metadata->shard, *current, shard.chunks, error) < 0)
-        verdict = array_blame(array, store->request.key, error);
-    else if (array->raw && !store->shape && !store->encoded)
+        verdict = array_blame(array, job->request.key, error);
+    else if (array->raw && !job->shape && !job->encoded)
         verdict = rewrite_in_place(&shard, current, built, error);
     else
         verdict = rewrite_apart(&shard, built, error);

@@ -1,20 +1,20 @@
-/* Waiting writes, packed for another process. A parcel is a sequence of runs of written bytes:
- * a head, and then the bytes or, for each variable-size element, a uint64_t size and its bytes. */
+/* Waiting writes, packed for another process as a sequence of runs of written bytes. A run is a
+ * head, and then the bytes or, for each variable-size element, a uint64_t size and its bytes. */
 #include "storage/gather/cache/mask.h"
-#include "storage/gather/write/store.h"
+#include "storage/gather/write/cached.h"
 
 #include <string.h>
 
-typedef struct parcel_head {
+typedef struct run_head {
     uint32_t slot;
     uint32_t first; /* bytes of the decoded chunk */
     uint32_t last;
-} parcel_head;
+} run_head;
 
 static int pack_run(const cached_chunk *chunk, size_t first, size_t end, byte_buffer *packed,
                     error_report *error)
 {
-    parcel_head head = {(uint32_t)chunk->slot, (uint32_t)first, (uint32_t)(end - 1)};
+    run_head head = {(uint32_t)chunk->slot, (uint32_t)first, (uint32_t)(end - 1)};
     if (buffer_append(packed, &head, sizeof head, error) < 0)
         return -1;
     if (!chunk->object->array->variable)
@@ -42,31 +42,29 @@ static int pack_chunk(const cached_chunk *chunk, byte_buffer *packed, error_repo
     return 0;
 }
 
+static int pack_object(const cached_object *object, byte_buffer *packed, error_report *error)
+{
+    for (size_t slot = 0; slot < object->array->slot_count; slot++) {
+        const cached_chunk *chunk = object->chunks[slot];
+        if (chunk && chunk->dirty && pack_chunk(chunk, packed, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int gather_export(gather_array *array, const uint64_t *object_position, byte_buffer *packed,
                   error_report *error)
 {
     cache_enter();
-    cached_object *object = cache_hold(array, object_position);
+    cached_object *object = cache_hold(array, object_position, error);
     if (!object)
-        return error_no_memory(error);
-    while (object->jobs > 0)
-        jobs_step();
-    int result = 0;
-    for (size_t slot = 0; slot < array->slot_count && result == 0; slot++)
-        if (object->chunks[slot] && object->chunks[slot]->dirty)
-            result = pack_chunk(object->chunks[slot], packed, error);
-    for (size_t slot = 0; slot < array->slot_count && result == 0; slot++) {
-        cached_chunk *chunk = object->chunks[slot];
-        if (chunk) {
-            cache_pin(chunk);
-            cache_mark_stored(chunk);
-            cache_unpin(chunk, false);
-        }
-    }
-    cache_drop_index(object);
-    cache_review(object);
+        return -1;
+    cache_drain_object(object);
+    int status = pack_object(object, packed, error);
+    if (status == 0)
+        cache_discard(object);
     cache_release(object);
-    return result;
+    return status;
 }
 
 static int take(byte_view *packed, uint64_t size, byte_view *taken, error_report *error)
@@ -91,7 +89,7 @@ static int unpack_value(cached_chunk *chunk, size_t at, byte_view *packed, error
     return 0;
 }
 
-static int unpack_run(cached_chunk *chunk, parcel_head head, byte_view *packed, error_report *error)
+static int unpack_run(cached_chunk *chunk, run_head head, byte_view *packed, error_report *error)
 {
     size_t size = (size_t)head.last - head.first + 1;
     if (chunk->object->array->variable) {
@@ -109,7 +107,7 @@ static int unpack_run(cached_chunk *chunk, parcel_head head, byte_view *packed, 
     return 0;
 }
 
-static int take_head(const gather_array *array, byte_view *packed, parcel_head *head,
+static int take_head(const gather_array *array, byte_view *packed, run_head *head,
                      error_report *error)
 {
     byte_view bytes;
@@ -123,39 +121,42 @@ static int take_head(const gather_array *array, byte_view *packed, parcel_head *
     return 0;
 }
 
-/* Takes the runs that follow each other for one chunk. */
-static int unpack_chunk(cached_object *object, byte_view *packed, error_report *error)
+/* Takes a run whose head has been read, and those that follow it for the same chunk. */
+static int unpack_runs(cached_chunk *chunk, run_head head, byte_view *packed, error_report *error)
 {
-    parcel_head head;
-    cached_chunk *chunk = NULL;
-    if (take_head(object->array, packed, &head, error) < 0 ||
-        store_claim(object, head.slot, false, &chunk, error) < 0)
-        return -1;
-    int result = cache_begin_write(chunk, false, error);
-    if (result == 0) {
-        while ((result = unpack_run(chunk, head, packed, error)) == 0 && packed->size > 0) {
-            byte_view rest = *packed;
-            if ((result = take_head(object->array, &rest, &head, error)) < 0 ||
-                head.slot != chunk->slot)
-                break;
-            *packed = rest;
-        }
-        cache_end_write(chunk);
+    for (byte_view rest = *packed; head.slot == chunk->slot;) {
+        if (unpack_run(chunk, head, &rest, error) < 0)
+            return -1;
+        *packed = rest;
+        if (rest.size == 0)
+            break;
+        if (take_head(chunk->object->array, &rest, &head, error) < 0)
+            return -1;
     }
-    cache_unpin(chunk, true);
-    return result;
+    return 0;
+}
+
+static int unpack_object(cached_object *object, byte_view packed, error_report *error)
+{
+    while (packed.size > 0) {
+        run_head head;
+        cached_write write = {0};
+        if (take_head(object->array, &packed, &head, error) < 0 ||
+            cached_write_begin(&write, object, head.slot, error) < 0 ||
+            cached_write_end(&write, unpack_runs(write.chunk, head, &packed, error), error) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 int gather_import(gather_array *array, const uint64_t *object_position, byte_view packed,
                   error_report *error)
 {
     cache_enter();
-    cached_object *object = cache_hold(array, object_position);
+    cached_object *object = cache_hold(array, object_position, error);
     if (!object)
-        return error_no_memory(error);
-    int result = 0;
-    while (packed.size > 0 && result == 0)
-        result = unpack_chunk(object, &packed, error);
+        return -1;
+    int status = unpack_object(object, packed, error);
     cache_release(object);
-    return result;
+    return status;
 }

@@ -1,4 +1,4 @@
-#include "storage/gather/plan/selection.h"
+#include "storage/gather/selection.h"
 
 #include <stdbool.h>
 

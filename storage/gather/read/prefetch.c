@@ -1,7 +1,7 @@
-/* Loading chunks before they are asked for. A guess may be wrong or fail, and
- * then costs only time: whoever wants the chunk asks for it again, and gets the error. */
+/* Loads chunks before they are asked for. A guess may be wrong or fail, and then costs only time:
+ * a read that wants the chunk asks for it again, and gets the error. */
 #include "common/runtime.h"
-#include "storage/gather/read/fetch.h"
+#include "storage/gather/read/read.h"
 
 enum {
     STEPS_BEFORE_GUESSING = 2,
@@ -20,7 +20,7 @@ static void finish(executor_job *job)
         fetch->index = NULL;
     }
     for (size_t i = 0; i < fetch->count; i++) {
-        fetch_settle_chunk(fetch, &fetch->tasks[i]);
+        fetch_end_load(fetch, &fetch->tasks[i]);
         cache_unpin(fetch->tasks[i].chunk, true);
     }
     fetch_free(fetch);
@@ -34,7 +34,7 @@ static void start(fetch_job *fetch, fetch_kind kind)
     fetch_start(fetch);
 }
 
-static void load_chunk(cached_object *object, size_t slot, bool passing)
+static void load_chunk(cached_object *object, size_t slot, bool evict_after_read)
 {
     fetch_job *fetch = fetch_new(object, &(chunk_task){.slot = slot}, 1);
     if (!fetch)
@@ -49,29 +49,30 @@ static void load_chunk(cached_object *object, size_t slot, bool passing)
     }
     bool wanted =
         task->stored.offset != SHARD_ABSENT && cache_make_room(object->array->chunk_bytes);
-    task->chunk = wanted ? cache_claim(object, slot) : NULL;
+    task->chunk = wanted ? cache_claim(object, slot, &fetch->request.error) : NULL;
     if (!task->chunk) {
         fetch_free(fetch);
         return;
     }
     task->chunk->loading = true;
-    task->chunk->passing = passing;
+    task->chunk->evict_after_read = evict_after_read;
     start(fetch, fetch->located ? FETCH_CHUNKS : FETCH_OBJECT);
 }
 
 /* False when the chunk should be asked for again later. */
-static bool ask_for(gather_array *array, const uint64_t *chunk_position, bool passing)
+static bool ask_for(gather_array *array, const uint64_t *chunk_position, bool evict_after_read)
 {
     uint64_t position[MAX_RANK];
     size_t slot = array_locate(array, chunk_position, position);
-    cached_object *object = cache_hold(array, position);
+    cached_object *object = cache_hold(array, position, ERROR_IGNORED);
     if (!object)
         return false;
     bool wanted = !object->chunks[slot] && object->dirty_count == 0;
     /* Unlike a walk's, a sweep's chunk may be one that the current read is about to claim. */
-    bool later = (array->metadata->shard && !object->index) || (!passing && object->jobs > 0);
+    bool later =
+        (array->metadata->shard && !object->index) || (!evict_after_read && object->jobs > 0);
     if (wanted && !later) {
-        load_chunk(object, slot, passing);
+        load_chunk(object, slot, evict_after_read);
     } else if (wanted && object->jobs == 0) {
         fetch_job *fetch = fetch_new(object, NULL, 0);
         if (fetch)
@@ -138,15 +139,17 @@ static void extend_walk(const transfer_plan *plan)
     array_walk *walk = &array->walk;
     const array_axis *axis = &array->axes[walk->axis];
     uint64_t layer_chunks = plan->task_count / axis->read_count;
-    uint64_t chunks = array->remote ? lesser(REMOTE_CHUNKS, UINT64_C(1) << lesser(walk->streak, 8))
-                                    : 2 * (runtime_threads() - 1);
+    uint64_t chunks = array->capabilities.has_latency
+                          ? lesser(REMOTE_CHUNKS, UINT64_C(1) << lesser(walk->streak, 8))
+                          : 2 * (runtime_threads() - 1);
     uint64_t fitting = cache_capacity() / CACHE_SHARE / array->chunk_bytes / layer_chunks;
     uint64_t next = axis->read_first + axis->read_count;
     uint64_t layers = chunks ? greater(divide_up(chunks, layer_chunks), axis->read_count) : 0;
     uint64_t end = lesser(next + lesser(layers, fitting), divide_up(axis->shape, axis->chunk));
     jobs_poll();
-    for (walk->ahead = greater(walk->ahead, next); walk->ahead < end; walk->ahead++)
-        if (!ask_for_layer(array, walk->ahead))
+    for (walk->prefetched = greater(walk->prefetched, next); walk->prefetched < end;
+         walk->prefetched++)
+        if (!ask_for_layer(array, walk->prefetched))
             break;
 }
 
@@ -180,18 +183,18 @@ static bool may_pay(const transfer_plan *plan)
 {
     const gather_array *array = plan->array;
     /* The operating system reads ahead in an uncompressed local file. */
-    if (!array->remote)
+    if (!array->capabilities.has_latency)
         return !array->raw && array->chunk_bytes >= WORTH_A_WORKER;
     uint64_t wanted = plan->transfer->file->element_count / plan->task_count;
     return !array->raw || array->chunk_bytes <= 2 * MIB || wanted >= array->chunk_elements / 2;
 }
 
-void read_ahead(const transfer_plan *plan, bool missed)
+void read_prefetch(const transfer_plan *plan, bool missed)
 {
     if (plan->transfer->file->form != SELECTION_PRODUCT || !may_pay(plan) || !follow_walk(plan))
         return;
     if (plan->array->walk.streak >= STEPS_BEFORE_GUESSING)
         extend_walk(plan);
-    else if (missed && !plan->array->remote)
+    else if (missed && !plan->array->capabilities.has_latency)
         sweep_array(plan);
 }

@@ -1,4 +1,4 @@
-#include "storage/gather/copy/kernel.h"
+#include "storage/gather/kernel/kernel.h"
 
 #include <float.h>
 #include <math.h>
@@ -54,7 +54,8 @@ SPECIALISED void move_item(uint8_t *to, const uint8_t *from, kernel_action actio
     }
 }
 
-/* Many virtual machines let no load pass a store whose address is not yet known. */
+/* All loads come before the stores. Many virtual machines turn off speculative store bypass (SSBD,
+ * against Spectre v4), and then a load waits for the address of every earlier store. */
 SPECIALISED void scatter_group(const kernel_side *to, const kernel_side *from, size_t first,
                                size_t size)
 {
@@ -165,7 +166,8 @@ static size_t result_size(const kernel_work *work)
     return work->size;
 }
 
-/* An ordinary store first reads its line from memory, which doubles the traffic. */
+/* An ordinary store first reads its cache line from memory (read for ownership), which doubles the
+ * traffic. A non-temporal one does not. */
 void kernel_stream(const kernel_work *work)
 {
     size_t size = result_size(work);
@@ -175,7 +177,7 @@ void kernel_stream(const kernel_work *work)
         return;
     }
     if (work->action == KERNEL_COPY && is_packed(&work->from, size)) {
-        kernel_copy_around_cache(work->to.data, work->from.data, work->count * size);
+        kernel_copy_non_temporal(work->to.data, work->from.data, work->count * size);
         return;
     }
     _Alignas(64) uint8_t tile[STREAM_TILE];
@@ -185,7 +187,7 @@ void kernel_stream(const kernel_work *work)
         if (part.count * size > sizeof tile)
             part.count = sizeof tile / size;
         kernel_run(&part);
-        kernel_copy_around_cache(rest.to.data, tile, part.count * size);
+        kernel_copy_non_temporal(rest.to.data, tile, part.count * size);
         skip_items(&rest, part.count);
     }
 }

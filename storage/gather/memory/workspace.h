@@ -1,6 +1,6 @@
 /* Memory that a job borrows, already mapped and with the codecs' contexts. Safe from any thread. */
-#ifndef STORAGE_GATHER_WORKSPACE_H
-#define STORAGE_GATHER_WORKSPACE_H
+#ifndef STORAGE_GATHER_MEMORY_WORKSPACE_H
+#define STORAGE_GATHER_MEMORY_WORKSPACE_H
 
 #include "codecs/chain.h"
 

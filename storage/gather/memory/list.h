@@ -1,6 +1,6 @@
 /* A circular list whose links lie inside its members. */
-#ifndef STORAGE_GATHER_LIST_H
-#define STORAGE_GATHER_LIST_H
+#ifndef STORAGE_GATHER_MEMORY_LIST_H
+#define STORAGE_GATHER_MEMORY_LIST_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -10,6 +10,11 @@ typedef struct list_link {
     struct list_link *previous;
     struct list_link *next;
 } list_link;
+
+static inline void list_init(list_link *head)
+{
+    *head = (list_link){head, head};
+}
 
 static inline bool list_is_empty(const list_link *head)
 {

@@ -1,4 +1,4 @@
-#include "storage/gather/pages.h"
+#include "storage/gather/memory/pages.h"
 
 #include "common/executor.h"
 #include "common/runtime.h"
@@ -23,7 +23,7 @@ static struct spare_block {
 static size_t spare_count;
 static size_t spare_bytes;
 
-/* Advice is only ever for speed, so its failure is no matter. */
+/* Advice is only for speed, so its failure does not matter. */
 static void advise_huge(void *start, size_t size)
 {
 #ifdef MADV_HUGEPAGE

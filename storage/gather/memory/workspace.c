@@ -1,7 +1,7 @@
-#include "storage/gather/workspace.h"
+#include "storage/gather/memory/workspace.h"
 
 #include "common/runtime.h"
-#include "storage/gather/pages.h"
+#include "storage/gather/memory/pages.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@ enum {
     IDLE_BYTES = 64 << 20,
 };
 
-/* With no lock, a fork cannot catch them in the middle of a change. */
+/* Atomic and not locked, so that a forked child finds the idle workspaces usable. */
 static _Atomic(workspace *) idle[IDLE_COUNT];
 static atomic_size_t idle_bytes;
 

@@ -1,13 +1,13 @@
 /* Shrinking: what falls outside the new shape must not show when the array grows again. */
-#include "storage/gather/write/store.h"
+#include "storage/gather/write/job.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    ALWAYS_TRIED = 1 << 10, /* objects; more are found by listing, unless the array has far more */
-    MOST_TRIED = 1 << 16,
-    LISTING_GAIN = 16,
+    ALWAYS_TRIED = 1 << 10, /* so few objects are each tried by key, stored or not */
+    MOST_TRIED = 1 << 16,   /* more than this are always found by listing */
+    LISTING_GAIN = 16,      /* keys that are listed in the time that one is tried */
     DELETED_AT_ONCE = 4000,
 };
 
@@ -15,22 +15,27 @@ typedef struct shrink {
     gather_array *array;
     uint64_t shape[MAX_RANK];
     uint64_t old_end[MAX_RANK];   /* these three count objects */
-    uint64_t whole_end[MAX_RANK]; /* those before it lose nothing on the axis */
-    uint64_t kept_end[MAX_RANK];
-    store_call stores;
-    char *doomed[DELETED_AT_ONCE];
-    size_t doomed_count;
+    uint64_t whole_end[MAX_RANK]; /* objects before this lose nothing on the axis */
+    uint64_t kept_end[MAX_RANK];  /* objects from this one on lose everything */
+    write_group group;
+    char *deletions[DELETED_AT_ONCE];
+    size_t deletion_count;
 } shrink;
 
-static int delete_doomed(shrink *work, bool really, error_report *error)
+static void forget_deletions(shrink *work)
 {
-    int result = 0;
-    if (really && work->doomed_count > 0)
-        result = kv_delete_keys(work->array->store, (const char *const *)work->doomed,
-                                work->doomed_count, error);
-    while (work->doomed_count > 0)
-        free(work->doomed[--work->doomed_count]);
-    return result;
+    while (work->deletion_count > 0)
+        free(work->deletions[--work->deletion_count]);
+}
+
+static int send_deletions(shrink *work, error_report *error)
+{
+    if (work->deletion_count == 0)
+        return 0;
+    int status = kv_delete_keys(work->array->store, (const char *const *)work->deletions,
+                                work->deletion_count, error);
+    forget_deletions(work);
+    return status;
 }
 
 static int delete_object(shrink *work, const uint64_t *position, error_report *error)
@@ -39,8 +44,8 @@ static int delete_object(shrink *work, const uint64_t *position, error_report *e
     if (!key)
         return error_no_memory(error);
     array_key(work->array, position, key);
-    work->doomed[work->doomed_count++] = key;
-    return work->doomed_count == DELETED_AT_ONCE ? delete_doomed(work, true, error) : 0;
+    work->deletions[work->deletion_count++] = key;
+    return work->deletion_count == DELETED_AT_ONCE ? send_deletions(work, error) : 0;
 }
 
 static int clear_object(shrink *work, const uint64_t *position, error_report *error)
@@ -53,18 +58,19 @@ static int clear_object(shrink *work, const uint64_t *position, error_report *er
             return delete_object(work, position, error);
         cut |= position[d] >= work->whole_end[d];
     }
-    if (!cut || work->stores.failures > 0)
+    if (!cut || work->group.failures > 0)
         return 0;
-    cached_object *object = cache_hold(work->array, position);
+    cached_object *object = cache_hold(work->array, position, error);
     if (!object)
-        return error_no_memory(error);
-    store_job *store = store_new(&work->stores, object, 0);
-    if (store) {
-        store->shape = work->shape;
-        store_start(store);
+        return -1;
+    write_job *job = write_job_new(&work->group, object, 0, error);
+    int status = job ? 0 : -1;
+    if (job) {
+        job->shape = work->shape;
+        write_job_start(job);
     }
     cache_release(object);
-    return 0;
+    return status;
 }
 
 /* The objects that are cut form one box for each axis that shrinks. */
@@ -92,18 +98,19 @@ static int clear_listed(shrink *work, error_report *error)
 {
     const gather_array *array = work->array;
     kv_request request = {.operation = KV_LIST_ALL, .key = array->prefix};
-    int result = 0;
-    if (kv_run(array->store, &request) == KV_FAILED) {
-        *error = request.error;
-        result = -1;
-    }
-    for (size_t i = 0; i < request.listing.count && result == 0; i++) {
+    int status = -1;
+    if (kv_run_all(array->store, &request, 1, error) < 0)
+        goto done;
+    for (size_t i = 0; i < request.listing.count; i++) {
         uint64_t position[MAX_RANK];
-        if (zarr_chunk_key_parse(array->metadata, request.listing.entries[i].name, position))
-            result = clear_object(work, position, error);
+        if (zarr_chunk_key_parse(array->metadata, request.listing.entries[i].name, position) &&
+            clear_object(work, position, error) < 0)
+            goto done;
     }
+    status = 0;
+done:
     kv_request_free(&request);
-    return result;
+    return status;
 }
 
 static bool prefers_listing(const shrink *work)
@@ -116,7 +123,7 @@ static bool prefers_listing(const shrink *work)
     }
     uint64_t cut = all == UINT64_MAX ? all : all - whole;
     return cut > ALWAYS_TRIED && (cut > MOST_TRIED || cut > all / LISTING_GAIN) &&
-           kv_can_list(work->array->store);
+           work->array->capabilities.can_list;
 }
 
 static int clear_outside(gather_array *array, const uint64_t *shape, error_report *error)
@@ -124,9 +131,8 @@ static int clear_outside(gather_array *array, const uint64_t *shape, error_repor
     shrink *work = calloc(1, sizeof *work);
     if (!work)
         return error_no_memory(error);
-    error_report store_error;
     work->array = array;
-    work->stores.error = &store_error;
+    work->group.error = error;
     for (unsigned d = 0; d < array->rank; d++) {
         uint64_t length = array->metadata->object_shape[d];
         bool shrinks = shape[d] < array->axes[d].shape;
@@ -136,15 +142,14 @@ static int clear_outside(gather_array *array, const uint64_t *shape, error_repor
         work->whole_end[d] = shrinks ? shape[d] / length : work->old_end[d];
         work->kept_end[d] = divide_up(shape[d], length);
     }
-    int result = prefers_listing(work) ? clear_listed(work, error) : clear_each(work, error);
-    result |= delete_doomed(work, result == 0, error);
-    store_wait(&work->stores);
-    if (result == 0 && work->stores.failures > 0) {
-        *error = store_error;
-        result = -1;
-    }
+    error_report cause;
+    if ((prefers_listing(work) ? clear_listed(work, &cause) : clear_each(work, &cause)) < 0 ||
+        send_deletions(work, &cause) < 0)
+        write_group_fail(&work->group, &cause);
+    int status = write_group_wait(&work->group);
+    forget_deletions(work);
     free(work);
-    return result;
+    return status;
 }
 
 int gather_resize(gather_array *array, const uint64_t *shape, error_report *error)

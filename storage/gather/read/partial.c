@@ -1,6 +1,6 @@
 /* Long rows go from the file straight to their places. All else passes through a window that is
  * small enough to stay in the processor's cache. */
-#include "storage/gather/read/sliver.h"
+#include "storage/gather/read/partial.h"
 
 #include "storage/gather/copy/copy.h"
 
@@ -14,7 +14,7 @@ enum {
     PENDING_ROWS = 512,
 };
 
-typedef struct sliver {
+typedef struct partial_reader {
     copier copy;
     kv_reader *reader;
     uint64_t offset;
@@ -33,24 +33,24 @@ typedef struct sliver {
     uint64_t rows_end;
     size_t row_count;
     kv_destination rows[PENDING_ROWS];
-} sliver;
+} partial_reader;
 
-static int read_elements(sliver *work, uint64_t first, uint64_t end, const kv_destination *into,
-                         size_t count)
+static int read_elements(partial_reader *work, uint64_t first, uint64_t end,
+                         const kv_destination *into, size_t count)
 {
     work->cost += (end - first) * work->size + CALL_BYTES;
     return kv_reader_read(work->reader, work->offset + first * work->size, into, count,
                           work->copy.error);
 }
 
-static int flush_rows(sliver *work)
+static int flush_rows(partial_reader *work)
 {
     size_t count = work->row_count;
     work->row_count = 0;
     return count ? read_elements(work, work->rows_first, work->rows_end, work->rows, count) : 0;
 }
 
-static int add_row(sliver *work, const element_span *span)
+static int add_row(partial_reader *work, const element_span *span)
 {
     uint64_t first = span->chunk.at;
     if (work->row_count == 0 || work->row_count == PENDING_ROWS || first != work->rows_end) {
@@ -64,7 +64,7 @@ static int add_row(sliver *work, const element_span *span)
     return 0;
 }
 
-static int flush_spans(sliver *work)
+static int flush_spans(partial_reader *work)
 {
     size_t count = work->span_count;
     if (count == 0)
@@ -80,7 +80,7 @@ static int flush_spans(sliver *work)
     return 0;
 }
 
-static bool is_near(const sliver *work, uint64_t first, uint64_t end, uint64_t other_first,
+static bool is_near(const partial_reader *work, uint64_t first, uint64_t end, uint64_t other_first,
                     uint64_t other_end)
 {
     return other_first <= end + work->gap && first <= other_end + work->gap &&
@@ -88,7 +88,7 @@ static bool is_near(const sliver *work, uint64_t first, uint64_t end, uint64_t o
 }
 
 /* Takes a span that lies between `first` and `end`, which fit the window. */
-static int add_span(sliver *work, const element_span *span, uint64_t first, uint64_t end)
+static int add_span(partial_reader *work, const element_span *span, uint64_t first, uint64_t end)
 {
     if (work->span_count > 0 && work->span_count < PENDING_SPANS &&
         is_near(work, work->first, work->end, first, end)) {
@@ -103,7 +103,7 @@ static int add_span(sliver *work, const element_span *span, uint64_t first, uint
     return 0;
 }
 
-static int add_even(sliver *work, const element_span *span)
+static int add_even(partial_reader *work, const element_span *span)
 {
     uint64_t step = span->chunk.step;
     uint64_t most = step > work->gap ? 1 : (work->window - 1) / step + 1;
@@ -116,7 +116,7 @@ static int add_even(sliver *work, const element_span *span)
 }
 
 /* Cuts a list, in any order, wherever the next element is far from those before it. */
-static int add_listed(sliver *work, const element_span *span)
+static int add_listed(partial_reader *work, const element_span *span)
 {
     for (uint64_t done = 0, next = 0; done < span->count; done = next) {
         uint64_t first = side_offset(&span->chunk, done);
@@ -135,7 +135,7 @@ static int add_listed(sliver *work, const element_span *span)
     return 0;
 }
 
-static int add_ascending(sliver *work, const element_span *span)
+static int add_ascending(partial_reader *work, const element_span *span)
 {
     uint64_t first = side_offset(&span->chunk, 0);
     uint64_t end = side_offset(&span->chunk, span->count - 1) + 1;
@@ -145,7 +145,8 @@ static int add_ascending(sliver *work, const element_span *span)
 }
 
 /* Puts points in bins of 2^shift elements, and gives where each bin ends. */
-static uint32_t *sort_points(const sliver *work, element_span *span, unsigned shift, size_t bins)
+static uint32_t *sort_points(const partial_reader *work, element_span *span, unsigned shift,
+                             size_t bins)
 {
     size_t count = span->count;
     byte_buffer *sorted = &work->space->sorted;
@@ -170,21 +171,21 @@ static uint32_t *sort_points(const sliver *work, element_span *span, unsigned sh
     return places;
 }
 
-/* Where points are thick a window is read whole, and their order in it is no matter. Otherwise the
- * bins are small enough to tell which points are near each other. */
-static int add_scattered(sliver *work, element_span span)
+/* Dense points are binned by window, and each window is read whole. Sparse ones get bins that are
+ * small enough to tell which points are near each other. */
+static int add_scattered(partial_reader *work, element_span span)
 {
     uint64_t elements = work->copy.plan->array->chunk_elements;
-    bool thick = span.count * work->gap >= 2 * elements;
+    bool dense = span.count * work->gap >= 2 * elements;
     unsigned shift = 0;
-    while (thick ? (UINT64_C(2) << shift) <= work->window
+    while (dense ? (UINT64_C(2) << shift) <= work->window
                  : (elements >> shift) > 2 * span.count || (UINT64_C(4) << shift) <= work->gap)
         shift++;
     size_t bins = ((elements - 1) >> shift) + 1;
     const uint32_t *ends = sort_points(work, &span, shift, bins);
     if (!ends)
         return -1;
-    if (!thick)
+    if (!dense)
         return add_listed(work, &span);
     for (size_t bin = 0, first = 0; bin < bins; first = ends[bin++]) {
         element_span part = span_part(&span, first, ends[bin] - first);
@@ -197,7 +198,7 @@ static int add_scattered(sliver *work, element_span span)
 
 static int visit(void *context, const element_span *span)
 {
-    sliver *work = context;
+    partial_reader *work = context;
     if (span->scattered)
         return add_scattered(work, *span);
     /* A row that follows a short gap is cheaper by way of the window. */
@@ -209,10 +210,10 @@ static int visit(void *context, const element_span *span)
     return add_ascending(work, span);
 }
 
-int sliver_read(const transfer_plan *plan, const chunk_task *task, kv_reader *reader,
-                uint64_t offset, workspace *space, uint64_t *waste, error_report *error)
+int partial_read(const transfer_plan *plan, const chunk_task *task, kv_reader *reader,
+                 uint64_t offset, workspace *space, uint64_t *waste, error_report *error)
 {
-    sliver work;
+    partial_reader work;
     work.size = plan->array->element_size;
     work.window = greater(WINDOW_BYTES / work.size, 1);
     work.gap = greater(CALL_BYTES / work.size, 1);
@@ -243,8 +244,8 @@ static int widen_bounds(void *context, const element_span *span)
     return 0;
 }
 
-void sliver_bounds(const transfer_plan *plan, const chunk_task *task, uint64_t *first,
-                   uint64_t *end)
+void partial_bounds(const transfer_plan *plan, const chunk_task *task, uint64_t *first,
+                    uint64_t *end)
 {
     uint64_t bounds[2] = {UINT64_MAX, 0};
     plan_walk(plan, task, widen_bounds, bounds);

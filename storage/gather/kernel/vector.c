@@ -1,5 +1,5 @@
 /* AVX2 kernels, for a packed destination. None reads past the last byte of the last item. */
-#include "storage/gather/copy/kernel.h"
+#include "storage/gather/kernel/kernel.h"
 
 #include <string.h>
 
@@ -120,7 +120,7 @@ size_t kernel_run_vector(const kernel_work *work)
     return from == 2 * to ? copy_alternate(work) : 0;
 }
 
-void kernel_copy_around_cache(uint8_t *to, const uint8_t *from, size_t size)
+void kernel_copy_non_temporal(uint8_t *to, const uint8_t *from, size_t size)
 {
     size_t at = -(uintptr_t)to % LINE;
     at = at < size ? at : size;
@@ -141,7 +141,7 @@ void kernel_end_streaming(void)
 
 #else
 
-void kernel_copy_around_cache(uint8_t *to, const uint8_t *from, size_t size)
+void kernel_copy_non_temporal(uint8_t *to, const uint8_t *from, size_t size)
 {
     memcpy(to, from, size);
 }

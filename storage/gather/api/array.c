@@ -1,0 +1,111 @@
+/* The life of an open array. */
+#include "storage/gather/cache/mask.h"
+#include "storage/gather/write/write_back.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int gather_array_open(const gather_source *source, gather_array **opened, error_report *error)
+{
+    gather_array *array = array_new(source, error);
+    if (!array)
+        return -1;
+    cache_add_array(array);
+    if (gather_relocate(array, source->store, source->prefix, error) < 0) {
+        gather_array_close(array);
+        return -1;
+    }
+    *opened = array;
+    return 0;
+}
+
+void gather_array_close(gather_array *array)
+{
+    if (!array)
+        return;
+    gather_drain(array);
+    cache_remove_array(array);
+    stores_release(array->store_state);
+    array_free(array);
+}
+
+void gather_drain(gather_array *array)
+{
+    cache_enter();
+    cache_drain_array(array);
+}
+
+void gather_forget(gather_array *array)
+{
+    gather_drain(array);
+    cache_forget(array);
+    array->walk = (array_walk){0};
+}
+
+void gather_mark_staged(gather_array *array)
+{
+    array->is_staged = true;
+}
+
+bool gather_has_stored(const gather_array *array)
+{
+    return array->has_stored;
+}
+
+void gather_adopt_shape(gather_array *array, const uint64_t *shape)
+{
+    for (unsigned d = 0; d < array->rank; d++)
+        array->axes[d].shape = shape[d];
+}
+
+int gather_relocate(gather_array *array, kv_store *store, const char *prefix, error_report *error)
+{
+    char *copy = strdup(prefix);
+    store_state *state = copy ? stores_hold(store) : NULL;
+    if (!state) {
+        free(copy);
+        return error_no_memory(error);
+    }
+    gather_drain(array);
+    store_state *previous = array->store_state;
+    free(array->prefix);
+    array->prefix = copy;
+    array->store = store;
+    array->store_state = state;
+    array->capabilities = kv_capabilities_of(store);
+    /* A copied shard has a new version. This also files the waiting writes under the new store. */
+    cache_forget(array);
+    stores_release(previous);
+    if (array->is_staged) {
+        array->is_staged = false;
+        write_back_all_early(array);
+    }
+    return 0;
+}
+
+static bool is_written(void *context, size_t first, size_t count)
+{
+    const cached_chunk *chunk = context;
+    size_t size = chunk->object->array->element_size;
+    size_t end = (first + count) * size;
+    return chunk->complete || mask_find_written(chunk->mask, first * size, end) < end;
+}
+
+bool gather_has_writes_outside(gather_array *array, const uint64_t *shape)
+{
+    cache_enter();
+    const cached_object *object = NULL;
+    size_t cursor = 0;
+    while (array->dirty_objects > 0 && (object = map_next(&array->objects, &cursor))) {
+        for (size_t slot = 0; slot < array->slot_count && object->dirty_count > 0; slot++) {
+            cached_chunk *chunk = object->chunks[slot];
+            uint64_t kept[MAX_RANK];
+            if (!chunk || !chunk->dirty)
+                continue;
+            array_clip_chunk(array, object->position, slot, shape, kept);
+            if (array_visit_outside(array, kept, is_written, chunk))
+                return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,281 @@
+#include "storage/gather/write/job.h"
+
+#include "common/runtime.h"
+#include "storage/gather/write/rewrite.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    KEPT_AFTER_STORING = 64 << 10, /* larger chunks of a stream give their memory to the next */
+    LARGEST_GUESS = 128 << 20,     /* at the size of a shard, which may be nearly empty */
+    SHORTEST_ROW = 2 << 10,        /* that goes to the store from where it lies */
+};
+
+void write_group_fail(write_group *group, const error_report *error)
+{
+    if (!group)
+        return;
+    group->should_stop |= error->kind != ERROR_CORRUPT;
+    if (group->failures++ == 0 && group->error)
+        *group->error = *error;
+}
+
+int write_group_wait(write_group *group)
+{
+    job_window_drain(&group->window);
+    return group->failures > 0 ? -1 : 0;
+}
+
+write_job *write_job_new(write_group *group, cached_object *object, size_t task_count,
+                         error_report *error)
+{
+    size_t size = sizeof(write_job) + task_count * sizeof(chunk_task);
+    write_job *job = calloc(1, size + array_key_size(object->array));
+    if (!job) {
+        error_format(error, ERROR_NO_MEMORY, "out of memory");
+        return NULL;
+    }
+    char *key = (char *)job + size;
+    array_key(object->array, object->position, key);
+    job->request.key = key;
+    job->object = object;
+    job->group = group;
+    job->count = task_count;
+    return job;
+}
+
+/* Makes `built` hold the bytes, unless it already does. */
+static int keep_bytes(byte_buffer *built, byte_view bytes, error_report *error)
+{
+    built->size = bytes.data == built->data ? bytes.size : 0;
+    return bytes.data == built->data ? 0 : buffer_append(built, bytes.data, bytes.size, error);
+}
+
+static kv_verdict change(void *context, const byte_view *current, byte_buffer *replacement,
+                         error_report *error)
+{
+    workspace *space = workspace_take();
+    if (!space)
+        return error_no_memory(error);
+    byte_view result = {0};
+    kv_verdict verdict = rewrite_object(context, current, replacement, space, &result, error);
+    if (verdict == KV_CHANGE_REPLACE && keep_bytes(replacement, result, error) < 0)
+        verdict = KV_CHANGE_FAILED;
+    workspace_give_back(space);
+    return verdict;
+}
+
+typedef struct row_list {
+    const transfer_plan *plan;
+    byte_buffer *views;
+    uint64_t next;
+    error_report *error;
+} row_list;
+
+static int add_row(void *context, const element_span *span)
+{
+    row_list *rows = context;
+    size_t size = rows->plan->array->element_size;
+    if (span->count * size < SHORTEST_ROW || !side_is_contiguous(&span->chunk, span->count) ||
+        !side_is_contiguous(&span->memory, span->count) ||
+        side_offset(&span->chunk, 0) != rows->next)
+        return 1;
+    const uint8_t *buffer = rows->plan->transfer->buffer;
+    byte_view row = {buffer + side_offset(&span->memory, 0) * size, span->count * size};
+    rows->next += span->count;
+    return buffer_append(rows->views, &row, sizeof row, rows->error);
+}
+
+/* An uncompressed chunk with long rows is put straight from the caller's buffer. */
+static bool put_rows(write_job *job)
+{
+    const gather_array *array = job->object->array;
+    row_list rows = {job->plan, &job->built, 0, &job->request.error};
+    if (!job->plan || !job->plan->same_bytes || !array->raw || array->metadata->shard)
+        return false;
+    bool listed = plan_walk(job->plan, job->tasks, add_row, &rows) == 0;
+    job->request.parts = (const byte_view *)job->built.data;
+    job->request.part_count = job->built.size / sizeof(byte_view);
+    job->built.size = 0;
+    return listed;
+}
+
+static int prepare_put(write_job *job, workspace *space, error_report *error)
+{
+    if (put_rows(job))
+        return 0;
+    if (!space)
+        return error_no_memory(error);
+    /* A synchronous put is over before the workspace goes back. */
+    byte_buffer *built =
+        job->object->array->capabilities.is_asynchronous ? &job->built : &space->stored;
+    built->size = 0;
+    if (rewrite_object(job, NULL, built, space, &job->body, error) == KV_CHANGE_FAILED)
+        return -1;
+    job->request.parts = &job->body;
+    job->request.part_count = 1;
+    const cached_chunk *chunk = job->tasks[0].chunk;
+    if (!job->object->array->capabilities.is_asynchronous ||
+        (chunk && job->body.data == chunk->data))
+        return 0;
+    if (keep_bytes(&job->built, job->body, error) < 0)
+        return -1;
+    job->body = buffer_view(&job->built);
+    return 0;
+}
+
+static void replied(kv_request *request)
+{
+    write_job *job = request->context;
+    buffer_free(&job->built);
+    kv_request_free(request);
+    executor_end(&job->base);
+}
+
+/* A synchronous update reads the object into memory that is already mapped. */
+static void run_update(write_job *job)
+{
+    const gather_array *array = job->object->array;
+    kv_request *request = &job->request;
+    workspace *space = array->capabilities.is_asynchronous ? NULL : workspace_take();
+    const shard_layout *shard = array->metadata->shard;
+    size_t full = array->slot_count * array->chunk_bytes + (shard ? shard->index_size : 0);
+    size_t expected = array->raw && (!shard || full <= LARGEST_GUESS) ? full : 0;
+    if (!space || workspace_reserve(&space->stored, expected, &request->error) < 0) {
+        kv_start(array->store, request);
+    } else {
+        request->body = space->stored;
+        request->status = kv_run(array->store, request);
+        space->stored = request->body;
+        request->body = (byte_buffer){0};
+        replied(request);
+    }
+    workspace_give_back(space);
+}
+
+static void run_put(write_job *job)
+{
+    kv_request *request = &job->request;
+    workspace *space = workspace_take();
+    if (prepare_put(job, space, &request->error) == 0) {
+        kv_start(job->object->array->store, request);
+    } else {
+        request->status = KV_FAILED;
+        replied(request);
+    }
+    workspace_give_back(space);
+}
+
+static void run(executor_job *base)
+{
+    write_job *job = CONTAINER_OF(base, write_job, base);
+    (job->request.operation == KV_PUT ? run_put : run_update)(job);
+}
+
+static void release_chunks(const write_job *job)
+{
+    const gather_array *array = job->object->array;
+    bool keep = job->group || array->capabilities.has_latency ||
+                array->chunk_bytes <= KEPT_AFTER_STORING || job->object->rewritten;
+    for (const chunk_task *task = job->tasks; task < job->tasks + job->count; task++) {
+        if (task->chunk && job->request.status == KV_OK && !task->damaged)
+            cache_mark_stored(task->chunk);
+        if (task->chunk)
+            cache_unpin(task->chunk, keep);
+    }
+}
+
+static const error_report *failure_of(const write_job *job)
+{
+    if (job->request.status != KV_OK)
+        return &job->request.error;
+    for (size_t i = 0; job->damage && i < job->count; i++)
+        if (job->tasks[i].damaged)
+            return job->damage;
+    return NULL;
+}
+
+static void record_outcome(const write_job *job)
+{
+    cached_object *object = job->object;
+    const error_report *failure = failure_of(job);
+    if (!failure || object->dirty_count > 0)
+        stores_note_write(object->array->store_state, failure);
+    if (!failure) {
+        if (object->failed)
+            cache_retry_failed(object->array);
+        return;
+    }
+    if (object->dirty_count > 0)
+        cache_mark_failed(object, failure);
+    if (job->plan && job->group->failures == 0)
+        job->plan->transfer->failed = true;
+    write_group_fail(job->group, failure);
+}
+
+static void finish(executor_job *base)
+{
+    write_job *job = CONTAINER_OF(base, write_job, base);
+    cached_object *object = job->object;
+    gather_array *array = object->array;
+    release_chunks(job);
+    for (unsigned d = 0; d < array->rank; d++)
+        array->axes[d].stored_objects =
+            greater(array->axes[d].stored_objects, object->position[d] + 1);
+    if (job->group) {
+        job->group->window.jobs--;
+        job->group->window.bytes -= base->bytes;
+    }
+    object->storing = false;
+    record_outcome(job);
+    cache_file_object(object);
+    cache_end_job(object);
+    free(job->damage);
+    free(job);
+}
+
+static void choose_operation(write_job *job)
+{
+    const gather_array *array = job->object->array;
+    kv_request *request = &job->request;
+    bool complete = job->count == array->slot_count;
+    for (size_t i = 0; i < job->count && complete; i++)
+        complete = rewrite_is_complete(job, &job->tasks[i]);
+    request->operation = complete ? KV_PUT : KV_UPDATE;
+    request->change = change;
+    request->context = job;
+    request->done = replied;
+    request->limit = array->metadata->shard ? 0 : chain_encoded_limit(array->metadata->chain);
+    for (unsigned d = 0; d < array->rank && !job->shape; d++)
+        request->likely_absent |= job->object->position[d] >= array->axes[d].stored_objects;
+}
+
+void write_job_start(write_job *job)
+{
+    cached_object *object = job->object;
+    write_group *group = job->group;
+    choose_operation(job);
+    cache_begin_job(object);
+    cache_drop_index(object);
+    object->storing = object->array->has_stored = true;
+    cache_file_object(object);
+    size_t bytes = object->array->chunk_bytes * greater(job->count, 1);
+    job->base =
+        (executor_job){.run = run, .finish = finish, .bytes = bytes, .awaited = group != NULL};
+    if (group) {
+        group->window.jobs++;
+        group->window.bytes += bytes;
+    }
+    /* Sending an update takes no time, since its work comes after the reply. And with no worker,
+     * a request in the background would not even be sent until the next wait. */
+    if (object->array->capabilities.is_asynchronous &&
+        (job->request.operation == KV_UPDATE || (!group && runtime_threads() == 1))) {
+        jobs_add(&job->base);
+        run(&job->base);
+    } else {
+        jobs_submit(&job->base);
+    }
+    while (group && job_window_is_full(&group->window))
+        jobs_step();
+}

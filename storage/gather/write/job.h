@@ -1,0 +1,45 @@
+/* One job of a write: it stores one object, by a put when it has every byte, and otherwise by an
+ * atomic update of what is there. */
+#ifndef STORAGE_GATHER_WRITE_JOB_H
+#define STORAGE_GATHER_WRITE_JOB_H
+
+#include "storage/gather/cache/cache.h"
+#include "storage/gather/memory/workspace.h"
+#include "storage/gather/plan/plan.h"
+
+/* Jobs that the calling thread waits for. */
+typedef struct write_group {
+    job_window window;
+    size_t failures;
+    bool should_stop;    /* a failure was more than damage to one object */
+    error_report *error; /* optional; takes the first failure */
+} write_group;
+
+/* A task's elements come from its cached chunk, or else from the plan's buffer. */
+typedef struct write_job {
+    executor_job base;
+    cached_object *object;
+    const transfer_plan *plan;
+    const byte_view *encoded; /* or the one task's chunk is given, already encoded */
+    const uint64_t *shape;    /* or there are no tasks, and all outside this shape is cleared */
+    write_group *group;       /* NULL in the background */
+    kv_request request;
+    byte_view body;
+    byte_buffer built;
+    _Atomic(error_report *) damage; /* from malloc: why a shard was stored without some tasks */
+    size_t count;
+    chunk_task tasks[]; /* by ascending slot */
+} write_job;
+
+/* For an object with no job in flight. */
+write_job *write_job_new(write_group *group, cached_object *object, size_t task_count,
+                         error_report *error);
+/* Waits until the group's window has room for another. */
+void write_job_start(write_job *job);
+
+/* Waits for every job. Gives -1 after any failure. */
+MUST_CHECK int write_group_wait(write_group *group);
+/* The group may be NULL. */
+void write_group_fail(write_group *group, const error_report *error);
+
+#endif

@@ -1,0 +1,146 @@
+#include "storage/gather/write/write_back.h"
+
+enum {
+    SMALL_OBJECT = 16 << 10,
+    EVICTED_SHARE = 8, /* of the cache, so that a batch keeps threads and connections busy */
+};
+
+void write_back(write_group *group, cached_object *object)
+{
+    error_report error;
+    write_job *job = write_job_new(group, object, object->dirty_count, &error);
+    if (!job) {
+        cache_mark_failed(object, &error);
+        write_group_fail(group, &error);
+        return;
+    }
+    chunk_task *task = job->tasks;
+    for (size_t slot = 0; task < job->tasks + job->count; slot++) {
+        cached_chunk *chunk = object->chunks[slot];
+        if (chunk && chunk->dirty) {
+            cache_pin(chunk);
+            *task++ = (chunk_task){.slot = slot, .chunk = chunk};
+        }
+    }
+    write_job_start(job);
+}
+
+int write_back_now(cached_object *object, error_report *error)
+{
+    write_group group = {.error = error};
+    cache_drain_object(object);
+    if (object->dirty_count > 0)
+        write_back(&group, object);
+    return write_group_wait(&group);
+}
+
+static bool is_failing(const gather_array *array)
+{
+    return array->failed_objects > 0 || array->store_state->outages > 0;
+}
+
+/* A job of an asynchronous store holds its encoded bytes until the reply. */
+static bool is_saturated(const gather_array *array)
+{
+    size_t jobs = array->store_state->jobs;
+    return job_window_is_full(
+        &(job_window){jobs, jobs * array->slot_count * array->chunk_bytes / 2});
+}
+
+void write_back_early(cached_object *object)
+{
+    const gather_array *array = object->array;
+    if (object->complete_count < array->slot_count || object->rewritten || is_failing(array))
+        return;
+    /* A small object is not worth a slow request of its own before the flush, or a move. */
+    bool is_slow = array->capabilities.has_latency;
+    bool is_small = array->slot_count * array->chunk_bytes < SMALL_OBJECT;
+    if (is_small ? is_slow || array->is_staged : array_is_dear_to_move(array))
+        return;
+    jobs_poll();
+    while (array->capabilities.is_asynchronous && is_saturated(array))
+        jobs_step();
+    object->stored_early = true;
+    write_back(NULL, object);
+}
+
+void write_back_all_early(gather_array *array)
+{
+    size_t count = 0;
+    for (const list_link *link = array->waiting.next; link != &array->waiting; link = link->next)
+        count++;
+    for (; count > 0; count--) {
+        cached_object *object = cache_first_in(&array->waiting);
+        cache_file_object(object); /* to the end of the list */
+        write_back_early(object);
+    }
+}
+
+static bool may_wait_for(const gather_array *writer, const store_state *state)
+{
+    return state == writer->store_state || !state->has_latency;
+}
+
+static bool has_jobs_to_wait_for(const gather_array *writer)
+{
+    for (const store_state *state = stores_first(); state; state = state->next)
+        if (state->jobs > 0 && may_wait_for(writer, state))
+            return true;
+    return false;
+}
+
+/* The object that was written longest ago, among the stores that can take one now; or NULL. */
+static cached_object *choose_victim(const gather_array *writer)
+{
+    cached_object *victim = NULL;
+    for (store_state *state = stores_first(); state; state = state->next) {
+        if (list_is_empty(&state->waiting) || state->outages > 0)
+            continue;
+        cached_object *oldest = CONTAINER_OF(state->waiting.next, cached_object, link_in_store);
+        if ((!victim || oldest->written_at < victim->written_at) &&
+            (may_wait_for(writer, state) || !is_saturated(oldest->array)))
+            victim = oldest;
+    }
+    return victim;
+}
+
+/* False when there is nothing to evict. What fails here is reported by its own array's flush. */
+static bool evict_batch(const gather_array *writer)
+{
+    write_group group = {0};
+    uint64_t started = 0;
+    cached_object *victim = NULL;
+    while (started <= cache_capacity() / EVICTED_SHARE && (victim = choose_victim(writer))) {
+        started += victim->dirty_count * (victim->array->chunk_bytes + sizeof(cached_chunk));
+        write_back(may_wait_for(writer, victim->array->store_state) ? &group : NULL, victim);
+    }
+    job_window_drain(&group.window);
+    return started > 0;
+}
+
+/* The cache's reserve is for arrays that are not failing. */
+static bool fits(const gather_array *array, uint64_t bytes)
+{
+    return cache_make_room(bytes + (is_failing(array) ? cache_reserve() : 0));
+}
+
+bool write_back_make_room(gather_array *array, uint64_t bytes)
+{
+    if (fits(array, bytes))
+        return true;
+    jobs_poll();
+    while (!fits(array, bytes)) {
+        if (has_jobs_to_wait_for(array))
+            jobs_step();
+        else if (!evict_batch(array))
+            /* One chunk may overflow the cache, since it must be in memory to be written to. */
+            return !is_failing(array) && (!cache_has_dirty() || cache_make_room(0));
+    }
+    return true;
+}
+
+void write_back_probe(gather_array *array)
+{
+    if (array->jobs == 0 && !list_is_empty(&array->failed))
+        write_back(NULL, cache_first_in(&array->failed));
+}
