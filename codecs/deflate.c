@@ -61,8 +61,7 @@ static decompress_result decompress(const codec *self, struct codec_contexts *co
 static int decode(const codec *self, codec_step *step, error_report *error)
 {
     byte_view input = step->data;
-    /* gzip's trailer has the decoded size, but only as a guess: truncated data ends in other bytes.
-     */
+    /* The decoded size in gzip's trailer is only a guess: truncated data ends in other bytes. */
     bool has_guess = self->class == &gzip_codec && input.size >= SMALLEST_GZIP_MEMBER;
     uint64_t guess = has_guess ? load_le32(input.data + input.size - 4) : 0;
     return step_decompress(self, step, guess <= self->decoded.size ? guess : 0, decompress, error);

@@ -14,8 +14,7 @@ typedef uint8_t lanes __attribute__((vector_size(LANES)));
 
 /* A perfect shuffle: interleaves the first half of the bytes with the second, which rotates the
  * bits of each byte's position left by one. Sixteen elements are shuffled by four rotations, and
- * unshuffled by as many as the element size has bits. Every vector unit has these two instructions.
- */
+ * unshuffled by log2 of the element size. Every vector unit can interleave. */
 ALWAYS_INLINE void interleave(lanes *rows, size_t count)
 {
     lanes mixed[WIDEST];
@@ -83,8 +82,7 @@ void unshuffle_bytes(uint8_t *output, const uint8_t *input, size_t size, size_t 
 
 static int configure(codec *self, const json *configuration, error_report *error)
 {
-    /* The default is 4 in numcodecs, but the type's size in Zarr 3. NCZarr writes 0 for that size.
-     */
+    /* numcodecs assumes 4, and Zarr 3 the type's size. NCZarr writes 0 for the type's size. */
     int stated = self->format == 2 ? 4 : 0;
     if (codec_integer(self, configuration, "elementsize", 0, INT_MAX, &stated, error) < 0)
         return -1;

@@ -29,8 +29,7 @@ size_t utf8_encode(uint32_t character, uint8_t bytes[4]);
 /* The size of the longest prefix that is valid UTF-8. */
 size_t utf8_valid_size(byte_view bytes);
 
-/* The hash in stored tokens and names, which docs/format-hierarchy.md defines. It may never change.
- */
+/* The hash in stored tokens and names, as docs/format-hierarchy.md defines it. Never changes. */
 uint64_t stored_hash(const void *data, size_t size);
 
 #endif

@@ -30,9 +30,8 @@ typedef enum json_kind {
 MUST_CHECK int json_parse(byte_view text, json **value, error_report *error);
 /* Appends compact text. Refuses what is past the limits of json_parse. */
 MUST_CHECK int json_print(const json *value, byte_buffer *text, error_report *error);
-/* What json_print would append, exactly. It walks the value and allocates nothing. A value can be
- * printed, and parsed again, if this is within MAX_DOCUMENT_SIZE and its depth within MAX_NESTING.
- */
+/* Exactly what json_print would append, found without allocating. A value can be printed, and
+ * parsed again, if this is within MAX_DOCUMENT_SIZE and its depth within MAX_NESTING. */
 uint64_t json_printed_size(const json *value);
 /* What one more member adds to a printed object: its key, a colon, its value and a comma. */
 uint64_t json_member_size(const char *key, const json *value);

@@ -73,8 +73,7 @@ void *map_remove(hash_map *map, const void *key, size_t key_size)
     if (!value)
         return NULL;
 
-    /* Backward-shift deletion: later entries fill the hole, so that no probe stops short of them.
-     */
+    /* Backward-shift deletion: later entries fill the hole, so no probe stops short of them. */
     size_t mask = map->capacity - 1;
     size_t hole = (size_t)(slot - map->slots);
     for (size_t at = (hole + 1) & mask; map->slots[at].value; at = (at + 1) & mask) {

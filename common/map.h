@@ -26,8 +26,7 @@ void *map_remove(hash_map *map, const void *key, size_t key_size);
 void *map_next(const hash_map *map, size_t *cursor);
 void map_free(hash_map *map);
 
-/* The same in every process of one build. It may change between releases: store only stored_hash.
- */
+/* The same in every process of one build, but not of every release: see stored_hash. */
 uint64_t hash_bytes(const void *data, size_t size);
 
 #endif

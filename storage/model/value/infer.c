@@ -51,8 +51,7 @@ static bool only(unsigned seen, unsigned allowed)
     return (seen & ~allowed) == 0;
 }
 
-/* A mix that no type holds gets the string type. Reading then fails, and the value stays JSON text.
- */
+/* A mix that no type holds gets the string type, fails to fit it, and so stays JSON text. */
 static model_type *type_for(unsigned seen, error_report *error)
 {
     if (seen == SEEN_BOOLEAN)
