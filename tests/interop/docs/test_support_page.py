@@ -1,7 +1,4 @@
-"""docs/support.md against the tests.
-
-Each row and paragraph of the page ends with a comment that names the tests behind it.
-"""
+"""docs/support.md against the tests: each function that it names is tested as its section says."""
 
 import csv
 import os
@@ -13,45 +10,31 @@ import pytest
 from harness import SOURCE, assert_is_store
 
 PAGE = (SOURCE / "docs" / "support.md").read_text()
-CLAIMS, SUITES = PAGE.split("## Other projects' test suites")
+SECTIONS = dict(re.findall(r"(?ms)^## (.*?)\n(.*?)(?=^## |\Z)", PAGE))
+SUITES = SECTIONS["Other projects' test suites"]
+
+# In tests/vol: the body of a test that must do as native HDF5 does, or of any test.
+AS_NATIVE = r"(?ms)^AS_NATIVE\(.*?^}"
+ANY_TEST = AS_NATIVE + r"|^static void \w+\(void \*\*state\)$.*?^}"
 
 
-def claims():
-    for block in CLAIMS.strip().split("\n\n"):
-        if block.startswith("|"):
-            yield from block.splitlines()[2:]
-        elif not block.startswith("#"):
-            yield block
-
-
-def sources_by_test():
-    """A C test counts only if its program runs it."""
-    sources = {}
-    for pattern, definition in [
-        ("**/test_*.c", r"\b(?:scratch|cmocka_unit)_test\((\w+)\)"),
-        ("**/test_*.py", r"(?m)^def test_(\w+)"),
-    ]:
-        for path in (SOURCE / "tests").glob(pattern):
-            text = path.read_text()
-            for name in re.findall(definition, text):
-                sources[name] = sources.get(name, "") + text
-    return sources
-
-
-def test_each_claim_names_tests_that_exist_and_use_its_functions():
-    sources, faults = sources_by_test(), []
-    for claim in claims():
-        names = " ".join(re.findall(r"(?s)<!--(.*?)-->", claim)).split()
-        code = "".join(sources.get(name, "") for name in names)
-        faults += [] if names else [f"no test for: {claim}"]
-        faults += [f"no such test: {name}" for name in names if name not in sources]
-        faults += [
-            f"none of {names} uses {word}"
-            for word in re.findall(r"`(H5\w+)`", claim)
-            if not re.search(rf"\b{word}\d?\b", code)
-        ]
-    assert len(list(claims())) > 40
-    assert faults == []
+@pytest.mark.parametrize(
+    ("section", "claim", "evidence"),
+    [
+        ("Stores and ordinary files", r"(?m)^.*", ANY_TEST),
+        ("In a store", r"(?m)^\| older functions .*", AS_NATIVE),
+        ("In a store", r"(?m)^.*", ANY_TEST),
+        ("Refused in a store", r"(?m)^\|.*?\|", r"must_fail\(\s*\w+\("),
+        ("Differences", r"(?m)^\|.*?\|", ANY_TEST),
+    ],
+)
+def test_each_function_named_is_called_by_a_test_of_its_kind(section, claim, evidence):
+    code = "".join(path.read_text() for path in (SOURCE / "tests" / "vol").glob("test_*.c"))
+    code = code.replace("read_raw(", "H5Dread_chunk(")  # a wrapper, as HDF5 2 changed the call
+    called = re.findall(r"\b(H5\w+)\(", "".join(re.findall(evidence, code)))
+    named = re.findall(r"`(H5[A-Z]+[a-z]\w*)`", "".join(re.findall(claim, SECTIONS[section])))
+    assert named
+    assert [name for name in named if not {name, f"{name}2"} & set(called)] == []
 
 
 def test_the_counts_for_h5py_are_those_of_the_list():
