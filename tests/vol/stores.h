@@ -6,6 +6,7 @@
 #include "testing.h"
 
 #include <hdf5.h>
+#include <stdlib.h>
 
 /* Each fails the test, with HDF5's error stack, on a negative result. must_id gives the result. */
 #define must(call) (void)check_result(call, #call, __FILE__, __LINE__)
@@ -24,6 +25,12 @@ void check_failure(hid_t result, const char *part, const char *call, const char 
  * storage, under the URL in VOL_ZARR_TEST_URL. The last eight results stay valid. A test that is
  * about directories uses a plain name instead. */
 const char *store_name(const char *name);
+/* A scratch_test that uses only plain names. Against object storage it has no name, and cmocka
+ * leaves it out. */
+#define disk_test(test)                                                                            \
+    {                                                                                              \
+        getenv("VOL_ZARR_TEST_URL") ? NULL : #test, test, scratch_enter, scratch_leave, NULL       \
+    }
 
 /* These take what store_name gave, or a plain name. `options` may be NULL. create_store checks
  * that a Zarr store resulted. */

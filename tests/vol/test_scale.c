@@ -246,11 +246,11 @@ static void opening_and_closing_leaks_nothing(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        scratch_test(streaming_stays_within_the_buffer_the_cache_and_128_mib),
+        disk_test(streaming_stays_within_the_buffer_the_cache_and_128_mib),
         scratch_test(a_trillion_elements_cost_only_the_chunks_written),
         scratch_test(ten_times_the_datasets_cost_at_most_twelve_times_as_much),
         scratch_test(ten_times_the_attributes_cost_at_most_twelve_times_as_much),
-        scratch_test(opening_and_closing_leaks_nothing),
+        disk_test(opening_and_closing_leaks_nothing),
     };
     full_size = getenv("VOL_ZARR_TEST_FULL_SIZE");
     return cmocka_run_group_tests(tests, NULL, NULL);
