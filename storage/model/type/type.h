@@ -165,6 +165,9 @@ MUST_CHECK int type_to_zarr(const model_type *type, unsigned spare_axes, type_in
  * gives an opaque type. A dataset whose type equals this one needs no hint for it. */
 MUST_CHECK int type_from_zarr(const zarr_type *stored, model_type **type, error_report *error);
 /* Whether a hinted type still describes the array; if so, how many trailing axes are its own. */
+MUST_CHECK int type_match_zarr(const model_type *type, const zarr_type *stored, unsigned rank,
+                               const uint64_t *shape, bool *fits, unsigned *axis_count,
+                               error_report *error);
 bool type_fits_zarr(const model_type *type, const zarr_type *stored, unsigned rank,
                     const uint64_t *shape, unsigned *axis_count);
 

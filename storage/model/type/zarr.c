@@ -152,41 +152,48 @@ int type_from_zarr(const zarr_type *stored, model_type **type, error_report *err
     return *type ? 0 : -1;
 }
 
-/* Zarr types are compared as HDF5 types, which leaves out what does not change the bytes, such as a
- * time's unit. */
-static bool gives_type(const zarr_type *ours, const model_type *unhinted)
-{
-    model_type *expected = type_of_zarr(ours, ERROR_IGNORED);
-    bool alike = type_equal(expected, unhinted);
-    type_release(expected);
-    return alike;
-}
-
-static bool fits_with_axes(const model_type *type, const model_type *unhinted, unsigned axis_count,
-                           const uint64_t *axes)
+/* Sets `fits` if the type has these array axes, and its elements are stored as those of `unhinted`.
+ * Zarr types are compared as HDF5 types, which leaves out what does not change the bytes. */
+static int compare_stored(const model_type *type, const model_type *unhinted, unsigned axis_count,
+                          const uint64_t *axes, bool *fits, error_report *error)
 {
     type_in_zarr mapped;
-    if (type_to_zarr(type, axis_count, &mapped, ERROR_IGNORED) < 0)
-        return false;
-    bool fits = mapped.axis_count == axis_count &&
-                (axis_count == 0 || memcmp(mapped.axes, axes, axis_count * sizeof *axes) == 0) &&
-                gives_type(&mapped.type, unhinted);
+    if (type_to_zarr(type, axis_count, &mapped, error) < 0)
+        return -1;
+    model_type *expected = type_of_zarr(&mapped.type, error);
+    int status = expected ? 0 : -1;
+    *fits = type_equal(expected, unhinted) && mapped.axis_count == axis_count &&
+            (axis_count == 0 || memcmp(mapped.axes, axes, axis_count * sizeof *axes) == 0);
+    type_release(expected);
     zarr_type_clear(&mapped.type);
-    return fits;
+    return status;
+}
+
+int type_match_zarr(const model_type *type, const zarr_type *stored, unsigned rank,
+                    const uint64_t *shape, bool *fits, unsigned *axis_count, error_report *error)
+{
+    int status = -1;
+    model_type *unhinted = type_of_zarr(stored, error);
+    *fits = type_equal(type, unhinted);
+    *axis_count = 0;
+    if (!unhinted)
+        goto done;
+    for (unsigned axes = 0; !*fits && axes <= rank; axes++) {
+        if (compare_stored(type, unhinted, axes, axes ? shape + rank - axes : NULL, fits, error) <
+            0)
+            goto done;
+        *axis_count = *fits ? axes : 0;
+    }
+    status = 0;
+done:
+    type_release(unhinted);
+    return status;
 }
 
 bool type_fits_zarr(const model_type *type, const zarr_type *stored, unsigned rank,
                     const uint64_t *shape, unsigned *axis_count)
 {
-    model_type *unhinted = type_of_zarr(stored, ERROR_IGNORED);
-    if (!unhinted)
-        return false;
-    bool fits = type_equal(type, unhinted);
-    *axis_count = 0;
-    for (unsigned axes = 0; !fits && axes <= rank; axes++) {
-        fits = fits_with_axes(type, unhinted, axes, axes ? shape + rank - axes : NULL);
-        *axis_count = fits ? axes : 0;
-    }
-    type_release(unhinted);
-    return fits;
+    bool fits;
+    return type_match_zarr(type, stored, rank, shape, &fits, axis_count, ERROR_IGNORED) == 0 &&
+           fits;
 }
