@@ -2,20 +2,16 @@
 #include "testing.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static error_report error;
 static const model_space SCALAR;
 
-static byte_view view_of(const char *text)
-{
-    return (byte_view){(const uint8_t *)text, strlen(text)};
-}
-
 static json *parsed(const char *text)
 {
     json *value;
-    assert_int_equal(json_parse(view_of(text), &value, &error), 0);
+    assert_int_equal(json_parse(view_of_text(text), &value, &error), 0);
     return value;
 }
 
@@ -206,6 +202,50 @@ static void an_element_that_is_cut_short_is_refused(void **state)
     type_release(type);
 }
 
+static void a_reference_is_the_same_json_whatever_its_path(void **state)
+{
+    static const char *const cases[][2] = {
+        {"/a/b c~", "/a/b c~"},   {"", ""},
+        {"/\"", "/\\\""},         {"/\\", "/\\\\"},
+        {"/\n", "/\\n"},          {"/é", "/é"},
+        {"/\xFF", "/\U0010FEFF"}, {"/\",\"id\":\"", "/\\\",\\\"id\\\":\\\""},
+    };
+    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
+        value_reference given = {{0xab, (char *)cases[i / 2][0]},
+                                 .region = i % 2 ? REGION_ALL : REGION_ABSENT};
+        /* With its leading space, this text can only be read by the JSON parser. */
+        char *spaced =
+            text_format(&error, " {\"path\":\"%s\",\"id\":\"00000000000000ab\"%s}", cases[i / 2][1],
+                        i % 2 ? ",\"region\":\"all\",\"rank\":0,\"numbers\":[]" : "");
+        byte_buffer stored = {0};
+        assert_int_equal(value_append_reference(&given, &stored, &error), 0);
+        assert_string_equal(stored.data, spaced + 1);
+        for (size_t skipped = 0; skipped < 2; skipped++) {
+            value_reference back;
+            assert_int_equal(value_read_reference(view_of_text(spaced + skipped), &back, &error),
+                             0);
+            assert_string_equal(back.target.path, given.target.path);
+            assert_int_equal(back.target.token, 0xab);
+            assert_int_equal(back.region, given.region);
+            value_reference_clear(&back);
+        }
+        buffer_free(&stored);
+        free(spaced);
+    }
+}
+
+static void a_reference_with_a_malformed_id_is_refused(void **state)
+{
+    static const char *const texts[] = {"{\"path\":\"/a\",\"id\":\"00000000000000AB\"}",
+                                        "{\"path\":\"/a\",\"id\":\"0000000000000ab\"}",
+                                        "{\"path\":\"/a\",\"id\":\"00000000000000ab\"]"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        value_reference reference;
+        assert_int_equal(value_read_reference(view_of_text(texts[i]), &reference, &error), -1);
+        assert_int_equal(error.kind, ERROR_CORRUPT);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -216,6 +256,8 @@ int main(void)
         cmocka_unit_test(json_without_a_hint_gets_the_natural_type),
         cmocka_unit_test(every_half_float_survives_a_double),
         cmocka_unit_test(an_element_that_is_cut_short_is_refused),
+        cmocka_unit_test(a_reference_is_the_same_json_whatever_its_path),
+        cmocka_unit_test(a_reference_with_a_malformed_id_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

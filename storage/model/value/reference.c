@@ -15,6 +15,18 @@ static const char *const REGION_NAMES[] = {
     [REGION_BLOCKS] = "blocks", [REGION_REGULAR] = "regular",
 };
 
+/* netCDF reads each variable's references to its dimensions several times. So a reference to an
+ * object whose path needs no escapes is printed and parsed as these pieces, with no JSON tree. */
+static const char BEFORE_PATH[] = "{\"path\":\"", BEFORE_ID[] = "\",\"id\":\"", AFTER_ID[] = "\"}";
+
+static bool needs_no_escapes(const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (text[i] < ' ' || text[i] > '~' || text[i] == '"' || text[i] == '\\')
+            return false;
+    return true;
+}
+
 void value_reference_clear(value_reference *reference)
 {
     free(reference->target.path);
@@ -53,6 +65,11 @@ int value_append_reference(const value_reference *reference, byte_buffer *stored
 {
     if (reference->target.token == 0 && !reference->target.path)
         return 0;
+    const char *path = reference->target.path;
+    if (path && !reference->file && !reference->attribute && reference->region == REGION_ABSENT &&
+        needs_no_escapes(path, strlen(path)))
+        return buffer_printf(stored, error, "%s%s%s%016" PRIx64 "%s", BEFORE_PATH, path, BEFORE_ID,
+                             reference->target.token, AFTER_ID);
     json *object = json_new_object();
     int status = describe(reference, object, error) < 0 ? -1 : json_print(object, stored, error);
     json_free(object);
@@ -114,12 +131,18 @@ static int read_region(const json *object, value_reference *reference, error_rep
     return 0;
 }
 
+static bool read_token(const char *id, uint64_t *token)
+{
+    if (!id || strlen(id) != ID_DIGITS || strspn(id, "0123456789abcdef") != ID_DIGITS)
+        return false;
+    *token = strtoull(id, NULL, 16);
+    return true;
+}
+
 static int read_object(const json *object, value_reference *reference, error_report *error)
 {
-    const char *id = json_text(json_get(object, "id"));
-    if (!id || strlen(id) != ID_DIGITS || strspn(id, "0123456789abcdef") != ID_DIGITS)
+    if (!read_token(json_text(json_get(object, "id")), &reference->target.token))
         return malformed(error);
-    reference->target.token = strtoull(id, NULL, 16);
     if (read_name(object, "path", &reference->target.path, error) < 0 ||
         read_name(object, "file", &reference->file, error) < 0 ||
         read_name(object, "attribute", &reference->attribute, error) < 0)
@@ -127,11 +150,29 @@ static int read_object(const json *object, value_reference *reference, error_rep
     return json_get(object, "region") ? read_region(object, reference, error) : 0;
 }
 
+/* False for any other text, and where memory runs out: the JSON parser then takes over. */
+static bool read_plain(byte_view stored, model_target *target)
+{
+    size_t frame = strlen(BEFORE_PATH) + strlen(BEFORE_ID) + ID_DIGITS + strlen(AFTER_ID);
+    if (stored.size < frame || memcmp(stored.data, BEFORE_PATH, strlen(BEFORE_PATH)) != 0)
+        return false;
+    size_t length = stored.size - frame;
+    const char *path = (const char *)stored.data + strlen(BEFORE_PATH);
+    const char *id = path + length + strlen(BEFORE_ID);
+    if (!needs_no_escapes(path, length) ||
+        memcmp(path + length, BEFORE_ID, strlen(BEFORE_ID)) != 0 ||
+        memcmp(id + ID_DIGITS, AFTER_ID, strlen(AFTER_ID)) != 0)
+        return false;
+    char digits[ID_DIGITS + 1] = "";
+    memcpy(digits, id, ID_DIGITS);
+    return read_token(digits, &target->token) && (target->path = strndup(path, length));
+}
+
 int value_read_reference(byte_view stored, value_reference *reference, error_report *error)
 {
     json *object = NULL;
     *reference = (value_reference){0};
-    if (stored.size == 0)
+    if (stored.size == 0 || read_plain(stored, &reference->target))
         return 0;
     if (json_parse(stored, &object, error) < 0)
         return error_wrap(error, "a stored reference is malformed");
