@@ -17,9 +17,9 @@ def members(store, consolidated):
 
 def zarr_paths(store):
     """What zarr-python finds, which must not depend on the consolidated metadata."""
-    nodes, copies = members(store, False), members(store, True)
-    assert nodes.keys() == copies.keys()
+    nodes, entries = members(store, False), members(store, True)
+    assert nodes.keys() == entries.keys()
     for path, node in nodes.items():
-        assert node.attrs.asdict() == copies[path].attrs.asdict()
-        assert getattr(node, "shape", None) == getattr(copies[path], "shape", None)
+        assert node.attrs.asdict() == entries[path].attrs.asdict()
+        assert getattr(node, "shape", None) == getattr(entries[path], "shape", None)
     return sorted(nodes)

@@ -62,10 +62,10 @@ static int note_chunk(const hsize_t *offset, unsigned mask, haddr_t address, hsi
     return H5_ITER_CONT;
 }
 
-static int give_verdict(const hsize_t *offset, unsigned mask, haddr_t address, hsize_t size,
-                        void *verdict)
+static int give_answer(const hsize_t *offset, unsigned mask, haddr_t address, hsize_t size,
+                       void *answer)
 {
-    return (*(int *)verdict)++;
+    return (*(int *)answer)++;
 }
 
 AS_NATIVE(queries_find_the_written_chunks)
@@ -85,11 +85,11 @@ AS_NATIVE(queries_find_the_written_chunks)
 
     must(H5Dchunk_iter(grid, H5P_DEFAULT, note_chunk, &next));
     assert_memory_equal(seen, SHAPE(0, 32, CHUNK_SIZE, 64, 32, CHUNK_SIZE), sizeof seen);
-    int verdict = H5_ITER_STOP;
-    must(H5Dchunk_iter(grid, H5P_DEFAULT, give_verdict, &verdict));
-    assert_int_equal(verdict, H5_ITER_STOP + 1);
-    verdict = H5_ITER_ERROR;
-    must_fail(H5Dchunk_iter(grid, H5P_DEFAULT, give_verdict, &verdict), "");
+    int answer = H5_ITER_STOP;
+    must(H5Dchunk_iter(grid, H5P_DEFAULT, give_answer, &answer));
+    assert_int_equal(answer, H5_ITER_STOP + 1);
+    answer = H5_ITER_ERROR;
+    must_fail(H5Dchunk_iter(grid, H5P_DEFAULT, give_answer, &answer), "");
 }
 
 AS_NATIVE(what_is_no_chunk_is_refused)

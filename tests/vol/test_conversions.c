@@ -101,26 +101,26 @@ AS_NATIVE(doubles_beyond_a_float_become_infinite)
 }
 
 static H5T_conv_ret_t replace_overflow(H5T_conv_except_t kind, hid_t from, hid_t to, void *source,
-                                       void *destination, void *verdict)
+                                       void *destination, void *answer)
 {
     (void)from, (void)to, (void)source;
     if (kind != H5T_CONV_EXCEPT_RANGE_HI)
         return H5T_CONV_UNHANDLED;
     *(float *)destination = -1;
-    return *(H5T_conv_ret_t *)verdict;
+    return *(H5T_conv_ret_t *)answer;
 }
 
 AS_NATIVE(a_conversion_callback_replaces_values_or_stops_the_read)
 {
     hid_t dataset = vector_of(at->file, H5T_NATIVE_DOUBLE, 2),
           transfer = H5Pcreate(H5P_DATASET_XFER);
-    H5T_conv_ret_t verdict = H5T_CONV_HANDLED;
+    H5T_conv_ret_t answer = H5T_CONV_HANDLED;
     float narrow[2];
     put(dataset, H5T_NATIVE_DOUBLE, (double[]){2, 1e300});
-    must(H5Pset_type_conv_cb(transfer, replace_overflow, &verdict));
+    must(H5Pset_type_conv_cb(transfer, replace_overflow, &answer));
     must(get(dataset, H5T_NATIVE_FLOAT, transfer, narrow));
     assert_true(narrow[0] == 2 && narrow[1] == -1);
-    verdict = H5T_CONV_ABORT;
+    answer = H5T_CONV_ABORT;
     must_fail(get(dataset, H5T_NATIVE_FLOAT, transfer, narrow), "conversion");
     must(H5Dclose(dataset) | H5Pclose(transfer));
 }

@@ -82,11 +82,11 @@ AS_NATIVE(links_that_lead_nowhere_or_in_circles_fail)
 }
 
 static herr_t ask_for_writing(const char *parent_file, const char *parent_group, const char *file,
-                              const char *path, unsigned *flags, hid_t access, void *verdict)
+                              const char *path, unsigned *flags, hid_t access, void *answer)
 {
     note("from %s to %s with %u", parent_group, path, *flags);
     *flags = H5F_ACC_RDWR;
-    return *(herr_t *)verdict;
+    return *(herr_t *)answer;
 }
 
 AS_NATIVE(the_access_list_decides_how_the_file_is_opened)
@@ -100,8 +100,8 @@ AS_NATIVE(the_access_list_decides_how_the_file_is_opened)
     must(H5Pset_elink_acc_flags(list, H5F_ACC_RDWR));
     note_opened(H5Gcreate2(at->file, "inner/out/b", DEFAULT, DEFAULT, list));
     must(H5Pset_elink_acc_flags(list, H5F_ACC_DEFAULT));
-    for (herr_t verdict = -1; verdict <= 0; verdict++) {
-        must(H5Pset_elink_cb(list, ask_for_writing, &verdict));
+    for (herr_t answer = -1; answer <= 0; answer++) {
+        must(H5Pset_elink_cb(list, ask_for_writing, &answer));
         note_opened(H5Gcreate2(at->file, "inner/out/c", DEFAULT, DEFAULT, list));
     }
     must(H5Pclose(list));

@@ -181,9 +181,9 @@ static void note_order(hid_t group, H5_index_t index, H5_iter_order_t order)
             H5Lget_name_by_idx(group, ".", index, order, start, name, sizeof name, DEFAULT));
         note("%s", name);
         note_opened(H5Oopen_by_idx(group, ".", index, order, start, DEFAULT));
-        for (herr_t verdict = -1; verdict <= 1; verdict++) {
+        for (herr_t answer = -1; answer <= 1; answer++) {
             hsize_t position = start;
-            herr_t result = H5Literate2(group, index, order, &position, note_until_m, &verdict);
+            herr_t result = H5Literate2(group, index, order, &position, note_until_m, &answer);
             note("gave %d at %d", result, result < 0 ? 0 : (int)position);
         }
     }

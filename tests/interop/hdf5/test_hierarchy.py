@@ -311,7 +311,7 @@ def test_an_array_at_the_root_is_the_dataset_data(store, zarr_format):
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
-def test_a_copy_in_a_subgroup_is_kept_current_too(store, zarr_format):
+def test_consolidated_metadata_in_a_subgroup_is_kept_current_too(store, zarr_format):
     zarr.open_group(store, mode="w", zarr_format=zarr_format).create_array("g/x", data=VALUES)
     zarr.consolidate_metadata(store, path="g")
     with h5py.File(store, "r+") as file:

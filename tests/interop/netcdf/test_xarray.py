@@ -160,7 +160,7 @@ def test_numpy_times_get_cf_units(tmp_path, version):
     np.testing.assert_array_equal(got["spans"], group["spans"][:])
 
 
-def test_h5py_sees_made_up_scales(store):
+def test_h5py_sees_synthetic_scales(store):
     weather().to_zarr(store)
     with h5py.File(store) as file:
         temperature = file["temperature"]
@@ -172,7 +172,7 @@ def test_h5py_sees_made_up_scales(store):
             file["y"].attrs["units"] = "m"
 
 
-def test_data_written_to_a_made_up_scale_is_a_coordinate(store):
+def test_data_written_to_a_synthetic_scale_is_a_coordinate(store):
     weather().to_zarr(store)
     with h5py.File(store, "r+") as file:
         file["temperature"].dims[1][0][:] = [5, 6]

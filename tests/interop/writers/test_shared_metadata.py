@@ -92,7 +92,7 @@ def test_reading_changes_no_file(tmp_path):
 
 
 @pytest.mark.parametrize("others", [0, 100])
-def test_a_writer_renews_a_local_copy_that_it_finds_stale(tmp_path, others):
+def test_a_writer_renews_local_consolidated_metadata_that_it_finds_stale(tmp_path, others):
     path = tmp_path / "a.zarr"
     with h5py.File(path, "w") as file:
         for number in range(others + 1):
