@@ -70,14 +70,6 @@ int handle_for_attribute(const vol_handle *owner, model_attribute *attribute, vo
     return 0;
 }
 
-int handle_duplicate(const vol_handle *original, vol_handle **handle, error_report *error)
-{
-    if (handle_for_object(original->file, original->object, handle, error) < 0)
-        return -1;
-    (*handle)->path = copy_path(original);
-    return 0;
-}
-
 int handle_for_root(vol_file *file, vol_handle **handle, error_report *error)
 {
     if (handle_for_object(file, model_file_root(file->model), handle, error) < 0)
@@ -107,6 +99,26 @@ int handle_open_native(const vol_handle *start, const H5VL_loc_params_t *locatio
     void *native = native_vol->object_cls.open(start->native, location, &type, H5P_DEFAULT, NULL);
     *handle = handle_for_native(native, type);
     return *handle ? 0 : error_from_hdf5(error, "in an ordinary HDF5 file");
+}
+
+int handle_open_root(const vol_handle *start, vol_handle **handle, error_report *error)
+{
+    if (start->tag == HANDLE_STORE)
+        return handle_for_root(start->file, handle, error);
+    H5VL_loc_params_t root = handle_location_of(start, "/");
+    return handle_open_native(start, &root, handle, error);
+}
+
+int handle_duplicate(const vol_handle *original, vol_handle **handle, error_report *error)
+{
+    if (original->tag == HANDLE_NATIVE) {
+        H5VL_loc_params_t itself = handle_location_of(original, ".");
+        return handle_open_native(original, &itself, handle, error);
+    }
+    if (handle_for_object(original->file, original->object, handle, error) < 0)
+        return -1;
+    (*handle)->path = copy_path(original);
+    return 0;
 }
 
 void handle_free(vol_handle *handle)

@@ -31,7 +31,8 @@ MUST_CHECK int handle_for_object(vol_file *file, model_object *object, vol_handl
 /* Takes over the reference to `attribute`, even when it fails. */
 MUST_CHECK int handle_for_attribute(const vol_handle *owner, model_attribute *attribute,
                                     vol_handle **handle, error_report *error);
-/* Another handle for the group, dataset or committed type of a store handle. */
+/* For the object of a handle of either kind: the root group of a file, the owner of an attribute.
+ */
 MUST_CHECK int handle_duplicate(const vol_handle *original, vol_handle **handle,
                                 error_report *error);
 /* Takes over `native`. Gives NULL when that is NULL, or with an error pushed. */
@@ -39,6 +40,8 @@ vol_handle *handle_for_native(void *native, H5I_type_t type);
 /* For the object at a location in an ordinary file. */
 MUST_CHECK int handle_open_native(const vol_handle *start, const H5VL_loc_params_t *location,
                                   vol_handle **handle, error_report *error);
+/* For the root group of the file of a handle of either kind. */
+MUST_CHECK int handle_open_root(const vol_handle *start, vol_handle **handle, error_report *error);
 
 /* For a handle of either kind that has no ID. Takes NULL. */
 void handle_free(vol_handle *handle);

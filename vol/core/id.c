@@ -84,10 +84,7 @@ int handle_register(vol_handle *handle, hid_t *id, error_report *error)
 int handle_open_id(const vol_handle *handle, hid_t *id, error_report *error)
 {
     vol_handle *opened;
-    H5VL_loc_params_t here = handle_location_of(handle, ".");
-    int status = handle->tag == HANDLE_NATIVE ? handle_open_native(handle, &here, &opened, error)
-                                              : handle_duplicate(handle, &opened, error);
-    return status < 0 ? -1 : handle_register(opened, id, error);
+    return handle_duplicate(handle, &opened, error) < 0 ? -1 : handle_register(opened, id, error);
 }
 
 void id_close(hid_t id)

@@ -12,8 +12,7 @@ extern const H5VL_wrap_class_t wrap_callbacks;
 vol_handle *handle_of_id(hid_t id);
 /* Gives the handle an ID, which then owns it. A failure frees it. Only inside a callback. */
 MUST_CHECK int handle_register(vol_handle *handle, hid_t *id, error_report *error);
-/* A new ID for the object of a handle of either kind: the root group for a file, and the owner for
- * an attribute. The caller closes it with H5Oclose. */
+/* A new ID for what handle_duplicate gives. The caller closes it with H5Oclose. */
 MUST_CHECK int handle_open_id(const vol_handle *handle, hid_t *id, error_report *error);
 
 /* Closes an ID of any kind. One that is not positive is left alone. */

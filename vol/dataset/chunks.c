@@ -36,14 +36,6 @@ uint64_t grid_chunk_count(const chunk_grid *grid)
     return count;
 }
 
-uint64_t grid_number(const chunk_grid *grid, const hsize_t *element)
-{
-    uint64_t number = 0;
-    for (unsigned axis = 0; axis < grid->rank; axis++)
-        number = number * chunks_along(grid, axis) + element[axis] / grid->shape[axis];
-    return number;
-}
-
 void grid_offset(const chunk_grid *grid, uint64_t number, hsize_t *offset)
 {
     for (unsigned axis = grid->rank; axis-- > 0;) {

@@ -26,12 +26,6 @@ herr_t dataset_keep_stored_type(hid_t creation_list, hid_t original)
 static void adopt_stored_type(hid_t creation_list, model_type_use *use)
 {
     hid_t original;
-    model_type *stored;
-    if (H5Pexist(creation_list, STORED_TYPE_PROPERTY) > 0 &&
-        H5Pget(creation_list, STORED_TYPE_PROPERTY, &stored) >= 0) {
-        type_release(use->type);
-        use->type = type_retain(stored);
-    }
     if (H5Pexist(creation_list, ORIGINAL_PROPERTY) <= 0 ||
         H5Pget(creation_list, ORIGINAL_PROPERTY, &original) < 0)
         return;

@@ -4,10 +4,6 @@
 
 #include "vol/core/handle.h"
 
-/* A copy puts a borrowed model_type pointer in a creation list under this name, for a stored type
- * that no datatype ID can describe. */
-#define STORED_TYPE_PROPERTY "vol-zarr " VOL_ZARR_VERSION " stored type"
-
 /* What H5Dcreate was given. */
 typedef struct dataset_request {
     vol_file *file;

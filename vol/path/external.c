@@ -123,7 +123,20 @@ static void search_for_file(file_search *search, const vol_file *parent, hid_t a
     try_name(search, name);
 }
 
-int external_open(const external_link *link, hid_t *file, const char **path, error_report *error)
+/* Closes the ID, which must not flush a store: the program may have it open too, and would never
+ * hear of a failure. */
+static int exchange_for_root(hid_t file_id, vol_handle **root, error_report *error)
+{
+    const vol_handle *file = handle_of_id(file_id);
+    int status = handle_open_root(file, root, error);
+    if (file->tag == HANDLE_STORE)
+        file->file->was_closed = true;
+    H5Fclose(file_id);
+    return status;
+}
+
+int external_open(const external_link *link, vol_handle **root, const char **path,
+                  error_report *error)
 {
     file_search search = {
         .file_access_list = H5I_INVALID_HID, .found = H5I_INVALID_HID, .error = error};
@@ -132,6 +145,5 @@ int external_open(const external_link *link, hid_t *file, const char **path, err
     if (choose_access(&search, link, *path) == 0)
         search_for_file(&search, link->parent, link->access_list);
     id_close(search.file_access_list);
-    *file = search.found;
-    return search.found < 0 ? -1 : 0;
+    return search.found < 0 ? -1 : exchange_for_root(search.found, root, error);
 }

@@ -2,7 +2,7 @@
 #ifndef VOL_PATH_EXTERNAL_H
 #define VOL_PATH_EXTERNAL_H
 
-#include "vol/core/open_file.h"
+#include "vol/core/handle.h"
 
 typedef struct external_link {
     const vol_file *parent;
@@ -13,9 +13,9 @@ typedef struct external_link {
 
 /* Whether the list has a callback of H5Pset_elink_cb. */
 bool external_has_callback(hid_t access_list);
-/* Gives an ID of this connector, of either kind, which the caller closes. `path` is that of the
- * object in it, and points into the link's value. */
-MUST_CHECK int external_open(const external_link *link, hid_t *file, const char **path,
+/* Gives a handle for the root group of a file of either kind. `path` is that of the object in the
+ * file, and points into the link's value. */
+MUST_CHECK int external_open(const external_link *link, vol_handle **root, const char **path,
                              error_report *error);
 
 #endif

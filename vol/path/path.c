@@ -1,6 +1,5 @@
 #include "vol/path/path.h"
 
-#include "vol/core/id.h"
 #include "vol/core/report.h"
 #include "vol/path/external.h"
 #include "vol/translate/properties/properties.h"
@@ -43,35 +42,37 @@ static int count_link(path_walk *walk, const char *name)
     return 0;
 }
 
-static int follow_soft(path_walk *walk, const link_location *location, const char *target,
+static int follow_soft(path_walk *walk, const link_location *location, const char *path,
                        vol_handle **object)
 {
-    if (walk_to_object(walk, location->group, target, object) < 0)
+    if (walk_to_object(walk, location->group, path, object) < 0)
         return -1;
-    if ((*object)->file != location->group->file ||
-        link_name_handle(location, *object, walk->error) == 0)
-        return 0;
-    handle_free(*object);
-    *object = NULL;
-    return -1;
+    if ((*object)->file == location->group->file &&
+        link_name_handle(location, *object, walk->error) < 0) {
+        handle_free(*object);
+        *object = NULL;
+        return -1;
+    }
+    return 0;
 }
 
 static int follow_external(path_walk *walk, const link_location *location, byte_view value,
                            vol_handle **object)
 {
-    hid_t list = link_access_list(walk), file;
+    hid_t list = link_access_list(walk);
+    vol_handle *root;
     char *group_path = NULL;
     const char *path;
     if (external_has_callback(list) &&
         path_of_handle(location->group, &group_path, walk->error) < 0)
         return -1;
     external_link link = {location->group->file, value, list, group_path};
-    int status = external_open(&link, &file, &path, walk->error);
+    int status = external_open(&link, &root, &path, walk->error);
     free(group_path);
     if (status < 0)
         return -1;
-    status = walk_to_object(walk, handle_of_id(file), path, object);
-    H5Fclose(file);
+    status = walk_to_object(walk, root, path, object);
+    handle_free(root);
     walk->broke_off = false;
     return status;
 }
@@ -151,17 +152,6 @@ int path_check_access_list(hid_t access_list, error_report *error)
     return access_list < 0 ? error_set(error, ERROR_INVALID, "not an access property list") : 0;
 }
 
-static int begin_walk(const vol_handle *start, const char *path, vol_handle **first,
-                      error_report *error)
-{
-    if (start->tag == HANDLE_NATIVE) {
-        H5VL_loc_params_t location = handle_location_of(start, *path == '/' ? "/" : ".");
-        return handle_open_native(start, &location, first, error);
-    }
-    return *path == '/' ? handle_for_root(start->file, first, error)
-                        : handle_duplicate(start, first, error);
-}
-
 /* Moves the first name of `*rest` into the location. In an ordinary file, all of `*rest`. */
 static int take_name(link_location *location, const char **rest, error_report *error)
 {
@@ -186,7 +176,8 @@ static int walk_to_link(path_walk *walk, const vol_handle *start, const char *pa
     if (*path == '\0')
         return error_set(walk->error, ERROR_INVALID, "no name given");
     if (path_check_access_list(walk->access_list, walk->error) < 0 ||
-        begin_walk(start, path, &location->group, walk->error) < 0)
+        (*path == '/' ? handle_open_root : handle_duplicate)(start, &location->group, walk->error) <
+            0)
         return -1;
     const char *rest = next_name(path);
     while (take_name(location, &rest, walk->error) == 0) {
@@ -273,7 +264,7 @@ int path_locate_new_link(const vol_handle *start, const char *path, hid_t creati
 
     path_walk walk = {.access_list = access_list, .makes_groups = makes_groups, .error = error};
     int status = path ? walk_to_link(&walk, start, path, location)
-                      : begin_walk(start, "/", &location->group, error);
+                      : handle_open_root(start, &location->group, error);
     if (status < 0 || check_name_is_free(location, error) < 0) {
         link_location_clear(location);
         return -1;

@@ -6,7 +6,7 @@
 #ifndef VOL_TRANSLATE_CONVERSION_CONVERSION_H
 #define VOL_TRANSLATE_CONVERSION_CONVERSION_H
 
-#include "storage/gather/copy/element_map.h"
+#include "storage/gather/element_map.h"
 #include "storage/model/value/value.h"
 #include "vol/core/handle.h"
 

@@ -1,5 +1,5 @@
 /* Running a plan over elements whose stored type has a fixed size, a field at a time. */
-#include "storage/gather/copy/kernel.h"
+#include "storage/gather/kernel/kernel.h"
 #include "vol/core/report.h"
 #include "vol/translate/conversion/plan.h"
 

@@ -3,7 +3,7 @@
 #ifndef VOL_TRANSLATE_CONVERSION_PLAN_H
 #define VOL_TRANSLATE_CONVERSION_PLAN_H
 
-#include "storage/gather/copy/element_map.h"
+#include "storage/gather/element_map.h"
 #include "vol/translate/reference/reference.h"
 
 typedef enum plan_action {

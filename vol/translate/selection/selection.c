@@ -1,6 +1,6 @@
 #include "vol/translate/selection/selection.h"
 
-#include "storage/gather/pages.h"
+#include "storage/gather/memory/pages.h"
 #include "vol/core/report.h"
 #include "vol/translate/selection/runs.h"
 #include "vol/translate/selection/space.h"
@@ -112,18 +112,6 @@ int selection_of_space(hid_t space, vol_selection *selected, error_report *error
     return read_space(space, selected, last, error);
 }
 
-static uint64_t offset_in_product(const selection *plain, uint64_t ordinal)
-{
-    uint64_t offset = 0;
-    uint64_t step = 1;
-    for (unsigned d = plain->rank; d-- > 0; step *= plain->extent[d]) {
-        uint64_t size = selection_axis_size(&plain->axes[d]);
-        offset += selection_axis_position(&plain->axes[d], ordinal % size) * step;
-        ordinal /= size;
-    }
-    return offset;
-}
-
 /* Native HDF5 takes a space of another rank as offsets into a dataset that is not chunked. */
 static int adopt_rank(const model_space *dataset, vol_selection *selected, error_report *error)
 {
@@ -144,7 +132,7 @@ static int adopt_rank(const model_space *dataset, vol_selection *selected, error
         if (!points)
             return error_no_memory(error);
         for (uint64_t i = 0; i < plain->element_count; i++)
-            points[i] = offset_in_product(plain, i);
+            points[i] = selection_product_offset(plain, i);
         plain->form = SELECTION_POINTS;
         plain->points = selected->lists[selected->list_count++] = points;
     }

@@ -2,7 +2,7 @@
 #ifndef VOL_TRANSLATE_SELECTION_SELECTION_H
 #define VOL_TRANSLATE_SELECTION_SELECTION_H
 
-#include "storage/gather/plan/selection.h"
+#include "storage/gather/selection.h"
 #include "storage/model/model.h"
 
 #include <hdf5.h>
