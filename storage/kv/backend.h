@@ -1,11 +1,17 @@
-/* What a kind of store implements.
+/* What a kind of store implements, and helpers for that.
  *
- * kv.c has checked keys, prefixes and write permission before it calls any of these. A backend's
- * error gives the cause alone: the key and the store are put before it. */
+ * Keys, prefixes and write permission have been checked before any of these is called. A backend's
+ * error gives the cause alone: the key and the store are put before it.
+ *
+ * A function that fails with EMFILE or ENFILE must have closed what it opened, and is called again
+ * when other threads have closed theirs. That does not hold for an asynchronous store, which deals
+ * with descriptors.h itself. */
 #ifndef STORAGE_KV_BACKEND_H
 #define STORAGE_KV_BACKEND_H
 
 #include "storage/kv/kv.h"
+
+#include <stdatomic.h>
 
 typedef struct kv_backend {
     kv_capabilities (*capabilities)(const kv_store *store);
@@ -14,20 +20,22 @@ typedef struct kv_backend {
     kv_status (*run)(kv_store *store, kv_request *request);
     void (*start)(kv_store *store, kv_request *request);
     union {
-        void (*destroy)(kv_store *store);
-        void (*close)(kv_store *store); /* OLD */
+        void (*destroy)(kv_store *store); /* frees all but the location */
+        void (*close)(kv_store *store);   /* OLD */
     };
+
+    /* For a store that can be written. */
     int (*delete_prefix)(kv_store *store, const char *prefix, error_report *error);
     int (*move_prefix)(kv_store *store, const char *from, const char *to,
                        const char *const *metadata_names, error_report *error);
 
     /* Optional. */
     int (*flush)(kv_store *store, error_report *error);
-    int (*finish)(kv_store *store, error_report *error); /* after the last flush */
+    int (*finish)(kv_store *store, error_report *error); /* the close, after a good flush */
     int (*delete_keys)(kv_store *store, const char *const *keys, size_t count, error_report *error);
     int (*list_leftovers)(kv_store *store, kv_listing *listing, error_report *error);
 
-    /* Local stores only. A read is within the object's size. */
+    /* For a store that has readers. A read is within the object's size. */
     kv_status (*reader_open)(kv_reader *reader, error_report *error);
     int (*reader_read)(kv_reader *reader, uint64_t offset, const kv_destination *into, size_t count,
                        error_report *error);
@@ -35,25 +43,21 @@ typedef struct kv_backend {
     void (*reader_close)(kv_reader *reader);
 } kv_backend;
 
-/* The first member of each backend's own struct. */
+/* The first member of each backend's own struct. An opener sets the first two members. */
 struct kv_store {
     const kv_backend *backend;
-    char *location; /* malloc'd; kv_close frees it */
+    char *location; /* from malloc */
     kv_settings settings;
+    bool is_writable;
+    atomic_bool syncs; /* the setting, or kv_require_sync since */
 };
 
-MUST_CHECK int disk_open(const char *path, kv_store **store, error_report *error);
-MUST_CHECK int remote_open(const char *url, const kv_settings *settings, kv_store **store,
-                           error_report *error);
-void remote_shutdown(void);
-
-/* The identity of whatever has this inode. */
-struct stat;
-kv_identity kv_identity_of_inode(const struct stat *status);
-/* Makes the directory as the mode says, and holds it open. */
-MUST_CHECK int disk_prepare(const char *path, kv_mode mode, error_report *error);
-MUST_CHECK int disk_hold(kv_store *store, error_report *error);
-MUST_CHECK char *disk_locate(const char *path, error_report *error);
+/* Opens one kind of store, at a path or a URL. Gives NULL after a failure. It sends no request. */
+typedef kv_store *(*kv_opener)(const char *target, kv_mode mode, const kv_settings *settings,
+                               error_report *error);
+/* Runs an opener, and counts the store as open. */
+MUST_CHECK int(kv_open)(kv_opener opener, const char *target, kv_mode mode,
+                        const kv_settings *settings, kv_store **store, error_report *error);
 
 bool kv_is_key(const char *text);
 void kv_finish(kv_store *store, kv_request *request, kv_status status);

@@ -1,16 +1,4 @@
-/* A local store's directory, treated as native HDF5 treats its file: it is known by its inode, and
- * is made at the end of any symbolic links. */
-#ifndef STORAGE_KV_DIRECTORY_H
-#define STORAGE_KV_DIRECTORY_H
-
-#include "storage/kv/kv.h"
-
-/* Whether two stores are one: the same URL, or the same directory, whatever it is called by now. */
-bool directory_is_shared(kv_store *a, kv_store *b);
-
-/* Makes a directory in place of a regular file, with no more permissions, or of nothing. */
-MUST_CHECK int directory_replace(const char *path, error_report *error);
-
-bool directory_is_link(const char *path);
-
-#endif
+/* OLD names, until their callers have moved to resolver/resolver.h. */
+#define directory_is_shared(a, b) kv_identity_equal(kv_identity_of(a), kv_identity_of(b))
+#define directory_replace(path, error) location_make_directory(path, false, error)
+_Bool directory_is_link(const char *path);

@@ -5,6 +5,10 @@
  * refused. A prefix is "" for the whole store, or a key followed by '/'. A failure's message names
  * the key, the store and the cause.
  *
+ * A put or update that fails leaves the store as it was. Deleting needs no free space, and gives
+ * space back before it returns; a move needs it only for directories that it makes. When file
+ * descriptors run out, requests wait for each other, and only one that fails alone reports it.
+ *
  * Updates and conditional puts of one key take turns, across processes too. A plain put or delete
  * does not wait its turn, so an update that overlaps it may undo it. */
 #ifndef STORAGE_KV_KV_H
@@ -44,12 +48,13 @@ typedef struct kv_settings {
 
 /* Stores are opened by name: see resolver/resolver.h. */
 
-/* A store may hold finished writes back from other processes until this returns. */
+/* A store may hold finished writes back from other processes, or from the disk, until this
+ * returns. It also reports lines that the request log has lost. */
 MUST_CHECK int kv_flush(kv_store *store, error_report *error);
+/* Turns the setting `sync` on, for what is written from now on. */
+void kv_require_sync(kv_store *store);
 /* Flushes, and frees the store even when it fails. No request may be in flight. NULL is allowed. */
 int kv_close(kv_store *store, error_report *error);
-/* Ends the threads and connections that stores share, so that the library can be unloaded. */
-void kv_shutdown(void);
 
 /* An absolute path with links resolved, or a tidy URL, for messages and for opening the store
  * again. Two stores can have the same location: compare their identities. */
@@ -94,13 +99,18 @@ kv_capabilities kv_capabilities_of(const kv_store *store);
 MUST_CHECK int kv_check_length(const kv_store *store, size_t length, error_report *error);
 
 /* OLD names, until their callers have moved. */
-MUST_CHECK int kv_open(const char *location, const kv_settings *settings, kv_store **store,
-                       error_report *error);
+MUST_CHECK int kv_open_old(const char *location, const kv_settings *settings, kv_store **store,
+                           error_report *error);
+#define kv_open(...) kv_open_old(__VA_ARGS__)
+void kv_shutdown(void);
 MUST_CHECK int kv_open_memory(kv_store **store, error_report *error);
 #define KV_CLOSE_CALL(store, error, ...) (kv_close)(store, error)
 #define kv_close(...) KV_CLOSE_CALL(__VA_ARGS__, ERROR_IGNORED, 0)
 #define kv_is_remote(store) (kv_capabilities_of(store).is_asynchronous)
 #define kv_can_list(store) (kv_capabilities_of(store).can_list)
+
+/* Whether a failure came from a full disk or an exhausted quota. */
+bool kv_lacks_space(const error_report *error);
 
 /* Changes when the object does. Empty when the server gave none. */
 typedef struct kv_version {
@@ -134,8 +144,9 @@ typedef enum kv_verdict {
 } kv_verdict;
 
 /* Fills the empty `replacement` from `current`, which is NULL when the key is absent. It runs on
- * any thread, and again after each conflict, even when its own write had landed: so it must give
- * the same result when applied twice. It may not wait for another request. */
+ * the caller's thread or the executor's, and again after each conflict, even when its own write had
+ * landed: so it must give the same result when applied twice. It may not wait for another request.
+ */
 typedef kv_verdict (*kv_change)(void *context, const byte_view *current, byte_buffer *replacement,
                                 error_report *error);
 
@@ -170,7 +181,8 @@ typedef struct kv_request {
     error_report error;
 
     void (*done)(struct kv_request *request);
-    struct kv_request *next; /* free for the caller's use */
+    struct kv_request *next;     /* free for the caller's use */
+    struct request_batch *batch; /* kv_run's own */
 } kv_request;
 
 /* Starts a request, and calls its `done` once, on any thread, perhaps before returning. `done`
@@ -198,7 +210,8 @@ MUST_CHECK int kv_move_prefix(kv_store *store, const char *from, const char *to,
 MUST_CHECK int kv_list_leftovers(kv_store *store, kv_listing *listing, error_report *error);
 void kv_listing_free(kv_listing *listing);
 
-/* One version of an object, held open for many small reads by one thread. */
+/* One version of an object, held open for many small reads by one thread. Until the close, that
+ * thread must not wait for another's requests, which may be waiting for its file descriptor. */
 typedef struct kv_reader {
     kv_store *store;
     const char *key; /* borrowed */

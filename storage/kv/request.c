@@ -1,50 +1,175 @@
-/* Waiting for requests, and the parts of running one that backends share. */
-#include "common/pool.h"
-#include "storage/kv/backend.h"
-#include "storage/kv/countdown.h"
+#include "storage/kv/request.h"
+
+#include "common/executor.h"
+#include "common/stats.h"
+#include "storage/kv/descriptors.h"
+#include "storage/kv/log.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
+static const struct {
+    const char *name;
+    const char *verb;
+    bool writes;
+    bool lists;
+} operations[] = {
+    [KV_GET] = {"GET", "read", false, false},
+    [KV_GET_RANGE] = {"GET", "read", false, false},
+    [KV_GET_SUFFIX] = {"GET", "read", false, false},
+    [KV_STAT] = {"STAT", "look up", false, false},
+    [KV_PUT] = {"PUT", "write", true, false},
+    [KV_UPDATE] = {"UPDATE", "update", true, false},
+    [KV_DELETE] = {"DELETE", "delete", true, false},
+    [KV_LIST] = {"LIST", "list", false, true},
+    [KV_LIST_ALL] = {"LIST", "list", false, true},
+};
+
+static bool is_well_formed(const char *key, bool is_prefix)
+{
+    for (;;) {
+        size_t length = strcspn(key, "/");
+        if (length <= 2 && strspn(key, ".") == length)
+            return is_prefix && !*key;
+        if (!key[length])
+            return !is_prefix;
+        key += length + 1;
+    }
+}
+
+bool kv_is_key(const char *text)
+{
+    return is_well_formed(text, false);
+}
+
+int request_check(const kv_store *store, const char *key, bool is_prefix, bool writes,
+                  error_report *error)
+{
+    if (!is_well_formed(key, is_prefix))
+        return error_set(error, ERROR_INVALID, "no %s inside a store is spelt so",
+                         is_prefix ? "prefix" : "key");
+    if (writes && !store->is_writable)
+        return error_set(error, ERROR_READ_ONLY, "the store is open read-only");
+    return 0;
+}
+
+int request_explain(const kv_store *store, const char *verb, const char *key, error_report *error)
+{
+    return error_wrap(error, "cannot %s %s%s%s", verb, key, *key ? " of " : "", store->location);
+}
+
+void request_record(const kv_store *store, const char *name, const char *key, kv_status status,
+                    uint64_t bytes_read, uint64_t bytes_written)
+{
+    static const char *const outcomes[] = {"failed", "ok", "absent", "conflict"};
+    if (store->backend->start)
+        return;
+    stats_add(STATS_REQUESTS, 1);
+    stats_add(STATS_BYTES_READ, bytes_read);
+    stats_add(STATS_BYTES_WRITTEN, bytes_written);
+    log_line("%s %s/%s %s received=%" PRIu64 " sent=%" PRIu64, name, store->location, key,
+             outcomes[status - KV_FAILED], bytes_read, bytes_written);
+}
+
+void kv_finish(kv_store *store, kv_request *request, kv_status status)
+{
+    if (status == KV_FAILED)
+        request_explain(store, operations[request->operation].verb, request->key, &request->error);
+    kv_listing_sort(&request->listing);
+    request->status = status;
+    if (request->done)
+        request->done(request);
+}
+
+static void clear_results(kv_request *request)
+{
+    request->body.size = 0;
+    request->object_size = 0;
+    kv_listing_free(&request->listing);
+}
+
+static kv_status run_here(kv_store *store, kv_request *request)
+{
+    kv_status status;
+    descriptors_claim();
+    while ((status = store->backend->run(store, request)) == KV_FAILED &&
+           descriptors_retry(&request->error))
+        clear_results(request);
+    descriptors_release();
+    bool wrote = status == KV_OK && operations[request->operation].writes;
+    request_record(store, operations[request->operation].name, request->key, status,
+                   request->body.size, wrote ? request->object_size : 0);
+    return status;
+}
+
+static int check_request(const kv_store *store, kv_request *request)
+{
+    kv_operation operation = request->operation;
+    if (request_check(store, request->key, operations[operation].lists,
+                      operations[operation].writes, &request->error) < 0)
+        return -1;
+    if (operation == KV_PUT || operation == KV_UPDATE)
+        return kv_check_length(store, strlen(request->key), &request->error);
+    return 0;
+}
+
+void kv_start(kv_store *store, kv_request *request)
+{
+    clear_results(request);
+    if (check_request(store, request) < 0)
+        kv_finish(store, request, KV_FAILED);
+    else if (store->backend->start)
+        store->backend->start(store, request);
+    else
+        kv_finish(store, request, run_here(store, request));
+}
+
+void kv_request_free(kv_request *request)
+{
+    buffer_free(&request->body);
+    kv_listing_free(&request->listing);
+}
+
 typedef struct request_batch {
+    executor_job job;
+    atomic_size_t unfinished;
     kv_store *store;
     kv_request *requests;
 } request_batch;
 
-/* A request's `next` is free for its caller, and here it leads to the countdown. */
 static void count_down(kv_request *request)
 {
-    countdown_finish((countdown *)request->next, NULL);
+    request_batch *batch = request->batch;
+    request->done = NULL;
+    request->batch = NULL;
+    if (--batch->unfinished == 0)
+        executor_end(&batch->job);
 }
 
-static void run_remote(kv_store *store, kv_request *requests, size_t count)
+static void start_all_and_wait(request_batch *batch, size_t count)
 {
-    countdown unfinished = COUNTDOWN_INITIALIZER;
+    executor_group group = {0};
+    batch->unfinished = count;
+    executor_add(&group, &batch->job);
     for (size_t i = 0; i < count; i++) {
-        requests[i].done = count_down;
-        requests[i].next = (kv_request *)&unfinished;
-        countdown_add(&unfinished);
-        kv_start(store, &requests[i]);
+        batch->requests[i].done = count_down;
+        batch->requests[i].batch = batch;
+        kv_start(batch->store, &batch->requests[i]);
     }
-    (void)!countdown_wait(&unfinished, 0, &unfinished.error);
-    for (size_t i = 0; i < count; i++) {
-        requests[i].done = NULL;
-        requests[i].next = NULL;
-    }
+    executor_wait(&group, 0);
 }
 
 kv_status kv_run(kv_store *store, kv_request *request)
 {
     request->done = NULL;
-    if (kv_is_remote(store))
-        run_remote(store, request, 1);
+    if (store->backend->start)
+        start_all_and_wait(&(request_batch){.store = store, .requests = request}, 1);
     else
         kv_start(store, request);
     return request->status;
 }
 
-static int run_member(void *context, size_t index, error_report *error)
+static int run_in_batch(void *context, size_t index, error_report *error)
 {
     (void)error;
     request_batch *batch = context;
@@ -56,9 +181,9 @@ static int run_member(void *context, size_t index, error_report *error)
 int kv_run_all(kv_store *store, kv_request *requests, size_t count, error_report *error)
 {
     request_batch batch = {.store = store, .requests = requests};
-    if (kv_is_remote(store))
-        run_remote(store, requests, count);
-    else if (pool_for_each(count, run_member, &batch, error) < 0)
+    if (store->backend->start && count > 0)
+        start_all_and_wait(&batch, count);
+    else if (executor_for_each(count, run_in_batch, &batch, error) < 0)
         return -1;
     for (size_t i = 0; i < count; i++) {
         if (requests[i].status == KV_FAILED) {
@@ -67,72 +192,4 @@ int kv_run_all(kv_store *store, kv_request *requests, size_t count, error_report
         }
     }
     return 0;
-}
-
-uint64_t kv_parts_size(const kv_request *request)
-{
-    uint64_t size = 0;
-    for (size_t i = 0; i < request->part_count; i++)
-        size += request->parts[i].size;
-    return size;
-}
-
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-int kv_wanted_range(kv_request *request, uint64_t *offset, uint64_t *size)
-{
-    uint64_t total = request->object_size;
-    *offset = 0;
-    *size = total;
-    if (request->operation == KV_GET_RANGE) {
-        *offset = smaller(request->offset, total);
-        *size = smaller(request->limit, total - *offset);
-    } else if (request->operation == KV_GET_SUFFIX) {
-        *size = smaller(request->limit, total);
-        *offset = total - *size;
-    } else if (request->limit > 0 && total > request->limit) {
-        return error_set(&request->error, ERROR_CORRUPT,
-                         "it is larger than the limit of %" PRIu64 " bytes", request->limit);
-    }
-    return 0;
-}
-
-int kv_read_body(kv_reader *reader, kv_request *request)
-{
-    uint64_t offset, size;
-    request->object_size = reader->size;
-    request->body.size = 0;
-    if (kv_wanted_range(request, &offset, &size) < 0 ||
-        buffer_reserve(&request->body, size, &request->error) < 0)
-        return -1;
-    kv_destination all = {request->body.data, size};
-    const kv_backend *backend = reader->store->backend;
-    if (backend->reader_read(reader, offset, &all, 1, &request->error) < 0 ||
-        (backend->reader_confirm && backend->reader_confirm(reader, &request->error) < 0))
-        return -1;
-    request->body.size = size;
-    request->body.data[size] = '\0';
-    return 0;
-}
-
-kv_status kv_get_by_reader(kv_store *store, kv_request *request)
-{
-    kv_reader reader = {.store = store, .key = request->key};
-    bool conditional = request->condition == KV_IF_VERSION;
-    kv_status status = store->backend->reader_open(&reader, &request->error);
-    if (status != KV_OK)
-        return status == KV_ABSENT && conditional ? KV_CONFLICT : status;
-
-    request->object_size = reader.size;
-    if (conditional && strcmp(request->version.tag, reader.version.tag) != 0)
-        status = KV_CONFLICT;
-    else if (request->operation != KV_STAT)
-        status = kv_read_body(&reader, request);
-    if (status == KV_OK)
-        request->version = reader.version;
-    store->backend->reader_close(&reader);
-    return status;
 }

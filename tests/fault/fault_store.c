@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -23,20 +24,31 @@ typedef enum fault_mode {
 } fault_mode;
 
 EXPORTED void fault_arm(fault_mode new_mode, long nth, volatile long *fired_flag);
-int open_faulty(const char *location, const kv_settings *settings, kv_store **store,
-                error_report *error) WRAPS(kv_open);
-int open_real(const char *location, const kv_settings *settings, kv_store **store,
-              error_report *error) REAL(kv_open);
+EXPORTED void fault_arm_keys(fault_mode new_mode, const char *part, volatile long *fired_flag);
+int open_faulty(kv_opener opener, const char *target, kv_mode mode_of_open,
+                const kv_settings *settings, kv_store **store, error_report *error) WRAPS(kv_open);
+int open_real(kv_opener opener, const char *target, kv_mode mode_of_open,
+              const kv_settings *settings, kv_store **store, error_report *error) REAL(kv_open);
 
 static fault_mode mode;
 static atomic_long countdown;
 static volatile long *fired;
+static char key_part[256]; /* only operations on keys that contain this are counted */
 
 /* `fired_flag` is shared with the parent, which so learns whether there was an Nth operation. */
 void fault_arm(fault_mode new_mode, long nth, volatile long *fired_flag)
 {
     countdown = nth;
     fired = fired_flag;
+    key_part[0] = '\0';
+    mode = new_mode;
+}
+
+/* The fault is due at the first operation on a key or prefix that contains `part`. */
+void fault_arm_keys(fault_mode new_mode, const char *part, volatile long *fired_flag)
+{
+    fault_arm(FAULT_NONE, 1, fired_flag);
+    (void)snprintf(key_part, sizeof key_part, "%s", part);
     mode = new_mode;
 }
 
@@ -51,9 +63,9 @@ static bool is_due(void)
     return true;
 }
 
-static bool operation_fails(bool writes, error_report *error)
+static bool operation_fails(const char *key, bool writes, error_report *error)
 {
-    if (mode == FAULT_NONE || mode == FAULT_ALLOCATION)
+    if (mode == FAULT_NONE || mode == FAULT_ALLOCATION || !strstr(key, key_part))
         return false;
     /* To end at a read leaves the same store as to end at the next write. */
     if ((!writes && mode != FAULT_ONCE && countdown > 0) || !is_due())
@@ -65,7 +77,8 @@ static bool operation_fails(bool writes, error_report *error)
 static bool request_fails(kv_request *request)
 {
     kv_operation operation = request->operation;
-    return operation_fails(operation == KV_PUT || operation == KV_UPDATE || operation == KV_DELETE,
+    return operation_fails(request->key,
+                           operation == KV_PUT || operation == KV_UPDATE || operation == KV_DELETE,
                            &request->error);
 }
 
@@ -94,18 +107,24 @@ static void start(kv_store *store, kv_request *request)
 
 static int delete_prefix(kv_store *store, const char *prefix, error_report *error)
 {
-    return operation_fails(true, error) ? -1 : real(store)->delete_prefix(store, prefix, error);
+    return operation_fails(prefix, true, error) ? -1
+                                                : real(store)->delete_prefix(store, prefix, error);
 }
 
 static int delete_keys(kv_store *store, const char *const *keys, size_t count, error_report *error)
 {
-    return operation_fails(true, error) ? -1 : real(store)->delete_keys(store, keys, count, error);
+    size_t at = 0;
+    while (at + 1 < count && !strstr(keys[at], key_part))
+        at++;
+    return operation_fails(keys[at], true, error)
+               ? -1
+               : real(store)->delete_keys(store, keys, count, error);
 }
 
 static int move_prefix(kv_store *store, const char *from, const char *to,
                        const char *const *metadata_names, error_report *error)
 {
-    if (operation_fails(true, error))
+    if (operation_fails(strstr(from, key_part) ? from : to, true, error))
         return -1;
     return real(store)->move_prefix(store, from, to, metadata_names, error);
 }
@@ -113,19 +132,21 @@ static int move_prefix(kv_store *store, const char *from, const char *to,
 static int reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into, size_t count,
                        error_report *error)
 {
-    if (operation_fails(false, error))
+    if (operation_fails(reader->key, false, error))
         return -1;
     return real(reader->store)->reader_read(reader, offset, into, count, error);
 }
 
-int open_faulty(const char *location, const kv_settings *settings, kv_store **store,
-                error_report *error)
+int open_faulty(kv_opener opener, const char *target, kv_mode mode_of_open,
+                const kv_settings *settings, kv_store **store, error_report *error)
 {
-    static faulty_backend local, remote;
-    if (open_real(location, settings, store, error) < 0)
+    static faulty_backend tables[8]; /* one for each kind of store */
+    if (open_real(opener, target, mode_of_open, settings, store, error) < 0)
         return -1;
     const kv_backend *inner = (*store)->backend;
-    faulty_backend *outer = inner->start ? &remote : &local;
+    faulty_backend *outer = tables;
+    while (outer->real && outer->real != inner)
+        outer++;
     if (!outer->real) {
         *outer = (faulty_backend){*inner, inner};
         outer->table.run = inner->run ? run : NULL;

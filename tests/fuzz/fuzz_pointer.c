@@ -1,6 +1,6 @@
 /* What follows the HDF5 signature in a file. */
 #include "fuzzing.h"
-#include "storage/kv/location.h"
+#include "storage/kv/resolver/resolver.h"
 
 /* Targets are looked up, so they are kept inside the fuzzer's own directory. */
 static bool leaves_directory(const char *text)
@@ -16,11 +16,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(buffer_append(&content, data, size, &report) == 0);
     if (!leaves_directory((char *)content.data + strlen(signature))) {
         char *name = text_format(&report, "%s/a.nc", fuzz_put_file("a.nc", buffer_view(&content)));
-        location_info info;
+        resolved_name info;
         require(name);
-        if (location_inspect(name, &info, &report) == 0) {
-            require(info.through_pointer || info.kind == LOCATION_FILE);
-            require((info.kind == LOCATION_URL) == location_is_url(info.target));
+        if (resolver_inspect(name, &info, &report) == 0) {
+            require(info.is_pointer || info.kind == RESOLVED_FILE);
+            require(info.is_url == resolver_is_url(info.target));
             free(info.target);
         }
         free(name);

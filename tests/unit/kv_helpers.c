@@ -1,5 +1,6 @@
 #include "kv_helpers.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -8,13 +9,28 @@ byte_view text_view(const char *text)
     return (byte_view){(const uint8_t *)text, strlen(text)};
 }
 
-kv_store *open_writable(const char *location)
+kv_store *open_writable(const char *name)
 {
     kv_store *store;
     error_report error;
-    if (kv_open(location, &(kv_settings){.writable = true}, &store, &error) < 0)
+    if (resolver_open(name, KV_CREATE, &(kv_settings){0}, &store, &error) < 0)
         fail_msg("%s", error.message);
     return store;
+}
+
+void assert_closes(kv_store *store)
+{
+    error_report error;
+    if (kv_close(store, &error) < 0)
+        fail_msg("%s", error.message);
+}
+
+int count_open_descriptors(void)
+{
+    int count = 0;
+    for (int file = 0; file < 1024; file++)
+        count += fcntl(file, F_GETFD) >= 0;
+    return count;
 }
 
 static kv_status run(kv_store *store, kv_request *request)

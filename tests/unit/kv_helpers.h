@@ -2,11 +2,13 @@
 #ifndef TESTS_UNIT_KV_HELPERS_H
 #define TESTS_UNIT_KV_HELPERS_H
 
-#include "storage/kv/kv.h"
+#include "storage/kv/resolver/resolver.h"
 #include "testing.h"
 
 byte_view text_view(const char *text);
-kv_store *open_writable(const char *location);
+kv_store *open_writable(const char *name);
+void assert_closes(kv_store *store);
+int count_open_descriptors(void);
 void put_text(kv_store *store, const char *key, const char *text);
 /* Each of the NULL-terminated keys gets itself as content. */
 void put_each(kv_store *store, const char *const *keys);

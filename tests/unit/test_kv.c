@@ -1,14 +1,19 @@
-/* What every store must do. Each test runs on a directory and in memory, and in a bucket when
- * VOL_ZARR_TEST_URL names one. */
-#include "common/pool.h"
+/* What every store must do. Each test runs on a directory, in memory, on a store that holds its
+ * writes back, and in a bucket when VOL_ZARR_TEST_URL names one. */
+#include "common/runtime.h"
 #include "kv_helpers.h"
+#include "kv_memory.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static const char *const metadata_names[] = {"zarr.json", NULL};
+static int descriptors_at_start;
 
 static void a_put_is_read_back_and_replaced(void **state)
 {
@@ -250,7 +255,7 @@ static void a_reader_keeps_the_version_that_it_opened(void **state)
     char first[3], second[2];
     kv_destination into[] = {{first, 3}, {NULL, 0}, {second, 2}};
     put_text(*state, "k", "0123456789");
-    if (kv_is_remote(*state)) {
+    if (!kv_capabilities_of(*state).has_readers) {
         assert_int_equal(kv_reader_open(*state, "k", &reader, &error), KV_FAILED);
         return;
     }
@@ -261,6 +266,166 @@ static void a_reader_keeps_the_version_that_it_opened(void **state)
     assert_memory_equal(second, "89", 2);
     assert_int_equal(kv_reader_read(&reader, 6, into, 3, &error), -1);
     kv_reader_close(&reader);
+}
+
+/* A bucket and a directory are opened again by name, as another process would. */
+static void assert_published(kv_store *store, const char *key, const char *expected)
+{
+    kv_store *other = memory_published(store);
+    error_report error;
+    if (other) {
+        assert_object(other, key, expected);
+        return;
+    }
+    assert_int_equal(resolver_open(kv_location(store), KV_READ, &(kv_settings){0}, &other, &error),
+                     0);
+    assert_true(kv_identity_equal(kv_identity_of(store), kv_identity_of(other)));
+    assert_object(other, key, expected);
+    assert_closes(other);
+}
+
+static void assert_published_after_flush(kv_store *store, const char *key)
+{
+    error_report error;
+    assert_int_equal(kv_flush(store, &error), 0);
+    assert_published(store, key, "x");
+}
+
+static void a_flush_publishes_what_was_written(void **state)
+{
+    error_report error;
+    put_each(*state, (const char *[]){"a/k", "gone", NULL});
+    assert_int_equal(kv_flush(*state, &error), 0);
+    assert_published(*state, "gone", "gone");
+    put_text(*state, "a/k", "new");
+    assert_int_equal(kv_delete_keys(*state, (const char *[]){"gone"}, 1, &error), 0);
+    assert_int_equal(kv_flush(*state, &error), 0);
+    assert_published(*state, "a/k", "new");
+    assert_published(*state, "gone", NULL);
+}
+
+static void an_atomic_move_refuses_a_target_that_is_taken(void **state)
+{
+    error_report error;
+    put_each(*state, (const char *[]){"a/k", "b/c/k", NULL});
+    if (kv_capabilities_of(*state).moves_atomically) {
+        assert_int_equal(kv_move_prefix(*state, "a/", "b/", metadata_names, &error), -1);
+        assert_int_equal(error.kind, ERROR_EXISTS);
+    }
+    assert_listing(*state, KV_LIST_ALL, "", "a/k:3 b/c/k:5 ");
+}
+
+/* From malloc, in names that any file system takes. */
+static char *key_of_length(size_t length)
+{
+    char *key = calloc(length + 1, 1);
+    assert_non_null(key);
+    for (size_t i = 0; i < length; i++)
+        key[i] = i % 200 == 199 && i + 1 < length ? '/' : 'k';
+    return key;
+}
+
+static void the_longest_key_is_held_and_a_longer_one_refused(void **state)
+{
+    size_t longest = kv_capabilities_of(*state).longest_key;
+    char *key = key_of_length(longest), *longer = key_of_length(longest + 1);
+    put_text(*state, key, "x");
+    assert_published_after_flush(*state, key);
+    for (kv_operation operation = KV_PUT; operation <= KV_UPDATE; operation++) {
+        kv_request request = {.operation = operation, .key = longer};
+        assert_int_equal(kv_run(*state, &request), KV_FAILED);
+        assert_int_equal(request.error.kind, ERROR_INVALID);
+        assert_int_equal(request.error.system_code, ENAMETOOLONG);
+        assert_contains(request.error.message, "past this store's limit");
+    }
+    error_report error;
+    if (!kv_capabilities_of(*state).moves_atomically) {
+        put_text(*state, "a/long", "x");
+        memcpy(longer + longest - 4, "k/", sizeof "k/");
+        assert_int_equal(kv_move_prefix(*state, "a/", longer, metadata_names, &error), -1);
+        assert_int_equal(error.system_code, ENAMETOOLONG);
+    }
+    assert_int_equal(kv_delete_prefix(*state, "", &error), 0);
+    free(key);
+    free(longer);
+}
+
+/* Gives the limit as it was. */
+static struct rlimit leave_descriptors(int spare)
+{
+    struct rlimit before;
+    int limit = 0;
+    for (; spare > 0; limit++)
+        spare -= fcntl(limit, F_GETFD) < 0;
+    getrlimit(RLIMIT_NOFILE, &before);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)limit, before.rlim_max});
+    return before;
+}
+
+static void requests_wait_for_each_other_when_descriptors_are_short(void **state)
+{
+    static const kv_operation steps[] = {KV_PUT, KV_UPDATE, KV_GET, KV_LIST_ALL};
+    static kv_request requests[120];
+    static char keys[COUNT_OF(requests)][80];
+    byte_view part = text_view("..");
+    size_t index = 1;
+    error_report error;
+    put_text(*state, "a/b/c/d/e/f/g/h/i/j/k", "deep");
+    struct rlimit before = leave_descriptors(3);
+    int failures = 0;
+    for (size_t step = 0; step < COUNT_OF(steps); step++) {
+        for (size_t i = 0; i < COUNT_OF(requests); i++) {
+            (void)snprintf(keys[i], sizeof keys[i], "a/%zu/c/%s", i,
+                           steps[step] == KV_LIST_ALL ? "" : "k");
+            requests[i] =
+                (kv_request){steps[step],        keys[i],          .parts = &part, .part_count = 1,
+                             .change = set_mark, .context = &index};
+        }
+        failures += kv_run_all(*state, requests, COUNT_OF(requests), &error) < 0;
+        for (size_t i = 0; i < COUNT_OF(requests); i++) {
+            failures += steps[step] == KV_GET && requests[i].status == KV_OK &&
+                        strcmp((char *)requests[i].body.data, ".x") != 0;
+            failures += requests[i].status != KV_OK ||
+                        requests[i].listing.count != (steps[step] == KV_LIST_ALL);
+            kv_request_free(&requests[i]);
+        }
+    }
+    failures += kv_delete_prefix(*state, "a/", &error) < 0;
+    setrlimit(RLIMIT_NOFILE, &before);
+    if (failures > 0)
+        fail_msg("%d failures, such as: %s", failures, error.message);
+    assert_listing(*state, KV_LIST, "", "");
+}
+
+static void a_failed_flush_can_be_tried_again(void **state)
+{
+    error_report error;
+    put_text(*state, "k", "x");
+    memory_set_failing(*state, true);
+    assert_int_equal(kv_flush(*state, &error), -1);
+    assert_contains(error.message, "cannot flush");
+    assert_contains(error.message, kv_location(*state));
+    assert_published(*state, "k", NULL);
+    memory_set_failing(*state, false);
+    assert_published_after_flush(*state, "k");
+}
+
+/* The sanitizers see whether the store was freed. */
+static void a_close_flushes_and_reports_a_failure(void **state)
+{
+    error_report error;
+    put_text(*state, "k", "x");
+    memory_set_failing(*state, true);
+    assert_int_equal(kv_close(*state, &error), -1);
+    assert_contains(error.message, "the test refuses");
+    *state = NULL;
+}
+
+static int open_buffering(void **state)
+{
+    error_report error;
+    scratch_enter(state);
+    return kv_open_buffering((kv_store **)state, &error);
 }
 
 static int open_directory(void **state)
@@ -289,8 +454,8 @@ static int open_bucket(void **state)
 
 static int close_store(void **state)
 {
-    kv_close(*state);
-    kv_shutdown();
+    assert_closes(*state);
+    assert_int_equal(count_open_descriptors(), descriptors_at_start);
     return scratch_leave(state);
 }
 
@@ -312,16 +477,28 @@ static int run_on(const char *name, int (*open_store)(void **))
         store_test(unusual_names_stay_as_they_are),
         store_test(keys_that_leave_the_store_are_refused),
         store_test(a_reader_keeps_the_version_that_it_opened),
+        store_test(a_flush_publishes_what_was_written),
+        store_test(an_atomic_move_refuses_a_target_that_is_taken),
+        store_test(the_longest_key_is_held_and_a_longer_one_refused),
+        store_test(requests_wait_for_each_other_when_descriptors_are_short),
     };
     return cmocka_run_group_tests_name(name, tests, NULL, NULL);
 }
 
 int main(void)
 {
-    pool_set_threads(4);
-    int failed = run_on("directory", open_directory) + run_on("memory", open_memory);
+    runtime_configure(&(runtime_settings){.threads = 4});
+    descriptors_at_start = count_open_descriptors();
+    const struct CMUnitTest failing[] = {
+        cmocka_unit_test_setup_teardown(a_failed_flush_can_be_tried_again, open_buffering,
+                                        close_store),
+        cmocka_unit_test_setup_teardown(a_close_flushes_and_reports_a_failure, open_buffering,
+                                        close_store),
+    };
+    int failed = run_on("directory", open_directory) + run_on("memory", open_memory) +
+                 run_on("buffering", open_buffering) + cmocka_run_group_tests(failing, NULL, NULL);
     if (getenv("VOL_ZARR_TEST_URL"))
         failed += run_on("bucket", open_bucket);
-    pool_shutdown();
+    runtime_shutdown();
     return failed;
 }

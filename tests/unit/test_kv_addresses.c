@@ -1,8 +1,8 @@
 /* Where names and settings lead, as strings: nothing here opens a connection. */
+#include "common/runtime.h"
 #include "kv_helpers.h"
-#include "storage/kv/aws/service.h"
-#include "storage/kv/location.h"
-#include "storage/kv/remote/address.h"
+#include "storage/kv/cloud/aws/service.h"
+#include "storage/kv/http/http.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,14 +12,14 @@ static void assert_address(const char *name, const char *location, const char *u
 {
     kv_store *store;
     error_report error;
-    byte_buffer built = {0};
-    assert_int_equal(kv_open(name, &(kv_settings){0}, &store, &error), 0);
-    const remote_store *remote = (remote_store *)store;
+    http_attempt attempt = {0};
+    assert_int_equal(resolver_open(name, KV_READ, &(kv_settings){0}, &store, &error), 0);
+    http_call call = {(http_store *)store, "GET", "k +", .attempt = &attempt};
     assert_string_equal(kv_location(store), location);
-    assert_int_equal(address_build(remote, remote->region, "k +", NULL, &built, &error), 0);
-    assert_string_equal((char *)built.data, url);
-    buffer_free(&built);
-    kv_close(store);
+    assert_int_equal(call.store->provider->address(&call), 0);
+    assert_string_equal((char *)attempt.url.data, url);
+    buffer_free(&attempt.url);
+    assert_closes(store);
 }
 
 static void buckets_have_the_addresses_that_their_owners_document(void **state)
@@ -42,7 +42,7 @@ static void malformed_urls_are_refused(void **state)
     for (size_t i = 0; i < COUNT_OF(urls); i++) {
         kv_store *store;
         error_report error;
-        assert_int_equal(kv_open(urls[i], &(kv_settings){0}, &store, &error), -1);
+        assert_int_equal(resolver_open(urls[i], KV_READ, &(kv_settings){0}, &store, &error), -1);
         assert_int_equal(error.kind, ERROR_INVALID);
     }
 }
@@ -86,14 +86,14 @@ static void a_containers_token_travels_only_by_tls_or_on_this_host(void **state)
     assert_false(service_is_private("http://localhost@example.org/c"));
 }
 
-static void assert_leads(const char *name, location_kind kind, const char *target)
+static void assert_leads(const char *name, resolved_kind kind, const char *target)
 {
-    location_info info;
+    resolved_name info;
     error_report error;
-    assert_int_equal(location_inspect(name, &info, &error), 0);
+    assert_int_equal(resolver_inspect(name, &info, &error), 0);
     assert_int_equal(info.kind, kind);
     assert_string_equal(info.target, target);
-    assert_int_equal(info.through_pointer, strcmp(name, target) != 0);
+    assert_int_equal(info.is_pointer, strcmp(name, target) != 0);
     free(info.target);
 }
 
@@ -101,27 +101,112 @@ static void a_pointer_file_leads_from_its_own_directory(void **state)
 {
     static const char edited[] = "\211HDF\r\n\032\n../d \r\n \n";
     error_report error;
-    assert_int_equal(location_make_directory("d", true, &error), 0);
-    assert_int_equal(location_write_pointer("d/p", "é b.zarr", &error), 0);
-    assert_leads("d/p", LOCATION_MISSING, "d/é b.zarr");
-    assert_int_equal(location_write_pointer("d/p", "s3://b/a", &error), 0);
-    assert_leads("d/p", LOCATION_URL, "s3://b/a");
+    assert_int_equal(mkdir("d", 0777), 0);
+    assert_int_equal(resolver_write_pointer("d/p", "d/é b.zarr", &error), 0);
+    assert_leads("d/p", RESOLVED_NOTHING, "d/é b.zarr");
+    assert_int_equal(resolver_write_pointer("d/p", "s3://b/a", &error), 0);
+    assert_leads("d/p", RESOLVED_STORE, "s3://b/a");
     write_file("d/p", edited, sizeof edited - 1);
-    assert_leads("d/p", LOCATION_DIRECTORY, "d/../d");
+    assert_leads("d/p", RESOLVED_STORE, "d/../d");
 
-    assert_int_equal(location_write_pointer("loop", "loop", &error), 0);
-    assert_int_equal(location_inspect("loop", &(location_info){0}, &error), -1);
-    assert_int_equal(location_write_pointer("p", "https://me:hush@h/a", &error), -1);
-    assert_int_equal(location_write_pointer("p", "two\nlines", &error), -1);
+    assert_int_equal(resolver_write_pointer("loop", "loop", &error), -1);
+    write_file("loop", "\211HDF\r\n\032\nloop", 12);
+    assert_int_equal(resolver_inspect("loop", &(resolved_name){0}, &error), -1);
+    assert_int_equal(resolver_write_pointer("p", "https://me:hush@h/a", &error), -1);
+    assert_int_equal(resolver_write_pointer("p", "two\nlines", &error), -1);
 }
 
 static void an_hdf5_file_is_no_pointer_and_is_not_replaced_by_one(void **state)
 {
     error_report error;
     write_file("a.h5", "\211HDF\r\n\032\n\2\10\10", 11);
-    assert_leads("a.h5", LOCATION_FILE, "a.h5");
-    assert_int_equal(location_write_pointer("a.h5", "b", &error), -1);
+    assert_leads("a.h5", RESOLVED_FILE, "a.h5");
+    assert_int_equal(resolver_write_pointer("a.h5", "b", &error), -1);
     assert_int_equal(error.kind, ERROR_EXISTS);
+}
+
+static kv_identity identify(const char *name)
+{
+    kv_identity identity;
+    error_report error;
+    assert_int_equal(resolver_identify(name, &(kv_settings){0}, &identity, &error), 0);
+    return identity;
+}
+
+static void a_url_is_known_by_its_endpoint_place_and_query(void **state)
+{
+    setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9", 1);
+    kv_identity first = identify("s3://b/a");
+    assert_false(kv_identity_equal(first, identify("s3://b/a2")));
+    assert_false(kv_identity_equal(first, identify("s3://c/a")));
+    setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9/", 1);
+    setenv("AWS_REGION", "eu-west-1", 1);
+    assert_true(kv_identity_equal(first, identify("S3://b//a/")));
+    setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:10", 1);
+    assert_false(kv_identity_equal(first, identify("s3://b/a")));
+
+    first = identify("http://127.0.0.1:9/a?v=1");
+    assert_true(kv_identity_equal(first, identify("http://127.0.0.1:9/a/?v=1#f")));
+    assert_false(kv_identity_equal(first, identify("http://127.0.0.1:9/a?v=2")));
+}
+
+static void a_directory_is_known_by_its_inode(void **state)
+{
+    error_report error;
+    kv_store *store = open_writable("a");
+    assert_int_equal(rename("a", "b") | mkdir("a", 0777), 0);
+    assert_int_equal(resolver_write_pointer("p", "b", &error), 0);
+    assert_true(kv_identity_equal(kv_identity_of(store), identify("p")));
+    assert_false(kv_identity_equal(kv_identity_of(store), identify("a")));
+    assert_false(kv_identity_equal(kv_identity_of(store), identify("nothing")));
+    assert_closes(store);
+}
+
+static void assert_refused(const char *name, kv_mode mode, error_kind kind)
+{
+    kv_store *store;
+    error_report error;
+    assert_int_equal(resolver_open(name, mode, &(kv_settings){0}, &store, &error), -1);
+    assert_int_equal(error.kind, kind);
+}
+
+static int empty_store(kv_store *store, void *context, error_report *error)
+{
+    return kv_delete_prefix(store, "", error);
+}
+
+static void only_replacing_takes_the_place_of_a_file(void **state)
+{
+    kv_store *store;
+    error_report error;
+    write_file("f", "text", 4);
+    assert_refused("none", KV_READ, ERROR_NOT_FOUND);
+    assert_refused("none", KV_WRITE, ERROR_NOT_FOUND);
+    assert_refused("f", KV_WRITE, ERROR_NOT_FOUND);
+    assert_refused("f", KV_CREATE, ERROR_EXISTS);
+    assert_refused("f", KV_JOIN, ERROR_EXISTS);
+    assert_int_equal(resolver_open("f", KV_REPLACE, &(kv_settings){0}, &store, &error), 0);
+    put_text(store, "a/k", "x");
+    assert_closes(store);
+    assert_leads("f", RESOLVED_STORE, "f");
+
+    assert_int_equal(resolver_write_pointer("p", "f", &error), 0);
+    assert_int_equal(resolver_destroy("p", &(kv_settings){0}, empty_store, NULL, &error), 0);
+    assert_false(path_exists("f") || path_exists("p"));
+}
+
+static void a_flush_reports_a_log_that_lost_lines(void **state)
+{
+    error_report error;
+    setenv("VOL_ZARR_LOG", "/dev/full", 1);
+    kv_store *store = open_writable("a");
+    put_text(store, "k", "x");
+    assert_int_equal(kv_flush(store, &error), -1);
+    assert_contains(error.message, "VOL_ZARR_LOG=/dev/full: No space left");
+    assert_int_equal(kv_flush(store, &error), 0);
+    assert_object(store, "k", "x");
+    assert_int_equal(kv_close(store, &error), -1);
+    runtime_shutdown();
 }
 
 static int clean_slate(void **state)
@@ -141,8 +226,12 @@ int main(void)
         clean_test(a_containers_token_travels_only_by_tls_or_on_this_host),
         clean_test(a_pointer_file_leads_from_its_own_directory),
         clean_test(an_hdf5_file_is_no_pointer_and_is_not_replaced_by_one),
+        clean_test(a_url_is_known_by_its_endpoint_place_and_query),
+        clean_test(a_directory_is_known_by_its_inode),
+        clean_test(only_replacing_takes_the_place_of_a_file),
+        clean_test(a_flush_reports_a_log_that_lost_lines),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
-    kv_shutdown();
+    runtime_shutdown();
     return failed;
 }

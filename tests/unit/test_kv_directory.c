@@ -1,6 +1,5 @@
 /* What is particular to a store in a directory. */
 #include "kv_helpers.h"
-#include "storage/kv/posix/posix.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -41,17 +40,21 @@ static void content_is_synced_before_its_name_and_the_name_after(void **state)
 {
     kv_store *store;
     error_report error;
-    kv_settings settings = {.writable = true, .sync = true};
-    assert_int_equal(kv_open("store", &settings, &store, &error), 0);
+    assert_int_equal(resolver_open("store", KV_WRITE, &(kv_settings){.sync = true}, &store, &error),
+                     0);
     put_text(store, "a/k", "x");
-    assert_synced(".. store temporary a+ ");
+    assert_int_equal(kv_flush(store, &error), 0);
+    assert_synced("store temporary a+ ..+ ");
     assert_int_equal(kv_move_prefix(store, "a/", "g/b/", NULL, &error), 0);
     assert_synced("store+ g store ");
     assert_int_equal(kv_delete_keys(store, (const char *[]){"g/b/k"}, 1, &error), 0);
     assert_synced("b ");
-    kv_close(store);
+    assert_closes(store);
     put_text(*state, "a/k", "x");
     assert_synced("");
+    kv_require_sync(*state);
+    put_text(*state, "a/k", "y");
+    assert_synced("store+ temporary+ a+ ");
 }
 
 static void update_mark(kv_store *store, const char *key, size_t index)
@@ -187,27 +190,18 @@ static void a_rewritten_object_keeps_its_permissions(void **state)
     assert_int_equal(status.st_mode & ACCESSPERMS, 0660);
 }
 
-static int count_open_files(void)
-{
-    int count = 0;
-    for (int file = 0; file < 1024; file++)
-        count += fcntl(file, F_GETFD) >= 0;
-    return count;
-}
-
 static void large_replaced_files_are_all_let_go(void **state)
 {
-    static char text[WORTH_RECLAIMING + 1];
+    static char text[1 << 20];
     put_text(*state, "k", memset(text, '.', sizeof text - 1));
-    int before = count_open_files();
+    int before = count_open_descriptors();
     for (size_t round = 0; round < 40; round++) {
         put_text(*state, "k", text);
         update_mark(*state, "k", round);
         text[round] = 'x';
     }
     assert_object(*state, "k", text);
-    disk_await_reclaiming();
-    assert_int_equal(count_open_files(), before);
+    assert_int_equal(count_open_descriptors(), before);
 }
 
 static void links_are_read_through_but_nothing_is_changed_through_them(void **state)
@@ -323,7 +317,7 @@ static int open_store(void **state)
 
 static int close_store(void **state)
 {
-    kv_close(*state);
+    assert_closes(*state);
     return scratch_leave(state);
 }
 

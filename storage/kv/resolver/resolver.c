@@ -1,29 +1,76 @@
-#include "storage/kv/resolver/resolver.h"
-
-#include "storage/kv/backend.h"
-#include "storage/kv/directory.h"
-#include "storage/kv/location.h"
+#include "storage/kv/path.h"
+#include "storage/kv/resolver/internal.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/xattr.h>
+
+enum {
+    MAX_POINTER_CHAIN = 8
+};
+
+typedef struct resolution {
+    resolved_name name;
+    kv_opener opener;     /* of the store that is there, or else of a new one */
+    kv_identity identity; /* of what lies at a path */
+} resolution;
+
+/* Gives `next` when the target is a pointer file. */
+static int examine_target(resolution *found, char **next, error_report *error)
+{
+    resolved_name *name = &found->name;
+    struct stat inode;
+    *next = NULL;
+    if ((found->opener = opener_of_url(name->target))) {
+        name->kind = RESOLVED_STORE;
+        name->is_url = true;
+        return 0;
+    }
+    if (stat(name->target, &inode) == 0) {
+        if (pointer_read(name->target, &inode, next, error) < 0)
+            return -1;
+        if (*next)
+            return 0;
+        found->opener = opener_of_path(name->target, &inode);
+        found->identity = path_identity(&inode);
+        name->kind = found->opener ? RESOLVED_STORE : RESOLVED_FILE;
+        name->is_directory = S_ISDIR(inode.st_mode);
+    } else if (errno != ENOENT && errno != ENOTDIR) {
+        return error_system(error, errno, "cannot open %s", name->target);
+    }
+    if (!found->opener)
+        found->opener = opener_of_path(name->target, NULL);
+    return 0;
+}
+
+/* After a failure there is nothing to free. */
+static int resolve(const char *name, resolution *found, error_report *error)
+{
+    *found = (resolution){.name.target = text_format(error, "%s", name)};
+    char *next;
+    for (int hops = 0; found->name.target && examine_target(found, &next, error) == 0; hops++) {
+        if (!next)
+            return 0;
+        free(found->name.target);
+        found->name = (resolved_name){.target = next, .is_pointer = true};
+        if (hops == MAX_POINTER_CHAIN) {
+            error_format(error, ERROR_CORRUPT, "the pointer file %s leads to a loop", name);
+            break;
+        }
+    }
+    free(found->name.target);
+    *found = (resolution){0};
+    return -1;
+}
 
 int resolver_inspect(const char *name, resolved_name *resolved, error_report *error)
 {
-    location_info info;
-    *resolved = (resolved_name){0};
-    if (location_inspect(name, &info, error) < 0)
-        return -1;
-    *resolved = (resolved_name){info.kind == LOCATION_MISSING ? RESOLVED_NOTHING
-                                : info.kind == LOCATION_FILE  ? RESOLVED_FILE
-                                                              : RESOLVED_STORE,
-                                info.target, info.through_pointer, info.kind == LOCATION_DIRECTORY,
-                                info.kind == LOCATION_URL};
-    return 0;
+    resolution found;
+    int status = resolve(name, &found, error);
+    *resolved = found.name;
+    return status;
 }
 
 static int check_mode(const resolved_name *name, kv_mode mode, error_report *error)
@@ -39,94 +86,85 @@ static int check_mode(const resolved_name *name, kv_mode mode, error_report *err
     return 0;
 }
 
-static int open_resolved(const resolved_name *name, kv_mode mode, const kv_settings *settings,
-                         kv_store **store, error_report *error)
+static int open_found(const resolution *found, kv_mode mode, const kv_settings *settings,
+                      kv_store **store, error_report *error)
 {
-    kv_settings chosen = *settings;
-    chosen.writable = mode != KV_READ;
-    if (check_mode(name, mode, error) < 0 ||
-        (!name->is_url && disk_prepare(name->target, mode, error) < 0) ||
-        kv_open(name->target, &chosen, store, error) < 0)
+    if (check_mode(&found->name, mode, error) < 0)
         return -1;
-    if (name->is_url || disk_hold(*store, error) == 0)
-        return 0;
-    kv_close(*store, ERROR_IGNORED);
-    *store = NULL;
-    return -1;
+    return (kv_open)(found->opener, found->name.target, mode, settings, store, error);
 }
 
 int resolver_open(const char *name, kv_mode mode, const kv_settings *settings, kv_store **store,
                   error_report *error)
 {
-    resolved_name resolved;
+    resolution found;
     *store = NULL;
-    if (resolver_inspect(name, &resolved, error) < 0)
+    if (resolve(name, &found, error) < 0)
         return -1;
-    int status = open_resolved(&resolved, mode, settings, store, error);
-    free(resolved.target);
+    int status = open_found(&found, mode, settings, store, error);
+    free(found.name.target);
     return status;
+}
+
+/* Opens the store behind a URL, which has no effect, and gives NULL for a path. */
+static int resolve_and_ask(const char *name, const kv_settings *settings, resolution *found,
+                           kv_store **store, error_report *error)
+{
+    *store = NULL;
+    if (resolve(name, found, error) < 0)
+        return -1;
+    return found->name.is_url ? open_found(found, KV_READ, settings, store, error) : 0;
 }
 
 int resolver_identify(const char *name, const kv_settings *settings, kv_identity *identity,
                       error_report *error)
 {
-    resolved_name resolved;
-    kv_store *store = NULL;
-    struct stat inode;
-    int status = -1;
-    *identity = (kv_identity){0};
-    if (resolver_inspect(name, &resolved, error) < 0 ||
-        (resolved.is_url && open_resolved(&resolved, KV_READ, settings, &store, error) < 0))
-        goto done;
-    if (store)
-        *identity = kv_identity_of(store);
-    else if (stat(resolved.target, &inode) == 0)
-        *identity = kv_identity_of_inode(&inode);
-    status = kv_close(store, error);
-done:
-    free(resolved.target);
+    resolution found;
+    kv_store *store;
+    int status = resolve_and_ask(name, settings, &found, &store, error);
+    *identity = store ? kv_identity_of(store) : found.identity;
+    kv_close(store, ERROR_IGNORED); /* nothing was written */
+    free(found.name.target);
     return status;
 }
 
 char *resolver_locate(const char *name, const kv_settings *settings, error_report *error)
 {
-    resolved_name resolved;
-    kv_store *store = NULL;
+    resolution found;
+    kv_store *store;
     char *location = NULL;
-    if (resolver_inspect(name, &resolved, error) < 0)
-        return NULL;
-    if (!resolved.is_url)
-        location = disk_locate(resolved.target, error);
-    else if (open_resolved(&resolved, KV_READ, settings, &store, error) == 0)
-        location = text_format(error, "%s", kv_location(store));
-    kv_close(store, ERROR_IGNORED);
-    free(resolved.target);
+    if (resolve_and_ask(name, settings, &found, &store, error) == 0)
+        location = store ? text_format(error, "%s", kv_location(store))
+                         : path_locate(found.name.target, error);
+    kv_close(store, ERROR_IGNORED); /* nothing was written */
+    free(found.name.target);
     return location;
 }
 
 int resolver_remove_file(const char *location, error_report *error)
 {
-    return location_remove(location, error);
+    return path_remove(location, error);
 }
 
 int resolver_destroy(const char *name, const kv_settings *settings, resolver_emptier empty,
                      void *context, error_report *error)
 {
-    if (directory_is_link(name))
-        return location_remove(name, error);
-    resolved_name resolved;
+    struct stat inode;
+    if (lstat(name, &inode) == 0 && S_ISLNK(inode.st_mode))
+        return path_remove(name, error);
+    resolution found;
     kv_store *store = NULL;
     int status = -1;
-    if (resolver_inspect(name, &resolved, error) < 0 ||
-        open_resolved(&resolved, KV_WRITE, settings, &store, error) < 0 ||
+    if (resolve(name, &found, error) < 0 ||
+        open_found(&found, KV_WRITE, settings, &store, error) < 0 ||
         empty(store, context, error) < 0 || kv_flush(store, error) < 0 ||
-        (!resolved.is_url && location_remove(kv_location(store), error) < 0) ||
-        (resolved.is_pointer && location_remove(name, error) < 0))
+        (!found.name.is_url && path_remove(kv_location(store), error) < 0) ||
+        (found.name.is_pointer && path_remove(name, error) < 0))
         goto done;
     status = 0;
 done:
-    kv_close(store, ERROR_IGNORED); /* nothing is left to store */
-    free(resolved.target);
+    kv_close(store, ERROR_IGNORED); /* it is gone, or there is a failure to report */
+    free(found.name.target);
     return status;
 }
 
@@ -164,59 +202,14 @@ int resolver_rename(const char *from, const char *to, const kv_settings *setting
     return error_system(error, errno, "cannot rename it");
 }
 
-/* The real path of the directory that holds `path`, with a slash at its end. */
-static char *real_parent(const char *path, error_report *error)
-{
-    char *copy = strdup(path);
-    char *real = copy ? realpath(dirname(copy), NULL) : NULL;
-    if (!real)
-        error_format_system(error, errno, "cannot find the directory of %s", path);
-    char *parent = real ? text_format(error, "%s%s", real, real[1] ? "/" : "") : NULL;
-    free(real);
-    free(copy);
-    return parent;
-}
-
-/* The user's path starts from the working directory, and a pointer file's from its own. */
-static int path_from_pointer(char *store, const char *file, byte_buffer *path, error_report *error)
-{
-    int status = -1;
-    char *from = real_parent(file, error);
-    char *to = from ? real_parent(store, error) : NULL;
-    if (!to)
-        goto done;
-    size_t shared = 0;
-    for (size_t i = 0; from[i] && from[i] == to[i]; i++)
-        shared = from[i] == '/' ? i + 1 : shared;
-    for (size_t i = shared; from[i]; i++)
-        if (from[i] == '/' && buffer_printf(path, error, "../") < 0)
-            goto done;
-    status = buffer_printf(path, error, "%s%s", to + shared, basename(store));
-done:
-    free(from);
-    free(to);
-    return status;
-}
-
 int resolver_write_pointer(const char *file, const char *store, error_report *error)
 {
     resolved_name resolved;
-    byte_buffer path = {0};
-    int status = -1;
     if (resolver_inspect(store, &resolved, error) < 0)
         return -1;
-    if (resolved.kind == RESOLVED_FILE)
-        error_format(error, ERROR_INVALID, "%s is a file, not a store", resolved.target);
-    else if (resolver_is_absolute(resolved.target))
-        status = location_write_pointer(file, resolved.target, error);
-    else if (path_from_pointer(resolved.target, file, &path, error) < 0)
-        goto done;
-    else if (strcmp((char *)path.data, strrchr(file, '/') ? strrchr(file, '/') + 1 : file) == 0)
-        error_format(error, ERROR_INVALID, "%s cannot point to itself", file);
-    else
-        status = location_write_pointer(file, (char *)path.data, error);
-done:
-    buffer_free(&path);
+    int status = resolved.kind == RESOLVED_FILE
+                     ? error_set(error, ERROR_INVALID, "%s is a file, not a store", resolved.target)
+                     : pointer_write(file, resolved.target, error);
     free(resolved.target);
     return status;
 }
@@ -225,7 +218,7 @@ void resolver_mark(const char *name)
 {
     resolved_name resolved;
     if (resolver_inspect(name, &resolved, ERROR_IGNORED) == 0 && resolved.is_directory)
-        location_mark(resolved.target);
+        (void)setxattr(resolved.target, "user.hdf5-vol-zarr.daos-compat", "1", 1, XATTR_CREATE);
     free(resolved.target);
 }
 
@@ -234,59 +227,4 @@ bool resolver_is_marked(const char *name)
     char names[4096];
     ssize_t size = listxattr(name, names, sizeof names);
     return size > 0 && memmem(names, (size_t)size, ".daos", strlen(".daos"));
-}
-
-bool resolver_is_url(const char *name)
-{
-    return location_is_url(name);
-}
-
-bool resolver_is_absolute(const char *name)
-{
-    return *name == '/' || resolver_is_url(name);
-}
-
-bool resolver_contains(const char *outer, const char *inner)
-{
-    size_t length = strlen(outer);
-    return strncmp(inner, outer, length) == 0 && inner[length] == '/';
-}
-
-const char *resolver_last_part(const char *name)
-{
-    const char *slash = strrchr(name, '/');
-    if (resolver_is_url(name))
-        return NULL;
-    return slash ? slash + 1 : name;
-}
-
-char *resolver_join(const char *directory, size_t length, const char *name, error_report *error)
-{
-    return text_format(error, "%.*s%s%s", (int)length, directory,
-                       length == 0 || directory[length - 1] == '/' ? "" : "/", name);
-}
-
-char *resolver_beside(const char *neighbour, const char *name, error_report *error)
-{
-    size_t length = strlen(neighbour);
-    while (length > 0 && neighbour[length - 1] == '/')
-        length--;
-    while (length > 0 && neighbour[length - 1] != '/')
-        length--;
-    return resolver_join(neighbour, length, name, error);
-}
-
-char *resolver_sibling(const char *location, const char *suffix, error_report *error)
-{
-    if (resolver_is_url(location) && !strchr(strstr(location, "://") + strlen("://"), '/')) {
-        error_format(error, ERROR_INVALID, "name a store inside %s, such as %s/data.zarr", location,
-                     location);
-        return NULL;
-    }
-    return text_format(error, "%s%s", location, suffix);
-}
-
-int resolver_explain(const char *verb, const char *name, error_report *error)
-{
-    return location_explain(verb, name, error);
 }

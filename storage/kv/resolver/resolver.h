@@ -1,8 +1,8 @@
 /* What a name that a program gives stands for, and the stores behind names. Safe from any thread.
  *
  * A name is a path or a URL. A pointer file is a small file that holds another name, and every
- * function here follows one unless it says otherwise. Only resolver_destroy and resolver_rename
- * use the network. Returned text is from malloc. */
+ * function here that takes a name, as opposed to a location, follows one. Only resolver_destroy and
+ * resolver_rename use the network. Returned text is from malloc. */
 #ifndef STORAGE_KV_RESOLVER_RESOLVER_H
 #define STORAGE_KV_RESOLVER_RESOLVER_H
 
@@ -77,6 +77,10 @@ MUST_CHECK char *resolver_join(const char *directory, size_t length, const char 
 MUST_CHECK char *resolver_beside(const char *neighbour, const char *name, error_report *error);
 /* The location with a suffix, for a store to be renamed to it. Fails for a whole bucket. */
 MUST_CHECK char *resolver_sibling(const char *location, const char *suffix, error_report *error);
+/* The length of OUT in NCO's temporary name OUT.pid<N>.<program>.tmp; else the whole length. */
+size_t resolver_final_length(const char *name);
+/* Whether the name, or NCO's OUT in it, ends in ".zarr". */
+bool resolver_has_store_suffix(const char *name);
 /* Puts "cannot VERB NAME" before an error, without a URL's password or query. Gives -1. */
 int resolver_explain(const char *verb, const char *name, error_report *error);
 

@@ -1,0 +1,112 @@
+#include "storage/kv/cloud/aws/service.h"
+
+#include "storage/kv/cloud/aws/signature.h"
+#include "storage/kv/cloud/xml.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+
+enum {
+    ATTEMPTS = 3,
+    MAX_REPLY_SIZE = 1 << 20
+};
+
+static size_t receive(char *data, size_t size, size_t count, void *context)
+{
+    byte_buffer *reply = context;
+    if (reply->size > MAX_REPLY_SIZE || buffer_append(reply, data, size * count, ERROR_IGNORED) < 0)
+        return 0;
+    return size * count;
+}
+
+static int sign(const service_call *call, struct curl_slist **headers, error_report *error)
+{
+    byte_view form = {(const uint8_t *)call->form, strlen(call->form)};
+    uint8_t digest[DIGEST_SIZE];
+    char text[DIGEST_TEXT_SIZE];
+    if (digest_parts(&form, 0, form.size, digest, error) < 0 ||
+        header_add(headers, error, "Content-Type: application/x-www-form-urlencoded") < 0)
+        return -1;
+    signed_request request = {call->method, call->url, digest_spell(digest, text),
+                              call->settings->region ? call->settings->region : "us-east-1", "sts"};
+    return signature_add(&request, call->signer, headers, error);
+}
+
+static int configure(service_call *call, CURL *easy, struct curl_slist **headers,
+                     error_report *error)
+{
+    if (easy_configure(easy, call->url, call->settings->http.ca_bundle, error) < 0 ||
+        (call->value && header_add(headers, error, "%s: %s", call->header, call->value) < 0) ||
+        (call->signer && sign(call, headers, error) < 0))
+        return -1;
+    if (curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method) ||
+        (call->form && curl_easy_setopt(easy, CURLOPT_POSTFIELDS, call->form)) ||
+        (call->is_nearby && curl_easy_setopt(easy, CURLOPT_NOPROXY, "*")) ||
+        curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, call->is_nearby ? 1L : 5L) ||
+        curl_easy_setopt(easy, CURLOPT_TIMEOUT, call->is_nearby ? 2L : 10L) ||
+        curl_easy_setopt(easy, CURLOPT_HTTPHEADER, *headers) ||
+        curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive) ||
+        curl_easy_setopt(easy, CURLOPT_WRITEDATA, &call->reply))
+        return error_no_memory(error);
+    return 0;
+}
+
+static int perform(service_call *call, CURL *easy, error_report *error)
+{
+    CURLcode result = CURLE_OK;
+    for (long attempt = 0; attempt < ATTEMPTS; attempt++) {
+        nanosleep(&(struct timespec){.tv_nsec = attempt * 100000000}, NULL);
+        call->reply.size = 0;
+        result = curl_easy_perform(easy);
+        curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &call->status);
+        if (call->status == 0 && easy_lacked_descriptors(easy, result, error))
+            return -1;
+        /* Away from EC2 nothing answers, and its users should hear so soon. */
+        if (result == CURLE_OK ? call->status != 429 && call->status < 500
+                               : call->is_nearby && call->status == 0)
+            break;
+    }
+    char code[64];
+    if (result != CURLE_OK)
+        return error_set(error, ERROR_IO, "%s", curl_easy_strerror(result));
+    if (call->status == 200)
+        return buffer_append(&call->reply, "", 0, error);
+    bool has_code = xml_find(buffer_view(&call->reply), "Code", code, sizeof code);
+    return error_set(error, ERROR_IO, "HTTP %ld%s%s", call->status, has_code ? " " : "", code);
+}
+
+int service_ask(service_call *call, error_report *error)
+{
+    struct curl_slist *headers = NULL;
+    CURL *easy = curl_easy_init();
+    if (!easy)
+        return error_no_memory(error);
+    int status = configure(call, easy, &headers, error) < 0 ? -1 : perform(call, easy, error);
+    curl_easy_cleanup(easy);
+    curl_slist_free_all(headers);
+    char origin[ORIGIN_SIZE];
+    return status < 0 ? error_wrap(error, "%s", url_origin(call->url, origin)) : 0;
+}
+
+static bool is_nearby_host(const char *host)
+{
+    static const char *const hosts[] = {"localhost", "[::1]", "169.254.170.2", "169.254.170.23",
+                                        "[fd00:ec2::23]"};
+    uint8_t address[4];
+    for (size_t i = 0; i < COUNT_OF(hosts); i++)
+        if (strcmp(host, hosts[i]) == 0)
+            return true;
+    return inet_pton(AF_INET, host, address) == 1 && address[0] == 127;
+}
+
+bool service_is_private(const char *url)
+{
+    CURLU *parsed = curl_url();
+    char *host = NULL;
+    bool is_private = parsed && !curl_url_set(parsed, CURLUPART_URL, url, 0) &&
+                      !curl_url_get(parsed, CURLUPART_HOST, &host, 0) &&
+                      (strncmp(url, "https://", 8) == 0 || is_nearby_host(host));
+    curl_free(host);
+    curl_url_cleanup(parsed);
+    return is_private;
+}

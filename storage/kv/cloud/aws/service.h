@@ -1,0 +1,28 @@
+/* One blocking request to a service that hands out credentials. It follows no redirect, and is
+ * left out of the log and the counters. */
+#ifndef STORAGE_KV_CLOUD_AWS_SERVICE_H
+#define STORAGE_KV_CLOUD_AWS_SERVICE_H
+
+#include "storage/kv/cloud/aws/credentials.h"
+
+typedef struct service_call {
+    const aws_settings *settings;
+    const char *method;
+    const char *url;
+    const char *form;
+    const char *header; /* sent when `value` is not NULL */
+    const char *value;
+    const aws_credentials *signer; /* for STS, with a form */
+    bool is_nearby;                /* no proxy, and little patience */
+
+    long status;       /* 0 when nothing answered */
+    byte_buffer reply; /* the caller's to free; NUL-terminated after a success */
+} service_call;
+
+/* Fails unless the status is 200. */
+MUST_CHECK int service_ask(service_call *call, error_report *error);
+
+/* Whether a token sent there is safe: by TLS, on this host, or at a container agent's address. */
+bool service_is_private(const char *url);
+
+#endif

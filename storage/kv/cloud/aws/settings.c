@@ -1,0 +1,296 @@
+#include "storage/kv/cloud/aws/settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define DEFAULT_TIMEOUT "15"
+
+typedef struct settings_reader {
+    aws_settings *settings;
+    aws_profiles *profiles;
+    const char *profile;
+    error_report *error;
+} settings_reader;
+
+static const char *either(const char *first, const char *second)
+{
+    return first ? first : second;
+}
+
+static const char *variable(const settings_reader *reader, const char *name)
+{
+    return profiles_variable(reader->profiles, name);
+}
+
+static const char *in_profile(const settings_reader *reader, const char *key)
+{
+    return profiles_get(reader->profiles, reader->profile, key);
+}
+
+static const char *setting(const settings_reader *reader, const char *name, const char *key)
+{
+    return either(variable(reader, name), in_profile(reader, key));
+}
+
+static bool is_word(const char *value, const char *word)
+{
+    return value && strcasecmp(value, word) == 0;
+}
+
+bool aws_region_is_valid(const char *region)
+{
+    size_t length =
+        strspn(region, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
+    return length > 0 && length < 64 && !region[length];
+}
+
+const char *aws_domain(const char *region)
+{
+    return strncmp(region, "cn-", 3) == 0 ? "amazonaws.com.cn" : "amazonaws.com";
+}
+
+static const char *find_endpoint(const settings_reader *reader, const char *name, const char *key)
+{
+    if (is_word(setting(reader, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS",
+                        "ignore_configured_endpoint_urls"),
+                "true"))
+        return NULL;
+    const char *url = either(variable(reader, name), variable(reader, "AWS_ENDPOINT_URL"));
+    url = either(url, profiles_get_service(reader->profiles, in_profile(reader, "services"), key));
+    return either(url, either(in_profile(reader, key), in_profile(reader, "endpoint_url")));
+}
+
+static const char *token_service(const settings_reader *reader)
+{
+    const char *url = find_endpoint(reader, "AWS_ENDPOINT_URL_STS", "sts.endpoint_url");
+    const char *region = either(reader->settings->region, "us-east-1");
+    return url ? url
+               : profiles_keep(reader->profiles, text_format(reader->error, "https://sts.%s.%s/",
+                                                             region, aws_domain(region)));
+}
+
+/* Each of these gives 1 when it found a source, and 0 when the search goes on. */
+static int find_keys(const settings_reader *reader, const char *key_id, const char *secret,
+                     const char *token, credential_source *source)
+{
+    if (!key_id != !secret)
+        return error_set(reader->error, ERROR_INVALID, "the AWS settings have %s",
+                         key_id ? "an access key ID but no secret access key"
+                                : "a secret access key but no access key ID");
+    if (key_id && strchr("\"'", *key_id))
+        return error_set(reader->error, ERROR_INVALID,
+                         "the AWS access key ID has quotes around it");
+    if (key_id)
+        *source = (credential_source){SOURCE_KEYS, key_id, secret, .token = token};
+    return key_id != NULL;
+}
+
+static int find_environment_keys(const settings_reader *reader, credential_source *source)
+{
+    return find_keys(reader, variable(reader, "AWS_ACCESS_KEY_ID"),
+                     variable(reader, "AWS_SECRET_ACCESS_KEY"),
+                     variable(reader, "AWS_SESSION_TOKEN"), source);
+}
+
+static int find_profile_keys(const settings_reader *reader, credential_source *source)
+{
+    return find_keys(reader, in_profile(reader, "aws_access_key_id"),
+                     in_profile(reader, "aws_secret_access_key"),
+                     in_profile(reader, "aws_session_token"), source);
+}
+
+static int find_web_identity(const settings_reader *reader, credential_source *source)
+{
+    const char *file = variable(reader, "AWS_WEB_IDENTITY_TOKEN_FILE");
+    if (!file)
+        return 0;
+    *source =
+        (credential_source){SOURCE_WEB_IDENTITY, .token_file = file, .url = token_service(reader),
+                            .role = setting(reader, "AWS_ROLE_ARN", "role_arn"),
+                            .session_name = variable(reader, "AWS_ROLE_SESSION_NAME")};
+    if (!source->role)
+        return error_set(reader->error, ERROR_INVALID,
+                         "AWS_WEB_IDENTITY_TOKEN_FILE is set, but AWS_ROLE_ARN is not");
+    return 1;
+}
+
+static int find_container(const settings_reader *reader, credential_source *source)
+{
+    const char *path = variable(reader, "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
+    const char *url = variable(reader, "AWS_CONTAINER_CREDENTIALS_FULL_URI");
+    if (path)
+        url = profiles_keep(reader->profiles, text_format(reader->error, "http://169.254.170.2/%s",
+                                                          path + (*path == '/')));
+    if (url)
+        *source = (credential_source){
+            SOURCE_CONTAINER, .url = url,
+            .token = variable(reader, "AWS_CONTAINER_AUTHORIZATION_TOKEN"),
+            .token_file = variable(reader, "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE")};
+    return url != NULL;
+}
+
+static int find_instance(const settings_reader *reader, credential_source *source)
+{
+    if (is_word(variable(reader, "AWS_EC2_METADATA_DISABLED"), "true"))
+        return 0;
+    const char *url =
+        setting(reader, "AWS_EC2_METADATA_SERVICE_ENDPOINT", "ec2_metadata_service_endpoint");
+    *source = (credential_source){SOURCE_INSTANCE, .url = either(url, "http://169.254.169.254")};
+    return 1;
+}
+
+static int find_in_profile(const settings_reader *reader, credential_source *source);
+
+static int find_role_base(const settings_reader *reader, credential_source *base)
+{
+    const char *kind = in_profile(reader, "credential_source");
+    settings_reader next = *reader;
+    next.profile = in_profile(reader, "source_profile");
+    if (next.profile) {
+        int found = find_profile_keys(&next, base);
+        return found != 0 ? found : find_in_profile(&next, base);
+    }
+    if (is_word(kind, "Environment"))
+        return find_environment_keys(reader, base);
+    if (is_word(kind, "EcsContainer"))
+        return find_container(reader, base);
+    return is_word(kind, "Ec2InstanceMetadata") ? find_instance(reader, base) : 0;
+}
+
+static int find_role(const settings_reader *reader, credential_source *source)
+{
+    const char *file = in_profile(reader, "web_identity_token_file");
+    *source = (credential_source){file ? SOURCE_WEB_IDENTITY : SOURCE_ROLE,
+                                  .token_file = file,
+                                  .url = token_service(reader),
+                                  .role = in_profile(reader, "role_arn"),
+                                  .session_name = in_profile(reader, "role_session_name"),
+                                  .external_id = in_profile(reader, "external_id")};
+    if (file)
+        return 1;
+    bool has_room = source - reader->settings->sources < MAX_ROLE_CHAIN;
+    int found = has_room ? find_role_base(reader, source + 1) : 0;
+    if (found == 0)
+        return error_set(reader->error, ERROR_INVALID,
+                         "the role of the AWS profile %s has no source of credentials",
+                         reader->profile);
+    return found;
+}
+
+static int find_in_profile(const settings_reader *reader, credential_source *source)
+{
+    const char *command = in_profile(reader, "credential_process");
+    if (in_profile(reader, "mfa_serial") && in_profile(reader, "role_arn"))
+        return error_set(reader->error, ERROR_UNSUPPORTED,
+                         "the AWS profile %s asks for an MFA code: use credential_process",
+                         reader->profile);
+    if (in_profile(reader, "role_arn"))
+        return find_role(reader, source);
+    int found = find_profile_keys(reader, source);
+    if (found != 0)
+        return found;
+    if (command)
+        *source = (credential_source){SOURCE_PROCESS, .command = command};
+    else if (in_profile(reader, "sso_session") || in_profile(reader, "sso_start_url"))
+        return error_set(reader->error, ERROR_UNSUPPORTED,
+                         "the AWS profile %s uses single sign-on: use one with "
+                         "\"credential_process = aws configure export-credentials --profile %s\"",
+                         reader->profile, reader->profile);
+    return command != NULL;
+}
+
+static int find_credentials(const settings_reader *reader, credential_search search)
+{
+    typedef int (*finder)(const settings_reader *, credential_source *);
+    static const finder finders[][6] = {[SEARCH_KEYS] = {find_environment_keys, find_profile_keys},
+                                        [SEARCH_ALL] = {find_environment_keys, find_web_identity,
+                                                        find_in_profile, find_container,
+                                                        find_instance}};
+    for (const finder *find = finders[search]; *find; find++) {
+        int found = (*find)(reader, reader->settings->sources);
+        if (found != 0)
+            return found < 0 ? -1 : 0;
+    }
+    return 0;
+}
+
+static int read_bucket_settings(const settings_reader *reader)
+{
+    aws_settings *settings = reader->settings;
+    settings->region =
+        either(variable(reader, "AWS_REGION"), setting(reader, "AWS_DEFAULT_REGION", "region"));
+    settings->endpoint = find_endpoint(reader, "AWS_ENDPOINT_URL_S3", "s3.endpoint_url");
+    const char *style = settings->addressing_style = in_profile(reader, "s3.addressing_style");
+    const char *payer = variable(reader, "AWS_REQUEST_PAYER");
+    settings->requester_pays = payer != NULL;
+    if (settings->region && !aws_region_is_valid(settings->region))
+        return error_set(reader->error, ERROR_INVALID, "\"%s\" is not an AWS region",
+                         settings->region);
+    if (style && !is_word(style, "auto") && !is_word(style, "path") && !is_word(style, "virtual"))
+        return error_set(reader->error, ERROR_INVALID,
+                         "addressing_style is \"%s\", not auto, path or virtual", style);
+    if (payer && !is_word(payer, "requester"))
+        return error_set(reader->error, ERROR_INVALID,
+                         "AWS_REQUEST_PAYER is \"%s\", not \"requester\"", payer);
+    return 0;
+}
+
+static int read_count(const settings_reader *reader, const char *name, const char *text, long most,
+                      unsigned *count)
+{
+    char *end;
+    long number = text ? strtol(text, &end, 10) : 0;
+    if (text && (*end || number < 1 || number > most))
+        return error_set(reader->error, ERROR_INVALID,
+                         "%s is \"%s\", not a whole number from 1 to %ld", name, text, most);
+    *count = (unsigned)number;
+    return 0;
+}
+
+static int read_general_settings(const settings_reader *reader)
+{
+    http_settings *settings = &reader->settings->http;
+    settings->ca_bundle =
+        either(setting(reader, "AWS_CA_BUNDLE", "ca_bundle"), variable(reader, "CURL_CA_BUNDLE"));
+    if (read_count(reader, "AWS_MAX_ATTEMPTS or max_attempts",
+                   setting(reader, "AWS_MAX_ATTEMPTS", "max_attempts"), 1000,
+                   &settings->max_attempts) < 0)
+        return -1;
+    return read_count(reader, "VOL_ZARR_TIMEOUT",
+                      either(variable(reader, "VOL_ZARR_TIMEOUT"), DEFAULT_TIMEOUT), 3600,
+                      &settings->timeout);
+}
+
+int aws_settings_load(aws_settings *settings, credential_search search, error_report *error)
+{
+    *settings = (aws_settings){0};
+    settings_reader reader = {settings, &settings->profiles, NULL, error};
+    if (profiles_load(reader.profiles, error) < 0)
+        return -1;
+    const char *chosen =
+        either(variable(&reader, "AWS_PROFILE"), variable(&reader, "AWS_DEFAULT_PROFILE"));
+    reader.profile = either(chosen, "default");
+    if (strcmp(reader.profile, "default") != 0 && !in_profile(&reader, NULL))
+        return error_set(error, ERROR_INVALID,
+                         "the AWS profile %s is in neither the config file, as [profile %s], nor "
+                         "the credentials file",
+                         reader.profile, reader.profile);
+    if (read_general_settings(&reader) < 0 || read_bucket_settings(&reader) < 0 ||
+        find_credentials(&reader, search) < 0)
+        return -1;
+    return reader.profiles->exhausted ? error_no_memory(error) : 0;
+}
+
+int aws_settings_load_general(aws_settings *settings, error_report *error)
+{
+    *settings = (aws_settings){0};
+    if (read_general_settings(&(settings_reader){settings, &settings->profiles, NULL, error}) < 0)
+        return -1;
+    return settings->profiles.exhausted ? error_no_memory(error) : 0;
+}
+
+void aws_settings_free(aws_settings *settings)
+{
+    profiles_free(&settings->profiles);
+}

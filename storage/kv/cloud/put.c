@@ -1,0 +1,150 @@
+/* Puts and deletes of one object. */
+#include "storage/kv/cloud/cloud.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_COLLISIONS = 20
+};
+
+typedef struct put_job {
+    kv_request check; /* first, so that its end can find the job */
+    http_store *store;
+    kv_request *request;
+    cloud_finish finish;
+    unsigned collisions;
+    bool may_have_landed;
+    kv_status if_not_landed;
+} put_job;
+
+static void end_put(put_job *job, kv_status status)
+{
+    kv_store *store = &job->store->base;
+    kv_request *request = job->request;
+    cloud_finish finish = job->finish;
+    if (status == KV_OK)
+        request->object_size = request->operation == KV_PUT ? kv_parts_size(request) : 0;
+    kv_request_free(&job->check);
+    free(job);
+    finish(store, request, status);
+}
+
+static put_job *new_job(http_store *store, kv_request *request, cloud_finish finish)
+{
+    put_job *job = malloc(sizeof *job);
+    if (job)
+        *job = (put_job){.store = store, .request = request, .finish = finish};
+    else
+        finish(&store->base, request, error_no_memory(&request->error));
+    return job;
+}
+
+static bool holds_parts(const kv_request *check, const kv_request *put)
+{
+    const uint8_t *at = check->body.data;
+    if (check->object_size != kv_parts_size(put))
+        return false;
+    for (size_t i = 0; i < put->part_count; at += put->parts[i++].size)
+        if (put->parts[i].size > 0 && memcmp(at, put->parts[i].data, put->parts[i].size) != 0)
+            return false;
+    return true;
+}
+
+static void on_checked(kv_store *store, kv_request *check, kv_status status)
+{
+    (void)store;
+    put_job *job = (put_job *)check;
+    if (status == KV_OK && holds_parts(check, job->request))
+        job->request->version = check->version;
+    else if (status == KV_FAILED)
+        job->request->error = check->error;
+    else
+        status = job->if_not_landed;
+    end_put(job, status);
+}
+
+/* When a reply was lost, the retry may have been refused because the first try had worked. */
+static void check_whether_landed(put_job *job, kv_status otherwise)
+{
+    job->if_not_landed = otherwise;
+    job->check = (kv_request){
+        .operation = KV_GET_RANGE, .key = job->request->key, .limit = kv_parts_size(job->request)};
+    cloud_get(job->store, &job->check, 0, on_checked);
+}
+
+static void send_object(put_job *job, unsigned delay);
+
+static void on_put(http_call *call)
+{
+    put_job *job = call->context;
+    kv_request *request = job->request;
+    if (!call->failed) {
+        request->version = call->version;
+        end_put(job, KV_OK);
+        return;
+    }
+    /* A server may answer a condition on a missing key by saying that it is missing. */
+    bool conflict = request->condition != KV_ALWAYS &&
+                    (call->refusal == REFUSED_CONDITION || call->refusal == REFUSED_ABSENT);
+    request->error = call->error;
+    job->may_have_landed |= call->sends > 1;
+    if (call->refusal == REFUSED_COLLISION && job->collisions < MAX_COLLISIONS)
+        send_object(job, http_backoff(10, job->collisions++, 1000));
+    else if (job->may_have_landed && (conflict || call->refusal == REFUSED_UPLOAD_GONE))
+        check_whether_landed(job, conflict ? KV_CONFLICT : KV_FAILED);
+    else
+        end_put(job, conflict ? KV_CONFLICT : KV_FAILED);
+}
+
+static void send_object(put_job *job, unsigned delay)
+{
+    kv_request *request = job->request;
+    const http_provider *provider = job->store->provider;
+    uint64_t size = kv_parts_size(request);
+    if (size > provider->largest_single_put) {
+        if (provider->put_in_parts(job->store, request, on_put, job, &request->error) < 0)
+            end_put(job, KV_FAILED);
+        return;
+    }
+    http_call *call = call_new(job->store, "PUT", request->key, on_put, job, &request->error);
+    if (!call) {
+        end_put(job, KV_FAILED);
+        return;
+    }
+    call->parts = request->parts;
+    call->send_size = size;
+    call->delay = delay;
+    call_send(call, provider->add_condition(call, request));
+}
+
+void cloud_put(http_store *store, kv_request *request, cloud_finish finish)
+{
+    put_job *job = new_job(store, request, finish);
+    if (job)
+        send_object(job, 0);
+}
+
+static void on_delete(http_call *call)
+{
+    put_job *job = call->context;
+    kv_status status = !call->failed || call->refusal == REFUSED_ABSENT ? KV_OK : KV_FAILED;
+    if (job->request->condition == KV_IF_VERSION &&
+        (call->refusal == REFUSED_CONDITION || call->refusal == REFUSED_COLLISION))
+        status = KV_CONFLICT;
+    job->request->error = call->error;
+    job->request->version = (kv_version){0};
+    end_put(job, status);
+}
+
+void cloud_delete(http_store *store, kv_request *request, cloud_finish finish)
+{
+    put_job *job = new_job(store, request, finish);
+    if (!job)
+        return;
+    http_call *call = call_new(store, "DELETE", request->key, on_delete, job, &request->error);
+    if (call)
+        call_send(call, store->provider->add_condition(call, request));
+    else
+        end_put(job, KV_FAILED);
+}

@@ -1,0 +1,102 @@
+/* A bucket's URLs. */
+#include "common/runtime.h"
+#include "storage/kv/cloud/s3/internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define HOST_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
+
+static pthread_mutex_t region_lock = PTHREAD_MUTEX_INITIALIZER;
+
+RUNTIME_PART(.level = RUNTIME_LEAF, .lock = &region_lock)
+
+void s3_set_region(s3_store *store, const char region[REGION_SIZE])
+{
+    pthread_mutex_lock(&region_lock);
+    memcpy(store->region, region, REGION_SIZE);
+    pthread_mutex_unlock(&region_lock);
+}
+
+/* As in AWS's tools, what follows the bucket is the key itself, with no escapes. */
+int s3_parse_url(s3_store *store, const char *url, error_report *error)
+{
+    const char *rest = strstr(url, "://") + strlen("://");
+    size_t length = strcspn(rest, "/");
+    if (length == 0 || strspn(rest, ".") == length ||
+        strspn(rest, HOST_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ._") != length)
+        return error_set(error, ERROR_INVALID, "the URL does not begin with a bucket's name");
+    byte_buffer prefix = {0};
+    int status = url_tidy_path(rest + length, strlen(rest + length), &prefix, error);
+    store->prefix = (char *)prefix.data;
+    if (status < 0 || !(store->bucket = text_format(error, "%.*s", (int)length, rest)))
+        return -1;
+    store->http.base.location =
+        text_format(error, "%s://%s%s%.*s", store->dialect->scheme, store->bucket,
+                    prefix.size ? "/" : "", prefix.size ? (int)prefix.size - 1 : 0, store->prefix);
+    return store->http.base.location ? 0 : -1;
+}
+
+static bool names_bucket_in_host(const s3_store *store)
+{
+    const char *style = store->aws.addressing_style;
+    if (style && strcasecmp(style, "auto") != 0)
+        return strcasecmp(style, "virtual") == 0;
+    /* A name with dots would not match the server's certificate. */
+    return !store->aws.endpoint && !store->dialect->endpoint &&
+           !store->bucket[strspn(store->bucket, HOST_LETTERS)];
+}
+
+/* `endpoint` may lack a scheme, and may end in slashes. */
+static int append_bucket(const char *endpoint, const char *bucket, bool in_host, byte_buffer *url,
+                         error_report *error)
+{
+    const char *separator = strstr(endpoint, "://");
+    const char *host = separator ? separator + 3 : endpoint;
+    int length = (int)strlen(host);
+    while (length > 0 && host[length - 1] == '/')
+        length--;
+    if (buffer_printf(url, error, "%.*s://", separator ? (int)(separator - endpoint) : 5,
+                      separator ? endpoint : "https") < 0)
+        return -1;
+    if (in_host)
+        return buffer_printf(url, error, "%s.%.*s/", bucket, length, host);
+    return buffer_printf(url, error, "%.*s/%s/", length, host, bucket);
+}
+
+static const char *endpoint_or(const s3_store *store, const char *amazon)
+{
+    if (store->aws.endpoint)
+        return store->aws.endpoint;
+    return store->dialect->endpoint ? store->dialect->endpoint : amazon;
+}
+
+/* Neither the region nor the style of address tells one bucket from another. */
+int s3_identify(s3_store *store, error_report *error)
+{
+    byte_buffer text = {0};
+    const char *endpoint = endpoint_or(store, aws_domain(store->region));
+    if (append_bucket(endpoint, store->bucket, false, &text, error) < 0 ||
+        buffer_printf(&text, error, "%s", store->prefix) < 0)
+        buffer_free(&text);
+    return cloud_identify(&store->http, (char *)text.data, error);
+}
+
+int s3_address(http_call *call)
+{
+    const s3_store *store = (const s3_store *)call->store;
+    char *region = call->attempt->region, amazon[128];
+    byte_buffer *url = &call->attempt->url;
+    error_report *error = &call->error;
+    pthread_mutex_lock(&region_lock);
+    memcpy(region, store->region, REGION_SIZE);
+    pthread_mutex_unlock(&region_lock);
+    (void)snprintf(amazon, sizeof amazon, "s3.%s.%s", region, aws_domain(region));
+    const char *endpoint = endpoint_or(store, amazon);
+    if (append_bucket(endpoint, store->bucket, names_bucket_in_host(store), url, error) < 0 ||
+        (call->key && (url_escape(url, store->prefix, true, error) < 0 ||
+                       url_escape(url, call->key, true, error) < 0)))
+        return -1;
+    return call->query.size > 0 ? buffer_printf(url, error, "?%s", (char *)call->query.data) : 0;
+}

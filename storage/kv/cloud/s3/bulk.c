@@ -1,0 +1,291 @@
+/* Deleting and moving many keys. The caller's thread waits, and keeps a window of calls going. */
+#include "storage/kv/cloud/s3/internal.h"
+#include "storage/kv/cloud/xml.h"
+
+#include <openssl/evp.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    KEYS_PER_DELETE = 1000,
+    DELETES_IN_FLIGHT = 4
+};
+
+typedef struct bulk_job {
+    s3_store *store;
+    executor_group steps;
+    atomic_bool failed;
+    error_report *error; /* the first failure */
+} bulk_job;
+
+/* One call, and what it borrows. */
+typedef struct bulk_step {
+    executor_job member;
+    bulk_job *job;
+    byte_buffer text;
+    byte_view body;
+} bulk_step;
+
+static void keep_failure(bulk_job *job, const error_report *error)
+{
+    if (!atomic_exchange(&job->failed, true))
+        *job->error = *error;
+}
+
+static void free_step(executor_job *member)
+{
+    bulk_step *step = CONTAINER_OF(member, bulk_step, member);
+    buffer_free(&step->text);
+    free(step);
+}
+
+static void on_step(http_call *call)
+{
+    bulk_step *step = call->context;
+    bool was_gone = strcmp(call->method, "DELETE") == 0 && call->refusal == REFUSED_ABSENT;
+    if (call->failed && !was_gone)
+        keep_failure(step->job, &call->error);
+    executor_end(&step->member);
+}
+
+/* Waits until at most `window` calls are unfinished. Gives NULL once anything has failed. */
+static http_call *new_step(bulk_job *job, const char *method, size_t window)
+{
+    error_report error;
+    executor_wait(&job->steps, window);
+    if (job->failed)
+        return NULL;
+    bulk_step *step = malloc(sizeof *step);
+    http_call *call =
+        step ? call_new(&job->store->http, method, NULL, on_step, step, &error) : NULL;
+    if (!call) {
+        free(step);
+        error_no_memory(&error);
+        keep_failure(job, &error);
+        return NULL;
+    }
+    *step = (bulk_step){.member.finish = free_step, .job = job};
+    executor_add(&job->steps, &step->member);
+    return call;
+}
+
+static int end_steps(bulk_job *job)
+{
+    executor_wait(&job->steps, 0);
+    return job->failed ? -1 : 0;
+}
+
+/* Consoles and some clients make an empty object to stand for a folder. */
+static bool marks_folder(const char *name)
+{
+    return !*name || (name[strlen(name) - 1] == '/' && !strstr(name, "./"));
+}
+
+static int set_key(http_call *call, const char *prefix, const char *name)
+{
+    bulk_step *step = call->context;
+    /* The name came from a listing, and in a URL ".." would lead out of the store. */
+    if (!kv_is_key(name) && !marks_folder(name))
+        return error_set(&call->error, ERROR_INVALID, "the object %s%s is no key of a store",
+                         prefix, name);
+    if (buffer_printf(&step->text, &call->error, "%s%s", prefix, name) < 0)
+        return -1;
+    call->key = (const char *)step->text.data;
+    return 0;
+}
+
+static int add_checksum(http_call *call, byte_view body)
+{
+    uint8_t digest[16];
+    char text[24 + 1];
+    if (!EVP_Digest(body.data, body.size, digest, NULL, EVP_md5(), NULL))
+        return error_set(&call->error, ERROR_IO, "OpenSSL failed to compute MD5");
+    EVP_EncodeBlock((uint8_t *)text, digest, sizeof digest);
+    return header_add(&call->headers, &call->error, "Content-MD5: %s", text);
+}
+
+static int append_object(byte_buffer *body, const char *store_prefix, const char *prefix,
+                         const char *name, error_report *error)
+{
+    char *key = text_format(error, "%s%s%s", store_prefix, prefix, name);
+    int status = -1;
+    if (!key || buffer_printf(body, error, "<Object>") < 0 ||
+        xml_append(body, "Key", key, error) < 0)
+        goto done;
+    status = buffer_printf(body, error, "</Object>");
+done:
+    free(key);
+    return status;
+}
+
+static int build_delete(http_call *call, const char *prefix, const char *const *names, size_t count)
+{
+    bulk_step *step = call->context;
+    error_report *error = &call->error;
+    if (buffer_printf(&step->text, error, "<Delete><Quiet>true</Quiet>") < 0)
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        if (append_object(&step->text, step->job->store->prefix, prefix, names[i], error) < 0)
+            return -1;
+    if (buffer_printf(&step->text, error, "</Delete>") < 0)
+        return -1;
+    step->body = buffer_view(&step->text);
+    call->parts = &step->body;
+    call->send_size = step->body.size;
+    call->expects = "DeleteResult";
+    return call_add_query(call, "delete", "") < 0 ? -1 : add_checksum(call, step->body);
+}
+
+static int delete_names(s3_store *store, const char *prefix, const char *const *names, size_t count,
+                        error_report *error)
+{
+    bulk_job job = {.store = store, .error = error};
+    bool can_batch =
+        store->dialect->deletes_in_batches && xml_can_hold(store->prefix) && xml_can_hold(prefix);
+    for (size_t at = 0; at < count;) {
+        size_t run = 0;
+        while (can_batch && run < KEYS_PER_DELETE && at + run < count &&
+               xml_can_hold(names[at + run]))
+            run++;
+        http_call *call = run ? new_step(&job, "POST", DELETES_IN_FLIGHT)
+                              : new_step(&job, "DELETE", http_connections(&store->http));
+        if (!call)
+            break;
+        call_send(call, run ? build_delete(call, prefix, names + at, run)
+                            : set_key(call, prefix, names[at]));
+        at += run ? run : 1;
+    }
+    return end_steps(&job);
+}
+
+int s3_delete_keys(kv_store *store, const char *const *keys, size_t count, error_report *error)
+{
+    return delete_names((s3_store *)store, "", keys, count, error);
+}
+
+/* The names under a prefix, with the first `metadata_count` being metadata. */
+typedef struct name_list {
+    kv_listing listing;
+    const char **names;
+    size_t count;
+    size_t metadata_count;
+} name_list;
+
+static bool is_metadata(const char *key, const char *const *metadata_names)
+{
+    const char *slash = strrchr(key, '/');
+    for (; metadata_names && *metadata_names; metadata_names++)
+        if (strcmp(slash ? slash + 1 : key, *metadata_names) == 0)
+            return true;
+    return false;
+}
+
+static int find_names(s3_store *store, const char *prefix, const char *const *metadata_names,
+                      name_list *list, error_report *error)
+{
+    if (s3_list_raw(store, prefix, &list->listing, error) < 0)
+        return -1;
+    size_t count = list->listing.count, data_count = 0;
+    if (!(list->names = calloc(count + 1, sizeof(char *))))
+        return error_no_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = list->listing.entries[i].name;
+        list->names[is_metadata(name, metadata_names) ? list->metadata_count++
+                                                      : count - ++data_count] = name;
+    }
+    list->count = count;
+    return 0;
+}
+
+static void free_names(name_list *list)
+{
+    kv_listing_free(&list->listing);
+    free(list->names);
+}
+
+int s3_delete_prefix(kv_store *base, const char *prefix, error_report *error)
+{
+    s3_store *store = (s3_store *)base;
+    name_list list = {0};
+    int status = -1;
+    if (find_names(store, prefix, NULL, &list, error) < 0)
+        goto done;
+    status = delete_names(store, prefix, list.names, list.count, error);
+done:
+    free_names(&list);
+    return status;
+}
+
+static int build_copy(http_call *call, const char *from, const char *to, const char *name)
+{
+    const s3_store *store = (const s3_store *)call->store;
+    error_report *error = &call->error;
+    byte_buffer source = {0};
+    int status = -1;
+    call->expects = "CopyObjectResult";
+    if (url_escape(&source, store->prefix, true, error) < 0 ||
+        url_escape(&source, from, true, error) < 0 || url_escape(&source, name, true, error) < 0 ||
+        header_add(&call->headers, error, "x-amz-copy-source: /%s/%s", store->bucket,
+                   (char *)source.data) < 0)
+        goto done;
+    status = set_key(call, to, name);
+done:
+    buffer_free(&source);
+    return status;
+}
+
+static int copy_names(s3_store *store, const char *from, const char *to, const char *const *names,
+                      size_t count, error_report *error)
+{
+    bulk_job job = {.store = store, .error = error};
+    for (size_t i = 0; i < count; i++) {
+        if (marks_folder(names[i]))
+            continue;
+        http_call *call = new_step(&job, "PUT", http_connections(&store->http));
+        if (!call)
+            break;
+        call_send(call, build_copy(call, from, to, names[i]));
+    }
+    return end_steps(&job);
+}
+
+static int move_names(s3_store *store, const char *from, const char *to, const name_list *list,
+                      error_report *error)
+{
+    const char *const *data = list->names + list->metadata_count;
+    size_t data_count = list->count - list->metadata_count, top_count = 0;
+    /* The node's own documents go to the front: they make it appear whole, and vanish at once. */
+    for (size_t i = 0; i < list->metadata_count; i++) {
+        const char *name = list->names[i];
+        if (!strchr(name, '/')) {
+            list->names[i] = list->names[top_count];
+            list->names[top_count++] = name;
+        }
+    }
+    const char *const *inner = list->names + top_count;
+    size_t inner_count = list->metadata_count - top_count;
+    if (copy_names(store, from, to, data, data_count, error) < 0 ||
+        copy_names(store, from, to, inner, inner_count, error) < 0 ||
+        copy_names(store, from, to, list->names, top_count, error) < 0 ||
+        delete_names(store, from, list->names, top_count, error) < 0 ||
+        delete_names(store, from, inner, inner_count, error) < 0)
+        return -1;
+    return delete_names(store, from, data, data_count, error);
+}
+
+int s3_move_prefix(kv_store *base, const char *from, const char *to,
+                   const char *const *metadata_names, error_report *error)
+{
+    s3_store *store = (s3_store *)base;
+    name_list list = {0};
+    int status = -1;
+    if (find_names(store, from, metadata_names, &list, error) < 0)
+        goto done;
+    for (size_t i = 0; i < list.count; i++)
+        if (kv_check_length(base, strlen(to) + strlen(list.names[i]), error) < 0)
+            goto done;
+    status = move_names(store, from, to, &list, error);
+done:
+    free_names(&list);
+    return status;
+}

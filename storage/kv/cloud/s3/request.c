@@ -1,0 +1,53 @@
+/* Addressing and signing a request. A redirect is never followed, so that a session's token goes
+ * to no other host. */
+#include "storage/kv/cloud/aws/signature.h"
+#include "storage/kv/cloud/s3/internal.h"
+
+/* The signature covers the body, so the server refuses one that was damaged on the way. */
+static int sign(http_call *call, const aws_credentials *credentials)
+{
+    const s3_store *store = (const s3_store *)call->store;
+    http_attempt *attempt = call->attempt;
+    error_report *error = &call->error;
+    if (!*call->body_digest) {
+        uint8_t digest[DIGEST_SIZE];
+        if (digest_parts(call->parts, call->send_offset, call->send_size, digest, error) < 0)
+            return -1;
+        digest_spell(digest, call->body_digest);
+    }
+    if (header_add(&attempt->headers, error, "x-amz-content-sha256: %s", call->body_digest) < 0 ||
+        (store->aws.requester_pays &&
+         header_add(&attempt->headers, error, "x-amz-request-payer: requester") < 0))
+        return -1;
+    signed_request request = {call->method, (const char *)attempt->url.data, call->body_digest,
+                              attempt->region, "s3"};
+    return signature_add(&request, credentials, &attempt->headers, error);
+}
+
+http_readiness s3_prepare(http_call *call)
+{
+    const s3_store *store = (const s3_store *)call->store;
+    aws_credentials credentials;
+    if (!store->is_signed)
+        return HTTP_READY;
+    http_readiness readiness =
+        credentials_get(&store->aws, call->has_renewed, &credentials, &call->error);
+    return readiness == HTTP_READY && sign(call, &credentials) < 0 ? HTTP_FAILED : readiness;
+}
+
+int s3_renew(http_store *store, error_report *error)
+{
+    return credentials_renew(&((s3_store *)store)->aws, error);
+}
+
+int s3_add_condition(http_call *call, const kv_request *request)
+{
+    if (request->condition == KV_ALWAYS)
+        return 0;
+    if (request->condition == KV_IF_ABSENT)
+        return header_add(&call->headers, &call->error, "If-None-Match: *");
+    if (!*request->version.tag)
+        return error_set(&call->error, ERROR_UNSUPPORTED,
+                         "the server gives no ETag, so an object cannot be changed safely");
+    return header_add(&call->headers, &call->error, "If-Match: %s", request->version.tag);
+}

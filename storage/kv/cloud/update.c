@@ -1,0 +1,129 @@
+/* An update: read, change, write if nothing else did meanwhile, and otherwise start again. */
+#include "storage/kv/cloud/cloud.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_CONFLICTS = 200,
+    FIRST_BACKOFF_MS = 4,
+    MAX_BACKOFF_MS = 250
+};
+
+typedef struct update_job {
+    kv_request step; /* first, so that its end can find the job */
+    executor_job change;
+    http_store *store;
+    kv_request *request;
+    bool exists;
+    byte_buffer replacement;
+    byte_view part;
+    unsigned conflicts;
+} update_job;
+
+static void end_update(update_job *job, kv_status status)
+{
+    kv_store *store = &job->store->base;
+    kv_request *request = job->request;
+    if (status == KV_FAILED)
+        request->error = job->step.error;
+    request->version = job->step.version;
+    request->object_size = job->step.object_size;
+    kv_request_free(&job->step);
+    buffer_free(&job->replacement);
+    free(job);
+    kv_finish(store, request, status);
+}
+
+static void read_current(update_job *job);
+
+static void on_written(kv_store *store, kv_request *step, kv_status status)
+{
+    (void)store;
+    update_job *job = (update_job *)step;
+    if (status != KV_CONFLICT)
+        end_update(job, status);
+    else if (job->conflicts++ < MAX_CONFLICTS)
+        read_current(job);
+    else
+        end_update(job,
+                   error_set(&step->error, ERROR_IO,
+                             "other writers changed it first, %d times in a row", MAX_CONFLICTS));
+}
+
+static kv_verdict run_change(update_job *job, const byte_view *current)
+{
+    job->replacement.size = 0;
+    kv_verdict verdict =
+        job->request->change(job->request->context, current, &job->replacement, &job->step.error);
+    if (verdict != KV_CHANGE_EDITED)
+        return verdict;
+    buffer_free(&job->replacement);
+    job->replacement = job->step.body;
+    job->step.body = (byte_buffer){0};
+    return KV_CHANGE_REPLACE;
+}
+
+static void write_change(update_job *job, kv_verdict verdict)
+{
+    kv_request *step = &job->step;
+    buffer_free(&step->body);
+    job->part = buffer_view(&job->replacement);
+    step->operation = verdict == KV_CHANGE_REPLACE ? KV_PUT : KV_DELETE;
+    step->condition = job->exists ? KV_IF_VERSION : KV_IF_ABSENT;
+    step->parts = &job->part;
+    step->part_count = 1;
+    if (verdict == KV_CHANGE_REPLACE)
+        cloud_put(job->store, step, on_written);
+    else
+        cloud_delete(job->store, step, on_written);
+}
+
+static void change_and_write(executor_job *change)
+{
+    update_job *job = CONTAINER_OF(change, update_job, change);
+    byte_view current = buffer_view(&job->step.body);
+    kv_verdict verdict = run_change(job, job->exists ? &current : NULL);
+    if (verdict == KV_CHANGE_REPLACE || (verdict == KV_CHANGE_DELETE && job->exists))
+        write_change(job, verdict);
+    else
+        end_update(job, verdict == KV_CHANGE_FAILED ? KV_FAILED : KV_OK);
+}
+
+/* A change may run codecs, which would stall the other transfers of a network thread. */
+static void on_read(kv_store *store, kv_request *step, kv_status status)
+{
+    (void)store;
+    update_job *job = (update_job *)step;
+    job->exists = status == KV_OK;
+    if (status == KV_FAILED)
+        end_update(job, KV_FAILED);
+    else
+        executor_detach(&job->change);
+}
+
+static void read_current(update_job *job)
+{
+    unsigned delay =
+        job->conflicts > 1 ? http_backoff(FIRST_BACKOFF_MS, job->conflicts, MAX_BACKOFF_MS) : 0;
+    job->step = (kv_request){.operation = KV_GET, .key = job->request->key};
+    job->step.limit = job->request->limit;
+    cloud_get(job->store, &job->step, delay, on_read);
+}
+
+void cloud_update(http_store *store, kv_request *request)
+{
+    update_job *job = malloc(sizeof *job);
+    if (!job) {
+        kv_finish(&store->base, request, error_no_memory(&request->error));
+        return;
+    }
+    *job = (update_job){.step.key = request->key,
+                        .change.run = change_and_write,
+                        .store = store,
+                        .request = request};
+    if (request->likely_absent && store->honours_if_absent &&
+        run_change(job, NULL) == KV_CHANGE_REPLACE)
+        write_change(job, KV_CHANGE_REPLACE);
+    else
+        read_current(job);
+}

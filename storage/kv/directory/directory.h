@@ -1,0 +1,18 @@
+/* A store in a directory, with a file for each key.
+ *
+ * Reads follow symbolic links, since annexed data sets are made of them. Writes and deletes reach
+ * their directory a name at a time and never through a link, so they stay inside the store. */
+#ifndef STORAGE_KV_DIRECTORY_DIRECTORY_H
+#define STORAGE_KV_DIRECTORY_DIRECTORY_H
+
+#include "storage/kv/backend.h"
+
+#include <sys/stat.h>
+
+/* Any directory is such a store. With no `inode`, it says whether a new store is to be one. */
+bool directory_recognizes(const char *path, const struct stat *inode);
+/* A kv_opener. As native HDF5 does with its file, KV_REPLACE follows symbolic links. */
+MUST_CHECK kv_store *directory_open(const char *path, kv_mode mode, const kv_settings *settings,
+                                    error_report *error);
+
+#endif

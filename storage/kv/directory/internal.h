@@ -1,0 +1,110 @@
+/* What the files of the directory store share, lowest first. */
+#ifndef STORAGE_KV_DIRECTORY_INTERNAL_H
+#define STORAGE_KV_DIRECTORY_INTERNAL_H
+
+#include "storage/kv/directory/directory.h"
+
+#include <string.h>
+
+#define TEMPORARY_PREFIX ".vol-zarr-partial-"
+
+enum {
+    TEMPORARY_NAME_SIZE = sizeof TEMPORARY_PREFIX + 32
+};
+
+typedef struct directory_store {
+    kv_store base;
+    int root; /* held open, so that a renamed store does not read as an empty one */
+    kv_identity identity;
+    size_t longest_key;
+    atomic_bool has_synced_name;
+} directory_store;
+
+/* walk.c */
+
+/* Opens the directory that the first `length` bytes of `path` name, to change it. Unless that
+ * succeeds, `directory` is -1, which may be left like any other. */
+MUST_CHECK kv_status directory_enter(directory_store *store, const char *path, size_t length,
+                                     bool create, int *directory, error_report *error);
+void directory_leave(directory_store *store, int directory);
+/* Makes a file or a directory's entries durable, if the store is set to. */
+MUST_CHECK int directory_sync(const directory_store *store, int file, error_report *error);
+/* Removes the directories above `path` that are empty. */
+void directory_prune(directory_store *store, const char *path);
+/* What a failed look-up with this errno code means. */
+MUST_CHECK kv_status directory_absence(int root, int code, error_report *error);
+/* The same for a key. It fails behind a link to nothing, such as to an unmounted disk. */
+MUST_CHECK kv_status directory_key_absence(int root, const char *key, int code,
+                                           error_report *error);
+
+static inline bool directory_is_temporary(const char *name)
+{
+    return strncmp(name, TEMPORARY_PREFIX, sizeof TEMPORARY_PREFIX - 1) == 0;
+}
+
+static inline bool directory_is_private(const directory_store *store, const char *key)
+{
+    const char *prefix = store->base.settings.private_prefix;
+    return prefix && strncmp(key, prefix, strlen(prefix)) == 0;
+}
+
+/* read.c */
+
+kv_version directory_version(const struct stat *status);
+/* Completes a reader whose file is open. A directory is KV_ABSENT. */
+MUST_CHECK kv_status directory_describe(kv_reader *reader, error_report *error);
+MUST_CHECK kv_status directory_reader_open(kv_reader *reader, error_report *error);
+MUST_CHECK int directory_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into,
+                                     size_t count, error_report *error);
+MUST_CHECK int directory_reader_confirm(kv_reader *reader, error_report *error);
+void directory_reader_close(kv_reader *reader);
+
+/* replace.c */
+
+/* Gives `name` this content in one step, and sets the request's version and size. KV_CONFLICT
+ * when `exclusive` and the name is taken; KV_ABSENT when the directory went away meanwhile. */
+MUST_CHECK kv_status directory_replace(const directory_store *store, int directory,
+                                       const char *name, const byte_view *parts, size_t count,
+                                       bool exclusive, kv_request *request);
+
+/* Writes a new key under the private prefix, where no reader, rival or symbolic link is. It needs
+ * no temporary file and no walk. KV_ABSENT leaves the request to directory_replace. */
+MUST_CHECK kv_status directory_create_private(const directory_store *store, const byte_view *parts,
+                                              size_t count, kv_request *request);
+
+/* lock.c */
+
+/* A lock on the file that a name stands for. It ends with its process, leaves nothing on disk,
+ * excludes other threads too, and a forked child does not hold it. */
+typedef struct directory_lock {
+    int file;
+    struct directory_lock *next;
+} directory_lock;
+
+MUST_CHECK kv_status directory_lock_acquire(int directory, const char *name, directory_lock *lock,
+                                            error_report *error);
+void directory_lock_release(directory_lock *lock);
+
+/* write.c */
+
+/* A put, an update or a delete. */
+MUST_CHECK kv_status directory_write(directory_store *store, kv_request *request);
+
+/* list.c */
+
+MUST_CHECK int directory_list(directory_store *store, kv_request *request);
+MUST_CHECK int directory_list_leftovers(kv_store *store, kv_listing *listing, error_report *error);
+/* Every entry, temporary files too. A directory that is not there has none. With `follow`, a link
+ * to a directory counts as one. */
+MUST_CHECK int directory_read_entries(int root, const char *path, bool follow, kv_listing *entries,
+                                      error_report *error);
+/* 1 or 0, or -1 after a failure. */
+MUST_CHECK int directory_holds_objects(int root, const char *prefix, error_report *error);
+
+/* tree.c */
+
+MUST_CHECK int directory_delete_prefix(kv_store *store, const char *prefix, error_report *error);
+MUST_CHECK int directory_move_prefix(kv_store *store, const char *from, const char *to,
+                                     const char *const *metadata_names, error_report *error);
+
+#endif

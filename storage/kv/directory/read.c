@@ -1,0 +1,96 @@
+#include "storage/kv/directory/internal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+kv_version directory_version(const struct stat *status)
+{
+    kv_version version;
+    (void)snprintf(version.tag, sizeof version.tag, "%jx-%jx.%lx-%jx", (uintmax_t)status->st_ino,
+                   (uintmax_t)status->st_mtim.tv_sec, (unsigned long)status->st_mtim.tv_nsec,
+                   (uintmax_t)status->st_size);
+    return version;
+}
+
+kv_status directory_describe(kv_reader *reader, error_report *error)
+{
+    struct stat status;
+    if (fstat(reader->file, &status) < 0)
+        return error_system(error, errno, "fstat failed");
+    if (S_ISDIR(status.st_mode))
+        return KV_ABSENT;
+    if (!S_ISREG(status.st_mode))
+        return error_set(error, ERROR_CORRUPT, "it is not a regular file");
+    reader->size = (uint64_t)status.st_size;
+    reader->version = directory_version(&status);
+    return KV_OK;
+}
+
+kv_status directory_reader_open(kv_reader *reader, error_report *error)
+{
+    /* Without O_NONBLOCK, a pipe in the store would hang the open. */
+    const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
+    int root = ((const directory_store *)reader->store)->root;
+    reader->file = openat(root, reader->key, flags | O_NOFOLLOW);
+    if (reader->file < 0 && errno != ELOOP)
+        return directory_key_absence(root, reader->key, errno, error);
+    /* A link to nothing is data that is missing, not data that was never written. */
+    if (reader->file < 0 && (reader->file = openat(root, reader->key, flags)) < 0)
+        return errno == EMFILE || errno == ENFILE
+                   ? error_system(error, errno, "open failed")
+                   : error_set(error, ERROR_IO,
+                               "it is a symbolic link to nothing that can be opened");
+
+    kv_status status = directory_describe(reader, error);
+    if (status != KV_OK)
+        close(reader->file);
+    return status;
+}
+
+int directory_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into,
+                          size_t count, error_report *error)
+{
+    struct iovec vectors[IOV_MAX];
+    size_t filled = 0; /* bytes from the start of into[0] */
+    for (;;) {
+        for (; count > 0 && filled >= into->size; count--)
+            filled -= into++->size;
+        if (count == 0)
+            return 0;
+        int used = count < IOV_MAX ? (int)count : IOV_MAX;
+        vectors[0] = (struct iovec){(char *)into->data + filled, into->size - filled};
+        for (int i = 1; i < used; i++)
+            vectors[i] = (struct iovec){into[i].data, into[i].size};
+
+        ssize_t got = preadv(reader->file, vectors, used, (off_t)offset);
+        if (got == 0)
+            return error_set(error, ERROR_CORRUPT, "it was truncated while being read");
+        if (got < 0 && errno != EINTR)
+            return error_system(error, errno, "read failed");
+        if (got > 0) {
+            filled += (size_t)got;
+            offset += (uint64_t)got;
+        }
+    }
+}
+
+/* On NFS, fstat fails once the file has been replaced, and what was read of it is sound. */
+int directory_reader_confirm(kv_reader *reader, error_report *error)
+{
+    struct stat status;
+    if (fstat(reader->file, &status) < 0)
+        return 0;
+    kv_version version = directory_version(&status);
+    if (strcmp(version.tag, reader->version.tag) != 0)
+        return error_set(error, ERROR_CORRUPT, "it was changed in place while being read");
+    return 0;
+}
+
+void directory_reader_close(kv_reader *reader)
+{
+    close(reader->file);
+}

@@ -1,0 +1,157 @@
+/* Writing a file. To replace one atomically, another is written beside it and renamed. */
+#include "storage/kv/directory/internal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/uio.h>
+#include <time.h>
+#include <unistd.h>
+
+static int write_parts(int file, const byte_view *parts, size_t count, error_report *error)
+{
+    struct iovec vectors[IOV_MAX];
+    size_t written = 0; /* bytes from the start of parts[0] */
+    for (;;) {
+        for (; count > 0 && written >= parts->size; count--)
+            written -= parts++->size;
+        if (count == 0)
+            return 0;
+        int used = count < IOV_MAX ? (int)count : IOV_MAX;
+        vectors[0] = (struct iovec){(void *)(parts->data + written), parts->size - written};
+        for (int i = 1; i < used; i++)
+            vectors[i] = (struct iovec){(void *)parts[i].data, parts[i].size};
+
+        ssize_t sent = writev(file, vectors, used);
+        if (sent < 0 && errno != EINTR)
+            return error_system(error, errno, "write failed");
+        if (sent > 0)
+            written += (size_t)sent;
+    }
+}
+
+static int describe_written(int file, kv_request *request)
+{
+    struct stat inode;
+    if (fstat(file, &inode) < 0)
+        return error_system(&request->error, errno, "fstat failed");
+    request->version = directory_version(&inode);
+    request->object_size = (uint64_t)inode.st_size;
+    return 0;
+}
+
+/* Closes the file. `time` may be NULL. */
+static int fill_file(const directory_store *store, int file, const byte_view *parts, size_t count,
+                     const struct timespec *time, kv_request *request)
+{
+    error_report *error = &request->error;
+    int status = -1;
+    if (write_parts(file, parts, count, error) < 0)
+        goto done;
+    /* Inode numbers are reused at once and the kernel's file times tick slowly, so two versions
+     * could look alike. A time to the nanosecond tells them apart, where one can be set. */
+    if (time)
+        (void)futimens(file, (struct timespec[]){*time, *time});
+    if (describe_written(file, request) < 0)
+        goto done;
+    status = directory_sync(store, file, error);
+done:
+    /* Network file systems report a failed write only here. */
+    if (close(file) < 0 && status == 0)
+        status = error_system(error, errno, "write failed");
+    return status;
+}
+
+/* Otherwise each write would undo a chmod. Not every file system has modes to set. */
+static void keep_mode(int directory, const char *name, int file)
+{
+    struct stat old;
+    if (fstatat(directory, name, &old, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(old.st_mode))
+        (void)fchmod(file, old.st_mode & ACCESSPERMS);
+}
+
+static int rename_exclusively(int directory, const char *temporary, const char *name)
+{
+    if (renameat2(directory, temporary, directory, name, RENAME_NOREPLACE) == 0)
+        return 0;
+    if (errno != EINVAL && errno != ENOSYS)
+        return -1;
+    /* NFS and Lustre take no flags on a rename. */
+    if (linkat(directory, temporary, directory, name, 0) < 0)
+        return -1;
+    (void)unlinkat(directory, temporary, 0);
+    return 0;
+}
+
+static kv_status rename_into_place(int directory, const char *temporary, const char *name,
+                                   bool exclusive, error_report *error)
+{
+    if ((exclusive ? rename_exclusively(directory, temporary, name)
+                   : renameat(directory, temporary, directory, name)) == 0)
+        return KV_OK;
+    if (errno == ENOENT)
+        return KV_ABSENT;
+    if (errno == EEXIST && exclusive)
+        return KV_CONFLICT;
+    return error_system(error, errno, "rename failed");
+}
+
+kv_status directory_replace(const directory_store *store, int directory, const char *name,
+                            const byte_view *parts, size_t count, bool exclusive,
+                            kv_request *request)
+{
+    error_report *error = &request->error;
+    char temporary[TEMPORARY_NAME_SIZE];
+    struct timespec now;
+    int file;
+    do {
+        clock_gettime(CLOCK_REALTIME, &now);
+        (void)snprintf(temporary, sizeof temporary, TEMPORARY_PREFIX "%x-%jx-%lx",
+                       (unsigned)getpid(), (uintmax_t)now.tv_sec, (unsigned long)now.tv_nsec);
+        file = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    } while (file < 0 && (errno == EEXIST || errno == EINTR));
+    if (file < 0)
+        return errno == ENOENT ? KV_ABSENT : error_system(error, errno, "cannot create a file");
+
+    if (!exclusive)
+        keep_mode(directory, name, file);
+    kv_status status = fill_file(store, file, parts, count, &now, request) < 0
+                           ? KV_FAILED
+                           : rename_into_place(directory, temporary, name, exclusive, error);
+    if (status == KV_OK)
+        return directory_sync(store, directory, error);
+    (void)unlinkat(directory, temporary, 0);
+    return status;
+}
+
+/* Changes `path` while it works. */
+static bool make_parent(int root, char *path)
+{
+    char *slash = strrchr(path, '/');
+    if (!slash)
+        return false;
+    *slash = '\0';
+    bool made = mkdirat(root, path, 0777) == 0 ||
+                (errno == ENOENT && make_parent(root, path) && mkdirat(root, path, 0777) == 0) ||
+                errno == EEXIST;
+    *slash = '/';
+    return made;
+}
+
+kv_status directory_create_private(const directory_store *store, const byte_view *parts,
+                                   size_t count, kv_request *request)
+{
+    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+    const char *key = request->key;
+    char path[PATH_MAX]; /* longer than the longest key */
+    int file = openat(store->root, key, flags, 0666);
+    if (file < 0 && errno == ENOENT && make_parent(store->root, memcpy(path, key, strlen(key) + 1)))
+        file = openat(store->root, key, flags, 0666);
+    if (file < 0)
+        return KV_ABSENT;
+    if (fill_file(store, file, parts, count, NULL, request) == 0)
+        return KV_OK;
+    (void)unlinkat(store->root, key, 0);
+    return KV_FAILED;
+}

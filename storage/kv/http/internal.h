@@ -1,0 +1,42 @@
+/* What the transport's files share, lowest first. */
+#ifndef STORAGE_KV_HTTP_INTERNAL_H
+#define STORAGE_KV_HTTP_INTERNAL_H
+
+#include "storage/kv/http/easy.h"
+#include "storage/kv/http/http.h"
+
+/* transfer.c: the bytes of one attempt. */
+
+/* Milliseconds on a clock that only goes forward. */
+uint64_t http_now(void);
+MUST_CHECK http_readiness transfer_configure(http_call *call);
+/* After a whole 2xx reply. Fails when the body is not what was asked for. */
+MUST_CHECK int transfer_complete(http_call *call);
+
+/* reply.c */
+
+/* Fills in the call's results. */
+http_verdict reply_judge(http_call *call, CURLcode result);
+/* Whether the attempt sent nothing for want of a file descriptor. If so, the call's error says it.
+ */
+bool reply_lacked_descriptors(http_call *call, CURLcode result);
+
+/* attempt.c: when to try again. */
+
+/* Before a call's first attempt. */
+void attempt_schedule(http_call *call);
+/* After HTTP_READY, `call->attempt->easy` is to be run. */
+MUST_CHECK http_readiness attempt_begin(http_call *call);
+/* True when there is to be another, at `progress.due`. */
+MUST_CHECK bool attempt_end(http_call *call, CURLcode result);
+/* Ends an attempt without counting it. */
+void attempt_discard(http_call *call);
+/* After the last attempt, calls `done` and frees the call. */
+void attempt_no_more(http_call *call);
+
+/* network.c: the threads. */
+
+/* Takes over the call, unless it fails. */
+MUST_CHECK int network_submit(http_call *call);
+
+#endif

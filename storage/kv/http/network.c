@@ -1,0 +1,390 @@
+/* The network threads. Each drives a multi handle with its own connections. Further ones start
+ * only under load, to share out TLS and digests, and all end when the last store closes.
+ *
+ * A network thread keeps a claim on file descriptors. When another thread runs out of them, it
+ * lets its transfers end, closes its connections and yields. When it runs out itself, it makes do
+ * with the connections that it has, or else waits to run one transfer alone. */
+#include "common/runtime.h"
+#include "storage/kv/descriptors.h"
+#include "storage/kv/http/internal.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <openssl/crypto.h>
+
+enum {
+    MAX_THREADS = 8,
+    DEFAULT_CONNECTIONS = 64,
+    CALLS_BEFORE_NEXT_THREAD = 16,
+    KEPT_CONNECTIONS = 1024,
+    WATCH_INTERVAL_MS = 250
+};
+
+typedef struct network_thread {
+    pthread_t handle;
+    CURLM *multi;
+    pthread_mutex_t in_library; /* keeps a fork from copying libcurl's or OpenSSL's held locks */
+    http_call *arrivals;
+    unsigned load;
+
+    /* The thread's own. */
+    CURLSH *connections; /* apart from the multi handle, so that they can be closed without it */
+    http_call *pending;  /* between attempts */
+    unsigned running;
+    unsigned most_running; /* lowered when descriptors run out; 0 until the thread is alone */
+    bool is_alone;
+} network_thread;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static struct {
+    network_thread threads[MAX_THREADS];
+    unsigned thread_count;
+    unsigned in_flight;
+    http_call *first_waiting;
+    http_call *last_waiting;
+    bool initialized;
+    bool stopping;
+} network;
+
+static void push(http_call **list, http_call *call)
+{
+    call->progress.next = *list;
+    *list = call;
+}
+
+static void *run_thread(void *argument);
+
+/* Gives 0 or an errno code. */
+static int start_thread(void)
+{
+    network_thread *thread = &network.threads[network.thread_count];
+    *thread = (network_thread){.multi = curl_multi_init(),
+                               .in_library = PTHREAD_MUTEX_INITIALIZER,
+                               .most_running = UINT_MAX};
+    int code;
+    /* Without descriptors, some versions of libcurl give a handle that cannot be woken. */
+    if (!thread->multi || curl_multi_wakeup(thread->multi) != CURLM_OK ||
+        curl_multi_setopt(thread->multi, CURLMOPT_MAXCONNECTS, (long)KEPT_CONNECTIONS) != CURLM_OK)
+        code = descriptors_are_short() ? EMFILE : ENOMEM;
+    else
+        code = runtime_start_thread(&thread->handle, run_thread, thread);
+    if (code == 0)
+        network.thread_count++;
+    else
+        curl_multi_cleanup(thread->multi);
+    return code;
+}
+
+/* The first thread with room, since its connections are the likeliest to be open. */
+static network_thread *choose_thread(void)
+{
+    network_thread *lightest = network.threads;
+    for (unsigned i = 0; i < network.thread_count; i++) {
+        if (network.threads[i].load < CALLS_BEFORE_NEXT_THREAD)
+            return &network.threads[i];
+        if (network.threads[i].load < lightest->load)
+            lightest = &network.threads[i];
+    }
+    /* A thread's own descriptors are not given back in a shortage, so it starts only in plenty. */
+    if (network.thread_count < MAX_THREADS && network.thread_count < runtime_threads() &&
+        !network.stopping && !descriptors_are_short() && start_thread() == 0)
+        return &network.threads[network.thread_count - 1];
+    return lightest;
+}
+
+static void deliver(http_call *call)
+{
+    network_thread *thread = call->progress.thread;
+    if (!thread->arrivals)
+        curl_multi_wakeup(thread->multi);
+    push(&thread->arrivals, call);
+}
+
+unsigned http_connections(const http_store *store)
+{
+    return store->base.settings.connections ? store->base.settings.connections
+                                            : DEFAULT_CONNECTIONS;
+}
+
+static void hand_out_calls(void)
+{
+    http_call *call;
+    while ((call = network.first_waiting) && network.in_flight < http_connections(call->store)) {
+        network.first_waiting = call->progress.next;
+        network.in_flight++;
+        call->progress.thread = choose_thread();
+        call->progress.thread->load++;
+        deliver(call);
+    }
+}
+
+static int start_first_thread(error_report *error)
+{
+    pthread_mutex_lock(&lock);
+    int code = network.thread_count == 0 ? start_thread() : 0;
+    pthread_mutex_unlock(&lock);
+    return code != 0 ? error_system(error, code, "cannot start a network thread") : 0;
+}
+
+int network_submit(http_call *call)
+{
+    attempt_schedule(call);
+    pthread_mutex_lock(&lock);
+    if (network.thread_count == 0) {
+        int status;
+        pthread_mutex_unlock(&lock);
+        descriptors_claim();
+        do
+            status = start_first_thread(&call->error);
+        while (status < 0 && descriptors_retry(&call->error));
+        descriptors_release();
+        if (status < 0)
+            return -1;
+        pthread_mutex_lock(&lock);
+    }
+    *(network.first_waiting ? &network.last_waiting->progress.next : &network.first_waiting) = call;
+    network.last_waiting = call;
+    hand_out_calls();
+    pthread_mutex_unlock(&lock);
+    return 0;
+}
+
+static void retire(http_call *call)
+{
+    pthread_mutex_lock(&lock);
+    call->progress.thread->load--;
+    network.in_flight--;
+    hand_out_calls();
+    pthread_mutex_unlock(&lock);
+    attempt_no_more(call);
+}
+
+static void renew_credentials(executor_job *job)
+{
+    http_call *call = CONTAINER_OF(job, http_call, progress.renewal);
+    if (call->store->provider->renew(call->store, &call->error) < 0) {
+        retire(call);
+        return;
+    }
+    call->has_renewed = true;
+    pthread_mutex_lock(&lock);
+    deliver(call);
+    pthread_mutex_unlock(&lock);
+}
+
+static void end_transfer(network_thread *thread, http_call *call, CURLcode result)
+{
+    thread->running--;
+    if (!reply_lacked_descriptors(call, result)) {
+        thread->most_running += thread->most_running < UINT_MAX;
+        if (attempt_end(call, result))
+            push(&thread->pending, call);
+        else
+            retire(call);
+        return;
+    }
+    attempt_discard(call);
+    if (thread->is_alone) {
+        retire(call);
+    } else {
+        thread->most_running = thread->running;
+        push(&thread->pending, call);
+    }
+}
+
+static void begin_transfer(network_thread *thread, http_call *call)
+{
+    http_readiness readiness = attempt_begin(call);
+    if (readiness == HTTP_NEEDS_RENEWAL) {
+        call->progress.renewal = (executor_job){.run = renew_credentials};
+        executor_detach(&call->progress.renewal);
+        return;
+    }
+    if (readiness == HTTP_FAILED) {
+        retire(call);
+        return;
+    }
+    if (!thread->connections && (thread->connections = curl_share_init()))
+        curl_share_setopt(thread->connections, CURLSHOPT_SHARE, CURL_LOCK_DATA_CONNECT);
+    thread->running++;
+    if (!thread->connections ||
+        curl_easy_setopt(call->attempt->easy, CURLOPT_SHARE, thread->connections) ||
+        curl_multi_add_handle(thread->multi, call->attempt->easy))
+        end_transfer(thread, call, CURLE_OUT_OF_MEMORY);
+}
+
+static bool has_room(const network_thread *thread)
+{
+    return thread->running < thread->most_running &&
+           (thread->is_alone || !descriptors_are_awaited());
+}
+
+static void begin_due_calls(network_thread *thread)
+{
+    uint64_t now = http_now();
+    http_call *next = thread->pending;
+    thread->pending = NULL;
+    for (http_call *call; (call = next);) {
+        next = call->progress.next;
+        if (call->progress.due <= now && has_room(thread))
+            begin_transfer(thread, call);
+        else
+            push(&thread->pending, call);
+    }
+}
+
+static void move_bytes(network_thread *thread)
+{
+    int count;
+    pthread_mutex_lock(&thread->in_library);
+    curl_multi_perform(thread->multi, &count);
+    pthread_mutex_unlock(&thread->in_library);
+
+    for (const CURLMsg *message; (message = curl_multi_info_read(thread->multi, &count));) {
+        CURLcode result = message->data.result;
+        char *call;
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &call);
+        curl_multi_remove_handle(thread->multi, message->easy_handle);
+        end_transfer(thread, (http_call *)call, result);
+    }
+}
+
+static void close_connections(network_thread *thread)
+{
+    pthread_mutex_lock(&thread->in_library);
+    curl_share_cleanup(thread->connections);
+    pthread_mutex_unlock(&thread->in_library);
+    thread->connections = NULL;
+}
+
+/* For when no transfer is running. */
+static void share_descriptors(network_thread *thread)
+{
+    if (thread->is_alone) {
+        thread->is_alone = false;
+        descriptors_release();
+        descriptors_claim();
+    }
+    if (thread->most_running == 0) {
+        close_connections(thread);
+        descriptors_wait_until_alone();
+        thread->is_alone = true;
+        thread->most_running = 1;
+    } else if (descriptors_are_awaited()) {
+        close_connections(thread);
+        descriptors_yield();
+    }
+}
+
+static int time_to_wait(const network_thread *thread)
+{
+    if (thread->running == 0 && (thread->is_alone || !has_room(thread)))
+        return 0;
+    uint64_t now = http_now(), soonest = now + (thread->running > 0 ? WATCH_INTERVAL_MS : INT_MAX);
+    const http_call *call = has_room(thread) ? thread->pending : NULL;
+    for (; call; call = call->progress.next)
+        soonest = call->progress.due < soonest ? call->progress.due : soonest;
+    return soonest > now ? (int)(soonest - now) : 0;
+}
+
+/* False when it is time to stop. */
+static bool take_arrivals(network_thread *thread)
+{
+    pthread_mutex_lock(&lock);
+    for (http_call *call; (call = thread->arrivals);) {
+        thread->arrivals = call->progress.next;
+        push(&thread->pending, call);
+    }
+    bool goes_on = !network.stopping || thread->load > 0;
+    pthread_mutex_unlock(&lock);
+    return goes_on;
+}
+
+static void *run_thread(void *argument)
+{
+    network_thread *thread = argument;
+    descriptors_claim();
+    while (take_arrivals(thread)) {
+        if (thread->running == 0)
+            share_descriptors(thread);
+        begin_due_calls(thread);
+        move_bytes(thread);
+        curl_multi_poll(thread->multi, NULL, 0, time_to_wait(thread), NULL);
+    }
+    close_connections(thread);
+    descriptors_release();
+    return NULL;
+}
+
+static void wake_threads(void)
+{
+    pthread_mutex_lock(&lock);
+    for (unsigned i = 0; i < network.thread_count; i++)
+        curl_multi_wakeup(network.threads[i].multi);
+    pthread_mutex_unlock(&lock);
+}
+
+int network_initialize(error_report *error)
+{
+    descriptors_set_alert(wake_threads);
+    pthread_mutex_lock(&lock);
+    /* HDF5 closes files at exit, which would be after OpenSSL had cleaned itself up. */
+    if (!network.initialized)
+        network.initialized = OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL) &&
+                              curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+    bool ready = network.initialized;
+    pthread_mutex_unlock(&lock);
+    return ready ? 0 : error_set(error, ERROR_IO, "libcurl failed to start");
+}
+
+static void stop_threads(void)
+{
+    pthread_mutex_lock(&lock);
+    unsigned count = network.thread_count;
+    network.stopping = true;
+    pthread_mutex_unlock(&lock);
+
+    wake_threads();
+    for (unsigned i = 0; i < count; i++)
+        pthread_join(network.threads[i].handle, NULL);
+
+    pthread_mutex_lock(&lock);
+    for (unsigned i = 0; i < count; i++)
+        curl_multi_cleanup(network.threads[i].multi);
+    network.thread_count = 0;
+    network.stopping = false;
+    pthread_mutex_unlock(&lock);
+}
+
+static void end_libcurl(void)
+{
+    if (network.initialized)
+        curl_global_cleanup();
+    network.initialized = false;
+}
+
+static void pause_threads(void)
+{
+    for (unsigned i = 0; i < network.thread_count; i++)
+        pthread_mutex_lock(&network.threads[i].in_library);
+}
+
+static void resume_threads(void)
+{
+    for (unsigned i = 0; i < network.thread_count; i++)
+        pthread_mutex_unlock(&network.threads[i].in_library);
+}
+
+/* The handles are dropped, not cleaned up: that would say goodbye on the parent's connections. */
+static void forget_parent(void)
+{
+    resume_threads();
+    network.thread_count = network.in_flight = 0;
+    network.first_waiting = NULL;
+    network.stopping = false;
+}
+
+RUNTIME_PART(.level = RUNTIME_NETWORK, .lock = &lock, .before_fork = pause_threads,
+             .in_parent = resume_threads, .in_child = forget_parent, .idle = stop_threads,
+             .shutdown = end_libcurl)

@@ -1,0 +1,92 @@
+/* What a reply, or the lack of one, means. */
+#include "common/map.h"
+#include "storage/kv/http/internal.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+const char *call_origin(const http_call *call, char origin[ORIGIN_SIZE])
+{
+    return url_origin((const char *)call->attempt->url.data, origin);
+}
+
+bool http_status_is_transient(long status)
+{
+    return status == 408 || status == 429 || status == 500 || status == 502 || status == 503 ||
+           status == 504;
+}
+
+bool reply_lacked_descriptors(http_call *call, CURLcode result)
+{
+    char origin[ORIGIN_SIZE];
+    if (call->attempt->is_connected ||
+        !easy_lacked_descriptors(call->attempt->easy, result, &call->error))
+        return false;
+    error_prepend(&call->error, "%s", call_origin(call, origin));
+    return true;
+}
+
+static http_verdict judge_silence(http_call *call, CURLcode result)
+{
+    const char *cause = call->attempt->cause;
+    char origin[ORIGIN_SIZE];
+    call->status = 0;
+    if (result == CURLE_ABORTED_BY_CALLBACK) {
+        error_format(&call->error, ERROR_IO, "%s was silent for %u s", call_origin(call, origin),
+                     call->store->settings->timeout);
+        return HTTP_RETRY;
+    }
+    error_format(&call->error, result == CURLE_OUT_OF_MEMORY ? ERROR_NO_MEMORY : ERROR_IO, "%s: %s",
+                 call_origin(call, origin), *cause ? cause : curl_easy_strerror(result));
+    switch (result) {
+    case CURLE_COULDNT_RESOLVE_PROXY:
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_SSL_CONNECT_ERROR:
+    case CURLE_OPERATION_TIMEDOUT:
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+    case CURLE_GOT_NOTHING:
+    case CURLE_PARTIAL_FILE:
+    case CURLE_WEIRD_SERVER_REPLY:
+    case CURLE_HTTP2:
+    case CURLE_HTTP2_STREAM:
+        return HTTP_RETRY;
+    default:
+        return HTTP_FINAL;
+    }
+}
+
+static void keep_version(http_call *call)
+{
+    const char *tag = call_header(call, "ETag");
+    const char *date =
+        call->store->provider->is_any_server ? call_header(call, "Last-Modified") : NULL;
+    kv_version *version = &call->version;
+    /* Without a version, a shard's old index would be used on its new content. */
+    if (!tag && date)
+        (void)snprintf(version->tag, sizeof version->tag, "%" PRIu64 " %s", call->object_size,
+                       date);
+    else if (tag && strlen(tag) >= sizeof version->tag)
+        (void)snprintf(version->tag, sizeof version->tag, "%" PRIx64, hash_bytes(tag, strlen(tag)));
+    else
+        (void)snprintf(version->tag, sizeof version->tag, "%s", tag ? tag : "");
+}
+
+http_verdict reply_judge(http_call *call, CURLcode result)
+{
+    const http_attempt *attempt = call->attempt;
+    curl_easy_getinfo(attempt->easy, CURLINFO_RESPONSE_CODE, &call->status);
+    if (attempt->refused)
+        return HTTP_FINAL;
+    if (result != CURLE_OK && !attempt->cut_short)
+        return judge_silence(call, result);
+    http_verdict verdict = call->store->provider->judge(call);
+    if (verdict != HTTP_ACCEPTED)
+        return verdict;
+    if (transfer_complete(call) < 0)
+        return attempt->refused ? HTTP_FINAL : HTTP_RETRY;
+    keep_version(call);
+    call->failed = false;
+    return HTTP_ACCEPTED;
+}

@@ -1,0 +1,37 @@
+/* The kinds of store. */
+#include "storage/kv/cloud/s3/s3.h"
+#include "storage/kv/cloud/web/web.h"
+#include "storage/kv/directory/directory.h"
+#include "storage/kv/resolver/internal.h"
+
+#include <string.h>
+#include <strings.h>
+
+/* A kind is known by the scheme of a URL, or else by what lies at a path. The first match wins. */
+static const struct {
+    const char *scheme;
+    bool (*recognizes)(const char *path, const struct stat *inode);
+    kv_opener open;
+} kinds[] = {
+    {"s3://", NULL, s3_open},
+    {"gs://", NULL, s3_open_google},
+    {"http://", NULL, web_open},
+    {"https://", NULL, web_open},
+    {NULL, directory_recognizes, directory_open},
+};
+
+kv_opener opener_of_url(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (kinds[i].scheme && strncasecmp(name, kinds[i].scheme, strlen(kinds[i].scheme)) == 0)
+            return kinds[i].open;
+    return NULL;
+}
+
+kv_opener opener_of_path(const char *path, const struct stat *inode)
+{
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (kinds[i].recognizes && kinds[i].recognizes(path, inode))
+            return kinds[i].open;
+    return NULL;
+}

@@ -1,0 +1,105 @@
+/* A store's life, and what it says of itself. */
+#include "common/runtime.h"
+#include "storage/kv/backend.h"
+#include "storage/kv/descriptors.h"
+#include "storage/kv/log.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+int(kv_open)(kv_opener opener, const char *target, kv_mode mode, const kv_settings *settings,
+             kv_store **store, error_report *error)
+{
+    runtime_store_opened();
+    descriptors_claim();
+    do
+        *store = log_open(error) < 0 ? NULL : opener(target, mode, settings, error);
+    while (!*store && descriptors_retry(error));
+    descriptors_release();
+    if (!*store) {
+        runtime_store_closed();
+        return -1;
+    }
+    (*store)->settings = *settings;
+    (*store)->is_writable = mode != KV_READ;
+    (*store)->syncs = settings->sync;
+    return 0;
+}
+
+void kv_require_sync(kv_store *store)
+{
+    store->syncs = true;
+}
+
+static int run_optional(kv_store *store, int (*step)(kv_store *, error_report *), const char *verb,
+                        error_report *error)
+{
+    int status;
+    if (!step)
+        return 0;
+    descriptors_claim();
+    do
+        status = step(store, error);
+    while (status < 0 && descriptors_retry(error));
+    descriptors_release();
+    return status < 0 ? error_wrap(error, "cannot %s %s", verb, store->location) : 0;
+}
+
+int kv_flush(kv_store *store, error_report *error)
+{
+    return run_optional(store, store->backend->flush, "flush", error) < 0 ? -1 : log_flush(error);
+}
+
+int(kv_close)(kv_store *store, error_report *error)
+{
+    if (!store)
+        return 0;
+    char *location = store->location;
+    int status = -1;
+    if (run_optional(store, store->backend->flush, "flush", error) < 0 ||
+        run_optional(store, store->backend->finish, "close", error) < 0)
+        goto done;
+    status = log_flush(error);
+done:
+    store->backend->destroy(store);
+    free(location);
+    runtime_store_closed();
+    return status;
+}
+
+const char *kv_location(const kv_store *store)
+{
+    return store->location;
+}
+
+kv_identity kv_identity_of(const kv_store *store)
+{
+    return store->backend->identity(store);
+}
+
+bool kv_identity_equal(kv_identity a, kv_identity b)
+{
+    return memcmp(&a, &b, sizeof a) == 0;
+}
+
+kv_capabilities kv_capabilities_of(const kv_store *store)
+{
+    return store->backend->capabilities(store);
+}
+
+bool kv_lacks_space(const error_report *error)
+{
+    return error->system_code == ENOSPC || error->system_code == EDQUOT;
+}
+
+int kv_check_length(const kv_store *store, size_t length, error_report *error)
+{
+    size_t longest = kv_capabilities_of(store).longest_key;
+    if (length <= longest)
+        return 0;
+    error_format_system(error, ENAMETOOLONG, "a key of %zu bytes is past this store's limit of %zu",
+                        length, longest);
+    error->kind = ERROR_INVALID;
+    return -1;
+}
