@@ -8,13 +8,12 @@ typedef struct attribute_walk {
     bool failed;
 } attribute_walk;
 
-static int create_copy(const copy_pair *pair, const char *name, hid_t original, hid_t *copy,
-                       error_report *error)
+static int create_copy(const copy_pair *pair, const char *name, hid_t original, hid_t type,
+                       hid_t *copy, error_report *error)
 {
-    hid_t type = 0, usable = 0, space = 0, list = 0;
+    hid_t usable = 0, space = 0, list = 0;
     int status = -1;
-    if ((type = H5Aget_type(original)) < 0 || (space = H5Aget_space(original)) < 0 ||
-        (list = H5Aget_create_plist(original)) < 0) {
+    if ((space = H5Aget_space(original)) < 0 || (list = H5Aget_create_plist(original)) < 0) {
         report_take(error, "cannot describe it");
         goto done;
     }
@@ -26,7 +25,6 @@ done:
     id_close(list);
     id_close(space);
     id_close(usable);
-    id_close(type);
     return status;
 }
 
@@ -62,7 +60,8 @@ static int copy_attribute(const copy_pair *pair, const char *name, error_report 
     int status = -1;
     /* Each is created in the first stage, even if its value must wait, to keep their order. */
     if (block_buffer_init(&buffer, original, error) < 0 ||
-        (pair->stage == STAGE_CONTENTS && create_copy(pair, name, original, &copy, error) < 0))
+        (pair->stage == STAGE_CONTENTS &&
+         create_copy(pair, name, original, buffer.type_id, &copy, error) < 0))
         goto done;
     if (!copy_is_due(pair, buffer.type))
         status = 0;

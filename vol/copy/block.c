@@ -91,12 +91,9 @@ void block_widen(dataset_block *block, const hsize_t *wanted, hsize_t most_eleme
 int block_buffer_init(block_buffer *buffer, hid_t object, error_report *error)
 {
     hid_t type = H5Iget_type(object) == H5I_ATTR ? H5Aget_type(object) : H5Dget_type(object);
-    /* A transient copy, since a committed type belongs to its own file. */
-    *buffer = (block_buffer){.type_id = type < 0 ? type : H5Tcopy(type)};
-    int status = buffer->type_id < 0 ? error_from_hdf5(error, "cannot get its type")
-                                     : type_from_hdf5(type, &buffer->type, error);
-    id_close(type);
-    return status;
+    *buffer = (block_buffer){.type_id = type};
+    return type < 0 ? error_from_hdf5(error, "cannot get its type")
+                    : type_from_hdf5(type, &buffer->type, error);
 }
 
 static void reclaim(const block_buffer *buffer)

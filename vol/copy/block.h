@@ -31,7 +31,7 @@ void block_widen(dataset_block *block, const hsize_t *wanted, hsize_t most_eleme
 
 /* Holds the elements of one block after another, dense and in C order. All zeros may be freed. */
 typedef struct block_buffer {
-    hid_t type_id;
+    hid_t type_id; /* may be committed */
     model_type *type;
     dataset_block block;
     void *elements;

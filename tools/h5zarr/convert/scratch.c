@@ -52,19 +52,21 @@ static int create_file(hid_t *file, error_report *error)
 int scratch_file_create(unsigned rank, const hsize_t *extent, const hsize_t *chunk, hid_t type,
                         hid_t *dataset, error_report *error)
 {
-    hid_t file = 0, list = H5Pcreate(H5P_DATASET_CREATE);
+    hid_t file = 0, list = H5Pcreate(H5P_DATASET_CREATE), uncommitted = H5Tcopy(type);
     hid_t space = H5Screate_simple((int)rank, extent, NULL);
     int status = -1;
     if (create_file(&file, error) < 0)
         goto done;
     if (H5Pset_chunk(list, (int)rank, chunk) < 0 ||
         H5Pset_fill_time(list, H5D_FILL_TIME_NEVER) < 0 ||
-        (*dataset = H5Dcreate2(file, "slab", type, space, H5P_DEFAULT, list, H5P_DEFAULT)) < 0)
+        (*dataset = H5Dcreate2(file, "slab", uncommitted, space, H5P_DEFAULT, list, H5P_DEFAULT)) <
+            0)
         report_take(error, "cannot create it");
     else
         status = 0;
 done:
     id_close(space);
+    id_close(uncommitted);
     id_close(list);
     id_close(file);
     return status < 0 ? scratch_file_explain(error) : 0;
