@@ -23,6 +23,10 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
                     -Wformat=2 -Wno-format-nonliteral $<$<BOOL:${VOL_ZARR_WERROR}>:-Werror>)
 # Clang would convert numbers before it has checked their range, and a program may trap on that.
 add_compile_options($<$<C_COMPILER_ID:Clang>:-ffp-exception-behavior=maytrap>)
+# A failed assertion would abort the user's program, so only developers' builds may have them.
+if(NOT (VOL_ZARR_TESTS OR VOL_ZARR_FUZZ OR VOL_ZARR_SANITIZE))
+  add_compile_definitions($<$<NOT:$<CONFIG:Debug>>:NDEBUG>)
+endif()
 if(VOL_ZARR_SANITIZE)
   add_compile_options(-fsanitize=${VOL_ZARR_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
