@@ -44,7 +44,7 @@ static int copy_value(const copy_pair *pair, hid_t original, hid_t copy, block_b
         return -1;
     if (block_elements(&buffer->block) == 0)
         return 0;
-    if (pair->stage == STAGE_REFERENCES && copy_redirect_references(pair, buffer, error) < 0)
+    if (pair->pass == PASS_REFERENCES && copy_redirect_references(pair, buffer, error) < 0)
         return -1;
     if (H5Awrite(copy, buffer->type_id, buffer->elements) < 0)
         return error_from_hdf5(error, "cannot write it");
@@ -58,9 +58,9 @@ static int copy_attribute(const copy_pair *pair, const char *name, error_report 
         return error_from_hdf5(error, "cannot open it");
     block_buffer buffer;
     int status = -1;
-    /* Each is created in the first stage, even if its value must wait, to keep their order. */
+    /* Each is created in the first pass, even if its value must wait, to keep their order. */
     if (block_buffer_init(&buffer, original, error) < 0 ||
-        (pair->stage == STAGE_CONTENTS &&
+        (pair->pass == PASS_CONTENTS &&
          create_copy(pair, name, original, buffer.type_id, &copy, error) < 0))
         goto done;
     if (!copy_is_due(pair, buffer.type))

@@ -16,20 +16,22 @@ typedef struct dataset_block {
 hsize_t block_elements(const dataset_block *block);
 /* What two blocks share, which may be no elements. */
 dataset_block block_overlap(const dataset_block *a, const dataset_block *b);
-/* Cut `whole`, which has elements, into parts of the shape `step`, in C order. */
+/* Iterate over `whole`, which has elements, in C order and in parts of the shape `step`. Parts at
+ * the edge are clipped. block_next gives false after the last. */
 dataset_block block_first(const dataset_block *whole, const hsize_t *step);
 bool block_next(const dataset_block *whole, const hsize_t *step, dataset_block *part);
 /* How many such parts there are. */
 double block_count(const dataset_block *whole, const hsize_t *step);
 /* All of a dataset. A null dataspace gives a block of rank 1 with no elements. */
 MUST_CHECK int block_of_dataset(hid_t dataset, dataset_block *whole, error_report *error);
-/* The first part of `whole` in the shape of the dataset's chunks: one element if it has none. */
+/* The dataset's first chunk, clipped to `whole`. One element for a dataset that is not chunked. */
 dataset_block block_of_chunk(hid_t dataset, const dataset_block *whole);
 /* Multiplies the block's lengths, fastest axis first, until they cover `wanted` or the block would
  * pass `most_elements`. A block of whole chunks remains one. */
 void block_widen(dataset_block *block, const hsize_t *wanted, hsize_t most_elements);
 
-/* Holds the elements of one block after another, dense and in C order. All zeros may be freed. */
+/* A block's elements, dense and in C order. One buffer serves many blocks in turn. A buffer of all
+ * zeros may be freed. */
 typedef struct block_buffer {
     hid_t type_id; /* may be committed */
     model_type *type;
@@ -38,7 +40,7 @@ typedef struct block_buffer {
     size_t capacity; /* in elements */
 } block_buffer;
 
-/* For elements of a dataset's or an attribute's own type. Needs freeing after a failure too. */
+/* Takes the type from a dataset or an attribute. The caller frees the buffer, even on failure. */
 MUST_CHECK int block_buffer_init(block_buffer *buffer, hid_t object, error_report *error);
 /* Frees what the previous elements point to, and gives the new block zeros: a read may leave
  * unwritten elements as they are. */

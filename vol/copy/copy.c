@@ -1,4 +1,4 @@
-/* The stages of each object's copy, and their order. */
+/* The passes of each object's copy, and their order. */
 #include "vol/copy/copy.h"
 
 #include "vol/copy/job.h"
@@ -31,8 +31,8 @@ static int copy_values(const copy_pair *pair, error_report *error)
 
 static int copy_contents(const copy_pair *pair, error_report *error)
 {
-    pair->object->awaits[STAGE_CONTENTS] = false;
-    pair->object->awaits[STAGE_LINKS] = H5Iget_type(pair->copy) == H5I_GROUP;
+    pair->object->awaits[PASS_CONTENTS] = false;
+    pair->object->awaits[PASS_LINKS] = H5Iget_type(pair->copy) == H5I_GROUP;
     return copy_comment(pair, error) < 0 ? -1 : copy_values(pair, error);
 }
 
@@ -40,7 +40,7 @@ static int copy_contents(const copy_pair *pair, error_report *error)
 static int place_and_fill(copy_job *job, hid_t original, const copy_place *place,
                           error_report *error)
 {
-    copy_pair pair = {job, .original = original, .stage = STAGE_CONTENTS};
+    copy_pair pair = {job, .original = original, .pass = PASS_CONTENTS};
     int status = -1;
     if (copy_to_place(&pair, place, error) < 0)
         goto done;
@@ -132,38 +132,38 @@ static int copy_links(const copy_pair *pair, error_report *error)
     return status;
 }
 
-static int run_stage(copy_job *job, copied_object *object, copy_stage stage, error_report *error)
+static int run_pass(copy_job *job, copied_object *object, copy_pass pass, error_report *error)
 {
     static int (*const steps[])(const copy_pair *, error_report *) = {
-        [STAGE_CONTENTS] = copy_contents,
-        [STAGE_LINKS] = copy_links,
-        [STAGE_REFERENCES] = copy_values,
+        [PASS_CONTENTS] = copy_contents,
+        [PASS_LINKS] = copy_links,
+        [PASS_REFERENCES] = copy_values,
     };
-    if (!object->awaits[stage])
+    if (!object->awaits[pass])
         return 0;
-    copy_pair pair = {job, object, .stage = stage};
+    copy_pair pair = {job, object, .pass = pass};
     int status = -1;
     if (copy_open_original(object, &pair.original, error) < 0 ||
         copy_open_copy(job, object, &pair.copy, error) < 0)
         goto done;
-    status = steps[stage](&pair, error);
+    status = steps[pass](&pair, error);
 done:
     id_close(pair.original);
     return copy_close_copy(&pair, status, error);
 }
 
-/* Any stage may add objects. References are redirected only when no links are left to follow. */
+/* Any pass may add objects. References are redirected only when no links are left to follow. */
 static int run_queue(copy_job *job, error_report *error)
 {
     bool is_shallow = job->flags & H5O_COPY_SHALLOW_HIERARCHY_FLAG;
     size_t linked = 0;
     for (size_t redirected = 0; redirected < job->object_count; redirected++) {
         for (; linked < job->object_count; linked++)
-            if (run_stage(job, job->objects[linked], STAGE_CONTENTS, error) < 0 ||
+            if (run_pass(job, job->objects[linked], PASS_CONTENTS, error) < 0 ||
                 ((linked == 0 || !is_shallow) &&
-                 run_stage(job, job->objects[linked], STAGE_LINKS, error) < 0))
+                 run_pass(job, job->objects[linked], PASS_LINKS, error) < 0))
                 return -1;
-        if (run_stage(job, job->objects[redirected], STAGE_REFERENCES, error) < 0)
+        if (run_pass(job, job->objects[redirected], PASS_REFERENCES, error) < 0)
             return -1;
     }
     return 0;

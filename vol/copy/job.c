@@ -98,7 +98,7 @@ int copy_add_copy(const copy_pair *pair, error_report *error)
     if (copy_identify(pair->copy, &object->copy, error) < 0 ||
         map_put(&job->by_copy, &object->copy, sizeof object->copy, object, error) < 0)
         return -1;
-    object->awaits[STAGE_CONTENTS] = true;
+    object->awaits[PASS_CONTENTS] = true;
     if (object != job->objects[0] || object->copy.file_number == job->destination_number)
         return 0;
     /* The new name led through an external link, into another file. */
@@ -134,8 +134,8 @@ bool copy_is_due(const copy_pair *pair, const model_type *type)
     bool redirects = type_has_references(type) &&
                      (pair->job->flags & H5O_COPY_EXPAND_REFERENCE_FLAG ||
                       pair->object->original.file_number != pair->job->destination_number);
-    pair->object->awaits[STAGE_REFERENCES] |= redirects;
-    return redirects == (pair->stage == STAGE_REFERENCES);
+    pair->object->awaits[PASS_REFERENCES] |= redirects;
+    return redirects == (pair->pass == PASS_REFERENCES);
 }
 
 int copy_check_dangles(error_report *error)

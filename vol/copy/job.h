@@ -2,7 +2,7 @@
  * ordinary file.
  *
  * An object is copied once, however many links and references lead to it. Its copy is created
- * empty and filled in stages, from a queue, so depth costs no stack. Values that hold references
+ * empty and filled in passes, from a queue, so depth costs no stack. Values that hold references
  * are copied last, when it is known which of their targets have a copy. */
 #ifndef VOL_COPY_JOB_H
 #define VOL_COPY_JOB_H
@@ -12,12 +12,12 @@
 #include "vol/copy/copy.h"
 #include "vol/core/id.h"
 
-typedef enum copy_stage {
-    STAGE_CONTENTS,   /* the comment, attributes and elements */
-    STAGE_LINKS,      /* of a group */
-    STAGE_REFERENCES, /* the attributes and elements whose references must change */
-    STAGE_COUNT
-} copy_stage;
+typedef enum copy_pass {
+    PASS_CONTENTS,   /* the comment, attributes and elements */
+    PASS_LINKS,      /* of a group */
+    PASS_REFERENCES, /* the attributes and elements whose references must change */
+    PASS_COUNT
+} copy_pass;
 
 typedef struct object_identity {
     unsigned long file_number;
@@ -27,9 +27,9 @@ typedef struct object_identity {
 typedef struct copied_object {
     object_identity original;
     object_identity copy;
-    hid_t source_file; /* any object of the original's file; borrowed */
-    hid_t kept_open;   /* a copy that no link may lead to, or 0 */
-    bool awaits[STAGE_COUNT];
+    hid_t source_file; /* an open object in that file, to open the original by token; borrowed */
+    hid_t kept_open;   /* a datatype's copy, which may be anonymous; else 0 */
+    bool awaits[PASS_COUNT];
     char root_link[48]; /* the name that it was given as a reference's target, or "" */
 } copied_object;
 
@@ -43,7 +43,7 @@ typedef struct copy_job {
     unsigned flags;
     const copy_callbacks *callbacks; /* or NULL */
     hid_t start;                     /* where the new name starts from */
-    hid_t destination;               /* any object of the file that gets the copies */
+    hid_t destination;               /* an open object in the file that gets the copies */
     unsigned long destination_number;
     copied_object **objects;
     size_t object_count;
@@ -54,13 +54,13 @@ typedef struct copy_job {
     id_list mergeable_types;
 } copy_job;
 
-/* An original and its copy, both open, in one stage. */
+/* A pair is an original and its copy, both open, for one pass over them. */
 typedef struct copy_pair {
     copy_job *job;
     copied_object *object;
     hid_t original;
     hid_t copy;
-    copy_stage stage;
+    copy_pass pass;
 } copy_pair;
 
 /* job.c: the table of copied objects. */
@@ -84,7 +84,7 @@ MUST_CHECK int copy_open_copy(const copy_job *job, const copied_object *object, 
 MUST_CHECK int copy_close_copy(const copy_pair *pair, int status, error_report *error);
 /* Keeps a reference to the ID until the job is cleared. */
 MUST_CHECK int copy_keep(id_list *list, hid_t id, error_report *error);
-/* Whether the pair's stage copies values of this type. Queues the last stage if that one does. */
+/* Whether the pair's pass copies values of this type. Queues the last pass if that one does. */
 bool copy_is_due(const copy_pair *pair, const model_type *type);
 /* After HDF5 failed to reach the target of a link or a reference. Gives 0 if that is because it is
  * gone, and fails if it may be there but could not be read. */
@@ -120,7 +120,7 @@ MUST_CHECK int copy_type_for_use(copy_job *job, hid_t type, hid_t *usable, error
 MUST_CHECK int copy_redirect_references(const copy_pair *pair, const block_buffer *buffer,
                                         error_report *error);
 
-/* values.c, attributes.c: each copies what is due in the pair's stage. */
+/* values.c, attributes.c: each copies what is due in the pair's pass. */
 
 MUST_CHECK int copy_dataset_values(const copy_pair *pair, error_report *error);
 MUST_CHECK int copy_attributes(const copy_pair *pair, error_report *error);

@@ -32,12 +32,11 @@ static int copy_target(copy_pair *target, const object_identity *identity, error
     return copy_close_copy(target, status, error);
 }
 
-/* Takes over `id`, which is negative when the target could not be opened. The counterpart is 0 for
- * a target that has no copy. */
-static int open_counterpart(const redirection *self, hid_t id, hid_t *counterpart,
-                            error_report *error)
+/* Takes over `id`, which is negative when the target could not be opened. Opens the target's copy,
+ * or gives 0 if it has none. */
+static int open_target_copy(const redirection *self, hid_t id, hid_t *copy, error_report *error)
 {
-    *counterpart = 0;
+    *copy = 0;
     if (id < 0)
         return self->may_dangle ? copy_check_dangles(error)
                                 : error_from_hdf5(error, "cannot follow a reference");
@@ -50,7 +49,7 @@ static int open_counterpart(const redirection *self, hid_t id, hid_t *counterpar
     target.object = copy_find(target.job, &identity);
     if (!target.object && self->expands && copy_target(&target, &identity, error) < 0)
         goto done;
-    status = target.object ? copy_open_copy(target.job, target.object, counterpart, error) : 0;
+    status = target.object ? copy_open_copy(target.job, target.object, copy, error) : 0;
 done:
     id_close(id);
     return status;
@@ -62,17 +61,17 @@ static int redirect_old_reference(const redirection *self, void *element, error_
     memcpy(&reference, element, sizeof reference);
     if (reference == 0)
         return 0;
-    hid_t counterpart;
+    hid_t copy;
     hid_t target = H5Rdereference2(self->pair->original, H5P_DEFAULT, H5R_OBJECT, &reference);
-    if (open_counterpart(self, target, &counterpart, error) < 0)
+    if (open_target_copy(self, target, &copy, error) < 0)
         return -1;
 
     int status = 0;
     reference = 0;
-    if (counterpart && H5Rcreate(&reference, counterpart, ".", H5R_OBJECT, H5I_INVALID_HID) < 0)
+    if (copy && H5Rcreate(&reference, copy, ".", H5R_OBJECT, H5I_INVALID_HID) < 0)
         status = error_from_hdf5(error, "cannot refer to a copy");
     memcpy(element, &reference, sizeof reference);
-    id_close(counterpart);
+    id_close(copy);
     return status;
 }
 
@@ -122,12 +121,12 @@ static int redirect_new_reference(const redirection *self, void *element, error_
         leads_to_another_file(self->pair, &reference))
         return 0;
 
-    hid_t counterpart;
-    if (open_counterpart(self, H5Ropen_object(&reference, H5P_DEFAULT, H5P_DEFAULT), &counterpart,
-                         error) < 0)
+    hid_t copy;
+    if (open_target_copy(self, H5Ropen_object(&reference, H5P_DEFAULT, H5P_DEFAULT), &copy, error) <
+        0)
         return -1;
-    int status = counterpart ? refer_alike(&reference, counterpart, &made, error) : 0;
-    id_close(counterpart);
+    int status = copy ? refer_alike(&reference, copy, &made, error) : 0;
+    id_close(copy);
     if (status < 0)
         return -1;
     H5Rdestroy(&reference);

@@ -72,8 +72,10 @@ static int check_unusable(checker *check, const char *prefix, error_report *erro
 {
     char *key = text_format(error, "%s.zmetadata", prefix);
     kv_request request = {.operation = KV_STAT, .key = key};
-    int status = key ? kv_run_all(check->store->keys, &request, 1, error) : -1;
-    if (status == 0 && request.status == KV_OK)
+    if (!key)
+        return -1;
+    int status = kv_run_all(check->store->keys, &request, 1, error);
+    if (request.status == KV_OK)
         check_report(check, FINDING_DAMAGED, "%s is not consolidated metadata", key);
     free(key);
     return status;

@@ -1,5 +1,8 @@
 /* What the parts of `h5zarr convert` share.
  *
+ * The sources are the files or stores that are read, and the result is the one that is made. An
+ * original is a dataset of a source, and its copy is in the result.
+ *
  * The connector's copy_file makes the first source's structure in the result, and calls back for
  * each dataset's layout and elements. A joined dataset's elements come from every source. */
 #ifndef TOOLS_H5ZARR_CONVERT_H
@@ -18,7 +21,7 @@ enum {
 typedef struct source_dataset {
     char *path;
     H5O_token_t token;
-    dataset_block whole; /* in the first source, with the joined length after join_survey */
+    dataset_block whole; /* in the first source, with the joined length after join_sources */
     size_t element_size;
     bool has_references;
     int join_axis;
@@ -103,9 +106,9 @@ MUST_CHECK int layout_adjust(void *job, hid_t original, hid_t space, hid_t list,
 
 /* Checks that every source matches the first, and gives the first's datasets their joined shapes.
  */
-MUST_CHECK int join_survey(convert_job *job, error_report *error);
+MUST_CHECK int join_sources(convert_job *job, error_report *error);
 
-/* A dataset of a source, and its counterpart. */
+/* An original and its copy. When sources are compared, `copy` is the first source's dataset. */
 typedef struct dataset_pair {
     const convert_job *job;
     const source_dataset *dataset;

@@ -95,7 +95,7 @@ static int check_source(const convert_job *job, const convert_source *other, err
     return convert_check_interrupt(error);
 }
 
-static int survey_source(convert_job *job, size_t number, error_report *error)
+static int add_source(convert_job *job, size_t number, error_report *error)
 {
     convert_source other;
     int status = -1;
@@ -120,14 +120,14 @@ static void lengthen_datasets(convert_job *job)
     }
 }
 
-int join_survey(convert_job *job, error_report *error)
+int join_sources(convert_job *job, error_report *error)
 {
     job->join_starts = calloc(job->source_count + 1, sizeof *job->join_starts);
     if (!job->join_starts)
         return error_no_memory(error);
     job->join_starts[1] = job->first.join_length;
     for (size_t i = 1; i < job->source_count; i++)
-        if (survey_source(job, i, error) < 0)
+        if (add_source(job, i, error) < 0)
             return -1;
     lengthen_datasets(job);
     return 0;

@@ -17,7 +17,6 @@ enum {
     PASSES_WORTH_SCRATCH = 4
 };
 
-/* The grain is the smallest block of the original that is worth reading. */
 static dataset_block grain_of(const dataset_pair *pair, size_t weight)
 {
     const source_dataset *dataset = pair->dataset;

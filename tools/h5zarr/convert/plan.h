@@ -1,8 +1,15 @@
 /* The shapes in which a dataset is worked through.
  *
- * A block is made of whole chunks of the copy. It should hold whole chunks of the original too, so
- * that each is decoded once. Where that would not fit in memory, as when maps become time series, a
- * slab of blocks is first read into a scratch file, in pieces that suit the original. */
+ *     grain    the least of the original that is worth reading: whole chunks, up to about 1 MiB
+ *     block    what memory holds at once: whole chunks of the copy, and whole grains if they fit
+ *     portion  what is written of a block between two checks for a signal
+ *
+ * Where a block cannot hold whole grains, as when maps become time series, each grain would be
+ * decoded many times. The data then passes through a scratch file:
+ *
+ *     slab     what that file holds at once: whole blocks, and whole grains if they fit
+ *     piece    what is read into a slab at once: whole grains
+ */
 #ifndef TOOLS_H5ZARR_CONVERT_PLAN_H
 #define TOOLS_H5ZARR_CONVERT_PLAN_H
 
@@ -10,8 +17,8 @@
 
 typedef struct block_plan {
     hsize_t block[MAX_RANK];
-    hsize_t portion[MAX_RANK]; /* of a block, written between two checks for a signal */
-    bool uses_scratch;         /* and then the next two apply */
+    hsize_t portion[MAX_RANK];
+    bool uses_scratch; /* and then the next two apply */
     hsize_t slab[MAX_RANK];
     hsize_t piece[MAX_RANK];
 } block_plan;

@@ -48,8 +48,8 @@ int convert_into(convert_job *job, const char *name, error_report *error)
     const copy_callbacks callbacks = {job, layout_adjust, copy_values};
     hid_t result = 0;
     int status = -1;
-    /* The survey comes second: opening a store registers the filters that sources may need. */
-    if (create_result(job, name, &result, error) < 0 || join_survey(job, error) < 0)
+    /* In this order, since opening a store registers the filters that sources may need. */
+    if (create_result(job, name, &result, error) < 0 || join_sources(job, error) < 0)
         goto done;
     progress_start("converting", job->total_bytes);
     status = copy_file(job->first.file, result, &callbacks, error) < 0

@@ -9,11 +9,11 @@
 #include <string.h>
 #include <sys/param.h>
 
-typedef struct dataset_survey {
+typedef struct dataset_listing {
     convert_source *source;
     error_report *error;
     bool failed;
-} dataset_survey;
+} dataset_listing;
 
 int source_measure(hid_t id, source_dataset *dataset, error_report *error)
 {
@@ -45,18 +45,18 @@ static int add_dataset(convert_source *source, const char *path, const H5O_token
 static herr_t note_dataset(hid_t file, const char *path, const H5O_info2_t *info, void *context)
 {
     (void)file;
-    dataset_survey *survey = context;
-    survey->failed = info->type == H5O_TYPE_DATASET &&
-                     add_dataset(survey->source, path, &info->token, survey->error) < 0;
-    return survey->failed ? H5_ITER_ERROR : H5_ITER_CONT;
+    dataset_listing *listing = context;
+    listing->failed = info->type == H5O_TYPE_DATASET &&
+                      add_dataset(listing->source, path, &info->token, listing->error) < 0;
+    return listing->failed ? H5_ITER_ERROR : H5_ITER_CONT;
 }
 
 static int list_datasets(convert_source *source, error_report *error)
 {
-    dataset_survey survey = {source, error, false};
-    if (H5Ovisit3(source->file, H5_INDEX_NAME, H5_ITER_INC, note_dataset, &survey, H5O_INFO_BASIC) <
-        0)
-        return survey.failed ? -1 : error_from_hdf5(error, "cannot list its objects");
+    dataset_listing listing = {source, error, false};
+    if (H5Ovisit3(source->file, H5_INDEX_NAME, H5_ITER_INC, note_dataset, &listing,
+                  H5O_INFO_BASIC) < 0)
+        return listing.failed ? -1 : error_from_hdf5(error, "cannot list its objects");
     for (source_dataset *at = source->datasets; at && at < source->datasets + source->count; at++)
         if (map_put(&source->by_token, &at->token, sizeof at->token, at, error) < 0)
             return -1;

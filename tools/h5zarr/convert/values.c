@@ -130,9 +130,8 @@ static int choose_coverage(const dataset_pair *pair, block_coverage *coverage, e
     const dataset_block chunk = block_of_chunk(pair->original, whole);
     hsize_t written = 0;
     hid_t space = H5Dget_space(pair->original);
-    int status = space < 0 || H5Dget_num_chunks(pair->original, space, &written) < 0
-                     ? error_from_hdf5(error, "cannot count its chunks")
-                     : 0;
+    bool failed = space < 0 || H5Dget_num_chunks(pair->original, space, &written) < 0;
+    int status = failed ? error_from_hdf5(error, "cannot count its chunks") : 0;
     id_close(space);
     if ((double)written > block_count(whole, chunk.shape) / 2)
         *coverage = COVERAGE_ALL;
