@@ -88,8 +88,8 @@ static hid_t reopen(scratch_dataset *scratch)
 int scratch_dataset_decode(scratch_dataset *scratch, byte_view encoded, uint32_t mask,
                            void *elements, error_report *error)
 {
-    if (H5Dwrite_chunk(scratch->dataset, H5P_DEFAULT, mask, ORIGIN, encoded.size, encoded.data) <
-            0 ||
+    size_t size = encoded.size;
+    if (H5Dwrite_chunk(scratch->dataset, H5P_DEFAULT, mask, ORIGIN, size, encoded.data) < 0 ||
         reopen(scratch) < 0 ||
         H5Dread(scratch->dataset, scratch->type, H5S_ALL, H5S_ALL, H5P_DEFAULT, elements) < 0)
         return error_from_hdf5(error, "the bytes do not decode to one whole chunk");

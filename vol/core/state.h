@@ -1,7 +1,8 @@
-/* All that vol/ changes and keeps between calls, outside its handles.
+/* All that vol/ changes and keeps between calls, outside its handles. Its other globals are set
+ * once: the connector's class, the native connector's, and the library that loaded the plugin.
  *
- * HDF5 makes one call into the connector at a time, so nothing in vol/ is locked. A callback may
- * itself call HDF5, and so be entered again: nothing here is held across such a call. */
+ * HDF5 makes one call into the connector at a time, so nothing in vol/ is locked. A callback that
+ * calls HDF5 may be entered again. */
 #ifndef VOL_CORE_STATE_H
 #define VOL_CORE_STATE_H
 

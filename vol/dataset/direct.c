@@ -54,10 +54,10 @@ static int prepare(direct_chunks *direct, const hsize_t *offset, error_report *e
     if (type_to_hdf5(type, &direct->type, error) < 0 ||
         dataset_properties_to_hdf5(direct->dataset, &direct->creation_list, error) < 0)
         return -1;
+    hid_t list = direct->creation_list;
     if (dataset_has_filters(direct->dataset->object) &&
-        (filters_prepend_size_check(direct->creation_list, (unsigned)direct->chunk_size, error) <
-             0 ||
-         scratch_dataset_open(direct->type, direct->creation_list, &direct->scratch, error) < 0))
+        (filters_prepend_size_check(list, (unsigned)direct->chunk_size, error) < 0 ||
+         scratch_dataset_open(direct->type, list, &direct->scratch, error) < 0))
         return -1;
     return buffer_reserve(&direct->elements, direct->chunk_size, error);
 }

@@ -39,9 +39,9 @@ static int foreign_filters_to_hdf5(const model_object *dataset, hid_t list, erro
 int dataset_properties_to_hdf5(const vol_handle *dataset, hid_t *list, error_report *error)
 {
     const model_object *object = dataset->object;
+    const model_properties *properties = model_object_properties(object);
     hid_t made;
-    if (properties_to_hdf5(PROPERTIES_OF_DATASET, model_object_properties(object), &made, error) <
-        0)
+    if (properties_to_hdf5(PROPERTIES_OF_DATASET, properties, &made, error) < 0)
         return -1;
     if (layout_to_hdf5(object, made, error) < 0 || fill_to_hdf5(dataset, made, error) < 0 ||
         (dataset_foreign_array(object) && foreign_filters_to_hdf5(object, made, error) < 0)) {

@@ -22,9 +22,12 @@ static link_request describe_request(void *source, const H5VL_loc_params_t *from
                                      const H5VL_loc_params_t *to, hid_t creation_list,
                                      hid_t access_list)
 {
-    return (link_request){
-        source ? source : destination, from,          destination ? destination : source,
-        to->loc_data.loc_by_name.name, creation_list, access_list};
+    return (link_request){.source = source ? source : destination,
+                          .from = from,
+                          .destination = destination ? destination : source,
+                          .path = to->loc_data.loc_by_name.name,
+                          .creation_list = creation_list,
+                          .access_list = access_list};
 }
 
 static bool is_all_native(const link_request *request)
@@ -112,15 +115,15 @@ static int create_with_value(const link_request *request, H5L_type_t type, byte_
 }
 
 /* HDF5 keeps a soft link's path without repeated or trailing slashes. */
-static int create_soft(const link_request *request, const char *target, error_report *error)
+static int create_soft(const link_request *request, const char *path, error_report *error)
 {
-    char *tidy = malloc(strlen(target) + 1);
+    char *tidy = malloc(strlen(path) + 1);
     if (!tidy)
         return error_no_memory(error);
     size_t length = 0;
-    for (; *target; target++)
-        if (*target != '/' || length == 0 || tidy[length - 1] != '/')
-            tidy[length++] = *target;
+    for (; *path; path++)
+        if (*path != '/' || length == 0 || tidy[length - 1] != '/')
+            tidy[length++] = *path;
     if (length > 1 && tidy[length - 1] == '/')
         length--;
     tidy[length] = '\0';

@@ -13,7 +13,7 @@ enum {
 typedef struct mpi_team {
     model_team team;
     MPI_Comm communicator;
-    MPI_Request requests[]; /* two for each rank */
+    MPI_Request requests[]; /* a send and a receive for each rank */
 } mpi_team;
 
 static int check(int code, error_report *error)
@@ -26,7 +26,7 @@ static int check(int code, error_report *error)
     return error_set(error, ERROR_IO, "an MPI call failed: %s", text);
 }
 
-/* MPI's own wait spins, on a core that the workers of the rank it waits for could use. */
+/* MPI_Wait spins, and so takes a core from the worker threads of the rank that it waits for. */
 static int wait_for(MPI_Request *requests, size_t count, error_report *error)
 {
     for (size_t done = 0, tests = 0; done < count;) {
@@ -141,33 +141,41 @@ static int count_neighbours(MPI_Comm communicator, unsigned *neighbours, error_r
     return check(code, error);
 }
 
-static int start(MPI_Comm communicator, int size, mpi_team **result, error_report *error)
+static int start(MPI_Comm communicator, int size, mpi_team **started, error_report *error)
 {
     int rank = 0;
     unsigned neighbours = 1;
     mpi_team *self = malloc(sizeof *self + 2 * (size_t)size * sizeof(MPI_Request));
     int all_ready = 0;
     int is_ready = self != NULL;
+    int status = -1;
     if (check(MPI_Comm_rank(communicator, &rank), error) < 0 ||
         count_neighbours(communicator, &neighbours, error) < 0 ||
-        check(MPI_Allreduce(&is_ready, &all_ready, 1, MPI_INT, MPI_MIN, communicator), error) < 0 ||
-        ((!self || !all_ready) && error_no_memory(error))) {
-        free(self);
-        return -1;
+        check(MPI_Allreduce(&is_ready, &all_ready, 1, MPI_INT, MPI_MIN, communicator), error) < 0)
+        goto done;
+    if (!self || !all_ready) {
+        status = error_no_memory(error);
+        goto done;
     }
     self->team = (model_team){&OPERATIONS, (unsigned)rank, (unsigned)size, neighbours};
     self->communicator = communicator;
-    *result = self;
-    return 0;
+    *started = self;
+    status = 0;
+done:
+    if (status < 0)
+        free(self);
+    return status;
 }
 
 int communicator_team(MPI_Comm communicator, model_team **team, error_report *error)
 {
     int size = 0;
     mpi_team *self = NULL;
-    int status = check(MPI_Comm_size(communicator, &size), error);
-    if (status == 0 && size > 1)
-        status = start(communicator, size, &self, error);
+    int status = -1;
+    if (check(MPI_Comm_size(communicator, &size), error) < 0)
+        goto done;
+    status = size > 1 ? start(communicator, size, &self, error) : 0;
+done:
     if (!self)
         MPI_Comm_free(&communicator);
     *team = self ? &self->team : NULL;

@@ -175,9 +175,10 @@ static int walk_to_link(path_walk *walk, const vol_handle *start, const char *pa
     *location = (link_location){0};
     if (*path == '\0')
         return error_set(walk->error, ERROR_INVALID, "no name given");
-    if (path_check_access_list(walk->access_list, walk->error) < 0 ||
-        (*path == '/' ? handle_open_root : handle_duplicate)(start, &location->group, walk->error) <
-            0)
+    if (path_check_access_list(walk->access_list, walk->error) < 0)
+        return -1;
+    if (*path == '/' ? handle_open_root(start, &location->group, walk->error) < 0
+                     : handle_duplicate(start, &location->group, walk->error) < 0)
         return -1;
     const char *rest = next_name(path);
     while (take_name(location, &rest, walk->error) == 0) {
