@@ -95,7 +95,6 @@ static herr_t on_optional(void *object, H5VL_optional_args_t *arguments, hid_t t
  * ID whose close has brought this about is still listed, and its handle is freed. */
 static herr_t on_terminate(void)
 {
-    model_shutdown();
     runtime_shutdown();
     return 0;
 }

@@ -12,7 +12,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct named_file {
     open_request request;
@@ -87,32 +86,11 @@ static herr_t push_failure(error_report *error)
     return report_push(error, H5E_FILE);
 }
 
-/* The length of OUT in NCO's temporary name OUT.pid<N>.<program>.tmp; else the whole length. */
-static size_t final_name_length(const char *name)
-{
-    for (const char *mark = strstr(name, ".pid"); mark; mark = strstr(mark + 1, ".pid")) {
-        const char *number = mark + strlen(".pid");
-        const char *program = number + strspn(number, "0123456789");
-        if (program > number && *program == '.' &&
-            strcmp(program + 1 + strcspn(program + 1, "./"), ".tmp") == 0)
-            return (size_t)(mark - name);
-    }
-    return strlen(name);
-}
-
-static bool has_zarr_suffix(const char *name)
-{
-    size_t length = final_name_length(name), suffix = strlen(".zarr");
-    while (length > 0 && name[length - 1] == '/')
-        length--;
-    return length >= suffix && memcmp(name + length - suffix, ".zarr", suffix) == 0;
-}
-
-/* NCO ends with `mv`, which would hide the output inside the old store and report success. Its
- * own message for our refusal is "Permission denied", so ours is printed. */
+/* NCO writes to a temporary name and then runs `mv`, which would hide the output inside an old
+ * store and report success. NCO shows our refusal as "Permission denied", so it is also printed. */
 static int guard_nco_output(const char *name, error_report *error)
 {
-    size_t length = final_name_length(name);
+    size_t length = resolver_final_length(name);
     if (name[length] == '\0' || length == 0)
         return 0;
     resolved_name resolved = {0};
@@ -183,7 +161,7 @@ static bool creates_store(const named_file *file)
 {
     if (file->is_store || !file->may_be_store)
         return file->is_store;
-    return !file->request.options.create_by_suffix || has_zarr_suffix(file->request.name);
+    return !file->request.options.create_by_suffix || resolver_has_store_suffix(file->request.name);
 }
 
 void *file_create(const char *name, unsigned flags, hid_t creation_list, hid_t access_list,
