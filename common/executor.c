@@ -6,9 +6,9 @@
 
 enum {
     MOST_WORKERS = 1023,
-    JOB_OVERHEAD = 32 << 10,  /* a request, as bytes copied in the same time */
-    WORTH_WAKING = 256 << 10, /* less is done sooner than a worker wakes */
-    SMALL_JOB = 16 << 10,     /* those in the background share one waking */
+    JOB_OVERHEAD = 32 << 10,  /* the cost of making one request */
+    WORTH_WAKING = 256 << 10, /* awaited jobs that cost less are done before a worker has woken */
+    SMALL_JOB = 16 << 10,     /* background jobs that cost less wake a worker only in batches */
     SMALL_JOBS_AT_ONCE = 8,
 };
 

@@ -28,8 +28,8 @@ typedef struct executor_job {
     void (*run)(struct executor_job *job);
     /* Optional. Runs after the end, on the thread that waits for the group. It may free the job. */
     void (*finish)(struct executor_job *job);
-    /* The work, as bytes copied in the same time, or 0 if unknown. No worker is woken for a little,
-     * which may then stay queued until the group is waited for. */
+    /* Its cost: the bytes that memcpy would move in the time that it takes, or 0 if unknown. No
+     * worker is woken for a cheap job, which may then stay queued until its group is waited for. */
     size_t bytes;
     bool awaited; /* its owner is about to wait for it, so it goes before the group's others */
 

@@ -46,7 +46,6 @@ static void before_fork(void)
 
 static void after_fork(bool is_child)
 {
-
     for (const runtime_part *part = parts; part; part = part->next) {
         call(is_child ? part->in_child : part->in_parent);
         if (part->lock)

@@ -39,7 +39,7 @@ typedef struct runtime_part {
 
 /* Registers a part when the library is loaded. Once in a file:
  *
- *     RUNTIME_PART(.level = RUNTIME_LEAF, .lock = &parser_lock)
+ *     RUNTIME_PART(.level = RUNTIME_EXECUTOR, .lock = &lock, .idle = stop_workers)
  */
 #define RUNTIME_PART(...)                                                                          \
     __attribute__((constructor)) static void register_part(void)                                   \

@@ -5,7 +5,7 @@
 
 static void repeat_bytes(uint8_t *bytes, size_t pattern_size, size_t size)
 {
-    /* Copying from a short prefix keeps the source in the processor's cache. */
+    /* Only the first 16 KiB are copied from, so that they stay in the processor's cache. */
     size_t step = pattern_size;
     for (size_t done = pattern_size; done < size;) {
         size_t amount = lesser(step, size - done);

@@ -1,8 +1,7 @@
 /* What the gather core knows of an array. Workers read only what does not change while the array
- * has jobs: its place, the geometry of a chunk, the metadata and the fill value.
+ * has jobs: its store and prefix, the geometry of a chunk, the metadata and the fill value.
  *
- * An object is what the store holds under one key: a chunk, or a shard. A chunk's slot is its
- * place among its object's chunks, in C order. */
+ * A chunk's slot is its number among its object's chunks, in C order. */
 #ifndef STORAGE_GATHER_ARRAY_H
 #define STORAGE_GATHER_ARRAY_H
 
@@ -24,14 +23,14 @@ typedef struct array_axis {
     uint64_t read_count;
 } array_axis;
 
-/* How a program has been reading along the array, for prefetching. */
-typedef struct array_walk {
-    unsigned axis;
-    unsigned streak;     /* consecutive steps forward */
-    uint64_t prefetched; /* chunks before this one on the axis have been asked for */
-    unsigned misses;     /* of reads that followed no walk */
-    uint64_t swept;      /* chunks before this one in C order have been asked for */
-} array_walk;
+/* What a program has been reading, for prefetching. */
+typedef struct read_pattern {
+    unsigned axis;        /* along which reads have been sequential */
+    unsigned streak;      /* how many reads in a row stepped forward on that axis */
+    uint64_t prefetched;  /* chunks before this one on the axis have been asked for */
+    unsigned misses;      /* reads that were not sequential, and missed the cache */
+    uint64_t next_random; /* for such reads, chunks before this one in C order were asked for */
+} read_pattern;
 
 struct gather_array {
     kv_store *store;
@@ -58,11 +57,11 @@ struct gather_array {
     list_link failed;
     size_t dirty_objects;
     size_t failed_objects;
-    error_report *failure; /* of the first on the failed list; NULL for lack of memory */
+    error_report *failure; /* the first failed object's cause; NULL if memory ran out */
     size_t jobs;           /* in flight */
 
-    uint64_t last_batch; /* of transfers that named the array */
-    array_walk walk;
+    uint64_t last_batch; /* the last batch of transfers that named the array */
+    read_pattern pattern;
     array_axis axes[];
 };
 

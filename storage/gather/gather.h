@@ -4,6 +4,8 @@
  * as fill. Part of a stored object is changed only through KV_UPDATE, so other processes' elements
  * survive. A forked child never stores its parent's waiting writes.
  *
+ * An object, in this layer, is what the store holds under one key: a chunk, or a shard of chunks.
+ *
  * A write may wait in the cache. If it cannot be stored it keeps waiting, and its array's flush
  * fails. Once such writes fill the cache, a further write to that array is stored at once or
  * refused. Other arrays go on as before, in a small reserve beyond the cache's size. */
@@ -85,8 +87,8 @@ MUST_CHECK int gather_resize(gather_array *array, const uint64_t *shape, error_r
 void gather_adopt_shape(gather_array *array, const uint64_t *shape);
 /* Waits for the array's background requests, so that its keys can be moved or deleted. */
 void gather_drain(gather_array *array);
-/* Says that the array lies in a staging place, and will be relocated. Until then, writes that would
- * be dear to move wait while they can. */
+/* Says that the array lies under a staging prefix, and will be relocated. Until then, writes that
+ * would be dear to move wait while they can. */
 void gather_mark_staged(gather_array *array);
 /* Says that the stored chunks have moved. Waiting writes follow them. */
 MUST_CHECK int gather_relocate(gather_array *array, kv_store *store, const char *prefix,

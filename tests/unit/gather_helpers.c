@@ -7,9 +7,9 @@
 error_report report;
 const element_map AS_UINT32 = {.memory_size = sizeof(uint32_t)};
 
-void check_success(int result, const error_report *error, const char *file, int line)
+void check_success(int status, const error_report *error, const char *file, int line)
 {
-    if (result == 0)
+    if (status == 0)
         return;
     print_error("%s\n", error->message);
     _fail(file, line);
@@ -249,9 +249,9 @@ uint32_t *counting_values(size_t count, uint32_t first)
 int write_range(test_array *array, uint64_t start, uint64_t count)
 {
     uint32_t *values = counting_values(count, (uint32_t)start);
-    int result = write_dense(array, select_box(array, &start, &count), values);
+    int status = write_dense(array, select_box(array, &start, &count), values);
     free(values);
-    return result;
+    return status;
 }
 
 void assert_range(test_array *array, uint64_t start, uint64_t count, bool written)

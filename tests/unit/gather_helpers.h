@@ -12,7 +12,7 @@
 
 #define succeeds(call) check_success(call, &report, __FILE__, __LINE__)
 #define fails_with(call, part) (assert_int_equal(call, -1), assert_contains(report.message, part))
-void check_success(int result, const error_report *error, const char *file, int line);
+void check_success(int status, const error_report *error, const char *file, int line);
 extern error_report report;
 
 /* A remote one answers from a thread of its own, newest request first. */

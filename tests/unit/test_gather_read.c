@@ -73,7 +73,7 @@ static void a_scan_larger_than_the_cache_leaves_it_alone(void **state)
     array_close(&array);
 }
 
-static void an_uncompressed_chunk_gives_up_only_a_sliver(void **state)
+static void an_uncompressed_chunk_is_read_only_in_part(void **state)
 {
     watched_store *store = *state;
     array_recipe recipe = {.rank = 1, .shape = {1 << 20}, .chunk = {1 << 20}};
@@ -83,7 +83,7 @@ static void an_uncompressed_chunk_gives_up_only_a_sliver(void **state)
     array_close(&array);
 }
 
-static void a_chunk_read_in_slivers_again_and_again_comes_to_be_cached(void **state)
+static void a_chunk_read_in_parts_again_and_again_comes_to_be_cached(void **state)
 {
     watched_store *store = *state;
     array_recipe recipe = {.rank = 1, .shape = {1 << 20}, .chunk = {1 << 20}};
@@ -166,7 +166,7 @@ static void random_reads_of_an_array_that_fits_bring_in_each_chunk_once(void **s
     array_close(&array);
 }
 
-static void a_damaged_chunk_ahead_fails_only_the_read_that_wants_it(void **state)
+static void a_damaged_prefetched_chunk_fails_only_the_read_that_wants_it(void **state)
 {
     watched_store *store = *state;
     array_recipe recipe = {.rank = 1, .shape = {8 << 13}, .chunk = {1 << 13}};
@@ -249,14 +249,14 @@ int main(void)
         on_both_stores(a_cached_chunk_costs_no_request_until_it_is_forgotten),
         on_both_stores(short_rows_of_cached_chunks_come_from_the_right_place),
         on_both_stores(a_scan_larger_than_the_cache_leaves_it_alone),
-        on_both_stores(an_uncompressed_chunk_gives_up_only_a_sliver),
-        on_both_stores(a_chunk_read_in_slivers_again_and_again_comes_to_be_cached),
+        on_both_stores(an_uncompressed_chunk_is_read_only_in_part),
+        on_both_stores(a_chunk_read_in_parts_again_and_again_comes_to_be_cached),
         on_both_stores(an_inner_chunk_takes_two_requests_and_then_one),
         on_both_stores(a_shard_replaced_since_its_index_was_read_is_read_again),
         on_remote_store(a_remote_read_has_its_whole_batch_in_flight),
         on_both_stores(a_walk_is_read_prefetch_and_no_chunk_twice),
         on_local_store(random_reads_of_an_array_that_fits_bring_in_each_chunk_once),
-        on_both_stores(a_damaged_chunk_ahead_fails_only_the_read_that_wants_it),
+        on_both_stores(a_damaged_prefetched_chunk_fails_only_the_read_that_wants_it),
         on_both_stores(short_and_empty_objects_are_errors_and_never_fill),
         on_both_stores(a_failed_request_is_an_error_and_is_not_remembered),
         on_both_stores(encoded_chunks_are_listed_in_order_read_and_replaced),

@@ -39,7 +39,7 @@ void gather_forget(gather_array *array)
 {
     gather_drain(array);
     cache_forget(array);
-    array->walk = (array_walk){0};
+    array->pattern = (read_pattern){0};
 }
 
 void gather_mark_staged(gather_array *array)
@@ -73,7 +73,7 @@ int gather_relocate(gather_array *array, kv_store *store, const char *prefix, er
     array->store = store;
     array->store_state = state;
     array->capabilities = kv_capabilities_of(store);
-    /* A copied shard has a new version. This also files the waiting writes under the new store. */
+    /* A copied shard has a new version. This also puts waiting writes on the new store's list. */
     cache_forget(array);
     stores_release(previous);
     if (array->is_staged) {

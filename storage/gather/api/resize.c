@@ -4,9 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The objects to clear are found by trying every key that is cut off, or by listing the array. */
 enum {
-    ALWAYS_TRIED = 1 << 10, /* so few objects are each tried by key, stored or not */
-    MOST_TRIED = 1 << 16,   /* more than this are always found by listing */
+    ALWAYS_TRIED = 1 << 10, /* up to this many keys are tried */
+    MOST_TRIED = 1 << 16,   /* beyond this many, the array is listed */
     LISTING_GAIN = 16,      /* keys that are listed in the time that one is tried */
     DELETED_AT_ONCE = 4000,
 };

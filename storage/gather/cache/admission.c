@@ -2,8 +2,8 @@
 
 enum {
     REMEMBERED = 4096,
-    SMALL_CHUNK = 32 << 10,
-    LOCAL_REQUEST = 64 << 10,
+    SMALL_CHUNK = 32 << 10,   /* bytes */
+    LOCAL_REQUEST = 64 << 10, /* the cost of one request */
     REMOTE_REQUEST = 2 << 20,
 };
 

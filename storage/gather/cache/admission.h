@@ -11,7 +11,7 @@
 
 bool admission_wanted(const transfer_plan *plan, const cached_object *object,
                       const chunk_task *task);
-/* Records a read that went past the cache. `waste` is in bytes copied in the same time. */
+/* Records a read that went past the cache. `waste` is a cost, as executor.h defines it. */
 void admission_note(const cached_object *object, size_t slot, uint64_t waste);
 
 #endif

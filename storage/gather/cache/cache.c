@@ -254,7 +254,7 @@ void cache_end_write(cached_chunk *chunk)
         chunk->complete = chunk->valid = true;
         chunk->object->complete_count++;
     }
-    cache_file_object(chunk->object);
+    cache_relist(chunk->object);
 }
 
 void cache_mark_stored(cached_chunk *chunk)
@@ -269,7 +269,7 @@ void cache_discard(cached_object *object)
         if (object->chunks[slot])
             drop_chunk(object->chunks[slot]);
     cache_drop_index(object);
-    cache_file_object(object);
+    cache_relist(object);
 }
 
 static void set_failed(cached_object *object, bool failed)
@@ -279,7 +279,7 @@ static void set_failed(cached_object *object, bool failed)
     object->failed = failed;
 }
 
-void cache_file_object(cached_object *object)
+void cache_relist(cached_object *object)
 {
     gather_array *array = object->array;
     if (object->dirty_count == 0)
@@ -307,7 +307,7 @@ void cache_mark_failed(cached_object *object, const error_report *cause)
             *array->failure = *cause;
     }
     set_failed(object, true);
-    cache_file_object(object);
+    cache_relist(object);
 }
 
 void cache_retry_failed(gather_array *array)
@@ -315,7 +315,7 @@ void cache_retry_failed(gather_array *array)
     while (!list_is_empty(&array->failed)) {
         cached_object *object = cache_first_in(&array->failed);
         set_failed(object, false);
-        cache_file_object(object);
+        cache_relist(object);
     }
 }
 
@@ -395,8 +395,8 @@ bool cache_suits(const gather_array *array, uint64_t chunk_count)
 
 /* Applies one function to each object, and another to each of its chunks. Objects left unused are
  * freed afterwards, since the table cannot change while it is walked. */
-static void sweep(gather_array *array, void (*object_step)(cached_object *object),
-                  void (*chunk_step)(cached_chunk *chunk))
+static void visit_all(gather_array *array, void (*object_step)(cached_object *object),
+                      void (*chunk_step)(cached_chunk *chunk))
 {
     list_link unused = {&unused, &unused};
     cached_object *object = NULL;
@@ -405,7 +405,7 @@ static void sweep(gather_array *array, void (*object_step)(cached_object *object
         for (size_t slot = 0; slot < array->slot_count && object->chunk_count > 0; slot++)
             if (object->chunks[slot])
                 chunk_step(object->chunks[slot]);
-        cache_file_object(object);
+        cache_relist(object);
         if (is_unused(object))
             list_append(&unused, &object->link_in_store);
     }
@@ -427,7 +427,7 @@ static void forget_chunk(cached_chunk *chunk)
 
 void cache_forget(gather_array *array)
 {
-    sweep(array, cache_drop_index, forget_chunk);
+    visit_all(array, cache_drop_index, forget_chunk);
 }
 
 void cache_add_array(gather_array *array)
@@ -441,7 +441,7 @@ void cache_add_array(gather_array *array)
 
 void cache_remove_array(gather_array *array)
 {
-    sweep(array, cache_drop_index, drop_chunk);
+    visit_all(array, cache_drop_index, drop_chunk);
     map_free(&array->objects);
     list_remove(&array->link);
 }
@@ -452,7 +452,8 @@ static void inherit_object(cached_object *object)
     object->storing = false;
 }
 
-/* What the parent wrote stays readable for as long as the cache has room for it. */
+/* In a forked child the parent's waiting writes count as clean: they can be read until they are
+ * evicted, and are never stored. */
 static void inherit_chunk(cached_chunk *chunk)
 {
     bool keep = !chunk->loading;
@@ -468,7 +469,7 @@ static void inherit_arrays(void)
     for (list_link *link = arrays.next; link != &arrays; link = link->next) {
         gather_array *array = CONTAINER_OF(link, gather_array, link);
         array->jobs = array->store_state->jobs = 0;
-        sweep(array, inherit_object, inherit_chunk);
+        visit_all(array, inherit_object, inherit_chunk);
     }
 }
 

@@ -1,7 +1,8 @@
 /* The process's decoded chunks and shard indexes, clean and dirty, within one budget.
  *
- * Only the calling thread uses these functions. A job may use a chunk's bytes while the chunk is
- * pinned, and an object's position while the object is held. */
+ * Only the calling thread uses these functions. A pinned chunk and a held object are not evicted,
+ * so a job may use the chunk's bytes and the object's position. To claim a chunk is to find or add
+ * it, with memory for its bytes, and pin it. */
 #ifndef STORAGE_GATHER_CACHE_H
 #define STORAGE_GATHER_CACHE_H
 
@@ -9,7 +10,7 @@
 #include "storage/gather/cache/jobs.h"
 #include "storage/gather/cache/stores.h"
 
-/* A place on the least-recently-used list of what can be dropped. */
+/* An entry on the least-recently-used list of what can be dropped. */
 typedef struct cache_use {
     list_link link;
     bool is_index;
@@ -29,7 +30,7 @@ typedef struct cached_chunk {
     bool dirty;    /* written bytes wait to be stored */
     bool complete; /* every byte waits to be stored */
     bool loading;
-    bool evict_after_read; /* once a read has taken all of it */
+    bool evict_after_read; /* prefetched or borrowed: dropped once it is read whole */
     cache_use use;
 } cached_chunk;
 
@@ -44,9 +45,9 @@ typedef struct cached_object {
     bool storing;
     bool failed; /* storing its waiting writes has failed */
     bool stored_early;
-    bool rewritten; /* storing it early has proved a waste */
+    bool rewritten; /* written to again after it was stored early, so now it waits */
     shard_entry *index;
-    kv_version *version; /* of the index */
+    kv_version *version; /* of the shard that the index came from */
     cache_use index_use;
     uint64_t written_at; /* orders the waiting objects of different stores */
     list_link link_in_store;
@@ -85,7 +86,6 @@ void cache_drain_array(const gather_array *array);
 /* By its position in the chunk grid, or NULL. Neither pinned nor marked as used. */
 cached_chunk *cache_find(const gather_array *array, const uint64_t *chunk_position);
 void cache_touch(cached_chunk *chunk);
-/* Finds or adds a chunk, with room for its bytes, and pins it. */
 cached_chunk *cache_claim(cached_object *object, size_t slot, error_report *error);
 void cache_pin(cached_chunk *chunk);
 /* The last unpin drops a clean chunk that holds nothing, or with `keep` false, any clean chunk. The
@@ -102,7 +102,7 @@ void cache_mark_stored(cached_chunk *chunk);
 void cache_discard(cached_object *object);
 
 /* Moves an object to the end of the lists that its state calls for, or off them. */
-void cache_file_object(cached_object *object);
+void cache_relist(cached_object *object);
 /* Takes a dirty object off the waiting lists, so that eviction passes over it. */
 void cache_mark_failed(cached_object *object, const error_report *cause);
 /* Puts the objects of the array's failed list back on the waiting lists. */

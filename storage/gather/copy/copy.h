@@ -35,7 +35,7 @@ static inline kernel_side copier_chunk_side(const copier *work, const element_sp
     const gather_array *array = work->plan->array;
     if (!work->elements)
         return (kernel_side){array->fill, 0, NULL};
-    /* With an index, `at` may lie before the origin. */
+    /* Where a span has an index list, its `at` may lie before the origin: so this is signed. */
     ptrdiff_t offset = (ptrdiff_t)((span->chunk.at - work->origin) * array->element_size);
     return (kernel_side){work->elements + offset, span->chunk.step * array->element_size,
                          span->chunk.index};

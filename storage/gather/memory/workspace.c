@@ -17,10 +17,8 @@ static atomic_size_t idle_bytes;
 
 static size_t bytes_held(const workspace *space)
 {
-    size_t held = space->stored.capacity + space->decoded.capacity + space->sorted.capacity;
-    for (size_t i = 0; i < COUNT_OF(space->decoding.stages); i++)
-        held += space->decoding.stages[i].capacity + space->encoding.stages[i].capacity;
-    return held;
+    return space->stored.capacity + space->decoded.capacity + space->sorted.capacity +
+           codec_scratch_size(&space->decoding) + codec_scratch_size(&space->encoding);
 }
 
 static workspace *take_idle(void)

@@ -1,4 +1,4 @@
-/* Draws and walks the tasks of runs or points that have been sorted by chunk. */
+/* Gives and walks the tasks of runs or points that have been sorted by chunk. */
 #include "storage/gather/plan/plan.h"
 
 bool lists_next_object(transfer_plan *plan, uint64_t *object_position)

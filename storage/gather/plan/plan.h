@@ -1,7 +1,8 @@
 /* A transfer split by chunk, so that each chunk touched has one task.
  *
  * A plan's size follows what was selected, never the grid: the sum of a product's axes, or the
- * number of runs or points. Tasks are drawn object by object on one thread, and walked on any. */
+ * number of runs or points. One thread takes the tasks in turn, object by object. To walk a task is
+ * to visit its spans, which any thread may do. */
 #ifndef STORAGE_GATHER_PLAN_H
 #define STORAGE_GATHER_PLAN_H
 
@@ -12,10 +13,10 @@ typedef struct chunk_task {
     uint64_t id;
     size_t slot;
     uint64_t element_count;
-    unsigned part; /* this task is one of `parts` shares of the chunk's work; 0 parts is all */
-    unsigned parts;
+    unsigned part;  /* which share of the chunk's work this is, when threads divide it */
+    unsigned parts; /* how many shares there are; 0 when the work is not divided */
 
-    /* For the read or write that drew the task. */
+    /* For the read or write that runs the task. */
     struct cached_chunk *chunk;
     shard_entry stored;
     bool damaged;
@@ -63,7 +64,7 @@ typedef struct plan_lists {
     uint64_t memory_step;
 } plan_lists;
 
-/* For each axis, the slices of the current object, and the one that is drawn next. */
+/* For each axis, the slices of the current object, and the one that comes next. */
 typedef struct plan_cursor {
     uint64_t first[MAX_RANK];
     uint64_t end[MAX_RANK];
@@ -82,8 +83,8 @@ typedef struct transfer_plan {
     bool non_temporal; /* the buffer is too large to stay in the processor's cache */
     bool whole_values; /* a write sets every byte of a stored element */
 
-    /* Set when the memory selection is not evenly spaced. Spans then hold the ordinals of its
-     * elements, and the walk looks up where each lies. */
+    /* Set when fixed steps cannot address the memory selection. A span's memory side then counts
+     * selected elements (the Nth is N), and plan_walk looks up the offset of each. */
     bool located;
     uint64_t memory_base;
     uint64_t *run_ordinals;

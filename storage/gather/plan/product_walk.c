@@ -11,8 +11,9 @@ enum {
     PREFETCH_DISTANCE = 2 << 10, /* bytes */
 };
 
-/* An axis that selects more than one position. With blocks, the line's chunk side leads to the
- * start of the first block, of which `phase` positions are skipped. */
+/* One loop of the walk, over an axis that selects several positions of the chunk. Where they form
+ * a hyperslab's blocks, `line.chunk.at` is the start of the first block, and `phase` counts that
+ * block's positions that lie before the task's first. */
 typedef struct walk_level {
     element_span line;
     uint64_t block; /* 0 without blocks */
@@ -65,7 +66,8 @@ static walk_level make_level(const plan_axis *axis, const axis_slice *slice,
         level.stride = selected->stride;
         level.phase = slice->first % selected->block;
     }
-    /* This wraps when the block starts in an earlier chunk, and adding the phase undoes it. */
+    /* Unsigned wrap-around is intended: the first block may start in an earlier chunk, and
+     * chunk_offset adds the phase back. */
     level.line.chunk.at = (within - level.phase) * geometry->chunk_step;
     return level;
 }

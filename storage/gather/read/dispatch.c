@@ -9,16 +9,16 @@
 
 enum {
     INDEX_ATTEMPTS = 3,       /* then a shard that keeps being replaced is read whole */
-    SHARE_BYTES = 512 << 10,  /* the least of one chunk that a thread is given to copy */
-    PARTIAL_CHUNK = 32 << 10, /* smaller chunks of a shard are read whole, many at once */
-    WHOLE_SHARD = 8 << 20,    /* up to this, one slow request beats an index and then ranges */
-    REMOTE_SAVING = 1 << 20,  /* the least that makes a range better than the whole chunk */
+    SHARE_BYTES = 512 << 10,  /* the fewest bytes of one chunk that a thread is given to copy */
+    PARTIAL_CHUNK = 32 << 10, /* a shard's chunks up to this size are read whole, many at once */
+    WHOLE_SHARD = 8 << 20,    /* up to this size, one slow request beats an index and ranges */
+    REMOTE_SAVING = 1 << 20,  /* the bytes that a range must leave out to beat the whole chunk */
 };
 
-/* One request for chunks of a shard may skip `gap` bytes between two, and cover `decoded`. */
+/* The limits, in bytes, of one request for neighbouring chunks of a shard. */
 typedef struct range_limits {
-    uint64_t gap;
-    uint64_t decoded;
+    uint64_t gap;     /* unwanted bytes between two chunks */
+    uint64_t decoded; /* the chunks' decoded size, and the range's length */
 } range_limits;
 
 static const range_limits LOCAL_RANGES = {16 * KIB, MIB};
@@ -281,8 +281,8 @@ static void launch_range(fetch_job *parent)
 {
     const gather_array *array = parent->object->array;
     range_limits limits = array->capabilities.has_latency ? REMOTE_RANGES : LOCAL_RANGES;
-    const chunk_task *tasks = parent->tasks + parent->drawn;
-    size_t most = lesser(parent->count - parent->drawn, limits.decoded / array->chunk_bytes);
+    const chunk_task *tasks = parent->tasks + parent->handed_on;
+    size_t most = lesser(parent->count - parent->handed_on, limits.decoded / array->chunk_bytes);
     uint64_t first = tasks[0].stored.offset;
     uint64_t end = first + tasks[0].stored.size;
     size_t count = 1;
@@ -293,7 +293,7 @@ static void launch_range(fetch_job *parent)
             break;
         end = greater(end, next.offset + next.size);
     }
-    parent->drawn += count;
+    parent->handed_on += count;
     fetch_job *fetch = derive(parent, tasks, count);
     if (!fetch)
         return;
@@ -318,7 +318,7 @@ static void dispatch(read_call *call)
     fetch_job *fetch = call->pending;
     cached_object *object = fetch->object;
     call->pending = fetch->next;
-    if (call->failed || fetch->drawn == fetch->count) {
+    if (call->failed || fetch->handed_on == fetch->count) {
         fetch_free(fetch);
     } else if (fetch->located) {
         make_pending(fetch);

@@ -32,7 +32,7 @@ typedef struct fetch_job {
     shard_entry *index; /* from malloc */
     uint64_t waste;
 
-    size_t drawn; /* tasks already handed to other jobs */
+    size_t handed_on; /* tasks already handed to other jobs */
     size_t count;
     chunk_task tasks[];
 } fetch_job;

@@ -1,4 +1,4 @@
-/* Long rows go from the file straight to their places. All else passes through a window that is
+/* Long rows go from the file straight to their places. All else passes through a bounce buffer,
  * small enough to stay in the processor's cache. */
 #include "storage/gather/read/partial.h"
 
@@ -7,9 +7,9 @@
 #include <string.h>
 
 enum {
-    WINDOW_BYTES = 256 << 10,
-    CALL_BYTES = 8 << 10, /* a system call costs as much as copying these */
-    DIRECT_ROW = 512,
+    BOUNCE_BYTES = 256 << 10,
+    CALL_BYTES = 8 << 10, /* the cost of a system call */
+    DIRECT_ROW = 512,     /* the fewest bytes of a row that are read straight to the caller */
     PENDING_SPANS = 256,
     PENDING_ROWS = 512,
 };
@@ -19,9 +19,9 @@ typedef struct partial_reader {
     kv_reader *reader;
     uint64_t offset;
     workspace *space;
-    size_t size;     /* of an element */
-    uint64_t window; /* these two in elements */
-    uint64_t gap;
+    size_t size;   /* of an element */
+    uint64_t room; /* elements that the bounce buffer holds */
+    uint64_t gap;  /* the most unwanted elements that are read to save a system call */
     uint64_t cost;
 
     uint64_t first; /* the elements that the pending spans cover */
@@ -70,8 +70,8 @@ static int flush_spans(partial_reader *work)
     if (count == 0)
         return 0;
     work->span_count = 0;
-    kv_destination window = {work->copy.elements, (work->end - work->first) * work->size};
-    if (read_elements(work, work->first, work->end, &window, 1) < 0)
+    kv_destination bounce = {work->copy.elements, (work->end - work->first) * work->size};
+    if (read_elements(work, work->first, work->end, &bounce, 1) < 0)
         return -1;
     work->copy.origin = work->first;
     for (size_t i = 0; i < count; i++)
@@ -84,10 +84,10 @@ static bool is_near(const partial_reader *work, uint64_t first, uint64_t end, ui
                     uint64_t other_end)
 {
     return other_first <= end + work->gap && first <= other_end + work->gap &&
-           greater(end, other_end) - lesser(first, other_first) <= work->window;
+           greater(end, other_end) - lesser(first, other_first) <= work->room;
 }
 
-/* Takes a span that lies between `first` and `end`, which fit the window. */
+/* Takes a span that lies between `first` and `end`, which fit the bounce buffer. */
 static int add_span(partial_reader *work, const element_span *span, uint64_t first, uint64_t end)
 {
     if (work->span_count > 0 && work->span_count < PENDING_SPANS &&
@@ -106,7 +106,7 @@ static int add_span(partial_reader *work, const element_span *span, uint64_t fir
 static int add_even(partial_reader *work, const element_span *span)
 {
     uint64_t step = span->chunk.step;
-    uint64_t most = step > work->gap ? 1 : (work->window - 1) / step + 1;
+    uint64_t most = step > work->gap ? 1 : (work->room - 1) / step + 1;
     for (uint64_t done = 0; done < span->count; done += most) {
         element_span part = span_part(span, done, lesser(most, span->count - done));
         if (add_span(work, &part, part.chunk.at, part.chunk.at + (part.count - 1) * step + 1) < 0)
@@ -139,7 +139,7 @@ static int add_ascending(partial_reader *work, const element_span *span)
 {
     uint64_t first = side_offset(&span->chunk, 0);
     uint64_t end = side_offset(&span->chunk, span->count - 1) + 1;
-    if (end - first <= lesser(work->window, span->count * work->gap))
+    if (end - first <= lesser(work->room, span->count * work->gap))
         return add_span(work, span, first, end);
     return span->chunk.index ? add_listed(work, span) : add_even(work, span);
 }
@@ -171,14 +171,14 @@ static uint32_t *sort_points(const partial_reader *work, element_span *span, uns
     return places;
 }
 
-/* Dense points are binned by window, and each window is read whole. Sparse ones get bins that are
- * small enough to tell which points are near each other. */
+/* Dense points go in bins the size of the bounce buffer, and each bin is read whole. Sparse ones
+ * get bins that are small enough to tell which points are near each other. */
 static int add_scattered(partial_reader *work, element_span span)
 {
     uint64_t elements = work->copy.plan->array->chunk_elements;
     bool dense = span.count * work->gap >= 2 * elements;
     unsigned shift = 0;
-    while (dense ? (UINT64_C(2) << shift) <= work->window
+    while (dense ? (UINT64_C(2) << shift) <= work->room
                  : (elements >> shift) > 2 * span.count || (UINT64_C(4) << shift) <= work->gap)
         shift++;
     size_t bins = ((elements - 1) >> shift) + 1;
@@ -201,7 +201,7 @@ static int visit(void *context, const element_span *span)
     partial_reader *work = context;
     if (span->scattered)
         return add_scattered(work, *span);
-    /* A row that follows a short gap is cheaper by way of the window. */
+    /* A row that follows a short gap is cheaper by way of the bounce buffer. */
     uint64_t bytes = span->count * work->size;
     bool follows = work->rows_end == span->chunk.at;
     if (work->copy.plan->same_bytes && bytes >= (follows ? DIRECT_ROW : CALL_BYTES) &&
@@ -215,9 +215,9 @@ int partial_read(const transfer_plan *plan, const chunk_task *task, kv_reader *r
 {
     partial_reader work;
     work.size = plan->array->element_size;
-    work.window = greater(WINDOW_BYTES / work.size, 1);
+    work.room = greater(BOUNCE_BYTES / work.size, 1);
     work.gap = greater(CALL_BYTES / work.size, 1);
-    if (workspace_reserve(&space->stored, work.window * work.size, error) < 0)
+    if (workspace_reserve(&space->stored, work.room * work.size, error) < 0)
         return -1;
     work.copy = (copier){.plan = plan, .elements = space->stored.data, .error = error};
     work.reader = reader;

@@ -5,8 +5,8 @@
 #include "storage/gather/memory/workspace.h"
 #include "storage/gather/plan/plan.h"
 
-/* The chunk lies at `offset` in the reader's object. `waste` is what the read cost beyond a copy
- * from a cached chunk, as bytes copied in the same time. */
+/* The chunk lies at `offset` in the reader's object. `waste` is how much more the read cost than a
+ * copy from a cached chunk. executor.h defines the unit of cost. */
 MUST_CHECK int partial_read(const transfer_plan *plan, const chunk_task *task, kv_reader *reader,
                             uint64_t offset, workspace *space, uint64_t *waste,
                             error_report *error);

@@ -7,9 +7,9 @@ enum {
     STEPS_BEFORE_GUESSING = 2,
     REMOTE_CHUNKS = 32,
     WORTH_A_WORKER = 16 << 10, /* decoded bytes */
-    CACHE_SHARE = 4,
-    MISSES_BEFORE_SWEEPING = 6,
-    SWEEP_SHARE = 16,
+    CACHE_SHARE = 4,           /* sequential prefetching takes at most a quarter of the cache */
+    LEAST_MISSES = 6,          /* before random prefetching starts */
+    MISSED_SHARE = 16,         /* and it waits for one miss for so many chunks of the array */
 };
 
 static void finish(executor_job *job)
@@ -68,7 +68,7 @@ static bool ask_for(gather_array *array, const uint64_t *chunk_position, bool ev
     if (!object)
         return false;
     bool wanted = !object->chunks[slot] && object->dirty_count == 0;
-    /* Unlike a walk's, a sweep's chunk may be one that the current read is about to claim. */
+    /* prefetch_random may name a chunk that a job of the current read is about to claim. */
     bool later =
         (array->metadata->shard && !object->index) || (!evict_after_read && object->jobs > 0);
     if (wanted && !later) {
@@ -82,14 +82,14 @@ static bool ask_for(gather_array *array, const uint64_t *chunk_position, bool ev
     return !wanted || !later;
 }
 
-/* Asks for the chunks at one place along the walk's axis. */
+/* Asks for the chunks at one position along the pattern's axis. */
 static bool ask_for_layer(gather_array *array, uint64_t layer)
 {
     uint64_t first[MAX_RANK];
     uint64_t end[MAX_RANK];
     uint64_t position[MAX_RANK];
     for (unsigned d = 0; d < array->rank; d++) {
-        bool along = d == array->walk.axis;
+        bool along = d == array->pattern.axis;
         position[d] = first[d] = along ? layer : array->axes[d].read_first;
         end[d] = first[d] + (along ? 1 : array->axes[d].read_count);
     }
@@ -101,7 +101,7 @@ static bool ask_for_layer(gather_array *array, uint64_t layer)
 }
 
 /* Compares the chunks that a read touches with the last read's. True when they have moved on. */
-static bool follow_walk(const transfer_plan *plan)
+static bool update_pattern(const transfer_plan *plan)
 {
     gather_array *array = plan->array;
     unsigned moved = 0;
@@ -125,40 +125,42 @@ static bool follow_walk(const transfer_plan *plan)
     }
     if (moved == 0)
         return false;
-    array_walk *walk = &array->walk;
+    read_pattern *pattern = &array->pattern;
     bool stepped = moved == 1 && forward && dense;
-    if (!stepped || axis != walk->axis)
-        *walk = (array_walk){.axis = axis, .misses = walk->misses, .swept = walk->swept};
-    walk->streak += stepped;
+    if (!stepped || axis != pattern->axis)
+        *pattern = (read_pattern){
+            .axis = axis, .misses = pattern->misses, .next_random = pattern->next_random};
+    pattern->streak += stepped;
     return true;
 }
 
-static void extend_walk(const transfer_plan *plan)
+static void prefetch_sequential(const transfer_plan *plan)
 {
     gather_array *array = plan->array;
-    array_walk *walk = &array->walk;
-    const array_axis *axis = &array->axes[walk->axis];
+    read_pattern *pattern = &array->pattern;
+    const array_axis *axis = &array->axes[pattern->axis];
     uint64_t layer_chunks = plan->task_count / axis->read_count;
     uint64_t chunks = array->capabilities.has_latency
-                          ? lesser(REMOTE_CHUNKS, UINT64_C(1) << lesser(walk->streak, 8))
+                          ? lesser(REMOTE_CHUNKS, UINT64_C(1) << lesser(pattern->streak, 8))
                           : 2 * (runtime_threads() - 1);
     uint64_t fitting = cache_capacity() / CACHE_SHARE / array->chunk_bytes / layer_chunks;
     uint64_t next = axis->read_first + axis->read_count;
     uint64_t layers = chunks ? greater(divide_up(chunks, layer_chunks), axis->read_count) : 0;
     uint64_t end = lesser(next + lesser(layers, fitting), divide_up(axis->shape, axis->chunk));
     jobs_poll();
-    for (walk->prefetched = greater(walk->prefetched, next); walk->prefetched < end;
-         walk->prefetched++)
-        if (!ask_for_layer(array, walk->prefetched))
+    for (pattern->prefetched = greater(pattern->prefetched, next); pattern->prefetched < end;
+         pattern->prefetched++)
+        if (!ask_for_layer(array, pattern->prefetched))
             break;
 }
 
 /* A program that keeps missing here and there in an array that fits the cache will come to want all
- * of it. So while it waits for one chunk, each idle worker loads another. */
-static void sweep_array(const transfer_plan *plan)
+ * of it. So while it waits for one chunk, each idle worker loads another. The benchmark's `windows`
+ * row takes nearly twice as long without this, on two cores. */
+static void prefetch_random(const transfer_plan *plan)
 {
     gather_array *array = plan->array;
-    array_walk *walk = &array->walk;
+    read_pattern *pattern = &array->pattern;
     uint64_t grid[MAX_RANK];
     uint64_t total = 1;
     for (unsigned d = 0; d < array->rank; d++) {
@@ -166,12 +168,12 @@ static void sweep_array(const transfer_plan *plan)
         total = saturating_product(total, grid[d]);
     }
     if (!cache_suits(array, total) ||
-        ++walk->misses < greater(MISSES_BEFORE_SWEEPING, total / SWEEP_SHARE))
+        ++pattern->misses < greater(LEAST_MISSES, total / MISSED_SHARE))
         return;
-    for (size_t most = 2 * runtime_threads() - 1; walk->swept < total && array->jobs < most;
-         walk->swept++) {
+    for (size_t most = 2 * runtime_threads() - 1;
+         pattern->next_random < total && array->jobs < most; pattern->next_random++) {
         uint64_t position[MAX_RANK];
-        uint64_t rest = walk->swept;
+        uint64_t rest = pattern->next_random;
         for (unsigned d = array->rank; d-- > 0; rest /= grid[d])
             position[d] = rest % grid[d];
         if (!ask_for(array, position, false))
@@ -191,10 +193,10 @@ static bool may_pay(const transfer_plan *plan)
 
 void read_prefetch(const transfer_plan *plan, bool missed)
 {
-    if (plan->transfer->file->form != SELECTION_PRODUCT || !may_pay(plan) || !follow_walk(plan))
+    if (plan->transfer->file->form != SELECTION_PRODUCT || !may_pay(plan) || !update_pattern(plan))
         return;
-    if (plan->array->walk.streak >= STEPS_BEFORE_GUESSING)
-        extend_walk(plan);
+    if (plan->array->pattern.streak >= STEPS_BEFORE_GUESSING)
+        prefetch_sequential(plan);
     else if (missed && !plan->array->capabilities.has_latency)
-        sweep_array(plan);
+        prefetch_random(plan);
 }

@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-/* So many say that a slow store is down, and each further request would take long to fail. */
+/* After this many failures in a row, a slow store is taken to be down. It gets no further requests,
+ * since each would take long to fail. */
 enum {
     MOST_OUTAGES = 8
 };

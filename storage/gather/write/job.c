@@ -7,9 +7,9 @@
 #include <string.h>
 
 enum {
-    KEPT_AFTER_STORING = 64 << 10, /* larger chunks of a stream give their memory to the next */
-    LARGEST_GUESS = 128 << 20,     /* at the size of a shard, which may be nearly empty */
-    SHORTEST_ROW = 2 << 10,        /* that goes to the store from where it lies */
+    KEPT_AFTER_STORING = 64 << 10, /* a larger chunk leaves the cache once it is stored early */
+    LARGEST_GUESS = 128 << 20,     /* bytes reserved for a shard, which may be nearly empty */
+    SHORTEST_ROW = 2 << 10,        /* bytes of a row that is put straight from the caller */
 };
 
 void write_group_fail(write_group *group, const error_report *error)
@@ -229,7 +229,7 @@ static void finish(executor_job *base)
     }
     object->storing = false;
     record_outcome(job);
-    cache_file_object(object);
+    cache_relist(object);
     cache_end_job(object);
     free(job->damage);
     free(job);
@@ -259,7 +259,7 @@ void write_job_start(write_job *job)
     cache_begin_job(object);
     cache_drop_index(object);
     object->storing = object->array->has_stored = true;
-    cache_file_object(object);
+    cache_relist(object);
     size_t bytes = object->array->chunk_bytes * greater(job->count, 1);
     job->base =
         (executor_job){.run = run, .finish = finish, .bytes = bytes, .awaited = group != NULL};
@@ -267,8 +267,8 @@ void write_job_start(write_job *job)
         group->window.jobs++;
         group->window.bytes += bytes;
     }
-    /* Sending an update takes no time, since its work comes after the reply. And with no worker,
-     * a request in the background would not even be sent until the next wait. */
+    /* Two kinds of asynchronous request are sent from this thread: an update, whose work comes only
+     * after the reply, and a background put that no worker exists to send. */
     if (object->array->capabilities.is_asynchronous &&
         (job->request.operation == KV_UPDATE || (!group && runtime_threads() == 1))) {
         jobs_add(&job->base);

@@ -11,7 +11,7 @@
 typedef struct write_group {
     job_window window;
     size_t failures;
-    bool should_stop;    /* a failure was more than damage to one object */
+    bool should_stop;    /* set by any failure but a damaged object, which spares the others */
     error_report *error; /* optional; takes the first failure */
 } write_group;
 

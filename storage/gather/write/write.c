@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 enum {
-    LARGE_WRITE = 32 << 20,
-    DIRECT_OBJECT = 256 << 10, /* uncompressed and local: a copy would cost as much as the put */
+    LARGE_WRITE = 32 << 20,    /* bytes */
+    DIRECT_OBJECT = 256 << 10, /* from this size, caching an uncompressed object doubles its cost */
 };
 
 typedef struct write_call {
@@ -83,8 +83,8 @@ static int write_past_cache(write_call *call, const transfer_plan *plan, cached_
     return 0;
 }
 
-static int draw_tasks(write_call *call, transfer_plan *plan, const chunk_task **tasks,
-                      size_t *count, error_report *error)
+static int collect_tasks(write_call *call, transfer_plan *plan, const chunk_task **tasks,
+                         size_t *count, error_report *error)
 {
     *tasks = &call->only_task;
     *count = 0;
@@ -109,7 +109,7 @@ static int write_object(write_call *call, transfer_plan *plan, cached_object *ob
         transfer->route ? transfer->route(transfer->route_context, object->position) : ROUTE_STORE;
     if (route == ROUTE_SKIP)
         return 0;
-    if (draw_tasks(call, plan, &tasks, &count, error) < 0)
+    if (collect_tasks(call, plan, &tasks, &count, error) < 0)
         return -1;
     object->rewritten |= object->stored_early;
     cache_drain_object(object);

@@ -71,7 +71,7 @@ void write_back_all_early(gather_array *array)
         count++;
     for (; count > 0; count--) {
         cached_object *object = cache_first_in(&array->waiting);
-        cache_file_object(object); /* to the end of the list */
+        cache_relist(object); /* to the end of the list */
         write_back_early(object);
     }
 }
