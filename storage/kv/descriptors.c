@@ -69,6 +69,14 @@ void descriptors_wait_until_alone(void)
     pthread_mutex_unlock(&lock);
 }
 
+void descriptors_admit_others(void)
+{
+    pthread_mutex_lock(&lock);
+    stop_running();
+    running++;
+    pthread_mutex_unlock(&lock);
+}
+
 static bool means_none_left(int code)
 {
     return code == EMFILE || code == ENFILE;

@@ -25,8 +25,10 @@ MUST_CHECK bool descriptors_retry(const error_report *error);
 
 /* The rest is for a thread that keeps its claim between steps, with idle connections. */
 
-/* Returns when no other thread has a claim. None gets one until this thread's is released. */
+/* Returns when no other thread has a claim. None gets one until this thread's is released, or it
+ * admits others. */
 void descriptors_wait_until_alone(void);
+void descriptors_admit_others(void);
 /* Whether a thread is waiting to run alone. Each such thread first calls `alert`. */
 bool descriptors_are_awaited(void);
 void descriptors_set_alert(void (*alert)(void));

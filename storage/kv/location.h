@@ -2,7 +2,7 @@
 #ifndef STORAGE_KV_LOCATION_H
 #define STORAGE_KV_LOCATION_H
 
-#include "storage/kv/path.h"
+#include "storage/kv/local_path.h"
 
 typedef enum {
     LOCATION_MISSING,
@@ -24,6 +24,6 @@ int resolver_explain(const char *verb, const char *name, error_report *error);
 void resolver_mark(const char *name);
 #define location_explain resolver_explain
 #define location_mark resolver_mark
-#define location_remove path_remove
+#define location_remove local_path_remove
 
 #endif

@@ -1,6 +1,6 @@
 /* Opening a directory as a store. */
 #include "storage/kv/directory/internal.h"
-#include "storage/kv/path.h"
+#include "storage/kv/local_path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -101,7 +101,7 @@ static int replace_with_directory(const char *path, error_report *error)
     struct stat old;
     if (stat(path, &old) < 0 || S_ISDIR(old.st_mode))
         return make_directory(path, 0777, false, error);
-    if (path_remove(path, error) < 0)
+    if (local_path_remove(path, error) < 0)
         return -1;
     mode_t searchable = (old.st_mode & 0444) >> 2;
     return make_directory(path, (old.st_mode & 0777) | searchable, false, error);
@@ -115,7 +115,7 @@ static int prepare(const char *path, kv_mode mode, error_report *error)
         return 0;
     if (mode != KV_REPLACE)
         return make_directory(path, 0777, mode == KV_CREATE, error);
-    char *end = path_follow_links(path, error);
+    char *end = local_path_follow_links(path, error);
     int status = end ? replace_with_directory(end, error) : -1;
     free(end);
     return status;
@@ -126,7 +126,7 @@ kv_store *directory_open(const char *path, kv_mode mode, const kv_settings *sett
 {
     (void)settings;
     struct stat inode;
-    char *location = prepare(path, mode, error) < 0 ? NULL : path_locate(path, error);
+    char *location = prepare(path, mode, error) < 0 ? NULL : local_path_locate(path, error);
     if (!location)
         return NULL;
     int root = open(location, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -142,7 +142,7 @@ kv_store *directory_open(const char *path, kv_mode mode, const kv_settings *sett
     size_t used = strlen(location) + strlen("/") + TEMPORARY_NAME_SIZE;
     *store = (directory_store){.base = {.backend = &backend, .location = location},
                                .root = root,
-                               .identity = path_identity(&inode),
+                               .identity = local_path_identity(&inode),
                                .longest_key = used < PATH_MAX ? PATH_MAX - used : 0};
     return &store->base;
 }

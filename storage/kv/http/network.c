@@ -2,7 +2,7 @@
  * only under load, to share out TLS and digests, and all end when the last store closes.
  *
  * A network thread keeps a claim on file descriptors. When another thread runs out of them, it
- * lets its transfers end, closes its connections and yields. When it runs out itself, it makes do
+ * lets its transfers end, closes its handle and yields. When it runs out itself, it makes do
  * with the connections that it has, or else waits to run one transfer alone. */
 #include "common/runtime.h"
 #include "storage/kv/descriptors.h"
@@ -22,14 +22,14 @@ enum {
 
 typedef struct network_thread {
     pthread_t handle;
-    CURLM *multi;
+    CURLM *multi;               /* NULL while the thread holds no descriptor */
+    pthread_cond_t woken;       /* for that time */
     pthread_mutex_t in_library; /* keeps a fork from copying libcurl's or OpenSSL's held locks */
     http_call *arrivals;
     unsigned load;
 
     /* The thread's own. */
-    CURLSH *connections; /* apart from the multi handle, so that they can be closed without it */
-    http_call *pending;  /* between attempts */
+    http_call *pending; /* between attempts */
     unsigned running;
     unsigned most_running; /* lowered when descriptors run out; 0 until the thread is alone */
     bool is_alone;
@@ -59,21 +59,20 @@ static void *run_thread(void *argument);
 static int start_thread(void)
 {
     network_thread *thread = &network.threads[network.thread_count];
-    *thread = (network_thread){.multi = curl_multi_init(),
+    *thread = (network_thread){.woken = PTHREAD_COND_INITIALIZER,
                                .in_library = PTHREAD_MUTEX_INITIALIZER,
                                .most_running = UINT_MAX};
-    int code;
-    /* Without descriptors, some versions of libcurl give a handle that cannot be woken. */
-    if (!thread->multi || curl_multi_wakeup(thread->multi) != CURLM_OK ||
-        curl_multi_setopt(thread->multi, CURLMOPT_MAXCONNECTS, (long)KEPT_CONNECTIONS) != CURLM_OK)
-        code = descriptors_are_short() ? EMFILE : ENOMEM;
-    else
-        code = runtime_start_thread(&thread->handle, run_thread, thread);
-    if (code == 0)
-        network.thread_count++;
-    else
-        curl_multi_cleanup(thread->multi);
+    int code = runtime_start_thread(&thread->handle, run_thread, thread);
+    network.thread_count += code == 0;
     return code;
+}
+
+static void wake(network_thread *thread)
+{
+    if (thread->multi)
+        curl_multi_wakeup(thread->multi);
+    else
+        pthread_cond_signal(&thread->woken);
 }
 
 /* The first thread with room, since its connections are the likeliest to be open. */
@@ -86,9 +85,8 @@ static network_thread *choose_thread(void)
         if (network.threads[i].load < lightest->load)
             lightest = &network.threads[i];
     }
-    /* A thread's own descriptors are not given back in a shortage, so it starts only in plenty. */
     if (network.thread_count < MAX_THREADS && network.thread_count < runtime_threads() &&
-        !network.stopping && !descriptors_are_short() && start_thread() == 0)
+        !network.stopping && start_thread() == 0)
         return &network.threads[network.thread_count - 1];
     return lightest;
 }
@@ -97,7 +95,7 @@ static void deliver(http_call *call)
 {
     network_thread *thread = call->progress.thread;
     if (!thread->arrivals)
-        curl_multi_wakeup(thread->multi);
+        wake(thread);
     push(&thread->arrivals, call);
 }
 
@@ -119,35 +117,19 @@ static void hand_out_calls(void)
     }
 }
 
-static int start_first_thread(error_report *error)
-{
-    pthread_mutex_lock(&lock);
-    int code = network.thread_count == 0 ? start_thread() : 0;
-    pthread_mutex_unlock(&lock);
-    return code != 0 ? error_system(error, code, "cannot start a network thread") : 0;
-}
-
 int network_submit(http_call *call)
 {
     attempt_schedule(call);
     pthread_mutex_lock(&lock);
-    if (network.thread_count == 0) {
-        int status;
-        pthread_mutex_unlock(&lock);
-        descriptors_claim();
-        do
-            status = start_first_thread(&call->error);
-        while (status < 0 && descriptors_retry(&call->error));
-        descriptors_release();
-        if (status < 0)
-            return -1;
-        pthread_mutex_lock(&lock);
+    int code = network.thread_count == 0 ? start_thread() : 0;
+    if (code == 0) {
+        *(network.first_waiting ? &network.last_waiting->progress.next : &network.first_waiting) =
+            call;
+        network.last_waiting = call;
+        hand_out_calls();
     }
-    *(network.first_waiting ? &network.last_waiting->progress.next : &network.first_waiting) = call;
-    network.last_waiting = call;
-    hand_out_calls();
     pthread_mutex_unlock(&lock);
-    return 0;
+    return code != 0 ? error_system(&call->error, code, "cannot start a network thread") : 0;
 }
 
 static void retire(http_call *call)
@@ -205,12 +187,8 @@ static void begin_transfer(network_thread *thread, http_call *call)
         retire(call);
         return;
     }
-    if (!thread->connections && (thread->connections = curl_share_init()))
-        curl_share_setopt(thread->connections, CURLSHOPT_SHARE, CURL_LOCK_DATA_CONNECT);
     thread->running++;
-    if (!thread->connections ||
-        curl_easy_setopt(call->attempt->easy, CURLOPT_SHARE, thread->connections) ||
-        curl_multi_add_handle(thread->multi, call->attempt->easy))
+    if (curl_multi_add_handle(thread->multi, call->attempt->easy) != CURLM_OK)
         end_transfer(thread, call, CURLE_OUT_OF_MEMORY);
 }
 
@@ -250,12 +228,41 @@ static void move_bytes(network_thread *thread)
     }
 }
 
-static void close_connections(network_thread *thread)
+static void close_multi(network_thread *thread)
 {
+    pthread_mutex_lock(&lock);
+    CURLM *multi = thread->multi;
+    thread->multi = NULL;
+    pthread_mutex_unlock(&lock);
     pthread_mutex_lock(&thread->in_library);
-    curl_share_cleanup(thread->connections);
+    curl_multi_cleanup(multi);
     pthread_mutex_unlock(&thread->in_library);
-    thread->connections = NULL;
+}
+
+/* After a failure, the thread is to wait until it is alone, or else its calls have failed. */
+static void open_multi(network_thread *thread)
+{
+    pthread_mutex_lock(&lock);
+    thread->multi = curl_multi_init();
+    /* The waking stands for any that was missed. Without descriptors, some versions of libcurl give
+     * a handle that cannot be woken. */
+    bool works = thread->multi && curl_multi_wakeup(thread->multi) == CURLM_OK;
+    pthread_mutex_unlock(&lock);
+    if (works) {
+        curl_multi_setopt(thread->multi, CURLMOPT_MAXCONNECTS, (long)KEPT_CONNECTIONS);
+        return;
+    }
+    close_multi(thread);
+    if (!thread->is_alone) {
+        thread->most_running = 0;
+        return;
+    }
+    int code = descriptors_are_short() ? EMFILE : ENOMEM;
+    for (http_call *call; (call = thread->pending);) {
+        thread->pending = call->progress.next;
+        error_format_system(&call->error, code, "libcurl failed to start");
+        retire(call);
+    }
 }
 
 /* For when no transfer is running. */
@@ -263,16 +270,15 @@ static void share_descriptors(network_thread *thread)
 {
     if (thread->is_alone) {
         thread->is_alone = false;
-        descriptors_release();
-        descriptors_claim();
+        descriptors_admit_others();
     }
     if (thread->most_running == 0) {
-        close_connections(thread);
+        close_multi(thread);
         descriptors_wait_until_alone();
         thread->is_alone = true;
         thread->most_running = 1;
     } else if (descriptors_are_awaited()) {
-        close_connections(thread);
+        close_multi(thread);
         descriptors_yield();
     }
 }
@@ -292,6 +298,9 @@ static int time_to_wait(const network_thread *thread)
 static bool take_arrivals(network_thread *thread)
 {
     pthread_mutex_lock(&lock);
+    while (!thread->multi && !thread->arrivals && !thread->pending && !thread->is_alone &&
+           !descriptors_are_awaited() && !network.stopping)
+        pthread_cond_wait(&thread->woken, &lock);
     for (http_call *call; (call = thread->arrivals);) {
         thread->arrivals = call->progress.next;
         push(&thread->pending, call);
@@ -308,11 +317,15 @@ static void *run_thread(void *argument)
     while (take_arrivals(thread)) {
         if (thread->running == 0)
             share_descriptors(thread);
+        if (!thread->multi && thread->pending && has_room(thread))
+            open_multi(thread);
+        if (!thread->multi)
+            continue;
         begin_due_calls(thread);
         move_bytes(thread);
         curl_multi_poll(thread->multi, NULL, 0, time_to_wait(thread), NULL);
     }
-    close_connections(thread);
+    close_multi(thread);
     descriptors_release();
     return NULL;
 }
@@ -321,7 +334,7 @@ static void wake_threads(void)
 {
     pthread_mutex_lock(&lock);
     for (unsigned i = 0; i < network.thread_count; i++)
-        curl_multi_wakeup(network.threads[i].multi);
+        wake(&network.threads[i]);
     pthread_mutex_unlock(&lock);
 }
 
@@ -350,8 +363,6 @@ static void stop_threads(void)
         pthread_join(network.threads[i].handle, NULL);
 
     pthread_mutex_lock(&lock);
-    for (unsigned i = 0; i < count; i++)
-        curl_multi_cleanup(network.threads[i].multi);
     network.thread_count = 0;
     network.stopping = false;
     pthread_mutex_unlock(&lock);

@@ -1,8 +1,8 @@
 /* OLD names, until their callers have moved. */
 #include "common/runtime.h"
 #include "storage/kv/directory.h"
+#include "storage/kv/local_path.h"
 #include "storage/kv/location.h"
-#include "storage/kv/path.h"
 #include "storage/kv/resolver/resolver.h"
 
 #include <errno.h>

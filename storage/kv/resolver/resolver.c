@@ -1,4 +1,4 @@
-#include "storage/kv/path.h"
+#include "storage/kv/local_path.h"
 #include "storage/kv/resolver/internal.h"
 
 #include <errno.h>
@@ -34,7 +34,7 @@ static int examine_target(resolution *found, char **next, error_report *error)
         if (*next)
             return 0;
         found->opener = opener_of_path(name->target, &inode);
-        found->identity = path_identity(&inode);
+        found->identity = local_path_identity(&inode);
         name->kind = found->opener ? RESOLVED_STORE : RESOLVED_FILE;
         name->is_directory = S_ISDIR(inode.st_mode);
     } else if (errno != ENOENT && errno != ENOTDIR) {
@@ -135,7 +135,7 @@ char *resolver_locate(const char *name, const kv_settings *settings, error_repor
     char *location = NULL;
     if (resolve_and_ask(name, settings, &found, &store, error) == 0)
         location = store ? text_format(error, "%s", kv_location(store))
-                         : path_locate(found.name.target, error);
+                         : local_path_locate(found.name.target, error);
     kv_close(store, ERROR_IGNORED); /* nothing was written */
     free(found.name.target);
     return location;
@@ -143,7 +143,7 @@ char *resolver_locate(const char *name, const kv_settings *settings, error_repor
 
 int resolver_remove_file(const char *location, error_report *error)
 {
-    return path_remove(location, error);
+    return local_path_remove(location, error);
 }
 
 int resolver_destroy(const char *name, const kv_settings *settings, resolver_emptier empty,
@@ -151,15 +151,15 @@ int resolver_destroy(const char *name, const kv_settings *settings, resolver_emp
 {
     struct stat inode;
     if (lstat(name, &inode) == 0 && S_ISLNK(inode.st_mode))
-        return path_remove(name, error);
+        return local_path_remove(name, error);
     resolution found;
     kv_store *store = NULL;
     int status = -1;
     if (resolve(name, &found, error) < 0 ||
         open_found(&found, KV_WRITE, settings, &store, error) < 0 ||
         empty(store, context, error) < 0 || kv_flush(store, error) < 0 ||
-        (!found.name.is_url && path_remove(kv_location(store), error) < 0) ||
-        (found.name.is_pointer && path_remove(name, error) < 0))
+        (!found.name.is_url && local_path_remove(kv_location(store), error) < 0) ||
+        (found.name.is_pointer && local_path_remove(name, error) < 0))
         goto done;
     status = 0;
 done:

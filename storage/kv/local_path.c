@@ -1,4 +1,4 @@
-#include "storage/kv/path.h"
+#include "storage/kv/local_path.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -12,7 +12,7 @@ enum {
     MAX_LINKS = 40
 };
 
-char *path_locate(const char *path, error_report *error)
+char *local_path_locate(const char *path, error_report *error)
 {
     char real[PATH_MAX], copy[PATH_MAX];
     if (realpath(path, real))
@@ -26,7 +26,7 @@ char *path_locate(const char *path, error_report *error)
                        basename(memcpy(copy, path, strlen(path) + 1)));
 }
 
-char *path_follow_links(const char *path, error_report *error)
+char *local_path_follow_links(const char *path, error_report *error)
 {
     char target[PATH_MAX];
     char *name = text_format(error, "%s", path);
@@ -43,7 +43,7 @@ char *path_follow_links(const char *path, error_report *error)
     return name;
 }
 
-int path_remove(const char *path, error_report *error)
+int local_path_remove(const char *path, error_report *error)
 {
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
@@ -51,7 +51,7 @@ int path_remove(const char *path, error_report *error)
     return remove(path) < 0 ? error_system(error, errno, "cannot remove %s", path) : 0;
 }
 
-kv_identity path_identity(const struct stat *inode)
+kv_identity local_path_identity(const struct stat *inode)
 {
     return (kv_identity){{inode->st_dev, inode->st_ino, 1}}; /* all zeros stands for nothing */
 }
