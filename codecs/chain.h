@@ -49,7 +49,7 @@ bool codecs_are_big_endian(const json *codecs);
 
 /* Working memory, reused from chunk to chunk by one thread at a time. All zeros is empty. */
 typedef struct codec_scratch {
-    byte_buffer stages[2];           /* each codec reads from one and writes to the other */
+    byte_buffer buffers[2];          /* each codec reads from one and writes to the other */
     struct codec_contexts *contexts; /* the compression libraries' own */
 } codec_scratch;
 

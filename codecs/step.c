@@ -8,7 +8,7 @@
 
 size_t codec_scratch_size(const codec_scratch *scratch)
 {
-    return scratch->stages[0].capacity + scratch->stages[1].capacity;
+    return scratch->buffers[0].capacity + scratch->buffers[1].capacity;
 }
 
 void codec_scratch_free(codec_scratch *scratch)
@@ -24,8 +24,8 @@ void codec_scratch_free(codec_scratch *scratch)
         codec_scratch_free(&contexts->inner);
         free(contexts);
     }
-    buffer_free(&scratch->stages[0]);
-    buffer_free(&scratch->stages[1]);
+    buffer_free(&scratch->buffers[0]);
+    buffer_free(&scratch->buffers[1]);
     scratch->contexts = NULL;
 }
 
@@ -40,8 +40,8 @@ struct codec_contexts *step_contexts(codec_step *step, error_report *error)
 
 byte_buffer *step_input_buffer(const codec_step *step)
 {
-    for (size_t i = 0; i < COUNT_OF(step->scratch->stages); i++) {
-        byte_buffer *buffer = &step->scratch->stages[i];
+    for (size_t i = 0; i < COUNT_OF(step->scratch->buffers); i++) {
+        byte_buffer *buffer = &step->scratch->buffers[i];
         if (buffer->data &&
             (uintptr_t)step->data.data - (uintptr_t)buffer->data <= buffer->capacity)
             return buffer;
@@ -51,7 +51,7 @@ byte_buffer *step_input_buffer(const codec_step *step)
 
 byte_buffer *step_output_buffer(const codec_step *step)
 {
-    return &step->scratch->stages[step_input_buffer(step) == &step->scratch->stages[0]];
+    return &step->scratch->buffers[step_input_buffer(step) == &step->scratch->buffers[0]];
 }
 
 uint8_t *step_output(codec_step *step, uint64_t size, error_report *error)
