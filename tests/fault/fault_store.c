@@ -3,9 +3,9 @@
 #include "storage/kv/backend.h"
 
 #include <errno.h>
+#include <regex.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -23,8 +23,10 @@ typedef enum fault_mode {
     FAULT_ALLOCATION,
 } fault_mode;
 
-EXPORTED void fault_arm(fault_mode new_mode, long nth, volatile long *fired_flag);
-EXPORTED void fault_arm_keys(fault_mode new_mode, const char *part, volatile long *fired_flag);
+/* The fault comes at the Nth operation or, given a regular expression, at the Nth write to a key
+ * or prefix that it matches. `fired_flag` is shared with the parent, which so learns whether the
+ * fault came. */
+EXPORTED int fault_arm(fault_mode new_mode, long nth, const char *keys, volatile long *fired_flag);
 int open_faulty(kv_opener opener, const char *target, kv_mode mode_of_open,
                 const kv_settings *settings, kv_store **store, error_report *error) WRAPS(kv_open);
 int open_real(kv_opener opener, const char *target, kv_mode mode_of_open,
@@ -33,23 +35,23 @@ int open_real(kv_opener opener, const char *target, kv_mode mode_of_open,
 static fault_mode mode;
 static atomic_long countdown;
 static volatile long *fired;
-static char key_part[256]; /* only operations on keys that contain this are counted */
+static bool has_pattern;
+static regex_t pattern;
 
-/* `fired_flag` is shared with the parent, which so learns whether there was an Nth operation. */
-void fault_arm(fault_mode new_mode, long nth, volatile long *fired_flag)
+int fault_arm(fault_mode new_mode, long nth, const char *keys, volatile long *fired_flag)
 {
+    if (keys && regcomp(&pattern, keys, REG_EXTENDED | REG_NOSUB) != 0)
+        return -1;
+    has_pattern = keys;
     countdown = nth;
     fired = fired_flag;
-    key_part[0] = '\0';
     mode = new_mode;
+    return 0;
 }
 
-/* The fault is due at the first operation on a key or prefix that contains `part`. */
-void fault_arm_keys(fault_mode new_mode, const char *part, volatile long *fired_flag)
+static bool counts(const char *key, bool writes)
 {
-    fault_arm(FAULT_NONE, 1, fired_flag);
-    (void)snprintf(key_part, sizeof key_part, "%s", part);
-    mode = new_mode;
+    return !has_pattern || (writes && regexec(&pattern, key, 0, NULL, 0) == 0);
 }
 
 static bool is_due(void)
@@ -65,7 +67,7 @@ static bool is_due(void)
 
 static bool operation_fails(const char *key, bool writes, error_report *error)
 {
-    if (mode == FAULT_NONE || mode == FAULT_ALLOCATION || !strstr(key, key_part))
+    if (mode == FAULT_NONE || mode == FAULT_ALLOCATION || !counts(key, writes))
         return false;
     /* To end at a read leaves the same store as to end at the next write. */
     if ((!writes && mode != FAULT_ONCE && countdown > 0) || !is_due())
@@ -114,7 +116,7 @@ static int delete_prefix(kv_store *store, const char *prefix, error_report *erro
 static int delete_keys(kv_store *store, const char *const *keys, size_t count, error_report *error)
 {
     size_t at = 0;
-    while (at + 1 < count && !strstr(keys[at], key_part))
+    while (at + 1 < count && !counts(keys[at], true))
         at++;
     return operation_fails(keys[at], true, error)
                ? -1
@@ -124,7 +126,7 @@ static int delete_keys(kv_store *store, const char *const *keys, size_t count, e
 static int move_prefix(kv_store *store, const char *from, const char *to,
                        const char *const *metadata_names, error_report *error)
 {
-    if (operation_fails(strstr(from, key_part) ? from : to, true, error))
+    if (operation_fails(counts(from, true) ? from : to, true, error))
         return -1;
     return real(store)->move_prefix(store, from, to, metadata_names, error);
 }

@@ -36,6 +36,10 @@ def zarr_view(store, **options):
     return {n: Array(a[...], dict(a.attrs)) for n, a in members if isinstance(a, zarr.Array)}
 
 
+def plain(view):
+    return {name: (array.values.tolist(), array.attributes) for name, array in view.items()}
+
+
 def native_states(steps, path):
     """The state before the first step, and after each."""
     with native_file(path, "w") as file:

@@ -1,23 +1,18 @@
 """Invariants 1, 3, 4 and 5, with a writer that fails or dies at each point of a workload."""
 
-import ctypes
 import itertools
-import mmap
 import os
 import random
 import signal
 import time
-import traceback
 from contextlib import suppress
 
-import numpy as np
 import pytest
-from harness import PLUGIN, store_file
+from faults import HDF5_ERRORS, Child
+from harness import store_file
 from survival import check_survival, native_states
 from workloads import WORKLOADS, Session, prepare
 
-MODES = {"stop": 1, "fail_once": 2, "fail_from_then_on": 3, "fail_allocation": 4}
-HDF5_ERRORS = (OSError, RuntimeError, KeyError, ValueError, MemoryError)
 KILL_ROUNDS = int(os.environ.get("VOL_ZARR_KILL_ROUNDS", 14))
 ALLOCATION_STEP = int(os.environ.get("VOL_ZARR_ALLOCATION_STEP", 53))
 
@@ -25,64 +20,43 @@ ALLOCATION_STEP = int(os.environ.get("VOL_ZARR_ALLOCATION_STEP", 53))
 pytestmark = pytest.mark.filterwarnings("ignore:Object at", "ignore:.*fork:DeprecationWarning")
 
 
-class Writer:
-    """Runs a workload on a fresh store, in a child that shares its progress with us."""
+def start_writer(store, options, steps, mode=None, nth=0):
+    """Runs a workload on a fresh store, in a child."""
+    with store_file(store, "w", options) as file:
+        prepare(file)
 
-    def __init__(self, store, options, steps, mode=None, nth=0):
-        with store_file(store, "w", options) as file:
-            prepare(file)
-        self.shared = np.frombuffer(mmap.mmap(-1, 16), np.int64)
-        self.pid = os.fork()
-        if self.pid == 0:
-            try:
-                flag = ctypes.c_void_p(self.shared[1:].ctypes.data)
-                ctypes.CDLL(str(PLUGIN)).fault_arm(MODES.get(mode, 0), ctypes.c_long(nth), flag)
-                self.work(store, options, steps)
-                os._exit(0)
-            finally:
-                traceback.print_exc()
-                os._exit(1)
-
-    def work(self, store, options, steps):
+    def work(child):
+        child.arm(mode, nth)
         session = None
         try:
             session = Session(lambda mode: store_file(store, mode, options))
             for step in [*steps, lambda session: session.file.close()]:
                 step(session)
-                self.shared[0] += 1
+                child.count_step()
         except HDF5_ERRORS:
-            if not self.fault_fired:
+            if not child.fault_fired:
                 raise
             with suppress(*HDF5_ERRORS):
                 if session:
                     session.file.close()
 
-    @property
-    def done(self):
-        return int(self.shared[0])
-
-    @property
-    def fault_fired(self):
-        return bool(self.shared[1])
-
-    def wait(self):
-        return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+    return Child(work)
 
 
 def check_every_point(store, tmp_path, options, workload, mode, step=1):
     steps = WORKLOADS[workload]
     states = native_states(steps, tmp_path / "native.h5")
     for nth in itertools.count(1, step):
-        writer = Writer(f"{store}{nth}", options, steps, mode, nth)
+        writer = start_writer(f"{store}{nth}", options, steps, mode, nth)
         status = writer.wait()
         try:
             assert status == (-signal.SIGKILL if mode == "stop" and writer.fault_fired else 0)
-            check_survival(f"{store}{nth}", options, steps, states, writer.done, status == 0)
+            check_survival(f"{store}{nth}", options, steps, states, writer.steps_done, status == 0)
         except Exception as error:
-            error.add_note(f"{mode} at operation {nth}, after {writer.done} steps")
+            error.add_note(f"{mode} at operation {nth}, after {writer.steps_done} steps")
             raise
         if not writer.fault_fired:
-            assert nth > 1 and writer.done == len(steps) + 1
+            assert nth > 1 and writer.steps_done == len(steps) + 1
             return
 
 
@@ -117,13 +91,13 @@ def test_store_survives_kill_at_random_moments(store, tmp_path):
     rounds = 0
     for number, (name, steps) in enumerate(itertools.cycle(WORKLOADS.items())):
         options = moments.choice(["", "chunks=shard"])
-        writer = Writer(f"{store}{number}", options, steps)
+        writer = start_writer(f"{store}{number}", options, steps)
         time.sleep(moments.uniform(0, latest[name]))
         os.kill(writer.pid, signal.SIGKILL)
         assert writer.wait() in (0, -signal.SIGKILL)
-        check_survival(f"{store}{number}", options, steps, states[name], writer.done)
+        check_survival(f"{store}{number}", options, steps, states[name], writer.steps_done)
         # This settles where about one kill in eight is too late, whatever the machine's speed.
-        in_time = writer.done <= len(steps)
+        in_time = writer.steps_done <= len(steps)
         latest[name] *= 1.05 if in_time else 0.7
         rounds += in_time
         if rounds == KILL_ROUNDS:

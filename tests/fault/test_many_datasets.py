@@ -1,7 +1,5 @@
-"""A program that creates many datasets has a worker publish them ahead of the flush."""
+"""A program that creates many datasets has workers commit them before the flush."""
 
-import ctypes
-import mmap
 import os
 import signal
 from contextlib import suppress
@@ -10,9 +8,9 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from harness import PLUGIN, native_file, run, store_file
-from survival import hdf5_view, zarr_view
-from test_crashes import HDF5_ERRORS, MODES
+from faults import HDF5_ERRORS, Child
+from harness import native_file, run, store_file
+from survival import hdf5_view, plain, zarr_view
 
 COUNT = 170
 
@@ -41,13 +39,9 @@ CHANGES = {
 }
 
 
-def plain(view):
-    return {name: (array.values.tolist(), array.attributes) for name, array in view.items()}
-
-
 @pytest.mark.parametrize("change", CHANGES)
-@pytest.mark.parametrize("victim", [3, 70], ids=["published", "in_flight"])
-def test_dataset_published_ahead_changes_as_a_native_one(tmp_path, change, victim):
+@pytest.mark.parametrize("victim", [3, 70], ids=["committed", "in_flight"])
+def test_dataset_committed_by_a_worker_changes_as_a_native_one(tmp_path, change, victim):
     store = tmp_path / "s.zarr"
     with native_file(tmp_path / "n.h5", "w") as native, store_file(store, "w") as ours:
         for file in (native, ours):
@@ -66,7 +60,7 @@ def test_dataset_published_ahead_changes_as_a_native_one(tmp_path, change, victi
     assert not [name for name in os.listdir(store) if name.startswith("_hdf5.")]
 
 
-def test_child_forked_while_publishing_ahead_leaves_the_work_to_its_parent(tmp_path):
+def test_child_forked_while_workers_commit_leaves_the_work_to_its_parent(tmp_path):
     store = tmp_path / "s.zarr"
     with h5py.File(store, "w") as file:
         for number in range(140):
@@ -87,56 +81,49 @@ def test_child_forked_while_publishing_ahead_leaves_the_work_to_its_parent(tmp_p
     }
 
 
-@pytest.mark.parametrize("publisher", ["nobody", "worker", "flush"])
-def test_child_reads_a_draft_that_its_parent_publishes_after_the_fork(tmp_path, publisher):
+@pytest.mark.parametrize("committer", ["nobody", "worker", "flush"])
+def test_child_reads_a_staged_dataset_that_its_parent_commits_after_the_fork(tmp_path, committer):
     values = np.arange(1, 9)
     with store_file(tmp_path / "s.zarr", "w", "cache=0") as file:
         file.create_dataset("a", data=values, chunks=(4,))
         file["a"].id.get_storage_size()  # waits for the chunks to be stored
-        published, announce = os.pipe()
+        committed, announce = os.pipe()
         if (child := os.fork()) == 0:
             try:
                 os.close(announce)
-                os.read(published, 1)
+                os.read(committed, 1)
                 os._exit(0 if np.array_equal(file["a"], values) else 1)
             finally:
                 os._exit(2)
         try:
-            for number in range(100 if publisher == "worker" else 0):
+            for number in range(100 if committer == "worker" else 0):
                 create(file, f"b{number}", number)
-            if publisher == "flush":
+            if committer == "flush":
                 file.flush()
-            assert (tmp_path / "s.zarr/a/zarr.json").exists() == (publisher != "nobody")
+            assert (tmp_path / "s.zarr/a/zarr.json").exists() == (committer != "nobody")
         finally:
             os.close(announce)
-            os.close(published)
+            os.close(committed)
         assert os.waitpid(child, 0)[1] == 0
-
-
-def create_until_fault(store, mode, nth, shared):
-    flag = ctypes.c_void_p(shared[1:].ctypes.data)
-    file = h5py.File(store, "w")
-    ctypes.CDLL(str(PLUGIN)).fault_arm(MODES[mode], ctypes.c_long(nth), flag)
-    with suppress(*HDF5_ERRORS):
-        for number in range(COUNT):
-            create(file, f"a{number}", number)
-        file.close()
-        shared[0] = 1
 
 
 @pytest.mark.parametrize("mode", ["stop", "fail_once", "fail_from_then_on"])
 @pytest.mark.parametrize("nth", [100, 211, 322])
-def test_fault_while_publishing_ahead_leaves_each_dataset_whole_or_absent(tmp_path, mode, nth):
+def test_fault_while_workers_commit_leaves_each_dataset_whole_or_absent(tmp_path, mode, nth):
     store = tmp_path / "s.zarr"
-    shared = np.frombuffer(mmap.mmap(-1, 16), np.int64)
-    if (child := os.fork()) == 0:
-        try:
-            create_until_fault(store, mode, nth, shared)
-        finally:
-            os._exit(0)
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    closed, fired = shared
-    assert fired and status == (-signal.SIGKILL if mode == "stop" else 0)
+
+    def create_until_fault(child):
+        child.file = h5py.File(store, "w")
+        child.arm(mode, nth)
+        with suppress(*HDF5_ERRORS):
+            for number in range(COUNT):
+                create(child.file, f"a{number}", number)
+            child.file.close()
+            child.count_step()
+
+    child = Child(create_until_fault)
+    assert child.wait() == (-signal.SIGKILL if mode == "stop" else 0) and child.fault_fired
+    closed = child.steps_done
 
     found = plain(zarr_view(store, use_consolidated=False))
     whole = {f"a{n}": ([*range(n, n + 6)], {"number": n}) for n in range(COUNT)}

@@ -80,7 +80,7 @@ def test_credentials_are_renewed_while_sockets_hold_every_descriptor(
     """They are long expired, so they are fetched again each second."""
     keys = {"AccessKeyId": KEY_ID, "SecretAccessKey": SECRET, "Expiration": "2020-01-01T00:00:00Z"}
     (tmp_path / "keys").write_text(json.dumps(keys))
-    command = f"echo >> {tmp_path}/runs; read -r keys < {tmp_path}/keys; echo \"$keys\""
+    command = f'echo >> {tmp_path}/runs; read -r keys < {tmp_path}/keys; echo "$keys"'
     (tmp_path / "config").write_text(f"[default]\ncredential_process = {command}\n")
     code = """
 import time

@@ -23,7 +23,7 @@ def test_a_new_array_costs_three_requests_and_a_new_group_one(s3, s3_store):
     assert len(zarr_paths(s3_store)) == 40
 
 
-def test_a_node_that_consolidated_metadata_lacks_is_found_and_entered_by_the_next_writer(s3, s3_store):
+def test_an_unconsolidated_node_is_found_and_consolidated_by_the_next_writer(s3, s3_store):
     with_file(s3, s3_store, "w", "pass")
     with_file(s3, s3_store, "r+", "file['g/x'] = [1]", "consolidated=off")
     with_file(s3, s3_store, "r+", "file['g/y'] = file['g/x'][:]")
