@@ -186,7 +186,7 @@ static void a_detached_job_runs_though_every_thread_waits(void **state)
 
 static void a_forked_child_finds_its_parents_group_empty(void **state)
 {
-    counted_job counted = {.job = {run_counted, finish_counted}};
+    counted_job counted = {.job = {.run = run_counted, .finish = finish_counted}};
     executor_group group = {0};
     unsigned generation = runtime_generation();
     int ending;
