@@ -1,5 +1,7 @@
 #include "gather_helpers.h"
 
+#include "kv_memory.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -140,6 +142,7 @@ watched_store *watched_open(bool remote)
     if (!store)
         abort();
     succeeds(kv_open_memory(&store->inner, &report));
+    runtime_store_opened();
     store->base = *store->inner;
     store->base.backend = remote ? &remote_backend : &local_backend;
     store->base.location = strdup("watched");

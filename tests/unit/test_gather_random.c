@@ -358,7 +358,7 @@ static void run_trial(uint64_t seed, bool large)
     selection all = select_everything(&t->array);
     transfer_and_compare(t, &all, false);
     array_close(&t->array);
-    kv_close(&t->store->base);
+    succeeds(kv_close(&t->store->base, &report));
     free(t->flat);
     free(t);
 }

@@ -1,1 +1,0 @@
-#include "storage/gather/kernel/kernel.h"

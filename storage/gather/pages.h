@@ -1,1 +1,0 @@
-#include "storage/gather/memory/pages.h"
