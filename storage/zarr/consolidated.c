@@ -40,48 +40,51 @@ static json *holder_in(json *document, int format)
 /* Gives NULL for text that is no JSON object. */
 static int parse_leniently(byte_view text, json **document, error_report *error)
 {
-    return zarr_document_parse(text, "consolidated metadata", document, error) &&
-                   error->kind == ERROR_NO_MEMORY
-               ? -1
-               : 0;
+    if (zarr_document_parse(text, "consolidated metadata", document, error) == 0)
+        return 0;
+    return error->kind == ERROR_NO_MEMORY ? -1 : 0;
 }
 
 static int take_reply(consolidated_copy *copy, const kv_request *reply, json **entries,
                       error_report *error)
 {
     json *document = NULL;
-    if (reply->status == KV_OK && parse_leniently(buffer_view(&reply->body), &document, error))
+    if (reply->status == KV_OK && parse_leniently(buffer_view(&reply->body), &document, error) < 0)
         return -1;
     json *holder = holder_in(document, copy->format);
     copy->version = holder_version(holder);
-    int result = entries && copy->version.state == CONSOLIDATED_PRESENT
+    int status = entries && copy->version.state == CONSOLIDATED_PRESENT
                      ? holder_take_entries(holder, copy->format, entries, error)
                      : 0;
     json_free(document);
-    return result;
+    return status;
 }
 
 static int read_copies(consolidated_copy *copies, size_t count, json **entries, error_report *error)
 {
+    int status = -1;
     kv_request *requests = calloc(count, sizeof *requests);
     if (!requests)
         return error_no_memory(error);
-    int result = 0;
-    for (size_t i = 0; i < count && result == 0; i++) {
+    for (size_t i = 0; i < count; i++) {
         requests[i] = (kv_request){
             .operation = KV_GET, .key = key_of(&copies[i], error), .limit = MAX_DOCUMENT_SIZE};
-        result = requests[i].key ? 0 : -1;
+        if (!requests[i].key)
+            goto done;
     }
-    if (result == 0)
-        result = kv_run_all(copies->store, requests, count, error);
+    if (kv_run_all(copies->store, requests, count, error) < 0)
+        goto done;
+    for (size_t i = 0; i < count; i++)
+        if (take_reply(&copies[i], &requests[i], entries, error) < 0)
+            goto done;
+    status = 0;
+done:
     for (size_t i = 0; i < count; i++) {
-        if (result == 0)
-            result = take_reply(&copies[i], &requests[i], entries, error);
         free((char *)requests[i].key);
         kv_request_free(&requests[i]);
     }
     free(requests);
-    return result;
+    return status;
 }
 
 int consolidated_read(consolidated_copy *copy, json **entries, error_report *error)
@@ -98,19 +101,18 @@ int consolidated_read_versions(consolidated_copy *copies, size_t count, error_re
 
 json *consolidated_take(zarr_node *group, consolidated_version *version)
 {
-    error_report error;
     json *entries = NULL;
     *version = holder_version(group->consolidated);
     if (version->state == CONSOLIDATED_PRESENT &&
-        holder_take_entries(group->consolidated, 3, &entries, &error))
+        holder_take_entries(group->consolidated, 3, &entries, ERROR_IGNORED) < 0)
         return NULL;
     return entries;
 }
 
 int consolidated_start(json *document, consolidated_version *version, error_report *error)
 {
-    if (new_version(CONSOLIDATED_PRESENT, version, error) ||
-        json_set(document, "consolidated_metadata", holder_new(3), error))
+    if (new_version(CONSOLIDATED_PRESENT, version, error) < 0 ||
+        json_set(document, "consolidated_metadata", holder_new(3), error) < 0)
         return -1;
     return json_set(holder_in(document, 3), "nonce", json_new_text(version->nonce), error);
 }
@@ -150,7 +152,7 @@ static int withdraw_from(json *document, const char *nonce, error_report *error)
 {
     json_free(json_detach(document, "consolidated_metadata"));
     if (json_kind_of(json_get(document, "attributes")) != JSON_OBJECT &&
-        json_set(document, "attributes", json_new_object(), error))
+        json_set(document, "attributes", json_new_object(), error) < 0)
         return -1;
     return json_set(json_get(document, "attributes"), ZARR_WITHDRAWN_ATTRIBUTE,
                     json_new_text(nonce), error);
@@ -172,10 +174,10 @@ static int change_document(copy_change *change, json **document, error_report *e
     int format = change->copy->format;
     if (change->next.state == CONSOLIDATED_WITHDRAWN)
         return withdraw_from(*document, change->next.nonce, error);
-    if (change->from_empty && empty_holder(document, format, error))
+    if (change->from_empty && empty_holder(document, format, error) < 0)
         return -1;
     json *holder = holder_in(*document, format);
-    if (json_set(holder, "nonce", json_new_text(change->next.nonce), error))
+    if (json_set(holder, "nonce", json_new_text(change->next.nonce), error) < 0)
         return -1;
     return change->apply(change, holder, error);
 }
@@ -185,7 +187,7 @@ static kv_verdict change_copy(void *context, const byte_view *current, byte_buff
 {
     copy_change *change = context;
     json *document = NULL;
-    if (current && parse_leniently(*current, &document, error))
+    if (current && parse_leniently(*current, &document, error) < 0)
         return KV_CHANGE_FAILED;
     change->found = holder_version(holder_in(document, change->copy->format));
     bool has_landed = same_version(&change->found, &change->next);
@@ -194,11 +196,11 @@ static kv_verdict change_copy(void *context, const byte_view *current, byte_buff
 
     kv_verdict verdict = KV_CHANGE_KEEP;
     if (!has_landed && !change->declined) {
-        if (change_document(change, &document, error))
+        if (change_document(change, &document, error) < 0)
             verdict = KV_CHANGE_FAILED;
         else if (!change->declined)
             verdict =
-                json_print(document, replacement, error) ? KV_CHANGE_FAILED : KV_CHANGE_REPLACE;
+                json_print(document, replacement, error) < 0 ? KV_CHANGE_FAILED : KV_CHANGE_REPLACE;
     }
     json_free(document);
     return verdict;
@@ -207,7 +209,7 @@ static kv_verdict change_copy(void *context, const byte_view *current, byte_buff
 static int run_change(copy_change *change, consolidated_state state, error_report *error)
 {
     consolidated_copy *copy = change->copy;
-    if (new_version(state, &change->next, error))
+    if (new_version(state, &change->next, error) < 0)
         return -1;
     char *key = key_of(copy, error);
     kv_request request = {.operation = KV_UPDATE,
@@ -215,21 +217,22 @@ static int run_change(copy_change *change, consolidated_state state, error_repor
                           .limit = MAX_DOCUMENT_SIZE,
                           .change = change_copy,
                           .context = change};
-    int result = key ? kv_run_all(copy->store, &request, 1, error) : -1;
-    if (result == 0)
-        copy->version = change->declined ? change->found : change->next;
+    int status = key ? kv_run_all(copy->store, &request, 1, error) : -1;
     kv_request_free(&request);
     free(key);
-    return result ? error_wrap(error, "cannot update consolidated metadata") : 0;
+    if (status < 0)
+        return error_wrap(error, "cannot update consolidated metadata");
+    copy->version = change->declined ? change->found : change->next;
+    return 0;
 }
 
 static int apply_entries(copy_change *change, json *holder, error_report *error)
 {
     bool complete = true;
-    int result =
+    int status =
         holder_put_entries(holder, change->copy->format, change->entries, &complete, error);
     change->declined = !complete;
-    return result;
+    return status;
 }
 
 static int too_crowded(const consolidated_copy *copy, error_report *error)
@@ -240,32 +243,36 @@ static int too_crowded(const consolidated_copy *copy, error_report *error)
 
 int consolidated_scan(const consolidated_copy *copy, json **entries, error_report *error)
 {
+    int status = -1;
     zarr_tree tree = {0};
-    *entries = json_new_object();
-    int result = *entries ? zarr_tree_read(copy->store, copy->format, copy->prefix, &tree, error)
-                          : error_no_memory(error);
-    for (size_t i = 0; i < tree.count && result == 0; i++) {
+    if (!(*entries = json_new_object()))
+        return error_no_memory(error);
+    if (zarr_tree_read(copy->store, copy->format, copy->prefix, &tree, error) < 0)
+        goto done;
+    for (size_t i = 0; i < tree.count; i++) {
         json *document = tree.nodes[i].document;
         char *path = tree.nodes[i].prefix + strlen(copy->prefix);
         tree.nodes[i].document = NULL;
         if (*path)
             path[strlen(path) - 1] = '\0';
-        if (document)
-            result = json_set(*entries, path, document, error);
+        if (document && json_set(*entries, path, document, error) < 0)
+            goto done;
     }
+    status = 0;
+done:
     zarr_tree_free(&tree);
-    if (result) {
+    if (status < 0) {
         json_free(*entries);
         *entries = NULL;
     }
-    return result;
+    return status;
 }
 
 int consolidated_rebuild(consolidated_copy *copy, bool create, error_report *error)
 {
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         json *entries = NULL;
-        if (consolidated_scan(copy, &entries, error))
+        if (consolidated_scan(copy, &entries, error) < 0)
             return -1;
         copy_change change = {.copy = copy,
                               .apply = apply_entries,
@@ -273,10 +280,11 @@ int consolidated_rebuild(consolidated_copy *copy, bool create, error_report *err
                               .from_empty = true,
                               .create = create,
                               .entries = entries};
-        int result = run_change(&change, CONSOLIDATED_PRESENT, error);
+        int status = run_change(&change, CONSOLIDATED_PRESENT, error);
         json_free(entries);
-        if (result || !change.declined || (!create && copy->version.state == CONSOLIDATED_ABSENT))
-            return result;
+        if (status < 0 || !change.declined ||
+            (!create && copy->version.state == CONSOLIDATED_ABSENT))
+            return status;
     }
     return too_crowded(copy, error);
 }
@@ -285,56 +293,59 @@ int consolidated_rebuild(consolidated_copy *copy, bool create, error_report *err
 static int read_again(const consolidated_copy *copy, const json *entries, json **current,
                       error_report *error)
 {
-    zarr_node *nodes = calloc(json_count(entries) + 1, sizeof *nodes);
-    size_t count = 0;
+    int status = -1;
+    zarr_tree tree = {0};
     json_free(*current);
-    *current = json_new_object();
-    int result = nodes && *current ? 0 : error_no_memory(error);
-    for (json *entry = json_first(entries); entry && result == 0; entry = json_next(entry)) {
-        const char *path = json_key(entry);
-        if (!(nodes[count++].prefix =
-                  text_format(error, "%s%s%s", copy->prefix, path, *path ? "/" : "")))
-            result = -1;
+    if (!(*current = json_new_object()))
+        return error_no_memory(error);
+    JSON_EACH (entry, entries) {
+        if (zarr_tree_add(&tree, copy->prefix, json_key(entry), error) < 0)
+            goto done;
     }
-    if (result == 0)
-        result = zarr_nodes_read(copy->store, copy->format, nodes, count, error);
+    if (zarr_nodes_read(copy->store, copy->format, tree.nodes, tree.count, error) < 0)
+        goto done;
     const json *entry = json_first(entries);
-    for (size_t i = 0; i < count; i++, entry = json_next(entry)) {
-        if (result == 0) {
-            json *document = nodes[i].document ? nodes[i].document : json_new_null();
-            nodes[i].document = NULL;
-            result = json_set(*current, json_key(entry), document, error);
-        }
-        zarr_node_clear(&nodes[i]);
+    for (size_t i = 0; i < tree.count; i++, entry = json_next(entry)) {
+        json *document = tree.nodes[i].document ? tree.nodes[i].document : json_new_null();
+        tree.nodes[i].document = NULL;
+        if (json_set(*current, json_key(entry), document, error) < 0)
+            goto done;
     }
-    free(nodes);
-    return result;
+    status = 0;
+done:
+    zarr_tree_free(&tree);
+    return status;
 }
 
 int consolidated_patch(consolidated_copy *copy, const json *entries, bool rebuild_on_conflict,
                        error_report *error)
 {
+    int status = -1;
     json *current = NULL;
-    int result = 0;
-    for (int attempt = 1; result == 0; attempt++) {
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         consolidated_version expected = copy->version;
         copy_change change = {.copy = copy,
                               .apply = apply_entries,
                               .conditional = true,
                               .entries = current ? current : entries};
-        result = run_change(&change, CONSOLIDATED_PRESENT, error);
-        if (result || !change.declined || copy->version.state == CONSOLIDATED_ABSENT)
-            break;
+        if (run_change(&change, CONSOLIDATED_PRESENT, error) < 0)
+            goto done;
+        if (!change.declined || copy->version.state == CONSOLIDATED_ABSENT) {
+            status = 0;
+            goto done;
+        }
         /* With no conflict, it was declined because the copy is withdrawn or lacks a group. */
         if (rebuild_on_conflict || same_version(&expected, &copy->version)) {
-            result = consolidated_rebuild(copy, false, error);
-            break;
+            status = consolidated_rebuild(copy, false, error);
+            goto done;
         }
-        result = attempt < MAX_ATTEMPTS ? read_again(copy, entries, &current, error)
-                                        : too_crowded(copy, error);
+        if (read_again(copy, entries, &current, error) < 0)
+            goto done;
     }
+    status = too_crowded(copy, error);
+done:
     json_free(current);
-    return result;
+    return status;
 }
 
 static int apply_removal(copy_change *change, json *holder, error_report *error)
@@ -351,7 +362,7 @@ int consolidated_remove(consolidated_copy *copy, const char *path, error_report 
 static int apply_edit(copy_change *change, json *holder, error_report *error)
 {
     json *document = NULL;
-    if (holder_find_array(holder, change->copy->format, change->path, &document, error))
+    if (holder_find_array(holder, change->copy->format, change->path, &document, error) < 0)
         return -1;
     return document ? change->edit(change->context, document, true, error) : 0;
 }

@@ -6,17 +6,11 @@
 
 json *holder_new(int format)
 {
-    error_report error;
-    json *holder = json_new_object();
-    if (!holder ||
-        (format == 2 ? json_set(holder, "zarr_consolidated_format", json_new_int64(1), &error)
-                     : json_set(holder, "kind", json_new_text("inline"), &error) ||
-                           json_set(holder, "must_understand", json_new_boolean(false), &error)) ||
-        json_set(holder, "metadata", json_new_object(), &error)) {
-        json_free(holder);
-        return NULL;
-    }
-    return holder;
+    const char *text = format == 2
+                           ? "{\"zarr_consolidated_format\":1,\"metadata\":{}}"
+                           : "{\"kind\":\"inline\",\"must_understand\":false,\"metadata\":{}}";
+    json *holder = NULL;
+    return json_parse(view_of_text(text), &holder, ERROR_IGNORED) < 0 ? NULL : holder;
 }
 
 consolidated_version holder_version(const json *holder)
@@ -34,11 +28,21 @@ consolidated_version holder_version(const json *holder)
     return version;
 }
 
-/* Copies the members of `metadata` whose last name is `name` into the entries. */
-static int gather_v2(const json *metadata, const char *name, json *entries, error_report *error)
+static int take_v2_member(const json *member, const char *path, bool is_attributes, json *entries,
+                          error_report *error)
 {
-    int result = 0;
-    for (json *member = json_first(metadata); member && result == 0; member = json_next(member)) {
+    json *entry = json_get(entries, path);
+    if (is_attributes)
+        return entry ? json_set(entry, "attributes", json_copy(member), error) : 0;
+    entry = json_copy(member);
+    json_free(json_detach(entry, "consolidated_metadata"));
+    return json_set(entries, path, entry, error);
+}
+
+/* Copies the members of `metadata` whose last name is `name` into the entries. */
+static int take_v2(const json *metadata, const char *name, json *entries, error_report *error)
+{
+    JSON_EACH (member, metadata) {
         const char *key = json_key(member);
         const char *slash = strrchr(key, '/');
         if (strcmp(slash ? slash + 1 : key, name) != 0 || json_kind_of(member) != JSON_OBJECT)
@@ -46,24 +50,19 @@ static int gather_v2(const json *metadata, const char *name, json *entries, erro
         char *path = strndup(key, slash ? (size_t)(slash - key) : 0);
         if (!path)
             return error_no_memory(error);
-        if (strcmp(name, ".zattrs") != 0) {
-            result = json_set(entries, path, json_copy(member), error);
-            if (result == 0)
-                json_free(json_detach(json_get(entries, path), "consolidated_metadata"));
-        } else if (json_get(entries, path)) {
-            result = json_set(json_get(entries, path), "attributes", json_copy(member), error);
-        }
+        int status = take_v2_member(member, path, strcmp(name, ".zattrs") == 0, entries, error);
         free(path);
+        if (status < 0)
+            return -1;
     }
-    return result;
+    return 0;
 }
 
 int holder_take_entries(json *holder, int format, json **entries, error_report *error)
 {
     if (format == 3) {
         *entries = json_detach(holder, "metadata");
-        JSON_EACH(entry, *entries)
-        {
+        JSON_EACH (entry, *entries) {
             json_free(json_detach(entry, "consolidated_metadata"));
         }
         return 0;
@@ -71,9 +70,9 @@ int holder_take_entries(json *holder, int format, json **entries, error_report *
     const json *metadata = json_get(holder, "metadata");
     if (!(*entries = json_new_object()))
         return error_no_memory(error);
-    if (gather_v2(metadata, ".zgroup", *entries, error) ||
-        gather_v2(metadata, ".zarray", *entries, error) ||
-        gather_v2(metadata, ".zattrs", *entries, error)) {
+    if (take_v2(metadata, ".zgroup", *entries, error) < 0 ||
+        take_v2(metadata, ".zarray", *entries, error) < 0 ||
+        take_v2(metadata, ".zattrs", *entries, error) < 0) {
         json_free(*entries);
         *entries = NULL;
         return -1;
@@ -91,13 +90,13 @@ static int put_v2_member(json *metadata, const char *path, const char *name, jso
                          error_report *error)
 {
     char *key = v2_key(path, strlen(path), name, error);
-    int result = key ? 0 : -1;
+    int status = key ? 0 : -1;
     if (key && value)
-        result = json_set(metadata, key, value, error);
+        status = json_set(metadata, key, value, error);
     else
         json_free(key ? json_detach(metadata, key) : value);
     free(key);
-    return result;
+    return status;
 }
 
 static int put_v2(json *metadata, const char *path, const json *entry, error_report *error)
@@ -106,11 +105,11 @@ static int put_v2(json *metadata, const char *path, const json *entry, error_rep
     if (!fields)
         return error_no_memory(error);
     bool is_array = zarr_is_array(entry);
-    if (put_v2_member(metadata, path, ".zattrs", json_detach(fields, "attributes"), error)) {
+    if (put_v2_member(metadata, path, ".zattrs", json_detach(fields, "attributes"), error) < 0) {
         json_free(fields);
         return -1;
     }
-    if (put_v2_member(metadata, path, is_array ? ".zarray" : ".zgroup", fields, error))
+    if (put_v2_member(metadata, path, is_array ? ".zarray" : ".zgroup", fields, error) < 0)
         return -1;
     return put_v2_member(metadata, path, is_array ? ".zgroup" : ".zarray", NULL, error);
 }
@@ -125,7 +124,7 @@ static int put_v3(json *metadata, const char *path, const json *entry, error_rep
 {
     if (*path == '\0')
         return 0;
-    if (json_set(metadata, path, json_copy(entry), error))
+    if (json_set(metadata, path, json_copy(entry), error) < 0)
         return -1;
     /* Without an empty copy of its own, zarr-python would list an empty group in the store. */
     return json_kind_of(entry) == JSON_PRINTED || zarr_is_array(entry)
@@ -172,22 +171,26 @@ static int compare_paths(const void *a, const void *b)
 /* zarr-python loses nodes unless siblings lie together. */
 static int sort_entries(json *holder, error_report *error)
 {
+    int status = -1;
     json *metadata = json_get(holder, "metadata");
     char **paths = (char **)calloc(json_count(metadata) + 1, sizeof *paths);
     size_t count = 0;
-    int result = paths ? 0 : error_no_memory(error);
-    for (json *entry = json_first(metadata); entry && result == 0; entry = json_next(entry))
-        if (!(paths[count++] = strdup(json_key(entry))))
-            result = error_no_memory(error);
-    if (result == 0)
-        qsort((void *)paths, count, sizeof *paths, compare_paths);
-    for (size_t i = 0; i < count; i++) {
-        if (result == 0)
-            result = json_set(metadata, paths[i], json_detach(metadata, paths[i]), error);
-        free(paths[i]);
+    if (!paths)
+        return error_no_memory(error);
+    JSON_EACH (entry, metadata) {
+        if (!(paths[count++] = text_format(error, "%s", json_key(entry))))
+            goto done;
     }
+    qsort((void *)paths, count, sizeof *paths, compare_paths);
+    for (size_t i = 0; i < count; i++)
+        if (json_set(metadata, paths[i], json_detach(metadata, paths[i]), error) < 0)
+            goto done;
+    status = 0;
+done:
+    for (size_t i = 0; i < count; i++)
+        free(paths[i]);
     free((void *)paths);
-    return result;
+    return status;
 }
 
 int holder_put_entries(json *holder, int format, const json *entries, bool *complete,
@@ -195,20 +198,18 @@ int holder_put_entries(json *holder, int format, const json *entries, bool *comp
 {
     json *metadata = json_get(holder, "metadata");
     bool added_below = false;
-    JSON_EACH(entry, entries)
-    {
+    JSON_EACH (entry, entries) {
         const char *path = json_key(entry);
         added_below |= strchr(path, '/') && !json_get(metadata, path);
-        if (json_kind_of(entry) == JSON_NULL
-                ? holder_remove_tree(holder, path, error)
-                : (format == 2 ? put_v2 : put_v3)(metadata, path, entry, error))
+        if ((json_kind_of(entry) == JSON_NULL
+                 ? holder_remove_tree(holder, path, error)
+                 : (format == 2 ? put_v2 : put_v3)(metadata, path, entry, error)) < 0)
             return -1;
     }
     *complete = true;
-    JSON_EACH(entry, entries)
-    {
+    JSON_EACH (entry, entries) {
         if (json_kind_of(entry) != JSON_NULL &&
-            check_parent(metadata, format, json_key(entry), complete, error))
+            check_parent(metadata, format, json_key(entry), complete, error) < 0)
             return -1;
     }
     return added_below && format == 3 ? sort_entries(holder, error) : 0;

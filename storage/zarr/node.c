@@ -21,11 +21,11 @@ bool zarr_is_array(const json *document)
 
 json *zarr_group_document(int format)
 {
-    error_report error;
     json *document = json_new_object();
-    if (!document || json_set(document, "zarr_format", json_new_int64(format), &error) ||
-        (format == 3 && json_set(document, "node_type", json_new_text("group"), &error)) ||
-        json_set(document, "attributes", json_new_object(), &error)) {
+    if (!document || json_set(document, "zarr_format", json_new_int64(format), ERROR_IGNORED) < 0 ||
+        (format == 3 &&
+         json_set(document, "node_type", json_new_text("group"), ERROR_IGNORED) < 0) ||
+        json_set(document, "attributes", json_new_object(), ERROR_IGNORED) < 0) {
         json_free(document);
         return NULL;
     }
@@ -52,7 +52,7 @@ int zarr_group_check(const json *document, int format, error_report *error)
 int zarr_document_parse(byte_view text, const char *key, json **document, error_report *error)
 {
     *document = NULL;
-    if (json_parse(text, document, error))
+    if (json_parse(text, document, error) < 0)
         return error_wrap(error, "cannot parse %s", key);
     if (json_kind_of(*document) == JSON_OBJECT)
         return 0;
@@ -109,11 +109,15 @@ static json *detach_consolidated(json *document)
     return withdrawn;
 }
 
-/* Gives NULL for a missing key, and for a damaged one, which it notes in the node. */
+/* Gives NULL for a missing key, and for a damaged or unread one, which it notes in the node. */
 static int parse_reply(const kv_request *reply, json **parsed, error_report *error)
 {
     zarr_node *node = reply->context;
     *parsed = NULL;
+    if (reply->status == KV_FAILED) {
+        node->is_read = false;
+        return 0;
+    }
     if (reply->status != KV_OK || node->damage ||
         zarr_document_parse(buffer_view(&reply->body), reply->key, parsed, error) == 0)
         return 0;
@@ -125,23 +129,28 @@ static int parse_reply(const kv_request *reply, json **parsed, error_report *err
     return node->damage ? 0 : error_no_memory(error);
 }
 
-static int take_documents(const request_batch *batch, size_t step, error_report *error)
+/* Runs the requests, and takes a node's document from every `step`th. The first request that fails
+ * goes to `failure`, and does not stop the rest. */
+static int get_documents(kv_store *store, const request_batch *batch, size_t step,
+                         error_report *failure, error_report *error)
 {
+    if (kv_run_all(store, batch->requests, batch->count, error) < 0 && !*failure->message)
+        *failure = *error;
     for (size_t i = 0; i < batch->count; i += step) {
         zarr_node *node = batch->requests[i].context;
-        if (parse_reply(&batch->requests[i], &node->document, error))
+        if (parse_reply(&batch->requests[i], &node->document, error) < 0)
             return -1;
     }
     return 0;
 }
 
 static int read_v3(kv_store *store, zarr_node *nodes, size_t count, request_batch *batch,
-                   error_report *error)
+                   error_report *failure, error_report *error)
 {
     for (size_t i = 0; i < count; i++)
         if (!batch_add(batch, KV_GET, nodes[i].prefix, "zarr.json", &nodes[i], error))
             return -1;
-    if (kv_run_all(store, batch->requests, batch->count, error) || take_documents(batch, 1, error))
+    if (get_documents(store, batch, 1, failure, error) < 0)
         return -1;
     for (size_t i = 0; i < count; i++)
         nodes[i].consolidated = detach_consolidated(nodes[i].document);
@@ -155,33 +164,32 @@ static int take_attributes(const kv_request *reply, error_report *error)
     if (!node->document)
         return 0;
     json_free(json_detach(node->document, "attributes"));
-    if (parse_reply(reply, &attributes, error))
+    if (parse_reply(reply, &attributes, error) < 0)
         return -1;
     return attributes ? json_set(node->document, "attributes", attributes, error) : 0;
 }
 
 /* Most nodes are arrays, so .zgroup is asked for only where there is no .zarray. */
 static int read_v2(kv_store *store, zarr_node *nodes, size_t count, request_batch *batch,
-                   error_report *error)
+                   error_report *failure, error_report *error)
 {
     for (size_t i = 0; i < count; i++)
         if (!batch_add(batch, KV_GET, nodes[i].prefix, ".zarray", &nodes[i], error) ||
             !batch_add(batch, KV_GET, nodes[i].prefix, ".zattrs", &nodes[i], error))
             return -1;
-    if (kv_run_all(store, batch->requests, batch->count, error) || take_documents(batch, 2, error))
+    if (get_documents(store, batch, 2, failure, error) < 0)
         return -1;
 
     for (size_t i = 0; i < count; i++)
-        if (!nodes[i].document && !nodes[i].damage &&
+        if (nodes[i].is_read && !nodes[i].document && !nodes[i].damage &&
             !batch_add(batch, KV_GET, nodes[i].prefix, ".zgroup", &nodes[i], error))
             return -1;
     request_batch groups = {batch->requests + 2 * count, batch->count - 2 * count};
-    if (kv_run_all(store, groups.requests, groups.count, error) ||
-        take_documents(&groups, 1, error))
+    if (get_documents(store, &groups, 1, failure, error) < 0)
         return -1;
 
     for (size_t i = 0; i < count; i++)
-        if (take_attributes(&batch->requests[2 * i + 1], error))
+        if (take_attributes(&batch->requests[2 * i + 1], error) < 0)
             return -1;
     return 0;
 }
@@ -191,45 +199,53 @@ static size_t batch_length(size_t remaining)
     return remaining < BATCH_SIZE ? remaining : BATCH_SIZE;
 }
 
+static int read_batch(kv_store *store, int format, zarr_node *nodes, size_t count,
+                      error_report *error)
+{
+    error_report failure;
+    request_batch batch = {malloc(3 * count * sizeof(kv_request)), 0};
+    if (!batch.requests)
+        return error_no_memory(error);
+    *failure.message = '\0';
+    for (size_t i = 0; i < count; i++)
+        nodes[i].is_read = true;
+    int status = (format == 3 ? read_v3 : read_v2)(store, nodes, count, &batch, &failure, error);
+    batch_reset(&batch);
+    free(batch.requests);
+    for (size_t i = 0; i < count && status < 0; i++)
+        nodes[i].is_read = false;
+    if (!*failure.message)
+        return status;
+    *error = failure;
+    return -1;
+}
+
 int zarr_nodes_read(kv_store *store, int format, zarr_node *nodes, size_t count,
                     error_report *error)
 {
-    if (count == 0)
-        return 0;
-    request_batch batch = {malloc(3 * batch_length(count) * sizeof(kv_request)), 0};
-    int result = batch.requests ? 0 : error_no_memory(error);
-    for (size_t done = 0; done < count && result == 0; done += BATCH_SIZE) {
-        result = (format == 3 ? read_v3 : read_v2)(store, nodes + done, batch_length(count - done),
-                                                   &batch, error);
-        batch_reset(&batch);
-    }
-    free(batch.requests);
-    return result;
-}
-
-static void drop_written(zarr_write *write)
-{
-    if (write->written != write->known)
-        json_free(write->written);
-    write->written = NULL;
+    for (size_t done = 0; done < count; done += BATCH_SIZE)
+        if (read_batch(store, format, nodes + done, batch_length(count - done), error) < 0)
+            return -1;
+    return 0;
 }
 
 /* Sets `written` to the stored document, or to the known one for a new node. */
 static int start_from(zarr_write *write, const byte_view *current, error_report *error)
 {
-    drop_written(write);
+    json_free(write->written);
+    write->written = NULL;
     if (current)
         return zarr_document_parse(*current, write->prefix, &write->written, error);
     if (!write->is_new)
         return error_set(error, ERROR_NOT_FOUND, "another program has removed it");
-    write->written = write->edits_known ? (json *)write->known : json_copy(write->known);
+    write->written = json_copy(write->known);
     return write->written ? 0 : error_no_memory(error);
 }
 
 static kv_verdict replace_with(const json *value, const byte_view *current,
                                byte_buffer *replacement, error_report *error)
 {
-    if (json_print(value, replacement, error))
+    if (json_print(value, replacement, error) < 0)
         return KV_CHANGE_FAILED;
     bool same = current && current->size == replacement->size &&
                 memcmp(current->data, replacement->data, current->size) == 0;
@@ -240,7 +256,7 @@ static kv_verdict change_v3(void *context, const byte_view *current, byte_buffer
                             error_report *error)
 {
     zarr_write *write = context;
-    if (start_from(write, current, error) ||
+    if (start_from(write, current, error) < 0 ||
         write->edit(write->context, write->written, current != NULL, error))
         return KV_CHANGE_FAILED;
     kv_verdict verdict = replace_with(write->written, current, replacement, error);
@@ -257,8 +273,8 @@ static kv_verdict change_v2_attributes(void *context, const byte_view *current,
     write->written = json_copy(write->known);
     if (!write->written)
         return error_no_memory(error);
-    if (current && (zarr_document_parse(*current, write->prefix, &attributes, error) ||
-                    json_set(write->written, "attributes", attributes, error)))
+    if (current && (zarr_document_parse(*current, write->prefix, &attributes, error) < 0 ||
+                    json_set(write->written, "attributes", attributes, error) < 0))
         return KV_CHANGE_FAILED;
     if (write->edit(write->context, write->written, current != NULL, error))
         return KV_CHANGE_FAILED;
@@ -276,16 +292,17 @@ static kv_verdict change_v2_fields(void *context, const byte_view *current,
     json *attributes = json_detach(write->written, "attributes");
     if (!attributes && !(attributes = json_new_object()))
         return error_no_memory(error);
-    if (start_from(write, current, error)) {
+    if (start_from(write, current, error) < 0) {
         json_free(attributes);
         return KV_CHANGE_FAILED;
     }
-    if (json_set(write->written, "attributes", attributes, error) ||
+    if (json_set(write->written, "attributes", attributes, error) < 0 ||
         write->edit(write->context, write->written, current != NULL, error))
         return KV_CHANGE_FAILED;
     attributes = json_detach(write->written, "attributes");
     kv_verdict verdict = replace_with(write->written, current, replacement, error);
-    return json_set(write->written, "attributes", attributes, error) ? KV_CHANGE_FAILED : verdict;
+    return json_set(write->written, "attributes", attributes, error) < 0 ? KV_CHANGE_FAILED
+                                                                         : verdict;
 }
 
 typedef struct key_change {
@@ -298,73 +315,137 @@ static kv_verdict change_key(void *context, const byte_view *current, byte_buffe
                              error_report *error)
 {
     const key_change *key = context;
-    free(key->write->refusal);
-    key->write->refusal = NULL;
     kv_verdict verdict = key->change(key->write, current, replacement, error);
+    key->write->outcome = ZARR_WRITTEN;
     if (verdict != KV_CHANGE_FAILED || error->kind == ERROR_NO_MEMORY)
         return verdict;
-    key->write->refusal = strdup(error->message);
-    return key->write->refusal ? KV_CHANGE_KEEP : KV_CHANGE_FAILED;
+    key->write->outcome = ZARR_REFUSED;
+    key->write->error = *error;
+    return KV_CHANGE_KEEP;
 }
 
-static int run_changes(kv_store *store, zarr_write *writes, size_t count, kv_change change,
-                       request_batch *batch, error_report *error)
+/* The last name of the key that `change` applies to, or NULL if the write does not need it. */
+static const char *name_to_change(const zarr_write *write, kv_change change)
+{
+    if (change != change_v2_fields)
+        return change == change_v3 ? "zarr.json" : ".zattrs";
+    if (write->attributes_only && !write->is_new)
+        return NULL;
+    return zarr_is_array(write->known) ? ".zarray" : ".zgroup";
+}
+
+static void run_changes(kv_store *store, zarr_write *writes, size_t count, kv_change change)
 {
     key_change keys[BATCH_SIZE];
-    for (size_t i = 0; i < count; i++) {
-        zarr_write *write = &writes[i];
-        const char *name = change == change_v3 ? "zarr.json" : ".zattrs";
-        if (change == change_v2_fields) {
-            if (write->refusal || (write->attributes_only && !write->is_new))
-                continue;
-            name = zarr_is_array(write->known) ? ".zarray" : ".zgroup";
+    request_batch batch = {malloc(count * sizeof(kv_request)), 0};
+    for (zarr_write *write = writes; write < writes + count; write++) {
+        const char *name = name_to_change(write, change);
+        key_change *key = &keys[batch.count];
+        if (!name || write->outcome != ZARR_WRITTEN)
+            continue;
+        kv_request *request =
+            batch.requests && write->prefix
+                ? batch_add(&batch, KV_UPDATE, write->prefix, name, key, &write->error)
+                : NULL;
+        if (!request) {
+            write->outcome = ZARR_FAILED;
+            (void)error_no_memory(&write->error);
+            continue;
         }
-        keys[i] = (key_change){change, write};
-        kv_request *request = batch_add(batch, KV_UPDATE, write->prefix, name, &keys[i], error);
-        if (!request)
-            return -1;
+        *key = (key_change){change, write};
         request->change = change_key;
         request->likely_absent = write->is_new;
     }
-    return kv_run_all(store, batch->requests, batch->count, error);
+    bool has_failed = kv_run_all(store, batch.requests, batch.count, ERROR_IGNORED) < 0;
+    for (size_t i = 0; has_failed && i < batch.count; i++) {
+        if (batch.requests[i].status != KV_FAILED)
+            continue;
+        keys[i].write->outcome = ZARR_FAILED;
+        keys[i].write->error = batch.requests[i].error;
+    }
+    batch_reset(&batch);
+    free(batch.requests);
+}
+
+void zarr_nodes_write(kv_store *store, int format, zarr_write *writes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        writes[i].outcome = ZARR_WRITTEN;
+    for (size_t done = 0; done < count; done += BATCH_SIZE) {
+        size_t length = batch_length(count - done);
+        run_changes(store, writes + done, length, format == 3 ? change_v3 : change_v2_attributes);
+        /* Second, since this key makes a v2 node exist. */
+        if (format == 2)
+            run_changes(store, writes + done, length, change_v2_fields);
+    }
 }
 
 void zarr_write_clear(zarr_write *write)
 {
     free(write->prefix);
-    drop_written(write);
-    free(write->refusal);
-}
-
-int zarr_nodes_write(kv_store *store, int format, zarr_write *writes, size_t count,
-                     error_report *error)
-{
-    if (count == 0)
-        return 0;
-    request_batch batch = {malloc(batch_length(count) * sizeof(kv_request)), 0};
-    int result = batch.requests ? 0 : error_no_memory(error);
-    for (size_t done = 0; done < count && result == 0; done += BATCH_SIZE) {
-        size_t length = batch_length(count - done);
-        result = run_changes(store, writes + done, length,
-                             format == 3 ? change_v3 : change_v2_attributes, &batch, error);
-        batch_reset(&batch);
-        /* Second, since this key makes a v2 node exist. */
-        if (format == 2 && result == 0)
-            result = run_changes(store, writes + done, length, change_v2_fields, &batch, error);
-        batch_reset(&batch);
-    }
-    free(batch.requests);
-    return result;
+    json_free(write->written);
 }
 
 int zarr_node_delete(kv_store *store, int format, const char *prefix, error_report *error)
 {
     kv_request requests[2];
     request_batch batch = {requests, 0};
-    int result = -1;
+    int status = -1;
     if (batch_add(&batch, KV_DELETE, prefix, format == 3 ? "zarr.json" : ".zarray", NULL, error) &&
         (format == 3 || batch_add(&batch, KV_DELETE, prefix, ".zgroup", NULL, error)))
-        result = kv_run_all(store, requests, batch.count, error);
+        status = kv_run_all(store, requests, batch.count, error);
     batch_reset(&batch);
-    return result;
+    return status;
+}
+
+int zarr_node_print(const json *document, int format, zarr_node_text *text, error_report *error)
+{
+    text->name = format == 3 ? "zarr.json" : ".zarray";
+    if (format == 3)
+        return json_print(document, &text->fields, error);
+    int status = -1;
+    json *fields = json_copy(document);
+    json *attributes = json_detach(fields, "attributes");
+    if (!fields)
+        return error_no_memory(error);
+    if (json_count(attributes) == 0 || json_print(attributes, &text->attributes, error) == 0)
+        status = json_print(fields, &text->fields, error);
+    json_free(attributes);
+    json_free(fields);
+    return status;
+}
+
+void zarr_node_text_clear(zarr_node_text *text)
+{
+    buffer_free(&text->fields);
+    buffer_free(&text->attributes);
+}
+
+static kv_status run_one(kv_store *store, kv_operation operation, const char *prefix,
+                         const char *name, const byte_buffer *content, error_report *error)
+{
+    kv_request request;
+    request_batch batch = {&request, 0};
+    byte_view part = buffer_view(content);
+    if (!batch_add(&batch, operation, prefix, name, NULL, error))
+        return KV_FAILED;
+    request.parts = &part;
+    request.part_count = 1;
+    kv_status status = kv_run_all(store, &request, 1, error) < 0 ? KV_FAILED : request.status;
+    batch_reset(&batch);
+    return status;
+}
+
+int zarr_node_put_and_move(kv_store *store, const zarr_node_text *text, const char *from,
+                           const char *to, bool *has_moved, error_report *error)
+{
+    *has_moved = false;
+    if ((text->attributes.size > 0 &&
+         run_one(store, KV_PUT, from, ".zattrs", &text->attributes, error) < 0) ||
+        run_one(store, KV_PUT, from, text->name, &text->fields, error) < 0)
+        return -1;
+    int status = kv_move_prefix(store, from, to, zarr_metadata_names, error);
+    *has_moved = status == 0 || run_one(store, KV_STAT, from, text->name, &text->fields,
+                                        ERROR_IGNORED) == KV_ABSENT;
+    return status;
 }

@@ -26,8 +26,10 @@ typedef struct zarr_node {
     json *document;
     char *damage;       /* why the document cannot be parsed */
     json *consolidated; /* v3: that member, or the text of ZARR_WITHDRAWN_ATTRIBUTE */
+    bool is_read;
 } zarr_node;
 
+/* Fails if any could not be read. Those that could have `is_read` set, even so. */
 MUST_CHECK int zarr_nodes_read(kv_store *store, int format, zarr_node *nodes, size_t count,
                                error_report *error);
 /* Whether a node lies a little below a prefix, as under a group that has no document. It looks at a
@@ -43,26 +45,48 @@ MUST_CHECK int zarr_document_parse(byte_view text, const char *key, json **docum
  * `existed` is false when the store had none, and the document is a copy of `known`. */
 typedef int (*zarr_edit)(void *context, json *document, bool existed, error_report *error);
 
+typedef enum zarr_outcome {
+    ZARR_WRITTEN,
+    ZARR_REFUSED, /* the stored document cannot take the edit, so trying again is useless */
+    ZARR_FAILED,
+} zarr_outcome;
+
 typedef struct zarr_write {
-    char *prefix;
+    char *prefix;         /* from malloc; NULL stands for a failed allocation */
     const json *known;    /* as last read, or the whole of a new node */
-    bool is_new;          /* otherwise a node that has vanished is an error, and is not restored */
-    bool edits_known;     /* v3: where none is stored, `written` is `known` itself, not a copy */
+    bool is_new;          /* otherwise a node that has vanished is refused, and not restored */
     bool attributes_only; /* saves a request in v2 */
     zarr_edit edit;
     void *context;
-    json *written; /* the result */
-    char *refusal; /* or why the stored document cannot take the edit */
+
+    zarr_outcome outcome;
+    json *written;
+    error_report error;
 } zarr_write;
 
-/* Frees the prefix and the results. */
+/* Edits each node's current document atomically, so that other writers' changes survive. Each write
+ * gets its own outcome. */
+void zarr_nodes_write(kv_store *store, int format, zarr_write *writes, size_t count);
+/* Frees the prefix and the written document. */
 void zarr_write_clear(zarr_write *write);
-/* Edits each node's current document atomically, so that other writers' changes survive. A refusal
- * is no failure of the call. */
-MUST_CHECK int zarr_nodes_write(kv_store *store, int format, zarr_write *writes, size_t count,
-                                error_report *error);
 /* Ends a node, in one step, and leaves what lies under it. */
 MUST_CHECK int zarr_node_delete(kv_store *store, int format, const char *prefix,
                                 error_report *error);
+
+/* An array's document, as the bytes to store. */
+typedef struct zarr_node_text {
+    const char *name;
+    byte_buffer fields;
+    byte_buffer attributes; /* v2's .zattrs, or empty */
+} zarr_node_text;
+
+/* The caller clears `text`, after a failure too. */
+MUST_CHECK int zarr_node_print(const json *document, int format, zarr_node_text *text,
+                               error_report *error);
+void zarr_node_text_clear(zarr_node_text *text);
+/* Stores the document under `from`, and moves that prefix to `to`. A move can fail after it has
+ * taken effect, and `has_moved` tells. */
+MUST_CHECK int zarr_node_put_and_move(kv_store *store, const zarr_node_text *text, const char *from,
+                                      const char *to, bool *has_moved, error_report *error);
 
 #endif

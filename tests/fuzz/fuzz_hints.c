@@ -1,7 +1,6 @@
 /* A store with one document on each line, opened and walked as h5dump would. */
 #include "fuzzing.h"
-#include "storage/model/attribute/attribute.h"
-#include "storage/model/dataset/dataset.h"
+#include "storage/model/model.h"
 
 enum {
     DEEPEST = 3

@@ -1,4 +1,4 @@
-#include "storage/model/link/name.h"
+#include "storage/model/format/name.h"
 #include "testing.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "storage/model/options.h"
+#include "storage/model/options/options.h"
 #include "testing.h"
 
 static void no_text_gives_the_documented_defaults(void **state)

@@ -2,6 +2,7 @@
  * TensorStore needs the names within an array to differ. */
 #include "common/encoding.h"
 #include "storage/model/dimension/dimension.h"
+#include "storage/model/object/failure.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,7 +10,6 @@
 
 typedef struct naming {
     const dimension_plan *plan;
-    const attribute_set *set;
     json *claims;
     json *names;
     json *netcdf_names;
@@ -19,25 +19,19 @@ typedef struct naming {
     bool contested;
 } naming;
 
-uint64_t dimension_name_hash(const model_object *scale)
-{
-    const char *name = scale ? object_link_name(scale) : NULL;
-    return name ? hash_bytes(name, strlen(name)) : 0;
-}
-
 static int append_link_name(const model_object *object, byte_buffer *name, error_report *error)
 {
-    const char *text = object_link_name(object);
-    return utf8_escape((byte_view){(const uint8_t *)text, strlen(text)}, name, error);
+    return utf8_escape(view_of_text(object->primary->name), name, error);
 }
 
-/* The groups are part of it because xarray's DataTree aligns a group with its parents. */
+/* A generated name includes the groups above, because xarray's DataTree requires a name to have one
+ * length in a group and its parents. */
 static int append_path(const model_object *object, byte_buffer *name, error_report *error)
 {
     const model_object *parent = object_parent(object);
     if (!parent)
         return 0;
-    if (append_path(parent, name, error) || append_link_name(object, name, error))
+    if (append_path(parent, name, error) < 0 || append_link_name(object, name, error) < 0)
         return -1;
     return buffer_append(name, "_", 1, error);
 }
@@ -45,10 +39,10 @@ static int append_path(const model_object *object, byte_buffer *name, error_repo
 static int generate_name(naming *work, unsigned axis, error_report *error)
 {
     const model_object *dataset = work->plan->dataset;
-    const model_space *space = model_dataset_space(dataset);
+    const model_space *space = &dataset->dataset->space;
     if (axis >= space->rank || space->maximum[axis] == space->extent[axis])
         return buffer_printf(&work->name, error, "dim_%" PRIu64, work->plan->shape[axis]);
-    if (append_path(dataset, &work->name, error))
+    if (append_path(dataset, &work->name, error) < 0)
         return -1;
     return buffer_printf(&work->name, error, "dim_%u", axis);
 }
@@ -59,21 +53,21 @@ static int given_name(naming *work, unsigned axis, error_report *error)
     const dimension_plan *plan = work->plan;
     model_object *scale = plan->fits[axis] ? plan->scales[axis] : NULL;
     json *netcdf_name = NULL;
-    if (scale && append_link_name(scale, &work->name, error))
+    if (scale && append_link_name(scale, &work->name, error) < 0)
         return -1;
-    if (scale && dimension_is_netcdf(*object_attribute_slot(scale))) {
+    if (scale && dimension_is_netcdf(scale)) {
         netcdf_name = json_new_bytes(buffer_view(&work->name));
         work->has_netcdf_names = true;
     } else {
         netcdf_name = json_new_null();
     }
-    if (json_append(work->netcdf_names, netcdf_name, error))
+    if (json_append(work->netcdf_names, netcdf_name, error) < 0)
         return -1;
     if (scale) {
         work->contested |= object_parent(scale) != object_parent(plan->dataset);
         return 0;
     }
-    byte_view label = dimension_label(work->set, axis);
+    byte_view label = dimension_label(plan->dataset, axis);
     if (label.size == 0 || memchr(label.data, 0, label.size))
         return 0;
     work->contested = true;
@@ -82,8 +76,7 @@ static int given_name(naming *work, unsigned axis, error_report *error)
 
 static bool is_repeated(const naming *work)
 {
-    JSON_EACH(earlier, work->names)
-    {
+    JSON_EACH (earlier, work->names) {
         if (json_is_text(earlier, (const char *)work->name.data))
             return true;
     }
@@ -101,11 +94,11 @@ static int name_axis(naming *work, unsigned axis, error_report *error)
 {
     uint64_t length = work->plan->shape[axis];
     work->name.size = 0;
-    if (given_name(work, axis, error))
+    if (given_name(work, axis, error) < 0)
         return -1;
     bool given = work->name.size > 0;
     work->has_given_names |= given;
-    if (!given && generate_name(work, axis, error))
+    if (!given && generate_name(work, axis, error) < 0)
         return -1;
     while (is_repeated(work) || is_claimed(work, length)) {
         work->contested |= given;
@@ -113,7 +106,7 @@ static int name_axis(naming *work, unsigned axis, error_report *error)
             return -1;
     }
     const char *name = (const char *)work->name.data;
-    if (work->claims && json_set(work->claims, name, json_new_uint64(length), error))
+    if (work->claims && json_set(work->claims, name, json_new_uint64(length), error) < 0)
         return -1;
     return json_append(work->names, json_new_text(name), error);
 }
@@ -121,13 +114,13 @@ static int name_axis(naming *work, unsigned axis, error_report *error)
 static int build_hint(naming *work, json *hint, error_report *error)
 {
     work->names = json_new_array();
-    if (json_set(hint, "names", work->names, error))
+    if (json_set(hint, "names", work->names, error) < 0)
         return -1;
     work->netcdf_names = json_new_array();
-    if (json_set(hint, "netcdf", work->netcdf_names, error))
+    if (json_set(hint, "netcdf", work->netcdf_names, error) < 0)
         return -1;
-    for (unsigned axis = 0; axis < model_dataset_metadata(work->plan->dataset)->rank; axis++)
-        if (name_axis(work, axis, error))
+    for (unsigned axis = 0; axis < dataset_metadata(work->plan->dataset)->rank; axis++)
+        if (name_axis(work, axis, error) < 0)
             return -1;
     if (!work->has_netcdf_names)
         json_free(json_detach(hint, "netcdf"));
@@ -136,7 +129,7 @@ static int build_hint(naming *work, json *hint, error_report *error)
 
 static bool shape_has_changed(const dimension_plan *plan)
 {
-    json *shape = json_new_uint64_array(plan->shape, model_dataset_metadata(plan->dataset)->rank);
+    json *shape = json_new_uint64_array(plan->shape, dataset_metadata(plan->dataset)->rank);
     bool same =
         shape && json_equal(shape, json_get(object_stored_json(plan->dataset).array, "shape"));
     json_free(shape);
@@ -146,7 +139,7 @@ static bool shape_has_changed(const dimension_plan *plan)
 static bool needs_names(const naming *work)
 {
     model_object *dataset = work->plan->dataset;
-    const zarr_array *array = model_dataset_metadata(dataset);
+    const zarr_array *array = dataset_metadata(dataset);
     if (array->rank == 0 && array->format == 3)
         return false;
     /* Another program's array stays without names until it is given some. */
@@ -154,23 +147,34 @@ static bool needs_names(const naming *work)
            dimension_stored_names(dataset);
 }
 
+static bool is_stored_already(const naming *work, const json *hint)
+{
+    const model_object *dataset = work->plan->dataset;
+    const json *stored = json_get(object_stored_json(dataset).hints, "dimensions");
+    return stored && json_equal(hint, stored) &&
+           json_equal(work->names, dimension_stored_names(dataset));
+}
+
 int dimension_choose_names(const dimension_plan *plan, json *claims, bool *contested,
                            error_report *error)
 {
-    attribute_set *set = *object_attribute_slot(plan->dataset);
-    naming work = {.plan = plan, .set = set, .claims = claims};
+    int status = -1;
+    attribute_changes *changes = &plan->dataset->attributes.changes;
+    naming work = {.plan = plan, .claims = claims};
     json *hint = json_new_object();
-    int status = hint ? build_hint(&work, hint, error) : error_no_memory(error);
+    if (!hint)
+        return error_no_memory(error);
+    if (build_hint(&work, hint, error) < 0)
+        goto done;
+    bool is_changed = needs_names(&work) && !is_stored_already(&work, hint);
+    *contested = (is_changed && plan->scales[0] == plan->dataset) ||
+                 (work.contested && (is_changed || shape_has_changed(plan)));
+    json_free(changes->dimensions);
+    changes->dimensions = is_changed ? hint : NULL;
+    hint = is_changed ? NULL : hint;
+    status = is_changed ? object_touch(plan->dataset, error) : 0;
+done:
     buffer_free(&work.name);
-    const json *stored = json_get(object_stored_json(plan->dataset).hints, "dimensions");
-    bool changed = status == 0 && needs_names(&work) &&
-                   !(stored && json_equal(hint, stored) &&
-                     json_equal(work.names, dimension_stored_names(plan->dataset)));
-    *contested = (changed && plan->scales[0] == plan->dataset) ||
-                 (work.contested && (changed || shape_has_changed(plan)));
-    json_free(set->dimensions.waiting);
-    set->dimensions.waiting = changed ? hint : NULL;
-    if (!changed)
-        json_free(hint);
-    return changed ? object_touch(plan->dataset, error) : status;
+    json_free(hint);
+    return status;
 }

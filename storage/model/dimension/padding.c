@@ -1,5 +1,5 @@
 /* Looks for another program's data between a dataset's extent and its stored shape. */
-#include "storage/model/attribute/hooks.h"
+#include "storage/model/dimension/dimension.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -72,7 +72,7 @@ static int check_slabs(padding_check *check, uint64_t *start, uint64_t *end, err
         uint64_t extent = check->space->extent[axis];
         uint64_t first = start[axis];
         start[axis] = first > extent ? first : extent;
-        if (check_box(check, start, end, error))
+        if (check_box(check, start, end, error) < 0)
             return -1;
         start[axis] = first;
         end[axis] = end[axis] < extent ? end[axis] : extent;
@@ -106,8 +106,10 @@ static int check_stored_chunks(padding_check *check, error_report *error)
     const zarr_array *metadata = check->metadata;
     chunk_positions found = {.rank = check->space->rank, .check = check};
     size_t step = found.rank * sizeof(uint64_t);
-    int status = gather_visit_chunks(check->chunks, note_chunk, &found, error);
-    for (size_t at = 0; status == 0 && check->blank && at < found.corners.size; at += step) {
+    int status = -1;
+    if (gather_visit_chunks(check->chunks, note_chunk, &found, error) < 0)
+        goto done;
+    for (size_t at = 0; check->blank && at < found.corners.size; at += step) {
         uint64_t start[MAX_RANK] = {0};
         uint64_t end[MAX_RANK] = {0};
         memcpy(start, found.corners.data + at, step);
@@ -117,8 +119,11 @@ static int check_stored_chunks(padding_check *check, error_report *error)
             uint64_t rest = metadata->shape[axis] - start[axis];
             end[axis] = start[axis] + (length < rest ? length : rest);
         }
-        status = check_slabs(check, start, end, error);
+        if (check_slabs(check, start, end, error) < 0)
+            goto done;
     }
+    status = 0;
+done:
     buffer_free(&found.corners);
     return status;
 }
@@ -143,8 +148,8 @@ static bool padding_is_small(const zarr_array *metadata, const model_space *spac
            chunks - own_chunks <= MOST_CHUNKS_TO_READ;
 }
 
-int dimensions_padding_is_blank(gather_array *chunks, const zarr_array *metadata,
-                                const model_space *space, bool *blank, error_report *error)
+int padding_is_blank(gather_array *chunks, const zarr_array *metadata, const model_space *space,
+                     bool *blank, error_report *error)
 {
     padding_check check = {chunks, metadata, space, true};
     uint64_t start[MAX_RANK] = {0};
@@ -153,8 +158,8 @@ int dimensions_padding_is_blank(gather_array *chunks, const zarr_array *metadata
     int status = padding_is_small(metadata, space) ? check_slabs(&check, start, end, error)
                                                    : check_stored_chunks(&check, error);
     *blank = check.blank;
-    /* Where chunks cannot be listed, showing the padding hides nothing. */
-    if (status && error->kind == ERROR_UNSUPPORTED) {
+    /* Where chunks cannot be listed, the whole shape is shown, so that no data is hidden. */
+    if (status < 0 && error->kind == ERROR_UNSUPPORTED) {
         *blank = false;
         return 0;
     }

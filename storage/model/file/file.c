@@ -1,316 +1,272 @@
-#include "common/pool.h"
-#include "storage/kv/directory.h"
-#include "storage/kv/location.h"
-#include "storage/model/file/internal.h"
-#include "storage/model/link/name.h"
-#include "storage/model/object/internal.h"
-#include "storage/model/team/internal.h"
+#include "storage/model/file/file.h"
+
+#include "common/runtime.h"
+#include "storage/kv/resolver/resolver.h"
+#include "storage/model/file/flush.h"
+#include "storage/model/file/root.h"
+#include "storage/model/format/name.h"
+#include "storage/model/object/failure.h"
+#include "storage/zarr/root.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
-
-enum {
-    MOST_DEFAULT_THREADS = 16,
-    ANY_TEAM = INT32_MAX,
-};
 
 /* A forked child inherits its parent's, and passes over them (invariant 11). */
 static model_file *open_files;
-/* Counts forks, since every change asks, and getpid is a system call. */
-static unsigned generation;
 
-static void note_fork(void)
+static kv_settings settings_of(const model_options *options)
 {
-    generation++;
+    return (kv_settings){.sync = options->sync,
+                         .anonymous = options->anonymous,
+                         .connections = options->connections,
+                         .private_prefix = STAGING_PREFIX};
 }
 
-static int watch_forks(error_report *error)
+static runtime_settings runtime_settings_of(const model_options *options)
 {
-    static bool is_watching;
-    is_watching = is_watching || pthread_atfork(NULL, NULL, note_fork) == 0;
-    return is_watching ? 0 : error_no_memory(error);
+    const model_communicator *communicator = options->communicator;
+    return (runtime_settings){options->threads, communicator ? communicator->local_ranks : 1,
+                              options->cache};
 }
 
-bool file_is_inherited(const model_file *file)
+static unsigned rank_count(const model_communicator *communicator)
 {
-    return file->generation != generation;
+    return communicator ? communicator->size : 0;
 }
 
-/* With a team of that size: 0 for none, or ANY_TEAM. */
-static model_file *find_open(kv_store *store, unsigned team_size)
+/* The next file, from `file` on, in which this process has the store open. */
+static model_file *find_open(model_file *file, kv_identity store)
 {
-    for (model_file *file = open_files; file; file = file->next) {
-        const model_team *team = file->options.team;
-        if (!file_is_inherited(file) &&
-            (team_size == ANY_TEAM || team_size == (team ? team->size : 0)) &&
-            directory_is_shared(file->store, store))
-            return file;
-    }
-    return NULL;
+    while (file &&
+           (file_is_inherited(file) || !kv_identity_equal(kv_identity_of(file->store), store)))
+        file = file->next;
+    return file;
 }
 
-static void file_free(model_file *file)
+static int refuse_if_open(kv_identity store, error_report *error)
+{
+    return find_open(open_files, store) ? error_set(error, ERROR_INVALID, "it is already open") : 0;
+}
+
+static int identify(const char *name, const model_options *options, kv_identity *identity,
+                    error_report *error)
+{
+    kv_settings settings = settings_of(options);
+    return resolver_identify(name, &settings, identity, error);
+}
+
+static int file_init(model_file *file, kv_store *store, bool writable, const model_options *options,
+                     error_report *error)
+{
+    *file = (model_file){.users = 1,
+                         .generation = runtime_generation(),
+                         .store = store,
+                         .capabilities = kv_capabilities_of(store),
+                         .options = *options,
+                         .communicator = options->communicator,
+                         .writable = writable};
+    if (getentropy(&file->token_seed, sizeof file->token_seed) < 0)
+        return error_system(error, errno, "cannot get random bytes");
+    return 0;
+}
+
+/* Leaves the communicator to the caller. */
+static int file_free(model_file *file, error_report *error)
 {
     if (!file)
-        return;
+        return 0;
     for (model_file **at = &open_files; *at; at = &(*at)->next)
         if (*at == file) {
             *at = file->next;
             break;
         }
-    hash_map objects = file->objects;
-    size_t cursor = 0;
-    file->objects = (hash_map){0};
-    map_free(&file->orphans);
-    /* Only a forked child has any in flight, and its copy of those may be half edited. */
-    for (model_object *object; (object = map_next(&objects, &cursor));)
-        if (!object->is_in_flight)
-            object_free(object);
-    map_free(&objects);
-    cursor = 0;
-    for (token_path *known; (known = map_next(&file->token_paths, &cursor));)
-        free(known);
-    map_free(&file->token_paths);
-    json_free(file->index);
-    json_free(file->expected);
-    free((void *)file->changed);
-    free(file->ahead);
-    if (file->store)
-        kv_close(file->store);
+    file_clear(file);
+    int status = kv_close(file->store, error);
     free(file);
+    return status;
 }
 
-static int open_store(const char *location, bool writable, const model_options *options,
-                      kv_store **store, error_report *error)
+/* The caller frees the file, after a failure too. */
+static int file_new(const char *name, kv_mode mode, const model_options *options, model_file **file,
+                    error_report *error)
 {
-    kv_settings settings = {.writable = writable,
-                            .sync = options->sync,
-                            .anonymous = options->anonymous,
-                            .connections = options->connections,
-                            .private_prefix = DRAFT_PREFIX};
-    return kv_open(location, &settings, store, error);
+    kv_settings settings = settings_of(options);
+    runtime_settings process = runtime_settings_of(options);
+    kv_store *store = NULL;
+    if (!(*file = calloc(1, sizeof **file)))
+        return error_no_memory(error);
+    runtime_configure_if_idle(&process);
+    if (resolver_open(name, mode, &settings, &store, error) < 0)
+        return -1;
+    return file_init(*file, store, mode != KV_READ, options, error);
 }
 
-static model_file *file_new(const char *location, bool writable, const model_options *options,
-                            error_report *error)
+/* Ends an opening on every rank. With one seed, all give a new object the same token. */
+static int share_seed(model_file *file, model_communicator *communicator, int status,
+                      error_report *error)
 {
-    model_file *file = calloc(1, sizeof *file);
-    if (!file) {
-        error_format(error, ERROR_NO_MEMORY, "out of memory");
-        return NULL;
-    }
-    *file = (model_file){
-        .users = 1, .generation = generation, .options = *options, .writable = writable};
-    if (getentropy(&file->token_seed, sizeof file->token_seed))
-        error_format_system(error, errno, "cannot get random bytes");
-    else if (watch_forks(error) == 0 &&
-             open_store(location, writable, options, &file->store, error) == 0)
-        return file;
-    free(file);
-    return NULL;
+    if (communicator_agree(communicator, status, error) < 0 || status < 0)
+        return -1;
+    return communicator ? communicator->operations->broadcast(communicator, 0, &file->token_seed,
+                                                              sizeof file->token_seed, error)
+                        : 0;
 }
 
-/* The workers and the cache belong to the process, so the latest file sets them. */
-static void configure_process(const model_options *options)
-{
-    unsigned neighbours = options->team ? options->team->neighbours : 1;
-    unsigned cores = pool_usable_cores() > neighbours ? pool_usable_cores() / neighbours : 1;
-    unsigned usual = cores < MOST_DEFAULT_THREADS ? cores : MOST_DEFAULT_THREADS;
-    pool_set_threads(options->threads ? options->threads : usual);
-    gather_set_cache_size(options->cache);
-}
-
-/* A program that started OpenSSL after HDF5 has it cleaned up before HDF5 closes the files left
- * open. This runs before either. After a failure the close tries again, and reports. */
-static void flush_remote_files(void)
+/* HDF5 closes the files left open when the program exits, which can be too late for these stores.
+ * After a failure here, that close tries again, and reports. */
+static void flush_before_exit(void)
 {
     error_report error;
     for (model_file *file = open_files; file; file = file->next)
-        if (!file_is_inherited(file) && !file->options.team && kv_is_remote(file->store) &&
-            model_file_flush(file, &error))
-            file_keep_late_error(file, &error);
+        if (file->capabilities.stops_early_at_exit && !file->communicator &&
+            flush_file(file, false, &error) < 0)
+            file_defer_failure(file, NULL, &error);
 }
 
-static void register_file(model_file *file, const location_info *where)
+static void register_file(model_file *file)
 {
     static bool flushes_at_exit;
-    if (!flushes_at_exit && kv_is_remote(file->store))
-        flushes_at_exit = atexit(flush_remote_files) == 0;
+    if (!flushes_at_exit && file->capabilities.stops_early_at_exit)
+        flushes_at_exit = atexit(flush_before_exit) == 0;
     file->next = open_files;
     open_files = file;
-    if (file->options.mark && where->kind != LOCATION_URL && file->writable)
-        location_mark(where->target);
 }
 
-int model_claims(const char *name, bool *claimed, error_report *error)
+/* The workers and the cache belong to the process, so the latest open that succeeds sets them. */
+static void apply_options(model_file *file, const char *name, const model_options *options)
 {
-    location_info where = {0};
-    if (location_inspect(name, &where, error))
-        return -1;
-    *claimed =
-        where.through_pointer || where.kind == LOCATION_DIRECTORY || where.kind == LOCATION_URL;
-    free(where.target);
-    return 0;
+    runtime_settings process = runtime_settings_of(options);
+    runtime_configure(&process);
+    if (options->sync)
+        kv_require_sync(file->store);
+    if (options->mark && file->writable)
+        resolver_mark(name);
+}
+
+const char *model_file_ignored_option(const model_file *file, const model_options *options)
+{
+    const unsigned fixed =
+        OPTION_UNLIMITED | OPTION_CONSOLIDATED | OPTION_CONNECTIONS | OPTION_ANONYMOUS;
+    return options_first_key(options_differing(&file->options, options) & options->given & fixed);
+}
+
+static int fail_to_open(const char *verb, const char *name, const model_options *options,
+                        model_file **file, error_report *error)
+{
+    (void)file_free(*file, ERROR_IGNORED);
+    *file = NULL;
+    communicator_free(options->communicator);
+    return resolver_explain(verb, name, error);
 }
 
 bool model_is_store(const char *name, const model_options *options)
 {
-    error_report error;
-    location_info where = {0};
+    kv_settings settings = settings_of(options);
     kv_store *store = NULL;
-    if (location_inspect(name, &where, &error))
+    if (resolver_open(name, KV_READ, &settings, &store, ERROR_IGNORED) < 0)
         return false;
-    bool is_store = where.kind == LOCATION_URL;
-    if (where.kind == LOCATION_DIRECTORY &&
-        open_store(where.target, false, options, &store, &error) == 0) {
-        if (root_exists(store, &is_store, &error))
-            is_store = false;
-        if (is_store && options->mark)
-            location_mark(where.target);
-        kv_close(store);
-    }
-    free(where.target);
+    bool is_store = kv_capabilities_of(store).has_latency;
+    if (!is_store && zarr_root_exists(store, &is_store, ERROR_IGNORED) < 0)
+        is_store = false;
+    (void)kv_close(store, ERROR_IGNORED);
+    if (is_store && options->mark)
+        resolver_mark(name);
     return is_store;
 }
 
-static int refuse_if_open(const model_file *file, error_report *error)
+static int create_on_this_rank(const char *name, bool truncate, const model_options *options,
+                               const model_properties *properties, model_file **file,
+                               error_report *error)
 {
-    return find_open(file->store, ANY_TEAM) ? error_set(error, ERROR_INVALID, "it is already open")
-                                            : 0;
-}
-
-static int make_room(const location_info *where, bool truncate, error_report *error)
-{
-    if (where->kind == LOCATION_URL || where->kind == LOCATION_DIRECTORY)
-        return 0;
-    if (where->kind == LOCATION_FILE && !truncate)
-        return error_set(error, ERROR_EXISTS, "it exists already");
-    return truncate ? directory_replace(where->target, error)
-                    : location_make_directory(where->target, true, error);
-}
-
-/* Ends an opening. With one seed, all members give a new object the same token. */
-static int share_tokens(model_team *team, model_file *file, int status, error_report *error)
-{
-    if (team_agree(team, status, error) || status)
+    kv_identity identity;
+    kv_mode mode = truncate ? KV_REPLACE : KV_CREATE;
+    if (!communicator_is_root(options->communicator))
+        mode = KV_JOIN;
+    if ((truncate &&
+         (identify(name, options, &identity, error) < 0 || refuse_if_open(identity, error) < 0)) ||
+        file_new(name, mode, options, file, error) < 0)
         return -1;
-    return team ? team->operations->broadcast(team, 0, &file->token_seed, sizeof file->token_seed,
-                                              error)
-                : 0;
+    return root_create(*file, truncate, properties, error);
 }
 
-/* The team of a file that was opened belongs to the file. */
-static int end_team(model_team *team, int status)
-{
-    if (team)
-        team->operations->free(team);
-    return status;
-}
-
-/* Members that follow come second, since the directory must be there for them to name it. */
+/* The root rank goes first, since the others can open the store only once it is there. */
 static int create_file(const char *name, bool truncate, const model_options *options,
-                       const model_properties *properties, location_info *where, model_file **file,
-                       error_report *error)
+                       const model_properties *properties, model_file **file, error_report *error)
 {
-    model_team *team = options->team;
-    bool follows = team && team->member > 0;
-    if (follows && team_agree(team, 0, error))
+    model_communicator *communicator = options->communicator;
+    bool is_root = communicator_is_root(communicator);
+    if (!is_root && communicator_agree(communicator, 0, error) < 0)
         return -1;
-    int status = location_inspect(name, where, error) ||
-                 (!follows && make_room(where, truncate, error)) ||
-                 !(*file = file_new(where->target, true, options, error)) ||
-                 (truncate && refuse_if_open(*file, error)) ||
-                 root_create(*file, truncate, properties, error);
-    if (!follows && team_agree(team, status, error))
+    int status = create_on_this_rank(name, truncate, options, properties, file, error);
+    if (is_root && communicator_agree(communicator, status, error) < 0)
         return -1;
-    return share_tokens(team, *file, status, error);
+    return share_seed(*file, communicator, status, error);
 }
 
 int model_file_create(const char *name, bool truncate, const model_options *options,
                       const model_properties *properties, model_file **file, error_report *error)
 {
-    location_info where = {0};
     *file = NULL;
-    configure_process(options);
-    if (create_file(name, truncate, options, properties, &where, file, error)) {
-        file_free(*file);
-        free(where.target);
-        *file = NULL;
+    if (create_file(name, truncate, options, properties, file, error) < 0) {
         if (error->kind == ERROR_EXISTS && !truncate)
             error->system_code = EEXIST;
-        return end_team(options->team, location_explain("create", name, error));
+        return fail_to_open("create", name, options, file, error);
     }
-    register_file(*file, &where);
-    free(where.target);
+    register_file(*file);
+    apply_options(*file, name, options);
     return 0;
 }
 
-static int check_location(const location_info *where, bool writable, error_report *error)
+/* Gives the file that has the store open already. Ranks share one only if all of them can. */
+static int find_shared(const char *name, const model_options *options, model_file **shared,
+                       error_report *error)
 {
-    if (where->kind == LOCATION_MISSING) {
-        error_format_system(error, ENOENT, "%s", where->target);
-        error->kind = ERROR_NOT_FOUND;
+    model_communicator *communicator = options->communicator;
+    kv_identity identity = {0};
+    if (communicator_agree(communicator, identify(name, options, &identity, error), error) < 0)
         return -1;
-    }
-    if (where->kind == LOCATION_FILE)
-        return error_set(error, ERROR_NOT_FOUND, "%s is a file, and not a Zarr store",
-                         where->target);
-    return writable && where->kind == LOCATION_DIRECTORY
-               ? location_check_writable(where->target, error)
-               : 0;
-}
-
-/* Gives the file that has the store open already. A team shares one only if all its members can. */
-static int find_shared(const model_file *file, model_file **shared, error_report *error)
-{
-    model_team *team = file->options.team;
-    *shared = find_open(file->store, team ? team->size : 0);
-    int64_t everywhere = *shared != NULL;
-    if (team && team->operations->least(team, &everywhere, error))
+    model_file *file = find_open(open_files, identity);
+    while (file && rank_count(file->communicator) != rank_count(communicator))
+        file = find_open(file->next, identity);
+    int64_t is_everywhere = file != NULL;
+    if (communicator_minimum(communicator, &is_everywhere, error) < 0)
         return -1;
-    if (!everywhere)
-        *shared = NULL;
+    *shared = is_everywhere ? file : NULL;
     return 0;
 }
 
 static int open_file(const char *name, bool writable, const model_options *options,
-                     location_info *where, model_file **file, error_report *error)
+                     model_file **file, error_report *error)
 {
-    model_team *team = options->team;
-    int status = location_inspect(name, where, error) || check_location(where, writable, error) ||
-                 !(*file = file_new(where->target, writable, options, error));
+    model_communicator *communicator = options->communicator;
     model_file *shared = NULL;
-    if (team_agree(team, status, error) || status || find_shared(*file, &shared, error))
+    if (find_shared(name, options, &shared, error) < 0)
         return -1;
     if (shared && writable && !shared->writable)
         return error_set(error, ERROR_READ_ONLY, "the file is already open for read-only");
     if (shared) {
-        file_free(*file);
         *file = model_file_retain(shared);
-        return end_team(team, 0);
+        return 0;
     }
-    if (share_tokens(team, *file, root_open(*file, error), error))
+    int status = file_new(name, writable ? KV_WRITE : KV_READ, options, file, error);
+    if (communicator_agree(communicator, status, error) < 0 || status < 0 ||
+        share_seed(*file, communicator, root_open(*file, error), error) < 0)
         return -1;
-    register_file(*file, where);
+    register_file(*file);
     return 0;
 }
 
 int model_file_open(const char *name, bool writable, const model_options *options,
                     model_file **file, error_report *error)
 {
-    location_info where = {0};
     *file = NULL;
-    configure_process(options);
-    int status = open_file(name, writable, options, &where, file, error);
-    free(where.target);
-    if (status == 0)
-        return 0;
-    file_free(*file);
-    *file = NULL;
-    return end_team(options->team, location_explain("open", name, error));
+    if (open_file(name, writable, options, file, error) < 0)
+        return fail_to_open("open", name, options, file, error);
+    apply_options(*file, name, options);
+    if ((*file)->communicator != options->communicator)
+        communicator_free(options->communicator);
+    return 0;
 }
 
 model_file *model_file_retain(model_file *file)
@@ -323,42 +279,52 @@ int model_file_release(model_file *file, error_report *error)
 {
     if (--file->users > 0)
         return 0;
-    model_team *team = model_file_has_team(file) ? file->options.team : NULL;
-    int result = flush_file(file, true, error);
-    file_free(file);
-    return end_team(team, result);
+    model_communicator *communicator = file_is_inherited(file) ? NULL : file->communicator;
+    int status = flush_file(file, true, error);
+    if (file_free(file, status < 0 ? ERROR_IGNORED : error) < 0)
+        status = -1;
+    communicator_free(communicator);
+    return status;
+}
+
+int model_file_flush(model_file *file, error_report *error)
+{
+    return flush_file(file, false, error);
+}
+
+static int empty_store(kv_store *store, void *options, error_report *error)
+{
+    model_file file;
+    if (refuse_if_open(kv_identity_of(store), error) < 0 ||
+        file_init(&file, store, true, options, error) < 0)
+        return -1;
+    int status = root_delete(&file, error);
+    file_clear(&file);
+    return status;
 }
 
 static int delete_store(const char *name, const model_options *options, error_report *error)
 {
-    /* As in native HDF5, a symbolic link goes and what it leads to stays. */
-    if (directory_is_link(name))
-        return location_remove(name, error);
-    location_info where = {0};
-    location_info after = {0};
-    model_file *file = NULL;
-    int result =
-        location_inspect(name, &where, error) || check_location(&where, true, error) ||
-        !(file = file_new(where.target, true, options, error)) || refuse_if_open(file, error) ||
-        root_delete(file, error) || location_inspect(where.target, &after, error) ||
-        (after.kind == LOCATION_DIRECTORY && location_remove(kv_location(file->store), error)) ||
-        (where.through_pointer && location_remove(name, error));
-    file_free(file);
-    free(after.target);
-    free(where.target);
-    return result ? location_explain("delete", name, error) : 0;
+    kv_settings settings = settings_of(options);
+    if (resolver_destroy(name, &settings, empty_store, (void *)options, error) < 0)
+        return resolver_explain("delete", name, error);
+    return 0;
 }
 
 int model_file_delete(const char *name, const model_options *options, error_report *error)
 {
-    model_team *team = options->team;
-    int status = team_agree(team, 0, error);
-    if (status == 0 && (!team || team->member == 0))
-        status = delete_store(name, options, error);
-    return end_team(team, team_agree(team, status, error));
+    model_communicator *communicator = options->communicator;
+    int status = -1;
+    if (communicator_agree(communicator, 0, error) < 0)
+        goto done;
+    status = communicator_is_root(communicator) ? delete_store(name, options, error) : 0;
+    status = communicator_agree(communicator, status, error);
+done:
+    communicator_free(communicator);
+    return status;
 }
 
-model_object *model_file_root(model_file *file)
+model_object *model_file_root(const model_file *file)
 {
     return file->root;
 }
@@ -373,20 +339,13 @@ bool model_file_is_writable(const model_file *file)
     return file->writable;
 }
 
-int model_file_size(model_file *file, uint64_t *size, error_report *error)
+int model_file_size(const model_file *file, uint64_t *size, error_report *error)
 {
     kv_request list = {.operation = KV_LIST_ALL, .key = ""};
-    int result = kv_run_all(file->store, &list, 1, error);
+    int status = kv_run_all(file->store, &list, 1, error);
     *size = 0;
     for (size_t i = 0; i < list.listing.count; i++)
         *size += list.listing.entries[i].size;
     kv_request_free(&list);
-    return result;
-}
-
-void model_shutdown(void)
-{
-    pool_shutdown();
-    gather_shutdown();
-    kv_shutdown();
+    return status;
 }

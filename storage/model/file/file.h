@@ -1,22 +1,17 @@
 /* An open store, seen as an HDF5 file. Calls into the model come from one thread at a time.
  *
  * All opens of one store in a process share one model_file, which owns the objects and whatever
- * waits to be written. Changes reach the store by the next flush, data before metadata. */
-#ifndef STORAGE_MODEL_FILE_H
-#define STORAGE_MODEL_FILE_H
+ * waits to be written. A function that takes options takes over their communicator. */
+#ifndef STORAGE_MODEL_FILE_FILE_H
+#define STORAGE_MODEL_FILE_FILE_H
 
-#include "storage/model/object/properties.h"
-#include "storage/model/options.h"
+#include "storage/model/object/kinds.h"
+#include "storage/model/options/options.h"
 
-typedef struct model_file model_file;
-typedef struct model_object model_object;
-
-/* Whether a name is a matter for the model: a directory, a URL or a pointer file. */
-MUST_CHECK int model_claims(const char *name, bool *claimed, error_report *error);
-/* Whether opening may succeed. Never uses the network. Marks a local store if the options say. */
+/* Whether opening may succeed. Never uses the network. Marks a store if the options say so. */
 bool model_is_store(const char *name, const model_options *options);
 
-/* `truncate` replaces a regular file or a store that this process does not have open; an empty
+/* `truncate` replaces an ordinary file, or a store that this process does not have open. An empty
  * directory is used too, and anything else is refused. */
 MUST_CHECK int model_file_create(const char *name, bool truncate, const model_options *options,
                                  const model_properties *properties, model_file **file,
@@ -25,21 +20,22 @@ MUST_CHECK int model_file_create(const char *name, bool truncate, const model_op
  * cannot be opened for writing, and one that is open for writing is shared as it is. */
 MUST_CHECK int model_file_open(const char *name, bool writable, const model_options *options,
                                model_file **file, error_report *error);
+/* The key of an option that could not apply, since an earlier open shares the file; else NULL. */
+const char *model_file_ignored_option(const model_file *file, const model_options *options);
 model_file *model_file_retain(model_file *file);
 /* The last release flushes. The reference is gone even when that fails. Release objects first. */
 MUST_CHECK int model_file_release(model_file *file, error_report *error);
+/* Stores all that it can. The error names the rest, which waits for the next flush if that could
+ * succeed. */
 MUST_CHECK int model_file_flush(model_file *file, error_report *error);
 MUST_CHECK int model_file_delete(const char *name, const model_options *options,
                                  error_report *error);
 
 /* Borrowed. */
-model_object *model_file_root(model_file *file);
+model_object *model_file_root(const model_file *file);
 const char *model_file_location(const model_file *file);
 bool model_file_is_writable(const model_file *file);
 /* The bytes of every key, at the cost of listing them all. */
-MUST_CHECK int model_file_size(model_file *file, uint64_t *size, error_report *error);
-
-/* Ends every thread of the storage layers. Every file is closed by then. */
-void model_shutdown(void);
+MUST_CHECK int model_file_size(const model_file *file, uint64_t *size, error_report *error);
 
 #endif

@@ -1,212 +1,214 @@
-/* Writes what waits, in the order of invariants 3 and 7: chunks, then documents with parents first,
- * then consolidated metadata. What could not be written keeps waiting (invariant 4). */
-#include "storage/model/dataset/internal.h"
-#include "storage/model/file/internal.h"
-#include "storage/model/link/internal.h"
-#include "storage/model/link/name.h"
-#include "storage/model/object/internal.h"
-#include "storage/model/team/internal.h"
+/* A flush is a series of steps, in the order of invariants 3 and 7: chunks, then documents with
+ * parents first, then consolidated metadata.
+ *
+ * Each step gives every object an outcome of its own. One that fails is held back, so later steps
+ * pass over it, and it waits for the next flush (invariant 12). A step itself fails only when it
+ * cannot begin, for lack of memory. */
+#include "storage/model/file/flush.h"
 
+#include "storage/model/dimension/view.h"
+#include "storage/model/edit/edit.h"
+#include "storage/model/format/name.h"
+#include "storage/model/object/failure.h"
+#include "storage/model/parallel/ranks.h"
+#include "storage/model/save/consolidation.h"
+#include "storage/model/save/elements.h"
+#include "storage/model/save/link_table.h"
+#include "storage/model/save/node.h"
+#include "storage/model/save/staging.h"
+
+#include <assert.h>
 #include <stdlib.h>
 
 /* Bounds the documents that are held twice. */
 enum {
-    WAVE_SIZE = 4096
+    BATCH_SIZE = 512
 };
 
-/* The objects with some of these changes. An orphan has only elements. */
-static int list_changed(const model_file *file, unsigned changes, object_list *list,
-                        error_report *error)
-{
-    for (size_t i = 0; i < file->changed_count; i++)
-        if ((file->changed[i]->changes & changes) &&
-            (changes == CHANGED_ELEMENTS || object_is_attached(file->changed[i])) &&
-            object_list_append(list, file->changed[i], error))
-            return -1;
-    return 0;
-}
+typedef struct flush_step {
+    unsigned changes; /* it gets the objects that have any of these */
+    int (*run)(model_file *file, object_list *objects, error_report *error);
+} flush_step;
 
-typedef int (*flush_step)(model_file *file, object_list *list, error_report *error);
-
-static int run_step(model_file *file, unsigned changes, flush_step step, error_report *error)
-{
-    object_list list = {0};
-    int result = list_changed(file, changes, &list, error);
-    if (result == 0 && list.count > 0)
-        result = step(file, &list, error);
-    free((void *)list.items);
-    return result;
-}
-
-static int prepare(model_file *file, object_list *list, error_report *error)
+static int prepare(model_file *file, object_list *objects, error_report *error)
 {
     (void)file;
-    return attributes_prepare(list->items, list->count, error);
+    (void)error;
+    (void)dimensions_prepare(objects->items, objects->count);
+    return 0;
 }
 
 static int place_object(model_object *object, error_report *error)
 {
-    if (object->storage == STORED_IN_PARENT)
-        return node_store_in_parent(object, error);
+    if (object->form == FORM_EMBEDDED)
+        return link_table_embed(object, error);
     /* Where netCDF's variable belongs may have changed with its neighbours. */
-    bool may_move = object->home && (!object->stored_in || name_of_variable(object->home->name));
-    return may_move ? placement_settle(object, error) : 0;
+    bool may_move =
+        object->primary && (!object->stored_in || name_of_variable(object->primary->name));
+    return may_move ? placement_update(object, error) : 0;
 }
 
-static int place(model_file *file, object_list *list, error_report *error)
+static int place(model_file *file, object_list *objects, error_report *error)
 {
-    (void)file;
-    for (size_t i = 0; i < list->count; i++) {
-        if (place_object(list->items[i], error) == 0)
-            continue;
-        if (error->kind != ERROR_EXISTS)
-            return object_blame(list->items[i], "store", error);
-        node_give_up(list->items[i], CHANGED_DOCUMENT | CHANGED_EXTRAS, error->message);
-    }
+    for (size_t i = 0; i < objects->count && !file_store_is_down(file); i++)
+        if (place_object(objects->items[i], error) < 0)
+            (error->kind == ERROR_EXISTS ? node_refused : node_failed)(objects->items[i], error);
     return 0;
 }
 
-/* Chunks that are no draft would land in the other writer's array. On a remote store looking costs
- * a request each, which is spared in a group that is new too. */
-static bool may_have_rival(const model_object *dataset)
-{
-    return !dataset->is_stored && !dataset->dataset->is_draft && dataset->home &&
-           dataset->stored_in &&
-           !(dataset->stored_in->group->is_created_here && kv_is_remote(dataset->file->store));
-}
-
-static int look_for_rivals(model_file *file, object_list *list, error_report *error)
-{
-    zarr_node *nodes = calloc(list->count, sizeof *nodes);
-    size_t count = 0;
-    int result = nodes ? 0 : error_no_memory(error);
-    for (size_t i = 0; i < list->count && result == 0; i++) {
-        if (!may_have_rival(list->items[i]))
-            continue;
-        list->items[count] = list->items[i];
-        result = (nodes[count++].prefix = placement_prefix(list->items[i], error)) ? 0 : -1;
-    }
-    if (result == 0)
-        result = zarr_nodes_read(file->store, file->format, nodes, count, error);
-    for (size_t i = 0; i < count; i++) {
-        error_report cause;
-        if (result == 0 && nodes[i].document &&
-            document_check_identity(list->items[i], nodes[i].document, &cause))
-            node_give_up(list->items[i], CHANGED_DOCUMENT, "another program has created it");
-        zarr_node_clear(&nodes[i]);
-    }
-    free(nodes);
-    return result;
-}
-
-static int write_chunks(model_file *file, object_list *list, error_report *error)
+static int store_elements(model_file *file, object_list *datasets, error_report *error)
 {
     (void)file;
-    gather_array **arrays = (gather_array **)calloc(list->count, sizeof(gather_array *));
-    if (!arrays)
-        return error_no_memory(error);
-    for (size_t i = 0; i < list->count; i++)
-        arrays[i] = list->items[i]->dataset->chunks;
-    int result = gather_flush(arrays, list->count, error);
-    for (size_t i = 0; i < list->count && result == 0; i++)
-        object_unmark(list->items[i], CHANGED_ELEMENTS);
-    free((void *)arrays);
-    return result;
+    return elements_store(datasets->items, datasets->count, error);
 }
 
-/* Takes out of the list, and plans, the nodes whose groups are stored. */
-static size_t plan_wave(object_list *list, zarr_write *writes)
+static int read_versions(model_file *file, object_list *objects, error_report *error)
+{
+    return consolidation_before_writes(file, objects->items, objects->count, error);
+}
+
+/* Moves to `batch` the objects whose groups are stored. */
+static size_t take_batch(object_list *objects, model_object **batch)
 {
     size_t count = 0;
-    for (size_t i = list->count; i-- > 0 && count < WAVE_SIZE;) {
-        model_object *object = list->items[i];
-        if (object->stored_in && !object->stored_in->is_stored)
+    for (size_t i = objects->count; i-- > 0 && count < BATCH_SIZE;) {
+        model_object *object = objects->items[i];
+        if (object->stored_in && !object_is_node(object->stored_in))
             continue;
-        list->items[i] = list->items[--list->count];
-        writes[count++] = node_plan(object);
+        objects->items[i] = objects->items[--objects->count];
+        batch[count++] = object;
     }
     return count;
 }
 
-static int write_nodes(model_file *file, object_list *list, error_report *error)
+/* Whether a new group above the object has been given up, and not only held back. */
+static bool is_below_refused(const model_object *object)
 {
-    zarr_write *writes = calloc(list->count, sizeof *writes);
-    int result = writes ? 0 : error_no_memory(error);
-    for (size_t count = 0; result == 0 && (count = plan_wave(list, writes));)
-        result = nodes_finish(writes, count, nodes_send(file, writes, count, error), error);
-    for (size_t i = 0; result == 0 && i < list->count; i++)
-        node_give_up(list->items[i], CHANGED_DOCUMENT, "its group could not be stored");
-    free(writes);
-    return result;
+    for (const model_object *group = object->stored_in; group; group = group->stored_in)
+        if (!object_is_node(group) && !(group->changes & CHANGED_DOCUMENT))
+            return true;
+    return false;
 }
 
-static int write_extras(model_file *file, object_list *list, error_report *error)
+static int commit(model_file *file, object_list *objects, error_report *error)
 {
-    return nodes_write_extras(file, list->items, list->count, error);
+    model_object *batch[BATCH_SIZE];
+    for (size_t count; (count = take_batch(objects, batch));) {
+        int status = staging_commit(file, batch, count, error);
+        staging_wait(file);
+        if (status < 0 || file_store_is_down(file))
+            return status;
+    }
+    error_format(error, ERROR_EXISTS, "its group could not be stored");
+    for (size_t i = 0; i < objects->count; i++)
+        (is_below_refused(objects->items[i]) ? node_refused : node_failed)(objects->items[i],
+                                                                           error);
+    return 0;
 }
 
-static int write_all(model_file *file, error_report *error)
+static int write_link_tables(model_file *file, object_list *groups, error_report *error)
 {
-    return orphans_settle(file, error) || run_step(file, CHANGED_DOCUMENT, prepare, error) ||
-                   run_step(file, CHANGED_DOCUMENT, place, error) ||
-                   run_step(file, CHANGED_ELEMENTS, look_for_rivals, error) ||
-                   flush_elements(file, error) ||
-                   copies_before_writes(file, file->changed, file->changed_count, error) ||
-                   run_step(file, CHANGED_DOCUMENT, write_nodes, error) ||
-                   run_step(file, CHANGED_EXTRAS, write_extras, error) ||
-                   copies_after_flush(file, error)
-               ? -1
-               : 0;
+    return link_tables_write(file, groups->items, groups->count, error);
 }
 
-int flush_elements(model_file *file, error_report *error)
+static const flush_step DATA_STEPS[] = {
+    {CHANGED_DOCUMENT, prepare},
+    {CHANGED_DOCUMENT, place},
+    {CHANGED_ELEMENTS, staging_check_rivals},
+    {CHANGED_ELEMENTS, store_elements},
+};
+
+static const flush_step METADATA_STEPS[] = {
+    {CHANGED_DOCUMENT | CHANGED_LINK_TABLE, read_versions},
+    {CHANGED_DOCUMENT, commit},
+    {CHANGED_LINK_TABLE, write_link_tables},
+};
+
+/* Of an orphan, only the elements are stored. */
+static int run_step(model_file *file, const flush_step *step, error_report *error)
 {
-    return run_step(file, CHANGED_ELEMENTS, write_chunks, error);
+    int status = -1;
+    object_list objects = {0};
+    for (size_t i = 0; i < file->changed_count; i++) {
+        model_object *object = file->changed[i];
+        if ((object_due_changes(object) & step->changes) &&
+            (step->changes == CHANGED_ELEMENTS || object_is_attached(object)) &&
+            object_list_append(&objects, object, error) < 0)
+            goto done;
+    }
+    status = objects.count > 0 ? step->run(file, &objects, error) : 0;
+done:
+    free((void *)objects.items);
+    return status;
 }
 
-void file_keep_late_error(model_file *file, const error_report *error)
+/* False when the flush cannot go on. */
+static bool run_steps(model_file *file, const flush_step *steps, size_t count)
 {
-    if (!file->has_late_error)
-        file->late_error = *error;
-    file->has_late_error = true;
+    error_report cause;
+    for (size_t i = 0; i < count; i++) {
+        if (file_store_is_down(file))
+            return false;
+        if (run_step(file, &steps[i], &cause) < 0) {
+            file_defer_failure(file, NULL, &cause);
+            return false;
+        }
+    }
+    return !file_store_is_down(file);
 }
 
-int file_take_late_error(model_file *file, error_report *error)
+__attribute__((unused)) static bool has_waiting_changes(const model_file *file)
 {
-    if (!file->has_late_error)
-        return 0;
-    file->has_late_error = false;
-    *error = file->late_error;
-    return -1;
+    for (size_t i = 0; i < file->changed_count; i++)
+        if (object_is_attached(file->changed[i]))
+            return true;
+    return false;
+}
+
+static void store_changes(model_file *file, bool closing)
+{
+    error_report cause;
+    if ((closing && orphans_delete_all(file, &cause) < 0) ||
+        orphans_adopt_surviving(file, &cause) < 0)
+        file_defer_failure(file, NULL, &cause);
+
+    bool goes_on = run_steps(file, DATA_STEPS, COUNT_OF(DATA_STEPS));
+    /* Invariant 3, across ranks: no document is written unless every rank has tried its chunks. */
+    if (ranks_share_held(file, &cause) < 0) {
+        file_defer_failure(file, NULL, &cause);
+        return;
+    }
+    int64_t all_go_on = goes_on;
+    if (communicator_minimum(file->communicator, &all_go_on, &cause) < 0)
+        file_defer_failure(file, NULL, &cause);
+    else if (all_go_on && run_steps(file, METADATA_STEPS, COUNT_OF(METADATA_STEPS)) &&
+             consolidation_update(file, &cause) < 0)
+        file_defer_failure(file, "the consolidated metadata", &cause);
+
+    staging_clean(file, closing);
+    if (kv_flush(file->store, &cause) < 0)
+        file_defer_failure(file, NULL, &cause);
+    /* Invariants 4 and 7. */
+    assert(file->failures.count > 0 || !all_go_on ||
+           (!has_waiting_changes(file) && !file->has_stale_consolidation));
 }
 
 int flush_file(model_file *file, bool closing, error_report *error)
 {
-    error_report failure;
     if (file_is_inherited(file))
         return 0;
-    ahead_wait(file);
-    /* A late error is reported last, so that it keeps nothing from being written. */
-    if (team_agree(file->options.team, file->options.team ? flush_elements(file, error) : 0, error))
-        return error_wrap(error, "cannot flush %s", kv_location(file->store));
-    if (closing && file->writable && orphans_end(file, &failure))
-        file_keep_late_error(file, &failure);
-    int status = file->writable ? write_all(file, error) : 0;
-    if (status)
-        error_prepend(error, "cannot flush %s", kv_location(file->store));
-    else
-        status = file_take_late_error(file, error);
-    drafts_tidy(file, closing);
-    team_forget(file);
-    return team_agree(file->options.team, status, error);
-}
+    staging_wait(file);
+    /* The root rank may move keys, so the chunks of all ranks go first. */
+    ranks_store_elements(file);
+    if (communicator_agree(file->communicator, 0, error) < 0)
+        return -1;
 
-int model_file_flush(model_file *file, error_report *error)
-{
-    return flush_file(file, false, error);
-}
-
-int model_object_flush(model_object *object, error_report *error)
-{
-    return model_file_flush(object->file, error);
+    file->flush_number++;
+    file->is_flushing = true;
+    if (file->writable)
+        store_changes(file, closing);
+    int status = file_take_failures(file, error);
+    file->is_flushing = false;
+    ranks_forget_chunks(file);
+    return communicator_agree(file->communicator, status, error);
 }

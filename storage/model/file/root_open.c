@@ -1,153 +1,129 @@
 /* Reading the top of a store. */
-#include "storage/model/file/internal.h"
-#include "storage/model/link/internal.h"
-#include "storage/model/object/hints.h"
-#include "storage/model/object/internal.h"
-#include "storage/model/team/internal.h"
+#include "storage/model/file/root.h"
+#include "storage/model/format/hints.h"
+#include "storage/model/load/load.h"
+#include "storage/zarr/root.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-static const char ARRAY_NAME[] = "data";
+static const char LONE_ARRAY_NAME[] = "data";
 
-/* Gives `entries` where consolidated metadata is to be read, or checked. */
-static int read_top(model_file *file, zarr_node *node, group_copy *copy, json **entries,
-                    error_report *error)
+/* Where requests are slow, nodes are loaded from consolidated metadata. Elsewhere a lone writer
+ * reads that only to check it. */
+static zarr_root_mode mode_for(const model_file *file)
 {
-    bool use_copy = file->options.consolidated &&
-                    (kv_is_remote(file->store) || (file->writable && !file->options.team));
-    file->format = 3;
-    if (!(node->prefix = text_format(error, "%s", "")) ||
-        zarr_nodes_read(file->store, 3, node, 1, error))
-        return -1;
-    if (node->document || node->damage) {
-        json *taken = consolidated_take(node, &copy->version);
-        if (use_copy)
-            *entries = taken;
-        else
-            json_free(taken);
-        copy->is_known = true;
-        return 0;
-    }
-
-    file->format = 2;
-    consolidated_copy stored = {file->store, 2, "", {0}};
-    if (use_copy && consolidated_read(&stored, entries, error))
-        return -1;
-    *copy = (group_copy){.version = stored.version, .is_known = use_copy};
-    if (kv_is_remote(file->store))
-        node->document = json_detach(*entries, "");
-    if (!node->document && zarr_nodes_read(file->store, 2, node, 1, error))
-        return -1;
-    return node->document || node->damage ? 0 : root_missing(error);
+    if (!file->options.consolidated)
+        return ZARR_ROOT_ALONE;
+    if (file->capabilities.has_latency)
+        return ZARR_ROOT_TRUST_ENTRIES;
+    return file->writable && !file->communicator ? ZARR_ROOT_WITH_ENTRIES : ZARR_ROOT_ALONE;
 }
 
-/* Owns `document`. */
-static int load_single_array(model_file *file, json *document, error_report *error)
+static int read_root(const model_file *file, zarr_root *root, error_report *error)
 {
-    model_object *root = object_new(file, OBJECT_GROUP, token_from_name(NULL, ""), error);
-    if (!(file->root = root)) {
-        json_free(document);
+    if (zarr_root_read(file->store, mode_for(file), root, error) < 0)
         return -1;
-    }
-    root->storage = STORED_NOWHERE;
-    root->link_count = 1;
-    root->is_stored = true;
-    root->properties = properties_of_foreign_node();
-    root->group->is_listed = root->group->has_extras = root->group->is_loaded = true;
-    const model_object *array =
-        object_load(file, root, ARRAY_NAME, STORED_AS_NODE, document, NULL, error);
-    if (array && array->damage)
-        return error_set(error, ERROR_CORRUPT, "%s", array->damage);
-    return array ? 0 : -1;
+    if (root->format == 0)
+        return zarr_root_missing("it", error);
+    return root->node.damage ? error_set(error, ERROR_CORRUPT, "%s", root->node.damage) : 0;
 }
 
-static int load_top(model_file *file, zarr_node *node, error_report *error)
+/* With the documents of all nodes, unless the store cannot be listed. */
+static int read_for_ranks(const model_file *file, zarr_root *root, byte_buffer *text,
+                          error_report *error)
 {
-    json *document = node->document;
-    if (node->damage)
-        return error_set(error, ERROR_CORRUPT, "%s", node->damage);
-    if (file->writable && hints_are_newer(document))
-        return error_set(error, ERROR_READ_ONLY,
-                         "a later version of vol-zarr wrote it, so it opens read-only");
-    if (!zarr_is_array(document) && zarr_group_check(document, file->format, error))
+    if (read_root(file, root, error) < 0)
         return -1;
-    node->document = NULL;
-    if (zarr_is_array(document))
-        return load_single_array(file, document, error);
-    file->root = object_load(file, NULL, "", STORED_AS_NODE, document, NULL, error);
-    return file->root ? 0 : -1;
+    consolidated_copy top = {file->store, root->format, "", {0}};
+    if (!root->entries && file->capabilities.can_list && !zarr_is_array(root->node.document) &&
+        consolidated_scan(&top, &root->entries, error) < 0)
+        return -1;
+    if (buffer_printf(text, error, "{\"format\":%d,\"root\":", root->format) < 0 ||
+        json_print(root->node.document, text, error) < 0 ||
+        (root->entries && (buffer_printf(text, error, ",\"entries\":") < 0 ||
+                           json_print(root->entries, text, error) < 0)))
+        return -1;
+    return buffer_printf(text, error, "}");
 }
 
-/* Gives `entries` too, unless the store has none and cannot be listed. */
-static int read_all(model_file *file, zarr_node *node, group_copy *copy, json **entries,
-                    error_report *error)
+static int parse_shared(const byte_buffer *text, zarr_root *root, error_report *error)
 {
-    if (read_top(file, node, copy, entries, error))
-        return -1;
-    if (node->damage)
-        return error_set(error, ERROR_CORRUPT, "%s", node->damage);
-    if (*entries || !kv_can_list(file->store) || zarr_is_array(node->document))
-        return 0;
-    return consolidated_scan(&(consolidated_copy){file->store, file->format, "", {0}}, entries,
-                             error);
-}
-
-/* The leader reads the metadata, and sends it to the others. */
-static int share_top(model_file *file, zarr_node *node, group_copy *copy, json **entries,
-                     error_report *error)
-{
-    byte_buffer text = {0};
-    int status = 0;
-    if (!team_follows(file))
-        status = read_all(file, node, copy, entries, error) ||
-                 buffer_printf(&text, error, "{\"format\":%d,\"root\":", file->format) ||
-                 json_print(node->document, &text, error) ||
-                 (*entries && (buffer_printf(&text, error, ",\"entries\":") ||
-                               json_print(*entries, &text, error))) ||
-                 buffer_printf(&text, error, "}");
-    status = team_share(file->options.team, status, &text, error);
     json *shared = NULL;
     int64_t format = 0;
-    if (status == 0 && team_follows(file) &&
-        (status = json_parse(buffer_view(&text), &shared, error)) == 0 &&
-        json_to_int64(json_get(shared, "format"), &format)) {
-        file->format = (int)format;
-        node->document = json_detach(shared, "root");
-        *entries = json_detach(shared, "entries");
-    }
+    if (json_parse(buffer_view(text), &shared, error) < 0)
+        return -1;
+    (void)json_to_int64(json_get(shared, "format"), &format);
+    root->format = (int)format;
+    root->node.document = json_detach(shared, "root");
+    root->entries = json_detach(shared, "entries");
     json_free(shared);
+    return 0;
+}
+
+/* The root rank reads the metadata, and sends it to the others. */
+static int share_root(const model_file *file, zarr_root *root, error_report *error)
+{
+    int status = -1;
+    byte_buffer text = {0};
+    bool reads = file_writes_metadata(file);
+    if (communicator_share(file->communicator, reads ? read_for_ranks(file, root, &text, error) : 0,
+                           &text, error) < 0)
+        goto done;
+    status = reads ? 0 : parse_shared(&text, root, error);
+done:
     buffer_free(&text);
     return status;
 }
 
-/* Owns the entries. */
-static int take_entries(model_file *file, json *entries, error_report *error)
+/* HDF5 needs a root group, so the array is shown inside a synthetic one. */
+static int load_lone_array(model_file *file, zarr_node *node, error_report *error)
 {
-    if (root_is_truncated(file)) {
-        json_free(entries);
+    model_object *root = object_new(file, OBJECT_GROUP, token_from_name(NULL, ""), error);
+    if (!(file->root = root))
+        return -1;
+    root->form = FORM_SYNTHETIC;
+    root->link_count = 1;
+    root->properties = properties_of_foreign_node();
+    object_become(root, LIFE_STORED);
+    group_set_loaded(root);
+    model_object *array =
+        object_load(file, root, LONE_ARRAY_NAME, FORM_NODE, LIFE_STORED, node, error);
+    if (!(file->lone_array = array))
+        return -1;
+    return array->damage ? error_set(error, ERROR_CORRUPT, "%s", array->damage) : 0;
+}
+
+static int load_root(model_file *file, zarr_root *root, error_report *error)
+{
+    file->format = root->format;
+    if (file->writable && hints_are_newer(root->node.document))
+        return error_set(error, ERROR_READ_ONLY,
+                         "a later version of vol-zarr wrote it, so it opens read-only");
+    if (zarr_is_array(root->node.document))
+        return load_lone_array(file, &root->node, error);
+    if (zarr_group_check(root->node.document, file->format, error) < 0 ||
+        !(file->root = object_load(file, NULL, "", FORM_NODE, LIFE_STORED, &root->node, error)))
+        return -1;
+    file->root->group->consolidation =
+        (group_consolidation){.version = root->version, .is_known = root->has_version};
+    if (root_is_truncated(file))
         return root_finish_truncation(file, error);
-    }
-    if (entries && (file->options.team || kv_is_remote(file->store)))
-        return children_index(file, entries, error);
+
+    json *entries = root->entries;
+    root->entries = NULL;
+    if (entries && (file->communicator || file->capabilities.has_latency))
+        return children_trust(file, entries, error);
     if (entries)
-        copies_expect(file, entries);
+        children_expect(file, entries);
     return 0;
 }
 
 int root_open(model_file *file, error_report *error)
 {
-    zarr_node node = {0};
-    group_copy copy = {0};
-    json *entries = NULL;
-    int result = (file->options.team ? share_top : read_top)(file, &node, &copy, &entries, error);
-    if (result == 0)
-        result = load_top(file, &node, error);
-    zarr_node_clear(&node);
-    if (result == 0 && file->root->storage == STORED_AS_NODE) {
-        file->root->group->copy = copy;
-        return take_entries(file, entries, error);
-    }
-    json_free(entries);
-    return result;
+    zarr_root root = {0};
+    int status = (file->communicator ? share_root : read_root)(file, &root, error) < 0
+                     ? -1
+                     : load_root(file, &root, error);
+    zarr_root_clear(&root);
+    return status;
 }

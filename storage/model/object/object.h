@@ -1,83 +1,186 @@
-/* Groups, datasets and committed types. Each has one model_object, however it was reached.
+/* The objects of an open file, in memory. Nothing in this folder makes a request of the store.
  *
- * A function that gives an object gives a reference, for model_object_release. An object that no
- * link leads to stays usable until its last release, and is then removed. Every change to a
- * read-only file fails with ERROR_READ_ONLY. */
-#ifndef STORAGE_MODEL_OBJECT_H
-#define STORAGE_MODEL_OBJECT_H
+ * An object belongs to one of its hard links, its primary link, which says where it is stored. Any
+ * other hard link, an alias, holds a reference to it. An object with no primary link is an orphan.
+ * Inside the model objects are borrowed: one lasts until a link is deleted or its last user goes.
+ *
+ * The model keeps these invariants, cites them by number, and asserts them in debug builds.
+ *
+ *  1. A store is valid Zarr after each flush. The standard fields are the truth, and a hint that no
+ *     longer fits them is dropped.
+ *  2. Only a missing key reads as fill. Every other failure is an error that names key and cause.
+ *  3. After a kill the store opens and holds all that was flushed. Chunks are stored before the
+ *     document that exposes them, and a group's document before anything under it.
+ *  4. A failed write is reported: by that call, or by the next flush or close.
+ *  5. Deleted, truncated or shrunk-away data never comes back. A shrink clears chunks before it
+ *     writes the shape, a delete removes the document first, and a new node clears its prefix.
+ *  6. Writers of different elements, attributes or links lose nothing: only what this process
+ *     changed is applied, to the document that the store holds at that moment.
+ *  7. After a flush, consolidated metadata is current. It is written after the nodes that it lists,
+ *     on condition of a version read before them. Deletes, moves and shrinks change it first.
+ *  8. Opening a store or a dataset, and appending, cost requests independent of the store's size.
+ *  9. No name, link or metadata value makes a key outside the store. Truncation removes only a
+ *     store or a regular file.
+ * 10. Elements take no memory beyond the caller's buffer, the cache and a bounded window.
+ * 11. Workers never call HDF5 or change an object, and a forked child never writes for its parent.
+ * 12. A failure costs only the objects that it touches. A flush stores all others. */
+#ifndef STORAGE_MODEL_OBJECT_OBJECT_H
+#define STORAGE_MODEL_OBJECT_OBJECT_H
 
-#include "storage/model/file/file.h"
-#include "storage/model/type/type.h"
-#include "storage/model/value/target.h"
+#include "storage/gather/gather.h"
+#include "storage/model/object/attribute_set.h"
+#include "storage/model/object/file.h"
+#include "storage/model/object/group.h"
+#include "storage/model/object/life.h"
 
-typedef enum object_kind {
-    OBJECT_GROUP,
-    OBJECT_DATASET,
-    OBJECT_TYPE
-} object_kind;
+/* How an object is kept in the store. */
+typedef enum object_form {
+    FORM_NODE,      /* a Zarr group or array */
+    FORM_EMBEDDED,  /* inside its group's metadata: a committed type, or a placeholder */
+    FORM_SYNTHETIC, /* not at all: a scale for a dimension name, or the root above a lone array */
+} object_form;
 
-/* The link that a new object is created under. */
-typedef struct model_place {
-    model_object *group;
-    const char *name;
-    bool utf8;
-} model_place;
+/* What the next flush must write. */
+enum {
+    CHANGED_NODE = 1 << 0,
+    CHANGED_LINK = 1 << 1,
+    CHANGED_LINK_COUNT = 1 << 2,
+    CHANGED_COMMENT = 1 << 3,
+    CHANGED_SHAPE = 1 << 4,
+    CHANGED_ORDER = 1 << 5,
+    RESTARTED_ORDER = 1 << 6,
+    CHANGED_DOCUMENT = (1 << 7) - 1, /* any of those above */
+    CHANGED_LINK_TABLE = 1 << 7,
+    CHANGED_ELEMENTS = 1 << 8,
+};
 
-/* A datatype as a dataset or an attribute uses it. */
-typedef struct model_type_use {
+typedef struct dataset_state {
+    model_space space;
+    uint64_t shape[MAX_RANK];       /* in Zarr, less the type's axes; no smaller than the extent */
+    uint64_t saved_shape[MAX_RANK]; /* the same, as last read or written */
+    uint32_t shrunk_axes;           /* since then, a bit for each */
+    unsigned element_axes;          /* the array's last axes, which belong to an array type */
+    zarr_array *metadata;
+    gather_array *chunks; /* opened on first use */
+    model_target committed_type;
+    uint64_t revision;
+    bool is_foreign;         /* no hint gives its creation properties */
+    bool has_staging_prefix; /* its chunks are there, and not under the prefix of its name */
+} dataset_state;
+
+/* What the folder dimension/ remembers of an object. */
+typedef struct dimension_state {
+    bool is_as_loaded; /* padding and unlimited axes have yet to be applied */
+    bool is_complete;  /* the scales that it lacked have been added */
+    bool is_synthetic; /* a scale that was added so */
+    bool is_in_use;    /* a scale that some axis was found to fit */
+    bool is_adopted;   /* another program's array, whose scales are now stored as ours are */
+    json *first_names; /* for each axis of such an array, a hash of its scale's first name */
+    uint64_t length;   /* of an unlimited dimension, when a flush last measured it */
+} dimension_state;
+
+struct model_object {
+    model_file *file;
+    object_kind kind;
+    object_form form;
+    object_life life;
+    uint64_t token;
+    size_t users; /* references that the public calls have given out */
+    unsigned link_count;
+    group_link *primary;
+    unsigned alias_count; /* these two hold while the file has alias counts */
+    group_link *alias;    /* one of them, or NULL */
+
+    /* Its place in the store, which follows its primary link once it has keys. NULL until then. */
+    model_object *stored_in;
+    char *stored_name;
+    json *document;      /* as last read or written, or as created */
+    uint64_t size_bound; /* of its metadata with all changes, in bytes; 0 until it is needed */
+    char *damage;        /* why the document cannot be understood */
+    bool is_newer;       /* a later version wrote its hints, so it is read-only */
+
+    unsigned changes;
+    size_t changed_position; /* in the file's list */
+    unsigned held_changes;   /* what the flush numbered `held_in` failed to store */
+    uint64_t held_in;
+    model_object *next_deleted;
+
+    model_properties properties;
     model_type *type;
-    model_object *committed; /* the committed type that it is, or NULL */
-} model_type_use;
+    char *comment;
+    int64_t change_time;
+    attribute_set attributes;
+    dimension_state dimensions;
+    group_state *group;
+    dataset_state *dataset;
+};
 
-/* With a NULL place the object is anonymous. Arguments are copied or retained. */
-MUST_CHECK int model_group_create(model_file *file, const model_place *place,
-                                  const model_properties *properties, model_object **group,
-                                  error_report *error);
-MUST_CHECK int model_type_commit(model_file *file, const model_place *place, model_type *type,
-                                 const model_properties *properties, model_object **committed,
-                                 error_report *error);
+/* Free `items` after use. */
+typedef struct object_list {
+    model_object **items;
+    size_t count;
+    size_t capacity;
+} object_list;
 
-model_object *model_object_retain(model_object *object);
-/* Writes nothing that waits. A failure to remove an unlinked object shows at the next flush. */
-void model_object_release(model_object *object);
+MUST_CHECK int object_list_append(object_list *list, model_object *object, error_report *error);
 
-object_kind model_object_kind(const model_object *object);
-model_file *model_object_file(const model_object *object);
-const model_properties *model_object_properties(const model_object *object);
-/* Of a dataset or a committed type. Borrowed. */
-model_type *model_object_type(const model_object *object);
-/* A path of hard links from the root, from malloc; NULL when there is none. */
-MUST_CHECK int model_object_path(model_object *object, char **path, error_report *error);
+/* The file owns the result, which has no user, link or document. A token of 0 asks for a new one,
+ * and one that is taken is changed. */
+MUST_CHECK model_object *object_new(model_file *file, object_kind kind, uint64_t token,
+                                    error_report *error);
+void object_free(model_object *object);
+/* Frees all that came from its document. */
+void object_clear(model_object *object);
+/* The token of a node that has none stored. `group` is NULL for the root. */
+uint64_t token_from_name(const model_object *group, const char *name);
+/* NULL unless an object in memory has the token. It may be unloaded. */
+model_object *object_with_token(const model_file *file, uint64_t token);
 
-/* Unique in the file, nonzero and below 2^63. It stays the same when the object is moved and when
- * the file is opened again, and a later object never gets it. */
-uint64_t model_object_token(const model_object *object);
-MUST_CHECK int model_object_open_token(model_file *file, uint64_t token, model_object **object,
-                                       error_report *error);
+/* Notes changes for the next flush. This cannot fail: the list has room for every object. */
+void object_mark(model_object *object, unsigned changes);
+void object_unmark(model_object *object, unsigned changes);
+/* A group's link table must be loaded. */
+void object_set_link_count(model_object *object, unsigned count);
 
-/* Hard links, and for a committed type its users too. */
-MUST_CHECK int model_object_link_count(model_object *object, unsigned *count, error_report *error);
-MUST_CHECK int model_object_adjust_link_count(model_object *object, int change,
-                                              error_report *error);
-/* Seconds since 1970; 0 unless times are tracked. */
-int64_t model_object_change_time(const model_object *object);
+/* The group that holds its primary link, or NULL. */
+model_object *object_parent(const model_object *object);
+/* Whether primary links lead to it from the root. */
+bool object_is_attached(const model_object *object);
+/* Its path and its token. The path is from malloc, and NULL when it has none. */
+MUST_CHECK int object_target(const model_object *object, model_target *target, error_report *error);
 
-/* NULL when there is none. */
-const char *model_object_comment(const model_object *object);
-MUST_CHECK int model_object_set_comment(model_object *object, const char *comment,
-                                        error_report *error);
+/* The parts of its document. Any may be NULL. */
+typedef struct object_json {
+    const json *array; /* the whole of an array's document, once that has been stored */
+    const json *attributes;
+    const json *hints;
+} object_json;
 
-MUST_CHECK int model_object_flush(model_object *object, error_report *error);
-/* Flushes the object, then shows what other writers have stored. */
-MUST_CHECK int model_object_refresh(model_object *object, error_report *error);
+object_json object_stored_json(const model_object *object);
 
-/* Resolving finds an object that has moved, and fails with ERROR_NOT_FOUND for a deleted one. */
-MUST_CHECK int model_target_of(model_object *object, model_target *target, error_report *error);
-MUST_CHECK int model_target_resolve(model_file *file, const model_target *target,
-                                    model_object **object, error_report *error);
-/* The token that a reference shows in memory, without opening its target where that can be
- * avoided. A deleted target's token leads nowhere. */
-MUST_CHECK int model_target_token(model_file *file, const model_target *target, uint64_t *token,
-                                  error_report *error);
+/* place.c: prefixes are from malloc. */
+
+MUST_CHECK char *object_prefix(const model_object *object, error_report *error);
+MUST_CHECK char *object_child_prefix(const model_object *group, const char *name,
+                                     error_report *error);
+/* Where a dataset's chunks are now. */
+MUST_CHECK char *dataset_chunk_prefix(const model_object *dataset, error_report *error);
+/* Whether it is the root, or an array that is the whole store. */
+bool object_is_top(const model_object *object);
+/* Gives up a place that holds none of its keys. */
+void object_leave_place(model_object *object);
+
+/* dataset.c */
+
+/* NULL for other objects, for a null space, and for a document that cannot be understood. */
+const zarr_array *dataset_metadata(const model_object *object);
+/* Whether it stands for a dimension that has no variable, and so is no Zarr array. */
+bool dataset_is_placeholder(const model_object *object);
+MUST_CHECK int dataset_open_chunks(model_object *dataset, error_report *error);
+/* Each loses waiting writes. */
+void dataset_close_chunks(model_object *dataset);
+void dataset_leave_staging_prefix(model_object *dataset);
+void dataset_shape_saved(dataset_state *state);
+void dataset_state_clear(dataset_state *state);
 
 #endif

@@ -1,0 +1,12 @@
+/* Storing what waits in memory. */
+#ifndef STORAGE_MODEL_FILE_FLUSH_H
+#define STORAGE_MODEL_FILE_FLUSH_H
+
+#include "storage/model/object/object.h"
+
+/* Stores all that it can. With `closing`, orphans are deleted too. */
+MUST_CHECK int flush_file(model_file *file, bool closing, error_report *error);
+/* Before a dataset is created: starts to commit earlier ones, if enough are staged. */
+void write_behind_step(model_file *file);
+
+#endif

@@ -1,0 +1,23 @@
+/* How a new dataset is stored: its chunks, shards and codecs, from what the program asked for. */
+#ifndef STORAGE_MODEL_FORMAT_LAYOUT_H
+#define STORAGE_MODEL_FORMAT_LAYOUT_H
+
+#include "storage/model/format/properties.h"
+#include "storage/model/options/options.h"
+#include "storage/model/type/type.h"
+
+typedef struct layout_request {
+    int format;
+    bool spares_directories; /* each level of a key costs the store a directory */
+    const model_options *options;
+    const model_type *type;
+    const model_space *space;
+    const model_properties *properties;
+} layout_request;
+
+/* The array's document, with no hints. */
+MUST_CHECK int layout_document(const layout_request *request, json **document, error_report *error);
+/* Whether unwritten elements read as a fill value that the program gave. */
+bool layout_applies_fill(const model_properties *properties);
+
+#endif

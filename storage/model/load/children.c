@@ -1,0 +1,334 @@
+/* The nodes stored directly under a group. */
+#include "storage/model/format/name.h"
+#include "storage/model/load/load.h"
+#include "storage/model/object/failure.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SMALL_CONSOLIDATION = 64 /* nodes */
+};
+
+/* Moves the first entry into `by_group`, under its group's path and its own name. */
+static int trust_entry(json *by_group, json *entries, error_report *error)
+{
+    char *path = text_format(error, "%s", json_key(json_first(entries)));
+    if (!path)
+        return -1;
+    int status = 0;
+    json *document = json_detach(entries, path);
+    char *slash = strrchr(path, '/');
+    const char *parent = slash ? path : "";
+    if (slash)
+        *slash = '\0';
+    if (*path == '\0' || json_kind_of(document) != JSON_OBJECT)
+        goto done;
+    status = -1;
+    if (!json_get(by_group, parent) && json_set(by_group, parent, json_new_object(), error) < 0)
+        goto done;
+    status = json_set(json_get(by_group, parent), slash ? slash + 1 : path, document, error);
+    document = NULL;
+done:
+    json_free(document);
+    free(path);
+    return status;
+}
+
+int children_trust(model_file *file, json *entries, error_report *error)
+{
+    int status = -1;
+    file->trusted_documents = json_new_object();
+    file->root->group->trusted_path = strdup("");
+    if (!file->trusted_documents || !file->root->group->trusted_path) {
+        (void)error_no_memory(error);
+        goto done;
+    }
+    while (json_first(entries))
+        if (trust_entry(file->trusted_documents, entries, error) < 0)
+            goto done;
+    status = 0;
+done:
+    json_free(entries);
+    return status;
+}
+
+/* Our own readers go to the nodes, so they never notice that a crash or another program has left
+ * the metadata stale. A writer therefore rebuilds it when it is small, or differs from a node. */
+void children_expect(model_file *file, json *entries)
+{
+    if (json_count(entries) > SMALL_CONSOLIDATION) {
+        file->expected_documents = entries;
+        return;
+    }
+    file->root->group->consolidation.needs_rebuild = true;
+    json_free(entries);
+}
+
+static int compare_with_expected(model_file *file, const zarr_node *node, error_report *error)
+{
+    if (!file->expected_documents || node->damage)
+        return 0;
+    char *path = strndup(node->prefix, strlen(node->prefix) - 1);
+    if (!path)
+        return error_no_memory(error);
+    json *expected = json_detach(file->expected_documents, path);
+    if ((expected || node->document) && !json_equal(expected, node->document)) {
+        file->root->group->consolidation.needs_rebuild = true;
+        json_free(file->expected_documents);
+        file->expected_documents = NULL;
+    }
+    json_free(expected);
+    free(path);
+    return 0;
+}
+
+static json *trusted_children(const model_object *group)
+{
+    const char *path = group->group->trusted_path;
+    return path ? json_get(group->file->trusted_documents, path) : NULL;
+}
+
+static int add_name(model_object *group, const char *name, error_report *error)
+{
+    if (!name_is_usable(name) && strcmp(name, LINK_TABLE_NAME) != 0) /* invariant 9 */
+        return 0;
+    return group_add_child(group, name, error) ? 0 : -1;
+}
+
+static int list_store(model_object *group, error_report *error)
+{
+    if (!group->file->capabilities.can_list)
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "plain HTTP cannot list, and the store has no consolidated metadata in "
+                         "use; open its objects by name, or run h5zarr consolidate on it");
+    int status = -1;
+    char *prefix = object_prefix(group, error);
+    kv_request list = {.operation = KV_LIST, .key = prefix};
+    if (!prefix || kv_run_all(group->file->store, &list, 1, error) < 0)
+        goto done;
+    for (size_t i = 0; i < list.listing.count; i++)
+        if (list.listing.entries[i].is_prefix &&
+            add_name(group, list.listing.entries[i].name, error) < 0)
+            goto done;
+    status = 0;
+done:
+    kv_request_free(&list);
+    free(prefix);
+    return status;
+}
+
+static int list_trusted(model_object *group, error_report *error)
+{
+    JSON_EACH (entry, trusted_children(group)) {
+        if (add_name(group, json_key(entry), error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int list_children(model_object *group, error_report *error)
+{
+    if (group->group->is_listed)
+        return 0;
+    /* A lone writer lists the store: a crash may have left a node that is not consolidated. */
+    bool is_trusted =
+        group->group->trusted_path && (!group->file->writable || group->file->communicator);
+    if ((is_trusted ? list_trusted : list_store)(group, error) < 0)
+        return object_explain(group, "list", error);
+    group->group->is_listed = true;
+    return 0;
+}
+
+/* Gives the documents of some names. Only those that had to be read from the store get a prefix. */
+static int read_nodes(model_object *group, const char *const *names, zarr_node *nodes, size_t count,
+                      error_report *error)
+{
+    int status = -1;
+    model_file *file = group->file;
+    char *prefix = object_prefix(group, error);
+    zarr_node *unread = calloc(count + 1, sizeof *unread);
+    size_t unread_count = 0;
+    if (!prefix || !unread) {
+        (void)error_no_memory(error);
+        goto done;
+    }
+    for (size_t i = 0; i < count; i++) {
+        nodes[i].document = json_detach(trusted_children(group), names[i]);
+        if (!nodes[i].document &&
+            !(unread[unread_count++].prefix = text_format(error, "%s%s/", prefix, names[i])))
+            goto done;
+    }
+    if (zarr_nodes_read(file->store, file->format, unread, unread_count, error) < 0)
+        goto done;
+    for (size_t i = 0, at = 0; at < unread_count; i++) {
+        if (nodes[i].document)
+            continue;
+        nodes[i] = unread[at];
+        unread[at++] = (zarr_node){0};
+        if (nodes[i].document && group->group->trusted_path)
+            file->root->group->consolidation.needs_rebuild = true;
+        if (compare_with_expected(file, &nodes[i], error) < 0)
+            goto done;
+    }
+    status = 0;
+done:
+    for (size_t i = 0; i < unread_count; i++)
+        zarr_node_clear(&unread[i]);
+    free(unread);
+    free(prefix);
+    return status;
+}
+
+/* Some programs write no document for a group. Under one of ours, that is a delete that crashed. */
+static int find_implicit_group(model_object *group, const char *name, zarr_node *node, bool *found,
+                               error_report *error)
+{
+    const model_file *file = group->file;
+    *found = false;
+    if (node->document || node->damage || !group_is_foreign(group) || !group_get_child(group, name))
+        return 0;
+    if (zarr_finds_node_below(file->store, file->format, node->prefix, found, error) < 0)
+        return -1;
+    if (*found && !(node->document = zarr_group_document(file->format)))
+        return error_no_memory(error);
+    return 0;
+}
+
+static int load_child(model_object *group, const char *name, zarr_node *node, error_report *error)
+{
+    bool is_implicit = false;
+    if (find_implicit_group(group, name, node, &is_implicit, error) < 0)
+        return -1;
+    bool exists = node->document || node->damage;
+    /* An absent name is looked for again, since another writer may create it. */
+    group_child *child =
+        exists ? group_add_child(group, name, error) : group_get_child(group, name);
+    if (!child)
+        return exists ? -1 : 0;
+    if (exists) {
+        child->object = object_load(group->file, group, name, FORM_NODE,
+                                    is_implicit ? LIFE_IMPLICIT : LIFE_STORED, node, error);
+        /* Another writer has made a node of a name that is in use here. This process goes on
+         * seeing its own link, until it opens the file again. */
+        if (!child->object && error->kind != ERROR_EXISTS)
+            return -1;
+    }
+    child->is_read = true;
+
+    const char *path = group->group->trusted_path;
+    if (!path || node->prefix || !child->object || !child->object->group)
+        return 0;
+    child->object->group->trusted_path = text_format(error, "%s%s%s", path, *path ? "/" : "", name);
+    return child->object->group->trusted_path ? 0 : -1;
+}
+
+static int load_names(model_object *group, const char *const *names, size_t count,
+                      error_report *error)
+{
+    int status = -1;
+    zarr_node *nodes = calloc(count + 1, sizeof *nodes);
+    if (!nodes)
+        return error_no_memory(error);
+    if (read_nodes(group, names, nodes, count, error) < 0)
+        goto done;
+    for (size_t i = 0; i < count; i++)
+        if (load_child(group, names[i], &nodes[i], error) < 0)
+            goto done;
+    status = 0;
+done:
+    for (size_t i = 0; i < count; i++)
+        zarr_node_clear(&nodes[i]);
+    free(nodes);
+    return status;
+}
+
+/* Lists the group where that is free. For a name that is `likely_absent`, it also lists where that
+ * saves round trips later. */
+static int may_exist(model_object *group, const char *name, bool likely_absent, bool *possible,
+                     error_report *error)
+{
+    const kv_capabilities *store = &group->file->capabilities;
+    *possible = json_get(trusted_children(group), name) && !group->group->is_listed;
+    if (*possible)
+        return 0;
+    bool lists =
+        group->group->trusted_path || (likely_absent && store->has_latency && store->can_list);
+    if (lists && list_children(group, error) < 0)
+        return -1;
+    *possible = !group->group->is_listed || group_get_child(group, name);
+    return 0;
+}
+
+int children_load_one(model_object *group, const char *name, error_report *error)
+{
+    const group_child *child = group_get_child(group, name);
+    bool possible = false;
+    if ((child && child->is_read) || !name_is_usable(name))
+        return 0;
+    if (may_exist(group, name, false, &possible, error) < 0)
+        return -1;
+    return possible ? load_names(group, &name, 1, error) : 0;
+}
+
+int children_load_all(model_object *group, error_report *error)
+{
+    if (list_children(group, error) < 0)
+        return -1;
+    const hash_map *children = &group->group->children;
+    const char **names = (const char **)calloc(children->count + 1, sizeof *names);
+    if (!names)
+        return error_no_memory(error);
+    size_t count = 0;
+    size_t cursor = 0;
+    for (const group_child *child; (child = map_next(children, &cursor));)
+        if (!child->is_read && name_is_usable(child->name))
+            names[count++] = child->name;
+    int status = load_names(group, names, count, error);
+    free((void *)names);
+    return status;
+}
+
+/* Loads the node that we would store `name` as, or else one that has that name unescaped. */
+static int load_spellings(model_object *group, const char *name, error_report *error)
+{
+    char *stored = name_escape(name, error);
+    if (!stored)
+        return -1;
+    bool is_escaped = strcmp(stored, name) != 0;
+    int status = children_load_one(group, stored, error);
+    free(stored);
+    if (status < 0)
+        return -1;
+    return is_escaped && !group_get(group, name) ? children_load_one(group, name, error) : 0;
+}
+
+int children_find_link(model_object *group, const char *name, group_link **link,
+                       error_report *error)
+{
+    const char *variable = name_of_variable(name);
+    if ((*link = group_get(group, name)) || group->group->is_loaded)
+        return 0;
+    if ((variable && load_spellings(group, variable, error) < 0) ||
+        (!group_get(group, name) && load_spellings(group, name, error) < 0))
+        return -1;
+    *link = group_get(group, name);
+    return 0;
+}
+
+int children_read_link_table(model_object *group, json **document, error_report *error)
+{
+    int status = -1;
+    const char *name = LINK_TABLE_NAME;
+    zarr_node node = {0};
+    bool possible = false;
+    if (may_exist(group, name, true, &possible, error) < 0 ||
+        (possible && read_nodes(group, &name, &node, 1, error) < 0))
+        goto done;
+    status = node.damage ? error_set(error, ERROR_CORRUPT, "%s", node.damage) : 0;
+    *document = node.document;
+    node.document = NULL;
+done:
+    zarr_node_clear(&node);
+    return status;
+}

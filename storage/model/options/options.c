@@ -1,0 +1,224 @@
+#include "storage/model/options/options.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const SPACES = " \t\r\n";
+
+typedef struct option {
+    unsigned bit;
+    const char *key;
+    const char *values;
+    const char *initial; /* the default; NULL where no word spells it */
+    const char *help;
+    bool (*parse)(const struct option *self, const char *value, model_options *options);
+    size_t offset; /* of the field, for the parsers that several options share */
+} option;
+
+/* The position of `value` among the option's values, or -1. */
+static int choice_of(const option *self, const char *value)
+{
+    const char *choice = self->values;
+    for (int position = 0; *choice; position++) {
+        size_t length = strcspn(choice, "|");
+        if (length == strlen(value) && strncmp(choice, value, length) == 0)
+            return position;
+        choice += length + (choice[length] == '|');
+    }
+    return -1;
+}
+
+/* Gives what follows the digits, or NULL. */
+static const char *parse_number(const char *text, uint64_t *number)
+{
+    char *end = NULL;
+    if (*text < '0' || *text > '9')
+        return NULL;
+    errno = 0;
+    *number = strtoull(text, &end, 10);
+    return errno ? NULL : end;
+}
+
+static bool parse_switch(const option *self, const char *value, model_options *options)
+{
+    int choice = choice_of(self, value);
+    *(bool *)((char *)options + self->offset) = choice == 0;
+    return choice >= 0;
+}
+
+static bool parse_count(const option *self, const char *value, model_options *options)
+{
+    uint64_t count = 0;
+    const char *rest = parse_number(value, &count);
+    *(unsigned *)(void *)((char *)options + self->offset) = (unsigned)count;
+    return rest && *rest == '\0' && count >= 1 && count <= 1024;
+}
+
+static bool parse_create(const option *self, const char *value, model_options *options)
+{
+    int choice = choice_of(self, value);
+    options->create_by_suffix = choice == 1;
+    return choice >= 0;
+}
+
+static bool parse_chunks(const option *self, const char *value, model_options *options)
+{
+    int choice = choice_of(self, value);
+    if (choice >= 0)
+        options->chunks = (chunk_mode)choice;
+    return choice >= 0;
+}
+
+static bool parse_compressor(const option *self, const char *value, model_options *options)
+{
+    static const struct {
+        const char *name;
+        zarr_compression compression;
+        uint64_t highest_level;
+    } compressors[] = {
+        {"none", {.compressor = ZARR_COMPRESS_NONE}, 0},
+        {"zstd", {.compressor = ZARR_COMPRESS_ZSTD, .level = 3}, 22},
+        {"gzip", {.compressor = ZARR_COMPRESS_GZIP, .level = 5}, 9},
+        {"blosc", {ZARR_COMPRESS_BLOSC, .level = 5, .blosc_name = "lz4", .shuffle = 1}, 9},
+    };
+    (void)self;
+    size_t length = strcspn(value, ":");
+    for (size_t i = 0; i < COUNT_OF(compressors); i++) {
+        if (strlen(compressors[i].name) != length ||
+            strncmp(compressors[i].name, value, length) != 0)
+            continue;
+        options->has_compression = true;
+        options->compression = compressors[i].compression;
+        if (value[length] == '\0')
+            return true;
+        uint64_t level = 0;
+        const char *rest = parse_number(value + length + 1, &level);
+        options->compression.level = (int)(level & 0xff);
+        return rest && *rest == '\0' && level <= compressors[i].highest_level;
+    }
+    return false;
+}
+
+static bool parse_unlimited(const option *self, const char *value, model_options *options)
+{
+    (void)self;
+    size_t length = strlen(value);
+    if (length == 0 || length >= sizeof options->unlimited)
+        return false;
+    memcpy(options->unlimited, value, length + 1);
+    return value[0] != ',' && value[length - 1] != ',' && !strstr(value, ",,");
+}
+
+static bool parse_cache(const option *self, const char *value, model_options *options)
+{
+    static const char units[] = "KMGTkmgt";
+    (void)self;
+    const char *rest = parse_number(value, &options->cache);
+    if (!rest || *rest == '\0')
+        return rest != NULL;
+    const char *unit = strchr(units, *rest++);
+    if (!unit || (*rest && strcmp(rest, "B") != 0 && strcmp(rest, "iB") != 0))
+        return false;
+    uint64_t scale = UINT64_C(1) << (10 * ((unit - units) % 4 + 1));
+    return !__builtin_mul_overflow(options->cache, scale, &options->cache);
+}
+
+#define FIELD(name) offsetof(model_options, name)
+
+static const option OPTIONS[] = {
+    {OPTION_CREATE, "create", "all|suffix", "all",
+     "suffix: only *.zarr names and URLs become stores", parse_create, 0},
+    {OPTION_COMPRESSOR, "compressor", "none|zstd[:0-22]|gzip[:0-9]|blosc[:0-9]", NULL,
+     "for every new dataset, in place of the program's filters", parse_compressor, 0},
+    {OPTION_CHUNKS, "chunks", "auto|exact|shard", "auto",
+     "auto merges tiny chunks, exact never does, shard also packs chunks into shards", parse_chunks,
+     0},
+    {OPTION_UNLIMITED, "unlimited", "NAME[,NAME]", NULL,
+     "dimensions of another program's store to show as unlimited", parse_unlimited, 0},
+    {OPTION_THREADS, "threads", "1-1024", NULL,
+     "workers for codecs and copies (default: usable cores, at most 16)", parse_count,
+     FIELD(threads)},
+    {OPTION_CONNECTIONS, "connections", "1-1024", "64", "requests in flight to a remote store",
+     parse_count, FIELD(connections)},
+    {OPTION_CACHE, "cache", "BYTES[K|M|G|T]", "256M", "chunk cache of the process", parse_cache, 0},
+    {OPTION_SYNC, "sync", "on|off", "off", "sync files and directories, to survive a power cut",
+     parse_switch, FIELD(sync)},
+    {OPTION_CONSOLIDATED, "consolidated", "on|off", "on", "use and maintain consolidated metadata",
+     parse_switch, FIELD(consolidated)},
+    {OPTION_MARK, "mark", "on|off", "on",
+     "set the extended attribute that lets netCDF open a directory", parse_switch, FIELD(mark)},
+    {OPTION_ANONYMOUS, "anonymous", "on|off", "off", "send S3 requests unsigned", parse_switch,
+     FIELD(anonymous)},
+};
+
+static int parse_word(const char *word, model_options *options, error_report *error)
+{
+    size_t length = strcspn(word, "=");
+    for (const option *known = OPTIONS; known < OPTIONS + COUNT_OF(OPTIONS); known++) {
+        if (strlen(known->key) != length || strncmp(known->key, word, length) != 0)
+            continue;
+        options->given |= known->bit;
+        if (word[length] == '=' && known->parse(known, word + length + 1, options))
+            return 0;
+        return error_set(error, ERROR_INVALID, "bad option \"%s\": expected %s=%s", word,
+                         known->key, known->values);
+    }
+    return error_set(error, ERROR_INVALID, "unknown option \"%s\"; h5zarr --help lists the options",
+                     word);
+}
+
+int options_parse(const char *text, model_options *options, error_report *error)
+{
+    *options = (model_options){0};
+    for (const option *known = OPTIONS; known < OPTIONS + COUNT_OF(OPTIONS); known++)
+        if (known->initial)
+            known->parse(known, known->initial, options);
+
+    char *words = strdup(text ? text : "");
+    if (!words)
+        return error_no_memory(error);
+    char *state = NULL;
+    char *word = strtok_r(words, SPACES, &state);
+    while (word && parse_word(word, options, error) == 0)
+        word = strtok_r(NULL, SPACES, &state);
+    int status = word ? -1 : 0;
+    free(words);
+    return status;
+}
+
+unsigned options_differing(const model_options *a, const model_options *b)
+{
+    bool same_compression = a->has_compression == b->has_compression &&
+                            a->compression.compressor == b->compression.compressor &&
+                            a->compression.level == b->compression.level;
+    return (a->create_by_suffix != b->create_by_suffix ? OPTION_CREATE : 0) |
+           (!same_compression ? OPTION_COMPRESSOR : 0) |
+           (a->chunks != b->chunks ? OPTION_CHUNKS : 0) |
+           (strcmp(a->unlimited, b->unlimited) != 0 ? OPTION_UNLIMITED : 0) |
+           (a->threads != b->threads ? OPTION_THREADS : 0) |
+           (a->connections != b->connections ? OPTION_CONNECTIONS : 0) |
+           (a->cache != b->cache ? OPTION_CACHE : 0) | (a->sync != b->sync ? OPTION_SYNC : 0) |
+           (a->consolidated != b->consolidated ? OPTION_CONSOLIDATED : 0) |
+           (a->mark != b->mark ? OPTION_MARK : 0) |
+           (a->anonymous != b->anonymous ? OPTION_ANONYMOUS : 0);
+}
+
+const char *options_first_key(unsigned set)
+{
+    for (const option *known = OPTIONS; known < OPTIONS + COUNT_OF(OPTIONS); known++)
+        if (set & known->bit)
+            return known->key;
+    return NULL;
+}
+
+int options_help(byte_buffer *text, error_report *error)
+{
+    for (const option *known = OPTIONS; known < OPTIONS + COUNT_OF(OPTIONS); known++)
+        if (buffer_printf(text, error, "  %s=%s\n      %s", known->key, known->values,
+                          known->help) ||
+            (known->initial && buffer_printf(text, error, " (default: %s)", known->initial)) ||
+            buffer_append(text, "\n", 1, error) < 0)
+            return -1;
+    return 0;
+}

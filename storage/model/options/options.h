@@ -1,0 +1,60 @@
+/* The connector's options: `key=value` words. One table drives parsing and help. */
+#ifndef STORAGE_MODEL_OPTIONS_OPTIONS_H
+#define STORAGE_MODEL_OPTIONS_OPTIONS_H
+
+#include "storage/zarr/array.h"
+
+typedef enum chunk_mode {
+    CHUNKS_AUTO,
+    CHUNKS_EXACT,
+    CHUNKS_SHARD
+} chunk_mode;
+
+typedef struct model_communicator model_team;
+
+/* Sets of options are made of these bits. */
+enum {
+    OPTION_CREATE = 1 << 0,
+    OPTION_COMPRESSOR = 1 << 1,
+    OPTION_CHUNKS = 1 << 2,
+    OPTION_UNLIMITED = 1 << 3,
+    OPTION_THREADS = 1 << 4,
+    OPTION_CONNECTIONS = 1 << 5,
+    OPTION_CACHE = 1 << 6,
+    OPTION_SYNC = 1 << 7,
+    OPTION_CONSOLIDATED = 1 << 8,
+    OPTION_MARK = 1 << 9,
+    OPTION_ANONYMOUS = 1 << 10,
+};
+
+/* Owns nothing, so it copies by assignment. */
+typedef struct model_options {
+    bool create_by_suffix;
+    bool has_compression;
+    zarr_compression compression;
+    chunk_mode chunks;
+    char unlimited[1024]; /* names joined by ',' */
+    unsigned threads;     /* 0 for the default */
+    unsigned connections;
+    uint64_t cache;
+    bool sync;
+    bool consolidated;
+    bool mark;
+    bool anonymous;
+    unsigned given; /* the set that the text named; the others have their defaults */
+    union {
+        struct model_communicator *communicator; /* of a parallel file; set by no word */
+        model_team *team;
+    };
+} model_options;
+
+/* NULL gives the defaults. An error names the word that is wrong. */
+MUST_CHECK int options_parse(const char *text, model_options *options, error_report *error);
+/* The set of options whose values differ, whether given or not. */
+unsigned options_differing(const model_options *a, const model_options *b);
+/* The key of a set's first option, or NULL for the empty set. */
+const char *options_first_key(unsigned set);
+/* Appends a line for each option. */
+MUST_CHECK int options_help(byte_buffer *text, error_report *error);
+
+#endif

@@ -1,0 +1,30 @@
+#include "storage/model/save/elements.h"
+
+#include "storage/model/object/failure.h"
+
+#include <stdlib.h>
+
+static void note_failure(void *datasets, size_t index, const error_report *cause)
+{
+    model_object *dataset = ((model_object *const *)datasets)[index];
+    const dataset_state *state = dataset->dataset;
+    /* Invariant 3. */
+    bool would_expose =
+        !object_is_node(dataset) || gather_has_writes_outside(state->chunks, state->saved_shape);
+    object_mark(dataset, CHANGED_ELEMENTS);
+    object_hold_back(dataset, CHANGED_ELEMENTS | (would_expose ? CHANGED_DOCUMENT : 0), cause);
+}
+
+int elements_store(model_object *const *datasets, size_t count, error_report *error)
+{
+    gather_array **arrays = (gather_array **)calloc(count + 1, sizeof(gather_array *));
+    if (!arrays)
+        return error_no_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        arrays[i] = datasets[i]->dataset->chunks;
+        object_unmark(datasets[i], CHANGED_ELEMENTS);
+    }
+    (void)!gather_flush_each(arrays, count, note_failure, (void *)datasets);
+    free((void *)arrays);
+    return 0;
+}

@@ -1,0 +1,140 @@
+#include "storage/model/save/node.h"
+
+#include "storage/model/format/name.h"
+#include "storage/model/object/failure.h"
+#include "storage/model/save/consolidation.h"
+#include "storage/model/save/document.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+/* What the root rank's write will make of the document. */
+static zarr_outcome predict(zarr_write *write)
+{
+    if (!(write->written = json_copy(write->known)))
+        (void)error_no_memory(&write->error);
+    else if (write->edit(write->context, write->written, false, &write->error) == 0)
+        return ZARR_WRITTEN;
+    return write->error.kind == ERROR_NO_MEMORY ? ZARR_FAILED : ZARR_REFUSED;
+}
+
+void nodes_send(const model_file *file, zarr_write *writes, size_t count)
+{
+    assert(!file_is_inherited(file)); /* invariant 11 */
+    if (file_writes_metadata(file))
+        zarr_nodes_write(file->store, file->format, writes, count);
+    else
+        for (size_t i = 0; i < count; i++)
+            writes[i].outcome = predict(&writes[i]);
+}
+
+bool file_store_is_down(model_file *file)
+{
+    failure_log *log = &file->failures;
+    if (!log->store_is_down && log->count > log->count_at_probe && file->is_flushing &&
+        file->capabilities.has_latency) {
+        kv_request probe = {.operation = KV_STAT, .key = ORPHAN_PREFIX "probe"};
+        log->store_is_down = kv_run(file->store, &probe) == KV_FAILED;
+        log->count_at_probe = log->count;
+        kv_request_free(&probe);
+    }
+    return log->store_is_down;
+}
+
+/* Consolidated metadata may come to list these groups, so deleting one must change it. */
+static void confirm_reserved(model_object *group)
+{
+    for (; group; group = group->stored_in)
+        if (group->life == LIFE_RESERVED)
+            object_become(group, LIFE_STORED);
+}
+
+void node_stored(model_object *object, json *document)
+{
+    document_saved(object, document);
+    confirm_reserved(object->stored_in);
+    if (object->group)
+        consolidation_note(object, "", document);
+    else
+        consolidation_note(object->stored_in, object->stored_name, document);
+}
+
+void node_failed(model_object *object, const error_report *cause)
+{
+    confirm_reserved(object);
+    object_hold_back(object, CHANGED_DOCUMENT, cause);
+}
+
+void node_refused(model_object *object, const error_report *cause)
+{
+    confirm_reserved(object);
+    object_drop_changes(object, CHANGED_DOCUMENT, cause);
+    if (!object->dataset || object_is_node(object))
+        return;
+    /* Whatever lies under its name is another writer's, and must outlast this object. */
+    dataset_close_chunks(object);
+    object_leave_place(object);
+    object_become(object, LIFE_FAILED);
+}
+
+static zarr_write plan_write(model_object *object, zarr_edit edit)
+{
+    return (zarr_write){
+        .prefix = object_prefix(object, ERROR_IGNORED),
+        .known = object->document,
+        .is_new = !object_is_node(object) || object->life == LIFE_IMPLICIT,
+        .attributes_only = edit == document_edit && !(object->changes & CHANGED_SHAPE),
+        .edit = edit,
+        .context = object,
+    };
+}
+
+/* A v3 group shares its document, and so the limit on its size, with its consolidated metadata. */
+static bool made_room(const zarr_write *write)
+{
+    model_object *object = write->context;
+    return write->outcome == ZARR_REFUSED && write->error.kind == ERROR_UNSUPPORTED &&
+           object->group && consolidation_withdraw(object);
+}
+
+int nodes_write(model_file *file, model_object *const *objects, size_t count, error_report *error)
+{
+    if (count == 0)
+        return 0;
+    zarr_write *writes = malloc(count * sizeof *writes);
+    if (!writes)
+        return error_no_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        /* Invariant 3. */
+        assert(!objects[i]->stored_in || object_is_node(objects[i]->stored_in));
+        writes[i] = plan_write(objects[i], document_edit);
+    }
+    nodes_send(file, writes, count);
+    for (zarr_write *write = writes; write < writes + count; write++) {
+        if (made_room(write))
+            nodes_send(file, write, 1);
+        if (write->outcome == ZARR_WRITTEN) {
+            node_stored(write->context, write->written);
+            write->written = NULL;
+        } else {
+            (write->outcome == ZARR_REFUSED ? node_refused : node_failed)(write->context,
+                                                                          &write->error);
+        }
+        zarr_write_clear(write);
+    }
+    free(writes);
+    return 0;
+}
+
+int node_write_early(model_object *object, zarr_edit edit, error_report *error)
+{
+    zarr_write write = plan_write(object, edit);
+    nodes_send(object->file, &write, 1);
+    zarr_write_clear(&write);
+    if (write.outcome == ZARR_WRITTEN)
+        return 0;
+    *error = write.error;
+    if (write.outcome == ZARR_REFUSED)
+        error->kind = ERROR_EXISTS;
+    return -1;
+}
