@@ -2,7 +2,7 @@
  * registered. So they reach the connector only through HDF5. */
 #include "H5VLzarr.h"
 
-#include "storage/model/options.h"
+#include "storage/model/options/options.h"
 #include "vol/connector.h"
 #include "vol/core/host.h"
 #include "vol/core/operations.h"

@@ -89,7 +89,7 @@ static conversion_request request_for(const vol_handle *attribute, hid_t memory_
 static bool is_raw_buffer(const model_attribute *attribute, hid_t memory_type)
 {
     model_type *type = NULL;
-    if (!model_attribute_takes_image(attribute) ||
+    if (!model_attribute_takes_raw(attribute) ||
         type_from_hdf5(memory_type, &type, ERROR_IGNORED) < 0)
         return false;
     bool is_same = type_equal(type, model_attribute_type(attribute));
@@ -105,7 +105,7 @@ int attribute_read(const vol_handle *attribute, hid_t memory_type, void *buffer,
     const void *elements = NULL;
     if (count == 0)
         return 0;
-    byte_view raw = model_attribute_image(attribute->attribute);
+    byte_view raw = model_attribute_raw(attribute->attribute);
     if (raw.size > 0 && is_raw_buffer(attribute->attribute, memory_type)) {
         memcpy(buffer, raw.data, raw.size);
         return 0;
@@ -140,7 +140,7 @@ int attribute_write(const vol_handle *handle, hid_t memory_type, const void *buf
     if (element_count(attribute) == 0)
         return 0;
     if (is_raw_buffer(attribute, memory_type)
-            ? model_attribute_write_image(attribute, buffer, error) < 0
+            ? model_attribute_write_raw(attribute, buffer, error) < 0
             : write_converted(&request, attribute, buffer, error) < 0)
         return error_wrap(error, "cannot write attribute '%s'", model_attribute_name(attribute));
     return 0;

@@ -216,7 +216,7 @@ int handle_flush(const vol_handle *handle, error_report *error)
 {
     if (!model_file_is_writable(handle->file->model))
         return 0;
-    return model_object_flush(handle->object, error);
+    return model_file_flush(handle->file->model, error);
 }
 
 H5O_token_t token_to_hdf5(uint64_t token)

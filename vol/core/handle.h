@@ -62,7 +62,7 @@ H5VL_loc_params_t handle_location_of(const vol_handle *handle, const char *path)
 
 /* Of a store handle. Fails with ERROR_READ_ONLY unless the store is open for writing. */
 MUST_CHECK int handle_check_writable(const vol_handle *handle, error_report *error);
-/* Flushes the object of a store handle. Does nothing in a read-only file. */
+/* Flushing an object flushes its whole store. Does nothing in a read-only one. */
 MUST_CHECK int handle_flush(const vol_handle *handle, error_report *error);
 
 /* An old-style object reference is the first 8 bytes of a token. */

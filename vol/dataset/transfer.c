@@ -121,15 +121,14 @@ static model_object *dataset_at(const void *batch, size_t position)
 static int run_in_parallel(const transfer_batch *batch, gather_transfer *transfers, size_t count,
                            int status, error_report *error)
 {
-    team_transfer call = {.dataset_at = dataset_at,
-                          .datasets = batch,
-                          .dataset_count = batch->count,
-                          .transfers = transfers,
-                          .count = count,
-                          .writing = batch->writing,
-                          .mode = parallel_is_collective(batch->transfer_list) ? TEAM_COLLECTIVE
-                                                                               : TEAM_INDEPENDENT};
-    return model_team_transfer(&call, status, error);
+    parallel_transfer call = {.dataset_at = dataset_at,
+                              .datasets = batch,
+                              .dataset_count = batch->count,
+                              .transfers = transfers,
+                              .count = count,
+                              .writing = batch->writing,
+                              .collective = parallel_is_collective(batch->transfer_list)};
+    return model_parallel_transfer(&call, status, error);
 }
 
 static int run(const transfer_batch *batch, transfer_parts *parts, gather_transfer *transfers,
@@ -137,7 +136,7 @@ static int run(const transfer_batch *batch, transfer_parts *parts, gather_transf
 {
     size_t count = 0;
     int status = translate_all(batch, parts, transfers, &count, error);
-    if (model_file_has_team(handle_at(batch, 0)->file->model))
+    if (model_file_is_parallel(handle_at(batch, 0)->file->model))
         status = run_in_parallel(batch, transfers, count, status, error);
     else if (status == 0)
         status = (batch->writing ? gather_write : gather_read)(transfers, count, error);

@@ -1,5 +1,6 @@
 #include "vol/file/open.h"
 
+#include "vol/core/host.h"
 #include "vol/core/id.h"
 #include "vol/core/report.h"
 #include "vol/core/state.h"
@@ -196,6 +197,9 @@ int file_open_store(const open_request *request, vol_handle **handle, error_repo
         parallel_join(request->access_list, &options, error) < 0 ||
         model_file_open(request->name, request->flags & H5F_ACC_RDWR, &options, &model, error) < 0)
         return -1;
+    const char *ignored = model_file_ignored_option(model, &request->options);
+    if (ignored)
+        host_print("%s= is ignored, since the store is already open with another value", ignored);
     return start(model, request, handle, error);
 }
 

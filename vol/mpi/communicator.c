@@ -10,11 +10,11 @@ enum {
     PAUSE_NANOSECONDS = 20000,
 };
 
-typedef struct mpi_team {
-    model_team team;
-    MPI_Comm communicator;
+typedef struct mpi_communicator {
+    model_communicator base;
+    MPI_Comm comm;
     MPI_Request requests[]; /* a send and a receive for each rank */
-} mpi_team;
+} mpi_communicator;
 
 static int check(int code, error_report *error)
 {
@@ -41,19 +41,18 @@ static int wait_for(MPI_Request *requests, size_t count, error_report *error)
     return 0;
 }
 
-static int finish(mpi_team *self, int code, error_report *error)
+static int finish(mpi_communicator *self, int code, error_report *error)
 {
     return check(code, error) < 0 ? -1 : wait_for(self->requests, 1, error);
 }
 
-static int least(model_team *team, int64_t *value, error_report *error)
+static int minimum(model_communicator *communicator, int64_t *value, error_report *error)
 {
-    mpi_team *self = (mpi_team *)team;
+    mpi_communicator *self = (mpi_communicator *)communicator;
     int64_t own = *value;
-    return finish(
-        self,
-        MPI_Iallreduce(&own, value, 1, MPI_INT64_T, MPI_MIN, self->communicator, self->requests),
-        error);
+    return finish(self,
+                  MPI_Iallreduce(&own, value, 1, MPI_INT64_T, MPI_MIN, self->comm, self->requests),
+                  error);
 }
 
 static int piece_of(size_t size, size_t offset)
@@ -62,41 +61,43 @@ static int piece_of(size_t size, size_t offset)
     return rest < LARGEST_MESSAGE ? (int)rest : LARGEST_MESSAGE;
 }
 
-static int broadcast(model_team *team, unsigned from, void *bytes, size_t size, error_report *error)
+static int broadcast(model_communicator *communicator, unsigned from, void *bytes, size_t size,
+                     error_report *error)
 {
-    mpi_team *self = (mpi_team *)team;
+    mpi_communicator *self = (mpi_communicator *)communicator;
     for (size_t offset = 0; offset < size; offset += LARGEST_MESSAGE)
         if (finish(self,
                    MPI_Ibcast((char *)bytes + offset, piece_of(size, offset), MPI_BYTE, (int)from,
-                              self->communicator, self->requests),
+                              self->comm, self->requests),
                    error) < 0)
             return -1;
     return 0;
 }
 
-static int swap_sizes(model_team *team, const uint64_t *told, uint64_t *heard, error_report *error)
+static int exchange_sizes(model_communicator *communicator, const uint64_t *sent,
+                          uint64_t *received, error_report *error)
 {
-    mpi_team *self = (mpi_team *)team;
-    return finish(self,
-                  MPI_Ialltoall(told, 1, MPI_UINT64_T, heard, 1, MPI_UINT64_T, self->communicator,
-                                self->requests),
-                  error);
+    mpi_communicator *self = (mpi_communicator *)communicator;
+    return finish(
+        self,
+        MPI_Ialltoall(sent, 1, MPI_UINT64_T, received, 1, MPI_UINT64_T, self->comm, self->requests),
+        error);
 }
 
-static int swap_bytes(model_team *team, const byte_buffer *sent, byte_buffer *received,
-                      error_report *error)
+static int exchange_bytes(model_communicator *communicator, const byte_buffer *sent,
+                          byte_buffer *received, error_report *error)
 {
-    mpi_team *self = (mpi_team *)team;
+    mpi_communicator *self = (mpi_communicator *)communicator;
     for (size_t offset = 0;; offset += LARGEST_MESSAGE) {
         size_t count = 0;
-        for (int rank = 0; rank < (int)team->size; rank++) {
+        for (int rank = 0; rank < (int)communicator->size; rank++) {
             int in = piece_of(received[rank].size, offset);
             int out = piece_of(sent[rank].size, offset);
             if ((in && check(MPI_Irecv(received[rank].data + offset, in, MPI_BYTE, rank, 0,
-                                       self->communicator, &self->requests[count++]),
+                                       self->comm, &self->requests[count++]),
                              error) < 0) ||
                 (out && check(MPI_Isend(sent[rank].data + offset, out, MPI_BYTE, rank, 0,
-                                        self->communicator, &self->requests[count++]),
+                                        self->comm, &self->requests[count++]),
                               error) < 0))
                 return -1;
         }
@@ -107,19 +108,20 @@ static int swap_bytes(model_team *team, const byte_buffer *sent, byte_buffer *re
     }
 }
 
-static void free_team(model_team *team)
+static void free_communicator(model_communicator *communicator)
 {
-    mpi_team *self = (mpi_team *)team;
+    mpi_communicator *self = (mpi_communicator *)communicator;
     int has_ended = 0;
     if (MPI_Finalized(&has_ended) == MPI_SUCCESS && !has_ended)
-        MPI_Comm_free(&self->communicator);
+        MPI_Comm_free(&self->comm);
     free(self);
 }
 
-static const team_operations OPERATIONS = {least, broadcast, swap_sizes, swap_bytes, free_team};
+static const communicator_operations OPERATIONS = {minimum, broadcast, exchange_sizes,
+                                                   exchange_bytes, free_communicator};
 
 /* The most ranks of this machine that may run on any one of this rank's cores. */
-static int count_neighbours(MPI_Comm communicator, unsigned *neighbours, error_report *error)
+static int count_local_ranks(MPI_Comm comm, unsigned *local_ranks, error_report *error)
 {
     cpu_set_t cores;
     int mine[CPU_SETSIZE];
@@ -129,36 +131,36 @@ static int count_neighbours(MPI_Comm communicator, unsigned *neighbours, error_r
         mine[core] = !is_known || CPU_ISSET(core, &cores);
 
     MPI_Comm machine = MPI_COMM_NULL;
-    if (check(MPI_Comm_split_type(communicator, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine),
-              error) < 0)
+    int code = MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
+    if (check(code, error) < 0)
         return -1;
-    int code = MPI_Allreduce(mine, all, CPU_SETSIZE, MPI_INT, MPI_SUM, machine);
+    code = MPI_Allreduce(mine, all, CPU_SETSIZE, MPI_INT, MPI_SUM, machine);
     MPI_Comm_free(&machine);
-    *neighbours = 1;
+    *local_ranks = 1;
     for (size_t core = 0; core < CPU_SETSIZE && code == MPI_SUCCESS; core++)
-        if (mine[core] && (unsigned)all[core] > *neighbours)
-            *neighbours = (unsigned)all[core];
+        if (mine[core] && (unsigned)all[core] > *local_ranks)
+            *local_ranks = (unsigned)all[core];
     return check(code, error);
 }
 
-static int start(MPI_Comm communicator, int size, mpi_team **started, error_report *error)
+static int start(MPI_Comm comm, int size, mpi_communicator **started, error_report *error)
 {
     int rank = 0;
-    unsigned neighbours = 1;
-    mpi_team *self = malloc(sizeof *self + 2 * (size_t)size * sizeof(MPI_Request));
+    unsigned local_ranks = 1;
+    mpi_communicator *self = malloc(sizeof *self + 2 * (size_t)size * sizeof(MPI_Request));
     int all_ready = 0;
     int is_ready = self != NULL;
     int status = -1;
-    if (check(MPI_Comm_rank(communicator, &rank), error) < 0 ||
-        count_neighbours(communicator, &neighbours, error) < 0 ||
-        check(MPI_Allreduce(&is_ready, &all_ready, 1, MPI_INT, MPI_MIN, communicator), error) < 0)
+    if (check(MPI_Comm_rank(comm, &rank), error) < 0 ||
+        count_local_ranks(comm, &local_ranks, error) < 0 ||
+        check(MPI_Allreduce(&is_ready, &all_ready, 1, MPI_INT, MPI_MIN, comm), error) < 0)
         goto done;
     if (!self || !all_ready) {
         status = error_no_memory(error);
         goto done;
     }
-    self->team = (model_team){&OPERATIONS, (unsigned)rank, (unsigned)size, neighbours};
-    self->communicator = communicator;
+    self->base = (model_communicator){&OPERATIONS, (unsigned)rank, (unsigned)size, local_ranks};
+    self->comm = comm;
     *started = self;
     status = 0;
 done:
@@ -167,17 +169,17 @@ done:
     return status;
 }
 
-int communicator_team(MPI_Comm communicator, model_team **team, error_report *error)
+int communicator_from_mpi(MPI_Comm comm, model_communicator **communicator, error_report *error)
 {
     int size = 0;
-    mpi_team *self = NULL;
+    mpi_communicator *self = NULL;
     int status = -1;
-    if (check(MPI_Comm_size(communicator, &size), error) < 0)
+    if (check(MPI_Comm_size(comm, &size), error) < 0)
         goto done;
-    status = size > 1 ? start(communicator, size, &self, error) : 0;
+    status = size > 1 ? start(comm, size, &self, error) : 0;
 done:
     if (!self)
-        MPI_Comm_free(&communicator);
-    *team = self ? &self->team : NULL;
+        MPI_Comm_free(&comm);
+    *communicator = self ? &self->base : NULL;
     return status;
 }

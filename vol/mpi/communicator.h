@@ -1,4 +1,4 @@
-/* A team made of the ranks of an MPI communicator. */
+/* The model's communicator, over one of MPI's. */
 #ifndef VOL_MPI_COMMUNICATOR_H
 #define VOL_MPI_COMMUNICATOR_H
 
@@ -6,7 +6,8 @@
 
 #include <mpi.h>
 
-/* Collective. Owns the communicator, even when it fails. Gives NULL for a single rank. */
-MUST_CHECK int communicator_team(MPI_Comm communicator, model_team **team, error_report *error);
+/* Collective. Takes over `comm`, even when it fails. Gives NULL for a single rank. */
+MUST_CHECK int communicator_from_mpi(MPI_Comm comm, model_communicator **communicator,
+                                     error_report *error);
 
 #endif

@@ -1,6 +1,7 @@
 """A store that cannot be flushed costs the program's other stores nothing, and is named in full."""
 
 import numpy as np
+import pytest
 import zarr
 from harness import run_python
 
@@ -64,3 +65,26 @@ os._exit(0)
     assert "large" in message
     assert "File too large" in message
     assert (tmp_path / "a.zarr/zarr.json").is_file()
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["H5Fflush(file, 1)", "H5Dflush(data)", "H5Oflush(data)", "H5Gflush(root)", "H5Fclose(file)"],
+)
+def test_each_kind_of_flush_stores_the_rest_and_names_every_loss(tmp_path, call):
+    code = f"""
+opened = h5py.File("a.zarr", "w")
+lengths = {{"first": 100_000, "small": 10, "last": 100_000}}
+kept = [fill(opened, name, length)[1] for name, length in lengths.items()] + [opened["/"]]
+file, data, root = (ctypes.c_int64(each.id.id) for each in (opened, kept[1], kept[3]))
+hdf5 = ctypes.CDLL(h5py.h5f.__file__)
+assert hdf5.{call} < 0
+hdf5.H5Eprint2(ctypes.c_int64(0), None)
+os._exit(0)
+"""
+    stack = run_python(PRELUDE + code, tmp_path).stderr
+    (message,) = {line.split("): ", 1)[1] for line in stack.splitlines() if "too large" in line}
+    assert "/first" in message
+    assert "/last" in message
+    assert "/small" not in message
+    np.testing.assert_array_equal(zarr.open_array(tmp_path / "a.zarr/small")[:4], [1, 2, 3, 0])
