@@ -8,6 +8,7 @@ enum {
     MOST_WORKERS = 1023,
     JOB_OVERHEAD = 32 << 10,  /* the cost of making one request */
     WORTH_WAKING = 256 << 10, /* awaited jobs that cost less are done before a worker has woken */
+    WORTH_STARTING = 2 << 20, /* copies that cost less do not repay starting the first worker */
     SMALL_JOB = 16 << 10,     /* background jobs that cost less wake a worker only in batches */
     SMALL_JOBS_AT_ONCE = 8,
 };
@@ -21,9 +22,12 @@ static pthread_t workers[MOST_WORKERS];
 static struct executor_state {
     executor_group *ready; /* those with queued jobs, newest first, so inner loops end soonest */
     executor_queue detached;
+    executor_queue blocking;
+    unsigned extra; /* workers allowed beyond the limit, one for each blocking job */
     unsigned started;
     unsigned awake;
-    unsigned wakings; /* counted in `awake`, and not yet taken by a worker */
+    unsigned wakings;    /* counted in `awake`, and not yet taken by a worker */
+    size_t copied_alone; /* the cost of the copies queued while no worker was started */
     bool stopping;
 } executor;
 
@@ -83,12 +87,30 @@ static unsigned worker_limit(void)
     return limit < MOST_WORKERS ? limit : MOST_WORKERS;
 }
 
+static bool run_blocking(void)
+{
+    executor_job *job = pop(&executor.blocking);
+    if (!job)
+        return false;
+    pthread_mutex_unlock(&lock);
+    job->run(job);
+    pthread_mutex_lock(&lock);
+    executor.extra--;
+    return true;
+}
+
+static unsigned awake_limit(void)
+{
+    unsigned limit = worker_limit() + executor.extra;
+    return limit < MOST_WORKERS ? limit : MOST_WORKERS;
+}
+
 static void *work(void *unused)
 {
     pthread_mutex_lock(&lock);
     for (;;) {
-        /* Even when the limit has fallen to none, one worker empties the queues. */
-        while ((executor.awake == 1 || executor.awake <= worker_limit()) && run_one(executor.ready))
+        /* A worker beyond the limit leaves the groups' jobs to the threads that wait for them. */
+        while (run_blocking() || run_one(executor.awake <= awake_limit() ? executor.ready : NULL))
             continue;
         executor.awake--;
         while (executor.wakings == 0 && !executor.stopping)
@@ -103,7 +125,7 @@ static void *work(void *unused)
 
 static void wake_worker(void)
 {
-    if (executor.stopping || executor.awake >= worker_limit())
+    if (executor.stopping || executor.awake >= awake_limit())
         return;
     if (executor.awake < executor.started) {
         executor.awake++;
@@ -119,6 +141,9 @@ static bool deserves_worker(executor_group *group, const executor_job *job)
 {
     if (job->bytes == 0)
         return true;
+    if (job->is_copy && executor.started == 0 &&
+        (executor.copied_alone += job->bytes + JOB_OVERHEAD) < WORTH_STARTING)
+        return false;
     /* The owner is about to take the first awaited job itself. */
     if (job->awaited)
         return group->awaited.first && group->awaited_bytes >= WORTH_WAKING;
@@ -202,6 +227,16 @@ void executor_detach(executor_job *job)
     wake_worker();
     push(&executor.detached, job);
     pthread_cond_broadcast(&group_changed); /* every worker may be waiting for a group */
+    pthread_mutex_unlock(&lock);
+}
+
+void executor_detach_blocking(executor_job *job)
+{
+    job->repeats = 0;
+    pthread_mutex_lock(&lock);
+    executor.extra++;
+    push(&executor.blocking, job);
+    wake_worker();
     pthread_mutex_unlock(&lock);
 }
 
@@ -304,6 +339,7 @@ static void stop_workers(void)
 
     pthread_mutex_lock(&lock);
     executor.started = 0;
+    executor.copied_alone = 0;
     executor.stopping = false;
     pthread_mutex_unlock(&lock);
 }

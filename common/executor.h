@@ -31,6 +31,7 @@ typedef struct executor_job {
     /* Its cost: the bytes that memcpy would move in the time that it takes, or 0 if unknown. No
      * worker is woken for a cheap job, which may then stay queued until its group is waited for. */
     size_t bytes;
+    bool is_copy; /* so `bytes` is all of its cost, where for a codec it is only the least */
     bool awaited; /* its owner is about to wait for it, so it goes before the group's others */
 
     /* The executor's own. */
@@ -71,6 +72,9 @@ void executor_end(executor_job *job);
  * or any thread that waits for a group or polls one. So it may not wait for a request or another
  * group's job. It has only a `run`, which does not call executor_end and may free the job. */
 void executor_detach(executor_job *job);
+/* The same for a job that mostly sleeps in a system call. It gets a worker beyond the limit, so it
+ * holds up no other job. Only a worker runs it: where none can be started, it stays queued. */
+void executor_detach_blocking(executor_job *job);
 
 /* Runs and finishes the group's jobs until at most `unfinished` are left. */
 void executor_wait(executor_group *group, size_t unfinished);

@@ -312,6 +312,7 @@ void fetch_start(fetch_job *fetch)
     const gather_array *array = fetch->object->array;
     kv_request *request = &fetch->request;
     fetch->job.run = run;
+    fetch->job.is_copy = array->raw && !array->capabilities.is_asynchronous;
     fetch->job.awaited = fetch->call != NULL;
     request->status = KV_OK;
     if (fetch->kind == FETCH_INDEX) {
