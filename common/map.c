@@ -10,14 +10,25 @@ struct map_slot {
     void *value;
 };
 
+/* Both halves of a product with 2^64 over the golden ratio, so that every bit reaches the low ones.
+ */
+static uint64_t mix(uint64_t word)
+{
+    unsigned __int128 product = (unsigned __int128)word * UINT64_C(0x9e3779b97f4a7c15);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
 uint64_t hash_bytes(const void *data, size_t size)
 {
     const uint8_t *bytes = data;
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
-    /* FNV-1a mixes upward only, and the table indexes by the low bits. */
-    return hash ^ (hash >> 32);
+    uint64_t hash = mix(size), word;
+    for (; size >= sizeof word; size -= sizeof word, bytes += sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        hash = mix(hash ^ word);
+    }
+    for (word = 0; size > 0; size--)
+        word = word << 8 | *bytes++;
+    return mix(mix(hash ^ word));
 }
 
 /* The key's slot, or the empty one where it belongs. */

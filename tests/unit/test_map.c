@@ -2,6 +2,8 @@
 
 #include "testing.h"
 
+#include <stdio.h>
+
 enum {
     KEY_COUNT = 500
 };
@@ -37,10 +39,34 @@ static void agrees_with_a_plain_array_under_random_changes(void **state)
     map_free(&map);
 }
 
+/* 4,096 random keys fill about 2,590 of as many slots. */
+static void similar_keys_spread_over_the_low_bits(void **state)
+{
+    enum {
+        COUNT = 4096
+    };
+    for (int pattern = 0; pattern < 4; pattern++) {
+        bool is_taken[COUNT] = {false};
+        size_t taken = 0;
+        for (uint64_t i = 0; i < COUNT; i++) {
+            uint64_t positions[][2] = {{i / 64, i % 64}, {i << 52, 0}};
+            char name[32];
+            int length =
+                snprintf(name, sizeof name, pattern == 2 ? "v%d" : "%d/temperature", (int)i);
+            uint64_t hash = pattern < 2 ? hash_bytes(positions[pattern], sizeof positions[0])
+                                        : hash_bytes(name, (size_t)length);
+            taken += !is_taken[hash % COUNT];
+            is_taken[hash % COUNT] = true;
+        }
+        assert_in_range(taken, 2450, COUNT);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_with_a_plain_array_under_random_changes),
+        cmocka_unit_test(similar_keys_spread_over_the_low_bits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
