@@ -168,7 +168,5 @@ MUST_CHECK int type_from_zarr(const zarr_type *stored, model_type **type, error_
 MUST_CHECK int type_match_zarr(const model_type *type, const zarr_type *stored, unsigned rank,
                                const uint64_t *shape, bool *fits, unsigned *axis_count,
                                error_report *error);
-bool type_fits_zarr(const model_type *type, const zarr_type *stored, unsigned rank,
-                    const uint64_t *shape, unsigned *axis_count);
 
 #endif

@@ -189,11 +189,3 @@ done:
     type_release(unhinted);
     return status;
 }
-
-bool type_fits_zarr(const model_type *type, const zarr_type *stored, unsigned rank,
-                    const uint64_t *shape, unsigned *axis_count)
-{
-    bool fits;
-    return type_match_zarr(type, stored, rank, shape, &fits, axis_count, ERROR_IGNORED) == 0 &&
-           fits;
-}
