@@ -18,6 +18,7 @@ typedef struct directory_store {
     kv_identity identity;
     size_t longest_key;
     atomic_bool has_synced_name;
+    atomic_bool has_reclaimed;
 } directory_store;
 
 /* walk.c */
@@ -59,6 +60,17 @@ MUST_CHECK int directory_reader_read(kv_reader *reader, uint64_t offset, const k
 MUST_CHECK int directory_reader_confirm(kv_reader *reader, error_report *error);
 void directory_reader_close(kv_reader *reader);
 
+/* reclaim.c */
+
+enum {
+    WORTH_RECLAIMING = 256 << 10 /* bytes of a file */
+};
+
+/* Closes a file, in the background when that will free much. */
+void directory_reclaim(directory_store *store, int file);
+/* Returns when all such files are closed. */
+void directory_await_reclaiming(void);
+
 /* replace.c */
 
 /* Gives `name` this content in one step, and sets the request's version and size. KV_CONFLICT
@@ -83,6 +95,7 @@ typedef struct directory_lock {
 
 MUST_CHECK kv_status directory_lock_acquire(int directory, const char *name, directory_lock *lock,
                                             error_report *error);
+/* The file stays open. */
 void directory_lock_release(directory_lock *lock);
 
 /* write.c */

@@ -58,7 +58,6 @@ void directory_lock_release(directory_lock *lock)
     if (*link)
         *link = lock->next;
     pthread_mutex_unlock(&registry_lock);
-    close(lock->file);
 }
 
 /* HDF5's own way to say that a file system has no locks. */
@@ -100,6 +99,7 @@ kv_status directory_lock_acquire(int directory, const char *name, directory_lock
         if (status == 0 && still_named(directory, name, lock->file))
             return KV_OK;
         directory_lock_release(lock);
+        close(lock->file);
         if (status < 0)
             return KV_FAILED;
     }

@@ -52,9 +52,12 @@ static int flush(kv_store *base, error_report *error)
     return status;
 }
 
-static void destroy(kv_store *store)
+static void destroy(kv_store *base)
 {
-    close(((directory_store *)store)->root);
+    directory_store *store = (directory_store *)base;
+    if (store->has_reclaimed)
+        directory_await_reclaiming();
+    close(store->root);
     free(store);
 }
 

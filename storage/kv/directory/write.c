@@ -3,6 +3,7 @@
 #include "storage/kv/directory/internal.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 enum {
@@ -87,6 +88,10 @@ static kv_status change_in_turn(const write_target *target)
     if (status == KV_OK) {
         status = change_locked(target, lock.file);
         directory_lock_release(&lock);
+        if (*request->version.tag)
+            directory_reclaim(target->store, lock.file);
+        else
+            close(lock.file); /* a delete gives its space back at once */
     } else if (status == KV_ABSENT && request->operation == KV_UPDATE) {
         request->version = (kv_version){0};
         request->object_size = request->body.size = 0;
@@ -94,6 +99,22 @@ static kv_status change_in_turn(const write_target *target)
     } else if (status == KV_ABSENT) {
         status = KV_CONFLICT;
     }
+    return status;
+}
+
+/* A large file is held open while it is replaced, so that the rename need not free it. */
+static kv_status put_unlocked(const write_target *target)
+{
+    kv_request *request = target->request;
+    bool exclusive = request->condition == KV_IF_ABSENT;
+    int old = -1;
+    /* The old file is likely to be of much the same size, which saves looking. */
+    if (!exclusive && kv_parts_size(request) >= WORTH_RECLAIMING)
+        old =
+            openat(target->directory, target->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    kv_status status = put_parts(target, request->parts, request->part_count, exclusive);
+    if (old >= 0)
+        directory_reclaim(target->store, old);
     return status;
 }
 
@@ -118,8 +139,7 @@ static kv_status attempt(directory_store *store, kv_request *request)
     else if (needs_object || request->operation == KV_UPDATE)
         status = change_in_turn(&target);
     else
-        status = put_parts(&target, request->parts, request->part_count,
-                           request->condition == KV_IF_ABSENT);
+        status = put_unlocked(&target);
     directory_leave(store, target.directory);
     return status;
 }
@@ -150,11 +170,17 @@ static kv_status attempt_until_done(directory_store *store, kv_request *request)
 
 kv_status directory_write(directory_store *store, kv_request *request)
 {
+    kv_version condition = request->version;
     kv_status status = attempt_as_private(store, request);
     if (status == KV_ABSENT)
         status = attempt_until_done(store, request);
+    if (status != KV_FAILED || !kv_lacks_space(&request->error))
+        return status;
+    directory_await_reclaiming();
+    request->version = condition;
+    status = attempt_until_done(store, request);
     /* On a full disk, even the directories that were made for the key take room. */
-    if (status == KV_FAILED && kv_lacks_space(&request->error))
+    if (status == KV_FAILED)
         directory_prune(store, request->key);
     return status;
 }

@@ -76,6 +76,12 @@ struct http_store {
 
     /* The transport's own. */
     _Atomic uint64_t last_moved; /* when any call last sent or received a byte */
+    struct call_queue {
+        unsigned generation; /* of the process that the rest is true of */
+        unsigned in_flight;
+        http_call *first_waiting;
+        http_call *last_waiting;
+    } queue;
     struct server_health {
         uint64_t outages; /* how many times a call has run out of retries */
         bool is_down;     /* and none has been answered since */

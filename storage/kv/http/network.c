@@ -40,9 +40,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     network_thread threads[MAX_THREADS];
     unsigned thread_count;
-    unsigned in_flight;
-    http_call *first_waiting;
-    http_call *last_waiting;
     bool initialized;
     bool stopping;
 } network;
@@ -105,12 +102,13 @@ unsigned http_connections(const http_store *store)
                                             : DEFAULT_CONNECTIONS;
 }
 
-static void hand_out_calls(void)
+static void hand_out_calls(http_store *store)
 {
+    struct call_queue *queue = &store->queue;
     http_call *call;
-    while ((call = network.first_waiting) && network.in_flight < http_connections(call->store)) {
-        network.first_waiting = call->progress.next;
-        network.in_flight++;
+    while ((call = queue->first_waiting) && queue->in_flight < http_connections(store)) {
+        queue->first_waiting = call->progress.next;
+        queue->in_flight++;
         call->progress.thread = choose_thread();
         call->progress.thread->load++;
         deliver(call);
@@ -119,14 +117,17 @@ static void hand_out_calls(void)
 
 int network_submit(http_call *call)
 {
+    struct call_queue *queue = &call->store->queue;
     attempt_schedule(call);
     pthread_mutex_lock(&lock);
+    if (queue->generation != runtime_generation())
+        *queue = (struct call_queue){.generation = runtime_generation()};
     int code = network.thread_count == 0 ? start_thread() : 0;
     if (code == 0) {
-        *(network.first_waiting ? &network.last_waiting->progress.next : &network.first_waiting) =
+        *(queue->first_waiting ? &queue->last_waiting->progress.next : &queue->first_waiting) =
             call;
-        network.last_waiting = call;
-        hand_out_calls();
+        queue->last_waiting = call;
+        hand_out_calls(call->store);
     }
     pthread_mutex_unlock(&lock);
     return code != 0 ? error_system(&call->error, code, "cannot start a network thread") : 0;
@@ -136,8 +137,8 @@ static void retire(http_call *call)
 {
     pthread_mutex_lock(&lock);
     call->progress.thread->load--;
-    network.in_flight--;
-    hand_out_calls();
+    call->store->queue.in_flight--;
+    hand_out_calls(call->store);
     pthread_mutex_unlock(&lock);
     attempt_no_more(call);
 }
@@ -340,7 +341,7 @@ static void wake_threads(void)
 
 int network_initialize(error_report *error)
 {
-    descriptors_set_alert(wake_threads);
+    descriptors_add_alert(wake_threads);
     pthread_mutex_lock(&lock);
     /* HDF5 closes files at exit, which would be after OpenSSL had cleaned itself up. */
     if (!network.initialized)
@@ -391,8 +392,7 @@ static void resume_threads(void)
 static void forget_parent(void)
 {
     resume_threads();
-    network.thread_count = network.in_flight = 0;
-    network.first_waiting = NULL;
+    network.thread_count = 0;
     network.stopping = false;
 }
 
