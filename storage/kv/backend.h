@@ -19,10 +19,7 @@ typedef struct kv_backend {
     /* An asynchronous store has `start`, which leads to one kv_finish. Any other has `run`. */
     kv_status (*run)(kv_store *store, kv_request *request);
     void (*start)(kv_store *store, kv_request *request);
-    union {
-        void (*destroy)(kv_store *store); /* frees all but the location */
-        void (*close)(kv_store *store);   /* OLD */
-    };
+    void (*destroy)(kv_store *store); /* frees all but the location */
 
     /* For a store that can be written. */
     int (*delete_prefix)(kv_store *store, const char *prefix, error_report *error);
@@ -31,7 +28,8 @@ typedef struct kv_backend {
 
     /* Optional. */
     int (*flush)(kv_store *store, error_report *error);
-    int (*finish)(kv_store *store, error_report *error); /* the close, after a good flush */
+    int (*close)(kv_store *store,
+                 error_report *error); /* after the last flush, if that succeeded */
     int (*delete_keys)(kv_store *store, const char *const *keys, size_t count, error_report *error);
     int (*list_leftovers)(kv_store *store, kv_listing *listing, error_report *error);
 
@@ -56,8 +54,8 @@ struct kv_store {
 typedef kv_store *(*kv_opener)(const char *target, kv_mode mode, const kv_settings *settings,
                                error_report *error);
 /* Runs an opener, and counts the store as open. */
-MUST_CHECK int(kv_open)(kv_opener opener, const char *target, kv_mode mode,
-                        const kv_settings *settings, kv_store **store, error_report *error);
+MUST_CHECK int kv_open(kv_opener opener, const char *target, kv_mode mode,
+                       const kv_settings *settings, kv_store **store, error_report *error);
 
 bool kv_is_key(const char *text);
 void kv_finish(kv_store *store, kv_request *request, kv_status status);

@@ -34,6 +34,8 @@ static void stop_running(void)
         pthread_cond_broadcast(&changed);
 }
 
+/* A thread that only waits to run alone does not hold others back. They are fewer without it, so
+ * they are likely to have enough, and it runs when they pause. */
 void descriptors_claim(void)
 {
     if (self.claims++ > 0)

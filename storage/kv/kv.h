@@ -36,7 +36,6 @@ typedef enum kv_mode {
 } kv_mode;
 
 typedef struct kv_settings {
-    bool writable; /* OLD: the mode says so */
     bool sync;
     bool anonymous;
     unsigned connections;
@@ -98,16 +97,9 @@ kv_capabilities kv_capabilities_of(const kv_store *store);
 /* Fails as the put of a key of this length would. */
 MUST_CHECK int kv_check_length(const kv_store *store, size_t length, error_report *error);
 
-/* OLD names, until their callers have moved. */
-MUST_CHECK int kv_open_old(const char *location, const kv_settings *settings, kv_store **store,
-                           error_report *error);
-#define kv_open(...) kv_open_old(__VA_ARGS__)
-void kv_shutdown(void);
-MUST_CHECK int kv_open_memory(kv_store **store, error_report *error);
+/* OLD: the form with one argument. */
 #define KV_CLOSE_CALL(store, error, ...) (kv_close)(store, error)
 #define kv_close(...) KV_CLOSE_CALL(__VA_ARGS__, ERROR_IGNORED, 0)
-#define kv_is_remote(store) (kv_capabilities_of(store).is_asynchronous)
-#define kv_can_list(store) (kv_capabilities_of(store).can_list)
 
 /* Whether a failure came from a full disk or an exhausted quota. */
 bool kv_lacks_space(const error_report *error);
@@ -181,7 +173,6 @@ typedef struct kv_request {
     error_report error;
 
     void (*done)(struct kv_request *request);
-    struct kv_request *next;     /* free for the caller's use */
     struct request_batch *batch; /* kv_run's own */
 } kv_request;
 

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-int(kv_open)(kv_opener opener, const char *target, kv_mode mode, const kv_settings *settings,
-             kv_store **store, error_report *error)
+int kv_open(kv_opener opener, const char *target, kv_mode mode, const kv_settings *settings,
+            kv_store **store, error_report *error)
 {
     runtime_store_opened();
     descriptors_claim();
@@ -58,7 +58,7 @@ int(kv_close)(kv_store *store, error_report *error)
     char *location = store->location;
     int status = -1;
     if (run_optional(store, store->backend->flush, "flush", error) < 0 ||
-        run_optional(store, store->backend->finish, "close", error) < 0)
+        run_optional(store, store->backend->close, "close", error) < 0)
         goto done;
     status = log_flush(error);
 done:

@@ -24,7 +24,7 @@ typedef struct memory_store {
     hash_map objects;
     uint64_t writes;
     kv_store *published; /* of a buffering store */
-    bool is_failing;
+    memory_step failing;
 } memory_store;
 
 static void release(memory_object *object)
@@ -241,7 +241,7 @@ static int memory_flush(kv_store *base, error_report *error)
     size_t cursor = 0;
     if (!store->published)
         return 0;
-    if (store->is_failing)
+    if (store->failing == MEMORY_FLUSH)
         return error_set(error, ERROR_IO, "the test refuses");
     if (kv_delete_prefix(store->published, "", error) < 0)
         return -1;
@@ -251,6 +251,13 @@ static int memory_flush(kv_store *base, error_report *error)
         if (kv_run_all(store->published, &copy, 1, error) < 0)
             return -1;
     }
+    return 0;
+}
+
+static int memory_close(kv_store *store, error_report *error)
+{
+    if (((memory_store *)store)->failing == MEMORY_CLOSE)
+        return error_set(error, ERROR_IO, "the test refuses");
     return 0;
 }
 
@@ -282,6 +289,7 @@ static const kv_backend memory_backend = {
     .identity = memory_identity,
     .run = memory_run,
     .flush = memory_flush,
+    .close = memory_close,
     .destroy = memory_destroy,
     .delete_prefix = memory_delete_prefix,
     .move_prefix = memory_move_prefix,
@@ -314,7 +322,7 @@ static kv_store *memory_open(const char *target, kv_mode mode, const kv_settings
 
 int kv_open_memory(kv_store **store, error_report *error)
 {
-    return (kv_open)(memory_open, "memory", KV_CREATE, &(kv_settings){0}, store, error);
+    return kv_open(memory_open, "memory", KV_CREATE, &(kv_settings){0}, store, error);
 }
 
 int kv_open_buffering(kv_store **store, error_report *error)
@@ -335,7 +343,7 @@ kv_store *memory_published(kv_store *store)
     return published ? published : store;
 }
 
-void memory_set_failing(kv_store *store, bool is_failing)
+void memory_set_failing(kv_store *store, memory_step step)
 {
-    ((memory_store *)store)->is_failing = is_failing;
+    ((memory_store *)store)->failing = step;
 }

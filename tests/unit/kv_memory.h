@@ -10,7 +10,12 @@ MUST_CHECK int kv_open_buffering(kv_store **store, error_report *error);
 
 /* The store in which other processes would find its objects. NULL for a store of another kind. */
 kv_store *memory_published(kv_store *store);
-/* Makes the flushes of a buffering store fail. */
-void memory_set_failing(kv_store *store, bool is_failing);
+/* Makes a step of a buffering store fail from now on. */
+typedef enum memory_step {
+    MEMORY_NO_STEP,
+    MEMORY_FLUSH,
+    MEMORY_CLOSE
+} memory_step;
+void memory_set_failing(kv_store *store, memory_step step);
 
 #endif

@@ -175,6 +175,25 @@ static void an_update_may_keep_fail_or_delete(void **state)
     assert_listing(*state, KV_LIST, "", "");
 }
 
+static kv_verdict note_thread(void *context, const byte_view *current, byte_buffer *replacement,
+                              error_report *error)
+{
+    *(pthread_t *)context = pthread_self();
+    return KV_CHANGE_KEEP;
+}
+
+static void a_change_runs_on_no_network_thread(void **state)
+{
+    pthread_t thread;
+    kv_request update = {KV_UPDATE, "k", .change = note_thread, .context = &thread};
+    runtime_configure(&(runtime_settings){.threads = 1});
+    kv_status status = kv_run(*state, &update);
+    runtime_configure(&(runtime_settings){.threads = 4});
+    assert_int_equal(status, KV_OK);
+    assert_true(pthread_equal(thread, pthread_self()));
+    kv_request_free(&update);
+}
+
 static void listings_are_sorted_and_relative(void **state)
 {
     assert_listing(*state, KV_LIST, "", "");
@@ -401,24 +420,27 @@ static void a_failed_flush_can_be_tried_again(void **state)
 {
     error_report error;
     put_text(*state, "k", "x");
-    memory_set_failing(*state, true);
+    memory_set_failing(*state, MEMORY_FLUSH);
     assert_int_equal(kv_flush(*state, &error), -1);
     assert_contains(error.message, "cannot flush");
     assert_contains(error.message, kv_location(*state));
     assert_published(*state, "k", NULL);
-    memory_set_failing(*state, false);
+    memory_set_failing(*state, MEMORY_NO_STEP);
     assert_published_after_flush(*state, "k");
 }
 
 /* The sanitizers see whether the store was freed. */
 static void a_close_flushes_and_reports_a_failure(void **state)
 {
-    error_report error;
-    put_text(*state, "k", "x");
-    memory_set_failing(*state, true);
-    assert_int_equal(kv_close(*state, &error), -1);
-    assert_contains(error.message, "the test refuses");
-    *state = NULL;
+    for (memory_step step = MEMORY_FLUSH; step <= MEMORY_CLOSE; step++) {
+        kv_store *store;
+        error_report error;
+        assert_int_equal(kv_open_buffering(&store, &error), 0);
+        memory_set_failing(store, step);
+        assert_int_equal(kv_close(store, &error), -1);
+        assert_contains(error.message, step == MEMORY_FLUSH ? "cannot flush" : "cannot close");
+        assert_contains(error.message, "the test refuses");
+    }
 }
 
 static int open_buffering(void **state)
@@ -471,6 +493,7 @@ static int run_on(const char *name, int (*open_store)(void **))
         store_test(conditions_hold_puts_and_gets_to_a_version),
         store_test(parallel_updates_lose_nothing),
         store_test(an_update_may_keep_fail_or_delete),
+        store_test(a_change_runs_on_no_network_thread),
         store_test(listings_are_sorted_and_relative),
         store_test(deletes_take_only_what_was_named),
         store_test(a_move_takes_everything_under_a_prefix),
@@ -492,8 +515,7 @@ int main(void)
     const struct CMUnitTest failing[] = {
         cmocka_unit_test_setup_teardown(a_failed_flush_can_be_tried_again, open_buffering,
                                         close_store),
-        cmocka_unit_test_setup_teardown(a_close_flushes_and_reports_a_failure, open_buffering,
-                                        close_store),
+        cmocka_unit_test(a_close_flushes_and_reports_a_failure),
     };
     int failed = run_on("directory", open_directory) + run_on("memory", open_memory) +
                  run_on("buffering", open_buffering) + cmocka_run_group_tests(failing, NULL, NULL);

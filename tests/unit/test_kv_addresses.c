@@ -110,6 +110,10 @@ static void a_pointer_file_leads_from_its_own_directory(void **state)
     assert_leads("d/p", RESOLVED_STORE, "d/../d");
 
     assert_int_equal(resolver_write_pointer("loop", "loop", &error), -1);
+    char *absolute = resolver_locate("loop", &(kv_settings){0}, &error);
+    assert_int_equal(resolver_write_pointer(absolute, absolute, &error), -1);
+    assert_contains(error.message, "cannot point to itself");
+    free(absolute);
     write_file("loop", "\211HDF\r\n\032\nloop", 12);
     assert_int_equal(resolver_inspect("loop", &(resolved_name){0}, &error), -1);
     assert_int_equal(resolver_write_pointer("p", "https://me:hush@h/a", &error), -1);

@@ -1,6 +1,7 @@
 /* What is particular to a store in a directory. */
 #include "kv_helpers.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
@@ -11,6 +12,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,6 +30,17 @@ int fsync(int file)
     (void)snprintf(synced + used, sizeof synced - used, "%s%s ", name,
                    path_exists("store/a/k") ? "+" : "");
     return (int)syscall(SYS_fsync, file);
+}
+
+static int refusal_of_writes;
+
+/* Takes the place of the C library's too. */
+ssize_t writev(int file, const struct iovec *vectors, int count)
+{
+    if (refusal_of_writes == 0)
+        return syscall(SYS_writev, file, vectors, count);
+    errno = refusal_of_writes;
+    return -1;
 }
 
 static void assert_synced(const char *expected)
@@ -179,6 +192,37 @@ static void a_failed_write_says_why_and_leaves_nothing(void **state)
     assert_int_equal(put.listing.count, 0);
 }
 
+static void a_full_disk_is_named_and_deletes_and_moves_still_work(void **state)
+{
+    static const char *const keys[] = {"a/k", "new/c/k", "private/c/k"};
+    kv_store *store;
+    error_report error;
+    byte_view part = text_view("new");
+    put_each(*state, (const char *[]){"a/k", "b/k", NULL});
+    kv_settings settings = {.private_prefix = "private/"};
+    assert_int_equal(resolver_open("store", KV_WRITE, &settings, &store, &error), 0);
+    for (size_t i = 0; i < 2 * COUNT_OF(keys); i++) {
+        kv_request request = {
+            i % 2 ? KV_PUT : KV_UPDATE, keys[i / 2],           .parts = &part, .part_count = 1,
+            .change = set_mark,         .likely_absent = true, .context = &i};
+        refusal_of_writes = i % 2 ? ENOSPC : EDQUOT;
+        assert_int_equal(kv_run(store, &request), KV_FAILED);
+        assert_int_equal(request.error.system_code, refusal_of_writes);
+        assert_true(kv_lacks_space(&request.error));
+        assert_false(path_exists("store/new") || path_exists("store/private"));
+        kv_request_free(&request);
+    }
+    assert_int_equal(kv_move_prefix(store, "a/", "c/", NULL, &error), 0);
+    assert_int_equal(kv_delete_prefix(store, "b/", &error), 0);
+    refusal_of_writes = 0;
+    assert_listing(store, KV_LIST_ALL, "", "c/k:3 ");
+    assert_object(store, "c/k", "a/k");
+    kv_listing leftovers;
+    assert_int_equal(kv_list_leftovers(store, &leftovers, &error), 0);
+    assert_int_equal(leftovers.count, 0);
+    assert_closes(store);
+}
+
 static void a_rewritten_object_keeps_its_permissions(void **state)
 {
     struct stat status;
@@ -190,17 +234,19 @@ static void a_rewritten_object_keeps_its_permissions(void **state)
     assert_int_equal(status.st_mode & ACCESSPERMS, 0660);
 }
 
-static void large_replaced_files_are_all_let_go(void **state)
+static void large_replaced_files_are_all_let_go_by_the_close(void **state)
 {
     static char text[1 << 20];
-    put_text(*state, "k", memset(text, '.', sizeof text - 1));
     int before = count_open_descriptors();
+    kv_store *store = open_writable("other");
+    memset(text, '.', sizeof text - 1);
     for (size_t round = 0; round < 40; round++) {
-        put_text(*state, "k", text);
-        update_mark(*state, "k", round);
+        put_text(store, "k", text);
+        update_mark(store, "k", round);
         text[round] = 'x';
     }
-    assert_object(*state, "k", text);
+    assert_object(store, "k", text);
+    assert_closes(store);
     assert_int_equal(count_open_descriptors(), before);
 }
 
@@ -330,8 +376,9 @@ int main(void)
         store_test(a_lock_dies_with_its_process_and_no_child_keeps_it),
         store_test(a_killed_write_leaves_the_old_content_and_a_hidden_leftover),
         store_test(a_failed_write_says_why_and_leaves_nothing),
+        store_test(a_full_disk_is_named_and_deletes_and_moves_still_work),
         store_test(a_rewritten_object_keeps_its_permissions),
-        store_test(large_replaced_files_are_all_let_go),
+        store_test(large_replaced_files_are_all_let_go_by_the_close),
         store_test(links_are_read_through_but_nothing_is_changed_through_them),
         store_test(what_is_there_but_unreadable_is_not_absent),
         store_test(a_change_in_place_spoils_a_read_and_a_replacement_does_not),

@@ -1,6 +1,7 @@
 /* Pointer files: the HDF5 signature, and then a name on one line. */
 #include "storage/kv/descriptors.h"
 #include "storage/kv/directory/directory.h"
+#include "storage/kv/local_path.h"
 #include "storage/kv/resolver/internal.h"
 
 #include <errno.h>
@@ -97,7 +98,7 @@ static int put_file(const char *file, byte_view content, error_report *error)
     kv_store *store = NULL;
     int status = -1;
     if (!directory ||
-        (kv_open)(directory_open, directory, KV_WRITE, &(kv_settings){0}, &store, error) < 0)
+        kv_open(directory_open, directory, KV_WRITE, &(kv_settings){0}, &store, error) < 0)
         goto done;
     status = kv_run_all(store, &put, 1, error);
 done:
@@ -157,8 +158,20 @@ done:
     return status;
 }
 
+static bool lead_to_one_place(const char *a, const char *b)
+{
+    char *first = local_path_locate(a, ERROR_IGNORED),
+         *second = local_path_locate(b, ERROR_IGNORED);
+    bool are_same = first && second && strcmp(first, second) == 0;
+    free(first);
+    free(second);
+    return are_same;
+}
+
 int pointer_write(const char *file, const char *target, error_report *error)
 {
+    if (!resolver_is_url(target) && lead_to_one_place(file, target))
+        return error_set(error, ERROR_INVALID, "%s cannot point to itself", file);
     if (resolver_is_absolute(target))
         return write_as_given(file, target, error);
     byte_buffer path = {0};
@@ -166,10 +179,7 @@ int pointer_write(const char *file, const char *target, error_report *error)
     char *store = text_format(error, "%s", target);
     if (!store || path_from_pointer(store, file, &path, error) < 0)
         goto done;
-    if (strcmp((char *)path.data, last_name(file)) == 0)
-        error_format(error, ERROR_INVALID, "%s cannot point to itself", file);
-    else
-        status = write_as_given(file, (char *)path.data, error);
+    status = write_as_given(file, (char *)path.data, error);
 done:
     buffer_free(&path);
     free(store);

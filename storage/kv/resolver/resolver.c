@@ -91,7 +91,7 @@ static int open_found(const resolution *found, kv_mode mode, const kv_settings *
 {
     if (check_mode(&found->name, mode, error) < 0)
         return -1;
-    return (kv_open)(found->opener, found->name.target, mode, settings, store, error);
+    return kv_open(found->opener, found->name.target, mode, settings, store, error);
 }
 
 int resolver_open(const char *name, kv_mode mode, const kv_settings *settings, kv_store **store,

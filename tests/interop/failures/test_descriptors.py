@@ -101,6 +101,20 @@ with h5py.File(sys.argv[1], "w") as file:
     np.testing.assert_array_equal(zarr.open_array(f"{s3_store}/y")[:], np.arange(400_000))
 
 
+def test_replaced_files_that_wait_to_be_freed_give_way(tmp_path):
+    code = """
+held = [os.dup(0) for _ in range(200)]  # so that the limit looks generous
+leave_descriptors(4)
+with h5py.File(sys.argv[1], "w") as file:
+    x = file.create_dataset("x", data=np.arange(2**21), chunks=(2**16,))
+    for step in range(4):
+        file.flush()
+        x[step::4] = step
+"""
+    run_limited(code, tmp_path / "a.zarr")
+    np.testing.assert_array_equal(zarr.open_array(tmp_path / "a.zarr/x")[:], np.arange(2**21) % 4)
+
+
 def test_a_deep_tree_is_listed_and_deleted_with_a_few_descriptors(tmp_path):
     with h5py.File(tmp_path / "a.zarr", "w") as file:
         file["g/" * 40 + "x"] = [1, 2]
