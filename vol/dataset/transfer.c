@@ -153,7 +153,7 @@ int transfer_run(const transfer_batch *batch, error_report *error)
     for (size_t i = 0; batch->writing && i < batch->count; i++)
         if (handle_check_writable(batch->datasets[i], error) < 0)
             return -1;
-    if (batch->count == 1) {
+    if (batch->count <= 1) {
         transfer_parts parts;
         gather_transfer transfer;
         return run(batch, &parts, &transfer, error);
