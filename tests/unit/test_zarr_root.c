@@ -31,7 +31,7 @@ static void attributes_alone_make_no_store(void **state)
     assert_int_equal(zarr_root_exists(store, &exists, &error), 0);
     assert_true(exists);
     zarr_root_clear(&root);
-    kv_close(store);
+    assert_int_equal(kv_close(store, &error), 0);
 }
 
 static void format_2_takes_the_root_from_entries_only_when_they_are_trusted(void **state)
@@ -46,7 +46,7 @@ static void format_2_takes_the_root_from_entries_only_when_they_are_trusted(void
     assert_root(store, ZARR_ROOT_ALONE, 2, "own", false);
     assert_root(store, ZARR_ROOT_WITH_ENTRIES, 2, "own", true);
     assert_root(store, ZARR_ROOT_TRUST_ENTRIES, 2, "entry", true);
-    kv_close(store);
+    assert_int_equal(kv_close(store, &error), 0);
 }
 
 static void format_3_wins_even_when_damaged(void **state)
@@ -64,7 +64,7 @@ static void format_3_wins_even_when_damaged(void **state)
     assert_int_equal(root.format, 3);
     assert_contains(root.node.damage, "zarr.json");
     zarr_root_clear(&root);
-    kv_close(store);
+    assert_int_equal(kv_close(store, &error), 0);
 }
 
 int main(void)
