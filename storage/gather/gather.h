@@ -12,7 +12,6 @@
 #ifndef STORAGE_GATHER_GATHER_H
 #define STORAGE_GATHER_GATHER_H
 
-#include "common/runtime.h"
 #include "storage/gather/element_map.h"
 #include "storage/gather/selection.h"
 #include "storage/kv/kv.h"
@@ -106,12 +105,5 @@ typedef int (*gather_visitor)(void *context, const uint64_t *position, uint64_t 
                               error_report *error);
 MUST_CHECK int gather_visit_chunks(gather_array *array, gather_visitor visit, void *context,
                                    error_report *error);
-
-/* Old names, until their callers have moved. */
-#define gather_set_cache_size(bytes)                                                               \
-    runtime_configure(&(runtime_settings){.threads = runtime_threads(), .cache_size = (bytes)})
-#define gather_shutdown runtime_shutdown
-#define gather_settle gather_drain
-#define gather_make_provisional gather_mark_staged
 
 #endif

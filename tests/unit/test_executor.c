@@ -81,6 +81,7 @@ static void all_threads_work_at_once_and_only_the_caller_takes_signals(void **st
     assert_int_equal(count_deaf_threads(), THREADS - 1);
 }
 
+#ifndef __SANITIZE_THREAD__ /* which allows no new thread after such a fork */
 static void a_forked_child_starts_workers_of_its_own(void **state)
 {
     int ending;
@@ -91,6 +92,7 @@ static void a_forked_child_starts_workers_of_its_own(void **state)
     assert_int_equal(waitpid(child, &ending, 0), child);
     assert_int_equal(WEXITSTATUS(ending), THREADS - 1);
 }
+#endif
 
 static void set_threads(unsigned threads)
 {
@@ -276,7 +278,7 @@ int main(void)
         cmocka_unit_test(nested_batches_run_each_task_once),
         cmocka_unit_test(a_failure_stops_the_batch_and_is_reported),
         cmocka_unit_test(all_threads_work_at_once_and_only_the_caller_takes_signals),
-#ifndef __SANITIZE_THREAD__ /* which allows no new thread after such a fork */
+#ifndef __SANITIZE_THREAD__
         cmocka_unit_test(a_forked_child_starts_workers_of_its_own),
 #endif
         cmocka_unit_test(each_job_runs_once_and_finishes_on_the_waiting_thread),
