@@ -75,7 +75,7 @@ static size_t element_count(const model_attribute *attribute)
 {
     model_space space;
     model_attribute_space(attribute, &space);
-    return space_element_count(&space);
+    return value_count(&space);
 }
 
 static conversion_request request_for(const vol_handle *attribute, hid_t memory_type,

@@ -56,14 +56,6 @@ herr_t report_push_at(const error_report *error, hid_t major, const char *file,
     return -1;
 }
 
-herr_t report_refuse_at(hid_t major, error_kind kind, const char *message, const char *file,
-                        const char *function, unsigned line)
-{
-    error_report error;
-    error_format(&error, kind, "%s", message);
-    return report_push_at(&error, major, file, function, line);
-}
-
 void report_close_keeping_errors(hid_t id)
 {
     hid_t errors = H5Eget_current_stack();

@@ -12,11 +12,9 @@
 herr_t report_push_at(const error_report *error, hid_t major, const char *file,
                       const char *function, unsigned line);
 
-/* The same, for a fixed message. */
-#define report_refuse(major, kind, message)                                                        \
-    report_refuse_at(major, kind, message, __FILE__, __func__, __LINE__)
-herr_t report_refuse_at(hid_t major, error_kind kind, const char *message, const char *file,
-                        const char *function, unsigned line);
+/* The same, for a message that is a string literal. */
+#define report_refuse(major, cause, text)                                                          \
+    report_push((&(error_report){.kind = (cause), .message = {text}}), major)
 /* Closes an ID of any kind, and leaves HDF5's error stack as it was. */
 void report_close_keeping_errors(hid_t id);
 

@@ -7,15 +7,19 @@
 
 #include <stdlib.h>
 
-static vol_handle *finish_opening(vol_handle *handle, hid_t access_list)
+/* So that the list reads back. Passes on a NULL handle. */
+static vol_handle *keep_access_list(vol_handle *handle, hid_t list)
 {
-    error_report error;
-    if (handle && handle->tag == HANDLE_STORE &&
-        dataset_keep_access_list(handle, access_list, &error) < 0) {
+    if (!handle || handle->tag == HANDLE_NATIVE || list == H5P_DEFAULT ||
+        list == H5P_DATASET_ACCESS_DEFAULT)
+        return handle;
+    hid_t copy = H5Pcopy(list);
+    if (copy < 0) {
         handle_free(handle);
-        report_push(&error, H5E_DATASET);
+        report_refuse(H5E_DATASET, ERROR_INVALID, "cannot copy the dataset access property list");
         return NULL;
     }
+    handle->access_list = copy;
     return handle;
 }
 
@@ -26,15 +30,15 @@ static void *on_create(void *object, const H5VL_loc_params_t *location, const ch
     (void)location, (void)transfer_list, (void)request;
     create_request dataset = {H5I_DATASET, name,          type_id,    space_id,
                               link_list,   creation_list, access_list};
-    return finish_opening(path_create_object(object, &dataset, dataset_create), access_list);
+    return keep_access_list(path_create_object(object, &dataset, dataset_create), access_list);
 }
 
 static void *on_open(void *object, const H5VL_loc_params_t *location, const char *name,
                      hid_t access_list, hid_t transfer_list, void **request)
 {
     (void)transfer_list, (void)request;
-    return finish_opening(path_open_object(object, location, H5I_DATASET, name, access_list),
-                          access_list);
+    return keep_access_list(path_open_object(object, location, H5I_DATASET, name, access_list),
+                            access_list);
 }
 
 static herr_t transfer_in_stores(const transfer_batch *batch)

@@ -1,10 +1,11 @@
-#include "vol/dataset/checks.h"
+/* What native HDF5 checks when a dataset is created. A store could hold some of what these refuse,
+ * but it could then not be copied to an ordinary file. */
+#include "vol/dataset/properties.h"
 
 #include "vol/core/scratch.h"
 #include "vol/translate/properties/filter.h"
 #include "vol/translate/properties/filter_classes.h"
 #include "vol/translate/properties/settings.h"
-#include "vol/translate/selection/space.h"
 
 #include <stdlib.h>
 
@@ -26,7 +27,7 @@ static int check_unchunked(const dataset_request *request, const model_propertie
         return 0;
     if (settings_find(properties, "allocation_time", H5D_ALLOC_TIME_EARLY) != H5D_ALLOC_TIME_EARLY)
         return error_set(error, ERROR_INVALID, "a compact dataset must be allocated early");
-    if (space_element_count(space) > MAX_COMPACT_SIZE / request->type->size)
+    if (value_count(space) > MAX_COMPACT_SIZE / request->type->size)
         return error_set(error, ERROR_INVALID, "a compact dataset must be smaller than 64 KiB");
     return 0;
 }

@@ -57,7 +57,7 @@ static int visit_stored(model_object *dataset, gather_visitor visit, void *conte
                         error_report *error)
 {
     gather_array *stored;
-    if (space_element_count(model_dataset_space(dataset)) == 0)
+    if (value_count(model_dataset_space(dataset)) == 0)
         return 0;
     if (model_dataset_chunks(dataset, false, &stored, error) < 0)
         return -1;
@@ -137,7 +137,7 @@ int chunks_list(model_object *dataset, const chunk_grid *grid, chunk_list *list,
 {
     *list = (chunk_list){0};
     const model_space *space = model_dataset_space(dataset);
-    if (space_element_count(space) == 0)
+    if (value_count(space) == 0)
         return 0;
 
     static const uint64_t origin[MAX_RANK];
@@ -238,7 +238,7 @@ static int count_allocated(model_object *dataset, allocation *counts, error_repo
         const zarr_array *array = model_dataset_metadata(dataset);
         bool assumed = dataset_is_allocated_early(dataset) || (array && array->unsupported);
         int found = assumed ? 1 : visit_stored(dataset, stop_at_first, NULL, error);
-        *counts = (allocation){found > 0, 1, space_element_count(model_dataset_space(dataset))};
+        *counts = (allocation){found > 0, 1, value_count(model_dataset_space(dataset))};
         return found < 0 ? -1 : 0;
     }
 

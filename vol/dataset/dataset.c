@@ -60,17 +60,6 @@ done:
     return status;
 }
 
-int dataset_keep_access_list(vol_handle *dataset, hid_t access_list, error_report *error)
-{
-    if (access_list == H5P_DEFAULT || access_list == H5P_DATASET_ACCESS_DEFAULT)
-        return 0;
-    hid_t copy = H5Pcopy(access_list);
-    if (copy < 0)
-        return error_from_hdf5(error, "cannot copy the dataset access property list");
-    dataset->access_list = copy;
-    return 0;
-}
-
 /* A store has no use for HDF5's chunk cache, but netCDF reads its sizes back for programs. */
 static hid_t inherit_access_list(const vol_file *file)
 {

@@ -16,9 +16,6 @@ herr_t dataset_keep_stored_type(hid_t creation_list, hid_t original);
 MUST_CHECK int dataset_create(const vol_handle *parent, const model_place *place,
                               const create_request *creation, model_object **dataset,
                               error_report *error);
-/* For a new handle, so that the list reads back. */
-MUST_CHECK int dataset_keep_access_list(vol_handle *dataset, hid_t access_list,
-                                        error_report *error);
 MUST_CHECK int dataset_get(const vol_handle *dataset, H5VL_dataset_get_args_t *arguments,
                            error_report *error);
 MUST_CHECK int dataset_specific(const vol_handle *dataset, H5VL_dataset_specific_args_t *arguments,

@@ -1,4 +1,5 @@
-#include "vol/dataset/fill.h"
+/* Fill values, between a creation list and their stored form. */
+#include "vol/dataset/properties.h"
 
 #include "vol/core/report.h"
 #include "vol/dataset/layout.h"

@@ -1,7 +1,5 @@
 #include "vol/dataset/properties.h"
 
-#include "vol/dataset/checks.h"
-#include "vol/dataset/fill.h"
 #include "vol/dataset/layout.h"
 #include "vol/translate/properties/filter.h"
 #include "vol/translate/properties/properties.h"

@@ -71,9 +71,11 @@ int lookup_object(const vol_handle *start, const H5VL_loc_params_t *location, vo
     return 0;
 }
 
-static int lookup_indexed(const vol_handle *start, const H5VL_loc_params_t *location,
-                          vol_lookup *found, error_report *error)
+int lookup_owner(const vol_handle *start, const H5VL_loc_params_t *location, vol_lookup *found,
+                 error_report *error)
 {
+    if (location->type != H5VL_OBJECT_BY_IDX)
+        return lookup_object(start, location, found, error);
     const H5VL_loc_by_idx_t *index = &location->loc_data.loc_by_idx;
     begin(start, location, found);
     if (found->native)
@@ -85,17 +87,10 @@ static int lookup_indexed(const vol_handle *start, const H5VL_loc_params_t *loca
     return 0;
 }
 
-int lookup_owner(const vol_handle *start, const H5VL_loc_params_t *location, vol_lookup *found,
-                 error_report *error)
-{
-    return location->type == H5VL_OBJECT_BY_IDX ? lookup_indexed(start, location, found, error)
-                                                : lookup_object(start, location, found, error);
-}
-
 static int lookup_link_by_index(const vol_handle *start, const H5VL_loc_params_t *location,
                                 vol_lookup *found, error_report *error)
 {
-    if (lookup_indexed(start, location, found, error) < 0)
+    if (lookup_owner(start, location, found, error) < 0)
         return -1;
     if (!found->native &&
         link_name_at(found->handle, &location->loc_data.loc_by_idx, &found->link.name, error) < 0) {

@@ -3,7 +3,6 @@
 #include "storage/gather/memory/pages.h"
 #include "vol/core/report.h"
 #include "vol/translate/selection/runs.h"
-#include "vol/translate/selection/space.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -118,7 +117,7 @@ static int adopt_rank(const model_space *dataset, vol_selection *selected, error
     selection *plain = &selected->plain;
     selection whole;
     selection_set_all(&whole, plain->rank, plain->extent);
-    uint64_t dataset_count = space_element_count(dataset);
+    uint64_t dataset_count = value_count(dataset);
     if (whole.element_count > dataset_count)
         return error_set(error, ERROR_INVALID,
                          "the file dataspace has %u dimensions, and the dataset %u", plain->rank,

@@ -55,11 +55,3 @@ int space_to_hdf5(const model_space *space, hid_t *space_id, error_report *error
         *space_id = create_simple(space);
     return *space_id < 0 ? error_set(error, ERROR_INVALID, "HDF5 does not accept the shape") : 0;
 }
-
-uint64_t space_element_count(const model_space *space)
-{
-    uint64_t count = space->is_null ? 0 : 1;
-    for (unsigned axis = 0; axis < space->rank; axis++)
-        count *= space->extent[axis];
-    return count;
-}

@@ -12,7 +12,4 @@ MUST_CHECK int space_from_hdf5(hid_t space_id, model_space *space, error_report 
 /* The caller closes the ID. */
 MUST_CHECK int space_to_hdf5(const model_space *space, hid_t *space_id, error_report *error);
 
-/* 0 for a null space, and 1 for a scalar. */
-uint64_t space_element_count(const model_space *space);
-
 #endif

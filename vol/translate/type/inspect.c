@@ -1,6 +1,6 @@
-#include "vol/translate/type/inspect.h"
-
+/* Reading a datatype out of HDF5, part by part. */
 #include "vol/core/report.h"
+#include "vol/translate/type/type.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,6 @@
 #include "vol/core/id.h"
 #include "vol/core/report.h"
 #include "vol/core/state.h"
-#include "vol/translate/type/inspect.h"
 
 #include <string.h>
 

@@ -6,6 +6,8 @@
 
 /* Gives a type for type_release. Refuses old-style region references. */
 MUST_CHECK int type_from_hdf5(hid_t type_id, model_type **type, error_report *error);
+/* The same, past the cache of recent types. NULL on failure. */
+MUST_CHECK model_type *type_inspect(hid_t type_id, error_report *error);
 /* A quick test that `type_id` is `type`. It knows only H5T_NATIVE numbers already translated. */
 bool type_is_native_number(hid_t type_id, const model_type *type);
 /* A new transient ID, which the caller closes. */
