@@ -8,6 +8,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum {
+    FEW_READS = 4
+};
+
 static const struct {
     const char *name;
     const char *verb;
@@ -178,11 +182,23 @@ static int run_in_batch(void *context, size_t index, error_report *error)
     return 0;
 }
 
+/* Such as those of an open, which are done sooner than a worker starts. */
+static bool are_few_reads(const kv_request *requests, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (i == FEW_READS || operations[requests[i].operation].writes)
+            return false;
+    return true;
+}
+
 int kv_run_all(kv_store *store, kv_request *requests, size_t count, error_report *error)
 {
     request_batch batch = {.store = store, .requests = requests};
     if (store->backend->start && count > 0)
         start_all_and_wait(&batch, count);
+    else if (are_few_reads(requests, count))
+        for (size_t i = 0; i < count; i++)
+            run_in_batch(&batch, i, error);
     else if (executor_for_each(count, run_in_batch, &batch, error) < 0)
         return -1;
     for (size_t i = 0; i < count; i++) {

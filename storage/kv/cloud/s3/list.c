@@ -126,11 +126,12 @@ static void ask_for_page(list_job *job);
 static void on_page(http_call *call)
 {
     list_job *job = call->context;
-    int status = read_page(job, call, &job->request->error);
-    if (status == 0 && job->is_truncated)
+    if (read_page(job, call, &job->request->error) < 0)
+        end_list(job, KV_FAILED);
+    else if (job->is_truncated)
         ask_for_page(job);
     else
-        end_list(job, status);
+        end_list(job, KV_OK);
 }
 
 static void ask_for_page(list_job *job)
