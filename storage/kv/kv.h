@@ -97,10 +97,6 @@ kv_capabilities kv_capabilities_of(const kv_store *store);
 /* Fails as the put of a key of this length would. */
 MUST_CHECK int kv_check_length(const kv_store *store, size_t length, error_report *error);
 
-/* OLD: the form with one argument. */
-#define KV_CLOSE_CALL(store, error, ...) (kv_close)(store, error)
-#define kv_close(...) KV_CLOSE_CALL(__VA_ARGS__, ERROR_IGNORED, 0)
-
 /* Whether a failure came from a full disk or an exhausted quota. */
 bool kv_lacks_space(const error_report *error);
 

@@ -51,7 +51,7 @@ int kv_flush(kv_store *store, error_report *error)
     return run_optional(store, store->backend->flush, "flush", error) < 0 ? -1 : log_flush(error);
 }
 
-int(kv_close)(kv_store *store, error_report *error)
+int kv_close(kv_store *store, error_report *error)
 {
     if (!store)
         return 0;
