@@ -75,7 +75,7 @@ function(add_python_tests directory)
 endfunction()
 
 add_client_test(order order ${PYTHON} ${PROJECT_SOURCE_DIR}/tools/check_order.py
-                ${PROJECT_BINARY_DIR})
+                ${PROJECT_BINARY_DIR} storage/kv storage/gather storage/model vol tools/h5zarr)
 
 if(HDF5_IS_PARALLEL)
   add_python_tests(mpi)
