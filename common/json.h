@@ -33,8 +33,6 @@ MUST_CHECK int json_print(const json *value, byte_buffer *text, error_report *er
 /* Exactly what json_print would append, found without allocating. A value can be printed, and
  * parsed again, if this is within MAX_DOCUMENT_SIZE and its depth within MAX_NESTING. */
 uint64_t json_printed_size(const json *value);
-/* What one more member adds to a printed object: its key, a colon, its value and a comma. */
-uint64_t json_member_size(const char *key, const json *value);
 /* The levels of arrays and objects: 0 for a scalar, and 1 for []. */
 int json_depth(const json *value);
 void json_free(json *value);

@@ -224,14 +224,13 @@ static void the_printed_size_is_known_for_any_bytes(void **state)
             bytes[i] = awkward[random_below(&seed, sizeof awkward)];
         json *object = parse("{\"first\":[[],{}]}"), *back;
         json *string = json_new_bytes((byte_view){bytes, size});
-        uint64_t expected = json_printed_size(object) + json_member_size((char *)bytes, string);
         assert_int_equal(json_set(object, (char *)bytes, string, &error), 0);
 
         byte_buffer text = {0};
         json *leaf = json_new_printed(object);
         assert_int_equal(json_print(object, &text, &error), 0);
-        assert_int_equal(text.size, expected);
-        assert_int_equal(json_printed_size(leaf), expected);
+        assert_int_equal(json_printed_size(object), text.size);
+        assert_int_equal(json_printed_size(leaf), text.size);
         assert_int_equal(json_parse(buffer_view(&text), &back, &error), 0);
         buffer_free(&text);
         json_free(back);
