@@ -159,7 +159,7 @@ int removal_remove_document(model_object *object, error_report *error)
         consolidation_before_delete(object->stored_in, object->stored_name, error) < 0;
     /* A full disk must not prevent a delete. The document goes first then, which makes a little
      * room. Consolidated metadata that still lists the node leads to whole chunks meanwhile. */
-    if ((is_still_listed && !error_is_no_room(error)) || delete_document(object, error) < 0)
+    if ((is_still_listed && !kv_lacks_space(error)) || delete_document(object, error) < 0)
         return -1;
     object_become(object, LIFE_UNLINKED);
     if (is_still_listed) {

@@ -99,10 +99,10 @@ static int hide_contents(model_file *file, error_report *error)
         return 0;
     while (zarr_metadata_names[count])
         count++;
-    if (!error_is_no_room(error) ||
+    if (!kv_lacks_space(error) ||
         kv_delete_keys(file->store, zarr_metadata_names, count, error) < 0)
         return -1;
-    return put_root(file, true, KV_ALWAYS, error) < 0 && !error_is_no_room(error) ? -1 : 0;
+    return put_root(file, true, KV_ALWAYS, error) < 0 && !kv_lacks_space(error) ? -1 : 0;
 }
 
 /* Invariant 5. */

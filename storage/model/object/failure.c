@@ -1,6 +1,5 @@
 #include "storage/model/object/failure.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,11 +26,6 @@ int object_explain(const model_object *object, const char *verb, error_report *e
     char path[SHOWN_PATH_SIZE];
     return error_wrap(error, "cannot %s %s in %s", verb, show_path(object, path),
                       kv_location(object->file->store));
-}
-
-bool error_is_no_room(const error_report *error)
-{
-    return error->system_code == ENOSPC || error->system_code == EDQUOT;
 }
 
 int object_check_usable(const model_object *object, error_report *error)

@@ -10,8 +10,7 @@ MUST_CHECK int file_check_writable(const model_file *file, error_report *error);
 MUST_CHECK int object_check_writable(const model_object *object, error_report *error);
 /* Has the next flush write the object's document, if it may be changed. */
 MUST_CHECK int object_touch(model_object *object, error_report *error);
-/* Whether the cause is a full disk or quota. */
-bool error_is_no_room(const error_report *error);
+
 /* Puts "cannot VERB PATH in STORE" before the message, and gives -1. */
 int object_explain(const model_object *object, const char *verb, error_report *error);
 
