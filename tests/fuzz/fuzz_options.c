@@ -1,5 +1,5 @@
 #include "fuzzing.h"
-#include "storage/model/options.h"
+#include "storage/model/options/options.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -66,8 +66,8 @@ model_object *add_dataset(model_object *parent, const char *name, uint64_t lengt
     model_properties properties = {.layout = LAYOUT_CHUNKED, .chunk = {8192}};
     model_options options = default_options();
     model_object *dataset = NULL;
-    check(model_dataset_create_with(&options, parent->file, &(model_place){parent, name, false},
-                                    &type, &space, &properties, &dataset, &model_error));
+    check(model_dataset_create(&options, parent->file, &(model_place){parent, name, false}, &type,
+                               &space, &properties, &dataset, &model_error));
     type_release(type.type);
     return borrow(dataset);
 }

@@ -90,7 +90,7 @@ static void second_creator_fails_and_leaves_the_first_ones_keys(void **state)
     model_object *dataset = add_dataset(file->root, "x", 10);
     gather_array *chunks = NULL;
     fill_dataset(dataset, 10, 7);
-    write_text("a.zarr/x/zarr.json", "the rival's");
+    write_text("a.zarr/x/zarr.json", "another writer's");
     assert_int_equal(model_file_flush(file, &model_error), -1);
     assert_contains(model_error.message, "cannot store /x: another program has created it");
     assert_int_equal(dataset->life, LIFE_FAILED);
@@ -99,7 +99,7 @@ static void second_creator_fails_and_leaves_the_first_ones_keys(void **state)
     assert_int_equal(model_link_delete(file->root, "x", &model_error), 0);
     close_model(file);
     char *kept = read_file("a.zarr/x/zarr.json", NULL);
-    assert_string_equal(kept, "the rival's");
+    assert_string_equal(kept, "another writer's");
     free(kept);
 }
 

@@ -1,5 +1,5 @@
 #include "core/command.h"
-#include "storage/model/options.h"
+#include "storage/model/options/options.h"
 
 #include <errno.h>
 #include <hdf5.h>

@@ -1,6 +1,6 @@
 #include "core/command.h"
 #include "core/setup.h"
-#include "storage/model/options.h"
+#include "storage/model/options/options.h"
 
 #include <errno.h>
 #include <string.h>

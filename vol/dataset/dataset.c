@@ -52,7 +52,7 @@ int dataset_create(const vol_handle *parent, const model_place *place,
     int status = -1;
     if (dataset_properties_from_hdf5(&request, &properties, error) < 0)
         goto done;
-    status = model_dataset_create_with(&parent->file->options, parent->file->model, place, &type,
+    status = model_dataset_create(&parent->file->options, parent->file->model, place, &type,
                                        &space, &properties, dataset, error);
 done:
     properties_clear(&properties);

@@ -17,7 +17,7 @@ static int end_change(model_object *object, bool defines_axes, int status)
     if (status < 0)
         return -1;
     if (defines_axes)
-        dimensions_adopt(object);
+        dimensions_take_over(object);
     return 0;
 }
 

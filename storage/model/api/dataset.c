@@ -19,12 +19,12 @@ static int create(model_file *file, const model_place *place, const dataset_requ
     return file->communicator ? placement_prepare(*dataset, error) : 0;
 }
 
-int model_dataset_create_with(const model_options *options, model_file *file,
-                              const model_place *place, const model_type_use *type,
-                              const model_space *space, const model_properties *properties,
-                              model_object **dataset, error_report *error)
+int model_dataset_create(const model_options *options, model_file *file, const model_place *place,
+                         const model_type_use *type, const model_space *space,
+                         const model_properties *properties, model_object **dataset,
+                         error_report *error)
 {
-    dataset_request request = {options ? options : &file->options, type, space, properties};
+    dataset_request request = {options, type, space, properties};
     *dataset = NULL;
     if (ranks_begin_change(file, error) < 0)
         return -1;

@@ -7,14 +7,13 @@
 #include "storage/model/options/options.h"
 
 /* `options` are those of the open through which it is created. */
-MUST_CHECK int model_dataset_create_with(const model_options *options, model_file *file,
-                                         const model_place *place, const model_type_use *type,
-                                         const model_space *space,
-                                         const model_properties *properties, model_object **dataset,
-                                         error_report *error);
+MUST_CHECK int model_dataset_create(const model_options *options, model_file *file,
+                                    const model_place *place, const model_type_use *type,
+                                    const model_space *space, const model_properties *properties,
+                                    model_object **dataset, error_report *error);
 
 const model_space *model_dataset_space(const model_object *dataset);
-/* Changes whenever this process may have changed, or been shown anew, which chunks exist. */
+/* A counter that changes with each write, resize or refresh, for caches of which chunks exist. */
 uint64_t model_dataset_revision(const model_object *dataset);
 /* No hint gives its creation properties. Any axis of such an array may be resized. */
 bool model_dataset_is_foreign(const model_object *dataset);

@@ -41,8 +41,12 @@ void model_object_release(model_object *object)
         return;
     model_file *file = object->file;
     error_report error;
-    if ((object->link_count > 0 ? ranks_sync_dataset : orphan_collect)(object, &error) < 0)
-        file_defer_failure(file, NULL, &error);
+    if (object->link_count == 0) {
+        if (orphan_collect(object, &error) < 0)
+            file_defer_failure(file, NULL, &error);
+    } else if (ranks_sync_dataset(object, &error) < 0) {
+        object_defer_failure(object, &error);
+    }
 }
 
 object_kind model_object_kind(const model_object *object)
@@ -129,9 +133,9 @@ int model_object_refresh(model_object *object, error_report *error)
     if (object->dataset)
         object->dataset->revision++;
     /* A refresh need not be collective, and a flush is. */
-    if ((file->communicator ? ranks_sync_dataset(object, error) : flush_file(file, false, error)) <
-            0 ||
-        object_refresh(object, error) < 0)
+    int status =
+        file->communicator ? ranks_sync_dataset(object, error) : flush_file(file, false, error);
+    if (status < 0 || object_refresh(object, error) < 0)
         return -1;
     return dimensions_show_object(object, error);
 }

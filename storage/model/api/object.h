@@ -20,7 +20,8 @@ MUST_CHECK int model_type_commit(model_file *file, const model_place *place, mod
                                  error_report *error);
 
 model_object *model_object_retain(model_object *object);
-/* Writes nothing that waits. A failure to remove an unlinked object shows at the next flush. */
+/* Does not flush. The last release deletes an object with no link, and the next flush reports a
+ * failure of that. */
 void model_object_release(model_object *object);
 
 object_kind model_object_kind(const model_object *object);

@@ -8,7 +8,7 @@
 /* Parses the object's attributes into its set. Only the first call does work. */
 MUST_CHECK int attributes_load(model_object *object, error_report *error);
 
-/* The value as natural JSON. `exact` is as for value_to_json. */
+/* The value as value_to_json spells it. `exact` is as for value_to_json. */
 MUST_CHECK int attribute_to_json(const model_attribute *attribute, json **value, bool *exact,
                                  error_report *error);
 MUST_CHECK int attribute_encode(const model_attribute *attribute, attribute_changes *changes,

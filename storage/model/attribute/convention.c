@@ -35,13 +35,14 @@ static bool is_hidden_by_name(const model_attribute *attribute)
     const char *name = attribute->name;
     if (attribute->owner->kind != OBJECT_DATASET)
         return strcmp(name, "_NCProperties") == 0 || strcmp(name, "_nc3_strict") == 0;
-    /* HDF5's images and tables, and users, give attributes these two names as well. */
+    /* On anything but a scale, such as an HDF5 image or table, these two are ordinary attributes.
+     */
     if (strcmp(name, SCALE_CLASS) == 0 || strcmp(name, SCALE_NAME) == 0)
         return dataset_is_scale(attribute->owner);
     return attribute_is_bookkeeping(name);
 }
 
-/* In a float's JSON, a string is NaN or an infinity. */
+/* Whether floats include NaN or an infinity, which JSON spells as strings. */
 static bool has_strings(const json *value)
 {
     JSON_EACH (element, value) {
@@ -58,7 +59,7 @@ static int encode_float_fill(const model_attribute *attribute, json **value, err
     memcpy(&bits, &number, sizeof bits);
     bits = htole64(bits);
     json_free(*value);
-    *value = value_bytes_to_json((byte_view){(const uint8_t *)&bits, sizeof bits});
+    *value = json_new_base64((byte_view){(const uint8_t *)&bits, sizeof bits});
     return *value ? 0 : error_no_memory(error);
 }
 

@@ -21,11 +21,11 @@ bool attribute_is_bookkeeping(const char *name);
 bool attribute_text_starts_with(const model_object *object, const char *name, const char *prefix);
 bool dataset_is_scale(const model_object *dataset);
 
-/* Takes natural JSON, and may replace it with what xarray wants. A value that is `hidden` from Zarr
+/* May replace the value's usual JSON with what xarray wants. A value that is `hidden` from Zarr
  * readers goes in the attribute's hint. */
 MUST_CHECK int convention_encode(const model_attribute *attribute, json **value, bool *hidden,
                                  error_report *error);
-/* The reverse. Gives NULL when the stored value is natural already. */
+/* The reverse. Gives NULL when the stored value has the usual form. */
 MUST_CHECK int convention_decode(const model_attribute *attribute, const json *stored, json **value,
                                  error_report *error);
 /* A hint for another program's attribute, from NCZarr's types or the array's own; else NULL. */

@@ -52,10 +52,10 @@ static int describe_bytes(const model_attribute *attribute, json *hint, error_re
     if (json_set(hint, "bytes", list, error) < 0)
         return -1;
     if (!type_is_variable(attribute->type))
-        return json_append(list, value_bytes_to_json(buffer_view(&attribute->values.bytes)), error);
+        return json_append(list, json_new_base64(buffer_view(&attribute->values.bytes)), error);
     const byte_view *elements = value_list_elements(&attribute->values);
     for (size_t i = 0; i < attribute_element_count(attribute); i++)
-        if (json_append(list, value_bytes_to_json(elements[i]), error) < 0)
+        if (json_append(list, json_new_base64(elements[i]), error) < 0)
             return -1;
     return 0;
 }

@@ -1,4 +1,4 @@
-/* Attributes out of JSON. The node's attributes are the truth: a hint that does not fit them is
+/* Attributes out of JSON. The node's attributes come first: a hint that does not fit them is
  * passed over, and the type is then inferred. */
 #include "common/encoding.h"
 #include "storage/model/attribute/attribute.h"

@@ -21,7 +21,8 @@ int dimension_users(model_object *scale, object_list *users, error_report *error
     if (!list)
         return 0;
     int status = -1;
-    /* Following a reference may complete a group, which replaces the list. */
+    /* Retained, since following a reference may add synthetic uses, and so replace the attribute.
+     */
     list->users++;
     if (attribute_materialize(list, error) < 0)
         goto done;

@@ -95,7 +95,7 @@ const json *dimension_stored_names(const model_object *dataset)
 
 bool dimension_is_foreign(const model_object *dataset)
 {
-    if (!dataset->dataset || dataset->dimensions.is_adopted)
+    if (!dataset->dataset || dataset->dimensions.is_taken_over)
         return false;
     const json *names = dimension_stored_names(dataset);
     const json *ours = json_get(json_get(object_stored_json(dataset).hints, "dimensions"), "names");

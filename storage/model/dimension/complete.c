@@ -1,5 +1,5 @@
-/* Gives every named axis in a group a scale: for other programs' arrays, and for ours once another
- * program has resized them or wiped the group's hints, where placeholders live.
+/* Completing a group gives every named axis in it a scale: for other programs' arrays, and for ours
+ * once another program has resized them or wiped the group's hints, where placeholders live.
  *
  * A scale may lie in another group, which is then completed first. So these functions call each
  * other, and a group counts as complete from the moment that its turn begins. */
@@ -46,7 +46,8 @@ static bool has_named_axes(const model_object *dataset)
     return false;
 }
 
-/* An unlimited scale fits any length, if the axis is known to be of that dimension. */
+/* A scale fits an axis of its own length. An unlimited one fits any length, unless only a name in
+ * another group connects them: `is_known` says that more does. */
 static bool scale_fits(const model_object *scale, uint64_t length, bool is_known)
 {
     bool grows = scale->dataset->space.maximum[0] == MODEL_UNLIMITED;
@@ -259,7 +260,7 @@ static int find_by_name(completion *work, named_array *array, error_report *erro
     return 0;
 }
 
-/* Notes the uses that a scale's stored list cannot be relied on to have. */
+/* Notes the axes to add to each scale's SCALE_USERS, where what is stored may lack them. */
 static int note_uses(completion *work, const named_array *array, error_report *error)
 {
     for (unsigned axis = 0; axis < array->dataset->dataset->space.rank; axis++) {
@@ -296,7 +297,8 @@ static int attach(completion *work, named_array *array, error_report *error)
     if ((is_foreign && remember_names(array, error) < 0) ||
         synthesize_axis_ids(dataset, array->scales, error) < 0)
         return -1;
-    /* A scale cannot have scales, and netCDF has a setting with which it writes only its IDs. */
+    /* HDF5 lets no scale have scales. A variable of ours with none was written with netCDF's
+     * NC_NODIMSCALE_ATTACH, and goes by its IDs alone. */
     if (dataset_is_scale(dataset) ||
         !(is_foreign || attribute_set_get(&dataset->attributes, SCALES_ATTACHED)))
         return 0;

@@ -11,7 +11,7 @@
 
 /* A scale that stands for a netCDF dimension with no variable. */
 bool dimension_is_placeholder(const model_object *dataset);
-/* A scale that netCDF takes for a dimension of its own making. */
+/* A scale that netCDF wrote, as opposed to one from h5py or the HDF5 library. */
 bool dimension_is_netcdf(const model_object *dataset);
 /* One number of NETCDF_ID or NETCDF_AXES, or -1. */
 int32_t dimension_id(const model_object *dataset, const char *name, size_t position);
@@ -27,7 +27,7 @@ bool dimension_is_foreign(const model_object *dataset);
 const char *dimension_stored_name(const model_object *dataset, unsigned axis);
 /* The axis's length in Zarr, which padding may make more than its extent. */
 uint64_t dimension_stored_length(const model_object *dataset, unsigned axis);
-/* Tells whether a scale, which may be NULL, has been renamed. */
+/* A hash of a scale's name, to notice a rename later. 0 for NULL. */
 uint64_t dimension_name_hash(const model_object *scale);
 /* By the `unlimited` option, or by NCZarr's records. */
 bool dimension_is_unlimited(const model_object *group, const char *name);
@@ -43,7 +43,7 @@ bool nczarr_is_unlimited(const model_object *group, const char *name);
 MUST_CHECK int padding_is_blank(gather_array *chunks, const zarr_array *metadata,
                                 const model_space *space, bool *blank, error_report *error);
 
-/* synthesize.c: what is added here is not stored, until the dataset is adopted. */
+/* synthesize.c: what is added here is not stored, until the dataset is taken over. */
 
 typedef struct dimension_use {
     model_object *scale;
@@ -61,7 +61,7 @@ MUST_CHECK int synthesize_scale(model_object *dataset, bool placeholder, int32_t
                                 error_report *error);
 /* Notes a stored scale's ID, or shows another in its place when a synthetic scale has it. */
 MUST_CHECK int dimension_claim_id(model_object *scale, error_report *error);
-/* Each takes one scale for each axis. The second does nothing while IDs are as they were stored. */
+/* These set SCALES_ATTACHED and NETCDF_AXES, from one scale for each axis. */
 MUST_CHECK int synthesize_attachments(model_object *dataset, model_object *const *scales,
                                       error_report *error);
 MUST_CHECK int synthesize_axis_ids(model_object *dataset, model_object *const *scales,
@@ -94,7 +94,8 @@ MUST_CHECK int dimension_list_members(model_object *group, model_index index, ob
                                       error_report *error);
 /* Appends the datasets that the scale says it is attached to. */
 MUST_CHECK int dimension_users(model_object *scale, object_list *users, error_report *error);
-/* Appends the scales of several axes in the groups below this one. No scale lists them as users. */
+/* Appends the multidimensional coordinates in the groups below this one. They are scales, so no
+ * other scale lists them among its users. */
 MUST_CHECK int dimension_list_coordinates_below(model_object *group, object_list *coordinates,
                                                 error_report *error);
 /* The dataset itself, the first scale attached, or the one that NETCDF_AXES names. */
@@ -110,9 +111,9 @@ typedef struct dimension_plan {
     uint64_t shape[MAX_RANK];
 } dimension_plan;
 
-/* Sets the names that the next flush stores. With NULL `claims`, `contested` says whether a sibling
- * might have one of them at another length. Otherwise `claims` holds the lengths of the group's
- * names so far, and gains these. */
+/* Sets the names that the next flush stores. A name must have one length in its group. So the first
+ * call, with NULL `claims`, sets `contested` if a sibling might use one of these names at another
+ * length. The group's datasets are then named again, with `claims` holding each name's length. */
 MUST_CHECK int dimension_choose_names(const dimension_plan *plan, json *claims, bool *contested,
                                       error_report *error);
 

@@ -227,7 +227,7 @@ static model_type *new_use_type(error_report *error)
     return type_seal(type, error);
 }
 
-/* Whether a list's elements are stored as new_use_type's are. */
+/* Whether a SCALE_USERS attribute has the usual layout, so that more uses can be appended. */
 static bool is_use_list(const model_attribute *list)
 {
     const model_type *type = list ? list->type : NULL;
@@ -289,12 +289,12 @@ done:
     return status;
 }
 
-void dimensions_adopt(model_object *dataset)
+void dimensions_take_over(model_object *dataset)
 {
     const attribute_list *attributes = &dataset->attributes.in_order;
-    if (dataset->dimensions.is_adopted && !dataset->dimensions.is_synthetic)
+    if (dataset->dimensions.is_taken_over && !dataset->dimensions.is_synthetic)
         return;
-    dataset->dimensions.is_adopted = true;
+    dataset->dimensions.is_taken_over = true;
     for (size_t i = 0; i < attributes->count; i++) {
         attributes->items[i]->is_changed |= attributes->items[i]->is_synthetic;
         attributes->items[i]->is_synthetic = false;

@@ -57,7 +57,7 @@ static update_entry *enqueue(update *work, model_object *object, error_report *e
     return object_list_append(&work->queue, object, error) < 0 ? NULL : entry;
 }
 
-/* Frees the list, which a call with this status has filled. */
+/* Enqueues the objects and frees their list. `status` is that of the call that filled it. */
 static int enqueue_list(update *work, object_list *objects, int status, error_report *error)
 {
     for (size_t i = 0; i < objects->count && status >= 0; i++)
@@ -166,14 +166,14 @@ static int encode_attributes(model_object *object, error_report *error)
 }
 
 /* Another program's names are left alone until one of its scales is renamed. */
-static int adopt_if_renamed(const dimension_plan *plan, error_report *error)
+static int take_over_if_renamed(const dimension_plan *plan, error_report *error)
 {
     unsigned axis = 0;
     JSON_EACH (first_name, plan->dataset->dimensions.first_names) {
         uint64_t hash = 0;
         const model_object *scale = plan->scales[axis++];
         if (scale && json_to_uint64(first_name, &hash) && hash != dimension_name_hash(scale)) {
-            dimensions_adopt(plan->dataset);
+            dimensions_take_over(plan->dataset);
             return encode_attributes(plan->dataset, error);
         }
     }
@@ -193,7 +193,8 @@ static int contest(update *work, model_object *group, error_report *error)
     return enqueue_list(work, &siblings, status, error);
 }
 
-/* Editing another program's array does not open its neighbours for nothing. */
+/* False for another program's array of fixed size whose scales nobody has asked for. Changing that
+ * then costs no read of its neighbours. */
 static bool concerns_dimensions(const model_object *dataset)
 {
     const model_space *space = &dataset->dataset->space;
@@ -222,11 +223,11 @@ static int visit(update *work, update_entry *entry, error_report *error)
         return 0;
     /* Writing to a synthetic scale has made an array of it, which must name its axis. */
     if (dataset->dimensions.is_synthetic)
-        dimensions_adopt(dataset);
+        dimensions_take_over(dataset);
     dataset->dimensions.is_synthetic = false;
     entry->plan.dataset = dataset;
     if (plan_shape(work, &entry->plan, error) < 0 ||
-        (dimension_is_foreign(dataset) && adopt_if_renamed(&entry->plan, error) < 0))
+        (dimension_is_foreign(dataset) && take_over_if_renamed(&entry->plan, error) < 0))
         return -1;
     if (dimension_is_foreign(dataset))
         return 0;
@@ -287,7 +288,7 @@ static void update_names(update *work)
     error_report cause;
     for (size_t i = 0; i < work->queue.count; i++) {
         update_entry *entry = entry_of(work, work->queue.items[i]);
-        /* An object that is passed over keeps its changes, since the flush stops too. */
+        /* The flush stops as well then, so no document is written without its names. */
         if (work->has_failed && file_store_is_down(entry->object->file))
             return;
         if (visit(work, entry, &cause) < 0) {

@@ -16,11 +16,12 @@ MUST_CHECK int dimensions_show_object(model_object *object, error_report *error)
  * concern that attribute, and NULL stands for all. */
 MUST_CHECK int dimensions_show_attributes(model_object *object, const char *name,
                                           error_report *error);
-/* Each adds the synthetic scales of a group: if one of them could have this name, if one could be
- * this target, or in any case. The last also verifies and numbers the group's links. */
+/* Adds the synthetic scales of a group, if one of them could have this name. */
 MUST_CHECK int dimensions_show_link(model_object *group, const char *name, error_report *error);
+/* The same, if one of them could be this target. */
 MUST_CHECK int dimensions_show_target(model_file *file, const model_target *target,
                                       error_report *error);
+/* Loads all of a group's links, and adds its synthetic scales. */
 MUST_CHECK int dimensions_show_group(model_object *group, error_report *error);
 
 /* Before a link is made: adds those whose names or creation order it must not take. Takes NULL. */
@@ -29,10 +30,10 @@ MUST_CHECK int dimensions_show_place(const model_place *place, error_report *err
 /* Before the attribute of this name changes. */
 MUST_CHECK int dimensions_check_change(const model_object *object, const char *name,
                                        error_report *error);
-/* A program that changes such an attribute adopts the dataset: from then on its synthetic
+/* A program that changes such an attribute takes the dataset over: from then on its synthetic
  * attributes are stored, and its dimension names follow from them. */
 bool dimensions_are_defined_by(const char *name);
-void dimensions_adopt(model_object *dataset);
+void dimensions_take_over(model_object *dataset);
 
 /* Whether any of its loaded attributes records scales or labels. */
 bool dimensions_are_recorded(const model_object *object);

@@ -69,8 +69,7 @@ static int describe_fill(const model_properties *properties, json *hints, error_
 {
     if (properties->fill_state != FILL_GIVEN || layout_applies_fill(properties))
         return 0;
-    return json_set(hints, "unused_fill", value_bytes_to_json(buffer_view(&properties->fill)),
-                    error);
+    return json_set(hints, "unused_fill", json_new_base64(buffer_view(&properties->fill)), error);
 }
 
 model_object *dataset_build(model_file *file, uint64_t token, const dataset_request *request,

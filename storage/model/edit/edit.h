@@ -21,7 +21,8 @@ void limits_release_attribute(const model_attribute *attribute);
 
 /* removal.c */
 
-/* Clears a prefix for an object, unless a node is there. A new group shares one that it finds. */
+/* Deletes what a crash left under the prefix that an object is about to take. A node there is
+ * ERROR_EXISTS, but two writers may create the same group. */
 MUST_CHECK int removal_clear_prefix(model_object *object, const char *prefix, error_report *error);
 /* The first step of a delete, after which no reader finds the object. */
 MUST_CHECK int removal_remove_document(model_object *object, error_report *error);

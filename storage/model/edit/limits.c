@@ -16,7 +16,7 @@
 enum {
     ORPHAN_PREFIX_LENGTH = sizeof ORPHAN_PREFIX + 16,
     LONGEST_INDEX = 19,   /* digits in a chunk's position along an unlimited axis */
-    LONGEST_NUMBER = 48,  /* as JSON, and again in base64 */
+    LONGEST_FLOAT = 48,   /* as JSON, and again in base64 */
     ESCAPED_BYTE = 12,    /* the most JSON that one byte of text becomes */
     ENTRY_OVERHEAD = 256, /* the hint around a value, a type or a link */
     HINTS_DEPTH = 6,      /* from the top of a document to the deepest place of an attribute */
@@ -234,7 +234,7 @@ static double estimate_element(const model_type *type)
     if (type->kind == TYPE_ARRAY || type->depth > HINTS_DEPTH)
         return (double)MAX_DOCUMENT_SIZE;
     if (type_is_plain_number(type))
-        return LONGEST_NUMBER;
+        return type->kind == TYPE_FLOAT ? LONGEST_FLOAT : 3 * (double)type->size + 2;
     double size = ENTRY_OVERHEAD + ESCAPED_BYTE * (double)type->size;
     for (size_t i = 0; i < type->member_count; i++) {
         const type_member *member = &type->members[i];

@@ -357,12 +357,11 @@ static int adopt_at_hidden_link(model_object *type, error_report *error)
 
 int orphans_adopt_surviving(model_file *file, error_report *error)
 {
-    if (find_orphan(file, is_linked) && promote_all(file, error) < 0)
-        return -1;
+    int status = find_orphan(file, is_linked) ? promote_all(file, error) : 0;
     for (model_object *type; (type = find_orphan(file, is_type_in_use));)
         if (adopt_at_hidden_link(type, error) < 0)
             return -1;
-    return 0;
+    return status;
 }
 
 int orphans_delete_all(model_file *file, error_report *error)

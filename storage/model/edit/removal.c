@@ -120,8 +120,8 @@ static int check_no_key_blocks(const model_file *file, const char *prefix, error
     return status;
 }
 
-/* Another writer stores a group's document before anything under it. So keys that were listed
- * before the document was found missing are not that writer's. */
+/* Lists first, and reads documents second. A live writer stores a group's document before any key
+ * under it, so if the document is still missing, the listed keys are leftovers. */
 int removal_clear_prefix(model_object *object, const char *prefix, error_report *error)
 {
     int status = -1;

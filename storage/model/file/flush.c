@@ -81,7 +81,7 @@ static size_t take_batch(object_list *objects, model_object **batch)
     return count;
 }
 
-/* Whether a new group above the object has been given up, and not only held back. */
+/* Whether a new group above the object will never be stored. One that is held back has changes. */
 static bool is_below_refused(const model_object *object)
 {
     for (const model_object *group = object->stored_in; group; group = group->stored_in)
@@ -114,7 +114,7 @@ static int write_link_tables(model_file *file, object_list *groups, error_report
 static const flush_step DATA_STEPS[] = {
     {CHANGED_DOCUMENT, prepare},
     {CHANGED_DOCUMENT, place},
-    {CHANGED_ELEMENTS, staging_check_rivals},
+    {CHANGED_ELEMENTS, staging_check_conflicts},
     {CHANGED_ELEMENTS, store_elements},
 };
 
@@ -168,28 +168,21 @@ __attribute__((unused)) static bool has_waiting_changes(const model_file *file)
 static void store_changes(model_file *file, bool closing)
 {
     error_report cause;
-    if ((closing && orphans_delete_all(file, &cause) < 0) ||
-        orphans_adopt_surviving(file, &cause) < 0)
+    if (closing && orphans_delete_all(file, &cause) < 0)
+        file_defer_failure(file, NULL, &cause);
+    if (orphans_adopt_surviving(file, &cause) < 0)
         file_defer_failure(file, NULL, &cause);
 
-    bool goes_on = run_steps(file, DATA_STEPS, COUNT_OF(DATA_STEPS));
-    /* Invariant 3, across ranks: no document is written unless every rank has tried its chunks. */
-    if (ranks_share_held(file, &cause) < 0) {
-        file_defer_failure(file, NULL, &cause);
-        return;
-    }
-    int64_t all_go_on = goes_on;
-    if (communicator_minimum(file->communicator, &all_go_on, &cause) < 0)
-        file_defer_failure(file, NULL, &cause);
-    else if (all_go_on && run_steps(file, METADATA_STEPS, COUNT_OF(METADATA_STEPS)) &&
-             consolidation_update(file, &cause) < 0)
+    if (ranks_share_failures(file, run_steps(file, DATA_STEPS, COUNT_OF(DATA_STEPS))) &&
+        run_steps(file, METADATA_STEPS, COUNT_OF(METADATA_STEPS)) &&
+        consolidation_update(file, &cause) < 0)
         file_defer_failure(file, "the consolidated metadata", &cause);
 
     staging_clean(file, closing);
     if (kv_flush(file->store, &cause) < 0)
         file_defer_failure(file, NULL, &cause);
     /* Invariants 4 and 7. */
-    assert(file->failures.count > 0 || !all_go_on ||
+    assert(file->failures.count > 0 ||
            (!has_waiting_changes(file) && !file->has_stale_consolidation));
 }
 

@@ -131,7 +131,8 @@ static int list_children(model_object *group, error_report *error)
 {
     if (group->group->is_listed)
         return 0;
-    /* A lone writer lists the store: a crash may have left a node that is not consolidated. */
+    /* A serial writer lists the store itself, since a crash may have left a node that the
+     * consolidated metadata lacks. */
     bool is_trusted =
         group->group->trusted_path && (!group->file->writable || group->file->communicator);
     if ((is_trusted ? list_trusted : list_store)(group, error) < 0)
@@ -180,7 +181,8 @@ done:
     return status;
 }
 
-/* Some programs write no document for a group. Under one of ours, that is a delete that crashed. */
+/* Some programs write no document for a group, only the nodes below it. Inside a group of ours the
+ * same pattern is what a delete left when it crashed, and is ignored. */
 static int find_implicit_group(model_object *group, const char *name, zarr_node *node, bool *found,
                                error_report *error)
 {
@@ -243,8 +245,8 @@ done:
     return status;
 }
 
-/* Lists the group where that is free. For a name that is `likely_absent`, it also lists where that
- * saves round trips later. */
+/* Rules a name out by the group's listing, to spare a request for it. The group is listed first if
+ * it is consolidated, or if the name is `likely_absent` and requests are slow. */
 static int may_exist(model_object *group, const char *name, bool likely_absent, bool *possible,
                      error_report *error)
 {

@@ -33,9 +33,9 @@ MUST_CHECK int object_reload(model_object *object, error_report *error);
 
 /* children.c */
 
-/* Each owns the entries of the root's consolidated metadata. After the first, nodes are loaded from
- * them. After the second, a node that differs from its entry has the metadata rebuilt. */
+/* Takes over the entries of the root's consolidated metadata, and loads nodes from them. */
 MUST_CHECK int children_trust(model_file *file, json *entries, error_report *error);
+/* Takes them over only to compare: a node that differs from its entry has the metadata rebuilt. */
 void children_expect(model_file *file, json *entries);
 /* By its name in the store. */
 MUST_CHECK int children_load_one(model_object *group, const char *name, error_report *error);
@@ -74,8 +74,8 @@ MUST_CHECK int dataset_find_type(const model_object *dataset, model_object **com
                                  error_report *error);
 MUST_CHECK int attribute_find_type(const model_attribute *attribute, model_object **committed,
                                    error_report *error);
-/* Gives 0 for a failure that is about one damaged or missing node, which must not stop work on its
- * neighbours, and else -1. */
+/* Turns a failure into 0 if it is about one damaged or missing node, so that work on the node's
+ * neighbours goes on. Gives -1 for any other, such as an I/O error. */
 int fail_unless_damaged(const error_report *error);
 
 /* link.c */

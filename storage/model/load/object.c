@@ -13,7 +13,7 @@ static bool is_link_name(const char *name)
     return name && *name && !strchr(name, '/') && strcmp(name, ".") != 0;
 }
 
-/* A hinted name is void once another program has renamed the node. */
+/* A name in the hints is ignored once another program has renamed the node. */
 static char *link_name_of(const model_object *group, const char *stored, const json *link,
                           error_report *error)
 {

@@ -16,6 +16,9 @@ static const char *show_path(const model_object *object, char shown[SHOWN_PATH_S
         return object_is_attached(object) ? "an object" : "an unlinked object";
     size_t length = strlen(target.path);
     size_t skipped = length < SHOWN_PATH_SIZE ? 0 : length - (SHOWN_PATH_SIZE - sizeof "...");
+    /* Not inside a UTF-8 character, which would make the whole message unreadable to Python. */
+    while (skipped && (target.path[skipped] & 0xC0) == 0x80)
+        skipped++;
     (void)snprintf(shown, SHOWN_PATH_SIZE, "%s%s", skipped ? "..." : "", target.path + skipped);
     free(target.path);
     return shown;
@@ -94,7 +97,7 @@ void file_defer_failure(model_file *file, const char *what, const error_report *
     }
 }
 
-static void log_object(const model_object *object, const error_report *cause)
+void object_defer_failure(const model_object *object, const error_report *cause)
 {
     char path[SHOWN_PATH_SIZE];
     if (object->file->failures.count == 0)
@@ -122,14 +125,14 @@ void object_hold_back(model_object *object, unsigned changes, const error_report
     object->held_in = file->flush_number;
     /* Any but the first is named at the end, among the objects that still have changes. */
     if (file->failures.count == 0)
-        log_object(object, cause);
+        object_defer_failure(object, cause);
     else
         file->failures.count++;
 }
 
 void object_drop_changes(model_object *object, unsigned changes, const error_report *cause)
 {
-    log_object(object, cause);
+    object_defer_failure(object, cause);
     object_unmark(object, changes);
 }
 
@@ -143,24 +146,15 @@ static void add_waiting_objects(model_file *file)
     }
 }
 
-/* The list goes last, and the middle of a long message gives way to it. */
 static void append_others(const failure_log *log, error_report *error)
 {
-    error_report list;
+    char more[48] = "";
+    int system_code = error->system_code;
     if (log->unnamed > 0)
-        error_format(&list, ERROR_IO, "; not stored either: %s and %zu more", log->others,
-                     log->unnamed);
-    else
-        error_format(&list, ERROR_IO, "; not stored either: %s", log->others);
-    size_t length = strlen(error->message);
-    size_t added = strlen(list.message) + 1;
-    if (length + added > sizeof error->message) {
-        size_t kept = (sizeof error->message - added) / 2;
-        memcpy(error->message + kept - 3, "...", 3);
-        memmove(error->message + kept, error->message + length - kept, kept);
-        length = 2 * kept;
-    }
-    memcpy(error->message + length, list.message, added);
+        (void)snprintf(more, sizeof more, " and %zu more", log->unnamed);
+    error_format(error, error->kind, "%s; not stored either: %s%s", error->message, log->others,
+                 more);
+    error->system_code = system_code;
 }
 
 int file_take_failures(model_file *file, error_report *error)

@@ -21,9 +21,10 @@ void object_hold_back(model_object *object, unsigned changes, const error_report
 unsigned object_due_changes(const model_object *object);
 /* Drops changes that can never be stored. The running or the next flush reports the cause. */
 void object_drop_changes(model_object *object, unsigned changes, const error_report *cause);
-/* Keeps a failure that no call could report. `what` names what was not stored, or is NULL when the
- * message says so already. */
+/* Each keeps a failure that no call could report. `what` names what was not stored, or is NULL when
+ * the message says so already. */
 void file_defer_failure(model_file *file, const char *what, const error_report *cause);
+void object_defer_failure(const model_object *object, const error_report *cause);
 
 /* Fails with the first failure kept, and forgets all. In a flush the message names everything that
  * was not stored. */

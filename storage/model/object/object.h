@@ -70,13 +70,13 @@ typedef struct dataset_state {
 
 /* What the folder dimension/ remembers of an object. */
 typedef struct dimension_state {
-    bool is_as_loaded; /* padding and unlimited axes have yet to be applied */
-    bool is_complete;  /* the scales that it lacked have been added */
-    bool is_synthetic; /* a scale that was added so */
-    bool is_in_use;    /* a scale that some axis was found to fit */
-    bool is_adopted;   /* another program's array, whose scales are now stored as ours are */
-    json *first_names; /* for each axis of such an array, a hash of its scale's first name */
-    uint64_t length;   /* of an unlimited dimension, when a flush last measured it */
+    bool is_as_loaded;  /* padding and unlimited axes have yet to be applied */
+    bool is_complete;   /* the scales that it lacked have been added */
+    bool is_synthetic;  /* a scale that was added so */
+    bool is_in_use;     /* a scale that some axis was found to fit */
+    bool is_taken_over; /* another program's array, whose scales are now stored as ours are */
+    json *first_names;  /* for each axis of such an array, a hash of its scale's first name */
+    uint64_t length;    /* of an unlimited dimension, when a flush last measured it */
 } dimension_state;
 
 struct model_object {

@@ -10,8 +10,6 @@ typedef enum chunk_mode {
     CHUNKS_SHARD
 } chunk_mode;
 
-typedef struct model_communicator model_team;
-
 /* Sets of options are made of these bits. */
 enum {
     OPTION_CREATE = 1 << 0,
@@ -42,10 +40,7 @@ typedef struct model_options {
     bool mark;
     bool anonymous;
     unsigned given; /* the set that the text named; the others have their defaults */
-    union {
-        struct model_communicator *communicator; /* of a parallel file; set by no word */
-        model_team *team;
-    };
+    struct model_communicator *communicator; /* of a parallel file; set by no word */
 } model_options;
 
 /* NULL gives the defaults. An error names the word that is wrong. */

@@ -17,7 +17,7 @@ typedef struct rank_load {
 
 typedef struct coordinator {
     const model_communicator *communicator;
-    uint64_t share; /* of a rank's round that this coordinator may fill */
+    uint64_t share; /* the bytes that this coordinator may give one rank in one round */
     int32_t round;
     rank_load *loads;
     byte_buffer *replies;
@@ -43,7 +43,8 @@ static bool fits_round(const coordinator *self, const claim *claims, size_t coun
     return true;
 }
 
-/* Coordinators break ties differently, or the lowest rank would get the first object of each. */
+/* The rank that owns least so far. Each coordinator breaks ties in another order, so that they do
+ * not all pick rank 0 first. */
 static bool is_better_owner(const coordinator *self, unsigned rank, unsigned best)
 {
     unsigned size = self->communicator->size;

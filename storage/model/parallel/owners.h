@@ -5,7 +5,7 @@
 #include "common/limits.h"
 #include "storage/model/object/communicator.h"
 
-/* Only the first `size` bytes are used, and sent. */
+/* Names a stored object: a chunk, or a shard. Only the first `size` bytes are used, and sent. */
 typedef struct object_name {
     uint64_t size;
     uint64_t token;
@@ -19,10 +19,11 @@ enum {
 
 typedef struct assignment {
     int32_t owner; /* UNSHARED when only one rank touches the object */
-    int32_t round; /* 0 when it is alone */
+    int32_t round; /* 0 for an unshared object */
 } assignment;
 
-/* Takes the names that each rank sent, and appends to its reply a assignment for each, in order. */
+/* Takes the names that each rank sent, and appends to its reply an assignment for each, in order.
+ */
 MUST_CHECK int owners_assign(const model_communicator *communicator, const byte_buffer *names,
                              uint64_t round_bytes, byte_buffer *replies, error_report *error);
 

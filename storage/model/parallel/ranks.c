@@ -48,21 +48,34 @@ static int64_t next_held(const model_file *file, int64_t after)
     return least;
 }
 
-int ranks_share_held(model_file *file, error_report *error)
+static int hold_back_alike(model_file *file, const error_report *cause, error_report *error)
 {
-    error_report cause;
-    error_format(&cause, ERROR_IO, "another rank could not store its part");
-    for (int64_t token = 0; ranks_are_in_use(file);) {
+    for (int64_t token = 0; token < INT64_MAX;) {
         token = next_held(file, token);
         if (communicator_minimum(file->communicator, &token, error) < 0)
             return -1;
-        if (token == INT64_MAX)
-            break;
         model_object *object = object_with_token(file, (uint64_t)token);
-        if (object && (object_due_changes(object) & CHANGED_DOCUMENT))
-            object_hold_back(object, CHANGED_DOCUMENT, &cause);
+        if (object)
+            object_hold_back(object, CHANGED_DOCUMENT, cause);
     }
     return 0;
+}
+
+bool ranks_share_failures(model_file *file, bool goes_on)
+{
+    failure_log *log = &file->failures;
+    error_report error;
+    if (!ranks_are_in_use(file))
+        return goes_on;
+    if (log->count > 0)
+        error = log->first;
+    if (communicator_agree(file->communicator, log->count > 0 ? -1 : 0, &error) == 0)
+        return goes_on;
+    if (log->count == 0)
+        file_defer_failure(file, NULL, &error);
+    int64_t all_go_on = goes_on;
+    return hold_back_alike(file, &log->first, &error) == 0 &&
+           communicator_minimum(file->communicator, &all_go_on, &error) == 0 && all_go_on;
 }
 
 static void forget_chunks(dataset_state *state)

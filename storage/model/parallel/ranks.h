@@ -10,12 +10,14 @@ bool ranks_are_in_use(const model_file *file);
 MUST_CHECK int ranks_agree(model_file *file, int status, error_report *error);
 /* Tries to store this rank's waiting elements. What fails keeps waiting, for a flush to report. */
 void ranks_store_elements(model_file *file);
-/* Both of those, so that the root rank may then move or delete keys. */
+/* Stores the elements and waits for all ranks, so that the root rank may move or delete keys. */
 MUST_CHECK int ranks_begin_change(model_file *file, error_report *error);
-/* In a flush: every rank holds back each document that any rank does. */
-MUST_CHECK int ranks_share_held(model_file *file, error_report *error);
-/* Each lets later reads see other ranks' elements. The second also stores this rank's. */
+/* In a flush, before documents are written: every rank learns of the first failure, and holds back
+ * each document that any rank does (invariant 3). Gives whether all ranks can go on. */
+bool ranks_share_failures(model_file *file, bool goes_on);
+/* Drops the cached chunks, so that later reads see other ranks' elements. */
 void ranks_forget_chunks(model_file *file);
+/* The same for one dataset, after storing this rank's writes to it. */
 MUST_CHECK int ranks_sync_dataset(model_object *object, error_report *error);
 
 #endif

@@ -17,10 +17,7 @@ typedef struct parallel_transfer {
     gather_transfer *transfers;
     size_t count;
     bool writing;
-    union {
-        bool collective;
-        bool mode; /* OLD */
-    };
+    bool collective;
 } parallel_transfer;
 
 bool model_file_is_parallel(const model_file *file);

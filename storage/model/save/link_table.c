@@ -39,7 +39,7 @@ static int describe_value(const group_link *link, json *entry, error_report *err
         return set_text(entry, "path", path, error);
     if (json_set(entry, "class", json_new_int64(link->link_class), error) < 0)
         return -1;
-    return json_set(entry, "value", value_bytes_to_json(buffer_view(&link->value)), error);
+    return json_set(entry, "value", json_new_base64(buffer_view(&link->value)), error);
 }
 
 static json *describe(const group_link *link, error_report *error)

@@ -55,7 +55,7 @@ void staging_begin(model_object *dataset)
 }
 
 /* Where looking costs a round trip, it is spared in a group that is new too. */
-static bool may_have_rival(const model_object *dataset)
+static bool may_conflict(const model_object *dataset)
 {
     return !object_is_node(dataset) && !dataset->dataset->has_staging_prefix && dataset->primary &&
            dataset->stored_in &&
@@ -69,7 +69,7 @@ static void refuse_as_second(model_object *dataset)
     node_refused(dataset, &cause);
 }
 
-int staging_check_rivals(model_file *file, object_list *datasets, error_report *error)
+int staging_check_conflicts(model_file *file, object_list *datasets, error_report *error)
 {
     int status = -1;
     size_t count = 0;
@@ -79,7 +79,7 @@ int staging_check_rivals(model_file *file, object_list *datasets, error_report *
         return error_no_memory(error);
     for (size_t i = 0; i < datasets->count; i++) {
         model_object *dataset = datasets->items[i];
-        if (!may_have_rival(dataset))
+        if (!may_conflict(dataset))
             continue;
         datasets->items[count] = dataset;
         if (!(nodes[count++].prefix = object_prefix(dataset, error)))
@@ -146,7 +146,10 @@ static int start_commit(model_object *dataset, error_report *error)
     assert(!file_is_inherited(file));
     if (!commit)
         return error_no_memory(error);
-    *commit = (commit_job){.job = {run_commit, finish_commit, COMMIT_COST, file->is_flushing},
+    *commit = (commit_job){.job = {.run = run_commit,
+                                   .finish = finish_commit,
+                                   .bytes = COMMIT_COST,
+                                   .awaited = file->is_flushing},
                            .file = file,
                            .token = dataset->token,
                            .store = file->store,

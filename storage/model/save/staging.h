@@ -16,7 +16,8 @@ void staging_choose(model_object *dataset);
 void staging_begin(model_object *dataset);
 /* Before a flush stores these datasets' chunks: gives up each whose name another writer has taken,
  * if its chunks would land in that writer's array. Reorders the list. */
-MUST_CHECK int staging_check_rivals(model_file *file, object_list *datasets, error_report *error);
+MUST_CHECK int staging_check_conflicts(model_file *file, object_list *datasets,
+                                       error_report *error);
 /* Stores the documents of objects whose chunks are stored, staged or not, as one batch. Reorders
  * the list. Each object gets its own outcome, perhaps only in staging_wait. */
 MUST_CHECK int staging_commit(model_file *file, model_object **objects, size_t count,

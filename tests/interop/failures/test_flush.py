@@ -121,3 +121,13 @@ def test_readers_go_to_the_nodes_when_consolidation_fails(s3, s3_store):
         assert "cannot store the consolidated metadata" in failure_of(file.flush)
         assert zarr.open_group(s3_store, mode="r")["new"][0] == 1
     assert "new" in zarr.open_group(s3_store, mode="r", use_consolidated=True)
+
+
+@pytest.mark.parametrize("name", ["é" * 100, "é" * 100 + "x"])
+def test_long_name_is_shortened_between_characters(tmp_path, name):
+    with h5py.File(tmp_path / "a.zarr", "w") as file:
+        file[name] = [1]
+        (tmp_path / "a.zarr" / name).write_text("a user's file")
+        assert "cannot store ...éé" in failure_of(file.flush)
+        (tmp_path / "a.zarr" / name).unlink()
+    assert zarr.open_group(tmp_path / "a.zarr", mode="r")[name][0] == 1

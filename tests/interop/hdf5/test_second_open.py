@@ -18,10 +18,10 @@ with store_file(sys.argv[1], "w") as first, store_file(sys.argv[1], "r+", sys.ar
 
 
 def test_layout_options_belong_to_each_open(store):
-    with store_file(store, "w") as first:
-        with store_file(store, "r+", "compressor=zstd chunks=exact") as second:
-            for name, file in {"first": first, "second": second}.items():
-                file.create_group(name).create_dataset("x", data=np.arange(100), chunks=(10,))
+    options = "compressor=zstd chunks=exact"
+    with store_file(store, "w") as first, store_file(store, "r+", options) as second:
+        for name, file in {"first": first, "second": second}.items():
+            file.create_group(name).create_dataset("x", data=np.arange(100), chunks=(10,))
     group = zarr.open_group(store, mode="r")
     layouts = {
         name: ("zstd" in json.dumps(array.metadata.to_dict()["codecs"]), array.chunks)

@@ -10,7 +10,7 @@
 
 #include "common/map.h"
 #include "storage/kv/kv.h"
-#include "storage/model/options.h"
+#include "storage/model/options/options.h"
 #include "vol/copy/block.h"
 #include "vol/core/id.h"
 

@@ -2,7 +2,7 @@
 #ifndef TOOLS_H5ZARR_CORE_STORE_H
 #define TOOLS_H5ZARR_CORE_STORE_H
 
-#include "storage/model/options.h"
+#include "storage/model/options/options.h"
 #include "storage/zarr/root.h"
 #include "storage/zarr/tree.h"
 

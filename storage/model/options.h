@@ -1,1 +1,0 @@
-#include "storage/model/options/options.h"
