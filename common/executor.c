@@ -22,8 +22,8 @@ static pthread_t workers[MOST_WORKERS];
 static struct executor_state {
     executor_group *ready; /* those with queued jobs, newest first, so inner loops end soonest */
     executor_queue detached;
-    executor_queue blocking;
-    unsigned extra; /* workers allowed beyond the limit, one for each blocking job */
+    pthread_t blocking_worker; /* not yet joined, if the next is set */
+    bool has_blocking_worker;
     unsigned started;
     unsigned awake;
     unsigned wakings;    /* counted in `awake`, and not yet taken by a worker */
@@ -87,30 +87,12 @@ static unsigned worker_limit(void)
     return limit < MOST_WORKERS ? limit : MOST_WORKERS;
 }
 
-static bool run_blocking(void)
-{
-    executor_job *job = pop(&executor.blocking);
-    if (!job)
-        return false;
-    pthread_mutex_unlock(&lock);
-    job->run(job);
-    pthread_mutex_lock(&lock);
-    executor.extra--;
-    return true;
-}
-
-static unsigned awake_limit(void)
-{
-    unsigned limit = worker_limit() + executor.extra;
-    return limit < MOST_WORKERS ? limit : MOST_WORKERS;
-}
-
 static void *work(void *unused)
 {
     pthread_mutex_lock(&lock);
     for (;;) {
         /* A worker beyond the limit leaves the groups' jobs to the threads that wait for them. */
-        while (run_blocking() || run_one(executor.awake <= awake_limit() ? executor.ready : NULL))
+        while (run_one(executor.awake <= worker_limit() ? executor.ready : NULL))
             continue;
         executor.awake--;
         while (executor.wakings == 0 && !executor.stopping)
@@ -125,7 +107,7 @@ static void *work(void *unused)
 
 static void wake_worker(void)
 {
-    if (executor.stopping || executor.awake >= awake_limit())
+    if (executor.stopping || executor.awake >= worker_limit())
         return;
     if (executor.awake < executor.started) {
         executor.awake++;
@@ -230,14 +212,33 @@ void executor_detach(executor_job *job)
     pthread_mutex_unlock(&lock);
 }
 
-void executor_detach_blocking(executor_job *job)
+static void *run_blocking(void *argument)
 {
-    job->repeats = 0;
+    executor_job *job = argument;
+    job->run(job);
+    return NULL;
+}
+
+static void join_blocking_worker(void)
+{
     pthread_mutex_lock(&lock);
-    executor.extra++;
-    push(&executor.blocking, job);
-    wake_worker();
+    pthread_t worker = executor.blocking_worker;
+    bool has_worker = executor.has_blocking_worker;
+    executor.has_blocking_worker = false;
     pthread_mutex_unlock(&lock);
+    if (has_worker)
+        pthread_join(worker, NULL);
+}
+
+bool executor_detach_blocking(executor_job *job)
+{
+    join_blocking_worker();
+    pthread_mutex_lock(&lock);
+    bool has_started = !executor.has_blocking_worker &&
+                       runtime_start_thread(&executor.blocking_worker, run_blocking, job) == 0;
+    executor.has_blocking_worker |= has_started;
+    pthread_mutex_unlock(&lock);
+    return has_started;
 }
 
 static bool finish_one(executor_group *group)
@@ -352,4 +353,4 @@ static void forget_parent(void)
 }
 
 RUNTIME_PART(.level = RUNTIME_EXECUTOR, .lock = &lock, .in_child = forget_parent,
-             .idle = stop_workers)
+             .idle = stop_workers, .shutdown = join_blocking_worker)

@@ -72,9 +72,10 @@ void executor_end(executor_job *job);
  * or any thread that waits for a group or polls one. So it may not wait for a request or another
  * group's job. It has only a `run`, which does not call executor_end and may free the job. */
 void executor_detach(executor_job *job);
-/* The same for a job that mostly sleeps in a system call. It gets a worker beyond the limit, so it
- * holds up no other job. Only a worker runs it: where none can be started, it stays queued. */
-void executor_detach_blocking(executor_job *job);
+/* The same for a job that mostly sleeps in a system call. It gets a worker beyond the limit, which
+ * ends with it. The last close does not wait for that, but runtime_shutdown does, and so does the
+ * next such call. False, with the job not run, when it can have no worker. */
+MUST_CHECK bool executor_detach_blocking(executor_job *job);
 
 /* Runs and finishes the group's jobs until at most `unfinished` are left. */
 void executor_wait(executor_group *group, size_t unfinished);

@@ -2,8 +2,8 @@
  * thread.
  *
  * A file that keeps state for the whole process describes it in a runtime_part. The runtime is the
- * only caller of pthread_atfork. While no store is open, the library keeps no thread and no
- * descriptor. */
+ * only caller of pthread_atfork. While no store is open, the library keeps no descriptor, and no
+ * thread but one that is finishing a job of executor_detach_blocking. */
 #ifndef COMMON_RUNTIME_H
 #define COMMON_RUNTIME_H
 

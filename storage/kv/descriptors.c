@@ -9,8 +9,7 @@
 
 enum {
     /* A socket, the name resolver's pair of them, and a file of settings or certificates. */
-    NEEDED_TO_CONNECT = 4,
-    MOST_ALERTS = 4
+    NEEDED_TO_CONNECT = 4
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -18,7 +17,7 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static unsigned running; /* threads that have a claim, and are not waiting here */
 static atomic_uint waiting;
 static bool one_runs_alone;
-static void (*_Atomic alerts[MOST_ALERTS])(void);
+static void (*_Atomic alert_holders)(void);
 
 static _Thread_local struct {
     unsigned claims;
@@ -59,8 +58,9 @@ void descriptors_release(void)
 void descriptors_wait_until_alone(void)
 {
     waiting++;
-    for (size_t i = 0; i < MOST_ALERTS && alerts[i]; i++)
-        alerts[i]();
+    void (*alert)(void) = alert_holders;
+    if (alert)
+        alert();
     pthread_mutex_lock(&lock);
     stop_running();
     while (running > 0)
@@ -102,13 +102,9 @@ bool descriptors_are_awaited(void)
     return waiting > 0;
 }
 
-void descriptors_add_alert(void (*alert)(void))
+void descriptors_set_alert(void (*alert)(void))
 {
-    for (size_t i = 0; i < MOST_ALERTS; i++) {
-        void (*present)(void) = NULL;
-        if (atomic_compare_exchange_strong(&alerts[i], &present, alert) || present == alert)
-            return;
-    }
+    alert_holders = alert;
 }
 
 void descriptors_yield(void)

@@ -23,16 +23,15 @@ bool descriptors_ran_out(const error_report *error);
 /* False for any other failure, or when the step already ran alone. */
 MUST_CHECK bool descriptors_retry(const error_report *error);
 
-/* The rest is for those that keep descriptors between steps, such as idle connections. */
+/* The rest is for a thread that keeps its claim between steps, with idle connections. */
 
 /* Returns when no other thread has a claim. None gets one until this thread's is released, or it
  * admits others. */
 void descriptors_wait_until_alone(void);
 void descriptors_admit_others(void);
-/* Whether a thread is waiting to run alone. Each such thread first calls the alerts, which are to
- * close what they can. Adding one again has no effect. */
+/* Whether a thread is waiting to run alone. Each such thread first calls `alert`. */
 bool descriptors_are_awaited(void);
-void descriptors_add_alert(void (*alert)(void));
+void descriptors_set_alert(void (*alert)(void));
 /* Lets the waiting threads run. Close what can be closed first. */
 void descriptors_yield(void);
 /* Whether the process has too few to spare for a new connection. */

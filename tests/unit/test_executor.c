@@ -198,13 +198,15 @@ static void block(executor_job *job)
     pthread_barrier_wait(&blocked->barrier);
 }
 
-static void a_blocking_job_holds_up_no_worker(void **state)
+static void a_blocking_job_holds_up_no_worker_and_no_close(void **state)
 {
     blocked_job blocked = {.job.run = block};
     pthread_barrier_init(&blocked.barrier, NULL, 2);
-    executor_detach_blocking(&blocked.job);
+    runtime_store_opened();
+    assert_true(executor_detach_blocking(&blocked.job));
     pthread_barrier_wait(&blocked.barrier);
     assert_int_equal(count_deaf_threads(), THREADS - 1);
+    runtime_store_closed();
     pthread_barrier_wait(&blocked.barrier);
     runtime_shutdown();
     pthread_barrier_destroy(&blocked.barrier);
@@ -283,7 +285,7 @@ int main(void)
 #endif
         cmocka_unit_test(each_job_runs_once_and_finishes_on_the_waiting_thread),
         cmocka_unit_test(a_detached_job_runs_though_every_thread_waits),
-        cmocka_unit_test(a_blocking_job_holds_up_no_worker),
+        cmocka_unit_test(a_blocking_job_holds_up_no_worker_and_no_close),
         cmocka_unit_test(a_forked_child_finds_its_parents_group_empty),
         cmocka_unit_test(workers_end_with_the_last_store),
         cmocka_unit_test(an_open_that_may_yet_fail_changes_no_other_stores_settings),

@@ -1,4 +1,5 @@
 /* What is particular to a store in a directory. */
+#include "common/runtime.h"
 #include "kv_helpers.h"
 
 #include <errno.h>
@@ -234,7 +235,19 @@ static void a_rewritten_object_keeps_its_permissions(void **state)
     assert_int_equal(status.st_mode & ACCESSPERMS, 0660);
 }
 
-static void large_replaced_files_are_all_let_go_by_the_close(void **state)
+static bool maps_a_replaced_file(void)
+{
+    char line[PATH_MAX];
+    bool found = false;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    assert_non_null(maps);
+    while (fgets(line, sizeof line, maps))
+        found |= strstr(line, "/other/k (deleted)") != NULL;
+    (void)fclose(maps);
+    return found;
+}
+
+static void large_replaced_files_are_all_let_go(void **state)
 {
     static char text[1 << 20];
     int before = count_open_descriptors();
@@ -248,6 +261,12 @@ static void large_replaced_files_are_all_let_go_by_the_close(void **state)
     assert_object(store, "k", text);
     assert_closes(store);
     assert_int_equal(count_open_descriptors(), before);
+    int ending;
+    if (fork() == 0)
+        _exit(maps_a_replaced_file());
+    assert_true(wait(&ending) > 0 && ending == 0);
+    runtime_shutdown();
+    assert_false(maps_a_replaced_file());
 }
 
 static void links_are_read_through_but_nothing_is_changed_through_them(void **state)
@@ -378,7 +397,7 @@ int main(void)
         store_test(a_failed_write_says_why_and_leaves_nothing),
         store_test(a_full_disk_is_named_and_deletes_and_moves_still_work),
         store_test(a_rewritten_object_keeps_its_permissions),
-        store_test(large_replaced_files_are_all_let_go_by_the_close),
+        store_test(large_replaced_files_are_all_let_go),
         store_test(links_are_read_through_but_nothing_is_changed_through_them),
         store_test(what_is_there_but_unreadable_is_not_absent),
         store_test(a_change_in_place_spoils_a_read_and_a_replacement_does_not),

@@ -18,7 +18,6 @@ typedef struct directory_store {
     kv_identity identity;
     size_t longest_key;
     atomic_bool has_synced_name;
-    atomic_bool has_reclaimed;
 } directory_store;
 
 /* walk.c */
@@ -66,9 +65,9 @@ enum {
     WORTH_RECLAIMING = 256 << 10 /* bytes of a file */
 };
 
-/* Closes a file, in the background when that will free much. */
-void directory_reclaim(directory_store *store, int file);
-/* Returns when all such files are closed. */
+/* Closes a file. If that would free much, the freeing is done in the background. */
+void directory_reclaim(int file);
+/* Returns when all of that is done. */
 void directory_await_reclaiming(void);
 
 /* replace.c */

@@ -1,44 +1,43 @@
-/* The last close of a replaced file frees its pages and blocks, which can take several times as
- * long as the write did, most of it waiting on the disk. So the executor does it in the background,
- * until a store closes or someone lacks space or descriptors. */
+/* Letting go of a replaced file frees its pages and blocks. That can take several times as long as
+ * the write did, most of it waiting on the disk, so the executor does it in the background.
+ *
+ * The file is held meanwhile by a mapping that is never touched, so it takes no descriptor, and
+ * closing a store need not wait for it. */
 #include "common/executor.h"
 #include "common/runtime.h"
-#include "storage/kv/descriptors.h"
 #include "storage/kv/directory/internal.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
     MOST_FILES = 128,
-    MOST_BYTES = 1 << 30,
-    DESCRIPTOR_SHARE = 8, /* of the process's limit */
+    MOST_BYTES = 1 << 30
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t all_closed = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t all_freed = PTHREAD_COND_INITIALIZER;
 
 static struct backlog {
     struct replaced_file {
-        int file;
+        void *mapping;
         uint64_t size;
     } files[MOST_FILES];
     size_t count;
-    uint64_t bytes; /* with the files that are being closed */
-    executor_job job;
+    uint64_t bytes; /* with the files that are being freed */
     bool has_job;
 } backlog;
 
-static void close_files(void)
+static void free_files(void)
 {
     while (backlog.count > 0) {
         struct replaced_file next = backlog.files[--backlog.count];
         pthread_mutex_unlock(&lock);
-        close(next.file);
+        munmap(next.mapping, 1);
         pthread_mutex_lock(&lock);
         if ((backlog.bytes -= next.size) == 0)
-            pthread_cond_broadcast(&all_closed);
+            pthread_cond_broadcast(&all_freed);
     }
 }
 
@@ -46,7 +45,7 @@ static void run_job(executor_job *job)
 {
     (void)job;
     pthread_mutex_lock(&lock);
-    close_files();
+    free_files();
     backlog.has_job = false;
     pthread_mutex_unlock(&lock);
 }
@@ -54,39 +53,33 @@ static void run_job(executor_job *job)
 void directory_await_reclaiming(void)
 {
     pthread_mutex_lock(&lock);
-    close_files();
+    free_files();
     while (backlog.bytes > 0)
-        pthread_cond_wait(&all_closed, &lock);
+        pthread_cond_wait(&all_freed, &lock);
     pthread_mutex_unlock(&lock);
 }
 
-static bool has_room(uint64_t size)
-{
-    struct rlimit limit;
-    return backlog.count < MOST_FILES && backlog.bytes + size <= MOST_BYTES &&
-           !descriptors_are_awaited() && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-           backlog.count < limit.rlim_cur / DESCRIPTOR_SHARE;
-}
-
+/* Closes the file, if it gives true. The lock keeps a fork from copying the mapping. */
 static bool hand_over(int file, uint64_t size)
 {
-    descriptors_add_alert(directory_await_reclaiming);
+    static executor_job job = {.run = run_job};
+    void *mapping = MAP_FAILED;
     pthread_mutex_lock(&lock);
-    bool fits = has_room(size);
-    if (fits) {
-        backlog.files[backlog.count++] = (struct replaced_file){file, size};
+    if (!backlog.has_job)
+        backlog.has_job = executor_detach_blocking(&job);
+    if (backlog.has_job && backlog.count < MOST_FILES && backlog.bytes + size <= MOST_BYTES)
+        mapping = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0);
+    if (mapping != MAP_FAILED) {
+        (void)madvise(mapping, 1, MADV_DONTFORK);
+        close(file);
+        backlog.files[backlog.count++] = (struct replaced_file){mapping, size};
         backlog.bytes += size;
     }
-    if (fits && !backlog.has_job) {
-        backlog.has_job = true;
-        backlog.job = (executor_job){.run = run_job};
-        executor_detach_blocking(&backlog.job);
-    }
     pthread_mutex_unlock(&lock);
-    return fits;
+    return mapping != MAP_FAILED;
 }
 
-void directory_reclaim(directory_store *store, int file)
+void directory_reclaim(int file)
 {
     /* NFS gives a replaced file that is still open another name, which would show in the store. */
     struct stat inode;
@@ -95,18 +88,14 @@ void directory_reclaim(directory_store *store, int file)
     /* Its pages go at once, so that the next write gets memory that is already mapped. */
     if (is_costly)
         (void)posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
-    if (is_costly && hand_over(file, (uint64_t)inode.st_size))
-        store->has_reclaimed = true;
-    else
+    if (!is_costly || !hand_over(file, (uint64_t)inode.st_size))
         close(file);
 }
 
-static void close_inherited(void)
+static void forget_parent(void)
 {
-    while (backlog.count > 0)
-        close(backlog.files[--backlog.count].file);
     backlog = (struct backlog){0};
-    pthread_cond_init(&all_closed, NULL);
+    pthread_cond_init(&all_freed, NULL);
 }
 
-RUNTIME_PART(.level = RUNTIME_FILES, .lock = &lock, .in_child = close_inherited)
+RUNTIME_PART(.level = RUNTIME_FILES, .lock = &lock, .in_child = forget_parent)

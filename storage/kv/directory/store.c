@@ -52,12 +52,9 @@ static int flush(kv_store *base, error_report *error)
     return status;
 }
 
-static void destroy(kv_store *base)
+static void destroy(kv_store *store)
 {
-    directory_store *store = (directory_store *)base;
-    if (store->has_reclaimed)
-        directory_await_reclaiming();
-    close(store->root);
+    close(((directory_store *)store)->root);
     free(store);
 }
 

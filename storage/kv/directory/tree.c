@@ -147,6 +147,10 @@ static int rename_entry(const tree_level *source, const char *from, tree_level *
 {
     for (int attempts = 0; attempts < MAX_MOVE_ATTEMPTS; attempts++) {
         kv_status entered = level_open(target, true, error);
+        if (entered == KV_FAILED && kv_lacks_space(error)) {
+            directory_await_reclaiming();
+            entered = level_open(target, true, error);
+        }
         if (entered != KV_OK)
             return entered == KV_FAILED
                        ? -1

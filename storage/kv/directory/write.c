@@ -89,7 +89,7 @@ static kv_status change_in_turn(const write_target *target)
         status = change_locked(target, lock.file);
         directory_lock_release(&lock);
         if (*request->version.tag)
-            directory_reclaim(target->store, lock.file);
+            directory_reclaim(lock.file);
         else
             close(lock.file); /* a delete gives its space back at once */
     } else if (status == KV_ABSENT && request->operation == KV_UPDATE) {
@@ -114,7 +114,7 @@ static kv_status put_unlocked(const write_target *target)
             openat(target->directory, target->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     kv_status status = put_parts(target, request->parts, request->part_count, exclusive);
     if (old >= 0)
-        directory_reclaim(target->store, old);
+        directory_reclaim(old);
     return status;
 }
 

@@ -341,7 +341,7 @@ static void wake_threads(void)
 
 int network_initialize(error_report *error)
 {
-    descriptors_add_alert(wake_threads);
+    descriptors_set_alert(wake_threads);
     pthread_mutex_lock(&lock);
     /* HDF5 closes files at exit, which would be after OpenSSL had cleaned itself up. */
     if (!network.initialized)

@@ -101,9 +101,8 @@ with h5py.File(sys.argv[1], "w") as file:
     np.testing.assert_array_equal(zarr.open_array(f"{s3_store}/y")[:], np.arange(400_000))
 
 
-def test_replaced_files_that_wait_to_be_freed_give_way(tmp_path):
+def test_replaced_files_that_wait_to_be_freed_take_no_descriptors(tmp_path):
     code = """
-held = [os.dup(0) for _ in range(200)]  # so that the limit looks generous
 leave_descriptors(4)
 with h5py.File(sys.argv[1], "w") as file:
     x = file.create_dataset("x", data=np.arange(2**21), chunks=(2**16,))
