@@ -200,6 +200,24 @@ int json_append(json *array, json *value, error_report *error)
     return 0;
 }
 
+json *json_with(json *object, const char *key, json *value)
+{
+    error_report unused; /* ERROR_IGNORED would clear a kilobyte for each member */
+    if (json_set(object, key, value, &unused) == 0)
+        return object;
+    json_free(object);
+    return NULL;
+}
+
+json *json_with_item(json *array, json *value)
+{
+    error_report unused;
+    if (json_append(array, value, &unused) == 0)
+        return array;
+    json_free(array);
+    return NULL;
+}
+
 json *json_detach(json *object, const char *key)
 {
     json *member = json_get(object, key);
@@ -211,28 +229,16 @@ json *json_detach(json *object, const char *key)
     return (json *)cJSON_DetachItemViaPointer(&object->node, &member->node);
 }
 
-static json *copy_container(const json *container, error_report *error)
-{
-    bool is_array = container->node.type == cJSON_Array;
-    json *copy = is_array ? json_new_array() : json_new_object();
-    JSON_EACH (member, container) {
-        json *item = json_first(member) ? copy_container(member, error) : json_copy(member);
-        if ((is_array ? json_append(copy, item, error)
-                      : json_set(copy, json_key(member), item, error)) < 0) {
-            json_free(copy);
-            return NULL;
-        }
-    }
-    return copy;
-}
-
 json *json_copy(const json *value)
 {
-    if (json_first(value))
-        return copy_container(value, ERROR_IGNORED);
-    if (json_kind_of(value) == JSON_OBJECT) /* an emptied one may still have its hash table */
-        return json_new_object();
-    return value ? (json *)cJSON_Duplicate(&value->node, false) : NULL;
+    json_kind kind = json_kind_of(value);
+    if (kind != JSON_ARRAY && kind != JSON_OBJECT)
+        return value ? (json *)cJSON_Duplicate(&value->node, false) : NULL;
+    json *copy = kind == JSON_ARRAY ? json_new_array() : json_new_object();
+    JSON_EACH (member, value)
+        copy = kind == JSON_ARRAY ? json_with_item(copy, json_copy(member))
+                                  : json_with(copy, json_key(member), json_copy(member));
+    return copy;
 }
 
 const char *json_text(const json *value)

@@ -84,6 +84,10 @@ json *json_new_printed(const json *value);
 /* Both own `value` from here on, even when they fail. A replaced key keeps its place. */
 MUST_CHECK int json_set(json *object, const char *key, json *value, error_report *error);
 MUST_CHECK int json_append(json *array, json *value, error_report *error);
+/* The same, for building: each gives the container back. When memory has run out, here or in making
+ * an argument, it frees both and gives NULL, so a series of calls needs one check, at its end. */
+MUST_CHECK json *json_with(json *object, const char *key, json *value);
+MUST_CHECK json *json_with_item(json *array, json *value);
 /* Removes a member, which the caller then owns. NULL when there is none. */
 json *json_detach(json *object, const char *key);
 

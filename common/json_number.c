@@ -125,12 +125,7 @@ json *json_new_double(double number)
 json *json_new_uint64_array(const uint64_t *numbers, size_t count)
 {
     json *array = json_new_array();
-    error_report *ignored = ERROR_IGNORED;
-    for (size_t i = 0; i < count; i++) {
-        if (json_append(array, json_new_uint64(numbers[i]), ignored) < 0) {
-            json_free(array);
-            return NULL;
-        }
-    }
+    for (size_t i = 0; i < count; i++)
+        array = json_with_item(array, json_new_uint64(numbers[i]));
     return array;
 }

@@ -1,63 +1,36 @@
-/* Writes a new array's document. */
+/* Writes a new array's document. Each builder gives NULL when out of memory. */
 #include "storage/zarr/array.h"
 
 enum {
     BLOSC_LARGEST_CHUNK = INT32_MAX - 64 /* with room for Blosc's header */
 };
 
-/* Collects members, and remembers that one could not be added, so that a document needs one check.
- * Adding to NULL fails, and frees the value. */
-typedef struct builder {
-    error_report *error;
-    int status;
-} builder;
-
-static json *put(builder *build, json *container, const char *key, json *value)
+static json *object_of(const char *key, const char *text)
 {
-    if ((key ? json_set(container, key, value, build->error)
-             : json_append(container, value, build->error)) < 0) {
-        build->status = -1;
-        return NULL;
-    }
-    return value;
+    return json_with(json_new_object(), key, json_new_text(text));
 }
 
-static void put_text(builder *build, json *object, const char *key, const char *text)
+static json *v3_extension(const char *name, json *configuration)
 {
-    put(build, object, key, json_new_text(text));
+    return json_with(object_of("name", name), "configuration", configuration);
 }
 
-static void put_integer(builder *build, json *object, const char *key, int64_t number)
-{
-    put(build, object, key, json_new_int64(number));
-}
-
-/* Gives the object that holds the extension's settings, or NULL if it has none. */
-static json *put_extension(builder *build, json *container, const char *key, int format,
-                           const char *name, bool has_settings)
-{
-    json *extension = put(build, container, key, json_new_object());
-    put_text(build, extension, format == 2 ? "id" : "name", name);
-    if (!has_settings)
-        return NULL;
-    return format == 2 ? extension : put(build, extension, "configuration", json_new_object());
-}
-
-static void put_blosc_settings(builder *build, json *settings, const zarr_array_plan *plan)
+static json *with_blosc_settings(json *settings, const zarr_array_plan *plan)
 {
     static const char *const shuffles[] = {"noshuffle", "shuffle", "bitshuffle"};
     const zarr_compression *compression = &plan->compression;
-    size_t size = plan->type->size;
-    put_text(build, settings, "cname", *compression->blosc_name ? compression->blosc_name : "lz4");
-    put_integer(build, settings, "clevel", compression->level);
+    const char *name = *compression->blosc_name ? compression->blosc_name : "lz4";
+    settings = json_with(settings, "cname", json_new_text(name));
+    settings = json_with(settings, "clevel", json_new_int64(compression->level));
     if (plan->format == 2) {
-        put_integer(build, settings, "shuffle", compression->shuffle);
+        settings = json_with(settings, "shuffle", json_new_int64(compression->shuffle));
     } else {
-        put_text(build, settings, "shuffle", shuffles[(unsigned)compression->shuffle % 3]);
-        put_integer(build, settings, "typesize",
-                    size > 0 && size <= BLOSC_LARGEST_ELEMENT ? (int64_t)size : 1);
+        const char *shuffle = shuffles[(unsigned)compression->shuffle % 3];
+        size_t size = plan->type->size <= BLOSC_LARGEST_ELEMENT ? plan->type->size : 1;
+        settings = json_with(settings, "shuffle", json_new_text(shuffle));
+        settings = json_with(settings, "typesize", json_new_uint64(size ? size : 1));
     }
-    put_integer(build, settings, "blocksize", 0);
+    return json_with(settings, "blocksize", json_new_int64(0));
 }
 
 static zarr_compressor usable_compressor(const zarr_array_plan *plan)
@@ -69,8 +42,7 @@ static zarr_compressor usable_compressor(const zarr_array_plan *plan)
     return asked == ZARR_COMPRESS_BLOSC && size > BLOSC_LARGEST_CHUNK ? ZARR_COMPRESS_GZIP : asked;
 }
 
-static void put_compressor(builder *build, json *container, const char *key,
-                           const zarr_array_plan *plan)
+static json *compressor_codec(const zarr_array_plan *plan)
 {
     zarr_compressor compressor = usable_compressor(plan);
     /* In version 2 NCZarr reads zlib, but not gzip. */
@@ -78,14 +50,14 @@ static void put_compressor(builder *build, json *container, const char *key,
     const char *name = compressor == ZARR_COMPRESS_GZIP    ? deflate
                        : compressor == ZARR_COMPRESS_BLOSC ? "blosc"
                                                            : "zstd";
-    json *settings = put_extension(build, container, key, plan->format, name, true);
-    if (compressor == ZARR_COMPRESS_BLOSC) {
-        put_blosc_settings(build, settings, plan);
-        return;
-    }
-    put_integer(build, settings, "level", plan->compression.level);
-    if (compressor != ZARR_COMPRESS_GZIP && plan->format == 3)
-        put(build, settings, "checksum", json_new_boolean(false));
+    json *settings = plan->format == 2 ? object_of("id", name) : json_new_object();
+    if (compressor == ZARR_COMPRESS_BLOSC)
+        settings = with_blosc_settings(settings, plan);
+    else
+        settings = json_with(settings, "level", json_new_int64(plan->compression.level));
+    if (plan->format == 3 && strcmp(name, "zstd") == 0)
+        settings = json_with(settings, "checksum", json_new_boolean(false));
+    return plan->format == 2 ? settings : v3_extension(name, settings);
 }
 
 static const char *vlen_codec(const zarr_type *type)
@@ -108,96 +80,83 @@ static unsigned byte_orders(const zarr_type *type)
     return orders;
 }
 
-static void put_bytes_codec(builder *build, json *codecs, bool big_endian)
+static json *bytes_codec(bool big_endian)
 {
-    put_text(build, put_extension(build, codecs, NULL, 3, "bytes", true), "endian",
-             big_endian ? "big" : "little");
+    return v3_extension("bytes", object_of("endian", big_endian ? "big" : "little"));
 }
 
-static void put_v3_codecs(builder *build, json *parent, const zarr_array_plan *plan)
+static json *v3_codecs(const zarr_array_plan *plan)
 {
-    json *codecs = put(build, parent, "codecs", json_new_array());
-    if (plan->type->size == 0)
-        put_extension(build, codecs, NULL, 3, vlen_codec(plan->type), true);
-    else
-        put_bytes_codec(build, codecs, byte_orders(plan->type) == HAS_BIG);
+    json *first = plan->type->size == 0 ? v3_extension(vlen_codec(plan->type), json_new_object())
+                                        : bytes_codec(byte_orders(plan->type) == HAS_BIG);
+    json *codecs = json_with_item(json_new_array(), first);
     if (plan->compression.compressor != ZARR_COMPRESS_NONE)
-        put_compressor(build, codecs, NULL, plan);
+        codecs = json_with_item(codecs, compressor_codec(plan));
     if (plan->compression.checksum)
-        put_extension(build, codecs, NULL, 3, "crc32c", false);
+        codecs = json_with_item(codecs, object_of("name", "crc32c"));
+    return codecs;
 }
 
-static void put_v3_layout(builder *build, json *document, const zarr_array_plan *plan)
+static json *sharded_codecs(const zarr_array_plan *plan)
 {
-    const uint64_t *object_shape = plan->shard_shape ? plan->shard_shape : plan->chunk_shape;
-    json *grid = put_extension(build, document, "chunk_grid", 3, "regular", true);
-    put(build, grid, "chunk_shape", json_new_uint64_array(object_shape, plan->rank));
-    put_text(build, put_extension(build, document, "chunk_key_encoding", 3, "default", true),
-             "separator", "/");
-    if (!plan->shard_shape) {
-        put_v3_codecs(build, document, plan);
-        return;
-    }
-    json *codecs = put(build, document, "codecs", json_new_array());
-    json *sharding = put_extension(build, codecs, NULL, 3, "sharding_indexed", true);
-    put(build, sharding, "chunk_shape", json_new_uint64_array(plan->chunk_shape, plan->rank));
-    put_v3_codecs(build, sharding, plan);
-    json *index_codecs = put(build, sharding, "index_codecs", json_new_array());
-    put_bytes_codec(build, index_codecs, false);
-    put_extension(build, index_codecs, NULL, 3, "crc32c", false);
-    put_text(build, sharding, "index_location", "end");
+    json *index_codecs = json_with_item(json_new_array(), bytes_codec(false));
+    index_codecs = json_with_item(index_codecs, object_of("name", "crc32c"));
+    json *shape = json_new_uint64_array(plan->chunk_shape, plan->rank);
+    json *settings = json_with(json_new_object(), "chunk_shape", shape);
+    settings = json_with(settings, "codecs", v3_codecs(plan));
+    settings = json_with(settings, "index_codecs", index_codecs);
+    settings = json_with(settings, "index_location", json_new_text("end"));
+    return json_with_item(json_new_array(), v3_extension("sharding_indexed", settings));
 }
 
-static void put_v2_layout(builder *build, json *document, const zarr_array_plan *plan)
+static json *with_v3_layout(json *document, const zarr_array_plan *plan)
 {
-    put(build, document, "chunks", json_new_uint64_array(plan->chunk_shape, plan->rank));
-    put_text(build, document, "order", "C");
-    put_text(build, document, "dimension_separator", ".");
+    const uint64_t *shape = plan->shard_shape ? plan->shard_shape : plan->chunk_shape;
+    json *grid =
+        json_with(json_new_object(), "chunk_shape", json_new_uint64_array(shape, plan->rank));
+    json *encoding = v3_extension("default", object_of("separator", "/"));
+    json *codecs = plan->shard_shape ? sharded_codecs(plan) : v3_codecs(plan);
+    document = json_with(document, "chunk_grid", v3_extension("regular", grid));
+    document = json_with(document, "chunk_key_encoding", encoding);
+    return json_with(document, "codecs", codecs);
+}
+
+static json *with_v2_layout(json *document, const zarr_array_plan *plan)
+{
     bool has_filters = plan->type->size == 0 || plan->compression.checksum;
-    json *filters =
-        put(build, document, "filters", has_filters ? json_new_array() : json_new_null());
+    json *filters = has_filters ? json_new_array() : json_new_null();
     if (plan->type->size == 0)
-        put_extension(build, filters, NULL, 2, vlen_codec(plan->type), false);
+        filters = json_with_item(filters, object_of("id", vlen_codec(plan->type)));
     if (plan->compression.checksum)
-        put_extension(build, filters, NULL, 2, "fletcher32", false);
-    if (plan->compression.compressor == ZARR_COMPRESS_NONE)
-        put(build, document, "compressor", json_new_null());
-    else
-        put_compressor(build, document, "compressor", plan);
-}
-
-static int put_type_and_fill(builder *build, json *document, const zarr_array_plan *plan)
-{
-    json *type, *fill;
-    if (zarr_type_to_json(plan->type, plan->format, &type, build->error) < 0)
-        return -1;
-    put(build, document, plan->format == 2 ? "dtype" : "data_type", type);
-    if (plan->format == 2 && plan->fill_is_null)
-        fill = json_new_null();
-    else if (zarr_fill_to_json(plan->type, plan->format, plan->fill, &fill, build->error) < 0)
-        return -1;
-    put(build, document, "fill_value", fill);
-    return 0;
+        filters = json_with_item(filters, object_of("id", "fletcher32"));
+    bool compresses = plan->compression.compressor != ZARR_COMPRESS_NONE;
+    document = json_with(document, "chunks", json_new_uint64_array(plan->chunk_shape, plan->rank));
+    document = json_with(document, "order", json_new_text("C"));
+    document = json_with(document, "dimension_separator", json_new_text("."));
+    document = json_with(document, "filters", filters);
+    return json_with(document, "compressor", compresses ? compressor_codec(plan) : json_new_null());
 }
 
 int zarr_array_document(const zarr_array_plan *plan, json **document, error_report *error)
 {
+    json *type, *fill;
     *document = NULL;
     if (plan->format == 3 && byte_orders(plan->type) == (HAS_LITTLE | HAS_BIG))
         return error_set(error, ERROR_INVALID, "a Zarr 3 struct cannot mix byte orders");
-    builder build = {error, 0};
-    json *made = json_new_object();
-    put_integer(&build, made, "zarr_format", plan->format);
+    if (zarr_type_to_json(plan->type, plan->format, &type, error) < 0)
+        return -1;
+    if (plan->format == 2 && plan->fill_is_null) {
+        fill = json_new_null();
+    } else if (zarr_fill_to_json(plan->type, plan->format, plan->fill, &fill, error) < 0) {
+        json_free(type);
+        return -1;
+    }
+    json *made = json_with(json_new_object(), "zarr_format", json_new_int64(plan->format));
     if (plan->format == 3)
-        put_text(&build, made, "node_type", "array");
-    put(&build, made, "shape", json_new_uint64_array(plan->shape, plan->rank));
-    if (put_type_and_fill(&build, made, plan) < 0)
-        build.status = -1;
-    else
-        (plan->format == 2 ? put_v2_layout : put_v3_layout)(&build, made, plan);
-    if (build.status < 0)
-        json_free(made);
-    else
-        *document = made;
-    return build.status;
+        made = json_with(made, "node_type", json_new_text("array"));
+    made = json_with(made, "shape", json_new_uint64_array(plan->shape, plan->rank));
+    made = json_with(made, plan->format == 2 ? "dtype" : "data_type", type);
+    made = json_with(made, "fill_value", fill);
+    *document = plan->format == 2 ? with_v2_layout(made, plan) : with_v3_layout(made, plan);
+    return *document ? 0 : error_no_memory(error);
 }

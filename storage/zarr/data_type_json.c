@@ -8,14 +8,7 @@ enum {
     NAME_SIZE = 64
 };
 
-static json *spell(const zarr_type *type, int format, error_report *error);
-
-static json *or_null(json *value, bool has_failed)
-{
-    if (has_failed)
-        json_free(value);
-    return has_failed ? NULL : value;
-}
+static json *v3_spelling(const zarr_type *type);
 
 static json *numpy_name(const zarr_type *type)
 {
@@ -32,65 +25,57 @@ static json *numpy_name(const zarr_type *type)
     return json_new_text(name);
 }
 
-static json *v2_field(const zarr_field *field, error_report *error)
+static json *v2_field(const char *name, json *type)
 {
-    json *entry = json_new_array();
-    return or_null(entry, json_append(entry, json_new_text(field->name), error) < 0 ||
-                              json_append(entry, spell(&field->type, 2, error), error) < 0 ||
-                              (field->rank > 0 &&
-                               json_append(entry, json_new_uint64_array(field->shape, field->rank),
-                                           error) < 0));
+    return json_with_item(json_with_item(json_new_array(), json_new_text(name)), type);
 }
 
-static int append_padding(json *fields, size_t from, size_t to, error_report *error)
+static json *with_padding(json *fields, size_t from, size_t to)
 {
-    zarr_field padding = {.name = "", .type = {.kind = ZARR_RAW, .size = to - from}};
-    return to > from ? json_append(fields, v2_field(&padding, error), error) : 0;
+    zarr_type raw = {.kind = ZARR_RAW, .size = to - from};
+    return to > from ? json_with_item(fields, v2_field("", numpy_name(&raw))) : fields;
 }
 
-static json *v2_fields(const zarr_type *type, error_report *error)
+static json *v2_spelling(const zarr_type *type)
 {
+    if (type->kind != ZARR_STRUCT)
+        return numpy_name(type);
     json *fields = json_new_array();
     size_t end = 0;
     for (size_t i = 0; i < type->field_count; i++) {
         const zarr_field *field = &type->fields[i];
-        if (append_padding(fields, end, field->offset, error) < 0 ||
-            json_append(fields, v2_field(field, error), error) < 0)
-            return or_null(fields, true);
+        json *entry = v2_field(field->name, v2_spelling(&field->type));
+        if (field->rank > 0)
+            entry = json_with_item(entry, json_new_uint64_array(field->shape, field->rank));
+        fields = json_with_item(with_padding(fields, end, field->offset), entry);
         end = field->offset + zarr_field_size(field);
     }
-    return or_null(fields, append_padding(fields, end, type->size, error) < 0);
+    return with_padding(fields, end, type->size);
 }
 
-static json *v3_field(const zarr_field *field, error_report *error)
+static json *v3_field(const zarr_field *field)
 {
     zarr_type raw = {.kind = ZARR_RAW, .size = zarr_field_size(field)};
-    json *entry = json_new_object();
-    return or_null(entry,
-                   json_set(entry, "name", json_new_text(field->name), error) < 0 ||
-                       json_set(entry, "data_type",
-                                spell(field->rank ? &raw : &field->type, 3, error), error) < 0);
+    json *entry = json_with(json_new_object(), "name", json_new_text(field->name));
+    return json_with(entry, "data_type", v3_spelling(field->rank ? &raw : &field->type));
 }
 
-static int configure(json *configuration, const zarr_type *type, error_report *error)
+static json *v3_configuration(const zarr_type *type)
 {
+    json *configuration = json_new_object();
     if (type->kind == ZARR_DATETIME || type->kind == ZARR_TIMEDELTA) {
-        if (json_set(configuration, "unit", json_new_text(type->time_unit), error) < 0)
-            return -1;
-        return json_set(configuration, "scale_factor", json_new_uint64(type->time_scale), error);
+        configuration = json_with(configuration, "unit", json_new_text(type->time_unit));
+        return json_with(configuration, "scale_factor", json_new_uint64(type->time_scale));
     }
     if (type->kind != ZARR_STRUCT)
-        return json_set(configuration, "length_bytes", json_new_uint64(type->size), error);
+        return json_with(configuration, "length_bytes", json_new_uint64(type->size));
     json *fields = json_new_array();
-    if (json_set(configuration, "fields", fields, error) < 0)
-        return -1;
     for (size_t i = 0; i < type->field_count; i++)
-        if (json_append(fields, v3_field(&type->fields[i], error), error) < 0)
-            return -1;
-    return 0;
+        fields = json_with_item(fields, v3_field(&type->fields[i]));
+    return json_with(configuration, "fields", fields);
 }
 
-static json *v3_spelling(const zarr_type *type, error_report *error)
+static json *v3_spelling(const zarr_type *type)
 {
     static const char *const names[] = {
         [ZARR_BOOL] = "bool",
@@ -114,24 +99,14 @@ static json *v3_spelling(const zarr_type *type, error_report *error)
         snprintf(name, sizeof name, "%s%zu", names[type->kind], type->size * 8);
         return json_new_text(name);
     }
-    json *spelling = json_new_object();
-    return or_null(spelling,
-                   json_set(spelling, "name", json_new_text(names[type->kind]), error) < 0 ||
-                       json_set(spelling, "configuration", json_new_object(), error) < 0 ||
-                       configure(json_get(spelling, "configuration"), type, error) < 0);
-}
-
-static json *spell(const zarr_type *type, int format, error_report *error)
-{
-    if (format == 3)
-        return v3_spelling(type, error);
-    return type->kind == ZARR_STRUCT ? v2_fields(type, error) : numpy_name(type);
+    json *spelling = json_with(json_new_object(), "name", json_new_text(names[type->kind]));
+    return json_with(spelling, "configuration", v3_configuration(type));
 }
 
 int zarr_type_to_json(const zarr_type *type, int format, json **spelling, error_report *error)
 {
     if (type->kind == ZARR_UNKNOWN)
         return error_set(error, ERROR_UNSUPPORTED, "the data type has no Zarr form");
-    *spelling = spell(type, format, error);
+    *spelling = format == 3 ? v3_spelling(type) : v2_spelling(type);
     return *spelling ? 0 : error_no_memory(error);
 }

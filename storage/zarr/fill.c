@@ -183,47 +183,29 @@ static json *write_utf32(const zarr_type *type, const uint8_t *element)
     return fill;
 }
 
-static json *write_complex(const zarr_type *type, int format, const uint8_t *element,
-                           error_report *error)
+static json *write_complex(const zarr_type *type, int format, const uint8_t *element)
 {
     json *fill = json_new_array();
-    for (size_t at = 0; at < type->size; at += type->size / 2) {
-        if (json_append(fill, number_to_json(unit_of(type), element + at, format == 3), error) <
-            0) {
-            json_free(fill);
-            return NULL;
-        }
-    }
+    for (size_t at = 0; at < type->size; at += type->size / 2)
+        fill = json_with_item(fill, number_to_json(unit_of(type), element + at, format == 3));
     return fill;
 }
 
-static json *write_fixed(const zarr_type *type, int format, const uint8_t *element,
-                         error_report *error);
-
-static json *write_fields(const zarr_type *type, const uint8_t *element, error_report *error)
+static json *write_fixed(const zarr_type *type, int format, const uint8_t *element)
 {
-    json *fill = json_new_object();
-    for (size_t i = 0; i < type->field_count; i++) {
-        const zarr_field *field = &type->fields[i];
-        zarr_type raw = {.kind = ZARR_RAW, .size = zarr_field_size(field)};
-        json *part =
-            write_fixed(field->rank ? &raw : &field->type, 3, element + field->offset, error);
-        if (json_set(fill, field->name, part, error) < 0) {
-            json_free(fill);
-            return NULL;
+    if (type->kind == ZARR_STRUCT && format == 3) {
+        json *fill = json_new_object();
+        for (size_t i = 0; i < type->field_count; i++) {
+            const zarr_field *field = &type->fields[i];
+            zarr_type raw = {.kind = ZARR_RAW, .size = zarr_field_size(field)};
+            json *part = write_fixed(field->rank ? &raw : &field->type, 3, element + field->offset);
+            fill = json_with(fill, field->name, part);
         }
+        return fill;
     }
-    return fill;
-}
-
-static json *write_fixed(const zarr_type *type, int format, const uint8_t *element,
-                         error_report *error)
-{
-    if (type->kind == ZARR_STRUCT && format == 3)
-        return write_fields(type, element, error);
     switch (type->kind) {
     case ZARR_COMPLEX:
-        return write_complex(type, format, element, error);
+        return write_complex(type, format, element);
     case ZARR_BOOL:
         return json_new_boolean(*element != 0);
     case ZARR_FIXED_STRING:
@@ -244,14 +226,14 @@ int zarr_fill_to_json(const zarr_type *type, int format, byte_view element, json
     if (type->size == 0) {
         *fill = type->kind == ZARR_STRING ? json_new_bytes(element) : json_new_base64(element);
     } else if (element.size == type->size) {
-        *fill = write_fixed(type, format, element.data, error);
+        *fill = write_fixed(type, format, element.data);
     } else if (element.size > 0) {
         return refuse(error);
     } else if (type->kind == ZARR_FIXED_STRING) {
         *fill = json_new_text("");
     } else {
         uint8_t *zeros = calloc(type->size, 1);
-        *fill = zeros ? write_fixed(type, format, zeros, error) : NULL;
+        *fill = zeros ? write_fixed(type, format, zeros) : NULL;
         free(zeros);
     }
     return *fill ? 0 : error_no_memory(error);

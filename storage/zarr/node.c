@@ -21,15 +21,10 @@ bool zarr_is_array(const json *document)
 
 json *zarr_group_document(int format)
 {
-    json *document = json_new_object();
-    if (!document || json_set(document, "zarr_format", json_new_int64(format), ERROR_IGNORED) < 0 ||
-        (format == 3 &&
-         json_set(document, "node_type", json_new_text("group"), ERROR_IGNORED) < 0) ||
-        json_set(document, "attributes", json_new_object(), ERROR_IGNORED) < 0) {
-        json_free(document);
-        return NULL;
-    }
-    return document;
+    json *document = json_with(json_new_object(), "zarr_format", json_new_int64(format));
+    if (format == 3)
+        document = json_with(document, "node_type", json_new_text("group"));
+    return json_with(document, "attributes", json_new_object());
 }
 
 int zarr_group_check(const json *document, int format, error_report *error)

@@ -239,6 +239,14 @@ static void the_printed_size_is_known_for_any_bytes(void **state)
     }
 }
 
+static void a_series_of_additions_gives_null_if_any_value_is_missing(void **state)
+{
+    json *list = json_with_item(json_with_item(json_new_array(), parse("1")), parse("{}"));
+    assert_prints(json_with(parse("{\"a\":0}"), "b", list), "{\"a\":0,\"b\":[1,{}]}");
+    assert_null(json_with(json_with(parse("{\"a\":0}"), "b", NULL), "c", parse("[1]")));
+    assert_null(json_with_item(json_with_item(parse("[0]"), NULL), parse("[1]")));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -254,6 +262,7 @@ int main(void)
         cmocka_unit_test(objects_agree_with_a_plain_array_under_random_changes),
         cmocka_unit_test(a_printed_leaf_prints_as_its_value_and_keeps_its_depth),
         cmocka_unit_test(strings_hold_nul),
+        cmocka_unit_test(a_series_of_additions_gives_null_if_any_value_is_missing),
         cmocka_unit_test(the_printed_size_is_known_for_any_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

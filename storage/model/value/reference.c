@@ -36,28 +36,27 @@ void value_reference_clear(value_reference *reference)
     *reference = (value_reference){0};
 }
 
-static int set_name(json *object, const char *key, const char *name, error_report *error)
+static json *with_name(json *object, const char *key, const char *name)
 {
-    return name ? json_set(object, key, value_name_to_json(name), error) : 0;
+    return name ? json_with(object, key, value_name_to_json(name)) : object;
 }
 
-static int describe(const value_reference *reference, json *object, error_report *error)
+/* NULL when out of memory. */
+static json *describe(const value_reference *reference)
 {
     /* As text, since many JSON readers round large integers. */
     char id[ID_DIGITS + 1];
     (void)snprintf(id, sizeof id, "%016" PRIx64, reference->target.token);
-    if (set_name(object, "path", reference->target.path, error) < 0 ||
-        set_name(object, "id", id, error) < 0 ||
-        set_name(object, "file", reference->file, error) < 0 ||
-        set_name(object, "attribute", reference->attribute, error) < 0 ||
-        set_name(object, "region", REGION_NAMES[reference->region], error) < 0)
-        return -1;
+    json *object = with_name(json_new_object(), "path", reference->target.path);
+    object = with_name(object, "id", id);
+    object = with_name(object, "file", reference->file);
+    object = with_name(object, "attribute", reference->attribute);
     if (reference->region == REGION_ABSENT)
-        return 0;
-    if (json_set(object, "rank", json_new_uint64(reference->rank), error) < 0)
-        return -1;
-    return json_set(object, "numbers",
-                    json_new_uint64_array(reference->numbers, reference->number_count), error);
+        return object;
+    object = with_name(object, "region", REGION_NAMES[reference->region]);
+    object = json_with(object, "rank", json_new_uint64(reference->rank));
+    return json_with(object, "numbers",
+                     json_new_uint64_array(reference->numbers, reference->number_count));
 }
 
 int value_append_reference(const value_reference *reference, byte_buffer *stored,
@@ -70,8 +69,8 @@ int value_append_reference(const value_reference *reference, byte_buffer *stored
         needs_no_escapes(path, strlen(path)))
         return buffer_printf(stored, error, "%s%s%s%016" PRIx64 "%s", BEFORE_PATH, path, BEFORE_ID,
                              reference->target.token, AFTER_ID);
-    json *object = json_new_object();
-    int status = describe(reference, object, error) < 0 ? -1 : json_print(object, stored, error);
+    json *object = describe(reference);
+    int status = object ? json_print(object, stored, error) : error_no_memory(error);
     json_free(object);
     return status;
 }

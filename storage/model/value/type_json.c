@@ -10,6 +10,7 @@ enum {
     SHORT_NAME_SIZE = 48
 };
 
+static const model_space SCALAR;
 static const char *const CLASS_NAMES[] = {
     [TYPE_INTEGER] = "integer",     [TYPE_BITFIELD] = "bitfield",
     [TYPE_TIME] = "time",           [TYPE_FLOAT] = "float",
@@ -61,77 +62,62 @@ static bool short_name(const model_type *type, char *name)
     return length > 0;
 }
 
-static json *describe(const model_type *type, error_report *error);
+/* This and its helpers give NULL when out of memory. */
+static json *describe(const model_type *type);
 
-static int describe_bits(const model_type *type, json *description, error_report *error)
+static json *with_bits(json *description, const model_type *type)
 {
     type_bits usual_bits = type_usual_bits(type->kind, type->size);
     uint64_t actual[COUNT_OF(BIT_NAMES)], usual[COUNT_OF(BIT_NAMES)];
     memcpy(actual, &type->bits, sizeof actual);
     memcpy(usual, &usual_bits, sizeof usual);
     for (size_t i = 0; i < COUNT_OF(BIT_NAMES); i++)
-        if (actual[i] != usual[i] &&
-            json_set(description, BIT_NAMES[i], json_new_uint64(actual[i]), error) < 0)
-            return -1;
-    if (type->is_signed && json_set(description, "signed", json_new_boolean(true), error) < 0)
-        return -1;
-    return json_set(description, "order", json_new_text(ORDER_NAMES[type->order]), error);
+        if (actual[i] != usual[i])
+            description = json_with(description, BIT_NAMES[i], json_new_uint64(actual[i]));
+    if (type->is_signed)
+        description = json_with(description, "signed", json_new_boolean(true));
+    return json_with(description, "order", json_new_text(ORDER_NAMES[type->order]));
 }
 
-static int describe_member(const model_type *type, const type_member *member, json *members,
-                           error_report *error)
+static json *describe_member(const model_type *type, const type_member *member)
 {
-    static const model_space SCALAR;
-    json *entry = json_new_array(), *value = NULL;
-    if (json_append(members, entry, error) < 0 ||
-        json_append(entry, value_name_to_json(member->name), error) < 0)
-        return -1;
-    if (type->kind == TYPE_ENUM) {
-        if (value_to_json(type->base, &SCALAR, member->value, &value, NULL, error) < 0)
-            return -1;
-        return json_append(entry, value, error);
-    }
-    if (json_append(entry, json_new_uint64(member->offset), error) < 0)
-        return -1;
-    return json_append(entry, describe(member->type, error), error);
+    json *value = NULL;
+    if (type->kind != TYPE_ENUM)
+        value = json_new_uint64(member->offset);
+    else if (value_to_json(type->base, &SCALAR, member->value, &value, NULL, ERROR_IGNORED) < 0)
+        return NULL;
+    json *entry = json_with_item(json_new_array(), value_name_to_json(member->name));
+    entry = json_with_item(entry, value);
+    return type->kind == TYPE_ENUM ? entry : json_with_item(entry, describe(member->type));
 }
 
-static int describe_parts(const model_type *type, json *description, error_report *error)
-{
-    if (json_set(description, "class", json_new_text(CLASS_NAMES[type->kind]), error) < 0 ||
-        (!type->base && json_set(description, "size", json_new_uint64(type->size), error) < 0) ||
-        (type->base && json_set(description, "base", describe(type->base, error), error) < 0) ||
-        (type->kind <= TYPE_FLOAT && describe_bits(type, description, error) < 0) ||
-        (type->tag && json_set(description, "tag", value_name_to_json(type->tag), error) < 0) ||
-        (type->stored_as_is && json_set(description, "as_is", json_new_boolean(true), error) < 0))
-        return -1;
-    if (type->kind == TYPE_ARRAY)
-        return json_set(description, "shape", json_new_uint64_array(type->axes, type->rank), error);
-    if (type->member_count > 0 && json_set(description, "members", json_new_array(), error) < 0)
-        return -1;
-    for (size_t i = 0; i < type->member_count; i++)
-        if (describe_member(type, &type->members[i], json_get(description, "members"), error) < 0)
-            return -1;
-    return 0;
-}
-
-/* NULL when out of memory. */
-static json *describe(const model_type *type, error_report *error)
+static json *describe(const model_type *type)
 {
     char name[SHORT_NAME_SIZE];
     if (short_name(type, name))
         return json_new_text(name);
-    json *description = json_new_object();
-    if (describe_parts(type, description, error) < 0) {
-        json_free(description);
-        return NULL;
-    }
-    return description;
+    json *object = json_with(json_new_object(), "class", json_new_text(CLASS_NAMES[type->kind]));
+    object = type->base ? json_with(object, "base", describe(type->base))
+                        : json_with(object, "size", json_new_uint64(type->size));
+    if (type->kind <= TYPE_FLOAT)
+        object = with_bits(object, type);
+    if (type->tag)
+        object = json_with(object, "tag", value_name_to_json(type->tag));
+    if (type->stored_as_is)
+        object = json_with(object, "as_is", json_new_boolean(true));
+    if (type->kind == TYPE_ARRAY)
+        object = json_with(object, "shape", json_new_uint64_array(type->axes, type->rank));
+    if (type->member_count == 0)
+        return object;
+    json *members = json_new_array();
+    for (size_t i = 0; i < type->member_count; i++)
+        members = json_with_item(members, describe_member(type, &type->members[i]));
+    return json_with(object, "members", members);
 }
 
 int type_to_json(const model_type *type, json **description, error_report *error)
 {
-    *description = describe(type, error);
+    *description = describe(type);
     return *description ? 0 : error_no_memory(error);
 }
 
@@ -207,7 +193,6 @@ static model_type *parse(const json *description, error_report *error);
 
 static int parse_member(const json *entry, model_type *type, error_report *error)
 {
-    static const model_space SCALAR;
     const json *second = json_next(json_first(entry));
     value_list value = {0};
     uint64_t offset = 0;
