@@ -42,8 +42,7 @@ static int decode(const codec *self, codec_step *step, error_report *error)
 
 static int encode(const codec *self, codec_step *step, error_report *error)
 {
-    size_t size = self->decoded.chunk.number.size;
-    return step_map_numbers(self, step, size, size, encode_one, error);
+    return step_map_numbers(self, step, self->from.size, self->to.size, encode_one, error);
 }
 
 const codec_class bitround_codec = {

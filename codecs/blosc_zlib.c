@@ -2,10 +2,10 @@
  * one stream or one for each byte of the type. A stream is its size and its bytes, which are not
  * compressed when that size is the decoded one. */
 #include "codecs/blosc_zlib.h"
-#include "codecs/deflate.h"
 #include "codecs/shuffle.h"
 
 #include <blosc.h>
+#include <libdeflate.h>
 
 enum {
     FLAGS_AT = 2,

@@ -147,14 +147,12 @@ static bool encode_one(const codec *self, const uint8_t *input, uint8_t *output)
 
 static int decode(const codec *self, codec_step *step, error_report *error)
 {
-    const direction *way = &((settings *)self->settings)->decoding;
-    return step_map_numbers(self, step, way->from.size, way->to.size, decode_one, error);
+    return step_map_numbers(self, step, self->to.size, self->from.size, decode_one, error);
 }
 
 static int encode(const codec *self, codec_step *step, error_report *error)
 {
-    const direction *way = &((settings *)self->settings)->encoding;
-    return step_map_numbers(self, step, way->from.size, way->to.size, encode_one, error);
+    return step_map_numbers(self, step, self->from.size, self->to.size, encode_one, error);
 }
 
 const codec_class cast_value_codec = {

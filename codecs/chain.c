@@ -34,22 +34,6 @@ static int refuse_size(error_report *error)
                      (int)(MAX_CHUNK_SIZE >> 30));
 }
 
-static int chain_create(const chunk_form *form, codec_chain **chain, error_report *error)
-{
-    uint64_t size = form->element_size;
-    for (unsigned axis = 0; axis < form->rank; axis++)
-        if (__builtin_mul_overflow(size, form->shape[axis], &size))
-            return refuse_size(error);
-    if (size > MAX_CHUNK_SIZE)
-        return refuse_size(error);
-    *chain = calloc(1, sizeof **chain);
-    if (!*chain)
-        return error_no_memory(error);
-    (*chain)->encoded = (codec_form){*form, size, true};
-    (*chain)->decoded_size = size;
-    return 0;
-}
-
 static int configure(codec *self, const json *configuration, error_report *error)
 {
     if (self->class->configure(self, configuration, error) < 0)
@@ -143,7 +127,18 @@ static int build(const json *source, const chunk_form *form, codec_chain **chain
                  int (*add)(codec_chain *, const json *, error_report *), error_report *error)
 {
     *chain = NULL;
-    if (chain_create(form, chain, error) < 0 || add(*chain, source, error) < 0) {
+    uint64_t size = form->element_size;
+    for (unsigned axis = 0; axis < form->rank; axis++)
+        if (__builtin_mul_overflow(size, form->shape[axis], &size))
+            return refuse_size(error);
+    if (size > MAX_CHUNK_SIZE)
+        return refuse_size(error);
+    *chain = calloc(1, sizeof **chain);
+    if (!*chain)
+        return error_no_memory(error);
+    (*chain)->encoded = (codec_form){*form, size, true};
+    (*chain)->decoded_size = size;
+    if (add(*chain, source, error) < 0) {
         chain_free(*chain);
         *chain = NULL;
         return -1;

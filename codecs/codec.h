@@ -24,6 +24,7 @@ typedef struct codec {
     const struct codec_class *class;
     int format; /* of the document that named it */
     codec_form decoded, encoded;
+    number_type from, to; /* set by codec_converts */
     uint8_t encoded_fill[8];
     bool is_identity; /* the chain leaves it out */
     void *settings;
@@ -68,6 +69,10 @@ struct codec_contexts {
     byte_buffer values; /* what decoded variable-size elements point into */
     codec_scratch inner;
 };
+
+/* Each is NULL when out of memory. */
+struct libdeflate_compressor *deflate_compressor(struct codec_contexts *contexts, int level);
+struct libdeflate_decompressor *deflate_decompressor(struct codec_contexts *contexts);
 
 /* Each gives NULL with the report filled in. */
 struct codec_contexts *step_contexts(codec_step *step, error_report *error);
@@ -120,8 +125,7 @@ void codec_compresses(codec *self);
 /* Makes `encoded` hold as many numbers of the type `to` as `decoded` has of the type `from`. */
 MUST_CHECK int codec_converts(codec *self, number_type from, number_type to, error_report *error);
 /* Reads the "dtype" and "astype" of a numcodecs filter, and calls codec_converts. */
-MUST_CHECK int codec_filter_types(codec *self, const json *configuration, number_type *from,
-                                  number_type *to, error_report *error);
+MUST_CHECK int codec_filter_types(codec *self, const json *configuration, error_report *error);
 /* For a codec that treats each number alone: gives `encoded` the encoding of the fill value. */
 MUST_CHECK int codec_encode_fill(codec *self, error_report *error);
 bool codec_is_fill(const codec *self, const uint8_t *element, size_t size);

@@ -1,5 +1,7 @@
 /* gzip and zlib: two framings of one compression. */
-#include "codecs/deflate.h"
+#include "codecs/codec.h"
+
+#include <libdeflate.h>
 
 enum {
     DEFAULT_LEVEL = 6,

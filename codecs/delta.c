@@ -3,37 +3,27 @@
 
 #include <math.h>
 
-typedef struct settings {
-    number_type decoded, encoded;
-} settings;
-
-static int configure(codec *self, const json *configuration, error_report *error)
+static bool is_integral(number_type from, number_type to)
 {
-    settings *own = self->settings;
-    return codec_filter_types(self, configuration, &own->decoded, &own->encoded, error);
-}
-
-static bool is_integral(const settings *own)
-{
-    return own->decoded.kind != 'f' && own->encoded.kind != 'f';
+    return from.kind != 'f' && to.kind != 'f';
 }
 
 static int decode(const codec *self, codec_step *step, error_report *error)
 {
-    const settings own = *(settings *)self->settings;
+    const number_type from = self->from, to = self->to;
     const uint8_t *input = step->data.data, *end = input + step->data.size;
     uint8_t *output = step_output(step, self->decoded.size, error);
     if (!output)
         return -1;
     uint64_t bits = 0;
     double sum = -0.0; /* adding to it changes no number, not even -0.0 */
-    for (; input < end; input += own.encoded.size, output += own.decoded.size) {
-        if (is_integral(&own)) {
-            bits += number_extend(own.encoded, number_load_bits(own.encoded, input));
-            number_store_bits(own.decoded, output, bits);
+    for (; input < end; input += to.size, output += from.size) {
+        if (is_integral(from, to)) {
+            bits += number_extend(to, number_load_bits(to, input));
+            number_store_bits(from, output, bits);
         } else {
-            sum = number_round(own.decoded, sum + (double)number_load(own.encoded, input));
-            number_store(own.decoded, output, sum);
+            sum = number_round(from, sum + (double)number_load(to, input));
+            number_store(from, output, sum);
         }
     }
     return 0;
@@ -43,15 +33,15 @@ static int decode(const codec *self, codec_step *step, error_report *error)
  * chunks at an array's edge. */
 static int encode_integers(const codec *self, byte_view input, uint8_t *output, error_report *error)
 {
-    const settings own = *(settings *)self->settings;
+    const number_type from = self->from, to = self->to;
     uint64_t sum = 0;
-    for (size_t at = 0; at < input.size; at += own.decoded.size, output += own.encoded.size) {
-        uint64_t bits = number_load_bits(own.decoded, input.data + at);
-        uint64_t difference = number_extend(own.decoded, bits - sum);
-        number_store_bits(own.encoded, output, difference);
-        sum += number_extend(own.encoded, difference);
-        if (number_extend(own.decoded, sum - bits) != 0 &&
-            !codec_is_fill(self, input.data + at, own.decoded.size))
+    for (size_t at = 0; at < input.size; at += from.size, output += to.size) {
+        uint64_t bits = number_load_bits(from, input.data + at);
+        uint64_t difference = number_extend(from, bits - sum);
+        number_store_bits(to, output, difference);
+        sum += number_extend(to, difference);
+        if (number_extend(from, sum - bits) != 0 &&
+            !codec_is_fill(self, input.data + at, from.size))
             return codec_out_of_range(self, error);
     }
     return 0;
@@ -59,32 +49,31 @@ static int encode_integers(const codec *self, byte_view input, uint8_t *output, 
 
 static int encode(const codec *self, codec_step *step, error_report *error)
 {
-    const settings own = *(settings *)self->settings;
+    const number_type from = self->from, to = self->to;
     byte_view input = step->data;
     uint8_t *output = step_output(step, self->encoded.size, error);
     if (!output)
         return -1;
-    if (is_integral(&own))
+    if (is_integral(from, to))
         return encode_integers(self, input, output, error);
     double previous = 0;
-    for (size_t at = 0; at < input.size; at += own.decoded.size, output += own.encoded.size) {
-        double value = (double)number_load(own.decoded, input.data + at);
+    for (size_t at = 0; at < input.size; at += from.size, output += to.size) {
+        double value = (double)number_load(from, input.data + at);
         if (isfinite(value) && !isfinite(previous))
             return error_set(
                 error, ERROR_INVALID,
                 "has a number after a NaN or infinity, which its delta codec would lose");
-        double difference = number_round(own.decoded, value - previous);
-        number_store(own.encoded, output, difference);
-        long double stored = number_load(own.encoded, output);
+        double difference = number_round(from, value - previous);
+        number_store(to, output, difference);
+        long double stored = number_load(to, output);
         /* An integer may wrap or drop a fraction, and a narrow float may overflow. */
-        bool fits = own.encoded.kind == 'f' ? !number_overflowed(value, own.encoded, output)
-                                            : stored == difference;
-        if (!fits && !codec_is_fill(self, input.data + at, own.decoded.size))
+        bool fits = to.kind == 'f' ? !number_overflowed(value, to, output) : stored == difference;
+        if (!fits && !codec_is_fill(self, input.data + at, from.size))
             return codec_out_of_range(self, error);
-        previous = fits ? value : number_round(own.decoded, previous + (double)stored);
+        previous = fits ? value : number_round(from, previous + (double)stored);
     }
     return 0;
 }
 
 const codec_class delta_codec = {
-    "delta", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, NULL};
+    "delta", CODEC_ARRAY_TO_ARRAY, 0, codec_filter_types, decode, encode, NULL};

@@ -5,7 +5,6 @@
 #include <math.h>
 
 typedef struct settings {
-    number_type decoded, encoded;
     double offset, scale;
 } settings;
 
@@ -16,16 +15,16 @@ static int configure(codec *self, const json *configuration, error_report *error
         return codec_bad_setting(self, "offset", error);
     if (!json_to_double(json_get(configuration, "scale"), &own->scale) || own->scale == 0)
         return codec_bad_setting(self, "scale", error);
-    return codec_filter_types(self, configuration, &own->decoded, &own->encoded, error);
+    return codec_filter_types(self, configuration, error);
 }
 
 static bool decode_one(const codec *self, const uint8_t *input, uint8_t *output)
 {
     const settings *own = self->settings;
-    number_type type = own->encoded;
+    number_type type = self->to;
     double value = (double)number_load(type, input);
     value = number_round(type, value / number_round(type, own->scale));
-    number_store(own->decoded, output, number_round(type, value + number_round(type, own->offset)));
+    number_store(self->from, output, number_round(type, value + number_round(type, own->offset)));
     return true;
 }
 
@@ -34,26 +33,24 @@ static bool decode_one(const codec *self, const uint8_t *input, uint8_t *output)
 static bool encode_one(const codec *self, const uint8_t *input, uint8_t *output)
 {
     const settings *own = self->settings;
-    number_type type = own->decoded;
+    number_type type = self->from;
     double given = (double)number_load(type, input);
     double value = number_round(type, given - number_round(type, own->offset));
     value = rint(number_round(type, value * number_round(type, own->scale)));
-    number_store(own->encoded, output, value);
-    bool fits = own->encoded.kind == 'f' ? !number_overflowed(given, own->encoded, output)
-                                         : number_load(own->encoded, output) == value;
+    number_store(self->to, output, value);
+    bool fits = self->to.kind == 'f' ? !number_overflowed(given, self->to, output)
+                                     : number_load(self->to, output) == value;
     return fits || codec_is_fill(self, input, type.size);
 }
 
 static int decode(const codec *self, codec_step *step, error_report *error)
 {
-    const settings *own = self->settings;
-    return step_map_numbers(self, step, own->encoded.size, own->decoded.size, decode_one, error);
+    return step_map_numbers(self, step, self->to.size, self->from.size, decode_one, error);
 }
 
 static int encode(const codec *self, codec_step *step, error_report *error)
 {
-    const settings *own = self->settings;
-    return step_map_numbers(self, step, own->decoded.size, own->encoded.size, encode_one, error);
+    return step_map_numbers(self, step, self->from.size, self->to.size, encode_one, error);
 }
 
 const codec_class fixedscaleoffset_codec = {

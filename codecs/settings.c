@@ -80,6 +80,8 @@ int codec_converts(codec *self, number_type from, number_type to, error_report *
     if (chunk->is_variable || !decoded->is_exact || decoded->size % from.size != 0 ||
         (self->format == 3 && from.size != chunk->element_size))
         return codec_bad_type(self, error);
+    self->from = from;
+    self->to = to;
     self->encoded.size = decoded->size / from.size * to.size;
     if (chunk->number.kind && chunk->fill.size == chunk->number.size)
         number_store(to, self->encoded_fill, number_load(chunk->number, chunk->fill.data));
@@ -89,21 +91,20 @@ int codec_converts(codec *self, number_type from, number_type to, error_report *
     return 0;
 }
 
-int codec_filter_types(codec *self, const json *configuration, number_type *from, number_type *to,
-                       error_report *error)
+int codec_filter_types(codec *self, const json *configuration, error_report *error)
 {
     const json *dtype = find_setting(configuration, "dtype");
     const json *astype = find_setting(configuration, "astype");
-    *from = self->decoded.chunk.number;
-    if (dtype ? !number_type_parse(json_text(dtype), from) : !from->kind)
+    number_type from = self->decoded.chunk.number;
+    if (dtype ? !number_type_parse(json_text(dtype), &from) : !from.kind)
         return codec_bad_type(self, error);
-    *to = *from;
-    if (astype && !number_type_parse(json_text(astype), to))
+    number_type to = from;
+    if (astype && !number_type_parse(json_text(astype), &to))
         return codec_bad_type(self, error);
     /* In Zarr 3 only the bytes codec sets the byte order. */
     if (self->format == 3)
-        from->big_endian = to->big_endian = self->decoded.chunk.number.big_endian;
-    return codec_converts(self, *from, *to, error);
+        from.big_endian = to.big_endian = self->decoded.chunk.number.big_endian;
+    return codec_converts(self, from, to, error);
 }
 
 int codec_encode_fill(codec *self, error_report *error)
