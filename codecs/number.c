@@ -42,7 +42,7 @@ double half_to_double(uint64_t bits)
     return bits & HALF_SIGN ? -magnitude : magnitude;
 }
 
-uint64_t half_from_double(double value)
+static uint64_t half_from_double(double value)
 {
     uint64_t sign = signbit(value) ? HALF_SIGN : 0;
     value = fabs(value);

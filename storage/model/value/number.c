@@ -29,6 +29,7 @@ void value_store_bits(const model_type *type, uint64_t bits, void *element)
         bytes[type->order == ENDIAN_BIG ? type->size - 1 - i : i] = (uint8_t)bits;
 }
 
+/* Not number_load: its long double would change the bits of a signalling NaN. */
 double value_to_double(const model_type *type, const void *element)
 {
     uint64_t bits = value_load_bits(type, element);
@@ -47,23 +48,11 @@ double value_to_double(const model_type *type, const void *element)
     return type->size == 4 ? narrow.number : wide.number;
 }
 
-static uint64_t float_bits(size_t size, double number)
-{
-    union {
-        float number;
-        uint32_t bits;
-    } narrow = {(float)(size == 4 ? number : 0)}; /* so that a large double does not overflow */
-    union {
-        double number;
-        uint64_t bits;
-    } wide = {number};
-    return size == 2 ? half_from_double(number) : size == 4 ? narrow.bits : wide.bits;
-}
-
 bool value_from_double(const model_type *type, double number, void *element)
 {
     if (type->kind == TYPE_FLOAT) {
-        value_store_bits(type, float_bits(type->size, number), element);
+        number_type stored = {'f', (uint8_t)type->size, type->order == ENDIAN_BIG};
+        number_store(stored, element, number);
         return !isfinite(number) || isfinite(value_to_double(type, element));
     }
     if (!(number >= -0x1p63 && number < 0x1p64))

@@ -1,5 +1,4 @@
-#include "storage/model/value/type_json.h"
-
+/* The exact description of a type. It lies among the values because an enum's holds some. */
 #include "storage/model/value/value.h"
 
 #include <stdio.h>

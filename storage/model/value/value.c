@@ -205,11 +205,6 @@ json *value_text_to_json(byte_view bytes)
     return string;
 }
 
-json *value_bytes_to_json(byte_view bytes)
-{
-    return json_new_base64(bytes);
-}
-
 json *value_name_to_json(const char *name)
 {
     return value_text_to_json(view_of_text(name));

@@ -9,9 +9,8 @@
 #ifndef STORAGE_MODEL_VALUE_H
 #define STORAGE_MODEL_VALUE_H
 
+#include "storage/model/type/type.h"
 #include "storage/model/value/space.h"
-#include "storage/model/value/target.h"
-#include "storage/model/value/type_json.h"
 
 /* Stored elements that own their bytes. All zeros is an empty list. */
 typedef struct value_list {
@@ -58,8 +57,6 @@ bool value_is_null_string(byte_view stored);
 /* Any bytes as an escaped JSON string, or NULL when out of memory. */
 json *value_text_to_json(byte_view bytes);
 json *value_name_to_json(const char *name);
-/* The same, in base64. */
-json *value_bytes_to_json(byte_view bytes);
 /* From malloc, or NULL with the report filled in. */
 MUST_CHECK char *value_name_from_json(const json *string, error_report *error);
 
@@ -69,6 +66,12 @@ MUST_CHECK int value_utf32_to_utf8(const model_type *type, void *elements, size_
                                    error_report *error);
 MUST_CHECK int value_utf8_to_utf32(const model_type *type, void *elements, size_t count,
                                    error_report *error);
+
+/* What a stored reference says of its object: which one it is, and where it was. */
+typedef struct model_target {
+    uint64_t token;
+    char *path; /* from malloc; NULL for an object that had none */
+} model_target;
 
 typedef enum region_form {
     REGION_ABSENT,
@@ -117,6 +120,11 @@ MUST_CHECK int value_from_json(const model_type *type, const model_space *space,
  * holds the JSON text, and `verbatim` is then true. */
 MUST_CHECK int value_infer(const json *value, model_type **type, model_space *space,
                            value_list *list, bool *verbatim, error_report *error);
+
+/* The exact description of a type, for hints. An ordinary type's is a short string, such as "<f8".
+ * docs/format-types.md has the grammar. */
+MUST_CHECK int type_to_json(const model_type *type, json **description, error_report *error);
+MUST_CHECK int type_from_json(const json *description, model_type **type, error_report *error);
 
 /* One stored element of a plain number or an enum. The second is false when the type cannot hold
  * the number: floats round, and integers must be exact. */
