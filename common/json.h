@@ -81,7 +81,8 @@ json *json_new_uint64_array(const uint64_t *numbers, size_t count);
  * members, and equals only a leaf with the same text. Any other value is copied. */
 json *json_new_printed(const json *value);
 
-/* Both own `value` from here on, even when they fail. A replaced key keeps its place. */
+/* Both own `value` from here on, even when they fail. A replaced key keeps its place. Here and in
+ * json_detach, `key` may be the member's own. */
 MUST_CHECK int json_set(json *object, const char *key, json *value, error_report *error);
 MUST_CHECK int json_append(json *array, json *value, error_report *error);
 /* The same, for building: each gives the container back. When memory has run out, here or in making

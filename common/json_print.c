@@ -67,18 +67,15 @@ static uint64_t string_size(const char *string)
     return size;
 }
 
-/* With its key, a colon and a comma. */
-static uint64_t member_size(const char *key, const json *value)
-{
-    return string_size(key) + json_printed_size(value) + strlen(":,");
-}
-
 static uint64_t container_size(const json *container)
 {
     bool is_object = json_kind_of(container) == JSON_OBJECT;
     uint64_t size = 0;
-    JSON_EACH (member, container)
-        size += is_object ? member_size(json_key(member), member) : json_printed_size(member) + 1;
+    JSON_EACH (member, container) {
+        size += json_printed_size(member) + strlen(",");
+        if (is_object)
+            size += string_size(json_key(member)) + strlen(":");
+    }
     /* The closing bracket takes the place of the last comma. */
     return size ? size + 1 : strlen("[]");
 }

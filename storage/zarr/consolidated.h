@@ -1,8 +1,8 @@
-/* Consolidated metadata: a group's copy of the documents of all the nodes below it.
+/* Consolidated metadata, in which a group repeats the documents of all the nodes below it.
  *
  * "Entries" are a JSON object from paths, relative to the group, to documents as node.h has them.
- * The group's own path is "". Every write of a copy gives it a fresh nonce, which is its version.
- * A v3 copy can be withdrawn: readers then go to the nodes, and the next writer rebuilds it. */
+ * The group's own path is "". Every write gives the metadata a fresh nonce, which is its version.
+ * In v3 it can be withdrawn: readers then go to the nodes, and the next writer rebuilds it. */
 #ifndef STORAGE_ZARR_CONSOLIDATED_H
 #define STORAGE_ZARR_CONSOLIDATED_H
 
@@ -16,10 +16,10 @@ typedef enum consolidated_state {
 
 typedef struct consolidated_version {
     consolidated_state state;
-    char nonce[17]; /* empty in a copy that another program wrote */
+    char nonce[17]; /* empty where another program wrote it */
 } consolidated_version;
 
-/* One group's copy. Each function that reads or writes it sets `version`. */
+/* One group's consolidated metadata. Each function that reads or writes it sets `version`. */
 typedef struct consolidated_copy {
     kv_store *store;
     int format;
@@ -27,35 +27,35 @@ typedef struct consolidated_copy {
     consolidated_version version;
 } consolidated_copy;
 
-/* Gives NULL entries unless the copy is present. `entries` may be NULL. A copy that cannot be
+/* Gives NULL entries unless the metadata is present. `entries` may be NULL. What cannot be
  * parsed counts as absent. */
-MUST_CHECK int consolidated_read(consolidated_copy *copy, json **entries, error_report *error);
-/* Of copies in one store, as one batch. */
-MUST_CHECK int consolidated_read_versions(consolidated_copy *copies, size_t count,
+MUST_CHECK int consolidated_read(consolidated_copy *group, json **entries, error_report *error);
+/* Of groups in one store, as one batch. */
+MUST_CHECK int consolidated_read_versions(consolidated_copy *groups, size_t count,
                                           error_report *error);
 /* As consolidated_read, from a v3 group that has been read, whose `consolidated` it uses up. */
-json *consolidated_take(zarr_node *group, consolidated_version *version);
-/* The entries that a current copy would have, from the nodes. Damaged nodes are left out. */
-MUST_CHECK int consolidated_scan(const consolidated_copy *copy, json **entries,
+json *consolidated_take(zarr_node *node, consolidated_version *version);
+/* The entries that current metadata would have, from the nodes. Damaged nodes are left out. */
+MUST_CHECK int consolidated_scan(const consolidated_copy *group, json **entries,
                                  error_report *error);
-/* Gives a new v3 group's document an empty copy. */
+/* Gives a new v3 group's document consolidated metadata with no entries. */
 MUST_CHECK int consolidated_start(json *document, consolidated_version *version,
                                   error_report *error);
 
 /* A copy of a document that is good only for consolidated_patch, in little memory. */
 json *consolidated_entry(const json *document, int format);
 /* Enters nodes that were written after `version` was read. Where another writer came between, it
- * reads them again, or with `rebuild_on_conflict` all nodes. It makes no copy where there is none.
- */
-MUST_CHECK int consolidated_patch(consolidated_copy *copy, const json *entries,
+ * reads them again, or with `rebuild_on_conflict` all nodes. Absent metadata stays absent. NULL
+ * stands for no entries. */
+MUST_CHECK int consolidated_patch(consolidated_copy *group, const json *entries,
                                   bool rebuild_on_conflict, error_report *error);
-/* Writes the copy anew from the nodes. With `create`, even where there is none. */
-MUST_CHECK int consolidated_rebuild(consolidated_copy *copy, bool create, error_report *error);
+/* Writes the metadata anew from the nodes. With `create`, even where there is none. */
+MUST_CHECK int consolidated_rebuild(consolidated_copy *group, bool create, error_report *error);
 
 /* These come before the change to the node. The first removes all below the path too. */
-MUST_CHECK int consolidated_remove(consolidated_copy *copy, const char *path, error_report *error);
-MUST_CHECK int consolidated_edit(consolidated_copy *copy, const char *path, zarr_edit edit,
+MUST_CHECK int consolidated_remove(consolidated_copy *group, const char *path, error_report *error);
+MUST_CHECK int consolidated_edit(consolidated_copy *group, const char *path, zarr_edit edit,
                                  void *context, error_report *error);
-MUST_CHECK int consolidated_withdraw(consolidated_copy *copy, error_report *error);
+MUST_CHECK int consolidated_withdraw(consolidated_copy *group, error_report *error);
 
 #endif

@@ -28,17 +28,6 @@ consolidated_version holder_version(const json *holder)
     return version;
 }
 
-static int take_v2_member(const json *member, const char *path, bool is_attributes, json *entries,
-                          error_report *error)
-{
-    json *entry = json_get(entries, path);
-    if (is_attributes)
-        return entry ? json_set(entry, "attributes", json_copy(member), error) : 0;
-    entry = json_copy(member);
-    json_free(json_detach(entry, "consolidated_metadata"));
-    return json_set(entries, path, entry, error);
-}
-
 /* Copies the members of `metadata` whose last name is `name` into the entries. */
 static int take_v2(const json *metadata, const char *name, json *entries, error_report *error)
 {
@@ -50,7 +39,11 @@ static int take_v2(const json *metadata, const char *name, json *entries, error_
         char *path = strndup(key, slash ? (size_t)(slash - key) : 0);
         if (!path)
             return error_no_memory(error);
-        int status = take_v2_member(member, path, strcmp(name, ".zattrs") == 0, entries, error);
+        int status = 0;
+        if (strcmp(name, ".zattrs") != 0)
+            status = json_set(entries, path, json_copy(member), error);
+        else if (json_get(entries, path))
+            status = json_set(json_get(entries, path), "attributes", json_copy(member), error);
         free(path);
         if (status < 0)
             return -1;
@@ -58,26 +51,19 @@ static int take_v2(const json *metadata, const char *name, json *entries, error_
     return 0;
 }
 
-int holder_take_entries(json *holder, int format, json **entries, error_report *error)
+json *holder_take_entries(json *holder, int format)
 {
-    if (format == 3) {
-        *entries = json_detach(holder, "metadata");
-        JSON_EACH (entry, *entries) {
-            json_free(json_detach(entry, "consolidated_metadata"));
-        }
-        return 0;
-    }
+    json *entries = format == 3 ? json_detach(holder, "metadata") : json_new_object();
     const json *metadata = json_get(holder, "metadata");
-    if (!(*entries = json_new_object()))
-        return error_no_memory(error);
-    if (take_v2(metadata, ".zgroup", *entries, error) < 0 ||
-        take_v2(metadata, ".zarray", *entries, error) < 0 ||
-        take_v2(metadata, ".zattrs", *entries, error) < 0) {
-        json_free(*entries);
-        *entries = NULL;
-        return -1;
+    if (format == 2 && (take_v2(metadata, ".zgroup", entries, ERROR_IGNORED) < 0 ||
+                        take_v2(metadata, ".zarray", entries, ERROR_IGNORED) < 0 ||
+                        take_v2(metadata, ".zattrs", entries, ERROR_IGNORED) < 0)) {
+        json_free(entries);
+        return NULL;
     }
-    return 0;
+    JSON_EACH (entry, entries)
+        json_free(json_detach(entry, "consolidated_metadata"));
+    return entries;
 }
 
 static char *v2_key(const char *path, size_t length, const char *name, error_report *error)
@@ -126,13 +112,13 @@ static int put_v3(json *metadata, const char *path, const json *entry, error_rep
         return 0;
     if (json_set(metadata, path, json_copy(entry), error) < 0)
         return -1;
-    /* Without an empty copy of its own, zarr-python would list an empty group in the store. */
+    /* Without a holder of its own, zarr-python would list an empty group in the store. */
     return json_kind_of(entry) == JSON_PRINTED || zarr_is_array(entry)
                ? 0
                : json_set(json_get(metadata, path), "consolidated_metadata", holder_new(3), error);
 }
 
-static int check_parent(const json *metadata, int format, const char *path, bool *complete,
+static int check_parent(const json *metadata, int format, const char *path, bool *lacks_group,
                         error_report *error)
 {
     const char *slash = strrchr(path, '/');
@@ -144,7 +130,7 @@ static int check_parent(const json *metadata, int format, const char *path, bool
     if (!key)
         return -1;
     if (!json_get(metadata, key))
-        *complete = false;
+        *lacks_group = true;
     free(key);
     return 0;
 }
@@ -169,31 +155,26 @@ static int compare_paths(const void *a, const void *b)
 }
 
 /* zarr-python loses nodes unless siblings lie together. */
-static int sort_entries(json *holder, error_report *error)
+static int sort_entries(json *metadata, error_report *error)
 {
     int status = -1;
-    json *metadata = json_get(holder, "metadata");
-    char **paths = (char **)calloc(json_count(metadata) + 1, sizeof *paths);
+    const char **paths = (const char **)calloc(json_count(metadata) + 1, sizeof *paths);
     size_t count = 0;
     if (!paths)
         return error_no_memory(error);
-    JSON_EACH (entry, metadata) {
-        if (!(paths[count++] = text_format(error, "%s", json_key(entry))))
-            goto done;
-    }
+    JSON_EACH (entry, metadata)
+        paths[count++] = json_key(entry);
     qsort((void *)paths, count, sizeof *paths, compare_paths);
     for (size_t i = 0; i < count; i++)
         if (json_set(metadata, paths[i], json_detach(metadata, paths[i]), error) < 0)
             goto done;
     status = 0;
 done:
-    for (size_t i = 0; i < count; i++)
-        free(paths[i]);
     free((void *)paths);
     return status;
 }
 
-int holder_put_entries(json *holder, int format, const json *entries, bool *complete,
+int holder_put_entries(json *holder, int format, const json *entries, bool *lacks_group,
                        error_report *error)
 {
     json *metadata = json_get(holder, "metadata");
@@ -201,21 +182,20 @@ int holder_put_entries(json *holder, int format, const json *entries, bool *comp
     JSON_EACH (entry, entries) {
         const char *path = json_key(entry);
         added_below |= strchr(path, '/') && !json_get(metadata, path);
-        if ((json_kind_of(entry) == JSON_NULL
-                 ? holder_remove_tree(holder, path, error)
-                 : (format == 2 ? put_v2 : put_v3)(metadata, path, entry, error)) < 0)
+        if (json_kind_of(entry) == JSON_NULL)
+            holder_remove_tree(holder, path);
+        else if ((format == 2 ? put_v2 : put_v3)(metadata, path, entry, error) < 0)
             return -1;
     }
-    *complete = true;
     JSON_EACH (entry, entries) {
         if (json_kind_of(entry) != JSON_NULL &&
-            check_parent(metadata, format, json_key(entry), complete, error) < 0)
+            check_parent(metadata, format, json_key(entry), lacks_group, error) < 0)
             return -1;
     }
-    return added_below && format == 3 ? sort_entries(holder, error) : 0;
+    return added_below && format == 3 ? sort_entries(metadata, error) : 0;
 }
 
-int holder_remove_tree(json *holder, const char *path, error_report *error)
+void holder_remove_tree(json *holder, const char *path)
 {
     json *metadata = json_get(holder, "metadata");
     size_t length = strlen(path);
@@ -223,15 +203,9 @@ int holder_remove_tree(json *holder, const char *path, error_report *error)
     for (json *entry = json_first(metadata); entry; entry = next) {
         next = json_next(entry);
         const char *key = json_key(entry);
-        if (strncmp(key, path, length) != 0 || (key[length] != '/' && key[length] != '\0'))
-            continue;
-        char *own_key = strdup(key);
-        if (!own_key)
-            return error_no_memory(error);
-        json_free(json_detach(metadata, own_key));
-        free(own_key);
+        if (strncmp(key, path, length) == 0 && (key[length] == '/' || key[length] == '\0'))
+            json_free(json_detach(metadata, key));
     }
-    return 0;
 }
 
 int holder_find_array(json *holder, int format, const char *path, json **document,

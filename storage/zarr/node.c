@@ -37,16 +37,15 @@ int zarr_group_check(const json *document, int format, error_report *error)
     if (!json_is_text(json_get(document, "node_type"), "group"))
         return error_set(error, ERROR_CORRUPT, "its \"node_type\" is neither group nor array");
     const char *unknown = zarr_unknown_field(document);
-    return unknown
-               ? error_set(error, ERROR_UNSUPPORTED,
-                           "its metadata has the unknown field \"%s\", which must be understood",
-                           unknown)
-               : 0;
+    if (!unknown)
+        return 0;
+    return error_set(error, ERROR_UNSUPPORTED,
+                     "its metadata has the unknown field \"%s\", which must be understood",
+                     unknown);
 }
 
 int zarr_document_parse(byte_view text, const char *key, json **document, error_report *error)
 {
-    *document = NULL;
     if (json_parse(text, document, error) < 0)
         return error_wrap(error, "cannot parse %s", key);
     if (json_kind_of(*document) == JSON_OBJECT)
@@ -242,8 +241,7 @@ static kv_verdict replace_with(const json *value, const byte_view *current,
 {
     if (json_print(value, replacement, error) < 0)
         return KV_CHANGE_FAILED;
-    bool same = current && current->size == replacement->size &&
-                memcmp(current->data, replacement->data, current->size) == 0;
+    bool same = current && views_equal(*current, buffer_view(replacement));
     return same ? KV_CHANGE_KEEP : KV_CHANGE_REPLACE;
 }
 
@@ -252,7 +250,7 @@ static kv_verdict change_v3(void *context, const byte_view *current, byte_buffer
 {
     zarr_write *write = context;
     if (start_from(write, current, error) < 0 ||
-        write->edit(write->context, write->written, current != NULL, error))
+        write->edit(write->context, write->written, current != NULL, error) < 0)
         return KV_CHANGE_FAILED;
     kv_verdict verdict = replace_with(write->written, current, replacement, error);
     json_free(detach_consolidated(write->written));
@@ -271,7 +269,7 @@ static kv_verdict change_v2_attributes(void *context, const byte_view *current,
     if (current && (zarr_document_parse(*current, write->prefix, &attributes, error) < 0 ||
                     json_set(write->written, "attributes", attributes, error) < 0))
         return KV_CHANGE_FAILED;
-    if (write->edit(write->context, write->written, current != NULL, error))
+    if (write->edit(write->context, write->written, current != NULL, error) < 0)
         return KV_CHANGE_FAILED;
     attributes = json_get(write->written, "attributes");
     if (!attributes || (!current && json_count(attributes) == 0))
@@ -292,7 +290,7 @@ static kv_verdict change_v2_fields(void *context, const byte_view *current,
         return KV_CHANGE_FAILED;
     }
     if (json_set(write->written, "attributes", attributes, error) < 0 ||
-        write->edit(write->context, write->written, current != NULL, error))
+        write->edit(write->context, write->written, current != NULL, error) < 0)
         return KV_CHANGE_FAILED;
     attributes = json_detach(write->written, "attributes");
     kv_verdict verdict = replace_with(write->written, current, replacement, error);
