@@ -1,7 +1,5 @@
 #include "storage/model/type/packing.h"
 
-#include <string.h>
-
 enum {
     HAS_LITTLE = 1 << ENDIAN_LITTLE,
     HAS_BIG = 1 << ENDIAN_BIG

@@ -1,6 +1,7 @@
 /* Lists of stored elements, and the parts of variable ones. */
 #include "storage/model/value/value.h"
 
+#include "codecs/number.h"
 #include "common/encoding.h"
 
 #include <stdlib.h>
@@ -108,8 +109,8 @@ int value_take_part(const model_type *type, byte_view *rest, byte_view *part, er
     size_t start = type->variable ? LENGTH_SIZE : 0, size = type_stored_size(type);
     if (rest->size < start)
         return cut_short(error);
-    for (size_t byte = 0; byte < start; byte++)
-        size |= (size_t)rest->data[byte] << (8 * byte);
+    if (type->variable)
+        size = load_le32(rest->data);
     if (size > rest->size - start)
         return cut_short(error);
     *part = (byte_view){rest->data + start, size};
@@ -142,8 +143,7 @@ int value_end_part(byte_buffer *stored, size_t start, error_report *error)
     size_t size = stored->size - start - LENGTH_SIZE;
     if (size > UINT32_MAX)
         return error_set(error, ERROR_UNSUPPORTED, "a variable-length value exceeds 4 GiB");
-    for (size_t byte = 0; byte < LENGTH_SIZE; byte++)
-        stored->data[start + byte] = (uint8_t)(size >> (8 * byte));
+    store_le32(stored->data + start, (uint32_t)size);
     return 0;
 }
 
@@ -158,26 +158,20 @@ int value_append_zero_part(const model_type *type, byte_buffer *stored, error_re
     return value_end_part(stored, start, error);
 }
 
-static size_t part_count(const model_type *type)
-{
-    return type->kind == TYPE_ARRAY ? type_array_length(type) : type->member_count;
-}
-
-static const model_type *part_type(const model_type *type, size_t index)
-{
-    return type->base ? type->base : type->members[index].type;
-}
-
 int value_expand(const model_type *type, byte_view *stored, byte_buffer *zeros, error_report *error)
 {
     if (stored->size > 0)
         return 0;
-    if (zeros->size == 0)
-        for (size_t i = 0; i < part_count(type); i++)
-            if (value_append_zero_part(part_type(type, i), zeros, error) < 0) {
+    if (zeros->size == 0) {
+        size_t count = type->kind == TYPE_ARRAY ? type_array_length(type) : type->member_count;
+        for (size_t i = 0; i < count; i++) {
+            const model_type *part = type->base ? type->base : type->members[i].type;
+            if (value_append_zero_part(part, zeros, error) < 0) {
                 buffer_free(zeros);
                 return -1;
             }
+        }
+    }
     *stored = buffer_view(zeros);
     return 0;
 }
