@@ -330,14 +330,15 @@ static const char *name_to_change(const zarr_write *write, kv_change change)
 static void run_changes(kv_store *store, zarr_write *writes, size_t count, kv_change change)
 {
     key_change keys[BATCH_SIZE];
-    request_batch batch = {malloc(count * sizeof(kv_request)), 0};
+    kv_request *requests = malloc(count * sizeof *requests);
+    request_batch batch = {requests, 0};
     for (zarr_write *write = writes; write < writes + count; write++) {
         const char *name = name_to_change(write, change);
         key_change *key = &keys[batch.count];
         if (!name || write->outcome != ZARR_WRITTEN)
             continue;
         kv_request *request =
-            batch.requests && write->prefix
+            requests && write->prefix
                 ? batch_add(&batch, KV_UPDATE, write->prefix, name, key, &write->error)
                 : NULL;
         if (!request) {
@@ -349,15 +350,15 @@ static void run_changes(kv_store *store, zarr_write *writes, size_t count, kv_ch
         request->change = change_key;
         request->likely_absent = write->is_new;
     }
-    bool has_failed = kv_run_all(store, batch.requests, batch.count, ERROR_IGNORED) < 0;
+    bool has_failed = requests && kv_run_all(store, requests, batch.count, ERROR_IGNORED) < 0;
     for (size_t i = 0; has_failed && i < batch.count; i++) {
-        if (batch.requests[i].status != KV_FAILED)
+        if (requests[i].status != KV_FAILED)
             continue;
         keys[i].write->outcome = ZARR_FAILED;
-        keys[i].write->error = batch.requests[i].error;
+        keys[i].write->error = requests[i].error;
     }
     batch_reset(&batch);
-    free(batch.requests);
+    free(requests);
 }
 
 void zarr_nodes_write(kv_store *store, int format, zarr_write *writes, size_t count)
