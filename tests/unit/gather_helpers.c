@@ -125,7 +125,7 @@ static kv_capabilities watched_capabilities(const kv_store *base)
                              .can_list = true,
                              .moves_atomically = !remote,
                              .has_readers = !remote,
-                             .longest_key = SIZE_MAX};
+                             .longest_key = LONGEST_KEY};
 }
 
 watched_store *watched_open(bool remote)

@@ -52,7 +52,8 @@ typedef struct array_recipe {
 } array_recipe;
 
 enum {
-    TEST_FILL = 0x07070707
+    TEST_FILL = 0x07070707,
+    LONGEST_KEY = 100,
 };
 
 typedef struct test_array {

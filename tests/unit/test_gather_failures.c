@@ -3,6 +3,7 @@
 #include "kv_helpers.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -287,6 +288,24 @@ static void a_flush_gives_each_array_its_own_outcome(void **state)
     succeeds(kv_close(&down->base, &report));
 }
 
+static void an_array_whose_writes_are_invalid_does_not_make_its_store_seem_down(void **state)
+{
+    char prefix[LONGEST_KEY + 1];
+    (void)snprintf(prefix, sizeof prefix, "%0*d/", LONGEST_KEY - 1, 0);
+    array_recipe too_long = {.rank = 1, .shape = {4000}, .chunk = {2}, .prefix = prefix};
+    test_array arrays[] = {array_open(*state, &too_long), array_open(*state, &SMALL)};
+    gather_array *chunks[] = {arrays[0].chunks, arrays[1].chunks};
+    error_report reports[COUNT_OF(arrays)] = {0};
+    succeeds(write_range(&arrays[0], 0, 4000));
+    succeeds(write_range(&arrays[1], 50, 100));
+    assert_int_equal(gather_flush_each(chunks, COUNT_OF(chunks), keep_report, reports), -1);
+    assert_int_equal(reports[0].system_code, ENAMETOOLONG);
+    assert_string_equal(reports[1].message, "");
+    assert_stored(*state, &SMALL, 50, 100, true);
+    array_close(&arrays[0]);
+    array_close(&arrays[1]);
+}
+
 static void waiting_writes_are_found_outside_a_shape_to_the_element(void **state)
 {
     array_recipe recipe = {.rank = 2, .shape = {20, 20}, .chunk = {4, 4}, .shard = {8, 8}};
@@ -316,6 +335,7 @@ int main(void)
         on_both_stores(a_write_too_large_for_the_cache_goes_on_past_damaged_chunks),
         on_both_stores(a_damaged_chunk_of_a_shard_blocks_no_other_in_it),
         on_both_stores(a_flush_gives_each_array_its_own_outcome),
+        on_remote_store(an_array_whose_writes_are_invalid_does_not_make_its_store_seem_down),
         on_local_store(waiting_writes_are_found_outside_a_shape_to_the_element),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

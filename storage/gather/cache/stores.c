@@ -42,8 +42,8 @@ store_state *stores_first(void)
 
 void stores_note_write(store_state *state, const error_report *failure)
 {
-    /* A damaged or forbidden object shows that the store answers. */
-    if (!failure || failure->kind == ERROR_CORRUPT || failure->system_code == EACCES) {
+    /* An object that is damaged, forbidden or cannot be encoded is no sign of an outage. */
+    if (!failure || failure->kind != ERROR_IO || failure->system_code == EACCES) {
         state->outages = 0;
     } else if (state->has_latency) {
         state->outages++;
