@@ -1,7 +1,7 @@
 /* Waiting writes, packed for another process as a sequence of runs of written bytes. A run is a
  * head, and then the bytes or, for each variable-size element, a uint64_t size and its bytes. */
 #include "storage/gather/cache/mask.h"
-#include "storage/gather/write/cached.h"
+#include "storage/gather/write/write_back.h"
 
 #include <string.h>
 

@@ -103,13 +103,13 @@ void cache_end_job(cached_object *object)
 void cache_drain_object(const cached_object *object)
 {
     while (object->jobs > 0)
-        jobs_step();
+        executor_step(&gather_jobs);
 }
 
 void cache_drain_array(const gather_array *array)
 {
     while (array->jobs > 0)
-        jobs_step();
+        executor_step(&gather_jobs);
 }
 
 static void recount(cached_chunk *chunk)

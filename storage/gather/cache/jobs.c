@@ -8,27 +8,7 @@ enum {
     WINDOW_LIMIT = 1 << 30,
 };
 
-static executor_group group;
-
-void jobs_submit(executor_job *job)
-{
-    executor_submit(&group, job);
-}
-
-void jobs_add(executor_job *job)
-{
-    executor_add(&group, job);
-}
-
-void jobs_step(void)
-{
-    executor_step(&group);
-}
-
-void jobs_poll(void)
-{
-    executor_poll(&group);
-}
+executor_group gather_jobs;
 
 bool job_window_is_full(const job_window *window)
 {
@@ -41,5 +21,5 @@ bool job_window_is_full(const job_window *window)
 void job_window_drain(const job_window *window)
 {
     while (window->jobs > 0)
-        jobs_step();
+        executor_step(&gather_jobs);
 }

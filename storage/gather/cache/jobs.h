@@ -1,17 +1,13 @@
 /* The gather core's jobs, which all belong to one group of the executor.
  *
- * A job runs on any thread, and then finishes on the caller's, inside jobs_step or jobs_poll. So
- * only the calling thread ever changes the cache or an array, and neither needs a lock. */
+ * A job runs on any thread, and then finishes on the caller's, when that steps or polls the group.
+ * So only the calling thread ever changes the cache or an array, and neither needs a lock. */
 #ifndef STORAGE_GATHER_CACHE_JOBS_H
 #define STORAGE_GATHER_CACHE_JOBS_H
 
 #include "common/executor.h"
 
-/* As the executor's functions of these names. */
-void jobs_submit(executor_job *job);
-void jobs_add(executor_job *job);
-void jobs_step(void);
-void jobs_poll(void);
+extern executor_group gather_jobs;
 
 /* Bounds the jobs that one call has in flight, and the memory that they hold. */
 typedef struct job_window {

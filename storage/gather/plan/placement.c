@@ -145,16 +145,16 @@ static memory_stretch locate(const transfer_plan *plan, uint64_t ordinal)
                                           : locate_in_product(memory, ordinal);
 }
 
-int placement_locate(const transfer_plan *plan, const element_span *span, span_visitor visit,
-                     void *context)
+int placement_visit(void *context, const element_span *span)
 {
+    const located_walk walk = *(located_walk *)context;
     bool consecutive = side_is_contiguous(&span->memory, span->count) && !span->scattered;
     for (uint64_t done = 0; done < span->count;) {
-        memory_stretch stretch = locate(plan, side_offset(&span->memory, done));
+        memory_stretch stretch = locate(walk.plan, side_offset(&span->memory, done));
         uint64_t count = consecutive ? lesser(stretch.count, span->count - done) : 1;
         element_span part = {
             count, side_skip(span->chunk, done), {stretch.at, stretch.step, NULL}, false};
-        int status = visit(context, &part);
+        int status = walk.visit(walk.context, &part);
         if (status != 0)
             return status;
         done += count;

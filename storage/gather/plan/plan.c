@@ -119,23 +119,11 @@ bool plan_next_task(transfer_plan *plan, chunk_task *task)
     return is_product(plan) ? product_next_task(plan, task) : lists_next_task(plan, task);
 }
 
-typedef struct located_walk {
-    const transfer_plan *plan;
-    span_visitor visit;
-    void *context;
-} located_walk;
-
-static int visit_located(void *context, const element_span *span)
-{
-    const located_walk *walk = context;
-    return placement_locate(walk->plan, span, walk->visit, walk->context);
-}
-
 int plan_walk(const transfer_plan *plan, const chunk_task *task, span_visitor visit, void *context)
 {
     located_walk walk = {plan, visit, context};
     if (plan->located) {
-        visit = visit_located;
+        visit = placement_visit;
         context = &walk;
     }
     return is_product(plan) ? product_walk(plan, task, visit, context)

@@ -1,8 +1,6 @@
 /* Cuts the missing chunks of an object into jobs, and takes in their results. */
 #include "common/runtime.h"
-#include "storage/gather/cache/admission.h"
 #include "storage/gather/copy/copy.h"
-#include "storage/gather/read/partial.h"
 #include "storage/gather/read/read.h"
 
 #include <stdlib.h>
@@ -237,17 +235,28 @@ static bool reads_partially(const fetch_job *fetch)
     return !array->metadata->shard || array->chunk_bytes > PARTIAL_CHUNK;
 }
 
+/* Widens a range of a chunk's elements, given as its first and its end, to hold the span. */
+static int widen_bounds(void *context, const element_span *span)
+{
+    uint64_t *bounds = context;
+    uint64_t skip = span->scattered ? 1 : greater(span->count - 1, 1);
+    for (uint64_t i = 0; i < span->count; i += skip) {
+        bounds[0] = lesser(bounds[0], side_offset(&span->chunk, i));
+        bounds[1] = greater(bounds[1], side_offset(&span->chunk, i) + 1);
+    }
+    return 0;
+}
+
 static void narrow_to_range(fetch_job *fetch)
 {
     const gather_array *array = fetch->object->array;
-    uint64_t first = 0;
-    uint64_t end = 0;
-    partial_bounds(fetch->plan, fetch->tasks, &first, &end);
-    uint64_t size = (end - first) * array->element_size;
+    uint64_t bounds[2] = {UINT64_MAX, 0};
+    plan_walk(fetch->plan, fetch->tasks, widen_bounds, bounds);
+    uint64_t size = (bounds[1] - bounds[0]) * array->element_size;
     if (array->chunk_bytes - size < REMOTE_SAVING)
         return;
     fetch->kind = FETCH_RANGE;
-    fetch->request.offset = first * array->element_size;
+    fetch->request.offset = bounds[0] * array->element_size;
     fetch->request.limit = size;
 }
 
@@ -354,7 +363,7 @@ void read_pump(read_call *call, bool all)
         if (call->pending && !full)
             dispatch(call);
         else if (full || (all && call->window.jobs > 0))
-            jobs_step();
+            executor_step(&gather_jobs);
         else
             return;
     }

@@ -2,7 +2,6 @@
 
 #include "storage/gather/cache/mask.h"
 #include "storage/gather/copy/copy.h"
-#include "storage/gather/read/partial.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -327,10 +326,10 @@ void fetch_start(fetch_job *fetch)
     if (array->capabilities.is_asynchronous && fetch->kind != FETCH_CACHED &&
         fetch->kind != FETCH_PARTIAL) {
         request->done = replied;
-        jobs_add(&fetch->job);
+        executor_add(&gather_jobs, &fetch->job);
         kv_start(array->store, request);
     } else {
-        jobs_submit(&fetch->job);
+        executor_submit(&gather_jobs, &fetch->job);
     }
 }
 

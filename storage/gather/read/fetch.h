@@ -53,4 +53,10 @@ void fetch_ask_for_index(const gather_array *array, kv_request *request);
 MUST_CHECK int fetch_decode_index(const gather_array *array, const kv_request *request,
                                   shard_entry **index, error_report *error);
 
+/* The chunk lies at `offset` in the reader's object. `waste` is how much more the read cost than a
+ * copy from a cached chunk. executor.h defines the unit of cost. */
+MUST_CHECK int partial_read(const transfer_plan *plan, const chunk_task *task, kv_reader *reader,
+                            uint64_t offset, workspace *space, uint64_t *waste,
+                            error_report *error);
+
 #endif

@@ -1,8 +1,8 @@
-/* Long rows go from the file straight to their places. All else passes through a bounce buffer,
- * small enough to stay in the processor's cache. */
-#include "storage/gather/read/partial.h"
-
+/* Reads from an uncompressed chunk only the bytes that a task needs. Long rows go from the file
+ * straight to their places. All else passes through a bounce buffer, small enough to stay in the
+ * processor's cache. */
 #include "storage/gather/copy/copy.h"
+#include "storage/gather/read/fetch.h"
 
 #include <string.h>
 
@@ -231,24 +231,4 @@ int partial_read(const transfer_plan *plan, const chunk_task *task, kv_reader *r
     uint64_t useful = task->element_count * work.size / greater(task->parts, 1);
     *waste = work.cost - lesser(work.cost, useful);
     return copier_finish(&work.copy, failed ? -1 : 0);
-}
-
-static int widen_bounds(void *context, const element_span *span)
-{
-    uint64_t *bounds = context;
-    uint64_t skip = span->scattered ? 1 : greater(span->count - 1, 1);
-    for (uint64_t i = 0; i < span->count; i += skip) {
-        bounds[0] = lesser(bounds[0], side_offset(&span->chunk, i));
-        bounds[1] = greater(bounds[1], side_offset(&span->chunk, i) + 1);
-    }
-    return 0;
-}
-
-void partial_bounds(const transfer_plan *plan, const chunk_task *task, uint64_t *first,
-                    uint64_t *end)
-{
-    uint64_t bounds[2] = {UINT64_MAX, 0};
-    plan_walk(plan, task, widen_bounds, bounds);
-    *first = bounds[0];
-    *end = bounds[1];
 }

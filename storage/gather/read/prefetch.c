@@ -147,7 +147,7 @@ static void prefetch_sequential(const transfer_plan *plan)
     uint64_t next = axis->read_first + axis->read_count;
     uint64_t layers = chunks ? greater(divide_up(chunks, layer_chunks), axis->read_count) : 0;
     uint64_t end = lesser(next + lesser(layers, fitting), divide_up(axis->shape, axis->chunk));
-    jobs_poll();
+    executor_poll(&gather_jobs);
     for (pattern->prefetched = greater(pattern->prefetched, next); pattern->prefetched < end;
          pattern->prefetched++)
         if (!ask_for_layer(array, pattern->prefetched))

@@ -11,7 +11,7 @@
 static cached_chunk *find_ready(const transfer_plan *plan, const cached_object *object,
                                 const chunk_task *task)
 {
-    for (;; jobs_step()) {
+    for (;; executor_step(&gather_jobs)) {
         cached_chunk *chunk = object->chunks[task->slot];
         if (chunk && chunk->loading)
             continue;

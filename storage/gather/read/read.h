@@ -30,6 +30,12 @@ void read_cached(read_call *call, const transfer_plan *plan, const chunk_task *t
 /* Returns once nothing is pending and the window has room or, with `all`, is empty. */
 void read_pump(read_call *call, bool all);
 
+/* Whether the task's chunk should stay in the cache. */
+bool admission_wanted(const transfer_plan *plan, const cached_object *object,
+                      const chunk_task *task);
+/* Records a read that went past the cache. `waste` is a cost, as executor.h defines it. */
+void admission_note(const cached_object *object, size_t slot, uint64_t waste);
+
 /* Does the whole transfer if it is a short row of one cached chunk, and says whether it was. */
 bool read_cached_row(const gather_transfer *transfer);
 

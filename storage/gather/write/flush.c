@@ -39,7 +39,7 @@ int gather_flush_each(gather_array *const *arrays, size_t count, gather_failure_
                       void *context)
 {
     cache_enter();
-    jobs_poll();
+    executor_poll(&gather_jobs);
     for (size_t i = 0; i < count; i++) {
         if (arrays[i]->failed_objects > 0)
             cache_drain_array(arrays[i]); /* one of them may be in flight */
@@ -54,7 +54,7 @@ int gather_flush_each(gather_array *const *arrays, size_t count, gather_failure_
     int status = 0;
     for (size_t i = 0; i < count; i++) {
         while (arrays[i]->dirty_objects > arrays[i]->failed_objects)
-            jobs_step();
+            executor_step(&gather_jobs);
         if (arrays[i]->failed_objects > 0) {
             error_report error;
             describe_failure(arrays[i], &error);

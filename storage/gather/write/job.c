@@ -271,11 +271,11 @@ void write_job_start(write_job *job)
      * after the reply, and a background put that no worker exists to send. */
     if (object->array->capabilities.is_asynchronous &&
         (job->request.operation == KV_UPDATE || (!group && runtime_threads() == 1))) {
-        jobs_add(&job->base);
+        executor_add(&gather_jobs, &job->base);
         run(&job->base);
     } else {
-        jobs_submit(&job->base);
+        executor_submit(&gather_jobs, &job->base);
     }
     while (group && job_window_is_full(&group->window))
-        jobs_step();
+        executor_step(&gather_jobs);
 }

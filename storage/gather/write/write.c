@@ -1,7 +1,6 @@
 /* A write goes through the cache, where parts of a chunk can meet, unless it is too large for that
  * or there is nothing to gain: then jobs store it from the caller's buffer before the call ends. */
 #include "storage/gather/copy/copy.h"
-#include "storage/gather/write/cached.h"
 #include "storage/gather/write/write_back.h"
 
 #include <stdlib.h>

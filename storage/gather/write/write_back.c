@@ -1,5 +1,7 @@
 #include "storage/gather/write/write_back.h"
 
+#include "storage/gather/read/read.h"
+
 enum {
     SMALL_OBJECT = 16 << 10,
     EVICTED_SHARE = 8, /* of the cache, so that a batch keeps threads and connections busy */
@@ -25,15 +27,6 @@ void write_back(write_group *group, cached_object *object)
     write_job_start(job);
 }
 
-int write_back_now(cached_object *object, error_report *error)
-{
-    write_group group = {.error = error};
-    cache_drain_object(object);
-    if (object->dirty_count > 0)
-        write_back(&group, object);
-    return write_group_wait(&group);
-}
-
 static bool is_failing(const gather_array *array)
 {
     return array->failed_objects > 0 || array->store_state->outages > 0;
@@ -57,9 +50,9 @@ void write_back_early(cached_object *object)
     bool is_small = array->slot_count * array->chunk_bytes < SMALL_OBJECT;
     if (is_small ? is_slow || array->is_staged : array_is_dear_to_move(array))
         return;
-    jobs_poll();
+    executor_poll(&gather_jobs);
     while (array->capabilities.is_asynchronous && is_saturated(array))
-        jobs_step();
+        executor_step(&gather_jobs);
     object->stored_early = true;
     write_back(NULL, object);
 }
@@ -124,14 +117,16 @@ static bool fits(const gather_array *array, uint64_t bytes)
     return cache_make_room(bytes + (is_failing(array) ? cache_reserve() : 0));
 }
 
-bool write_back_make_room(gather_array *array, uint64_t bytes)
+/* Evicts until the array may add `bytes` of waiting writes. False when the cache is full of what
+ * cannot be stored now. It never waits for a slow store other than the array's own. */
+static bool make_room(const gather_array *array, uint64_t bytes)
 {
     if (fits(array, bytes))
         return true;
-    jobs_poll();
+    executor_poll(&gather_jobs);
     while (!fits(array, bytes)) {
         if (has_jobs_to_wait_for(array))
-            jobs_step();
+            executor_step(&gather_jobs);
         else if (!evict_batch(array))
             /* One chunk may overflow the cache, since it must be in memory to be written to. */
             return !is_failing(array) && (!cache_has_dirty() || cache_make_room(0));
@@ -139,8 +134,61 @@ bool write_back_make_room(gather_array *array, uint64_t bytes)
     return true;
 }
 
-void write_back_probe(gather_array *array)
+/* Tries the array's oldest failed object again, in the background. If that is stored, the others
+ * can be evicted again. */
+static void probe(gather_array *array)
 {
     if (array->jobs == 0 && !list_is_empty(&array->failed))
         write_back(NULL, cache_first_in(&array->failed));
+}
+
+/* Stores a held object's waiting writes, if it has any, before it returns. */
+static int store_now(cached_object *object, error_report *error)
+{
+    write_group group = {.error = error};
+    cache_drain_object(object);
+    if (object->dirty_count > 0)
+        write_back(&group, object);
+    return write_group_wait(&group);
+}
+
+static bool find_room(const cached_object *object, size_t slot)
+{
+    const cached_chunk *present = object->chunks[slot];
+    if (present && present->dirty && !object->array->variable)
+        return true;
+    size_t bytes = present && present->data ? 0 : object->array->chunk_bytes;
+    return make_room(object->array, bytes);
+}
+
+int cached_write_begin(cached_write *write, cached_object *object, size_t slot, error_report *error)
+{
+    write->goes_through = !find_room(object, slot);
+    if (write->goes_through) {
+        /* Undoing this write must not take the object's earlier ones with it. */
+        if (store_now(object, error) < 0)
+            return -1;
+        probe(object->array);
+    }
+    cache_drain_object(object);
+    write->chunk =
+        write->needs_values ? read_load(object, slot, error) : cache_claim(object, slot, error);
+    if (!write->chunk)
+        return -1;
+    int status = cache_begin_write(write->chunk, write->is_whole, error);
+    if (status < 0)
+        cache_unpin(write->chunk, true);
+    return status;
+}
+
+int cached_write_end(const cached_write *write, int status, error_report *error)
+{
+    cached_object *object = write->chunk->object;
+    cache_end_write(write->chunk);
+    cache_unpin(write->chunk, true);
+    if (write->goes_through && (status < 0 || store_now(object, error) < 0)) {
+        cache_discard(object);
+        return -1;
+    }
+    return status;
 }

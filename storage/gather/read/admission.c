@@ -1,4 +1,7 @@
-#include "storage/gather/cache/admission.h"
+/* Which chunks a read leaves in the cache. One that had to be decoded for a part of it is kept at
+ * once. One that can be read more cheaply without the cache is kept when doing without has wasted
+ * as much as loading it would cost. */
+#include "storage/gather/read/read.h"
 
 enum {
     REMEMBERED = 4096,
