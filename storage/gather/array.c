@@ -65,42 +65,21 @@ static int make_fill(gather_array *array, error_report *error)
     return 0;
 }
 
-gather_array *array_new(const gather_source *source, error_report *error)
+int array_describe(gather_array *array, const gather_source *source, error_report *error)
 {
     const zarr_array *metadata = source->metadata;
-    if (metadata->unsupported) {
-        error_format(error, ERROR_UNSUPPORTED, "%s", metadata->unsupported);
-        return NULL;
-    }
-    unsigned rank = metadata->rank - source->element_axes;
-    gather_array *array = calloc(1, sizeof *array + rank * sizeof array->axes[0]);
-    if (!array) {
-        error_format(error, ERROR_NO_MEMORY, "out of memory");
-        return NULL;
-    }
     array->metadata = metadata;
-    array->rank = rank;
     array->variable = metadata->type.kind == ZARR_STRING || metadata->type.kind == ZARR_BYTES;
     array->raw = !array->variable && chain_is_identity(metadata->chain);
-    if (measure_chunks(array, error) < 0 || make_fill(array, error) < 0) {
-        array_free(array);
-        return NULL;
-    }
-    for (unsigned d = 0; d < rank; d++) {
+    for (unsigned d = 0; d < array->rank; d++) {
         array->axes[d].shape = metadata->shape[d];
         if (!source->is_new)
             array->axes[d].stored_objects =
                 divide_up(metadata->shape[d], metadata->object_shape[d]);
     }
-    return array;
-}
-
-void array_free(gather_array *array)
-{
-    free(array->failure);
-    free(array->fill);
-    free(array->prefix);
-    free(array);
+    if (measure_chunks(array, error) < 0)
+        return -1;
+    return make_fill(array, error);
 }
 
 size_t array_key_size(const gather_array *array)
@@ -185,6 +164,16 @@ int array_blame(const gather_array *array, const char *key, error_report *error)
     return error_set(error, cause.kind, "%s %s of %s%s %s", array_object_noun(array), key,
                      kv_location(array->store), cause.kind == ERROR_CORRUPT ? "" : ":",
                      cause.message);
+}
+
+int array_decode(const gather_array *array, const char *key, byte_view encoded, uint8_t *elements,
+                 codec_scratch *scratch, error_report *error)
+{
+    if (!encoded.data)
+        array_fill(array, elements, array->chunk_elements);
+    else if (chain_decode(array->metadata->chain, encoded, elements, scratch, error) < 0)
+        return array_blame(array, key, error);
+    return 0;
 }
 
 int array_check_size(const gather_array *array, const char *key, uint64_t size, uint64_t wanted,

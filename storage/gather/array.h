@@ -65,9 +65,9 @@ struct gather_array {
     array_axis axes[];
 };
 
-/* The new array has no store or prefix yet. */
-gather_array *array_new(const gather_source *source, error_report *error);
-void array_free(gather_array *array);
+/* Sets the geometry and the fill value of an array that has only its rank. */
+MUST_CHECK int array_describe(gather_array *array, const gather_source *source,
+                              error_report *error);
 
 /* Enough for any key of the array, with its NUL. */
 size_t array_key_size(const gather_array *array);
@@ -90,6 +90,9 @@ bool array_visit_outside(const gather_array *array, const uint64_t *kept, run_vi
 void array_fill(const gather_array *array, uint8_t *elements, size_t count);
 /* Puts the key and the store before a codec's complaint. Gives -1. */
 int array_blame(const gather_array *array, const char *key, error_report *error);
+/* An absent chunk has no data, and decodes to the fill value. */
+MUST_CHECK int array_decode(const gather_array *array, const char *key, byte_view encoded,
+                            uint8_t *elements, codec_scratch *scratch, error_report *error);
 MUST_CHECK int array_check_size(const gather_array *array, const char *key, uint64_t size,
                                 uint64_t wanted, error_report *error);
 

@@ -7,11 +7,16 @@
 
 int gather_array_open(const gather_source *source, gather_array **opened, error_report *error)
 {
-    gather_array *array = array_new(source, error);
+    if (source->metadata->unsupported)
+        return error_set(error, ERROR_UNSUPPORTED, "%s", source->metadata->unsupported);
+    unsigned rank = source->metadata->rank - source->element_axes;
+    gather_array *array = calloc(1, sizeof *array + rank * sizeof array->axes[0]);
     if (!array)
-        return -1;
+        return error_no_memory(error);
+    array->rank = rank;
     cache_add_array(array);
-    if (gather_relocate(array, source->store, source->prefix, error) < 0) {
+    if (array_describe(array, source, error) < 0 ||
+        gather_relocate(array, source->store, source->prefix, error) < 0) {
         gather_array_close(array);
         return -1;
     }
@@ -26,7 +31,10 @@ void gather_array_close(gather_array *array)
     gather_drain(array);
     cache_remove_array(array);
     stores_release(array->store_state);
-    array_free(array);
+    free(array->failure);
+    free(array->fill);
+    free(array->prefix);
+    free(array);
 }
 
 void gather_drain(gather_array *array)

@@ -75,18 +75,6 @@ kv_status gather_get_encoded(gather_array *array, const uint64_t *position, byte
     return status;
 }
 
-static int put_in_object(cached_object *object, size_t slot, byte_view encoded, error_report *error)
-{
-    write_group group = {.error = error};
-    write_job *job = write_job_new(&group, object, 1, error);
-    if (!job)
-        return -1;
-    job->encoded = &encoded;
-    job->tasks[0].slot = slot;
-    write_job_start(job);
-    return write_group_wait(&group);
-}
-
 int gather_put_encoded(gather_array *array, const uint64_t *position, byte_view encoded,
                        error_report *error)
 {
@@ -100,7 +88,13 @@ int gather_put_encoded(gather_array *array, const uint64_t *position, byte_view 
     cached_object *object = cache_hold(array, object_position, error);
     if (!object)
         return -1;
-    int status = put_in_object(object, slot, encoded, error);
+    write_group group = {.error = error};
+    write_job *job = write_job_new(&group, object, 1, error);
     cache_release(object);
-    return status;
+    if (!job)
+        return -1;
+    job->encoded = &encoded;
+    job->tasks[0].slot = slot;
+    write_job_start(job);
+    return write_group_wait(&group);
 }

@@ -2,7 +2,6 @@
 #include "storage/gather/write/job.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* The objects to clear are found by trying every key that is cut off, or by listing the array. */
 enum {
@@ -65,13 +64,12 @@ static int clear_object(shrink *work, const uint64_t *position, error_report *er
     if (!object)
         return -1;
     write_job *job = write_job_new(&work->group, object, 0, error);
-    int status = job ? 0 : -1;
-    if (job) {
-        job->shape = work->shape;
-        write_job_start(job);
-    }
     cache_release(object);
-    return status;
+    if (!job)
+        return -1;
+    job->shape = work->shape;
+    write_job_start(job);
+    return 0;
 }
 
 /* The objects that are cut form one box for each axis that shrinks. */

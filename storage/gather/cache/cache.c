@@ -71,6 +71,7 @@ static bool is_unused(const cached_object *object)
 
 static void free_object(cached_object *object)
 {
+    map_remove(&object->array->objects, object->position, position_size(object->array));
     used -= object_size(object->array) + BOOKKEEPING;
     free(object);
 }
@@ -78,10 +79,8 @@ static void free_object(cached_object *object)
 void cache_release(cached_object *object)
 {
     object->holds--;
-    if (!is_unused(object))
-        return;
-    map_remove(&object->array->objects, object->position, position_size(object->array));
-    free_object(object);
+    if (is_unused(object))
+        free_object(object);
 }
 
 void cache_begin_job(cached_object *object)
@@ -412,7 +411,6 @@ static void visit_all(gather_array *array, void (*object_step)(cached_object *ob
     for (list_link *link = unused.next; link != &unused;) {
         object = CONTAINER_OF(link, cached_object, link_in_store);
         link = link->next;
-        map_remove(&array->objects, object->position, position_size(array));
         free_object(object);
     }
 }

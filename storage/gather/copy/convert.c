@@ -2,7 +2,6 @@
 #include "storage/gather/copy/copy.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     BATCH_BYTES = 96 << 10,

@@ -23,16 +23,6 @@ static struct spare_block {
 static size_t spare_count;
 static size_t spare_bytes;
 
-/* Advice is only for speed, so its failure does not matter. */
-static void advise_huge(void *start, size_t size)
-{
-#ifdef MADV_HUGEPAGE
-    (void)madvise(start, size, MADV_HUGEPAGE);
-#else
-    (void)start, (void)size;
-#endif
-}
-
 void *pages_allocate(size_t size)
 {
     if (size < HUGE_PAGE)
@@ -41,7 +31,8 @@ void *pages_allocate(size_t size)
     size_t rounded = (size + HUGE_PAGE / 4) / HUGE_PAGE * HUGE_PAGE;
     if (posix_memalign(&block, HUGE_PAGE, rounded > size ? rounded : size) != 0)
         return NULL;
-    advise_huge(block, rounded);
+    /* Advice is only for speed, so its failure does not matter. */
+    (void)madvise(block, rounded, MADV_HUGEPAGE);
     return block;
 }
 
@@ -113,7 +104,7 @@ void pages_prepare(void *buffer, size_t size)
     if (is_mapped(range.start) && is_mapped(range.start + range.size - HUGE_PAGE))
         return;
     /* Every page is about to be used, so huge ones waste nothing. */
-    advise_huge(range.start, range.size);
+    (void)madvise(range.start, range.size, MADV_HUGEPAGE);
     size_t count = (range.size + PREPARED_AT_ONCE - 1) / PREPARED_AT_ONCE;
     (void)!executor_for_each(count, populate_some, &range, ERROR_IGNORED);
 }

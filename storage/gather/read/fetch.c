@@ -77,14 +77,8 @@ static int deliver(const fetch_job *fetch, const chunk_task *task, const uint8_t
 static int decode(const fetch_job *fetch, byte_view encoded, uint8_t *elements, workspace *space,
                   error_report *error)
 {
-    const gather_array *array = fetch->object->array;
-    if (!encoded.data) {
-        array_fill(array, elements, array->chunk_elements);
-        return 0;
-    }
-    if (chain_decode(array->metadata->chain, encoded, elements, &space->decoding, error) < 0)
-        return array_blame(array, fetch->request.key, error);
-    return 0;
+    return array_decode(fetch->object->array, fetch->request.key, encoded, elements,
+                        &space->decoding, error);
 }
 
 /* Fills the bytes of a cached chunk that were not written. */

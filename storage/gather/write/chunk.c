@@ -15,11 +15,6 @@ bool rewrite_is_complete(const write_job *job, const chunk_task *task)
     return job->encoded || (job->plan->whole_values && plan_is_whole(job->plan, task));
 }
 
-static int blame(const chunk_rewrite *work)
-{
-    return array_blame(array_of(work), work->job->request.key, work->error);
-}
-
 static int make_room(chunk_rewrite *work)
 {
     if (work->elements)
@@ -35,13 +30,10 @@ static int decode(chunk_rewrite *work, byte_view current)
 {
     if (make_room(work) < 0)
         return -1;
-    if (!current.data)
-        array_fill(array_of(work), work->elements, array_of(work)->chunk_elements);
-    else if (current.data != work->elements &&
-             chain_decode(array_of(work)->metadata->chain, current, work->elements,
-                          &work->space->decoding, work->error) < 0)
-        return blame(work);
-    return 0;
+    if (current.data == work->elements)
+        return 0;
+    return array_decode(array_of(work), work->job->request.key, current, work->elements,
+                        &work->space->decoding, work->error);
 }
 
 static int encode(const chunk_rewrite *work, const uint8_t *elements, byte_view *result)

@@ -4,7 +4,6 @@
 #include "storage/gather/write/rewrite.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     KEPT_AFTER_STORING = 64 << 10, /* a larger chunk leaves the cache once it is stored early */
@@ -42,6 +41,7 @@ write_job *write_job_new(write_group *group, cached_object *object, size_t task_
     job->object = object;
     job->group = group;
     job->count = task_count;
+    cache_begin_job(object);
     return job;
 }
 
@@ -256,7 +256,6 @@ void write_job_start(write_job *job)
     cached_object *object = job->object;
     write_group *group = job->group;
     choose_operation(job);
-    cache_begin_job(object);
     cache_drop_index(object);
     object->storing = object->array->has_stored = true;
     cache_relist(object);

@@ -31,7 +31,7 @@ typedef struct write_job {
     chunk_task tasks[]; /* by ascending slot */
 } write_job;
 
-/* For an object with no job in flight. */
+/* For an object with no job in flight. The job holds the object, and must be started. */
 write_job *write_job_new(write_group *group, cached_object *object, size_t task_count,
                          error_report *error);
 /* Waits until the group's window has room for another. */

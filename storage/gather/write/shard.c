@@ -1,6 +1,5 @@
 /* Rewrites a shard, with its chunks shared among the workers. Uncompressed chunks keep their size,
  * so each is changed in the place where it will be stored. */
-#include "common/executor.h"
 #include "storage/gather/write/rewrite.h"
 
 #include <stdatomic.h>
