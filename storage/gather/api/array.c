@@ -37,12 +37,6 @@ void gather_array_close(gather_array *array)
     free(array);
 }
 
-void gather_drain(gather_array *array)
-{
-    cache_enter();
-    cache_drain_array(array);
-}
-
 void gather_forget(gather_array *array)
 {
     gather_drain(array);

@@ -32,10 +32,10 @@ static kv_status get_from_shard(const gather_array *array, size_t slot, kv_reque
     kv_status status = run_request(array, request, error);
     if (status != KV_OK)
         return status;
-    shard_entry *index = NULL;
+    shard_index *index = NULL;
     if (fetch_decode_index(array, request, &index, error) < 0)
         return KV_FAILED;
-    shard_entry entry = index[slot];
+    shard_entry entry = index->entries[slot];
     free(index);
     if (entry.offset == SHARD_ABSENT)
         return KV_ABSENT;

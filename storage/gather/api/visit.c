@@ -32,15 +32,15 @@ static int add_shard(chunk_list *list, const kv_request *request, error_report *
 {
     const gather_array *array = list->array;
     uint64_t position[MAX_RANK];
-    shard_entry *index = NULL;
+    shard_index *index = NULL;
     int status = -1;
     if (!zarr_chunk_key_parse(array->metadata, request->key + strlen(array->prefix), position))
         return 0;
     if (fetch_decode_index(array, request, &index, error) < 0)
         goto done;
     for (size_t slot = 0; slot < array->slot_count; slot++)
-        if (index[slot].offset != SHARD_ABSENT &&
-            add_record(list, position, slot, index[slot].size, error) < 0)
+        if (index->entries[slot].offset != SHARD_ABSENT &&
+            add_record(list, position, slot, index->entries[slot].size, error) < 0)
             goto done;
     status = 0;
 done:

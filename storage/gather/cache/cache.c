@@ -34,7 +34,7 @@ static size_t object_size(const gather_array *array)
 
 static size_t index_size(const gather_array *array)
 {
-    return array->slot_count * sizeof(shard_entry) + sizeof(kv_version);
+    return sizeof(shard_index) + array->slot_count * sizeof(shard_entry);
 }
 
 static void *out_of_memory(error_report *error)
@@ -105,8 +105,9 @@ void cache_drain_object(const cached_object *object)
         executor_step(&gather_jobs);
 }
 
-void cache_drain_array(const gather_array *array)
+void gather_drain(gather_array *array)
 {
+    cache_enter();
     while (array->jobs > 0)
         executor_step(&gather_jobs);
 }
@@ -318,15 +319,13 @@ void cache_retry_failed(gather_array *array)
     }
 }
 
-void cache_keep_index(cached_object *object, shard_entry *index, const kv_version *version)
+void cache_keep_index(cached_object *object, shard_index *index)
 {
     cache_drop_index(object);
-    object->version = cache_make_room(index_size(object->array)) ? malloc(sizeof *version) : NULL;
-    if (!object->version) {
+    if (!cache_make_room(index_size(object->array))) {
         free(index);
         return;
     }
-    *object->version = *version;
     object->index = index;
     used += index_size(object->array);
     cache_touch_index(object);
@@ -344,9 +343,7 @@ void cache_drop_index(cached_object *object)
     used -= index_size(object->array);
     list_remove(&object->index_use.link);
     free(object->index);
-    free(object->version);
     object->index = NULL;
-    object->version = NULL;
 }
 
 static void drop_oldest(void)

@@ -34,6 +34,11 @@ typedef struct cached_chunk {
     cache_use use;
 } cached_chunk;
 
+typedef struct shard_index {
+    kv_version version;    /* of the shard that it came from */
+    shard_entry entries[]; /* by slot */
+} shard_index;
+
 typedef struct cached_object {
     gather_array *array;
     cached_chunk **chunks; /* by slot */
@@ -46,8 +51,7 @@ typedef struct cached_object {
     bool failed; /* storing its waiting writes has failed */
     bool stored_early;
     bool rewritten; /* written to again after it was stored early, so now it waits */
-    shard_entry *index;
-    kv_version *version; /* of the shard that the index came from */
+    shard_index *index;
     cache_use index_use;
     uint64_t written_at; /* orders the waiting objects of different stores */
     list_link link_in_store;
@@ -79,9 +83,8 @@ void cache_release(cached_object *object);
 /* A job holds its object, and whatever would disturb it waits for the job. */
 void cache_begin_job(cached_object *object);
 void cache_end_job(cached_object *object);
-/* Each waits until no job is in flight. */
+/* Waits until the object has no job in flight. */
 void cache_drain_object(const cached_object *object);
-void cache_drain_array(const gather_array *array);
 
 /* By its position in the chunk grid, or NULL. Neither pinned nor marked as used. */
 cached_chunk *cache_find(const gather_array *array, const uint64_t *chunk_position);
@@ -114,7 +117,7 @@ static inline cached_object *cache_first_in(const list_link *list)
 }
 
 /* Takes over `index`, from malloc. */
-void cache_keep_index(cached_object *object, shard_entry *index, const kv_version *version);
+void cache_keep_index(cached_object *object, shard_index *index);
 void cache_touch_index(cached_object *object);
 void cache_drop_index(cached_object *object);
 

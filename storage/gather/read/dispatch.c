@@ -53,12 +53,13 @@ static int compare_offsets(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void locate_tasks(fetch_job *fetch, const shard_entry *index)
+static void locate_tasks(fetch_job *fetch, const shard_index *index)
 {
     for (size_t i = 0; i < fetch->count; i++)
-        fetch->tasks[i].stored = index[fetch->tasks[i].slot];
+        fetch->tasks[i].stored = index->entries[fetch->tasks[i].slot];
     qsort(fetch->tasks, fetch->count, sizeof fetch->tasks[0], compare_offsets);
     fetch->located = true;
+    fetch->request.version = index->version;
 }
 
 static void finish_task(fetch_job *fetch, chunk_task *task)
@@ -88,7 +89,7 @@ static void conclude(fetch_job *fetch)
         read_fail(fetch->call, fetch->plan, &fetch->request.error);
     if (fetch->kind == FETCH_INDEX && status == KV_OK) {
         locate_tasks(fetch, fetch->index);
-        cache_keep_index(fetch->object, fetch->index, &fetch->request.version);
+        cache_keep_index(fetch->object, fetch->index);
         fetch->index = NULL;
         make_pending(fetch);
         return;
@@ -339,7 +340,6 @@ static void dispatch(read_call *call)
         launch(fetch);
     } else if (object->index) {
         locate_tasks(fetch, object->index);
-        fetch->request.version = *object->version;
         cache_touch_index(object);
         make_pending(fetch);
     } else {

@@ -41,19 +41,20 @@ void fetch_ask_for_index(const gather_array *array, kv_request *request)
     request->limit = layout->index_size;
 }
 
-int fetch_decode_index(const gather_array *array, const kv_request *request, shard_entry **index,
+int fetch_decode_index(const gather_array *array, const kv_request *request, shard_index **index,
                        error_report *error)
 {
-    *index = malloc(array->slot_count * sizeof **index);
+    *index = malloc(sizeof **index + array->slot_count * sizeof(shard_entry));
     if (!*index)
         return error_no_memory(error);
+    (*index)->version = request->version;
     if (request->status == KV_ABSENT) {
         for (size_t slot = 0; slot < array->slot_count; slot++)
-            (*index)[slot] = (shard_entry){SHARD_ABSENT, 0};
+            (*index)->entries[slot] = (shard_entry){SHARD_ABSENT, 0};
         return 0;
     }
     if (shard_decode_index(array->metadata->shard, buffer_view(&request->body),
-                           request->object_size, *index, error) < 0) {
+                           request->object_size, (*index)->entries, error) < 0) {
         free(*index);
         *index = NULL;
         return array_blame(array, request->key, error);

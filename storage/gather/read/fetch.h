@@ -29,7 +29,7 @@ typedef struct fetch_job {
 
     /* The outcome is the request's status. KV_CONFLICT says that the shard has been replaced. */
     kv_request request;
-    shard_entry *index; /* from malloc */
+    shard_index *index; /* from malloc */
     uint64_t waste;
 
     size_t handed_on; /* tasks already handed to other jobs */
@@ -51,7 +51,7 @@ void fetch_end_load(const fetch_job *fetch, const chunk_task *task);
  * shard has no chunks. */
 void fetch_ask_for_index(const gather_array *array, kv_request *request);
 MUST_CHECK int fetch_decode_index(const gather_array *array, const kv_request *request,
-                                  shard_entry **index, error_report *error);
+                                  shard_index **index, error_report *error);
 
 /* The chunk lies at `offset` in the reader's object. `waste` is how much more the read cost than a
  * copy from a cached chunk. executor.h defines the unit of cost. */

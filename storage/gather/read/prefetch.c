@@ -16,7 +16,7 @@ static void finish(executor_job *job)
 {
     fetch_job *fetch = CONTAINER_OF(job, fetch_job, job);
     if (fetch->kind == FETCH_INDEX && fetch->request.status == KV_OK) {
-        cache_keep_index(fetch->object, fetch->index, &fetch->request.version);
+        cache_keep_index(fetch->object, fetch->index);
         fetch->index = NULL;
     }
     for (size_t i = 0; i < fetch->count; i++) {
@@ -41,9 +41,9 @@ static void load_chunk(cached_object *object, size_t slot, bool evict_after_read
         return;
     chunk_task *task = fetch->tasks;
     if (object->index) {
-        task->stored = object->index[slot];
+        task->stored = object->index->entries[slot];
         fetch->located = true;
-        fetch->request.version = *object->version;
+        fetch->request.version = object->index->version;
         fetch->request.offset = task->stored.offset;
         fetch->request.limit = task->stored.size;
     }

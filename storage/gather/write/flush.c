@@ -42,7 +42,7 @@ int gather_flush_each(gather_array *const *arrays, size_t count, gather_failure_
     executor_poll(&gather_jobs);
     for (size_t i = 0; i < count; i++) {
         if (arrays[i]->failed_objects > 0)
-            cache_drain_array(arrays[i]); /* one of them may be in flight */
+            gather_drain(arrays[i]); /* one of them may be in flight */
         cache_retry_failed(arrays[i]);
         arrays[i]->store_state->outages = 0;
     }
