@@ -136,12 +136,15 @@ int lists_walk(const transfer_plan *plan, const chunk_task *task, span_visitor v
 /* Finds the steps through memory for a file selection of these sizes, or sets `located`. */
 MUST_CHECK int placement_fit(transfer_plan *plan, unsigned rank, const uint64_t *sizes,
                              uint64_t *steps, error_report *error);
-/* A span_visitor that passes on a span whose memory side counts elements, at their real places. */
+
 typedef struct located_walk {
     const transfer_plan *plan;
     span_visitor visit;
     void *context;
 } located_walk;
+
+/* A span_visitor for a located_walk. It passes on, at their real places, the elements of a span
+ * whose memory side only counts them. */
 int placement_visit(void *context, const element_span *span);
 
 #endif
