@@ -12,17 +12,14 @@ static H5D_alloc_time_t usual_allocation_time(model_layout layout)
 static int chunks_from_hdf5(hid_t list, unsigned rank, model_properties *properties,
                             error_report *error)
 {
-    hsize_t chunk[H5S_MAX_RANK];
     unsigned options;
-    int chunk_rank = H5Pget_chunk(list, H5S_MAX_RANK, chunk);
+    int chunk_rank = H5Pget_chunk(list, MAX_RANK, properties->chunk);
     if (chunk_rank <= 0 || H5Pget_chunk_opts(list, &options) < 0)
         return error_set(error, ERROR_INVALID, "the layout is chunked, but no chunk shape is set");
     if ((unsigned)chunk_rank != rank)
         return error_set(error, ERROR_INVALID, "the chunks have %d axes, and the dataspace has %u",
                          chunk_rank, rank);
     properties->layout = LAYOUT_CHUNKED;
-    for (int axis = 0; axis < chunk_rank; axis++)
-        properties->chunk[axis] = chunk[axis];
     return options ? settings_add(properties, "chunk_options", options, error) : 0;
 }
 

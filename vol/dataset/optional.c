@@ -180,16 +180,6 @@ static int serve_chunks(const vol_handle *dataset, H5VL_optional_args_t *operati
     return status;
 }
 
-static int get_vlen_size(const vol_handle *dataset,
-                         const H5VL_native_dataset_get_vlen_buf_size_t *query, error_report *error)
-{
-    uint64_t size = 0;
-    if (transfer_measure(dataset, query->type_id, query->space_id, &size, error) < 0)
-        return -1;
-    *query->size = size;
-    return 0;
-}
-
 int dataset_optional(const vol_handle *dataset, H5VL_optional_args_t *operation, herr_t *op_result,
                      error_report *error)
 {
@@ -201,7 +191,7 @@ int dataset_optional(const vol_handle *dataset, H5VL_optional_args_t *operation,
         *arguments->get_offset.offset = HADDR_UNDEF;
         return 0;
     case H5VL_NATIVE_DATASET_GET_VLEN_BUF_SIZE:
-        return get_vlen_size(dataset, &arguments->get_vlen_buf_size, error);
+        return transfer_measure(dataset, &arguments->get_vlen_buf_size, error);
     case H5VL_NATIVE_DATASET_FORMAT_CONVERT:
         return error_set(error, ERROR_UNSUPPORTED,
                          "a dataset in a Zarr store has no HDF5 format version");

@@ -191,21 +191,23 @@ done:
     return status < 0 ? name_in_error(dataset, false, error) : 0;
 }
 
-int transfer_measure(const vol_handle *dataset, hid_t memory_type, hid_t file_space, uint64_t *size,
-                     error_report *error)
+int transfer_measure(const vol_handle *dataset,
+                     const H5VL_native_dataset_get_vlen_buf_size_t *query, error_report *error)
 {
     transfer_parts parts;
     begin(&parts, dataset);
-    conversion_request request = request_for(dataset, memory_type, H5P_DEFAULT);
+    conversion_request request = request_for(dataset, query->type_id, H5P_DEFAULT);
     void *unused = NULL;
-    *size = 0;
+    uint64_t size = 0;
     int status = -1;
-    if (selection_of_file(file_space, H5P_DEFAULT, model_dataset_space(dataset->object),
+    if (selection_of_file(query->space_id, H5P_DEFAULT, model_dataset_space(dataset->object),
                           &parts.file, error) < 0 ||
-        conversion_open_measuring(&request, size, &parts.conversion, &parts.map, error) < 0)
+        conversion_open_measuring(&request, &size, &parts.conversion, &parts.map, error) < 0)
         goto done;
     unused = calloc(parts.file.plain.element_count + 1, 1);
     status = unused ? read_dense(&parts, unused, error) : error_no_memory(error);
+    if (status == 0)
+        *query->size = size;
 done:
     free(unused);
     clear(&parts);

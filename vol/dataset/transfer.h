@@ -23,7 +23,8 @@ MUST_CHECK int transfer_run(const transfer_batch *batch, error_report *error);
 MUST_CHECK int transfer_read_indexed(const vol_handle *dataset,
                                      const read_indexed_arguments *arguments, error_report *error);
 /* Gives what reading the selection would allocate for variable-length data. */
-MUST_CHECK int transfer_measure(const vol_handle *dataset, hid_t memory_type, hid_t file_space,
-                                uint64_t *size, error_report *error);
+MUST_CHECK int transfer_measure(const vol_handle *dataset,
+                                const H5VL_native_dataset_get_vlen_buf_size_t *query,
+                                error_report *error);
 
 #endif

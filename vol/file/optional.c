@@ -53,15 +53,6 @@ bool file_supports(int operation)
     return !lacking(operation);
 }
 
-static int get_size(vol_file *file, hsize_t *size, error_report *error)
-{
-    uint64_t bytes;
-    if (model_file_size(file->model, &bytes, error) < 0)
-        return -1;
-    *size = bytes;
-    return 0;
-}
-
 /* A store can always be read while it is written, so starting SWMR mode is only a flush. */
 static int start_swmr_write(const vol_handle *handle, error_report *error)
 {
@@ -112,7 +103,7 @@ static int optional_of_store(const vol_handle *handle, int operation, optional_a
     case H5VL_NATIVE_FILE_POST_OPEN:
         return 0;
     case H5VL_NATIVE_FILE_GET_SIZE:
-        return get_size(handle->file, arguments->get_size.size, error);
+        return model_file_size(handle->file->model, arguments->get_size.size, error);
     case H5VL_NATIVE_FILE_GET_FREE_SPACE:
         *arguments->get_freespace.size = 0;
         return 0;

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-_Static_assert(sizeof(hsize_t) == sizeof(uint64_t), "coordinates go to HDF5 as they are");
-
 static region_form form_of(hid_t space_id, hssize_t *rows)
 {
     *rows = 0;
@@ -40,7 +38,7 @@ int region_from_space(hid_t space_id, value_reference *reference, error_report *
     if (!reference->numbers)
         return error_no_memory(error);
 
-    hsize_t *numbers = (hsize_t *)reference->numbers;
+    hsize_t *numbers = reference->numbers;
     herr_t status = 0;
     if (reference->region == REGION_POINTS)
         status = H5Sget_select_elem_pointlist(space_id, 0, (hsize_t)rows, numbers);
@@ -57,7 +55,7 @@ static herr_t select_blocks(const value_reference *reference, hid_t space_id)
     size_t rank = reference->rank;
     herr_t status = H5Sselect_none(space_id);
     for (size_t at = 0; status >= 0 && at < reference->number_count; at += 2 * rank) {
-        const hsize_t *first = (const hsize_t *)reference->numbers + at, *last = first + rank;
+        const hsize_t *first = reference->numbers + at, *last = first + rank;
         hsize_t count[MAX_RANK], block[MAX_RANK];
         for (size_t axis = 0; axis < rank; axis++) {
             count[axis] = 1;
@@ -70,7 +68,7 @@ static herr_t select_blocks(const value_reference *reference, hid_t space_id)
 
 int region_select(const value_reference *reference, hid_t space_id, error_report *error)
 {
-    const hsize_t *numbers = (const hsize_t *)reference->numbers;
+    const hsize_t *numbers = reference->numbers;
     size_t rank = reference->rank;
     herr_t status;
     if (reference->region == REGION_POINTS)

@@ -125,14 +125,6 @@ static hid_t create_enum(const model_type *type, hid_t base_id, error_report *er
     return finish(type_id, succeeded, error);
 }
 
-static hid_t create_array(const model_type *type, hid_t base_id, error_report *error)
-{
-    hsize_t lengths[MAX_RANK];
-    for (unsigned axis = 0; axis < type->rank; axis++)
-        lengths[axis] = type->axes[axis];
-    return finish(H5Tarray_create2(base_id, type->rank, lengths), true, error);
-}
-
 /* Before HDF5 2, a complex number shows as the compound that h5py uses. */
 static hid_t create_complex(const model_type *type, hid_t base_id, error_report *error)
 {
@@ -155,7 +147,7 @@ static hid_t create_derived(const model_type *type, error_report *error)
     if (type->kind == TYPE_ENUM)
         type_id = create_enum(type, base_id, error);
     else if (type->kind == TYPE_ARRAY)
-        type_id = create_array(type, base_id, error);
+        type_id = finish(H5Tarray_create2(base_id, type->rank, type->axes), true, error);
     else if (type->kind == TYPE_COMPLEX)
         type_id = create_complex(type, base_id, error);
     else

@@ -140,15 +140,12 @@ static model_type *inspect_string(hid_t type_id, error_report *error)
 
 static model_type *inspect_array(hid_t type_id, error_report *error)
 {
-    hsize_t lengths[H5S_MAX_RANK];
     uint64_t axes[H5S_MAX_RANK];
-    int rank = H5Tget_array_dims2(type_id, lengths);
+    int rank = H5Tget_array_dims2(type_id, axes);
     if (rank < 0) {
         (void)unreadable(error);
         return NULL;
     }
-    for (int axis = 0; axis < rank; axis++)
-        axes[axis] = lengths[axis];
     return type_new_array(inspect_part(H5Tget_super(type_id), error), (unsigned)rank, axes, error);
 }
 
