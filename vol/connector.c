@@ -17,6 +17,7 @@
 #include "vol/object/object.h"
 
 #include <H5PLextern.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* What a store can do. An ordinary file can also be mounted, and can follow user-defined links. */
@@ -31,6 +32,41 @@ static const uint64_t CAPABILITIES =
     H5VL_CAP_FLAG_BY_IDX | H5VL_CAP_FLAG_GET_PLIST | H5VL_CAP_FLAG_FLUSH_REFRESH |
     H5VL_CAP_FLAG_EXTERNAL_LINKS | H5VL_CAP_FLAG_HARD_LINKS | H5VL_CAP_FLAG_SOFT_LINKS |
     H5VL_CAP_FLAG_TRACK_TIMES | H5VL_CAP_FLAG_FILTERS | H5VL_CAP_FLAG_FILL_VALUES;
+
+/* The connector's info is its option string, from malloc. It is only copied here: a failure would
+ * break HDF5's start-up, so it is parsed when a file is opened. */
+static void *copy_info(const void *info)
+{
+    return strdup(info);
+}
+
+static herr_t compare_info(int *order, const void *first, const void *second)
+{
+    *order = strcmp(first, second);
+    return 0;
+}
+
+static herr_t free_info(void *info)
+{
+    free(info);
+    return 0;
+}
+
+static herr_t info_to_text(const void *info, char **text)
+{
+    size_t size = strlen(info) + 1;
+    *text = H5allocate_memory(size, false);
+    if (!*text)
+        return -1;
+    memcpy(*text, info, size);
+    return 0;
+}
+
+static herr_t info_from_text(const char *text, void **info)
+{
+    *info = strdup(text ? text : "");
+    return *info ? 0 : -1;
+}
 
 /* We claim to end in the native connector: see core/anchor.h. */
 static herr_t get_class(void *object, H5VL_get_conn_lvl_t level, const H5VL_class_t **class)
@@ -111,7 +147,11 @@ __attribute__((constructor)) static void assemble_class(void)
         .conn_version = 1,
         .cap_flags = CAPABILITIES,
         .terminate = on_terminate,
-        .info_cls = info_callbacks,
+        .info_cls = {.copy = copy_info,
+                     .cmp = compare_info,
+                     .free = free_info,
+                     .to_str = info_to_text,
+                     .from_str = info_from_text},
         .wrap_cls = wrap_callbacks,
         .attr_cls = attribute_callbacks,
         .dataset_cls = dataset_callbacks,

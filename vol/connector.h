@@ -6,7 +6,4 @@
 
 const H5VL_class_t *connector_class(void);
 
-/* The connector's info is its option string, from malloc. */
-extern const H5VL_info_class_t info_callbacks;
-
 #endif

@@ -98,15 +98,20 @@ static int link_copy(const copy_pair *pair, const copy_place *place, error_repor
     return status;
 }
 
-/* A committed type of the destination that can stand for the copy, or 0. Borrowed. */
+/* A committed type of the destination that can stand for the copy, or 0. Borrowed. As natively,
+ * attributes do not count. */
 static hid_t type_to_merge_with(const copy_pair *pair)
 {
     const copy_job *job = pair->job;
     if (!(job->flags & H5O_COPY_MERGE_COMMITTED_DTYPE_FLAG) ||
         H5Iget_type(pair->original) != H5I_DATATYPE)
         return 0;
-    bool in_same_file = pair->object->original.file_number == job->destination_number;
-    return in_same_file ? pair->original : copy_match_type(job, pair->original);
+    if (pair->object->original.file_number == job->destination_number)
+        return pair->original;
+    for (size_t i = 0; i < job->mergeable_types.count; i++)
+        if (H5Tequal(pair->original, job->mergeable_types.ids[i]) > 0)
+            return job->mergeable_types.ids[i];
+    return 0;
 }
 
 int copy_to_place(copy_pair *pair, const copy_place *place, error_report *error)

@@ -94,8 +94,6 @@ MUST_CHECK int copy_check_dangles(error_report *error);
 
 /* Notes the committed types of the destination's file. */
 MUST_CHECK int copy_collect_types(copy_job *job, error_report *error);
-/* The first of those that equals `type`, or 0. Borrowed. As natively, attributes do not count. */
-hid_t copy_match_type(const copy_job *job, hid_t type);
 
 /* create.c */
 

@@ -38,11 +38,3 @@ int copy_collect_types(copy_job *job, error_report *error)
         return 0;
     return self.failed ? -1 : error_from_hdf5(error, "cannot search for committed datatypes");
 }
-
-hid_t copy_match_type(const copy_job *job, hid_t type)
-{
-    for (size_t i = 0; i < job->mergeable_types.count; i++)
-        if (H5Tequal(type, job->mergeable_types.ids[i]) > 0)
-            return job->mergeable_types.ids[i];
-    return 0;
-}

@@ -4,8 +4,7 @@
 
 #include "vol/core/scratch.h"
 #include "vol/translate/properties/filter.h"
-#include "vol/translate/properties/filter_classes.h"
-#include "vol/translate/properties/settings.h"
+#include "vol/translate/properties/properties.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,8 @@
-/* A store's datasets, as HDF5 makes, describes and resizes them. Handles are borrowed. */
+/* The dataset callbacks. Handles are borrowed. */
 #ifndef VOL_DATASET_DATASET_H
 #define VOL_DATASET_DATASET_H
 
 #include "vol/core/handle.h"
-#include "vol/core/native.h"
 
 extern const H5VL_dataset_class_t dataset_callbacks;
 
@@ -12,14 +11,6 @@ extern const H5VL_dataset_class_t dataset_callbacks;
  */
 herr_t dataset_keep_stored_type(hid_t creation_list, hid_t original);
 
-/* A store_creator. */
-MUST_CHECK int dataset_create(const vol_handle *parent, const model_place *place,
-                              const create_request *creation, model_object **dataset,
-                              error_report *error);
-MUST_CHECK int dataset_get(const vol_handle *dataset, H5VL_dataset_get_args_t *arguments,
-                           error_report *error);
-MUST_CHECK int dataset_specific(const vol_handle *dataset, H5VL_dataset_specific_args_t *arguments,
-                                error_report *error);
 /* The H5VL_NATIVE_DATASET_* operations, and H5zarr_read_indexed. `op_result` is set to what a chunk
  * iteration's operator last returned. */
 MUST_CHECK int dataset_optional(const vol_handle *dataset, H5VL_optional_args_t *operation,

@@ -6,7 +6,7 @@
 #include "vol/dataset/properties.h"
 #include "vol/dataset/transfer.h"
 #include "vol/translate/properties/filter.h"
-#include "vol/translate/properties/settings.h"
+#include "vol/translate/properties/properties.h"
 #include "vol/translate/type/type.h"
 
 #include <string.h>

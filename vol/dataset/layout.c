@@ -1,6 +1,6 @@
 #include "vol/dataset/layout.h"
 
-#include "vol/translate/properties/settings.h"
+#include "vol/translate/properties/properties.h"
 
 static H5D_alloc_time_t usual_allocation_time(model_layout layout)
 {

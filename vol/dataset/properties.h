@@ -22,12 +22,7 @@ MUST_CHECK int dataset_properties_from_hdf5(const dataset_request *request,
 MUST_CHECK int dataset_properties_to_hdf5(const vol_handle *dataset, hid_t *list,
                                           error_report *error);
 
-/* The parts of those two. */
-
-MUST_CHECK int fill_from_hdf5(const dataset_request *request, model_properties *properties,
-                              error_report *error);
-MUST_CHECK int fill_to_hdf5(const vol_handle *dataset, hid_t list, error_report *error);
-/* Also lets each filter fit its parameters to the dataset. */
+/* Those checks. It also lets each filter fit its parameters to the dataset. */
 MUST_CHECK int dataset_check(const dataset_request *request, model_properties *properties,
                              error_report *error);
 

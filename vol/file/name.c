@@ -8,7 +8,7 @@
 #include "vol/core/report.h"
 #include "vol/file/open.h"
 #include "vol/mpi/parallel.h"
-#include "vol/translate/properties/settings.h"
+#include "vol/translate/properties/properties.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -6,7 +6,7 @@
 #include "vol/core/state.h"
 #include "vol/mpi/parallel.h"
 #include "vol/translate/properties/filter.h"
-#include "vol/translate/properties/settings.h"
+#include "vol/translate/properties/properties.h"
 
 typedef struct id_search {
     const vol_file *file;

@@ -1,7 +1,7 @@
 /* The extent, chunks and filters that a dataset's copy gets. */
 #include "convert/convert.h"
 #include "vol/core/report.h"
-#include "vol/translate/properties/filter_classes.h"
+#include "vol/translate/properties/filter.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,6 @@
 #include "common/encoding.h"
 #include "vol/core/report.h"
 #include "vol/translate/conversion/plan.h"
-#include "vol/translate/conversion/transform.h"
 #include "vol/translate/type/type.h"
 
 #include <stdlib.h>

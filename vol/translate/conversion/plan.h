@@ -78,4 +78,12 @@ MUST_CHECK int plan_write_variable(conversion_context *context, conversion_plan 
                                    const uint8_t *memory, byte_view current, byte_buffer *stored,
                                    error_report *error);
 
+/* Data transforms (H5Pset_data_transform), which work on elements of the memory type. */
+
+/* Gives the list's expression, from malloc, or NULL when it has none. */
+MUST_CHECK int transform_find(hid_t transfer_list, char **expression, error_report *error);
+/* The two buffers may be the same. */
+MUST_CHECK int transform_apply(const char *expression, hid_t type_id, const void *source,
+                               void *destination, size_t count, error_report *error);
+
 #endif

@@ -1,6 +1,6 @@
 /* HDF5 evaluates a transform only inside a native transfer, so the elements pass through a dataset
  * in memory. */
-#include "vol/translate/conversion/transform.h"
+#include "vol/translate/conversion/plan.h"
 
 #include "vol/core/id.h"
 #include "vol/core/report.h"

@@ -1,24 +1,6 @@
 #include "vol/translate/properties/filter.h"
 
-#include "vol/translate/properties/filter_classes.h"
-
 #include <stdlib.h>
-
-static const H5Z_class2_t *const CLASSES[] = {&filter_zstd_class, &filter_blosc_class,
-                                              &filter_size_check_class};
-
-int filters_register(error_report *error)
-{
-    for (size_t i = 0; i < COUNT_OF(CLASSES); i++) {
-        htri_t available;
-        H5E_BEGIN_TRY
-        available = H5Zfilter_avail(CLASSES[i]->id);
-        H5E_END_TRY
-        if (available <= 0 && H5Zregister(CLASSES[i]) < 0)
-            return error_set(error, ERROR_IO, "cannot register the %s filter", CLASSES[i]->name);
-    }
-    return 0;
-}
 
 /* HDF5 takes a request for more values than this for a mistake, so longer lists are cut. */
 enum {
@@ -90,43 +72,4 @@ int filters_prepend_size_check(hid_t list, unsigned chunk_size, error_report *er
 done:
     properties_clear(&own);
     return status;
-}
-
-static herr_t add_blosc(const zarr_compression *codecs, size_t element_size, uint64_t chunk_size,
-                        hid_t list)
-{
-    unsigned values[BLOSC_VALUE_COUNT] = {
-        [BLOSC_AT_LEVEL] = (unsigned)codecs->level,
-        [BLOSC_AT_SHUFFLE] = (unsigned)codecs->shuffle,
-        [BLOSC_AT_COMPRESSOR] = filter_blosc_compressor(codecs->blosc_name),
-    };
-    filter_blosc_describe(element_size, chunk_size, values);
-    return H5Pset_filter(list, FILTER_BLOSC, H5Z_FLAG_OPTIONAL, BLOSC_VALUE_COUNT, values);
-}
-
-/* For the compressors that have no shuffle of their own. One with no filter shows as deflate, so
- * that a copy is still compressed. */
-static herr_t add_compressor(const zarr_compression *codecs, size_t element_size, hid_t list)
-{
-    unsigned width = (unsigned)element_size;
-    unsigned level = (unsigned)codecs->level;
-    if (codecs->shuffle &&
-        H5Pset_filter(list, H5Z_FILTER_SHUFFLE, H5Z_FLAG_OPTIONAL, 1, &width) < 0)
-        return -1;
-    if (codecs->compressor == ZARR_COMPRESS_NONE)
-        return 0;
-    if (codecs->compressor == ZARR_COMPRESS_ZSTD)
-        return H5Pset_filter(list, FILTER_ZSTD, H5Z_FLAG_OPTIONAL, 1, &level);
-    return H5Pset_deflate(list, codecs->compressor == ZARR_COMPRESS_GZIP && level <= 9 ? level : 6);
-}
-
-int filters_like_codecs(const zarr_compression *codecs, size_t element_size, uint64_t chunk_size,
-                        hid_t list, error_report *error)
-{
-    herr_t status = codecs->compressor == ZARR_COMPRESS_BLOSC
-                        ? add_blosc(codecs, element_size, chunk_size, list)
-                        : add_compressor(codecs, element_size, list);
-    if (status < 0 || (codecs->checksum && H5Pset_fletcher32(list) < 0))
-        return error_set(error, ERROR_INVALID, "cannot show the array's codecs as filters");
-    return 0;
 }

@@ -8,6 +8,12 @@
 
 #include <hdf5.h>
 
+enum {
+    FILTER_BLOSC = 32001,
+    FILTER_ZSTD = 32015,
+    FILTER_SIZE_CHECK = 65470 /* in the range for private use; never in a file */
+};
+
 /* Registers each that HDF5 has not got and cannot load. Call it when a store is opened or created.
  * They stay until HDF5 closes, which is also when it unloads the plugin. */
 MUST_CHECK int filters_register(error_report *error);

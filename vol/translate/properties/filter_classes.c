@@ -1,9 +1,22 @@
-#include "vol/translate/properties/filter_classes.h"
-
-#include "common/limits.h"
+/* The filters that the connector registers. The numbers, parameters and chunks of zstd and blosc
+ * are those registered with the HDF Group, so other programs' plugins read what these write, and
+ * the reverse. */
+#include "vol/translate/properties/filter.h"
 
 #include <blosc.h>
 #include <zstd.h>
+
+/* The places of blosc's parameters. Those from the level on may be left out. */
+enum {
+    BLOSC_AT_REVISION,
+    BLOSC_AT_FORMAT,
+    BLOSC_AT_ELEMENT_SIZE,
+    BLOSC_AT_CHUNK_SIZE,
+    BLOSC_AT_LEVEL,
+    BLOSC_AT_SHUFFLE,
+    BLOSC_AT_COMPRESSOR,
+    BLOSC_VALUE_COUNT
+};
 
 typedef struct filter_call {
     size_t value_count;
@@ -97,18 +110,13 @@ static size_t run_blosc(unsigned flags, size_t value_count, const unsigned value
     return replace_buffer(blosc_unpack, &call, unpacked, buffer_size, buffer);
 }
 
-void filter_blosc_describe(size_t element_size, uint64_t chunk_size, unsigned *values)
+/* Fills in the parameters before the level, which describe the dataset. */
+static void describe_for_blosc(size_t element_size, uint64_t chunk_size, unsigned *values)
 {
     values[BLOSC_AT_REVISION] = 2;
     values[BLOSC_AT_FORMAT] = BLOSC_VERSION_FORMAT;
     values[BLOSC_AT_ELEMENT_SIZE] = element_size > BLOSC_MAX_TYPESIZE ? 1 : (unsigned)element_size;
     values[BLOSC_AT_CHUNK_SIZE] = (unsigned)chunk_size;
-}
-
-unsigned filter_blosc_compressor(const char *name)
-{
-    int code = blosc_compname_to_compcode(name);
-    return code < 0 ? BLOSC_BLOSCLZ : (unsigned)code;
 }
 
 /* Shuffling goes by an array type's base. */
@@ -137,13 +145,14 @@ static herr_t fit_blosc_to_dataset(hid_t list, hid_t type, hid_t space)
     uint64_t chunk_size = H5Tget_size(type);
     for (int axis = 0; axis < rank; axis++)
         chunk_size *= chunk[axis];
-    filter_blosc_describe(shuffled_size(type), chunk_size, values);
+    describe_for_blosc(shuffled_size(type), chunk_size, values);
     if (count < BLOSC_AT_LEVEL)
         count = BLOSC_AT_LEVEL;
     return H5Pmodify_filter(list, FILTER_BLOSC, flags,
                             count < BLOSC_VALUE_COUNT ? count : BLOSC_VALUE_COUNT, values);
 }
 
+/* Changes nothing, and fails unless the chunk has as many bytes as its one parameter says. */
 static size_t check_size(unsigned flags, size_t value_count, const unsigned values[], size_t size,
                          size_t *buffer_size, void **buffer)
 {
@@ -151,30 +160,63 @@ static size_t check_size(unsigned flags, size_t value_count, const unsigned valu
     return value_count == 1 && size == values[0] ? size : 0;
 }
 
-const H5Z_class2_t filter_zstd_class = {
-    .version = H5Z_CLASS_T_VERS,
-    .id = FILTER_ZSTD,
-    .encoder_present = 1,
-    .decoder_present = 1,
-    .name = "zstd",
-    .filter = run_zstd,
+/* Each has both an encoder and a decoder. */
+static const H5Z_class2_t CLASSES[] = {
+    {H5Z_CLASS_T_VERS, FILTER_ZSTD, true, true, "zstd", .filter = run_zstd},
+    {H5Z_CLASS_T_VERS, FILTER_BLOSC, true, true, "blosc", .set_local = fit_blosc_to_dataset,
+     .filter = run_blosc},
+    {H5Z_CLASS_T_VERS, FILTER_SIZE_CHECK, true, true, "size check", .filter = check_size},
 };
 
-const H5Z_class2_t filter_blosc_class = {
-    .version = H5Z_CLASS_T_VERS,
-    .id = FILTER_BLOSC,
-    .encoder_present = 1,
-    .decoder_present = 1,
-    .name = "blosc",
-    .set_local = fit_blosc_to_dataset,
-    .filter = run_blosc,
-};
+int filters_register(error_report *error)
+{
+    for (size_t i = 0; i < COUNT_OF(CLASSES); i++) {
+        htri_t available;
+        H5E_BEGIN_TRY
+        available = H5Zfilter_avail(CLASSES[i].id);
+        H5E_END_TRY
+        if (available <= 0 && H5Zregister(&CLASSES[i]) < 0)
+            return error_set(error, ERROR_IO, "cannot register the %s filter", CLASSES[i].name);
+    }
+    return 0;
+}
 
-const H5Z_class2_t filter_size_check_class = {
-    .version = H5Z_CLASS_T_VERS,
-    .id = FILTER_SIZE_CHECK,
-    .encoder_present = 1,
-    .decoder_present = 1,
-    .name = "size check",
-    .filter = check_size,
-};
+static herr_t add_blosc(const zarr_compression *codecs, size_t element_size, uint64_t chunk_size,
+                        hid_t list)
+{
+    int compressor = blosc_compname_to_compcode(codecs->blosc_name);
+    unsigned values[BLOSC_VALUE_COUNT] = {
+        [BLOSC_AT_LEVEL] = (unsigned)codecs->level,
+        [BLOSC_AT_SHUFFLE] = (unsigned)codecs->shuffle,
+        [BLOSC_AT_COMPRESSOR] = compressor < 0 ? BLOSC_BLOSCLZ : (unsigned)compressor,
+    };
+    describe_for_blosc(element_size, chunk_size, values);
+    return H5Pset_filter(list, FILTER_BLOSC, H5Z_FLAG_OPTIONAL, BLOSC_VALUE_COUNT, values);
+}
+
+/* For the compressors that have no shuffle of their own. One with no filter shows as deflate, so
+ * that a copy is still compressed. */
+static herr_t add_compressor(const zarr_compression *codecs, size_t element_size, hid_t list)
+{
+    unsigned width = (unsigned)element_size;
+    unsigned level = (unsigned)codecs->level;
+    if (codecs->shuffle &&
+        H5Pset_filter(list, H5Z_FILTER_SHUFFLE, H5Z_FLAG_OPTIONAL, 1, &width) < 0)
+        return -1;
+    if (codecs->compressor == ZARR_COMPRESS_NONE)
+        return 0;
+    if (codecs->compressor == ZARR_COMPRESS_ZSTD)
+        return H5Pset_filter(list, FILTER_ZSTD, H5Z_FLAG_OPTIONAL, 1, &level);
+    return H5Pset_deflate(list, codecs->compressor == ZARR_COMPRESS_GZIP && level <= 9 ? level : 6);
+}
+
+int filters_like_codecs(const zarr_compression *codecs, size_t element_size, uint64_t chunk_size,
+                        hid_t list, error_report *error)
+{
+    herr_t status = codecs->compressor == ZARR_COMPRESS_BLOSC
+                        ? add_blosc(codecs, element_size, chunk_size, list)
+                        : add_compressor(codecs, element_size, list);
+    if (status < 0 || (codecs->checksum && H5Pset_fletcher32(list) < 0))
+        return error_set(error, ERROR_INVALID, "cannot show the array's codecs as filters");
+    return 0;
+}

@@ -21,4 +21,13 @@ MUST_CHECK int properties_from_hdf5(properties_kind kind, hid_t list, model_prop
 MUST_CHECK int properties_to_hdf5(properties_kind kind, const model_properties *properties,
                                   hid_t *list, error_report *error);
 
+/* Settings are the creation properties that tune HDF5's own file format. They change nothing in a
+ * store. Those that are not at their default are kept by name, so that they read back. */
+MUST_CHECK int settings_add(model_properties *properties, const char *name, uint64_t value,
+                            error_report *error);
+/* Gives `absent` when there is none of that name. */
+uint64_t settings_find(const model_properties *properties, const char *name, uint64_t absent);
+/* Of a file. 0 unless its space strategy is the paged one. */
+uint64_t settings_page_size(const model_properties *properties);
+
 #endif

@@ -5,7 +5,6 @@
 
 #include "vol/core/id.h"
 #include "vol/core/report.h"
-#include "vol/translate/reference/region.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -23,4 +23,9 @@ MUST_CHECK int reference_write(reference_context *context, type_class memory_kin
                                const void *memory, type_class stored_kind, byte_buffer *stored,
                                error_report *error);
 
+/* The selection of a region reference. */
+MUST_CHECK int region_from_space(hid_t space_id, value_reference *reference, error_report *error);
+/* Replaces the selection of a space of the reference's rank. */
+MUST_CHECK int region_select(const value_reference *reference, hid_t space_id, error_report *error);
+
 #endif

@@ -1,4 +1,4 @@
-#include "vol/translate/reference/region.h"
+#include "vol/translate/reference/reference.h"
 
 #include "vol/core/report.h"
 

@@ -1,39 +1,9 @@
 #include "vol/translate/selection/selection.h"
 
-#include "storage/gather/memory/pages.h"
 #include "vol/core/report.h"
-#include "vol/translate/selection/runs.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define UNREADABLE "cannot read the selection"
-
-static int read_points(hid_t space, vol_selection *selected, error_report *error)
-{
-    selection *plain = &selected->plain;
-    uint64_t *points = pages_allocate(plain->element_count * sizeof *points);
-    if (!points)
-        return error_no_memory(error);
-    plain->form = SELECTION_POINTS;
-    plain->points = selected->lists[selected->list_count++] = points;
-
-    run_reader reader;
-    if (run_reader_open(&reader, space, plain->element_count, error) < 0)
-        return -1;
-    int status = -1;
-    while (reader.left > 0) {
-        if (run_reader_next(&reader, error) < 0)
-            goto done;
-        for (size_t i = 0; i < reader.count; i++)
-            for (size_t along = 0; along < reader.lengths[i]; along++)
-                *points++ = reader.offsets[i] + along;
-    }
-    status = 0;
-done:
-    run_reader_close(&reader);
-    return status;
-}
 
 /* `first` is where the selection starts, its offset included. */
 static int read_hyperslab(hid_t space, const hsize_t *first, vol_selection *selected,
@@ -47,7 +17,7 @@ static int read_hyperslab(hid_t space, const hsize_t *first, vol_selection *sele
     hsize_t count[MAX_RANK];
     hsize_t block[MAX_RANK];
     if (regular < 0 || H5Sget_regular_hyperslab(space, NULL, stride, count, block) < 0)
-        return error_from_hdf5(error, UNREADABLE);
+        return error_from_hdf5(error, SELECTION_UNREADABLE);
     uint64_t total = 1;
     for (unsigned d = 0; d < plain->rank; d++) {
         plain->axes[d] = (selection_axis){first[d], stride[d], count[d], block[d], NULL};
@@ -84,7 +54,7 @@ static int read_space(hid_t space, vol_selection *selected, hsize_t *last, error
     int rank = H5Sget_simple_extent_dims(space, last, NULL);
     hssize_t count = rank < 0 ? -1 : H5Sget_select_npoints(space);
     if (count < 0)
-        return error_from_hdf5(error, UNREADABLE);
+        return error_from_hdf5(error, SELECTION_UNREADABLE);
     for (int d = 0; d < rank; d++)
         extent[d] = last[d]--;
     selection_set_all(plain, (unsigned)rank, rank ? extent : NULL);
@@ -101,7 +71,7 @@ static int read_space(hid_t space, vol_selection *selected, hsize_t *last, error
         if (last[d] >= extent[d])
             return error_set(error, ERROR_INVALID, "selection + offset not within extent");
     if (type == H5S_SEL_POINTS)
-        return read_points(space, selected, error);
+        return selection_from_points(space, selected, error);
     return fills_bounds(plain, first, last) ? 0 : read_hyperslab(space, first, selected, error);
 }
 

@@ -32,8 +32,11 @@ static inline void selection_clear(vol_selection *selected)
         free(selected->lists[--selected->list_count]);
 }
 
-/* For a hyperslab selection whose extent and element count are set: a product of index lists where
- * it is one, and otherwise runs. */
+#define SELECTION_UNREADABLE "cannot read the selection"
+
+/* Both complete a selection whose extent and element count are set. A union of hyperslabs becomes a
+ * product of index lists where it is one, and otherwise runs. */
+MUST_CHECK int selection_from_points(hid_t space, vol_selection *selected, error_report *error);
 MUST_CHECK int selection_from_union(hid_t space, vol_selection *selected, error_report *error);
 
 /* A new dataspace with the selection that H5S_PLIST stands for. */
