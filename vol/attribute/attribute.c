@@ -88,11 +88,10 @@ static conversion_request request_for(const vol_handle *attribute, hid_t memory_
 /* Whether the model can take or give the program's buffer as it is, with no conversion. */
 static bool is_raw_buffer(const model_attribute *attribute, hid_t memory_type)
 {
-    model_type *type = NULL;
-    if (!model_attribute_takes_raw(attribute) ||
-        type_from_hdf5(memory_type, &type, ERROR_IGNORED) < 0)
+    if (!model_attribute_takes_raw(attribute))
         return false;
-    bool is_same = type_equal(type, model_attribute_type(attribute));
+    model_type *type = type_from_hdf5(memory_type, ERROR_IGNORED);
+    bool is_same = type && type_equal(type, model_attribute_type(attribute));
     type_release(type);
     return is_same;
 }

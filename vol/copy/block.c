@@ -92,8 +92,10 @@ int block_buffer_init(block_buffer *buffer, hid_t object, error_report *error)
 {
     hid_t type = H5Iget_type(object) == H5I_ATTR ? H5Aget_type(object) : H5Dget_type(object);
     *buffer = (block_buffer){.type_id = type};
-    return type < 0 ? error_from_hdf5(error, "cannot get its type")
-                    : type_from_hdf5(type, &buffer->type, error);
+    if (type < 0)
+        return error_from_hdf5(error, "cannot get its type");
+    buffer->type = type_from_hdf5(type, error);
+    return buffer->type ? 0 : -1;
 }
 
 static void reclaim(const block_buffer *buffer)

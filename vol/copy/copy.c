@@ -58,19 +58,11 @@ typedef struct link_walk {
 } link_walk;
 
 static int copy_link_value(const link_walk *walk, hid_t group, const char *name,
-                           const H5L_info2_t *link, error_report *error)
+                           error_report *error)
 {
-    char *value = calloc(link->u.val_size + 1, 1);
-    if (!value)
-        return error_no_memory(error);
-    hid_t copy = walk->copy, list = walk->link_list;
-    size_t size = link->u.val_size;
-    bool failed = H5Lget_val(group, name, value, size, H5P_DEFAULT) < 0 ||
-                  (link->type == H5L_TYPE_SOFT
-                       ? H5Lcreate_soft(value, copy, name, list, H5P_DEFAULT)
-                       : H5Lcreate_ud(copy, name, link->type, value, size, list, H5P_DEFAULT)) < 0;
-    free(value);
-    return failed ? error_from_hdf5(error, "cannot copy the link") : 0;
+    if (H5Lcopy(group, name, walk->copy, name, walk->link_list, H5P_DEFAULT) < 0)
+        return error_from_hdf5(error, "cannot copy the link");
+    return 0;
 }
 
 static int copy_link_target(const link_walk *walk, hid_t group, const char *name,
@@ -88,7 +80,7 @@ static int copy_link_target(const link_walk *walk, hid_t group, const char *name
         status = place_and_fill(walk->job, target, &(copy_place){walk->copy, name, walk->link_list},
                                 error);
     else
-        status = link->type == H5L_TYPE_HARD ? 0 : copy_link_value(walk, group, name, link, error);
+        status = link->type == H5L_TYPE_HARD ? 0 : copy_link_value(walk, group, name, error);
 done:
     id_close(target);
     return status;
@@ -106,8 +98,9 @@ static int copy_link(const link_walk *walk, hid_t group, const char *name, const
         return -1;
     if (H5Pset_char_encoding(walk->link_list, link->cset) < 0)
         return error_from_hdf5(error, "cannot set the name's encoding");
-    bool follows = link->type == H5L_TYPE_HARD || exists > 0;
-    return (follows ? copy_link_target : copy_link_value)(walk, group, name, link, error);
+    if (link->type == H5L_TYPE_HARD || exists > 0)
+        return copy_link_target(walk, group, name, link, error);
+    return copy_link_value(walk, group, name, error);
 }
 
 static herr_t on_link(hid_t group, const char *name, const H5L_info2_t *link, void *context)

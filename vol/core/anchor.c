@@ -40,8 +40,7 @@ static int create_file(vol_anchor *anchor, error_report *error)
     int status = 0;
     if (file < 0 || native_vol->file_cls.specific(H5VLobject(file), &reopen, H5P_DEFAULT, NULL) < 0)
         status = error_from_hdf5(error, "cannot make an in-memory HDF5 file");
-    if (file >= 0)
-        H5Fclose(file);
+    id_close(file);
     return status;
 }
 
@@ -104,10 +103,8 @@ static int add_object(vol_anchor *anchor, H5I_type_t type, error_report *error)
         anchor->objects[type] = create_object(anchor_file(anchor), type, element, space);
     int status =
         anchor->objects[type] ? 0 : error_from_hdf5(error, "cannot make an in-memory HDF5 object");
-    if (space >= 0)
-        H5Sclose(space);
-    if (element >= 0)
-        H5Tclose(element);
+    id_close(space);
+    id_close(element);
     return status;
 }
 

@@ -132,8 +132,7 @@ void handle_free(vol_handle *handle)
         return;
     }
     vol_file *file = handle->file;
-    if (handle->access_list != H5P_DEFAULT)
-        H5Pclose(handle->access_list);
+    id_close(handle->access_list);
     if (handle->attribute)
         model_attribute_release(handle->attribute);
     model_object_release(handle->object);

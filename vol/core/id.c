@@ -87,12 +87,6 @@ int handle_open_id(const vol_handle *handle, hid_t *id, error_report *error)
     return handle_duplicate(handle, &opened, error) < 0 ? -1 : handle_register(opened, id, error);
 }
 
-void id_close(hid_t id)
-{
-    if (id > 0)
-        H5Idec_ref(id);
-}
-
 vol_handle *handle_create_native(void *parent, const H5VL_loc_params_t *location,
                                  create_request request)
 {

@@ -15,9 +15,6 @@ MUST_CHECK int handle_register(vol_handle *handle, hid_t *id, error_report *erro
 /* A new ID for what handle_duplicate gives. The caller closes it with H5Oclose. */
 MUST_CHECK int handle_open_id(const vol_handle *handle, hid_t *id, error_report *error);
 
-/* Closes an ID of any kind. One that is not positive is left alone. */
-void id_close(hid_t id);
-
 /* native_create, for a request whose type ID may be that of a store's committed type. Gives NULL
  * with an error pushed. */
 vol_handle *handle_create_native(void *parent, const H5VL_loc_params_t *location,

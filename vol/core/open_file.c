@@ -54,8 +54,7 @@ void open_file_release(vol_file *file)
 
     release_model(file->model, file->reported_loss);
     anchor_free(file->anchor);
-    if (file->access_list >= 0)
-        H5Pclose(file->access_list);
+    id_close(file->access_list);
     for (size_t i = 0; i < COUNT_OF(file->chunk_lists.entries); i++)
         free(file->chunk_lists.entries[i].list.numbers);
     free(file->name);

@@ -10,37 +10,19 @@
 /* h5py looks for this spelling to choose among FileNotFoundError and its kin. */
 static const char CODE_PREFIX[] = " (errno = ";
 
-static hid_t minor_code(error_kind kind)
-{
-    switch (kind) {
-    case ERROR_NOT_FOUND:
-        return H5E_NOTFOUND;
-    case ERROR_EXISTS:
-        return H5E_EXISTS;
-    case ERROR_INVALID:
-        return H5E_BADVALUE;
-    case ERROR_CORRUPT:
-        return H5E_CANTDECODE;
-    case ERROR_UNSUPPORTED:
-        return H5E_UNSUPPORTED;
-    case ERROR_READ_ONLY:
-        return H5E_WRITEERROR;
-    case ERROR_NO_MEMORY:
-        return H5E_NOSPACE;
-    default:
-        return H5E_SYSERRSTR;
-    }
-}
+static const hid_t *const MINOR_CODES[] = {
+    [ERROR_IO] = &H5E_SYSERRSTR_g,         [ERROR_NOT_FOUND] = &H5E_NOTFOUND_g,
+    [ERROR_EXISTS] = &H5E_EXISTS_g,        [ERROR_INVALID] = &H5E_BADVALUE_g,
+    [ERROR_CORRUPT] = &H5E_CANTDECODE_g,   [ERROR_UNSUPPORTED] = &H5E_UNSUPPORTED_g,
+    [ERROR_READ_ONLY] = &H5E_WRITEERROR_g, [ERROR_NO_MEMORY] = &H5E_NOSPACE_g,
+};
 
 /* The reverse, so that a report of ours keeps its kind on its way through HDF5. */
 static error_kind kind_of(hid_t minor)
 {
-    static const error_kind kinds[] = {ERROR_IO,       ERROR_NOT_FOUND,   ERROR_EXISTS,
-                                       ERROR_CORRUPT,  ERROR_UNSUPPORTED, ERROR_READ_ONLY,
-                                       ERROR_NO_MEMORY};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (minor_code(kinds[i]) == minor)
-            return kinds[i];
+    for (size_t kind = 0; kind < COUNT_OF(MINOR_CODES); kind++)
+        if (*MINOR_CODES[kind] == minor)
+            return (error_kind)kind;
     return ERROR_INVALID;
 }
 
@@ -52,8 +34,14 @@ herr_t report_push_at(const error_report *error, hid_t major, const char *file,
         snprintf(code, sizeof code, "%s%d)", CODE_PREFIX, error->system_code);
     const char *slash = strrchr(file, '/');
     H5Epush2(H5E_DEFAULT, slash ? slash + 1 : file, function, line, H5E_ERR_CLS, major,
-             minor_code(error->kind), "%s%s", error->message, code);
+             *MINOR_CODES[error->kind], "%s%s", error->message, code);
     return -1;
+}
+
+void id_close(hid_t id)
+{
+    if (id > 0)
+        H5Idec_ref(id);
 }
 
 void report_close_keeping_errors(hid_t id)

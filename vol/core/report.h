@@ -15,6 +15,9 @@ herr_t report_push_at(const error_report *error, hid_t major, const char *file,
 /* The same, for a message that is a string literal. */
 #define report_refuse(major, cause, text)                                                          \
     report_push((&(error_report){.kind = (cause), .message = {text}}), major)
+
+/* Closes an ID of any kind. One that is not positive is left alone. */
+void id_close(hid_t id);
 /* Closes an ID of any kind, and leaves HDF5's error stack as it was. */
 void report_close_keeping_errors(hid_t id);
 

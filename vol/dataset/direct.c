@@ -51,7 +51,8 @@ static int prepare(direct_chunks *direct, const hsize_t *offset, error_report *e
         return error_set(
             error, ERROR_UNSUPPORTED,
             "direct chunk I/O is not supported for variable-length data or references");
-    if (type_to_hdf5(type, &direct->type, error) < 0 ||
+    direct->type = type_to_hdf5(type, error);
+    if (direct->type < 0 ||
         dataset_properties_to_hdf5(direct->dataset, &direct->creation_list, error) < 0)
         return -1;
     hid_t list = direct->creation_list;

@@ -19,15 +19,14 @@ typedef struct memory_element {
 static int element_init(vol_file *file, const model_type *type, memory_element *element,
                         error_report *error)
 {
-    element->conversion = (conversion_request){file, type, H5I_INVALID_HID, H5P_DEFAULT};
-    element->bytes = calloc(1, type->size);
-    if (!element->bytes)
-        return error_no_memory(error);
-    if (type_to_hdf5(type, &element->conversion.memory_type, error) < 0) {
-        free(element->bytes);
+    element->conversion = (conversion_request){file, type, type_to_hdf5(type, error), H5P_DEFAULT};
+    if (element->conversion.memory_type < 0)
         return -1;
-    }
-    return 0;
+    element->bytes = calloc(1, type->size);
+    if (element->bytes)
+        return 0;
+    H5Tclose(element->conversion.memory_type);
+    return error_no_memory(error);
 }
 
 static void element_clear(memory_element *element)

@@ -61,8 +61,8 @@ static void *on_open(void *object, const H5VL_loc_params_t *location, const char
 /* With a NULL buffer it gives the size. */
 static int encode(const vol_handle *committed, void *buffer, size_t *size, error_report *error)
 {
-    hid_t type_id;
-    if (type_to_hdf5(model_object_type(committed->object), &type_id, error) < 0)
+    hid_t type_id = type_to_hdf5(model_object_type(committed->object), error);
+    if (type_id < 0)
         return -1;
     int status = H5Tencode(type_id, buffer, size) < 0
                      ? error_from_hdf5(error, "cannot encode the datatype")

@@ -54,15 +54,24 @@ static int read_options(open_request *request, error_report *error)
     return status;
 }
 
-static int examine(const char *name, unsigned flags, hid_t access_list, named_file *file,
-                   error_report *error)
+/* h5py decides by the errno whether to create a file that it could not open. */
+static herr_t push_failure(error_report *error)
 {
+    if (!error->system_code && error->kind == ERROR_NOT_FOUND)
+        error->system_code = ENOENT;
+    if (!error->system_code && error->kind == ERROR_EXISTS)
+        error->system_code = EEXIST;
+    return report_push(error, H5E_FILE);
+}
+
+static int classify(named_file *file, error_report *error)
+{
+    const char *name = file->request.name;
     resolved_name resolved;
-    *file = (named_file){.request = {.name = name, .flags = flags, .access_list = access_list}};
     if (native_load(error) < 0 || read_options(&file->request, error) < 0)
         return -1;
     file_end_abandoned();
-    file->driver = H5Pget_driver(access_list);
+    file->driver = H5Pget_driver(file->request.access_list);
     if (file->driver < 0)
         return error_from_hdf5(error, "cannot read the file access list");
     file->may_be_store = driver_allows_store(file->driver) || resolver_is_url(name);
@@ -76,14 +85,14 @@ static int examine(const char *name, unsigned flags, hid_t access_list, named_fi
     return 0;
 }
 
-/* h5py decides by the errno whether to create a file that it could not open. */
-static herr_t push_failure(error_report *error)
+/* How each callback begins. A failure has been reported. */
+static int examine(const char *name, unsigned flags, hid_t access_list, named_file *file)
 {
-    if (!error->system_code && error->kind == ERROR_NOT_FOUND)
-        error->system_code = ENOENT;
-    if (!error->system_code && error->kind == ERROR_EXISTS)
-        error->system_code = EEXIST;
-    return report_push(error, H5E_FILE);
+    error_report error;
+    *file = (named_file){.request = {.name = name, .flags = flags, .access_list = access_list}};
+    if (host_check() < 0)
+        return -1;
+    return classify(file, &error) < 0 ? push_failure(&error) : 0;
 }
 
 /* NCO writes to a temporary name and then runs `mv`, which would hide the output inside an old
@@ -170,10 +179,9 @@ void *file_create(const char *name, unsigned flags, hid_t creation_list, hid_t a
     error_report error;
     named_file file;
     vol_handle *handle = NULL;
-    if (host_check() < 0)
+    if (examine(name, flags, access_list, &file) < 0)
         return NULL;
-    if (examine(name, flags, access_list, &file, &error) < 0 ||
-        guard_nco_output(name, &error) < 0) {
+    if (guard_nco_output(name, &error) < 0) {
         push_failure(&error);
         return NULL;
     }
@@ -192,12 +200,8 @@ void *file_open(const char *name, unsigned flags, hid_t access_list, hid_t trans
     error_report error;
     named_file file;
     vol_handle *handle = NULL;
-    if (host_check() < 0)
+    if (examine(name, flags, access_list, &file) < 0)
         return NULL;
-    if (examine(name, flags, access_list, &file, &error) < 0) {
-        push_failure(&error);
-        return NULL;
-    }
     if (file.is_store) {
         if (file_open_store(&file.request, &handle, &error) == 0)
             return handle;
@@ -214,7 +218,6 @@ void *file_open(const char *name, unsigned flags, hid_t access_list, hid_t trans
 
 herr_t file_is_accessible(H5VL_file_specific_args_t *arguments, hid_t transfer_list, void **request)
 {
-    error_report error;
     named_file file;
     const char *name = arguments->args.is_accessible.filename;
     *arguments->args.is_accessible.accessible = false;
@@ -222,10 +225,8 @@ herr_t file_is_accessible(H5VL_file_specific_args_t *arguments, hid_t transfer_l
      * and after a yes HDF5 2 takes our file for a native one. */
     if (host_is_probing())
         return 0;
-    if (host_check() < 0)
+    if (examine(name, H5F_ACC_RDONLY, arguments->args.is_accessible.fapl_id, &file) < 0)
         return -1;
-    if (examine(name, H5F_ACC_RDONLY, arguments->args.is_accessible.fapl_id, &file, &error) < 0)
-        return push_failure(&error);
     if (!file.is_store)
         return native_vol->file_cls.specific(NULL, arguments, transfer_list, request);
     *arguments->args.is_accessible.accessible = model_is_store(name, &file.request.options);
@@ -237,10 +238,8 @@ herr_t file_delete(H5VL_file_specific_args_t *arguments, hid_t transfer_list, vo
     error_report error;
     named_file file;
     const char *name = arguments->args.del.filename;
-    if (host_check() < 0)
+    if (examine(name, H5F_ACC_RDWR, arguments->args.del.fapl_id, &file) < 0)
         return -1;
-    if (examine(name, H5F_ACC_RDWR, arguments->args.del.fapl_id, &file, &error) < 0)
-        return push_failure(&error);
     if (!file.is_store)
         return native_vol->file_cls.specific(NULL, arguments, transfer_list, request);
     if (parallel_join(file.request.access_list, &file.request.options, &error) < 0 ||

@@ -7,12 +7,6 @@
 
 #include <string.h>
 
-static int get_info(const vol_handle *group, const model_link *link, H5L_info2_t *info,
-                    error_report *error)
-{
-    return info ? link_info_to_hdf5(group->object, link, info, NULL, error) : 0;
-}
-
 static int get_value(const model_link *link, char *buffer, size_t size, error_report *error)
 {
     if (link->link_class == LINK_HARD)
@@ -30,12 +24,13 @@ static int get_value(const model_link *link, char *buffer, size_t size, error_re
 static int get_of_store(const link_location *location, H5VL_link_get_args_t *query,
                         error_report *error)
 {
+    H5L_info2_t *info = query->args.get_info.linfo;
     model_link link;
     if (link_find(location, &link, error) < 0)
         return -1;
     switch (query->op_type) {
     case H5VL_LINK_GET_INFO:
-        return get_info(location->group, &link, query->args.get_info.linfo, error);
+        return info ? link_info_to_hdf5(location->group->object, &link, info, NULL, error) : 0;
     case H5VL_LINK_GET_NAME:
         text_to_hdf5(link.name, query->args.get_name.name, query->args.get_name.name_size,
                      query->args.get_name.name_len);

@@ -80,8 +80,7 @@ static int visit_link(iteration *walk, model_object *group, const char *name)
         walk->op_result = walk->links->op(walk->start_id, (const char *)walk->path.data, &info,
                                           walk->links->op_data);
     int status = object && walk->op_result == 0 ? visit_object(walk, object) : 0;
-    if (object)
-        model_object_release(object);
+    model_object_release(object);
     walk->path.size = parent_length;
     return status;
 }

@@ -87,14 +87,3 @@ int link_at(model_object *group, H5_index_t index, H5_iter_order_t order, hsize_
     return model_link_at(group, index == H5_INDEX_CRT_ORDER ? INDEX_BY_CREATION : INDEX_BY_NAME,
                          order == H5_ITER_DEC ? count - 1 - position : position, link, error);
 }
-
-int link_name_at(const vol_handle *group, const H5VL_loc_by_idx_t *where, char **name,
-                 error_report *error)
-{
-    model_link link;
-    if (link_check_index(group, where->idx_type, error) < 0 ||
-        link_at(group->object, where->idx_type, where->order, where->n, &link, error) < 0)
-        return -1;
-    *name = strdup(link.name);
-    return *name ? 0 : error_no_memory(error);
-}

@@ -36,8 +36,5 @@ MUST_CHECK int link_check_index(const vol_handle *group, H5_index_t index, error
 /* The link at a position, where the order may run either way. */
 MUST_CHECK int link_at(model_object *group, H5_index_t index, H5_iter_order_t order,
                        hsize_t position, model_link *link, error_report *error);
-/* Its name, from malloc. The path in `where` has been followed to `group`. */
-MUST_CHECK int link_name_at(const vol_handle *group, const H5VL_loc_by_idx_t *where, char **name,
-                            error_report *error);
 
 #endif

@@ -90,10 +90,15 @@ int lookup_owner(const vol_handle *start, const H5VL_loc_params_t *location, vol
 static int lookup_link_by_index(const vol_handle *start, const H5VL_loc_params_t *location,
                                 vol_lookup *found, error_report *error)
 {
+    const H5VL_loc_by_idx_t *where = &location->loc_data.loc_by_idx;
+    model_link link;
     if (lookup_owner(start, location, found, error) < 0)
         return -1;
-    if (!found->native &&
-        link_name_at(found->handle, &location->loc_data.loc_by_idx, &found->link.name, error) < 0) {
+    if (found->native)
+        return 0;
+    if (link_check_index(found->handle, where->idx_type, error) < 0 ||
+        link_at(found->handle->object, where->idx_type, where->order, where->n, &link, error) < 0 ||
+        !(found->link.name = text_format(error, "%s", link.name))) {
         link_location_clear(&found->link);
         return -1;
     }

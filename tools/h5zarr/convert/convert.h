@@ -12,7 +12,7 @@
 #include "storage/kv/kv.h"
 #include "storage/model/options/options.h"
 #include "vol/copy/block.h"
-#include "vol/core/id.h"
+#include "vol/core/report.h"
 
 enum {
     NO_AXIS = -1

@@ -4,6 +4,7 @@
 #include "codecs/shuffle.h"
 #include "common/executor.h"
 #include "vol/core/id.h"
+#include "vol/core/report.h"
 
 #include <libdeflate.h>
 #include <stdlib.h>

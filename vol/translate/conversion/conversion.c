@@ -145,8 +145,8 @@ static int plan_conversion(const conversion_request *request, bool writing,
     conversion->context.writing = writing;
     conversion->context.references.file = request->file;
     conversion->memory_type = request->memory_type;
-    if (type_from_hdf5(request->memory_type, &conversion->memory, error) < 0 ||
-        read_transfer_list(conversion, request->transfer_list, error) < 0)
+    conversion->memory = type_from_hdf5(request->memory_type, error);
+    if (!conversion->memory || read_transfer_list(conversion, request->transfer_list, error) < 0)
         return -1;
     const model_type *memory = conversion->memory;
     const model_type *stored =

@@ -59,8 +59,8 @@ static int build_library_call(const conversion_context *context, conversion_plan
     plan->action = PLAN_LIBRARY;
     /* How HDF5 rounds and clamps depends on the byte orders. */
     plan->swaps = plan->stored->kind <= TYPE_FLOAT && plan->stored->order != plan->declared->order;
-    if (type_to_hdf5(plan->swaps ? plan->declared : plan->stored, &plan->stored_id, error) < 0 ||
-        type_to_hdf5(plan->memory, &plan->memory_id, error) < 0)
+    if ((plan->stored_id = type_to_hdf5(plan->swaps ? plan->declared : plan->stored, error)) < 0 ||
+        (plan->memory_id = type_to_hdf5(plan->memory, error)) < 0)
         return -1;
     hid_t source = context->writing ? plan->memory_id : plan->stored_id;
     hid_t destination = context->writing ? plan->stored_id : plan->memory_id;

@@ -3,15 +3,13 @@
 #include "vol/translate/type/type.h"
 
 /* In this file, a function that gives an ID gives a negative one with the report filled in. */
-static hid_t create(const model_type *type, error_report *error);
 
 static hid_t finish(hid_t type_id, bool succeeded, error_report *error)
 {
     if (type_id >= 0 && succeeded)
         return type_id;
     report_take(error, "HDF5 does not accept the stored datatype");
-    if (type_id >= 0)
-        H5Tclose(type_id);
+    id_close(type_id);
     return H5I_INVALID_HID;
 }
 
@@ -104,7 +102,7 @@ static hid_t create_compound(const model_type *type, error_report *error)
     hid_t type_id = finish(H5Tcreate(H5T_COMPOUND, type->size), true, error);
     for (size_t i = 0; type_id >= 0 && i < type->member_count; i++) {
         const type_member *member = &type->members[i];
-        hid_t member_id = create(member->type, error);
+        hid_t member_id = type_to_hdf5(member->type, error);
         if (member_id < 0) {
             H5Tclose(type_id);
             return member_id;
@@ -141,7 +139,7 @@ static hid_t create_complex(const model_type *type, hid_t base_id, error_report 
 
 static hid_t create_derived(const model_type *type, error_report *error)
 {
-    hid_t base_id = create(type->base, error), type_id;
+    hid_t base_id = type_to_hdf5(type->base, error), type_id;
     if (base_id < 0)
         return base_id;
     if (type->kind == TYPE_ENUM)
@@ -156,7 +154,7 @@ static hid_t create_derived(const model_type *type, error_report *error)
     return type_id;
 }
 
-static hid_t create(const model_type *type, error_report *error)
+hid_t type_to_hdf5(const model_type *type, error_report *error)
 {
     switch (type->kind) {
     case TYPE_FIXED_STRING:
@@ -173,10 +171,4 @@ static hid_t create(const model_type *type, error_report *error)
     default:
         return type->base ? create_derived(type, error) : create_number(type, error);
     }
-}
-
-int type_to_hdf5(const model_type *type, hid_t *type_id, error_report *error)
-{
-    *type_id = create(type, error);
-    return *type_id < 0 ? -1 : 0;
 }

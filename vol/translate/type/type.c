@@ -48,7 +48,7 @@ bool type_is_native_number(hid_t type_id, const model_type *type)
     return kept && *kept && type_equal(*kept, type);
 }
 
-static model_type *translate(hid_t type_id, error_report *error)
+model_type *type_from_hdf5(hid_t type_id, error_report *error)
 {
     model_type **kept = find_predefined(type_id);
     if (kept)
@@ -78,12 +78,6 @@ static model_type *translate(hid_t type_id, error_report *error)
     return kept_or_inspected(&recent->type, type_id, error);
 }
 
-int type_from_hdf5(hid_t type_id, model_type **type, error_report *error)
-{
-    *type = translate(type_id, error);
-    return *type ? 0 : -1;
-}
-
 uint64_t type_size_in_file(const model_type *type)
 {
     enum {
@@ -111,8 +105,8 @@ uint64_t type_size_in_file(const model_type *type)
 int type_use_from_hdf5(const vol_handle *parent, hid_t type_id, model_type_use *use,
                        error_report *error)
 {
-    *use = (model_type_use){0};
-    if (type_from_hdf5(type_id, &use->type, error) < 0)
+    *use = (model_type_use){.type = type_from_hdf5(type_id, error)};
+    if (!use->type)
         return -1;
     if (use->type->kind == TYPE_ENUM && use->type->member_count == 0) {
         type_use_release(use);
@@ -128,7 +122,7 @@ int type_use_to_hdf5(vol_file *file, const model_type *type, model_object *commi
                      hid_t *type_id, error_report *error)
 {
     if (!committed)
-        return type_to_hdf5(type, type_id, error);
+        return (*type_id = type_to_hdf5(type, error)) < 0 ? -1 : 0;
     vol_handle *handle;
     int status = handle_for_object(file, committed, &handle, error);
     model_object_release(committed);
@@ -138,7 +132,6 @@ int type_use_to_hdf5(vol_file *file, const model_type *type, model_object *commi
 void type_use_release(model_type_use *use)
 {
     type_release(use->type);
-    if (use->committed)
-        model_object_release(use->committed);
+    model_object_release(use->committed);
     *use = (model_type_use){0};
 }

@@ -4,14 +4,14 @@
 
 #include "vol/core/handle.h"
 
-/* Gives a type for type_release. Refuses old-style region references. */
-MUST_CHECK int type_from_hdf5(hid_t type_id, model_type **type, error_report *error);
-/* The same, past the cache of recent types. NULL on failure. */
+/* Gives a type for type_release, or NULL. Refuses old-style region references. */
+MUST_CHECK model_type *type_from_hdf5(hid_t type_id, error_report *error);
+/* The same, past the cache of recent types. */
 MUST_CHECK model_type *type_inspect(hid_t type_id, error_report *error);
 /* A quick test that `type_id` is `type`. It knows only H5T_NATIVE numbers already translated. */
 bool type_is_native_number(hid_t type_id, const model_type *type);
-/* A new transient ID, which the caller closes. */
-MUST_CHECK int type_to_hdf5(const model_type *type, hid_t *type_id, error_report *error);
+/* A new transient ID, which the caller closes. Negative on failure. */
+MUST_CHECK hid_t type_to_hdf5(const model_type *type, error_report *error);
 
 /* The bytes of an element in a native file, which keeps variable-length parts in a heap. */
 uint64_t type_size_in_file(const model_type *type);
