@@ -12,38 +12,35 @@ typedef struct column_pair {
     size_t count;
 } column_pair;
 
-static bool columns_equal(hid_t type, column_pair columns);
+static bool columns_equal(const model_type *type, column_pair columns);
 
-static bool members_equal(hid_t type, column_pair columns)
+static bool members_equal(const model_type *type, column_pair columns)
 {
-    bool equal = true;
-    for (int i = 0; equal && i < H5Tget_nmembers(type); i++) {
-        hid_t member = H5Tget_member_type(type, (unsigned)i);
-        size_t offset = H5Tget_member_offset(type, (unsigned)i);
-        equal = columns_equal(member, (column_pair){columns.a + offset, columns.b + offset,
-                                                    columns.stride, columns.count});
-        id_close(member);
+    for (size_t i = 0; i < type->member_count; i++) {
+        size_t offset = type->members[i].offset;
+        column_pair member = {columns.a + offset, columns.b + offset, columns.stride,
+                              columns.count};
+        if (!columns_equal(type->members[i].type, member))
+            return false;
     }
-    return equal;
+    return true;
 }
 
 /* Compares variable-length sequences, or arrays, which are treated as sequences of fixed length. */
-static bool lists_equal(hid_t type, bool is_variable, column_pair columns)
+static bool lists_equal(const model_type *type, column_pair columns)
 {
-    hid_t base = H5Tget_super(type);
-    bool equal = base >= 0;
-    size_t length = equal ? H5Tget_size(type) / H5Tget_size(base) : 0;
-    for (size_t i = 0; equal && i < columns.count; i++) {
+    size_t length = type->size / type->base->size;
+    for (size_t i = 0; i < columns.count; i++) {
         hvl_t a = {length, (void *)(columns.a + i * columns.stride)};
         hvl_t b = {length, (void *)(columns.b + i * columns.stride)};
-        if (is_variable) {
+        if (type->kind == TYPE_SEQUENCE) {
             memcpy(&a, a.p, sizeof a);
             memcpy(&b, b.p, sizeof b);
         }
-        equal = a.len == b.len && elements_equal(base, a.p, b.p, a.len);
+        if (a.len != b.len || !elements_equal(type->base, a.p, b.p, a.len))
+            return false;
     }
-    id_close(base);
-    return equal;
+    return true;
 }
 
 static bool strings_equal(column_pair columns)
@@ -58,18 +55,17 @@ static bool strings_equal(column_pair columns)
     return true;
 }
 
-static bool columns_equal(hid_t type, column_pair columns)
+static bool columns_equal(const model_type *type, column_pair columns)
 {
-    H5T_class_t kind = H5Tget_class(type);
-    if (kind == H5T_COMPOUND)
+    if (type->kind == TYPE_COMPOUND)
         return members_equal(type, columns);
-    if (kind == H5T_ARRAY || kind == H5T_VLEN)
-        return lists_equal(type, kind == H5T_VLEN, columns);
-    if (kind == H5T_REFERENCE || kind == H5T_NO_CLASS)
-        return kind == H5T_REFERENCE;
-    if (H5Tis_variable_str(type) > 0)
+    if (type->kind == TYPE_ARRAY || type->kind == TYPE_SEQUENCE)
+        return lists_equal(type, columns);
+    if (type->kind == TYPE_STRING)
         return strings_equal(columns);
-    size_t size = H5Tget_size(type);
+    if (type_has_references(type))
+        return true;
+    size_t size = type->size;
     if (size == columns.stride)
         return memcmp(columns.a, columns.b, size * columns.count) == 0;
     for (size_t at = 0; at < columns.count * columns.stride; at += columns.stride)
@@ -78,9 +74,9 @@ static bool columns_equal(hid_t type, column_pair columns)
     return true;
 }
 
-bool elements_equal(hid_t type, const void *a, const void *b, size_t count)
+bool elements_equal(const model_type *type, const void *a, const void *b, size_t count)
 {
-    return count == 0 || columns_equal(type, (column_pair){a, b, H5Tget_size(type), count});
+    return count == 0 || columns_equal(type, (column_pair){a, b, type->size, count});
 }
 
 /* Leaves the buffer as zeros where there is no such attribute. References are not read. */
@@ -105,7 +101,7 @@ static bool values_equal(const block_buffer *a, const block_buffer *b)
     /* A block that was not read has the length 0. */
     size_t count = a->block.shape[0];
     return H5Tequal(a->type_id, b->type_id) > 0 && count == b->block.shape[0] &&
-           elements_equal(a->type_id, a->elements, b->elements, count);
+           elements_equal(a->type, a->elements, b->elements, count);
 }
 
 int attributes_equal(hid_t a, hid_t b, const char *name, bool *equal, error_report *error)

@@ -133,7 +133,7 @@ MUST_CHECK int convert_compare_values(const dataset_pair *pair, bool whole, erro
 /* compare.c */
 
 /* Padding and references are not compared, and a NULL string equals an empty one. */
-bool elements_equal(hid_t type, const void *a, const void *b, size_t count);
+bool elements_equal(const model_type *type, const void *a, const void *b, size_t count);
 /* Equal too when both objects lack the attribute. */
 MUST_CHECK int attributes_equal(hid_t a, hid_t b, const char *name, bool *equal,
                                 error_report *error);

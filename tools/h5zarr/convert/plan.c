@@ -32,29 +32,25 @@ static dataset_block grain_of(const dataset_pair *pair, size_t weight)
 static void plan_scratch(const dataset_block *whole, const dataset_block *grain,
                          hsize_t usual_elements, size_t weight, block_plan *plan)
 {
-    dataset_block slab = block_first(whole, plan->block);
     /* Each grain is read once for each block that it meets. */
-    double passes = block_count(grain, slab.shape);
+    double passes = block_count(grain, plan->block.shape);
     if (passes < PASSES_WORTH_SCRATCH)
         return;
+    dataset_block slab = plan->block;
     block_widen(&slab, grain->shape, scratch_file_room() / weight);
-    slab = block_first(whole, slab.shape);
-    plan->uses_scratch = passes >= PASSES_WORTH_SCRATCH * block_count(grain, slab.shape);
-    memcpy(plan->slab, slab.shape, sizeof plan->slab);
+    plan->slab = block_first(whole, slab.shape);
+    plan->uses_scratch = passes >= PASSES_WORTH_SCRATCH * block_count(grain, plan->slab.shape);
 
-    dataset_block piece = block_first(&slab, grain->shape);
-    block_widen(&piece, slab.shape, usual_elements);
-    piece = block_first(&slab, piece.shape);
-    memcpy(plan->piece, piece.shape, sizeof plan->piece);
+    dataset_block piece = block_first(&plan->slab, grain->shape);
+    block_widen(&piece, plan->slab.shape, usual_elements);
+    plan->piece = block_first(&plan->slab, piece.shape);
 }
 
 void convert_plan(const dataset_pair *pair, bool is_sparse, bool is_variable, block_plan *plan)
 {
     const dataset_block *whole = &pair->dataset->whole;
     const dataset_block chunk = block_of_chunk(is_sparse ? pair->original : pair->copy, whole);
-    *plan = (block_plan){0};
-    memcpy(plan->block, chunk.shape, sizeof plan->block);
-    memcpy(plan->portion, chunk.shape, sizeof plan->portion);
+    *plan = (block_plan){.block = chunk, .portion = chunk};
     if (is_sparse)
         return;
 
@@ -62,14 +58,11 @@ void convert_plan(const dataset_pair *pair, bool is_sparse, bool is_variable, bl
     uint64_t cache = pair->job->options.cache;
     hsize_t usual_elements = MIN(MAX(cache, SMALL_BLOCK_SIZE), USUAL_BLOCK_SIZE) / weight;
     const dataset_block grain = grain_of(pair, weight);
-    dataset_block block = chunk, portion = chunk;
     /* Keeping grains whole is worth more memory than usual. */
-    block_widen(&block, grain.shape, cache / weight);
-    block_widen(&block, whole->shape, usual_elements);
-    block = block_first(whole, block.shape);
-    block_widen(&portion, block.shape, usual_elements);
-    memcpy(plan->block, block.shape, sizeof plan->block);
-    memcpy(plan->portion, portion.shape, sizeof plan->portion);
+    block_widen(&plan->block, grain.shape, cache / weight);
+    block_widen(&plan->block, whole->shape, usual_elements);
+    plan->block = block_first(whole, plan->block.shape);
+    block_widen(&plan->portion, plan->block.shape, usual_elements);
     if (!is_variable)
         plan_scratch(whole, &grain, usual_elements, weight, plan);
 }

@@ -15,12 +15,13 @@
 
 #include "convert/convert.h"
 
+/* Only the shapes of these matter. */
 typedef struct block_plan {
-    hsize_t block[MAX_RANK];
-    hsize_t portion[MAX_RANK];
+    dataset_block block;
+    dataset_block portion;
     bool uses_scratch; /* and then the next two apply */
-    hsize_t slab[MAX_RANK];
-    hsize_t piece[MAX_RANK];
+    dataset_block slab;
+    dataset_block piece;
 } block_plan;
 
 /* For a dataset that has elements. A sparse one is copied in the original's chunks. */

@@ -44,12 +44,12 @@ static int write_scratch(void *context, const block_buffer *buffer, error_report
 static int write_copy(void *context, const block_buffer *buffer, error_report *error)
 {
     const value_walk *walk = context;
-    dataset_block portion = block_first(&buffer->block, walk->plan.portion);
+    dataset_block portion = block_first(&buffer->block, walk->plan.portion.shape);
     do {
         if (block_write(buffer, &portion, &(placed_dataset){.id = walk->pair->copy}, error) < 0 ||
             convert_advance(buffer, &portion, error) < 0)
             return -1;
-    } while (block_next(&buffer->block, walk->plan.portion, &portion));
+    } while (block_next(&buffer->block, walk->plan.portion.shape, &portion));
     return 0;
 }
 
@@ -60,8 +60,7 @@ static int compare_copy(void *context, const block_buffer *buffer, error_report 
     if (block_buffer_reset(&walk->copy, block, error) < 0 ||
         block_read(&(placed_dataset){.id = walk->pair->copy}, block, &walk->copy, error) < 0)
         return -1;
-    if (!elements_equal(buffer->type_id, buffer->elements, walk->copy.elements,
-                        block_elements(block)))
+    if (!elements_equal(buffer->type, buffer->elements, walk->copy.elements, block_elements(block)))
         return error_set(error, ERROR_CORRUPT, "its values differ");
     return convert_advance(buffer, block, error);
 }
@@ -74,22 +73,22 @@ static int walk_through_scratch(value_walk *walk, block_walk blocks, error_repor
     /* What a piece and a block share is written in one go, and read in one go. */
     hsize_t chunk[MAX_RANK];
     for (unsigned axis = 0; axis < whole->rank; axis++)
-        chunk[axis] = MIN(plan->piece[axis], plan->block[axis]);
-    if (scratch_file_create(whole->rank, plan->slab, chunk, walk->original.type_id,
+        chunk[axis] = MIN(plan->piece.shape[axis], plan->block.shape[axis]);
+    if (scratch_file_create(whole->rank, plan->slab.shape, chunk, walk->original.type_id,
                             &walk->scratch.id, error) < 0)
         return -1;
 
     block_walk pieces = blocks;
-    pieces.shape = plan->piece;
+    pieces.shape = plan->piece.shape;
     pieces.use = write_scratch;
     blocks.read = read_scratch;
-    dataset_block slab = block_first(whole, plan->slab);
+    dataset_block slab = block_first(whole, plan->slab.shape);
     do {
         memcpy(walk->scratch.origin, slab.start, sizeof slab.start);
         pieces.region = blocks.region = slab;
         if (block_walk_run(&pieces, error) < 0 || block_walk_run(&blocks, error) < 0)
             return -1;
-    } while (block_next(whole, plan->slab, &slab));
+    } while (block_next(whole, plan->slab.shape, &slab));
     return 0;
 }
 
@@ -97,7 +96,7 @@ static int walk_values(const dataset_pair *pair, bool compares, bool is_sparse, 
 {
     value_walk walk = {pair, .compares = compares};
     const block_walk blocks = {.region = pair->dataset->whole,
-                               .shape = walk.plan.block,
+                               .shape = walk.plan.block.shape,
                                .written_in = is_sparse ? pair->original : 0,
                                .buffer = &walk.original,
                                .read = read_sources,
