@@ -1,6 +1,5 @@
 /* Copies an object's attributes, in their order. */
 #include "vol/copy/job.h"
-#include "vol/core/report.h"
 
 typedef struct attribute_walk {
     const copy_pair *pair;

@@ -1,6 +1,5 @@
 #include "vol/copy/block.h"
 
-#include "vol/core/id.h"
 #include "vol/core/report.h"
 #include "vol/translate/type/type.h"
 

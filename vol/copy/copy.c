@@ -2,7 +2,6 @@
 #include "vol/copy/copy.h"
 
 #include "vol/copy/job.h"
-#include "vol/core/report.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,5 @@
 /* Creates the empty copy of one object, or links the copy that it has. */
 #include "vol/copy/job.h"
-#include "vol/core/report.h"
 #include "vol/dataset/dataset.h"
 
 static int create_group(copy_pair *pair, const copy_place *place, error_report *error)

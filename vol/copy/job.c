@@ -1,7 +1,5 @@
 #include "vol/copy/job.h"
 
-#include "vol/core/report.h"
-
 #include <stdlib.h>
 
 int copy_job_start(copy_job *job, hid_t start, error_report *error)

@@ -11,6 +11,7 @@
 #include "vol/copy/block.h"
 #include "vol/copy/copy.h"
 #include "vol/core/id.h"
+#include "vol/core/report.h"
 
 typedef enum copy_pass {
     PASS_CONTENTS,   /* the comment, attributes and elements */

@@ -3,7 +3,6 @@
  * HDF5 gives a connector no way to read the paths that a program suggests for the search, so the
  * whole file is searched, and the callback that would ask whether to do so is not called. */
 #include "vol/copy/job.h"
-#include "vol/core/report.h"
 
 typedef struct search {
     copy_job *job;

@@ -1,6 +1,5 @@
 /* Points the references among copied values at their targets' copies. */
 #include "vol/copy/job.h"
-#include "vol/core/report.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -3,7 +3,6 @@
 #ifndef VOL_CORE_HANDLE_H
 #define VOL_CORE_HANDLE_H
 
-#include "storage/model/model.h"
 #include "vol/core/open_file.h"
 
 typedef enum handle_tag {

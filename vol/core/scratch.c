@@ -1,6 +1,6 @@
 #include "vol/core/scratch.h"
 
-#include "vol/core/id.h"
+#include "vol/core/native.h"
 #include "vol/core/report.h"
 
 static const char NAME[] = "chunk";

@@ -28,7 +28,7 @@ static uint64_t chunks_along(const chunk_grid *grid, unsigned axis)
     return grid->extent[axis] ? (grid->extent[axis] - 1) / grid->shape[axis] + 1 : 0;
 }
 
-uint64_t grid_chunk_count(const chunk_grid *grid)
+static uint64_t grid_chunk_count(const chunk_grid *grid)
 {
     uint64_t count = 1;
     for (unsigned axis = 0; axis < grid->rank; axis++)

@@ -17,7 +17,6 @@ typedef struct chunk_grid {
 
 /* Fails for a dataset that is not chunked. */
 MUST_CHECK int chunks_grid(const model_object *dataset, chunk_grid *grid, error_report *error);
-uint64_t grid_chunk_count(const chunk_grid *grid);
 /* The first element of a chunk. */
 void grid_offset(const chunk_grid *grid, uint64_t number, hsize_t *offset);
 /* The shape of the part of the chunk at `offset` that lies inside the extent. */

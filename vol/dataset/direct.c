@@ -1,6 +1,5 @@
 #include "vol/dataset/direct.h"
 
-#include "vol/core/id.h"
 #include "vol/core/report.h"
 #include "vol/dataset/layout.h"
 #include "vol/dataset/properties.h"

@@ -2,7 +2,6 @@
 #ifndef VOL_PATH_LINK_H
 #define VOL_PATH_LINK_H
 
-#include "storage/model/model.h"
 #include "vol/core/handle.h"
 
 /* Where a link is, or will be. In a store `name` is one name in `group`, or "." where the path

@@ -2,7 +2,6 @@
 #ifndef VOL_TRANSLATE_INFO_H
 #define VOL_TRANSLATE_INFO_H
 
-#include "storage/model/model.h"
 #include "vol/core/handle.h"
 
 /* Gives a name or comment as HDF5 does: cut to fit `size` with its NUL, and its whole length.

@@ -1,6 +1,5 @@
 /* Comparing values that HDF5 has read. */
 #include "convert/convert.h"
-#include "vol/core/report.h"
 
 #include <string.h>
 

@@ -4,7 +4,6 @@
 #include "core/command.h"
 #include "core/progress.h"
 #include "core/setup.h"
-#include "vol/core/report.h"
 
 #include <H5VLzarr.h>
 #include <string.h>

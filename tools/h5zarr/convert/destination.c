@@ -2,7 +2,6 @@
 #include "convert/convert.h"
 #include "core/store.h"
 #include "storage/kv/resolver/resolver.h"
-#include "vol/core/report.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,6 @@
 #include "codecs/box.h"
 #include "codecs/shuffle.h"
 #include "common/executor.h"
-#include "vol/core/id.h"
 #include "vol/core/report.h"
 
 #include <libdeflate.h>

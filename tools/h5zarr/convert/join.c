@@ -1,6 +1,5 @@
 /* Whether sources may be joined. */
 #include "convert/convert.h"
-#include "vol/core/report.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,5 @@
 /* The extent, chunks and filters that a dataset's copy gets. */
 #include "convert/convert.h"
-#include "vol/core/report.h"
 #include "vol/translate/properties/filter.h"
 
 #include <stdlib.h>

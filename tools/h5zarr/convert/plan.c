@@ -2,7 +2,6 @@
 
 #include "convert/scratch.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 enum {

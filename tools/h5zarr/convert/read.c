@@ -2,7 +2,6 @@
  * that each of the result's chunks is written once, however many sources it spans. */
 #include "convert/convert.h"
 #include "convert/inflate.h"
-#include "vol/core/report.h"
 
 typedef struct block_reader {
     const dataset_pair *pair;

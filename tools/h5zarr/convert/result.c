@@ -2,7 +2,6 @@
 #include "convert/convert.h"
 #include "core/progress.h"
 #include "vol/copy/copy.h"
-#include "vol/core/report.h"
 
 static int copy_values(void *context, hid_t original, hid_t copy, error_report *error)
 {

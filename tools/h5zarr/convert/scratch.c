@@ -1,7 +1,6 @@
 #include "convert/scratch.h"
 
 #include "common/buffer.h"
-#include "vol/core/id.h"
 #include "vol/core/report.h"
 
 #include <errno.h>

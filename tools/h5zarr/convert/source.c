@@ -1,7 +1,6 @@
 /* A source's datasets and their dimensions. */
 #include "convert/convert.h"
 #include "storage/kv/resolver/resolver.h"
-#include "vol/core/report.h"
 
 #include <errno.h>
 #include <hdf5_hl.h>

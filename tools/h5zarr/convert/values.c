@@ -3,7 +3,6 @@
 #include "convert/scratch.h"
 #include "core/progress.h"
 #include "vol/copy/walk.h"
-#include "vol/core/report.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -1,7 +1,6 @@
 /* Reads the result back, and compares it with the sources. */
 #include "convert/convert.h"
 #include "core/progress.h"
-#include "vol/core/report.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
  * in memory. */
 #include "vol/translate/conversion/plan.h"
 
-#include "vol/core/id.h"
+#include "vol/core/native.h"
 #include "vol/core/report.h"
 
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 /* No HDF5 call gives the selection that H5Pset_dataset_io_hyperslab_selection has put in a list.
  * But while a native dataset is being read, its dataspace has that selection. So we read a dataset
  * whose fill value overflows the memory type, and get its dataspace in the overflow handler. */
-#include "vol/core/id.h"
 #include "vol/core/report.h"
 #include "vol/core/scratch.h"
 #include "vol/translate/selection/selection.h"
