@@ -170,6 +170,7 @@ typedef struct kv_request {
 
     void (*done)(struct kv_request *request);
     struct request_batch *batch; /* kv_run's own */
+    bool is_step; /* a backend's own: part of a larger operation, which words its failure */
 } kv_request;
 
 /* Starts a request, and calls its `done` once, on any thread, perhaps before returning. `done`

@@ -5,6 +5,7 @@
 #include "storage/kv/descriptors.h"
 #include "storage/kv/log.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -57,6 +58,38 @@ int request_check(const kv_store *store, const char *key, bool is_prefix, bool w
     return 0;
 }
 
+kv_capabilities kv_capabilities_of(const kv_store *store)
+{
+    return store->backend->capabilities(store);
+}
+
+int kv_check_length(const kv_store *store, size_t length, error_report *error)
+{
+    size_t longest = kv_capabilities_of(store).longest_key;
+    if (length <= longest)
+        return 0;
+    error_format_system(error, ENAMETOOLONG, "a key of %zu bytes is past this store's limit of %zu",
+                        length, longest);
+    error->kind = ERROR_INVALID;
+    return -1;
+}
+
+void request_claim(const kv_store *store)
+{
+    if (!store->backend->start)
+        descriptors_claim();
+}
+
+bool request_must_repeat(const kv_store *store, int status, const error_report *error)
+{
+    if (store->backend->start)
+        return false;
+    if (status < 0 && descriptors_retry(error))
+        return true;
+    descriptors_release();
+    return false;
+}
+
 int request_explain(const kv_store *store, const char *verb, const char *key, error_report *error)
 {
     return error_wrap(error, "cannot %s %s%s%s", verb, key, *key ? " of " : "", store->location);
@@ -77,7 +110,7 @@ void request_record(const kv_store *store, const char *name, const char *key, kv
 
 void kv_finish(kv_store *store, kv_request *request, kv_status status)
 {
-    if (status == KV_FAILED)
+    if (status == KV_FAILED && !request->is_step)
         request_explain(store, operations[request->operation].verb, request->key, &request->error);
     kv_listing_sort(&request->listing);
     request->status = status;

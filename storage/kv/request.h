@@ -6,6 +6,17 @@
 
 MUST_CHECK int request_check(const kv_store *store, const char *key, bool is_prefix, bool writes,
                              error_report *error);
+/* Around a call of the backend, to repeat it when descriptors ran out:
+ *
+ *     request_claim(store);
+ *     do
+ *         status = store->backend->step(store, error);
+ *     while (request_must_repeat(store, status, error));
+ *
+ * The claim ends with the loop. An asynchronous store gets none, since it waits for other threads.
+ */
+void request_claim(const kv_store *store);
+bool request_must_repeat(const kv_store *store, int status, const error_report *error);
 /* Puts "cannot VERB KEY of STORE" before an error. Gives -1. */
 int request_explain(const kv_store *store, const char *verb, const char *key, error_report *error);
 /* Counts and logs a request, unless the store is asynchronous and does so itself. */

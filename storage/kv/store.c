@@ -1,8 +1,8 @@
 /* A store's life, and what it says of itself. */
 #include "common/runtime.h"
-#include "storage/kv/backend.h"
 #include "storage/kv/descriptors.h"
 #include "storage/kv/log.h"
+#include "storage/kv/request.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -38,11 +38,10 @@ static int run_optional(kv_store *store, int (*step)(kv_store *, error_report *)
     int status;
     if (!step)
         return 0;
-    descriptors_claim();
+    request_claim(store);
     do
         status = step(store, error);
-    while (status < 0 && descriptors_retry(error));
-    descriptors_release();
+    while (request_must_repeat(store, status, error));
     return status < 0 ? error_wrap(error, "cannot %s %s", verb, store->location) : 0;
 }
 
@@ -83,23 +82,7 @@ bool kv_identity_equal(kv_identity a, kv_identity b)
     return memcmp(&a, &b, sizeof a) == 0;
 }
 
-kv_capabilities kv_capabilities_of(const kv_store *store)
-{
-    return store->backend->capabilities(store);
-}
-
 bool kv_lacks_space(const error_report *error)
 {
     return error->system_code == ENOSPC || error->system_code == EDQUOT;
-}
-
-int kv_check_length(const kv_store *store, size_t length, error_report *error)
-{
-    size_t longest = kv_capabilities_of(store).longest_key;
-    if (length <= longest)
-        return 0;
-    error_format_system(error, ENAMETOOLONG, "a key of %zu bytes is past this store's limit of %zu",
-                        length, longest);
-    error->kind = ERROR_INVALID;
-    return -1;
 }

@@ -15,12 +15,10 @@ kv_capabilities cloud_capabilities(bool can_list, size_t longest_key);
  * text, which is NULL after a failure to make it. */
 MUST_CHECK int cloud_identify(http_store *store, char *text, error_report *error);
 
-/* Ends an operation, as kv_finish does for a caller's request. */
-typedef void (*cloud_finish)(kv_store *store, kv_request *request, kv_status status);
-
-void cloud_get(http_store *store, kv_request *request, unsigned delay, cloud_finish finish);
-void cloud_put(http_store *store, kv_request *request, cloud_finish finish);
-void cloud_delete(http_store *store, kv_request *request, cloud_finish finish);
+/* Each leads to one kv_finish. */
+void cloud_get(http_store *store, kv_request *request, unsigned delay);
+void cloud_put(http_store *store, kv_request *request);
+void cloud_delete(http_store *store, kv_request *request);
 void cloud_update(http_store *store, kv_request *request);
 
 #endif

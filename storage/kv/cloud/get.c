@@ -3,25 +3,7 @@
 #include "storage/kv/cloud/cloud.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-
-typedef struct get_job {
-    http_store *store;
-    kv_request *request;
-    cloud_finish finish;
-} get_job;
-
-static void end_get(get_job *job, kv_status status)
-{
-    get_job ended = *job;
-    free(job);
-    if (status != KV_OK)
-        ended.request->body.size = 0;
-    if (ended.request->operation == KV_STAT)
-        buffer_free(&ended.request->body); /* its caller has no reason to */
-    ended.finish(&ended.store->base, ended.request, status);
-}
 
 static kv_status conclude(const http_call *call, kv_request *request)
 {
@@ -38,8 +20,6 @@ static kv_status conclude(const http_call *call, kv_request *request)
     request->object_size = call->object_size;
     return KV_OK;
 }
-
-static void on_reply(http_call *call);
 
 static int add_range(http_call *call, const kv_request *request)
 {
@@ -58,36 +38,25 @@ static int add_range(http_call *call, const kv_request *request)
                       first + length - 1);
 }
 
-static void ask(get_job *job, bool with_range, unsigned delay)
-{
-    kv_request *request = job->request;
-    http_call *call = call_new(job->store, "GET", request->key, on_reply, job, &request->error);
-    if (!call) {
-        end_get(job, KV_FAILED);
-        return;
-    }
-    call->get = request;
-    call->delay = delay;
-    call_send(call, with_range ? add_range(call, request) : 0);
-}
-
 static void on_reply(http_call *call)
 {
-    get_job *job = call->context;
+    kv_request *request = call->get;
     /* The range is past the end. A plain get, which we cut short, gives the size and version. */
-    if (call->status == 416 && call->headers)
-        ask(job, false, 0);
-    else
-        end_get(job, conclude(call, job->request));
-}
-
-void cloud_get(http_store *store, kv_request *request, unsigned delay, cloud_finish finish)
-{
-    get_job *job = malloc(sizeof *job);
-    if (!job) {
-        finish(&store->base, request, error_no_memory(&request->error));
+    if (call->status == 416 && call->headers) {
+        call_send(&(http_call){call->store, "GET", request->key, .get = request, .done = on_reply},
+                  0);
         return;
     }
-    *job = (get_job){store, request, finish};
-    ask(job, true, delay);
+    kv_status status = conclude(call, request);
+    if (status != KV_OK)
+        request->body.size = 0;
+    if (request->operation == KV_STAT)
+        buffer_free(&request->body); /* its caller has no reason to */
+    kv_finish(&call->store->base, request, status);
+}
+
+void cloud_get(http_store *store, kv_request *request, unsigned delay)
+{
+    http_call call = {store, "GET", request->key, .get = request, .delay = delay, .done = on_reply};
+    call_send(&call, add_range(&call, request));
 }

@@ -12,7 +12,6 @@ typedef struct put_job {
     kv_request check; /* first, so that its end can find the job */
     http_store *store;
     kv_request *request;
-    cloud_finish finish;
     unsigned collisions;
     bool may_have_landed;
     kv_status if_not_landed;
@@ -22,22 +21,11 @@ static void end_put(put_job *job, kv_status status)
 {
     kv_store *store = &job->store->base;
     kv_request *request = job->request;
-    cloud_finish finish = job->finish;
     if (status == KV_OK)
-        request->object_size = request->operation == KV_PUT ? kv_parts_size(request) : 0;
+        request->object_size = kv_parts_size(request);
     kv_request_free(&job->check);
     free(job);
-    finish(store, request, status);
-}
-
-static put_job *new_job(http_store *store, kv_request *request, cloud_finish finish)
-{
-    put_job *job = malloc(sizeof *job);
-    if (job)
-        *job = (put_job){.store = store, .request = request, .finish = finish};
-    else
-        finish(&store->base, request, error_no_memory(&request->error));
-    return job;
+    kv_finish(store, request, status);
 }
 
 static bool holds_parts(const kv_request *check, const kv_request *put)
@@ -51,9 +39,9 @@ static bool holds_parts(const kv_request *check, const kv_request *put)
     return true;
 }
 
-static void on_checked(kv_store *store, kv_request *check, kv_status status)
+static void on_checked(kv_request *check)
 {
-    (void)store;
+    kv_status status = check->status;
     put_job *job = (put_job *)check;
     if (status == KV_OK && holds_parts(check, job->request))
         job->request->version = check->version;
@@ -68,9 +56,12 @@ static void on_checked(kv_store *store, kv_request *check, kv_status status)
 static void check_whether_landed(put_job *job, kv_status otherwise)
 {
     job->if_not_landed = otherwise;
-    job->check = (kv_request){
-        .operation = KV_GET_RANGE, .key = job->request->key, .limit = kv_parts_size(job->request)};
-    cloud_get(job->store, &job->check, 0, on_checked);
+    job->check = (kv_request){.operation = KV_GET_RANGE,
+                              .key = job->request->key,
+                              .limit = kv_parts_size(job->request),
+                              .done = on_checked,
+                              .is_step = true};
+    cloud_get(job->store, &job->check, 0);
 }
 
 static void send_object(put_job *job, unsigned delay);
@@ -107,44 +98,37 @@ static void send_object(put_job *job, unsigned delay)
             end_put(job, KV_FAILED);
         return;
     }
-    http_call *call = call_new(job->store, "PUT", request->key, on_put, job, &request->error);
-    if (!call) {
-        end_put(job, KV_FAILED);
-        return;
-    }
-    call->parts = request->parts;
-    call->send_size = size;
-    call->delay = delay;
-    call_send(call, provider->add_condition(call, request));
+    http_call call = {job->store,        "PUT",          request->key,   .parts = request->parts,
+                      .send_size = size, .delay = delay, .done = on_put, .context = job};
+    call_send(&call, provider->add_condition(&call, request));
 }
 
-void cloud_put(http_store *store, kv_request *request, cloud_finish finish)
+void cloud_put(http_store *store, kv_request *request)
 {
-    put_job *job = new_job(store, request, finish);
-    if (job)
-        send_object(job, 0);
+    put_job *job = malloc(sizeof *job);
+    if (!job) {
+        kv_finish(&store->base, request, error_no_memory(&request->error));
+        return;
+    }
+    *job = (put_job){.store = store, .request = request};
+    send_object(job, 0);
 }
 
 static void on_delete(http_call *call)
 {
-    put_job *job = call->context;
+    kv_request *request = call->context;
     kv_status status = !call->failed || call->refusal == REFUSED_ABSENT ? KV_OK : KV_FAILED;
-    if (job->request->condition == KV_IF_VERSION &&
+    if (request->condition == KV_IF_VERSION &&
         (call->refusal == REFUSED_CONDITION || call->refusal == REFUSED_COLLISION))
         status = KV_CONFLICT;
-    job->request->error = call->error;
-    job->request->version = (kv_version){0};
-    end_put(job, status);
+    request->error = call->error;
+    request->version = (kv_version){0};
+    request->object_size = 0;
+    kv_finish(&call->store->base, request, status);
 }
 
-void cloud_delete(http_store *store, kv_request *request, cloud_finish finish)
+void cloud_delete(http_store *store, kv_request *request)
 {
-    put_job *job = new_job(store, request, finish);
-    if (!job)
-        return;
-    http_call *call = call_new(store, "DELETE", request->key, on_delete, job, &request->error);
-    if (call)
-        call_send(call, store->provider->add_condition(call, request));
-    else
-        end_put(job, KV_FAILED);
+    http_call call = {store, "DELETE", request->key, .done = on_delete, .context = request};
+    call_send(&call, store->provider->add_condition(&call, request));
 }

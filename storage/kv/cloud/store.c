@@ -9,16 +9,16 @@ void cloud_start(kv_store *base, kv_request *request)
     http_store *store = (http_store *)base;
     switch (request->operation) {
     case KV_PUT:
-        cloud_put(store, request, kv_finish);
+        cloud_put(store, request);
         break;
     case KV_UPDATE:
         cloud_update(store, request);
         break;
     case KV_DELETE:
-        cloud_delete(store, request, kv_finish);
+        cloud_delete(store, request);
         break;
     default:
-        cloud_get(store, request, 0, kv_finish);
+        cloud_get(store, request, 0);
     }
 }
 

@@ -36,12 +36,11 @@ static void end_update(update_job *job, kv_status status)
 
 static void read_current(update_job *job);
 
-static void on_written(kv_store *store, kv_request *step, kv_status status)
+static void on_written(kv_request *step)
 {
-    (void)store;
     update_job *job = (update_job *)step;
-    if (status != KV_CONFLICT)
-        end_update(job, status);
+    if (step->status != KV_CONFLICT)
+        end_update(job, step->status);
     else if (job->conflicts++ < MAX_CONFLICTS)
         read_current(job);
     else
@@ -72,10 +71,11 @@ static void write_change(update_job *job, kv_verdict verdict)
     step->condition = job->exists ? KV_IF_VERSION : KV_IF_ABSENT;
     step->parts = &job->part;
     step->part_count = 1;
+    step->done = on_written;
     if (verdict == KV_CHANGE_REPLACE)
-        cloud_put(job->store, step, on_written);
+        cloud_put(job->store, step);
     else
-        cloud_delete(job->store, step, on_written);
+        cloud_delete(job->store, step);
 }
 
 static void change_and_write(executor_job *change)
@@ -90,12 +90,11 @@ static void change_and_write(executor_job *change)
 }
 
 /* A change may run codecs, which would stall the other transfers of a network thread. */
-static void on_read(kv_store *store, kv_request *step, kv_status status)
+static void on_read(kv_request *step)
 {
-    (void)store;
     update_job *job = (update_job *)step;
-    job->exists = status == KV_OK;
-    if (status == KV_FAILED)
+    job->exists = step->status == KV_OK;
+    if (step->status == KV_FAILED)
         end_update(job, KV_FAILED);
     else
         executor_detach(&job->change);
@@ -105,9 +104,9 @@ static void read_current(update_job *job)
 {
     unsigned delay =
         job->conflicts > 1 ? http_backoff(FIRST_BACKOFF_MS, job->conflicts, MAX_BACKOFF_MS) : 0;
-    job->step = (kv_request){.operation = KV_GET, .key = job->request->key};
-    job->step.limit = job->request->limit;
-    cloud_get(job->store, &job->step, delay, on_read);
+    job->step = (kv_request){KV_GET, job->request->key, .limit = job->request->limit,
+                             .done = on_read, .is_step = true};
+    cloud_get(job->store, &job->step, delay);
 }
 
 void cloud_update(http_store *store, kv_request *request)
@@ -117,7 +116,7 @@ void cloud_update(http_store *store, kv_request *request)
         kv_finish(&store->base, request, error_no_memory(&request->error));
         return;
     }
-    *job = (update_job){.step.key = request->key,
+    *job = (update_job){.step = {.key = request->key, .is_step = true},
                         .change.run = change_and_write,
                         .store = store,
                         .request = request};

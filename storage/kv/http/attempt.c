@@ -39,7 +39,6 @@ void attempt_no_more(http_call *call)
     buffer_free(&call->query);
     buffer_free(&call->reply);
     curl_slist_free_all(call->headers);
-    free(call);
 }
 
 unsigned http_backoff(unsigned base, unsigned doublings, unsigned most)

@@ -163,11 +163,9 @@ MUST_CHECK int network_initialize(error_report *error);
 /* How many calls may be in flight. */
 unsigned http_connections(const http_store *store);
 
-MUST_CHECK http_call *call_new(http_store *store, const char *method, const char *key,
-                               void (*done)(http_call *), void *context, error_report *error);
 MUST_CHECK int call_add_query(http_call *call, const char *name, const char *value);
-/* Takes over the call, and leads to one `done`, perhaps before it returns. `status` is that of
- * building the call: after a failure there, `done` gets a failed call. */
+/* Takes over what the call holds, and leads to one `done` with a copy of it, perhaps before it
+ * returns. `status` is that of building the call: after a failure there, `done` gets it failed. */
 void call_send(http_call *call, int status);
 
 /* Of the current attempt's reply, or NULL. */

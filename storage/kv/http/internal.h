@@ -31,12 +31,7 @@ MUST_CHECK http_readiness attempt_begin(http_call *call);
 MUST_CHECK bool attempt_end(http_call *call, CURLcode result);
 /* Ends an attempt without counting it. */
 void attempt_discard(http_call *call);
-/* After the last attempt, calls `done` and frees the call. */
+/* After the last attempt, calls `done` and frees what the call holds. */
 void attempt_no_more(http_call *call);
-
-/* network.c: the threads. */
-
-/* Takes over the call, unless it fails. */
-MUST_CHECK int network_submit(http_call *call);
 
 #endif

@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <openssl/crypto.h>
+#include <stdlib.h>
 
 enum {
     MAX_THREADS = 8,
@@ -115,8 +116,12 @@ static void hand_out_calls(http_store *store)
     }
 }
 
-int network_submit(http_call *call)
+static int submit(http_call *built)
 {
+    http_call *call = malloc(sizeof *call);
+    if (!call)
+        return error_no_memory(&built->error);
+    *call = *built;
     struct call_queue *queue = &call->store->queue;
     attempt_schedule(call);
     pthread_mutex_lock(&lock);
@@ -130,7 +135,17 @@ int network_submit(http_call *call)
         hand_out_calls(call->store);
     }
     pthread_mutex_unlock(&lock);
-    return code != 0 ? error_system(&call->error, code, "cannot start a network thread") : 0;
+    if (code == 0)
+        return 0;
+    free(call);
+    return error_system(&built->error, code, "cannot start a network thread");
+}
+
+void call_send(http_call *call, int status)
+{
+    call->failed = true;
+    if (status < 0 || submit(call) < 0)
+        attempt_no_more(call);
 }
 
 static void retire(http_call *call)
@@ -141,6 +156,7 @@ static void retire(http_call *call)
     hand_out_calls(call->store);
     pthread_mutex_unlock(&lock);
     attempt_no_more(call);
+    free(call);
 }
 
 static void renew_credentials(executor_job *job)

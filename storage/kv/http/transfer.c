@@ -32,6 +32,13 @@ uint64_t http_now(void)
     return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
+int call_add_query(http_call *call, const char *name, const char *value)
+{
+    if (buffer_printf(&call->query, &call->error, "%s%s=", call->query.size ? "&" : "", name) < 0)
+        return -1;
+    return url_escape(&call->query, value, false, &call->error);
+}
+
 const char *call_header(const http_call *call, const char *name)
 {
     struct curl_header *header;

@@ -48,25 +48,22 @@ static void on_step(http_call *call)
     executor_end(&step->member);
 }
 
-/* Waits until at most `window` calls are unfinished. Gives NULL once anything has failed. */
-static http_call *new_step(bulk_job *job, const char *method, size_t window)
+/* Waits until at most `window` calls are unfinished. False once anything has failed. */
+static bool begin_step(bulk_job *job, const char *method, size_t window, http_call *call)
 {
-    error_report error;
     executor_wait(&job->steps, window);
     if (job->failed)
-        return NULL;
+        return false;
     bulk_step *step = malloc(sizeof *step);
-    http_call *call =
-        step ? call_new(&job->store->http, method, NULL, on_step, step, &error) : NULL;
-    if (!call) {
-        free(step);
-        error_no_memory(&error);
-        keep_failure(job, &error);
-        return NULL;
+    *call = (http_call){&job->store->http, method, .done = on_step, .context = step};
+    if (!step) {
+        error_no_memory(&call->error);
+        keep_failure(job, &call->error);
+        return false;
     }
     *step = (bulk_step){.member.finish = free_step, .job = job};
     executor_add(&job->steps, &step->member);
-    return call;
+    return true;
 }
 
 static int end_steps(bulk_job *job)
@@ -147,12 +144,12 @@ static int delete_names(s3_store *store, const char *prefix, const char *const *
         while (can_batch && run < KEYS_PER_DELETE && at + run < count &&
                xml_can_hold(names[at + run]))
             run++;
-        http_call *call = run ? new_step(&job, "POST", DELETES_IN_FLIGHT)
-                              : new_step(&job, "DELETE", http_connections(&store->http));
-        if (!call)
+        http_call call;
+        size_t window = run ? DELETES_IN_FLIGHT : http_connections(&store->http);
+        if (!begin_step(&job, run ? "POST" : "DELETE", window, &call))
             break;
-        call_send(call, run ? build_delete(call, prefix, names + at, run)
-                            : set_key(call, prefix, names[at]));
+        call_send(&call, run ? build_delete(&call, prefix, names + at, run)
+                             : set_key(&call, prefix, names[at]));
         at += run ? run : 1;
     }
     return end_steps(&job);
@@ -163,54 +160,63 @@ int s3_delete_keys(kv_store *store, const char *const *keys, size_t count, error
     return delete_names((s3_store *)store, "", keys, count, error);
 }
 
-/* The names under a prefix, with the first `metadata_count` being metadata. */
+/* A node's own documents make it appear whole, and vanish at once. So a move copies these ranks
+ * from last to first, and deletes them from first to last. */
+typedef enum name_rank {
+    OWN_METADATA,
+    INNER_METADATA,
+    DATA,
+    RANK_COUNT
+} name_rank;
+
+/* The names under a prefix, by rank. */
 typedef struct name_list {
-    kv_listing listing;
+    kv_request request;
     const char **names;
-    size_t count;
-    size_t metadata_count;
+    size_t starts[RANK_COUNT + 1];
 } name_list;
 
-static bool is_metadata(const char *key, const char *const *metadata_names)
+static name_rank rank_of(const char *key, const char *const *metadata_names)
 {
     const char *slash = strrchr(key, '/');
     for (; metadata_names && *metadata_names; metadata_names++)
         if (strcmp(slash ? slash + 1 : key, *metadata_names) == 0)
-            return true;
-    return false;
+            return slash ? INNER_METADATA : OWN_METADATA;
+    return DATA;
 }
 
-static int find_names(s3_store *store, const char *prefix, const char *const *metadata_names,
+static int find_names(kv_store *store, const char *prefix, const char *const *metadata_names,
                       name_list *list, error_report *error)
 {
-    if (s3_list_raw(store, prefix, &list->listing, error) < 0)
+    const kv_listing *listing = &list->request.listing;
+    size_t count = 0;
+    *list = (name_list){.request = {KV_LIST_ALL, prefix, .is_step = true}};
+    if (kv_run_all(store, &list->request, 1, error) < 0)
         return -1;
-    size_t count = list->listing.count, data_count = 0;
-    if (!(list->names = calloc(count + 1, sizeof(char *))))
+    if (!(list->names = calloc(listing->count + 1, sizeof(char *))))
         return error_no_memory(error);
-    for (size_t i = 0; i < count; i++) {
-        const char *name = list->listing.entries[i].name;
-        list->names[is_metadata(name, metadata_names) ? list->metadata_count++
-                                                      : count - ++data_count] = name;
+    for (name_rank rank = 0; rank < RANK_COUNT; rank++) {
+        for (size_t i = 0; i < listing->count; i++)
+            if (rank_of(listing->entries[i].name, metadata_names) == rank)
+                list->names[count++] = listing->entries[i].name;
+        list->starts[rank + 1] = count;
     }
-    list->count = count;
     return 0;
 }
 
 static void free_names(name_list *list)
 {
-    kv_listing_free(&list->listing);
+    kv_request_free(&list->request);
     free(list->names);
 }
 
-int s3_delete_prefix(kv_store *base, const char *prefix, error_report *error)
+int s3_delete_prefix(kv_store *store, const char *prefix, error_report *error)
 {
-    s3_store *store = (s3_store *)base;
-    name_list list = {0};
+    name_list list;
     int status = -1;
     if (find_names(store, prefix, NULL, &list, error) < 0)
         goto done;
-    status = delete_names(store, prefix, list.names, list.count, error);
+    status = delete_names((s3_store *)store, prefix, list.names, list.starts[RANK_COUNT], error);
 done:
     free_names(&list);
     return status;
@@ -241,50 +247,35 @@ static int copy_names(s3_store *store, const char *from, const char *to, const c
     for (size_t i = 0; i < count; i++) {
         if (marks_folder(names[i]))
             continue;
-        http_call *call = new_step(&job, "PUT", http_connections(&store->http));
-        if (!call)
+        http_call call;
+        if (!begin_step(&job, "PUT", http_connections(&store->http), &call))
             break;
-        call_send(call, build_copy(call, from, to, names[i]));
+        call_send(&call, build_copy(&call, from, to, names[i]));
     }
     return end_steps(&job);
-}
-
-static int move_names(s3_store *store, const char *from, const char *to, const name_list *list,
-                      error_report *error)
-{
-    const char *const *data = list->names + list->metadata_count;
-    size_t data_count = list->count - list->metadata_count, top_count = 0;
-    /* The node's own documents go to the front: they make it appear whole, and vanish at once. */
-    for (size_t i = 0; i < list->metadata_count; i++) {
-        const char *name = list->names[i];
-        if (!strchr(name, '/')) {
-            list->names[i] = list->names[top_count];
-            list->names[top_count++] = name;
-        }
-    }
-    const char *const *inner = list->names + top_count;
-    size_t inner_count = list->metadata_count - top_count;
-    if (copy_names(store, from, to, data, data_count, error) < 0 ||
-        copy_names(store, from, to, inner, inner_count, error) < 0 ||
-        copy_names(store, from, to, list->names, top_count, error) < 0 ||
-        delete_names(store, from, list->names, top_count, error) < 0 ||
-        delete_names(store, from, inner, inner_count, error) < 0)
-        return -1;
-    return delete_names(store, from, data, data_count, error);
 }
 
 int s3_move_prefix(kv_store *base, const char *from, const char *to,
                    const char *const *metadata_names, error_report *error)
 {
     s3_store *store = (s3_store *)base;
-    name_list list = {0};
+    name_list list;
+    const size_t *starts = list.starts;
     int status = -1;
-    if (find_names(store, from, metadata_names, &list, error) < 0)
+    if (find_names(base, from, metadata_names, &list, error) < 0)
         goto done;
-    for (size_t i = 0; i < list.count; i++)
+    for (size_t i = 0; i < starts[RANK_COUNT]; i++)
         if (kv_check_length(base, strlen(to) + strlen(list.names[i]), error) < 0)
             goto done;
-    status = move_names(store, from, to, &list, error);
+    for (size_t rank = RANK_COUNT; rank-- > 0;)
+        if (copy_names(store, from, to, list.names + starts[rank], starts[rank + 1] - starts[rank],
+                       error) < 0)
+            goto done;
+    for (size_t rank = 0; rank < RANK_COUNT; rank++)
+        if (delete_names(store, from, list.names + starts[rank], starts[rank + 1] - starts[rank],
+                         error) < 0)
+            goto done;
+    status = 0;
 done:
     free_names(&list);
     return status;

@@ -45,9 +45,6 @@ MUST_CHECK int s3_put_in_parts(http_store *store, const kv_request *request,
 /* list.c */
 
 void s3_list(s3_store *store, kv_request *request);
-/* Every name under a prefix, with those that are no keys, such as a console's "folder/". */
-MUST_CHECK int s3_list_raw(s3_store *store, const char *prefix, kv_listing *listing,
-                           error_report *error);
 
 /* bulk.c */
 

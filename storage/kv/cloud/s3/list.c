@@ -8,8 +8,6 @@
 typedef struct list_job {
     s3_store *store;
     kv_request *request;
-    cloud_finish finish;
-    bool is_raw;  /* names that are no keys are kept */
     char *prefix; /* within the bucket */
 
     bool is_escaped; /* from here on, of the page being read */
@@ -24,12 +22,11 @@ static void end_list(list_job *job, kv_status status)
 {
     kv_store *store = &job->store->http.base;
     kv_request *request = job->request;
-    cloud_finish finish = job->finish;
     buffer_free(&job->name);
     buffer_free(&job->token);
     free(job->prefix);
     free(job);
-    finish(store, request, status);
+    kv_finish(store, request, status);
 }
 
 static int add_name(list_job *job, char *name, bool is_prefix, error_report *error)
@@ -41,7 +38,8 @@ static int add_name(list_job *job, char *name, bool is_prefix, error_report *err
     size_t length = strlen(name);
     if (is_prefix && length > 0)
         name[--length] = '\0';
-    if (!job->is_raw && !kv_is_key(name))
+    /* A step of a move or delete wants the names that are no keys too, such as "folder/". */
+    if (!job->request->is_step && !kv_is_key(name))
         return 0;
     return kv_listing_add(&job->request->listing, name, length, is_prefix,
                           job->request->operation == KV_LIST_ALL ? job->size : 0, error);
@@ -136,52 +134,21 @@ static void on_page(http_call *call)
 
 static void ask_for_page(list_job *job)
 {
-    http_call *call = call_new(&job->store->http, "GET", NULL, on_page, job, &job->request->error);
-    if (!call) {
-        end_list(job, KV_FAILED);
-        return;
-    }
-    call->expects = "ListBucketResult";
-    call_send(call, build_query(job, call));
+    http_call call = {&job->store->http, "GET", .expects = "ListBucketResult", .done = on_page,
+                      .context = job};
+    call_send(&call, build_query(job, &call));
 }
 
-static void start_list(s3_store *store, kv_request *request, bool is_raw, cloud_finish finish)
+void s3_list(s3_store *store, kv_request *request)
 {
     list_job *job = malloc(sizeof *job);
     char *prefix = text_format(&request->error, "%s%s", store->prefix, request->key);
     if (!job || !prefix) {
         free(job);
         free(prefix);
-        finish(&store->http.base, request, error_no_memory(&request->error));
+        kv_finish(&store->http.base, request, error_no_memory(&request->error));
         return;
     }
-    *job = (list_job){store, request, finish, is_raw, .prefix = prefix};
+    *job = (list_job){store, request, .prefix = prefix};
     ask_for_page(job);
-}
-
-void s3_list(s3_store *store, kv_request *request)
-{
-    start_list(store, request, false, kv_finish);
-}
-
-static void end_raw_list(kv_store *store, kv_request *request, kv_status status)
-{
-    (void)store;
-    request->status = status;
-    executor_end(request->context);
-}
-
-int s3_list_raw(s3_store *store, const char *prefix, kv_listing *listing, error_report *error)
-{
-    executor_group group = {0};
-    executor_job job = {0};
-    kv_request request = {.operation = KV_LIST_ALL, .key = prefix, .context = &job};
-    executor_add(&group, &job);
-    start_list(store, &request, true, end_raw_list);
-    executor_wait(&group, 0);
-    *listing = request.listing;
-    if (request.status != KV_FAILED)
-        return 0;
-    *error = request.error;
-    return -1;
 }

@@ -35,23 +35,17 @@ static void end_upload(upload_job *job)
     free(job);
 }
 
-static void keep_failure(upload_job *job, const http_call *call, const error_report *error)
+static void keep_failure(upload_job *job, const http_call *call)
 {
     if (atomic_exchange(&job->failed, true))
         return;
-    if (call)
-        job->outcome = *call;
+    job->outcome = *call;
     job->outcome.failed = true;
-    job->outcome.error = *error;
 }
 
-static http_call *new_call(upload_job *job, const char *method, void (*done)(http_call *))
+static http_call new_call(upload_job *job, const char *method, void (*done)(http_call *))
 {
-    error_report error;
-    http_call *call = call_new(job->store, method, job->request->key, done, job, &error);
-    if (!call)
-        keep_failure(job, NULL, &error);
-    return call;
+    return (http_call){job->store, method, job->request->key, .done = done, .context = job};
 }
 
 static void on_aborted(http_call *call)
@@ -62,20 +56,16 @@ static void on_aborted(http_call *call)
 /* Parts that are left behind are paid for, and show in no listing. */
 static void abort_upload(upload_job *job)
 {
-    http_call *call = new_call(job, "DELETE", on_aborted);
-    if (!call) {
-        end_upload(job);
-        return;
-    }
-    call->cleans_up = true;
-    call_send(call, call_add_query(call, "uploadId", job->id));
+    http_call call = new_call(job, "DELETE", on_aborted);
+    call.cleans_up = true;
+    call_send(&call, call_add_query(&call, "uploadId", job->id));
 }
 
 static void on_completed(http_call *call)
 {
     upload_job *job = call->context;
     if (call->failed) {
-        keep_failure(job, call, &call->error);
+        keep_failure(job, call);
         abort_upload(job);
         return;
     }
@@ -109,18 +99,18 @@ static void count_part(upload_job *job)
 {
     if (atomic_fetch_sub(&job->unfinished, 1) > 1)
         return;
-    http_call *call = job->failed ? NULL : new_call(job, "POST", on_completed);
-    if (call)
-        call_send(call, build_completion(job, call));
-    else
+    http_call call = new_call(job, "POST", on_completed);
+    if (job->failed)
         abort_upload(job);
+    else
+        call_send(&call, build_completion(job, &call));
 }
 
 static void on_part(http_call *call)
 {
     upload_job *job = call->context;
     if (call->failed)
-        keep_failure(job, call, &call->error);
+        keep_failure(job, call);
     job->tags[call->send_offset / job->part_size] = call->version;
     count_part(job);
 }
@@ -128,16 +118,14 @@ static void on_part(http_call *call)
 static void send_part(upload_job *job, size_t index, uint64_t total)
 {
     char number[24];
-    http_call *call = new_call(job, "PUT", on_part);
-    if (!call)
-        return;
+    http_call call = new_call(job, "PUT", on_part);
     (void)snprintf(number, sizeof number, "%zu", index + 1);
-    call->parts = job->request->parts;
-    call->send_offset = index * job->part_size;
-    call->send_size = index + 1 < job->part_count ? job->part_size : total - call->send_offset;
+    call.parts = job->request->parts;
+    call.send_offset = index * job->part_size;
+    call.send_size = index + 1 < job->part_count ? job->part_size : total - call.send_offset;
     job->unfinished++;
-    int status = call_add_query(call, "partNumber", number);
-    call_send(call, status < 0 ? -1 : call_add_query(call, "uploadId", job->id));
+    int status = call_add_query(&call, "partNumber", number);
+    call_send(&call, status < 0 ? -1 : call_add_query(&call, "uploadId", job->id));
 }
 
 static void on_created(http_call *call)
@@ -146,7 +134,7 @@ static void on_created(http_call *call)
     if (call->failed || !xml_find(buffer_view(&call->reply), "UploadId", job->id, sizeof job->id)) {
         if (!call->failed)
             error_format(&call->error, ERROR_IO, "the server gave the upload no ID");
-        keep_failure(job, call, &call->error);
+        keep_failure(job, call);
         end_upload(job);
         return;
     }
@@ -167,12 +155,8 @@ int s3_put_in_parts(http_store *store, const kv_request *request, void (*done)(h
     if (!job)
         return error_no_memory(error);
     *job = (upload_job){store, request, done, context, .part_size = part_size, .part_count = count};
-    http_call *call = new_call(job, "POST", on_created);
-    if (!call) {
-        free(job);
-        return error_no_memory(error);
-    }
-    call->expects = "InitiateMultipartUploadResult";
-    call_send(call, call_add_query(call, "uploads", ""));
+    http_call call = new_call(job, "POST", on_created);
+    call.expects = "InitiateMultipartUploadResult";
+    call_send(&call, call_add_query(&call, "uploads", ""));
     return 0;
 }
