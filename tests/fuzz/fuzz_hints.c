@@ -6,6 +6,8 @@ enum {
     DEEPEST = 3
 };
 
+static model_file *file;
+
 static void read_attributes(model_object *object)
 {
     size_t count;
@@ -34,8 +36,7 @@ static void read_object(model_object *object)
     if (model_object_link_count(object, &links, &report) == 0 &&
         model_object_path(object, &path, &report) == 0)
         free(path);
-    if (model_object_open_token(model_object_file(object), model_object_token(object), &other,
-                                &report) == 0)
+    if (model_object_open_token(file, model_object_token(object), &other, &report) == 0)
         model_object_release(other);
     if (model_object_kind(object) == OBJECT_DATASET) {
         require(model_dataset_space(object)->rank <= MAX_RANK);
@@ -78,7 +79,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         directory = fuzz_put_file(keys[i], fuzz_line(&input));
 
     model_options options;
-    model_file *file;
     require(options_parse("threads=1 mark=off unlimited=x", &options, &report) == 0);
     if (model_file_open(directory, false, &options, &file, &report) == 0) {
         walk(model_file_root(file), 0);

@@ -1,9 +1,12 @@
 #include "storage/model/api/attribute.h"
 
 #include "storage/model/api/object.h"
+#include "storage/model/attribute/convention.h"
 #include "storage/model/dimension/view.h"
 #include "storage/model/edit/edit.h"
 #include "storage/model/load/load.h"
+
+#include <string.h>
 
 static int begin_change(model_object *object, const char *name, error_report *error)
 {
@@ -147,7 +150,10 @@ int model_attribute_write(model_attribute *attribute, const void *elements, erro
 
 bool model_attribute_takes_raw(const model_attribute *attribute)
 {
-    return attribute_takes_raw(attribute);
+    const model_type *type = attribute->type;
+    return strcmp(attribute->name, SCALE_USERS) == 0 && type->kind == TYPE_COMPOUND &&
+           type->member_count == 2 && type->members[0].type->kind == TYPE_OBJECT_REFERENCE &&
+           type_is_plain_number(type->members[1].type);
 }
 
 byte_view model_attribute_raw(const model_attribute *attribute)

@@ -54,11 +54,6 @@ object_kind model_object_kind(const model_object *object)
     return object->kind;
 }
 
-model_file *model_object_file(const model_object *object)
-{
-    return object->file;
-}
-
 const model_properties *model_object_properties(const model_object *object)
 {
     return &object->properties;

@@ -25,7 +25,6 @@ model_object *model_object_retain(model_object *object);
 void model_object_release(model_object *object);
 
 object_kind model_object_kind(const model_object *object);
-model_file *model_object_file(const model_object *object);
 const model_properties *model_object_properties(const model_object *object);
 /* Of a dataset or a committed type. Borrowed. */
 model_type *model_object_type(const model_object *object);

@@ -127,7 +127,6 @@ MUST_CHECK int attribute_copy_json(const model_attribute *original, model_attrib
 
 /* raw_attribute.c */
 
-bool attribute_takes_raw(const model_attribute *attribute);
 MUST_CHECK int edit_attribute_write_raw(model_attribute *attribute, const void *raw,
                                         error_report *error);
 /* Brings `values` up to date with the raw buffer. Takes NULL. */

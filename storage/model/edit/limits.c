@@ -15,9 +15,10 @@
 
 enum {
     ORPHAN_PREFIX_LENGTH = sizeof ORPHAN_PREFIX + 16,
-    LONGEST_INDEX = 19,   /* digits in a chunk's position along an unlimited axis */
-    LONGEST_FLOAT = 48,   /* as JSON, and again in base64 */
-    ESCAPED_BYTE = 12,    /* the most JSON that one byte of text becomes */
+    LONGEST_INDEX = 19, /* digits in a chunk's position along an unlimited axis */
+    LONGEST_FLOAT = 48, /* as JSON, and again in base64 */
+    ESCAPED_BYTE = 12,  /* the most JSON that one byte of text becomes */
+    SMALL_DOCUMENT = 4096,
     ENTRY_OVERHEAD = 256, /* the hint around a value, a type or a link */
     HINTS_DEPTH = 6,      /* from the top of a document to the deepest place of an attribute */
 };
@@ -208,6 +209,11 @@ static int reserve(document_budget budget, uint64_t size, error_report *error)
 
 int limits_reserve_document(model_object *object, error_report *error)
 {
+    /* Only a type can make a new document large, and the room that is kept free covers the rest. */
+    if (!object->type || type_is_plain_number(object->type)) {
+        object->size_bound = SMALL_DOCUMENT;
+        return 0;
+    }
     if (check_depth(object->document, object->kind == OBJECT_TYPE ? 3 : 0, error) < 0)
         return -1;
     return reserve(budget_of(object), 0, error);

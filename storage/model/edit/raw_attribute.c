@@ -1,6 +1,5 @@
 /* HDF5 reads, deletes and rewrites a scale's list of users for each one that it attaches. So the
  * list stays in a raw buffer, as the program gave it, until its stored form is needed. */
-#include "storage/model/attribute/convention.h"
 #include "storage/model/edit/edit.h"
 #include "storage/model/load/load.h"
 #include "storage/model/object/failure.h"
@@ -8,14 +7,6 @@
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
-
-bool attribute_takes_raw(const model_attribute *attribute)
-{
-    const model_type *type = attribute->type;
-    return strcmp(attribute->name, SCALE_USERS) == 0 && type->kind == TYPE_COMPOUND &&
-           type->member_count == 2 && type->members[0].type->kind == TYPE_OBJECT_REFERENCE &&
-           type_is_plain_number(type->members[1].type);
-}
 
 int edit_attribute_write_raw(model_attribute *attribute, const void *raw, error_report *error)
 {

@@ -49,14 +49,14 @@ static void confirm_reserved(model_object *group)
             object_become(group, LIFE_STORED);
 }
 
-void node_stored(model_object *object, json *document)
+void node_stored(model_object *object, json *document, const json *entry)
 {
     document_saved(object, document);
     confirm_reserved(object->stored_in);
     if (object->group)
-        consolidation_note(object, "", document);
+        consolidation_note(object, "", entry);
     else
-        consolidation_note(object->stored_in, object->stored_name, document);
+        consolidation_note(object->stored_in, object->stored_name, entry);
 }
 
 void node_failed(model_object *object, const error_report *cause)
@@ -114,7 +114,7 @@ int nodes_write(model_file *file, model_object *const *objects, size_t count, er
         if (made_room(write))
             nodes_send(file, write, 1);
         if (write->outcome == ZARR_WRITTEN) {
-            node_stored(write->context, write->written);
+            node_stored(write->context, write->written, write->written);
             write->written = NULL;
         } else {
             (write->outcome == ZARR_REFUSED ? node_refused : node_failed)(write->context,

@@ -17,10 +17,12 @@ MUST_CHECK int node_write_early(model_object *object, zarr_edit edit, error_repo
  * remaining object would then wait out a time-out for each. */
 bool file_store_is_down(model_file *file);
 
-/* The outcomes of a write. With the first, the object owns the document. The last is for one that
- * can never succeed, and gives up a dataset that was not stored before. */
-void node_stored(model_object *object, json *document);
+/* The three outcomes of a write. Here the object takes over the document, and consolidated metadata
+ * will list `entry`: the same document, or what consolidated_entry made of it. */
+void node_stored(model_object *object, json *document, const json *entry);
+/* The next flush tries again. */
 void node_failed(model_object *object, const error_report *cause);
+/* The write can never succeed. A dataset that was not stored before becomes LIFE_FAILED. */
 void node_refused(model_object *object, const error_report *cause);
 
 #endif

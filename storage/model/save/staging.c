@@ -18,6 +18,7 @@ typedef struct commit_job {
     executor_job job;
     model_file *file;
     uint64_t token;
+    json *entry; /* for consolidated metadata */
     kv_store *store;
     char *from;
     char *to;
@@ -114,6 +115,7 @@ static void commit_free(commit_job *commit)
 {
     free(commit->from);
     free(commit->to);
+    json_free(commit->entry);
     zarr_node_text_clear(&commit->text);
     free(commit);
 }
@@ -123,7 +125,7 @@ static void finish_commit(executor_job *job)
     commit_job *commit = CONTAINER_OF(job, commit_job, job);
     model_object *dataset = object_with_token(commit->file, commit->token);
     if (commit->has_moved)
-        node_stored(dataset, dataset->document);
+        node_stored(dataset, dataset->document, commit->entry);
     else
         object_become(dataset, LIFE_STAGED);
 
@@ -135,6 +137,14 @@ static void finish_commit(executor_job *job)
         node_failed(dataset, &commit->error);
     }
     commit_free(commit);
+}
+
+/* From the entry, which in v3 is printed already. */
+static int print_document(const model_object *dataset, commit_job *commit, error_report *error)
+{
+    if (!(commit->entry = consolidated_entry(dataset->document, dataset->file->format)))
+        return error_no_memory(error);
+    return zarr_node_print(commit->entry, dataset->file->format, &commit->text, error);
 }
 
 static int start_commit(model_object *dataset, error_report *error)
@@ -157,7 +167,7 @@ static int start_commit(model_object *dataset, error_report *error)
                            .to = object_prefix(dataset, error)};
     if (!commit->from || !commit->to ||
         document_edit(dataset, dataset->document, false, error) < 0 ||
-        zarr_node_print(dataset->document, file->format, &commit->text, error) < 0) {
+        print_document(dataset, commit, error) < 0) {
         commit_free(commit);
         return -1;
     }
