@@ -11,8 +11,6 @@ MUST_CHECK int attributes_load(model_object *object, error_report *error);
 /* The value as value_to_json spells it. `exact` is as for value_to_json. */
 MUST_CHECK int attribute_to_json(const model_attribute *attribute, json **value, bool *exact,
                                  error_report *error);
-MUST_CHECK int attribute_encode(const model_attribute *attribute, attribute_changes *changes,
-                                error_report *error);
 /* Encodes the set's changed attributes into its own changes. */
 MUST_CHECK int attributes_encode(attribute_set *set, error_report *error);
 MUST_CHECK int attribute_changes_remove(attribute_changes *changes, const char *key,

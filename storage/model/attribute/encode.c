@@ -83,8 +83,8 @@ static int encode_value(attribute_changes *changes, const model_attribute *attri
     return json_set(changes->values, attribute->key, value, error);
 }
 
-int attribute_encode(const model_attribute *attribute, attribute_changes *changes,
-                     error_report *error)
+static int attribute_encode(const model_attribute *attribute, attribute_changes *changes,
+                            error_report *error)
 {
     json *hint = json_new_object();
     if (!hint)

@@ -3,12 +3,9 @@
  * Printing a document for each change would be slow. So each document has an upper bound on its
  * size, which a change raises by a generous estimate. Only when the bound nears the limit is the
  * document measured. */
-#include "storage/model/attribute/attribute.h"
 #include "storage/model/edit/edit.h"
-#include "storage/model/format/hints.h"
 #include "storage/model/format/name.h"
 #include "storage/model/load/load.h"
-#include "storage/model/save/document.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +16,7 @@ enum {
     LONGEST_FLOAT = 48, /* as JSON, and again in base64 */
     ESCAPED_BYTE = 12,  /* the most JSON that one byte of text becomes */
     SMALL_DOCUMENT = 4096,
+    SLICE_LENGTH = 4096,  /* elements that are measured at once */
     ENTRY_OVERHEAD = 256, /* the hint around a value, a type or a link */
     HINTS_DEPTH = 6,      /* from the top of a document to the deepest place of an attribute */
 };
@@ -115,6 +113,11 @@ static document_budget budget_of(model_object *object)
     return (document_budget){object->primary->group, object->kind == OBJECT_TYPE};
 }
 
+static uint64_t size_of(const json *value)
+{
+    return value ? json_printed_size(value) : 0;
+}
+
 static uint64_t *bound_of(document_budget budget)
 {
     model_object *holder = budget.holder;
@@ -122,7 +125,7 @@ static uint64_t *bound_of(document_budget budget)
         budget.is_link_table ? &holder->group->link_table_size_bound : &holder->size_bound;
     const json *stored = budget.is_link_table ? holder->group->link_table : holder->document;
     if (*bound == 0)
-        *bound = ENTRY_OVERHEAD + (stored ? json_printed_size(stored) : 0);
+        *bound = ENTRY_OVERHEAD + size_of(stored);
     return bound;
 }
 
@@ -134,7 +137,7 @@ static bool has_room(document_budget budget, double size)
 static int refuse_size(error_report *error)
 {
     return error_set(error, ERROR_UNSUPPORTED,
-                     "its metadata would be larger than a document may be (%u MiB)",
+                     "the object's metadata would be larger than a document may be (%u MiB)",
                      (unsigned)(MAX_DOCUMENT_SIZE >> 20));
 }
 
@@ -143,35 +146,87 @@ static int check_depth(const json *value, int depth_above, error_report *error)
     if (json_depth(value) + depth_above <= MAX_NESTING)
         return 0;
     return error_set(error, ERROR_UNSUPPORTED,
-                     "its metadata would be nested past the limit of %d levels", MAX_NESTING);
+                     "the object's metadata would be nested past the limit of %d levels",
+                     MAX_NESTING);
 }
 
-/* Adds the size that the object's document would have if it were flushed now. */
+/* Adds the size of a value that was made for measuring, and frees it. */
+static int add_size(json *value, int depth_above, uint64_t *size, error_report *error)
+{
+    int status = check_depth(value, depth_above, error);
+    *size += json_printed_size(value);
+    json_free(value);
+    return status;
+}
+
+/* All but the elements. */
+static uint64_t attribute_overhead(const model_attribute *attribute)
+{
+    return ENTRY_OVERHEAD * (attribute->space.rank + 2) +
+           ESCAPED_BYTE * (strlen(attribute->key) + attribute->committed_type.size);
+}
+
+/* Encodes a few elements at a time, since their JSON takes many times their memory. It stops once
+ * the size is past the limit. */
+static int measure_attribute(const model_attribute *attribute, uint64_t *size, error_report *error)
+{
+    const model_space *space = &attribute->space;
+    const uint8_t *elements = value_list_elements(&attribute->values);
+    size_t count = attribute_element_count(attribute);
+    size_t step =
+        type_is_variable(attribute->type) ? sizeof(byte_view) : type_stored_size(attribute->type);
+    json *part = NULL;
+    bool needs_bytes = false;
+    *size = attribute_overhead(attribute);
+    if (type_to_json(attribute->type, &part, error) < 0 ||
+        add_size(part, HINTS_DEPTH, size, error) < 0)
+        return -1;
+    for (uint64_t axis = 1, lists = 1; axis < space->rank; axis++) {
+        lists *= space->extent[axis - 1];
+        *size += count ? strlen("[]") * lists : 0;
+    }
+    for (size_t at = 0; at < count && *size <= SIZE_LIMIT; at += SLICE_LENGTH) {
+        model_space slice = {.rank = 1, .extent = {count - at}};
+        bool is_exact = true;
+        if (slice.extent[0] > SLICE_LENGTH)
+            slice.extent[0] = SLICE_LENGTH;
+        if (value_to_json(attribute->type, &slice, elements + at * step, &part, &is_exact, error) <
+                0 ||
+            add_size(part, HINTS_DEPTH + (int)space->rank, size, error) < 0)
+            return -1;
+        needs_bytes |= !is_exact;
+    }
+    /* The hint then has the elements in base64 too. */
+    if (needs_bytes)
+        *size += attribute->values.bytes.size / 3 * 4 +
+                 (type_is_variable(attribute->type) ? count : 1) * strlen("\"====\",");
+    return 0;
+}
+
+/* Adds the size that the object's document would have if it were flushed now, or a little more. */
 static int add_flushed_size(model_object *object, uint64_t *size, error_report *error)
 {
-    int status = -1;
-    const attribute_list *attributes = &object->attributes.in_order;
-    attribute_changes changes = {0};
-    json *document = json_copy(object->document);
-    if (!document)
-        return error_no_memory(error);
-    for (size_t i = 0; i < attributes->count; i++) {
-        attributes->items[i]->reserved_size = 0;
-        if (attributes->items[i]->is_changed &&
-            attribute_encode(attributes->items[i], &changes, error) < 0)
-            goto done;
+    const attribute_set *set = &object->attributes;
+    const json *stored = object_stored_json(object).attributes;
+    *size += size_of(object->document) + size_of(set->changes.hints) + size_of(set->changes.values);
+    if (object->changes & CHANGED_COMMENT && object->comment)
+        *size += ESCAPED_BYTE * strlen(object->comment);
+    JSON_EACH (change, set->changes.hints) {
+        *size -= size_of(json_get(stored, json_key(change)));
     }
-    json *hints = NULL;
-    if (document_edit(object, document, false, error) < 0 ||
-        !(hints = hints_begin(document, error)) ||
-        attribute_changes_apply(&changes, NULL, json_get(document, "attributes"), hints, error) < 0)
-        goto done;
-    *size += json_printed_size(document);
-    status = 0;
-done:
-    attribute_changes_clear(&changes);
-    json_free(document);
-    return status;
+    for (size_t i = 0; i < set->in_order.count; i++) {
+        model_attribute *attribute = set->in_order.items[i];
+        const json *values =
+            json_get(set->changes.hints, attribute->key) ? set->changes.values : stored;
+        attribute->reserved_size = size_of(json_get(values, attribute->key));
+        if (!attribute->is_changed)
+            continue;
+        *size -= attribute->reserved_size;
+        if (measure_attribute(attribute, &attribute->reserved_size, error) < 0)
+            return -1;
+        *size += attribute->reserved_size;
+    }
+    return 0;
 }
 
 /* Lowers the bound to what the document holds. An entry that is being replaced counts twice. */
@@ -182,10 +237,8 @@ static int measure(document_budget budget, error_report *error)
     size_t cursor = 0;
     if (!budget.is_link_table && add_flushed_size(budget.holder, &size, error) < 0)
         return -1;
-    if (budget.is_link_table && group->link_table)
-        size += json_printed_size(group->link_table);
-    if (budget.is_link_table && group->link_table_changes)
-        size += json_printed_size(group->link_table_changes);
+    if (budget.is_link_table)
+        size += size_of(group->link_table) + size_of(group->link_table_changes);
     for (const group_link *link; group && (link = map_next(&group->links, &cursor));) {
         model_object *member = link->owned;
         if (member && member->form == FORM_EMBEDDED && member->changes &&
@@ -255,41 +308,32 @@ static double estimate_attribute(const model_attribute *attribute)
     const model_type *type = attribute->type;
     double element = estimate_element(type) + 2 * attribute->space.rank;
     double bytes = type_is_variable(type) ? (double)attribute->values.bytes.size : 0;
-    double text = (double)(strlen(attribute->key) + attribute->committed_type.size);
-    return ENTRY_OVERHEAD * (attribute->space.rank + 2) +
+
+    return (double)attribute_overhead(attribute) +
            element * ((double)attribute_element_count(attribute) + 1) +
-           (type->kind == TYPE_STRING ? ESCAPED_BYTE : element) * bytes + ESCAPED_BYTE * text;
+           (type->kind == TYPE_STRING ? ESCAPED_BYTE : element) * bytes;
 }
 
-static int encoded_size(const model_attribute *attribute, uint64_t *size, error_report *error)
+/* An attribute that was deleted, or refreshed away, can still be open, and then holds no room. */
+static uint64_t room_held_by(const model_attribute *attribute)
 {
-    int status = -1;
-    attribute_changes changes = {0};
-    model_attribute hinted = *attribute;
-    hinted.is_inferred = false;
-    if (attribute_encode(&hinted, &changes, error) < 0 ||
-        check_depth(changes.hints, HINTS_DEPTH, error) < 0 ||
-        check_depth(changes.values, HINTS_DEPTH, error) < 0)
-        goto done;
-    *size = json_printed_size(changes.hints) + json_printed_size(changes.values);
-    status = 0;
-done:
-    attribute_changes_clear(&changes);
-    return status;
-}
-
-/* An attribute that was deleted, or refreshed away, can still be open. */
-static bool is_in_set(const model_attribute *attribute)
-{
-    return attribute_set_get(&attribute->owner->attributes, attribute->name) == attribute;
+    model_object *owner = attribute ? attribute->owner : NULL;
+    if (!owner || attribute_set_get(&owner->attributes, attribute->name) != attribute)
+        return 0;
+    return attribute->reserved_size < *bound_of(budget_of(owner)) ? attribute->reserved_size : 0;
 }
 
 void limits_release_attribute(const model_attribute *attribute)
 {
-    model_object *owner = attribute->owner;
-    if (is_in_set(attribute) && owner->size_bound > attribute->reserved_size &&
-        budget_of(owner).holder == owner)
-        owner->size_bound -= attribute->reserved_size;
+    uint64_t room = room_held_by(attribute);
+    *bound_of(budget_of(attribute->owner)) -= room;
+}
+
+/* A value that is no larger than the one that it replaces always fits. */
+static bool fits(document_budget budget, double size, const model_attribute *replaced)
+{
+    double growth = size - (double)room_held_by(replaced);
+    return growth <= 0 || has_room(budget, growth);
 }
 
 int limits_reserve_attribute(model_attribute *attribute, const model_attribute *replaced,
@@ -298,21 +342,17 @@ int limits_reserve_attribute(model_attribute *attribute, const model_attribute *
     document_budget budget = budget_of(attribute->owner);
     double estimate = estimate_attribute(attribute);
     uint64_t size = 0;
-    uint64_t freed = 0;
-    if (has_room(budget, estimate))
+    if (fits(budget, estimate, replaced))
         size = (uint64_t)estimate;
-    else if (encoded_size(attribute, &size, error) < 0)
-        goto fail;
-    /* A new value takes the room of the old one. */
-    if (!has_room(budget, (double)size) && replaced && is_in_set(replaced) &&
-        encoded_size(replaced, &freed, error) < 0)
-        goto fail;
-    if (size > freed && reserve(budget, size - freed, error) < 0)
-        goto fail;
-    if (replaced && freed == 0)
+    else if (measure_attribute(attribute, &size, error) < 0 ||
+             (size <= SIZE_LIMIT && !fits(budget, (double)size, replaced) &&
+              measure(budget, error) < 0))
+        return -1;
+    if (!fits(budget, (double)size, replaced))
+        return refuse_size(error);
+    if (replaced)
         limits_release_attribute(replaced);
-    attribute->reserved_size = freed == 0 ? size : 0;
+    attribute->reserved_size = size;
+    *bound_of(budget) += size;
     return 0;
-fail:
-    return error_wrap(error, "cannot store attribute '%s'", attribute->name);
 }

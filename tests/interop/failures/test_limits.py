@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
+from harness import run_python
 
 ERRORS = (OSError, RuntimeError, ValueError, KeyError)
 
@@ -90,6 +91,22 @@ def test_attribute_that_would_pass_the_limit_of_its_document_is_refused(tmp_path
     with h5py.File(store) as file:
         assert dict(file[owner].attrs) == {"small": 1}
     assert zarr.open_group(store, mode="r")["dataset"][9] == 9
+
+
+def test_numbers_past_the_limit_are_refused_in_little_memory(tmp_path):
+    code = """
+import h5py, numpy as np, resource, sys
+with h5py.File(sys.argv[1], "w") as file:
+    file["x"] = [1]
+    try:
+        file["x"].attrs["large"] = np.full(13_000_000, -(2**63))
+    except OSError as error:
+        print(error)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+"""
+    message, megabytes = run_python(code, tmp_path / "a.zarr").stdout.splitlines()
+    assert "larger than a document may be" in message and int(megabytes) < 800
+    assert zarr.open_group(tmp_path / "a.zarr", mode="r")["x"][0] == 1
 
 
 def test_attributes_count_together_and_give_their_room_back(tmp_path):
