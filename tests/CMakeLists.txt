@@ -94,6 +94,10 @@ else()
   endforeach()
   set(FAULT_TESTS HDF5_PLUGIN_PATH=${PROJECT_BINARY_DIR}/faulty/${VOL_ZARR_PLUGIN_DIR}
                   ${PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/fault)
+  if(VOL_ZARR_SANITIZE)
+    # A process that is killed runs no clean-up for the sanitizer to check.
+    list(APPEND FAULT_TESTS -k "not a_stop and not kill")
+  endif()
   add_client_test(fault fault env ${FAULT_TESTS})
   add_client_test(s3_fault "s3;fault" ${ON_MINIO} ${FAULT_TESTS})
 
