@@ -3,11 +3,11 @@
 import json
 import math
 import os
+import re
 import shutil
 import sys
 import time
 import warnings
-from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.request import urlopen
@@ -66,10 +66,9 @@ def say(figures):
 
 def finish_closing(path):
     """The connector frees replaced files in the background, which must not slow the next peer."""
-    for link in Path("/proc/self/fd").iterdir():
-        with suppress(FileNotFoundError):
-            while (name := os.readlink(link)).startswith(path) and name.endswith("(deleted)"):
-                time.sleep(0.01)
+    pattern = re.compile(rf"{re.escape(path)}.*\(deleted\)$", re.MULTILINE)
+    while pattern.search(Path("/proc/self/maps").read_text()):
+        time.sleep(0.01)
 
 
 def take_turn(row, trial, path, floor, runs):
