@@ -96,6 +96,23 @@ static void members_of_a_refused_group_are_reported_once(void **state)
     close_model(file);
 }
 
+/* The store is too large for its consolidated metadata to be rebuilt at every flush. */
+static void flush_after_only_a_delete_keeps_the_other_entries(void **state)
+{
+    model_file *file = create_model("a.zarr");
+    for (int i = 0; i < 100; i++) {
+        char name[16];
+        (void)snprintf(name, sizeof name, "g%d", i);
+        add_group(file->root, name);
+    }
+    close_model(file);
+    file = open_model("a.zarr", true);
+    assert_int_equal(model_link_delete(file->root, "g0", &model_error), 0);
+    close_model(file);
+    assert_false(file_has("a.zarr/zarr.json", "\"g0\""));
+    assert_true(file_has("a.zarr/zarr.json", "\"g99\""));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -103,6 +120,7 @@ int main(void)
         scratch_test(grown_shape_waits_for_its_chunks),
         scratch_test(error_names_what_was_not_stored_and_counts_the_rest),
         scratch_test(members_of_a_refused_group_are_reported_once),
+        scratch_test(flush_after_only_a_delete_keeps_the_other_entries),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -120,10 +120,9 @@ static int write_as_given(const char *file, const char *target, error_report *er
     if (name_may_hold_secret(target))
         return error_set(error, ERROR_INVALID, "a pointer file may not hold a password or a query");
     content[size - 1] = '\n';
-    if (check_replaceable(file, error) < 0)
-        return -1;
     return put_file(file, (byte_view){(const uint8_t *)content, size}, error);
 }
+
 /* The real path of the directory that holds `path`, with a slash at its end. */
 static char *real_parent(const char *path, error_report *error)
 {
@@ -160,8 +159,8 @@ done:
 
 static bool lead_to_one_place(const char *a, const char *b)
 {
-    char *first = local_path_locate(a, ERROR_IGNORED),
-         *second = local_path_locate(b, ERROR_IGNORED);
+    char *first = local_path_locate(a, ERROR_IGNORED);
+    char *second = local_path_locate(b, ERROR_IGNORED);
     bool are_same = first && second && strcmp(first, second) == 0;
     free(first);
     free(second);
@@ -170,6 +169,8 @@ static bool lead_to_one_place(const char *a, const char *b)
 
 int pointer_write(const char *file, const char *target, error_report *error)
 {
+    if (check_replaceable(file, error) < 0)
+        return -1;
     if (!resolver_is_url(target) && lead_to_one_place(file, target))
         return error_set(error, ERROR_INVALID, "%s cannot point to itself", file);
     if (resolver_is_absolute(target))
