@@ -123,20 +123,20 @@ typedef enum kv_condition {
     KV_IF_ABSENT,  /* puts */
 } kv_condition;
 
-typedef enum kv_verdict {
+typedef enum kv_decision {
     KV_CHANGE_FAILED = -1,
     KV_CHANGE_KEEP,
     KV_CHANGE_REPLACE,
     KV_CHANGE_EDITED, /* the bytes of `current`, a private copy, were changed in place */
     KV_CHANGE_DELETE, /* not atomic on every S3 server: a rival's change may go with the object */
-} kv_verdict;
+} kv_decision;
 
 /* Fills the empty `replacement` from `current`, which is NULL when the key is absent. It runs on
  * the caller's thread or the executor's, and again after each conflict, even when its own write had
  * landed: so it must give the same result when applied twice. It may not wait for another request.
  */
-typedef kv_verdict (*kv_change)(void *context, const byte_view *current, byte_buffer *replacement,
-                                error_report *error);
+typedef kv_decision (*kv_change)(void *context, const byte_view *current, byte_buffer *replacement,
+                                 error_report *error);
 
 /* Sorted by name. The store's own temporary files are left out. */
 typedef struct kv_listing {

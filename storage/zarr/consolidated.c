@@ -24,7 +24,7 @@ static int new_version(consolidated_state state, consolidated_version *version, 
     return 0;
 }
 
-static char *key_of(const consolidated_copy *group, error_report *error)
+static char *key_of(const consolidated_group *group, error_report *error)
 {
     return text_format(error, "%s%s", group->prefix,
                        group->format == 3 ? "zarr.json" : ".zmetadata");
@@ -46,7 +46,7 @@ static int parse_leniently(byte_view text, json **document, error_report *error)
     return error->kind == ERROR_NO_MEMORY ? -1 : 0;
 }
 
-static int take_reply(consolidated_copy *group, const kv_request *reply, json **entries,
+static int take_reply(consolidated_group *group, const kv_request *reply, json **entries,
                       error_report *error)
 {
     json *document = NULL;
@@ -62,7 +62,7 @@ static int take_reply(consolidated_copy *group, const kv_request *reply, json **
     return status;
 }
 
-static int read_all(consolidated_copy *groups, size_t count, json **entries, error_report *error)
+static int read_all(consolidated_group *groups, size_t count, json **entries, error_report *error)
 {
     int status = -1;
     kv_request *requests = calloc(count, sizeof *requests);
@@ -89,14 +89,14 @@ done:
     return status;
 }
 
-int consolidated_read(consolidated_copy *group, json **entries, error_report *error)
+int consolidated_read(consolidated_group *group, json **entries, error_report *error)
 {
     if (entries)
         *entries = NULL;
     return read_all(group, 1, entries, error);
 }
 
-int consolidated_read_versions(consolidated_copy *groups, size_t count, error_report *error)
+int consolidated_read_versions(consolidated_group *groups, size_t count, error_report *error)
 {
     return count ? read_all(groups, count, NULL, error) : 0;
 }
@@ -119,7 +119,7 @@ int consolidated_start(json *document, consolidated_version *version, error_repo
 /* One attempt to write. It applies `edit` to `path`, or with no `edit` removes `path`, or with no
  * `path` enters `entries`. */
 typedef struct metadata_change {
-    consolidated_copy *group;
+    consolidated_group *group;
     bool conditional; /* on the version last seen */
     bool from_empty;  /* so withdrawn metadata will do */
     bool create;
@@ -196,8 +196,8 @@ static int change_document(metadata_change *change, json **document, error_repor
     return apply_change(change, holder, error);
 }
 
-static kv_verdict change_stored(void *context, const byte_view *current, byte_buffer *replacement,
-                                error_report *error)
+static kv_decision change_stored(void *context, const byte_view *current, byte_buffer *replacement,
+                                 error_report *error)
 {
     metadata_change *change = context;
     json *document = NULL;
@@ -208,21 +208,21 @@ static kv_verdict change_stored(void *context, const byte_view *current, byte_bu
     change->declined =
         !has_landed && (!can_apply(change) || (change->group->format == 3 && !document));
 
-    kv_verdict verdict = KV_CHANGE_KEEP;
+    kv_decision decision = KV_CHANGE_KEEP;
     if (!has_landed && !change->declined) {
         if (change_document(change, &document, error) < 0)
-            verdict = KV_CHANGE_FAILED;
+            decision = KV_CHANGE_FAILED;
         else if (!change->declined)
-            verdict =
+            decision =
                 json_print(document, replacement, error) < 0 ? KV_CHANGE_FAILED : KV_CHANGE_REPLACE;
     }
     json_free(document);
-    return verdict;
+    return decision;
 }
 
 static int run_change(metadata_change *change, consolidated_state state, error_report *error)
 {
-    consolidated_copy *group = change->group;
+    consolidated_group *group = change->group;
     if (new_version(state, &change->next, error) < 0)
         return -1;
     char *key = key_of(group, error);
@@ -240,7 +240,7 @@ static int run_change(metadata_change *change, consolidated_state state, error_r
     return 0;
 }
 
-static int too_crowded(const consolidated_copy *group, error_report *error)
+static int too_crowded(const consolidated_group *group, error_report *error)
 {
     return error_set(error, ERROR_IO, "other writers keep changing the consolidated metadata of %s",
                      kv_location(group->store));
@@ -264,7 +264,7 @@ static int entries_of(zarr_tree *tree, const char *prefix, bool with_nulls, json
     return *entries ? 0 : error_no_memory(error);
 }
 
-int consolidated_scan(const consolidated_copy *group, json **entries, error_report *error)
+int consolidated_scan(const consolidated_group *group, json **entries, error_report *error)
 {
     zarr_tree tree = {0};
     *entries = NULL;
@@ -275,7 +275,7 @@ int consolidated_scan(const consolidated_copy *group, json **entries, error_repo
     return status;
 }
 
-int consolidated_rebuild(consolidated_copy *group, bool create, error_report *error)
+int consolidated_rebuild(consolidated_group *group, bool create, error_report *error)
 {
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         json *entries = NULL;
@@ -296,7 +296,7 @@ int consolidated_rebuild(consolidated_copy *group, bool create, error_report *er
 }
 
 /* The same paths, with what their nodes hold now. */
-static int read_again(const consolidated_copy *group, const json *entries, json **current,
+static int read_again(const consolidated_group *group, const json *entries, json **current,
                       error_report *error)
 {
     int status = -1;
@@ -313,7 +313,7 @@ done:
     return status;
 }
 
-int consolidated_patch(consolidated_copy *group, const json *entries, bool rebuild_on_conflict,
+int consolidated_patch(consolidated_group *group, const json *entries, bool rebuild_on_conflict,
                        error_report *error)
 {
     int status = -1;
@@ -342,20 +342,20 @@ done:
     return status;
 }
 
-int consolidated_remove(consolidated_copy *group, const char *path, error_report *error)
+int consolidated_remove(consolidated_group *group, const char *path, error_report *error)
 {
     metadata_change change = {.group = group, .path = path};
     return run_change(&change, CONSOLIDATED_PRESENT, error);
 }
 
-int consolidated_edit(consolidated_copy *group, const char *path, zarr_edit edit, void *context,
+int consolidated_edit(consolidated_group *group, const char *path, zarr_edit edit, void *context,
                       error_report *error)
 {
     metadata_change change = {.group = group, .path = path, .edit = edit, .context = context};
     return run_change(&change, CONSOLIDATED_PRESENT, error);
 }
 
-int consolidated_withdraw(consolidated_copy *group, error_report *error)
+int consolidated_withdraw(consolidated_group *group, error_report *error)
 {
     metadata_change change = {.group = group, .from_empty = true};
     return run_change(&change, CONSOLIDATED_WITHDRAWN, error);

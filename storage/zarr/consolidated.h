@@ -20,23 +20,23 @@ typedef struct consolidated_version {
 } consolidated_version;
 
 /* One group's consolidated metadata. Each function that reads or writes it sets `version`. */
-typedef struct consolidated_copy {
+typedef struct consolidated_group {
     kv_store *store;
     int format;
     const char *prefix;
     consolidated_version version;
-} consolidated_copy;
+} consolidated_group;
 
 /* Gives NULL entries unless the metadata is present. `entries` may be NULL. What cannot be
  * parsed counts as absent. */
-MUST_CHECK int consolidated_read(consolidated_copy *group, json **entries, error_report *error);
+MUST_CHECK int consolidated_read(consolidated_group *group, json **entries, error_report *error);
 /* Of groups in one store, as one batch. */
-MUST_CHECK int consolidated_read_versions(consolidated_copy *groups, size_t count,
+MUST_CHECK int consolidated_read_versions(consolidated_group *groups, size_t count,
                                           error_report *error);
 /* As consolidated_read, from a v3 group that has been read, whose `consolidated` it uses up. */
 json *consolidated_take(zarr_node *node, consolidated_version *version);
 /* The entries that current metadata would have, from the nodes. Damaged nodes are left out. */
-MUST_CHECK int consolidated_scan(const consolidated_copy *group, json **entries,
+MUST_CHECK int consolidated_scan(const consolidated_group *group, json **entries,
                                  error_report *error);
 /* Gives a new v3 group's document consolidated metadata with no entries. */
 MUST_CHECK int consolidated_start(json *document, consolidated_version *version,
@@ -47,15 +47,16 @@ json *consolidated_entry(const json *document, int format);
 /* Enters nodes that were written after `version` was read. Where another writer came between, it
  * reads them again, or with `rebuild_on_conflict` all nodes. Absent metadata stays absent. NULL
  * stands for no entries. */
-MUST_CHECK int consolidated_patch(consolidated_copy *group, const json *entries,
+MUST_CHECK int consolidated_patch(consolidated_group *group, const json *entries,
                                   bool rebuild_on_conflict, error_report *error);
 /* Writes the metadata anew from the nodes. With `create`, even where there is none. */
-MUST_CHECK int consolidated_rebuild(consolidated_copy *group, bool create, error_report *error);
+MUST_CHECK int consolidated_rebuild(consolidated_group *group, bool create, error_report *error);
 
 /* These come before the change to the node. The first removes all below the path too. */
-MUST_CHECK int consolidated_remove(consolidated_copy *group, const char *path, error_report *error);
-MUST_CHECK int consolidated_edit(consolidated_copy *group, const char *path, zarr_edit edit,
+MUST_CHECK int consolidated_remove(consolidated_group *group, const char *path,
+                                   error_report *error);
+MUST_CHECK int consolidated_edit(consolidated_group *group, const char *path, zarr_edit edit,
                                  void *context, error_report *error);
-MUST_CHECK int consolidated_withdraw(consolidated_copy *group, error_report *error);
+MUST_CHECK int consolidated_withdraw(consolidated_group *group, error_report *error);
 
 #endif

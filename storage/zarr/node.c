@@ -236,8 +236,8 @@ static int start_from(zarr_write *write, const byte_view *current, error_report 
     return write->written ? 0 : error_no_memory(error);
 }
 
-static kv_verdict replace_with(const json *value, const byte_view *current,
-                               byte_buffer *replacement, error_report *error)
+static kv_decision replace_with(const json *value, const byte_view *current,
+                                byte_buffer *replacement, error_report *error)
 {
     if (json_print(value, replacement, error) < 0)
         return KV_CHANGE_FAILED;
@@ -245,20 +245,20 @@ static kv_verdict replace_with(const json *value, const byte_view *current,
     return same ? KV_CHANGE_KEEP : KV_CHANGE_REPLACE;
 }
 
-static kv_verdict change_v3(void *context, const byte_view *current, byte_buffer *replacement,
-                            error_report *error)
+static kv_decision change_v3(void *context, const byte_view *current, byte_buffer *replacement,
+                             error_report *error)
 {
     zarr_write *write = context;
     if (start_from(write, current, error) < 0 ||
         write->edit(write->context, write->written, current != NULL, error) < 0)
         return KV_CHANGE_FAILED;
-    kv_verdict verdict = replace_with(write->written, current, replacement, error);
+    kv_decision decision = replace_with(write->written, current, replacement, error);
     json_free(detach_consolidated(write->written));
-    return verdict;
+    return decision;
 }
 
-static kv_verdict change_v2_attributes(void *context, const byte_view *current,
-                                       byte_buffer *replacement, error_report *error)
+static kv_decision change_v2_attributes(void *context, const byte_view *current,
+                                        byte_buffer *replacement, error_report *error)
 {
     zarr_write *write = context;
     json *attributes = NULL;
@@ -278,8 +278,8 @@ static kv_verdict change_v2_attributes(void *context, const byte_view *current,
 }
 
 /* Follows change_v2_attributes, and keeps the attributes that it wrote. */
-static kv_verdict change_v2_fields(void *context, const byte_view *current,
-                                   byte_buffer *replacement, error_report *error)
+static kv_decision change_v2_fields(void *context, const byte_view *current,
+                                    byte_buffer *replacement, error_report *error)
 {
     zarr_write *write = context;
     json *attributes = json_detach(write->written, "attributes");
@@ -293,9 +293,9 @@ static kv_verdict change_v2_fields(void *context, const byte_view *current,
         write->edit(write->context, write->written, current != NULL, error) < 0)
         return KV_CHANGE_FAILED;
     attributes = json_detach(write->written, "attributes");
-    kv_verdict verdict = replace_with(write->written, current, replacement, error);
+    kv_decision decision = replace_with(write->written, current, replacement, error);
     return json_set(write->written, "attributes", attributes, error) < 0 ? KV_CHANGE_FAILED
-                                                                         : verdict;
+                                                                         : decision;
 }
 
 typedef struct key_change {
@@ -304,14 +304,14 @@ typedef struct key_change {
 } key_change;
 
 /* Turns a failure that is about the document into a refusal. */
-static kv_verdict change_key(void *context, const byte_view *current, byte_buffer *replacement,
-                             error_report *error)
+static kv_decision change_key(void *context, const byte_view *current, byte_buffer *replacement,
+                              error_report *error)
 {
     const key_change *key = context;
-    kv_verdict verdict = key->change(key->write, current, replacement, error);
+    kv_decision decision = key->change(key->write, current, replacement, error);
     key->write->outcome = ZARR_WRITTEN;
-    if (verdict != KV_CHANGE_FAILED || error->kind == ERROR_NO_MEMORY)
-        return verdict;
+    if (decision != KV_CHANGE_FAILED || error->kind == ERROR_NO_MEMORY)
+        return decision;
     key->write->outcome = ZARR_REFUSED;
     key->write->error = *error;
     return KV_CHANGE_KEEP;

@@ -12,7 +12,7 @@ static bool is_found(const zarr_node *node)
 static int read_v2(kv_store *store, zarr_root_mode mode, zarr_root *root, error_report *error)
 {
     if (mode != ZARR_ROOT_ALONE) {
-        consolidated_copy stored = {.store = store, .format = 2, .prefix = ""};
+        consolidated_group stored = {.store = store, .format = 2, .prefix = ""};
         if (consolidated_read(&stored, &root->entries, error) < 0)
             return -1;
         root->version = stored.version;

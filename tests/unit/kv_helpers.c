@@ -82,8 +82,8 @@ void assert_listing(kv_store *store, kv_operation operation, const char *prefix,
     kv_request_free(&list);
 }
 
-kv_verdict set_mark(void *context, const byte_view *current, byte_buffer *replacement,
-                    error_report *error)
+kv_decision set_mark(void *context, const byte_view *current, byte_buffer *replacement,
+                     error_report *error)
 {
     size_t index = *(size_t *)context;
     if (current && index < current->size) {

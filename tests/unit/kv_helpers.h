@@ -19,7 +19,7 @@ void assert_listing(kv_store *store, kv_operation operation, const char *prefix,
                     const char *expected);
 
 /* A change that puts 'x' at the size_t index in `context`, and pads with '.' to reach it. */
-kv_verdict set_mark(void *context, const byte_view *current, byte_buffer *replacement,
-                    error_report *error);
+kv_decision set_mark(void *context, const byte_view *current, byte_buffer *replacement,
+                     error_report *error);
 
 #endif

@@ -93,13 +93,13 @@ static kv_status update(memory_store *store, kv_request *request)
         return KV_FAILED;
     byte_view current = buffer_view(&request->body);
     byte_buffer replacement = {0};
-    kv_verdict verdict = request->change(request->context, found == KV_OK ? &current : NULL,
-                                         &replacement, &request->error);
-    kv_status status = verdict == KV_CHANGE_FAILED ? KV_FAILED : KV_OK;
-    byte_view part = buffer_view(verdict == KV_CHANGE_EDITED ? &request->body : &replacement);
-    if (verdict == KV_CHANGE_REPLACE || verdict == KV_CHANGE_EDITED)
+    kv_decision decision = request->change(request->context, found == KV_OK ? &current : NULL,
+                                           &replacement, &request->error);
+    kv_status status = decision == KV_CHANGE_FAILED ? KV_FAILED : KV_OK;
+    byte_view part = buffer_view(decision == KV_CHANGE_EDITED ? &request->body : &replacement);
+    if (decision == KV_CHANGE_REPLACE || decision == KV_CHANGE_EDITED)
         status = insert(store, request, &part, 1);
-    else if (verdict == KV_CHANGE_DELETE)
+    else if (decision == KV_CHANGE_DELETE)
         erase(store, request->key);
     buffer_free(&replacement);
     return status;

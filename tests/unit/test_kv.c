@@ -145,17 +145,17 @@ static void parallel_updates_lose_nothing(void **state)
         kv_request_free(&updates[i]);
 }
 
-static kv_verdict give_verdict(void *context, const byte_view *current, byte_buffer *replacement,
-                               error_report *error)
+static kv_decision give_decision(void *context, const byte_view *current, byte_buffer *replacement,
+                                 error_report *error)
 {
     error_format(error, ERROR_CORRUPT, "the change said no");
-    return *(kv_verdict *)context;
+    return *(kv_decision *)context;
 }
 
-static kv_status update_with(kv_store *store, const char *key, kv_verdict verdict)
+static kv_status update_with(kv_store *store, const char *key, kv_decision decision)
 {
-    kv_request update = {.operation = KV_UPDATE, .key = key, .change = give_verdict};
-    update.context = &verdict;
+    kv_request update = {.operation = KV_UPDATE, .key = key, .change = give_decision};
+    update.context = &decision;
     update.likely_absent = true;
     if (kv_run(store, &update) == KV_FAILED)
         assert_contains(update.error.message, "the change said no");
@@ -175,8 +175,8 @@ static void an_update_may_keep_fail_or_delete(void **state)
     assert_listing(*state, KV_LIST, "", "");
 }
 
-static kv_verdict note_thread(void *context, const byte_view *current, byte_buffer *replacement,
-                              error_report *error)
+static kv_decision note_thread(void *context, const byte_view *current, byte_buffer *replacement,
+                               error_report *error)
 {
     *(pthread_t *)context = pthread_self();
     return KV_CHANGE_KEEP;

@@ -107,8 +107,8 @@ static bool is_locked(const char *path)
 }
 
 /* Dies in the middle of an update, leaving a child that lives until the pipe is closed. */
-static kv_verdict fork_and_die(void *context, const byte_view *current, byte_buffer *replacement,
-                               error_report *error)
+static kv_decision fork_and_die(void *context, const byte_view *current, byte_buffer *replacement,
+                                error_report *error)
 {
     int *ends = context, started[2];
     char unused;

@@ -23,7 +23,7 @@ static int consolidate(named_store *store, void *context, error_report *error)
 
     /* A group below the root is consolidated again only if it was before. */
     for (size_t i = store->tree.count; i-- > 0;) {
-        consolidated_copy copy = {
+        consolidated_group copy = {
             .store = store->keys, .format = store->root.format, .prefix = nodes[i].prefix};
         if (!nodes[i].document || zarr_is_array(nodes[i].document))
             continue;

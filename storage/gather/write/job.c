@@ -52,18 +52,18 @@ static int keep_bytes(byte_buffer *built, byte_view bytes, error_report *error)
     return bytes.data == built->data ? 0 : buffer_append(built, bytes.data, bytes.size, error);
 }
 
-static kv_verdict change(void *context, const byte_view *current, byte_buffer *replacement,
-                         error_report *error)
+static kv_decision change(void *context, const byte_view *current, byte_buffer *replacement,
+                          error_report *error)
 {
     workspace *space = workspace_take();
     if (!space)
         return error_no_memory(error);
     byte_view result = {0};
-    kv_verdict verdict = rewrite_object(context, current, replacement, space, &result, error);
-    if (verdict == KV_CHANGE_REPLACE && keep_bytes(replacement, result, error) < 0)
-        verdict = KV_CHANGE_FAILED;
+    kv_decision decision = rewrite_object(context, current, replacement, space, &result, error);
+    if (decision == KV_CHANGE_REPLACE && keep_bytes(replacement, result, error) < 0)
+        decision = KV_CHANGE_FAILED;
     workspace_give_back(space);
-    return verdict;
+    return decision;
 }
 
 typedef struct row_list {

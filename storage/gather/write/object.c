@@ -1,17 +1,17 @@
 /* Rewrites one object, whether a chunk or a shard. */
 #include "storage/gather/write/rewrite.h"
 
-kv_verdict rewrite_object(write_job *job, const byte_view *current, byte_buffer *built,
-                          workspace *space, byte_view *result, error_report *error)
+kv_decision rewrite_object(write_job *job, const byte_view *current, byte_buffer *built,
+                           workspace *space, byte_view *result, error_report *error)
 {
     const gather_array *array = job->object->array;
     chunk_rewrite work = {job, space, error, NULL};
     if (job->shape && !current)
         return KV_CHANGE_KEEP;
     if (array->metadata->shard) {
-        kv_verdict verdict = rewrite_shard(job, current, built, error);
+        kv_decision decision = rewrite_shard(job, current, built, error);
         *result = buffer_view(built);
-        return verdict;
+        return decision;
     }
 
     /* An uncompressed chunk is put together where it will stay. */

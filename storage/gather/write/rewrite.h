@@ -6,8 +6,8 @@
 
 /* The result lies in `built`, `current`, the workspace or the tasks' sources. `current` is NULL
  * when the object is absent, and may be when the job has every byte. */
-kv_verdict rewrite_object(write_job *job, const byte_view *current, byte_buffer *built,
-                          workspace *space, byte_view *result, error_report *error);
+kv_decision rewrite_object(write_job *job, const byte_view *current, byte_buffer *built,
+                           workspace *space, byte_view *result, error_report *error);
 /* The task sets every byte of its chunk. */
 bool rewrite_is_complete(const write_job *job, const chunk_task *task);
 
@@ -26,7 +26,7 @@ MUST_CHECK int rewrite_trim(chunk_rewrite *work, size_t slot, byte_view current,
 
 /* Fills `built`, or edits `current`. A task whose stored chunk is damaged is marked so and left
  * out, unless all are. */
-kv_verdict rewrite_shard(write_job *job, const byte_view *current, byte_buffer *built,
-                         error_report *error);
+kv_decision rewrite_shard(write_job *job, const byte_view *current, byte_buffer *built,
+                          error_report *error);
 
 #endif

@@ -68,7 +68,7 @@ static int change_apart(void *context, size_t index, error_report *error)
     return status;
 }
 
-static kv_verdict rewrite_apart(shard_rewrite *shard, byte_buffer *built, error_report *error)
+static kv_decision rewrite_apart(shard_rewrite *shard, byte_buffer *built, error_report *error)
 {
     shard->owned = calloc(shard->change_count, sizeof *shard->owned);
     if (!shard->owned)
@@ -153,8 +153,8 @@ static int lay_out(shard_rewrite *shard, byte_buffer *built, error_report *error
     return shard_split(layout, buffer_view(built), shard->places, error);
 }
 
-static kv_verdict rewrite_in_place(shard_rewrite *shard, const byte_view *current,
-                                   byte_buffer *built, error_report *error)
+static kv_decision rewrite_in_place(shard_rewrite *shard, const byte_view *current,
+                                    byte_buffer *built, error_report *error)
 {
     size_t slots = shard->array->slot_count;
     shard->places = calloc(slots, sizeof *shard->places);
@@ -171,8 +171,8 @@ static kv_verdict rewrite_in_place(shard_rewrite *shard, const byte_view *curren
     return edits ? KV_CHANGE_EDITED : KV_CHANGE_REPLACE;
 }
 
-kv_verdict rewrite_shard(write_job *job, const byte_view *current, byte_buffer *built,
-                         error_report *error)
+kv_decision rewrite_shard(write_job *job, const byte_view *current, byte_buffer *built,
+                          error_report *error)
 {
     const gather_array *array = job->object->array;
     shard_rewrite shard = {job, array, job->shape ? array->slot_count : job->count,
@@ -181,17 +181,17 @@ kv_verdict rewrite_shard(write_job *job, const byte_view *current, byte_buffer *
         return error_no_memory(error);
     for (size_t i = 0; i < job->count; i++)
         job->tasks[i].damaged = false; /* an update may run again, on other bytes */
-    kv_verdict verdict;
+    kv_decision decision;
     if (current && shard_split(array->metadata->shard, *current, shard.chunks, error) < 0)
-        verdict = array_blame(array, job->request.key, error);
+        decision = array_blame(array, job->request.key, error);
     else if (array->raw && !job->shape && !job->encoded)
-        verdict = rewrite_in_place(&shard, current, built, error);
+        decision = rewrite_in_place(&shard, current, built, error);
     else
-        verdict = rewrite_apart(&shard, built, error);
+        decision = rewrite_apart(&shard, built, error);
     for (size_t i = 0; shard.owned && i < shard.change_count; i++)
         buffer_free(&shard.owned[i]);
     free(shard.owned);
     free(shard.places);
     free(shard.chunks);
-    return verdict;
+    return decision;
 }

@@ -49,30 +49,30 @@ static void on_written(kv_request *step)
                              "other writers changed it first, %d times in a row", MAX_CONFLICTS));
 }
 
-static kv_verdict run_change(update_job *job, const byte_view *current)
+static kv_decision run_change(update_job *job, const byte_view *current)
 {
     job->replacement.size = 0;
-    kv_verdict verdict =
+    kv_decision decision =
         job->request->change(job->request->context, current, &job->replacement, &job->step.error);
-    if (verdict != KV_CHANGE_EDITED)
-        return verdict;
+    if (decision != KV_CHANGE_EDITED)
+        return decision;
     buffer_free(&job->replacement);
     job->replacement = job->step.body;
     job->step.body = (byte_buffer){0};
     return KV_CHANGE_REPLACE;
 }
 
-static void write_change(update_job *job, kv_verdict verdict)
+static void write_change(update_job *job, kv_decision decision)
 {
     kv_request *step = &job->step;
     buffer_free(&step->body);
     job->part = buffer_view(&job->replacement);
-    step->operation = verdict == KV_CHANGE_REPLACE ? KV_PUT : KV_DELETE;
+    step->operation = decision == KV_CHANGE_REPLACE ? KV_PUT : KV_DELETE;
     step->condition = job->exists ? KV_IF_VERSION : KV_IF_ABSENT;
     step->parts = &job->part;
     step->part_count = 1;
     step->done = on_written;
-    if (verdict == KV_CHANGE_REPLACE)
+    if (decision == KV_CHANGE_REPLACE)
         cloud_put(job->store, step);
     else
         cloud_delete(job->store, step);
@@ -82,11 +82,11 @@ static void change_and_write(executor_job *change)
 {
     update_job *job = CONTAINER_OF(change, update_job, change);
     byte_view current = buffer_view(&job->step.body);
-    kv_verdict verdict = run_change(job, job->exists ? &current : NULL);
-    if (verdict == KV_CHANGE_REPLACE || (verdict == KV_CHANGE_DELETE && job->exists))
-        write_change(job, verdict);
+    kv_decision decision = run_change(job, job->exists ? &current : NULL);
+    if (decision == KV_CHANGE_REPLACE || (decision == KV_CHANGE_DELETE && job->exists))
+        write_change(job, decision);
     else
-        end_update(job, verdict == KV_CHANGE_FAILED ? KV_FAILED : KV_OK);
+        end_update(job, decision == KV_CHANGE_FAILED ? KV_FAILED : KV_OK);
 }
 
 /* A change may run codecs, which would stall the other transfers of a network thread. */

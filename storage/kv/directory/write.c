@@ -43,12 +43,13 @@ static kv_status apply_change(const write_target *target, const byte_view *curre
 {
     kv_request *request = target->request;
     byte_buffer replacement = {0};
-    kv_verdict verdict = request->change(request->context, current, &replacement, &request->error);
-    kv_status status = verdict == KV_CHANGE_FAILED ? KV_FAILED : KV_OK;
-    byte_view part = buffer_view(verdict == KV_CHANGE_EDITED ? &request->body : &replacement);
-    if (verdict == KV_CHANGE_REPLACE || verdict == KV_CHANGE_EDITED)
+    kv_decision decision =
+        request->change(request->context, current, &replacement, &request->error);
+    kv_status status = decision == KV_CHANGE_FAILED ? KV_FAILED : KV_OK;
+    byte_view part = buffer_view(decision == KV_CHANGE_EDITED ? &request->body : &replacement);
+    if (decision == KV_CHANGE_REPLACE || decision == KV_CHANGE_EDITED)
         status = put_parts(target, &part, 1, !current);
-    else if (verdict == KV_CHANGE_DELETE && current)
+    else if (decision == KV_CHANGE_DELETE && current)
         status = remove_object(target);
     else if (status == KV_OK && target->directory < 0)
         status = KV_ABSENT; /* nothing has shown that the key is new */

@@ -140,10 +140,10 @@ static bool may_retry(http_call *call)
 bool attempt_end(http_call *call, CURLcode result)
 {
     bool again = false;
-    http_verdict verdict = reply_judge(call, result);
-    if (verdict == HTTP_RETRY) {
+    http_outcome outcome = reply_classify(call, result);
+    if (outcome == HTTP_RETRY) {
         again = may_retry(call);
-    } else if (verdict == HTTP_CORRECTED) {
+    } else if (outcome == HTTP_CORRECTED) {
         again = call->progress.corrections++ < MAX_CORRECTIONS;
     } else if (call->status != 0) {
         pthread_mutex_lock(&health_lock);

@@ -23,12 +23,12 @@ typedef enum http_readiness {
     HTTP_NEEDS_RENEWAL
 } http_readiness;
 
-typedef enum http_verdict {
+typedef enum http_outcome {
     HTTP_ACCEPTED,
     HTTP_FINAL,
     HTTP_RETRY,
     HTTP_CORRECTED /* a setting was wrong and is mended: try again at once */
-} http_verdict;
+} http_outcome;
 
 /* What a server meant by refusing a call. */
 typedef enum http_refusal {
@@ -41,11 +41,11 @@ typedef enum http_refusal {
 
 typedef struct http_provider {
     /* These three run on a network thread, and may not wait. `address` gives the attempt its URL,
-     * and `prepare` its signature and options. `judge` reads a whole reply of any status. Unless it
-     * accepts that, it sets the call's `error` and `refusal`. */
+     * and `prepare` its signature and options. `classify` reads a whole reply of any status. Unless
+     * it accepts that, it sets the call's `error` and `refusal`. */
     int (*address)(http_call *call);
     http_readiness (*prepare)(http_call *call);
-    http_verdict (*judge)(http_call *call);
+    http_outcome (*classify)(http_call *call);
     /* Fetches credentials after HTTP_NEEDS_RENEWAL. The executor runs it, so it may wait. */
     int (*renew)(http_store *store, error_report *error);
     /* Nothing is known of the server. It may compress a body, give no length, or give no ETag. */

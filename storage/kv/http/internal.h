@@ -16,7 +16,7 @@ MUST_CHECK int transfer_complete(http_call *call);
 /* reply.c */
 
 /* Fills in the call's results. */
-http_verdict reply_judge(http_call *call, CURLcode result);
+http_outcome reply_classify(http_call *call, CURLcode result);
 /* Whether the attempt sent nothing for want of a file descriptor. If so, the call's error says it.
  */
 bool reply_lacked_descriptors(http_call *call, CURLcode result);

@@ -26,7 +26,7 @@ bool reply_lacked_descriptors(http_call *call, CURLcode result)
     return true;
 }
 
-static http_verdict judge_silence(http_call *call, CURLcode result)
+static http_outcome classify_silence(http_call *call, CURLcode result)
 {
     const char *cause = call->attempt->cause;
     char origin[ORIGIN_SIZE];
@@ -73,17 +73,17 @@ static void keep_version(http_call *call)
         (void)snprintf(version->tag, sizeof version->tag, "%s", tag ? tag : "");
 }
 
-http_verdict reply_judge(http_call *call, CURLcode result)
+http_outcome reply_classify(http_call *call, CURLcode result)
 {
     const http_attempt *attempt = call->attempt;
     curl_easy_getinfo(attempt->easy, CURLINFO_RESPONSE_CODE, &call->status);
     if (attempt->refused)
         return HTTP_FINAL;
     if (result != CURLE_OK && !attempt->cut_short)
-        return judge_silence(call, result);
-    http_verdict verdict = call->store->provider->judge(call);
-    if (verdict != HTTP_ACCEPTED)
-        return verdict;
+        return classify_silence(call, result);
+    http_outcome outcome = call->store->provider->classify(call);
+    if (outcome != HTTP_ACCEPTED)
+        return outcome;
     if (transfer_complete(call) < 0)
         return attempt->refused ? HTTP_FINAL : HTTP_RETRY;
     keep_version(call);

@@ -34,7 +34,7 @@ static int read_for_ranks(const model_file *file, zarr_root *root, byte_buffer *
 {
     if (read_root(file, root, error) < 0)
         return -1;
-    consolidated_copy top = {file->store, root->format, "", {0}};
+    consolidated_group top = {file->store, root->format, "", {0}};
     if (!root->entries && file->capabilities.can_list && !zarr_is_array(root->node.document) &&
         consolidated_scan(&top, &root->entries, error) < 0)
         return -1;

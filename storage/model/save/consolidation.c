@@ -13,8 +13,8 @@ enum {
 typedef int (*ancestor_action)(model_object *group, const char *path, void *context,
                                error_report *error);
 /* A request about the metadata of one group, which has some. */
-typedef int (*store_action)(group_consolidation *state, consolidated_copy *copy, const char *path,
-                            void *context, error_report *error);
+typedef int (*store_action)(group_consolidation *state, consolidated_group *metadata,
+                            const char *path, void *context, error_report *error);
 
 static bool is_maintained(const model_file *file)
 {
@@ -34,16 +34,16 @@ static int act_in_store(model_object *group, const char *path, store_action acti
     int status = -1;
     group_consolidation *state = &group->group->consolidation;
     char *prefix = object_prefix(group, error);
-    consolidated_copy copy = {group->file->store, group->file->format, prefix, state->version};
-    if (!prefix || (!state->is_known && consolidated_read(&copy, NULL, error) < 0))
+    consolidated_group metadata = {group->file->store, group->file->format, prefix, state->version};
+    if (!prefix || (!state->is_known && consolidated_read(&metadata, NULL, error) < 0))
         goto done;
     state->is_known = true;
     status = 0;
-    if (copy.version.state != CONSOLIDATED_ABSENT) {
+    if (metadata.version.state != CONSOLIDATED_ABSENT) {
         group->file->has_stale_consolidation = true;
-        status = action(state, &copy, path, context, error);
+        status = action(state, &metadata, path, context, error);
     }
-    state->version = copy.version;
+    state->version = metadata.version;
 done:
     free(prefix);
     return status;
@@ -71,18 +71,18 @@ static int for_each_above(model_object *group, const char *path, ancestor_action
 }
 
 /* Removes the node or, given a dataset, writes its shape. */
-static int patch(group_consolidation *state, consolidated_copy *copy, const char *path,
+static int patch(group_consolidation *state, consolidated_group *metadata, const char *path,
                  void *dataset, error_report *error)
 {
     state->is_restructured = true;
     /* Write-behind or a failed flush has noted entries, which may be of nodes about to go. */
     state->needs_rebuild |= state->entries != NULL;
-    if (copy->version.state == CONSOLIDATED_WITHDRAWN)
+    if (metadata->version.state == CONSOLIDATED_WITHDRAWN)
         return 0;
-    if (copy->format == 3 && ++state->early_patches > MOST_EARLY_PATCHES)
-        return consolidated_withdraw(copy, error);
-    return dataset ? consolidated_edit(copy, path, document_edit_shape, dataset, error)
-                   : consolidated_remove(copy, path, error);
+    if (metadata->format == 3 && ++state->early_patches > MOST_EARLY_PATCHES)
+        return consolidated_withdraw(metadata, error);
+    return dataset ? consolidated_edit(metadata, path, document_edit_shape, dataset, error)
+                   : consolidated_remove(metadata, path, error);
 }
 
 static int patch_group(model_object *group, const char *path, void *dataset, error_report *error)
@@ -100,14 +100,14 @@ int consolidation_before_shrink(model_object *dataset, error_report *error)
     return for_each_above(dataset->stored_in, dataset->stored_name, patch_group, dataset, error);
 }
 
-static int withdraw(group_consolidation *state, consolidated_copy *copy, const char *path,
+static int withdraw(group_consolidation *state, consolidated_group *metadata, const char *path,
                     void *context, error_report *error)
 {
     (void)path;
     (void)context;
     state->needs_rebuild = true;
-    return copy->format == 3 && copy->version.state == CONSOLIDATED_PRESENT
-               ? consolidated_withdraw(copy, error)
+    return metadata->format == 3 && metadata->version.state == CONSOLIDATED_PRESENT
+               ? consolidated_withdraw(metadata, error)
                : 0;
 }
 
@@ -162,11 +162,11 @@ static int list_unknown(model_object *object, object_list *groups, error_report 
 }
 
 /* Metadata whose version could not be read in time cannot be patched, and is rebuilt. */
-static void take_version(model_object *group, const consolidated_copy *copy)
+static void take_version(model_object *group, const consolidated_group *metadata)
 {
-    group->group->consolidation.is_known = copy != NULL;
-    if (copy)
-        group->group->consolidation.version = copy->version;
+    group->group->consolidation.is_known = metadata != NULL;
+    if (metadata)
+        group->group->consolidation.version = metadata->version;
     else
         plan_rebuild(group);
 }
@@ -177,29 +177,29 @@ int consolidation_before_writes(model_file *file, model_object *const *objects, 
     int status = -1;
     bool is_read = false;
     object_list groups = {0};
-    consolidated_copy *copies = NULL;
+    consolidated_group *metadata = NULL;
     for (size_t i = 0; i < count && is_maintained(file); i++)
         if (list_unknown(objects[i], &groups, error) < 0)
             goto done;
-    if (!(copies = calloc(groups.count + 1, sizeof *copies))) {
+    if (!(metadata = calloc(groups.count + 1, sizeof *metadata))) {
         (void)error_no_memory(error);
         goto done;
     }
     for (size_t i = 0; i < groups.count; i++) {
-        copies[i] = (consolidated_copy){
+        metadata[i] = (consolidated_group){
             file->store, file->format, object_prefix(groups.items[i], error), {0}};
-        if (!copies[i].prefix)
+        if (!metadata[i].prefix)
             goto done;
     }
-    is_read = consolidated_read_versions(copies, groups.count, ERROR_IGNORED) == 0;
+    is_read = consolidated_read_versions(metadata, groups.count, ERROR_IGNORED) == 0;
     status = 0;
 done:
     for (size_t i = 0; i < groups.count; i++) {
-        take_version(groups.items[i], is_read ? &copies[i] : NULL);
-        if (copies)
-            free((char *)copies[i].prefix);
+        take_version(groups.items[i], is_read ? &metadata[i] : NULL);
+        if (metadata)
+            free((char *)metadata[i].prefix);
     }
-    free(copies);
+    free(metadata);
     free((void *)groups.items);
     return status;
 }
@@ -223,14 +223,14 @@ void consolidation_note(model_object *group, const char *name, const json *docum
         plan_rebuild(group);
 }
 
-static int update(group_consolidation *state, consolidated_copy *copy, const char *path,
+static int update(group_consolidation *state, consolidated_group *metadata, const char *path,
                   void *context, error_report *error)
 {
     (void)path;
     (void)context;
-    if (state->needs_rebuild || copy->version.state == CONSOLIDATED_WITHDRAWN)
-        return consolidated_rebuild(copy, false, error);
-    return consolidated_patch(copy, state->entries, state->is_restructured, error);
+    if (state->needs_rebuild || metadata->version.state == CONSOLIDATED_WITHDRAWN)
+        return consolidated_rebuild(metadata, false, error);
+    return consolidated_patch(metadata, state->entries, state->is_restructured, error);
 }
 
 static int update_group(model_object *group, error_report *error)

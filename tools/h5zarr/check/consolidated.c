@@ -83,7 +83,7 @@ static int check_unusable(checker *check, const char *prefix, error_report *erro
 
 static int check_group(checker *check, const zarr_node *group, error_report *error)
 {
-    consolidated_copy copy = {
+    consolidated_group copy = {
         .store = check->store->keys, .format = check->store->root.format, .prefix = group->prefix};
     json *entries = NULL;
     if (consolidated_read(&copy, &entries, error) < 0)

@@ -38,7 +38,7 @@ void s3_set_region(s3_store *store, const char region[REGION_SIZE]);
 MUST_CHECK http_readiness s3_prepare(http_call *call);
 MUST_CHECK int s3_renew(http_store *store, error_report *error);
 MUST_CHECK int s3_add_condition(http_call *call, const kv_request *request);
-http_verdict s3_judge(http_call *call);
+http_outcome s3_classify(http_call *call);
 MUST_CHECK int s3_put_in_parts(http_store *store, const kv_request *request,
                                void (*done)(http_call *), void *context, error_report *error);
 

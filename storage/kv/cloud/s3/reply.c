@@ -69,7 +69,7 @@ static http_refusal classify(long status, const char *code)
     return strcmp(code, "NoSuchUpload") == 0 ? REFUSED_UPLOAD_GONE : REFUSED_OTHERWISE;
 }
 
-static http_verdict judge_refusal(http_call *call)
+static http_outcome classify_refusal(http_call *call)
 {
     const s3_store *store = (const s3_store *)call->store;
     char code[S3_CODE_SIZE];
@@ -82,13 +82,13 @@ static http_verdict judge_refusal(http_call *call)
     return is_transient ? HTTP_RETRY : HTTP_FINAL;
 }
 
-http_verdict s3_judge(http_call *call)
+http_outcome s3_classify(http_call *call)
 {
     char text[256], origin[ORIGIN_SIZE];
     byte_view reply = buffer_view(&call->reply);
     /* S3 sends the status before it does the work, and the work may then fail. */
     if (call->status / 100 != 2 || (reply.size > 0 && xml_find(reply, "Code", text, sizeof text)))
-        return judge_refusal(call);
+        return classify_refusal(call);
     if (!call->expects || xml_find(reply, call->expects, text, sizeof text))
         return HTTP_ACCEPTED;
     error_format(&call->error, ERROR_IO, "%s sent no %s", call_origin(call, origin), call->expects);

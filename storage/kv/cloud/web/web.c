@@ -81,7 +81,7 @@ static http_readiness prepare(http_call *call)
 }
 
 /* Many a web server is a public bucket, so S3's error documents are understood. */
-static http_verdict judge(http_call *call)
+static http_outcome classify(http_call *call)
 {
     const web_store *store = (const web_store *)call->store;
     char code[S3_CODE_SIZE];
@@ -143,7 +143,7 @@ kv_store *web_open(const char *url, kv_mode mode, const kv_settings *settings, e
                                        .start = start,
                                        .destroy = destroy};
     static const http_provider provider = {
-        .address = address, .prepare = prepare, .judge = judge, .is_any_server = true};
+        .address = address, .prepare = prepare, .classify = classify, .is_any_server = true};
     (void)settings;
     web_store *store = calloc(1, sizeof *store);
     if (!store) {
