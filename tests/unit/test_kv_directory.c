@@ -262,8 +262,9 @@ static void large_replaced_files_are_all_let_go(void **state)
     assert_closes(store);
     assert_int_equal(count_open_descriptors(), before);
     int ending;
+    /* Not _exit, where ThreadSanitizer would report the parent's threads as leaked. */
     if (fork() == 0)
-        _exit(maps_a_replaced_file());
+        syscall(SYS_exit_group, maps_a_replaced_file());
     assert_true(wait(&ending) > 0 && ending == 0);
     runtime_shutdown();
     assert_false(maps_a_replaced_file());
