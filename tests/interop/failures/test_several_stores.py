@@ -77,7 +77,7 @@ opened = h5py.File("a.zarr", "w")
 lengths = {{"first": 100_000, "small": 10, "last": 100_000}}
 kept = [fill(opened, name, length)[1] for name, length in lengths.items()] + [opened["/"]]
 file, data, root = (ctypes.c_int64(each.id.id) for each in (opened, kept[1], kept[3]))
-hdf5 = ctypes.CDLL(h5py.h5f.__file__)
+hdf5 = ctypes.CDLL(sys.prefix + "/lib/libhdf5.so")
 assert hdf5.{call} < 0
 hdf5.H5Eprint2(ctypes.c_int64(0), None)
 os._exit(0)
