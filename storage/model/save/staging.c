@@ -13,16 +13,18 @@ enum {
     COMMIT_COST = 64 << 10 /* as bytes copied in the same time */
 };
 
-/* A worker sees only the store, the prefixes and the text. */
+/* A worker sees only the store, the prefixes and the document, which the job owns until it has
+ * finished. Printing on the calling thread would slow a program that creates many datasets. */
 typedef struct commit_job {
     executor_job job;
     model_file *file;
     uint64_t token;
-    json *entry; /* for consolidated metadata */
     kv_store *store;
+    int format;
     char *from;
     char *to;
-    zarr_node_text text;
+    json *document;
+    json *entry; /* for consolidated metadata */
     int status;
     bool has_moved;
     error_report error;
@@ -103,11 +105,26 @@ done:
     return status;
 }
 
+/* The text is made from the entry, which in v3 is printed already. */
+static int store_document(commit_job *commit, error_report *error)
+{
+    int status = -1;
+    zarr_node_text text = {0};
+    if (!(commit->entry = consolidated_entry(commit->document, commit->format)))
+        return error_no_memory(error);
+    if (zarr_node_print(commit->entry, commit->format, &text, error) < 0)
+        goto done;
+    status = zarr_node_put_and_move(commit->store, &text, commit->from, commit->to,
+                                    &commit->has_moved, error);
+done:
+    zarr_node_text_clear(&text);
+    return status;
+}
+
 static void run_commit(executor_job *job)
 {
     commit_job *commit = CONTAINER_OF(job, commit_job, job);
-    commit->status = zarr_node_put_and_move(commit->store, &commit->text, commit->from, commit->to,
-                                            &commit->has_moved, &commit->error);
+    commit->status = store_document(commit, &commit->error);
     executor_end(job);
 }
 
@@ -116,7 +133,6 @@ static void commit_free(commit_job *commit)
     free(commit->from);
     free(commit->to);
     json_free(commit->entry);
-    zarr_node_text_clear(&commit->text);
     free(commit);
 }
 
@@ -124,6 +140,7 @@ static void finish_commit(executor_job *job)
 {
     commit_job *commit = CONTAINER_OF(job, commit_job, job);
     model_object *dataset = object_with_token(commit->file, commit->token);
+    dataset->document = commit->document;
     if (commit->has_moved)
         node_stored(dataset, dataset->document, commit->entry);
     else
@@ -137,14 +154,6 @@ static void finish_commit(executor_job *job)
         node_failed(dataset, &commit->error);
     }
     commit_free(commit);
-}
-
-/* From the entry, which in v3 is printed already. */
-static int print_document(const model_object *dataset, commit_job *commit, error_report *error)
-{
-    if (!(commit->entry = consolidated_entry(dataset->document, dataset->file->format)))
-        return error_no_memory(error);
-    return zarr_node_print(commit->entry, dataset->file->format, &commit->text, error);
 }
 
 static int start_commit(model_object *dataset, error_report *error)
@@ -163,14 +172,16 @@ static int start_commit(model_object *dataset, error_report *error)
                            .file = file,
                            .token = dataset->token,
                            .store = file->store,
+                           .format = file->format,
                            .from = dataset_chunk_prefix(dataset, error),
                            .to = object_prefix(dataset, error)};
     if (!commit->from || !commit->to ||
-        document_edit(dataset, dataset->document, false, error) < 0 ||
-        print_document(dataset, commit, error) < 0) {
+        document_edit(dataset, dataset->document, false, error) < 0) {
         commit_free(commit);
         return -1;
     }
+    commit->document = dataset->document;
+    dataset->document = NULL;
     object_become(dataset, LIFE_COMMITTING);
     executor_submit(&file->commits, &commit->job);
     return 0;
