@@ -104,7 +104,7 @@ static inline const char *array_object_noun(const gather_array *array)
 /* What is stored now would later have to be copied to the array's final place. */
 static inline bool array_is_dear_to_move(const gather_array *array)
 {
-    return array->is_staged && !array->capabilities.moves_atomically;
+    return array->is_staged && !array->capabilities.moves_cheaply;
 }
 
 static inline uint64_t lesser(uint64_t a, uint64_t b)

@@ -32,6 +32,8 @@ typedef struct kv_backend {
                  error_report *error); /* after the last flush, if that succeeded */
     int (*delete_keys)(kv_store *store, const char *const *keys, size_t count, error_report *error);
     int (*list_leftovers)(kv_store *store, kv_listing *listing, error_report *error);
+    void (*relax_lock)(kv_store *store);
+    const int *(*descriptor)(const kv_store *store);
 
     /* For a store that has readers. A read is within the object's size. */
     kv_status (*reader_open)(kv_reader *reader, error_report *error);

@@ -35,7 +35,26 @@ typedef enum kv_mode {
     KV_JOIN,    /* writes to a store that another process has only just created */
 } kv_mode;
 
+/* What a new store at a path is. */
+typedef enum kv_container {
+    KV_CONTAINER_AUTO, /* the name decides */
+    KV_CONTAINER_DIRECTORY,
+    KV_CONTAINER_ZIP,
+} kv_container;
+
+/* HDF5's lock on a store that is one file: shared by readers, exclusive for a writer, and held
+ * until the close. An open that cannot have it fails with EAGAIN. Programs take turns by it, and no
+ * promise of this header depends on it. */
+typedef enum kv_locking {
+    KV_LOCK_NEVER,
+    KV_LOCK_IF_SUPPORTED, /* by the file system */
+    KV_LOCK_ALWAYS,
+} kv_locking;
+
 typedef struct kv_settings {
+    kv_container container;
+    kv_locking locking;
+    uint64_t user_block; /* of a new store that is one file: 0, or a power of two from 512 */
     bool sync;
     bool anonymous;
     unsigned connections;
@@ -52,12 +71,17 @@ typedef struct kv_settings {
 MUST_CHECK int kv_flush(kv_store *store, error_report *error);
 /* Turns the setting `sync` on, for what is written from now on. */
 void kv_require_sync(kv_store *store);
+/* For SWMR: a writer's lock admits readers from now on, and a reader's lock ends. */
+void kv_relax_lock(kv_store *store);
 /* Flushes, and frees the store even when it fails. No request may be in flight. NULL is allowed. */
 int kv_close(kv_store *store, error_report *error);
 
 /* An absolute path with links resolved, or a tidy URL, for messages and for opening the store
  * again. Two stores can have the same location: compare their identities. */
 const char *kv_location(const kv_store *store);
+
+/* The descriptor of a store that is one local file, borrowed until the close. Else NULL. */
+const int *kv_descriptor(const kv_store *store);
 
 /* Equal for two stores exactly when they hold the same keys: one directory, whatever it is called
  * by now, or one endpoint, bucket, prefix and query. It has no padding, so it can be a map's key.
@@ -78,9 +102,10 @@ typedef struct kv_capabilities {
      * object. Make few and large ones, and keep many in flight. */
     bool has_latency;
     bool can_list;
-    /* kv_move_prefix is one cheap, atomic step, which fails with ERROR_EXISTS if the target is
-     * taken. */
+    /* kv_move_prefix is one atomic step, which fails with ERROR_EXISTS if the target is taken. */
     bool moves_atomically;
+    /* That step costs no more than a put, so new keys may be written elsewhere and then moved. */
+    bool moves_cheaply;
     /* kv_reader works, and small ranges are cheap. */
     bool has_readers;
     /* The key "a" and keys under "a/" cannot both exist. */
@@ -91,6 +116,8 @@ typedef struct kv_capabilities {
     /* In bytes. A put or update of a longer key fails with ERROR_INVALID and ENAMETOOLONG. An
      * atomic move does not look at the keys that it moves, so its caller must. */
     size_t longest_key;
+    /* The bytes at the start of a store that is one file, which are the user's own. */
+    uint64_t user_block;
 } kv_capabilities;
 
 kv_capabilities kv_capabilities_of(const kv_store *store);

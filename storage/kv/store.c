@@ -32,6 +32,17 @@ void kv_require_sync(kv_store *store)
     store->syncs = true;
 }
 
+void kv_relax_lock(kv_store *store)
+{
+    if (store->backend->relax_lock)
+        store->backend->relax_lock(store);
+}
+
+const int *kv_descriptor(const kv_store *store)
+{
+    return store->backend->descriptor ? store->backend->descriptor(store) : NULL;
+}
+
 static int run_optional(kv_store *store, int (*step)(kv_store *, error_report *), const char *verb,
                         error_report *error)
 {

@@ -124,6 +124,7 @@ static kv_capabilities watched_capabilities(const kv_store *base)
                              .has_latency = remote,
                              .can_list = true,
                              .moves_atomically = !remote,
+                             .moves_cheaply = !remote,
                              .has_readers = !remote,
                              .longest_key = LONGEST_KEY};
 }

@@ -275,8 +275,11 @@ static void memory_destroy(kv_store *base)
 static kv_capabilities memory_capabilities(const kv_store *store)
 {
     (void)store;
-    return (kv_capabilities){
-        .can_list = true, .moves_atomically = true, .has_readers = true, .longest_key = 4096};
+    return (kv_capabilities){.can_list = true,
+                             .moves_atomically = true,
+                             .moves_cheaply = true,
+                             .has_readers = true,
+                             .longest_key = 4096};
 }
 
 static kv_identity memory_identity(const kv_store *store)

@@ -27,6 +27,7 @@ static kv_capabilities capabilities(const kv_store *store)
 {
     return (kv_capabilities){.can_list = true,
                              .moves_atomically = true,
+                             .moves_cheaply = true,
                              .has_readers = true,
                              .keys_block_prefixes = true,
                              .longest_key = ((const directory_store *)store)->longest_key};

@@ -40,7 +40,7 @@ void staging_choose(model_object *dataset)
     const model_file *file = dataset->file;
     dataset_close_chunks(dataset);
     dataset->dataset->has_staging_prefix =
-        file->capabilities.moves_atomically && !file->communicator;
+        file->capabilities.moves_cheaply && !file->communicator;
 }
 
 void staging_begin(model_object *dataset)
