@@ -101,7 +101,7 @@ else()
   add_client_test(fault fault env ${FAULT_TESTS})
   add_client_test(s3_fault "s3;fault" ${ON_MINIO} ${FAULT_TESTS})
 
-  list(REMOVE_ITEM vol_programs vol_file_names) # which are those of a disk
+  list(REMOVE_ITEM vol_programs vol_file_names) # which names its own containers
   foreach(program IN LISTS vol_programs)
     add_client_test(s3_${program} "s3;vol_on_s3" ${ON_MINIO} HDF5_VOL_CONNECTOR=zarr $<TARGET_FILE:${program}>)
   endforeach()

@@ -10,6 +10,8 @@ from s3_server import BUCKET, S3Server
 HERE = Path(__file__).resolve().parent
 NO_CORPUS = "there is no test corpus"
 SKIPPED_STATUS = 77  # CTest's SKIP_RETURN_CODE
+URL = os.environ.get("VOL_ZARR_TEST_URL")
+CONTAINERS = ["s3"] if URL else os.environ.get("VOL_ZARR_TEST_CONTAINER", "directory").split()
 
 # HDF5 reads these once, when a test module first imports it.
 os.environ["HDF5_VOL_CONNECTOR"] = "zarr"
@@ -19,7 +21,7 @@ os.environ.setdefault("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
 
 def applies(item):
     """Against object storage, only the tests that take `store` have anything new to show."""
-    if "VOL_ZARR_TEST_URL" in os.environ and "store" not in item.fixturenames:
+    if URL and "store" not in item.fixturenames:
         return False
     return all(mark.args[0] for mark in item.iter_markers("only_if"))
 
@@ -41,11 +43,33 @@ def pytest_sessionfinish(session):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
+@pytest.fixture(scope="module", params=CONTAINERS)
+def container(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def suffix(container):
+    """What ends the name of a store in that container."""
+    return ".zarr.zip" if container == "zip" else ".zarr"
+
+
 @pytest.fixture
-def store(tmp_path):
-    """A name for a new store: a path, or a URL when the suite runs against object storage."""
-    url = os.environ.get("VOL_ZARR_TEST_URL")
-    return f"{url}/{uuid.uuid4().hex}/a.zarr" if url else str(tmp_path / "a.zarr")
+def local_store(suffix, tmp_path):
+    """The path of a new store: once a directory, and once one file."""
+    return tmp_path / f"a{suffix}"
+
+
+@pytest.fixture
+def store(suffix, tmp_path):
+    """The same as text, or a URL when the suite runs against object storage."""
+    return f"{URL}/{uuid.uuid4().hex}/a.zarr" if URL else f"{tmp_path}/a{suffix}"
+
+
+@pytest.fixture
+def no_file_locking(monkeypatch):
+    """Lets processes share a store that is one file, as they always may share a directory."""
+    monkeypatch.setenv("HDF5_USE_FILE_LOCKING", "FALSE")
 
 
 @pytest.fixture(scope="session")

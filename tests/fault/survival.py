@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import zarr
 from harness import native_file, store_file
+from stores import read_group
 from workloads import CHUNK, FILL, Session, flush, new_dataset, prepare, values
 
 
@@ -32,7 +33,7 @@ def hdf5_view(file):
 
 
 def zarr_view(store, **options):
-    members = zarr.open_group(store, mode="r", **options).members(max_depth=None)
+    members = read_group(store, **options).members(max_depth=None)
     return {n: Array(a[...], dict(a.attrs)) for n, a in members if isinstance(a, zarr.Array)}
 
 

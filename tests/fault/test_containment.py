@@ -6,10 +6,10 @@ import re
 
 import numpy as np
 import pytest
-import zarr
 from faults import HDF5_ERRORS, Child
 from harness import native_file, store_file
 from snapshot import snapshot
+from stores import read_group
 from survival import hdf5_view, plain, zarr_view
 from workloads import new_dataset, values
 
@@ -118,7 +118,7 @@ def check_containment(store, tmp_path, victim, mode, ending, extra_datasets=0):
     for consolidated in (False, True):
         listed = plain(zarr_view(store, use_consolidated=consolidated))
         assert listed | {VICTIM: None} == arrays | {VICTIM: None}, child.errors
-        root = zarr.open_group(store, mode="r", use_consolidated=consolidated)
+        root = read_group(store, use_consolidated=consolidated)
         assert [root[f"{side}_group"].attrs["title"] for side in SIDES] == list(SIDES)
 
     if mode == "fail_once" and not child.errors:
@@ -137,5 +137,7 @@ def test_failing_object_costs_only_itself(store, tmp_path, victim, mode, ending)
 
 @pytest.mark.parametrize("mode", ["fail_once", "fail_from_then_on"])
 @pytest.mark.parametrize("victim", ["chunks_of_new_dataset", "document_of_new_dataset"])
-def test_failing_dataset_among_many_committed_by_workers_costs_only_itself(tmp_path, victim, mode):
-    check_containment(str(tmp_path / "s.zarr"), tmp_path, victim, mode, "close", 100)
+def test_failing_dataset_among_many_committed_by_workers_costs_only_itself(
+    local_store, tmp_path, victim, mode
+):
+    check_containment(local_store, tmp_path, victim, mode, "close", 100)

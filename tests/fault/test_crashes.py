@@ -10,6 +10,7 @@ from contextlib import suppress
 import pytest
 from faults import HDF5_ERRORS, Child
 from harness import store_file
+from stores import beside, is_remote
 from survival import check_survival, native_states
 from workloads import WORKLOADS, Session, prepare
 
@@ -47,11 +48,13 @@ def check_every_point(store, tmp_path, options, workload, mode, step=1):
     steps = WORKLOADS[workload]
     states = native_states(steps, tmp_path / "native.h5")
     for nth in itertools.count(1, step):
-        writer = start_writer(f"{store}{nth}", options, steps, mode, nth)
+        writer = start_writer(beside(store, nth), options, steps, mode, nth)
         status = writer.wait()
         try:
             assert status == (-signal.SIGKILL if mode == "stop" and writer.fault_fired else 0)
-            check_survival(f"{store}{nth}", options, steps, states, writer.steps_done, status == 0)
+            check_survival(
+                beside(store, nth), options, steps, states, writer.steps_done, status == 0
+            )
         except Exception as error:
             error.add_note(f"{mode} at operation {nth}, after {writer.steps_done} steps")
             raise
@@ -66,36 +69,34 @@ def test_store_survives_a_stop_at_every_operation(store, tmp_path, workload):
 
 
 @pytest.mark.parametrize("workload", ["overwrite", "append", "shrink_and_regrow"])
-def test_shards_survive_a_stop_at_every_operation(tmp_path, workload):
-    check_every_point(str(tmp_path / "s"), tmp_path, "chunks=shard", workload, "stop")
+def test_shards_survive_a_stop_at_every_operation(local_store, tmp_path, workload):
+    check_every_point(local_store, tmp_path, "chunks=shard", workload, "stop")
 
 
 @pytest.mark.parametrize("workload", WORKLOADS)
 @pytest.mark.parametrize("mode", ["fail_once", "fail_from_then_on"])
-def test_failed_operation_is_reported_or_made_good(tmp_path, workload, mode):
-    check_every_point(str(tmp_path / "s"), tmp_path, "", workload, mode)
+def test_failed_operation_is_reported_or_made_good(local_store, tmp_path, workload, mode):
+    check_every_point(local_store, tmp_path, "", workload, mode)
 
 
 @pytest.mark.parametrize("workload", WORKLOADS)
-def test_failed_allocation_is_reported_or_made_good(tmp_path, workload):
-    check_every_point(
-        str(tmp_path / "s"), tmp_path, "", workload, "fail_allocation", ALLOCATION_STEP
-    )
+def test_failed_allocation_is_reported_or_made_good(local_store, tmp_path, workload):
+    check_every_point(local_store, tmp_path, "", workload, "fail_allocation", ALLOCATION_STEP)
 
 
 def test_store_survives_kill_at_random_moments(store, tmp_path):
     """Only a kill that comes before the close has returned counts as a round."""
     states = {name: native_states(steps, tmp_path / name) for name, steps in WORKLOADS.items()}
-    latest = dict.fromkeys(WORKLOADS, 0.2 if "://" in store else 0.02)
+    latest = dict.fromkeys(WORKLOADS, 0.2 if is_remote(store) else 0.02)
     moments = random.Random(1)
     rounds = 0
     for number, (name, steps) in enumerate(itertools.cycle(WORKLOADS.items())):
         options = moments.choice(["", "chunks=shard"])
-        writer = start_writer(f"{store}{number}", options, steps)
+        writer = start_writer(beside(store, number), options, steps)
         time.sleep(moments.uniform(0, latest[name]))
         os.kill(writer.pid, signal.SIGKILL)
         assert writer.wait() in (0, -signal.SIGKILL)
-        check_survival(f"{store}{number}", options, steps, states[name], writer.steps_done)
+        check_survival(beside(store, number), options, steps, states[name], writer.steps_done)
         # This settles where about one kill in eight is too late, whatever the machine's speed.
         in_time = writer.steps_done <= len(steps)
         latest[name] *= 1.05 if in_time else 0.7

@@ -10,6 +10,7 @@ import pytest
 import zarr
 from faults import HDF5_ERRORS, Child
 from harness import native_file, run, store_file
+from stores import keys_of, read_group, top_names
 from survival import hdf5_view, plain, zarr_view
 
 COUNT = 170
@@ -41,28 +42,28 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("victim", [3, 70], ids=["committed", "in_flight"])
-def test_dataset_committed_by_a_worker_changes_as_a_native_one(tmp_path, change, victim):
-    store = tmp_path / "s.zarr"
-    with native_file(tmp_path / "n.h5", "w") as native, store_file(store, "w") as ours:
+def test_dataset_committed_by_a_worker_changes_as_a_native_one(
+    local_store, tmp_path, change, victim
+):
+    with native_file(tmp_path / "n.h5", "w") as native, store_file(local_store, "w") as ours:
         for file in (native, ours):
             references = [create(file, f"g/a{number}", number) for number in range(140)]
             if file is ours:
-                assert (store / "g/a3/zarr.json").exists()
+                assert "g/a3/zarr.json" in keys_of(local_store)
             assert file[references[5]].attrs["number"] == 5
             CHANGES[change](file, f"g/a{victim}")
             create(file, "last", 0)
         expected = plain(hdf5_view(native))
         assert plain(hdf5_view(ours)) == expected
-    with store_file(store) as file:
+    with store_file(local_store) as file:
         assert plain(hdf5_view(file)) == expected
-    listed = zarr.open_group(store, mode="r", use_consolidated=True).members(max_depth=None)
+    listed = read_group(local_store, use_consolidated=True).members(max_depth=None)
     assert {name for name, node in listed if isinstance(node, zarr.Array)} == set(expected)
-    assert not [name for name in os.listdir(store) if name.startswith("_hdf5.")]
+    assert not [name for name in top_names(local_store) if name.startswith("_hdf5.")]
 
 
-def test_child_forked_while_workers_commit_leaves_the_work_to_its_parent(tmp_path):
-    store = tmp_path / "s.zarr"
-    with h5py.File(store, "w") as file:
+def test_child_forked_while_workers_commit_leaves_the_work_to_its_parent(local_store):
+    with h5py.File(local_store, "w") as file:
         for number in range(140):
             create(file, f"a{number}", number)
         if (child := os.fork()) == 0:
@@ -75,16 +76,18 @@ def test_child_forked_while_workers_commit_leaves_the_work_to_its_parent(tmp_pat
             finally:
                 os._exit(1)
         assert os.waitpid(child, 0)[1] == 0
-    found = zarr_view(store, use_consolidated=True)
+    found = zarr_view(local_store, use_consolidated=True)
     assert {name: array.values[0] for name, array in found.items()} == {
         f"a{number}": number for number in range(140)
     }
 
 
 @pytest.mark.parametrize("committer", ["nobody", "worker", "flush"])
-def test_child_reads_a_staged_dataset_that_its_parent_commits_after_the_fork(tmp_path, committer):
+def test_child_reads_a_staged_dataset_that_its_parent_commits_after_the_fork(
+    local_store, committer
+):
     values = np.arange(1, 9)
-    with store_file(tmp_path / "s.zarr", "w", "cache=0") as file:
+    with store_file(local_store, "w", "cache=0") as file:
         file.create_dataset("a", data=values, chunks=(4,))
         file["a"].id.get_storage_size()  # waits for the chunks to be stored
         committed, announce = os.pipe()
@@ -100,7 +103,7 @@ def test_child_reads_a_staged_dataset_that_its_parent_commits_after_the_fork(tmp
                 create(file, f"b{number}", number)
             if committer == "flush":
                 file.flush()
-            assert (tmp_path / "s.zarr/a/zarr.json").exists() == (committer != "nobody")
+            assert ("a/zarr.json" in keys_of(local_store)) == (committer != "nobody")
         finally:
             os.close(announce)
             os.close(committed)
@@ -109,11 +112,10 @@ def test_child_reads_a_staged_dataset_that_its_parent_commits_after_the_fork(tmp
 
 @pytest.mark.parametrize("mode", ["stop", "fail_once", "fail_from_then_on"])
 @pytest.mark.parametrize("nth", [100, 211, 322])
-def test_fault_while_workers_commit_leaves_each_dataset_whole_or_absent(tmp_path, mode, nth):
-    store = tmp_path / "s.zarr"
+def test_fault_while_workers_commit_leaves_each_dataset_whole_or_absent(local_store, mode, nth):
 
     def create_until_fault(child):
-        child.file = h5py.File(store, "w")
+        child.file = h5py.File(local_store, "w")
         child.arm(mode, nth)
         with suppress(*HDF5_ERRORS):
             for number in range(COUNT):
@@ -125,14 +127,14 @@ def test_fault_while_workers_commit_leaves_each_dataset_whole_or_absent(tmp_path
     assert child.wait() == (-signal.SIGKILL if mode == "stop" else 0) and child.fault_fired
     closed = child.steps_done
 
-    found = plain(zarr_view(store, use_consolidated=False))
+    found = plain(zarr_view(local_store, use_consolidated=False))
     whole = {f"a{n}": ([*range(n, n + 6)], {"number": n}) for n in range(COUNT)}
     assert found == (whole if closed else {name: whole[name] for name in found})
     assert not (closed and mode == "fail_from_then_on")
     if mode == "stop":
-        assert list(store.glob("_hdf5.unlinked.draft-*/*/*"))
-        run("h5zarr", "check", "--clean", store, check=False)
-        assert set(os.listdir(store)) == {"zarr.json", *found}
+        assert top_names(local_store) > {"zarr.json", *found}
+        run("h5zarr", "check", "--clean", local_store, check=False)
+        assert top_names(local_store) == {"zarr.json", *found}
 
 
 @pytest.mark.parametrize("kind", ["written", "unwritten", "group"])

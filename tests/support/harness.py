@@ -8,7 +8,7 @@ from pathlib import Path
 
 import h5py
 import pytest
-import zarr
+from stores import is_remote, read_group
 
 SOURCE = Path(__file__).resolve().parents[2]
 PLUGIN = Path(os.environ["HDF5_PLUGIN_PATH"].split(":")[0]) / "libh5vol_zarr.so"
@@ -87,5 +87,9 @@ def native_file(name, mode="r", creation=None):
     return _open(name, mode, access, creation)
 
 
-def assert_is_store(name):
-    assert zarr.open_group(str(name), mode="r").metadata.zarr_format == 3
+def assert_is_store(name, container=None):
+    """It is Zarr, and a local one is in the container that its name asks for, or the given one."""
+    assert read_group(name).metadata.zarr_format == 3
+    by_name = {".zarr": "directory", ".zip": "zip"}.get(Path(name).suffix)
+    if not is_remote(name) and (container or by_name):
+        assert ("zip" if Path(name).is_file() else "directory") == (container or by_name)

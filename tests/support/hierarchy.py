@@ -2,24 +2,22 @@
 
 import warnings
 
-import zarr
+from stores import is_remote, read_group
 
 
-def members(store, consolidated):
+def members(store, consolidated, path=""):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        options = {"use_listings_cache": False} if "://" in str(store) else None
-        group = zarr.open_group(
-            store, mode="r", use_consolidated=consolidated, storage_options=options
-        )
+        options = {"use_listings_cache": False} if is_remote(store) else None
+        group = read_group(store, path=path, use_consolidated=consolidated, storage_options=options)
         return dict(group.members(max_depth=None))
 
 
-def zarr_paths(store):
+def zarr_paths(store, path=""):
     """What zarr-python finds, which must not depend on the consolidated metadata."""
-    nodes, entries = members(store, False), members(store, True)
+    nodes, entries = members(store, False, path), members(store, True, path)
     assert nodes.keys() == entries.keys()
-    for path, node in nodes.items():
-        assert node.attrs.asdict() == entries[path].attrs.asdict()
-        assert getattr(node, "shape", None) == getattr(entries[path], "shape", None)
+    for name, node in nodes.items():
+        assert node.attrs.asdict() == entries[name].attrs.asdict()
+        assert getattr(node, "shape", None) == getattr(entries[name], "shape", None)
     return sorted(nodes)

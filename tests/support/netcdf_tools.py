@@ -2,19 +2,21 @@
 
 import re
 import warnings
+import zipfile
 from pathlib import Path
 
 import xarray
 from harness import SOURCE, assert_is_store, run
+from stores import readable
 
 SOURCES = SOURCE / "tests" / "interop" / "netcdf" / "programs"
 
 
-def both(directory, *command):
+def both(store, *command):
     """Runs a command natively and through the connector, with OUT as the name that it writes.
 
-    Gives the file and the store, having checked that the two runs printed the same."""
-    paths = directory / "out.nc", directory / "out.zarr"
+    Gives the native file and the store, having checked that the two runs printed the same."""
+    paths = Path(store).with_name("native.nc"), store
     printed = [
         run(*[path if word == "OUT" else word for word in command], connector=connector).stdout
         for path, connector in zip(paths, (None, "zarr"), strict=True)
@@ -24,13 +26,13 @@ def both(directory, *command):
     return paths
 
 
-def generate(directory, name):
-    return both(directory, "ncgen", "-k", "nc4", "-o", "OUT", SOURCES / f"{name}.cdl")
+def generate(store, name):
+    return both(store, "ncgen", "-k", "nc4", "-o", "OUT", SOURCES / f"{name}.cdl")
 
 
 def dump(path, *options, connector="zarr"):
     """What ncdump prints, but for the lines that describe the file itself."""
-    connector = connector if Path(path).is_dir() else None
+    connector = connector if Path(path).is_dir() or zipfile.is_zipfile(path) else None
     text = run("ncdump", "-n", "it", *options, path, connector=connector).stdout
     return re.sub(r"\t\t:_(SuperblockVersion|IsNetcdf4) = .*\n", "", text)
 
@@ -44,8 +46,16 @@ def open_quietly(opener, path, **options):
 
 
 def from_zarr(path, **options):
-    return open_quietly(xarray.open_zarr, path, chunks=None, **options)
+    return open_quietly(xarray.open_zarr, readable(path), chunks=None, **options)
 
 
 def from_netcdf(path, **options):
     return open_quietly(xarray.open_dataset, path, engine="netcdf4", **options)
+
+
+def tree_from_zarr(path):
+    return open_quietly(xarray.open_datatree, readable(path), engine="zarr")
+
+
+def tree_from_netcdf(path):
+    return open_quietly(xarray.open_datatree, path, engine="netcdf4")

@@ -51,6 +51,12 @@ int scratch_leave(void **state)
     return chdir("/") < 0 ? -1 : nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
+bool on_zips(void)
+{
+    const char *container = getenv("VOL_ZARR_TEST_CONTAINER");
+    return container && strcmp(container, "zip") == 0;
+}
+
 bool path_exists(const char *path)
 {
     return access(path, F_OK) == 0;

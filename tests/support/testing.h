@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
 
@@ -22,8 +23,21 @@ int exit_status(int failures);
 
 /* Runs a test with a new, empty working directory, which is removed afterwards. */
 #define scratch_test(test) cmocka_unit_test_setup_teardown(test, scratch_enter, scratch_leave)
+/* A scratch_test that is left out, by having no name, where it would show nothing new: one that
+ * needs local stores, against object storage; and one that is about directories, also on zips. */
+#define disk_test(test) scratch_test_if(!getenv("VOL_ZARR_TEST_URL"), test)
+#define directory_test(test) scratch_test_if(!getenv("VOL_ZARR_TEST_URL") && !on_zips(), test)
+#define scratch_test_if(applies, test)                                                             \
+    {                                                                                              \
+        (applies) ? #test : NULL, test, scratch_enter, scratch_leave, NULL                         \
+    }
 int scratch_enter(void **state);
 int scratch_leave(void **state);
+
+/* Whether VOL_ZARR_TEST_CONTAINER asks for stores that are one file. */
+bool on_zips(void);
+/* Takes a literal such as "a.zarr", and gives the name of a local store in that container. */
+#define local_name(name) (on_zips() ? name ".zip" : name)
 
 bool path_exists(const char *path);
 void write_file(const char *path, const void *data, size_t size);

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 error_report model_error;
 
@@ -129,14 +128,4 @@ void assert_links(model_object *group, const char *expected)
     }
     assert_string_equal(names.data, expected);
     buffer_free(&names);
-}
-
-void write_text(const char *path, const char *text)
-{
-    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
-        char *directory = strndup(path, (size_t)(slash - path));
-        assert_true(mkdir(directory, 0777) == 0 || path_exists(directory));
-        free(directory);
-    }
-    write_file(path, text, strlen(text));
 }

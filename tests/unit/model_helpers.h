@@ -2,9 +2,11 @@
 #ifndef TESTS_UNIT_MODEL_HELPERS_H
 #define TESTS_UNIT_MODEL_HELPERS_H
 
+#include "keys.h"
 #include "storage/model/model.h"
 #include "storage/model/object/object.h"
-#include "testing.h"
+
+#define STORE local_name("a.zarr")
 
 extern error_report model_error;
 
@@ -25,7 +27,5 @@ uint8_t first_element(model_object *dataset);
 void add_attribute(model_object *object, const char *name, uint8_t value);
 /* The links' names in order, each followed by a space. */
 void assert_links(model_object *group, const char *expected);
-/* Makes the directories above it. */
-void write_text(const char *path, const char *text);
 
 #endif

@@ -6,30 +6,30 @@
 
 static void dataset_is_invisible_until_its_commit(void **state)
 {
-    model_file *file = create_model("a.zarr");
+    model_file *file = create_model(STORE);
     model_object *group = add_group(file->root, "g");
     model_object *dataset = add_dataset(group, "x", 100000);
     assert_int_equal(group->life, LIFE_NEW);
     assert_int_equal(dataset->life, LIFE_NEW);
-    assert_false(path_exists("a.zarr/g"));
+    assert_false(path_exists("a.zarr/g") || store_has_key(STORE, "g/zarr.json"));
 
     fill_dataset(dataset, 100000, 7);
     assert_int_equal(group->life, LIFE_RESERVED);
     assert_int_equal(dataset->life, LIFE_STAGED);
-    assert_true(path_exists("a.zarr/g/zarr.json"));
-    assert_false(path_exists("a.zarr/g/x"));
+    assert_true(store_has_key(STORE, "g/zarr.json"));
+    assert_false(path_exists("a.zarr/g/x") || store_has_key(STORE, "g/x/zarr.json"));
 
     flush_model(file);
     assert_int_equal(group->life, LIFE_STORED);
     assert_int_equal(dataset->life, LIFE_STORED);
-    assert_true(path_exists("a.zarr/g/x/zarr.json") && path_exists("a.zarr/g/x/c/12"));
+    assert_true(store_has_key(STORE, "g/x/zarr.json") && store_has_key(STORE, "g/x/c/12"));
     assert_int_equal(first_element(dataset), 7);
     close_model(file);
 }
 
 static void deleting_a_staged_dataset_leaves_no_key(void **state)
 {
-    model_file *file = create_model("a.zarr");
+    model_file *file = create_model(STORE);
     uint64_t empty = 0;
     uint64_t after = 0;
     assert_int_equal(model_file_size(file, &empty, &model_error), 0);
@@ -42,13 +42,13 @@ static void deleting_a_staged_dataset_leaves_no_key(void **state)
 
 static void unlinked_dataset_is_stored_again_when_it_is_linked(void **state)
 {
-    model_file *file = create_model("a.zarr");
+    model_file *file = create_model(STORE);
     model_object *dataset = model_object_retain(add_dataset(file->root, "x", 10));
     fill_dataset(dataset, 10, 7);
     flush_model(file);
     assert_int_equal(model_link_delete(file->root, "x", &model_error), 0);
     assert_int_equal(dataset->life, LIFE_UNLINKED);
-    assert_false(path_exists("a.zarr/x"));
+    assert_false(store_has_key(STORE, "x/zarr.json") || store_has_key(STORE, "x/c/0"));
 
     model_place place = {file->root, "y", false};
     assert_int_equal(model_link_create_hard(&place, dataset, &model_error), 0);
@@ -57,7 +57,7 @@ static void unlinked_dataset_is_stored_again_when_it_is_linked(void **state)
     model_object_release(dataset);
     close_model(file);
 
-    file = open_model("a.zarr", false);
+    file = open_model(STORE, false);
     assert_links(file->root, "y ");
     assert_int_equal(first_element(member(file->root, "y")), 7);
     close_model(file);
@@ -65,7 +65,7 @@ static void unlinked_dataset_is_stored_again_when_it_is_linked(void **state)
 
 static void write_behind_commits_and_unloads_early_datasets(void **state)
 {
-    model_file *file = create_model("a.zarr");
+    model_file *file = create_model(STORE);
     model_object *datasets[4 * WRITE_BEHIND_BATCH];
     for (size_t i = 0; i < COUNT_OF(datasets); i++) {
         char name[16];
@@ -86,11 +86,11 @@ static void write_behind_commits_and_unloads_early_datasets(void **state)
 
 static void second_creator_fails_and_leaves_the_first_ones_keys(void **state)
 {
-    model_file *file = create_model("a.zarr");
+    model_file *file = create_model(STORE);
     model_object *dataset = add_dataset(file->root, "x", 10);
     gather_array *chunks = NULL;
     fill_dataset(dataset, 10, 7);
-    write_text("a.zarr/x/zarr.json", "another writer's");
+    store_write_key(STORE, "x/zarr.json", "another writer's");
     assert_int_equal(model_file_flush(file, &model_error), -1);
     assert_contains(model_error.message, "cannot store /x: another program has created it");
     assert_int_equal(dataset->life, LIFE_FAILED);
@@ -98,7 +98,7 @@ static void second_creator_fails_and_leaves_the_first_ones_keys(void **state)
 
     assert_int_equal(model_link_delete(file->root, "x", &model_error), 0);
     close_model(file);
-    char *kept = read_file("a.zarr/x/zarr.json", NULL);
+    char *kept = store_read_key(STORE, "x/zarr.json", NULL);
     assert_string_equal(kept, "another writer's");
     free(kept);
 }
@@ -106,9 +106,9 @@ static void second_creator_fails_and_leaves_the_first_ones_keys(void **state)
 static void implicit_group_gets_a_document_when_it_changes(void **state)
 {
     const char *group = "{\"zarr_format\":3,\"node_type\":\"group\"}";
-    write_text("a.zarr/zarr.json", group);
-    write_text("a.zarr/g/h/zarr.json", group);
-    model_file *file = open_model("a.zarr", true);
+    store_write_key(STORE, "zarr.json", group);
+    store_write_key(STORE, "g/h/zarr.json", group);
+    model_file *file = open_model(STORE, true);
     assert_links(file->root, "g ");
     model_object *implicit = member(file->root, "g");
     assert_int_equal(implicit->life, LIFE_IMPLICIT);
@@ -116,7 +116,7 @@ static void implicit_group_gets_a_document_when_it_changes(void **state)
     add_attribute(implicit, "note", 1);
     flush_model(file);
     assert_int_equal(implicit->life, LIFE_STORED);
-    assert_true(path_exists("a.zarr/g/zarr.json"));
+    assert_true(store_has_key(STORE, "g/zarr.json"));
     close_model(file);
 }
 

@@ -12,12 +12,12 @@
 
 static model_file *open_foreign_store(void)
 {
-    write_text("a.zarr/zarr.json", "{\"zarr_format\":3,\"node_type\":\"group\"}");
-    write_text("a.zarr/named/zarr.json", ARRAY("\"dimension_names\":[\"time\"]"));
-    write_text("a.zarr/padded/zarr.json",
-               ARRAY("\"hdf5\":{\"must_understand\":false,\"configuration\":{\"version\":1,"
-                     "\"padded\":{\"extent\":[4],\"shape\":[6]}}}"));
-    return open_model("a.zarr", true);
+    store_write_key(STORE, "zarr.json", "{\"zarr_format\":3,\"node_type\":\"group\"}");
+    store_write_key(STORE, "named/zarr.json", ARRAY("\"dimension_names\":[\"time\"]"));
+    store_write_key(STORE, "padded/zarr.json",
+                    ARRAY("\"hdf5\":{\"must_understand\":false,\"configuration\":{\"version\":1,"
+                          "\"padded\":{\"extent\":[4],\"shape\":[6]}}}"));
+    return open_model(STORE, true);
 }
 
 static void loading_nodes_adds_no_scale_and_reads_no_chunk(void **state)
@@ -38,7 +38,7 @@ static void loading_nodes_adds_no_scale_and_reads_no_chunk(void **state)
 static void padding_that_another_program_has_used_is_shown(void **state)
 {
     model_file *file = open_foreign_store();
-    write_text("a.zarr/padded/c/0", "123456");
+    store_write_key(STORE, "padded/c/0", "123456");
     assert_int_equal(model_dataset_space(member(file->root, "padded"))->extent[0], 6);
     close_model(file);
 }
@@ -51,7 +51,7 @@ static void reference_to_a_synthetic_scale_resolves_in_a_fresh_open(void **state
     assert_int_equal(model_target_of(member(file->root, "time"), &target, &model_error), 0);
     close_model(file);
 
-    file = open_model("a.zarr", false);
+    file = open_model(STORE, false);
     assert_int_equal(model_target_resolve(file, &target, &scale, &model_error), 0);
     assert_ptr_equal(scale, member(file->root, "time"));
     model_object_release(scale);

@@ -19,7 +19,7 @@ static void assert_root(kv_store *store, zarr_root_mode mode, int format, const 
 
 static void attributes_alone_make_no_store(void **state)
 {
-    kv_store *store = open_writable("a.zarr");
+    kv_store *store = open_writable(local_name("a.zarr"));
     zarr_root root;
     bool exists = true;
     put_text(store, ".zattrs", "{}");
@@ -36,7 +36,7 @@ static void attributes_alone_make_no_store(void **state)
 
 static void format_2_takes_the_root_from_entries_only_when_they_are_trusted(void **state)
 {
-    kv_store *store = open_writable("a.zarr");
+    kv_store *store = open_writable(local_name("a.zarr"));
     put_text(store, ".zgroup", "{\"zarr_format\":2}");
     put_text(store, ".zattrs", "{\"title\":\"own\"}");
     assert_root(store, ZARR_ROOT_TRUST_ENTRIES, 2, "own", false);
@@ -51,7 +51,7 @@ static void format_2_takes_the_root_from_entries_only_when_they_are_trusted(void
 
 static void format_3_wins_even_when_damaged(void **state)
 {
-    kv_store *store = open_writable("a.zarr");
+    kv_store *store = open_writable(local_name("a.zarr"));
     zarr_root root;
     put_text(store, ".zgroup", "{\"zarr_format\":2}");
     put_text(store, "zarr.json",

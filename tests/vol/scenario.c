@@ -133,12 +133,12 @@ void check_as_native(void (*scenario)(scene *))
     char *expected = play(scenario, (scene){"native.h5", "native2.h5", native_access(), 0});
     char *passed = play(scenario, (scene){"passed.h5", "passed2.h5", access_by_suffix(), 0});
     compare("passed", passed, expected);
-    assert_false(path_exists("passed.h5/zarr.json"));
+    must(H5Fclose(open_native("passed.h5", H5F_ACC_RDONLY)));
 
     char *stored =
         play(scenario, (scene){store_name("a.zarr"), store_name("b.zarr"), access_by_suffix(), 0});
     compare("store", stored, expected);
-    assert_true(store_has_key(store_name("a.zarr"), "zarr.json"));
+    assert_is_store(store_name("a.zarr"));
     free(expected);
     free(passed);
     free(stored);

@@ -1,12 +1,11 @@
 #include "stores.h"
 
-#include "storage/kv/resolver/resolver.h"
-
 #include <H5VLzarr.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static herr_t append_message(unsigned depth, const H5E_error2_t *entry, void *text)
@@ -57,43 +56,8 @@ const char *store_name(const char *name)
     if (url)
         (void)snprintf(result, sizeof names[0], "%s%s/%s", url, strrchr(directory, '/'), name);
     else
-        (void)snprintf(result, sizeof names[0], "%s", name);
+        (void)snprintf(result, sizeof names[0], "%s%s", name, on_zips() ? ".zip" : "");
     return result;
-}
-
-static kv_status run_request(const char *store, kv_request *request)
-{
-    kv_store *keys;
-    error_report error;
-    kv_mode mode = request->operation == KV_DELETE ? KV_WRITE : KV_READ;
-    if (resolver_open(store, mode, &(kv_settings){.connections = 1}, &keys, &error) < 0)
-        fail_msg("%s", error.message);
-    kv_status status = kv_run(keys, request);
-    if (kv_close(keys, &error) < 0)
-        fail_msg("%s", error.message);
-    if (status == KV_FAILED)
-        fail_msg("%s", request->error.message);
-    return status;
-}
-
-bool store_has_key(const char *store, const char *key)
-{
-    return run_request(store, &(kv_request){.operation = KV_STAT, .key = key}) == KV_OK;
-}
-
-void store_remove_key(const char *store, const char *key)
-{
-    assert_int_equal(run_request(store, &(kv_request){.operation = KV_DELETE, .key = key}), KV_OK);
-}
-
-char *store_read_key(const char *store, const char *key, size_t *size)
-{
-    kv_request request = {.operation = KV_GET, .key = key};
-    assert_int_equal(run_request(store, &request), KV_OK);
-    assert_int_equal(buffer_append(&request.body, "", 0, &request.error), 0);
-    if (size)
-        *size = request.body.size;
-    return (char *)request.body.data;
 }
 
 static hid_t store_access(const char *options)
@@ -118,11 +82,22 @@ static hid_t open_with(const char *name, unsigned flags, hid_t access)
     return file;
 }
 
+void assert_is_store(const char *store)
+{
+    struct stat inode;
+    const char *suffix = strrchr(store, '.');
+    assert_true(store_has_key(store, "zarr.json"));
+    if (!suffix || stat(store, &inode) < 0)
+        return;
+    assert_true(strcmp(suffix, ".zarr") != 0 || S_ISDIR(inode.st_mode));
+    assert_true(strcmp(suffix, ".zip") != 0 || S_ISREG(inode.st_mode));
+}
+
 hid_t create_store(const char *store, const char *options)
 {
     hid_t file = create_with(store, store_access(options));
     must(H5Fflush(file, H5F_SCOPE_LOCAL));
-    assert_true(store_has_key(store, "zarr.json"));
+    assert_is_store(store);
     return file;
 }
 

@@ -3,7 +3,7 @@
 #define TESTS_VOL_STORES_H
 
 #include "common/buffer.h"
-#include "testing.h"
+#include "keys.h"
 
 #include <hdf5.h>
 #include <stdlib.h>
@@ -21,25 +21,17 @@ hid_t check_result(hid_t result, const char *call, const char *file, int line);
     } while (0)
 void check_failure(hid_t result, const char *part, const char *call, const char *file, int line);
 
-/* Where a scratch_test keeps a store: in its directory or, when the suite runs against object
- * storage, under the URL in VOL_ZARR_TEST_URL. The last eight results stay valid. A test that is
- * about directories uses a plain name instead. */
+/* Where a scratch_test keeps a store: as local_name says or, when the suite runs against
+ * object storage, under the URL in VOL_ZARR_TEST_URL. The last eight results stay valid. A test
+ * that is about directories uses a plain name instead. */
 const char *store_name(const char *name);
-/* A scratch_test that uses only plain names. Against object storage it has no name, and cmocka
- * leaves it out. */
-#define disk_test(test)                                                                            \
-    {                                                                                              \
-        getenv("VOL_ZARR_TEST_URL") ? NULL : #test, test, scratch_enter, scratch_leave, NULL       \
-    }
 
 /* These take what store_name gave, or a plain name. `options` may be NULL. create_store checks
  * that a Zarr store resulted. */
 hid_t create_store(const char *store, const char *options);
 hid_t open_store(const char *store, unsigned flags, const char *options);
-bool store_has_key(const char *store, const char *key);
-void store_remove_key(const char *store, const char *key);
-/* From malloc, with a NUL after the content. `size` may be NULL. */
-char *store_read_key(const char *store, const char *key, size_t *size);
+/* It is Zarr, and a name that ends in .zarr or .zip has given that container. */
+void assert_is_store(const char *store);
 
 /* Starts HDF5 again, with HDF5_VOL_CONNECTOR naming the connector or unset. */
 void restart_library(bool with_variable);

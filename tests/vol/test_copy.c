@@ -242,7 +242,7 @@ int main(void)
         scratch_test(region_and_attribute_references_lead_to_the_copies),
         scratch_test(a_copy_that_cannot_start_changes_nothing),
         scratch_test(a_copy_leaves_no_id_open),
-        scratch_test(a_target_that_cannot_be_read_is_not_taken_for_one_that_is_gone),
+        directory_test(a_target_that_cannot_be_read_is_not_taken_for_one_that_is_gone),
         scratch_test(merging_searches_the_whole_file_without_asking),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -143,11 +143,11 @@ static void an_empty_directory_does_not_open_and_becomes_a_store(void **state)
 
 static void a_link_in_an_ordinary_file_does_not_lead_to_a_store(void **state)
 {
-    hid_t store = create_store("a.zarr", NULL);
+    hid_t store = create_store(local_name("a.zarr"), NULL);
     make_dataset(store, "data", 1);
     must(H5Fclose(store) | H5Fclose(create_native("plain.h5")));
     hid_t plain = must_id(H5Fopen("plain.h5", H5F_ACC_RDWR, DEFAULT));
-    must(H5Lcreate_external("a.zarr", "/data", plain, "far", DEFAULT, DEFAULT));
+    must(H5Lcreate_external(local_name("a.zarr"), "/data", plain, "far", DEFAULT, DEFAULT));
     must_fail(H5Dopen2(plain, "far", DEFAULT), "external file");
     must(H5Fclose(plain));
 }
@@ -164,8 +164,8 @@ int main(void)
         scratch_test(bounds_alignment_and_locking_read_back),
         scratch_test(opens_with_different_lock_settings_do_not_clash),
         scratch_test(starting_swmr_writing_flushes),
-        scratch_test(an_empty_directory_does_not_open_and_becomes_a_store),
-        scratch_test(a_link_in_an_ordinary_file_does_not_lead_to_a_store),
+        directory_test(an_empty_directory_does_not_open_and_becomes_a_store),
+        disk_test(a_link_in_an_ordinary_file_does_not_lead_to_a_store),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -121,15 +121,15 @@ static int read_with_prefix(hid_t file, const char *prefix)
 static void the_file_is_sought_by_prefix_then_beside_the_store_then_here(void **state)
 {
     assert_int_equal(mkdir("home", 0777) | mkdir("listed", 0777) | mkdir("named", 0777), 0);
-    make_target("t.zarr", DEFAULT, 1);
-    hid_t file = create_store("home/a.zarr", NULL);
-    external_link(file, "relative", "t.zarr", "/g");
-    external_link(file, "absolute", "/no/such/place/t.zarr", "/g");
+    make_target(local_name("t.zarr"), DEFAULT, 1);
+    hid_t file = create_store(local_name("home/a.zarr"), NULL);
+    external_link(file, "relative", local_name("t.zarr"), "/g");
+    external_link(file, "absolute", local_name("/no/such/place/t.zarr"), "/g");
     assert_int_equal(read_dataset(file, "relative/data"), 1);
 
-    make_target("home/t.zarr", DEFAULT, 2);
-    make_target("listed/t.zarr", DEFAULT, 3);
-    make_target("named/t.zarr", DEFAULT, 4);
+    make_target(local_name("home/t.zarr"), DEFAULT, 2);
+    make_target(local_name("listed/t.zarr"), DEFAULT, 3);
+    make_target(local_name("named/t.zarr"), DEFAULT, 4);
     assert_int_equal(read_dataset(file, "relative/data"), 2);
     assert_int_equal(read_dataset(file, "absolute/data"), 2);
     assert_int_equal(read_with_prefix(file, "listed"), 3);
@@ -141,10 +141,10 @@ static void the_file_is_sought_by_prefix_then_beside_the_store_then_here(void **
 
 static void a_damaged_target_is_not_reported_as_missing(void **state)
 {
-    make_target("t.zarr", DEFAULT, 1);
-    write_file("t.zarr/zarr.json", "{", 1);
-    hid_t file = create_store("a.zarr", NULL);
-    external_link(file, "damaged", "t.zarr", "/g");
+    make_target(local_name("t.zarr"), DEFAULT, 1);
+    store_write_key(local_name("t.zarr"), "zarr.json", "{");
+    hid_t file = create_store(local_name("a.zarr"), NULL);
+    external_link(file, "damaged", local_name("t.zarr"), "/g");
     external_link(file, "missing", "m.zarr", "/g");
     must_fail(H5Oopen(file, "damaged", DEFAULT), "zarr.json");
     must_fail(H5Oopen(file, "missing", DEFAULT), "unable to find external file m.zarr");
@@ -158,8 +158,8 @@ int main(void)
         scratch_test(calls_go_through_a_link_to_an_ordinary_file),
         scratch_test(links_that_lead_nowhere_or_in_circles_fail),
         scratch_test(the_access_list_decides_how_the_file_is_opened),
-        scratch_test(the_file_is_sought_by_prefix_then_beside_the_store_then_here),
-        scratch_test(a_damaged_target_is_not_reported_as_missing),
+        disk_test(the_file_is_sought_by_prefix_then_beside_the_store_then_here),
+        disk_test(a_damaged_target_is_not_reported_as_missing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

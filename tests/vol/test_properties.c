@@ -71,7 +71,7 @@ static void a_files_list_reads_back(void **state)
     must(H5Pset_shared_mesg_nindexes(list, 2));
     must(H5Pset_shared_mesg_index(list, 1, H5O_SHMESG_ATTR_FLAG, 40));
     must(H5Fclose(must_id(H5Fcreate(store_name("a.zarr"), H5F_ACC_EXCL, list, H5P_DEFAULT))));
-    assert_true(store_has_key(store_name("a.zarr"), "zarr.json"));
+    assert_is_store(store_name("a.zarr"));
 
     hid_t file = open_store(store_name("a.zarr"), H5F_ACC_RDONLY, NULL);
     hid_t found = held(H5Fget_create_plist(file));
@@ -224,7 +224,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(the_lists_of_groups_and_types_read_back),
         scratch_test(a_files_list_reads_back),
-        scratch_test(a_user_block_is_refused_by_name),
+        directory_test(a_user_block_is_refused_by_name),
         scratch_test(a_datasets_list_reads_back_whatever_chunks_are_stored),
         scratch_test(contiguous_and_compact_layouts_read_back),
         scratch_test(filters_read_back_with_the_parameters_that_hdf5_works_out),

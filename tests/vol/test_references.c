@@ -161,9 +161,9 @@ static void references_survive_reopening_and_renaming(void **state)
 
 static void references_survive_a_copy_of_the_store(void **state)
 {
-    make_store("a.zarr");
-    assert_int_equal(system("cp -r a.zarr b.zarr && rm -r a.zarr"), 0);
-    check_store("b.zarr", "/g");
+    make_store(local_name("a.zarr"));
+    assert_int_equal(system("mkdir b && cp -r a.* b && rm -r a.*"), 0);
+    check_store(local_name("b/a.zarr"), "/g");
 }
 
 static void a_deleted_target_is_not_confused_with_its_successor(void **state)
@@ -193,12 +193,12 @@ static void a_deleted_target_is_not_confused_with_its_successor(void **state)
 static void references_lead_into_other_files(void **state)
 {
     for (int native = 0; native < 2; native++) {
-        hid_t file = create_store("a.zarr", NULL);
-        hid_t other = native ? create_native("b.h5") : create_store("b.zarr", NULL);
+        hid_t file = create_store(local_name("a.zarr"), NULL);
+        hid_t other = native ? create_native("b.h5") : create_store(local_name("b.zarr"), NULL);
         make_targets(other);
         save_new_style(file, other);
         must(H5Fclose(other) | H5Fclose(file));
-        file = open_store("a.zarr", H5F_ACC_RDONLY, NULL);
+        file = open_store(local_name("a.zarr"), H5F_ACC_RDONLY, NULL);
         check_new_style(file, false, "/g");
         must(H5Fclose(file));
     }
@@ -218,11 +218,12 @@ static void old_style_region_references_are_refused(void **state)
 static void references_lead_into_other_stores_without_the_variable(void **state)
 {
     restart_library(false);
-    hid_t file = create_store("a.zarr", ""), other = create_store("b.zarr", "");
+    hid_t file = create_store(local_name("a.zarr"), ""),
+          other = create_store(local_name("b.zarr"), "");
     make_targets(other);
     save_new_style(file, other);
     must(H5Fclose(other) | H5Fclose(file));
-    file = open_store("a.zarr", H5F_ACC_RDONLY, "");
+    file = open_store(local_name("a.zarr"), H5F_ACC_RDONLY, "");
     check_new_style(file, false, "/g");
     must(H5Fclose(file));
     restart_library(true);
@@ -242,12 +243,12 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(references_survive_reopening_and_renaming),
-        scratch_test(references_survive_a_copy_of_the_store),
+        disk_test(references_survive_a_copy_of_the_store),
         scratch_test(a_deleted_target_is_not_confused_with_its_successor),
-        scratch_test(references_lead_into_other_files),
+        disk_test(references_lead_into_other_files),
         scratch_test(old_style_region_references_are_refused),
         scratch_test(an_old_style_region_can_be_made_but_not_read),
-        scratch_test(references_lead_into_other_stores_without_the_variable),
+        disk_test(references_lead_into_other_stores_without_the_variable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

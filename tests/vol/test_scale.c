@@ -71,12 +71,12 @@ static void streaming_stays_within_the_buffer_the_cache_and_128_mib(void **state
         buffer[i] = 1;
 
     cost start = cost_so_far();
-    hid_t file = create_store("a.zarr", options);
+    hid_t file = create_store(local_name("a.zarr"), options);
     stream(must_id(try_dataset(file, "d", H5T_NATIVE_INT, held_space(2, SHAPE(rows, columns), NULL),
                                held_chunked_list(2, SHAPE(2, MIB / 2)))),
            buffer, rows, columns, true);
     close_with_objects(file);
-    file = open_store("a.zarr", H5F_ACC_RDONLY, options);
+    file = open_store(local_name("a.zarr"), H5F_ACC_RDONLY, options);
     stream(must_id(H5Dopen2(file, "d", H5P_DEFAULT)), buffer, rows, columns, false);
     close_with_objects(file);
     release_held();
@@ -215,7 +215,7 @@ static size_t open_descriptors(void)
 static void open_and_close(int times)
 {
     for (int i = 0; i < times; i++) {
-        hid_t file = open_store("a.zarr", i % 2 ? H5F_ACC_RDWR : H5F_ACC_RDONLY, NULL);
+        hid_t file = open_store(local_name("a.zarr"), i % 2 ? H5F_ACC_RDWR : H5F_ACC_RDONLY, NULL);
         check_dataset(file, "dataset", 1);
         check_attribute(file, "attribute", 2);
         must(H5Fclose(file));
@@ -225,7 +225,7 @@ static void open_and_close(int times)
 /* Under AddressSanitizer the C library counts nothing, and the check at exit takes over. */
 static void opening_and_closing_leaks_nothing(void **state)
 {
-    hid_t file = create_store("a.zarr", NULL);
+    hid_t file = create_store(local_name("a.zarr"), NULL);
     add_dataset(file, "dataset", 1);
     add_attribute(file, "attribute", 2);
     must(H5Fclose(file));

@@ -193,9 +193,9 @@ static void bad_index_lists_are_refused(void **state)
 
 static void a_damaged_chunk_is_named_and_never_reads_as_fill(void **state)
 {
-    must(H5Dclose(create_counting(create_store("a.zarr", NULL))));
-    write_file("a.zarr/values/c.0.0", "short", 5);
-    hid_t file = open_store("a.zarr", H5F_ACC_RDONLY, NULL);
+    must(H5Dclose(create_counting(create_store(local_name("a.zarr"), NULL))));
+    store_write_key(local_name("a.zarr"), "values/c.0.0", "short");
+    hid_t file = open_store(local_name("a.zarr"), H5F_ACC_RDONLY, NULL);
     hid_t dataset = must_id(H5Dopen2(file, "values", H5P_DEFAULT));
     int values[6 * 8];
     must_fail(read_ints(dataset, H5S_ALL, values), "cannot read /values: chunk values/c.0.0 of");
@@ -212,7 +212,7 @@ int main(void)
         scratch_test(a_file_space_of_another_rank_selects_by_offset),
         scratch_test(positions_past_32_bits_reach_their_elements),
         scratch_test(bad_index_lists_are_refused),
-        scratch_test(a_damaged_chunk_is_named_and_never_reads_as_fill),
+        disk_test(a_damaged_chunk_is_named_and_never_reads_as_fill),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

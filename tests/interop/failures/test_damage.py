@@ -3,11 +3,13 @@
 import json
 import os
 import struct
+import zipfile
 import zlib
 
 import numcodecs
 import pytest
-from harness import BUILD, run, run_python
+from harness import BUILD, assert_is_store, run, run_python
+from stores import beside, is_one_file, keys_of
 
 LITTLE = {"name": "bytes", "configuration": {"endian": "little"}}
 GROUP = {"zarr_format": 3, "node_type": "group"}
@@ -70,7 +72,7 @@ DEEP = json.dumps(array(attributes={"a": "@"})).replace('"@"', "[" * 100_000 + "
 CASES = {
     "broken JSON": ('{"zarr_format": 3,', None, "line 1: it is cut short"),
     "empty document": ("", None, "invalid JSON"),
-    "document of zeros": (100, None, "line 1: it is not UTF-8"),
+    "document of zeros": (bytes(100), None, "line 1: it is not UTF-8"),
     "document over 256 MiB": (2**28 + 1, None, "limit"),
     "document of 64 GiB": (2**36, None, "limit"),
     "nesting over 128": (DEEP, None, "limit of 128"),
@@ -124,28 +126,38 @@ CASES = {
 }
 
 
-def write(path, content):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if isinstance(content, int):
-        path.touch()
-        os.truncate(path, content)
+def add_zeros(store, key, size):
+    """An entry whose data is a hole in the file, and whose CRC is wrong."""
+    with zipfile.ZipFile(store, "a") as archive:
+        with archive.open(key, "w", force_zip64=True):
+            pass
+        archive.getinfo(key).file_size = archive.getinfo(key).compress_size = size
+        archive.start_dir += size
+
+
+def write(store, key, content):
+    if isinstance(content, int) and is_one_file(store):
+        add_zeros(store, key, content)
+    elif isinstance(content, int):
+        keys_of(store)[key] = b""
+        os.truncate(store / key, content)
     elif isinstance(content, bytes):
-        path.write_bytes(content)
+        keys_of(store)[key] = content
     elif content is not None:
-        path.write_text(content if isinstance(content, str) else json.dumps(content))
+        write(store, key, (content if isinstance(content, str) else json.dumps(content)).encode())
 
 
 def make_store(root, document, chunk):
-    write(root / "zarr.json", GROUP)
-    write(root / "a" / "zarr.json", document)
-    write(root / "a" / "0", chunk)
+    write(root, "zarr.json", GROUP)
+    write(root, "a/zarr.json", document)
+    write(root, "a/0", chunk)
     return root
 
 
 @pytest.fixture(scope="module")
-def stores(tmp_path_factory):
+def stores(suffix, tmp_path_factory):
     base = tmp_path_factory.mktemp("damaged")
-    return {name: make_store(base / str(i), *CASES[name][:2]) for i, name in enumerate(CASES)}
+    return {n: make_store(base / f"{i}{suffix}", *CASES[n][:2]) for i, n in enumerate(CASES)}
 
 
 @pytest.fixture(scope="module")
@@ -167,9 +179,11 @@ def test_check_names_the_fault(stores, name):
     assert CASES[name][2] in result.stdout + result.stderr
 
 
-def test_the_sound_form_of_these_stores_reads(tmp_path):
-    plain = make_store(tmp_path / "plain", array(), b"\7" * 16)
-    shard = make_store(tmp_path / "shard", sharded(), b"\7" * 8 + struct.pack("<2Q", 0, 8) + ABSENT)
+def test_the_sound_form_of_these_stores_reads(local_store):
+    plain = make_store(local_store, array(), b"\7" * 16)
+    shard = make_store(
+        beside(local_store, "shard"), sharded(), b"\7" * 8 + struct.pack("<2Q", 0, 8) + ABSENT
+    )
     assert run_python(READ, plain, shard).stdout.splitlines() == ["read [7]"] * 2
 
 
@@ -204,7 +218,8 @@ def test_dots_in_names_reach_nothing_outside_the_store(tmp_path):
     root = tmp_path / "inner.zarr"
     entries = {"../a": array(), "..": GROUP, "/a": array()}
     write(
-        root / "zarr.json",
+        root,
+        "zarr.json",
         GROUP
         | {
             "consolidated_metadata": {
@@ -233,7 +248,7 @@ with h5py.File(sys.argv[1], "r+") as file:
     } == outside
 
 
-def test_link_loops_are_errors(tmp_path):
+def test_link_loops_are_errors(local_store):
     code = """
 import sys, h5py, pytest
 with h5py.File(sys.argv[1], "w") as file:
@@ -244,8 +259,8 @@ with h5py.File(sys.argv[1]) as file:
         with pytest.raises((KeyError, RuntimeError), match="links"):
             file[name]
 """
-    run_python(code, tmp_path / "a.zarr")
-    assert (tmp_path / "a.zarr" / "zarr.json").exists()
+    run_python(code, local_store)
+    assert_is_store(local_store)
 
 
 @pytest.mark.parametrize("command", [["h5ls", "-r"], [BUILD / "bin" / "h5zarr", "check"]])

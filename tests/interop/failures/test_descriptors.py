@@ -8,6 +8,7 @@ import pytest
 import zarr
 from harness import run_python
 from s3_server import KEY_ID, SECRET
+from stores import keys_of, read_array, read_group
 
 PRELUDE = """
 import h5py, numpy as np, os, resource, sys
@@ -43,15 +44,15 @@ def run_limited(code, *names, threads=16):
 def assert_worked(store):
     expected = np.arange(200_000)
     expected[::3000] = -1
-    root = zarr.open_group(store, mode="r")
+    root = read_group(store)
     assert list(root) == ["a"] and sorted(root["a/b/g0"]) == ["d0", "d2", "d4", "d6"]
     for _, array in root["a/b/g0"].arrays():
         np.testing.assert_array_equal(array[:], expected)
 
 
-def test_workers_share_a_few_descriptors(tmp_path):
-    run_limited("leave_descriptors(5); work(sys.argv[1])", tmp_path / "a.zarr")
-    assert_worked(tmp_path / "a.zarr")
+def test_workers_share_a_few_descriptors(local_store):
+    run_limited("leave_descriptors(5); work(sys.argv[1])", local_store)
+    assert_worked(local_store)
 
 
 @pytest.mark.parametrize("threads", [1, 16])
@@ -60,7 +61,7 @@ def test_requests_share_a_few_sockets(s3, s3_store, threads):
     assert_worked(s3_store)
 
 
-def test_idle_connections_give_way_to_files(s3, s3_store, tmp_path):
+def test_idle_connections_give_way_to_files(s3, s3_store, local_store):
     with h5py.File(s3_store, "w") as file:
         file.create_dataset("x", data=np.arange(400_000), chunks=(4000,))
     code = """
@@ -70,8 +71,8 @@ with h5py.File(sys.argv[1]) as remote:
     work(sys.argv[2])
     assert remote["x"][:].sum() == np.arange(400_000).sum()
 """
-    run_limited(code, s3_store, tmp_path / "a.zarr")
-    assert_worked(tmp_path / "a.zarr")
+    run_limited(code, s3_store, local_store)
+    assert_worked(local_store)
 
 
 def test_credentials_are_renewed_while_sockets_hold_every_descriptor(
@@ -101,7 +102,7 @@ with h5py.File(sys.argv[1], "w") as file:
     np.testing.assert_array_equal(zarr.open_array(f"{s3_store}/y")[:], np.arange(400_000))
 
 
-def test_replaced_files_that_wait_to_be_freed_take_no_descriptors(tmp_path):
+def test_replaced_files_that_wait_to_be_freed_take_no_descriptors(local_store):
     code = """
 leave_descriptors(4)
 with h5py.File(sys.argv[1], "w") as file:
@@ -110,12 +111,12 @@ with h5py.File(sys.argv[1], "w") as file:
         file.flush()
         x[step::4] = step
 """
-    run_limited(code, tmp_path / "a.zarr")
-    np.testing.assert_array_equal(zarr.open_array(tmp_path / "a.zarr/x")[:], np.arange(2**21) % 4)
+    run_limited(code, local_store)
+    np.testing.assert_array_equal(read_array(local_store, "x")[:], np.arange(2**21) % 4)
 
 
-def test_a_deep_tree_is_listed_and_deleted_with_a_few_descriptors(tmp_path):
-    with h5py.File(tmp_path / "a.zarr", "w") as file:
+def test_a_deep_tree_is_listed_and_deleted_with_a_few_descriptors(local_store):
+    with h5py.File(local_store, "w") as file:
         file["g/" * 40 + "x"] = [1, 2]
         file["kept"] = [3]
     code = """
@@ -124,9 +125,9 @@ with h5py.File(sys.argv[1], "r+") as file:
     assert file.id.get_filesize() > 0
     del file["g"]
 """
-    run_limited(code, tmp_path / "a.zarr")
-    assert list(zarr.open_group(tmp_path / "a.zarr", mode="r")) == ["kept"]
-    assert not (tmp_path / "a.zarr/g").exists()
+    run_limited(code, local_store)
+    assert list(read_group(local_store)) == ["kept"]
+    assert not (local_store / "g").exists() and "g/g/zarr.json" not in keys_of(local_store)
 
 
 @pytest.mark.parametrize("remote", [False, True])
@@ -161,9 +162,9 @@ with h5py.File(sys.argv[1]) as file, h5py.File(sys.argv[2]) as other:
     assert "Too many open files" in run_limited(code, name, tmp_path / "other.zarr")
 
 
-@pytest.mark.parametrize("remote", [False, True])
-def test_nothing_is_kept_after_the_last_close(s3, s3_store, tmp_path, monkeypatch, remote):
-    name = s3_store if remote else tmp_path / "a.zarr"
+@pytest.mark.parametrize("name", ["a.zarr", "a.zarr", None])
+def test_nothing_is_kept_after_the_last_close(s3, s3_store, tmp_path, monkeypatch, name):
+    name = tmp_path / name if name else s3_store
     monkeypatch.setenv("VOL_ZARR_LOG", str(tmp_path / "log"))
     code = """
 import time

@@ -3,9 +3,9 @@
 import h5py
 import numpy as np
 import pytest
-import zarr
 from harness import assert_is_store, run_python, run_python_unprivileged
 from s3_server import refuse
+from stores import beside, keys_of, read_group
 
 ROWS, COLUMNS = 64, 8192  # a row is a chunk of 64 KiB, so the cache holds a quarter of them
 CONNECTOR = "zarr cache=1M"
@@ -49,7 +49,7 @@ def create(store):
 
 def stored(store, name):
     assert_is_store(store)
-    return zarr.open_group(store, mode="r")[name]
+    return read_group(store)[name]
 
 
 def assert_names(output, cause):
@@ -61,20 +61,23 @@ def assert_names(output, cause):
 
 
 @pytest.fixture(params=["another store", "the same store"])
-def stores(request, tmp_path):
-    first = create(tmp_path / "a.zarr")
-    return first, first if request.param == "the same store" else create(tmp_path / "b.zarr")
+def is_shared(request):
+    return request.param == "the same store"
+
+
+def create_pair(store, is_shared):
+    return create(store), str(store) if is_shared else create(beside(store, "b"))
 
 
 @pytest.mark.parametrize("status, code", [(503, "ServiceUnavailable"), (403, "AccessDenied")])
-def test_failing_server_costs_no_local_store(s3, s3_store, tmp_path, status, code):
+def test_failing_server_costs_no_local_store(s3, s3_store, local_store, status, code):
     run_python(
         "import h5py, sys\n"
         "with h5py.File(sys.argv[1], 'w') as file:\n"
         f"    file.create_dataset('failing', {VALUES.shape}, 'f8', chunks={(1, COLUMNS)})",
         s3_store,
     )
-    local = create(tmp_path / "b.zarr")
+    local = create(local_store)
     s3.inject(refuse(status, code), "^PUT ", times=None)
     once = {"AWS_MAX_ATTEMPTS": "1"}
     output = run_python(PROGRAM, s3_store, local, "some", connector=CONNECTOR, env=once).stdout
@@ -83,7 +86,8 @@ def test_failing_server_costs_no_local_store(s3, s3_store, tmp_path, status, cod
     np.testing.assert_array_equal(stored(local, "healthy")[...], VALUES)
 
 
-def test_unwritable_directory_costs_no_other_array(stores, tmp_path):
+def test_unwritable_directory_costs_no_other_array(is_shared, tmp_path):
+    stores = create_pair(tmp_path / "a.zarr", is_shared)
     folders = [path for path in (tmp_path / "a.zarr/failing").rglob("*") if path.is_dir()]
     for folder in folders:
         folder.chmod(0o555)
@@ -95,12 +99,13 @@ def test_unwritable_directory_costs_no_other_array(stores, tmp_path):
     assert (stored(stores[0], "failing")[...] == 1).all()
 
 
-def test_damaged_chunks_cost_no_other_chunk(stores, tmp_path):
-    damaged = [tmp_path / f"a.zarr/failing/c/{row}/0" for row in range(ROWS // 2)]
+def test_damaged_chunks_cost_no_other_chunk(is_shared, local_store):
+    stores, keys = create_pair(local_store, is_shared), keys_of(local_store)
+    damaged = [f"failing/c/{row}/0" for row in range(ROWS // 2)]
     for chunk in damaged:
-        chunk.write_bytes(b"damaged")
+        keys[chunk] = b"damaged"
     output = run_python(PROGRAM, *stores, "all", connector=CONNECTOR).stdout
     assert_names(output, "it has 7 bytes")
     np.testing.assert_array_equal(stored(stores[1], "healthy")[...], VALUES)
     assert (stored(stores[0], "failing")[ROWS // 2 :, :11] == [-1] * 10 + [1]).all()
-    assert {chunk.read_bytes() for chunk in damaged} == {b"damaged"}
+    assert {keys[chunk] for chunk in damaged} == {b"damaged"}

@@ -8,6 +8,7 @@ import pytest
 import zarr
 from harness import run_python_unprivileged
 from s3_server import refuse
+from stores import keys_of, read_group
 
 ERRORS = (OSError, RuntimeError)
 
@@ -20,7 +21,7 @@ def add_healthy_work(file):
 
 
 def assert_healthy_work(store):
-    group = zarr.open_group(store, mode="r", use_consolidated=True)
+    group = read_group(store, use_consolidated=True)
     np.testing.assert_array_equal(group["new"][...], np.arange(1000))
     assert (group["g"].attrs["inner"], group.attrs["note"]) == (1, "kept")
     with h5py.File(store) as file:
@@ -33,14 +34,14 @@ def failure_of(call):
     return str(failure.value)
 
 
-def test_damaged_chunk_costs_only_the_writes_to_it(tmp_path):
-    store = tmp_path / "a.zarr"
-    with h5py.File(store, "w") as file:
+def test_damaged_chunk_costs_only_the_writes_to_it(local_store):
+    with h5py.File(local_store, "w") as file:
         file.create_dataset(
             "old", data=np.arange(2e4), chunks=(10_000,), maxshape=(None,), compression="gzip"
         )
-    os.truncate(store / "old/c/0", 10)
-    file = h5py.File(store, "r+")
+    keys = keys_of(local_store)
+    keys["old/c/0"] = keys["old/c/0"][:10]
+    file = h5py.File(local_store, "r+")
     file["old"].resize((20_003,))
     file["old"][[5, 10_005, 20_001]] = -1
     file["old"].attrs["own"] = 1
@@ -49,8 +50,8 @@ def test_damaged_chunk_costs_only_the_writes_to_it(tmp_path):
         assert "cannot store /old" in (message := failure_of(call)) and "old/c/0" in message
     file.close()
 
-    assert_healthy_work(store)
-    old = zarr.open_group(store, mode="r")["old"]
+    assert_healthy_work(local_store)
+    old = read_group(local_store)["old"]
     assert (old[10_005], old[20_000:].tolist(), old.attrs["own"]) == (-1, [0, -1, 0], 1)
 
 
@@ -82,7 +83,7 @@ os._exit(0)
     lost = ["", "/written", "/unwritten", "/group", "/group/below"]
     assert {word for word in named if word.startswith("/locked")} == {f"/locked{n}" for n in lost}
     assert_healthy_work(store)
-    assert zarr.open_group(store, mode="r")["locked/old"][0] == 3
+    assert read_group(store)["locked/old"][0] == 3
 
 
 @pytest.mark.parametrize("refused", ["PUT .*/bad/c/", "PUT .*/bad/zarr.json", ".*/bad/"])

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 import zarr
 from harness import in_private_mounts
+from stores import read_group, writable
 
 FILL_THE_DISK = """
 import h5py, os, sys
-os.chdir(sys.argv[1])
+os.chdir("disk")
+store = sys.argv[1]
 with open("ballast", "wb", 0) as ballast:
     try:
         while True:
@@ -22,58 +24,58 @@ with open("ballast", "wb", 0) as ballast:
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
 
 
-def run_on_full_disk(tmp_path, code):
-    """Runs it beside a copy of a.zarr, and gives the directory that holds what is left."""
-    (tmp_path / "disk").mkdir()
-    script = 'cd "$1"; mount -t tmpfs -o size=4m none disk; cp -r a.zarr disk; "$2" -c "$3" disk;'
+def run_on_full_disk(store, code):
+    """Runs it on a copy of the store, and gives the path of what is left of that."""
+    (store.parent / "disk").mkdir()
+    script = 'cd "$1"; mount -t tmpfs -o size=4m none disk; cp -r "$2" disk; "$3" -c "$4" "$2";'
     script += "rm disk/ballast; cp -r disk after"
-    in_private_mounts(script, tmp_path, sys.executable, FILL_THE_DISK + code)
-    return tmp_path / "after"
+    in_private_mounts(script, store.parent, store.name, sys.executable, FILL_THE_DISK + code)
+    return store.parent / "after" / store.name
 
 
 @pytest.fixture(params=["small_root", "large_root", "version_2"])
-def old_store(request, tmp_path):
+def old_store(request, local_store):
     """A large root does not fit in the block that one deleted document frees."""
-    store = tmp_path / "a.zarr"
     if request.param == "version_2":
-        zarr.open_group(store, mode="w", zarr_format=2)
-        zarr.consolidate_metadata(store)
-    with h5py.File(store, "r+" if request.param == "version_2" else "w") as file:
+        zarr.open_group(writable(local_store), mode="w", zarr_format=2)
+        zarr.consolidate_metadata(writable(local_store))
+    with h5py.File(local_store, "r+" if request.param == "version_2" else "w") as file:
         file["g/old"] = np.arange(300_000.0)
         file["kept"] = [1]
         file.attrs["history"] = "x" * (10 if request.param == "small_root" else 20_000)
+    return local_store
 
 
 def members(store):
-    group = zarr.open_group(store, mode="r", use_consolidated=True)
+    group = read_group(store, use_consolidated=True)
     return {name for name, node in group.members(max_depth=None)}
 
 
-def test_store_is_replaced(tmp_path, old_store):
-    code = 'with h5py.File("a.zarr", "w") as file: file["new"] = list(range(100_000))'
-    assert members(run_on_full_disk(tmp_path, code) / "a.zarr") == {"new"}
+def test_store_is_replaced(old_store):
+    code = 'with h5py.File(store, "w") as file: file["new"] = list(range(100_000))'
+    assert members(run_on_full_disk(old_store, code)) == {"new"}
 
 
-def test_store_is_deleted(tmp_path, old_store):
+def test_store_is_deleted(old_store):
     code = f"""
 import ctypes
 library = ctypes.CDLL("{sys.prefix}/lib/libhdf5.so")
-assert library.H5Fdelete(b"a.zarr", ctypes.c_int64(0)) == 0
+assert library.H5Fdelete(store.encode(), ctypes.c_int64(0)) == 0
 """
-    assert not list(run_on_full_disk(tmp_path, code).iterdir())
+    assert not list(run_on_full_disk(old_store, code).parent.iterdir())
 
 
 @pytest.mark.parametrize("deleted", ["g", "g/old"])
-def test_object_is_deleted_and_replaced(tmp_path, old_store, deleted):
+def test_object_is_deleted_and_replaced(old_store, deleted):
     code = f"""
-with h5py.File("a.zarr", "r+") as file:
+with h5py.File(store, "r+") as file:
     del file["{deleted}"]
     file["g/new"] = list(range(100_000))
 """
-    assert members(run_on_full_disk(tmp_path, code) / "a.zarr") == {"kept", "g", "g/new"}
+    assert members(run_on_full_disk(old_store, code)) == {"kept", "g", "g/new"}
 
 
-def test_deleted_dataset_is_unlisted_before_any_flush(tmp_path, old_store):
-    code = 'del (file := h5py.File("a.zarr", "r+"))["g/old"]; os._exit(0)'
-    group = zarr.open_group(run_on_full_disk(tmp_path, code) / "a.zarr", mode="r")
+def test_deleted_dataset_is_unlisted_before_any_flush(old_store):
+    code = 'del (file := h5py.File(store, "r+"))["g/old"]; os._exit(0)'
+    group = read_group(run_on_full_disk(old_store, code))
     assert list(group["g"]) == [] and group["kept"][0] == 1

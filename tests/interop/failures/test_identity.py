@@ -6,6 +6,7 @@ import h5py
 import pytest
 import zarr
 from s3_server import MockServer, Reply, S3Server
+from stores import beside, read_array
 
 
 def create(name, value):
@@ -55,12 +56,12 @@ def test_two_spellings_of_a_url_are_one_store(s3, s3_store, monkeypatch):
     assert zarr.open_group(s3_store, mode="r").attrs["unflushed"] == 1
 
 
-def test_a_renamed_directory_is_the_same_store_and_its_old_name_another(tmp_path):
-    old, new = tmp_path / "old.zarr", tmp_path / "new.zarr"
+def test_a_renamed_store_is_the_same_and_its_old_name_another(local_store):
+    old, new = local_store, beside(local_store, "new")
     with h5py.File(old, "w") as file:
         file["x"] = [1]
         old.rename(new)
         with pytest.raises(OSError, match="already open"):
             h5py.File(new, "w")
         create(old, 2)
-    assert [zarr.open_array(path / "x", mode="r")[0] for path in (new, old)] == [1, 2]
+    assert [read_array(path, "x")[0] for path in (new, old)] == [1, 2]

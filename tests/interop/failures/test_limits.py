@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import zarr
 from harness import run_python
+from stores import keys_of, read_group, writable
 
 ERRORS = (OSError, RuntimeError, ValueError, KeyError)
 
@@ -38,7 +39,7 @@ def test_path_is_refused_when_it_is_created(store):
         group.attrs["note"] = 3
     with h5py.File(store) as file:
         assert file[path]["soft"][0] == 1
-    assert zarr.open_group(store, mode="r")[path].attrs["note"] == 3
+    assert read_group(store)[path].attrs["note"] == 3
 
 
 def test_dataset_is_refused_unless_its_last_chunk_key_fits(store):
@@ -48,7 +49,7 @@ def test_dataset_is_refused_unless_its_last_chunk_key_fits(store):
         with pytest.raises(ERRORS, match="too long"):
             group.create_dataset("large", (10**9,) * 2 + (1,), "i1", chunks=(64, 64, 1))
         path = group["small"].name
-    assert zarr.open_group(store, mode="r")[path][0] == 1
+    assert read_group(store)[path][0] == 1
 
 
 @pytest.mark.parametrize("reopened", [False, True])
@@ -63,7 +64,7 @@ def test_move_that_would_lengthen_a_path_below_is_refused(store, reopened):
             file.move("top", "top_with_more")
         assert list(file) == ["top"]
         file.move("top", "t")
-    assert path.replace("top", "t") in zarr.open_group(store, mode="r")
+    assert path.replace("top", "t") in read_group(store)
 
 
 def test_delete_that_would_move_an_object_to_too_long_a_path_is_refused(store):
@@ -76,7 +77,7 @@ def test_delete_that_would_move_an_object_to_too_long_a_path_is_refused(store):
             del file["short"]
     with h5py.File(store) as file:
         assert file[path]["a_second_link_to_it"] == file["short"]
-    assert zarr.open_group(store, mode="r")["short"][0] == 1
+    assert read_group(store)["short"][0] == 1
 
 
 @pytest.mark.parametrize("owner", ["dataset", "type"])
@@ -90,7 +91,7 @@ def test_attribute_that_would_pass_the_limit_of_its_document_is_refused(tmp_path
             file[owner].attrs["large"] = escaped(257)
     with h5py.File(store) as file:
         assert dict(file[owner].attrs) == {"small": 1}
-    assert zarr.open_group(store, mode="r")["dataset"][9] == 9
+    assert read_group(store)["dataset"][9] == 9
 
 
 def test_numbers_past_the_limit_are_refused_in_little_memory(tmp_path):
@@ -120,35 +121,35 @@ def test_attributes_count_together_and_give_their_room_back(tmp_path):
         del attributes["first"]
         attributes["second"] = escaped(130)
         attributes.modify("second", "short")
-    assert zarr.open_group(store, mode="r")["g"].attrs["second"] == "short"
+    assert read_group(store)["g"].attrs["second"] == "short"
 
 
-def test_root_attribute_takes_the_room_of_consolidated_metadata(tmp_path):
-    store = tmp_path / "a.zarr"
-    with h5py.File(store, "w") as file:
+def test_root_attribute_takes_the_room_of_consolidated_metadata(local_store):
+    with h5py.File(local_store, "w") as file:
         file.create_group("g").attrs["large"] = escaped(10)
         file.flush()
         file.attrs["large"] = escaped(250)
-    root = (store / "zarr.json").read_bytes()
+    root = keys_of(local_store)["zarr.json"]
     assert len(root) > 250 * 2**20 and b'"consolidated_metadata"' not in root
 
 
-def test_node_that_is_too_deep_to_consolidate_is_stored_without_that(tmp_path):
-    store = tmp_path / "a.zarr"
-    with h5py.File(store, "w") as file:
+def test_node_that_is_too_deep_to_consolidate_is_stored_without_that(local_store):
+    with h5py.File(local_store, "w") as file:
         file["x"] = [1]
-    zarr.open_array(store / "x").attrs["deep"] = deep = json.loads("[" * 125 + "]" * 125)
-    with h5py.File(store, "r+") as file:
+    zarr.open_array(writable(local_store), path="x", mode="r+").attrs["deep"] = deep = json.loads(
+        "[" * 125 + "]" * 125
+    )
+    with h5py.File(local_store, "r+") as file:
         file["x"].attrs["note"] = 2
-    assert dict(zarr.open_group(store, mode="r")["x"].attrs) == {"deep": deep, "note": 2}
+    assert dict(read_group(local_store)["x"].attrs) == {"deep": deep, "note": 2}
 
 
-def test_attribute_nested_past_the_limit_is_refused(tmp_path):
+def test_attribute_nested_past_the_limit_is_refused(local_store):
     nested = h5py.h5t.NATIVE_INT8
     for _ in range(5):
         nested = h5py.h5t.array_create(nested, (1,) * 30)
-    with h5py.File(tmp_path / "a.zarr", "w") as file:
+    with h5py.File(local_store, "w") as file:
         file["x"] = [1]
         with pytest.raises(ERRORS, match="nested past the limit"):
             h5py.h5a.create(file["x"].id, b"deep", nested, h5py.h5s.create(h5py.h5s.SCALAR))
-    assert zarr.open_group(tmp_path / "a.zarr", mode="r")["x"][0] == 1
+    assert read_group(local_store)["x"][0] == 1

@@ -5,8 +5,8 @@ import sys
 import h5py
 import numpy as np
 import pytest
-import zarr
 from harness import in_private_mounts, run_python
+from stores import read_group
 
 WRITE_AND_REPORT = """
 import h5py, numpy as np, os, resource, sys
@@ -23,27 +23,27 @@ except (OSError, RuntimeError, KeyError, ValueError) as error:
 
 
 @pytest.fixture
-def small_store(tmp_path):
-    with h5py.File(tmp_path / "a.zarr", "w") as file:
+def small_store(local_store):
+    with h5py.File(local_store, "w") as file:
         file["kept"] = [0, 1, 2]
-    return tmp_path / "a.zarr"
+    return local_store
 
 
 def assert_kept(store):
-    assert zarr.open_group(store, mode="r")["kept"][...].tolist() == [0, 1, 2]
+    assert read_group(store)["kept"][...].tolist() == [0, 1, 2]
 
 
 def test_full_disk_is_named(small_store, tmp_path):
     (tmp_path / "disk").mkdir()
-    script = 'mount -t tmpfs -o size=1m none "$1"; cp -r "$2" "$1"; "$3" -c "$4" "$1/a.zarr";'
-    script += 'cp -r "$1/a.zarr" "$2.after"'
+    script = 'mount -t tmpfs -o size=1m none "$1"; cp -r "$2" "$1/a"; "$3" -c "$4" "$1/a";'
+    script += 'cp -r "$1/a" "$2.after"'
     code = WRITE_AND_REPORT.format(setup="")
     output = in_private_mounts(script, tmp_path / "disk", small_store, sys.executable, code)
     assert "No space left on device" in output
     assert_kept(f"{small_store}.after")
 
 
-def test_read_only_directory_is_named(small_store):
+def test_read_only_file_system_is_named(small_store):
     script = 'mount --bind -o ro "$1" "$1"; "$2" -c "$3" "$1"'
     output = in_private_mounts(
         script, small_store, sys.executable, WRITE_AND_REPORT.format(setup="")
@@ -62,7 +62,7 @@ def test_low_open_file_limit_is_named_or_enough(small_store, spare):
     if output == "written\n":
         expected = np.arange(2**20)
         expected[::7] = 1
-        np.testing.assert_array_equal(zarr.open_group(small_store, mode="r")["big"][...], expected)
+        np.testing.assert_array_equal(read_group(small_store)["big"][...], expected)
         assert spare > 0
     else:
         assert "Too many open files" in output

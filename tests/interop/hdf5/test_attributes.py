@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import zarr
 from harness import native_file, run_python
+from stores import keys_of, read_array, read_group, writable
 
 
 def shown(node):
@@ -27,7 +28,7 @@ def test_attributes_are_natural_json(store):
         attributes["record"] = np.array((1, 2.5), [("n", "i4"), ("x", "f8")])
         attributes["limits"] = [-np.inf, np.nan]
         attributes["CLASS"] = np.bytes_("IMAGE")
-    assert shown(zarr.open_array(store, path="a", mode="r")) == {
+    assert shown(read_array(store, "a")) == {
         "count": 2**64 - 1,
         "one": 7,
         "single": float(np.float32(-99.9)),
@@ -56,7 +57,7 @@ FOREIGN = {
 
 @pytest.mark.parametrize("version", [2, 3])
 def test_types_are_inferred_for_other_programs_attributes(store, version):
-    zarr.create_group(store, zarr_format=version, attributes={**FOREIGN, "nan": math.nan})
+    zarr.create_group(writable(store), zarr_format=version, attributes={**FOREIGN, "nan": math.nan})
     with h5py.File(store) as file:
         got = dict(file.attrs)
     assert list(got) == [*FOREIGN, "nan"]
@@ -72,14 +73,14 @@ def test_types_are_inferred_for_other_programs_attributes(store, version):
 
 @pytest.mark.parametrize("version", [2, 3])
 def test_other_programs_attributes_survive_our_edits(store, version):
-    zarr.create_group(store, zarr_format=version, attributes=FOREIGN)
+    zarr.create_group(writable(store), zarr_format=version, attributes=FOREIGN)
     with h5py.File(store, "r+") as file:
         file.attrs["added"] = np.int8(3)
         del file.attrs["flag"]
         h5py.h5a.rename(file.id, b"ragged", b"renamed")
     expected = {**FOREIGN, "added": 3, "renamed": FOREIGN["ragged"]}
     del expected["flag"], expected["ragged"]
-    assert json.dumps(shown(zarr.open_group(store)), sort_keys=True) == json.dumps(
+    assert json.dumps(shown(read_group(store)), sort_keys=True) == json.dumps(
         expected, sort_keys=True
     )
     with h5py.File(store) as file:
@@ -89,10 +90,10 @@ def test_other_programs_attributes_survive_our_edits(store, version):
 
 def test_other_programs_attributes_survive_a_copy(store):
     attributes = {**FOREIGN, "list of one": ["x"], "empty": []}
-    zarr.create_group(store).create_group("original", attributes=attributes)
+    zarr.create_group(writable(store)).create_group("original", attributes=attributes)
     with h5py.File(store, "r+") as file:
         file.copy("original", "copy")
-    assert shown(zarr.open_group(store, path="copy")) == attributes
+    assert shown(read_group(store, path="copy")) == attributes
 
 
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
@@ -112,16 +113,17 @@ def test_a_hint_lasts_only_while_an_edit_fits_it(store):
         "payload": 2.0,
         "missing_value": -1,
     }
-    array = zarr.open_array(store, path="a")
+    array = zarr.open_array(writable(store), path="a", mode="r+")
     array.attrs.update(edits)
     del array.attrs["gone"]
-    zarr.consolidate_metadata(store)
+    zarr.consolidate_metadata(writable(store))
     with h5py.File(store) as file:
         got = {name: np.asarray(value) for name, value in file["a"].attrs.items()}
     assert {name: value.tolist() for name, value in got.items()} == edits
     assert [got[name].dtype for name in ("fits", "large", "payload")] == ["i1", "i8", "f4"]
 
 
+@pytest.mark.usefixtures("no_file_locking")
 def test_a_flush_keeps_what_another_writer_stored_meanwhile(store):
     with h5py.File(store, "w") as file:
         file.attrs.update(theirs=0, ours=0, doomed=0)
@@ -153,14 +155,13 @@ def test_a_flush_keeps_what_another_writer_stored_meanwhile(store):
         {"name": "x", "order": 2**63 - 1, "type": "<i2", "shape": None},
     ],
 )
-def test_a_damaged_hint_does_not_hide_the_value(tmp_path, hint):
-    path = tmp_path / "a.zarr"
-    with h5py.File(path, "w") as file:
+def test_a_damaged_hint_does_not_hide_the_value(local_store, hint):
+    with h5py.File(local_store, "w") as file:
         file.create_dataset("a", (2,), "f4").attrs["x"] = [1, 2]
-    document = json.loads((path / "a/zarr.json").read_text())
+    document = json.loads(keys_of(local_store)["a/zarr.json"])
     document["hdf5"]["configuration"]["attributes"] = [hint, hint]
-    (path / "a/zarr.json").write_text(json.dumps(document))
-    with h5py.File(path) as file:
+    keys_of(local_store)["a/zarr.json"] = json.dumps(document).encode()
+    with h5py.File(local_store) as file:
         assert {name: value.tolist() for name, value in file["a"].attrs.items()} == {"x": [1, 2]}
 
 
@@ -187,4 +188,4 @@ def test_a_scale_lists_its_users_as_natively_before_and_after_it_is_stored(store
     with h5py.File(store) as file:
         stored = file["x"].attrs["REFERENCE_LIST"]
         assert [(file[user].name, axis) for user, axis in stored] == expected[-1]
-    assert zarr.open_group(store, mode="r")["d"].metadata.dimension_names == ("dim_2", "x")
+    assert read_group(store)["d"].metadata.dimension_names == ("dim_2", "x")

@@ -6,6 +6,7 @@ import pytest
 import zarr
 from harness import assert_is_store, native_file, run_python
 from snapshot import assert_same
+from stores import beside, read_array, writable
 
 DIRECTIONS = ["store to store", "store to native", "native to store", "within a store"]
 
@@ -29,12 +30,14 @@ def files(request, store, tmp_path):
         pairs = (source, source), (native_source, native_source)
     else:
         to_store = direction.endswith("store")
-        target = h5py.File(f"{store}2", "w") if to_store else ordinary_file(tmp_path / "to.h5")
+        target = (
+            h5py.File(beside(store, "b"), "w") if to_store else ordinary_file(tmp_path / "to.h5")
+        )
         pairs = (source, target), (native_source, native_file(tmp_path / "native_to.h5", "w"))
     yield pairs
     for file in (*pairs[0], *pairs[1]):
         file.close()
-    assert_is_store(f"{store}2" if direction == "native to store" else store)
+    assert_is_store(beside(store, "b") if direction == "native to store" else store)
 
 
 def build_tree(file, other):
@@ -104,15 +107,15 @@ def test_a_copy_goes_through_an_external_link(store, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:The data type")
-def test_a_foreign_array_is_the_same_to_zarr_users_after_a_copy(tmp_path):
-    original = zarr.open_group(tmp_path / "a.zarr").create_array(
+def test_a_foreign_array_is_the_same_to_zarr_users_after_a_copy(local_store):
+    original = zarr.create_group(writable(local_store)).create_array(
         "names", shape=(3,), dtype="<U2", chunks=(2,), fill_value="é"
     )
     original[:2] = ["ab", "c☃"]
-    with h5py.File(tmp_path / "a.zarr") as source, h5py.File(tmp_path / "b.zarr", "w") as target:
+    with h5py.File(local_store) as source, h5py.File(beside(local_store, "b"), "w") as target:
         source.copy("names", target)
         assert_same(target["names"], source["names"])
-    copy = zarr.open_array(tmp_path / "b.zarr/names")
+    copy = read_array(beside(local_store, "b"), "names")
     assert (copy.dtype, copy[:].tolist()) == ("<U2", ["ab", "c☃", "é"])
 
 
@@ -209,7 +212,7 @@ def test_a_copy_that_meets_a_refused_feature_fails_and_leaves_nothing(
     assert_is_store(store)
 
 
-def test_a_large_dataset_is_copied_in_bounded_memory(tmp_path):
+def test_a_large_dataset_is_copied_in_bounded_memory(local_store):
     code = """
 import h5py, resource, sys
 with h5py.File(sys.argv[1], "w") as file:
@@ -222,6 +225,6 @@ with h5py.File(sys.argv[1], "w") as file:
     assert file["copy"][:, -1].tolist() == list(range(96))
 print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) >> 10)
 """
-    result = run_python(code, tmp_path / "a.zarr", connector="zarr cache=16M compressor=zstd:1")
+    result = run_python(code, local_store, connector="zarr cache=16M compressor=zstd:1")
     assert int(result.stdout) < 128, "MiB more to copy 384"
-    assert_is_store(tmp_path / "a.zarr")
+    assert_is_store(local_store)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import zarr
 from harness import run, run_python
+from stores import writable
 from zarr import codecs
 from zarr.codecs.numcodecs import BZ2
 
@@ -52,9 +53,11 @@ def test_our_filters_and_hdf5plugins_read_each_others_files(tmp_path):
         ),
     ],
 )
-def test_a_foreign_array_shows_its_storage_and_repacks_with_it(tmp_path, compressors, filters):
-    store, repacked = tmp_path / "a.zarr", tmp_path / "a.h5"
-    array = zarr.open_group(store).create_array(
+def test_a_foreign_array_shows_its_storage_and_repacks_with_it(
+    local_store, tmp_path, compressors, filters
+):
+    store, repacked = local_store, tmp_path / "a.h5"
+    array = zarr.create_group(writable(store)).create_array(
         "a", shape=(60, 100), dtype="<i4", chunks=(25, 128), fill_value=-3, compressors=compressors
     )
     array[:50] = VALUES[:50]

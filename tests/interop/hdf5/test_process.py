@@ -8,8 +8,8 @@ import threading
 import h5py
 import numpy as np
 import pytest
-import zarr
 from harness import PLUGIN, PREFIX, assert_is_store, native_file, run, run_python
+from stores import read_group
 
 # Through the C library, since h5py would close everything when Python ends.
 LEAVE_OPEN = """
@@ -28,16 +28,16 @@ ctypes.CDLL(None).exit(0)
 def test_a_program_that_exits_without_closing_keeps_its_data(store):
     result = run_python(LEAVE_OPEN.format(before_exit=""), store)
     assert result.stderr == ""
-    array = zarr.open_group(store, mode="r")["g/data"]
+    array = read_group(store)["g/data"]
     assert array[:16].tolist() == [*range(15), 0]
     assert array.attrs["units"] == "K"
 
 
-def test_a_loss_at_exit_is_printed_once(tmp_path):
+def test_a_loss_at_exit_is_printed_once(local_store):
     no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
-    result = run_python(LEAVE_OPEN.format(before_exit=no_room), tmp_path / "a.zarr")
+    result = run_python(LEAVE_OPEN.format(before_exit=no_room), local_store)
     (line,) = result.stderr.splitlines()
-    assert "a.zarr was still open at exit" in line
+    assert f"{local_store.name} was still open at exit" in line
     assert "File too large" in line
 
 
@@ -55,10 +55,10 @@ def test_options_may_be_spaced_as_people_type_them(tmp_path, connector):
     assert_is_store(tmp_path / "a.h5")
 
 
-def test_being_on_the_plugin_path_alone_breaks_nothing(tmp_path):
-    h5py.File(tmp_path / "a.zarr", "w").close()
+def test_being_on_the_plugin_path_alone_breaks_nothing(local_store, tmp_path):
+    h5py.File(local_store, "w").close()
     (tmp_path / "notes.txt").write_text("words")
-    for name in ["missing.h5", "notes.txt", "a.zarr"]:
+    for name in ["missing.h5", "notes.txt", local_store.name]:
         assert run("h5dump", tmp_path / name, connector=None, check=False).returncode == 1
     run_python("import sys, h5py; h5py.File(sys.argv[1], 'a')", tmp_path / "b.h5", connector=None)
     assert (tmp_path / "b.h5").is_file()
@@ -80,7 +80,7 @@ def test_another_version_of_hdf5_is_refused_by_name(tmp_path):
     assert not (tmp_path / "a.zarr").exists()
 
 
-def test_a_second_copy_of_the_library_reaches_the_registered_one(tmp_path):
+def test_a_second_copy_of_the_library_reaches_the_registered_one(local_store, tmp_path):
     code = """
 import ctypes, sys, h5py
 with h5py.File(sys.argv[1], "w") as file:
@@ -97,7 +97,7 @@ with h5py.File(sys.argv[1], "w") as file:
     print(value.value, requests.value > 0)
 """
     copy = shutil.copy(PLUGIN, tmp_path / "copy.so")
-    assert run_python(code, tmp_path / "a.zarr", copy).stdout == "7 True\n"
+    assert run_python(code, local_store, copy).stdout == "7 True\n"
 
 
 def test_only_the_public_functions_are_exported():
@@ -160,14 +160,24 @@ def test_with_ros3_a_url_that_is_no_store_goes_to_native_hdf5(tmp_path):
     assert result.stdout == "42\n", result.stderr
 
 
-@pytest.mark.parametrize("name", ["a.zarr/", "./a.zarr", "my données/a.zarr", "link"])
-def test_a_store_is_the_same_however_it_is_named(tmp_path, monkeypatch, name):
+@pytest.mark.parametrize("name", ["./{}", "my données/{}", "link"])
+def test_a_store_is_the_same_however_it_is_named(local_store, tmp_path, monkeypatch, name):
+    name = name.format(local_store.name)
     monkeypatch.chdir(tmp_path)
     os.symlink(".", "my données")
-    os.symlink("a.zarr", "link")
-    with h5py.File("a.zarr", "w") as first, h5py.File(name, "r+") as second:
+    os.symlink(local_store.name, "link")
+    with h5py.File(local_store.name, "w") as first, h5py.File(name, "r+") as second:
         os.chdir("/")
         second["data"] = 1
         assert first["data"] == second["data"]
         assert second.filename == name
-    assert_is_store(tmp_path / "a.zarr")
+    assert_is_store(local_store)
+
+
+def test_a_directory_is_the_same_with_a_slash_after_its_name(tmp_path):
+    name = tmp_path / "a.zarr"
+    with h5py.File(name, "w") as first, h5py.File(f"{name}/", "r+") as second:
+        second["data"] = 1
+        assert first["data"] == second["data"]
+        assert second.filename == f"{name}/"
+    assert_is_store(name)

@@ -14,6 +14,7 @@ import pytest
 import zarr
 from harness import native_file, store_file
 from snapshot import Snapshot, assert_same
+from stores import read_group
 
 SEEDS = range(*map(int, os.environ.get("VOL_ZARR_TEST_SEEDS", "0:4").split(":")))
 STEPS = 120
@@ -384,6 +385,6 @@ def test_random_operations_leave_a_store_equal_to_a_native_file(store, tmp_path,
     assert sum(line.endswith("fails") for line in history) < STEPS / 3
     with native_file(tmp_path / "a.h5") as native, store_file(store) as ours:
         assert_same(ours, native, "\n".join(history))
-    for _, member in zarr.open_group(store, mode="r").members(max_depth=None):
+    for _, member in read_group(store).members(max_depth=None):
         if isinstance(member, zarr.Array):
             assert np.shape(member[...]) == member.shape

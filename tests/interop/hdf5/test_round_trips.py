@@ -98,8 +98,8 @@ def test_h5repack_fails_on_a_refused_feature(corpus, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["pyfive/dim_scales.hdf5", "jhdf/compound_datasets_earliest.hdf5"])
-def test_h5copy_takes_a_whole_file_to_a_store_and_back(corpus, tmp_path, name):
-    original, store, back = corpus / "hdf5" / name, tmp_path / "a.zarr", tmp_path / "back.h5"
+def test_h5copy_takes_a_whole_file_to_a_store_and_back(corpus, local_store, tmp_path, name):
+    original, store, back = corpus / "hdf5" / name, local_store, tmp_path / "back.h5"
     tool("h5copy", "-p", "-i", original, "-o", store, "-s", "/", "-d", "/in/here")
     assert_is_store(store)
     command = ["h5copy", "-i", store, "-o", back, "-s", "/in/here", "-d", "/out"]

@@ -5,8 +5,8 @@ import os
 
 import numpy as np
 import pytest
-import zarr
 from harness import SOURCE, run, run_python, store_file
+from stores import read_group
 
 OPEN_TWICE = f"""
 import sys
@@ -22,7 +22,7 @@ def test_layout_options_belong_to_each_open(store):
     with store_file(store, "w") as first, store_file(store, "r+", options) as second:
         for name, file in {"first": first, "second": second}.items():
             file.create_group(name).create_dataset("x", data=np.arange(100), chunks=(10,))
-    group = zarr.open_group(store, mode="r")
+    group = read_group(store)
     layouts = {
         name: ("zstd" in json.dumps(array.metadata.to_dict()["codecs"]), array.chunks)
         for name in ("first", "second")
@@ -34,21 +34,21 @@ def test_layout_options_belong_to_each_open(store):
 @pytest.mark.parametrize(
     "option", ["unlimited=time", "consolidated=off", "connections=3", "anonymous=on"]
 )
-def test_option_that_cannot_apply_is_named(tmp_path, option):
-    (line,) = run_python(OPEN_TWICE, tmp_path / "a.zarr", option).stderr.splitlines()
+def test_option_that_cannot_apply_is_named(local_store, option):
+    (line,) = run_python(OPEN_TWICE, local_store, option).stderr.splitlines()
     assert option.split("=")[0] in line
 
 
 @pytest.mark.parametrize("option", ["", "consolidated=on", "cache=1M threads=1"])
-def test_option_that_applies_or_agrees_is_not(tmp_path, option):
-    assert run_python(OPEN_TWICE, tmp_path / "a.zarr", option).stderr == ""
+def test_option_that_applies_or_agrees_is_not(local_store, option):
+    assert run_python(OPEN_TWICE, local_store, option).stderr == ""
 
 
 @pytest.mark.parametrize("option", ["sync=off", "sync=on"])
-def test_sync_applies_from_the_open_that_asks_for_it(tmp_path, option):
+def test_sync_applies_from_the_open_that_asks_for_it(local_store, tmp_path, option):
     spy = 'int dprintf(int, const char *, ...); int fsync(int f) { return dprintf(1, "s") < 0; }'
     spy += "int fdatasync(int f) { return fsync(f); }"
     run("cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "spy.so", input=spy)
     env = {"LD_PRELOAD": os.fspath(tmp_path / "spy.so")}
-    syncs = run_python(OPEN_TWICE, tmp_path / "a.zarr", option, env=env).stdout
+    syncs = run_python(OPEN_TWICE, local_store, option, env=env).stdout
     assert bool(syncs) == (option == "sync=on")

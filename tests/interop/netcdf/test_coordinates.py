@@ -1,9 +1,8 @@
 """A coordinate of several axes is a scale, so no other scale lists it among its users."""
 
 import pytest
-import xarray
 from harness import assert_is_store, run_python
-from netcdf_tools import dump, open_quietly
+from netcdf_tools import dump, tree_from_zarr
 
 WRITE = """
 import netCDF4, sys
@@ -23,13 +22,12 @@ if int(after):
 @pytest.mark.parametrize("path", ["g", "g/h"])
 @pytest.mark.parametrize("before, after", [(0, 0), (1, 0), (3, 0), (5, 0), (1, 6)])
 def test_coordinate_in_a_subgroup_keeps_the_unlimited_dimension_above(
-    tmp_path, path, before, after
+    local_store, tmp_path, path, before, after
 ):
-    native, store = tmp_path / "native/a.nc", tmp_path / "store/a.nc"
+    native, store = tmp_path / "a.nc", local_store
     for name, connector in ((native, None), (store, "zarr")):
-        name.parent.mkdir()
         run_python(WRITE, name, path, before, after, connector=connector)
     assert_is_store(store)
     assert dump(store) == dump(native)
-    tree = open_quietly(xarray.open_datatree, store, engine="zarr")
+    tree = tree_from_zarr(store)
     assert dict(tree[path].sizes) == {"t": max(before, 3, after + 1), "y": 2}

@@ -1,14 +1,13 @@
 """Processes that share a store with no coordination: invariants 6 and 7, readers, and fork."""
 
 import multiprocessing
-import os
 from concurrent.futures import ProcessPoolExecutor
 
 import h5py
 import numpy as np
 import pytest
-import zarr
 from harness import run_python, store_file
+from stores import keys_of, read_group, top_names
 
 WRITERS = 8
 FORK = multiprocessing.get_context("fork")
@@ -42,6 +41,7 @@ def write_share(number, barrier, store):
 
 
 @pytest.mark.parametrize("options", ["", "chunks=shard compressor=zstd"])
+@pytest.mark.usefixtures("no_file_locking")
 def test_eight_writers_of_the_same_chunks_and_group_lose_nothing(store, options):
     with store_file(store, "w", options) as file:
         file.create_dataset("grid", GRID.shape, GRID.dtype, chunks=(8, 512))
@@ -52,7 +52,7 @@ def test_eight_writers_of_the_same_chunks_and_group_lose_nothing(store, options)
 
     signed = {f"by{number}": number for number in range(WRITERS)}
     with h5py.File(store) as file:
-        for root in (file, zarr.open_group(store, mode="r", use_consolidated=True)):
+        for root in (file, read_group(store, use_consolidated=True)):
             np.testing.assert_array_equal(root["grid"][...], GRID)
             assert dict(root["grid"].attrs) == signed
             assert signed.items() <= dict(root["group"].attrs).items()
@@ -63,7 +63,7 @@ def test_eight_writers_of_the_same_chunks_and_group_lose_nothing(store, options)
         assert {value.dtype.name for value in file["group"].attrs.values()} == {"int16"}
         assert len(file["group"]) == WRITERS
 
-    names = {name for _, _, names in os.walk(store) for name in names}
+    names = {key.rpartition("/")[2] for key in keys_of(store)}
     assert all(name in ("zarr.json", "c.0", "c.0.0") or name.isdigit() for name in names)
 
 
@@ -76,6 +76,7 @@ def grow_or_follow(number, barrier, store, swmr):
             series = file["series"]
             if swmr:
                 file.swmr_mode = True
+            barrier.wait()  # the reader may open
             barrier.wait()
             for step in range(STEPS):
                 series.resize(step + 1, axis=0)
@@ -83,6 +84,7 @@ def grow_or_follow(number, barrier, store, swmr):
                 series.flush()
         barrier.wait()
         return
+    barrier.wait()
     with h5py.File(store, "r", swmr=swmr) as file:
         series = file["series"]
         barrier.wait()
@@ -96,11 +98,13 @@ def grow_or_follow(number, barrier, store, swmr):
 
 
 @pytest.mark.parametrize("swmr", [False, True])
-def test_reader_never_sees_an_extent_ahead_of_its_data(store, swmr):
+def test_reader_never_sees_an_extent_ahead_of_its_data(request, store, swmr):
+    if not swmr:
+        request.getfixturevalue("no_file_locking")
     with h5py.File(store, "w") as file:
         file.create_dataset("series", (0, 600), "i4", maxshape=(None, 600), chunks=(3, 400))
     run_together(grow_or_follow, store, swmr, count=2)
-    assert zarr.open_group(store, mode="r")["series"].shape == (STEPS, 600)
+    assert read_group(store)["series"].shape == (STEPS, 600)
 
 
 def sum_of_rows(store, start):
@@ -116,7 +120,7 @@ def test_multiprocessing_works_after_the_parent_used_the_workers(store):
     assert sum_of_rows(store, 0) == expected[0]
     with ProcessPoolExecutor(2, FORK) as pool:
         assert list(pool.map(sum_of_rows, [store] * 4, range(4))) == expected
-    assert zarr.open_group(store, mode="r")["big"].shape == big.shape
+    assert read_group(store)["big"].shape == big.shape
 
 
 PENDING_AT_FORK = """
@@ -136,7 +140,7 @@ def test_child_that_exits_does_not_flush_its_parents_writes(store):
     with h5py.File(store, "w") as file:
         file["a"] = [1, 2, 3]
     run_python(PENDING_AT_FORK, store)
-    root = zarr.open_group(store, mode="r", use_consolidated=False)
+    root = read_group(store, use_consolidated=False)
     assert root["a"][...].tolist() == [1, 2, 3]
     assert dict(root["a"].attrs) == {}
     assert "new" not in root
@@ -163,18 +167,18 @@ def create_same_names(number, barrier, store, losses):
             del file["group/same"]
 
 
-def test_of_writers_that_create_one_name_one_wins_whole_and_the_rest_are_told(tmp_path):
-    store = tmp_path / "s.zarr"
-    h5py.File(store, "w").close()
+@pytest.mark.usefixtures("no_file_locking")
+def test_of_writers_that_create_one_name_one_wins_whole_and_the_rest_are_told(local_store):
+    h5py.File(local_store, "w").close()
     losses = FORK.Array("i", WRITERS)
-    run_together(create_same_names, store, losses)
+    run_together(create_same_names, local_store, losses)
 
     (winner,) = [number for number in range(WRITERS) if not losses[number]]
     expected = GRID + winner
     expected[:winner] = 0
-    with h5py.File(store) as file:
-        for root in (file, zarr.open_group(store, mode="r", use_consolidated=True)):
+    with h5py.File(local_store) as file:
+        for root in (file, read_group(local_store, use_consolidated=True)):
             np.testing.assert_array_equal(root["group/same"][...], expected)
             assert root["group/same"].attrs["by"] == winner
     own = {f"own{number}" for number in range(WRITERS)}
-    assert set(os.listdir(store)) == {"zarr.json", "group", *own}
+    assert top_names(local_store) == {"zarr.json", "group", *own}

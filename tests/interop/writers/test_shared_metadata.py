@@ -1,12 +1,13 @@
 """Writers in different processes that change the same documents."""
 
-import os
-
 import h5py
 import pytest
 import zarr
 from harness import run_python
 from hierarchy import zarr_paths
+from stores import read_group, writable
+
+pytestmark = pytest.mark.usefixtures("no_file_locking")
 
 
 def other_writer(store, code):
@@ -15,9 +16,9 @@ def other_writer(store, code):
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
 def test_a_writer_that_flushes_later_keeps_what_another_wrote(store, zarr_format):
-    root = zarr.open_group(store, mode="w", zarr_format=zarr_format)
+    root = zarr.open_group(writable(store), mode="w", zarr_format=zarr_format)
     root.create_array("x", shape=(2,), dtype="f8")
-    zarr.consolidate_metadata(store)
+    zarr.consolidate_metadata(writable(store))
     with h5py.File(store, "r+") as file:
         file.attrs["ours"] = file["x"].attrs["ours"] = 1
         file["x"].resize((5,))
@@ -43,7 +44,7 @@ def test_a_second_array_of_one_name_is_refused_and_its_waiting_chunks_dropped(st
         file["g/y"] = [2]
         other_writer(store, "file['x'] = [1.5]")
     assert zarr_paths(store) == ["g", "g/y", "x"]
-    assert zarr.open_group(store, mode="r")["x"][0] == 1.5
+    assert read_group(store)["x"][0] == 1.5
 
 
 def test_a_refresh_shows_another_writers_rows_and_links(store):
@@ -77,30 +78,29 @@ os._exit(0)
         assert list(file) == ["child"]
 
 
-def test_reading_changes_no_file(tmp_path):
+def test_reading_changes_no_file(local_store, tmp_path):
     def contents():
         return {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*") if path.is_file()}
 
-    root = zarr.open_group(tmp_path, mode="w")
+    root = zarr.open_group(writable(local_store), mode="w")
     root.create_array("x", shape=(2,), dtype="f8", dimension_names=["time"])
-    zarr.consolidate_metadata(tmp_path)
+    zarr.consolidate_metadata(writable(local_store))
     before = contents()
     for mode in ["r", "r+"]:
-        with h5py.File(os.fspath(tmp_path), mode) as file:
+        with h5py.File(local_store, mode) as file:
             file.visititems(lambda name, item: dict(item.attrs) and None)
     assert contents() == before
 
 
 @pytest.mark.parametrize("others", [0, 100])
-def test_a_writer_renews_local_consolidated_metadata_that_it_finds_stale(tmp_path, others):
-    path = tmp_path / "a.zarr"
-    with h5py.File(path, "w") as file:
+def test_a_writer_renews_local_consolidated_metadata_that_it_finds_stale(local_store, others):
+    with h5py.File(local_store, "w") as file:
         for number in range(others + 1):
             file.create_dataset(f"x{number}", (2,), "i4")
-    zarr.open_array(path / "x0").resize((5,))
-    with h5py.File(path, "r+") as file:
+    zarr.open_array(writable(local_store), path="x0", mode="r+").resize((5,))
+    with h5py.File(local_store, "r+") as file:
         file["y"] = file["x0"][:]
-    assert zarr.open_group(path, mode="r")["x0"].shape == (5,)
+    assert read_group(local_store)["x0"].shape == (5,)
 
 
 def test_hard_links_that_two_writers_made_at_once_each_keep_the_object(store):
@@ -111,4 +111,4 @@ def test_hard_links_that_two_writers_made_at_once_each_keep_the_object(store):
         other_writer(store, "file['theirs'] = file['x']")
     with h5py.File(store, "r+") as file:
         del file["ours"], file["x"]
-    assert zarr.open_group(store, mode="r")["theirs"][0] == 4
+    assert read_group(store)["theirs"][0] == 4

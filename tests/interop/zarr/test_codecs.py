@@ -2,8 +2,6 @@
 
 import gzip
 import json
-import shutil
-from pathlib import Path
 
 import h5py
 import numcodecs
@@ -11,6 +9,7 @@ import numpy as np
 import pytest
 import zarr
 from numcodecs import blosc
+from stores import beside, keys_of, read_array, writable
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 
@@ -80,63 +79,62 @@ def sample(dtype, shape=SHAPE):
     return np.random.default_rng(1).uniform(1, 2000, shape).astype(dtype)
 
 
-def create(root, shape=SHAPE, chunks=CHUNKS, zarr_format=3, **arguments):
-    group = zarr.open_group(root, mode="w", zarr_format=zarr_format)
+def create(store, shape=SHAPE, chunks=CHUNKS, zarr_format=3, **arguments):
+    group = zarr.open_group(writable(store), mode="w", zarr_format=zarr_format)
     return group.create_array("a", shape=shape, chunks=chunks, **arguments)
 
 
-def assert_agrees(root, array, values):
+def assert_agrees(store, array, values):
     """Each side reads the other's chunks as zarr-python reads its own, lossy codecs included."""
-    ours = root.with_name("ours.zarr")
-    shutil.copytree(root, ours)
+    ours = beside(store, "ours")
+    keys_of(ours).update(keys_of(store))
     array[...] = values
-    expected = zarr.open_array(root / "a")[...]
-    with h5py.File(root) as file:
+    expected = read_array(store, "a")[...]
+    with h5py.File(store) as file:
         np.testing.assert_array_equal(file["a"][...], expected)
     with h5py.File(ours, "r+") as file:
         file["a"][...] = values
-    np.testing.assert_array_equal(zarr.open_array(ours / "a")[...], expected)
-
-
-@pytest.fixture
-def root(tmp_path):
-    return tmp_path / "theirs.zarr"
+    np.testing.assert_array_equal(read_array(ours, "a")[...], expected)
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
 @pytest.mark.parametrize("codec", COMPRESSORS, ids=label)
-def test_compressors_and_checksums_agree_with_numcodecs(root, codec, zarr_format):
+def test_compressors_and_checksums_agree_with_numcodecs(local_store, codec, zarr_format):
     if zarr_format == 3 and codec["id"] == "crc32c":
         compressor = {"name": "crc32c"}
     else:
         compressor = numcodecs.get_codec(codec) if zarr_format == 2 else v3_name(codec)
-    array = create(root, dtype="<i4", zarr_format=zarr_format, compressors=[compressor])
-    assert_agrees(root, array, sample("<i4"))
+    array = create(local_store, dtype="<i4", zarr_format=zarr_format, compressors=[compressor])
+    assert_agrees(local_store, array, sample("<i4"))
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
 @pytest.mark.parametrize(("dtype", "codec"), FILTERS, ids=label)
-def test_filters_agree_with_numcodecs(root, dtype, codec, zarr_format):
+def test_filters_agree_with_numcodecs(local_store, dtype, codec, zarr_format):
     chosen = numcodecs.get_codec(codec) if zarr_format == 2 else v3_name(codec)
-    array = create(root, dtype=dtype, zarr_format=zarr_format, filters=[chosen])
-    assert_agrees(root, array, sample(dtype))
+    array = create(local_store, dtype=dtype, zarr_format=zarr_format, filters=[chosen])
+    assert_agrees(local_store, array, sample(dtype))
 
 
-def test_version_2_filters_see_fortran_order_and_big_endian_bytes(root):
+def test_version_2_filters_see_fortran_order_and_big_endian_bytes(local_store):
     filters = [numcodecs.Delta(">i4", ">i2"), numcodecs.Shuffle(2)]
-    array = create(root, dtype=">i4", zarr_format=2, order="F", filters=filters)
-    assert_agrees(root, array, sample(">i4"))
+    array = create(local_store, dtype=">i4", zarr_format=2, order="F", filters=filters)
+    assert_agrees(local_store, array, sample(">i4"))
 
 
 @pytest.mark.parametrize(
     ("dtype", "offset", "scale"), [("f4", 0.1, 3.3), ("f2", 5, 0.5), ("i4", 9, -3), ("u8", 0, 7)]
 )
-def test_scale_offset_agrees_with_zarr_python(root, dtype, offset, scale):
+def test_scale_offset_agrees_with_zarr_python(local_store, dtype, offset, scale):
     filters = [named("scale_offset", offset=offset, scale=scale)]
-    assert_agrees(root, create(root, dtype=dtype, filters=filters, serializer=BIG), sample(dtype))
+    assert_agrees(
+        local_store,
+        create(local_store, dtype=dtype, filters=filters, serializer=BIG),
+        sample(dtype),
+    )
 
 
-def test_nested_transposed_shards_agree_with_zarr_python(root):
+def test_nested_transposed_shards_agree_with_zarr_python(local_store):
     inner = named(
         "sharding_indexed",
         chunk_shape=[5, 3],
@@ -151,7 +149,7 @@ def test_nested_transposed_shards_agree_with_zarr_python(root):
         index_location="start",
     )
     array = create(
-        root,
+        local_store,
         dtype="f8",
         chunks=(60, 60),
         fill_value=7,
@@ -160,40 +158,40 @@ def test_nested_transposed_shards_agree_with_zarr_python(root):
     )
     values = sample("f8")
     values[:9] = 7
-    assert_agrees(root, array, values)
+    assert_agrees(local_store, array, values)
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8", "c16", "S3", "S40"])
 @pytest.mark.parametrize("length", [1, 100, 400_003])
-def test_zlib_blocks_agree_with_c_blosc(root, dtype, length):
+def test_zlib_blocks_agree_with_c_blosc(local_store, dtype, length):
     compressor = numcodecs.Blosc("zlib", 1, blosc.SHUFFLE)
-    array = create(root, (length,), (length,), 2, dtype=dtype, compressors=compressor)
-    assert_agrees(root, array, sample("u2", length).astype(dtype))
+    array = create(local_store, (length,), (length,), 2, dtype=dtype, compressors=compressor)
+    assert_agrees(local_store, array, sample("u2", length).astype(dtype))
 
 
-def test_noise_that_repeats_is_still_compressed(root):
+def test_noise_that_repeats_is_still_compressed(local_store):
     compressor = numcodecs.Blosc("zlib", 4, blosc.SHUFFLE)
-    array = create(root, (200_000,), (200_000,), 2, dtype="u4", compressors=compressor)
+    array = create(local_store, (200_000,), (200_000,), 2, dtype="u4", compressors=compressor)
     assert_agrees(
-        root, array, np.tile(np.random.default_rng(1).integers(0, 2**32, 10_000, "u4"), 20)
+        local_store, array, np.tile(np.random.default_rng(1).integers(0, 2**32, 10_000, "u4"), 20)
     )
-    assert (root.with_name("ours.zarr") / "a" / "0").stat().st_size < 1.2 * (
-        root / "a" / "0"
-    ).stat().st_size
+    assert len(keys_of(beside(local_store, "ours"))["a/0"]) < 1.2 * len(keys_of(local_store)["a/0"])
 
 
-def test_noisy_and_smooth_bytes_mix_in_a_zlib_block(root):
-    array = create(root, (300_000,), (300_000,), 2, dtype="f8", compressors=numcodecs.Blosc("zlib"))
-    assert_agrees(root, array, sample("f8", 300_000))
+def test_noisy_and_smooth_bytes_mix_in_a_zlib_block(local_store):
+    array = create(
+        local_store, (300_000,), (300_000,), 2, dtype="f8", compressors=numcodecs.Blosc("zlib")
+    )
+    assert_agrees(local_store, array, sample("f8", 300_000))
 
 
-def test_incompressible_zlib_blocks_agree_with_c_blosc(root):
-    array = create(root, dtype="u8", zarr_format=2, compressors=numcodecs.Blosc("zlib"))
-    assert_agrees(root, array, np.random.default_rng(1).integers(0, 2**64, SHAPE, "u8"))
+def test_incompressible_zlib_blocks_agree_with_c_blosc(local_store):
+    array = create(local_store, dtype="u8", zarr_format=2, compressors=numcodecs.Blosc("zlib"))
+    assert_agrees(local_store, array, np.random.default_rng(1).integers(0, 2**64, SHAPE, "u8"))
 
 
-def write_array(root: Path, dtype, codecs, length, chunk=None, fill=0):
-    zarr.open_group(root, mode="w")
+def write_array(store, dtype, codecs, length, chunk=None, fill=0):
+    zarr.open_group(writable(store), mode="w")
     document = {
         "zarr_format": 3,
         "node_type": "array",
@@ -204,43 +202,42 @@ def write_array(root: Path, dtype, codecs, length, chunk=None, fill=0):
         "fill_value": fill,
         "codecs": codecs,
     }
-    (root / "a").mkdir()
-    (root / "a" / "zarr.json").write_text(json.dumps(document))
+    keys_of(store)["a/zarr.json"] = json.dumps(document).encode()
     if chunk is not None:
-        (root / "a" / "0").write_bytes(chunk)
+        keys_of(store)["a/0"] = chunk
 
 
-def test_zstd_frames_need_no_content_size_and_may_be_several(root):
+def test_zstd_frames_need_no_content_size_and_may_be_several(local_store):
     def frame(data):
         """RFC 8878: a header with only a window size, and one raw last block."""
         return b"\x28\xb5\x2f\xfd\x00\x00" + (len(data) << 3 | 1).to_bytes(3, "little") + data
 
     write_array(
-        root, "uint8", [LITTLE, named("zstd", level=1)], 5, frame(b"\1\2\3") + frame(b"\4\5")
+        local_store, "uint8", [LITTLE, named("zstd", level=1)], 5, frame(b"\1\2\3") + frame(b"\4\5")
     )
-    with h5py.File(root) as file:
+    with h5py.File(local_store) as file:
         assert list(file["a"]) == [1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize(("dtype", "fill"), [("int32", 0), ("complex64", [0, 0])])
-def test_bitround_is_read_and_updated_for_any_kind_of_number(root, dtype, fill):
+def test_bitround_is_read_and_updated_for_any_kind_of_number(local_store, dtype, fill):
     codecs = [named("bitround", keepbits=2), LITTLE]
-    write_array(root, dtype, codecs, 2, np.array([96, 3], dtype).tobytes(), fill)
-    with h5py.File(root, "r+") as file:
+    write_array(local_store, dtype, codecs, 2, np.array([96, 3], dtype).tobytes(), fill)
+    with h5py.File(local_store, "r+") as file:
         assert list(file["a"]) == [96, 3]
         file["a"][1] = 12
-    assert list(np.fromfile(root / "a" / "0", dtype)) == [96, 12]
+    assert list(np.frombuffer(keys_of(local_store)["a/0"], dtype)) == [96, 12]
 
 
-def test_gzip_members_may_be_several(root):
+def test_gzip_members_may_be_several(local_store):
     write_array(
-        root,
+        local_store,
         "uint8",
         [LITTLE, named("gzip", level=1)],
         3,
         gzip.compress(b"\1\2") + gzip.compress(b"\3"),
     )
-    with h5py.File(root) as file:
+    with h5py.File(local_store) as file:
         assert list(file["a"]) == [1, 2, 3]
 
 
@@ -260,14 +257,17 @@ def test_gzip_members_may_be_several(root):
         ("float16", {"out_of_range": "clamp"}, [1e6, 2051], [np.inf, 2052]),
     ],
 )
-def test_cast_value_rounds_and_bounds_as_specified(root, target, settings, values, stored):
+def test_cast_value_rounds_and_bounds_as_specified(local_store, target, settings, values, stored):
     write_array(
-        root, "float64", [named("cast_value", data_type=target, **settings), LITTLE], len(values)
+        local_store,
+        "float64",
+        [named("cast_value", data_type=target, **settings), LITTLE],
+        len(values),
     )
-    with h5py.File(root, "r+") as file:
+    with h5py.File(local_store, "r+") as file:
         file["a"][...] = values
-    assert np.fromfile(root / "a" / "0", target).tolist() == stored
-    with h5py.File(root) as file:
+    assert np.frombuffer(keys_of(local_store)["a/0"], target).tolist() == stored
+    with h5py.File(local_store) as file:
         assert list(file["a"]) == stored
 
 
@@ -282,31 +282,31 @@ def test_cast_value_rounds_and_bounds_as_specified(root, target, settings, value
         ("float32", "nearest-even", np.float32),
     ],
 )
-def test_cast_value_agrees_with_numpy(root, target, rounding, oracle):
+def test_cast_value_agrees_with_numpy(local_store, target, rounding, oracle):
     values = np.random.default_rng(2).integers(-200000, 200000, 2000) / 4
     expected = oracle(values)
     settings = {"data_type": target, "rounding": rounding}
     if "int" in target:
         expected = expected.astype("i8").astype(target)
         settings["out_of_range"] = "wrap"
-    write_array(root, "float64", [named("cast_value", **settings), LITTLE], len(values))
-    with h5py.File(root, "r+") as file:
+    write_array(local_store, "float64", [named("cast_value", **settings), LITTLE], len(values))
+    with h5py.File(local_store, "r+") as file:
         file["a"][...] = values
-    assert (root / "a" / "0").read_bytes() == expected.tobytes()
+    assert keys_of(local_store)["a/0"] == expected.tobytes()
 
 
-def test_cast_value_maps_scalars_both_ways(root):
+def test_cast_value_maps_scalars_both_ways(local_store):
     pairs = {"encode": [["NaN", 255]], "decode": [[255, "NaN"]]}
     codecs = [
         named("scale_offset", offset=10, scale=2),
         named("cast_value", data_type="uint8", scalar_map=pairs),
         LITTLE,
     ]
-    write_array(root, "float32", codecs, 3, fill="NaN")
-    with h5py.File(root, "r+") as file:
+    write_array(local_store, "float32", codecs, 3, fill="NaN")
+    with h5py.File(local_store, "r+") as file:
         file["a"][:2] = [10.5, 20]
-    assert list((root / "a" / "0").read_bytes()) == [1, 20, 255]
-    with h5py.File(root) as file:
+    assert list(keys_of(local_store)["a/0"]) == [1, 20, 255]
+    with h5py.File(local_store) as file:
         np.testing.assert_array_equal(file["a"][...], [10.5, 20, np.nan])
 
 
@@ -326,11 +326,11 @@ def test_cast_value_maps_scalars_both_ways(root):
         ("float64", named("numcodecs.fixedscaleoffset", offset=0, scale=10, astype="|u1"), 26),
     ],
 )
-def test_a_value_that_a_codec_would_garble_is_refused(root, dtype, codec, value):
-    write_array(root, dtype, [codec, LITTLE], 2)
+def test_a_value_that_a_codec_would_garble_is_refused(local_store, dtype, codec, value):
+    write_array(local_store, dtype, [codec, LITTLE], 2)
     with (
         pytest.raises((OSError, RuntimeError), match="outside the range of its"),
-        h5py.File(root, "r+") as file,
+        h5py.File(local_store, "r+") as file,
     ):
         file["a"][...] = [1, value]
-    assert not (root / "a" / "0").exists()
+    assert "a/0" not in keys_of(local_store)

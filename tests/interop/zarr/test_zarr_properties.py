@@ -19,6 +19,7 @@ from random_arrays import (
     random_values,
     seeds,
 )
+from stores import beside, is_one_file, read_array, tensorstore_keys, writable
 
 # zarr-python warns when a test asks it for a type or codec that is not in the specification.
 pytestmark = pytest.mark.filterwarnings("ignore:::zarr")
@@ -95,7 +96,7 @@ def make_foreign_array(rng, store, version):
     shape, chunks, shards = random_grid(rng)
     layout = random_v2_codecs(rng, dtype) if version == 2 else random_v3_codecs(rng, dtype, shards)
     fill = random_values(rng, dtype, ())
-    array = zarr.create_group(store, zarr_format=version).create_array(
+    array = zarr.create_group(writable(store), zarr_format=version).create_array(
         "a", shape=shape, chunks=chunks, dtype=dtype, fill_value=fill[()], **layout
     )
     expected = np.full(shape, fill, dtype)
@@ -113,7 +114,7 @@ def test_hdf5_reads_and_updates_what_zarr_python_wrote(store, seed):
     with h5py.File(store, "r+") as file:
         check_through_hdf5(rng, file["a"], expected)
         expected = change_through_hdf5(rng, file["a"], expected)
-    updated = zarr.open_array(store, path="a", mode="r")
+    updated = read_array(store, "a")
     assert_same(updated[...], expected)
     before, after = array.metadata.to_dict(), updated.metadata.to_dict()
     for key in before.keys() - {"shape", "attributes"}:
@@ -147,7 +148,7 @@ def test_zarr_python_reads_and_updates_what_hdf5_wrote(store, seed):
     dtype = pick(rng, [struct, padded, TEXT, np.dtype("S3"), *[random_number_type(rng)] * 3])
     expected = make_hdf5_array(rng, store, dtype)
 
-    array = zarr.open_array(store, path="a", mode="r+")
+    array = zarr.open_array(writable(store), path="a", mode="r+")
     assert_same(array[...], expected)
     corner = (*[slice(1, None)] * expected.ndim, ...)
     expected[corner] = random_values(rng, dtype, expected[corner].shape)
@@ -181,19 +182,20 @@ def through_tensorstore(run_tensorstore, tmp_path):
     return run
 
 
-def spec_for(path, driver="zarr3"):
-    return {"driver": driver, "kvstore": {"driver": "file", "path": str(path)}}
+def spec_for(store, driver="zarr3", path=""):
+    return {"driver": driver, "kvstore": tensorstore_keys(store, path)}
 
 
-def test_tensorstore_reads_and_updates_what_hdf5_wrote(tmp_path, through_tensorstore):
+def test_tensorstore_reads_and_updates_what_hdf5_wrote(local_store, through_tensorstore):
     rng = np.random.default_rng(1)
     jobs, truths = [], {}
     for seed in seeds(40):
-        store = tmp_path / f"{seed}.zarr"
+        store = beside(local_store, seed)
         truths[store] = expected = make_hdf5_array(rng, store, random_number_type(rng))
-        if expected.ndim:
+        updates = expected.ndim and not is_one_file(store)
+        if updates:
             expected[:1] = random_values(rng, expected.dtype, expected[:1].shape)
-        jobs.append((spec_for(store / "a"), expected[:1].tolist() if expected.ndim else None))
+        jobs.append((spec_for(store, path="a"), expected[:1].tolist() if updates else None))
     for (store, expected), values in zip(truths.items(), through_tensorstore(jobs), strict=True):
         assert values == expected.tolist(), store
         with h5py.File(store, "r") as file:

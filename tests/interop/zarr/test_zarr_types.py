@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
+from stores import keys_of, read_array, read_group, writable
 
 pytestmark = pytest.mark.filterwarnings("ignore:::zarr")
 
@@ -14,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:::zarr")
 def stored(store, values, dtype=None):
     with h5py.File(store, "w") as file:
         file.create_dataset("a", data=values, dtype=dtype)
-    return zarr.open_array(store, path="a", mode="r")
+    return read_array(store, "a")
 
 
 def read(store):
@@ -37,7 +38,7 @@ def test_the_converters_that_h5py_registers_are_used(store):
         space = h5py.h5s.create_simple((2,))
         flags = h5py.h5d.create(file.id, b"b", h5py.h5t.NATIVE_B8, space)
         flags.write(space, space, np.array([True, False]))
-    group = zarr.open_group(store, mode="r")
+    group = read_group(store)
     assert group["a"][:].tolist() == [300, 1] and group["b"][:].tolist() == [1, 0]
 
 
@@ -45,7 +46,7 @@ def test_an_array_type_is_trailing_axes(store):
     values = np.arange(24.0).reshape(4, 2, 3)
     with h5py.File(store, "w") as file:
         file.create_dataset("a", (4,), ("<f8", (2, 3)))[...] = values
-    assert np.array_equal(zarr.open_array(store, path="a")[...], values)
+    assert np.array_equal(read_array(store, "a")[...], values)
     with h5py.File(store, "r") as file:
         assert file["a"].shape == (4,) and np.array_equal(file["a"][1], values[1])
 
@@ -79,38 +80,39 @@ def test_a_reference_is_json_with_its_targets_path(store):
     with h5py.File(store, "w") as file:
         targets = [file.create_group("runs/first").ref, h5py.Reference()]
         file.create_dataset("a", data=targets, dtype=h5py.ref_dtype)
-    first, null = zarr.open_array(store, path="a")[:]
+    first, null = read_array(store, "a")[:]
     assert json.loads(first)["path"] == "/runs/first" and null == b""
 
 
 def test_text_that_a_utf32_array_cannot_hold_is_refused(store):
-    zarr.create_group(store).create_array("a", data=np.array(["ab", "日本"]))
+    zarr.create_group(writable(store)).create_array("a", data=np.array(["ab", "日本"]))
     with h5py.File(store, "r+") as file:
         for text, cause in [(b"abc", "3 characters"), (b"\xe9", "not UTF-8")]:
             with pytest.raises(Exception, match=cause):
                 file["a"][:1] = np.array([text], file["a"].dtype)
-    assert zarr.open_array(store, path="a")[:].tolist() == ["ab", "日本"]
+    assert read_array(store, "a")[:].tolist() == ["ab", "日本"]
 
 
-def test_a_v2_struct_keeps_its_padding_sub_arrays_and_byte_orders(tmp_path):
+def test_a_v2_struct_keeps_its_padding_sub_arrays_and_byte_orders(local_store):
     fields = [["id", ">u2"], ["", "|V2"], ["pair", "<f4", [2]], ["name", ">U2"]]
     metadata = {"zarr_format": 2, "shape": [1], "chunks": [1], "dtype": fields, "order": "C"}
     metadata |= {"compressor": None, "filters": None, "fill_value": None}
-    (tmp_path / ".zarray").write_text(json.dumps(metadata))
+    keys = keys_of(local_store)
+    keys[".zarray"] = json.dumps(metadata).encode()
     rest = b"\xaa\xbb" + struct.pack("<2f", 1.5, 2) + "é!".encode("utf-32-be")
-    (tmp_path / "0").write_bytes(b"\1\2" + rest)
-    with h5py.File(tmp_path, "r+") as file:
+    keys["0"] = b"\1\2" + rest
+    with h5py.File(local_store, "r+") as file:
         element = file["data"][0]
         assert (element["id"], element["name"].decode()) == (258, "é!")
         assert element["pair"].tolist() == [1.5, 2]
         file["data"][0, "id"] = 3
-    assert (tmp_path / "0").read_bytes() == b"\0\3" + rest
+    assert keys["0"] == b"\0\3" + rest
 
 
 @pytest.mark.parametrize("shards", [None, (4,)])
 def test_an_opaque_memory_type_reads_a_struct_as_stored(store, shards):
     values = np.array([(n, n / 2) for n in range(6)], [("id", "<i2"), ("value", "<f8")])
-    zarr.create_group(store).create_array("a", data=values, chunks=(2,), shards=shards)
+    zarr.create_group(writable(store)).create_array("a", data=values, chunks=(2,), shards=shards)
     raw = np.empty(6, "V10")
     with h5py.File(store, "r") as file:
         file["a"].read_direct(raw)

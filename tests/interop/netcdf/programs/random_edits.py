@@ -1,4 +1,4 @@
-"""Makes seeded random changes to pairs of netCDF files: N.nc and N.zarr in a directory.
+"""Makes seeded random changes to pairs of netCDF files: N.nc, and N with the given suffix.
 
 Run with `create=suffix`, so that the first of each pair is native. It renames no dimension or
 coordinate, since netCDF itself can then lose data."""
@@ -87,5 +87,5 @@ if __name__ == "__main__":
             edit(f"{sys.argv[1]}/{seed}.nc", seed)
         except RuntimeError:  # netCDF fails on some sequences by itself.
             continue
-        edit(f"{sys.argv[1]}/{seed}.zarr", seed)
+        edit(f"{sys.argv[1]}/{seed}{sys.argv[3]}", seed)
         print(seed)
