@@ -28,8 +28,8 @@ typedef struct kv_backend {
 
     /* Optional. */
     int (*flush)(kv_store *store, error_report *error);
-    int (*close)(kv_store *store,
-                 error_report *error); /* after the last flush, if that succeeded */
+    /* After a flush that succeeded. The store stays usable, and may be closed again. */
+    int (*close)(kv_store *store, error_report *error);
     int (*delete_keys)(kv_store *store, const char *const *keys, size_t count, error_report *error);
     int (*list_leftovers)(kv_store *store, kv_listing *listing, error_report *error);
     void (*relax_lock)(kv_store *store);
@@ -39,7 +39,7 @@ typedef struct kv_backend {
     kv_status (*reader_open)(kv_reader *reader, error_report *error);
     int (*reader_read)(kv_reader *reader, uint64_t offset, const kv_destination *into, size_t count,
                        error_report *error);
-    int (*reader_confirm)(kv_reader *reader, error_report *error); /* optional */
+    kv_status (*reader_confirm)(kv_reader *reader, error_report *error); /* optional */
     void (*reader_close)(kv_reader *reader);
 } kv_backend;
 

@@ -5,9 +5,9 @@
  * refused. A prefix is "" for the whole store, or a key followed by '/'. A failure's message names
  * the key, the store and the cause.
  *
- * A put or update that fails leaves the store as it was. Deleting needs no free space, and gives
- * space back before it returns; a move needs it only for directories that it makes. When file
- * descriptors run out, requests wait for each other, and only one that fails alone reports it.
+ * A put or update that fails leaves the store as it was. Deleting needs no free space, and the
+ * store can use what it frees at once. When file descriptors run out, requests wait for each other,
+ * and only one that fails alone reports it.
  *
  * Updates and conditional puts of one key take turns, across processes too. A plain put or delete
  * does not wait its turn, so an update that overlaps it may undo it. */
@@ -49,6 +49,7 @@ typedef enum kv_locking {
     KV_LOCK_NEVER,
     KV_LOCK_IF_SUPPORTED, /* by the file system */
     KV_LOCK_ALWAYS,
+    KV_LOCK_AMONG_RANKS, /* never, and there are other writers: a file system with no locks fails */
 } kv_locking;
 
 typedef struct kv_settings {
@@ -73,7 +74,10 @@ MUST_CHECK int kv_flush(kv_store *store, error_report *error);
 void kv_require_sync(kv_store *store);
 /* For SWMR: a writer's lock admits readers from now on, and a reader's lock ends. */
 void kv_relax_lock(kv_store *store);
-/* Flushes, and frees the store even when it fails. No request may be in flight. NULL is allowed. */
+/* Does all of a close that can fail, such as compacting, and leaves the store open. */
+MUST_CHECK int kv_prepare_close(kv_store *store, error_report *error);
+/* Does that, and frees the store even when it fails. No request may be in flight. NULL is allowed.
+ */
 int kv_close(kv_store *store, error_report *error);
 
 /* An absolute path with links resolved, or a tidy URL, for messages and for opening the store
@@ -110,6 +114,8 @@ typedef struct kv_capabilities {
     bool has_readers;
     /* The key "a" and keys under "a/" cannot both exist. */
     bool keys_block_prefixes;
+    /* Another program has added to an archive of ours, and left consolidated metadata behind. */
+    bool is_amended;
     /* The store relies on a library whose exit handler may run before HDF5's. An exit handler that
      * is registered after the store was opened can still flush it. */
     bool stops_early_at_exit;
@@ -249,9 +255,11 @@ MUST_CHECK kv_status kv_reader_open(kv_store *store, const char *key, kv_reader 
 /* Fills each destination in turn from the bytes at `offset`. Too few bytes is an error. */
 MUST_CHECK int kv_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into,
                               size_t count, error_report *error);
-/* Call after the last read. Fails when another program changed the file in place meanwhile: a read
- * that races a truncation can succeed, and give zeros. */
-MUST_CHECK int kv_reader_confirm(kv_reader *reader, error_report *error);
+/* Call after the last read, even one that failed. KV_CONFLICT when the object has been replaced
+ * and the store did not keep the old one: what was read then means nothing, and a get will do
+ * better. Fails when another program changed the file in place: a read that races a truncation can
+ * succeed, and give zeros. */
+MUST_CHECK kv_status kv_reader_confirm(kv_reader *reader, error_report *error);
 void kv_reader_close(kv_reader *reader);
 
 #endif

@@ -51,12 +51,12 @@ int kv_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *int
     return request_explain(reader->store, "read", reader->key, error);
 }
 
-int kv_reader_confirm(kv_reader *reader, error_report *error)
+kv_status kv_reader_confirm(kv_reader *reader, error_report *error)
 {
     const kv_backend *backend = reader->store->backend;
-    if (backend->reader_confirm && backend->reader_confirm(reader, error) < 0)
-        return request_explain(reader->store, "read", reader->key, error);
-    return 0;
+    kv_status status = backend->reader_confirm ? backend->reader_confirm(reader, error) : KV_OK;
+    return status == KV_FAILED ? request_explain(reader->store, "read", reader->key, error)
+                               : status;
 }
 
 void kv_reader_close(kv_reader *reader)

@@ -61,17 +61,20 @@ int kv_flush(kv_store *store, error_report *error)
     return run_optional(store, store->backend->flush, "flush", error) < 0 ? -1 : log_flush(error);
 }
 
+int kv_prepare_close(kv_store *store, error_report *error)
+{
+    if (run_optional(store, store->backend->flush, "flush", error) < 0 ||
+        run_optional(store, store->backend->close, "close", error) < 0)
+        return -1;
+    return log_flush(error);
+}
+
 int kv_close(kv_store *store, error_report *error)
 {
     if (!store)
         return 0;
     char *location = store->location;
-    int status = -1;
-    if (run_optional(store, store->backend->flush, "flush", error) < 0 ||
-        run_optional(store, store->backend->close, "close", error) < 0)
-        goto done;
-    status = log_flush(error);
-done:
+    int status = kv_prepare_close(store, error);
     store->backend->destroy(store);
     free(location);
     runtime_store_closed();

@@ -1,5 +1,5 @@
-/* What every store must do. Each test runs on a directory, in memory, on a store that holds its
- * writes back, and in a bucket when VOL_ZARR_TEST_URL names one. */
+/* What every store must do. Each test runs on a directory, in a zip archive, in memory, on a store
+ * that holds its writes back, and in a bucket when VOL_ZARR_TEST_URL names one. */
 #include "common/runtime.h"
 #include "kv_helpers.h"
 #include "kv_memory.h"
@@ -267,7 +267,7 @@ static void keys_that_leave_the_store_are_refused(void **state)
     assert_int_equal(kv_move_prefix(*state, "a/", "../b/", metadata_names, &error), -1);
 }
 
-static void a_reader_keeps_the_version_that_it_opened(void **state)
+static void a_reader_keeps_its_version_or_tells_of_the_loss(void **state)
 {
     kv_reader reader;
     error_report error;
@@ -279,11 +279,18 @@ static void a_reader_keeps_the_version_that_it_opened(void **state)
         return;
     }
     assert_int_equal(kv_reader_open(*state, "k", &reader, &error), KV_OK);
-    put_text(*state, "k", "new");
+    put_text(*state, "other", "x");
     assert_int_equal(kv_reader_read(&reader, 5, into, 3, &error), 0);
+    assert_int_equal(kv_reader_confirm(&reader, &error), KV_OK);
     assert_memory_equal(first, "567", 3);
     assert_memory_equal(second, "89", 2);
     assert_int_equal(kv_reader_read(&reader, 6, into, 3, &error), -1);
+
+    put_text(*state, "k", "new");
+    put_text(*state, "k", "abcdefghij");
+    assert_int_equal(kv_reader_read(&reader, 0, into, 1, &error), 0);
+    if (kv_reader_confirm(&reader, &error) != KV_CONFLICT)
+        assert_memory_equal(first, "012", 3);
     kv_reader_close(&reader);
 }
 
@@ -457,6 +464,14 @@ static int open_directory(void **state)
     return 0;
 }
 
+static int open_zip(void **state)
+{
+    error_report error;
+    scratch_enter(state);
+    return resolver_open("store", KV_CREATE, &(kv_settings){.container = KV_CONTAINER_ZIP},
+                         (kv_store **)state, &error);
+}
+
 static int open_memory(void **state)
 {
     error_report error;
@@ -499,7 +514,7 @@ static int run_on(const char *name, int (*open_store)(void **))
         store_test(a_move_takes_everything_under_a_prefix),
         store_test(unusual_names_stay_as_they_are),
         store_test(keys_that_leave_the_store_are_refused),
-        store_test(a_reader_keeps_the_version_that_it_opened),
+        store_test(a_reader_keeps_its_version_or_tells_of_the_loss),
         store_test(a_flush_publishes_what_was_written),
         store_test(an_atomic_move_refuses_a_target_that_is_taken),
         store_test(the_longest_key_is_held_and_a_longer_one_refused),
@@ -517,8 +532,9 @@ int main(void)
                                         close_store),
         cmocka_unit_test(a_close_flushes_and_reports_a_failure),
     };
-    int failed = run_on("directory", open_directory) + run_on("memory", open_memory) +
-                 run_on("buffering", open_buffering) + cmocka_run_group_tests(failing, NULL, NULL);
+    int failed = run_on("directory", open_directory) + run_on("zip", open_zip) +
+                 run_on("memory", open_memory) + run_on("buffering", open_buffering) +
+                 cmocka_run_group_tests(failing, NULL, NULL);
     if (getenv("VOL_ZARR_TEST_URL"))
         failed += run_on("bucket", open_bucket);
     runtime_shutdown();

@@ -229,8 +229,9 @@ static size_t claim_chunks(fetch_job *fetch)
 static bool reads_partially(const fetch_job *fetch)
 {
     const gather_array *array = fetch->object->array;
-    /* Points that are looked up one by one cannot be put in order. */
-    if (!array->raw || !array->capabilities.has_readers ||
+    /* A writer can overtake a reader again and again, but not a get. Points that are looked up one
+     * by one cannot be put in order. */
+    if (!array->raw || !array->capabilities.has_readers || fetch->attempts > 0 ||
         (fetch->plan && fetch->plan->located && fetch->plan->may_repeat))
         return false;
     return !array->metadata->shard || array->chunk_bytes > PARTIAL_CHUNK;

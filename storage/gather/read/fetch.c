@@ -232,11 +232,12 @@ static kv_status serve_partial(fetch_job *fetch, workspace *space, error_report 
     status = KV_CONFLICT;
     if (fetch->located && strcmp(reader.version.tag, fetch->request.version.tag) != 0)
         goto done;
-    status = KV_FAILED;
-    for (size_t i = 0; i < fetch->count; i++)
-        if (read_from_reader(fetch, &fetch->tasks[i], &reader, space, error) < 0)
-            goto done;
-    status = kv_reader_confirm(&reader, error) < 0 ? KV_FAILED : KV_OK;
+    int read = 0;
+    for (size_t i = 0; i < fetch->count && read == 0; i++)
+        read = read_from_reader(fetch, &fetch->tasks[i], &reader, space, error);
+    status = kv_reader_confirm(&reader, error);
+    if (status == KV_OK && read < 0)
+        status = KV_FAILED;
 done:
     kv_reader_close(&reader);
     return status;

@@ -56,7 +56,7 @@ MUST_CHECK kv_status directory_describe(kv_reader *reader, error_report *error);
 MUST_CHECK kv_status directory_reader_open(kv_reader *reader, error_report *error);
 MUST_CHECK int directory_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into,
                                      size_t count, error_report *error);
-MUST_CHECK int directory_reader_confirm(kv_reader *reader, error_report *error);
+MUST_CHECK kv_status directory_reader_confirm(kv_reader *reader, error_report *error);
 void directory_reader_close(kv_reader *reader);
 
 /* reclaim.c */

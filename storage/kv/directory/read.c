@@ -1,10 +1,9 @@
 #include "storage/kv/directory/internal.h"
+#include "storage/kv/local_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 kv_version directory_version(const struct stat *status)
@@ -54,32 +53,11 @@ kv_status directory_reader_open(kv_reader *reader, error_report *error)
 int directory_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into,
                           size_t count, error_report *error)
 {
-    struct iovec vectors[IOV_MAX];
-    size_t filled = 0; /* bytes from the start of into[0] */
-    for (;;) {
-        for (; count > 0 && filled >= into->size; count--)
-            filled -= into++->size;
-        if (count == 0)
-            return 0;
-        int used = count < IOV_MAX ? (int)count : IOV_MAX;
-        vectors[0] = (struct iovec){(char *)into->data + filled, into->size - filled};
-        for (int i = 1; i < used; i++)
-            vectors[i] = (struct iovec){into[i].data, into[i].size};
-
-        ssize_t got = preadv(reader->file, vectors, used, (off_t)offset);
-        if (got == 0)
-            return error_set(error, ERROR_CORRUPT, "it was truncated while being read");
-        if (got < 0 && errno != EINTR)
-            return error_system(error, errno, "read failed");
-        if (got > 0) {
-            filled += (size_t)got;
-            offset += (uint64_t)got;
-        }
-    }
+    return local_file_read(reader->file, offset, into, count, error);
 }
 
 /* On NFS, fstat fails once the file has been replaced, and what was read of it is sound. */
-int directory_reader_confirm(kv_reader *reader, error_report *error)
+kv_status directory_reader_confirm(kv_reader *reader, error_report *error)
 {
     struct stat status;
     if (fstat(reader->file, &status) < 0)

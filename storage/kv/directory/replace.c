@@ -1,35 +1,13 @@
 /* Writing a file. To replace one atomically, another is written beside it and renamed. */
 #include "storage/kv/directory/internal.h"
+#include "storage/kv/local_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
-
-static int write_parts(int file, const byte_view *parts, size_t count, error_report *error)
-{
-    struct iovec vectors[IOV_MAX];
-    size_t written = 0; /* bytes from the start of parts[0] */
-    for (;;) {
-        for (; count > 0 && written >= parts->size; count--)
-            written -= parts++->size;
-        if (count == 0)
-            return 0;
-        int used = count < IOV_MAX ? (int)count : IOV_MAX;
-        vectors[0] = (struct iovec){(void *)(parts->data + written), parts->size - written};
-        for (int i = 1; i < used; i++)
-            vectors[i] = (struct iovec){(void *)parts[i].data, parts[i].size};
-
-        ssize_t sent = writev(file, vectors, used);
-        if (sent < 0 && errno != EINTR)
-            return error_system(error, errno, "write failed");
-        if (sent > 0)
-            written += (size_t)sent;
-    }
-}
 
 static int describe_written(int file, kv_request *request)
 {
@@ -47,7 +25,7 @@ static int fill_file(const directory_store *store, int file, const byte_view *pa
 {
     error_report *error = &request->error;
     int status = -1;
-    if (write_parts(file, parts, count, error) < 0)
+    if (local_file_write(file, 0, parts, count, error) < 0)
         goto done;
     /* Inode numbers are reused at once and the kernel's file times tick slowly, so two versions
      * could look alike. A time to the nanosecond tells them apart, where one can be set. */

@@ -1,5 +1,6 @@
 #include "storage/kv/local_path.h"
 #include "storage/kv/resolver/internal.h"
+#include "storage/kv/zip/zip.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -91,7 +92,9 @@ static int open_found(const resolution *found, kv_mode mode, const kv_settings *
 {
     if (check_mode(&found->name, mode, error) < 0)
         return -1;
-    return kv_open(found->opener, found->name.target, mode, settings, store, error);
+    bool is_new = found->name.kind != RESOLVED_STORE;
+    return kv_open(is_new && settings->container == KV_CONTAINER_ZIP ? zip_open : found->opener,
+                   found->name.target, mode, settings, store, error);
 }
 
 int resolver_open(const char *name, kv_mode mode, const kv_settings *settings, kv_store **store,

@@ -1,0 +1,13 @@
+/* Reading and writing an open file at an offset, to the last byte. */
+#ifndef STORAGE_KV_LOCAL_FILE_H
+#define STORAGE_KV_LOCAL_FILE_H
+
+#include "storage/kv/kv.h"
+
+/* Too few bytes is an error. */
+MUST_CHECK int local_file_read(int file, uint64_t offset, const kv_destination *into, size_t count,
+                               error_report *error);
+MUST_CHECK int local_file_write(int file, uint64_t offset, const byte_view *parts, size_t count,
+                                error_report *error);
+
+#endif

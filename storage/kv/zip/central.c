@@ -1,0 +1,269 @@
+/* Changing the central directory, which alone says what the archive holds. */
+#include "storage/kv/zip/internal.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    SMALLEST_GAP = 64 << 10
+};
+
+static uint64_t greater(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* Invariant 3. */
+static int become_stale(zip_store *store)
+{
+    store->is_stale = true;
+    return -1;
+}
+
+/* Lays the records out downward from the end records, which end a page. It prints them below
+ * `end`, unless that is NULL, and tells the nodes their places, unless `file_size` is 0. */
+static uint64_t lay_out(const zip_index *index, uint8_t *end, uint64_t file_size)
+{
+    uint64_t used = ZIP_ENDS_SIZE;
+    const zip_node *root = zip_index_find(index, "");
+    for (zip_node *entry = NULL; (entry = zip_index_next(root, entry));) {
+        size_t size = zip_record_fit(entry->name_size, -used);
+        used += size;
+        if (end)
+            zip_record_print(end - used, size, zip_node_name(entry), &entry->place);
+        if (file_size > 0) {
+            entry->record = file_size - used;
+            entry->record_size = (uint32_t)size;
+        }
+    }
+    return used;
+}
+
+uint64_t zip_central_size(const zip_store *store)
+{
+    return lay_out(&store->index, NULL, 0);
+}
+
+/* A directory that lands above leaves room to be written at the wanted place next time. */
+static uint64_t choose_file_size(const zip_store *store, uint64_t lowest, uint64_t size)
+{
+    uint64_t wanted = zip_round_up(lowest + size, ZIP_PAGE);
+    if (wanted <= store->directory.start)
+        return wanted;
+    return zip_round_up(greater(wanted, store->directory.file_size) + size, ZIP_PAGE);
+}
+
+/* Readers find a directory from the file's end. So while a new one of several pages is written
+ * there, the last page leads to the old one, whose zip64 end is stretched to reach that page. */
+static int lead_back(const zip_store *store, uint64_t file_size, error_report *error)
+{
+    const zip_directory *old = &store->directory;
+    uint8_t ends[ZIP_ENDS_SIZE], stretched[8];
+    uint64_t here = file_size - ZIP_ENDS_SIZE;
+    zip_ends_print(ends, old->start - old->shift, old->end - old->start, old->count,
+                   old->is_patchable ? old->end : here - old->shift);
+    zip_put_number(stretched, sizeof stretched, here + ZIP_END64_SIZE - old->end - 12);
+    if (zip_write(store, here, ends, sizeof ends, error) < 0 ||
+        (old->is_patchable &&
+         zip_write(store, old->end + 4, stretched, sizeof stretched, error) < 0))
+        return -1;
+    return zip_barrier(store, error);
+}
+
+/* The last step makes the new directory count: the write of its last page, or the truncation. */
+static int switch_to(const zip_store *store, byte_view bytes, uint64_t file_size,
+                     error_report *error)
+{
+    bool grows = file_size > store->directory.file_size;
+    size_t early =
+        grows ? bytes.size - (bytes.size < ZIP_PAGE ? bytes.size : ZIP_PAGE) : bytes.size;
+    uint64_t start = file_size - bytes.size;
+    if ((grows && early > 0 && lead_back(store, file_size, error) < 0) ||
+        zip_write(store, start, bytes.data, early, error) < 0 || zip_barrier(store, error) < 0)
+        return -1;
+    if (grows)
+        return zip_write(store, start + early, bytes.data + early, bytes.size - early, error);
+    return ftruncate(store->file, (off_t)file_size) < 0
+               ? error_system(error, errno, "ftruncate failed")
+               : 0;
+}
+
+static void switch_back(zip_store *store, zip_extent written)
+{
+    const zip_directory *old = &store->directory;
+    error_report ignored;
+    uint8_t size[8];
+    zip_put_number(size, sizeof size, ZIP_END64_SIZE - 12);
+    if (written.end < old->file_size)
+        zip_erase(store, written);
+    else if ((old->is_patchable &&
+              zip_write(store, old->end + 4, size, sizeof size, &ignored) < 0) ||
+             ftruncate(store->file, (off_t)old->file_size) < 0)
+        become_stale(store);
+}
+
+int zip_central_rewrite(zip_store *store, uint64_t lowest, uint64_t gap, error_report *error)
+{
+    int status = -1;
+    struct rlimit limit;
+    zip_directory old = store->directory;
+    uint64_t size = zip_central_size(store),
+             file_size = choose_file_size(store, lowest + gap, size);
+    /* The process gets a signal for passing this limit, which the gap is not worth. */
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && file_size > limit.rlim_cur)
+        file_size = choose_file_size(store, lowest, size);
+    uint64_t start = file_size - size, end = file_size - ZIP_ENDS_SIZE;
+    uint8_t *bytes = calloc(size, 1);
+    if (!bytes)
+        return error_no_memory(error);
+    lay_out(&store->index, bytes + size, 0);
+    zip_ends_print(bytes + (end - start), start, end - start, store->index.count, end);
+
+    store->journal.epoch++;
+    if (zip_announce(store, NULL, error) < 0)
+        goto done;
+    if (switch_to(store, (byte_view){bytes, size}, file_size, error) < 0) {
+        switch_back(store, (zip_extent){start, file_size});
+        goto done;
+    }
+    lay_out(&store->index, NULL, file_size);
+    store->directory =
+        (zip_directory){start, end, file_size, .count = store->index.count, .is_patchable = true};
+    status = zip_barrier(store, error) < 0 ? become_stale(store) : 0;
+    if (status == 0 && file_size > old.file_size)
+        zip_erase(store, (zip_extent){old.start, old.file_size});
+done:
+    free(bytes);
+    return status;
+}
+
+/* The gap grows with the file, so that rewriting the directory costs a fixed share of the puts. */
+int zip_central_renew(zip_store *store, uint64_t lowest, error_report *error)
+{
+    uint64_t records = store->directory.end - store->directory.start;
+    uint64_t gap = greater(SMALLEST_GAP, greater(2 * records, (lowest - store->header) / 8));
+    return zip_central_rewrite(store, lowest, gap, error);
+}
+
+size_t zip_record_room(const char *key)
+{
+    return 2 * zip_record_fit(strlen(key), 0);
+}
+
+void zip_wipe_header(zip_store *store, const zip_place *place)
+{
+    static const uint8_t zeros[ZIP_LOCAL_SIZE];
+    error_report ignored;
+    if (zip_write(store, place->header, zeros, sizeof zeros, &ignored) < 0)
+        become_stale(store);
+}
+
+static void retire(zip_store *store, const zip_place *place)
+{
+    zip_wipe_header(store, place);
+    zip_space_release(&store->space, zip_extent_of(place));
+}
+
+void zip_abandon(zip_store *store, const zip_place *place)
+{
+    zip_erase(store, zip_extent_of(place));
+    zip_space_release(&store->space, zip_extent_of(place));
+}
+
+/* Writes the records of new keys into the gap, where they do not count yet. */
+static int write_new_records(zip_store *store, const zip_change *changes, size_t count,
+                             zip_directory *grown, error_report *error)
+{
+    for (const zip_change *change = changes; change < changes + count; change++) {
+        zip_node *entry = zip_index_add(&store->index, view_of_text(change->key), error);
+        if (!entry)
+            return -1;
+        if (entry->record_size > 0)
+            continue;
+        uint8_t bytes[2 * ZIP_PAGE];
+        size_t size = zip_record_fit(entry->name_size, grown->start);
+        if (grown->end - grown->start + size > UINT32_MAX)
+            return error_set(error, ERROR_UNSUPPORTED,
+                             "the zip archive's directory would pass the limit of 4 GiB");
+        grown->count++;
+        entry->record = grown->start -= size;
+        entry->record_size = (uint32_t)size;
+        entry->place = change->place;
+        zip_record_print(memset(bytes, 0, size), size, zip_node_name(entry), &change->place);
+        if (zip_write(store, entry->record, bytes, size, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int undo_changes(zip_store *store, const zip_change *changes, size_t count)
+{
+    for (const zip_change *change = changes; change < changes + count; change++) {
+        zip_node *entry = zip_index_find(&store->index, change->key);
+        if (entry && entry->record < store->directory.start)
+            zip_index_remove(&store->index, entry);
+        zip_abandon(store, &change->place);
+    }
+    return -1;
+}
+
+/* Each change is left with the place that it replaced, or with none. */
+static int patch_records(zip_store *store, zip_change *changes, size_t count, error_report *error)
+{
+    for (zip_change *change = changes; change < changes + count; change++) {
+        uint8_t bytes[ZIP_PAGE];
+        zip_node *entry = zip_index_find(&store->index, change->key);
+        zip_place place = change->place;
+        change->place = entry->place.stamp == place.stamp ? (zip_place){0} : entry->place;
+        if (change->place.header_size == 0)
+            continue;
+        entry->place = place;
+        size_t size = zip_record_print(bytes, entry->record_size, zip_node_name(entry), &place);
+        if (zip_announce(store, entry, error) < 0 ||
+            zip_write(store, entry->record, bytes, size, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int zip_commit(zip_store *store, zip_change *changes, size_t count, error_report *error)
+{
+    uint8_t ends[ZIP_ENDS_SIZE];
+    zip_directory grown = store->directory;
+    if (write_new_records(store, changes, count, &grown, error) < 0 ||
+        zip_barrier(store, error) < 0)
+        return undo_changes(store, changes, count);
+    zip_ends_print(ends, grown.start, grown.end - grown.start, grown.count, grown.end);
+    if ((grown.count > store->directory.count &&
+         zip_write(store, grown.end, ends, sizeof ends, error) < 0) ||
+        patch_records(store, changes, count, error) < 0 || zip_barrier(store, error) < 0)
+        return become_stale(store);
+    store->directory = grown;
+    for (size_t i = 0; i < count; i++)
+        if (changes[i].place.header_size > 0)
+            retire(store, &changes[i].place);
+    return 0;
+}
+
+int zip_remove(zip_store *store, zip_node **entries, size_t count, error_report *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint8_t bytes[ZIP_PAGE];
+        const zip_node *entry = entries[i];
+        size_t size = zip_tombstone_print(bytes, entry->record_size, zip_node_name(entry),
+                                          (uint32_t)(store->directory.end - entry->record));
+        if (zip_announce(store, entry, error) < 0 ||
+            zip_write(store, entry->record, bytes, size, error) < 0)
+            return become_stale(store);
+    }
+    if (count > 0 && zip_barrier(store, error) < 0)
+        return become_stale(store);
+    for (size_t i = 0; i < count; i++) {
+        retire(store, &entries[i]->place);
+        zip_index_remove(&store->index, entries[i]);
+        store->has_deleted = true;
+    }
+    return 0;
+}

@@ -1,0 +1,121 @@
+#include "storage/kv/zip/entry.h"
+
+#include <inttypes.h>
+#include <isa-l/crc.h>
+#include <libdeflate.h>
+#include <stdio.h>
+
+enum {
+    BEST_DEFLATE_RATIO = 1032
+};
+
+zip_place zip_entry_describe(const byte_view *parts, size_t count)
+{
+    zip_place place = {0};
+    for (size_t i = 0; i < count; i++) {
+        place.crc = crc32_gzip_refl(place.crc, parts[i].data, parts[i].size);
+        place.stored_size = place.size += parts[i].size;
+    }
+    return place;
+}
+
+kv_version zip_entry_version(const zip_place *place)
+{
+    kv_version version;
+    (void)snprintf(version.tag, sizeof version.tag, "%" PRIx64 "-%" PRIx64 "-%" PRIx32,
+                   place->stamp, place->header, place->crc);
+    return version;
+}
+
+int zip_entry_parse_header(const uint8_t bytes[ZIP_LOCAL_SIZE], zip_place *place,
+                           error_report *error)
+{
+    if (zip_number(bytes, 4) != ZIP_LOCAL)
+        return error_set(error, ERROR_CORRUPT, "its header in the zip archive is damaged");
+    place->header_size =
+        (uint32_t)(ZIP_LOCAL_SIZE + zip_number(bytes + 26, 2) + zip_number(bytes + 28, 2));
+    return 0;
+}
+
+int zip_entry_locate(const zip_source *source, zip_place *place, error_report *error)
+{
+    uint8_t bytes[ZIP_LOCAL_SIZE];
+    if (place->header_size > 0)
+        return 0;
+    if (source->read(source->context, place->header, bytes, sizeof bytes, error) < 0)
+        return -1;
+    return zip_entry_parse_header(bytes, place, error);
+}
+
+int zip_entry_check(const zip_place *place, error_report *error)
+{
+    if (place->method == ZIP_SYMBOLIC_LINK)
+        return error_set(error, ERROR_UNSUPPORTED, "the zip archive holds it as a symbolic link");
+    if (place->method != ZIP_STORED && place->method != ZIP_DEFLATED)
+        return error_set(
+            error, ERROR_UNSUPPORTED,
+            "the zip archive compresses it by method %u, and only deflate is supported",
+            place->method);
+    if (place->size / BEST_DEFLATE_RATIO > place->stored_size)
+        return error_set(error, ERROR_CORRUPT, "its size in the zip archive is wrong");
+    return 0;
+}
+
+static int inflate(const zip_place *place, byte_buffer *bytes, error_report *error)
+{
+    int status = -1;
+    byte_buffer data = {0}, stored = *bytes;
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    if (!inflater)
+        return error_no_memory(error);
+    if (buffer_reserve(&data, place->size, error) < 0)
+        goto done;
+    if (libdeflate_deflate_decompress(inflater, stored.data, stored.size, data.data, place->size,
+                                      NULL) != LIBDEFLATE_SUCCESS) {
+        error_format(error, ERROR_CORRUPT, "its deflated data in the zip archive is damaged");
+        goto done;
+    }
+    data.size = place->size;
+    *bytes = data;
+    data = stored;
+    status = 0;
+done:
+    buffer_free(&data);
+    libdeflate_free_decompressor(inflater);
+    return status;
+}
+
+int zip_entry_decode(const zip_place *place, byte_buffer *bytes, error_report *error)
+{
+    if (place->method == ZIP_DEFLATED && inflate(place, bytes, error) < 0)
+        return -1;
+    if (crc32_gzip_refl(0, bytes->data, bytes->size) != place->crc)
+        return error_set(error, ERROR_CORRUPT, "it fails the zip archive's CRC check");
+    return 0;
+}
+
+int zip_entry_get(const zip_source *source, zip_place place, kv_request *request)
+{
+    error_report *error = &request->error;
+    byte_buffer *body = &request->body;
+    uint64_t offset, size;
+    request->object_size = place.size;
+    body->size = 0;
+    if (zip_entry_check(&place, error) < 0 || kv_wanted_range(request, &offset, &size) < 0 ||
+        zip_entry_locate(source, &place, error) < 0)
+        return -1;
+    bool is_whole = size == place.size || place.method != ZIP_STORED;
+    uint64_t start = zip_data_offset(&place) + (is_whole ? 0 : offset);
+    uint64_t stored_size = is_whole ? place.stored_size : size;
+    if (buffer_reserve(body, stored_size, error) < 0 ||
+        source->read(source->context, start, body->data, stored_size, error) < 0)
+        return -1;
+    body->size = stored_size;
+    if (is_whole && zip_entry_decode(&place, body, error) < 0)
+        return -1;
+    if (is_whole && offset > 0)
+        memmove(body->data, body->data + offset, size);
+    body->size = size;
+    body->data[size] = '\0';
+    return 0;
+}

@@ -1,0 +1,43 @@
+/* The archive's bytes. */
+#include "storage/kv/local_file.h"
+#include "storage/kv/zip/internal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+int zip_read(void *store, uint64_t offset, void *bytes, size_t size, error_report *error)
+{
+    return local_file_read(((const zip_store *)store)->file, offset, &(kv_destination){bytes, size},
+                           1, error);
+}
+
+int zip_write(const zip_store *store, uint64_t offset, const void *bytes, size_t size,
+              error_report *error)
+{
+    return local_file_write(store->file, offset, &(byte_view){bytes, size}, 1, error);
+}
+
+int zip_write_parts(const zip_store *store, uint64_t offset, byte_view first, const byte_view *rest,
+                    size_t count, error_report *error)
+{
+    byte_view two[] = {first, count > 0 ? rest[0] : (byte_view){0}};
+    if (local_file_write(store->file, offset, two, 2, error) < 0)
+        return -1;
+    offset += two[0].size + two[1].size;
+    return count > 1 ? local_file_write(store->file, offset, rest + 1, count - 1, error) : 0;
+}
+
+int zip_barrier(const zip_store *store, error_report *error)
+{
+    if (store->base.syncs && fdatasync(store->file) < 0)
+        return error_system(error, errno, "sync failed");
+    return 0;
+}
+
+void zip_erase(const zip_store *store, zip_extent extent)
+{
+    if (extent.start < extent.end)
+        (void)fallocate(store->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                        (off_t)extent.start, (off_t)(extent.end - extent.start));
+}

@@ -1,0 +1,192 @@
+/* What the files of the local zip store share, lowest first.
+ *
+ *     [user block] [header] [entries and holes] [gap] [directory, growing down] [end records]
+ *
+ * 1. An entry is written into free space, and only then named by a record. A record or the end
+ *    records change by one write within one page, which a kill cannot cut.
+ * 2. Only the holder of the turn changes the file, and it first notes the change in the journal. So
+ *    what was read while the journal's sequence stood still is sound.
+ * 3. The index and the free space are derived from the directory. After a failure that may have
+ *    left them different from it, the store is stale, and they are derived again. */
+#ifndef STORAGE_KV_ZIP_INTERNAL_H
+#define STORAGE_KV_ZIP_INTERNAL_H
+
+#include "storage/kv/zip/entry.h"
+#include "storage/kv/zip/header.h"
+#include "storage/kv/zip/zip.h"
+
+#include <pthread.h>
+
+enum {
+    ZIP_HOLES = 256,
+    ZIP_ALIGNMENT = 64, /* of a large entry's data */
+};
+
+typedef struct zip_extent {
+    uint64_t start;
+    uint64_t end;
+} zip_extent;
+
+/* Only the largest holes are remembered. Compaction wins back the rest. */
+typedef struct zip_space {
+    bool is_known;
+    uint64_t top; /* no entry ends above it */
+    size_t count;
+    zip_extent holes[ZIP_HOLES];
+} zip_space;
+
+typedef struct zip_store {
+    kv_store base;
+    int file;
+    zip_source source;
+    kv_identity identity;
+    kv_locking locking;
+    bool has_file_lock;
+    uint64_t user_block;
+    unsigned generation;
+    struct zip_store *next; /* in the process */
+
+    pthread_mutex_t mutex; /* guards the rest */
+    zip_kind kind;
+    uint64_t header;
+    struct timespec modified; /* stands for the journal of an archive that has none */
+    zip_journal journal;
+    zip_directory directory;
+    zip_index index;
+    zip_space space;
+    bool is_stale;
+    bool has_announced; /* in this turn */
+    bool has_changed;
+    bool has_deleted;
+    bool has_synced_name;
+} zip_store;
+
+/* file.c */
+
+/* A zip_source's read, with a store as its context. */
+MUST_CHECK int zip_read(void *store, uint64_t offset, void *bytes, size_t size,
+                        error_report *error);
+MUST_CHECK int zip_write(const zip_store *store, uint64_t offset, const void *bytes, size_t size,
+                         error_report *error);
+MUST_CHECK int zip_write_parts(const zip_store *store, uint64_t offset, byte_view first,
+                               const byte_view *rest, size_t count, error_report *error);
+/* With `sync`, nothing written later reaches the disk before what was written earlier. */
+MUST_CHECK int zip_barrier(const zip_store *store, error_report *error);
+/* Turns bytes to zeros and frees their blocks, where the file system can. */
+void zip_erase(const zip_store *store, zip_extent extent);
+
+/* lock.c */
+
+/* Takes HDF5's lock, and lists the store as open in this process until zip_unlock_file. */
+MUST_CHECK int zip_lock_file(zip_store *store, bool writes, error_report *error);
+void zip_relax_lock(kv_store *store);
+void zip_unlock_file(zip_store *store);
+/* `type` is F_RDLCK, F_WRLCK or F_UNLCK. */
+MUST_CHECK int zip_lock_turn(const zip_store *store, short type, error_report *error);
+
+/* space.c */
+
+zip_extent zip_extent_of(const zip_place *place);
+/* Puts an entry of `place->stored_size` bytes at `start`, and gives where it ends. */
+uint64_t zip_place_at(zip_place *place, size_t name_size, uint64_t start);
+/* Puts it in the hole that fits best, or at the top. It does not take the space. */
+uint64_t zip_place_anywhere(const zip_space *space, zip_place *place, size_t name_size);
+void zip_space_take(zip_space *space, zip_extent extent);
+void zip_space_release(zip_space *space, zip_extent extent);
+/* Finds the free space anew, and erases it if asked. `sorted`, unless NULL, gets the entries in the
+ * file's order, from malloc. */
+MUST_CHECK int zip_survey(zip_store *store, bool erases, zip_node ***sorted, error_report *error);
+
+/* turn.c. The index is current from a successful zip_look or zip_begin_turn to the matching end. */
+
+/* Whether no other process has changed the file since the index was last current. */
+bool zip_is_current(zip_store *store);
+/* Makes the index current. The caller has locked the turn. */
+MUST_CHECK int zip_catch_up(zip_store *store, error_report *error);
+/* Takes the mutex. Other processes may go on writing. */
+MUST_CHECK int zip_look(zip_store *store, error_report *error);
+void zip_end_look(zip_store *store);
+/* Takes the mutex, and keeps other processes from writing. */
+MUST_CHECK int zip_begin_turn(zip_store *store, bool writes, error_report *error);
+void zip_end_turn(zip_store *store);
+/* Notes a change, which is to patch the record of `entry` unless that is NULL. The journal's new
+ * sequence may serve as a stamp. */
+MUST_CHECK int zip_announce(zip_store *store, const zip_node *entry, error_report *error);
+
+/* central.c */
+
+typedef struct zip_change {
+    const char *key;
+    zip_place place;
+} zip_change;
+
+/* The bytes that the directory would take, written anew, with the end records. */
+uint64_t zip_central_size(const zip_store *store);
+/* Writes the directory anew from the index, in one step, with `gap` or more above `lowest`. It
+ * lands higher than that where it would overwrite the old one. */
+MUST_CHECK int zip_central_rewrite(zip_store *store, uint64_t lowest, uint64_t gap,
+                                   error_report *error);
+/* The same with the gap that a file in use should have. */
+MUST_CHECK int zip_central_renew(zip_store *store, uint64_t lowest, error_report *error);
+/* The most that a new key's record takes. */
+size_t zip_record_room(const char *key);
+/* Makes the records name entries that have been written, and frees the entries that they replace.
+ * The gap must have room for new records. After a failure the new entries are free again. */
+MUST_CHECK int zip_commit(zip_store *store, zip_change *changes, size_t count, error_report *error);
+/* The nodes are freed. */
+MUST_CHECK int zip_remove(zip_store *store, zip_node **entries, size_t count, error_report *error);
+/* Wipes the local header of an entry that no record names, so that no scan of the file finds it. */
+void zip_wipe_header(zip_store *store, const zip_place *place);
+/* Frees an entry that was never committed. */
+void zip_abandon(zip_store *store, const zip_place *place);
+
+/* place.c */
+
+/* Announces a change and takes free space for it. The gap grows to keep `record_room`. */
+MUST_CHECK int zip_claim(zip_store *store, zip_extent extent, uint64_t record_room,
+                         error_report *error);
+/* Writes a local header and data into space that has been claimed. Needs no turn. */
+MUST_CHECK int zip_write_data(const zip_store *store, const zip_change *change,
+                              const byte_view *parts, size_t count, error_report *error);
+/* These claim the change's place, stamp it, and write the entry there. */
+MUST_CHECK int zip_write_entry(zip_store *store, zip_change *change, const byte_view *parts,
+                               size_t count, error_report *error);
+MUST_CHECK int zip_copy_entry(zip_store *store, const zip_place *from, zip_change *change,
+                              error_report *error);
+
+/* tidy.c */
+
+/* Begins a turn to write, and first mends what a dead writer or another program has left. */
+MUST_CHECK int zip_begin_change(zip_store *store, error_report *error);
+/* Compacts the entries if much of the space among them is free. */
+MUST_CHECK int zip_compact_if_sparse(zip_store *store, error_report *error);
+/* Writes the directory anew if half of it is tombstones. */
+void zip_purge_if_due(zip_store *store);
+/* Turns deleted entries to zeros, and gives their blocks back to the disk. */
+MUST_CHECK int zip_erase_deleted(zip_store *store, error_report *error);
+bool zip_is_tidy(const zip_store *store);
+/* Leaves no tombstone and little free space, as far as a full disk allows. */
+MUST_CHECK int zip_tidy(zip_store *store, error_report *error);
+
+/* read.c */
+
+/* A get, a stat, or the read of an update. `in_turn` says that the caller has a turn. */
+MUST_CHECK kv_status zip_get(zip_store *store, kv_request *request, bool in_turn);
+MUST_CHECK kv_status zip_reader_open(kv_reader *reader, error_report *error);
+MUST_CHECK int zip_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into,
+                               size_t count, error_report *error);
+MUST_CHECK kv_status zip_reader_confirm(kv_reader *reader, error_report *error);
+void zip_reader_close(kv_reader *reader);
+
+/* write.c */
+
+/* A put, an update or a delete. */
+MUST_CHECK kv_status zip_change_key(zip_store *store, kv_request *request);
+MUST_CHECK int zip_delete_prefix(kv_store *store, const char *prefix, error_report *error);
+
+/* move.c */
+
+MUST_CHECK int zip_move_prefix(kv_store *store, const char *from, const char *to,
+                               const char *const *metadata_names, error_report *error);
+
+#endif

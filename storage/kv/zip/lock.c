@@ -1,0 +1,109 @@
+/* The two locks on an archive. HDF5's is a flock, held while the file is open. The turn is a lock
+ * on one byte, held for one change. Both belong to the open file, and end with the process. */
+#include "common/runtime.h"
+#include "storage/kv/zip/internal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+static const off_t TURN_BYTE = INT64_MAX - 1;
+
+static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
+static zip_store *registry;
+
+/* A child shares its parent's open files, and so its locks, which it would keep alive or release.
+ * It gets open files of its own instead, for reading. */
+static void reopen_inherited(void)
+{
+    for (zip_store *store = registry; store; store = store->next) {
+        char path[40];
+        (void)snprintf(path, sizeof path, "/proc/self/fd/%d", store->file);
+        int own = open(path, O_RDONLY | O_CLOEXEC);
+        if (own < 0 || dup3(own, store->file, O_CLOEXEC) < 0) {
+            close(store->file);
+            store->file = -1;
+        }
+        if (own >= 0)
+            close(own);
+        store->has_file_lock = false;
+        /* A thread that the child does not have was at work, and may have left the index broken. */
+        if (pthread_mutex_trylock(&store->mutex) == 0) {
+            pthread_mutex_unlock(&store->mutex);
+            continue;
+        }
+        pthread_mutex_init(&store->mutex, NULL);
+        store->index = (zip_index){0};
+        store->has_announced = false;
+        store->is_stale = true;
+    }
+}
+
+RUNTIME_PART(.level = RUNTIME_FILES, .lock = &registry_lock, .in_child = reopen_inherited)
+
+/* As in native HDF5, a file that the process has open, or has inherited, is not locked again. */
+static bool register_store(zip_store *store)
+{
+    bool is_first = true;
+    pthread_mutex_lock(&registry_lock);
+    for (const zip_store *other = registry; other; other = other->next)
+        is_first &= !kv_identity_equal(other->identity, store->identity);
+    store->next = registry;
+    registry = store;
+    pthread_mutex_unlock(&registry_lock);
+    return is_first;
+}
+
+static bool lacks_locks(int code)
+{
+    return code == ENOSYS || code == ENOLCK || code == EOPNOTSUPP;
+}
+
+int zip_lock_file(zip_store *store, bool writes, error_report *error)
+{
+    if (!register_store(store) || store->locking == KV_LOCK_NEVER ||
+        store->locking == KV_LOCK_AMONG_RANKS)
+        return 0;
+    store->has_file_lock = flock(store->file, (writes ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0;
+    if (store->has_file_lock || (store->locking == KV_LOCK_IF_SUPPORTED && lacks_locks(errno)))
+        return 0;
+    return error_system(error, errno, "unable to lock file%s",
+                        errno == EAGAIN ? ", which another program has open" : "");
+}
+
+void zip_relax_lock(kv_store *base)
+{
+    zip_store *store = (zip_store *)base;
+    if (store->has_file_lock)
+        (void)flock(store->file, base->is_writable ? LOCK_SH | LOCK_NB : LOCK_UN);
+}
+
+void zip_unlock_file(zip_store *store)
+{
+    /* Closing is not enough, since a child that has only just been forked shares the lock. */
+    if (store->has_file_lock)
+        (void)flock(store->file, LOCK_UN);
+    pthread_mutex_lock(&registry_lock);
+    zip_store **link = &registry;
+    while (*link && *link != store)
+        link = &(*link)->next;
+    if (*link)
+        *link = store->next;
+    pthread_mutex_unlock(&registry_lock);
+}
+
+int zip_lock_turn(const zip_store *store, short type, error_report *error)
+{
+    struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = TURN_BYTE, .l_len = 1};
+    while (fcntl(store->file, F_OFD_SETLKW, &range) < 0) {
+        if (errno == EINTR)
+            continue;
+        /* Readers are safe without it, and native HDF5 also trusts a writer to be alone there. */
+        if (lacks_locks(errno) && (type != F_WRLCK || store->locking != KV_LOCK_AMONG_RANKS))
+            return 0;
+        return error_system(error, errno, "the writers cannot take turns, for lack of a lock");
+    }
+    return 0;
+}

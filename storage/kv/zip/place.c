@@ -1,0 +1,63 @@
+/* Writing an entry into free space. */
+#include "storage/kv/zip/internal.h"
+
+#include <stdlib.h>
+
+enum {
+    COPY_PIECE = 1 << 20
+};
+
+int zip_write_data(const zip_store *store, const zip_change *change, const byte_view *parts,
+                   size_t count, error_report *error)
+{
+    uint8_t header[2 * ZIP_PAGE];
+    size_t size = change->place.header_size;
+    zip_local_print(memset(header, 0, size), view_of_text(change->key), &change->place);
+    return zip_write_parts(store, change->place.header, (byte_view){header, size}, parts, count,
+                           error);
+}
+
+int zip_claim(zip_store *store, zip_extent extent, uint64_t record_room, error_report *error)
+{
+    uint64_t lowest = (extent.end > store->space.top ? extent.end : store->space.top) + record_room;
+    if ((lowest > store->directory.start && zip_central_renew(store, lowest, error) < 0) ||
+        zip_announce(store, NULL, error) < 0)
+        return -1;
+    zip_space_take(&store->space, extent);
+    return 0;
+}
+
+int zip_write_entry(zip_store *store, zip_change *change, const byte_view *parts, size_t count,
+                    error_report *error)
+{
+    size_t room = zip_index_find(&store->index, change->key) ? 0 : zip_record_room(change->key);
+    if (zip_claim(store, zip_extent_of(&change->place), room, error) < 0)
+        return -1;
+    change->place.stamp = store->journal.sequence;
+    if (zip_write_data(store, change, parts, count, error) == 0)
+        return 0;
+    zip_abandon(store, &change->place);
+    return -1;
+}
+
+int zip_copy_entry(zip_store *store, const zip_place *from, zip_change *change, error_report *error)
+{
+    int status = -1;
+    uint8_t *piece = malloc(from->stored_size < COPY_PIECE ? from->stored_size + 1 : COPY_PIECE);
+    if (!piece)
+        return error_no_memory(error);
+    if (zip_write_entry(store, change, NULL, 0, error) < 0)
+        goto done;
+    for (uint64_t at = 0; at < from->stored_size; at += COPY_PIECE) {
+        size_t size = from->stored_size - at < COPY_PIECE ? from->stored_size - at : COPY_PIECE;
+        if (zip_read(store, zip_data_offset(from) + at, piece, size, error) < 0 ||
+            zip_write(store, zip_data_offset(&change->place) + at, piece, size, error) < 0) {
+            zip_abandon(store, &change->place);
+            goto done;
+        }
+    }
+    status = 0;
+done:
+    free(piece);
+    return status;
+}

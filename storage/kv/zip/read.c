@@ -1,0 +1,138 @@
+/* Gets and readers. Neither holds a lock while it reads an entry. Each checks afterwards that the
+ * entry is still in that place, since a writer may have reused it. */
+#include "storage/kv/local_file.h"
+#include "storage/kv/zip/internal.h"
+
+#include <stdlib.h>
+
+static kv_status find(const zip_store *store, const char *key, zip_place *place)
+{
+    const zip_node *entry = zip_index_find(&store->index, key);
+    if (entry)
+        *place = entry->place;
+    return entry ? KV_OK : KV_ABSENT;
+}
+
+static kv_status look_up(zip_store *store, const char *key, zip_place *place, error_report *error)
+{
+    if (zip_look(store, error) < 0)
+        return KV_FAILED;
+    kv_status status = find(store, key, place);
+    zip_end_look(store);
+    return status;
+}
+
+static kv_status confirm(zip_store *store, const char *key, const zip_place *place,
+                         error_report *error)
+{
+    zip_place now;
+    kv_status status = look_up(store, key, &now, error);
+    if (status == KV_FAILED)
+        return KV_FAILED;
+    return status == KV_OK && now.stamp == place->stamp && now.header == place->header &&
+                   now.crc == place->crc
+               ? KV_OK
+               : KV_CONFLICT;
+}
+
+/* Sets `was_replaced` when the outcome must not be believed. */
+static kv_status get_once(zip_store *store, kv_request *request, bool in_turn, bool *was_replaced)
+{
+    zip_place place;
+    bool is_conditional = request->condition == KV_IF_VERSION;
+    kv_status status = in_turn ? find(store, request->key, &place)
+                               : look_up(store, request->key, &place, &request->error);
+    *was_replaced = false;
+    if (status != KV_OK)
+        return status == KV_ABSENT && is_conditional ? KV_CONFLICT : status;
+    kv_version version = zip_entry_version(&place);
+    request->object_size = place.size;
+    if (is_conditional && strcmp(version.tag, request->version.tag) != 0)
+        return KV_CONFLICT;
+    if (request->operation != KV_STAT) {
+        error_report cause;
+        status = zip_entry_get(&store->source, place, request);
+        kv_status check = in_turn ? KV_OK : confirm(store, request->key, &place, &cause);
+        *was_replaced = check == KV_CONFLICT;
+        if (check == KV_FAILED)
+            request->error = cause;
+        if (check != KV_OK || status != KV_OK)
+            return KV_FAILED;
+    }
+    request->version = version;
+    return KV_OK;
+}
+
+/* A second try keeps the writers out, so that it cannot be overtaken again. */
+kv_status zip_get(zip_store *store, kv_request *request, bool in_turn)
+{
+    bool was_replaced;
+    kv_status status = get_once(store, request, in_turn, &was_replaced);
+    if (!was_replaced)
+        return status;
+    request->body.size = 0;
+    if (zip_begin_turn(store, false, &request->error) < 0)
+        return KV_FAILED;
+    status = get_once(store, request, true, &was_replaced);
+    /* On a file system with no locks, it can. */
+    if (!zip_is_current(store))
+        status = error_set(&request->error, ERROR_IO, "another program keeps replacing it");
+    zip_end_turn(store);
+    return status;
+}
+
+typedef struct open_entry {
+    zip_place place;
+    kv_request whole; /* of an entry that is compressed */
+} open_entry;
+
+kv_status zip_reader_open(kv_reader *reader, error_report *error)
+{
+    zip_store *store = (zip_store *)reader->store;
+    zip_place place;
+    kv_status status = look_up(store, reader->key, &place, error);
+    if (status != KV_OK)
+        return status;
+    open_entry *entry = calloc(1, sizeof *entry);
+    if (!(reader->object = entry))
+        return error_no_memory(error);
+    entry->place = place;
+    reader->size = place.size;
+    reader->version = zip_entry_version(&place);
+    return KV_OK;
+}
+
+int zip_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into, size_t count,
+                    error_report *error)
+{
+    zip_store *store = (zip_store *)reader->store;
+    open_entry *entry = reader->object;
+    if (zip_entry_locate(&store->source, &entry->place, error) < 0)
+        return -1;
+    if (entry->place.method == ZIP_STORED)
+        return local_file_read(store->file, zip_data_offset(&entry->place) + offset, into, count,
+                               error);
+    if (entry->whole.body.size == 0 &&
+        zip_entry_get(&store->source, entry->place, &entry->whole) < 0) {
+        entry->whole.body.size = 0;
+        *error = entry->whole.error;
+        return -1;
+    }
+    for (size_t i = 0; i < count; offset += into[i++].size)
+        if (into[i].size > 0)
+            memcpy(into[i].data, entry->whole.body.data + offset, into[i].size);
+    return 0;
+}
+
+kv_status zip_reader_confirm(kv_reader *reader, error_report *error)
+{
+    const open_entry *entry = reader->object;
+    return confirm((zip_store *)reader->store, reader->key, &entry->place, error);
+}
+
+void zip_reader_close(kv_reader *reader)
+{
+    open_entry *entry = reader->object;
+    kv_request_free(&entry->whole);
+    free(entry);
+}

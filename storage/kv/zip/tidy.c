@@ -1,0 +1,217 @@
+/* Winning back space, and cleaning up after others. */
+#include "common/runtime.h"
+#include "storage/kv/zip/internal.h"
+
+#include <stdlib.h>
+
+enum {
+    MOVES_AT_ONCE = 128,
+    SMALL_WASTE = 1 << 20,
+    FEW_TOMBSTONES = 64,
+};
+
+typedef struct usage {
+    uint64_t payload; /* the entries' data */
+    uint64_t extents; /* with their headers */
+    uint64_t waste;   /* the holes among them */
+    uint64_t top;
+} usage;
+
+static usage measure(const zip_store *store)
+{
+    uint64_t bottom = store->header + ZIP_HEADER_SIZE;
+    usage use = {.top = bottom};
+    const zip_node *root = zip_index_find(&store->index, "");
+    for (const zip_node *entry = NULL; (entry = zip_index_next(root, entry));) {
+        zip_extent extent = zip_extent_of(&entry->place);
+        use.payload += entry->place.stored_size;
+        use.extents += extent.end - extent.start;
+        use.top = extent.end > use.top ? extent.end : use.top;
+    }
+    use.waste = use.top - bottom - use.extents;
+    return use;
+}
+
+int zip_erase_deleted(zip_store *store, error_report *error)
+{
+    store->has_deleted = false;
+    return zip_announce(store, NULL, error) < 0 ? -1 : zip_survey(store, true, NULL, error);
+}
+
+static int mend(zip_store *store, error_report *error)
+{
+    if (store->generation != runtime_generation())
+        return error_set(error, ERROR_READ_ONLY,
+                         "a forked child cannot write to its parent's file");
+    if (store->kind != ZIP_OURS)
+        return error_set(error, ERROR_READ_ONLY, "another program has replaced the file");
+    if (!store->space.is_known && zip_survey(store, false, NULL, error) < 0)
+        return -1;
+    if (!store->journal.is_busy && store->directory.is_patchable)
+        return 0;
+    if (zip_erase_deleted(store, error) < 0)
+        return -1;
+    return store->directory.is_patchable ? 0 : zip_central_renew(store, store->space.top, error);
+}
+
+int zip_begin_change(zip_store *store, error_report *error)
+{
+    if (zip_begin_turn(store, store->generation == runtime_generation(), error) < 0)
+        return -1;
+    if (mend(store, error) == 0)
+        return 0;
+    store->is_stale = true;
+    zip_end_turn(store);
+    return -1;
+}
+
+typedef struct compaction {
+    zip_store *store;
+    zip_node **entries; /* in the file's order */
+    size_t count;
+    size_t capacity;
+    uint64_t cursor;    /* all below it is done */
+    uint64_t tolerated; /* bytes of holes that may still be left */
+    zip_change moves[MOVES_AT_ONCE];
+    size_t move_count;
+    uint64_t first_source; /* of the moves: nothing from here on is free until they are committed */
+} compaction;
+
+static int commit_moves(compaction *work, error_report *error)
+{
+    size_t count = work->move_count;
+    work->move_count = 0;
+    return count > 0 ? zip_commit(work->store, work->moves, count, error) : 0;
+}
+
+/* An entry that is longer than the hole before it cannot slide without overwriting itself. It goes
+ * to the top, which makes the hole larger, and comes down last. */
+static int lift(compaction *work, zip_node *entry, error_report *error)
+{
+    zip_store *store = work->store;
+    zip_change change = {entry->name, entry->place};
+    zip_place_at(&change.place, entry->name_size, store->space.top);
+    if (array_reserve((void *)&work->entries, &work->capacity, work->count + 1, sizeof(zip_node *),
+                      error) < 0 ||
+        zip_copy_entry(store, &entry->place, &change, error) < 0)
+        return -1;
+    work->entries[work->count++] = entry;
+    return zip_commit(store, &change, 1, error);
+}
+
+static int slide(compaction *work, zip_node *entry, error_report *error)
+{
+    zip_extent old = zip_extent_of(&entry->place);
+    zip_change change = {entry->name, entry->place};
+    uint64_t end = zip_place_at(&change.place, entry->name_size, work->cursor);
+    if ((end > work->first_source || work->move_count == MOVES_AT_ONCE) &&
+        commit_moves(work, error) < 0)
+        return -1;
+    if (work->move_count == 0) {
+        if (old.start - work->cursor <= work->tolerated) {
+            work->tolerated -= old.start - work->cursor;
+            work->cursor = old.end;
+            return 0;
+        }
+        if (end > old.start)
+            return lift(work, entry, error);
+        work->first_source = old.start;
+    }
+    if (zip_copy_entry(work->store, &entry->place, &change, error) < 0)
+        return -1;
+    work->moves[work->move_count++] = change;
+    work->cursor = end;
+    return 0;
+}
+
+/* Each move is a put like any other. Entries stay where they are until the holes below them add up
+ * to more than `tolerated`, so that a small hole at the start does not move the whole file. */
+static int compact(zip_store *store, uint64_t tolerated, error_report *error)
+{
+    compaction work = {.store = store,
+                       .count = store->index.count,
+                       .capacity = store->index.count,
+                       .cursor = store->header + ZIP_HEADER_SIZE,
+                       .tolerated = tolerated};
+    if (zip_survey(store, false, &work.entries, error) < 0)
+        return -1;
+    int status = 0;
+    for (size_t i = 0; i < work.count && status == 0; i++)
+        status = slide(&work, work.entries[i], error);
+    free((void *)work.entries);
+    if (!store->is_stale &&
+        (commit_moves(&work, error) < 0 || zip_survey(store, false, NULL, error) < 0))
+        return -1;
+    return status;
+}
+
+/* Lack of space to tidy is no failure, since the archive is whole as it is. */
+static int unless_full(const zip_store *store, int status, const error_report *error)
+{
+    return status < 0 && kv_lacks_space(error) && !store->is_stale ? 0 : status;
+}
+
+int zip_compact_if_sparse(zip_store *store, error_report *error)
+{
+    usage use = measure(store);
+    if (use.waste <= use.extents / 4 * 3 + SMALL_WASTE)
+        return 0;
+    return unless_full(store, compact(store, use.extents / 16, error), error);
+}
+
+/* The tombstones do no harm, so neither does a failure. */
+void zip_purge_if_due(zip_store *store)
+{
+    if (store->directory.count > 2 * store->index.count + FEW_TOMBSTONES && !store->is_stale)
+        (void)!zip_central_renew(store, store->space.top, ERROR_IGNORED);
+}
+
+/* What a closed file may keep free. */
+typedef struct allowance {
+    uint64_t waste;
+    uint64_t gap; /* so that a reopen that adds a little need not write the directory anew */
+} allowance;
+
+/* The file stays within 1.5 times its data. Tiny entries cannot, for their headers' sake. */
+static allowance allow(const zip_store *store, usage use)
+{
+    uint64_t records = zip_central_size(store), used = use.extents + records;
+    uint64_t most = use.payload + use.payload / 2;
+    uint64_t free_space = (used <= most ? most - used : used / 16) + ZIP_PAGE;
+    uint64_t gap = records < free_space / 4 ? records : free_space / 4;
+    return (allowance){free_space - gap, gap};
+}
+
+static bool needs_new_directory(const zip_store *store, uint64_t top, allowance allowed)
+{
+    return store->directory.count > store->index.count ||
+           store->directory.start - top > allowed.gap + 2 * (uint64_t)ZIP_PAGE;
+}
+
+bool zip_is_tidy(const zip_store *store)
+{
+    /* What another program wrote stays as it is until we change something. */
+    if (store->journal.is_busy || !store->directory.is_patchable)
+        return !store->journal.is_busy;
+    usage use = measure(store);
+    allowance allowed = allow(store, use);
+    return use.waste <= allowed.waste && !needs_new_directory(store, use.top, allowed);
+}
+
+int zip_tidy(zip_store *store, error_report *error)
+{
+    usage use = measure(store);
+    allowance allowed = allow(store, use);
+    if (use.waste > allowed.waste &&
+        unless_full(store, compact(store, allowed.waste / 8, error), error) < 0)
+        return -1;
+    if (store->has_deleted && zip_erase_deleted(store, error) < 0)
+        return -1;
+    uint64_t top = measure(store).top;
+    /* The top that is known may be higher, past a forgotten hole. */
+    store->space.is_known = false;
+    for (int pass = 0; pass < 2 && needs_new_directory(store, top, allowed); pass++)
+        if (zip_central_rewrite(store, top, allowed.gap, error) < 0)
+            return unless_full(store, -1, error);
+    return 0;
+}
