@@ -1,5 +1,7 @@
 #include "storage/kv/zip/entry.h"
 
+#include "common/limits.h"
+
 #include <inttypes.h>
 #include <isa-l/crc.h>
 #include <libdeflate.h>
@@ -58,6 +60,8 @@ int zip_entry_check(const zip_place *place, error_report *error)
             place->method);
     if (place->size / BEST_DEFLATE_RATIO > place->stored_size)
         return error_set(error, ERROR_CORRUPT, "its size in the zip archive is wrong");
+    if (place->method == ZIP_DEFLATED && place->size > MAX_CHUNK_SIZE)
+        return error_set(error, ERROR_CORRUPT, "it inflates to more than the limit of 4 GiB");
     return 0;
 }
 
@@ -94,28 +98,36 @@ int zip_entry_decode(const zip_place *place, byte_buffer *bytes, error_report *e
     return 0;
 }
 
+int zip_entry_plan(const zip_place *place, kv_request *request, zip_span *span)
+{
+    request->object_size = place->size;
+    if (zip_entry_check(place, &request->error) < 0 ||
+        kv_wanted_range(request, &span->offset, &span->size) < 0)
+        return -1;
+    if (place->method != ZIP_STORED)
+        *span = (zip_span){0, place->stored_size};
+    return 0;
+}
+
 int zip_entry_get(const zip_source *source, zip_place place, kv_request *request)
 {
     error_report *error = &request->error;
     byte_buffer *body = &request->body;
-    uint64_t offset, size;
-    request->object_size = place.size;
+    zip_span stored, wanted;
     body->size = 0;
-    if (zip_entry_check(&place, error) < 0 || kv_wanted_range(request, &offset, &size) < 0 ||
-        zip_entry_locate(source, &place, error) < 0)
+    if (zip_entry_plan(&place, request, &stored) < 0 ||
+        kv_wanted_range(request, &wanted.offset, &wanted.size) < 0 ||
+        zip_entry_locate(source, &place, error) < 0 ||
+        buffer_reserve(body, stored.size, error) < 0 ||
+        source->read(source->context, zip_data_offset(&place) + stored.offset, body->data,
+                     stored.size, error) < 0)
         return -1;
-    bool is_whole = size == place.size || place.method != ZIP_STORED;
-    uint64_t start = zip_data_offset(&place) + (is_whole ? 0 : offset);
-    uint64_t stored_size = is_whole ? place.stored_size : size;
-    if (buffer_reserve(body, stored_size, error) < 0 ||
-        source->read(source->context, start, body->data, stored_size, error) < 0)
+    body->size = stored.size;
+    if (stored.size == place.stored_size && zip_entry_decode(&place, body, error) < 0)
         return -1;
-    body->size = stored_size;
-    if (is_whole && zip_entry_decode(&place, body, error) < 0)
-        return -1;
-    if (is_whole && offset > 0)
-        memmove(body->data, body->data + offset, size);
-    body->size = size;
-    body->data[size] = '\0';
+    if (wanted.offset > stored.offset)
+        memmove(body->data, body->data + wanted.offset, wanted.size);
+    body->size = wanted.size;
+    body->data[wanted.size] = '\0';
     return 0;
 }

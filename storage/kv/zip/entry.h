@@ -22,6 +22,15 @@ MUST_CHECK int zip_entry_locate(const zip_source *source, zip_place *place, erro
 MUST_CHECK int zip_entry_check(const zip_place *place, error_report *error);
 /* Turns all of an entry's stored bytes into its data, and checks the CRC. */
 MUST_CHECK int zip_entry_decode(const zip_place *place, byte_buffer *bytes, error_report *error);
+
+/* A part of an entry's stored bytes. */
+typedef struct zip_span {
+    uint64_t offset;
+    uint64_t size;
+} zip_span;
+
+/* The stored bytes that a request needs. It fails where zip_entry_get would without reading. */
+MUST_CHECK int zip_entry_plan(const zip_place *place, kv_request *request, zip_span *span);
 /* Fills the body of a get or an update. Only a range of an entry that is not deflated goes without
  * a check of the CRC. */
 MUST_CHECK int zip_entry_get(const zip_source *source, zip_place place, kv_request *request);

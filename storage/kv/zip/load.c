@@ -7,7 +7,20 @@ enum {
     LONGEST_RECORD = ZIP_RECORD_SIZE + 3 * UINT16_MAX,
     WINDOW = 8 << 20, /* of the directory, read at once */
     MAX_NAME_SIZE = 4096,
+    /* For the names in an index, besides a multiple of the directory's size. */
+    NAMES_ALLOWANCE = 128 << 20,
+    NAMES_RATIO = 64,
 };
+
+/* A run of records that is being read. */
+typedef struct record_run {
+    zip_directory *directory;
+    zip_index *index;
+    uint64_t start;            /* and so the end of the entries' data */
+    zip_place *last;           /* of the latest entry */
+    uint64_t last_header_size; /* the least that it can have */
+    uint64_t names_size;       /* at most, of the nodes added */
+} record_run;
 
 static uint64_t smaller(uint64_t a, uint64_t b)
 {
@@ -148,20 +161,45 @@ static bool is_from_macos(const char *key)
            strcmp(slash ? slash + 1 : key, ".DS_Store") == 0;
 }
 
-/* `data_end` is where the directory starts. */
-static int add_record(const zip_record *record, uint64_t offset, uint64_t data_end,
-                      zip_directory *directory, zip_index *index, error_report *error)
+/* Saves reading a local header, where what comes next leaves it no room for extra fields. */
+static void deduce_header_size(const record_run *run, uint64_t next)
+{
+    zip_place *last = run->last;
+    if (last && last->header_size == 0 &&
+        last->header + run->last_header_size + last->stored_size == next)
+        last->header_size = (uint32_t)run->last_header_size;
+}
+
+/* Every folder of a key has a node with its whole name, so a deep one costs its square. */
+static zip_node *add_entry(record_run *run, const char *key, uint64_t offset, error_report *error)
+{
+    size_t before = run->index->nodes.count;
+    if (run->names_size > NAMES_ALLOWANCE + NAMES_RATIO * (offset - run->start)) {
+        error_format(error, ERROR_CORRUPT,
+                     "the zip archive has too many folders inside each other");
+        return NULL;
+    }
+    zip_node *entry = zip_index_add(run->index, view_of_text(key), error);
+    if (entry)
+        run->names_size += (run->index->nodes.count - before) * entry->name_size;
+    return entry;
+}
+
+static int add_record(record_run *run, const zip_record *record, uint64_t offset,
+                      error_report *error)
 {
     char key[MAX_NAME_SIZE + 2];
+    zip_directory *directory = run->directory;
     zip_place place = record->place;
     directory->count++;
+    deduce_header_size(run, place.header + directory->shift);
     if (key_of(record, key, error) < 0)
         return -1;
     if (!*key || (!record->is_ours && is_from_macos(key)))
         return 0;
     if (record->is_encrypted)
         return error_set(error, ERROR_UNSUPPORTED, "the zip archive is encrypted");
-    uint64_t room = data_end - directory->shift;
+    uint64_t room = run->start - directory->shift;
     if (place.header > room || place.spare > place.header ||
         place.header_size > room - place.header ||
         place.stored_size > room - place.header - place.header_size ||
@@ -169,7 +207,7 @@ static int add_record(const zip_record *record, uint64_t offset, uint64_t data_e
         return refuse_name(record, "has a wrong size or place", error);
     place.header += directory->shift;
 
-    zip_node *entry = zip_index_add(index, view_of_text(key), error);
+    zip_node *entry = add_entry(run, key, offset, error);
     if (!entry)
         return -1;
     directory->is_patchable &=
@@ -179,6 +217,8 @@ static int add_record(const zip_record *record, uint64_t offset, uint64_t data_e
     entry->place = place;
     entry->record = offset;
     entry->record_size = (uint32_t)record->size;
+    run->last = &entry->place;
+    run->last_header_size = ZIP_LOCAL_SIZE + record->name.size;
     return 0;
 }
 
@@ -187,6 +227,7 @@ int zip_load_more(const zip_source *source, uint64_t start, zip_added added,
 {
     int status = -1;
     byte_buffer window = {0};
+    record_run run = {directory, index, .start = start};
     uint64_t end = directory->start;
     if (buffer_reserve(&window, smaller(end - start, WINDOW), error) < 0)
         return -1;
@@ -197,13 +238,14 @@ int zip_load_more(const zip_source *source, uint64_t start, zip_added added,
             goto done;
         for (zip_record record; left.size > kept_back; offset += record.size) {
             if (zip_record_parse(left, &record, error) < 0 ||
-                add_record(&record, offset, start, directory, index, error) < 0)
+                add_record(&run, &record, offset, error) < 0)
                 goto done;
             if (added && record.is_patchable)
                 added(source->context, &record.place);
             left = (byte_view){left.data + record.size, left.size - record.size};
         }
     }
+    deduce_header_size(&run, start);
     directory->start = start;
     status = 0;
 done:
