@@ -28,6 +28,8 @@ static int read_v2(kv_store *store, zarr_root_mode mode, zarr_root *root, error_
 
 int zarr_root_read(kv_store *store, zarr_root_mode mode, zarr_root *root, error_report *error)
 {
+    if (mode == ZARR_ROOT_TRUST_ENTRIES && kv_capabilities_of(store).is_amended)
+        mode = ZARR_ROOT_ALONE;
     *root = (zarr_root){.node.prefix = text_format(error, "%s", "")};
     if (!root->node.prefix || zarr_nodes_read(store, 3, &root->node, 1, error) < 0)
         return -1;

@@ -101,7 +101,7 @@ static void record(const http_call *call, bool retrying)
     stats_add(STATS_BYTES_READ, attempt->received);
     stats_add(STATS_BYTES_WRITTEN, attempt->sent);
     log_line("%s %s%s%s%s%s %ld received=%" PRIu64 " sent=%" PRIu64 " ms=%" PRIu64 "%s%s",
-             call->method, call->store->base.location, call->key ? "/" : "",
+             call->method, call->store->base.location, call->key && *call->key ? "/" : "",
              call->key ? call->key : "", query ? "?" : "", query ? query : "", call->status,
              attempt->received, attempt->sent, http_now() - attempt->started,
              retrying ? " retrying after: " : "", retrying ? call->error.message : "");

@@ -117,7 +117,9 @@ typedef struct http_attempt {
 struct http_call {
     http_store *store;
     const char *method;
-    const char *key;   /* relative to the store, and borrowed; NULL addresses the bucket */
+    /* Relative to the store, and borrowed. "" addresses the object that has the store's own name,
+     * and NULL the bucket. */
+    const char *key;
     byte_buffer query; /* escaped, and sorted by name */
     struct curl_slist *headers;
     const byte_view *parts; /* the body is `send_size` of their bytes, from `send_offset` */

@@ -98,5 +98,7 @@ int s3_address(http_call *call)
         (call->key && (url_escape(url, store->prefix, true, error) < 0 ||
                        url_escape(url, call->key, true, error) < 0)))
         return -1;
+    if (call->key && !*call->key)
+        url->data[--url->size] = '\0'; /* the prefix's slash */
     return call->query.size > 0 ? buffer_printf(url, error, "?%s", (char *)call->query.data) : 0;
 }

@@ -61,7 +61,8 @@ static int address(http_call *call)
     const web_store *store = (const web_store *)call->store;
     const char *query = (const char *)store->query.data;
     byte_buffer *url = &call->attempt->url;
-    if (buffer_printf(url, &call->error, "%s", store->base) < 0 ||
+    int length = (int)strlen(store->base) - !*call->key;
+    if (buffer_printf(url, &call->error, "%.*s", length, store->base) < 0 ||
         url_escape(url, call->key, true, &call->error) < 0)
         return -1;
     return query ? buffer_printf(url, &call->error, "?%s", query) : 0;
