@@ -41,3 +41,20 @@ void zip_erase(const zip_store *store, zip_extent extent)
         (void)fallocate(store->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                         (off_t)extent.start, (off_t)(extent.end - extent.start));
 }
+
+int zip_wipe_headers_in(zip_store *store, zip_extent extent, error_report *error)
+{
+    static const uint8_t zeros[4];
+    uint8_t bytes[2 * ZIP_PAGE];
+    if (extent.start + ZIP_LOCAL_SIZE > extent.end)
+        return 0;
+    size_t size =
+        extent.end - extent.start < sizeof bytes ? extent.end - extent.start : sizeof bytes;
+    if (zip_read(store, extent.start, bytes, size, error) < 0)
+        return -1;
+    for (size_t at = 0; at + sizeof zeros <= size; at++)
+        if (zip_number(bytes + at, sizeof zeros) == ZIP_LOCAL &&
+            zip_write(store, extent.start + at, zeros, sizeof zeros, error) < 0)
+            return -1;
+    return 0;
+}

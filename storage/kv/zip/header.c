@@ -57,7 +57,8 @@ void zip_journal_parse(const uint8_t bytes[ZIP_JOURNAL_SIZE], zip_journal *journ
     journal->sequence = zip_number(bytes, 8);
     journal->epoch = zip_number(bytes + 8, 8);
     journal->patch_count = zip_number(bytes + 16, 8);
-    journal->is_busy = zip_number(bytes + 24, 4) != 0;
+    journal->is_busy = bytes[24] != 0;
+    journal->is_moving = bytes[25] != 0;
     for (size_t i = 0; i < ZIP_JOURNAL_PATCHES; i++)
         journal->patches[i] = (uint32_t)zip_number(bytes + PATCHES_OFFSET + 4 * i, 4);
 }
@@ -67,7 +68,8 @@ void zip_journal_print(uint8_t bytes[ZIP_JOURNAL_SIZE], const zip_journal *journ
     uint8_t *at = zip_put_number(bytes, 8, journal->sequence);
     at = zip_put_number(at, 8, journal->epoch);
     at = zip_put_number(at, 8, journal->patch_count);
-    at = zip_put_number(at, 4, journal->is_busy);
+    at = zip_put_number(at, 1, journal->is_busy);
+    at = zip_put_number(at, 3, journal->is_moving);
     for (size_t i = 0; i < ZIP_JOURNAL_PATCHES; i++)
         at = zip_put_number(at, 4, journal->patches[i]);
 }

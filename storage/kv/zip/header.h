@@ -18,7 +18,8 @@ typedef struct zip_journal {
     uint64_t sequence; /* counts changes. It comes first, and is all that a reader usually needs */
     uint64_t epoch;    /* counts the times that the directory was written anew */
     uint64_t patch_count;
-    bool is_busy; /* a writer is at work, or died at it */
+    bool is_busy;   /* a writer is at work, or died at it */
+    bool is_moving; /* and entries may have second local headers */
     /* The latest records that were changed in place, by their distance from the directory's end. */
     uint32_t patches[ZIP_JOURNAL_PATCHES];
 } zip_journal;

@@ -74,6 +74,8 @@ MUST_CHECK int zip_write_parts(const zip_store *store, uint64_t offset, byte_vie
 MUST_CHECK int zip_barrier(const zip_store *store, error_report *error);
 /* Turns bytes to zeros and frees their blocks, where the file system can. */
 void zip_erase(const zip_store *store, zip_extent extent);
+/* Wipes the signature of each local header in a short extent that holds nothing of use. */
+MUST_CHECK int zip_wipe_headers_in(zip_store *store, zip_extent extent, error_report *error);
 
 /* lock.c */
 

@@ -64,6 +64,7 @@ static int move_entries(zip_store *store, zip_node **entries, size_t count, size
     zip_change *changes = calloc(count, sizeof *changes);
     if (!changes)
         return error_no_memory(error);
+    store->journal.is_moving = true;
     for (size_t i = 0; i < count; i++)
         if (!(changes[i].key = text_format(error, "%s%s", to, entries[i]->name + from_size)) ||
             place_under_new_name(store, entries[i], &changes[i], error) < 0)

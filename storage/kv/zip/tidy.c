@@ -38,6 +38,22 @@ int zip_erase_deleted(zip_store *store, error_report *error)
     return zip_announce(store, NULL, error) < 0 ? -1 : zip_survey(store, true, NULL, error);
 }
 
+/* A move that was cut short leaves local headers in the spare bytes and padding of others. */
+static int wipe_second_headers(zip_store *store, error_report *error)
+{
+    const zip_node *root = zip_index_find(&store->index, "");
+    for (const zip_node *entry = NULL; (entry = zip_index_next(root, entry));) {
+        const zip_place *place = &entry->place;
+        uint64_t padding = place->header + zip_local_size(entry->name_size, place);
+        zip_extent unused[] = {{place->header - place->spare, place->header},
+                               {padding + ZIP_PADDING_SIZE, zip_data_offset(place)}};
+        for (size_t i = 0; i < COUNT_OF(unused); i++)
+            if (zip_wipe_headers_in(store, unused[i], error) < 0)
+                return -1;
+    }
+    return 0;
+}
+
 static int mend(zip_store *store, error_report *error)
 {
     if (store->generation != runtime_generation())
@@ -49,7 +65,8 @@ static int mend(zip_store *store, error_report *error)
         return -1;
     if (!store->journal.is_busy && store->directory.is_patchable)
         return 0;
-    if (zip_erase_deleted(store, error) < 0)
+    if (zip_erase_deleted(store, error) < 0 ||
+        (store->journal.is_moving && wipe_second_headers(store, error) < 0))
         return -1;
     return store->directory.is_patchable ? 0 : zip_central_renew(store, store->space.top, error);
 }

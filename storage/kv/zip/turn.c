@@ -210,6 +210,7 @@ static int write_journal(zip_store *store, bool is_busy, error_report *error)
     uint8_t bytes[ZIP_JOURNAL_SIZE];
     store->journal.sequence++;
     store->journal.is_busy = is_busy;
+    store->journal.is_moving &= is_busy;
     zip_journal_print(bytes, &store->journal);
     if (zip_write(store, store->header + ZIP_JOURNAL_OFFSET, bytes, sizeof bytes, error) == 0)
         return 0;
