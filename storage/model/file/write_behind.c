@@ -1,4 +1,4 @@
-/* While a program creates many datasets, workers commit those that it has finished with, so that
+/* While a program creates many datasets, those that it has finished with are committed, so that
  * little is left for the flush. What fails here still waits, and the flush tries it again. */
 #include "storage/model/dimension/view.h"
 #include "storage/model/file/flush.h"
@@ -12,13 +12,21 @@
 /* Scales and their users are left out, since their names and shapes depend on each other. */
 static bool is_finished(const model_object *dataset)
 {
-    return dataset && dataset->life == LIFE_STAGED && dataset->dataset->has_staging_prefix &&
-           dataset->users == 0 && dataset->link_count == 1 && object_is_attached(dataset) &&
+    return dataset && dataset->life == LIFE_STAGED && dataset->users == 0 &&
+           dataset->link_count == 1 && object_is_attached(dataset) &&
            dataset->stored_in == object_parent(dataset) && object_is_node(dataset->stored_in) &&
            !name_of_variable(dataset->primary->name) && !dimensions_are_recorded(dataset);
 }
 
-/* Unloads the datasets that the program has not come back to, which bounds the memory. */
+/* This bounds the memory. */
+static void unload_stored(model_object *const *datasets, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (datasets[i]->life == LIFE_STORED && !datasets[i]->changes)
+            object_become(datasets[i], LIFE_UNLOADED);
+}
+
+/* Waits for the workers' commits, and unloads what the program has not come back to. */
 static void end_batch(model_file *file)
 {
     write_behind *behind = &file->write_behind;
@@ -30,9 +38,7 @@ static void end_batch(model_file *file)
     }
     behind->started_count = 0;
     staging_wait(file);
-    for (size_t i = 0; i < count; i++)
-        if (untouched[i]->life == LIFE_STORED && !untouched[i]->changes)
-            object_become(untouched[i], LIFE_UNLOADED);
+    unload_stored(untouched, count);
 }
 
 static size_t take_finished(model_file *file, model_object **datasets)
@@ -57,15 +63,18 @@ void write_behind_step(model_file *file)
     if (behind->queued_count < 2 * WRITE_BEHIND_BATCH || file_is_inherited(file))
         return;
     end_batch(file);
-    size_t count = take_finished(file, datasets);
-    if (!dimensions_prepare(datasets, count) ||
-        elements_store(datasets, count, ERROR_IGNORED) < 0 ||
-        consolidation_before_writes(file, datasets, count, ERROR_IGNORED) < 0)
+    object_list finished = {.items = datasets, .count = take_finished(file, datasets)};
+    if (!dimensions_prepare(datasets, finished.count) ||
+        staging_check_conflicts(file, &finished, ERROR_IGNORED) < 0 ||
+        elements_store(datasets, finished.count, ERROR_IGNORED) < 0 ||
+        consolidation_before_writes(file, datasets, finished.count, ERROR_IGNORED) < 0)
         return;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < finished.count; i++)
         if (!(datasets[i]->changes & CHANGED_ELEMENTS)) {
             datasets[behind->started_count] = datasets[i];
             behind->started[behind->started_count++] = datasets[i]->token;
         }
     (void)!staging_commit(file, datasets, behind->started_count, ERROR_IGNORED);
+    /* Those staged in place need no worker, and are stored already. */
+    unload_stored(datasets, behind->started_count);
 }

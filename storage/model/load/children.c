@@ -2,6 +2,7 @@
 #include "storage/model/format/name.h"
 #include "storage/model/load/load.h"
 #include "storage/model/object/failure.h"
+#include "storage/zarr/tree.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -141,42 +142,45 @@ static int list_children(model_object *group, error_report *error)
     return 0;
 }
 
-/* Gives the documents of some names. Only those that had to be read from the store get a prefix. */
-static int read_nodes(model_object *group, const char *const *names, zarr_node *nodes, size_t count,
+/* Moves to the front the names that have no trusted document, and counts them. */
+static size_t put_unread_first(const model_object *group, const char **names, size_t count)
+{
+    size_t unread = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = names[i];
+        if (json_get(trusted_children(group), name))
+            continue;
+        names[i] = names[unread];
+        names[unread++] = name;
+    }
+    return unread;
+}
+
+/* Gives a node for each name, which it reorders. Only those from the store have `is_read` set. */
+static int read_nodes(model_object *group, const char **names, size_t count, zarr_tree *tree,
                       error_report *error)
 {
     int status = -1;
     model_file *file = group->file;
+    size_t unread = put_unread_first(group, names, count);
     char *prefix = object_prefix(group, error);
-    zarr_node *unread = calloc(count + 1, sizeof *unread);
-    size_t unread_count = 0;
-    if (!prefix || !unread) {
-        (void)error_no_memory(error);
-        goto done;
-    }
-    for (size_t i = 0; i < count; i++) {
-        nodes[i].document = json_detach(trusted_children(group), names[i]);
-        if (!nodes[i].document &&
-            !(unread[unread_count++].prefix = text_format(error, "%s%s/", prefix, names[i])))
+    if (!prefix)
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        if (zarr_tree_add(tree, prefix, names[i], error) < 0)
             goto done;
-    }
-    if (zarr_nodes_read(file->store, file->format, unread, unread_count, error) < 0)
+    if (zarr_nodes_read(file->store, file->format, tree->nodes, unread, error) < 0)
         goto done;
-    for (size_t i = 0, at = 0; at < unread_count; i++) {
-        if (nodes[i].document)
-            continue;
-        nodes[i] = unread[at];
-        unread[at++] = (zarr_node){0};
-        if (nodes[i].document && group->group->trusted_path)
+    for (size_t i = 0; i < unread; i++) {
+        if (tree->nodes[i].document && group->group->trusted_path)
             file->root->group->consolidation.needs_rebuild = true;
-        if (compare_with_expected(file, &nodes[i], error) < 0)
+        if (compare_with_expected(file, &tree->nodes[i], error) < 0)
             goto done;
     }
+    for (size_t i = unread; i < count; i++)
+        tree->nodes[i].document = json_detach(trusted_children(group), names[i]);
     status = 0;
 done:
-    for (size_t i = 0; i < unread_count; i++)
-        zarr_node_clear(&unread[i]);
-    free(unread);
     free(prefix);
     return status;
 }
@@ -219,29 +223,19 @@ static int load_child(model_object *group, const char *name, zarr_node *node, er
     child->is_read = true;
 
     const char *path = group->group->trusted_path;
-    if (!path || node->prefix || !child->object || !child->object->group)
+    if (!path || node->is_read || !child->object || !child->object->group)
         return 0;
     child->object->group->trusted_path = text_format(error, "%s%s%s", path, *path ? "/" : "", name);
     return child->object->group->trusted_path ? 0 : -1;
 }
 
-static int load_names(model_object *group, const char *const *names, size_t count,
-                      error_report *error)
+static int load_names(model_object *group, const char **names, size_t count, error_report *error)
 {
-    int status = -1;
-    zarr_node *nodes = calloc(count + 1, sizeof *nodes);
-    if (!nodes)
-        return error_no_memory(error);
-    if (read_nodes(group, names, nodes, count, error) < 0)
-        goto done;
-    for (size_t i = 0; i < count; i++)
-        if (load_child(group, names[i], &nodes[i], error) < 0)
-            goto done;
-    status = 0;
-done:
-    for (size_t i = 0; i < count; i++)
-        zarr_node_clear(&nodes[i]);
-    free(nodes);
+    zarr_tree tree = {0};
+    int status = read_nodes(group, names, count, &tree, error);
+    for (size_t i = 0; i < tree.count && status == 0; i++)
+        status = load_child(group, names[i], &tree.nodes[i], error);
+    zarr_tree_free(&tree);
     return status;
 }
 
@@ -320,17 +314,21 @@ int children_find_link(model_object *group, const char *name, group_link **link,
 
 int children_read_link_table(model_object *group, json **document, error_report *error)
 {
-    int status = -1;
     const char *name = LINK_TABLE_NAME;
-    zarr_node node = {0};
     bool possible = false;
-    if (may_exist(group, name, true, &possible, error) < 0 ||
-        (possible && read_nodes(group, &name, &node, 1, error) < 0))
+    *document = NULL;
+    if (may_exist(group, name, true, &possible, error) < 0)
+        return -1;
+    if (!possible)
+        return 0;
+    int status = -1;
+    zarr_tree tree = {0};
+    if (read_nodes(group, &name, 1, &tree, error) < 0)
         goto done;
-    status = node.damage ? error_set(error, ERROR_CORRUPT, "%s", node.damage) : 0;
-    *document = node.document;
-    node.document = NULL;
+    status = tree.nodes->damage ? error_set(error, ERROR_CORRUPT, "%s", tree.nodes->damage) : 0;
+    *document = tree.nodes->document;
+    tree.nodes->document = NULL;
 done:
-    zarr_node_clear(&node);
+    zarr_tree_free(&tree);
     return status;
 }

@@ -4,13 +4,16 @@
 #include "storage/model/object/failure.h"
 #include "storage/model/save/document.h"
 #include "storage/model/save/node.h"
+#include "storage/zarr/tree.h"
 
 #include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
-    COMMIT_COST = 64 << 10 /* as bytes copied in the same time */
+    COMMIT_COST = 64 << 10, /* as bytes copied in the same time */
+    CONFLICT_BATCH = 512,
 };
 
 /* A worker sees only the store, the prefixes and the document, which the job owns until it has
@@ -39,8 +42,7 @@ void staging_choose(model_object *dataset)
 {
     const model_file *file = dataset->file;
     dataset_close_chunks(dataset);
-    dataset->dataset->has_staging_prefix =
-        file->capabilities.moves_cheaply && !file->communicator;
+    dataset->dataset->has_staging_prefix = file->capabilities.moves_cheaply && !file->communicator;
 }
 
 void staging_begin(model_object *dataset)
@@ -50,10 +52,10 @@ void staging_begin(model_object *dataset)
     if (dataset->life != LIFE_NEW)
         return;
     object_become(dataset, LIFE_STAGED);
-    if (!dataset->dataset->has_staging_prefix)
-        return;
-    file->has_staging_keys = true;
-    if (behind->queued_count < COUNT_OF(behind->queued))
+    file->has_staging_keys |= dataset->dataset->has_staging_prefix;
+    /* Where requests are slow, one large batch at the flush is faster than many small ones. */
+    if (!file->communicator && !file->capabilities.has_latency &&
+        behind->queued_count < COUNT_OF(behind->queued))
         behind->queued[behind->queued_count++] = dataset->token;
 }
 
@@ -72,37 +74,49 @@ static void refuse_as_second(model_object *dataset)
     node_refused(dataset, &cause);
 }
 
-int staging_check_conflicts(model_file *file, object_list *datasets, error_report *error)
+/* Appends those that may be stored to `cleared`, which has room, and may be where they lie. */
+static int check_batch(model_file *file, model_object *const *datasets, size_t count,
+                       object_list *cleared, error_report *error)
 {
     int status = -1;
-    size_t count = 0;
     error_report cause;
-    zarr_node *nodes = calloc(datasets->count, sizeof *nodes);
-    if (!nodes)
-        return error_no_memory(error);
-    for (size_t i = 0; i < datasets->count; i++) {
-        model_object *dataset = datasets->items[i];
-        if (!may_conflict(dataset))
+    zarr_tree tree = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (!may_conflict(datasets[i]))
             continue;
-        datasets->items[count] = dataset;
-        if (!(nodes[count++].prefix = object_prefix(dataset, error)))
+        char *prefix = object_prefix(datasets[i], error);
+        int added = prefix ? zarr_tree_add(&tree, prefix, "", error) : -1;
+        free(prefix);
+        if (added < 0)
             goto done;
     }
-    bool has_failed = zarr_nodes_read(file->store, file->format, nodes, count, &cause) < 0;
-    for (size_t i = 0; i < count; i++) {
-        model_object *dataset = datasets->items[i];
-        if (has_failed && !nodes[i].is_read)
+    (void)!zarr_nodes_read(file->store, file->format, tree.nodes, tree.count, &cause);
+    for (size_t i = 0, next = 0; i < count; i++) {
+        model_object *dataset = datasets[i];
+        const zarr_node *node = may_conflict(dataset) ? &tree.nodes[next++] : NULL;
+        if (node && !node->is_read)
             object_hold_back(dataset, CHANGED_DOCUMENT | CHANGED_ELEMENTS, &cause);
-        else if (nodes[i].document &&
-                 document_check_identity(dataset, nodes[i].document, ERROR_IGNORED) < 0)
+        else if (node && node->document &&
+                 document_check_identity(dataset, node->document, ERROR_IGNORED) < 0)
             refuse_as_second(dataset);
+        else
+            cleared->items[cleared->count++] = dataset;
     }
     status = 0;
 done:
-    for (size_t i = 0; i < count; i++)
-        zarr_node_clear(&nodes[i]);
-    free(nodes);
+    zarr_tree_free(&tree);
     return status;
+}
+
+int staging_check_conflicts(model_file *file, object_list *datasets, error_report *error)
+{
+    size_t count = datasets->count;
+    datasets->count = 0;
+    for (size_t at = 0; at < count && !file_store_is_down(file); at += CONFLICT_BATCH)
+        if (check_batch(file, datasets->items + at, MIN(count - at, CONFLICT_BATCH), datasets,
+                        error) < 0)
+            return -1;
+    return 0;
 }
 
 /* The text is made from the entry, which in v3 is printed already. */
@@ -191,10 +205,13 @@ int staging_commit(model_file *file, model_object **objects, size_t count, error
 {
     size_t in_place = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!is_staged_privately(objects[i]))
-            objects[in_place++] = objects[i];
-        else if (start_commit(objects[i], error) < 0)
-            node_failed(objects[i], error);
+        model_object *object = objects[i];
+        if (!is_staged_privately(object)) {
+            objects[i] = objects[in_place];
+            objects[in_place++] = object;
+        } else if (start_commit(object, error) < 0) {
+            node_failed(object, error);
+        }
     }
     return nodes_write(file, objects, in_place, error);
 }

@@ -1,7 +1,7 @@
 /* A new dataset is staged, and then committed or aborted. Its chunks are stored first, where no
  * reader finds them. The commit stores its document, which makes all of it visible in one step.
  *
- * Where the store moves a prefix atomically, and one process writes, the chunks are staged under a
+ * Where the store moves a prefix cheaply, and one process writes, the chunks are staged under a
  * private prefix. The commit adds the document and moves both to their place. So of two processes
  * that create one name, neither can touch the other's chunks. Elsewhere they are staged in place.
  */
@@ -14,8 +14,8 @@
 void staging_choose(model_object *dataset);
 /* Before the first write to its elements. */
 void staging_begin(model_object *dataset);
-/* Before a flush stores these datasets' chunks: gives up each whose name another writer has taken,
- * if its chunks would land in that writer's array. Reorders the list. */
+/* Before these datasets' chunks are stored: gives up each whose name another writer has taken, if
+ * its chunks would land in that writer's array. Leaves in the list those that may be stored. */
 MUST_CHECK int staging_check_conflicts(model_file *file, object_list *datasets,
                                        error_report *error);
 /* Stores the documents of objects whose chunks are stored, staged or not, as one batch. Reorders
