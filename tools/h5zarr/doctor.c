@@ -156,6 +156,9 @@ static void try_ncdump(doctor *self, const char *name, bool is_directory)
         say(self, SEVERITY_PROBLEM,
             "this netCDF opens no directory, being older than 4.9.3 or built without extended "
             "attributes: " POINTER_ADVICE);
+    else if (strstr(answer, "Unknown file format"))
+        say(self, SEVERITY_PROBLEM,
+            "%s has no HDF5 signature, being another program's zip: " POINTER_ADVICE, name);
     else
         say(self, SEVERITY_PROBLEM, "ncdump cannot open %s: %s", name, answer);
 }

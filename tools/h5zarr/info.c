@@ -2,6 +2,7 @@
 #include "core/command.h"
 #include "core/progress.h"
 #include "core/store.h"
+#include "storage/kv/resolver/resolver.h"
 #include "storage/zarr/array.h"
 
 #include <inttypes.h>
@@ -175,6 +176,13 @@ static int describe_nodes(const zarr_tree *tree, json *facts, error_report *erro
     return 0;
 }
 
+static const char *container_name(const kv_store *keys)
+{
+    if (resolver_is_url(kv_location(keys)))
+        return "remote";
+    return kv_descriptor(keys) ? "zip" : "directory";
+}
+
 /* Reads the store's tree, and adds members to `facts`. */
 static int describe_store(named_store *store, json *facts, error_report *error)
 {
@@ -185,6 +193,7 @@ static int describe_store(named_store *store, json *facts, error_report *error)
     bool is_consolidated = store->root.version.state == CONSOLIDATED_PRESENT &&
                            !zarr_is_array(store->root.node.document);
     if (json_set(facts, "location", json_new_text(kv_location(store->keys)), error) < 0 ||
+        json_set(facts, "container", json_new_text(container_name(store->keys)), error) < 0 ||
         json_set(facts, "zarr_format", json_new_int64(store->root.format), error) < 0 ||
         json_set(facts, "consolidated", json_new_boolean(is_consolidated), error) < 0 ||
         json_set(facts, "warnings", json_new_array(), error) < 0)
@@ -258,7 +267,8 @@ static void print_tree(const named_store *store, const json *facts)
 {
     bool is_consolidated = json_is_true(json_get(facts, "consolidated"));
     print_text("", json_get(facts, "location"));
-    printf(": Zarr %d%s\n", store->root.format, is_consolidated ? ", consolidated" : "");
+    printf(": Zarr %d%s", store->root.format, is_consolidated ? ", consolidated" : "");
+    printf(" (%s)\n", json_text(json_get(facts, "container")));
     for (const json *warning = json_first(json_get(facts, "warnings")); warning;
          warning = json_next(warning))
         printf("warning: %s\n", json_text(warning));

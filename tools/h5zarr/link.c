@@ -13,9 +13,9 @@ static int run(int count, char **words)
 const command link_command = {
     "link", "write a pointer file, through which netCDF opens any store",
     "Usage: h5zarr link STORE FILE\n\n"
-    "Writes FILE, a small file that stands for STORE. netCDF needs one for a URL, and\n"
-    "sometimes for a directory: h5zarr doctor tells. STORE need not exist yet. An existing FILE\n"
-    "is replaced only when it is a pointer file.\n\n"
+    "Writes FILE, a small file that stands for STORE. netCDF needs one for a URL or another\n"
+    "program's zip, and sometimes for a directory: h5zarr doctor tells. STORE need not exist yet.\n"
+    "An existing FILE is replaced only when it is a pointer file.\n\n"
     "Example:\n"
     "  h5zarr link s3://bucket/run.zarr run.nc\n"
     "  h5zarr run -- ncdump -h run.nc\n",

@@ -61,6 +61,13 @@ void open_file_release(vol_file *file)
     free(file);
 }
 
+unsigned open_file_intent(const vol_file *file)
+{
+    if (model_file_is_writable(file->model))
+        return H5F_ACC_RDWR | (file->swmr_flags & H5F_ACC_SWMR_WRITE);
+    return H5F_ACC_RDONLY | (file->swmr_flags & H5F_ACC_SWMR_READ);
+}
+
 const vol_file *open_file_sibling(const vol_file *file)
 {
     const vol_file *other = vol_state.open_files;

@@ -49,6 +49,8 @@ MUST_CHECK int open_file_new(model_file *model, const char *name, vol_file **fil
 /* For a handle that ends. The last one frees the file. */
 void open_file_release(vol_file *file);
 
+/* As H5Fget_intent gives it. */
+unsigned open_file_intent(const vol_file *file);
 /* Another open of the same store, or NULL. */
 const vol_file *open_file_sibling(const vol_file *file);
 /* NULL for a native file that is no anchor. */

@@ -7,11 +7,17 @@
 #include "vol/translate/info.h"
 #include "vol/translate/properties/properties.h"
 
-static unsigned intent_of(const vol_file *file)
+static int get_creation_list(const vol_file *file, hid_t *list, error_report *error)
 {
-    if (model_file_is_writable(file->model))
-        return H5F_ACC_RDWR | (file->swmr_flags & H5F_ACC_SWMR_WRITE);
-    return H5F_ACC_RDONLY | (file->swmr_flags & H5F_ACC_SWMR_READ);
+    const model_properties *properties = model_object_properties(model_file_root(file->model));
+    uint64_t user_block = model_file_user_block(file->model);
+    if (properties_to_hdf5(PROPERTIES_OF_FILE, properties, list, error) < 0)
+        return -1;
+    if (H5Pset_userblock(*list, user_block) >= 0)
+        return 0;
+    report_take(error, "cannot describe the user block of %s", file->name);
+    id_close(*list);
+    return -1;
 }
 
 static int get_access_list(const vol_file *file, hid_t *list, error_report *error)
@@ -28,14 +34,12 @@ static int get_of_store(const vol_file *file, H5VL_file_get_args_t *query, error
     case H5VL_FILE_GET_FAPL:
         return get_access_list(file, &query->args.get_fapl.fapl_id, error);
     case H5VL_FILE_GET_FCPL:
-        return properties_to_hdf5(PROPERTIES_OF_FILE,
-                                  model_object_properties(model_file_root(file->model)),
-                                  &query->args.get_fcpl.fcpl_id, error);
+        return get_creation_list(file, &query->args.get_fcpl.fcpl_id, error);
     case H5VL_FILE_GET_FILENO:
         *query->args.get_fileno.fileno = file->number;
         return 0;
     case H5VL_FILE_GET_INTENT:
-        *query->args.get_intent.flags = intent_of(file);
+        *query->args.get_intent.flags = open_file_intent(file);
         return 0;
     case H5VL_FILE_GET_NAME:
         text_to_hdf5(file->name, name->buf, name->buf_size, name->file_name_len);

@@ -12,6 +12,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct named_file {
     open_request request;
@@ -19,6 +20,7 @@ typedef struct named_file {
     bool may_be_store; /* as far as the driver goes */
     bool is_store;     /* or a pointer file, wherever that leads */
     bool is_ordinary;  /* it may be a store, but an ordinary file is there now */
+    bool is_empty;     /* that file has no bytes */
 } named_file;
 
 static bool is_s3_driver(hid_t driver)
@@ -54,6 +56,20 @@ static int read_options(open_request *request, error_report *error)
     return status;
 }
 
+/* HDF5's MPI driver has no lock. */
+static int read_locking(named_file *file, error_report *error)
+{
+    model_options *options = &file->request.options;
+    hbool_t locks, is_optional;
+    if (H5Pget_file_locking(file->request.access_list, &locks, &is_optional) < 0)
+        return error_from_hdf5(error, "cannot read the file access list");
+    kv_locking asked = is_optional ? KV_LOCK_IF_SUPPORTED : KV_LOCK_ALWAYS;
+    if (!parallel_is_driver(file->driver))
+        options->locking = options_locking(locks ? asked : KV_LOCK_NEVER);
+    options->is_swmr = file->request.flags & (H5F_ACC_SWMR_READ | H5F_ACC_SWMR_WRITE);
+    return 0;
+}
+
 /* h5py decides by the errno whether to create a file that it could not open. */
 static herr_t push_failure(error_report *error)
 {
@@ -77,10 +93,11 @@ static int classify(named_file *file, error_report *error)
     file->may_be_store = driver_allows_store(file->driver) || resolver_is_url(name);
     if (!file->may_be_store)
         return 0;
-    if (resolver_inspect(name, &resolved, error) < 0)
+    if (read_locking(file, error) < 0 || resolver_inspect(name, &resolved, error) < 0)
         return -1;
     file->is_store = resolved.kind == RESOLVED_STORE || resolved.is_pointer;
     file->is_ordinary = resolved.kind == RESOLVED_FILE && !resolved.is_pointer;
+    file->is_empty = file->is_ordinary && resolved.is_empty;
     free(resolved.target);
     return 0;
 }
@@ -93,33 +110,6 @@ static int examine(const char *name, unsigned flags, hid_t access_list, named_fi
     if (host_check() < 0)
         return -1;
     return classify(file, &error) < 0 ? push_failure(&error) : 0;
-}
-
-/* NCO writes to a temporary name and then runs `mv`, which would hide the output inside an old
- * store and report success. NCO shows our refusal as "Permission denied", so it is also printed. */
-static int guard_nco_output(const char *name, error_report *error)
-{
-    size_t length = resolver_final_length(name);
-    if (name[length] == '\0' || length == 0)
-        return 0;
-    resolved_name resolved = {0};
-    int status = -1;
-    char *output = text_format(error, "%.*s", (int)length, name);
-    if (!output || resolver_inspect(output, &resolved, error) < 0)
-        goto done;
-    if (resolved.is_directory || resolved.is_pointer) {
-        error_format(error, ERROR_INVALID,
-                     "a temporary file cannot be moved over the store %s: run NCO with "
-                     "--no_tmp_fl, or remove the store first",
-                     output);
-        host_print("%s", error->message);
-        goto done;
-    }
-    status = 0;
-done:
-    free(resolved.target);
-    free(output);
-    return status;
 }
 
 /* Refuses a page buffer that native HDF5 would refuse for a new file with these properties. */
@@ -136,29 +126,37 @@ static int check_page_buffer(hid_t list, const model_properties *properties, err
     return 0;
 }
 
-/* Only the native connector knows whether an ordinary file is open here or locked elsewhere. */
-static int truncate_ordinary_file(const named_file *file, error_report *error)
+/* Only the native connector knows whether it has an ordinary file open. Its exclusive create tells,
+ * by these words, and unlike a truncation changes nothing. */
+static int refuse_if_open_natively(const named_file *file, error_report *error)
 {
     const open_request *request = &file->request;
     if (!(request->flags & H5F_ACC_TRUNC) || !file->is_ordinary || parallel_is_driver(file->driver))
         return 0;
-    void *native =
-        native_vol->file_cls.create(request->name, request->flags, H5P_FILE_CREATE_DEFAULT,
-                                    request->access_list, H5P_DEFAULT, NULL);
-    if (!native || native_close(native, H5I_FILE, H5P_DEFAULT, NULL) < 0)
-        return error_from_hdf5(error, "cannot replace %s", request->name);
-    return 0;
+    void *native = native_vol->file_cls.create(request->name, H5F_ACC_EXCL | H5F_ACC_RDWR,
+                                               H5P_FILE_CREATE_DEFAULT, request->access_list,
+                                               H5P_DEFAULT, NULL);
+    if (native) /* the file had gone meanwhile */
+        native_close(native, H5I_FILE, H5P_DEFAULT, NULL);
+    report_take(error, "native");
+    if (strcmp(error->message, "native: file exists") != 0)
+        return 0;
+    return error_set(error, ERROR_INVALID, "cannot create %s: it is already open", request->name);
 }
 
-static int create_store(const named_file *file, hid_t creation_list, vol_handle **handle,
+static int create_store(named_file *file, hid_t creation_list, vol_handle **handle,
                         error_report *error)
 {
     model_properties properties;
+    hsize_t user_block;
     int status = -1;
+    if (H5Pget_userblock(creation_list, &user_block) < 0)
+        return error_from_hdf5(error, "cannot read the file creation list");
+    file->request.options.user_block = user_block;
     if (properties_from_hdf5(PROPERTIES_OF_FILE, creation_list, &properties, error) < 0)
         return -1;
     if (check_page_buffer(file->request.access_list, &properties, error) < 0 ||
-        truncate_ordinary_file(file, error) < 0)
+        refuse_if_open_natively(file, error) < 0)
         goto done;
     status = file_create_store(&file->request, &properties, handle, error);
 done:
@@ -181,7 +179,9 @@ void *file_create(const char *name, unsigned flags, hid_t creation_list, hid_t a
     vol_handle *handle = NULL;
     if (examine(name, flags, access_list, &file) < 0)
         return NULL;
-    if (guard_nco_output(name, &error) < 0) {
+    /* netCDF's programs show a refusal as "Permission denied", so it is also printed. */
+    if (resolver_guard_creation(name, &error) < 0) {
+        host_print("%s", error.message);
         push_failure(&error);
         return NULL;
     }
@@ -189,9 +189,37 @@ void *file_create(const char *name, unsigned flags, hid_t creation_list, hid_t a
         return handle_for_native(native_vol->file_cls.create(name, flags, creation_list,
                                                              access_list, transfer_list, request),
                                  H5I_FILE);
-    if (create_store(&file, creation_list, &handle, &error) < 0)
-        push_failure(&error);
-    return handle;
+    if (create_store(&file, creation_list, &handle, &error) == 0)
+        return handle;
+    if (error.system_code == EISDIR)
+        host_print("%s", error.message);
+    push_failure(&error);
+    return NULL;
+}
+
+/* HDF5 makes a new file of an empty one that is opened for writing, such as mkstemp leaves. */
+static int open_empty_file(named_file *file, vol_handle **handle, error_report *error)
+{
+    file->request.options.fills_empty_file = true;
+    if (create_store(file, H5P_FILE_CREATE_DEFAULT, handle, error) == 0)
+        return 0;
+    /* Another process was first. */
+    return error->kind == ERROR_EXISTS ? file_open_store(&file->request, handle, error) : -1;
+}
+
+/* Native HDF5 takes a store's header for a damaged superblock, and says so. */
+static void explain_driver(const char *name)
+{
+    resolved_name resolved;
+    error_report error;
+    if (resolver_inspect(name, &resolved, &error) < 0)
+        return;
+    free(resolved.target);
+    if (resolved.kind != RESOLVED_STORE || !resolved.is_file)
+        return;
+    H5Eclear2(H5E_DEFAULT);
+    error_format(&error, ERROR_IO, "%s is a Zarr store, which this file driver cannot open", name);
+    push_failure(&error);
 }
 
 void *file_open(const char *name, unsigned flags, hid_t access_list, hid_t transfer_list,
@@ -202,6 +230,11 @@ void *file_open(const char *name, unsigned flags, hid_t access_list, hid_t trans
     vol_handle *handle = NULL;
     if (examine(name, flags, access_list, &file) < 0)
         return NULL;
+    if (file.is_empty && (flags & H5F_ACC_RDWR) && creates_store(&file)) {
+        if (open_empty_file(&file, &handle, &error) < 0)
+            push_failure(&error);
+        return handle;
+    }
     if (file.is_store) {
         if (file_open_store(&file.request, &handle, &error) == 0)
             return handle;
@@ -213,6 +246,8 @@ void *file_open(const char *name, unsigned flags, hid_t access_list, hid_t trans
     void *native = native_vol->file_cls.open(name, flags, access_list, transfer_list, request);
     if (native && file.is_store)
         H5Eclear2(H5E_DEFAULT);
+    if (!native && !file.may_be_store)
+        explain_driver(name);
     return handle_for_native(native, H5I_FILE);
 }
 

@@ -30,8 +30,6 @@ static const char *lacking(int operation)
     switch (operation) {
     case H5VL_NATIVE_FILE_GET_FILE_IMAGE:
         return "file image";
-    case H5VL_NATIVE_FILE_GET_VFD_HANDLE:
-        return "file driver handle";
     case H5VL_NATIVE_FILE_GET_EOA:
     case H5VL_NATIVE_FILE_INCR_FILESIZE:
         return "address space";
@@ -53,7 +51,20 @@ bool file_supports(int operation)
     return !lacking(operation);
 }
 
-/* A store can always be read while it is written, so starting SWMR mode is only a flush. */
+/* The other drivers' handles are not descriptors. */
+static int get_descriptor(const vol_file *file, void **handle, error_report *error)
+{
+    const int *descriptor = model_file_descriptor(file->model);
+    if (!descriptor || H5Pget_driver(file->access_list) != H5FD_SEC2)
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "%s is a Zarr store, which has no file driver handle unless it is one "
+                         "local file, opened with the default driver",
+                         file->name);
+    *handle = (void *)descriptor;
+    return 0;
+}
+
+/* A store can always be read while it is written, so SWMR mode only has to let readers in. */
 static int start_swmr_write(const vol_handle *handle, error_report *error)
 {
     vol_file *file = handle->file;
@@ -61,6 +72,7 @@ static int start_swmr_write(const vol_handle *handle, error_report *error)
         return error_set(error, ERROR_INVALID, "%s is already in SWMR writing mode", file->name);
     if (handle_check_writable(handle, error) < 0 || model_file_flush(file->model, error) < 0)
         return -1;
+    model_file_relax_lock(file->model);
     file->swmr_flags |= H5F_ACC_SWMR_WRITE;
     return 0;
 }
@@ -104,6 +116,8 @@ static int optional_of_store(const vol_handle *handle, int operation, optional_a
         return 0;
     case H5VL_NATIVE_FILE_GET_SIZE:
         return model_file_size(handle->file->model, arguments->get_size.size, error);
+    case H5VL_NATIVE_FILE_GET_VFD_HANDLE:
+        return get_descriptor(handle->file, arguments->get_vfd_handle.file_handle, error);
     case H5VL_NATIVE_FILE_GET_FREE_SPACE:
         *arguments->get_freespace.size = 0;
         return 0;

@@ -48,7 +48,7 @@ static int choose_access(file_search *search, const external_link *link, const c
     if (list < 0 || H5Pget_elink_acc_flags(link->access_list, &search->flags) < 0)
         return error_from_hdf5(search->error, "cannot read the link access list");
     if (search->flags == H5F_ACC_DEFAULT)
-        search->flags = model_file_is_writable(parent->model) ? H5F_ACC_RDWR : H5F_ACC_RDONLY;
+        search->flags = open_file_intent(parent);
     /* Whatever the list says, this connector opens the file. */
     if (ask_callback(search, link, object_path) < 0 ||
         open_file_pass_on_connector(parent, list, search->error) < 0)

@@ -10,8 +10,20 @@
 /* kinds.c. Each gives NULL where no kind of store has such a name. */
 
 kv_opener opener_of_url(const char *name);
-/* `inode` is NULL to ask what a new store at this path is to be. */
 kv_opener opener_of_path(const char *path, const struct stat *inode);
+
+/* container.c */
+
+/* For KV_CREATE and KV_REPLACE. Fails where the store may not take the place of what is there. */
+MUST_CHECK int container_choose(const resolved_name *name, kv_mode mode,
+                                const kv_settings *settings, kv_opener *opener,
+                                error_report *error);
+bool is_empty_directory(const char *path);
+
+/* programs.c */
+
+/* The length of OUT in NCO's temporary name OUT.pid<N>.<program>.tmp; else the whole length. */
+size_t programs_final_length(const char *name);
 
 /* text.c */
 

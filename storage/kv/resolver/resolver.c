@@ -1,6 +1,5 @@
 #include "storage/kv/local_path.h"
 #include "storage/kv/resolver/internal.h"
-#include "storage/kv/zip/zip.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -14,7 +13,7 @@ enum {
 
 typedef struct resolution {
     resolved_name name;
-    kv_opener opener;     /* of the store that is there, or else of a new one */
+    kv_opener opener;     /* of the store that is there */
     kv_identity identity; /* of what lies at a path */
 } resolution;
 
@@ -38,11 +37,11 @@ static int examine_target(resolution *found, char **next, error_report *error)
         found->identity = local_path_identity(&inode);
         name->kind = found->opener ? RESOLVED_STORE : RESOLVED_FILE;
         name->is_directory = S_ISDIR(inode.st_mode);
+        name->is_file = S_ISREG(inode.st_mode);
+        name->is_empty = name->is_file && inode.st_size == 0;
     } else if (errno != ENOENT && errno != ENOTDIR) {
         return error_system(error, errno, "cannot open %s", name->target);
     }
-    if (!found->opener)
-        found->opener = opener_of_path(name->target, NULL);
     return 0;
 }
 
@@ -82,7 +81,7 @@ static int check_mode(const resolved_name *name, kv_mode mode, error_report *err
     if (name->kind == RESOLVED_FILE && must_exist)
         return error_set(error, ERROR_NOT_FOUND, "%s is a file, and not a Zarr store",
                          name->target);
-    if (name->kind == RESOLVED_FILE && mode == KV_CREATE)
+    if ((name->kind == RESOLVED_FILE && mode != KV_REPLACE) || (name->is_file && mode == KV_CREATE))
         return error_set(error, ERROR_EXISTS, "it exists already");
     return 0;
 }
@@ -90,11 +89,12 @@ static int check_mode(const resolved_name *name, kv_mode mode, error_report *err
 static int open_found(const resolution *found, kv_mode mode, const kv_settings *settings,
                       kv_store **store, error_report *error)
 {
-    if (check_mode(&found->name, mode, error) < 0)
+    kv_opener opener = found->opener;
+    bool is_new = !opener || mode == KV_CREATE || mode == KV_REPLACE;
+    if (check_mode(&found->name, mode, error) < 0 ||
+        (is_new && container_choose(&found->name, mode, settings, &opener, error) < 0))
         return -1;
-    bool is_new = found->name.kind != RESOLVED_STORE;
-    return kv_open(is_new && settings->container == KV_CONTAINER_ZIP ? zip_open : found->opener,
-                   found->name.target, mode, settings, store, error);
+    return kv_open(opener, found->name.target, mode, settings, store, error);
 }
 
 int resolver_open(const char *name, kv_mode mode, const kv_settings *settings, kv_store **store,
@@ -156,10 +156,12 @@ int resolver_destroy(const char *name, const kv_settings *settings, resolver_emp
     if (lstat(name, &inode) == 0 && S_ISLNK(inode.st_mode))
         return local_path_remove(name, error);
     resolution found;
+    kv_settings unlocked = *settings;
     kv_store *store = NULL;
     int status = -1;
+    unlocked.locking = KV_LOCK_NEVER;
     if (resolve(name, &found, error) < 0 ||
-        open_found(&found, KV_WRITE, settings, &store, error) < 0 ||
+        open_found(&found, found.name.is_file ? KV_READ : KV_WRITE, &unlocked, &store, error) < 0 ||
         empty(store, context, error) < 0 || kv_flush(store, error) < 0 ||
         (!found.name.is_url && local_path_remove(kv_location(store), error) < 0) ||
         (found.name.is_pointer && local_path_remove(name, error) < 0))

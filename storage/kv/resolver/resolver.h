@@ -18,8 +18,10 @@ typedef struct resolved_name {
     resolved_kind kind; /* of the target */
     char *target;       /* the name itself, or where its pointer file leads; the caller frees it */
     bool is_pointer;
-    /* How the target looks to other programs, for advice about them. */
+    /* How the target looks to other programs. */
     bool is_directory;
+    bool is_file;  /* a regular one */
+    bool is_empty; /* such a file, of no bytes */
     bool is_url;
 } resolved_name;
 
@@ -30,21 +32,26 @@ MUST_CHECK int resolver_inspect(const char *name, resolved_name *resolved, error
 MUST_CHECK int resolver_identify(const char *name, const kv_settings *settings,
                                  kv_identity *identity, error_report *error);
 
-/* No mode removes a key: emptying a store is the caller's work. KV_READ and KV_WRITE fail with
- * ERROR_NOT_FOUND where the name stands for no store. */
+/* Emptying a store is the caller's work, unless KV_REPLACE puts another container in its place.
+ * KV_READ and KV_WRITE go by what is there, and fail with ERROR_NOT_FOUND where that is no store.
+ */
 MUST_CHECK int resolver_open(const char *name, kv_mode mode, const kv_settings *settings,
                              kv_store **store, error_report *error);
 
+/* Fails where the program that is running would lose data by creating this name. */
+MUST_CHECK int resolver_guard_creation(const char *name, error_report *error);
+
 /* Opens the store, lets `empty` delete its keys or refuse, closes it, and removes what is left of
- * it and the pointer file. Of a symbolic link only the link goes, as in native HDF5. */
+ * it and the pointer file. As in native HDF5, of a symbolic link only the link goes, and a store
+ * that is one file only loses its name: it is opened to read, with no lock. */
 typedef int (*resolver_emptier)(kv_store *store, void *context, error_report *error);
 MUST_CHECK int resolver_destroy(const char *name, const kv_settings *settings,
                                 resolver_emptier empty, void *context, error_report *error);
-/* Removes an ordinary file. */
+/* Removes a regular file. */
 MUST_CHECK int resolver_remove_file(const char *location, error_report *error);
 /* Gives a store or an ordinary file another name. Both are from resolver_locate or
  * resolver_sibling, and differ only in their last parts. `to` may stand for nothing, a store with
- * no keys, or an ordinary file, which is replaced. `metadata_names` is as for kv_move_prefix. */
+ * no keys, or a regular file, which is replaced. `metadata_names` is as for kv_move_prefix. */
 MUST_CHECK int resolver_rename(const char *from, const char *to, const kv_settings *settings,
                                const char *const *metadata_names, error_report *error);
 
@@ -77,9 +84,10 @@ MUST_CHECK char *resolver_join(const char *directory, size_t length, const char 
 MUST_CHECK char *resolver_beside(const char *neighbour, const char *name, error_report *error);
 /* The location with a suffix, for a store to be renamed to it. Fails for a whole bucket. */
 MUST_CHECK char *resolver_sibling(const char *location, const char *suffix, error_report *error);
-/* The length of OUT in NCO's temporary name OUT.pid<N>.<program>.tmp; else the whole length. */
-size_t resolver_final_length(const char *name);
-/* Whether the name, or NCO's OUT in it, ends in ".zarr". */
+/* The container that a path asks for, or KV_CONTAINER_AUTO if it does not say. Here and below, a
+ * program's temporary name counts as the name that it stands for. */
+kv_container resolver_container_named(const char *name);
+/* Whether the name ends in ".zarr", ".zip" or ".ozx". */
 bool resolver_has_store_suffix(const char *name);
 /* Puts "cannot VERB NAME" before an error, without a URL's password or query. Gives -1. */
 int resolver_explain(const char *verb, const char *name, error_report *error);

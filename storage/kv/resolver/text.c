@@ -55,24 +55,37 @@ char *resolver_sibling(const char *location, const char *suffix, error_report *e
     return text_format(error, "%s%s", location, suffix);
 }
 
-size_t resolver_final_length(const char *name)
+static bool ends_with(const char *name, size_t length, const char *suffix)
 {
-    for (const char *mark = strstr(name, ".pid"); mark; mark = strstr(mark + 1, ".pid")) {
-        const char *number = mark + strlen(".pid");
-        const char *program = number + strspn(number, "0123456789");
-        if (program > number && *program == '.' &&
-            strcmp(program + 1 + strcspn(program + 1, "./"), ".tmp") == 0)
-            return (size_t)(mark - name);
-    }
-    return strlen(name);
+    return length >= strlen(suffix) &&
+           memcmp(name + length - strlen(suffix), suffix, strlen(suffix)) == 0;
+}
+
+static bool has_zip_suffix(const char *name, size_t length)
+{
+    return ends_with(name, length, ".zip") || ends_with(name, length, ".ozx");
+}
+
+kv_container resolver_container_named(const char *name)
+{
+    size_t length = programs_final_length(name);
+    const char *slash = strrchr(name, '/');
+    if (has_zip_suffix(name, length))
+        return KV_CONTAINER_ZIP;
+    if (ends_with(name, length, "/") || ends_with(name, length, ".zarr") ||
+        strstr(slash ? slash : name, ".zarr."))
+        return KV_CONTAINER_DIRECTORY;
+    return KV_CONTAINER_AUTO;
 }
 
 bool resolver_has_store_suffix(const char *name)
 {
-    size_t length = resolver_final_length(name), suffix = strlen(".zarr");
+    size_t length = programs_final_length(name);
+    if (has_zip_suffix(name, length))
+        return true;
     while (length > 0 && name[length - 1] == '/')
         length--;
-    return length >= suffix && memcmp(name + length - suffix, ".zarr", suffix) == 0;
+    return ends_with(name, length, ".zarr");
 }
 
 bool name_may_hold_secret(const char *name)

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* A forked child inherits its parent's, and passes over them (invariant 11). */
@@ -17,10 +18,11 @@ static model_file *open_files;
 
 static kv_settings settings_of(const model_options *options)
 {
-    return (kv_settings){.sync = options->sync,
-                         .anonymous = options->anonymous,
-                         .connections = options->connections,
-                         .private_prefix = STAGING_PREFIX};
+    kv_settings settings = options_store_settings(options);
+    settings.private_prefix = STAGING_PREFIX;
+    if (options->communicator)
+        settings.locking = KV_LOCK_AMONG_RANKS;
+    return settings;
 }
 
 static runtime_settings runtime_settings_of(const model_options *options)
@@ -129,6 +131,8 @@ static void register_file(model_file *file)
     static bool flushes_at_exit;
     if (!flushes_at_exit && file->capabilities.stops_early_at_exit)
         flushes_at_exit = atexit(flush_before_exit) == 0;
+    if (file->options.is_swmr)
+        model_file_relax_lock(file);
     file->next = open_files;
     open_files = file;
 }
@@ -164,10 +168,16 @@ bool model_is_store(const char *name, const model_options *options)
 {
     kv_settings settings = settings_of(options);
     kv_store *store = NULL;
-    if (resolver_open(name, KV_READ, &settings, &store, ERROR_IGNORED) < 0)
+    resolved_name resolved;
+    bool is_store = false;
+    settings.locking = KV_LOCK_NEVER;
+    if (resolver_inspect(name, &resolved, ERROR_IGNORED) < 0)
         return false;
-    bool is_store = kv_capabilities_of(store).has_latency;
-    if (!is_store && zarr_root_exists(store, &is_store, ERROR_IGNORED) < 0)
+    free(resolved.target);
+    if (resolved.is_url)
+        return true;
+    if (resolver_open(name, KV_READ, &settings, &store, ERROR_IGNORED) < 0 ||
+        zarr_root_exists(store, &is_store, ERROR_IGNORED) < 0)
         is_store = false;
     (void)kv_close(store, ERROR_IGNORED);
     if (is_store && options->mark)
@@ -180,7 +190,7 @@ static int create_on_this_rank(const char *name, bool truncate, const model_opti
                                error_report *error)
 {
     kv_identity identity;
-    kv_mode mode = truncate ? KV_REPLACE : KV_CREATE;
+    kv_mode mode = truncate || options->fills_empty_file ? KV_REPLACE : KV_CREATE;
     if (!communicator_is_root(options->communicator))
         mode = KV_JOIN;
     if ((truncate &&
@@ -245,6 +255,9 @@ static int open_file(const char *name, bool writable, const model_options *optio
         return -1;
     if (shared && writable && !shared->writable)
         return error_set(error, ERROR_READ_ONLY, "the file is already open for read-only");
+    if (shared && kv_descriptor(shared->store) && shared->options.locking != options->locking)
+        return error_set(error, ERROR_INVALID,
+                         "file locking flag values don't match those of an earlier open");
     if (shared) {
         *file = model_file_retain(shared);
         return 0;
@@ -292,9 +305,31 @@ int model_file_flush(model_file *file, error_report *error)
     return flush_file(file, false, error);
 }
 
+int model_file_prepare_close(model_file *file, error_report *error)
+{
+    if (flush_file(file, false, error) < 0)
+        return -1;
+    if (file->users > 1 || file_is_inherited(file))
+        return 0;
+    return communicator_agree(file->communicator, kv_prepare_close(file->store, error), error);
+}
+
+void model_file_relax_lock(model_file *file)
+{
+    kv_relax_lock(file->store);
+}
+
+/* One file keeps its keys, for its other hard links and for the programs that have it open. */
 static int empty_store(kv_store *store, void *options, error_report *error)
 {
     model_file file;
+    bool exists = false;
+    if (zarr_root_exists(store, &exists, error) < 0)
+        return -1;
+    if (!exists)
+        return zarr_root_missing("it", error);
+    if (kv_descriptor(store))
+        return 0;
     if (refuse_if_open(kv_identity_of(store), error) < 0 ||
         file_init(&file, store, true, options, error) < 0)
         return -1;
@@ -339,7 +374,17 @@ bool model_file_is_writable(const model_file *file)
     return file->writable;
 }
 
-int model_file_size(const model_file *file, uint64_t *size, error_report *error)
+const int *model_file_descriptor(const model_file *file)
+{
+    return kv_descriptor(file->store);
+}
+
+uint64_t model_file_user_block(const model_file *file)
+{
+    return file->capabilities.user_block;
+}
+
+static int size_of_keys(const model_file *file, uint64_t *size, error_report *error)
 {
     kv_request list = {.operation = KV_LIST_ALL, .key = ""};
     int status = kv_run_all(file->store, &list, 1, error);
@@ -348,4 +393,16 @@ int model_file_size(const model_file *file, uint64_t *size, error_report *error)
         *size += list.listing.entries[i].size;
     kv_request_free(&list);
     return status;
+}
+
+int model_file_size(const model_file *file, uint64_t *size, error_report *error)
+{
+    const int *descriptor = model_file_descriptor(file);
+    struct stat inode;
+    if (!descriptor)
+        return size_of_keys(file, size, error);
+    if (fstat(*descriptor, &inode) < 0)
+        return error_system(error, errno, "cannot get the size of %s", model_file_location(file));
+    *size = (uint64_t)inode.st_size;
+    return 0;
 }

@@ -8,7 +8,8 @@
 #include "storage/model/object/kinds.h"
 #include "storage/model/options/options.h"
 
-/* Whether opening may succeed. Never uses the network. Marks a store if the options say so. */
+/* Whether opening may succeed. Never uses the network, and takes no lock. Marks a store if the
+ * options say so. */
 bool model_is_store(const char *name, const model_options *options);
 
 /* `truncate` replaces an ordinary file, or a store that this process does not have open. An empty
@@ -28,6 +29,11 @@ MUST_CHECK int model_file_release(model_file *file, error_report *error);
 /* Stores all that it can. The error names the rest, which waits for the next flush if that could
  * succeed. */
 MUST_CHECK int model_file_flush(model_file *file, error_report *error);
+/* A flush that, for the last user, also does the work of the store's close. The file stays usable,
+ * so a failure can be reported before the release. */
+MUST_CHECK int model_file_prepare_close(model_file *file, error_report *error);
+/* For SWMR: see kv_relax_lock. */
+void model_file_relax_lock(model_file *file);
 MUST_CHECK int model_file_delete(const char *name, const model_options *options,
                                  error_report *error);
 
@@ -35,7 +41,10 @@ MUST_CHECK int model_file_delete(const char *name, const model_options *options,
 model_object *model_file_root(const model_file *file);
 const char *model_file_location(const model_file *file);
 bool model_file_is_writable(const model_file *file);
-/* The bytes of every key, at the cost of listing them all. */
+/* Of a store that is one local file. Else NULL, and 0. */
+const int *model_file_descriptor(const model_file *file);
+uint64_t model_file_user_block(const model_file *file);
+/* The size of that file. Else the bytes of every key, at the cost of listing them all. */
 MUST_CHECK int model_file_size(const model_file *file, uint64_t *size, error_report *error);
 
 #endif

@@ -62,11 +62,12 @@ static int delete_child(kv_store *store, const char *name, error_report *error)
     return status;
 }
 
-/* All but zarr.json. Where requests are slow, all keys are listed at once, to go in batches. */
+/* All but zarr.json. A directory tree goes a branch at a time. Elsewhere each request has a cost of
+ * its own, so all keys are listed at once, to go in batches. */
 static int delete_contents(const model_file *file, error_report *error)
 {
     int status = -1;
-    kv_request list = {.operation = file->capabilities.has_latency ? KV_LIST_ALL : KV_LIST,
+    kv_request list = {.operation = file->capabilities.keys_block_prefixes ? KV_LIST : KV_LIST_ALL,
                        .key = ""};
     const char **keys = NULL;
     size_t count = 0;
@@ -163,11 +164,6 @@ int root_create(model_file *file, bool truncate, const model_properties *propert
 
 int root_delete(model_file *file, error_report *error)
 {
-    bool exists = false;
-    if (zarr_root_exists(file->store, &exists, error) < 0)
-        return -1;
-    if (!exists)
-        return zarr_root_missing("it", error);
     if (new_root(file, NULL, error) < 0 || hide_contents(file, error) < 0 ||
         delete_contents(file, error) < 0)
         return -1;

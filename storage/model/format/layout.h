@@ -8,7 +8,7 @@
 
 typedef struct layout_request {
     int format;
-    bool spares_directories; /* each level of a key costs the store a directory */
+    bool spares_directories; /* a local store is a directory tree, or may be unzipped into one */
     const model_options *options;
     const model_type *type;
     const model_space *space;

@@ -62,6 +62,14 @@ static bool parse_create(const option *self, const char *value, model_options *o
     return choice >= 0;
 }
 
+static bool parse_container(const option *self, const char *value, model_options *options)
+{
+    int choice = choice_of(self, value);
+    if (choice >= 0)
+        options->container = (kv_container)choice;
+    return choice >= 0;
+}
+
 static bool parse_chunks(const option *self, const char *value, model_options *options)
 {
     int choice = choice_of(self, value);
@@ -128,7 +136,9 @@ static bool parse_cache(const option *self, const char *value, model_options *op
 
 static const option OPTIONS[] = {
     {OPTION_CREATE, "create", "all|suffix", "all",
-     "suffix: only *.zarr names and URLs become stores", parse_create, 0},
+     "suffix: only *.zarr, *.zip, *.ozx and URLs become stores", parse_create, 0},
+    {OPTION_CONTAINER, "container", "auto|directory|zip", "auto",
+     "of a new local store; auto: a directory for *.zarr, and else one file", parse_container, 0},
     {OPTION_COMPRESSOR, "compressor", "none|zstd[:0-22]|gzip[:0-9]|blosc[:0-9]", NULL,
      "for every new dataset, in place of the program's filters", parse_compressor, 0},
     {OPTION_CHUNKS, "chunks", "auto|exact|shard", "auto",
@@ -187,12 +197,40 @@ int options_parse(const char *text, model_options *options, error_report *error)
     return status;
 }
 
+kv_locking options_locking(kv_locking asked)
+{
+    static const struct {
+        const char *value;
+        kv_locking locking;
+    } settings[] = {{"FALSE", KV_LOCK_NEVER},
+                    {"0", KV_LOCK_NEVER},
+                    {"TRUE", KV_LOCK_ALWAYS},
+                    {"1", KV_LOCK_ALWAYS},
+                    {"BEST_EFFORT", KV_LOCK_IF_SUPPORTED}};
+    const char *value = getenv("HDF5_USE_FILE_LOCKING");
+    for (size_t i = 0; value && i < COUNT_OF(settings); i++)
+        if (strcmp(value, settings[i].value) == 0)
+            return settings[i].locking;
+    return asked;
+}
+
+kv_settings options_store_settings(const model_options *options)
+{
+    return (kv_settings){.container = options->container,
+                         .locking = options->locking,
+                         .user_block = options->user_block,
+                         .sync = options->sync,
+                         .anonymous = options->anonymous,
+                         .connections = options->connections};
+}
+
 unsigned options_differing(const model_options *a, const model_options *b)
 {
     bool same_compression = a->has_compression == b->has_compression &&
                             a->compression.compressor == b->compression.compressor &&
                             a->compression.level == b->compression.level;
     return (a->create_by_suffix != b->create_by_suffix ? OPTION_CREATE : 0) |
+           (a->container != b->container ? OPTION_CONTAINER : 0) |
            (!same_compression ? OPTION_COMPRESSOR : 0) |
            (a->chunks != b->chunks ? OPTION_CHUNKS : 0) |
            (strcmp(a->unlimited, b->unlimited) != 0 ? OPTION_UNLIMITED : 0) |

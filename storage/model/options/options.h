@@ -2,6 +2,7 @@
 #ifndef STORAGE_MODEL_OPTIONS_OPTIONS_H
 #define STORAGE_MODEL_OPTIONS_OPTIONS_H
 
+#include "storage/kv/kv.h"
 #include "storage/zarr/array.h"
 
 typedef enum chunk_mode {
@@ -23,11 +24,13 @@ enum {
     OPTION_CONSOLIDATED = 1 << 8,
     OPTION_MARK = 1 << 9,
     OPTION_ANONYMOUS = 1 << 10,
+    OPTION_CONTAINER = 1 << 11,
 };
 
 /* Owns nothing, so it copies by assignment. */
 typedef struct model_options {
     bool create_by_suffix;
+    kv_container container;
     bool has_compression;
     zarr_compression compression;
     chunk_mode chunks;
@@ -40,11 +43,20 @@ typedef struct model_options {
     bool mark;
     bool anonymous;
     unsigned given; /* the set that the text named; the others have their defaults */
-    struct model_communicator *communicator; /* of a parallel file; set by no word */
+
+    /* No word sets these. They come from the arguments of the open. */
+    struct model_communicator *communicator; /* of a parallel file */
+    kv_locking locking;
+    bool is_swmr;
+    uint64_t user_block;   /* of a new store */
+    bool fills_empty_file; /* a create that does not truncate takes the file that is there */
 } model_options;
 
 /* NULL gives the defaults. An error names the word that is wrong. */
 MUST_CHECK int options_parse(const char *text, model_options *options, error_report *error);
+/* The lock that HDF5_USE_FILE_LOCKING asks for, which overrides what the program asked for. */
+kv_locking options_locking(kv_locking asked);
+kv_settings options_store_settings(const model_options *options);
 /* The set of options whose values differ, whether given or not. */
 unsigned options_differing(const model_options *a, const model_options *b);
 /* The key of a set's first option, or NULL for the empty set. */

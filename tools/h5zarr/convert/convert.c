@@ -4,6 +4,7 @@
 #include "core/command.h"
 #include "core/progress.h"
 #include "core/setup.h"
+#include "storage/kv/resolver/resolver.h"
 
 #include <H5VLzarr.h>
 #include <string.h>
@@ -17,8 +18,9 @@ static const char HELP[] =
     "       h5zarr convert [OPTION...] SOURCE... DESTINATION --append-dim NAME\n"
     "\n"
     "Copies an HDF5 or netCDF-4 file to a store, a store to such a file, or a store to a store.\n"
-    "DESTINATION is a file when it ends in .h5, .hdf5, .nc or .nc4, and a store otherwise. It\n"
-    "appears only once it is complete.\n"
+    "DESTINATION is a native file when it ends in .h5, .hdf5, .nc or .nc4, and a store otherwise.\n"
+    "A store is one file when it ends in .zip or .ozx, or as above with --to store, and a\n"
+    "directory otherwise. It appears only once it is complete.\n"
     "\n"
     "  --append-dim NAME          join the sources along this dimension, in the order given\n"
     "  --chunks NAME=LENGTH,...   chunk lengths along these dimensions\n"
@@ -30,6 +32,7 @@ static const char HELP[] =
     "Examples:\n"
     "  h5zarr convert ocean.nc ocean.zarr --compressor zstd --verify\n"
     "  h5zarr convert *.nc s3://bucket/all.zarr --append-dim time --chunks time=365,lat=50\n"
+    "  h5zarr convert ocean.zarr ocean.zarr.zip\n"
     "  h5zarr convert ocean.zarr ocean.h5\n";
 
 typedef struct convert_arguments {
@@ -60,6 +63,18 @@ static bool has_native_suffix(const char *name)
     return false;
 }
 
+/* No program waits for a file here, so a name that says nothing gives a directory. Behind a pointer
+ * file or a symbolic link, the name of the target counts. */
+static const char *container_for(const char *destination)
+{
+    char *location = resolver_locate(destination, &(kv_settings){.connections = 1}, ERROR_IGNORED);
+    bool is_one_file =
+        location && !resolver_is_url(location) && destination[strlen(destination) - 1] != '/' &&
+        (resolver_container_named(location) == KV_CONTAINER_ZIP || has_native_suffix(location));
+    free(location);
+    return is_one_file ? "zip" : "directory";
+}
+
 /* Gives the connector's options, from malloc, or NULL when an argument is wrong. */
 static char *interpret(const convert_arguments *arguments, convert_job *job, error_report *error)
 {
@@ -76,9 +91,14 @@ static char *interpret(const convert_arguments *arguments, convert_job *job, err
     job->to_native = to ? strcmp(to, "native") == 0 : has_native_suffix(arguments->destination);
     if (arguments->chunks && layout_parse_chunks(arguments->chunks, job, error) < 0)
         return NULL;
-    char *options =
-        text_format(error, "%s create=%s %s%s", setup_options(), job->to_native ? "suffix" : "all",
-                    compressor ? "compressor=" : "", compressor ? compressor : "");
+    if (options_parse(setup_options(), &job->options, error) < 0)
+        return NULL;
+    /* The container is named, since the result is built under another name. */
+    bool chooses = job->options.container == KV_CONTAINER_AUTO;
+    char *options = text_format(error, "%s create=%s %s%s %s%s", setup_options(),
+                                job->to_native ? "suffix" : "all", chooses ? "container=" : "",
+                                chooses ? container_for(arguments->destination) : "",
+                                compressor ? "compressor=" : "", compressor ? compressor : "");
     if (options && options_parse(options, &job->options, error) == 0)
         return options;
     free(options);
@@ -88,6 +108,7 @@ static char *interpret(const convert_arguments *arguments, convert_job *job, err
 static int build_result(convert_job *job, const convert_destination *destination,
                         error_report *error)
 {
+    destination_clear_partial(job, destination);
     if (convert_into(job, destination->partial, error) < 0)
         return -1;
     return job->verifies ? convert_verify(job, destination->partial, error) : 0;

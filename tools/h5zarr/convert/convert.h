@@ -145,16 +145,19 @@ typedef struct convert_destination {
     char *name;
     char *partial;
     kv_settings settings;
-    bool replaces_store;
+    bool replaces_store; /* that is not one file, and so must be emptied first */
 } convert_destination;
 
 /* Checks the sources, and refuses a destination that may not be written. The destination needs
  * destination_free after a failure too. */
 MUST_CHECK int destination_prepare(convert_job *job, const char *name, bool force,
                                    convert_destination *destination, error_report *error);
-/* Removes an old store first, so after a failure only the result is sure to be there. */
+/* Removes an old directory or prefix first, so after a failure only the result is sure to be there.
+ */
 MUST_CHECK int destination_commit(const convert_job *job, const convert_destination *destination,
                                   error_report *error);
+/* Removes what an earlier run left under the partial name, where a create would not replace it. */
+void destination_clear_partial(const convert_job *job, const convert_destination *destination);
 void destination_discard(const convert_job *job, const convert_destination *destination);
 void destination_free(convert_destination *destination);
 

@@ -1,8 +1,8 @@
 /* Where the result is built, and how it takes the destination's place. */
 #include "convert/convert.h"
-#include "core/store.h"
 #include "storage/kv/resolver/resolver.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,7 +23,9 @@ static int holds_keys(const convert_destination *destination, bool *any, error_r
 {
     kv_store *store;
     kv_request request = {.operation = KV_LIST, .key = ""};
-    if (resolver_open(destination->name, KV_READ, &destination->settings, &store, error) < 0)
+    /* Creating has no effect on a URL, but refuses an archive that lies there. */
+    kv_mode mode = resolver_is_url(destination->name) ? KV_CREATE : KV_READ;
+    if (resolver_open(destination->name, mode, &destination->settings, &store, error) < 0)
         return -1;
     int status = kv_run_all(store, &request, 1, error);
     *any = request.listing.count > 0;
@@ -31,18 +33,31 @@ static int holds_keys(const convert_destination *destination, bool *any, error_r
     return kv_close(store, status < 0 ? ERROR_IGNORED : error) < 0 ? -1 : status;
 }
 
-static int check_replaceable(const convert_job *job, const char *name, resolved_kind kind,
+/* A program that has the old file open would go on writing to it, unseen. Any other reason why it
+ * cannot be written is no reason not to replace it. */
+static int check_unlocked(const convert_destination *destination, error_report *error)
+{
+    kv_store *store;
+    if (resolver_open(destination->name, KV_WRITE, &destination->settings, &store, error) < 0)
+        return error->system_code == EAGAIN ? resolver_explain("replace", destination->name, error)
+                                            : 0;
+    kv_close(store, ERROR_IGNORED); /* nothing was written */
+    return 0;
+}
+
+static int check_replaceable(const convert_job *job, const char *name, const resolved_name *old,
                              bool force, convert_destination *destination, error_report *error)
 {
+    bool is_file = old->kind == RESOLVED_FILE || old->is_file;
     /* A store with no keys is in the way only of a native file. */
-    destination->replaces_store = kind == RESOLVED_STORE;
-    if (kind == RESOLVED_STORE && !job->to_native &&
+    destination->replaces_store = old->kind == RESOLVED_STORE && !is_file;
+    if (destination->replaces_store && !job->to_native &&
         holds_keys(destination, &destination->replaces_store, error) < 0)
         return -1;
-    if ((kind == RESOLVED_FILE || destination->replaces_store) && !force)
+    if ((is_file || destination->replaces_store) && !force)
         return error_set(error, ERROR_EXISTS, "%s exists; --force replaces it", name);
     if (!destination->replaces_store)
-        return 0;
+        return check_unlocked(destination, error);
     hid_t file = H5Fopen(destination->name, H5F_ACC_RDONLY, job->access_list);
     if (file < 0)
         return error_from_hdf5(error, "--force replaces only a file or a store");
@@ -60,7 +75,8 @@ int destination_prepare(convert_job *job, const char *name, bool force,
     if (job->to_native && resolved.is_url)
         return error_set(error, ERROR_INVALID,
                          "a native file cannot be written to a URL; --to store makes a store");
-    destination->settings = store_settings(&job->options);
+    job->options.locking = options_locking(KV_LOCK_IF_SUPPORTED);
+    destination->settings = options_store_settings(&job->options);
     if (!(destination->name = resolver_locate(name, &destination->settings, error)) ||
         !(destination->partial = resolver_sibling(destination->name, ".h5zarr-partial", error)))
         return -1;
@@ -69,24 +85,44 @@ int destination_prepare(convert_job *job, const char *name, bool force,
         if (source_inspect(job, job->source_names[i], error) < 0 ||
             check_apart(destination, job->source_names[i], error) < 0)
             return -1;
-    return check_replaceable(job, name, resolved.kind, force, destination, error);
+    return check_replaceable(job, name, &resolved, force, destination, error);
+}
+
+static int take_place(const convert_job *job, const convert_destination *destination,
+                      error_report *error)
+{
+    static const char *const METADATA[] = {"zarr.json", NULL};
+    if (destination->replaces_store && H5Fdelete(destination->name, job->access_list) < 0)
+        return error_from_hdf5(error, "cannot remove %s", destination->name);
+    if (check_unlocked(destination, error) < 0)
+        return -1;
+    return resolver_rename(destination->partial, destination->name, &destination->settings,
+                           METADATA, error);
 }
 
 int destination_commit(const convert_job *job, const convert_destination *destination,
                        error_report *error)
 {
-    static const char *const METADATA[] = {"zarr.json", NULL};
-    int status = destination->replaces_store && H5Fdelete(destination->name, job->access_list) < 0
-                     ? error_from_hdf5(error, "cannot remove %s", destination->name)
-                     : resolver_rename(destination->partial, destination->name,
-                                       &destination->settings, METADATA, error);
-    return status < 0 ? error_wrap(error, "the result is left at %s", destination->partial) : 0;
+    if (take_place(job, destination, error) < 0)
+        return error_wrap(error, "the result is left at %s", destination->partial);
+    return 0;
+}
+
+void destination_clear_partial(const convert_job *job, const convert_destination *destination)
+{
+    resolved_name old;
+    if (resolver_inspect(destination->partial, &old, ERROR_IGNORED) < 0)
+        return;
+    free(old.target);
+    bool makes_zip = job->options.container == KV_CONTAINER_ZIP;
+    if (old.kind == RESOLVED_STORE && (job->to_native || (makes_zip && old.is_directory)))
+        H5Fdelete(destination->partial, job->access_list);
 }
 
 /* The failure that led here is the one to report, and the partial name explains anything left. */
 void destination_discard(const convert_job *job, const convert_destination *destination)
 {
-    if (job->to_native)
+    if (job->to_native || job->options.container == KV_CONTAINER_ZIP)
         (void)!resolver_remove_file(destination->partial, ERROR_IGNORED);
     else
         H5Fdelete(destination->partial, job->access_list);

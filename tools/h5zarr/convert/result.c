@@ -1,7 +1,12 @@
 /* Writes the result. */
 #include "convert/convert.h"
 #include "core/progress.h"
+#include "storage/kv/resolver/resolver.h"
 #include "vol/copy/copy.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 static int copy_values(void *context, hid_t original, hid_t copy, error_report *error)
 {
@@ -42,6 +47,40 @@ static int create_result(const convert_job *job, const char *name, hid_t *result
     return status;
 }
 
+static int copy_start(const char *from, const char *to, hsize_t size, error_report *error)
+{
+    char block[512]; /* a user block is a multiple of this */
+    FILE *source = fopen(from, "rb"), *result = source ? fopen(to, "r+b") : NULL;
+    bool failed = !result;
+    for (hsize_t at = 0; at < size && !failed; at += sizeof block)
+        failed = fread(block, sizeof block, 1, source) != 1 ||
+                 fwrite(block, sizeof block, 1, result) != 1;
+    if (result && fclose(result) != 0)
+        failed = true;
+    int status = failed ? error_system(error, errno, "cannot copy the user block of %s", from) : 0;
+    if (source)
+        (void)fclose(source);
+    return status;
+}
+
+/* The creation list has made room for it, and HDF5 leaves its bytes to the program. */
+static int copy_user_block(const convert_job *job, const char *name, error_report *error)
+{
+    hsize_t size = 0;
+    hid_t list = H5Fget_create_plist(job->first.file);
+    int status =
+        H5Pget_userblock(list, &size) < 0 ? convert_cannot("read", job->first.name, error) : 0;
+    id_close(list);
+    if (size == 0)
+        return status;
+    resolved_name source;
+    if (resolver_inspect(job->first.name, &source, error) < 0)
+        return -1;
+    status = copy_start(source.target, name, size, error);
+    free(source.target);
+    return status;
+}
+
 int convert_into(convert_job *job, const char *name, error_report *error)
 {
     const copy_callbacks callbacks = {job, layout_adjust, copy_values};
@@ -57,5 +96,5 @@ int convert_into(convert_job *job, const char *name, error_report *error)
 done:
     if (result > 0 && H5Fclose(result) < 0 && status == 0)
         status = error_from_hdf5(error, "cannot finish %s", name);
-    return status;
+    return status < 0 ? -1 : copy_user_block(job, name, error);
 }

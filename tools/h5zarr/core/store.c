@@ -6,13 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-kv_settings store_settings(const model_options *options)
-{
-    return (kv_settings){.sync = options->sync,
-                         .anonymous = options->anonymous,
-                         .connections = options->connections};
-}
-
 static int open_keys(const resolved_name *name, kv_mode mode, named_store *store,
                      error_report *error)
 {
@@ -22,7 +15,8 @@ static int open_keys(const resolved_name *name, kv_mode mode, named_store *store
         return error_set(error, ERROR_INVALID, "%s is a file, not a Zarr store", name->target);
     if (options_parse(setup_options(), &store->options, error) < 0)
         return error_wrap(error, "HDF5_VOL_CONNECTOR");
-    kv_settings settings = store_settings(&store->options);
+    store->options.locking = options_locking(KV_LOCK_IF_SUPPORTED);
+    kv_settings settings = options_store_settings(&store->options);
     return resolver_open(name->target, mode, &settings, &store->keys, error);
 }
 
@@ -80,10 +74,11 @@ static int compare_nodes(const void *a, const void *b)
 int store_read_tree(named_store *store, bool may_trust, error_report *error)
 {
     zarr_root *root = &store->root;
+    kv_capabilities capabilities = kv_capabilities_of(store->keys);
     if (store->is_truncated)
         return add_node(&store->tree, "", root->node.document, error);
     if (!may_trust || !store->options.consolidated || !root->node.document ||
-        !kv_capabilities_of(store->keys).has_latency) {
+        !capabilities.has_latency || capabilities.is_amended) {
         json_free(root->entries);
         root->entries = NULL;
     }

@@ -14,9 +14,8 @@ typedef struct named_store {
     zarr_tree tree;    /* empty until store_read_tree */
 } named_store;
 
-kv_settings store_settings(const model_options *options);
-
-/* Opens the store, with the options of HDF5_VOL_CONNECTOR, acts on it, and closes it. */
+/* Opens the store, with the options of HDF5_VOL_CONNECTOR, acts on it, and closes it. It holds
+ * HDF5's file lock meanwhile. */
 typedef int (*store_action)(named_store *store, void *context, error_report *error);
 MUST_CHECK int store_apply(const char *name, kv_mode mode, store_action action, void *context,
                            error_report *error);

@@ -213,22 +213,10 @@ static bool has_links(properties_kind kind)
     return kind == PROPERTIES_OF_FILE || kind == PROPERTIES_OF_GROUP;
 }
 
-static int refuse_user_block(hid_t list, error_report *error)
-{
-    hsize_t size;
-    if (H5Pget_userblock(list, &size) < 0)
-        return error_set(error, ERROR_INVALID, "not a file creation property list");
-    if (size)
-        return error_set(error, ERROR_UNSUPPORTED, "user blocks are not supported in a Zarr store");
-    return 0;
-}
-
 static int read_list(properties_kind kind, hid_t list, model_properties *properties,
                      error_report *error)
 {
     hbool_t track_times;
-    if (kind == PROPERTIES_OF_FILE && refuse_user_block(list, error) < 0)
-        return -1;
     if (H5Pget_obj_track_times(list, &track_times) < 0 ||
         H5Pget_attr_creation_order(list, &properties->attribute_order) < 0 ||
         (has_links(kind) && H5Pget_link_creation_order(list, &properties->link_order) < 0))

@@ -1,0 +1,63 @@
+/* All that is known of particular programs: where they would lose data, and still report success.
+ */
+#include "storage/kv/resolver/internal.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+size_t programs_final_length(const char *name)
+{
+    for (const char *mark = strstr(name, ".pid"); mark; mark = strstr(mark + 1, ".pid")) {
+        const char *number = mark + strlen(".pid");
+        const char *program = number + strspn(number, "0123456789");
+        if (program > number && *program == '.' &&
+            strcmp(program + 1 + strcspn(program + 1, "./"), ".tmp") == 0)
+            return (size_t)(mark - name);
+    }
+    return strlen(name);
+}
+
+/* NCO writes to a temporary name, and then runs `mv`. That hides the output inside a directory, and
+ * replaces a pointer file while its store keeps the old data. */
+static int guard_nco(const char *name, error_report *error)
+{
+    size_t length = programs_final_length(name);
+    if (name[length] == '\0' || length == 0)
+        return 0;
+    resolved_name resolved = {0};
+    char *output = text_format(error, "%.*s", (int)length, name);
+    int status = output ? resolver_inspect(output, &resolved, error) : -1;
+    if (resolved.is_directory || resolved.is_pointer)
+        status =
+            error_set(error, ERROR_INVALID,
+                      "a temporary file cannot be moved over the %s %s: run NCO with "
+                      "--no_tmp_fl, or remove it first. A store that is one file needs neither",
+                      resolved.is_pointer ? "pointer file" : "directory", output);
+    free(resolved.target);
+    free(output);
+    return status;
+}
+
+/* CDO takes a directory for no file at all. So it creates over one where it would have appended, as
+ * `cat` does, or asked for -O, as `mergetime` does. */
+static int guard_cdo(const char *name, error_report *error)
+{
+    resolved_name resolved;
+    if (strcmp(program_invocation_short_name, "cdo") != 0)
+        return 0;
+    if (resolver_inspect(name, &resolved, error) < 0)
+        return -1;
+    free(resolved.target);
+    if (!resolved.is_directory || resolved.is_pointer || is_empty_directory(name))
+        return 0;
+    return error_set(error, ERROR_INVALID,
+                     "CDO does not see the directory %s, and would erase it: give CDO a pointer "
+                     "file from h5zarr link, or a store that is one file, or remove it first",
+                     name);
+}
+
+int resolver_guard_creation(const char *name, error_report *error)
+{
+    return guard_nco(name, error) < 0 ? -1 : guard_cdo(name, error);
+}
