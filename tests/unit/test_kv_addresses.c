@@ -176,7 +176,7 @@ static void assert_refused(const char *name, kv_mode mode, error_kind kind)
 
 static int empty_store(kv_store *store, void *context, error_report *error)
 {
-    return kv_delete_prefix(store, "", error);
+    return kv_descriptor(store) ? 0 : kv_delete_prefix(store, "", error);
 }
 
 static void only_replacing_takes_the_place_of_a_file(void **state)
