@@ -104,16 +104,34 @@ static void switch_back(zip_store *store, zip_extent written)
         become_stale(store);
 }
 
+/* The process would get a signal, which neither the gap nor tidying is worth. */
+static bool passes_size_limit(const zip_store *store, uint64_t file_size)
+{
+    struct rlimit limit;
+    return file_size > store->directory.file_size && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+           file_size > limit.rlim_cur;
+}
+
+static int check_directory_size(uint64_t size, error_report *error)
+{
+    if (size > UINT32_MAX)
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "the zip archive's directory would pass the limit of 4 GiB");
+    return 0;
+}
+
 int zip_central_rewrite(zip_store *store, uint64_t lowest, uint64_t gap, error_report *error)
 {
     int status = -1;
-    struct rlimit limit;
     zip_directory old = store->directory;
     uint64_t size = zip_central_size(store),
              file_size = choose_file_size(store, lowest + gap, size);
-    /* The process gets a signal for passing this limit, which the gap is not worth. */
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && file_size > limit.rlim_cur)
+    if (passes_size_limit(store, file_size))
         file_size = choose_file_size(store, lowest, size);
+    if (passes_size_limit(store, file_size))
+        return error_system(error, EFBIG, "the zip archive cannot grow");
+    if (check_directory_size(size - ZIP_ENDS_SIZE, error) < 0)
+        return -1;
     uint64_t start = file_size - size, end = file_size - ZIP_ENDS_SIZE;
     uint8_t *bytes = calloc(size, 1);
     if (!bytes)
@@ -184,9 +202,8 @@ static int write_new_records(zip_store *store, const zip_change *changes, size_t
             continue;
         uint8_t bytes[2 * ZIP_PAGE];
         size_t size = zip_record_fit(entry->name_size, grown->start);
-        if (grown->end - grown->start + size > UINT32_MAX)
-            return error_set(error, ERROR_UNSUPPORTED,
-                             "the zip archive's directory would pass the limit of 4 GiB");
+        if (check_directory_size(grown->end - grown->start + size, error) < 0)
+            return -1;
         grown->count++;
         entry->record = grown->start -= size;
         entry->record_size = (uint32_t)size;
@@ -216,7 +233,7 @@ static int patch_records(zip_store *store, zip_change *changes, size_t count, er
         uint8_t bytes[ZIP_PAGE];
         zip_node *entry = zip_index_find(&store->index, change->key);
         zip_place place = change->place;
-        change->place = entry->place.stamp == place.stamp ? (zip_place){0} : entry->place;
+        change->place = entry->place.header == place.header ? (zip_place){0} : entry->place;
         if (change->place.header_size == 0)
             continue;
         entry->place = place;

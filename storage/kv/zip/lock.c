@@ -58,7 +58,8 @@ static bool register_store(zip_store *store)
 
 static bool lacks_locks(int code)
 {
-    return code == ENOSYS || code == ENOLCK || code == EOPNOTSUPP;
+    const int kernel_not_supported = 524; /* which Cray's DVS lets through */
+    return code == ENOSYS || code == ENOLCK || code == EOPNOTSUPP || code == kernel_not_supported;
 }
 
 int zip_lock_file(zip_store *store, bool writes, error_report *error)

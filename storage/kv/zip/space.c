@@ -95,6 +95,17 @@ static int compare_offsets(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+/* Another program may have added an entry whose record and header we could not write again. */
+static int check_name(const zip_node *entry, error_report *error)
+{
+    if (entry->name_size > ZIP_LONGEST_NAME)
+        return error_set(error, ERROR_READ_ONLY,
+                         "the zip archive is read-only, since the name of its entry \"%.200s\" is "
+                         "longer than %d bytes",
+                         entry->name, ZIP_LONGEST_NAME);
+    return 0;
+}
+
 int zip_survey(zip_store *store, bool erases, zip_node ***sorted, error_report *error)
 {
     int status = -1;
@@ -104,7 +115,8 @@ int zip_survey(zip_store *store, bool erases, zip_node ***sorted, error_report *
     if (zip_index_collect(&store->index, "", &entries, &count, error) < 0)
         goto done;
     for (size_t i = 0; i < count; i++)
-        if (zip_entry_locate(&store->source, &entries[i]->place, error) < 0)
+        if (check_name(entries[i], error) < 0 ||
+            zip_entry_locate(&store->source, &entries[i]->place, error) < 0)
             goto done;
     if (count > 1)
         qsort((void *)entries, count, sizeof *entries, compare_offsets);

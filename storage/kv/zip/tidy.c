@@ -2,6 +2,7 @@
 #include "common/runtime.h"
 #include "storage/kv/zip/internal.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 enum {
@@ -165,7 +166,9 @@ static int compact(zip_store *store, uint64_t tolerated, error_report *error)
 /* Lack of space to tidy is no failure, since the archive is whole as it is. */
 static int unless_full(const zip_store *store, int status, const error_report *error)
 {
-    return status < 0 && kv_lacks_space(error) && !store->is_stale ? 0 : status;
+    if (status == 0 || store->is_stale)
+        return status;
+    return kv_lacks_space(error) || error->system_code == EFBIG ? 0 : -1;
 }
 
 int zip_compact_if_sparse(zip_store *store, error_report *error)
