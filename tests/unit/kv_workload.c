@@ -134,6 +134,12 @@ operation workload_next(workload *work)
     return step;
 }
 
+operation workload_set(workload *work, int key, uint32_t size)
+{
+    uint64_t tag = work->contents.tags[key] = size ? value_tag(++work->serial, size) : 0;
+    return (operation){size ? OPERATION_PUT : OPERATION_DELETE, key, .tag = tag};
+}
+
 static kv_decision replace_value(void *context, const byte_view *current, byte_buffer *replacement,
                                  error_report *error)
 {

@@ -50,6 +50,8 @@ typedef struct workload {
 
 /* Chooses an operation, and applies it to the workload's contents. */
 operation workload_next(workload *work);
+/* The same for a put of the given size, or for a delete when that is 0. */
+operation workload_set(workload *work, int key, uint32_t size);
 int operation_run(kv_store *store, const operation *step, error_report *error);
 bool operation_is_atomic(const operation *step);
 

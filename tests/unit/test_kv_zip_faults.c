@@ -30,7 +30,7 @@ typedef struct event {
 } event;
 
 enum {
-    MOST_STEPS = 2000
+    MOST_STEPS = 100
 };
 
 static struct {
@@ -39,8 +39,8 @@ static struct {
     size_t count, capacity;
     size_t step; /* which takes the store from history[step] to history[step + 1] */
     contents history[MOST_STEPS + 1];
-    bool is_atomic[MOST_STEPS];
-    size_t flushed[MOST_STEPS]; /* the history that was on the disk when the step began */
+    bool is_partial[MOST_STEPS]; /* a stop may leave some of its keys changed */
+    size_t flushed[MOST_STEPS];  /* the history that was on the disk when the step began */
 } trace;
 
 static struct {
@@ -149,14 +149,19 @@ static void replay(const char *path, const event *happened)
     assert_int_equal(close(file), 0);
 }
 
-static int forget_trace(void **state)
+static void clear_trace(void)
 {
-    if (place[0])
-        print_error("The failure was at %s.\n", place);
     for (size_t i = 0; i < trace.count; i++)
         free(trace.events[i].bytes);
     free(trace.events);
     memset(&trace, 0, sizeof trace);
+}
+
+static int forget_trace(void **state)
+{
+    if (place[0])
+        print_error("The failure was at %s.\n", place);
+    clear_trace();
     memset(&fault, 0, sizeof fault);
     place[0] = '\0';
     return scratch_leave(state);
@@ -170,18 +175,29 @@ static uint64_t seed_from(uint64_t seed)
 }
 
 /* Leaves in "stopped" the archive that the trace starts from. */
-static void record_workload(workload work, int unrecorded, size_t steps, kv_settings settings)
+static void start_trace(kv_store *store, const workload *work)
+{
+    error_report error;
+    assert_succeeds(kv_flush(store, &error), error);
+    copy_file("live", "stopped");
+    trace.history[0] = work->contents;
+    trace.is_on = true;
+}
+
+static void run_step(kv_store *store, operation step)
+{
+    error_report error;
+    assert_succeeds(operation_run(store, &step, &error), error);
+}
+
+static void record_workload(workload work, size_t steps, kv_settings settings)
 {
     error_report error;
     kv_store *store = open_zip_with("live", KV_CREATE, settings);
-    run_operations(store, &work, unrecorded);
-    assert_succeeds(kv_flush(store, &error), error);
-    copy_file("live", "stopped");
-    trace.history[0] = work.contents;
-    trace.is_on = true;
+    run_operations(store, &work, 60);
+    start_trace(store, &work);
     for (size_t flushed = 0; trace.step < steps; trace.step++) {
         trace.flushed[trace.step] = flushed;
-        trace.is_atomic[trace.step] = true;
         if (trace.step % 20 == 19 || trace.step == steps - 1) {
             assert_closes(store);
             store = open_zip_with("live", KV_WRITE, settings);
@@ -191,8 +207,8 @@ static void record_workload(workload work, int unrecorded, size_t steps, kv_sett
             flushed = trace.step + 1;
         } else {
             operation step = workload_next(&work);
-            trace.is_atomic[trace.step] = operation_is_atomic(&step);
-            assert_succeeds(operation_run(store, &step, &error), error);
+            trace.is_partial[trace.step] = !operation_is_atomic(&step);
+            run_step(store, step);
         }
         trace.history[trace.step + 1] = work.contents;
     }
@@ -249,6 +265,8 @@ static void name_place(size_t index)
 
 static void check_each_stop(void)
 {
+    uint64_t seed = 0;
+    kv_store *bystander = open_zip("stopped", KV_READ);
     assert_true(trace.count > trace.step);
     for (size_t i = 0; i < trace.count; i++) {
         const event *happened = &trace.events[i];
@@ -260,8 +278,10 @@ static void check_each_stop(void)
         contents found = read_among("stopped", before, 2);
         if (i + 1 == trace.count || happened[1].step != happened->step)
             assert_true(contents_equal(&found, after));
-        if (trace.is_atomic[happened->step])
+        if (!trace.is_partial[happened->step])
             assert_true(contents_equal(&found, before) || contents_equal(&found, after));
+        if (random_below(&seed, 8) == 0)
+            assert_among(bystander, before, 2);
         if (samples) {
             keep_sample(i, &found);
         } else {
@@ -270,6 +290,7 @@ static void check_each_stop(void)
         }
     }
     place[0] = '\0';
+    assert_closes(bystander);
 
     /* The replay is faithful only if the store has no other way to change its file. */
     byte_view live, stopped;
@@ -282,14 +303,14 @@ static void check_each_stop(void)
 
 static void a_stop_at_any_page_loses_nothing(void **state)
 {
-    record_workload((workload){.seed = seed_from(1), .large = 20000}, 60, samples ? 40 : 100,
+    record_workload((workload){.seed = seed_from(1), .large = 20000}, samples ? 40 : 100,
                     (kv_settings){0});
     check_each_stop();
 }
 
 static void a_stop_among_large_entries_loses_nothing(void **state)
 {
-    record_workload((workload){.seed = seed_from(2), .large = 400000}, 60, 40,
+    record_workload((workload){.seed = seed_from(2), .large = 400000}, 40,
                     (kv_settings){.user_block = 512});
     check_each_stop();
 }
@@ -298,7 +319,7 @@ static void with_sync_a_power_cut_loses_nothing_flushed(void **state)
 {
     uint64_t seed = seed_from(3);
     size_t syncs = 0;
-    record_workload((workload){.seed = seed, .large = 20000}, 60, 60, (kv_settings){.sync = true});
+    record_workload((workload){.seed = seed, .large = 20000}, 60, (kv_settings){.sync = true});
     for (size_t first = 0, end; first < trace.count; first = end + 1, syncs++) {
         for (end = first; end < trace.count && trace.events[end].kind != EVENT_SYNC;)
             end++;
@@ -382,13 +403,9 @@ static void a_failed_close_loses_nothing(void **state)
         (void)unlink("live");
         kv_store *store = open_zip("live", KV_CREATE);
         run_operations(store, &work, 80);
-        for (int key = 0; key < KEYS; key++) {
-            if (key % 4 != 0) {
-                operation step = {.kind = OPERATION_DELETE, .key = key};
-                assert_succeeds(operation_run(store, &step, &error), error);
-                work.contents.tags[key] = 0;
-            }
-        }
+        for (int key = 0; key < KEYS; key++)
+            if (key % 4 != 0)
+                run_step(store, workload_set(&work, key, 0));
         (void)snprintf(place, sizeof place, "call %d, variant %d", call / 8, call % 8);
         arm_fault(call / 8, call);
         if (kv_close(store, &error) < 0)
@@ -401,6 +418,100 @@ static void a_failed_close_loses_nothing(void **state)
     place[0] = '\0';
 }
 
+/* Runs a step on a copy of the open archive, and records it. Gives the number of events. */
+static size_t record_step(workload *work, int key, uint32_t size, operation *step)
+{
+    clear_trace();
+    copy_file("open", "live");
+    kv_store *store = open_zip("live", KV_WRITE);
+    start_trace(store, work);
+    run_step(store, *step = workload_set(work, key, size));
+    trace.history[++trace.step] = work->contents;
+    trace.is_on = false;
+    copy_file("live", "after");
+    assert_closes(store);
+    assert_int_equal(rename("after", "live"), 0);
+    return trace.count;
+}
+
+static void check_each_failure(const operation *step)
+{
+    for (int call = 0, quiet = 0; quiet < 8; call++) {
+        error_report error;
+        copy_file("open", "resumed");
+        kv_store *store = open_zip("resumed", KV_WRITE);
+        (void)snprintf(place, sizeof place, "call %d, variant %d", call / 2, call % 8);
+        arm_fault(call / 2, call);
+        const contents *expected = &trace.history[operation_run(store, step, &error) == 0];
+        fault.code = 0;
+        quiet = fault.has_struck ? 0 : quiet + 1;
+        read_among("resumed", expected, 1);
+        run_step(store, *step);
+        assert_closes(store);
+        assert_closed_with("resumed", &trace.history[1]);
+    }
+    place[0] = '\0';
+}
+
+static void a_delete_that_purges_survives_stops_and_failures(void **state)
+{
+    workload work = {.seed = seed_from(6), .large = 9000};
+    operation step;
+    kv_store *store = open_zip("open", KV_CREATE);
+    run_operations(store, &work, 60);
+    for (int round = 0;; round++) {
+        assert_true(round < 1000);
+        run_step(store, workload_set(&work, 0, 10));
+        /* A plain delete takes four writes. */
+        if (round >= 50 && record_step(&(workload){.contents = work.contents}, 0, 0, &step) > 5)
+            break;
+        run_step(store, workload_set(&work, 0, 0));
+    }
+    check_each_stop();
+    check_each_failure(&step);
+    assert_closes(store);
+}
+
+static void a_put_that_compacts_survives_stops_and_failures(void **state)
+{
+    static const uint32_t sizes[] = {9000, 20000, 900000, 100, 12000, 900000, 0, 3000};
+    workload work = {0};
+    operation step;
+    kv_store *store = open_zip("open", KV_CREATE);
+    for (int key = 0; key < (int)COUNT_OF(sizes); key++)
+        run_step(store, workload_set(&work, key, sizes[key] + 1));
+    for (int key = 0; key < (int)COUNT_OF(sizes); key++)
+        if (key == 0 || sizes[key] == 900000)
+            run_step(store, workload_set(&work, key, 0));
+    record_step(&work, 1, 1000000, &step);
+    /* No hole was large enough, and yet the file did not grow. */
+    assert_true(size_of_file("live") <= size_of_file("open"));
+    check_each_stop();
+    check_each_failure(&step);
+    assert_closes(store);
+}
+
+/* As h5jam does. The first change then writes the directory anew, with the right offsets. */
+static void a_first_put_after_bytes_were_put_in_front_survives_stops_and_failures(void **state)
+{
+    workload work = {.seed = seed_from(7), .large = 20000};
+    operation step;
+    size_t size;
+    kv_store *store = open_zip("open", KV_CREATE);
+    for (int key = 0; key < KEYS; key++)
+        run_step(store, workload_set(&work, key, 1 + (uint32_t)random_below(&work.seed, 9000)));
+    assert_closes(store);
+    char *archive = read_file("open", &size), *shifted = calloc(512 + size, 1);
+    assert_non_null(shifted);
+    memcpy(shifted + 512, archive, size);
+    write_file("open", shifted, 512 + size);
+    free(shifted);
+    free(archive);
+    record_step(&work, 0, 100, &step);
+    check_each_stop();
+    check_each_failure(&step);
+}
+
 #define fault_test(test) cmocka_unit_test_setup_teardown(test, scratch_enter, forget_trace)
 
 int main(int count, char **arguments)
@@ -411,6 +522,9 @@ int main(int count, char **arguments)
         fault_test(with_sync_a_power_cut_loses_nothing_flushed),
         fault_test(a_failed_write_leaves_the_store_as_it_was),
         fault_test(a_failed_close_loses_nothing),
+        fault_test(a_delete_that_purges_survives_stops_and_failures),
+        fault_test(a_put_that_compacts_survives_stops_and_failures),
+        fault_test(a_first_put_after_bytes_were_put_in_front_survives_stops_and_failures),
     };
     if (count > 1) {
         samples = arguments[1];

@@ -3,6 +3,7 @@
  * With VOL_ZARR_TEST_FULL_SIZE set, it also takes a million entries, and an entry over 4 GiB. */
 #include "kv_zip_helpers.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,7 +47,7 @@ static void assert_value(kv_store *store, const char *key, uint64_t tag)
 }
 
 enum {
-    ENTRIES = 200,
+    ENTRIES = 600, /* half of which are more holes than the store remembers */
     ROUNDS = 6,
 };
 
@@ -54,12 +55,12 @@ enum {
 
 static uint32_t growing(uint32_t entry, uint32_t round)
 {
-    return 100 + 900 * round + entry;
+    return 100 + 300 * round + entry;
 }
 
 static uint32_t shrinking(uint32_t entry, uint32_t round)
 {
-    return 100 + 1500 * (ROUNDS - 1 - round);
+    return 100 + 500 * (ROUNDS - 1 - round);
 }
 
 static uint32_t thinning(uint32_t entry, uint32_t round)
@@ -224,6 +225,28 @@ static void a_limit_on_file_size_is_not_overrun_for_the_gap(void **state)
     assert_clean_archive("a.zip", 80);
 }
 
+static void at_the_limit_on_file_size_puts_fail_and_deletes_work(void **state)
+{
+    struct rlimit old;
+    error_report error;
+    uint32_t count = 0;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &old), 0);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){500000, old.rlim_max}), 0);
+    kv_store *store = open_zip("a.zip", KV_CREATE);
+    while (value_put(store, numbered(count), value_tag(count + 1, 500), &error) == 0)
+        count++;
+    assert_int_equal(error.system_code, EFBIG);
+    delete_key(store, numbered(0));
+    assert_closes(store);
+    store = open_zip("a.zip", KV_WRITE);
+    for (uint32_t i = 1; i < count - 1; i++)
+        delete_key(store, numbered(i));
+    assert_value(store, numbered(count - 1), value_tag(count, 500));
+    assert_closes(store);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &old), 0);
+    assert_clean_archive("a.zip", 1);
+}
+
 static void offsets_pass_4_gib(void **state)
 {
     workload work = {.seed = 4, .large = 50000};
@@ -288,6 +311,7 @@ int main(void)
         scratch_test(a_put_costs_what_changed),
         scratch_test(a_writer_that_changes_nothing_leaves_the_file_alone),
         scratch_test(a_limit_on_file_size_is_not_overrun_for_the_gap),
+        scratch_test(at_the_limit_on_file_size_puts_fail_and_deletes_work),
         scratch_test(offsets_pass_4_gib),
     };
     const struct CMUnitTest full_size[] = {
