@@ -1,5 +1,6 @@
 #include "storage/kv/local_path.h"
 #include "storage/kv/resolver/internal.h"
+#include "storage/kv/resolver/wrapper.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -106,7 +107,7 @@ int resolver_open(const char *name, kv_mode mode, const kv_settings *settings, k
         return -1;
     int status = open_found(&found, mode, settings, store, error);
     free(found.name.target);
-    return status;
+    return status < 0 ? -1 : resolver_wrap(mode, store, error);
 }
 
 /* Opens the store behind a URL, which has no effect, and gives NULL for a path. */
@@ -162,7 +163,8 @@ int resolver_destroy(const char *name, const kv_settings *settings, resolver_emp
     unlocked.locking = KV_LOCK_NEVER;
     if (resolve(name, &found, error) < 0 ||
         open_found(&found, found.name.is_file ? KV_READ : KV_WRITE, &unlocked, &store, error) < 0 ||
-        empty(store, context, error) < 0 || kv_flush(store, error) < 0 ||
+        resolver_wrap(KV_REPLACE, &store, error) < 0 || empty(store, context, error) < 0 ||
+        kv_flush(store, error) < 0 ||
         (!found.name.is_url && local_path_remove(kv_location(store), error) < 0) ||
         (found.name.is_pointer && local_path_remove(name, error) < 0))
         goto done;

@@ -1,4 +1,5 @@
 /* Reading the top of a store. */
+#include "storage/kv/resolver/wrapper.h"
 #include "storage/model/file/root.h"
 #include "storage/model/format/hints.h"
 #include "storage/model/load/load.h"
@@ -118,12 +119,22 @@ static int load_root(model_file *file, zarr_root *root, error_report *error)
     return 0;
 }
 
+static int find_root(model_file *file, zarr_root *root, error_report *error)
+{
+    while ((file->communicator ? share_root : read_root)(file, root, error) < 0) {
+        zarr_root_clear(root);
+        if (communicator_agree(file->communicator, resolver_fall_back(&file->store, error), error) <
+            0)
+            return -1;
+        file->capabilities = kv_capabilities_of(file->store);
+    }
+    return 0;
+}
+
 int root_open(model_file *file, error_report *error)
 {
     zarr_root root = {0};
-    int status = (file->communicator ? share_root : read_root)(file, &root, error) < 0
-                     ? -1
-                     : load_root(file, &root, error);
+    int status = find_root(file, &root, error) < 0 ? -1 : load_root(file, &root, error);
     zarr_root_clear(&root);
     return status;
 }

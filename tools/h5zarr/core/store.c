@@ -2,6 +2,7 @@
 
 #include "core/setup.h"
 #include "storage/kv/resolver/resolver.h"
+#include "storage/kv/resolver/wrapper.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +32,16 @@ static int read_root(named_store *store, error_report *error)
     return 0;
 }
 
+static int find_root(named_store *store, error_report *error)
+{
+    while (read_root(store, error) < 0) {
+        zarr_root_clear(&store->root);
+        if (resolver_fall_back(&store->keys, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int store_apply(const char *name, kv_mode mode, store_action action, void *context,
                 error_report *error)
 {
@@ -38,7 +49,7 @@ int store_apply(const char *name, kv_mode mode, store_action action, void *conte
     resolved_name resolved = {0};
     int status = -1;
     if (resolver_inspect(name, &resolved, error) < 0 ||
-        open_keys(&resolved, mode, &store, error) < 0 || read_root(&store, error) < 0)
+        open_keys(&resolved, mode, &store, error) < 0 || find_root(&store, error) < 0)
         goto done;
     status = action(&store, context, error);
 done:
