@@ -8,6 +8,15 @@ set(TEST_ENVIRONMENT
     AWS_ENDPOINT_URL=http://127.0.0.1:9
     HDF5_PLUGIN_PATH=${PROJECT_BINARY_DIR}/${VOL_ZARR_PLUGIN_DIR})
 
+# These programs run a second time, as zip_NAME, on stores that are one file.
+set(ANY_CONTAINER "^(vol_|unit_(gather|model|zarr_root))")
+
+function(add_c_test name program label)
+  add_test(NAME ${name} COMMAND ${program})
+  set_tests_properties(${name} PROPERTIES LABELS "c;${label}" TIMEOUT 300 SKIP_RETURN_CODE 77
+                       ENVIRONMENT "${TEST_ENVIRONMENT};${ARGN}")
+endfunction()
+
 function(add_c_tests directory)
   cmake_parse_arguments(ARG "" "" "USES;ENVIRONMENT" ${ARGN})
   file(GLOB_RECURSE programs CONFIGURE_DEPENDS ${directory}/test_*.c)
@@ -25,10 +34,11 @@ function(add_c_tests directory)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE ${directory}_helpers)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-    add_test(NAME ${name} COMMAND ${name})
     list(APPEND names ${name})
-    set_tests_properties(${name} PROPERTIES LABELS "c;${directory}" TIMEOUT 300
-                         SKIP_RETURN_CODE 77 ENVIRONMENT "${TEST_ENVIRONMENT};${ARG_ENVIRONMENT}")
+    add_c_test(${name} ${name} ${directory} VOL_ZARR_TEST_CONTAINER=directory ${ARG_ENVIRONMENT})
+    if(name MATCHES ${ANY_CONTAINER} AND NOT name STREQUAL vol_file_names)
+      add_c_test(zip_${name} ${name} ${directory} VOL_ZARR_TEST_CONTAINER=zip ${ARG_ENVIRONMENT})
+    endif()
   endforeach()
   add_custom_target(${directory}_tests DEPENDS ${names})
   set(${directory}_programs ${names} PARENT_SCOPE)
@@ -84,7 +94,7 @@ else()
   add_python_tests(interop)
   add_python_tests(compat)
   set(ON_MINIO ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/support/s3_server.py --
-               env VOL_ZARR_TEST_URL=s3://test)
+               env -u VOL_ZARR_TEST_CONTAINER VOL_ZARR_TEST_URL=s3://test)
   add_client_test(s3_interop s3 ${ON_MINIO} ${PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/interop)
 
   file(GLOB fault_sources CONFIGURE_DEPENDS fault/*.c)

@@ -11,7 +11,7 @@ HERE = Path(__file__).resolve().parent
 NO_CORPUS = "there is no test corpus"
 SKIPPED_STATUS = 77  # CTest's SKIP_RETURN_CODE
 URL = os.environ.get("VOL_ZARR_TEST_URL")
-CONTAINERS = ["s3"] if URL else os.environ.get("VOL_ZARR_TEST_CONTAINER", "directory").split()
+CONTAINERS = ["s3"] if URL else os.environ.get("VOL_ZARR_TEST_CONTAINER", "directory zip").split()
 
 # HDF5 reads these once, when a test module first imports it.
 os.environ["HDF5_VOL_CONNECTOR"] = "zarr"

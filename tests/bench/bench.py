@@ -20,7 +20,7 @@ from worker import ROWS
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "support"))
 
-from runner import ENVIRONMENTS, Runner  # noqa: E402
+from runner import ENVIRONMENTS, SUFFIXES, Runner  # noqa: E402
 from s3_server import Reply, S3Server  # noqa: E402
 
 
@@ -35,6 +35,7 @@ def parse_arguments():
     add("--stride", type=int, default=2)
     add("--chunk", type=int, default=0, help="the side of the grid's chunks")
     add("--shard", type=int, default=0, help="shard the grid, with this many chunks a side")
+    add("--container", choices=SUFFIXES, default="directory", help="of the connector's stores")
     add("--growth", action="store_true", help="also time the connector at a tenth of the size")
     add("--timeout", type=float, default=30, help="seconds after which a run is given up")
     add("--directory", default=HERE.parents[1] / "build", help="where the stores go")
@@ -79,7 +80,7 @@ def main():
     print(report.heading(arguments.growth), flush=True)
     with ExitStack() as stack:
         directory = tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.directory)
-        runner = Runner(stack.enter_context(directory), arguments.timeout)
+        runner = Runner(stack.enter_context(directory), arguments.timeout, arguments.container)
         for at, row in enumerate(rows):
             if row.remote and not runner.server:
                 runner.server = count_requests(stack.enter_context(S3Server()))

@@ -9,6 +9,7 @@ import select
 import signal
 import subprocess
 import sys
+import zipfile
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -18,9 +19,16 @@ from s3_server import BUCKET
 from worker import remove
 
 ENVIRONMENTS = Path(sys.prefix).parent
+SUFFIXES = {"directory": ".zarr", "zip": ".zip"}
 LATENCY = 0.02
 # Making the data, and checking the result, may take this many times a run's limit.
 UNTIMED_ALLOWANCE = 10
+
+
+def pack(directory, path):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in sorted(Path(directory).rglob("*")):
+            archive.write(name, name.relative_to(directory))
 
 
 class Worker:
@@ -55,14 +63,16 @@ class Worker:
 
 
 class Runner:
-    def __init__(self, directory, timeout):
+    def __init__(self, directory, timeout, container):
         self.server = None
         self.directory = directory
         self.timeout = timeout
+        self.container = container
         self.fixtures = {}
 
     def start(self, stack, row, peer, path, sizes, task):
         variables = {k: v for k, v in os.environ.items() if not k.startswith(("HDF5_VOL", "AWS_"))}
+        variables["AWS_EC2_METADATA_DISABLED"] = "true"
         if row.remote:
             variables |= self.server.environment()
             self.server.delay = 0 if task == "fixture" else LATENCY
@@ -76,23 +86,35 @@ class Runner:
         worker.listen(self.timeout * UNTIMED_ALLOWANCE)
         return worker
 
+    def path(self, row, peer, name):
+        if row.remote:
+            return f"s3://{BUCKET}/{name}"
+        return f"{self.directory}/{name}{SUFFIXES[self.container] * (peer == OURS)}"
+
     def fixture(self, row, peer, sizes):
-        writer = "zarr-python" if row.fixture.sharded and peer == OURS else peer
-        key = (row.fixture.name, writer, sizes)
-        if key not in self.fixtures:
-            base = f"s3://{BUCKET}" if row.remote else self.directory
-            path = f"{base}/{row.fixture.name}-{list(PEERS).index(writer)}-{sizes.scale}"
-            self.fixtures[key] = path
-            with ExitStack() as stack:
-                made = self.start(stack, row, writer, path, sizes, "fixture").figures
-            if "version" not in made:
-                sys.exit(f"{writer} could not write the store for {row.name}")
-        return self.fixtures[key]
+        borrows = row.fixture.sharded and peer == OURS
+        if borrows and self.container == "directory":
+            return self.fixture(row, "zarr-python", sizes)
+        key = (row.fixture.name, peer, sizes)
+        if key in self.fixtures:
+            return self.fixtures[key]
+        name = f"{row.fixture.name}-{list(PEERS).index(peer)}-{sizes.scale}"
+        path = self.fixtures[key] = self.path(row, peer, name)
+        if borrows:
+            pack(self.fixture(row, "zarr-python", sizes), path)
+            return path
+        with ExitStack() as stack:
+            made = self.start(stack, row, peer, path, sizes, "fixture").figures
+        if "version" not in made:
+            sys.exit(f"{peer} could not write the store for {row.name}")
+        return path
 
     def measure(self, row, cells):
         """Takes a dictionary of (peer, sizes, task), and gives one of figures."""
         paths = {
-            name: self.fixture(row, peer, sizes) if row.fixture else f"{self.directory}/new-{at}"
+            name: self.fixture(row, peer, sizes)
+            if row.fixture
+            else self.path(row, peer, f"new-{at}")
             for at, (name, (peer, sizes, _)) in enumerate(cells.items())
         }
         with ExitStack() as stack:

@@ -8,6 +8,7 @@ import shutil
 import sys
 import time
 import warnings
+import zipfile
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.request import urlopen
@@ -32,6 +33,10 @@ def remove(path):
         shutil.rmtree(path)
     elif os.path.exists(path):
         os.remove(path)
+
+
+def is_store(path):
+    return ((zipfile.Path if path.endswith(".zip") else Path)(path) / "zarr.json").exists()
 
 
 def memory_mib(field):
@@ -124,7 +129,7 @@ def main(row, peer, path, sizes, task):
     trial = row.plan(library, path, sizes)
     floor = trial.plan_floor() if trial.plan_floor and peer == OURS else None
     figures = measure(row, trial, path, floor)
-    assert peer != OURS or row.remote or os.path.exists(f"{path}/zarr.json"), "not a Zarr store"
+    assert peer != OURS or row.remote or is_store(path), "not a Zarr store"
     return figures | {"version": library.version}
 
 

@@ -1,13 +1,20 @@
 """What a store may hold after a workload was cut short. Native HDF5 says what each step does."""
 
+import hashlib
+import re
+import zipfile
 from dataclasses import dataclass
+from pathlib import Path
 
 import h5py
 import numpy as np
 import zarr
 from harness import native_file, store_file
-from stores import read_group
+from stores import is_one_file, is_remote, read_group
 from workloads import CHUNK, FILL, Session, flush, new_dataset, prepare, values
+
+RANDOM = re.compile(rb'"(id|nonce)":"\w+"|"time":\d+|draft-\w+|~\d+/')
+VIEWS = {}
 
 
 @dataclass
@@ -32,9 +39,26 @@ def hdf5_view(file):
     return arrays
 
 
+def fingerprint(store):
+    """Of each file, directory or entry in a local store, but for its random names and times."""
+    if is_one_file(store):
+        with zipfile.ZipFile(store) as archive:
+            parts = [(n, b"/" if n.endswith("/") else archive.read(n)) for n in archive.namelist()]
+    else:
+        paths = Path(store).rglob("*")
+        parts = [(p.relative_to(store), p.read_bytes() if p.is_file() else b"/") for p in paths]
+    parts = sorted(RANDOM.sub(b"", b"%a %d %b" % (name, len(data), data)) for name, data in parts)
+    return hashlib.sha256(b"".join(parts)).digest()
+
+
 def zarr_view(store, **options):
-    members = read_group(store, **options).members(max_depth=None)
-    return {n: Array(a[...], dict(a.attrs)) for n, a in members if isinstance(a, zarr.Array)}
+    """Many faults leave equal stores, and zarr-python is slow, so it reads each of them once."""
+    key = (object() if is_remote(store) else fingerprint(store), *options.items())
+    if key not in VIEWS:
+        members = read_group(store, **options).members(max_depth=None)
+        arrays = {name: node for name, node in members if isinstance(node, zarr.Array)}
+        VIEWS[key] = {name: Array(node[...], dict(node.attrs)) for name, node in arrays.items()}
+    return VIEWS[key]
 
 
 def plain(view):

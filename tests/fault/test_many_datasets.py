@@ -10,7 +10,7 @@ import pytest
 import zarr
 from faults import HDF5_ERRORS, Child
 from harness import native_file, run, store_file
-from stores import keys_of, read_group, top_names
+from stores import is_one_file, keys_of, read_group, top_names
 from survival import hdf5_view, plain, zarr_view
 
 COUNT = 170
@@ -69,8 +69,11 @@ def test_child_forked_while_workers_commit_leaves_the_work_to_its_parent(local_s
         if (child := os.fork()) == 0:
             try:
                 assert file["a3"][0] == 3
-                with pytest.raises(HDF5_ERRORS, match="flush before forking"):
-                    file["a70"]
+                if is_one_file(local_store):  # where a commit does not wait for a worker
+                    assert file["a70"][0] == 70
+                else:
+                    with pytest.raises(HDF5_ERRORS, match="flush before forking"):
+                        file["a70"]
                 file.close()
                 os._exit(0)
             finally:

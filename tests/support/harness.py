@@ -88,8 +88,8 @@ def native_file(name, mode="r", creation=None):
 
 
 def assert_is_store(name, container=None):
-    """It is Zarr, and a local one is in the container that its name asks for, or the given one."""
+    """It is Zarr, and a local one is in the given container, or the one that its name asks for."""
     assert read_group(name).metadata.zarr_format == 3
-    by_name = {".zarr": "directory", ".zip": "zip"}.get(Path(name).suffix)
-    if not is_remote(name) and (container or by_name):
-        assert ("zip" if Path(name).is_file() else "directory") == (container or by_name)
+    if not is_remote(name):
+        expected = container or ("directory" if Path(name).suffix == ".zarr" else "zip")
+        assert ("zip" if Path(name).is_file() else "directory") == expected

@@ -2,12 +2,14 @@
 
 import warnings
 
-from stores import is_remote, read_group
+from stores import is_one_file, is_remote, read_group
 
 
-def members(store, consolidated, path=""):
+def members(store, consolidated, path="", is_open=False):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        if is_open and is_one_file(store):  # where a deleted key leaves a directory entry
+            warnings.filterwarnings("ignore", "Object at")
         options = {"use_listings_cache": False} if is_remote(store) else None
         group = read_group(store, path=path, use_consolidated=consolidated, storage_options=options)
         return dict(group.members(max_depth=None))

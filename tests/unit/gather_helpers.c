@@ -1,10 +1,12 @@
 #include "gather_helpers.h"
 
 #include "kv_memory.h"
+#include "storage/kv/resolver/resolver.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 error_report report;
 const element_map AS_UINT32 = {.memory_size = sizeof(uint32_t)};
@@ -109,12 +111,18 @@ static int watched_reader_read(kv_reader *reader, uint64_t offset, const kv_dest
     watched_store *store = (watched_store *)reader->store;
     for (size_t i = 0; i < count; i++)
         store->bytes_read += into[i].size;
-    return store->inner->backend->reader_read(reader, offset, into, count, error);
+    reader->store = store->inner;
+    int status = store->inner->backend->reader_read(reader, offset, into, count, error);
+    reader->store = &store->base;
+    return status;
 }
 
 static void watched_reader_close(kv_reader *reader)
 {
-    ((watched_store *)reader->store)->inner->backend->reader_close(reader);
+    kv_store *base = reader->store;
+    reader->store = ((watched_store *)base)->inner;
+    reader->store->backend->reader_close(reader);
+    reader->store = base;
 }
 
 static kv_capabilities watched_capabilities(const kv_store *base)
@@ -127,6 +135,17 @@ static kv_capabilities watched_capabilities(const kv_store *base)
                              .moves_cheaply = !remote,
                              .has_readers = !remote,
                              .longest_key = LONGEST_KEY};
+}
+
+static kv_store *open_nameless_zip(void)
+{
+    char name[] = "/tmp/vol-zarr-test-XXXXXX.zip";
+    kv_store *store = NULL;
+    assert_int_equal(close(mkstemps(name, 4)), 0);
+    succeeds(resolver_open(name, KV_REPLACE, &(kv_settings){0}, &store, &report));
+    assert_non_null(kv_descriptor(store));
+    assert_int_equal(unlink(name), 0);
+    return store;
 }
 
 watched_store *watched_open(bool remote)
@@ -142,7 +161,10 @@ watched_store *watched_open(bool remote)
     watched_store *store = calloc(1, sizeof *store);
     if (!store)
         abort();
-    succeeds(kv_open_memory(&store->inner, &report));
+    if (on_zips())
+        store->inner = open_nameless_zip();
+    else
+        succeeds(kv_open_memory(&store->inner, &report));
     runtime_store_opened();
     store->base = *store->inner;
     store->base.backend = remote ? &remote_backend : &local_backend;

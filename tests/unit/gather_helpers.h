@@ -1,4 +1,5 @@
-/* Arrays of the gather core on a store in memory that counts requests and fails on demand. */
+/* Arrays of the gather core on a store that counts requests and fails on demand. It is in memory,
+ * or a zip when on_zips(). */
 #ifndef TESTS_UNIT_GATHER_HELPERS_H
 #define TESTS_UNIT_GATHER_HELPERS_H
 

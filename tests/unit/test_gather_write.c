@@ -4,6 +4,7 @@
 #include "kv_helpers.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -235,7 +236,10 @@ static bool child_stores_only_its_own(watched_store *store, test_array *array)
     bool good =
         !has_waiting_writes(array) && array_flush(array) == 0 && store->puts + store->updates == 0;
     good = good && read_dense(array, first, values) == 0 && values[1] == 1;
-    good = good && write_range(array, 2, 1) == 0 && array_flush(array) == 0;
+    good = good && write_range(array, 2, 1) == 0;
+    if (on_zips()) /* which a child must open for itself to write */
+        return good && array_flush(array) < 0 && strstr(report.message, "forked child");
+    good = good && array_flush(array) == 0;
     gather_forget(array->chunks);
     return good && read_dense(array, first, values) == 0 && values[1] == TEST_FILL &&
            values[2] == 2;

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define GROUP "{\"zarr_format\":3,\"node_type\":\"group\"}"
+
 static void dataset_is_invisible_until_its_commit(void **state)
 {
     model_file *file = create_model(STORE);
@@ -30,13 +32,13 @@ static void dataset_is_invisible_until_its_commit(void **state)
 static void deleting_a_staged_dataset_leaves_no_key(void **state)
 {
     model_file *file = create_model(STORE);
-    uint64_t empty = 0;
-    uint64_t after = 0;
-    assert_int_equal(model_file_size(file, &empty, &model_error), 0);
+    kv_request list = {.operation = KV_LIST_ALL, .key = ""};
     fill_dataset(add_dataset(file->root, "x", 100000), 100000, 7);
     assert_int_equal(model_link_delete(file->root, "x", &model_error), 0);
-    assert_int_equal(model_file_size(file, &after, &model_error), 0);
-    assert_int_equal(after, empty);
+    assert_int_equal(kv_run(file->store, &list), KV_OK);
+    assert_int_equal(list.listing.count, 1);
+    assert_string_equal(list.listing.entries[0].name, "zarr.json");
+    kv_request_free(&list);
     close_model(file);
 }
 
@@ -74,7 +76,7 @@ static void write_behind_commits_and_unloads_early_datasets(void **state)
         fill_dataset(datasets[i], 10, (uint8_t)(i + 1));
     }
     assert_int_equal(datasets[0]->life, LIFE_UNLOADED);
-    assert_int_equal(datasets[40]->life, LIFE_COMMITTING);
+    assert_int_equal(datasets[40]->life, on_zips() ? LIFE_UNLOADED : LIFE_COMMITTING);
     assert_int_equal(datasets[100]->life, LIFE_STAGED);
 
     assert_int_equal(first_element(member(file->root, "d0")), 1);
@@ -90,7 +92,7 @@ static void second_creator_fails_and_leaves_the_first_ones_keys(void **state)
     model_object *dataset = add_dataset(file->root, "x", 10);
     gather_array *chunks = NULL;
     fill_dataset(dataset, 10, 7);
-    store_write_key(STORE, "x/zarr.json", "another writer's");
+    store_write_key(STORE, "x/zarr.json", GROUP);
     assert_int_equal(model_file_flush(file, &model_error), -1);
     assert_contains(model_error.message, "cannot store /x: another program has created it");
     assert_int_equal(dataset->life, LIFE_FAILED);
@@ -99,15 +101,14 @@ static void second_creator_fails_and_leaves_the_first_ones_keys(void **state)
     assert_int_equal(model_link_delete(file->root, "x", &model_error), 0);
     close_model(file);
     char *kept = store_read_key(STORE, "x/zarr.json", NULL);
-    assert_string_equal(kept, "another writer's");
+    assert_string_equal(kept, GROUP);
     free(kept);
 }
 
 static void implicit_group_gets_a_document_when_it_changes(void **state)
 {
-    const char *group = "{\"zarr_format\":3,\"node_type\":\"group\"}";
-    store_write_key(STORE, "zarr.json", group);
-    store_write_key(STORE, "g/h/zarr.json", group);
+    store_write_key(STORE, "zarr.json", GROUP);
+    store_write_key(STORE, "g/h/zarr.json", GROUP);
     model_file *file = open_model(STORE, true);
     assert_links(file->root, "g ");
     model_object *implicit = member(file->root, "g");

@@ -21,13 +21,14 @@ static void mounts_and_user_defined_links_are_refused(void **state)
     must(H5Fclose(plain) | H5Fclose(child) | H5Fclose(store));
 }
 
-static void what_needs_one_regular_file_is_refused(void **state)
+static void what_needs_hdf5s_address_space_is_refused(void **state)
 {
     hid_t store = create_store(store_name("a.zarr"), NULL);
-    void *descriptor;
     haddr_t end;
     must_fail(H5Fget_file_image(store, NULL, 0), "no file image");
-    must_fail(H5Fget_vfd_handle(store, DEFAULT, &descriptor), "no file driver handle");
+    void *descriptor;
+    if (!on_zips())
+        must_fail(H5Fget_vfd_handle(store, DEFAULT, &descriptor), "no file driver handle");
     must_fail(H5Fget_eoa(store, &end), "no address space");
     must_fail(H5Fincrement_filesize(store, 512), "no address space");
     must(H5Fclose(store));
@@ -152,17 +153,20 @@ static void a_link_in_an_ordinary_file_does_not_lead_to_a_store(void **state)
     must(H5Fclose(plain));
 }
 
+/* A store that is one file answers these as a native file does. */
+#define many_files_test(test) scratch_test_if(!on_zips(), test)
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(mounts_and_user_defined_links_are_refused),
-        scratch_test(what_needs_one_regular_file_is_refused),
+        scratch_test(what_needs_hdf5s_address_space_is_refused),
         scratch_test(what_needs_hdf5s_own_format_or_caches_is_refused),
         scratch_test(the_capability_flags_leave_out_what_is_refused),
         scratch_test(headers_heaps_and_free_lists_take_no_space),
-        scratch_test(the_file_size_is_the_sum_of_the_keys),
+        many_files_test(the_file_size_is_the_sum_of_the_keys),
         scratch_test(bounds_alignment_and_locking_read_back),
-        scratch_test(opens_with_different_lock_settings_do_not_clash),
+        many_files_test(opens_with_different_lock_settings_do_not_clash),
         scratch_test(starting_swmr_writing_flushes),
         directory_test(an_empty_directory_does_not_open_and_becomes_a_store),
         disk_test(a_link_in_an_ordinary_file_does_not_lead_to_a_store),

@@ -162,7 +162,7 @@ with h5py.File(sys.argv[1]) as file, h5py.File(sys.argv[2]) as other:
     assert "Too many open files" in run_limited(code, name, tmp_path / "other.zarr")
 
 
-@pytest.mark.parametrize("name", ["a.zarr", "a.zarr", None])
+@pytest.mark.parametrize("name", ["a.zarr", "a.zip", None])
 def test_nothing_is_kept_after_the_last_close(s3, s3_store, tmp_path, monkeypatch, name):
     name = tmp_path / name if name else s3_store
     monkeypatch.setenv("VOL_ZARR_LOG", str(tmp_path / "log"))

@@ -326,7 +326,7 @@ def test_many_deletes_leave_consolidated_metadata_current(store):
     with h5py.File(store, "r+") as file:
         for number in range(9):
             del file[f"{number % 3}/{number}"]
-            assert f"{number % 3}/{number}" not in members(store, None)
+            assert f"{number % 3}/{number}" not in members(store, None, is_open=True)
     assert zarr_paths(store) == ["0", "0/9", "1", "1/10", "2", "2/11"]
     assert list(read_group(store).attrs) == ["_nc_hdf5"]
 
