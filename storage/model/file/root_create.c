@@ -62,31 +62,43 @@ static int delete_child(kv_store *store, const char *name, error_report *error)
     return status;
 }
 
+/* Of the listed keys but the root's zarr.json: the documents, or all the others. */
+static int delete_part(kv_store *store, const kv_listing *listing, bool documents,
+                       error_report *error)
+{
+    size_t count = 0;
+    const char **keys = (const char **)calloc(listing->count + 1, sizeof *keys);
+    if (!keys)
+        return error_no_memory(error);
+    for (size_t i = 0; i < listing->count; i++) {
+        const char *key = listing->entries[i].name, *slash = strrchr(key, '/');
+        if (!listing->entries[i].is_prefix && strcmp(key, "zarr.json") != 0 &&
+            name_is_metadata(slash ? slash + 1 : key) == documents)
+            keys[count++] = key;
+    }
+    int status = kv_delete_keys(store, keys, count, error);
+    free((void *)keys);
+    return status;
+}
+
 /* All but zarr.json. A directory tree goes a branch at a time. Elsewhere each request has a cost of
- * its own, so all keys are listed at once, to go in batches. */
+ * its own, so all keys are listed at once, to go in batches. Documents go first, so that a reader
+ * who lists the store finds no array that lacks its chunks. */
 static int delete_contents(const model_file *file, error_report *error)
 {
     int status = -1;
     kv_request list = {.operation = file->capabilities.keys_block_prefixes ? KV_LIST : KV_LIST_ALL,
                        .key = ""};
-    const char **keys = NULL;
-    size_t count = 0;
-    if (kv_run_all(file->store, &list, 1, error) < 0)
+    if (kv_run_all(file->store, &list, 1, error) < 0 ||
+        delete_part(file->store, &list.listing, true, error) < 0)
         goto done;
-    if (!(keys = (const char **)calloc(list.listing.count + 1, sizeof *keys))) {
-        (void)error_no_memory(error);
-        goto done;
-    }
     for (size_t i = 0; i < list.listing.count; i++) {
         const struct kv_entry *entry = &list.listing.entries[i];
         if (entry->is_prefix && delete_child(file->store, entry->name, error) < 0)
             goto done;
-        if (!entry->is_prefix && strcmp(entry->name, "zarr.json") != 0)
-            keys[count++] = entry->name;
     }
-    status = kv_delete_keys(file->store, keys, count, error);
+    status = delete_part(file->store, &list.listing, false, error);
 done:
-    free((void *)keys);
     kv_request_free(&list);
     return status;
 }
