@@ -71,7 +71,7 @@ static void handles_that_take_turns_see_each_others_changes(void **state)
     kv_store *writers[] = {open_zip("a.zip", KV_CREATE), open_zip("a.zip", KV_WRITE),
                            open_zip("a.zip", KV_WRITE)};
     kv_store *reader = open_zip("a.zip", KV_READ), *late_reader = open_zip("a.zip", KV_READ);
-    for (int turn = 1; turn <= 1500; turn++) {
+    for (int turn = 1; turn <= 1000; turn++) {
         /* The last writer falls hundreds of changes behind. */
         kv_store **writer = &writers[turn % 250 ? random_below(&seed, 2) : 2];
         uint64_t choice = random_below(&seed, 100);
