@@ -9,7 +9,7 @@
 #ifndef STORAGE_KV_BACKEND_H
 #define STORAGE_KV_BACKEND_H
 
-#include "storage/kv/kv.h"
+#include "storage/kv/batch.h"
 
 #include <stdatomic.h>
 
@@ -34,6 +34,7 @@ typedef struct kv_backend {
     int (*list_leftovers)(kv_store *store, kv_listing *listing, error_report *error);
     void (*relax_lock)(kv_store *store);
     const int *(*descriptor)(const kv_store *store);
+    const kv_batch_steps *batch_steps;
 
     /* For a store that has readers. A read is within the object's size. */
     kv_status (*reader_open)(kv_reader *reader, error_report *error);

@@ -43,6 +43,11 @@ const int *kv_descriptor(const kv_store *store)
     return store->backend->descriptor ? store->backend->descriptor(store) : NULL;
 }
 
+const kv_batch_steps *kv_batch_steps_of(const kv_store *store)
+{
+    return store->backend->batch_steps;
+}
+
 static int run_optional(kv_store *store, int (*step)(kv_store *, error_report *), const char *verb,
                         error_report *error)
 {

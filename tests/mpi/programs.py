@@ -1,6 +1,8 @@
 """Parallel h5py programs: `mpiexec -n RANKS python programs.py PROGRAM FILE`."""
 
 import os
+import resource
+import signal
 import sys
 
 import h5py
@@ -157,6 +159,41 @@ def one_rank_fails(name):
         assert bool(fails(lambda: dataset.id.write(memory, space, FIELD))) == (RANK == RANKS - 1)
         assert cause in fails(file.flush)
         write(dataset, dict(decompositions())["rows"])
+
+
+def bytes_written():
+    with open("/proc/self/io") as counts:
+        return int(dict(map(str.split, counts))["wchar:"])
+
+
+def write_own_rows(dataset, values):
+    with dataset.collective:
+        dataset[RANK::RANKS] = np.broadcast_to(values, dataset.shape)[RANK::RANKS]
+
+
+def whole_chunks(name):
+    """Prints the bytes that each rank wrote in the collective call."""
+    with open_file(name, "w") as file:
+        dataset = file.create_dataset("x", (64, 1024), "f8", chunks=(1, 1024))
+        before = bytes_written()
+        write_own_rows(dataset, np.arange(64.0)[:, None])
+        written = WORLD.gather(bytes_written() - before)
+    if RANK == 0:
+        print(*written)
+
+
+def one_rank_cannot_write(name):
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with open_file(name, "w") as file:
+        x, y = (file.create_dataset(key, (6, 1 << 15), "f8", chunks=(1, 1 << 15)) for key in "xy")
+        write_own_rows(x, 1.0)
+        if RANK == 1:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))
+        assert "File too large" in fails(lambda: write_own_rows(x, 2.0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert (x[...] == 1).all()
+        write_own_rows(y, 3.0)
 
 
 def count_workers(name):

@@ -4,6 +4,7 @@ import collections
 import functools
 import os
 import sys
+import zipfile
 from pathlib import Path
 
 import h5py
@@ -12,6 +13,7 @@ import pytest
 import zarr
 from harness import BUILD, PREFIX, native_file, run
 from s3_server import refuse
+from stores import read_group
 
 HERE = Path(__file__).resolve().parent
 FIELD = np.arange(47 * 101, dtype="f8").reshape(47, 101)
@@ -28,15 +30,14 @@ def run_program(program, ranks, name, **options):
     return mpiexec(ranks, sys.executable, "-m", "mpi4py", script, program, name, **options)
 
 
-@pytest.fixture(params=["disk", "s3"])
+@pytest.fixture(params=["a.zarr", "a.h5", "s3"])
 def target(request, tmp_path):
-    return (
-        str(tmp_path / "a.zarr") if request.param == "disk" else request.getfixturevalue("s3_store")
-    )
+    name = request.param
+    return request.getfixturevalue("s3_store") if name == "s3" else str(tmp_path / name)
 
 
 def arrays_of(target):
-    members = zarr.open_group(target, mode="r").members(max_depth=None)
+    members = read_group(target).members(max_depth=None)
     return {path: node[...] for path, node in members if isinstance(node, zarr.Array)}
 
 
@@ -70,9 +71,9 @@ def test_every_decomposition_gives_what_native_hdf5_gives(target, ranks, native_
 
 
 @pytest.mark.parametrize("options", ["chunks=shard", "cache=32K", "cache=0"])
-def test_shards_and_a_small_cache_change_no_value(tmp_path, options, native_fields):
-    run_program("fields", 3, tmp_path / "a.zarr", connector=f"zarr {options}")
-    np.testing.assert_equal(arrays_of(tmp_path / "a.zarr"), native_fields(3))
+def test_shards_and_a_small_cache_change_no_value(local_store, options, native_fields):
+    run_program("fields", 3, local_store, connector=f"zarr {options}")
+    np.testing.assert_equal(arrays_of(local_store), native_fields(3))
 
 
 @pytest.mark.parametrize("ranks", [2, 4])
@@ -154,9 +155,29 @@ def test_ranks_share_their_cores_unless_threads_are_asked_for(
     assert arrays_of(tmp_path / "a.zarr")["x"].all()
 
 
-def test_a_failure_on_one_rank_reaches_all(tmp_path):
-    run_program("one_rank_fails", 3, tmp_path / "a.zarr")
-    np.testing.assert_array_equal(arrays_of(tmp_path / "a.zarr")["x"], FIELD)
+def test_a_failure_on_one_rank_reaches_all(local_store):
+    run_program("one_rank_fails", 3, local_store)
+    np.testing.assert_array_equal(arrays_of(local_store)["x"], FIELD)
+
+
+def test_ranks_write_their_shares_of_one_file_side_by_side(tmp_path):
+    written = run_program(
+        "whole_chunks", 4, tmp_path / "a.h5", connector="zarr chunks=exact"
+    ).stdout.split()
+    np.testing.assert_array_equal(arrays_of(tmp_path / "a.h5")["x"][:, -1], range(64))
+    # A put that takes a turn also writes the journal twice, which would add a fifth.
+    assert all(16 * 8192 < int(count) < 16 * 8192 * 1.05 for count in written[1:])
+    with zipfile.ZipFile(tmp_path / "a.h5") as archive:
+        assert archive.testzip() is None
+        entries = sorted(archive.infolist(), key=lambda entry: entry.header_offset)
+    rows = [int(entry.filename.split("/")[2]) for entry in entries if "/c/" in entry.filename]
+    assert [row % 4 for row in rows] == sorted([0, 1, 2, 3] * 16)
+
+
+def test_a_rank_that_cannot_write_its_share_of_one_file_fails_all_and_changes_nothing(tmp_path):
+    run_program("one_rank_cannot_write", 3, tmp_path / "a.h5")
+    arrays = arrays_of(tmp_path / "a.h5")
+    assert (arrays["x"] == 1).all() and (arrays["y"] == 3).all()
 
 
 def test_a_store_that_refuses_one_chunk_fails_every_rank(s3, s3_store):

@@ -59,6 +59,7 @@ typedef struct zip_store {
     bool has_changed;
     bool has_deleted;
     bool has_synced_name;
+    kv_batch *_Atomic batch; /* while puts are held */
 } zip_store;
 
 /* file.c */
@@ -160,8 +161,9 @@ MUST_CHECK int zip_copy_entry(zip_store *store, const zip_place *from, zip_chang
 
 /* Begins a turn to write, and first mends what a dead writer or another program has left. */
 MUST_CHECK int zip_begin_change(zip_store *store, error_report *error);
-/* Compacts the entries if much of the space among them is free. */
-MUST_CHECK int zip_compact_if_sparse(zip_store *store, error_report *error);
+/* As zip_place_anywhere, but it compacts a file with much free space rather than grow it. */
+MUST_CHECK int zip_choose_place(zip_store *store, zip_place *place, size_t name_size,
+                                error_report *error);
 /* Writes the directory anew if half of it is tombstones. */
 void zip_purge_if_due(zip_store *store);
 /* Turns deleted entries to zeros, and gives their blocks back to the disk. */
@@ -185,6 +187,12 @@ void zip_reader_close(kv_reader *reader);
 /* A put, an update or a delete. */
 MUST_CHECK kv_status zip_change_key(zip_store *store, kv_request *request);
 MUST_CHECK int zip_delete_prefix(kv_store *store, const char *prefix, error_report *error);
+
+/* batch.c */
+
+extern const kv_batch_steps zip_batch_steps;
+/* While puts are held, takes such a request, or first stores a held put of the same key. */
+MUST_CHECK int zip_batch_offer(zip_store *store, kv_request *request, bool *is_held);
 
 /* move.c */
 

@@ -27,6 +27,11 @@ static kv_status list(zip_store *store, kv_request *request)
 
 static kv_status run(kv_store *store, kv_request *request)
 {
+    bool is_held = false;
+    if (((zip_store *)store)->batch && zip_batch_offer((zip_store *)store, request, &is_held) < 0)
+        return KV_FAILED;
+    if (is_held)
+        return KV_OK;
     switch (request->operation) {
     case KV_PUT:
     case KV_UPDATE:
@@ -131,6 +136,7 @@ static const kv_backend backend = {
     .close = close_store,
     .relax_lock = zip_relax_lock,
     .descriptor = descriptor,
+    .batch_steps = &zip_batch_steps,
     .reader_open = zip_reader_open,
     .reader_read = zip_reader_read,
     .reader_confirm = zip_reader_confirm,

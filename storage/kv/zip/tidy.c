@@ -171,12 +171,16 @@ static int unless_full(const zip_store *store, int status, const error_report *e
     return kv_lacks_space(error) || error->system_code == EFBIG ? 0 : -1;
 }
 
-int zip_compact_if_sparse(zip_store *store, error_report *error)
+int zip_choose_place(zip_store *store, zip_place *place, size_t name_size, error_report *error)
 {
-    usage use = measure(store);
-    if (use.waste <= use.extents / 4 * 3 + SMALL_WASTE)
+    if (zip_place_anywhere(&store->space, place, name_size) <= store->directory.start)
         return 0;
-    return unless_full(store, compact(store, use.extents / 16, error), error);
+    usage use = measure(store);
+    if (use.waste > use.extents / 4 * 3 + SMALL_WASTE &&
+        unless_full(store, compact(store, use.extents / 16, error), error) < 0)
+        return -1;
+    zip_place_anywhere(&store->space, place, name_size);
+    return 0;
 }
 
 /* The tombstones do no harm, so neither does a failure. */

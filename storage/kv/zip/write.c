@@ -7,12 +7,8 @@ static int place_and_commit(zip_store *store, const char *key, zip_place *place,
                             const byte_view *parts, size_t count, error_report *error)
 {
     zip_change change = {key, *place};
-    if (zip_place_anywhere(&store->space, &change.place, strlen(key)) > store->directory.start) {
-        if (zip_compact_if_sparse(store, error) < 0)
-            return -1;
-        zip_place_anywhere(&store->space, &change.place, strlen(key));
-    }
-    if (zip_write_entry(store, &change, parts, count, error) < 0)
+    if (zip_choose_place(store, &change.place, strlen(key), error) < 0 ||
+        zip_write_entry(store, &change, parts, count, error) < 0)
         return -1;
     *place = change.place;
     return zip_commit(store, &change, 1, error);

@@ -2,12 +2,15 @@
  * to. For an object that several ranks write to, the coordinator picks one as its owner, and a
  * round. In each round, ranks write their parts into the cache and send them to the owners, which
  * store them. So no rank learns of objects that it does not touch, and a round fits in the cache.
+ * Where a store's writers take turns, each round's puts form one batch, unshared objects too.
  *
  * A rank that fails cannot return at once, since the others wait for it. It keeps its status, skips
  * its work up to the next exchange, and there all ranks learn of it and stop. */
 #include "storage/model/parallel/collective_write.h"
 
+#include "storage/model/parallel/batch.h"
 #include "storage/model/parallel/owners.h"
+#include "storage/model/parallel/ranks.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +29,8 @@ typedef struct touched_object {
 typedef struct collective_write {
     model_communicator *communicator;
     const parallel_transfer *call;
+    model_file *file;
+    const kv_batch_steps *batch_steps;
     uint64_t round_bytes;
     hash_map by_name;
     touched_object **touched;
@@ -144,21 +149,31 @@ static int exchange(collective_write *write)
 
 static int learn_owners(collective_write *write, int64_t *last_round)
 {
-    if (exchange(write))
+    if (exchange(write) < 0)
         return -1;
     if (write->status == 0)
         write->status = owners_assign(write->communicator, write->received, write->round_bytes,
                                       write->sent, write->error);
-    if (exchange(write))
+    if (exchange(write) < 0)
         return -1;
 
     int64_t negated = 0;
+    int32_t unshared_round = 1;
+    uint64_t unshared_bytes = 0;
     memset(write->received_sizes, 0, write->communicator->size * sizeof *write->received_sizes);
     for (size_t i = 0; i < write->touched_count && write->status == 0; i++) {
         touched_object *object = write->touched[i];
         const assignment *assignments = (const void *)write->received[object->coordinator].data;
         object->assignment = assignments[write->received_sizes[object->coordinator]++];
-        if (object->assignment.owner != UNSHARED && -object->assignment.round < negated)
+        if (object->assignment.owner == UNSHARED && write->batch_steps) {
+            if (unshared_bytes > write->round_bytes) {
+                unshared_round++;
+                unshared_bytes = 0;
+            }
+            unshared_bytes += name_of(object->name)->object_bytes;
+            object->assignment.round = unshared_round;
+        }
+        if (-object->assignment.round < negated)
             negated = -object->assignment.round;
     }
     if (write->communicator->operations->minimum(write->communicator, &negated, write->error) < 0)
@@ -183,7 +198,7 @@ static int pack_writes(const touched_object *object, byte_buffer *packed, error_
     return buffer_append(packed, &(uint64_t){0}, -length % sizeof length, error);
 }
 
-static int unpack_writess(collective_write *write, const byte_buffer *packed)
+static int unpack_writes(collective_write *write, const byte_buffer *packed)
 {
     for (size_t at = 0; at < packed->size;) {
         const object_name *name = name_of(packed->data + at);
@@ -205,29 +220,37 @@ static int run_round(collective_write *write)
     write_routed(write, route_object);
     for (size_t i = 0; i < write->touched_count && write->status == 0; i++) {
         const touched_object *object = write->touched[i];
-        if (object->assignment.round == write->round &&
+        if (object->assignment.round == write->round && object->assignment.owner != UNSHARED &&
             object->assignment.owner != (int32_t)write->communicator->rank)
             write->status =
                 pack_writes(object, &write->sent[object->assignment.owner], write->error);
     }
-    if (exchange(write))
+    if (exchange(write) < 0)
         return -1;
     for (unsigned rank = 0; rank < write->communicator->size && write->status == 0; rank++)
-        write->status = unpack_writess(write, &write->received[rank]);
+        write->status = unpack_writes(write, &write->received[rank]);
     for (size_t i = 0; i < call->count && write->status == 0; i++)
         write->status = gather_flush(&call->transfers[i].array, 1, write->error);
     return 0;
 }
 
-/* Shared objects have rounds from 1. The rest come last, so that no exchange waits for them. */
+static int run_round_as_batch(collective_write *write)
+{
+    if (write->status == 0)
+        write->status = write->batch_steps->hold(write->file->store, write->error);
+    int status = run_round(write) < 0 ? -1 : write->status;
+    return write->status = batch_store(write->file, status, write->error);
+}
+
+/* Rounds count from 1. Objects that have none come last, so that no exchange waits for them. */
 static int run_rounds(collective_write *write)
 {
     int64_t last_round = 0;
     write_routed(write, note_object);
-    if (learn_owners(write, &last_round))
+    if (learn_owners(write, &last_round) < 0)
         return -1;
     for (write->round = 1; write->round <= last_round; write->round++)
-        if (run_round(write))
+        if ((write->batch_steps ? run_round_as_batch : run_round)(write) < 0)
             return -1;
     write->round = 0;
     write_routed(write, route_object);
@@ -253,6 +276,9 @@ int collective_write_run(model_file *file, const parallel_transfer *call, error_
     dataset_route *routes = calloc(call->count + 1, sizeof *routes);
     collective_write write = {.communicator = communicator,
                               .call = call,
+                              .file = file,
+                              .batch_steps =
+                                  communicator->size > 1 ? kv_batch_steps_of(file->store) : NULL,
                               .round_bytes = file->options.cache / ROUND_SHARE,
                               .error = error};
     bool is_ready = buffers && sizes && routes;
@@ -264,6 +290,9 @@ int collective_write_run(model_file *file, const parallel_transfer *call, error_
     write.sent_sizes = sizes;
     write.received_sizes = sizes + communicator->size;
     attach_routes(&write, routes);
+    /* A batch that fails loses its puts, so no earlier write may be evicted into one. */
+    if (write.batch_steps)
+        ranks_store_elements(file);
     status = run_rounds(&write);
 done:
     for (size_t i = 0; i < write.touched_count; i++)
