@@ -207,19 +207,28 @@ static int open_empty_file(named_file *file, vol_handle **handle, error_report *
     return error->kind == ERROR_EXISTS ? file_open_store(&file->request, handle, error) : -1;
 }
 
-/* Native HDF5 takes a store's header for a damaged superblock, and says so. */
-static void explain_driver(const char *name)
+/* To any other driver, a store that is one file would be a damaged native file. So that driver is
+ * passed over, like the one through which GDAL opens everything, unless it was given an image. */
+static int find_store_despite_driver(named_file *file, error_report *error)
 {
+    const open_request *request = &file->request;
     resolved_name resolved;
-    error_report error;
-    if (resolver_inspect(name, &resolved, &error) < 0)
-        return;
+    size_t image_size;
+    hbool_t saves_changes = true;
+    if (H5Pget_file_image(request->access_list, NULL, &image_size) < 0 ||
+        (file->driver == H5FD_CORE &&
+         H5Pget_fapl_core(request->access_list, NULL, &saves_changes) < 0))
+        return error_from_hdf5(error, "cannot read the file access list");
+    /* The name may mean something to the driver alone. */
+    if (image_size > 0 || resolver_inspect(request->name, &resolved, ERROR_IGNORED) < 0)
+        return 0;
     free(resolved.target);
-    if (resolved.kind != RESOLVED_STORE || !resolved.is_file)
-        return;
-    H5Eclear2(H5E_DEFAULT);
-    error_format(&error, ERROR_IO, "%s is a Zarr store, which this file driver cannot open", name);
-    push_failure(&error);
+    file->is_store = resolved.kind == RESOLVED_STORE && resolved.is_file;
+    if (file->is_store && !saves_changes && (request->flags & H5F_ACC_RDWR))
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "%s is a Zarr store, which cannot be changed in memory alone",
+                         request->name);
+    return file->is_store ? read_locking(file, error) : 0;
 }
 
 void *file_open(const char *name, unsigned flags, hid_t access_list, hid_t transfer_list,
@@ -230,6 +239,10 @@ void *file_open(const char *name, unsigned flags, hid_t access_list, hid_t trans
     vol_handle *handle = NULL;
     if (examine(name, flags, access_list, &file) < 0)
         return NULL;
+    if (!file.may_be_store && find_store_despite_driver(&file, &error) < 0) {
+        push_failure(&error);
+        return NULL;
+    }
     if (file.is_empty && (flags & H5F_ACC_RDWR) && creates_store(&file)) {
         if (open_empty_file(&file, &handle, &error) < 0)
             push_failure(&error);
@@ -246,8 +259,6 @@ void *file_open(const char *name, unsigned flags, hid_t access_list, hid_t trans
     void *native = native_vol->file_cls.open(name, flags, access_list, transfer_list, request);
     if (native && file.is_store)
         H5Eclear2(H5E_DEFAULT);
-    if (!native && !file.may_be_store)
-        explain_driver(name);
     return handle_for_native(native, H5I_FILE);
 }
 

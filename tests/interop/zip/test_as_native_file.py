@@ -267,12 +267,9 @@ def test_a_directory_has_no_user_block(tmp_path):
 
 
 @pytest.mark.parametrize("mode", ["r", "r+", "a"])
-def test_other_drivers_fail_and_change_nothing(paths, tmp_path, mode):
+def test_drivers_that_read_the_bytes_fail_and_change_nothing(paths, tmp_path, mode):
     path = paths["store"].rename(tmp_path / "part0.h5")
     before = path.read_bytes()
-    # With "a", h5py goes on to an exclusive create, and shows that failure.
-    with pytest.raises(OSError, match="create" if mode == "a" else "this file driver cannot open"):
-        h5py.File(path, mode, driver="core")
     with pytest.raises(OSError):
         h5py.File(tmp_path / "part%d.h5", mode, driver="family")
     with open(path, "r+b") as stream, pytest.raises(OSError):
@@ -282,6 +279,29 @@ def test_other_drivers_fail_and_change_nothing(paths, tmp_path, mode):
     assert path.read_bytes() == before
     with h5py.File(path, mode, driver="stdio") as file:
         assert file["x"][0] == 1
+
+
+def test_a_store_opens_whatever_the_driver_unless_changes_must_stay_in_memory(paths):
+    path = paths["store"]
+    with h5py.File(path, "r+", driver="core") as file:
+        file["x"][0] = 2
+    assert_is_store(path, "zip")
+    with h5py.File(path, driver="core", backing_store=False) as file:
+        assert (file.driver, file["x"][0]) == ("core", 2)
+    before = path.read_bytes()
+    with pytest.raises(OSError, match="cannot be changed in memory alone"):
+        h5py.File(path, "r+", driver="core", backing_store=False)
+    h5py.File(path, "w", driver="core", backing_store=False).close()
+    assert path.read_bytes() == before
+
+
+def test_an_image_is_not_taken_for_the_store_of_its_name(paths):
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_fapl_core(backing_store=False)
+    access.set_file_image(paths["native"].read_bytes())
+    for path in paths.values():
+        with pytest.raises(OSError, match="file already exists"):
+            h5py.h5f.open(bytes(path), h5py.h5f.ACC_RDONLY, access)
 
 
 def test_a_plain_name_does_not_erase_a_directory_store(tmp_path):
