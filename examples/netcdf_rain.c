@@ -1,4 +1,4 @@
-/* An ordinary netCDF-4 program. xarray.open_zarr opens what it writes.
+/* An ordinary netCDF-4 program. xarray.open_zarr("zip::rain.nc") opens what it writes.
  *
  *     h5zarr run -- ./netcdf_rain rain.nc */
 #include <netcdf.h>

@@ -1,12 +1,13 @@
 """Each example runs as its first lines say, and gives what it claims."""
 
+import re
 import sys
 
 import numpy as np
 import pytest
 import xarray
 import zarr
-from harness import BUILD, PREFIX, SOURCE, assert_is_store, run
+from harness import BUILD, PREFIX, SOURCE, assert_is_store, run, run_python
 
 EXAMPLES = SOURCE / "examples"
 
@@ -59,6 +60,15 @@ def test_netcdf_program_writes_what_xarray_opens(tmp_path, language):
         flags = [f"-I{PREFIX}/include", f"-L{PREFIX}/lib", f"-Wl,-rpath,{PREFIX}/lib"]
         run("gfortran", EXAMPLES / "netcdf_rain.f90", "-o", program, *flags, "-lnetcdff")
     run_example(program, tmp_path / "rain.nc")
-    rain = xarray.open_zarr(tmp_path / "rain.nc")["rain"]
+    rain = xarray.open_zarr(f"zip::{tmp_path}/rain.nc")["rain"]
     assert rain.dims == ("time", "station")
     assert rain.sel(time="2020-01-03").values.tolist() == [2, 2.5]
+
+
+def test_the_readme_opens_each_kind_of_store_in_xarray(tmp_path):
+    rows = re.findall(r"(?m)^\| `(\S+)`.*\| `(xarray\..*)` \|$", (SOURCE / "README.md").read_text())
+    for name, line in rows:
+        run_example(BUILD / "examples" / "netcdf_rain", tmp_path / name)
+        code = f"import xarray; print({line}.rain.sel(time='2020-01-03').values.tolist())"
+        assert run_python(code, cwd=tmp_path, connector=None).stdout == "[2.0, 2.5]\n"
+    assert [(tmp_path / name).is_file() for name, _ in rows] == [True, False]
