@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import zarr
 from harness import BUILD, PLUGIN, PREFIX, SOURCE, assert_is_store, run
+from stores import is_one_file, read_array, readable, writable
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
@@ -36,7 +37,7 @@ def assert_one_line(result, part):
 
 
 def fill(store, zarr_format=3):
-    root = zarr.open_group(str(store), mode="w", zarr_format=zarr_format)
+    root = zarr.open_group(writable(store), mode="w", zarr_format=zarr_format)
     layout = {"compressors": [ZstdCodec(level=3), Crc32cCodec()], "dimension_names": ["y", "x"]}
     grid = root.create_array(
         "grid", shape=(4, 6), chunks=(2, 3), dtype="i4", **(layout if zarr_format == 3 else {})
@@ -125,8 +126,8 @@ def test_run_makes_an_unchanged_program_write_a_store(tmp_path):
         input=CDL,
         env={"HDF5_PLUGIN_PATH": ""},
     )
-    assert_is_store(out)
-    array = zarr.open_array(out / "v")
+    assert_is_store(out, "zip")
+    array = read_array(out, "v")
     assert list(array[...]) == [41, 42]
     assert array.compressors[0].level == 5
 
@@ -183,7 +184,7 @@ def test_info_gives_json_with_warnings_of_slow_layouts(store, zarr_format):
     group = fill(store, zarr_format)
     group.create_array("tiny", shape=(5000,), chunks=(1,), dtype="M8[10s]")
     group.create_array("vast", shape=(10**8,), chunks=(10**8,), dtype="f8")
-    zarr.consolidate_metadata(store)
+    zarr.consolidate_metadata(writable(store))
     facts = json.loads(h5zarr("info", "--json", store).stdout)
     nodes = {node["path"]: node for node in facts["nodes"]}
     assert (facts["zarr_format"], facts["consolidated"]) == (zarr_format, True)
@@ -205,8 +206,8 @@ def test_info_shows_an_unreadable_array_beside_its_siblings(root):
 @pytest.mark.parametrize("zarr_format", [2, 3])
 def test_check_decodes_every_chunk_of_a_sound_store(store, zarr_format):
     fill(store, zarr_format)
-    zarr.consolidate_metadata(store)
-    result = h5zarr("check", f"{store}/")
+    zarr.consolidate_metadata(writable(store))
+    result = h5zarr("check", store if is_one_file(store) else f"{store}/")
     assert result.stdout == "8 chunks decoded; 0 damaged, 0 stale, 0 leftover, 0 unchecked\n"
     assert result.stderr == ""
 
@@ -296,7 +297,7 @@ def test_consolidate_mends_what_check_calls_stale(store, zarr_format):
 
     h5zarr("consolidate", store)
     assert "0 stale" in h5zarr("check", store).stdout
-    consolidated = zarr.open_consolidated(store, mode="r")
+    consolidated = zarr.open_consolidated(readable(store), mode="r")
     assert sorted(consolidated) == ["grid", "new", "sub é"]
     assert consolidated["grid"].shape == (9, 6)
     assert consolidated["sub é/names"][7] == "h"
@@ -356,8 +357,9 @@ def test_doctor_names_a_plugin_that_does_not_load(tmp_path, no_clients):
 
 def test_doctor_says_when_netcdf_needs_a_pointer_file(store, no_clients):
     fill(store)
-    output = h5zarr("doctor", store, code=1, connector="zarr mark=off", env=no_clients).stdout
-    assert "give netCDF a pointer file" in output
+    code = 0 if is_one_file(store) else 1
+    output = h5zarr("doctor", store, code=code, connector="zarr mark=off", env=no_clients).stdout
+    assert ("give netCDF a pointer file" in output) == (code == 1)
     assert ("URLs" in output) == (not Path(store).exists())
 
 

@@ -14,7 +14,8 @@ import numpy as np
 import pytest
 import xarray
 import zarr
-from harness import BUILD, environment, native_file, run, run_python
+from harness import BUILD, assert_is_store, environment, native_file, run, run_python
+from stores import is_one_file, read_array, readable
 
 H5ZARR = BUILD / "bin" / "h5zarr"
 
@@ -68,7 +69,9 @@ def loaded(name):
 
 def test_netcdf_becomes_a_store_that_xarray_opens_and_comes_back(series, store, tmp_path):
     convert(series[0], store, "--verify")
-    xarray.testing.assert_identical(xarray.open_zarr(store, chunks=None), loaded(series[0]))
+    xarray.testing.assert_identical(
+        xarray.open_zarr(readable(store), chunks=None), loaded(series[0])
+    )
     back = tmp_path / series[0].name
     convert(store, back, "--verify")
     assert back.is_file()
@@ -122,7 +125,7 @@ def test_files_are_joined_in_the_order_given(series, store):
     names = [series[2], series[0], series[1]]
     convert(*names, store, "--append-dim", "time", "--chunks", "time=4, lat=2", "--verify")
     expected = xarray.concat(map(loaded, names), "time", data_vars="minimal")
-    xarray.testing.assert_identical(xarray.open_zarr(store, chunks=None), expected)
+    xarray.testing.assert_identical(xarray.open_zarr(readable(store), chunks=None), expected)
     with h5py.File(store) as file:
         assert (file["t"].chunks, file["edge"].chunks) == ((4, 2), (2, 4))
 
@@ -252,16 +255,18 @@ def test_a_damaged_chunk_names_its_file(tmp_path):
 def test_to_overrides_the_name(series, tmp_path):
     convert(series[0], tmp_path / "store.nc", "--to", "store")
     convert(tmp_path / "store.nc", tmp_path / "file.zarr", "--to", "native")
-    assert (tmp_path / "store.nc/zarr.json").exists() and (tmp_path / "file.zarr").is_file()
+    assert_is_store(tmp_path / "store.nc", "zip")
+    native_file(tmp_path / "file.zarr").close()
 
 
 def test_only_force_replaces_a_store(series, store):
     convert(series[0], store)
-    assert_refused(series[1], f"{store}/", because="--force")
-    assert zarr.open_array(store, path="time")[0] == 0
-    convert(series[1], f"{store}/", "--force")
+    respelt = store if is_one_file(store) else f"{store}/"
+    assert_refused(series[1], respelt, because="--force")
+    assert read_array(store, "time")[0] == 0
+    convert(series[1], respelt, "--force")
     convert(store, store, "--force", "--compressor=zstd")
-    assert zarr.open_array(store, path="time")[0] == 3
+    assert read_array(store, "time")[0] == 3
 
 
 def test_force_spares_a_directory_that_is_no_store(series, tmp_path):
