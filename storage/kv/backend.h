@@ -10,6 +10,7 @@
 #define STORAGE_KV_BACKEND_H
 
 #include "storage/kv/batch.h"
+#include "storage/kv/claim.h"
 
 #include <stdatomic.h>
 
@@ -25,8 +26,11 @@ typedef struct kv_backend {
     int (*delete_prefix)(kv_store *store, const char *prefix, error_report *error);
     int (*move_prefix)(kv_store *store, const char *from, const char *to,
                        const char *const *metadata_names, error_report *error);
+    int (*claim)(kv_store *store, kv_claim *claims, size_t count, error_report *error);
+    void (*unclaim)(kv_store *store, const char *prefix);
 
     /* Optional. */
+    int (*confirm_claims)(kv_store *store, error_report *error);
     int (*flush)(kv_store *store, error_report *error);
     /* After a flush that succeeded. The store stays usable, and may be closed again. */
     int (*close)(kv_store *store, error_report *error);

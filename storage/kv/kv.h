@@ -192,18 +192,29 @@ typedef struct kv_request {
     size_t part_count;
     kv_change change;
     bool likely_absent; /* KV_UPDATE: try to create the object before reading it */
-    void *context;      /* the caller's, and the first argument of `change` */
+    /* KV_UPDATE, optional: what the object held at `version`. A store with latency tries the change
+     * on that before it reads. */
+    const byte_view *likely_current;
+    void *context; /* the caller's, and the first argument of `change` */
 
     kv_status status;
     kv_version version; /* given with KV_IF_VERSION; set to the version read or written */
     uint64_t object_size;
+    /* Of a get: the seconds by which the object's last change lies before the store's first reply,
+     * by the server's clock. It is -1 where that is later or unknown, or the store is local, and
+     * INT64_MAX, for absent keys too, in a store that is tied to one version. */
+    int64_t age;
     byte_buffer body; /* replaced; may come with capacity to reuse */
     kv_listing listing;
     error_report error;
 
     void (*done)(struct kv_request *request);
     struct request_batch *batch; /* kv_run's own */
-    bool is_step; /* a backend's own: part of a larger operation, which words its failure */
+    bool is_step;     /* a backend's own: part of a larger operation, which words its failure */
+    struct {          /* a backend's own: what a server said of the object */
+        int64_t idle; /* seconds since its last change, or -1 */
+        bool has_etag;
+    } reply;
 } kv_request;
 
 /* Starts a request, and calls its `done` once, on any thread, perhaps before returning. `done`

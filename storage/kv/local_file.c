@@ -55,3 +55,9 @@ int local_file_write(int file, uint64_t offset, const byte_view *parts, size_t c
         }
     }
 }
+
+bool local_file_lacks_locks(int code)
+{
+    const int kernel_not_supported = 524; /* which Cray's DVS lets through */
+    return code == ENOSYS || code == ENOLCK || code == EOPNOTSUPP || code == kernel_not_supported;
+}

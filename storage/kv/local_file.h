@@ -9,5 +9,7 @@ MUST_CHECK int local_file_read(int file, uint64_t offset, const kv_destination *
                                error_report *error);
 MUST_CHECK int local_file_write(int file, uint64_t offset, const byte_view *parts, size_t count,
                                 error_report *error);
+/* Whether a lock's errno code means that the file system has none. */
+bool local_file_lacks_locks(int code);
 
 #endif

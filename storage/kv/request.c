@@ -122,6 +122,7 @@ static void clear_results(kv_request *request)
 {
     request->body.size = 0;
     request->object_size = 0;
+    request->age = -1;
     kv_listing_free(&request->listing);
 }
 

@@ -3,14 +3,24 @@
 #define STORAGE_KV_DIRECTORY_INTERNAL_H
 
 #include "storage/kv/directory/directory.h"
+#include "storage/kv/local_claims.h"
+#include "storage/kv/local_file.h"
 
 #include <string.h>
 
 #define TEMPORARY_PREFIX ".vol-zarr-partial-"
+#define CLAIMS_NAME TEMPORARY_PREFIX "claims"
 
 enum {
     TEMPORARY_NAME_SIZE = sizeof TEMPORARY_PREFIX + 32
 };
+
+/* A lock on the file that a name stands for. It ends with its process, leaves nothing on disk,
+ * excludes other threads too, and a forked child does not hold it. */
+typedef struct directory_lock {
+    int file;
+    struct directory_lock *next;
+} directory_lock;
 
 typedef struct directory_store {
     kv_store base;
@@ -18,6 +28,11 @@ typedef struct directory_store {
     kv_identity identity;
     size_t longest_key;
     atomic_bool has_synced_name;
+
+    atomic_uint claims_generation; /* one more than that of the process that the rest is true of */
+    directory_lock claims_lock;
+    bool has_claims_file;
+    local_claims claims;
 } directory_store;
 
 /* walk.c */
@@ -85,17 +100,23 @@ MUST_CHECK kv_status directory_create_private(const directory_store *store, cons
 
 /* lock.c */
 
-/* A lock on the file that a name stands for. It ends with its process, leaves nothing on disk,
- * excludes other threads too, and a forked child does not hold it. */
-typedef struct directory_lock {
-    int file;
-    struct directory_lock *next;
-} directory_lock;
-
+/* Opens what is to be locked, so that no forked child keeps it open. Fails with errno. */
+MUST_CHECK int directory_lock_open(int directory, const char *name, int flags,
+                                   directory_lock *lock);
+/* Call it before closing that. */
+void directory_lock_forget(directory_lock *lock);
+bool directory_still_names(int directory, const char *name, int file);
 MUST_CHECK kv_status directory_lock_acquire(int directory, const char *name, directory_lock *lock,
                                             error_report *error);
 /* The file stays open. */
 void directory_lock_release(directory_lock *lock);
+
+/* claims.c */
+
+MUST_CHECK int directory_claim(kv_store *store, kv_claim *claims, size_t count,
+                               error_report *error);
+void directory_unclaim(kv_store *store, const char *prefix);
+void directory_end_claims(directory_store *store);
 
 /* write.c */
 

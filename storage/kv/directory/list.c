@@ -83,7 +83,8 @@ done:
 static int visit_file(const tree_walk *walk, const char *path, const char *name)
 {
     struct stat status = {0};
-    if (directory_is_temporary(name) != (walk->goal == FIND_LEFTOVERS))
+    if (directory_is_temporary(name) != (walk->goal == FIND_LEFTOVERS) ||
+        strcmp(name, CLAIMS_NAME) == 0)
         return 0;
     if (walk->goal == FIND_ANY_OBJECT)
         return 1;

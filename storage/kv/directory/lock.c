@@ -27,12 +27,11 @@ static void close_inherited(void)
 RUNTIME_PART(.level = RUNTIME_FILES, .lock = &registry_lock, .in_parent = count_fork,
              .in_child = close_inherited)
 
-static int open_registered(int directory, const char *name, directory_lock *lock)
+int directory_lock_open(int directory, const char *name, int flags, directory_lock *lock)
 {
     for (;;) {
         unsigned forks_before = forks;
-        /* NFS locks only what is open for writing. */
-        lock->file = openat(directory, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        lock->file = openat(directory, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
         if (lock->file < 0)
             return -1;
         pthread_mutex_lock(&registry_lock);
@@ -48,9 +47,8 @@ static int open_registered(int directory, const char *name, directory_lock *lock
     }
 }
 
-void directory_lock_release(directory_lock *lock)
+void directory_lock_forget(directory_lock *lock)
 {
-    (void)flock(lock->file, LOCK_UN);
     pthread_mutex_lock(&registry_lock);
     directory_lock **link = &registry;
     while (*link && *link != lock)
@@ -58,6 +56,12 @@ void directory_lock_release(directory_lock *lock)
     if (*link)
         *link = lock->next;
     pthread_mutex_unlock(&registry_lock);
+}
+
+void directory_lock_release(directory_lock *lock)
+{
+    (void)flock(lock->file, LOCK_UN);
+    directory_lock_forget(lock);
 }
 
 /* HDF5's own way to say that a file system has no locks. */
@@ -74,7 +78,7 @@ static int wait_for_turn(int file, error_report *error)
         int code = errno;
         if (code == EINTR)
             continue;
-        if ((code == ENOSYS || code == ENOLCK || code == EOPNOTSUPP) && may_go_unlocked())
+        if (local_file_lacks_locks(code) && may_go_unlocked())
             return 0;
         return error_system(error, code,
                             "cannot lock it (with a single writer, on a file system that has no "
@@ -83,7 +87,7 @@ static int wait_for_turn(int file, error_report *error)
     return 0;
 }
 
-static bool still_named(int directory, const char *name, int file)
+bool directory_still_names(int directory, const char *name, int file)
 {
     struct stat held, named;
     return fstat(file, &held) == 0 && fstatat(directory, name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -93,10 +97,11 @@ static bool still_named(int directory, const char *name, int file)
 kv_status directory_lock_acquire(int directory, const char *name, directory_lock *lock,
                                  error_report *error)
 {
-    while (open_registered(directory, name, lock) == 0) {
+    /* NFS locks only what is open for writing. */
+    while (directory_lock_open(directory, name, O_RDWR, lock) == 0) {
         int status = wait_for_turn(lock->file, error);
         /* The writer before us may have replaced the file that we waited on. */
-        if (status == 0 && still_named(directory, name, lock->file))
+        if (status == 0 && directory_still_names(directory, name, lock->file))
             return KV_OK;
         directory_lock_release(lock);
         close(lock->file);

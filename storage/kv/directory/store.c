@@ -55,6 +55,7 @@ static int flush(kv_store *base, error_report *error)
 
 static void destroy(kv_store *store)
 {
+    directory_end_claims((directory_store *)store);
     close(((directory_store *)store)->root);
     free(store);
 }
@@ -66,6 +67,8 @@ static const kv_backend backend = {
     .destroy = destroy,
     .delete_prefix = directory_delete_prefix,
     .move_prefix = directory_move_prefix,
+    .claim = directory_claim,
+    .unclaim = directory_unclaim,
     .flush = flush,
     .list_leftovers = directory_list_leftovers,
     .reader_open = directory_reader_open,

@@ -90,7 +90,8 @@ static int empty_directory(tree_level *parent, const char *name, removal what, e
 static int remove_entry(tree_level *parent, const struct kv_entry *entry, removal what,
                         error_report *error)
 {
-    if (what == REMOVE_DEBRIS && !entry->is_prefix && !directory_is_temporary(entry->name))
+    if ((what == REMOVE_DEBRIS && !entry->is_prefix && !directory_is_temporary(entry->name)) ||
+        (parent->length == 0 && strcmp(entry->name, CLAIMS_NAME) == 0))
         return 0;
     kv_status found = level_open(parent, false, error);
     if (found == KV_OK && entry->is_prefix)

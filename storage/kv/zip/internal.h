@@ -11,6 +11,7 @@
 #ifndef STORAGE_KV_ZIP_INTERNAL_H
 #define STORAGE_KV_ZIP_INTERNAL_H
 
+#include "storage/kv/local_claims.h"
 #include "storage/kv/zip/entry.h"
 #include "storage/kv/zip/header.h"
 #include "storage/kv/zip/zip.h"
@@ -42,6 +43,7 @@ typedef struct zip_store {
     kv_identity identity;
     kv_locking locking;
     bool has_file_lock;
+    local_claims claims;
     uint64_t user_block;
     unsigned generation;
     struct zip_store *next; /* in the process */
@@ -86,6 +88,9 @@ void zip_relax_lock(kv_store *store);
 void zip_unlock_file(zip_store *store);
 /* `type` is F_RDLCK, F_WRLCK or F_UNLCK. */
 MUST_CHECK int zip_lock_turn(const zip_store *store, short type, error_report *error);
+MUST_CHECK int zip_claim_prefixes(kv_store *store, kv_claim *claims, size_t count,
+                                  error_report *error);
+void zip_unclaim_prefix(kv_store *store, const char *prefix);
 
 /* space.c */
 

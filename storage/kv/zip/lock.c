@@ -1,6 +1,8 @@
-/* The two locks on an archive. HDF5's is a flock, held while the file is open. The turn is a lock
- * on one byte, held for one change. Both belong to the open file, and end with the process. */
+/* The locks on an archive. HDF5's is a flock, held while the file is open. The turn is a lock on
+ * one byte, held for one change, and claims lock other bytes. All belong to the open file, and end
+ * with the process. */
 #include "common/runtime.h"
+#include "storage/kv/local_file.h"
 #include "storage/kv/zip/internal.h"
 
 #include <errno.h>
@@ -29,6 +31,7 @@ static void reopen_inherited(void)
         if (own >= 0)
             close(own);
         store->has_file_lock = false;
+        local_claims_init(&store->claims);
         /* A thread that the child does not have was at work, and may have left the index broken. */
         if (pthread_mutex_trylock(&store->mutex) == 0) {
             pthread_mutex_unlock(&store->mutex);
@@ -47,6 +50,7 @@ RUNTIME_PART(.level = RUNTIME_FILES, .lock = &registry_lock, .in_child = reopen_
 static bool register_store(zip_store *store)
 {
     bool is_first = true;
+    local_claims_init(&store->claims);
     pthread_mutex_lock(&registry_lock);
     for (const zip_store *other = registry; other; other = other->next)
         is_first &= !kv_identity_equal(other->identity, store->identity);
@@ -56,19 +60,14 @@ static bool register_store(zip_store *store)
     return is_first;
 }
 
-static bool lacks_locks(int code)
-{
-    const int kernel_not_supported = 524; /* which Cray's DVS lets through */
-    return code == ENOSYS || code == ENOLCK || code == EOPNOTSUPP || code == kernel_not_supported;
-}
-
 int zip_lock_file(zip_store *store, bool writes, error_report *error)
 {
     if (!register_store(store) || store->locking == KV_LOCK_NEVER ||
         store->locking == KV_LOCK_AMONG_RANKS)
         return 0;
     store->has_file_lock = flock(store->file, (writes ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0;
-    if (store->has_file_lock || (store->locking == KV_LOCK_IF_SUPPORTED && lacks_locks(errno)))
+    if (store->has_file_lock ||
+        (store->locking == KV_LOCK_IF_SUPPORTED && local_file_lacks_locks(errno)))
         return 0;
     return error_system(error, errno, "unable to lock file%s",
                         errno == EAGAIN ? ", which another program has open" : "");
@@ -83,6 +82,7 @@ void zip_relax_lock(kv_store *base)
 
 void zip_unlock_file(zip_store *store)
 {
+    local_claims_end(&store->claims, store->file);
     /* Closing is not enough, since a child that has only just been forked shares the lock. */
     if (store->has_file_lock)
         (void)flock(store->file, LOCK_UN);
@@ -102,9 +102,22 @@ int zip_lock_turn(const zip_store *store, short type, error_report *error)
         if (errno == EINTR)
             continue;
         /* Readers are safe without it, and native HDF5 also trusts a writer to be alone there. */
-        if (lacks_locks(errno) && (type != F_WRLCK || store->locking != KV_LOCK_AMONG_RANKS))
+        if (local_file_lacks_locks(errno) &&
+            (type != F_WRLCK || store->locking != KV_LOCK_AMONG_RANKS))
             return 0;
         return error_system(error, errno, "the writers cannot take turns, for lack of a lock");
     }
     return 0;
+}
+
+int zip_claim_prefixes(kv_store *base, kv_claim *claims, size_t count, error_report *error)
+{
+    zip_store *store = (zip_store *)base;
+    return local_claims_take(&store->claims, store->file, claims, count, error);
+}
+
+void zip_unclaim_prefix(kv_store *base, const char *prefix)
+{
+    zip_store *store = (zip_store *)base;
+    local_claims_release(&store->claims, store->file, prefix);
 }

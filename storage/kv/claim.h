@@ -1,0 +1,32 @@
+/* Claims. One tells other writers that a live writer has, or is about to have, keys under a prefix
+ * that no document covers yet. It ends when it is released, the store closes or the process dies,
+ * and a forked child does not have it. Each open store is one writer. Safe from any thread.
+ *
+ * Claims meet only where their prefixes are equal. Hold an exclusive one for a moment, and then
+ * make it shared: that still keeps out every other exclusive one. A writer of a local store that
+ * holds over a thousand counts as having a shared claim on every prefix, until it has none. */
+#ifndef STORAGE_KV_CLAIM_H
+#define STORAGE_KV_CLAIM_H
+
+#include "storage/kv/kv.h"
+
+typedef struct kv_claim {
+    const char *prefix;
+    bool is_exclusive;
+    bool is_granted;
+} kv_claim;
+
+/* One batch. An exclusive claim is granted when no other live writer has any claim on that prefix.
+ * On object storage it takes some seconds to learn whether one that does is alive. A shared claim
+ * is granted unless another's exclusive claim stays for some seconds.
+ *
+ * Claiming a prefix again changes the kind of the claim, and a refused upgrade keeps the shared
+ * one. Repeating a held claim, or making it shared, costs no request. */
+MUST_CHECK int kv_claim_all(kv_store *store, kv_claim *claims, size_t count, error_report *error);
+/* Cheap. Others see it by the end of the next kv_flush at the latest. */
+void kv_unclaim(kv_store *store, const char *prefix);
+/* Fails when others have taken this writer for dead, as after a long pause on object storage. It
+ * makes no request in the usual case. Call it before committing documents. */
+MUST_CHECK int kv_confirm_claims(kv_store *store, error_report *error);
+
+#endif

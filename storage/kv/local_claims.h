@@ -1,0 +1,23 @@
+/* Claims as locks on the bytes of an open file or directory, far beyond any content. */
+#ifndef STORAGE_KV_LOCAL_CLAIMS_H
+#define STORAGE_KV_LOCAL_CLAIMS_H
+
+#include "storage/kv/claim_table.h"
+
+#include <pthread.h>
+
+typedef struct local_claims {
+    pthread_mutex_t mutex;
+    hash_map table;
+    bool covers_all; /* one lock stands for a shared claim on every prefix */
+} local_claims;
+
+/* Also for a forked child, which must have left its parent's open file. */
+void local_claims_init(local_claims *claims);
+MUST_CHECK int local_claims_take(local_claims *claims, int file, kv_claim *wanted, size_t count,
+                                 error_report *error);
+void local_claims_release(local_claims *claims, int file, const char *prefix);
+/* Releases all. Closing the file would not, while a child that was only just forked shares it. */
+void local_claims_end(local_claims *claims, int file);
+
+#endif
