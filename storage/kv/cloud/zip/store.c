@@ -115,6 +115,8 @@ int remote_zip_wrap(kv_store **store, error_report *error)
                                        .identity = identity,
                                        .start = remote_zip_start,
                                        .destroy = destroy};
+    if ((*store)->backend == &backend)
+        return 0;
     remote_zip *zip = malloc(sizeof *zip);
     if (!zip)
         return error_no_memory(error);
