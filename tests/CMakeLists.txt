@@ -92,6 +92,7 @@ if(HDF5_IS_PARALLEL)
 else()
   add_python_tests(tools)
   add_python_tests(interop)
+  set_property(TEST interop_remote_zips APPEND PROPERTY LABELS remote)
   add_python_tests(compat)
   set(ON_MINIO ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/support/s3_server.py --
                env -u VOL_ZARR_TEST_CONTAINER VOL_ZARR_TEST_URL=s3://test)

@@ -37,7 +37,7 @@ int scratch_leave(void **state);
 /* Whether VOL_ZARR_TEST_CONTAINER asks for stores that are one file. */
 bool on_zips(void);
 /* Takes a literal such as "a.zarr", and gives the name of a local store in that container. */
-#define local_name(name) (on_zips() ? name ".zip" : name)
+#define local_name(name) (on_zips() ? name ".zip" : (name))
 
 bool path_exists(const char *path);
 void write_file(const char *path, const void *data, size_t size);

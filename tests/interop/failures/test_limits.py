@@ -1,4 +1,6 @@
-"""What a store cannot hold is refused by the call that asks for it, and the close succeeds."""
+"""What a store cannot hold is refused by the call that asks for it, and the close succeeds.
+
+The limit on a document is the same in every container, and is slow to reach, so one will do."""
 
 import json
 
@@ -13,8 +15,9 @@ ERRORS = (OSError, RuntimeError, ValueError, KeyError)
 
 
 def escaped(megabytes):
-    """Text that takes this much room as JSON, which spells each character in six."""
-    return chr(1) * (megabytes * 2**20 // 6)
+    """Text that takes this much room as JSON. Spelling a character in six is slow, so few are."""
+    unit = "\n" * 488 + chr(1) * 8
+    return unit * (megabytes * 2**20 // (len(json.dumps(unit)) - 2))
 
 
 def deepest_group(file):
@@ -96,14 +99,15 @@ def test_attribute_that_would_pass_the_limit_of_its_document_is_refused(tmp_path
 
 def test_numbers_past_the_limit_are_refused_in_little_memory(tmp_path):
     code = """
-import h5py, numpy as np, resource, sys
+import h5py, numpy as np, sys
 with h5py.File(sys.argv[1], "w") as file:
     file["x"] = [1]
     try:
         file["x"].attrs["large"] = np.full(13_000_000, -(2**63))
     except OSError as error:
         print(error)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+# getrusage would count the parent's peak too.
+print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) // 1024)
 """
     message, megabytes = run_python(code, tmp_path / "a.zarr").stdout.splitlines()
     assert "larger than a document may be" in message and int(megabytes) < 800
@@ -124,12 +128,13 @@ def test_attributes_count_together_and_give_their_room_back(tmp_path):
     assert read_group(store)["g"].attrs["second"] == "short"
 
 
-def test_root_attribute_takes_the_room_of_consolidated_metadata(local_store):
-    with h5py.File(local_store, "w") as file:
+def test_root_attribute_takes_the_room_of_consolidated_metadata(tmp_path):
+    store = tmp_path / "a.zarr"
+    with h5py.File(store, "w") as file:
         file.create_group("g").attrs["large"] = escaped(10)
         file.flush()
         file.attrs["large"] = escaped(250)
-    root = keys_of(local_store)["zarr.json"]
+    root = keys_of(store)["zarr.json"]
     assert len(root) > 250 * 2**20 and b'"consolidated_metadata"' not in root
 
 

@@ -5,7 +5,8 @@ import pytest
 import zarr
 from harness import run_python
 
-# `fill` leaves a chunk in the cache, and one of more than 10 kB cannot be stored.
+# `fill` leaves a chunk in the cache, and one of more than 10 kB cannot be stored. That takes
+# directories, where the limit on a file's size is a limit on each key.
 PRELUDE = """
 import ctypes, os, resource, sys, h5py
 os.chdir(sys.argv[1])

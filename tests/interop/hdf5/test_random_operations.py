@@ -364,7 +364,7 @@ def describe(name, apply):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_operations_leave_a_store_equal_to_a_native_file(store, tmp_path, seed):
-    options = ["", "chunks=exact", "chunks=shard", "compressor=zstd"][seed % 4]
+    options = ["", "chunks=exact", "chunks=shard sync=on", "compressor=zstd"][seed % 4]
     operations, history = Operations(seed), []
     for mode in ("w", "r+", "r+", "r+"):
         with (

@@ -4,6 +4,7 @@ import csv
 import os
 import re
 import shutil
+from itertools import cycle
 
 import h5py
 import hdf5plugin
@@ -37,9 +38,10 @@ def compare(first, second, connector):
     return tool("h5diff", "-c", first, second, connector=connector).stdout
 
 
-def stages(original, work):
+def stages(original, work, suffix):
     """Each in its own directory, beside the files that its external links name."""
-    paths = [work / stage / "copy" for stage in ("store", "back", "native", "native_back")]
+    paths = [work / "store" / f"copy{suffix}"]
+    paths += [work / stage / "copy" for stage in ("back", "native", "native_back")]
     for path in paths:
         path.parent.mkdir(parents=True)
         for linked in original.parent.glob(f"{original.stem}_ext.*"):
@@ -47,8 +49,8 @@ def stages(original, work):
     return paths
 
 
-def check_round_trip(original, work, copier, printer):
-    store, back, native, native_back = stages(original, work)
+def check_round_trip(original, work, suffix, copier, printer):
+    store, back, native, native_back = stages(original, work, suffix)
     tool(copier, original, store)
     assert_is_store(store)
     tool(copier, store, back, connector="zarr create=suffix")
@@ -65,12 +67,15 @@ def check_round_trip(original, work, copier, printer):
 
 
 def check_all(corpus, tmp_path, subtests, kind, copier, printer):
+    """The files take the two containers in turn."""
     rows = round_trip_files(corpus, kind)
     assert rows
-    for number, row in enumerate(rows):
+    for number, (row, suffix) in enumerate(zip(rows, cycle([".h5", ".zarr"]))):
         if not REFUSED.keys() & row["features"].split():
             with subtests.test(row["store"]):
-                check_round_trip(corpus / row["store"], tmp_path / str(number), copier, printer)
+                check_round_trip(
+                    corpus / row["store"], tmp_path / str(number), suffix, copier, printer
+                )
 
 
 def test_hdf5_files_survive_h5repack_to_a_store_and_back(corpus, tmp_path, subtests):

@@ -27,8 +27,8 @@ def run_together(work, *arguments, count=WRITERS):
     assert [child.exitcode for child in children] == [0] * count
 
 
-def write_share(number, barrier, store):
-    with h5py.File(store, "r+") as file:
+def write_share(number, barrier, store, options):
+    with store_file(store, "r+", options) as file:
         barrier.wait()
         for rows in (np.s_[:8], np.s_[8:]):
             file["grid"][rows, number::WRITERS] = GRID[rows, number::WRITERS]
@@ -40,7 +40,7 @@ def write_share(number, barrier, store):
         file["grid"].attrs[f"by{number}"] = np.int16(number)
 
 
-@pytest.mark.parametrize("options", ["", "chunks=shard compressor=zstd"])
+@pytest.mark.parametrize("options", ["", "chunks=shard compressor=zstd sync=on"])
 @pytest.mark.usefixtures("no_file_locking")
 def test_eight_writers_of_the_same_chunks_and_group_lose_nothing(store, options):
     with store_file(store, "w", options) as file:
@@ -48,7 +48,7 @@ def test_eight_writers_of_the_same_chunks_and_group_lose_nothing(store, options)
         file.create_dataset("records", (300,), RECORD)
         file.create_dataset("words", (40,), h5py.string_dtype())
         file.create_group("group")
-    run_together(write_share, store)
+    run_together(write_share, store, options)
 
     signed = {f"by{number}": number for number in range(WRITERS)}
     with h5py.File(store) as file:
@@ -167,20 +167,18 @@ def create_same_names(number, barrier, store, losses):
             del file["group/same"]
 
 
-@pytest.mark.usefixtures("no_file_locking")
-def test_of_writers_that_create_one_name_one_wins_and_the_rest_are_told(local_store):
-    h5py.File(local_store, "w").close()
+def test_of_writers_that_create_one_name_one_wins_whole_and_the_rest_are_told(tmp_path):
+    store = tmp_path / "s.zarr"
+    h5py.File(store, "w").close()
     losses = FORK.Array("i", WRITERS)
-    run_together(create_same_names, local_store, losses)
+    run_together(create_same_names, store, losses)
 
     (winner,) = [number for number in range(WRITERS) if not losses[number]]
     expected = GRID + winner
     expected[:winner] = 0
-    with h5py.File(local_store) as file:
-        for root in (file, read_group(local_store, use_consolidated=True)):
-            # One file has no place to stage chunks, so the others' may have replaced them.
-            if local_store.is_dir():
-                np.testing.assert_array_equal(root["group/same"][...], expected)
+    with h5py.File(store) as file:
+        for root in (file, read_group(store, use_consolidated=True)):
+            np.testing.assert_array_equal(root["group/same"][...], expected)
             assert root["group/same"].attrs["by"] == winner
     own = {f"own{number}" for number in range(WRITERS)}
-    assert top_names(local_store) == {"zarr.json", "group", *own}
+    assert top_names(store) == {"zarr.json", "group", *own}
