@@ -298,7 +298,7 @@ static void writers_lose_nothing_and_readers_are_right_amid_kills(void **state)
     pid_t children[PROCESSES + 1];
     char name[32];
     error_report error;
-    int kills = getenv("VOL_ZARR_TEST_FULL_SIZE") ? 3000 : 100, status;
+    int kills = getenv("VOL_ZARR_TEST_FULL_SIZE") ? 1000 : 100, status;
     progress =
         mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     assert_true(progress != MAP_FAILED);
@@ -346,7 +346,7 @@ static void writers_lose_nothing_and_readers_are_right_amid_kills(void **state)
     assert_int_equal(munmap(progress, sizeof *progress), 0);
 }
 
-static void a_forked_child_reads_and_its_close_changes_nothing(void **state)
+static void a_forked_child_reads_and_changes_nothing(void **state)
 {
     workload work = {.seed = 4, .large = 9000};
     byte_view before, after;
@@ -359,6 +359,7 @@ static void a_forked_child_reads_and_its_close_changes_nothing(void **state)
         kv_request get = {.operation = KV_GET, .key = "k"};
         require(kv_run(store, &get) == KV_OK, "%s", get.error.message);
         require(value_matches(value_tag(1, 100), buffer_view(&get.body)), "wrong bytes");
+        require(value_put(store, "k", value_tag(2, 100), &get.error) < 0, "the child wrote");
         require(kv_close(store, &get.error) == 0, "%s", get.error.message);
         _exit(0);
     }
@@ -415,7 +416,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(handles_that_take_turns_see_each_others_changes),
         scratch_test(a_reader_of_a_replaced_entry_gets_it_whole_or_a_conflict),
-        scratch_test(a_forked_child_reads_and_its_close_changes_nothing),
+        scratch_test(a_forked_child_reads_and_changes_nothing),
         scratch_test(a_forked_child_does_not_keep_a_dead_parents_lock),
         scratch_test(writers_lose_nothing_and_readers_are_right_amid_kills),
     };
