@@ -119,7 +119,7 @@ int zip_survey(zip_store *store, bool erases, zip_node ***sorted, error_report *
             zip_entry_locate(&store->source, &entries[i]->place, error) < 0)
             goto done;
     if (count > 1)
-        qsort((void *)entries, count, sizeof *entries, compare_offsets);
+        qsort((void *)entries, count, sizeof(zip_node *), compare_offsets);
 
     *space = (zip_space){.top = store->header + ZIP_HEADER_SIZE};
     for (size_t i = 0; i < count; i++) {
