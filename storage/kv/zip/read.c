@@ -102,6 +102,17 @@ kv_status zip_reader_open(kv_reader *reader, error_report *error)
     return KV_OK;
 }
 
+/* The CRC can be checked only where all of the entry is read in one piece. */
+static int read_stored(const zip_store *store, const zip_place *place, uint64_t offset,
+                       const kv_destination *into, size_t count, error_report *error)
+{
+    if (local_file_read(store->file, zip_data_offset(place) + offset, into, count, error) < 0)
+        return -1;
+    if (count != 1 || into->size != place->size)
+        return 0;
+    return zip_entry_decode(place, &(byte_buffer){into->data, into->size, into->size}, error);
+}
+
 int zip_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into, size_t count,
                     error_report *error)
 {
@@ -110,8 +121,7 @@ int zip_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *in
     if (zip_entry_locate(&store->source, &entry->place, error) < 0)
         return -1;
     if (entry->place.method == ZIP_STORED)
-        return local_file_read(store->file, zip_data_offset(&entry->place) + offset, into, count,
-                               error);
+        return read_stored(store, &entry->place, offset, into, count, error);
     if (entry->whole.body.size == 0 &&
         zip_entry_get(&store->source, entry->place, &entry->whole) < 0) {
         entry->whole.body.size = 0;

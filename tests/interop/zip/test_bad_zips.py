@@ -123,6 +123,7 @@ def without_header(content, key):
 
 
 UNREADABLE = {
+    "changed": (lambda keys: with_changed_data(keys, CHUNK), "CRC"),
     "wrong CRC": (
         lambda keys: with_field(zipped(keys, zipfile.ZIP_DEFLATED), CHUNK, CRC, "<I", 1),
         "CRC",
