@@ -6,8 +6,8 @@ import sys
 import numpy as np
 import pytest
 import xarray
-import zarr
 from harness import BUILD, PREFIX, SOURCE, assert_is_store, run, run_python
+from stores import read_group
 
 EXAMPLES = SOURCE / "examples"
 
@@ -18,7 +18,7 @@ def run_example(*command):
 
 def test_plain_hdf5_program_writes_zarr(store):
     run_example(BUILD / "examples" / "weather", store)
-    temperature = zarr.open_group(store, mode="r")["temperature"]
+    temperature = read_group(store)["temperature"]
     expected = 270 + 10 * np.arange(3)[:, None, None] + np.arange(8).reshape(2, 4) / 2
     np.testing.assert_array_equal(temperature[...], expected)
     assert dict(temperature.attrs) == {"units": "K"}
@@ -28,7 +28,7 @@ def test_h5py_program_appends_each_time(store):
     for _ in range(3):
         output = run_example(sys.executable, EXAMPLES / "h5py_series.py", store)
     assert output == "step 2: [2.0, 2.25, 2.5, 2.75, 3.0]\n"
-    level = zarr.open_group(store, mode="r")["level"]
+    level = read_group(store)["level"]
     np.testing.assert_array_equal(level[...], np.arange(3)[:, None] + np.arange(5) / 4)
 
 
