@@ -51,14 +51,22 @@ bool file_supports(int operation)
     return !lacking(operation);
 }
 
-/* The other drivers' handles are not descriptors. */
+static bool driver_has_descriptor(hid_t driver)
+{
+#ifdef H5_HAVE_DIRECT
+    if (driver == H5FD_DIRECT)
+        return true;
+#endif
+    return driver == H5FD_SEC2;
+}
+
 static int get_descriptor(const vol_file *file, void **handle, error_report *error)
 {
     const int *descriptor = model_file_descriptor(file->model);
-    if (!descriptor || H5Pget_driver(file->access_list) != H5FD_SEC2)
+    if (!descriptor || !driver_has_descriptor(H5Pget_driver(file->access_list)))
         return error_set(error, ERROR_UNSUPPORTED,
                          "%s is a Zarr store, which has no file driver handle unless it is one "
-                         "local file, opened with the default driver",
+                         "local file, opened with the default or the direct driver",
                          file->name);
     *handle = (void *)descriptor;
     return 0;
