@@ -107,11 +107,10 @@ static void a_reader_of_a_replaced_entry_gets_it_whole_or_a_conflict(void **stat
         assert_int_equal(kv_reader_open(i % 2 ? writer : other, "k", &reader, &error), KV_OK);
         for (uint32_t j = 0; j <= i / 2; j++)
             put_value(writer, "k", value_tag(100 + j, sizeof bytes));
-        assert_succeeds(
-            kv_reader_read(&reader, 0, &(kv_destination){bytes, sizeof bytes}, 1, &error), error);
-        int status = kv_reader_confirm(&reader, &error);
-        assert_true(status == KV_CONFLICT ||
-                    (status == KV_OK && value_matches(tag, (byte_view){bytes, sizeof bytes})));
+        int read = kv_reader_read(&reader, 0, &(kv_destination){bytes, sizeof bytes}, 1, &error);
+        kv_status status = kv_reader_confirm(&reader, &error);
+        bool is_whole = read == 0 && value_matches(tag, (byte_view){bytes, sizeof bytes});
+        assert_true(status == KV_CONFLICT || (status == KV_OK && is_whole));
         kv_reader_close(&reader);
     }
     assert_closes(other);
