@@ -37,17 +37,20 @@ def test_each_function_named_is_called_by_a_test_of_its_kind(section, claim, evi
     assert [name for name in named if not {name, f"{name}2"} & set(called)] == []
 
 
-def test_the_counts_for_h5py_are_those_of_the_list():
+@pytest.mark.parametrize(("container", "words"), [("zip", "one file"), ("directory", "directory")])
+def test_the_counts_for_h5py_are_those_of_the_list(container, words):
     with (SOURCE / "tests/interop/hdf5/h5py_failures.tsv").open(newline="") as file:
-        reasons = Counter(row["reason"] for row in csv.DictReader(file, delimiter="\t"))
-    rows = re.findall(r"(?m)^\| h5py .*?\| (\d+) \| (\d+) \| (.*) \|$", SUITES)
+        listed = list(csv.DictReader(file, delimiter="\t"))
+    reasons = Counter(row["reason"] for row in listed if row["container"] in (container, "any"))
+    rows = re.findall(rf"(?m)^\| h5py .*?\| {words} \| (\d+) \| (\d+) \| (.*) \|$", SUITES)
     assert {int(native) - int(ours) for native, ours, _ in rows} == {reasons.total()}
     order = ["refused", "one regular file", "native byte layout", "stated difference"]
-    assert [int(count) for count in re.findall(r"\d+", rows[0][2])] == [reasons[r] for r in order]
+    stated = [int(count) for count in re.findall(r"\d+", rows[0][2])]
+    assert stated == [reasons[reason] for reason in order if reasons[reason]]
 
 
-def test_calls_for_regular_files_do_not_take_a_store_for_one(tmp_path):
-    store, newer = tmp_path / "a.h5", tmp_path / "b.h5"
+def test_calls_for_regular_files_do_not_take_a_directory_for_one(tmp_path):
+    store, newer = tmp_path / "a.zarr", tmp_path / "b.zarr"
     for name in (store, newer):
         h5py.File(name, "w").close()
     assert not os.path.isfile(store) and not h5py.is_hdf5(store)

@@ -1,4 +1,4 @@
-"""h5py's own tests, natively and through the connector."""
+"""h5py's own tests, natively and through the connector, on each container."""
 
 import csv
 import sys
@@ -10,6 +10,8 @@ from harness import run
 
 LIST = Path(__file__).with_name("h5py_failures.tsv")
 REASONS = {"refused", "one regular file", "native byte layout", "stated difference"}
+# The suite's names give one file by default.
+CONNECTORS = {"zip": "zarr", "directory": "zarr container=directory"}
 
 
 def outcomes(directory, connector):
@@ -40,15 +42,16 @@ def native(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def failing(native, tmp_path_factory):
-    results = outcomes(tmp_path_factory.mktemp("stores"), "zarr")
+def failing(native, container, tmp_path_factory):
+    results = outcomes(tmp_path_factory.mktemp(container), CONNECTORS[container])
     return {name for name in native if not results.get(name)}
 
 
 @pytest.fixture(scope="module")
-def listed():
+def listed(container):
     with LIST.open(newline="") as file:
-        return {row["test"]: row["reason"] for row in csv.DictReader(file, delimiter="\t")}
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    return {row["test"]: row["reason"] for row in rows if row["container"] in (container, "any")}
 
 
 def test_most_of_what_passes_natively_passes_on_stores(native, failing):
