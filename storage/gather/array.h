@@ -15,6 +15,9 @@
 
 typedef struct array_axis {
     uint64_t shape;
+    uint64_t saved;          /* the document's length, when this process last read or wrote it */
+    uint64_t stored;         /* the same at the last check, which another writer may have raised */
+    uint64_t clear;          /* up to here the growth has been cleared of leftovers */
     uint64_t chunk;          /* length, in elements */
     uint64_t chunk_step;     /* between neighbours inside a decoded chunk, in elements */
     uint64_t per_object;     /* chunks */
@@ -32,6 +35,20 @@ typedef struct read_pattern {
     uint64_t next_random; /* for such reads, chunks before this one in C order were asked for */
 } read_pattern;
 
+/* The folder guard/'s. */
+typedef struct array_guard {
+    gather_document document;
+    uint64_t checked_in; /* the call */
+    bool has_failed;
+    error_report *failure; /* NULL if memory ran out */
+    zarr_node latest;
+    bool has_fetched; /* something that only a check can vouch for */
+    bool met_absence;
+    bool hides_growth; /* that reads may not see until it has been cleared */
+    bool has_claim;
+    hash_map grown; /* the objects that reach into the growth, and were stored to */
+} array_guard;
+
 struct gather_array {
     kv_store *store;
     kv_capabilities capabilities;
@@ -46,7 +63,8 @@ struct gather_array {
     bool raw;           /* stored bytes are the decoded ones */
     bool is_staged;
     bool has_stored;
-    uint8_t *fill; /* one element */
+    bool is_inherited; /* from before a fork */
+    uint8_t *fill;     /* one element */
 
     /* The cache's. A dirty object is on one of the two lists, or is being stored. */
     list_link link;
@@ -57,11 +75,13 @@ struct gather_array {
     list_link failed;
     size_t dirty_objects;
     size_t failed_objects;
-    error_report *failure; /* the first failed object's cause; NULL if memory ran out */
-    size_t jobs;           /* in flight */
+    error_report *failure;  /* the first failed object's cause; NULL if memory ran out */
+    size_t jobs;            /* in flight */
+    size_t unchecked_bytes; /* of complete objects that wait for a check of the document */
 
     uint64_t last_batch; /* the last batch of transfers that named the array */
     read_pattern pattern;
+    array_guard guard;
     array_axis axes[];
 };
 
@@ -99,6 +119,26 @@ MUST_CHECK int array_check_size(const gather_array *array, const char *key, uint
 static inline const char *array_object_noun(const gather_array *array)
 {
     return array->metadata->shard ? "shard" : "chunk";
+}
+
+static inline bool array_has_document(const gather_array *array)
+{
+    return array->guard.document.format != 0;
+}
+
+static inline bool array_has_growth(const gather_array *array)
+{
+    for (unsigned d = 0; d < array->rank && array_has_document(array); d++)
+        if (array->axes[d].shape > array->axes[d].saved)
+            return true;
+    return false;
+}
+
+/* Where the object ends that holds the last element of so long an axis. */
+static inline uint64_t object_end(const gather_array *array, unsigned axis, uint64_t length)
+{
+    uint64_t unit = array->metadata->object_shape[axis];
+    return length + (unit - length % unit) % unit;
 }
 
 /* What is stored now would later have to be copied to the array's final place. */

@@ -2,7 +2,8 @@
  *
  * Calls come from one thread at a time. A read sees every earlier write. Only a missing chunk reads
  * as fill. Part of a stored object is changed only through KV_UPDATE, so other processes' elements
- * survive. A forked child never stores its parent's waiting writes.
+ * survive. A forked child reads the arrays that it inherits, with their waiting writes, and never
+ * stores to them.
  *
  * An object, in this layer, is what the store holds under one key: a chunk, or a shard of chunks.
  *
@@ -16,6 +17,7 @@
 #include "storage/gather/selection.h"
 #include "storage/kv/kv.h"
 #include "storage/zarr/array.h"
+#include "storage/zarr/node.h"
 
 typedef struct gather_array gather_array;
 
@@ -31,6 +33,24 @@ MUST_CHECK int gather_array_open(const gather_source *source, gather_array **arr
                                  error_report *error);
 /* Drops waiting writes: flush first to keep them. */
 void gather_array_close(gather_array *array);
+
+/* The document that the store holds for an array. Once another program has removed, replaced or
+ * shrunk the array, stores to it fail with ERROR_EXISTS, and so do reads that the cache cannot
+ * serve. So does a store beyond `shape` that would replace another writer's values. */
+typedef struct gather_document {
+    int format;            /* 0 where the store has none yet */
+    uint64_t version;      /* from zarr_version_hash, or 0 */
+    const uint64_t *shape; /* without the element axes; copied */
+    bool is_parallel;      /* MPI ranks grow it together: see gather_claim_growth */
+    /* Fails unless a document is of this array. Runs on the caller's thread. */
+    int (*check)(const void *owner, const json *document, error_report *error);
+    const void *owner;
+} gather_document;
+
+/* Call it whenever the document is read, written or removed. */
+void gather_set_document(gather_array *array, const gather_document *document);
+/* The document as the last check read it from a slow store, or NULL. */
+const zarr_node *gather_latest_document(const gather_array *array);
 
 /* What a write does with its elements of one stored object. */
 typedef enum gather_route {
@@ -78,12 +98,22 @@ MUST_CHECK int gather_import(gather_array *array, const uint64_t *object_positio
 /* Forgets cached chunks, so that reads see other writers. Waiting writes stay. */
 void gather_forget(gather_array *array);
 
-/* Takes a shape without the element axes. Growing costs nothing. Shrinking first deletes or clears,
- * in the store, all that falls outside, at a cost that follows the lesser of the part cut off and
- * the chunks stored. */
-MUST_CHECK int gather_resize(gather_array *array, const uint64_t *shape, error_report *error);
-/* Takes a shape that another writer gave the array, and clears nothing. */
+/* Shapes are without the element axes. Clearing costs the lesser of the part to be cleared and the
+ * chunks stored. */
+
+/* Takes a shape, and changes nothing in the store. */
 void gather_adopt_shape(gather_array *array, const uint64_t *shape);
+/* Clears what a crash or another library's shrink has left between the document's shape and the
+ * array's. Call it before the document gets that shape. Reads do so themselves. */
+MUST_CHECK int gather_clear_growth(gather_array *array, error_report *error);
+/* The root rank does that after each collective resize instead, and fails if another program is
+ * growing the array. */
+MUST_CHECK int gather_claim_growth(gather_array *array, error_report *error);
+/* Readies a shrink: stores the waiting writes, and checks the document. Gives in `end` the shape
+ * that gather_clear_between must then clear up to. */
+MUST_CHECK int gather_prepare_shrink(gather_array *array, uint64_t *end, error_report *error);
+MUST_CHECK int gather_clear_between(gather_array *array, const uint64_t *shape, const uint64_t *end,
+                                    error_report *error);
 /* Waits for the array's background requests, so that its keys can be moved or deleted. */
 void gather_drain(gather_array *array);
 /* Says that the array lies under a staging prefix, and will be relocated. Until then, writes that

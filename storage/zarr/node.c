@@ -1,5 +1,6 @@
 #include "storage/zarr/node.h"
 
+#include "common/map.h"
 #include "storage/zarr/array.h"
 
 #include <stdlib.h>
@@ -91,6 +92,23 @@ static void batch_reset(request_batch *batch)
     batch->count = 0;
 }
 
+uint64_t zarr_version_hash(const kv_version *version)
+{
+    return *version->tag ? hash_bytes(version->tag, strlen(version->tag)) : 0;
+}
+
+uint64_t zarr_array_version(kv_store *store, int format, const char *prefix)
+{
+    kv_request stat;
+    error_report ignored;
+    request_batch batch = {&stat, 0};
+    bool is_known =
+        batch_add(&batch, KV_STAT, prefix, format == 3 ? "zarr.json" : ".zarray", NULL, &ignored) &&
+        kv_run(store, &stat) == KV_OK;
+    batch_reset(&batch);
+    return is_known ? zarr_version_hash(&stat.version) : 0;
+}
+
 static json *detach_consolidated(json *document)
 {
     json *withdrawn = json_detach(json_get(document, "attributes"), ZARR_WITHDRAWN_ATTRIBUTE);
@@ -132,6 +150,7 @@ static int get_documents(kv_store *store, const request_batch *batch, size_t ste
         *failure = *error;
     for (size_t i = 0; i < batch->count; i += step) {
         zarr_node *node = batch->requests[i].context;
+        node->version = batch->requests[i].version;
         if (parse_reply(&batch->requests[i], &node->document, error) < 0)
             return -1;
     }
@@ -301,6 +320,8 @@ static kv_decision change_v2_fields(void *context, const byte_view *current,
 typedef struct key_change {
     kv_change change;
     zarr_write *write;
+    byte_buffer likely;
+    byte_view likely_view;
 } key_change;
 
 /* Turns a failure that is about the document into a refusal. */
@@ -346,12 +367,22 @@ static void run_changes(kv_store *store, zarr_write *writes, size_t count, kv_ch
             (void)error_no_memory(&write->error);
             continue;
         }
-        *key = (key_change){change, write};
+        *key = (key_change){.change = change, .write = write};
         request->change = change_key;
         request->likely_absent = write->is_new;
+        if (change == change_v3 && write->likely &&
+            json_print(write->likely->document, &key->likely, &write->error) == 0) {
+            key->likely_view = buffer_view(&key->likely);
+            request->likely_current = &key->likely_view;
+            request->version = write->likely->version;
+        }
     }
-    bool has_failed = requests && kv_run_all(store, requests, batch.count, ERROR_IGNORED) < 0;
-    for (size_t i = 0; has_failed && i < batch.count; i++) {
+    if (requests)
+        (void)!kv_run_all(store, requests, batch.count, ERROR_IGNORED); /* each has its status */
+    for (size_t i = 0; i < batch.count; i++) {
+        buffer_free(&keys[i].likely);
+        if (change != change_v2_attributes)
+            keys[i].write->version = zarr_version_hash(&requests[i].version);
         if (requests[i].status != KV_FAILED)
             continue;
         keys[i].write->outcome = ZARR_FAILED;

@@ -26,8 +26,14 @@ typedef struct zarr_node {
     json *document;
     char *damage;       /* why the document cannot be parsed */
     json *consolidated; /* v3: that member, or the text of ZARR_WITHDRAWN_ATTRIBUTE */
+    kv_version version; /* of zarr.json, .zarray or .zgroup */
     bool is_read;
 } zarr_node;
+
+/* A version in less room. 0 stands for an unknown one. */
+uint64_t zarr_version_hash(const kv_version *version);
+/* That of an array's document now. 0 if it has none, or after a failure. */
+uint64_t zarr_array_version(kv_store *store, int format, const char *prefix);
 
 /* Fails if any could not be read. Those that could have `is_read` set, even so. */
 MUST_CHECK int zarr_nodes_read(kv_store *store, int format, zarr_node *nodes, size_t count,
@@ -58,9 +64,11 @@ typedef struct zarr_write {
     bool attributes_only; /* saves a request in v2 */
     zarr_edit edit;
     void *context;
+    const zarr_node *likely; /* optional: the stored node as just read, which saves a request */
 
     zarr_outcome outcome;
     json *written;
+    uint64_t version; /* of an array's document, where that was read or written */
     error_report error;
 } zarr_write;
 

@@ -220,6 +220,15 @@ void array_close(test_array *array)
     zarr_array_free(array->metadata);
 }
 
+int array_resize(const test_array *array, const uint64_t *shape)
+{
+    uint64_t end[MAX_RANK];
+    if (gather_prepare_shrink(array->chunks, end, &report) < 0)
+        return -1;
+    gather_adopt_shape(array->chunks, shape);
+    return gather_clear_between(array->chunks, shape, end, &report);
+}
+
 int array_flush(test_array *array)
 {
     return gather_flush(&array->chunks, 1, &report);

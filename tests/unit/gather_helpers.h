@@ -66,6 +66,7 @@ typedef struct test_array {
 /* Opening one recipe twice gives two independent writers of one array. */
 test_array array_open(watched_store *store, const array_recipe *recipe);
 void array_close(test_array *array);
+int array_resize(const test_array *array, const uint64_t *shape);
 int array_flush(test_array *array);
 bool has_waiting_writes(test_array *array);
 

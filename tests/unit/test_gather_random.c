@@ -265,7 +265,7 @@ static void resize(trial *t)
     unsigned rank = t->recipe.rank;
     for (unsigned d = 0; d < rank; d++)
         t->array.shape[d] = below(t, 2) ? t->recipe.shape[d] : 1 + below(t, t->recipe.shape[d]);
-    succeeds(gather_resize(t->array.chunks, t->array.shape, &report));
+    succeeds(array_resize(&t->array, t->array.shape));
     for (uint64_t i = volume(rank, t->recipe.shape); i-- > 0;) {
         uint64_t rest = i;
         for (unsigned d = rank; d-- > 0; rest /= t->recipe.shape[d])

@@ -148,9 +148,9 @@ static void regrown_elements_read_as_fill(void **state)
         succeeds(write_range(&array, 0, 600));
         succeeds(array_flush(&array));
         succeeds(write_range(&array, 140, 700));
-        succeeds(gather_resize(array.chunks, (uint64_t[]){150}, &report));
+        succeeds(array_resize(&array, (uint64_t[]){150}));
         assert_stored(*state, recipes[r], 150, 850, false);
-        succeeds(gather_resize(array.chunks, (uint64_t[]){1000}, &report));
+        succeeds(array_resize(&array, (uint64_t[]){1000}));
         assert_range(&array, 0, 150, true);
         assert_range(&array, 150, 850, false);
         array_close(&array);
@@ -168,7 +168,7 @@ static void a_vast_array_shrinks_at_the_cost_of_what_it_stores(void **state)
     succeeds(write_range(&array, 999999999990, 10));
     succeeds(array_flush(&array));
     watched_reset(store);
-    succeeds(gather_resize(array.chunks, (uint64_t[]){120}, &report));
+    succeeds(array_resize(&array, (uint64_t[]){120}));
     assert_int_equal(store->gets + store->puts + store->updates + store->others, 3);
     assert_stored(store, &recipe, 0, 120, true);
     assert_stored(store, &recipe, 120, 30, false);
@@ -229,20 +229,15 @@ static void writes_handed_to_one_owner_are_put_once(void **state)
 }
 
 /* In the child, the store is its own copy. */
-static bool child_stores_only_its_own(watched_store *store, test_array *array)
+static bool child_reads_and_stores_nothing(watched_store *store, test_array *array)
 {
-    uint32_t values[3];
-    selection first = select_box(array, (uint64_t[]){0}, (uint64_t[]){3});
-    bool good =
-        !has_waiting_writes(array) && array_flush(array) == 0 && store->puts + store->updates == 0;
-    good = good && read_dense(array, first, values) == 0 && values[1] == 1;
-    good = good && write_range(array, 2, 1) == 0;
-    if (on_zips()) /* which a child must open for itself to write */
-        return good && array_flush(array) < 0 && strstr(report.message, "forked child");
-    good = good && array_flush(array) == 0;
+    uint32_t values[2];
+    selection first = select_box(array, (uint64_t[]){0}, (uint64_t[]){2});
+    size_t writes = store->puts + store->updates;
+    bool good = array_flush(array) < 0 && strstr(report.message, "forked child") &&
+                store->puts + store->updates == writes;
     gather_forget(array->chunks);
-    return good && read_dense(array, first, values) == 0 && values[1] == TEST_FILL &&
-           values[2] == 2;
+    return good && read_dense(array, first, values) == 0 && values[1] == 1;
 }
 
 static void a_forked_child_never_stores_its_parents_writes(void **state)
@@ -255,7 +250,7 @@ static void a_forked_child_never_stores_its_parents_writes(void **state)
     succeeds(write_range(&array, 10000, 10000));
     pid_t child = fork();
     if (child == 0)
-        _exit(child_stores_only_its_own(store, &array) ? 0 : 1);
+        _exit(child_reads_and_stores_nothing(store, &array) ? 0 : 1);
     int status = -1;
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);

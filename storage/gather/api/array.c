@@ -1,5 +1,6 @@
 /* The life of an open array. */
 #include "storage/gather/cache/mask.h"
+#include "storage/gather/guard/guard.h"
 #include "storage/gather/write/write_back.h"
 
 #include <stdlib.h>
@@ -31,6 +32,9 @@ void gather_array_close(gather_array *array)
     gather_drain(array);
     cache_remove_array(array);
     stores_release(array->store_state);
+    growth_end(array);
+    zarr_node_clear(&array->guard.latest);
+    free(array->guard.failure);
     free(array->failure);
     free(array->fill);
     free(array->prefix);
@@ -56,8 +60,33 @@ bool gather_has_stored(const gather_array *array)
 
 void gather_adopt_shape(gather_array *array, const uint64_t *shape)
 {
+    for (unsigned d = 0; d < array->rank; d++) {
+        array_axis *axis = &array->axes[d];
+        axis->shape = shape[d];
+        axis->clear = lesser(axis->clear, object_end(array, d, shape[d]));
+        array->guard.hides_growth |= shape[d] > greater(axis->saved, axis->clear) &&
+                                     array_has_document(array) && !array->is_inherited &&
+                                     !array->guard.document.is_parallel;
+    }
+}
+
+void gather_set_document(gather_array *array, const gather_document *document)
+{
+    array_guard *guard = &array->guard;
+    gather_drain(array);
+    growth_end(array);
+    zarr_node_clear(&guard->latest);
+    guard->document = *document;
+    guard->document.shape = NULL;
+    guard->checked_in = 0;
+    guard->hides_growth = false;
     for (unsigned d = 0; d < array->rank; d++)
-        array->axes[d].shape = shape[d];
+        array->axes[d].saved = array->axes[d].stored = array->axes[d].clear = document->shape[d];
+}
+
+const zarr_node *gather_latest_document(const gather_array *array)
+{
+    return array && array->guard.latest.document ? &array->guard.latest : NULL;
 }
 
 int gather_relocate(gather_array *array, kv_store *store, const char *prefix, error_report *error)
@@ -69,6 +98,7 @@ int gather_relocate(gather_array *array, kv_store *store, const char *prefix, er
         return error_no_memory(error);
     }
     gather_drain(array);
+    growth_move(array);
     store_state *previous = array->store_state;
     free(array->prefix);
     array->prefix = copy;

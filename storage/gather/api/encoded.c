@@ -1,4 +1,6 @@
 /* Chunks as they are stored. */
+#include "storage/gather/api/clear.h"
+#include "storage/gather/guard/guard.h"
 #include "storage/gather/read/fetch.h"
 #include "storage/gather/write/job.h"
 
@@ -50,7 +52,7 @@ static kv_status get_from_shard(const gather_array *array, size_t slot, kv_reque
 kv_status gather_get_encoded(gather_array *array, const uint64_t *position, byte_buffer *encoded,
                              error_report *error)
 {
-    if (flush_for_chunk(array, position, error) < 0)
+    if (flush_for_chunk(array, position, error) < 0 || growth_reveal(array, error) < 0)
         return KV_FAILED;
     char *key = malloc(array_key_size(array));
     if (!key)
@@ -69,6 +71,8 @@ kv_status gather_get_encoded(gather_array *array, const uint64_t *position, byte
         status = error_set(error, ERROR_IO, "shard %s of %s keeps being replaced", key,
                            kv_location(array->store));
     *encoded = request.body;
+    if (status != KV_FAILED && guard_check_again(array, error) < 0)
+        status = KV_FAILED;
     if (status != KV_OK)
         encoded->size = 0;
     free(key);

@@ -1,4 +1,6 @@
 /* Lists the stored chunks, in order. */
+#include "storage/gather/api/clear.h"
+#include "storage/gather/guard/guard.h"
 #include "storage/gather/read/fetch.h"
 
 #include <stdlib.h>
@@ -131,7 +133,8 @@ int gather_visit_chunks(gather_array *array, gather_visitor visit, void *context
     chunk_list list = {.array = array};
     kv_request request = {.operation = KV_LIST_ALL, .key = array->prefix};
     int status = -1;
-    if (gather_flush(&array, 1, error) < 0 || kv_run_all(array->store, &request, 1, error) < 0 ||
+    if (gather_flush(&array, 1, error) < 0 || growth_reveal(array, error) < 0 ||
+        kv_run_all(array->store, &request, 1, error) < 0 || guard_check_again(array, error) < 0 ||
         add_listing(&list, &request.listing, error) < 0)
         goto done;
     status = visit_sorted(&list, visit, context, error);

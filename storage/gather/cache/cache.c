@@ -16,6 +16,7 @@ static uint64_t capacity;
 static unsigned generation;
 static uint64_t used;
 static uint64_t last_serial;
+static uint64_t call_number;
 static uint64_t last_write;
 static size_t dirty_objects;
 static size_t failed_objects;
@@ -441,18 +442,21 @@ void cache_remove_array(gather_array *array)
     list_remove(&array->link);
 }
 
+/* In a forked child the parent's waiting writes count as failed ones, so they can be read, and are
+ * neither evicted nor stored. */
 static void inherit_object(cached_object *object)
 {
     object->holds = object->jobs = 0;
     object->storing = false;
+    if (object->dirty_count > 0)
+        set_failed(object, true);
+    cache_relist(object);
 }
 
-/* In a forked child the parent's waiting writes count as clean: they can be read until they are
- * evicted, and are never stored. */
 static void inherit_chunk(cached_chunk *chunk)
 {
     bool keep = !chunk->loading;
-    disown(chunk);
+    chunk->loading = false;
     chunk->pins = 0;
     cache_pin(chunk);
     cache_unpin(chunk, keep);
@@ -464,12 +468,20 @@ static void inherit_arrays(void)
     for (list_link *link = arrays.next; link != &arrays; link = link->next) {
         gather_array *array = CONTAINER_OF(link, gather_array, link);
         array->jobs = array->store_state->jobs = 0;
+        array->is_inherited = true;
+        array->guard.hides_growth = false;
         visit_all(array, inherit_object, inherit_chunk);
     }
 }
 
+uint64_t cache_call_number(void)
+{
+    return call_number;
+}
+
 void cache_enter(void)
 {
+    call_number++;
     if (generation != runtime_generation())
         inherit_arrays();
     if (capacity != runtime_cache_size()) {

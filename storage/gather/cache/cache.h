@@ -59,8 +59,11 @@ typedef struct cached_object {
     uint64_t position[];
 } cached_object;
 
-/* Every entry point calls this first. In a forked child it disowns the parent's waiting writes. */
+/* Every entry point calls this first. In a forked child it sets the parent's waiting writes aside.
+ */
 void cache_enter(void);
+/* Counts those calls, from 1. */
+uint64_t cache_call_number(void);
 void cache_add_array(gather_array *array);
 void cache_remove_array(gather_array *array);
 /* Drops what is clean. The array has no job in flight. */

@@ -85,6 +85,7 @@ static void finish_task(fetch_job *fetch, chunk_task *task)
 static void conclude(fetch_job *fetch)
 {
     kv_status status = fetch->request.status;
+    fetch_note_outcome(fetch);
     if (status == KV_FAILED)
         read_fail(fetch->call, fetch->plan, &fetch->request.error);
     if (fetch->kind == FETCH_INDEX && status == KV_OK) {

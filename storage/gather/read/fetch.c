@@ -24,6 +24,29 @@ fetch_job *fetch_new(cached_object *object, const chunk_task *tasks, size_t coun
     return fetch;
 }
 
+/* An object from before the store was opened is the array's own, and so is a range of a shard whose
+ * version is known. A server's clock counts seconds. A shard from the very second of the open gets
+ * the benefit of the doubt, since another array's shard would hardly have an index that fits. */
+static bool needs_check(const fetch_job *fetch)
+{
+    const kv_request *request = &fetch->request;
+    if (fetch->kind == FETCH_CACHED ||
+        (request->condition == KV_IF_VERSION && request->status == KV_OK))
+        return false;
+    return request->age < (fetch->object->array->metadata->shard ? 0 : 1);
+}
+
+void fetch_note_outcome(const fetch_job *fetch)
+{
+    array_guard *guard = &fetch->object->array->guard;
+    if (!needs_check(fetch))
+        return;
+    guard->has_fetched = true;
+    guard->met_absence |= fetch->request.status == KV_ABSENT;
+    for (size_t i = 0; i < fetch->count; i++)
+        guard->met_absence |= fetch->tasks[i].stored.offset == SHARD_ABSENT;
+}
+
 void fetch_free(fetch_job *fetch)
 {
     cache_end_job(fetch->object);

@@ -15,6 +15,7 @@ enum {
 static void finish(executor_job *job)
 {
     fetch_job *fetch = CONTAINER_OF(job, fetch_job, job);
+    fetch_note_outcome(fetch);
     if (fetch->kind == FETCH_INDEX && fetch->request.status == KV_OK) {
         cache_keep_index(fetch->object, fetch->index);
         fetch->index = NULL;

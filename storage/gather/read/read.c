@@ -96,9 +96,8 @@ static int read_batch(gather_transfer *transfers, size_t count, transfer_plan *p
     return call.failed ? -1 : 0;
 }
 
-int gather_read(gather_transfer *transfers, size_t count, error_report *error)
+int read_transfers(gather_transfer *transfers, size_t count, error_report *error)
 {
-    cache_enter();
     if (count == 1 && read_cached_row(transfers))
         return 0;
     return plan_in_batches(transfers, count, read_batch, error);

@@ -39,6 +39,7 @@ void admission_note(const cached_object *object, size_t slot, uint64_t waste);
 /* Does the whole transfer if it is a short row of one cached chunk, and says whether it was. */
 bool read_cached_row(const gather_transfer *transfer);
 
+MUST_CHECK int read_transfers(gather_transfer *transfers, size_t count, error_report *error);
 /* Makes a chunk of a held object valid, and pins it. */
 cached_chunk *read_load(cached_object *object, size_t slot, error_report *error);
 

@@ -44,29 +44,72 @@ static int encode(const chunk_rewrite *work, const uint8_t *elements, byte_view 
     return 0;
 }
 
+/* Gives the chunk's new elements. */
+static int combine(chunk_rewrite *work, const chunk_task *task, byte_view current,
+                   const uint8_t **elements)
+{
+    const write_job *job = work->job;
+    bool complete = rewrite_is_complete(job, task);
+    *elements = NULL;
+    if (complete)
+        *elements = task->chunk ? task->chunk->data : plan_chunk_in_buffer(job->plan, task);
+    if (*elements)
+        return 0;
+    if ((complete ? make_room(work) : decode(work, current)) < 0)
+        return -1;
+    *elements = work->elements;
+    if (!task->chunk)
+        return copy_from_memory(job->plan, task, work->elements, NULL, work->error);
+    mask_blend(work->elements, task->chunk->data, task->chunk->mask, array_of(work)->chunk_bytes,
+               true);
+    return 0;
+}
+
+/* The chunk is decoded apart, since the rewrite may change it where it lies. */
+static int check_others_values(const chunk_rewrite *work, const chunk_task *task, byte_view current)
+{
+    write_job *job = work->job;
+    const gather_array *array = array_of(work);
+    uint64_t kept[MAX_RANK];
+    if (array_clip_chunk(array, job->object->position, task->slot, job->saved, kept) ==
+        array->chunk_elements)
+        return 0;
+    int status = -1;
+    chunk_rewrite before = {job, workspace_take(), work->error, NULL};
+    chunk_rewrite after = {job, workspace_take(), work->error, NULL};
+    const uint8_t *changed = NULL;
+    if (!before.space || !after.space) {
+        (void)error_no_memory(work->error);
+        goto done;
+    }
+    if (decode(&before, current) < 0 ||
+        (job->encoded ? decode(&after, *job->encoded) : combine(&after, task, current, &changed)) <
+            0)
+        goto done;
+    const uint8_t *mask = task->chunk && !task->chunk->complete ? task->chunk->mask : NULL;
+    status =
+        rewrite_replaces_values(array, before.elements, changed ? changed : after.elements, mask,
+                                kept)
+            ? error_set(work->error, ERROR_EXISTS, "another program has added the same elements")
+            : 0;
+done:
+    workspace_give_back(before.space);
+    workspace_give_back(after.space);
+    return status;
+}
+
 int rewrite_change(chunk_rewrite *work, const chunk_task *task, byte_view current,
                    byte_view *result)
 {
     const write_job *job = work->job;
+    const uint8_t *elements;
+    if (job->stage == STAGE_CAREFUL && current.data && check_others_values(work, task, current) < 0)
+        return -1;
     if (job->encoded) {
         *result = *job->encoded;
         return 0;
     }
-    bool complete = rewrite_is_complete(job, task);
-    if (complete) {
-        const uint8_t *ready =
-            task->chunk ? task->chunk->data : plan_chunk_in_buffer(job->plan, task);
-        if (ready)
-            return encode(work, ready, result);
-    }
-    if ((complete ? make_room(work) : decode(work, current)) < 0)
-        return -1;
-    if (task->chunk)
-        mask_blend(work->elements, task->chunk->data, task->chunk->mask,
-                   array_of(work)->chunk_bytes, true);
-    else if (copy_from_memory(job->plan, task, work->elements, NULL, work->error) < 0)
-        return -1;
-    return encode(work, work->elements, result);
+    return combine(work, task, current, &elements) < 0 ? -1 : encode(work, elements, result);
 }
 
 static bool clear_run(void *context, size_t first, size_t count)
@@ -82,11 +125,18 @@ int rewrite_trim(chunk_rewrite *work, size_t slot, byte_view current, byte_view 
     uint64_t kept[MAX_RANK];
     uint64_t kept_count =
         array_clip_chunk(array, work->job->object->position, slot, work->job->shape, kept);
-    *result = kept_count == 0 ? (byte_view){0} : current;
-    if (!result->data || kept_count == array->chunk_elements)
+    *result = current;
+    if (!current.data || kept_count == array->chunk_elements)
         return 0;
-    if (decode(work, current) < 0)
+    if (kept_count > 0 && decode(work, current) < 0)
         return -1;
+    if (kept_count > 0 && !rewrite_holds_values(array, work->elements, kept))
+        return 0;
+    work->job->has_cleared = true;
+    if (kept_count == 0) {
+        *result = (byte_view){0};
+        return 0;
+    }
     array_visit_outside(array, kept, clear_run, work);
     return encode(work, work->elements, result);
 }

@@ -1,4 +1,5 @@
 /* A flush: one batch for many arrays, with an outcome for each. */
+#include "storage/gather/guard/guard.h"
 #include "storage/gather/write/write_back.h"
 
 #include <stdio.h>
@@ -6,7 +7,8 @@
 /* After this many failures in a row, a slow store is taken to be down. It gets no further requests,
  * since each would take long to fail. */
 enum {
-    MOST_OUTAGES = 8
+    MOST_OUTAGES = 8,
+    PREPARED_AT_ONCE = 256,
 };
 
 static void start_waiting(write_group *group, gather_array *array)
@@ -18,6 +20,19 @@ static void start_waiting(write_group *group, gather_array *array)
             write_back(group, object);
         else
             cache_mark_failed(object, &state->failure);
+    }
+}
+
+/* So that the requests of many arrays are in flight together. */
+static void prepare_waiting(gather_array *const *arrays, size_t count)
+{
+    gather_array *waiting[PREPARED_AT_ONCE];
+    for (size_t next = 0; next < count;) {
+        size_t used = 0;
+        for (; next < count && used < PREPARED_AT_ONCE; next++)
+            if (!list_is_empty(&arrays[next]->waiting) && !arrays[next]->is_inherited)
+                waiting[used++] = arrays[next];
+        growth_prepare_all(waiting, used);
     }
 }
 
@@ -46,6 +61,7 @@ int gather_flush_each(gather_array *const *arrays, size_t count, gather_failure_
         cache_retry_failed(arrays[i]);
         arrays[i]->store_state->outages = 0;
     }
+    prepare_waiting(arrays, count);
     write_group group = {0};
     for (size_t i = 0; i < count; i++)
         start_waiting(&group, arrays[i]);

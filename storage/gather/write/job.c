@@ -1,6 +1,7 @@
 #include "storage/gather/write/job.h"
 
 #include "common/runtime.h"
+#include "storage/gather/guard/guard.h"
 #include "storage/gather/write/rewrite.h"
 
 #include <stdlib.h>
@@ -30,12 +31,14 @@ write_job *write_job_new(write_group *group, cached_object *object, size_t task_
                          error_report *error)
 {
     size_t size = sizeof(write_job) + task_count * sizeof(chunk_task);
-    write_job *job = calloc(1, size + array_key_size(object->array));
+    size_t shape_size = object->array->rank * sizeof(uint64_t);
+    write_job *job = calloc(1, size + shape_size + array_key_size(object->array));
     if (!job) {
         error_format(error, ERROR_NO_MEMORY, "out of memory");
         return NULL;
     }
-    char *key = (char *)job + size;
+    job->saved = (uint64_t *)(job->tasks + task_count);
+    char *key = (char *)job + size + shape_size;
     array_key(object->array, object->position, key);
     job->request.key = key;
     job->object = object;
@@ -214,11 +217,87 @@ static void record_outcome(const write_job *job)
     write_group_fail(job->group, failure);
 }
 
+/* Clears the object outside the stored shape, on this thread. */
+static int clear_leftovers(const write_job *stopped, error_report *error)
+{
+    const gather_array *array = stopped->object->array;
+    uint64_t shape[MAX_RANK];
+    for (unsigned d = 0; d < array->rank; d++)
+        shape[d] = array->axes[d].stored;
+    write_job job = {.object = stopped->object, .shape = shape};
+    job.request = (kv_request){KV_UPDATE, stopped->request.key, .limit = stopped->request.limit,
+                               .change = change, .context = &job};
+    int status = kv_run_all(array->store, &job.request, 1, error);
+    kv_request_free(&job.request);
+    return status;
+}
+
+static bool lies_inside_stored(const cached_object *object)
+{
+    const gather_array *array = object->array;
+    for (unsigned d = 0; d < array->rank; d++)
+        if (object->position[d] >= array->axes[d].stored / array->metadata->object_shape[d] &&
+            array->axes[d].shape > array->axes[d].stored)
+            return false;
+    return true;
+}
+
+/* Afterwards, any value that the job finds outside the saved shape is another writer's. */
+static int resolve_stop(const write_job *job, error_report *error)
+{
+    gather_array *array = job->object->array;
+    bool is_alone = false;
+    if (!lies_inside_stored(job->object) && growth_begin_clearing(array, &is_alone, error) < 0)
+        return -1;
+    if (!is_alone)
+        return 0;
+    int status = clear_leftovers(job, error);
+    return growth_end_clearing(array, status < 0 ? ERROR_IGNORED : error) < 0 ? -1 : status;
+}
+
+static void submit(write_job *job)
+{
+    /* Two kinds of asynchronous request are sent from this thread: an update, whose work comes only
+     * after the reply, and a background put that no worker exists to send. */
+    if (job->object->array->capabilities.is_asynchronous &&
+        (job->request.operation == KV_UPDATE || (!job->group && runtime_threads() == 1))) {
+        executor_add(&gather_jobs, &job->base);
+        run(&job->base);
+    } else {
+        executor_submit(&gather_jobs, &job->base);
+    }
+}
+
+/* False when the job has failed instead. */
+static bool goes_on_carefully(write_job *job)
+{
+    kv_request *request = &job->request;
+    if (resolve_stop(job, &request->error) < 0) {
+        request->status = KV_FAILED;
+        return false;
+    }
+    job->stage = STAGE_CAREFUL;
+    request->operation = KV_UPDATE;
+    request->condition = KV_ALWAYS;
+    request->likely_absent = false;
+    request->done = replied;
+    submit(job);
+    return true;
+}
+
 static void finish(executor_job *base)
 {
     write_job *job = CONTAINER_OF(base, write_job, base);
     cached_object *object = job->object;
     gather_array *array = object->array;
+    bool has_stopped = job->request.status == KV_CONFLICT ||
+                       (job->request.status == KV_OK && job->stage == STAGE_STOPPED);
+    if (has_stopped && job->found)
+        *job->found = true;
+    else if (has_stopped && goes_on_carefully(job))
+        return;
+    if (job->request.status == KV_OK && !job->shape)
+        growth_note_stored(array, object->position);
     release_chunks(job);
     for (unsigned d = 0; d < array->rank; d++)
         array->axes[d].stored_objects =
@@ -235,14 +314,32 @@ static void finish(executor_job *base)
     free(job);
 }
 
+/* Ranks share their growth, and the root rank has cleared it. */
+static growth_stage first_stage(write_job *job)
+{
+    const gather_array *array = job->object->array;
+    bool has_rival = false;
+    if (job->shape || !growth_is_new_ground(array, job->object->position))
+        return STAGE_PLAIN;
+    for (unsigned d = 0; d < array->rank; d++) {
+        job->saved[d] = array->axes[d].saved;
+        has_rival |= array->axes[d].stored > array->axes[d].saved;
+    }
+    if (array->guard.document.is_parallel)
+        return has_rival ? STAGE_CAREFUL : STAGE_PLAIN;
+    return STAGE_HOPEFUL;
+}
+
 static void choose_operation(write_job *job)
 {
     const gather_array *array = job->object->array;
     kv_request *request = &job->request;
-    bool complete = job->count == array->slot_count;
+    job->stage = first_stage(job);
+    bool complete = job->count == array->slot_count && job->stage != STAGE_CAREFUL;
     for (size_t i = 0; i < job->count && complete; i++)
         complete = rewrite_is_complete(job, &job->tasks[i]);
     request->operation = complete ? KV_PUT : KV_UPDATE;
+    request->condition = complete && job->stage == STAGE_HOPEFUL ? KV_IF_ABSENT : KV_ALWAYS;
     request->change = change;
     request->context = job;
     request->done = replied;
@@ -251,13 +348,24 @@ static void choose_operation(write_job *job)
         request->likely_absent |= job->object->position[d] >= array->axes[d].stored_objects;
 }
 
+static int prepare(const write_job *job, error_report *error)
+{
+    gather_array *array = job->object->array;
+    if (array->is_inherited)
+        return error_set(error, ERROR_READ_ONLY, "a forked child cannot store its parent's writes");
+    /* Whoever clears has checked the document already, and may have changed it since. */
+    return job->shape ? 0 : growth_prepare(array, job->object->position, error);
+}
+
 void write_job_start(write_job *job)
 {
     cached_object *object = job->object;
     write_group *group = job->group;
+    int status = prepare(job, &job->request.error);
     choose_operation(job);
     cache_drop_index(object);
-    object->storing = object->array->has_stored = true;
+    object->storing = true;
+    object->array->has_stored |= status == 0 && !job->found;
     cache_relist(object);
     size_t bytes = object->array->chunk_bytes * greater(job->count, 1);
     job->base =
@@ -266,15 +374,12 @@ void write_job_start(write_job *job)
         group->window.jobs++;
         group->window.bytes += bytes;
     }
-    /* Two kinds of asynchronous request are sent from this thread: an update, whose work comes only
-     * after the reply, and a background put that no worker exists to send. */
-    if (object->array->capabilities.is_asynchronous &&
-        (job->request.operation == KV_UPDATE || (!group && runtime_threads() == 1))) {
-        executor_add(&gather_jobs, &job->base);
-        run(&job->base);
-    } else {
-        executor_submit(&gather_jobs, &job->base);
+    if (status < 0) {
+        job->request.status = KV_FAILED;
+        finish(&job->base);
+        return;
     }
+    submit(job);
     while (group && job_window_is_full(&group->window))
         executor_step(&gather_jobs);
 }

@@ -7,6 +7,8 @@
 #include "storage/gather/memory/workspace.h"
 #include "storage/gather/plan/plan.h"
 
+#include <stdatomic.h>
+
 /* Jobs that the calling thread waits for. */
 typedef struct write_group {
     job_window window;
@@ -14,6 +16,14 @@ typedef struct write_group {
     bool should_stop;    /* set by any failure but a damaged object, which spares the others */
     error_report *error; /* optional; takes the first failure */
 } write_group;
+
+/* What a job does about values in the array's growth. See guard/guard.h. */
+typedef enum growth_stage {
+    STAGE_PLAIN,   /* it stores none there, or only over its own */
+    STAGE_HOPEFUL, /* it expects none, and stops if it finds any */
+    STAGE_STOPPED,
+    STAGE_CAREFUL, /* those that it finds are another writer's, and must stay */
+} growth_stage;
 
 /* A task's elements come from its cached chunk, or else from the plan's buffer. */
 typedef struct write_job {
@@ -23,6 +33,10 @@ typedef struct write_job {
     const byte_view *encoded; /* or the one task's chunk is given, already encoded */
     const uint64_t *shape;    /* or there are no tasks, and all outside this shape is cleared */
     write_group *group;       /* NULL in the background */
+    growth_stage stage;
+    uint64_t *saved; /* the document's shape, unless the stage is STAGE_PLAIN */
+    bool *found;     /* with `shape`: nothing is cleared, and this is set if something is to be */
+    atomic_bool has_cleared; /* some value outside `shape` */
     kv_request request;
     byte_view body;
     byte_buffer built;

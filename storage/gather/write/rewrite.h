@@ -11,9 +11,18 @@ kv_decision rewrite_object(write_job *job, const byte_view *current, byte_buffer
 /* The task sets every byte of its chunk. */
 bool rewrite_is_complete(const write_job *job, const chunk_task *task);
 
-/* The rest is between object.c, shard.c and chunk.c. */
+/* The rest is between object.c, shard.c, chunk.c and outside.c. */
+
+/* Whether the object has a value, or a whole chunk, outside the job's shape or saved shape. */
+bool rewrite_finds_values(const write_job *job, byte_view current, workspace *space,
+                          error_report *error);
+/* These look at a chunk's elements outside `kept`. The mask may be NULL. */
+bool rewrite_holds_values(const gather_array *array, const uint8_t *elements, const uint64_t *kept);
+bool rewrite_replaces_values(const gather_array *array, const uint8_t *stored,
+                             const uint8_t *changed, const uint8_t *mask, const uint64_t *kept);
+
 typedef struct chunk_rewrite {
-    const write_job *job;
+    write_job *job;
     workspace *space;
     error_report *error;
     uint8_t *elements; /* where the chunk is put together; NULL for in the workspace */

@@ -4,6 +4,7 @@
 
 enum {
     SMALL_OBJECT = 16 << 10,
+    WORTH_A_CHECK = 16 << 20,
     EVICTED_SHARE = 8, /* of the cache, so that a batch keeps threads and connections busy */
 };
 
@@ -40,7 +41,7 @@ static bool is_saturated(const gather_array *array)
         &(job_window){jobs, jobs * array->slot_count * array->chunk_bytes / 2});
 }
 
-void write_back_early(cached_object *object)
+static void start_if_complete(cached_object *object)
 {
     const gather_array *array = object->array;
     if (object->complete_count < array->slot_count || object->rewritten || is_failing(array))
@@ -62,10 +63,29 @@ void write_back_all_early(gather_array *array)
     size_t count = 0;
     for (const list_link *link = array->waiting.next; link != &array->waiting; link = link->next)
         count++;
-    for (; count > 0; count--) {
+    for (; count > 0 && !list_is_empty(&array->waiting); count--) {
         cached_object *object = cache_first_in(&array->waiting);
         cache_relist(object); /* to the end of the list */
-        write_back_early(object);
+        start_if_complete(object);
+    }
+}
+
+/* On a slow store, the check before a call's first put costs a round trip. So objects wait until
+ * there are enough of them to share one. */
+void write_back_early(cached_object *object)
+{
+    gather_array *array = object->array;
+    if (!array->capabilities.has_latency || !array_has_document(array) ||
+        array->guard.checked_in == cache_call_number()) {
+        start_if_complete(object);
+        return;
+    }
+    if (object->complete_count < array->slot_count)
+        return;
+    array->unchecked_bytes += greater(array->slot_count * array->chunk_bytes, WORTH_A_CHECK / 32);
+    if (array->unchecked_bytes >= WORTH_A_CHECK) {
+        array->unchecked_bytes = 0;
+        write_back_all_early(array);
     }
 }
 

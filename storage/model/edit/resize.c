@@ -7,7 +7,6 @@
 
 #include <string.h>
 
-/* Stored at once, or readers would take the cleared elements for fill until the next flush. */
 static int store_shape(model_object *dataset, error_report *error)
 {
     if ((object_may_be_consolidated(dataset) && consolidation_before_shrink(dataset, error) < 0) ||
@@ -16,7 +15,7 @@ static int store_shape(model_object *dataset, error_report *error)
     /* An object that is unlinked, and linked again, is stored anew from this document. */
     if (document_edit_shape(dataset, dataset->document, true, error) < 0)
         return -1;
-    dataset_shape_saved(dataset->dataset);
+    dataset_shape_saved(dataset);
     return 0;
 }
 
@@ -43,26 +42,49 @@ bool dataset_would_shrink(const model_object *dataset, const uint64_t *extent)
     return false;
 }
 
-/* Invariant 5. Only the axes that shrink change here: others may grow afterwards. */
+static void take_shrunk_shape(model_object *dataset, const uint64_t *extent)
+{
+    dataset_state *state = dataset->dataset;
+    uint64_t shape[MAX_RANK];
+    for (unsigned axis = 0; axis < state->space.rank; axis++) {
+        bool shrinks = extent[axis] < state->space.extent[axis];
+        shape[axis] = shrinks ? extent[axis] : state->shape[axis];
+        if (shrinks)
+            state->space.extent[axis] = extent[axis];
+    }
+    set_shape(dataset, shape);
+}
+
+/* Invariant 5. The shape is stored at once, and first, or readers would take the cleared elements
+ * for fill. Only the axes that shrink change here: others may grow afterwards. */
 static int shrink(model_object *dataset, const uint64_t *extent, error_report *error)
 {
     dataset_state *state = dataset->dataset;
-    model_space *space = &state->space;
-    uint64_t shape[MAX_RANK];
+    uint64_t kept[MAX_RANK], end[MAX_RANK];
     if (!dataset_would_shrink(dataset, extent))
         return 0;
-    for (unsigned axis = 0; axis < space->rank; axis++)
-        shape[axis] = extent[axis] < space->extent[axis] ? extent[axis] : state->shape[axis];
-    if (!file_writes_metadata(dataset->file))
-        gather_forget(state->chunks);
-    else if ((dataset->stored_in || dataset->life == LIFE_STAGED) &&
-             gather_resize(state->chunks, shape, error) < 0)
+    const dataset_state before = *state;
+    bool clears =
+        file_writes_metadata(dataset->file) && (dataset->stored_in || dataset->life == LIFE_STAGED);
+    if (clears && gather_prepare_shrink(state->chunks, end, error) < 0)
         return -1;
-    for (unsigned axis = 0; axis < space->rank; axis++)
-        if (extent[axis] < space->extent[axis])
-            space->extent[axis] = extent[axis];
-    set_shape(dataset, shape);
-    return object_is_node(dataset) ? store_shape(dataset, error) : 0;
+    for (unsigned axis = 0; clears && axis < state->space.rank; axis++)
+        kept[axis] = extent[axis] < state->space.extent[axis] ? extent[axis] : end[axis];
+    gather_forget(state->chunks);
+    take_shrunk_shape(dataset, extent);
+
+    bool has_document = object_is_node(dataset);
+    if (has_document && store_shape(dataset, error) == 0)
+        return clears ? gather_clear_between(state->chunks, kept, end, error) : 0;
+    /* On a full disk, clearing makes the room for the document. */
+    if ((!has_document || kv_lacks_space(error)) &&
+        (!clears || gather_clear_between(state->chunks, kept, end, error) == 0) &&
+        (!has_document || store_shape(dataset, error) == 0))
+        return 0;
+    state->space = before.space;
+    set_shape(dataset, before.shape);
+    state->shrunk_axes = before.shrunk_axes;
+    return -1;
 }
 
 static int check_extent(const dataset_state *state, const uint64_t *extent, error_report *error)
@@ -97,7 +119,10 @@ int edit_dataset_resize(model_object *dataset, const uint64_t *extent, error_rep
             space->maximum[axis] = extent[axis];
     }
     set_shape(dataset, shape);
-    return 0;
+    const model_file *file = dataset->file;
+    return file->communicator && file_writes_metadata(file)
+               ? gather_claim_growth(state->chunks, error)
+               : 0;
 }
 
 int dataset_pad_shape(model_object *dataset, const uint64_t *shape, error_report *error)

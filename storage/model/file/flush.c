@@ -6,6 +6,7 @@
  * cannot begin, for lack of memory. */
 #include "storage/model/file/flush.h"
 
+#include "storage/kv/claim.h"
 #include "storage/model/dimension/view.h"
 #include "storage/model/edit/edit.h"
 #include "storage/model/format/name.h"
@@ -62,8 +63,19 @@ static int store_elements(model_file *file, object_list *datasets, error_report 
     return elements_store(datasets->items, datasets->count, error);
 }
 
+static int clear_growth(model_file *file, object_list *datasets, error_report *error)
+{
+    (void)error;
+    for (size_t i = 0; i < datasets->count && !file_store_is_down(file); i++)
+        elements_clear_growth(datasets->items[i]);
+    return 0;
+}
+
+/* A writer that others took for dead may have lost its chunks to them. */
 static int read_versions(model_file *file, object_list *objects, error_report *error)
 {
+    if (kv_confirm_claims(file->store, error) < 0)
+        return -1;
     return consolidation_before_writes(file, objects->items, objects->count, error);
 }
 
@@ -116,6 +128,7 @@ static const flush_step DATA_STEPS[] = {
     {CHANGED_DOCUMENT, place},
     {CHANGED_ELEMENTS, staging_check_conflicts},
     {CHANGED_ELEMENTS, store_elements},
+    {CHANGED_SHAPE, clear_growth},
 };
 
 static const flush_step METADATA_STEPS[] = {

@@ -9,13 +9,13 @@
 
 static const char LONE_ARRAY_NAME[] = "data";
 
-/* Where requests are slow, nodes are loaded from consolidated metadata. Elsewhere a lone writer
- * reads that only to check it. */
+/* Where requests are slow, a reader loads nodes from consolidated metadata. A lone writer reads
+ * that only to check it, and the root rank of a parallel one reads every node instead. */
 static zarr_root_mode mode_for(const model_file *file)
 {
     if (!file->options.consolidated)
         return ZARR_ROOT_ALONE;
-    if (file->capabilities.has_latency)
+    if (file->capabilities.has_latency && !(file->writable && file->communicator))
         return ZARR_ROOT_TRUST_ENTRIES;
     return file->writable && !file->communicator ? ZARR_ROOT_WITH_ENTRIES : ZARR_ROOT_ALONE;
 }

@@ -142,10 +142,14 @@ static int list_children(model_object *group, error_report *error)
     return 0;
 }
 
-/* Moves to the front the names that have no trusted document, and counts them. */
+/* Moves to the front the names that have no trusted document, and counts them. A writer goes by a
+ * node's own document, since other libraries change that and leave consolidated metadata as it is.
+ * The root rank of a parallel file has read those already. */
 static size_t put_unread_first(const model_object *group, const char **names, size_t count)
 {
     size_t unread = 0;
+    if (group->file->writable && !group->file->communicator)
+        return count;
     for (size_t i = 0; i < count; i++) {
         const char *name = names[i];
         if (json_get(trusted_children(group), name))
@@ -172,7 +176,8 @@ static int read_nodes(model_object *group, const char **names, size_t count, zar
     if (zarr_nodes_read(file->store, file->format, tree->nodes, unread, error) < 0)
         goto done;
     for (size_t i = 0; i < unread; i++) {
-        if (tree->nodes[i].document && group->group->trusted_path)
+        const json *listed = json_get(trusted_children(group), names[i]);
+        if (group->group->trusted_path && !json_equal(listed, tree->nodes[i].document))
             file->root->group->consolidation.needs_rebuild = true;
         if (compare_with_expected(file, &tree->nodes[i], error) < 0)
             goto done;
@@ -223,7 +228,8 @@ static int load_child(model_object *group, const char *name, zarr_node *node, er
     child->is_read = true;
 
     const char *path = group->group->trusted_path;
-    if (!path || node->is_read || !child->object || !child->object->group)
+    if (!path || (node->is_read && !json_get(trusted_children(group), name)) || !child->object ||
+        !child->object->group)
         return 0;
     child->object->group->trusted_path = text_format(error, "%s%s%s", path, *path ? "/" : "", name);
     return child->object->group->trusted_path ? 0 : -1;

@@ -113,7 +113,7 @@ int dataset_load(model_object *dataset, error_report *error)
     if (json_is_true(json_get(hints, "null")) && state->space.rank == 1 && metadata->shape[0] == 0)
         state->space = (model_space){.is_null = true};
     memcpy(state->shape, metadata->shape, state->space.rank * sizeof(uint64_t));
-    dataset_shape_saved(state);
+    dataset_shape_saved(dataset);
     dataset_load_space(dataset, state->shape);
     return load_properties(dataset, hints, error);
 }

@@ -23,6 +23,8 @@ void dataset_load_space(model_object *dataset, const uint64_t *extent);
 MUST_CHECK model_object *object_load(model_file *file, model_object *group, const char *name,
                                      object_form form, object_life life, zarr_node *node,
                                      error_report *error);
+/* Makes a dataset that has no changes into the array of another document, which it takes. */
+MUST_CHECK int object_load_again(model_object *dataset, json *document, error_report *error);
 /* The reverse of document_describe_link. */
 void link_load_hint(const json *hint, group_link *link);
 /* As the store has it now. */

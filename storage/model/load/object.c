@@ -138,12 +138,24 @@ model_object *object_load(model_file *file, model_object *group, const char *nam
     }
     if ((group && link_in(object, group, name, error) < 0) || load_state(object, damage, error) < 0)
         goto fail;
+    dataset_note_version(object, zarr_version_hash(&node->version));
     return object;
 fail:
     if (object->primary)
         group_remove_link(object->primary);
     object_free(object);
     return NULL;
+}
+
+int object_load_again(model_object *dataset, json *document, error_report *error)
+{
+    object_clear(dataset);
+    dataset->document = document;
+    dataset->is_newer = hints_are_newer(document);
+    if (load_state(dataset, NULL, error) == 0)
+        return 0;
+    (void)!set_damage(dataset, error->message, ERROR_IGNORED);
+    return -1;
 }
 
 json *object_read_document(const model_object *object, error_report *error)

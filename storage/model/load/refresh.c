@@ -1,7 +1,6 @@
 #include "storage/model/format/hints.h"
 #include "storage/model/load/load.h"
 #include "storage/model/object/failure.h"
-#include "storage/model/save/document.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,49 +22,53 @@ static void forget_listing(model_object *group)
     group->file->is_loaded = false;
 }
 
-static int take_shape(dataset_state *state, const json *document, error_report *error)
+static void take_shape(model_object *dataset, const zarr_array *current)
 {
-    zarr_array *current = NULL;
-    if (zarr_array_parse(document, &current, error) < 0)
-        return -1;
-    bool is_same = zarr_array_same_layout(current, state->metadata);
-    if (is_same)
-        memcpy(state->shape, current->shape, state->space.rank * sizeof(uint64_t));
-    zarr_array_free(current);
-    if (!is_same)
-        return error_set(error, ERROR_EXISTS, "another program has replaced it");
-    dataset_shape_saved(state);
-    if (state->chunks) {
+    dataset_state *state = dataset->dataset;
+    memcpy(state->shape, current->shape, state->space.rank * sizeof(uint64_t));
+    dataset_shape_saved(dataset);
+    if (state->chunks)
         gather_forget(state->chunks);
-        gather_adopt_shape(state->chunks, state->shape);
-    }
-    return 0;
+    dataset_load_space(dataset, state->shape);
+    dataset->dimensions.is_as_loaded = true;
 }
 
 /* Owns `document`. */
 static int take_document(model_object *object, json *document, error_report *error)
 {
+    int status = -1;
     char *comment = NULL;
-    if (document_check_identity(object, document, error) < 0 ||
-        hints_read_text(json_text(json_get(hints_of(document), "comment")), &comment, error) < 0 ||
-        (object->dataset && take_shape(object->dataset, document, error) < 0)) {
-        free(comment);
-        json_free(document);
-        return -1;
+    zarr_array *current = NULL;
+    bool is_array = object->dataset && zarr_is_array(document);
+    if (is_array && zarr_array_parse(document, &current, error) < 0) {
+        current = NULL;
+        goto done;
     }
+    bool is_same = object_check_identity(object, document, error) == 0 &&
+                   (!is_array || zarr_array_same_layout(current, object->dataset->metadata));
+    if (!is_same && is_array) {
+        status = object_load_again(object, document, error);
+        document = NULL;
+    }
+    if (!is_same ||
+        hints_read_text(json_text(json_get(hints_of(document), "comment")), &comment, error) < 0)
+        goto done;
     free(object->comment);
     json_free(object->document);
     object->comment = comment;
     object->document = document;
+    document = NULL;
     object->size_bound = 0;
     attribute_set_unload(&object->attributes);
-    if (object->group) {
+    if (is_array)
+        take_shape(object, current);
+    else
         forget_listing(object);
-    } else {
-        dataset_load_space(object, object->dataset->shape);
-        object->dimensions.is_as_loaded = true;
-    }
-    return 0;
+    status = 0;
+done:
+    zarr_array_free(current);
+    json_free(document);
+    return status;
 }
 
 int object_refresh(model_object *object, error_report *error)

@@ -1,3 +1,4 @@
+#include "storage/model/format/hints.h"
 #include "storage/model/object/failure.h"
 
 #include <stdlib.h>
@@ -12,6 +13,55 @@ const zarr_array *dataset_metadata(const model_object *object)
 bool dataset_is_placeholder(const model_object *object)
 {
     return object->dataset && object->form != FORM_NODE;
+}
+
+/* Another program's array has no token, and is known by what gives its chunks their meaning. */
+static bool is_same_array(const model_object *dataset, const json *document)
+{
+    static const char *const fields[] = {"data_type", "chunk_grid",         "chunk_key_encoding",
+                                         "codecs",    "fill_value",         "dtype",
+                                         "chunks",    "compressor",         "filters",
+                                         "order",     "dimension_separator"};
+    uint64_t known = hints_read_token(json_get(hints_of(dataset->document), "id"));
+    uint64_t found = hints_read_token(json_get(hints_of(document), "id"));
+    if (known || !object_is_node(dataset))
+        return found == known;
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        const json *a = json_get(dataset->document, fields[i]), *b = json_get(document, fields[i]);
+        if (a && b && !json_equal(a, b))
+            return false;
+    }
+    return !found || found == dataset->token;
+}
+
+/* Two writers may make the same group, but not the same array. */
+int object_check_identity(const model_object *object, const json *document, error_report *error)
+{
+    if (zarr_is_array(document) == (object->dataset != NULL) &&
+        (!object->dataset || is_same_array(object, document)))
+        return 0;
+    return error_set(error, ERROR_EXISTS, "another program has %s \"%s\"",
+                     object_is_node(object) ? "replaced" : "created",
+                     object->primary ? object->primary->name : "/");
+}
+
+static int check_document(const void *dataset, const json *document, error_report *error)
+{
+    return object_check_identity(dataset, document, error);
+}
+
+void dataset_guard_chunks(const model_object *dataset)
+{
+    const dataset_state *state = dataset->dataset;
+    const model_file *file = dataset->file;
+    if (!state->chunks)
+        return;
+    bool has_document = dataset->form == FORM_NODE && object_is_node(dataset);
+    gather_set_document(state->chunks,
+                        &(gather_document){has_document ? file->format : 0, state->saved_version,
+                                           state->saved_shape, file->communicator, check_document,
+                                           dataset});
+    gather_adopt_shape(state->chunks, state->shape);
 }
 
 int dataset_open_chunks(model_object *dataset, error_report *error)
@@ -32,7 +82,7 @@ int dataset_open_chunks(model_object *dataset, error_report *error)
     free(prefix);
     if (status < 0)
         return -1;
-    gather_adopt_shape(state->chunks, state->shape);
+    dataset_guard_chunks(dataset);
     if (!dataset->primary && !state->has_staging_prefix)
         gather_mark_staged(state->chunks);
     return 0;
@@ -51,10 +101,26 @@ void dataset_leave_staging_prefix(model_object *dataset)
     dataset->dataset->has_staging_prefix = false;
 }
 
-void dataset_shape_saved(dataset_state *state)
+void dataset_note_version(model_object *object, uint64_t version)
 {
+    dataset_state *state = object->dataset;
+    uint64_t shape[MAX_RANK];
+    /* The document may have another writer's shape, which the gather core must then read. */
+    if (!state || !state->metadata ||
+        !hints_read_lengths(json_get(object->document, "shape"), state->metadata->rank, shape) ||
+        memcmp(shape, state->saved_shape, state->space.rank * sizeof *shape) != 0)
+        return;
+    state->saved_version = version;
+    dataset_guard_chunks(object);
+}
+
+void dataset_shape_saved(model_object *dataset)
+{
+    dataset_state *state = dataset->dataset;
     memcpy(state->saved_shape, state->shape, sizeof state->shape);
+    state->saved_version = 0;
     state->shrunk_axes = 0;
+    dataset_guard_chunks(dataset);
 }
 
 void dataset_state_clear(dataset_state *state)

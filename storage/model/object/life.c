@@ -24,6 +24,7 @@ void object_become(model_object *object, object_life life)
     assert(life != LIFE_NEW || object->life == LIFE_NEW || object->form == FORM_EMBEDDED);
     /* Invariant 4: nothing that waits to be written is dropped from memory. */
     assert(life != LIFE_UNLOADED || (object->changes == 0 && object->users == 0));
+    bool was_node = object_is_node(object);
     object->life = life;
 
     if (life == LIFE_FAILED || life == LIFE_DELETED)
@@ -32,6 +33,8 @@ void object_become(model_object *object, object_life life)
         object_clear(object);
     if (object->dataset && life != LIFE_NEW && life != LIFE_STAGED && life != LIFE_COMMITTING)
         dataset_leave_staging_prefix(object);
+    if (object->dataset && was_node != object_is_node(object))
+        dataset_guard_chunks(object);
 }
 
 bool object_is_node(const model_object *object)

@@ -12,8 +12,8 @@
  *  3. After a kill the store opens and holds all that was flushed. Chunks are stored before the
  *     document that exposes them, and a group's document before anything under it.
  *  4. A failed write is reported: by that call, or by the next flush or close.
- *  5. Deleted, truncated or shrunk-away data never comes back. A shrink clears chunks before it
- *     writes the shape, a delete removes the document first, and a new node clears its prefix.
+ *  5. Deleted, truncated or shrunk-away data never comes back.  A shrink or a delete changes the
+ *     document first. A new node clears its prefix, and a growing array what it grows over.
  *  6. Writers of different elements, attributes or links lose nothing: only what this process
  *     changed is applied, to the document that the store holds at that moment.
  *  7. After a flush, consolidated metadata is current. It is written after the nodes that it lists,
@@ -58,6 +58,7 @@ typedef struct dataset_state {
     model_space space;
     uint64_t shape[MAX_RANK];       /* in Zarr, less the type's axes; no smaller than the extent */
     uint64_t saved_shape[MAX_RANK]; /* the same, as last read or written */
+    uint64_t saved_version;         /* of the document then, or 0 */
     uint32_t shrunk_axes;           /* since then, a bit for each */
     unsigned element_axes;          /* the array's last axes, which belong to an array type */
     zarr_array *metadata;
@@ -180,7 +181,16 @@ MUST_CHECK int dataset_open_chunks(model_object *dataset, error_report *error);
 /* Each loses waiting writes. */
 void dataset_close_chunks(model_object *dataset);
 void dataset_leave_staging_prefix(model_object *dataset);
-void dataset_shape_saved(dataset_state *state);
+/* The store's document has the dataset's shape now. */
+void dataset_shape_saved(model_object *dataset);
+/* Says which version of the store's document the object has, which spares reading it again. Does
+ * nothing for another kind of object. */
+void dataset_note_version(model_object *object, uint64_t version);
+/* Tells the gather core of the document that the store has, or that it has none. */
+void dataset_guard_chunks(const model_object *dataset);
+/* Fails with ERROR_EXISTS if a stored document is another object's. */
+MUST_CHECK int object_check_identity(const model_object *object, const json *document,
+                                     error_report *error);
 void dataset_state_clear(dataset_state *state);
 
 #endif

@@ -71,6 +71,8 @@ static int edit_shape(const dataset_state *state, json *document, uint64_t *shap
         return error_set(error, ERROR_EXISTS, "another program has replaced it");
     for (unsigned axis = 0; axis < state->space.rank; axis++) {
         bool grew = state->shape[axis] > state->saved_shape[axis];
+        if (grew && shape[axis] < state->saved_shape[axis])
+            return error_set(error, ERROR_EXISTS, "another program has shrunk it");
         if ((state->shrunk_axes >> axis & 1) || (grew && state->shape[axis] > shape[axis]))
             shape[axis] = state->shape[axis];
     }
@@ -101,20 +103,6 @@ int document_edit_shape(void *context, json *document, bool existed, error_repor
     return edit_shape(dataset->dataset, document, shape, error);
 }
 
-/* Two writers may make the same group, but not the same array. */
-int document_check_identity(const model_object *object, const json *document, error_report *error)
-{
-    uint64_t known = hints_read_token(json_get(hints_of(object->document), "id"));
-    uint64_t found = hints_read_token(json_get(hints_of(document), "id"));
-    bool is_other =
-        object->dataset && found != known && (!object_is_node(object) || (known && found));
-    if (is_other || zarr_is_array(document) != (object->dataset != NULL))
-        return error_set(error, ERROR_EXISTS, "another program has %s \"%s\"",
-                         object_is_node(object) ? "replaced" : "created",
-                         object->primary ? object->primary->name : "/");
-    return 0;
-}
-
 static int edit_hints(const model_object *object, json *document, json *hints, error_report *error)
 {
     unsigned changes = object->changes;
@@ -138,7 +126,7 @@ static int edit_hints(const model_object *object, json *document, json *hints, e
 static int edit(const model_object *object, const attribute_changes *attributes, json *document,
                 bool existed, error_report *error)
 {
-    if (existed && document_check_identity(object, document, error) < 0)
+    if (existed && object_check_identity(object, document, error) < 0)
         return -1;
     json *hints = hints_begin(document, error);
     json *array = object->dataset && object->file->format == 3 ? document : NULL;
@@ -173,6 +161,6 @@ void document_saved(model_object *object, json *document)
         object->group->placeholder_changes = NULL;
     }
     if (object->dataset)
-        dataset_shape_saved(object->dataset);
+        dataset_shape_saved(object);
     object_become(object, LIFE_STORED);
 }

@@ -13,9 +13,6 @@ MUST_CHECK int document_edit_hints(void *context, json *document, bool existed,
 MUST_CHECK int document_edit_shape(void *context, json *document, bool existed,
                                    error_report *error);
 
-/* Fails with ERROR_EXISTS when a stored document is another object's. */
-MUST_CHECK int document_check_identity(const model_object *object, const json *document,
-                                       error_report *error);
 /* Adds a link's creation order and encoding to a hint. */
 MUST_CHECK int document_describe_link(const group_link *link, json *hint, error_report *error);
 /* Says that the changes are stored, as `document`, which the object then owns. */

@@ -15,6 +15,18 @@ static void note_failure(void *datasets, size_t index, const error_report *cause
     object_hold_back(dataset, CHANGED_ELEMENTS | (would_expose ? CHANGED_DOCUMENT : 0), cause);
 }
 
+void elements_clear_growth(model_object *dataset)
+{
+    const dataset_state *state = dataset->dataset;
+    error_report cause;
+    /* No chunk of an array that we cannot decode can be cleared, or read. */
+    if (!state || dataset->form != FORM_NODE || !object_is_node(dataset) ||
+        state->metadata->unsupported)
+        return;
+    if (dataset_open_chunks(dataset, &cause) < 0 || gather_clear_growth(state->chunks, &cause) < 0)
+        object_hold_back(dataset, CHANGED_DOCUMENT, &cause);
+}
+
 int elements_store(model_object *const *datasets, size_t count, error_report *error)
 {
     gather_array **arrays = (gather_array **)calloc(count + 1, sizeof(gather_array *));

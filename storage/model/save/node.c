@@ -86,6 +86,7 @@ static zarr_write plan_write(model_object *object, zarr_edit edit)
         .attributes_only = edit == document_edit && !(object->changes & CHANGED_SHAPE),
         .edit = edit,
         .context = object,
+        .likely = object->dataset ? gather_latest_document(object->dataset->chunks) : NULL,
     };
 }
 
@@ -115,6 +116,7 @@ int nodes_write(model_file *file, model_object *const *objects, size_t count, er
             nodes_send(file, write, 1);
         if (write->outcome == ZARR_WRITTEN) {
             node_stored(write->context, write->written, write->written);
+            dataset_note_version(write->context, write->version);
             write->written = NULL;
         } else {
             (write->outcome == ZARR_REFUSED ? node_refused : node_failed)(write->context,

@@ -97,7 +97,7 @@ static int check_batch(model_file *file, model_object *const *datasets, size_t c
         if (node && !node->is_read)
             object_hold_back(dataset, CHANGED_DOCUMENT | CHANGED_ELEMENTS, &cause);
         else if (node && node->document &&
-                 document_check_identity(dataset, node->document, ERROR_IGNORED) < 0)
+                 object_check_identity(dataset, node->document, ERROR_IGNORED) < 0)
             refuse_as_second(dataset);
         else
             cleared->items[cleared->count++] = dataset;
@@ -244,7 +244,7 @@ int staging_follow_parent(model_object *dataset, error_report *error)
     zarr_node node = {.prefix = object_prefix(dataset, error)};
     if (!node.prefix || zarr_nodes_read(file->store, file->format, &node, 1, error) < 0)
         goto done;
-    if (node.document && document_check_identity(dataset, node.document, ERROR_IGNORED) == 0) {
+    if (node.document && object_check_identity(dataset, node.document, ERROR_IGNORED) == 0) {
         /* Not by closing the chunks, whose waiting writes the child must still see. */
         if (gather_relocate(dataset->dataset->chunks, file->store, node.prefix, error) < 0)
             goto done;
