@@ -44,7 +44,9 @@ typedef struct gather_document {
     bool is_parallel;      /* MPI ranks grow it together: see gather_claim_growth */
     /* Fails unless a document is of this array. Runs on the caller's thread. */
     int (*check)(const void *owner, const json *document, error_report *error);
-    const void *owner;
+    /* Optional. Before keys of an array that has no document are changed, on that thread too. */
+    int (*reserve)(void *owner, error_report *error);
+    void *owner;
 } gather_document;
 
 /* Call it whenever the document is read, written or removed. */

@@ -2,6 +2,9 @@
  * that no document covers yet. It ends when it is released, the store closes or the process dies,
  * and a forked child does not have it. Each open store is one writer. Safe from any thread.
  *
+ * Read what is under a prefix after claiming it, not before: conditions on puts there may be sent
+ * to a server that ignores them, as long as this writer is the only one.
+ *
  * Claims meet only where their prefixes are equal. Hold an exclusive one for a moment, and then
  * make it shared: that still keeps out every other exclusive one. A writer of a local store that
  * holds over a thousand counts as having a shared claim on every prefix, until it has none. */

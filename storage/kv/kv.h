@@ -9,8 +9,9 @@
  * store can use what it frees at once. When file descriptors run out, requests wait for each other,
  * and only one that fails alone reports it.
  *
- * Updates and conditional puts of one key take turns, across processes too. A plain put or delete
- * does not wait its turn, so an update that overlaps it may undo it. */
+ * Writes of one key take turns, across processes too, so an update undoes no other. On a server
+ * that ignores conditions, whole writers take turns instead, each from its first write to its
+ * flush. */
 #ifndef STORAGE_KV_KV_H
 #define STORAGE_KV_KV_H
 
@@ -161,7 +162,7 @@ typedef enum kv_decision {
     KV_CHANGE_KEEP,
     KV_CHANGE_REPLACE,
     KV_CHANGE_EDITED, /* the bytes of `current`, a private copy, were changed in place */
-    KV_CHANGE_DELETE, /* not atomic on every S3 server: a rival's change may go with the object */
+    KV_CHANGE_DELETE, /* not for a store with latency, where a rival's change may go too */
 } kv_decision;
 
 /* Fills the empty `replacement` from `current`, which is NULL when the key is absent. It runs on
@@ -210,9 +211,10 @@ typedef struct kv_request {
 
     void (*done)(struct kv_request *request);
     struct request_batch *batch; /* kv_run's own */
-    bool is_step;     /* a backend's own: part of a larger operation, which words its failure */
-    struct {          /* a backend's own: what a server said of the object */
-        int64_t idle; /* seconds since its last change, or -1 */
+    bool is_step; /* a backend's own: part of a larger operation, which words its failure */
+    struct kv_request *next; /* a backend's own */
+    struct {                 /* a backend's own: what a server said of the object */
+        int64_t idle;        /* seconds since its last change, or -1 */
         bool has_etag;
     } reply;
 } kv_request;

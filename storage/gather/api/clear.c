@@ -262,5 +262,7 @@ int gather_clear_between(gather_array *array, const uint64_t *shape, const uint6
                          error_report *error)
 {
     gather_forget(array);
+    if (growth_reserve(array, error) < 0)
+        return -1;
     return clear_between(array, shape, end, CLEAR_SHRUNK, error);
 }

@@ -83,11 +83,20 @@ void growth_prepare_all(gather_array *const *arrays, size_t count)
     guard_check_all(arrays, count);
 }
 
+int growth_reserve(const gather_array *array, error_report *error)
+{
+    const gather_document *document = &array->guard.document;
+    return !array_has_document(array) && document->reserve
+               ? document->reserve(document->owner, error)
+               : 0;
+}
+
 /* The object is noted beforehand, since that cannot be allowed to fail once it is stored. */
 int growth_prepare(gather_array *array, const uint64_t *position, error_report *error)
 {
     bool is_in_growth = reaches_growth(array, position);
-    if (is_in_growth && needs_claim(array) && claim_shared(array, error) < 0)
+    if (growth_reserve(array, error) < 0 ||
+        (is_in_growth && needs_claim(array) && claim_shared(array, error) < 0))
         return -1;
     if (!is_in_growth || find_grown(array, position))
         return guard_check(array, error);

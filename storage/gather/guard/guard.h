@@ -28,7 +28,9 @@ bool growth_is_new_ground(const gather_array *array, const uint64_t *position);
 bool growth_is_own(const gather_array *array, const uint64_t *position);
 /* Readies the arrays to be stored to: claims those that have grown, and checks all. */
 void growth_prepare_all(gather_array *const *arrays, size_t count);
-/* The same for one object of new ground, or any other. */
+/* All of an array that has no document is growth, which its owner claims. */
+MUST_CHECK int growth_reserve(const gather_array *array, error_report *error);
+/* Readies one object to be stored, of new ground or any other. */
 MUST_CHECK int growth_prepare(gather_array *array, const uint64_t *position, error_report *error);
 void growth_note_stored(gather_array *array, const uint64_t *position);
 /* Sets `is_alone` unless another live writer is growing the array. If so, none can start until

@@ -75,8 +75,7 @@ void write_back_all_early(gather_array *array)
 void write_back_early(cached_object *object)
 {
     gather_array *array = object->array;
-    if (!array->capabilities.has_latency || !array_has_document(array) ||
-        array->guard.checked_in == cache_call_number()) {
+    if (!array->capabilities.has_latency || array->guard.checked_in == cache_call_number()) {
         start_if_complete(object);
         return;
     }

@@ -4,8 +4,8 @@
 #ifndef STORAGE_KV_CLOUD_CLOUD_H
 #define STORAGE_KV_CLOUD_CLOUD_H
 
+#include "storage/kv/cloud/lease.h"
 #include "storage/kv/http/easy.h"
-#include "storage/kv/http/http.h"
 
 /* For a provider's backend. cloud_start takes every operation but the two that list. */
 void cloud_start(kv_store *store, kv_request *request);
@@ -14,9 +14,23 @@ kv_capabilities cloud_capabilities(bool can_list, size_t longest_key);
 /* Sets the store's identity, from a text that names its endpoint and its place there. Frees the
  * text, which is NULL after a failure to make it. */
 MUST_CHECK int cloud_identify(http_store *store, char *text, error_report *error);
+/* For a provider's `classify`: takes the dates and the like from a reply. */
+void cloud_note_reply(http_call *call);
+
+/* For the backend of a provider that writes, whose opener calls lease_init. */
+MUST_CHECK int cloud_claim(kv_store *store, kv_claim *claims, size_t count, error_report *error);
+void cloud_unclaim(kv_store *store, const char *prefix);
+MUST_CHECK int cloud_confirm_claims(kv_store *store, error_report *error);
+MUST_CHECK int cloud_flush(kv_store *store, error_report *error);
+void cloud_end_lease(cloud_store *store);
+
+/* Whether a put may count on its condition. A step knows what it does. */
+bool cloud_honours(const http_store *store, const kv_request *request, kv_condition condition);
 
 /* Each leads to one kv_finish. */
 void cloud_get(http_store *store, kv_request *request, unsigned delay);
+void cloud_write(cloud_store *store,
+                 kv_request *request); /* one of the next three, once admitted */
 void cloud_put(http_store *store, kv_request *request);
 void cloud_delete(http_store *store, kv_request *request);
 void cloud_update(http_store *store, kv_request *request);

@@ -1,9 +1,36 @@
 /* Gets and stats. A version is checked here, against the reply's ETag: not every server honours
- * If-Match, and a weak tag never matches it. */
+ * If-Match, and a weak tag never matches it.
+ *
+ * Without an ETag, a date tells versions apart only once its second has passed. Failing that too,
+ * the version of a range, such as a shard's index, is a hash of its bytes. A get on that condition
+ * reads the range again afterwards. */
+#include "common/map.h"
 #include "storage/kv/cloud/cloud.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
+
+enum {
+    HASHED = '~', /* starts such a version, which goes on with the range's offset and size */
+    SETTLED_SECONDS = 2,
+};
+
+static kv_version hash_range(kv_request *request)
+{
+    kv_version version;
+    uint64_t offset, size;
+    (void)!kv_wanted_range(request, &offset, &size);
+    (void)snprintf(version.tag, sizeof version.tag,
+                   "%c%" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64, HASHED, offset, size,
+                   request->object_size, hash_bytes(request->body.data, request->body.size));
+    return version;
+}
+
+static bool has_hashed_condition(const kv_request *request)
+{
+    return request->condition == KV_IF_VERSION && request->version.tag[0] == HASHED;
+}
 
 static kv_status conclude(const http_call *call, kv_request *request)
 {
@@ -14,10 +41,17 @@ static kv_status conclude(const http_call *call, kv_request *request)
         request->error = call->error;
         return KV_FAILED;
     }
+    request->object_size = call->object_size;
+    if (has_hashed_condition(request))
+        return KV_OK;
     if (conditional && strcmp(call->version.tag, request->version.tag) != 0)
         return KV_CONFLICT;
-    request->version = call->version;
-    request->object_size = call->object_size;
+    bool is_range = request->operation == KV_GET_RANGE || request->operation == KV_GET_SUFFIX;
+    bool is_told =
+        request->reply.has_etag || (*call->version.tag && request->reply.idle >= SETTLED_SECONDS);
+    request->version = is_told || conditional ? call->version
+                       : is_range             ? hash_range(request)
+                                              : (kv_version){0};
     return KV_OK;
 }
 
@@ -38,6 +72,37 @@ static int add_range(http_call *call, const kv_request *request)
                       first + length - 1);
 }
 
+static void on_read_again(kv_request *again)
+{
+    kv_request *request = again->next;
+    kv_store *store = again->context;
+    kv_status status = again->status == KV_FAILED ? KV_FAILED : KV_CONFLICT;
+    if (again->status == KV_OK && strcmp(hash_range(again).tag, request->version.tag) == 0)
+        status = KV_OK;
+    else
+        request->body.size = 0;
+    request->error = again->error;
+    kv_request_free(again);
+    free(again);
+    kv_finish(store, request, status);
+}
+
+static void read_hashed_again(http_store *store, kv_request *request)
+{
+    kv_request *again = malloc(sizeof *again);
+    if (!again) {
+        kv_finish(&store->base, request, error_no_memory(&request->error));
+        return;
+    }
+    char *rest;
+    uint64_t offset = strtoull(request->version.tag + 1, &rest, 16);
+    *again = (kv_request){KV_GET_RANGE,     request->key,
+                          .offset = offset, .limit = strtoull(rest, NULL, 16),
+                          .context = store, .done = on_read_again,
+                          .is_step = true,  .next = request};
+    cloud_get(store, again, 0);
+}
+
 static void on_reply(http_call *call)
 {
     kv_request *request = call->get;
@@ -52,7 +117,10 @@ static void on_reply(http_call *call)
         request->body.size = 0;
     if (request->operation == KV_STAT)
         buffer_free(&request->body); /* its caller has no reason to */
-    kv_finish(&call->store->base, request, status);
+    if (status == KV_OK && has_hashed_condition(request))
+        read_hashed_again(call->store, request);
+    else
+        kv_finish(&call->store->base, request, status);
 }
 
 void cloud_get(http_store *store, kv_request *request, unsigned delay)

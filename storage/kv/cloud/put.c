@@ -103,6 +103,18 @@ static void send_object(put_job *job, unsigned delay)
     call_send(&call, provider->add_condition(&call, request));
 }
 
+/* Where the server ignores the condition, this writer is the only one, and can look for itself. */
+static void on_looked(kv_request *check)
+{
+    put_job *job = (put_job *)check;
+    kv_status wanted = job->request->condition == KV_IF_ABSENT ? KV_ABSENT : KV_OK;
+    job->request->error = check->error;
+    if (check->status == wanted)
+        send_object(job, 0);
+    else
+        end_put(job, check->status == KV_FAILED ? KV_FAILED : KV_CONFLICT);
+}
+
 void cloud_put(http_store *store, kv_request *request)
 {
     put_job *job = malloc(sizeof *job);
@@ -111,7 +123,14 @@ void cloud_put(http_store *store, kv_request *request)
         return;
     }
     *job = (put_job){.store = store, .request = request};
-    send_object(job, 0);
+    if (cloud_honours(store, request, request->condition)) {
+        send_object(job, 0);
+        return;
+    }
+    job->check = (kv_request){
+        KV_STAT,           request->key,   request->condition, .version = request->version,
+        .done = on_looked, .is_step = true};
+    cloud_get(store, &job->check, 0);
 }
 
 static void on_delete(http_call *call)

@@ -6,20 +6,38 @@
 
 void cloud_start(kv_store *base, kv_request *request)
 {
-    http_store *store = (http_store *)base;
-    switch (request->operation) {
-    case KV_PUT:
-        cloud_put(store, request);
-        break;
-    case KV_UPDATE:
-        cloud_update(store, request);
-        break;
-    case KV_DELETE:
-        cloud_delete(store, request);
-        break;
-    default:
-        cloud_get(store, request, 0);
-    }
+    cloud_store *store = (cloud_store *)base;
+    kv_operation operation = request->operation;
+    if (operation == KV_PUT || operation == KV_UPDATE || operation == KV_DELETE)
+        cloud_write(store, request);
+    else
+        cloud_get(&store->http, request, 0);
+}
+
+bool cloud_honours(const http_store *store, const kv_request *request, kv_condition condition)
+{
+    return condition == KV_ALWAYS || request->is_step ||
+           ((const cloud_store *)store)->support[condition] != SUPPORT_IGNORED;
+}
+
+static int64_t date_in(const http_call *call, const char *header)
+{
+    const char *text = call_header(call, header);
+    return text ? curl_getdate(text, NULL) : -1;
+}
+
+void cloud_note_reply(http_call *call)
+{
+    cloud_store *store = (cloud_store *)call->store;
+    int64_t date = date_in(call, "Date"), none = 0;
+    atomic_compare_exchange_strong(&store->first_date, &none, date);
+    if (!call->get)
+        return;
+    int64_t first = store->first_date;
+    int64_t changed = call->status / 100 == 2 ? date_in(call, "Last-Modified") : -1;
+    call->get->age = changed > 0 && changed <= first ? first - changed : -1;
+    call->get->reply.idle = changed > 0 && changed <= date ? date - changed : -1;
+    call->get->reply.has_etag = call_header(call, "ETag") != NULL;
 }
 
 kv_identity cloud_identity(const kv_store *store)

@@ -15,6 +15,7 @@ typedef struct update_job {
     http_store *store;
     kv_request *request;
     bool exists;
+    bool has_read; /* or else the object's state is a guess */
     byte_buffer replacement;
     byte_view part;
     unsigned conflicts;
@@ -83,13 +84,25 @@ static void change_and_write(executor_job *change)
     update_job *job = CONTAINER_OF(change, update_job, change);
     byte_view current = buffer_view(&job->step.body);
     kv_decision decision = run_change(job, job->exists ? &current : NULL);
-    if (decision == KV_CHANGE_REPLACE || (decision == KV_CHANGE_DELETE && job->exists))
+    if (decision == KV_CHANGE_REPLACE ||
+        (decision == KV_CHANGE_DELETE && job->exists && job->has_read))
         write_change(job, decision);
+    else if (!job->has_read)
+        read_current(job);
     else
         end_update(job, decision == KV_CHANGE_FAILED ? KV_FAILED : KV_OK);
 }
 
-/* A change may run codecs, which would stall the other transfers of a network thread. */
+/* A change may run codecs, which would stall a network thread, or the lease's. A step's does not.
+ */
+static void start_change(update_job *job)
+{
+    if (job->request->is_step)
+        change_and_write(&job->change);
+    else
+        executor_detach(&job->change);
+}
+
 static void on_read(kv_request *step)
 {
     update_job *job = (update_job *)step;
@@ -97,16 +110,29 @@ static void on_read(kv_request *step)
     if (step->status == KV_FAILED)
         end_update(job, KV_FAILED);
     else
-        executor_detach(&job->change);
+        start_change(job);
 }
 
 static void read_current(update_job *job)
 {
     unsigned delay =
         job->conflicts > 1 ? http_backoff(FIRST_BACKOFF_MS, job->conflicts, MAX_BACKOFF_MS) : 0;
+    buffer_free(&job->step.body);
+    job->has_read = true;
     job->step = (kv_request){KV_GET, job->request->key, .limit = job->request->limit,
                              .done = on_read, .is_step = true};
     cloud_get(job->store, &job->step, delay);
+}
+
+static void try_likely_current(update_job *job)
+{
+    const byte_view *likely = job->request->likely_current;
+    job->exists = true;
+    job->step.version = job->request->version;
+    if (buffer_append(&job->step.body, likely->data, likely->size, &job->step.error) < 0)
+        end_update(job, KV_FAILED);
+    else
+        start_change(job);
 }
 
 void cloud_update(http_store *store, kv_request *request)
@@ -120,9 +146,12 @@ void cloud_update(http_store *store, kv_request *request)
                         .change.run = change_and_write,
                         .store = store,
                         .request = request};
-    if (request->likely_absent && store->honours_if_absent &&
-        run_change(job, NULL) == KV_CHANGE_REPLACE)
-        write_change(job, KV_CHANGE_REPLACE);
+    if (request->likely_current && *request->version.tag &&
+        cloud_honours(store, request, KV_IF_VERSION))
+        try_likely_current(job);
+    else if (!request->likely_current && request->likely_absent &&
+             cloud_honours(store, request, KV_IF_ABSENT))
+        start_change(job);
     else
         read_current(job);
 }

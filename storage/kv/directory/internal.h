@@ -88,7 +88,8 @@ void directory_await_reclaiming(void);
 /* replace.c */
 
 /* Gives `name` this content in one step, and sets the request's version and size. KV_CONFLICT
- * when `exclusive` and the name is taken; KV_ABSENT when the directory went away meanwhile. */
+ * when `exclusive` and the name is taken (an update or a conditional put holds the lock, and a
+ * plain put takes it); KV_ABSENT when the directory went away meanwhile. */
 MUST_CHECK kv_status directory_replace(const directory_store *store, int directory,
                                        const char *name, const byte_view *parts, size_t count,
                                        bool exclusive, kv_request *request);

@@ -1,4 +1,5 @@
 /* Writing a file. To replace one atomically, another is written beside it and renamed. */
+#include "storage/kv/descriptors.h"
 #include "storage/kv/directory/internal.h"
 #include "storage/kv/local_file.h"
 
@@ -62,11 +63,39 @@ static int rename_exclusively(int directory, const char *temporary, const char *
     return 0;
 }
 
-static kv_status rename_into_place(int directory, const char *temporary, const char *name,
-                                   bool exclusive, error_report *error)
+/* Waits for an update of the old file, which would undo this one. A file that cannot be locked has
+ * no update under way. The old file is held open meanwhile, so that the rename need not free it. */
+static int rename_in_turn(int directory, const char *temporary, const char *name)
 {
-    if ((exclusive ? rename_exclusively(directory, temporary, name)
-                   : renameat(directory, temporary, directory, name)) == 0)
+    directory_lock lock;
+    error_report cause;
+    kv_status locked = KV_ABSENT;
+    while (locked == KV_ABSENT) {
+        if (rename_exclusively(directory, temporary, name) == 0)
+            return 0;
+        if (errno != EEXIST)
+            return renameat(directory, temporary, directory, name);
+        locked = directory_lock_acquire(directory, name, &lock, &cause);
+    }
+    if (locked == KV_FAILED && descriptors_ran_out(&cause)) {
+        errno = cause.system_code;
+        return -1;
+    }
+    int status = renameat(directory, temporary, directory, name), code = errno;
+    if (locked == KV_OK) {
+        directory_lock_release(&lock);
+        directory_reclaim(lock.file);
+    }
+    errno = code;
+    return status;
+}
+
+static kv_status rename_into_place(int directory, const char *temporary, const char *name,
+                                   bool exclusive, bool has_turn, error_report *error)
+{
+    if ((exclusive   ? rename_exclusively(directory, temporary, name)
+         : !has_turn ? rename_in_turn(directory, temporary, name)
+                     : renameat(directory, temporary, directory, name)) == 0)
         return KV_OK;
     if (errno == ENOENT)
         return KV_ABSENT;
@@ -80,6 +109,7 @@ kv_status directory_replace(const directory_store *store, int directory, const c
                             kv_request *request)
 {
     error_report *error = &request->error;
+    bool has_turn = request->operation == KV_UPDATE || request->condition == KV_IF_VERSION;
     char temporary[TEMPORARY_NAME_SIZE];
     struct timespec now;
     int file;
@@ -94,9 +124,10 @@ kv_status directory_replace(const directory_store *store, int directory, const c
 
     if (!exclusive)
         keep_mode(directory, name, file);
-    kv_status status = fill_file(store, file, parts, count, &now, request) < 0
-                           ? KV_FAILED
-                           : rename_into_place(directory, temporary, name, exclusive, error);
+    kv_status status =
+        fill_file(store, file, parts, count, &now, request) < 0
+            ? KV_FAILED
+            : rename_into_place(directory, temporary, name, exclusive, has_turn, error);
     if (status == KV_OK)
         return directory_sync(store, directory, error);
     (void)unlinkat(directory, temporary, 0);

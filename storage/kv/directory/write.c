@@ -1,5 +1,6 @@
 /* Puts, updates and deletes. Within this file KV_ABSENT means "start again": a rival made the
  * object first, or removed the directory as empty, or the short way for a private key failed. */
+#include "storage/kv/descriptors.h"
 #include "storage/kv/directory/internal.h"
 
 #include <errno.h>
@@ -103,19 +104,19 @@ static kv_status change_in_turn(const write_target *target)
     return status;
 }
 
-/* A large file is held open while it is replaced, so that the rename need not free it. */
-static kv_status put_unlocked(const write_target *target)
+/* A file that cannot be locked has no update under way. */
+static kv_status remove_in_turn(const write_target *target)
 {
-    kv_request *request = target->request;
-    bool exclusive = request->condition == KV_IF_ABSENT;
-    int old = -1;
-    /* The old file is likely to be of much the same size, which saves looking. */
-    if (!exclusive && kv_parts_size(request) >= WORTH_RECLAIMING)
-        old =
-            openat(target->directory, target->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    kv_status status = put_parts(target, request->parts, request->part_count, exclusive);
-    if (old >= 0)
-        directory_reclaim(old);
+    directory_lock lock;
+    error_report *error = &target->request->error;
+    kv_status locked = directory_lock_acquire(target->directory, target->name, &lock, error);
+    if (locked == KV_FAILED && descriptors_ran_out(error))
+        return KV_FAILED;
+    kv_status status = remove_object(target);
+    if (locked == KV_OK) {
+        directory_lock_release(&lock);
+        close(lock.file);
+    }
     return status;
 }
 
@@ -136,11 +137,12 @@ static kv_status attempt(directory_store *store, kv_request *request)
     if (status != KV_OK)
         return status;
     if (deleting)
-        status = remove_object(&target);
+        status = remove_in_turn(&target);
     else if (needs_object || request->operation == KV_UPDATE)
         status = change_in_turn(&target);
     else
-        status = put_unlocked(&target);
+        status = put_parts(&target, request->parts, request->part_count,
+                           request->condition == KV_IF_ABSENT);
     directory_leave(store, target.directory);
     return status;
 }

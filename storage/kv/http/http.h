@@ -72,7 +72,6 @@ struct http_store {
     const http_provider *provider;
     const http_settings *settings;
     kv_identity identity;
-    bool honours_if_absent; /* so a put may be tried before anything is known of its key */
 
     /* The transport's own. */
     _Atomic uint64_t last_moved; /* when any call last sent or received a byte */

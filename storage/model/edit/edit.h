@@ -21,9 +21,6 @@ void limits_release_attribute(const model_attribute *attribute);
 
 /* removal.c */
 
-/* Deletes what a crash left under the prefix that an object is about to take. A node there is
- * ERROR_EXISTS, but two writers may create the same group. */
-MUST_CHECK int removal_clear_prefix(model_object *object, const char *prefix, error_report *error);
 /* The first step of a delete, after which no reader finds the object. */
 MUST_CHECK int removal_remove_document(model_object *object, error_report *error);
 /* The last step, which gives up the object's place too. */

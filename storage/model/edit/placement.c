@@ -4,7 +4,9 @@
 #include "storage/model/load/load.h"
 #include "storage/model/save/consolidation.h"
 #include "storage/model/save/document.h"
+#include "storage/model/save/link_conflict.h"
 #include "storage/model/save/node.h"
+#include "storage/model/save/reservation.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -61,6 +63,16 @@ static int drain_chunks(model_object *dataset, error_report *error)
     return 0;
 }
 
+/* In a group that has moved, chunks with no document would be taken for leftovers. */
+static int reserve_anew(model_object *dataset, error_report *error)
+{
+    if (!gather_has_stored(dataset->dataset->chunks) && !dataset->file->communicator)
+        return 0;
+    return reservation_make_all(dataset->file, &dataset, 1, error) < 0
+               ? -1
+               : reservation_outcome(dataset, error);
+}
+
 static int relocate_chunks(model_object *dataset, error_report *error)
 {
     char *prefix = object_prefix(dataset, error);
@@ -68,7 +80,7 @@ static int relocate_chunks(model_object *dataset, error_report *error)
         prefix ? gather_relocate(dataset->dataset->chunks, dataset->file->store, prefix, error)
                : -1;
     free(prefix);
-    return status;
+    return status < 0 ? -1 : reserve_anew(dataset, error);
 }
 
 static bool may_have_keys(const model_object *object)
@@ -149,17 +161,28 @@ static bool is_known_clear(const model_object *group, const group_child *child)
                                        (file->capabilities.has_latency && !file->communicator));
 }
 
+/* A dataset with no keys yet reserves its name later, with others, unless any rank may store some.
+ */
+static int make_way(model_object *object, bool is_clear, const char *prefix, error_report *error)
+{
+    if (!file_writes_metadata(object->file))
+        return 0;
+    if (may_have_keys(object) &&
+        (object->stored_in || (object->dataset && object->file->communicator)))
+        return reservation_make(object, prefix, error);
+    return is_clear ? 0 : reservation_clear(object, prefix, error);
+}
+
 static int relocate(model_object *object, model_object *group, const char *name,
                     error_report *error)
 {
     int status = -1;
     group_child *child = group_get_child(group, name);
-    bool is_clear =
-        !object->primary || !file_writes_metadata(object->file) || is_known_clear(group, child);
+    bool is_clear = !object->primary || is_known_clear(group, child);
     char *prefix = object_child_prefix(group, name, error);
     char *stored_name = text_format(error, "%s", name);
     if (!prefix || !stored_name || (child && child->object && evict(child->object, error) < 0) ||
-        (!is_clear && removal_clear_prefix(object, prefix, error) < 0) ||
+        make_way(object, is_clear, prefix, error) < 0 ||
         !(child = group_add_child(group, name, error)) ||
         (object->stored_in && move_keys(object, group, prefix, error) < 0))
         goto done;
@@ -171,6 +194,7 @@ static int relocate(model_object *object, model_object *group, const char *name,
     object->stored_name = stored_name;
     stored_name = NULL;
     object_mark(object, CHANGED_LINK);
+    reservation_end(object);
     status = visit_chunks(object, relocate_chunks, error);
 done:
     free(prefix);
@@ -202,7 +226,7 @@ static int reserve_group(model_object *group, error_report *error)
         return -1;
     if (object_is_node(group))
         return 0;
-    if (placement_update(group, error) < 0 ||
+    if (placement_update(group, error) < 0 || link_conflict_check_node(group, error) < 0 ||
         node_write_early(group, document_edit_hints, error) < 0)
         return -1;
     object_become(group, LIFE_RESERVED);

@@ -14,6 +14,7 @@
 #include "storage/model/parallel/ranks.h"
 #include "storage/model/save/consolidation.h"
 #include "storage/model/save/elements.h"
+#include "storage/model/save/link_conflict.h"
 #include "storage/model/save/link_table.h"
 #include "storage/model/save/node.h"
 #include "storage/model/save/staging.h"
@@ -134,6 +135,7 @@ static const flush_step DATA_STEPS[] = {
 static const flush_step METADATA_STEPS[] = {
     {CHANGED_DOCUMENT | CHANGED_LINK_TABLE, read_versions},
     {CHANGED_DOCUMENT, commit},
+    {CHANGED_LINK_TABLE, link_conflict_check_tables},
     {CHANGED_LINK_TABLE, write_link_tables},
 };
 

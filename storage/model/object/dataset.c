@@ -50,7 +50,13 @@ static int check_document(const void *dataset, const json *document, error_repor
     return object_check_identity(dataset, document, error);
 }
 
-void dataset_guard_chunks(const model_object *dataset)
+static int reserve_name(void *dataset, error_report *error)
+{
+    const model_file *file = ((model_object *)dataset)->file;
+    return file->reserve_name ? file->reserve_name(dataset, error) : 0;
+}
+
+void dataset_guard_chunks(model_object *dataset)
 {
     const dataset_state *state = dataset->dataset;
     const model_file *file = dataset->file;
@@ -60,7 +66,7 @@ void dataset_guard_chunks(const model_object *dataset)
     gather_set_document(state->chunks,
                         &(gather_document){has_document ? file->format : 0, state->saved_version,
                                            state->saved_shape, file->communicator, check_document,
-                                           dataset});
+                                           reserve_name, dataset});
     gather_adopt_shape(state->chunks, state->shape);
 }
 

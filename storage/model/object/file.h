@@ -79,6 +79,9 @@ struct model_file {
     bool has_stale_consolidation;
     bool lacked_room; /* a delete could not change consolidated metadata first */
     bool has_staging_keys;
+    hash_map reservations; /* save/reservation.c's own */
+    /* Optional. Called before a chunk of a dataset that has no document is stored. */
+    int (*reserve_name)(model_object *dataset, error_report *error);
     executor_group commits;
     write_behind write_behind;
 

@@ -187,7 +187,7 @@ void dataset_shape_saved(model_object *dataset);
  * nothing for another kind of object. */
 void dataset_note_version(model_object *object, uint64_t version);
 /* Tells the gather core of the document that the store has, or that it has none. */
-void dataset_guard_chunks(const model_object *dataset);
+void dataset_guard_chunks(model_object *dataset);
 /* Fails with ERROR_EXISTS if a stored document is another object's. */
 MUST_CHECK int object_check_identity(const model_object *object, const json *document,
                                      error_report *error);

@@ -1,19 +1,21 @@
 #include "storage/model/save/staging.h"
 
+#include "storage/kv/claim.h"
 #include "storage/model/format/name.h"
 #include "storage/model/object/failure.h"
 #include "storage/model/save/document.h"
+#include "storage/model/save/link_conflict.h"
 #include "storage/model/save/node.h"
-#include "storage/zarr/tree.h"
+#include "storage/model/save/reservation.h"
 
 #include <assert.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 enum {
     COMMIT_COST = 64 << 10, /* as bytes copied in the same time */
-    CONFLICT_BATCH = 512,
+    DRAFTS_PREFIX_SIZE = sizeof STAGING_PREFIX + 17,
 };
 
 /* A worker sees only the store, the prefixes and the document, which the job owns until it has
@@ -38,9 +40,41 @@ static bool is_staged_privately(const model_object *object)
     return object->life == LIFE_STAGED && object->dataset->has_staging_prefix;
 }
 
+static const char *drafts_prefix(const model_file *file, char prefix[DRAFTS_PREFIX_SIZE])
+{
+    (void)snprintf(prefix, DRAFTS_PREFIX_SIZE, STAGING_PREFIX "%016" PRIx64 "/", file->token_seed);
+    return prefix;
+}
+
+/* Tells `h5zarr check --clean` that they are in use. */
+static int claim_drafts(const model_file *file, error_report *error)
+{
+    char prefix[DRAFTS_PREFIX_SIZE];
+    kv_claim claim = {.prefix = drafts_prefix(file, prefix)};
+    if (kv_claim_all(file->store, &claim, 1, error) < 0)
+        return -1;
+    return claim.is_granted ? 0
+                            : error_set(error, ERROR_IO, "another program is clearing %s", prefix);
+}
+
+/* A slow store reserves all new names at once, since a batch costs no more than one. */
+static int reserve_name(model_object *dataset, error_report *error)
+{
+    model_file *file = dataset->file;
+    if (dataset->dataset->has_staging_prefix)
+        return claim_drafts(file, error);
+    if (reservation_is_due(dataset) &&
+        ((file->capabilities.has_latency &&
+          reservation_make_all(file, file->changed, file->changed_count, error) < 0) ||
+         reservation_make_all(file, &dataset, 1, error) < 0))
+        return -1;
+    return reservation_outcome(dataset, error);
+}
+
 void staging_choose(model_object *dataset)
 {
-    const model_file *file = dataset->file;
+    model_file *file = dataset->file;
+    file->reserve_name = reserve_name;
     dataset_close_chunks(dataset);
     dataset->dataset->has_staging_prefix = file->capabilities.moves_cheaply && !file->communicator;
 }
@@ -59,14 +93,6 @@ void staging_begin(model_object *dataset)
         behind->queued[behind->queued_count++] = dataset->token;
 }
 
-/* Where looking costs a round trip, it is spared in a group that is new too. */
-static bool may_conflict(const model_object *dataset)
-{
-    return !object_is_node(dataset) && !dataset->dataset->has_staging_prefix && dataset->primary &&
-           dataset->stored_in &&
-           !(dataset->stored_in->group->is_created_here && dataset->file->capabilities.has_latency);
-}
-
 static void refuse_as_second(model_object *dataset)
 {
     error_report cause;
@@ -74,48 +100,22 @@ static void refuse_as_second(model_object *dataset)
     node_refused(dataset, &cause);
 }
 
-/* Appends those that may be stored to `cleared`, which has room, and may be where they lie. */
-static int check_batch(model_file *file, model_object *const *datasets, size_t count,
-                       object_list *cleared, error_report *error)
-{
-    int status = -1;
-    error_report cause;
-    zarr_tree tree = {0};
-    for (size_t i = 0; i < count; i++) {
-        if (!may_conflict(datasets[i]))
-            continue;
-        char *prefix = object_prefix(datasets[i], error);
-        int added = prefix ? zarr_tree_add(&tree, prefix, "", error) : -1;
-        free(prefix);
-        if (added < 0)
-            goto done;
-    }
-    (void)!zarr_nodes_read(file->store, file->format, tree.nodes, tree.count, &cause);
-    for (size_t i = 0, next = 0; i < count; i++) {
-        model_object *dataset = datasets[i];
-        const zarr_node *node = may_conflict(dataset) ? &tree.nodes[next++] : NULL;
-        if (node && !node->is_read)
-            object_hold_back(dataset, CHANGED_DOCUMENT | CHANGED_ELEMENTS, &cause);
-        else if (node && node->document &&
-                 object_check_identity(dataset, node->document, ERROR_IGNORED) < 0)
-            refuse_as_second(dataset);
-        else
-            cleared->items[cleared->count++] = dataset;
-    }
-    status = 0;
-done:
-    zarr_tree_free(&tree);
-    return status;
-}
-
 int staging_check_conflicts(model_file *file, object_list *datasets, error_report *error)
 {
-    size_t count = datasets->count;
-    datasets->count = 0;
-    for (size_t at = 0; at < count && !file_store_is_down(file); at += CONFLICT_BATCH)
-        if (check_batch(file, datasets->items + at, MIN(count - at, CONFLICT_BATCH), datasets,
-                        error) < 0)
-            return -1;
+    size_t kept = 0;
+    if (reservation_make_all(file, datasets->items, datasets->count, error) < 0)
+        return -1;
+    for (size_t i = 0; i < datasets->count; i++) {
+        model_object *dataset = datasets->items[i];
+        error_report cause;
+        if (reservation_outcome(dataset, &cause) == 0)
+            datasets->items[kept++] = dataset;
+        else if (cause.kind == ERROR_EXISTS)
+            node_refused(dataset, &cause);
+        else
+            object_hold_back(dataset, CHANGED_DOCUMENT | CHANGED_ELEMENTS, &cause);
+    }
+    datasets->count = kept;
     return 0;
 }
 
@@ -135,10 +135,23 @@ done:
     return status;
 }
 
+/* A parallel program may have reserved the name, and have no chunk there yet. */
+static int store_if_unclaimed(commit_job *commit, error_report *error)
+{
+    kv_claim claim = {commit->to, true, false};
+    if (kv_claim_all(commit->store, &claim, 1, error) < 0)
+        return -1;
+    if (!claim.is_granted)
+        return error_set(error, ERROR_EXISTS, "another program is creating it");
+    int status = store_document(commit, error);
+    kv_unclaim(commit->store, commit->to);
+    return status;
+}
+
 static void run_commit(executor_job *job)
 {
     commit_job *commit = CONTAINER_OF(job, commit_job, job);
-    commit->status = store_document(commit, &commit->error);
+    commit->status = store_if_unclaimed(commit, &commit->error);
     executor_end(job);
 }
 
@@ -189,7 +202,7 @@ static int start_commit(model_object *dataset, error_report *error)
                            .format = file->format,
                            .from = dataset_chunk_prefix(dataset, error),
                            .to = object_prefix(dataset, error)};
-    if (!commit->from || !commit->to ||
+    if (!commit->from || !commit->to || claim_drafts(file, error) < 0 ||
         document_edit(dataset, dataset->document, false, error) < 0) {
         commit_free(commit);
         return -1;
@@ -204,7 +217,11 @@ static int start_commit(model_object *dataset, error_report *error)
 int staging_commit(model_file *file, model_object **objects, size_t count, error_report *error)
 {
     size_t in_place = 0;
-    for (size_t i = 0; i < count; i++) {
+    object_list allowed = {objects, count, count};
+    if (staging_check_conflicts(file, &allowed, error) < 0 ||
+        link_conflict_check_nodes(file, &allowed, error) < 0)
+        return -1;
+    for (size_t i = 0; i < allowed.count; i++) {
         model_object *object = objects[i];
         if (!is_staged_privately(object)) {
             objects[i] = objects[in_place];
@@ -213,7 +230,10 @@ int staging_commit(model_file *file, model_object **objects, size_t count, error
             node_failed(object, error);
         }
     }
-    return nodes_write(file, objects, in_place, error);
+    int status = nodes_write(file, objects, in_place, error);
+    for (size_t i = 0; i < in_place; i++)
+        reservation_end(objects[i]);
+    return status;
 }
 
 void staging_wait(model_file *file)
@@ -224,9 +244,12 @@ void staging_wait(model_file *file)
 int staging_abort(model_object *dataset, error_report *error)
 {
     dataset_close_chunks(dataset);
+    /* Without a reservation, what lies under its name is another writer's. */
+    if (dataset->dataset->has_staging_prefix ||
+        (dataset->life != LIFE_UNLINKED && reservation_outcome(dataset, ERROR_IGNORED) < 0))
+        object_leave_place(dataset);
     if (!dataset->dataset->has_staging_prefix)
         return 0;
-    object_leave_place(dataset);
     if (dataset->life == LIFE_NEW)
         return 0;
     char *prefix = dataset_chunk_prefix(dataset, error);
@@ -258,6 +281,7 @@ done:
 
 void staging_clean(model_file *file, bool closing)
 {
+    reservation_end_unused(file, closing);
     for (size_t i = 0; i < file->changed_count; i++) {
         if (!is_staged_privately(file->changed[i]))
             continue;
@@ -268,7 +292,8 @@ void staging_clean(model_file *file, bool closing)
     if (!file->has_staging_keys)
         return;
     /* Nothing reads what is left there, so a failure here is no failure of the flush. */
-    char *prefix = text_format(ERROR_IGNORED, STAGING_PREFIX "%016" PRIx64 "/", file->token_seed);
-    file->has_staging_keys = !prefix || kv_delete_prefix(file->store, prefix, ERROR_IGNORED) < 0;
-    free(prefix);
+    char prefix[DRAFTS_PREFIX_SIZE];
+    file->has_staging_keys =
+        kv_delete_prefix(file->store, drafts_prefix(file, prefix), ERROR_IGNORED) < 0;
+    kv_unclaim(file->store, prefix);
 }

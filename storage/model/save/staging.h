@@ -2,9 +2,9 @@
  * reader finds them. The commit stores its document, which makes all of it visible in one step.
  *
  * Where the store moves a prefix cheaply, and one process writes, the chunks are staged under a
- * private prefix. The commit adds the document and moves both to their place. So of two processes
- * that create one name, neither can touch the other's chunks. Elsewhere they are staged in place.
- */
+ * private prefix. The commit adds the document and moves both to their place. Elsewhere they are
+ * staged in place, under a reservation. Either way, of two processes that create one name, neither
+ * can touch the other's chunks. */
 #ifndef STORAGE_MODEL_SAVE_STAGING_H
 #define STORAGE_MODEL_SAVE_STAGING_H
 
@@ -14,11 +14,11 @@
 void staging_choose(model_object *dataset);
 /* Before the first write to its elements. */
 void staging_begin(model_object *dataset);
-/* Before these datasets' chunks are stored: gives up each whose name another writer has taken, if
- * its chunks would land in that writer's array. Leaves in the list those that may be stored. */
+/* Before these datasets' chunks are stored: reserves the names of those that are staged in place,
+ * and gives up each that another writer has taken. Leaves in the list those that may be stored. */
 MUST_CHECK int staging_check_conflicts(model_file *file, object_list *datasets,
                                        error_report *error);
-/* Stores the documents of objects whose chunks are stored, staged or not, as one batch. Reorders
+/* Stores the documents of objects whose chunks are stored, staged or not, as one batch. Overwrites
  * the list. Each object gets its own outcome, perhaps only in staging_wait. */
 MUST_CHECK int staging_commit(model_file *file, model_object **objects, size_t count,
                               error_report *error);

@@ -32,10 +32,10 @@ int s3_parse_url(s3_store *store, const char *url, error_report *error)
     store->prefix = (char *)prefix.data;
     if (status < 0 || !(store->bucket = text_format(error, "%.*s", (int)length, rest)))
         return -1;
-    store->http.base.location =
+    store->cloud.http.base.location =
         text_format(error, "%s://%s%s%.*s", store->dialect->scheme, store->bucket,
                     prefix.size ? "/" : "", prefix.size ? (int)prefix.size - 1 : 0, store->prefix);
-    return store->http.base.location ? 0 : -1;
+    return store->cloud.http.base.location ? 0 : -1;
 }
 
 static bool names_bucket_in_host(const s3_store *store)
@@ -80,7 +80,7 @@ int s3_identify(s3_store *store, error_report *error)
     if (append_bucket(endpoint, store->bucket, false, &text, error) < 0 ||
         buffer_printf(&text, error, "%s", store->prefix) < 0)
         buffer_free(&text);
-    return cloud_identify(&store->http, (char *)text.data, error);
+    return cloud_identify(&store->cloud.http, (char *)text.data, error);
 }
 
 int s3_address(http_call *call)

@@ -55,7 +55,7 @@ static bool begin_step(bulk_job *job, const char *method, size_t window, http_ca
     if (job->failed)
         return false;
     bulk_step *step = malloc(sizeof *step);
-    *call = (http_call){&job->store->http, method, .done = on_step, .context = step};
+    *call = (http_call){&job->store->cloud.http, method, .done = on_step, .context = step};
     if (!step) {
         error_no_memory(&call->error);
         keep_failure(job, &call->error);
@@ -145,7 +145,7 @@ static int delete_names(s3_store *store, const char *prefix, const char *const *
                xml_can_hold(names[at + run]))
             run++;
         http_call call;
-        size_t window = run ? DELETES_IN_FLIGHT : http_connections(&store->http);
+        size_t window = run ? DELETES_IN_FLIGHT : http_connections(&store->cloud.http);
         if (!begin_step(&job, run ? "POST" : "DELETE", window, &call))
             break;
         call_send(&call, run ? build_delete(&call, prefix, names + at, run)
@@ -248,7 +248,7 @@ static int copy_names(s3_store *store, const char *from, const char *to, const c
         if (marks_folder(names[i]))
             continue;
         http_call call;
-        if (!begin_step(&job, "PUT", http_connections(&store->http), &call))
+        if (!begin_step(&job, "PUT", http_connections(&store->cloud.http), &call))
             break;
         call_send(&call, build_copy(&call, from, to, names[i]));
     }

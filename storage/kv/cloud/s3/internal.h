@@ -12,11 +12,10 @@ typedef struct s3_dialect {
     const char *endpoint; /* the default, or NULL for Amazon's in the bucket's region */
     bool takes_aws_credentials;
     bool deletes_in_batches;
-    bool honours_if_absent;
 } s3_dialect;
 
 typedef struct s3_store {
-    http_store http;
+    cloud_store cloud;
     const s3_dialect *dialect;
     aws_settings aws;
     char *bucket;

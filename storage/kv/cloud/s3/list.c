@@ -20,13 +20,19 @@ typedef struct list_job {
 
 static void end_list(list_job *job, kv_status status)
 {
-    kv_store *store = &job->store->http.base;
+    kv_store *store = &job->store->cloud.http.base;
     kv_request *request = job->request;
     buffer_free(&job->name);
     buffer_free(&job->token);
     free(job->prefix);
     free(job);
     kv_finish(store, request, status);
+}
+
+static bool is_lease(const char *name)
+{
+    const char *found = strstr(name, LEASE_FOLDER);
+    return found && (found == name || found[-1] == '/');
 }
 
 static int add_name(list_job *job, char *name, bool is_prefix, error_report *error)
@@ -39,7 +45,7 @@ static int add_name(list_job *job, char *name, bool is_prefix, error_report *err
     if (is_prefix && length > 0)
         name[--length] = '\0';
     /* A step of a move or delete wants the names that are no keys too, such as "folder/". */
-    if (!job->request->is_step && !kv_is_key(name))
+    if (!job->request->is_step && (!kv_is_key(name) || is_lease(name)))
         return 0;
     return kv_listing_add(&job->request->listing, name, length, is_prefix,
                           job->request->operation == KV_LIST_ALL ? job->size : 0, error);
@@ -134,8 +140,8 @@ static void on_page(http_call *call)
 
 static void ask_for_page(list_job *job)
 {
-    http_call call = {&job->store->http, "GET", .expects = "ListBucketResult", .done = on_page,
-                      .context = job};
+    http_call call = {&job->store->cloud.http, "GET", .expects = "ListBucketResult",
+                      .done = on_page, .context = job};
     call_send(&call, build_query(job, &call));
 }
 
@@ -146,7 +152,7 @@ void s3_list(s3_store *store, kv_request *request)
     if (!job || !prefix) {
         free(job);
         free(prefix);
-        kv_finish(&store->http.base, request, error_no_memory(&request->error));
+        kv_finish(&store->cloud.http.base, request, error_no_memory(&request->error));
         return;
     }
     *job = (list_job){store, request, .prefix = prefix};

@@ -86,6 +86,7 @@ http_outcome s3_classify(http_call *call)
 {
     char text[256], origin[ORIGIN_SIZE];
     byte_view reply = buffer_view(&call->reply);
+    cloud_note_reply(call);
     /* S3 sends the status before it does the work, and the work may then fail. */
     if (call->status / 100 != 2 || (reply.size > 0 && xml_find(reply, "Code", text, sizeof text)))
         return classify_refusal(call);

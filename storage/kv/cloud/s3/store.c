@@ -24,6 +24,9 @@ static kv_capabilities capabilities(const kv_store *store)
 static void destroy(kv_store *base)
 {
     s3_store *store = (s3_store *)base;
+    if (store->cloud.twin)
+        cloud_end_lease(&store->cloud);
+    free(store->cloud.twin);
     aws_settings_free(&store->aws);
     free(store->bucket);
     free(store->prefix);
@@ -38,6 +41,10 @@ static const kv_backend backend = {
     .delete_prefix = s3_delete_prefix,
     .delete_keys = s3_delete_keys,
     .move_prefix = s3_move_prefix,
+    .claim = cloud_claim,
+    .unclaim = cloud_unclaim,
+    .confirm_claims = cloud_confirm_claims,
+    .flush = cloud_flush,
 };
 
 static const http_provider provider = {
@@ -69,6 +76,19 @@ static int load_settings(s3_store *store, bool anonymous, error_report *error)
     return 0;
 }
 
+/* The twin borrows the store's strings. */
+static int make_twin(s3_store *store, error_report *error)
+{
+    lease_init(&store->cloud.lease);
+    s3_store *twin = malloc(sizeof *twin);
+    if (!twin)
+        return error_no_memory(error);
+    *twin = *store;
+    store->cloud.twin = &twin->cloud.http.base;
+    store->cloud.twin->is_writable = true;
+    return 0;
+}
+
 static kv_store *open_bucket(const s3_dialect *dialect, const char *url,
                              const kv_settings *settings, error_report *error)
 {
@@ -78,24 +98,22 @@ static kv_store *open_bucket(const s3_dialect *dialect, const char *url,
         return NULL;
     }
     store->dialect = dialect;
-    store->http = (http_store){.base.backend = &backend,
-                               .provider = &provider,
-                               .settings = &store->aws.http,
-                               .honours_if_absent = dialect->honours_if_absent};
+    store->cloud.http =
+        (http_store){.base.backend = &backend, .provider = &provider, .settings = &store->aws.http};
     if (s3_parse_url(store, url, error) < 0 ||
         load_settings(store, settings->anonymous, error) < 0 || network_initialize(error) < 0 ||
-        s3_identify(store, error) < 0) {
-        free(store->http.base.location);
-        destroy(&store->http.base);
+        s3_identify(store, error) < 0 || make_twin(store, error) < 0) {
+        free(store->cloud.http.base.location);
+        destroy(&store->cloud.http.base);
         return NULL;
     }
-    return &store->http.base;
+    return &store->cloud.http.base;
 }
 
 kv_store *s3_open(const char *url, kv_mode mode, const kv_settings *settings, error_report *error)
 {
     static const s3_dialect amazon = {"s3", .takes_aws_credentials = true,
-                                      .deletes_in_batches = true, .honours_if_absent = true};
+                                      .deletes_in_batches = true};
     (void)mode;
     return open_bucket(&amazon, url, settings, error);
 }

@@ -9,7 +9,7 @@
 #include <strings.h>
 
 typedef struct web_store {
-    http_store http;
+    cloud_store cloud;
     aws_settings aws;  /* the variables for certificates and retries are AWS's here too */
     char *base;        /* the URL, escaped, with its password, and ending in '/' */
     byte_buffer query; /* sent with every request, and never shown */
@@ -47,13 +47,13 @@ static int parse_url(web_store *store, const char *url, error_report *error)
         !(store->base = text_format(error, "%s://%.*s/%s", scheme, (int)(path - authority),
                                     authority, (char *)escaped.data)))
         goto done;
-    store->http.base.location =
+    store->cloud.http.base.location =
         text_format(error, "%s%s%.*s", url_origin(store->base, origin), names.size ? "/" : "",
                     names.size ? (int)escaped.size - 1 : 0, (char *)escaped.data);
 done:
     buffer_free(&names);
     buffer_free(&escaped);
-    return store->http.base.location ? 0 : -1;
+    return store->cloud.http.base.location ? 0 : -1;
 }
 
 static int address(http_call *call)
@@ -86,6 +86,7 @@ static http_outcome classify(http_call *call)
 {
     const web_store *store = (const web_store *)call->store;
     char code[S3_CODE_SIZE];
+    cloud_note_reply(call);
     if (call->status / 100 == 2)
         return HTTP_ACCEPTED;
     /* Any part of a query may be secret, and every message contains "". */
@@ -125,7 +126,8 @@ static int configure(web_store *store, const char *url, kv_mode mode, error_repo
 {
     if (parse_url(store, url, error) < 0)
         return -1;
-    const char *location = store->http.base.location, *query = (const char *)store->query.data;
+    const char *location = store->cloud.http.base.location,
+               *query = (const char *)store->query.data;
     if (mode != KV_READ)
         return error_set(error, ERROR_READ_ONLY,
                          "cannot write to %s: a store on plain HTTP is read-only; name a bucket "
@@ -133,8 +135,8 @@ static int configure(web_store *store, const char *url, kv_mode mode, error_repo
                          location);
     if (aws_settings_load_general(&store->aws, error) < 0 || network_initialize(error) < 0)
         return -1;
-    return cloud_identify(&store->http, text_format(error, "%s?%s", location, query ? query : ""),
-                          error);
+    return cloud_identify(&store->cloud.http,
+                          text_format(error, "%s?%s", location, query ? query : ""), error);
 }
 
 kv_store *web_open(const char *url, kv_mode mode, const kv_settings *settings, error_report *error)
@@ -151,11 +153,11 @@ kv_store *web_open(const char *url, kv_mode mode, const kv_settings *settings, e
         error_no_memory(error);
         return NULL;
     }
-    store->http =
+    store->cloud.http =
         (http_store){.base.backend = &backend, .provider = &provider, .settings = &store->aws.http};
     if (configure(store, url, mode, error) == 0)
-        return &store->http.base;
-    free(store->http.base.location);
-    destroy(&store->http.base);
+        return &store->cloud.http.base;
+    free(store->cloud.http.base.location);
+    destroy(&store->cloud.http.base);
     return NULL;
 }
