@@ -25,6 +25,8 @@ dependencies:
   - h5py
   - hdf5plugin
   - netcdf4
+  - pandas
+  - pytables
   - pytest
   - s3fs
   - xarray
