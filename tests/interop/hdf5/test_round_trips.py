@@ -38,10 +38,9 @@ def compare(first, second, connector):
     return tool("h5diff", "-c", first, second, connector=connector).stdout
 
 
-def stages(original, work, suffix):
+def stages(original, work):
     """Each in its own directory, beside the files that its external links name."""
-    paths = [work / "store" / f"copy{suffix}"]
-    paths += [work / stage / "copy" for stage in ("back", "native", "native_back")]
+    paths = [work / stage / "copy" for stage in ("store", "back", "native", "native_back")]
     for path in paths:
         path.parent.mkdir(parents=True)
         for linked in original.parent.glob(f"{original.stem}_ext.*"):
@@ -49,10 +48,10 @@ def stages(original, work, suffix):
     return paths
 
 
-def check_round_trip(original, work, suffix, copier, printer):
-    store, back, native, native_back = stages(original, work, suffix)
-    tool(copier, original, store)
-    assert_is_store(store)
+def check_round_trip(original, work, container, copier, printer):
+    store, back, native, native_back = stages(original, work)
+    tool(copier, original, store, connector=f"zarr container={container}")
+    assert_is_store(store, container)
     tool(copier, store, back, connector="zarr create=suffix")
     assert back.is_file()
     tool(copier, original, native, connector=None)
@@ -70,11 +69,11 @@ def check_all(corpus, tmp_path, subtests, kind, copier, printer):
     """The files take the two containers in turn."""
     rows = round_trip_files(corpus, kind)
     assert rows
-    for number, (row, suffix) in enumerate(zip(rows, cycle([".h5", ".zarr"]))):
+    for number, (row, container) in enumerate(zip(rows, cycle(["zip", "directory"]))):
         if not REFUSED.keys() & row["features"].split():
             with subtests.test(row["store"]):
                 check_round_trip(
-                    corpus / row["store"], tmp_path / str(number), suffix, copier, printer
+                    corpus / row["store"], tmp_path / str(number), container, copier, printer
                 )
 
 
