@@ -50,20 +50,24 @@ int file_list_ids(const vol_file *file, unsigned types, hid_t *ids, size_t limit
     return 0;
 }
 
-static bool is_abandoned(const vol_file *file)
+static bool has_no_id(const vol_file *file)
 {
     size_t count;
-    return file->failed_close && file->handle_count == 1 &&
-           file_list_ids(file, H5F_OBJ_ALL | H5F_OBJ_LOCAL, NULL, 1, &count, ERROR_IGNORED) == 0 &&
+    return file_list_ids(file, H5F_OBJ_ALL | H5F_OBJ_LOCAL, NULL, 1, &count, ERROR_IGNORED) == 0 &&
            count == 0;
 }
 
+/* A program may keep the ID of a failed close, as h5py does, and still means to start afresh. */
 void file_end_abandoned(void)
 {
     for (vol_file *file = vol_state.open_files, *next; file; file = next) {
         next = file->next;
-        if (is_abandoned(file))
+        if (!file->failed_close || file->handle_count > 1)
+            continue;
+        if (has_no_id(file))
             handle_free(file->failed_close);
+        else
+            model_file_give_up(file->model);
     }
 }
 

@@ -73,16 +73,21 @@ static int file_init(model_file *file, kv_store *store, bool writable, const mod
     return 0;
 }
 
-/* Leaves the communicator to the caller. */
-static int file_free(model_file *file, error_report *error)
+static void unregister_file(const model_file *file)
 {
-    if (!file)
-        return 0;
     for (model_file **at = &open_files; *at; at = &(*at)->next)
         if (*at == file) {
             *at = file->next;
             break;
         }
+}
+
+/* Leaves the communicator to the caller. */
+static int file_free(model_file *file, error_report *error)
+{
+    if (!file)
+        return 0;
+    unregister_file(file);
     file_clear(file);
     int status = kv_close(file->store, error);
     free(file);
@@ -312,6 +317,21 @@ int model_file_prepare_close(model_file *file, error_report *error)
     if (file->users > 1 || file_is_inherited(file))
         return 0;
     return communicator_agree(file->communicator, kv_prepare_close(file->store, error), error);
+}
+
+void model_file_give_up(model_file *file)
+{
+    size_t cursor = 0;
+    if (file->users > 1 || !file->writable || file->communicator || file_is_inherited(file))
+        return;
+    (void)!flush_file(file, true, ERROR_IGNORED);
+    for (model_object *object; (object = map_next(&file->objects, &cursor));)
+        if (object->dataset)
+            dataset_close_chunks(object);
+    file->writable = false;
+    (void)!kv_prepare_close(file->store, ERROR_IGNORED);
+    kv_relax_lock(file->store);
+    unregister_file(file);
 }
 
 void model_file_relax_lock(model_file *file)

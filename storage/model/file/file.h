@@ -34,6 +34,9 @@ MUST_CHECK int model_file_flush(model_file *file, error_report *error);
 MUST_CHECK int model_file_prepare_close(model_file *file, error_report *error);
 /* For SWMR: see kv_relax_lock. */
 void model_file_relax_lock(model_file *file);
+/* After a close has failed and said so. Unless the file has other users, what still cannot be
+ * stored is dropped, and the next open of the store does not share this file. */
+void model_file_give_up(model_file *file);
 MUST_CHECK int model_file_delete(const char *name, const model_options *options,
                                  error_report *error);
 

@@ -145,3 +145,16 @@ def test_a_forked_child_keeps_what_its_parent_had_not_flushed(store):
     result = run_python(FORKED, store, connector="zarr cache=1M")
     assert result.stdout.strip() == "[1, 7, 1] [0, 7, 0]"
     assert read_array(store, "new")[10] == 7
+
+
+def test_a_refused_appender_can_open_the_file_again_and_append(store, series):
+    file = h5py.File(store, "r+")
+    dataset = file["x"]
+    series(OPEN + "x.resize(2, 0); x[1] = 2; f.close()", name=store)
+    dataset.resize(2, axis=0)
+    with pytest.raises((OSError, RuntimeError), match="added the same elements"), file:
+        dataset[1] = 3
+    with h5py.File(store, "r+") as again:
+        again["x"].resize(len(again["x"]) + 1, axis=0)
+        again["x"][-1] = 3
+    assert first_column(store) == [1, 2, 3]
