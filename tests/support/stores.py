@@ -49,7 +49,8 @@ def keys_of(store):
     """A mapping of keys to bytes, which reads and writes the store at each use."""
     if is_one_file(store):
         return _Entries(store)
-    return fsspec.get_mapper(str(store), use_listings_cache=False, auto_mkdir=True)
+    local = {} if is_remote(store) else {"auto_mkdir": True}
+    return fsspec.get_mapper(str(store), use_listings_cache=False, **local)
 
 
 def top_names(store):

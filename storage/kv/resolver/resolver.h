@@ -38,6 +38,13 @@ MUST_CHECK int resolver_identify(const char *name, const kv_settings *settings,
 MUST_CHECK int resolver_open(const char *name, kv_mode mode, const kv_settings *settings,
                              kv_store **store, error_report *error);
 
+/* Opens, to read, a store that has every directory or prefix above `name` which holds one of the
+ * NULL-terminated `keys`, and gives the name's path in it. The store is NULL where there can be
+ * none, as for one file. The caller frees the path, after a failure too. */
+MUST_CHECK int resolver_open_above(const char *name, bool creating, const kv_settings *settings,
+                                   const char *const *keys, kv_store **outer, char **path,
+                                   error_report *error);
+
 /* Fails where the program that is running would lose data by creating this name. */
 MUST_CHECK int resolver_guard_creation(const char *name, error_report *error);
 

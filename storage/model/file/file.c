@@ -190,6 +190,20 @@ bool model_is_store(const char *name, const model_options *options)
     return is_store;
 }
 
+/* Looks above the name first, since opening a new store makes its directory. */
+static int file_new_in_place(const char *name, kv_mode mode, const model_options *options,
+                             model_file **file, error_report *error)
+{
+    root_place place = {0};
+    int status = root_check_place(name, true, options, &place, error) < 0
+                     ? -1
+                     : file_new(name, mode, options, file, error);
+    (void)kv_close(place.outer, ERROR_IGNORED); /* nothing was written */
+    if (status == 0)
+        (*file)->is_top = place.is_top;
+    return status;
+}
+
 static int create_on_this_rank(const char *name, bool truncate, const model_options *options,
                                const model_properties *properties, model_file **file,
                                error_report *error)
@@ -200,7 +214,7 @@ static int create_on_this_rank(const char *name, bool truncate, const model_opti
         mode = KV_JOIN;
     if ((truncate &&
          (identify(name, options, &identity, error) < 0 || refuse_if_open(identity, error) < 0)) ||
-        file_new(name, mode, options, file, error) < 0)
+        file_new_in_place(name, mode, options, file, error) < 0)
         return -1;
     return root_create(*file, truncate, properties, error);
 }
@@ -351,7 +365,8 @@ static int empty_store(kv_store *store, void *options, error_report *error)
     if (kv_descriptor(store))
         return 0;
     if (refuse_if_open(kv_identity_of(store), error) < 0 ||
-        file_init(&file, store, true, options, error) < 0)
+        file_init(&file, store, true, options, error) < 0 ||
+        root_check_open_place(&file, NULL, error) < 0)
         return -1;
     int status = root_delete(&file, error);
     file_clear(&file);

@@ -15,4 +15,21 @@ MUST_CHECK int root_delete(model_file *file, error_report *error);
 bool root_is_truncated(const model_file *file);
 MUST_CHECK int root_finish_truncation(model_file *file, error_report *error);
 
+/* root_place.c */
+
+typedef struct root_place {
+    bool is_top;     /* no group lies above it */
+    kv_store *outer; /* or NULL. Close it once the store is open, which then has its connections. */
+} root_place;
+
+/* Invariant 7: fails, and names the store to open instead, where consolidated metadata above the
+ * name would miss our changes. Fills an empty place, after a failure too. */
+MUST_CHECK int root_check_place(const char *name, bool creating, const model_options *options,
+                                root_place *place, error_report *error);
+/* The same for a store that is open, and whose root has this document. */
+MUST_CHECK int root_check_open_place(const model_file *file, const json *document,
+                                     error_report *error);
+/* Gives a new root the hints that tell this store from any other, and where it was made. */
+MUST_CHECK int root_stamp(model_file *file, error_report *error);
+
 #endif

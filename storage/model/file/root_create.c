@@ -149,7 +149,8 @@ static int inspect_top(kv_store *store, bool *is_store, error_report *error)
 static int new_root(model_file *file, const model_properties *properties, error_report *error)
 {
     file->format = 3;
-    if (!(file->root = group_build(file, token_from_name(NULL, ""), properties, error)))
+    if (!(file->root = group_build(file, token_from_name(NULL, ""), properties, error)) ||
+        root_stamp(file, error) < 0)
         return -1;
     file->root->link_count = 1;
     /* Marking sets the time of change, where that is tracked. */

@@ -100,6 +100,8 @@ static int load_root(model_file *file, zarr_root *root, error_report *error)
     if (file->writable && hints_are_newer(root->node.document))
         return error_set(error, ERROR_READ_ONLY,
                          "a later version of vol-zarr wrote it, so it opens read-only");
+    if (file->writable && root_check_open_place(file, root->node.document, error) < 0)
+        return -1;
     if (zarr_is_array(root->node.document))
         return load_lone_array(file, &root->node, error);
     if (zarr_group_check(root->node.document, file->format, error) < 0 ||

@@ -54,6 +54,7 @@ struct model_file {
     model_communicator *communicator; /* NULL unless it is parallel */
     int format;
     bool writable;
+    bool is_top;    /* a new store was found to lie in no group */
     bool is_atomic; /* MPI's atomic mode */
 
     model_object *root;
