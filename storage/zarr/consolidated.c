@@ -116,6 +116,24 @@ int consolidated_start(json *document, consolidated_version *version, error_repo
     return json_set(document, "consolidated_metadata", holder, error);
 }
 
+int consolidated_print_first(const json *document, consolidated_version *version, byte_buffer *text,
+                             error_report *error)
+{
+    if (new_version(CONSOLIDATED_PRESENT, version, error) < 0)
+        return -1;
+    int status = -1;
+    bool lacks_group = false;
+    json *holder = json_with(holder_new(2), "nonce", json_new_text(version->nonce));
+    json *entries = json_with(json_new_object(), "", json_copy(document));
+    if (!holder || !entries)
+        (void)error_no_memory(error);
+    else if (holder_put_entries(holder, 2, entries, &lacks_group, error) == 0)
+        status = json_print(holder, text, error);
+    json_free(entries);
+    json_free(holder);
+    return status;
+}
+
 /* One attempt to write. It applies `edit` to `path`, or with no `edit` removes `path`, or with no
  * `path` enters `entries`. */
 typedef struct metadata_change {

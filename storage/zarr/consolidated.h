@@ -41,6 +41,9 @@ MUST_CHECK int consolidated_scan(const consolidated_group *group, json **entries
 /* Gives a new v3 group's document consolidated metadata with no entries. */
 MUST_CHECK int consolidated_start(json *document, consolidated_version *version,
                                   error_report *error);
+/* The .zmetadata of a new v2 group, which lists only that group. */
+MUST_CHECK int consolidated_print_first(const json *document, consolidated_version *version,
+                                        byte_buffer *text, error_report *error);
 
 /* A copy of a document that is good only for consolidated_patch, in little memory. */
 json *consolidated_entry(const json *document, int format);

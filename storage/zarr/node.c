@@ -425,7 +425,7 @@ int zarr_node_delete(kv_store *store, int format, const char *prefix, error_repo
 
 int zarr_node_print(const json *document, int format, zarr_node_text *text, error_report *error)
 {
-    text->name = format == 3 ? "zarr.json" : ".zarray";
+    text->name = format == 3 ? "zarr.json" : zarr_is_array(document) ? ".zarray" : ".zgroup";
     if (format == 3)
         return json_print(document, &text->fields, error);
     int status = -1;

@@ -81,7 +81,7 @@ void zarr_write_clear(zarr_write *write);
 MUST_CHECK int zarr_node_delete(kv_store *store, int format, const char *prefix,
                                 error_report *error);
 
-/* An array's document, as the bytes to store. */
+/* A node's document, as the bytes to store. */
 typedef struct zarr_node_text {
     const char *name;
     byte_buffer fields;

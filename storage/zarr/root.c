@@ -53,6 +53,41 @@ void zarr_root_clear(zarr_root *root)
     *root = (zarr_root){0};
 }
 
+static int put_key(kv_store *store, const char *key, const byte_buffer *text,
+                   kv_condition condition, error_report *error)
+{
+    byte_view part = buffer_view(text);
+    kv_request put = {
+        .operation = KV_PUT, .key = key, .condition = condition, .parts = &part, .part_count = 1};
+    int status = text->size > 0 ? kv_run_all(store, &put, 1, error) : 0;
+    if (status == 0 && put.status == KV_CONFLICT)
+        status = error_set(error, ERROR_EXISTS, "it exists already");
+    kv_request_free(&put);
+    return status;
+}
+
+int zarr_root_write(kv_store *store, int format, json *document, kv_condition condition,
+                    consolidated_version *version, error_report *error)
+{
+    int status = -1;
+    zarr_node_text text = {0};
+    byte_buffer consolidated = {0};
+    if (version &&
+        (format == 3 ? consolidated_start(document, version, error)
+                     : consolidated_print_first(document, version, &consolidated, error)) < 0)
+        goto done;
+    /* The first key makes it a store, and decides between two programs that create it. */
+    if (zarr_node_print(document, format, &text, error) < 0 ||
+        put_key(store, text.name, &text.fields, condition, error) < 0 ||
+        put_key(store, ".zattrs", &text.attributes, KV_ALWAYS, error) < 0)
+        goto done;
+    status = put_key(store, ".zmetadata", &consolidated, KV_ALWAYS, error);
+done:
+    zarr_node_text_clear(&text);
+    buffer_free(&consolidated);
+    return status;
+}
+
 bool zarr_is_root_key(const char *key)
 {
     for (size_t i = 0; i < COUNT_OF(ROOT_KEYS); i++)

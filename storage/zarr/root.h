@@ -25,6 +25,11 @@ MUST_CHECK int zarr_root_read(kv_store *store, zarr_root_mode mode, zarr_root *r
                               error_report *error);
 void zarr_root_clear(zarr_root *root);
 
+/* Stores a group with no members as the root. With `version`, it gets consolidated metadata. Fails
+ * with ERROR_EXISTS if the condition does not hold. May change the document. */
+MUST_CHECK int zarr_root_write(kv_store *store, int format, json *document, kv_condition condition,
+                               consolidated_version *version, error_report *error);
+
 /* Whether this key, at the top, makes a store. */
 bool zarr_is_root_key(const char *key);
 /* Looks for those keys, and reads none of them. */

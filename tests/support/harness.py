@@ -87,9 +87,9 @@ def native_file(name, mode="r", creation=None):
     return _open(name, mode, access, creation)
 
 
-def assert_is_store(name, container=None):
+def assert_is_store(name, container=None, format=3):
     """It is Zarr, and a local one is in the given container, or the one that its name asks for."""
-    assert read_group(name).metadata.zarr_format == 3
+    assert read_group(name).metadata.zarr_format == format
     if not is_remote(name):
         expected = container or ("directory" if Path(name).suffix == ".zarr" else "zip")
         assert ("zip" if Path(name).is_file() else "directory") == expected

@@ -32,10 +32,21 @@ static void words_are_split_at_any_white_space(void **state)
 static void a_bad_word_is_named(void **state)
 {
     static const char *const words[] = {
-        "compresor=zstd",  "compressor=lz4", "compressor=gzip:10", "compressor=zstd:",
-        "threads=0",       "threads=-1",     "threads=4294967297", "cache=1X",
-        "cache=99999999T", "sync",           "sync=yes",           "unlimited=",
+        "compresor=zstd",
+        "compressor=lz4",
+        "compressor=gzip:10",
+        "compressor=zstd:",
+        "threads=0",
+        "threads=-1",
+        "threads=4294967297",
+        "cache=1X",
+        "cache=99999999T",
+        "sync",
+        "sync=yes",
+        "unlimited=",
         "chunks=",
+        "format=1",
+        "format=2 chunks=shard",
     };
     (void)state;
     for (size_t i = 0; i < COUNT_OF(words); i++) {
@@ -48,10 +59,10 @@ static void a_bad_word_is_named(void **state)
 
 static void each_option_is_seen_as_given_and_as_differing(void **state)
 {
-    static const char *const words[] = {"create=suffix", "compressor=none", "chunks=exact",
-                                        "unlimited=t",   "threads=2",       "connections=2",
-                                        "cache=1",       "sync=on",         "consolidated=off",
-                                        "mark=off",      "anonymous=on",    "container=zip"};
+    static const char *const words[] = {
+        "create=suffix", "compressor=none", "chunks=exact", "unlimited=t",      "threads=2",
+        "connections=2", "cache=1",         "sync=on",      "consolidated=off", "mark=off",
+        "anonymous=on",  "container=zip",   "format=2"};
     model_options usual, options;
     error_report error;
     assert_int_equal(options_parse("cache=262144K", &usual, &error), 0);

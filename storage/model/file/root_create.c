@@ -10,47 +10,42 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* In the root's hints while keys of a truncated store remain, which makes truncation one step. */
+/* In the root's hints while keys of a truncated store remain, which makes truncation one step. That
+ * root is always of Zarr 3, where it is one key, and hides a root of Zarr 2. */
 static const char CLEARING[] = "clearing";
+/* Beside it, where the new store is to be of Zarr 2. */
+static const char NEXT_FORMAT[] = "next_format";
 
-static int print_root(model_file *file, bool clearing, byte_buffer *text, error_report *error)
+/* The root's document in this format. NULL when out of memory. */
+static json *root_document(const model_file *file, int format)
 {
-    int status = -1;
-    json *document = json_copy(file->root->document);
-    if (!document)
-        return error_no_memory(error);
-    if (document_edit_hints(file->root, document, false, error) < 0 ||
-        (clearing && (!hints_begin(document, error) ||
-                      json_set(hints_of(document), CLEARING, json_new_boolean(true), error) < 0)))
-        goto done;
-    if ((clearing || file->options.consolidated) &&
-        consolidated_start(document, &file->root->group->consolidation.version, error) < 0)
-        goto done;
-    status = json_print(document, text, error);
-done:
-    json_free(document);
-    return status;
+    return json_with(zarr_group_document(format), "attributes",
+                     json_copy(json_get(file->root->document, "attributes")));
+}
+
+static int mark_clearing(json *document, int next_format, error_report *error)
+{
+    json *hints = hints_begin(document, error);
+    if (!hints || json_set(hints, CLEARING, json_new_boolean(true), error) < 0)
+        return -1;
+    return next_format == 2 ? json_set(hints, NEXT_FORMAT, json_new_int64(2), error) : 0;
 }
 
 static int put_root(model_file *file, bool clearing, kv_condition condition, error_report *error)
 {
-    byte_buffer text = {0};
-    byte_view part;
-    kv_request put = {.operation = KV_PUT,
-                      .key = "zarr.json",
-                      .condition = condition,
-                      .parts = &part,
-                      .part_count = 1};
-    int status = -1;
-    if (print_root(file, clearing, &text, error) < 0)
+    int status = -1, format = clearing ? 3 : file->format;
+    consolidated_version *version = &file->root->group->consolidation.version;
+    json *document = root_document(file, format);
+    if (!document)
+        return error_no_memory(error);
+    if (document_edit_hints(file->root, document, false, error) < 0 ||
+        (clearing && mark_clearing(document, file->format, error) < 0))
         goto done;
-    part = buffer_view(&text);
-    if (kv_run_all(file->store, &put, 1, error) < 0)
-        goto done;
-    status = put.status == KV_CONFLICT ? error_set(error, ERROR_EXISTS, "it exists already") : 0;
+    *version = (consolidated_version){CONSOLIDATED_ABSENT, ""};
+    status = zarr_root_write(file->store, format, document, condition,
+                             clearing || file->options.consolidated ? version : NULL, error);
 done:
-    kv_request_free(&put);
-    buffer_free(&text);
+    json_free(document);
     return status;
 }
 
@@ -121,9 +116,10 @@ static int hide_contents(model_file *file, error_report *error)
 /* Invariant 5. */
 static int replace_store(model_file *file, error_report *error)
 {
-    if (hide_contents(file, error) < 0 || delete_contents(file, error) < 0)
+    if (hide_contents(file, error) < 0 || delete_contents(file, error) < 0 ||
+        put_root(file, false, KV_ALWAYS, error) < 0)
         return -1;
-    return put_root(file, false, KV_ALWAYS, error);
+    return file->format == 2 ? zarr_node_delete(file->store, 3, "", error) : 0;
 }
 
 /* Invariant 9: fails for a directory or prefix that holds something other than a store. */
@@ -148,7 +144,7 @@ static int inspect_top(kv_store *store, bool *is_store, error_report *error)
 
 static int new_root(model_file *file, const model_properties *properties, error_report *error)
 {
-    file->format = 3;
+    file->format = file->options.format;
     if (!(file->root = group_build(file, token_from_name(NULL, ""), properties, error)) ||
         root_stamp(file, error) < 0)
         return -1;
@@ -190,7 +186,16 @@ bool root_is_truncated(const model_file *file)
 
 int root_finish_truncation(model_file *file, error_report *error)
 {
-    hints_remove(hints_of(file->root->document), CLEARING);
+    json *hints = hints_of(file->root->document);
+    bool becomes_2 = file->writable && json_get(hints, NEXT_FORMAT);
+    hints_remove(hints, CLEARING);
+    hints_remove(hints, NEXT_FORMAT);
+    if (becomes_2) {
+        json *document = root_document(file, file->format = 2);
+        if (!document)
+            return error_no_memory(error);
+        document_saved(file->root, document);
+    }
     group_set_loaded(file->root);
     return file->writable && file_writes_metadata(file) ? replace_store(file, error) : 0;
 }

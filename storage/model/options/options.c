@@ -70,6 +70,13 @@ static bool parse_container(const option *self, const char *value, model_options
     return choice >= 0;
 }
 
+static bool parse_format(const option *self, const char *value, model_options *options)
+{
+    int choice = choice_of(self, value);
+    options->format = choice == 1 ? 2 : 3;
+    return choice >= 0;
+}
+
 static bool parse_chunks(const option *self, const char *value, model_options *options)
 {
     int choice = choice_of(self, value);
@@ -139,6 +146,7 @@ static const option OPTIONS[] = {
      "suffix: only *.zarr, *.zip, *.ozx and URLs become stores", parse_create, 0},
     {OPTION_CONTAINER, "container", "auto|directory|zip", "auto",
      "of a new local store; auto: a directory for *.zarr, and else one file", parse_container, 0},
+    {OPTION_FORMAT, "format", "3|2", "3", "the Zarr version of a new store", parse_format, 0},
     {OPTION_COMPRESSOR, "compressor", "none|zstd[:0-22]|gzip[:0-9]|blosc[:0-9]", NULL,
      "for every new dataset, in place of the program's filters", parse_compressor, 0},
     {OPTION_CHUNKS, "chunks", "auto|exact|shard", "auto",
@@ -194,6 +202,9 @@ int options_parse(const char *text, model_options *options, error_report *error)
         word = strtok_r(NULL, SPACES, &state);
     int status = word ? -1 : 0;
     free(words);
+    if (status == 0 && options->format == 2 && options->chunks == CHUNKS_SHARD)
+        return error_set(error, ERROR_INVALID,
+                         "bad options \"format=2 chunks=shard\": Zarr 2 has no shards");
     return status;
 }
 
@@ -231,6 +242,7 @@ unsigned options_differing(const model_options *a, const model_options *b)
                             a->compression.level == b->compression.level;
     return (a->create_by_suffix != b->create_by_suffix ? OPTION_CREATE : 0) |
            (a->container != b->container ? OPTION_CONTAINER : 0) |
+           (a->format != b->format ? OPTION_FORMAT : 0) |
            (!same_compression ? OPTION_COMPRESSOR : 0) |
            (a->chunks != b->chunks ? OPTION_CHUNKS : 0) |
            (strcmp(a->unlimited, b->unlimited) != 0 ? OPTION_UNLIMITED : 0) |

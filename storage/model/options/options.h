@@ -25,12 +25,14 @@ enum {
     OPTION_MARK = 1 << 9,
     OPTION_ANONYMOUS = 1 << 10,
     OPTION_CONTAINER = 1 << 11,
+    OPTION_FORMAT = 1 << 12,
 };
 
 /* Owns nothing, so it copies by assignment. */
 typedef struct model_options {
     bool create_by_suffix;
     kv_container container;
+    int format; /* Zarr's version, for a new store */
     bool has_compression;
     zarr_compression compression;
     chunk_mode chunks;

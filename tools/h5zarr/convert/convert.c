@@ -26,6 +26,7 @@ static const char HELP[] =
     "  --chunks NAME=LENGTH,...   chunk lengths along these dimensions\n"
     "  --compressor NAME[:LEVEL]  none, zstd, gzip or blosc, in place of the source's filters\n"
     "  --force                    replace a file or store at DESTINATION\n"
+    "  --format 3|2               the Zarr version of a store at DESTINATION\n"
     "  --to store|native          what DESTINATION is, whatever its name\n"
     "  --verify                   read the result back, and compare it with the sources\n"
     "\n"
@@ -39,6 +40,7 @@ typedef struct convert_arguments {
     const char *destination;
     const char *chunks;
     const char *compressor;
+    const char *format;
     const char *to;
     bool force;
 } convert_arguments;
@@ -89,16 +91,22 @@ static char *interpret(const convert_arguments *arguments, convert_job *job, err
         return NULL;
     }
     job->to_native = to ? strcmp(to, "native") == 0 : has_native_suffix(arguments->destination);
+    const char *format = arguments->format;
+    if (format && (job->to_native || (strcmp(format, "3") != 0 && strcmp(format, "2") != 0))) {
+        error_format(error, ERROR_INVALID, "--format takes 3 or 2, and applies only to a store");
+        return NULL;
+    }
     if (arguments->chunks && layout_parse_chunks(arguments->chunks, job, error) < 0)
         return NULL;
     if (options_parse(setup_options(), &job->options, error) < 0)
         return NULL;
     /* The container is named, since the result is built under another name. */
     bool chooses = job->options.container == KV_CONTAINER_AUTO;
-    char *options = text_format(error, "%s create=%s %s%s %s%s", setup_options(),
+    char *options = text_format(error, "%s create=%s %s%s %s%s %s%s", setup_options(),
                                 job->to_native ? "suffix" : "all", chooses ? "container=" : "",
                                 chooses ? container_for(arguments->destination) : "",
-                                compressor ? "compressor=" : "", compressor ? compressor : "");
+                                compressor ? "compressor=" : "", compressor ? compressor : "",
+                                format ? "format=" : "", format ? format : "");
     if (options && options_parse(options, &job->options, error) == 0)
         return options;
     free(options);
@@ -156,6 +164,7 @@ static int run(int count, char **words)
         {"--chunks", NULL, &arguments.chunks},
         {"--compressor", NULL, &arguments.compressor},
         {"--force", &arguments.force, NULL},
+        {"--format", NULL, &arguments.format},
         {"--to", NULL, &arguments.to},
         {"--verify", &job.verifies, NULL},
         {0},

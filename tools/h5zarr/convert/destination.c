@@ -1,6 +1,7 @@
 /* Where the result is built, and how it takes the destination's place. */
 #include "convert/convert.h"
 #include "storage/kv/resolver/resolver.h"
+#include "storage/zarr/node.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -91,13 +92,12 @@ int destination_prepare(convert_job *job, const char *name, bool force,
 static int take_place(const convert_job *job, const convert_destination *destination,
                       error_report *error)
 {
-    static const char *const METADATA[] = {"zarr.json", NULL};
     if (destination->replaces_store && H5Fdelete(destination->name, job->access_list) < 0)
         return error_from_hdf5(error, "cannot remove %s", destination->name);
     if (check_unlocked(destination, error) < 0)
         return -1;
     return resolver_rename(destination->partial, destination->name, &destination->settings,
-                           METADATA, error);
+                           zarr_metadata_names, error);
 }
 
 int destination_commit(const convert_job *job, const convert_destination *destination,
