@@ -46,4 +46,4 @@ static int encode(const codec *self, codec_step *step, error_report *error)
 }
 
 const codec_class bitround_codec = {
-    "bitround", CODEC_ARRAY_TO_ARRAY, sizeof(int), configure, decode, encode, NULL};
+    "bitround", "keepbits", CODEC_ARRAY_TO_ARRAY, sizeof(int), configure, decode, encode, NULL};

@@ -12,7 +12,6 @@ enum {
     TYPE_SIZE_AT = 3,
     DECODED_SIZE_AT = 4,
     BLOCK_SIZE_AT = 8,
-    ENCODED_SIZE_AT = 12,
     HEADER_SIZE = BLOSC_MIN_HEADER_LENGTH,
     FLAG_UNSPLIT = 0x10,
     FLAGS_ZLIB = BLOSC_ZLIB_FORMAT << 5,
@@ -177,7 +176,7 @@ static void write_header(const layout *blocks, const byte_buffer *output)
     output->data[TYPE_SIZE_AT] = (uint8_t)blocks->type_size;
     store_le32(output->data + DECODED_SIZE_AT, (uint32_t)blocks->size);
     store_le32(output->data + BLOCK_SIZE_AT, (uint32_t)blocks->block_size);
-    store_le32(output->data + ENCODED_SIZE_AT, (uint32_t)output->size);
+    store_le32(output->data + BLOSC_ENCODED_SIZE_AT, (uint32_t)output->size);
 }
 
 int blosc_zlib_compress(struct codec_contexts *contexts, blosc_zlib_plan plan, byte_view input,

@@ -6,6 +6,10 @@
 
 #include "codecs/codec.h"
 
+enum {
+    BLOSC_ENCODED_SIZE_AT = 12 /* in the header */
+};
+
 /* Both take a buffer that blosc_cbuffer_validate accepted. `output` has the size that it states. */
 bool blosc_zlib_reads(byte_view input);
 decompress_result blosc_zlib_decompress(struct codec_contexts *contexts, byte_view input,

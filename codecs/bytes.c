@@ -12,4 +12,4 @@ static int configure(codec *self, const json *configuration, error_report *error
 }
 
 const codec_class bytes_codec = {
-    .name = "bytes", .role = CODEC_ARRAY_TO_BYTES, .configure = configure};
+    .name = "bytes", .keys = "endian", .role = CODEC_ARRAY_TO_BYTES, .configure = configure};

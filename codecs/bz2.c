@@ -25,12 +25,12 @@ static decompress_result decompress(const codec *self, struct codec_contexts *co
                         .next_out = (char *)output,
                         .avail_out = clipped(*size)};
     int status;
-    do { /* streams may be joined end to end */
+    do { /* streams may be joined end to end, and padding may follow */
         if (BZ2_bzDecompressInit(&stream, 0, 0) != BZ_OK)
             return DECOMPRESS_NO_MEMORY;
         status = BZ2_bzDecompress(&stream);
         BZ2_bzDecompressEnd(&stream);
-    } while (status == BZ_STREAM_END && stream.avail_in > 0);
+    } while (status == BZ_STREAM_END && stream.avail_in > 0 && *stream.next_in == 'B');
     *size = (size_t)((uint8_t *)stream.next_out - output);
     if (status == BZ_OK && stream.avail_out == 0 && stream.avail_in > 0)
         return DECOMPRESS_NEEDS_ROOM;
@@ -61,5 +61,5 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return status == BZ_OK ? 0 : codec_failed(self, error);
 }
 
-const codec_class bz2_codec = {"bz2", CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode,
-                               NULL};
+const codec_class bz2_codec = {
+    "bz2", "level", CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL};

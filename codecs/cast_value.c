@@ -57,7 +57,6 @@ static int read_map(const codec *self, const json *pairs, direction *way, error_
 
 static int configure(codec *self, const json *configuration, error_report *error)
 {
-    static const char *const keys[] = {"data_type", "rounding", "out_of_range", "scalar_map", NULL};
     static const char *const roundings[] = {"nearest-even",     "towards-zero", "towards-positive",
                                             "towards-negative", "nearest-away", NULL};
     static const char *const rules[] = {"error", "clamp", "wrap", NULL};
@@ -70,7 +69,7 @@ static int configure(codec *self, const json *configuration, error_report *error
     to.big_endian = from.big_endian;
     own->encoding = (direction){.from = from, .to = to};
     own->decoding = (direction){.from = to, .to = from};
-    if (codec_only_settings(self, configuration, keys, error) < 0 ||
+    if (settings_check(map, "encode decode", "codec", "cast_value", error) < 0 ||
         codec_choice(self, configuration, "rounding", roundings, &own->rounding, error) < 0 ||
         codec_choice(self, configuration, "out_of_range", rules, &own->out_of_range, error) < 0 ||
         read_map(self, json_get(map, "encode"), &own->encoding, error) < 0 ||
@@ -155,5 +154,11 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return step_map_numbers(self, step, self->from.size, self->to.size, encode_one, error);
 }
 
-const codec_class cast_value_codec = {
-    "cast_value", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, clear};
+const codec_class cast_value_codec = {"cast_value",
+                                      "data_type rounding out_of_range scalar_map",
+                                      CODEC_ARRAY_TO_ARRAY,
+                                      sizeof(settings),
+                                      configure,
+                                      decode,
+                                      encode,
+                                      clear};

@@ -69,11 +69,13 @@ static const codec_class *find_class(const json *entry, error_report *error)
 {
     const char *name = extension_name(entry);
     const codec_class *class = codec_find(name);
-    if (!class && *name)
+    if (class)
+        return extension_check(entry, class->keys, "codec", error) < 0 ? NULL : class;
+    if (*name)
         error_format(error, ERROR_UNSUPPORTED, "codec %s is not supported", name);
-    else if (!class)
+    else
         error_format(error, ERROR_CORRUPT, "a codec has no name");
-    return class;
+    return NULL;
 }
 
 static int add_v3_codecs(codec_chain *chain, const json *codecs, error_report *error)

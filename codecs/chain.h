@@ -44,8 +44,23 @@ void chain_free(codec_chain *chain);
 const char *extension_name(const json *extension);
 bool extension_is(const json *extension, const char *name);
 const json *extension_configuration(const json *extension);
+/* Refuses an extension with a setting that is not among `keys`, which have spaces between them,
+ * since any setting may change what stored bytes mean. `kind` is a noun for the message. */
+MUST_CHECK int extension_check(const json *extension, const char *keys, const char *kind,
+                               error_report *error);
+/* The same for an object within an extension, which may be absent. */
+MUST_CHECK int settings_check(const json *settings, const char *keys, const char *kind,
+                              const char *name, error_report *error);
 /* The byte order that a version 3 list of codecs gives to elements, inside shards too. */
 bool codecs_are_big_endian(const json *codecs);
+
+/* What Blosc's settings say, in any writer's spelling. The compressor is NULL, and the shuffle
+ * BLOSC_BAD_SHUFFLE, when that setting is invalid. Any other negative shuffle is automatic. */
+enum {
+    BLOSC_BAD_SHUFFLE = -2
+};
+const char *blosc_stated_compressor(const json *configuration);
+int blosc_stated_shuffle(const json *configuration);
 
 /* Working memory, reused from chunk to chunk by one thread at a time. All zeros is empty. */
 typedef struct codec_scratch {

@@ -95,12 +95,12 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return 0;
 }
 
-#define CHECKSUM_CODEC(name)                                                                       \
+#define CHECKSUM_CODEC(name, keys)                                                                 \
     {                                                                                              \
-        name, CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL                   \
+        name, keys, CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL             \
     }
 
-const codec_class crc32c_codec = CHECKSUM_CODEC("crc32c");
-const codec_class crc32_codec = CHECKSUM_CODEC("crc32");
-const codec_class adler32_codec = CHECKSUM_CODEC("adler32");
-const codec_class fletcher32_codec = CHECKSUM_CODEC("fletcher32");
+const codec_class crc32c_codec = CHECKSUM_CODEC("crc32c", "location");
+const codec_class crc32_codec = CHECKSUM_CODEC("crc32", "location");
+const codec_class adler32_codec = CHECKSUM_CODEC("adler32", "location");
+const codec_class fletcher32_codec = CHECKSUM_CODEC("fletcher32", "");

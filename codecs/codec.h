@@ -40,6 +40,7 @@ typedef struct codec_step {
 
 typedef struct codec_class {
     const char *name; /* without "numcodecs." */
+    const char *keys; /* of its settings, with spaces between; any other is refused */
     codec_role role;
     size_t settings_size;
     /* Fills the zeroed settings, and changes `encoded`, which starts as a copy of `decoded`. */
@@ -117,9 +118,6 @@ MUST_CHECK int codec_choice(const codec *self, const json *configuration, const 
                             const char *const *choices, int *value, error_report *error);
 MUST_CHECK int codec_bad_setting(const codec *self, const char *key, error_report *error);
 MUST_CHECK int codec_bad_type(const codec *self, error_report *error);
-/* Refuses any setting that is not in a NULL-terminated list. */
-MUST_CHECK int codec_only_settings(const codec *self, const json *configuration,
-                                   const char *const *keys, error_report *error);
 /* Makes `encoded` the output of a compressor. */
 void codec_compresses(codec *self);
 /* Makes `encoded` hold as many numbers of the type `to` as `decoded` has of the type `from`. */

@@ -88,6 +88,6 @@ static int encode(const codec *self, codec_step *step, error_report *error)
 }
 
 const codec_class gzip_codec = {
-    "gzip", CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL};
+    "gzip", "level", CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL};
 const codec_class zlib_codec = {
-    "zlib", CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL};
+    "zlib", "level", CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL};

@@ -76,4 +76,4 @@ static int encode(const codec *self, codec_step *step, error_report *error)
 }
 
 const codec_class delta_codec = {
-    "delta", CODEC_ARRAY_TO_ARRAY, 0, codec_filter_types, decode, encode, NULL};
+    "delta", "dtype astype", CODEC_ARRAY_TO_ARRAY, 0, codec_filter_types, decode, encode, NULL};

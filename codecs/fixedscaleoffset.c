@@ -53,5 +53,11 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return step_map_numbers(self, step, self->from.size, self->to.size, encode_one, error);
 }
 
-const codec_class fixedscaleoffset_codec = {
-    "fixedscaleoffset", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, NULL};
+const codec_class fixedscaleoffset_codec = {"fixedscaleoffset",
+                                            "offset scale dtype astype",
+                                            CODEC_ARRAY_TO_ARRAY,
+                                            sizeof(settings),
+                                            configure,
+                                            decode,
+                                            encode,
+                                            NULL};

@@ -54,5 +54,5 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return made > 0 ? 0 : codec_failed(self, error);
 }
 
-const codec_class lz4_codec = {"lz4", CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode,
-                               NULL};
+const codec_class lz4_codec = {
+    "lz4", "acceleration", CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL};

@@ -1,4 +1,5 @@
-/* The settings are the arguments of Python's lzma module. */
+/* The settings are the arguments of Python's lzma module. GDAL adds "delta", a filter that each xz
+ * stream describes for itself. */
 #include "codecs/codec.h"
 
 #include <lzma.h>
@@ -8,6 +9,10 @@ enum format {
     FORMAT_XZ,
     FORMAT_ALONE,
     FORMAT_RAW
+};
+
+enum {
+    XZ_FIRST_BYTE = 0xFD
 };
 
 /* Four times what the strongest preset needs. */
@@ -83,23 +88,29 @@ static int configure(codec *self, const json *configuration, error_report *error
             0 ||
         codec_integer(self, configuration, "check", -1, LZMA_CHECK_ID_MAX, &own->check, error) < 0)
         return -1;
+    JSON_EACH (filter, json_get(configuration, "filters"))
+        if (settings_check(filter,
+                           "preset dict_size lc lp pb mode nice_len mf depth dist start_offset",
+                           "codec", "lzma", error) < 0)
+            return -1;
     if (own->check < 0)
         own->check = LZMA_CHECK_CRC64;
     return read_filters(self, configuration) ? 0 : codec_bad_setting(self, "filters", error);
 }
 
 /* Runs a stream to its end, and frees it. `status` is the outcome of setting it up. */
-static decompress_result finish(lzma_stream *stream, lzma_ret status, byte_view input,
+static decompress_result finish(lzma_stream *stream, lzma_ret status, byte_view *input,
                                 uint8_t *output, size_t *size)
 {
-    stream->next_in = input.data;
-    stream->avail_in = input.size;
+    stream->next_in = input->data;
+    stream->avail_in = input->size;
     stream->next_out = output;
     stream->avail_out = *size;
     while (status == LZMA_OK)
         status = lzma_code(stream, LZMA_FINISH);
     bool is_full = stream->avail_out == 0;
     *size -= stream->avail_out;
+    *input = (byte_view){stream->next_in, stream->avail_in};
     lzma_end(stream);
     if (status == LZMA_BUF_ERROR && is_full)
         return DECOMPRESS_NEEDS_ROOM;
@@ -113,11 +124,20 @@ static decompress_result decompress(const codec *self, struct codec_contexts *co
 {
     (void)contexts;
     const settings *own = self->settings;
-    lzma_stream stream = LZMA_STREAM_INIT;
-    lzma_ret status = own->format == FORMAT_RAW
-                          ? lzma_raw_decoder(&stream, own->filters)
-                          : lzma_auto_decoder(&stream, DECODER_MEMORY, LZMA_CONCATENATED);
-    return finish(&stream, status, input, output, size);
+    size_t room = *size;
+    decompress_result outcome;
+    *size = 0;
+    do { /* xz streams may be joined end to end, and padding may follow each */
+        size_t made = room - *size;
+        lzma_stream stream = LZMA_STREAM_INIT;
+        lzma_ret status = own->format == FORMAT_RAW ? lzma_raw_decoder(&stream, own->filters)
+                                                    : lzma_auto_decoder(&stream, DECODER_MEMORY, 0);
+        outcome = finish(&stream, status, &input, output + *size, &made);
+        *size += made;
+        while (input.size > 0 && input.data[0] == 0)
+            input = (byte_view){input.data + 1, input.size - 1};
+    } while (outcome == DECOMPRESS_DONE && input.size > 0 && input.data[0] == XZ_FIRST_BYTE);
+    return outcome;
 }
 
 static int decode(const codec *self, codec_step *step, error_report *error)
@@ -137,11 +157,17 @@ static int encode(const codec *self, codec_step *step, error_report *error)
                       : own->format == FORMAT_ALONE
                           ? lzma_alone_encoder(&stream, &own->options[0].lzma)
                           : lzma_stream_encoder(&stream, own->filters, (lzma_check)own->check);
-    decompress_result outcome = finish(&stream, status, input, output, &step->data.size);
+    decompress_result outcome = finish(&stream, status, &input, output, &step->data.size);
     if (outcome == DECOMPRESS_NO_MEMORY)
         return error_no_memory(error);
     return outcome == DECOMPRESS_DONE ? 0 : codec_failed(self, error);
 }
 
-const codec_class lzma_codec = {
-    "lzma", CODEC_BYTES_TO_BYTES, sizeof(settings), configure, decode, encode, NULL};
+const codec_class lzma_codec = {"lzma",
+                                "format check preset filters delta",
+                                CODEC_BYTES_TO_BYTES,
+                                sizeof(settings),
+                                configure,
+                                decode,
+                                encode,
+                                NULL};

@@ -160,8 +160,13 @@ bool number_from_json(number_type type, const json *value, uint8_t *stored)
         return from_hexadecimal(type, text + 2, stored);
 
     /* "NaN" and the infinities are numbers once unquoted, and some writers quote others too. */
+    static const char *const pythons[][2] = {
+        {"nan", "NaN"}, {"inf", "Infinity"}, {"-inf", "-Infinity"}};
     json *unquoted;
     text += text[0] == '+';
+    for (size_t i = 0; i < COUNT_OF(pythons); i++)
+        if (strcmp(text, pythons[i][0]) == 0)
+            text = pythons[i][1];
     if (json_parse(view_of_text(text), &unquoted, ERROR_IGNORED) < 0)
         return false;
     bool is_number = json_kind_of(unquoted) == JSON_NUMBER && from_number(type, unquoted, stored);

@@ -41,5 +41,11 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return step_map_numbers(self, step, self->from.size, self->to.size, encode_one, error);
 }
 
-const codec_class quantize_codec = {
-    "quantize", CODEC_ARRAY_TO_ARRAY, sizeof(double), configure, decode, encode, NULL};
+const codec_class quantize_codec = {"quantize",
+                                    "digits dtype astype",
+                                    CODEC_ARRAY_TO_ARRAY,
+                                    sizeof(double),
+                                    configure,
+                                    decode,
+                                    encode,
+                                    NULL};

@@ -18,7 +18,6 @@ static bool read_number(const codec *self, const json *setting, long double *val
 
 static int configure(codec *self, const json *configuration, error_report *error)
 {
-    static const char *const keys[] = {"offset", "scale", NULL};
     settings *own = self->settings;
     number_type type = self->decoded.chunk.number;
     if (!type.kind || self->format != 3)
@@ -28,8 +27,6 @@ static int configure(codec *self, const json *configuration, error_report *error
         return codec_bad_setting(self, "offset", error);
     if (!read_number(self, json_get(configuration, "scale"), &own->scale) || own->scale == 0)
         return codec_bad_setting(self, "scale", error);
-    if (codec_only_settings(self, configuration, keys, error) < 0)
-        return -1;
     return codec_encode_fill(self, error);
 }
 
@@ -81,5 +78,11 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return step_map_numbers(self, step, size, size, encode_one, error);
 }
 
-const codec_class scale_offset_codec = {
-    "scale_offset", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, NULL};
+const codec_class scale_offset_codec = {"scale_offset",
+                                        "offset scale",
+                                        CODEC_ARRAY_TO_ARRAY,
+                                        sizeof(settings),
+                                        configure,
+                                        decode,
+                                        encode,
+                                        NULL};

@@ -54,22 +54,10 @@ int codec_choice(const codec *self, const json *configuration, const char *key,
     return *value < 0 ? codec_bad_setting(self, key, error) : 0;
 }
 
-int codec_only_settings(const codec *self, const json *configuration, const char *const *keys,
-                        error_report *error)
-{
-    if (json_kind_of(configuration) != JSON_OBJECT)
-        return 0;
-    JSON_EACH (setting, configuration)
-        if (position_in(keys, json_key(setting)) < 0)
-            return error_set(error, ERROR_UNSUPPORTED, "codec %s has the unknown setting \"%s\"",
-                             self->class->name, json_key(setting));
-    return 0;
-}
-
 void codec_compresses(codec *self)
 {
-    /* Room for any encoder's worst case, not only ours. */
-    self->encoded.size += self->encoded.size / 4 + 4096;
+    /* Room for any encoder's worst case, not only ours, and for padding up to a disk block. */
+    self->encoded.size += self->encoded.size / 4 + 65536;
     self->encoded.is_exact = false;
 }
 

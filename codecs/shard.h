@@ -12,6 +12,8 @@ typedef struct shard_layout {
     codec_chain *index_chain;
 } shard_layout;
 
+#define SHARD_KEYS "chunk_shape codecs index_codecs index_location"
+
 /* Reads the sharding codec's configuration, for shards of the given form. Gives the layout, the
  * form of an inner chunk and its chain. The caller frees both chains, after a failure too. */
 MUST_CHECK int shard_parse(const json *configuration, const chunk_form *form, shard_layout *layout,

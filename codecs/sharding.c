@@ -190,5 +190,11 @@ done:
     return status;
 }
 
-const codec_class sharding_codec = {
-    "sharding_indexed", CODEC_ARRAY_TO_BYTES, sizeof(settings), configure, decode, encode, clear};
+const codec_class sharding_codec = {"sharding_indexed",
+                                    SHARD_KEYS,
+                                    CODEC_ARRAY_TO_BYTES,
+                                    sizeof(settings),
+                                    configure,
+                                    decode,
+                                    encode,
+                                    clear};

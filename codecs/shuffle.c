@@ -110,5 +110,6 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return output ? 0 : -1;
 }
 
-const codec_class shuffle_codec = {
-    "shuffle", CODEC_BYTES_TO_BYTES, sizeof(size_t), configure, decode, encode, NULL};
+const codec_class shuffle_codec = {"shuffle",      "elementsize", CODEC_BYTES_TO_BYTES,
+                                   sizeof(size_t), configure,     decode,
+                                   encode,         NULL};

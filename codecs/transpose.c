@@ -70,4 +70,4 @@ static int encode(const codec *self, codec_step *step, error_report *error)
 }
 
 const codec_class transpose_codec = {
-    "transpose", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, NULL};
+    "transpose", "order", CODEC_ARRAY_TO_ARRAY, sizeof(settings), configure, decode, encode, NULL};

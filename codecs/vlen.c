@@ -69,7 +69,7 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return 0;
 }
 
-const codec_class vlen_utf8_codec = {
-    "vlen-utf8", CODEC_ARRAY_TO_BYTES, 0, configure, decode, encode, NULL};
-const codec_class vlen_bytes_codec = {
-    "vlen-bytes", CODEC_ARRAY_TO_BYTES, 0, configure, decode, encode, NULL};
+const codec_class vlen_utf8_codec = {"vlen-utf8", "",  CODEC_ARRAY_TO_BYTES, 0, configure, decode,
+                                     encode,      NULL};
+const codec_class vlen_bytes_codec = {"vlen-bytes", "",  CODEC_ARRAY_TO_BYTES, 0, configure, decode,
+                                      encode,       NULL};

@@ -12,10 +12,26 @@ typedef struct settings {
 static int configure(codec *self, const json *configuration, error_report *error)
 {
     settings *own = self->settings;
-    own->checksum = json_is_true(json_get(configuration, "checksum"));
+    const json *checksum = json_get(configuration, "checksum");
+    own->checksum = json_is_true(checksum) || json_is_text(checksum, "YES"); /* GDAL's spelling */
     codec_compresses(self);
     /* libzstd clamps the level to its own range. */
     return codec_integer(self, configuration, "level", INT_MIN, INT_MAX, &own->level, error);
+}
+
+/* Leaves out zeros that follow the last frame. */
+static size_t unpadded_size(byte_view input)
+{
+    size_t end = input.size, at = 0;
+    while (end > 0 && input.data[end - 1] == 0)
+        end--;
+    while (at < end && end < input.size) {
+        size_t frame = ZSTD_findFrameCompressedSize(input.data + at, input.size - at);
+        if (ZSTD_isError(frame))
+            return input.size;
+        at += frame;
+    }
+    return at > 0 ? at : input.size;
 }
 
 static decompress_result decompress(const codec *self, struct codec_contexts *contexts,
@@ -33,6 +49,7 @@ static decompress_result decompress(const codec *self, struct codec_contexts *co
 
 static int decode(const codec *self, codec_step *step, error_report *error)
 {
+    step->data.size = unpadded_size(step->data);
     uint64_t claimed = ZSTD_getFrameContentSize(step->data.data, step->data.size);
     return step_decompress(self, step, claimed >= ZSTD_CONTENTSIZE_ERROR ? 0 : claimed, decompress,
                            error);
@@ -59,4 +76,5 @@ static int encode(const codec *self, codec_step *step, error_report *error)
 }
 
 const codec_class zstd_codec = {
-    "zstd", CODEC_BYTES_TO_BYTES, sizeof(settings), configure, decode, encode, NULL};
+    "zstd", "level checksum", CODEC_BYTES_TO_BYTES, sizeof(settings), configure, decode, encode,
+    NULL};

@@ -59,8 +59,10 @@ static int invalid(const char *key, error_report *error)
     return error_set(error, ERROR_CORRUPT, "\"%s\" is missing or invalid", key);
 }
 
-static bool read_lengths(const json *list, unsigned rank, uint64_t *lengths)
+bool zarr_read_lengths(const json *list, unsigned rank, uint64_t *lengths)
 {
+    if (json_kind_of(list) == JSON_NUMBER)
+        return rank == 1 && json_to_uint64(list, lengths) && *lengths <= INT64_MAX;
     if (json_kind_of(list) != JSON_ARRAY || json_count(list) != rank)
         return false;
     for (const json *item = json_first(list); item; item = json_next(item), lengths++)
@@ -79,8 +81,8 @@ static int read_shape(const json *document, zarr_array *array, error_report *err
     if (json_count(shape) > MAX_RANK)
         return error_set(error, ERROR_UNSUPPORTED, "the shape is over the limit of %d axes",
                          MAX_RANK);
-    array->rank = (unsigned)json_count(shape);
-    if (!read_lengths(shape, array->rank, array->shape))
+    array->rank = json_kind_of(shape) == JSON_NUMBER ? 1 : (unsigned)json_count(shape);
+    if (!zarr_read_lengths(shape, array->rank, array->shape))
         return invalid("shape", error);
     for (unsigned axis = 0; axis < array->rank; axis++) {
         array->chunk_shape[axis] = array->object_shape[axis] = 1;
@@ -127,9 +129,12 @@ static int read_grid(const json *document, zarr_array *array, error_report *erro
     if (array->format == 3 && *extension_name(grid) && !extension_is(grid, "regular"))
         return error_set(error, ERROR_UNSUPPORTED, "chunk grid %s is not supported",
                          extension_name(grid));
+    if (array->format == 3 && extension_check(grid, key, "chunk grid", error) < 0)
+        return -1;
     uint64_t lengths[MAX_RANK] = {0};
-    if (!read_lengths(json_get(array->format == 2 ? document : extension_configuration(grid), key),
-                      array->rank, lengths))
+    if (!zarr_read_lengths(
+            json_get(array->format == 2 ? document : extension_configuration(grid), key),
+            array->rank, lengths))
         return invalid(key, error);
     for (unsigned axis = 0; axis < array->rank; axis++) {
         /* Some writers give an empty axis chunks of length zero. */
@@ -151,6 +156,8 @@ static int read_key_encoding(const json *document, zarr_array *array, error_repo
         if (!array->key_has_prefix && !extension_is(encoding, "v2"))
             return error_set(error, ERROR_UNSUPPORTED, "chunk key encoding %s is not supported",
                              extension_name(encoding));
+        if (extension_check(encoding, "separator", "chunk key encoding", error) < 0)
+            return -1;
         separator = json_get(extension_configuration(encoding), "separator");
     }
     if (json_kind_of(separator) <= JSON_NULL)
@@ -164,14 +171,10 @@ static int read_key_encoding(const json *document, zarr_array *array, error_repo
 
 static void summarize_blosc(const json *configuration, zarr_compression *summary)
 {
-    const char *name = json_text(json_get(configuration, "cname"));
-    const json *shuffle = json_get(configuration, "shuffle");
-    int64_t number = json_is_text(shuffle, "noshuffle")    ? 0
-                     : json_is_text(shuffle, "bitshuffle") ? 2
-                                                           : 1;
-    json_to_int64(shuffle, &number);
-    summary->shuffle = number < 0 ? 1 : (int)number;
-    snprintf(summary->blosc_name, sizeof summary->blosc_name, "%s", name ? name : "lz4");
+    int shuffle = blosc_stated_shuffle(configuration);
+    summary->shuffle = shuffle < 0 ? 1 : shuffle;
+    snprintf(summary->blosc_name, sizeof summary->blosc_name, "%s",
+             blosc_stated_compressor(configuration));
 }
 
 static void summarize(const json *codec, zarr_compression *summary)
@@ -227,6 +230,8 @@ static int read_codecs(const json *document, zarr_array *array, error_report *er
     if (array->format == 2) {
         status = chain_parse_v2(document, &form, &array->chain, error);
     } else if (json_count(codecs) == 1 && extension_is(json_first(codecs), "sharding_indexed")) {
+        if (extension_check(json_first(codecs), SHARD_KEYS, "codec", error) < 0)
+            return -1;
         if (!(array->shard = calloc(1, sizeof *array->shard)))
             return error_no_memory(error);
         status = shard_parse(extension_configuration(json_first(codecs)), &form, array->shard,

@@ -48,6 +48,8 @@ typedef struct zarr_array {
 /* Parses a zarr.json or a .zarray. */
 MUST_CHECK int zarr_array_parse(const json *document, zarr_array **array, error_report *error);
 void zarr_array_free(zarr_array *array);
+/* Reads a "shape" or a chunk's. Some writers give that of one axis as a bare number. */
+bool zarr_read_lengths(const json *list, unsigned rank, uint64_t *lengths);
 /* The first field of an array's or a group's zarr.json that must be understood and is not, or NULL.
  * An array with one is `unsupported`. */
 const char *zarr_unknown_field(const json *document);

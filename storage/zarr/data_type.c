@@ -251,6 +251,13 @@ done:
     return status;
 }
 
+static const char *keys_of(zarr_kind kind)
+{
+    if (kind == ZARR_DATETIME || kind == ZARR_TIMEDELTA)
+        return "unit scale_factor";
+    return kind >= ZARR_RAW && kind <= ZARR_FIXED_UTF32 ? "length_bytes" : "";
+}
+
 int zarr_type_parse(const json *spelling, int format, bool big_endian, zarr_type *type,
                     error_report *error)
 {
@@ -260,11 +267,15 @@ int zarr_type_parse(const json *spelling, int format, bool big_endian, zarr_type
     if (format == 2 && json_kind_of(spelling) == JSON_ARRAY)
         return parse_struct(spelling, format, type, error);
     if (format == 3 && (strcmp(name, "struct") == 0 || strcmp(name, "structured") == 0))
-        return parse_struct(json_get(configuration, "fields"), format, type, error);
+        return extension_check(spelling, "fields", "data type", error) < 0
+                   ? -1
+                   : parse_struct(json_get(configuration, "fields"), format, type, error);
     if (!*name)
         return error_set(error, ERROR_CORRUPT, "the data type is missing or has no name");
     if (!(format == 2 ? parse_numpy_name(name, type) : parse_v3_name(name, configuration, type)))
         return refuse(name, error);
+    if (extension_check(spelling, keys_of(type->kind), "data type", error) < 0)
+        return -1;
     type->big_endian &= zarr_type_has_order(type);
     return type->size > MAX_CHUNK_SIZE ? refuse_size(error) : 0;
 }

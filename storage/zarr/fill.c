@@ -150,6 +150,10 @@ int zarr_fill_parse(const zarr_type *type, int format, const json *fill, byte_bu
     *element = (byte_buffer){calloc(type->size + 1, 1), type->size, type->size};
     if (!element->data)
         return error_no_memory(error);
+    /* netCDF 4.8.0 wrote a list of one. For bytes, a list of one number is that byte. */
+    if (json_kind_of(fill) == JSON_ARRAY && json_count(fill) == 1 &&
+        (type->kind < ZARR_RAW || json_kind_of(json_first(fill)) == JSON_STRING))
+        fill = json_first(fill);
     if (json_kind_of(fill) <= JSON_NULL)
         return 0;
     if (type->size > 0)
@@ -158,7 +162,8 @@ int zarr_fill_parse(const zarr_type *type, int format, const json *fill, byte_bu
         return read_bytes(fill, format == 2, element, error);
     if (json_kind_of(fill) == JSON_STRING)
         return json_bytes(fill, element, error);
-    return is_zero(fill) ? 0 : refuse(error);
+    /* In version 2, an array of objects may have any fill value, and most have 0. */
+    return is_zero(fill) ? 0 : format == 2 ? json_print(fill, element, error) : refuse(error);
 }
 
 static size_t unpadded_size(const uint8_t *element, size_t size)

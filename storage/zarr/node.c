@@ -47,7 +47,11 @@ int zarr_group_check(const json *document, int format, error_report *error)
 
 int zarr_document_parse(byte_view text, const char *key, json **document, error_report *error)
 {
-    if (json_parse(text, document, error) < 0)
+    /* A writer in C may store the NUL that ends its string. */
+    size_t end = text.size;
+    while (end > 0 && text.data[end - 1] == 0)
+        end--;
+    if (json_parse((byte_view){text.data, end ? end : text.size}, document, error) < 0)
         return error_wrap(error, "cannot parse %s", key);
     if (json_kind_of(*document) == JSON_OBJECT)
         return 0;

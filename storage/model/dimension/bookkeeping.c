@@ -127,7 +127,8 @@ uint64_t dimension_stored_length(const model_object *dataset, unsigned axis)
     uint64_t extent = dataset->dataset->space.extent[axis];
     uint64_t length = 0;
     const json *shape = json_get(object_stored_json(dataset).array, "shape");
-    return json_to_uint64(item_at(shape, axis), &length) && length > extent ? length : extent;
+    const json *stated = json_kind_of(shape) == JSON_NUMBER ? shape : item_at(shape, axis);
+    return json_to_uint64(stated, &length) && length > extent ? length : extent;
 }
 
 uint64_t dimension_name_hash(const model_object *scale)

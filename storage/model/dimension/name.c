@@ -129,11 +129,11 @@ static int build_hint(naming *work, json *hint, error_report *error)
 
 static bool shape_has_changed(const dimension_plan *plan)
 {
-    json *shape = json_new_uint64_array(plan->shape, dataset_metadata(plan->dataset)->rank);
-    bool same =
-        shape && json_equal(shape, json_get(object_stored_json(plan->dataset).array, "shape"));
-    json_free(shape);
-    return !same;
+    uint64_t stored[MAX_RANK];
+    unsigned rank = dataset_metadata(plan->dataset)->rank;
+    return !zarr_read_lengths(json_get(object_stored_json(plan->dataset).array, "shape"), rank,
+                              stored) ||
+           memcmp(stored, plan->shape, rank * sizeof *stored) != 0;
 }
 
 static bool needs_names(const naming *work)

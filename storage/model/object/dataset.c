@@ -113,7 +113,7 @@ void dataset_note_version(model_object *object, uint64_t version)
     uint64_t shape[MAX_RANK];
     /* The document may have another writer's shape, which the gather core must then read. */
     if (!state || !state->metadata ||
-        !hints_read_lengths(json_get(object->document, "shape"), state->metadata->rank, shape) ||
+        !zarr_read_lengths(json_get(object->document, "shape"), state->metadata->rank, shape) ||
         memcmp(shape, state->saved_shape, state->space.rank * sizeof *shape) != 0)
         return;
     state->saved_version = version;

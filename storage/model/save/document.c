@@ -67,7 +67,7 @@ static int edit_shape(const dataset_state *state, json *document, uint64_t *shap
                       error_report *error)
 {
     unsigned rank = state->metadata->rank;
-    if (!hints_read_lengths(json_get(document, "shape"), rank, shape))
+    if (!zarr_read_lengths(json_get(document, "shape"), rank, shape))
         return error_set(error, ERROR_EXISTS, "another program has replaced it");
     for (unsigned axis = 0; axis < state->space.rank; axis++) {
         bool grew = state->shape[axis] > state->saved_shape[axis];
