@@ -68,7 +68,7 @@ static int add_codec(codec_chain *chain, const codec_class *class, const json *c
 static const codec_class *find_class(const json *entry, error_report *error)
 {
     const char *name = extension_name(entry);
-    const codec_class *class = codec_find(name);
+    const codec_class *class = codec_find(entry);
     if (class)
         return extension_check(entry, class->keys, "codec", error) < 0 ? NULL : class;
     if (*name)
@@ -103,6 +103,10 @@ static int add_v2_codec(codec_chain *chain, const json *entry, error_report *err
         return -1;
     if (class == &sharding_codec || class == &transpose_codec)
         return error_set(error, ERROR_UNSUPPORTED, "codec %s needs Zarr 3", class->name);
+    /* JSON holds rows whatever the order, and zarr-python reads them back as columns. */
+    if (class == &json2_codec && chain->count > 0)
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "codec json2 is not supported in Fortran order or after a filter");
     return add_codec(chain, class, entry, 2, error);
 }
 
@@ -175,6 +179,15 @@ uint64_t chain_encoded_limit(const codec_chain *chain)
     return chain->encoded.size;
 }
 
+int chain_check_writable(const codec_chain *chain, error_report *error)
+{
+    for (size_t i = 0; i < chain->count; i++)
+        if (!chain->codecs[i]->class->encode)
+            return error_set(error, ERROR_UNSUPPORTED, "codec %s is only supported for reading",
+                             chain->codecs[i]->class->name);
+    return 0;
+}
+
 static int check_size(const codec_form *form, size_t size, const char *verb, error_report *error)
 {
     if (form->is_exact ? size == form->size : size <= form->size)
@@ -208,6 +221,8 @@ int chain_encode(const codec_chain *chain, const void *elements, byte_view *enco
                  codec_scratch *scratch, error_report *error)
 {
     codec_step step = {{elements, chain->decoded_size}, NULL, scratch};
+    if (chain_check_writable(chain, error) < 0)
+        return -1;
     for (size_t i = 0; i < chain->count; i++) {
         const codec *self = chain->codecs[i];
         if (self->class->encode(self, &step, error) < 0)

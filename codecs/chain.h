@@ -27,7 +27,12 @@ typedef struct chunk_form {
     uint64_t shape[MAX_RANK + 1]; /* a shard's index has one more axis than the shard */
     size_t element_size;
     bool is_variable; /* elements are byte_views */
+    size_t item_size; /* where such an element is a sequence of items; else 0 */
     number_type number;
+    /* An element as one or two numbers of which the low bits count, be they ones that no codec can
+     * compute with: a boolean, the parts of a complex number, int4. */
+    number_type part;
+    uint8_t part_bits;
     byte_view fill; /* one element's bytes, which must outlive the chain */
 } chunk_form;
 
@@ -78,8 +83,10 @@ bool chain_is_identity(const codec_chain *chain);
 bool chain_has_fixed_size(const codec_chain *chain);
 /* No valid encoding of a chunk is larger. */
 uint64_t chain_encoded_limit(const codec_chain *chain);
+/* Fails if a codec can only decode. */
+MUST_CHECK int chain_check_writable(const codec_chain *chain, error_report *error);
 
-/* Fills all of `elements`. Decoded views point into `encoded` or the scratch. */
+/* Fills all of `elements`. Decoded views point into `encoded`, the scratch or the chain. */
 MUST_CHECK int chain_decode(const codec_chain *chain, byte_view encoded, void *elements,
                             codec_scratch *scratch, error_report *error);
 /* The result points into `elements` or the scratch. */

@@ -1,5 +1,6 @@
-/* crc32c, crc32, adler32 and fletcher32: four little-endian bytes before or after the data. */
+/* Checksums: four little-endian bytes before or after the data. */
 #include "codecs/codec.h"
+#include "codecs/lookup3.h"
 
 #include <isa-l/crc.h>
 #include <libdeflate.h>
@@ -12,6 +13,10 @@ enum location {
     AT_START,
     AT_END
 };
+
+typedef struct settings {
+    int location, seed;
+} settings;
 
 static uint32_t crc32c(byte_view data)
 {
@@ -45,6 +50,8 @@ static uint32_t fletcher32(byte_view data)
 
 static uint32_t checksum(const codec *self, byte_view data)
 {
+    if (self->class == &jenkins_lookup3_codec)
+        return lookup3(data, (uint32_t)((settings *)self->settings)->seed);
     if (self->class == &crc32_codec)
         return libdeflate_crc32(0, data.data, data.size);
     if (self->class == &adler32_codec)
@@ -55,16 +62,22 @@ static uint32_t checksum(const codec *self, byte_view data)
 static int configure(codec *self, const json *configuration, error_report *error)
 {
     static const char *const locations[] = {"start", "end", NULL};
-    int *location = self->settings;
-    *location = self->class == &crc32_codec || self->class == &adler32_codec ? AT_START : AT_END;
+    settings *own = self->settings;
+    own->location =
+        self->class == &crc32_codec || self->class == &adler32_codec ? AT_START : AT_END;
     self->encoded.size += SUM_SIZE;
     self->encoded.chunk.element_size = 1;
-    return codec_choice(self, configuration, "location", locations, location, error);
+    /* numcodecs cannot put any other prefix in JSON. */
+    if (json_kind_of(json_get(configuration, "prefix")) > JSON_NULL)
+        return codec_bad_setting(self, "prefix", error);
+    if (codec_integer(self, configuration, "initval", 0, UINT32_MAX, &own->seed, error) < 0)
+        return -1;
+    return codec_choice(self, configuration, "location", locations, &own->location, error);
 }
 
 static int decode(const codec *self, codec_step *step, error_report *error)
 {
-    bool is_at_end = *(int *)self->settings == AT_END;
+    bool is_at_end = ((settings *)self->settings)->location == AT_END;
     byte_view input = step->data;
     if (input.size >= SUM_SIZE) {
         step->data = (byte_view){input.data + (is_at_end ? 0 : SUM_SIZE), input.size - SUM_SIZE};
@@ -76,7 +89,7 @@ static int decode(const codec *self, codec_step *step, error_report *error)
 
 static int encode(const codec *self, codec_step *step, error_report *error)
 {
-    bool is_at_end = *(int *)self->settings == AT_END;
+    bool is_at_end = ((settings *)self->settings)->location == AT_END;
     byte_view input = step->data;
     uint32_t sum = checksum(self, input);
     byte_buffer *buffer = step_input_buffer(step);
@@ -97,10 +110,11 @@ static int encode(const codec *self, codec_step *step, error_report *error)
 
 #define CHECKSUM_CODEC(name, keys)                                                                 \
     {                                                                                              \
-        name, keys, CODEC_BYTES_TO_BYTES, sizeof(int), configure, decode, encode, NULL             \
+        name, keys, CODEC_BYTES_TO_BYTES, sizeof(settings), configure, decode, encode, NULL        \
     }
 
 const codec_class crc32c_codec = CHECKSUM_CODEC("crc32c", "location");
 const codec_class crc32_codec = CHECKSUM_CODEC("crc32", "location");
 const codec_class adler32_codec = CHECKSUM_CODEC("adler32", "location");
 const codec_class fletcher32_codec = CHECKSUM_CODEC("fletcher32", "");
+const codec_class jenkins_lookup3_codec = CHECKSUM_CODEC("jenkins_lookup3", "initval prefix");

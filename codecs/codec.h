@@ -47,17 +47,20 @@ typedef struct codec_class {
     int (*configure)(codec *self, const json *configuration, error_report *error);
     /* The chain checks the sizes of the input and the result against `encoded` and `decoded`. */
     int (*decode)(const codec *self, codec_step *step, error_report *error);
+    /* NULL for a codec that is only read. */
     int (*encode)(const codec *self, codec_step *step, error_report *error);
     void (*clear)(codec *self); /* optional; also called after `configure` fails */
 } codec_class;
 
-extern const codec_class adler32_codec, bitround_codec, blosc_codec, bytes_codec, bz2_codec,
-    cast_value_codec, crc32_codec, crc32c_codec, delta_codec, fixedscaleoffset_codec,
-    fletcher32_codec, gzip_codec, lz4_codec, lzma_codec, quantize_codec, scale_offset_codec,
-    sharding_codec, shuffle_codec, transpose_codec, vlen_bytes_codec, vlen_utf8_codec, zlib_codec,
-    zstd_codec;
+extern const codec_class adler32_codec, astype_codec, base64_codec, bitround_codec, blosc_codec,
+    bytes_codec, bz2_codec, cast_value_codec, categorize_codec, crc32_codec, crc32c_codec,
+    delta_codec, fixedscaleoffset_codec, fletcher32_codec, gzip_codec, jenkins_lookup3_codec,
+    json2_codec, lz4_codec, lzma_codec, numcodecs_packbits_codec, packbits_codec, quantize_codec,
+    scale_offset_codec, sharding_codec, shuffle_codec, transpose_codec, vlen_array_codec,
+    vlen_bytes_codec, vlen_utf8_codec, zlib_codec, zstd_codec;
 
-const codec_class *codec_find(const char *name);
+/* The class that an entry of a document names, or NULL. */
+const codec_class *codec_find(const json *entry);
 
 /* Made on first need by the codec that uses them, and freed with the scratch. */
 struct codec_contexts {

@@ -8,8 +8,6 @@
 
 enum {
     HALF_SIGN = 0x8000,
-    HALF_INFINITY = 0x7C00,
-    HALF_NAN = 0x7E00,
     HALF_HIGHEST = 65504
 };
 
@@ -42,15 +40,27 @@ double half_to_double(uint64_t bits)
     return bits & HALF_SIGN ? -magnitude : magnitude;
 }
 
+uint64_t number_narrow_float(double value, int bits, int exponent_bits)
+{
+    int fraction_bits = bits - 1 - exponent_bits, highest = (1 << (exponent_bits - 1)) - 1;
+    uint64_t sign = (uint64_t)(signbit(value) != 0) << (bits - 1);
+    uint64_t infinity = ((UINT64_C(1) << exponent_bits) - 1) << fraction_bits;
+    value = fabs(value);
+    if (!isfinite(value))
+        return sign | infinity | (uint64_t)(isnan(value) != 0) << (fraction_bits - 1);
+    int exponent = value == 0 ? 1 - highest : ilogb(value);
+    if (exponent > highest)
+        return sign | infinity;
+    if (exponent < 1 - highest)
+        exponent = 1 - highest;
+    /* A fraction that rounds up carries into the exponent, as it should. */
+    return sign | (((uint64_t)(exponent + highest - 1) << fraction_bits) +
+                   (uint64_t)rint(ldexp(value, fraction_bits - exponent)));
+}
+
 static uint64_t half_from_double(double value)
 {
-    uint64_t sign = signbit(value) ? HALF_SIGN : 0;
-    value = fabs(value);
-    if (!isless(value, 0x1p16))
-        return sign | (isnan(value) ? HALF_NAN : HALF_INFINITY);
-    int exponent = value < 0x1p-14 ? -14 : ilogb(value);
-    /* A fraction that rounds up carries into the exponent, as it should. */
-    return sign | (((uint64_t)(exponent + 14) << 10) + (uint64_t)rint(ldexp(value, 10 - exponent)));
+    return number_narrow_float(value, 16, 5);
 }
 
 long double number_load(number_type type, const uint8_t *stored)

@@ -69,6 +69,8 @@ static inline void store_le32(uint8_t *stored, uint32_t value)
 
 /* IEEE's binary16. A NaN keeps its sign, but not its payload. */
 double half_to_double(uint64_t bits);
+/* The nearest value of a float that is narrower than a double, and follows IEEE's rules. */
+uint64_t number_narrow_float(double value, int bits, int exponent_bits);
 
 /* Exact where long double has 64 significant bits or more, as on x86-64 and AArch64 Linux. */
 long double number_load(number_type type, const uint8_t *stored);

@@ -74,7 +74,8 @@ int codec_converts(codec *self, number_type from, number_type to, error_report *
     if (chunk->number.kind && chunk->fill.size == chunk->number.size)
         number_store(to, self->encoded_fill, number_load(chunk->number, chunk->fill.data));
     chunk->fill = (byte_view){self->encoded_fill, to.size};
-    chunk->number = to;
+    chunk->number = chunk->part = to;
+    chunk->part_bits = 8 * to.size;
     chunk->element_size = to.size;
     return 0;
 }

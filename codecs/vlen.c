@@ -1,10 +1,11 @@
-/* vlen-utf8 and vlen-bytes: the number of elements, then the size and bytes of each. */
+/* vlen-utf8, vlen-bytes and vlen-array: the number of elements, then the size and bytes of each. */
 #include "codecs/codec.h"
 
 static int configure(codec *self, const json *configuration, error_report *error)
 {
     (void)configuration;
-    if (!self->decoded.chunk.is_variable)
+    const chunk_form *form = &self->decoded.chunk;
+    if (!form->is_variable || (self->class == &vlen_array_codec) != (form->item_size > 0))
         return codec_bad_type(self, error);
     self->encoded = (codec_form){.chunk.element_size = 1, .size = MAX_CHUNK_SIZE};
     return 0;
@@ -29,6 +30,7 @@ static int decode(const codec *self, codec_step *step, error_report *error)
 {
     byte_view input = step->data;
     size_t count = self->decoded.size / sizeof(byte_view), at = 4;
+    size_t item_size = self->decoded.chunk.item_size;
     if (input.size / 4 <= count || load_le32(input.data) != count)
         return codec_damaged(self, error);
     if (keep_input(step, error) < 0)
@@ -41,6 +43,8 @@ static int decode(const codec *self, codec_step *step, error_report *error)
             return codec_damaged(self, error);
         elements[i] = (byte_view){input.data + at + 4, load_le32(input.data + at)};
         at += 4 + elements[i].size;
+        if (item_size > 0 && elements[i].size % item_size != 0)
+            return codec_damaged(self, error);
     }
     return at <= input.size ? 0 : codec_damaged(self, error);
 }
@@ -73,3 +77,5 @@ const codec_class vlen_utf8_codec = {"vlen-utf8", "",  CODEC_ARRAY_TO_BYTES, 0, 
                                      encode,      NULL};
 const codec_class vlen_bytes_codec = {"vlen-bytes", "",  CODEC_ARRAY_TO_BYTES, 0, configure, decode,
                                       encode,       NULL};
+const codec_class vlen_array_codec = {
+    "vlen-array", "dtype", CODEC_ARRAY_TO_BYTES, 0, configure, decode, encode, NULL};

@@ -95,6 +95,11 @@ void array_relative_key(const gather_array *array, const uint64_t *object_positi
     zarr_chunk_key(array->metadata, position, key);
 }
 
+bool array_nest_key(const gather_array *array, char *key)
+{
+    return array->metadata->may_be_nested && zarr_chunk_key_nest(key + strlen(array->prefix));
+}
+
 void array_key(const gather_array *array, const uint64_t *object_position, char *key)
 {
     array_relative_key(array, object_position, stpcpy(key, array->prefix));

@@ -94,6 +94,8 @@ size_t array_key_size(const gather_array *array);
 void array_key(const gather_array *array, const uint64_t *object_position, char *key);
 /* Without the prefix, in at most ZARR_CHUNK_KEY_SIZE bytes. */
 void array_relative_key(const gather_array *array, const uint64_t *object_position, char *key);
+/* After a key was found absent: changes it to the other that the object may have, if any. */
+bool array_nest_key(const gather_array *array, char *key);
 /* Splits a position in the chunk grid into its object's position and its slot there. */
 size_t array_locate(const gather_array *array, const uint64_t *chunk_position,
                     uint64_t *object_position);

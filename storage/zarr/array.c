@@ -30,7 +30,8 @@ bool zarr_array_same_layout(const zarr_array *a, const zarr_array *b)
     size_t size = a->rank * sizeof *a->chunk_shape;
     return memcmp(a->chunk_shape, b->chunk_shape, size) == 0 &&
            memcmp(a->object_shape, b->object_shape, size) == 0 &&
-           a->key_has_prefix == b->key_has_prefix && a->key_separator == b->key_separator &&
+           a->key_has_prefix == b->key_has_prefix &&
+           (a->key_separator == b->key_separator || (a->omits_separator && b->omits_separator)) &&
            a->compression.compressor == b->compression.compressor &&
            a->compression.checksum == b->compression.checksum;
 }
@@ -94,29 +95,56 @@ static int read_shape(const json *document, zarr_array *array, error_report *err
     return 0;
 }
 
-/* Zarr 2's type |O is NumPy's object: the first filter says whether it holds text or bytes. */
-static int resolve_objects(const json *document, zarr_type *type, error_report *error)
+static int read_item_type(const json *filter, zarr_type *type, error_report *error)
 {
-    const json *filter = json_first(json_get(document, "filters"));
-    if (!filter)
-        filter = json_get(document, "compressor");
-    if (!extension_is(filter, "vlen-utf8") && !extension_is(filter, "vlen-bytes"))
+    const json *spelling = json_get(filter, "dtype");
+    if (!json_text(spelling))
+        return invalid("dtype", error);
+    if (!(type->fields = calloc(1, sizeof *type->fields)))
+        return error_no_memory(error);
+    type->field_count = 1;
+    zarr_type *item = &type->fields->type;
+    if (zarr_type_parse(spelling, 2, false, item, error) < 0)
+        return -1;
+    if (item->size == 0 || item->kind == ZARR_FIXED_UTF32)
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "codec vlen-array is not supported for data type %s", json_text(spelling));
+    type->kind = ZARR_BYTES;
+    return 0;
+}
+
+/* Zarr 2's type |O is NumPy's object: the first codec says what it holds. */
+static int resolve_objects(const json *filter, zarr_type *type, error_report *error)
+{
+    if (extension_is(filter, "vlen-array"))
+        return read_item_type(filter, type, error);
+    if (extension_is(filter, "vlen-bytes"))
+        type->kind = ZARR_BYTES;
+    else if (extension_is(filter, "vlen-utf8") || extension_is(filter, "json2") ||
+             extension_is(filter, "categorize"))
+        type->kind = ZARR_STRING;
+    else
         return error_set(error, ERROR_UNSUPPORTED, "data type |O with codec %s is not supported",
                          *extension_name(filter) ? extension_name(filter) : "none");
-    type->kind = extension_is(filter, "vlen-utf8") ? ZARR_STRING : ZARR_BYTES;
     return 0;
 }
 
 static int read_type(const json *document, zarr_array *array, error_report *error)
 {
     const json *spelling = json_get(document, array->format == 2 ? "dtype" : "data_type");
+    const json *filter = json_first(json_get(document, "filters"));
+    if (!filter)
+        filter = json_get(document, "compressor");
     bool big_endian = codecs_are_big_endian(json_get(document, "codecs"));
-    if (zarr_type_parse(spelling, array->format, big_endian, &array->type, error) < 0) {
+    if (zarr_type_parse(spelling, array->format, big_endian, &array->type, error) < 0 ||
+        (array->type.kind == ZARR_UNKNOWN && resolve_objects(filter, &array->type, error) < 0)) {
         zarr_type_clear(&array->type);
-        return -1;
+        if (!extension_is(filter, "pickle"))
+            return -1;
+        return error_set(
+            error, ERROR_UNSUPPORTED,
+            "codec pickle is not supported: only Python can decode it, by running its code");
     }
-    if (array->type.kind == ZARR_UNKNOWN && resolve_objects(document, &array->type, error) < 0)
-        return -1;
     const json *fill = json_get(document, "fill_value");
     array->fill_is_null = json_kind_of(fill) <= JSON_NULL;
     return zarr_fill_parse(&array->type, array->format, fill, &array->fill, error);
@@ -160,6 +188,8 @@ static int read_key_encoding(const json *document, zarr_array *array, error_repo
             return -1;
         separator = json_get(extension_configuration(encoding), "separator");
     }
+    array->omits_separator = array->format == 2 && json_kind_of(separator) <= JSON_NULL;
+    array->may_be_nested = array->omits_separator && array->rank > 1;
     if (json_kind_of(separator) <= JSON_NULL)
         array->key_separator = array->key_has_prefix ? '/' : '.';
     else if (json_is_text(separator, "/") || json_is_text(separator, "."))
@@ -192,7 +222,8 @@ static void summarize(const json *codec, zarr_compression *summary)
         compressor = ZARR_COMPRESS_OTHER;
     summary->shuffle |= extension_is(codec, "shuffle");
     summary->checksum |= extension_is(codec, "crc32c") || extension_is(codec, "fletcher32") ||
-                         extension_is(codec, "crc32") || extension_is(codec, "adler32");
+                         extension_is(codec, "crc32") || extension_is(codec, "adler32") ||
+                         extension_is(codec, "jenkins_lookup3");
     JSON_EACH (inner, json_get(configuration, "codecs"))
         summarize(inner, summary);
     if (compressor == ZARR_COMPRESS_NONE)
@@ -218,6 +249,14 @@ static chunk_form form_of_object(const zarr_array *array, const json *codecs)
         form.number.size = (uint8_t)type->size;
         form.number.kind = "iuf"[type->kind - ZARR_INT];
     }
+    if (type->kind <= ZARR_TIMEDELTA || type->narrow) {
+        form.part = zarr_type_unit(type);
+        form.part_bits = type->narrow              ? type->narrow->bits
+                         : type->kind == ZARR_BOOL ? 1
+                                                   : 8 * form.part.size;
+    }
+    if (type->kind == ZARR_BYTES && type->fields)
+        form.item_size = type->fields->type.size;
     form.number.big_endian = array->format == 2 ? type->big_endian : codecs_are_big_endian(codecs);
     return form;
 }

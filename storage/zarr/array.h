@@ -39,6 +39,8 @@ typedef struct zarr_array {
     zarr_compression compression;
     bool key_has_prefix; /* chunk keys begin with "c" */
     char key_separator;
+    bool omits_separator; /* as a version 2 document may */
+    bool may_be_nested;   /* then a chunk's key may have "/" for each ".": see separator.h */
     /* Why chunks cannot be decoded, naming the codec, type or grid; else NULL. With it only the
      * format, rank, shape and type can be relied on, and the type may be ZARR_UNKNOWN. */
     char *unsupported;
@@ -93,6 +95,8 @@ enum {
 /* The key of the object at a position of the object grid, relative to the array. */
 void zarr_chunk_key(const zarr_array *array, const uint64_t *position,
                     char key[ZARR_CHUNK_KEY_SIZE]);
+/* For an array that `may_be_nested`, turns such a key into its other form. False if it has that. */
+bool zarr_chunk_key_nest(char *key);
 /* False when the key is not a chunk key of this array. The position may lie outside the shape. */
 bool zarr_chunk_key_parse(const zarr_array *array, const char *key, uint64_t *position);
 

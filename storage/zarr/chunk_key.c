@@ -24,6 +24,14 @@ void zarr_chunk_key(const zarr_array *array, const uint64_t *position,
     *key = '\0';
 }
 
+bool zarr_chunk_key_nest(char *key)
+{
+    char *dot = strchr(key, '.');
+    for (char *at = dot; at; at = strchr(at, '.'))
+        *at = '/';
+    return dot != NULL;
+}
+
 bool zarr_chunk_key_parse(const zarr_array *array, const char *key, uint64_t *position)
 {
     /* Take the numbers loosely, then check that they give this very key. */
@@ -35,5 +43,6 @@ bool zarr_chunk_key_parse(const zarr_array *array, const char *key, uint64_t *po
     }
     char spelt[ZARR_CHUNK_KEY_SIZE];
     zarr_chunk_key(array, position, spelt);
-    return strcmp(key, spelt) == 0;
+    return strcmp(key, spelt) == 0 ||
+           (array->may_be_nested && zarr_chunk_key_nest(spelt) && strcmp(key, spelt) == 0);
 }

@@ -24,6 +24,20 @@ bool zarr_type_has_order(const zarr_type *type)
     return type->size > 1 && type->kind != ZARR_RAW && type->kind != ZARR_FIXED_STRING;
 }
 
+number_type zarr_type_unit(const zarr_type *type)
+{
+    if (type->narrow)
+        return (number_type){type->narrow->kind, type->narrow->size, type->big_endian};
+    char kind = 'i';
+    if (type->kind == ZARR_FLOAT || type->kind == ZARR_COMPLEX)
+        kind = 'f';
+    else if (type->kind == ZARR_BOOL || type->kind == ZARR_UINT)
+        kind = 'u';
+    size_t size =
+        type->kind == ZARR_FIXED_UTF32 ? 4 : type->size / (1 + (type->kind == ZARR_COMPLEX));
+    return (number_type){kind, (uint8_t)size, type->big_endian};
+}
+
 size_t zarr_field_size(const zarr_field *field)
 {
     size_t size = field->type.size;
@@ -113,6 +127,30 @@ static bool parse_numpy_name(const char *text, zarr_type *type)
     }
 }
 
+/* HDF5 takes a float's highest exponent for an infinity or NaN, so it would misread the registered
+ * floats that use it for numbers, whose names end in "fn", "fnu" or "fnuz". */
+static bool parse_narrow_name(const char *name, zarr_type *type)
+{
+    static const char prefix[] = "complex_";
+    static const zarr_narrow narrows[] = {
+        {"bfloat16", 'f', 2, 16, 8},   {"float8_e3m4", 'f', 1, 8, 3}, {"float8_e4m3", 'f', 1, 8, 4},
+        {"float8_e5m2", 'f', 1, 8, 5}, {"int2", 'i', 1, 2, 0},        {"int4", 'i', 1, 4, 0},
+        {"uint2", 'u', 1, 2, 0},       {"uint4", 'u', 1, 4, 0},       {"float16", 'f', 2, 16, 5}};
+    bool is_complex = strncmp(name, prefix, sizeof prefix - 1) == 0;
+    name += is_complex ? sizeof prefix - 1 : 0;
+    for (const zarr_narrow *narrow = narrows; narrow < narrows + COUNT_OF(narrows); narrow++) {
+        /* A float16 alone is an ordinary float. */
+        if (strcmp(name, narrow->name) == 0 &&
+            (is_complex ? narrow->kind == 'f' : strcmp(name, "float16") != 0)) {
+            type->kind = ZARR_NARROW;
+            type->narrow = narrow;
+            type->size = (size_t)narrow->size * (1 + is_complex);
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool parse_configuration(const json *configuration, zarr_type *type)
 {
     if (type->kind == ZARR_DATETIME || type->kind == ZARR_TIMEDELTA) {
@@ -138,6 +176,8 @@ static bool parse_v3_name(const char *name, const json *configuration, zarr_type
         {"bool", ZARR_BOOL, 1},
         {"complex64", ZARR_COMPLEX, 8},
         {"complex128", ZARR_COMPLEX, 16},
+        {"complex_float32", ZARR_COMPLEX, 8},
+        {"complex_float64", ZARR_COMPLEX, 16},
         {"string", ZARR_STRING, 0},
         {"bytes", ZARR_BYTES, 0},
         {"variable_length_bytes", ZARR_BYTES, 0},
@@ -272,7 +312,9 @@ int zarr_type_parse(const json *spelling, int format, bool big_endian, zarr_type
                    : parse_struct(json_get(configuration, "fields"), format, type, error);
     if (!*name)
         return error_set(error, ERROR_CORRUPT, "the data type is missing or has no name");
-    if (!(format == 2 ? parse_numpy_name(name, type) : parse_v3_name(name, configuration, type)))
+    /* TensorStore uses the registered names in version 2 as well. */
+    if (!parse_narrow_name(name, type) &&
+        !(format == 2 ? parse_numpy_name(name, type) : parse_v3_name(name, configuration, type)))
         return refuse(name, error);
     if (extension_check(spelling, keys_of(type->kind), "data type", error) < 0)
         return -1;

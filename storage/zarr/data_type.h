@@ -2,8 +2,7 @@
 #ifndef STORAGE_ZARR_DATA_TYPE_H
 #define STORAGE_ZARR_DATA_TYPE_H
 
-#include "common/json.h"
-#include "common/limits.h"
+#include "codecs/chain.h"
 
 typedef enum zarr_kind {
     ZARR_BOOL,
@@ -17,21 +16,30 @@ typedef enum zarr_kind {
     ZARR_FIXED_STRING, /* bytes, padded with NULs */
     ZARR_FIXED_UTF32,
     ZARR_STRUCT,
+    ZARR_NARROW, /* a registered number that NumPy lacks, or a complex number of two */
     ZARR_STRING, /* variable size */
-    ZARR_BYTES,  /* variable size */
+    ZARR_BYTES,  /* variable size; a ragged array's has one field, the type of its items */
     ZARR_UNKNOWN,
 } zarr_kind;
 
 /* NumPy's letter for each kind up to ZARR_FIXED_UTF32. */
 #define ZARR_NUMPY_LETTERS "biufcMmVSU"
 
-/* Owns all that it points to, from malloc. */
+/* Takes whole bytes, of which the low `bits` count. A float has IEEE's infinities and NaNs. */
+typedef struct zarr_narrow {
+    const char *name;
+    char kind; /* 'i', 'u' or 'f' */
+    uint8_t size, bits, exponent_bits;
+} zarr_narrow;
+
+/* Owns its fields, from malloc. */
 typedef struct zarr_type {
     zarr_kind kind;
     size_t size; /* 0 when variable */
     bool big_endian;
     char time_unit[8]; /* NumPy's: "ns", "D", "generic" */
     uint64_t time_scale;
+    const zarr_narrow *narrow; /* half the size, for a complex number */
     struct zarr_field *fields;
     size_t field_count;
 } zarr_type;
@@ -53,6 +61,8 @@ MUST_CHECK int zarr_type_to_json(const zarr_type *type, int format, json **spell
                                  error_report *error);
 /* Whether the order of bytes matters to a type other than a struct. */
 bool zarr_type_has_order(const zarr_type *type);
+/* The type of a number, or of each part of a complex number or character of UTF-32. */
+number_type zarr_type_unit(const zarr_type *type);
 /* The bytes that a field takes, its sub-array included. */
 size_t zarr_field_size(const zarr_field *field);
 

@@ -10,8 +10,18 @@ enum {
 
 static json *v3_spelling(const zarr_type *type);
 
+static json *narrow_name(const zarr_type *type)
+{
+    char name[NAME_SIZE];
+    snprintf(name, sizeof name, "%s%s", type->size > type->narrow->size ? "complex_" : "",
+             type->narrow->name);
+    return json_new_text(name);
+}
+
 static json *numpy_name(const zarr_type *type)
 {
+    if (type->narrow)
+        return narrow_name(type);
     if (type->size == 0)
         return json_new_text("|O");
     char name[NAME_SIZE];
@@ -92,6 +102,8 @@ static json *v3_spelling(const zarr_type *type)
         [ZARR_STRING] = "string",
         [ZARR_BYTES] = "bytes",
     };
+    if (type->narrow)
+        return narrow_name(type);
     if (type->kind == ZARR_BOOL || type->size == 0)
         return json_new_text(names[type->kind]);
     if (type->kind <= ZARR_COMPLEX) {

@@ -3,20 +3,8 @@
 #include "common/encoding.h"
 #include "storage/zarr/array.h"
 
+#include <stdio.h>
 #include <stdlib.h>
-
-/* The type of a number, or of each part of a complex number or character of UTF-32. */
-static number_type unit_of(const zarr_type *type)
-{
-    char kind = 'i';
-    if (type->kind == ZARR_FLOAT || type->kind == ZARR_COMPLEX)
-        kind = 'f';
-    else if (type->kind == ZARR_BOOL || type->kind == ZARR_UINT)
-        kind = 'u';
-    size_t size =
-        type->kind == ZARR_FIXED_UTF32 ? 4 : type->size / (1 + (type->kind == ZARR_COMPLEX));
-    return (number_type){kind, (uint8_t)size, type->big_endian};
-}
 
 static int refuse(error_report *error)
 {
@@ -58,7 +46,7 @@ static void swap_big_endian_parts(const zarr_type *type, uint8_t *element)
         swap_big_endian_parts(&type->fields[i].type, element + type->fields[i].offset);
     if (type->kind == ZARR_STRUCT || !type->big_endian)
         return;
-    number_type big = unit_of(type), little = {big.kind, big.size, false};
+    number_type big = zarr_type_unit(type), little = {big.kind, big.size, false};
     for (size_t at = 0; at < type->size; at += big.size)
         number_store_bits(big, element + at, number_load_bits(little, element + at));
 }
@@ -91,7 +79,7 @@ static int store_utf32(const zarr_type *type, byte_view text, uint8_t *element, 
         size_t size = utf8_decode((byte_view){text.data + at, text.size - at}, &character);
         if (size == 0 || made == type->size)
             return refuse(error);
-        number_store_bits(unit_of(type), element + made, character);
+        number_store_bits(zarr_type_unit(type), element + made, character);
         at += size;
     }
     return 0;
@@ -110,18 +98,39 @@ static int read_utf32(const zarr_type *type, const json *fill, uint8_t *element,
     return status;
 }
 
+static bool read_part(const zarr_type *type, const json *fill, uint8_t *part)
+{
+    const zarr_narrow *narrow = type->narrow;
+    number_type unit = zarr_type_unit(type), wide = {'f', sizeof(double), false};
+    if (!narrow || (unit.kind == 'f' && json_text(fill) && strncmp(json_text(fill), "0x", 2) == 0))
+        return number_from_json(unit, fill, part);
+    uint8_t stored[sizeof(double)];
+    if (!number_from_json(unit.kind == 'f' ? wide : unit, fill, stored))
+        return false;
+    if (unit.kind == 'f') {
+        number_store_bits(unit, part,
+                          number_narrow_float((double)number_load(wide, stored), narrow->bits,
+                                              narrow->exponent_bits));
+        return true;
+    }
+    int value = (int)number_load(unit, stored), count = 1 << narrow->bits,
+        lowest = unit.kind == 'i' ? -count / 2 : 0;
+    *part = (uint8_t)(*stored & (count - 1));
+    return value >= lowest && value < lowest + count;
+}
+
 static bool read_number(const zarr_type *type, const json *fill, uint8_t *element)
 {
-    number_type unit = unit_of(type);
+    number_type unit = zarr_type_unit(type);
     if ((type->kind == ZARR_DATETIME || type->kind == ZARR_TIMEDELTA) &&
         json_is_text(fill, "NaT")) {
         number_store_bits(unit, element, (uint64_t)INT64_MIN);
         return true;
     }
-    if (type->kind == ZARR_COMPLEX && json_count(fill) == 2)
-        return number_from_json(unit, json_first(fill), element) &&
-               number_from_json(unit, json_next(json_first(fill)), element + unit.size);
-    return number_from_json(unit, fill, element) && (type->kind != ZARR_BOOL || *element <= 1);
+    if (unit.size < type->size && json_count(fill) == 2)
+        return read_part(type, json_first(fill), element) &&
+               read_part(type, json_next(json_first(fill)), element + unit.size);
+    return read_part(type, fill, element) && (type->kind != ZARR_BOOL || *element <= 1);
 }
 
 static int read_fixed(const zarr_type *type, int format, const json *fill, uint8_t *element,
@@ -138,9 +147,29 @@ static int read_fixed(const zarr_type *type, int format, const json *fill, uint8
     }
     if (type->kind == ZARR_FIXED_UTF32)
         return read_utf32(type, fill, element, error);
-    if (type->kind >= ZARR_RAW)
+    if (type->kind >= ZARR_RAW && !type->narrow)
         return read_padded(type, format, fill, element, error);
     return read_number(type, fill, element) ? 0 : refuse(error);
+}
+
+static int read_items(const zarr_type *item_type, const json *fill, byte_buffer *element,
+                      error_report *error)
+{
+    if (json_kind_of(fill) != JSON_ARRAY)
+        return json_kind_of(fill) <= JSON_NULL || is_zero(fill) || json_is_text(fill, "")
+                   ? 0
+                   : refuse(error);
+    if (json_count(fill) > MAX_DOCUMENT_SIZE / item_type->size)
+        return refuse(error);
+    if (buffer_reserve(element, json_count(fill) * item_type->size, error) < 0)
+        return -1;
+    JSON_EACH (item, fill) {
+        uint8_t *stored = memset(element->data + element->size, 0, item_type->size);
+        element->size += item_type->size;
+        if (read_fixed(item_type, 2, item, stored, error) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 int zarr_fill_parse(const zarr_type *type, int format, const json *fill, byte_buffer *element,
@@ -150,9 +179,11 @@ int zarr_fill_parse(const zarr_type *type, int format, const json *fill, byte_bu
     *element = (byte_buffer){calloc(type->size + 1, 1), type->size, type->size};
     if (!element->data)
         return error_no_memory(error);
+    if (type->kind == ZARR_BYTES && type->fields)
+        return read_items(&type->fields->type, fill, element, error);
     /* netCDF 4.8.0 wrote a list of one. For bytes, a list of one number is that byte. */
     if (json_kind_of(fill) == JSON_ARRAY && json_count(fill) == 1 &&
-        (type->kind < ZARR_RAW || json_kind_of(json_first(fill)) == JSON_STRING))
+        (type->kind < ZARR_RAW || type->narrow || json_kind_of(json_first(fill)) == JSON_STRING))
         fill = json_first(fill);
     if (json_kind_of(fill) <= JSON_NULL)
         return 0;
@@ -181,19 +212,34 @@ static json *write_utf32(const zarr_type *type, const uint8_t *element)
     if (!text)
         return NULL;
     for (size_t at = 0; at < size; at += 4)
-        length +=
-            utf8_encode((uint32_t)number_load_bits(unit_of(type), element + at), text + length);
+        length += utf8_encode((uint32_t)number_load_bits(zarr_type_unit(type), element + at),
+                              text + length);
     json *fill = json_new_bytes((byte_view){text, length});
     free(text);
     return fill;
 }
 
-static json *write_complex(const zarr_type *type, int format, const uint8_t *element)
+static json *write_part(const zarr_type *type, int format, const uint8_t *part)
 {
-    json *fill = json_new_array();
-    for (size_t at = 0; at < type->size; at += type->size / 2)
-        fill = json_with_item(fill, number_to_json(unit_of(type), element + at, format == 3));
-    return fill;
+    number_type unit = zarr_type_unit(type);
+    if (!type->narrow)
+        return number_to_json(unit, part, format == 3);
+    int bits = (int)number_load_bits(unit, part), count = 1 << type->narrow->bits;
+    if (unit.kind != 'f')
+        return json_new_int64(bits % count -
+                              (unit.kind == 'i' && bits % count >= count / 2 ? count : 0));
+    char text[sizeof "0x12345678"];
+    snprintf(text, sizeof text, unit.size == 1 ? "0x%02x" : "0x%04x", (unsigned)bits);
+    return json_new_text(text);
+}
+
+static json *write_number(const zarr_type *type, int format, const uint8_t *element)
+{
+    size_t size = zarr_type_unit(type).size;
+    if (size == type->size)
+        return write_part(type, format, element);
+    json *fill = json_with_item(json_new_array(), write_part(type, format, element));
+    return json_with_item(fill, write_part(type, format, element + size));
 }
 
 static json *write_fixed(const zarr_type *type, int format, const uint8_t *element)
@@ -209,8 +255,6 @@ static json *write_fixed(const zarr_type *type, int format, const uint8_t *eleme
         return fill;
     }
     switch (type->kind) {
-    case ZARR_COMPLEX:
-        return write_complex(type, format, element);
     case ZARR_BOOL:
         return json_new_boolean(*element != 0);
     case ZARR_FIXED_STRING:
@@ -221,7 +265,7 @@ static json *write_fixed(const zarr_type *type, int format, const uint8_t *eleme
     case ZARR_STRUCT:
         return json_new_base64((byte_view){element, type->size});
     default:
-        return number_to_json(unit_of(type), element, format == 3);
+        return write_number(type, format, element);
     }
 }
 

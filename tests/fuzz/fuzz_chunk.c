@@ -16,6 +16,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         "'bytes',{'name':'blosc','configuration':{'cname':'zlib'}}",
         "'bytes',{'name':'blosc','configuration':{'cname':'zlib','typesize':2}}",
         "'bytes',{'name':'blosc','configuration':{'cname':'zlib','shuffle':'noshuffle'}}",
+        "'bytes','jenkins_lookup3','base64'",
+        "'packbits'",
+        "{'name':'packbits','configuration':{'padding_encoding':'last_byte','last_bit':4}}",
+        "{'name':'astype','configuration':{'encode_dtype':'|b1'}},'numcodecs.packbits','bytes'",
         "{'name':'cast_value','configuration':{'data_type':'float16'}},'bytes'",
         "{'name':'scale_offset','configuration':{'scale':-3,'offset':9}},'bytes'",
     };

@@ -107,9 +107,12 @@ static int encode_sample(trial *run, byte_buffer *object)
     uint8_t *elements = calloc(run->size, 1);
     byte_view *chunks = calloc(shard ? shard->chunk_count : 1, sizeof *chunks);
     require(elements && chunks);
+    const zarr_type *type = &run->array->type;
+    size_t unit = type->size == 0 && type->fields ? type->fields->type.size : 1;
     for (size_t i = run->count / 3; i < run->count; i++) {
-        if (run->array->type.size == 0)
-            ((byte_view *)elements)[i] = (byte_view){(const uint8_t *)text, i % sizeof text};
+        if (type->size == 0)
+            ((byte_view *)elements)[i] =
+                (byte_view){(const uint8_t *)text, i % sizeof text / unit * unit};
         else
             elements[i * run->array->type.size] = i % 3;
     }

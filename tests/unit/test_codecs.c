@@ -45,8 +45,16 @@ static const char *const byte_codecs[] = {
 
 static error_report error;
 static const uint8_t zeros[8];
-static const chunk_form integers = {2, {ROWS, COLUMNS}, 4, false, {'i', 4, false}, {zeros, 4}};
-static const chunk_form strings = {2, {ROWS, COLUMNS}, sizeof(byte_view), true, {0}, {zeros, 0}};
+static const chunk_form integers = {.rank = 2,
+                                    .shape = {ROWS, COLUMNS},
+                                    .element_size = 4,
+                                    .number = {'i', 4, false},
+                                    .fill = {zeros, 4}};
+static const chunk_form strings = {.rank = 2,
+                                   .shape = {ROWS, COLUMNS},
+                                   .element_size = sizeof(byte_view),
+                                   .is_variable = true,
+                                   .fill = {zeros, 0}};
 
 /* Takes JSON written with single quotes. */
 static json *parse(const char *text)
@@ -211,7 +219,8 @@ static void a_chunk_of_another_size_is_corrupt(void **state)
 
 static void crc32c_matches_rfc_3720(void **state)
 {
-    chunk_form form = {1, {32}, 1, false, {'u', 1, false}, {zeros, 1}};
+    chunk_form form = {
+        .rank = 1, .shape = {32}, .element_size = 1, .number = {'u', 1, false}, .fill = {zeros, 1}};
     uint8_t data[32] = {0};
     codec_chain *chain = make_chain(&form, "'bytes'", "'crc32c'");
     byte_buffer encoded = encode(chain, data);

@@ -134,7 +134,8 @@ static void a_new_document_reads_back_as_planned(void **state)
 static void an_array_that_cannot_be_decoded_keeps_its_shape_and_says_why(void **state)
 {
     const char *cases[][2] = {
-        {V3 GRID("[2]") "'data_type':'bfloat16','codecs':['bytes']", "data type bfloat16"},
+        {V3 GRID("[2]") "'data_type':'float8_e4m3fnuz','codecs':['bytes']",
+         "data type float8_e4m3fnuz"},
         {V3 GRID("[2]") "'data_type':'int8','codecs':['bytes','snappy']", "codec snappy"},
         {V3 "'chunk_grid':{'name':'rectilinear'},'data_type':'int8'", "rectilinear"},
         {V3 GRID("[2]") "'data_type':'int8','codecs':['bytes'],'mask':{}",
@@ -145,7 +146,7 @@ static void an_array_that_cannot_be_decoded_keeps_its_shape_and_says_why(void **
         {V3 GRID("[4294967297]") "'data_type':'int8','codecs':['bytes']", "limit of 4 GiB"},
         {V3 GRID("[4611686018427387904]") "'data_type':'int64','codecs':['bytes']",
          "limit of 4 GiB"},
-        {"'zarr_format':2,'shape':[4],'dtype':'|O','filters':[{'id':'json2'}]", "json2"},
+        {"'zarr_format':2,'shape':[4],'dtype':'|O','filters':[{'id':'msgpack2'}]", "msgpack2"},
         {"'zarr_format':2,'shape':[4],'dtype':[['a','|u1'],['a','|u1']]", "repeated field"},
         {"'zarr_format':2,'shape':[4],'dtype':[['a','<u8',[4294967296,4294967296]]]",
          "limit of 4 GiB"},

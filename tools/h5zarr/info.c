@@ -34,7 +34,7 @@ static int add_type(json *facts, const json *document, const zarr_type *type, er
     if (*type->time_unit)
         text = text_format(error, "%s[%.0d%s]", name,
                            type->time_scale > 1 ? (int)type->time_scale : 0, type->time_unit);
-    else if (type->kind >= ZARR_RAW && type->size > 0)
+    else if (type->kind >= ZARR_RAW && type->kind <= ZARR_STRUCT)
         text = text_format(error, "%s[%zu]", name, type->size);
     else
         text = text_format(error, "%s", name);

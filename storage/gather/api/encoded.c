@@ -67,6 +67,8 @@ kv_status gather_get_encoded(gather_array *array, const uint64_t *position, byte
     for (unsigned attempt = 0; attempt < RANGE_ATTEMPTS && status == KV_CONFLICT; attempt++)
         status = array->metadata->shard ? get_from_shard(array, slot, &request, error)
                                         : run_request(array, &request, error);
+    if (status == KV_ABSENT && array_nest_key(array, key))
+        status = run_request(array, &request, error);
     if (status == KV_CONFLICT)
         status = error_set(error, ERROR_IO, "shard %s of %s keeps being replaced", key,
                            kv_location(array->store));

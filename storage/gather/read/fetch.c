@@ -322,7 +322,12 @@ static void run(executor_job *job)
 
 static void replied(kv_request *request)
 {
-    executor_resume(&CONTAINER_OF(request, fetch_job, request)->job);
+    fetch_job *fetch = CONTAINER_OF(request, fetch_job, request);
+    const gather_array *array = fetch->object->array;
+    if (request->status == KV_ABSENT && array_nest_key(array, (char *)request->key))
+        kv_start(array->store, request);
+    else
+        executor_resume(&fetch->job);
 }
 
 void fetch_start(fetch_job *fetch)

@@ -49,7 +49,8 @@ int dataset_begin_write(model_object *dataset, error_report *error)
     bool needs_place = !is_parallel && !object_is_node(dataset) &&
                        (dataset->primary || !dataset->dataset->has_staging_prefix);
     if ((needs_place && placement_prepare(dataset, error) < 0) ||
-        dataset_open_chunks(dataset, error) < 0)
+        dataset_open_chunks(dataset, error) < 0 ||
+        chain_check_writable(dataset->dataset->metadata->chain, error) < 0)
         return -1;
     staging_begin(dataset);
     object_mark(dataset, CHANGED_ELEMENTS);

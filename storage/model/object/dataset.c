@@ -1,5 +1,6 @@
 #include "storage/model/format/hints.h"
 #include "storage/model/object/failure.h"
+#include "storage/zarr/separator.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -84,7 +85,10 @@ int dataset_open_chunks(model_object *dataset, error_report *error)
         return -1;
     gather_source source = {dataset->file->store, prefix, state->metadata, state->element_axes,
                             !object_is_node(dataset)};
-    int status = gather_array_open(&source, &state->chunks, error);
+    int status = zarr_find_separator(source.store, prefix, dataset->file->writable, state->metadata,
+                                     error) < 0
+                     ? -1
+                     : gather_array_open(&source, &state->chunks, error);
     free(prefix);
     if (status < 0)
         return -1;

@@ -65,11 +65,34 @@ int type_to_zarr(const model_type *type, unsigned spare_axes, type_in_zarr *mapp
 
 static model_type *type_of_zarr(const zarr_type *stored, error_report *error);
 
-static model_type *complex_of_zarr(size_t size, type_order order, error_report *error)
+/* A number, or one part of a complex number. */
+static model_type *part_of_zarr(const zarr_type *stored, error_report *error)
 {
-    model_type *type = type_new(TYPE_COMPOUND, size, error);
-    if (!type || type_add_member(type, "r", 0, type_new_float(size / 2, order, error), error) < 0 ||
-        type_add_member(type, "i", size / 2, type_new_float(size / 2, order, error), error) < 0) {
+    number_type unit = zarr_type_unit(stored);
+    model_type *type = type_new(unit.kind == 'f' ? TYPE_FLOAT : TYPE_INTEGER, unit.size, error);
+    if (!type)
+        return NULL;
+    type->is_signed = unit.kind == 'i';
+    type->order = unit.big_endian && unit.size > 1 ? ENDIAN_BIG : ENDIAN_LITTLE;
+    type_bits *bits = &type->bits;
+    if (stored->narrow)
+        bits->precision = stored->narrow->bits;
+    if (stored->narrow && unit.kind == 'f') {
+        bits->sign_at = bits->precision - 1;
+        bits->exponent_size = stored->narrow->exponent_bits;
+        bits->exponent_at = bits->mantissa_size = bits->sign_at - bits->exponent_size;
+        bits->exponent_bias = (UINT64_C(1) << (bits->exponent_size - 1)) - 1;
+    }
+    return type_seal(type, error);
+}
+
+static model_type *number_of_zarr(const zarr_type *stored, error_report *error)
+{
+    if (zarr_type_unit(stored).size == stored->size)
+        return part_of_zarr(stored, error);
+    model_type *type = type_new(TYPE_COMPOUND, stored->size, error);
+    if (!type || type_add_member(type, "r", 0, part_of_zarr(stored, error), error) < 0 ||
+        type_add_member(type, "i", stored->size / 2, part_of_zarr(stored, error), error) < 0) {
         type_release(type);
         return NULL;
     }
@@ -126,11 +149,10 @@ static model_type *type_of_zarr(const zarr_type *stored, error_report *error)
     case ZARR_UINT:
     case ZARR_DATETIME:
     case ZARR_TIMEDELTA:
-        return type_new_integer(size, stored->kind != ZARR_UINT, order, error);
     case ZARR_FLOAT:
-        return type_new_float(size, order, error);
     case ZARR_COMPLEX:
-        return complex_of_zarr(size, order, error);
+    case ZARR_NARROW:
+        return number_of_zarr(stored, error);
     case ZARR_FIXED_STRING:
         return type_new_string(size ? size : 1, STRING_NULL_PADDED, false, error);
     case ZARR_FIXED_UTF32:
@@ -140,7 +162,9 @@ static model_type *type_of_zarr(const zarr_type *stored, error_report *error)
     case ZARR_STRING:
         return type_new_string(0, STRING_NULL_TERMINATED, true, error);
     case ZARR_BYTES:
-        return type_new_sequence(type_new_integer(1, false, ENDIAN_LITTLE, error), error);
+        return type_new_sequence(stored->fields ? type_of_zarr(&stored->fields->type, error)
+                                                : type_new_integer(1, false, ENDIAN_LITTLE, error),
+                                 error);
     default:
         return type_seal(type_new(TYPE_OPAQUE, size ? size : 1, error), error);
     }

@@ -1,20 +1,19 @@
 """Every codec against zarr-python and numcodecs: we read what they wrote, and they what we did."""
 
 import gzip
-import json
 
 import h5py
 import numcodecs
 import numpy as np
 import pytest
 import zarr
+from foreign_arrays import LITTLE, named, put_v3
 from numcodecs import blosc
 from stores import beside, keys_of, read_array, writable
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 
 SHAPE, CHUNKS = (23, 50), (12, 40)
-LITTLE = {"name": "bytes", "configuration": {"endian": "little"}}
 BIG = {"name": "bytes", "configuration": {"endian": "big"}}
 LZMA_FILTERS = [{"id": 3, "dist": 4}, {"id": 33, "preset": 1}]
 
@@ -33,6 +32,8 @@ COMPRESSORS = [
     {"id": "crc32c"},
     {"id": "adler32"},
     {"id": "fletcher32"},
+    {"id": "jenkins_lookup3"},
+    {"id": "jenkins_lookup3", "initval": 4_000_000_000},
     {"id": "shuffle", "elementsize": 4},
     *(
         {"id": "blosc", "cname": name, "clevel": 4, "shuffle": shuffle}
@@ -42,6 +43,10 @@ COMPRESSORS = [
 ]
 
 FILTERS = [
+    ("<f8", {"id": "astype", "encode_dtype": "<f2", "decode_dtype": "<f8"}),
+    ("<f4", {"id": "astype", "encode_dtype": "<i2", "decode_dtype": "<f4"}),
+    ("<i8", {"id": "astype", "encode_dtype": ">u2", "decode_dtype": "<i8"}),
+    ("|b1", {"id": "astype", "encode_dtype": "|i1", "decode_dtype": "|b1"}),
     ("<i4", {"id": "delta", "dtype": "<i4"}),
     ("<i8", {"id": "delta", "dtype": "<i8", "astype": "<i2"}),
     ("<u2", {"id": "delta", "dtype": "<u2"}),
@@ -65,10 +70,6 @@ FILTERS = [
 
 def label(value):
     return "-".join(map(str, value.values())) if isinstance(value, dict) else None
-
-
-def named(name, **configuration):
-    return {"name": name, "configuration": configuration}
 
 
 def v3_name(codec):
@@ -114,6 +115,27 @@ def test_filters_agree_with_numcodecs(local_store, dtype, codec, zarr_format):
     chosen = numcodecs.get_codec(codec) if zarr_format == 2 else v3_name(codec)
     array = create(local_store, dtype=dtype, zarr_format=zarr_format, filters=[chosen])
     assert_agrees(local_store, array, sample(dtype))
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+@pytest.mark.parametrize("chunks", [(8, 40), (3, 35)])
+def test_packed_booleans_agree_with_numcodecs(local_store, chunks, zarr_format):
+    codec = numcodecs.PackBits() if zarr_format == 2 else named("numcodecs.packbits")
+    array = create(local_store, SHAPE, chunks, zarr_format, dtype="?", filters=[codec])
+    assert_agrees(local_store, array, sample("f4") > 900)
+
+
+@pytest.mark.parametrize("length", [1, 2, 11, 12, 13, 24])
+def test_base64_and_lookup3_agree_with_numcodecs_at_any_length(tmp_path, length):
+    store, filters = tmp_path / "a.zarr", [numcodecs.JenkinsLookup3(), numcodecs.Base64()]
+    array = create(store, (length,), (length,), 2, dtype="u1", filters=filters, compressors=None)
+    assert_agrees(store, array, sample("u2", length).astype("u1"))
+
+
+def test_astype_narrows_complex_numbers(local_store):
+    filters = [numcodecs.AsType("<c8", "<c16")]
+    array = create(local_store, dtype="<c16", zarr_format=2, filters=filters)
+    assert_agrees(local_store, array, sample("f8") * (1 + 2j))
 
 
 def test_version_2_filters_see_fortran_order_and_big_endian_bytes(local_store):
@@ -191,20 +213,8 @@ def test_incompressible_zlib_blocks_agree_with_c_blosc(local_store):
 
 
 def write_array(store, dtype, codecs, length, chunk=None, fill=0):
-    zarr.open_group(writable(store), mode="w")
-    document = {
-        "zarr_format": 3,
-        "node_type": "array",
-        "shape": [length],
-        "data_type": dtype,
-        "chunk_grid": named("regular", chunk_shape=[length]),
-        "chunk_key_encoding": {"name": "v2"},
-        "fill_value": fill,
-        "codecs": codecs,
-    }
-    keys_of(store)["a/zarr.json"] = json.dumps(document).encode()
-    if chunk is not None:
-        keys_of(store)["a/0"] = chunk
+    stored = {} if chunk is None else {"0": chunk}
+    put_v3(store, dtype, [length], stored, codecs=codecs, fill_value=fill)
 
 
 def test_zstd_frames_need_no_content_size_and_may_be_several(local_store):
@@ -316,6 +326,10 @@ def test_cast_value_maps_scalars_both_ways(local_store):
         ("float64", named("cast_value", data_type="int8"), 128),
         ("float64", named("cast_value", data_type="int8", out_of_range="clamp"), np.nan),
         ("int16", named("scale_offset", scale=100), 400),
+        ("int16", named("numcodecs.astype", encode_dtype="|u1"), -1),
+        ("float64", named("numcodecs.astype", encode_dtype="<i4"), np.nan),
+        ("float64", named("numcodecs.astype", encode_dtype="<f2"), 1e6),
+        ("uint8", named("numcodecs.packbits"), 2),
         ("int32", named("numcodecs.delta", dtype="<i4", astype="|i1"), 400),
         ("float64", named("numcodecs.delta", dtype="<f8", astype="<i2"), 40000),
         ("float64", named("numcodecs.delta", dtype="<f8", astype="<i2"), 1.5),

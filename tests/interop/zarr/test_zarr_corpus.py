@@ -55,10 +55,16 @@ def test_every_readable_array_gives_its_digest(corpus):
 
 def test_an_array_that_no_reader_decodes_is_refused_by_name(corpus):
     rows = [row for row in zarr_rows(corpus) if row["reader"] == "none"]
+    rows = [row for row in rows if "json2" not in row["features"]]
     assert rows
     for row in rows:
         with pytest.raises(Exception, match=row["features"].split()[0].removeprefix("numcodecs.")):
             read_row(corpus, row)
+
+
+def test_objects_that_zarr_python_2_stored_as_json_are_read(corpus):
+    with h5py.File(corpus / "zarr2/zarrita/1d.contiguous.json2.O.zarr") as file:
+        assert list(file["data"]) == [b"foo", b"bar", b"baz", b"qux"]
 
 
 def test_h5dump_reads_the_climate_store(corpus, tmp_path):
