@@ -1,4 +1,5 @@
 #include "codecs/codec.h"
+#include "common/float_env.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -36,6 +37,7 @@ static int refuse_size(error_report *error)
 
 static int configure(codec *self, const json *configuration, error_report *error)
 {
+    USE_DEFAULT_FLOAT_ENV;
     if (self->class->configure(self, configuration, error) < 0)
         return -1;
     if (self->encoded.size <= 2 * MAX_CHUNK_SIZE)

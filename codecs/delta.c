@@ -1,5 +1,6 @@
 /* The first number, then the difference of each from the one before. */
 #include "codecs/codec.h"
+#include "common/float_env.h"
 
 #include <math.h>
 
@@ -10,6 +11,7 @@ static bool is_integral(number_type from, number_type to)
 
 static int decode(const codec *self, codec_step *step, error_report *error)
 {
+    USE_DEFAULT_FLOAT_ENV;
     const number_type from = self->from, to = self->to;
     const uint8_t *input = step->data.data, *end = input + step->data.size;
     uint8_t *output = step_output(step, self->decoded.size, error);
@@ -49,6 +51,7 @@ static int encode_integers(const codec *self, byte_view input, uint8_t *output, 
 
 static int encode(const codec *self, codec_step *step, error_report *error)
 {
+    USE_DEFAULT_FLOAT_ENV;
     const number_type from = self->from, to = self->to;
     byte_view input = step->data;
     uint8_t *output = step_output(step, self->encoded.size, error);

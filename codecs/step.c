@@ -1,5 +1,6 @@
 /* The working memory of a chunk on its way through a chain. */
 #include "codecs/codec.h"
+#include "common/float_env.h"
 
 #include <inttypes.h>
 #include <libdeflate.h>
@@ -134,6 +135,7 @@ int codec_out_of_range(const codec *self, error_report *error)
 int step_map_numbers(const codec *self, codec_step *step, size_t from, size_t to,
                      number_function function, error_report *error)
 {
+    USE_DEFAULT_FLOAT_ENV;
     byte_view input = step->data;
     size_t count = input.size / from;
     uint8_t *output = step_output(step, count * to, error);

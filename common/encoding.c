@@ -2,9 +2,11 @@
 #include "common/encoding.h"
 
 #include <limits.h>
+#include <locale.h>
 #include <openssl/asn1.h>
 #include <openssl/evp.h>
 #include <string.h>
+#include <strings.h>
 
 int base64_encode(byte_view bytes, byte_buffer *text, error_report *error)
 {
@@ -139,6 +141,20 @@ int utf8_unescape(byte_view text, byte_buffer *bytes, error_report *error)
     *output = '\0';
     bytes->size = (size_t)(output - bytes->data);
     return 0;
+}
+
+int ascii_ncasecmp(const char *a, const char *b, size_t most)
+{
+    /* The C library hands out its built-in C locale without allocating. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    int order = strncasecmp_l(a, b, most, plain);
+    freelocale(plain);
+    return order;
+}
+
+int ascii_casecmp(const char *a, const char *b)
+{
+    return ascii_ncasecmp(a, b, SIZE_MAX);
 }
 
 uint64_t stored_hash(const void *data, size_t size)

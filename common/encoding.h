@@ -29,6 +29,10 @@ size_t utf8_encode(uint32_t character, uint8_t bytes[4]);
 /* The size of the longest prefix that is valid UTF-8. */
 size_t utf8_valid_size(byte_view bytes);
 
+/* As strcasecmp and strncasecmp, in any locale: Turkish gives I another lower case. */
+int ascii_casecmp(const char *a, const char *b);
+int ascii_ncasecmp(const char *a, const char *b, size_t most);
+
 /* The hash in stored tokens and names, as docs/format-hierarchy.md defines it. Never changes. */
 uint64_t stored_hash(const void *data, size_t size);
 

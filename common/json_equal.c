@@ -1,3 +1,4 @@
+#include "common/float_env.h"
 #include "common/json_node.h"
 
 #include <math.h>
@@ -7,6 +8,7 @@ static bool numbers_equal(const json *a, const json *b)
 {
     if (strcmp(a->node.valuestring, b->node.valuestring) == 0)
         return true;
+    USE_DEFAULT_FLOAT_ENV;
     double x, y;
     if (!json_to_double(a, &x) || !json_to_double(b, &y) || x != y || !signbit(x) != !signbit(y))
         return false;

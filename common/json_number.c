@@ -1,4 +1,5 @@
 /* Numbers, kept as text and converted in the C locale whatever the program has set. */
+#include "common/float_env.h"
 #include "common/json_node.h"
 
 #include <errno.h>
@@ -34,6 +35,7 @@ bool json_to_double(const json *value, double *number)
 {
     if (json_kind_of(value) != JSON_NUMBER)
         return false;
+    USE_DEFAULT_FLOAT_ENV;
     locale_t previous = enter_c_locale();
     *number = strtod(value->node.valuestring, NULL);
     leave_c_locale(previous);
@@ -48,6 +50,7 @@ static bool to_magnitude(const json *value, bool *is_negative, uint64_t *magnitu
         *magnitude = strtoull(value->node.valuestring + *is_negative, NULL, 10);
         return errno == 0;
     }
+    USE_DEFAULT_FLOAT_ENV;
     double number;
     if (!json_to_double(value, &number) || number != trunc(number) || fabs(number) >= 0x1p64)
         return false;
@@ -102,6 +105,7 @@ json *json_new_uint64(uint64_t number)
 
 json *json_new_double(double number)
 {
+    USE_DEFAULT_FLOAT_ENV;
     if (isnan(number))
         return json_new_text("NaN");
     if (isinf(number))
@@ -110,8 +114,7 @@ json *json_new_double(double number)
     char text[NUMBER_TEXT_SIZE];
     int length = 0;
     locale_t previous = enter_c_locale();
-    /* Fewer digits could round past the largest double, and some programs trap the overflow. */
-    for (int digits = fabs(number) > 1.797e308 ? 17 : 15; digits <= 17; digits++) {
+    for (int digits = 15; digits <= 17; digits++) {
         length = snprintf(text, sizeof text, "%.*g", digits, number);
         if (strtod(text, NULL) == number)
             break;

@@ -1,5 +1,6 @@
 #include "storage/kv/log.h"
 
+#include "common/encoding.h"
 #include "common/runtime.h"
 #include "common/stats.h"
 
@@ -13,7 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -27,7 +27,7 @@ static bool is_any_of(const char *value, const char *const *words)
 {
     size_t length = strcspn(value, " \t\r\n");
     for (; *words && !value[length + strspn(value + length, " \t\r\n")]; words++)
-        if (strlen(*words) == length && strncasecmp(value, *words, length) == 0)
+        if (strlen(*words) == length && ascii_ncasecmp(value, *words, length) == 0)
             return true;
     return false;
 }

@@ -1,6 +1,7 @@
 /* Fill values, from JSON to one stored element and back. */
 #include "codecs/number.h"
 #include "common/encoding.h"
+#include "common/float_env.h"
 #include "storage/zarr/array.h"
 
 #include <stdio.h>
@@ -175,6 +176,7 @@ static int read_items(const zarr_type *item_type, const json *fill, byte_buffer 
 int zarr_fill_parse(const zarr_type *type, int format, const json *fill, byte_buffer *element,
                     error_report *error)
 {
+    USE_DEFAULT_FLOAT_ENV;
     /* calloc leaves the pages of a huge element untouched. */
     *element = (byte_buffer){calloc(type->size + 1, 1), type->size, type->size};
     if (!element->data)
@@ -272,6 +274,7 @@ static json *write_fixed(const zarr_type *type, int format, const uint8_t *eleme
 int zarr_fill_to_json(const zarr_type *type, int format, byte_view element, json **fill,
                       error_report *error)
 {
+    USE_DEFAULT_FLOAT_ENV;
     if (type->size == 0) {
         *fill = type->kind == ZARR_STRING ? json_new_bytes(element) : json_new_base64(element);
     } else if (element.size == type->size) {

@@ -89,6 +89,27 @@ static void an_opaque_type_takes_the_stored_bytes(void **state)
     must(H5Dclose(dataset) | H5Tclose(type) | H5Tclose(packed) | H5Tclose(padded) | H5Fclose(file));
 }
 
+static hid_t tagged(const char *tag)
+{
+    hid_t type = must_id(H5Tcreate(H5T_OPAQUE, 8));
+    must(H5Tset_tag(type, tag));
+    return type;
+}
+
+AS_NATIVE(an_opaque_type_with_a_tag_matches_no_other)
+{
+    hid_t seconds = tagged("s"), milliseconds = tagged("ms");
+    hid_t times = vector_of(at->file, seconds, 1), numbers = vector_of(at->file, H5T_STD_I64LE, 1);
+    int64_t value = 5;
+    put(times, seconds, &value);
+    must_fail(get(times, milliseconds, H5P_DEFAULT, &value), "");
+    must_fail(get(numbers, milliseconds, H5P_DEFAULT, &value), "");
+    must_fail(H5Dwrite(times, milliseconds, H5S_ALL, H5S_ALL, H5P_DEFAULT, &(int64_t){7}), "");
+    must(get(times, seconds, H5P_DEFAULT, &value));
+    assert_int_equal(value, 5);
+    must(H5Dclose(times) | H5Dclose(numbers) | H5Tclose(seconds) | H5Tclose(milliseconds));
+}
+
 AS_NATIVE(doubles_beyond_a_float_become_infinite)
 {
     hid_t dataset = vector_of(at->file, H5T_NATIVE_DOUBLE, 4);
@@ -256,6 +277,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(members_that_one_side_lacks_are_left_alone),
         scratch_test(an_opaque_type_takes_the_stored_bytes),
+        scratch_test(an_opaque_type_with_a_tag_matches_no_other),
         scratch_test(doubles_beyond_a_float_become_infinite),
         scratch_test(a_conversion_callback_replaces_values_or_stops_the_read),
         scratch_test(transforms_work_in_the_memory_type),

@@ -1,4 +1,5 @@
 /* The kinds of store. */
+#include "common/encoding.h"
 #include "storage/kv/cloud/s3/s3.h"
 #include "storage/kv/cloud/web/web.h"
 #include "storage/kv/directory/directory.h"
@@ -6,7 +7,6 @@
 #include "storage/kv/zip/zip.h"
 
 #include <string.h>
-#include <strings.h>
 
 /* A kind is known by the scheme of a URL, or else by what lies at a path. The first match wins. */
 static const struct {
@@ -22,7 +22,7 @@ static const struct {
 kv_opener opener_of_url(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (kinds[i].scheme && strncasecmp(name, kinds[i].scheme, strlen(kinds[i].scheme)) == 0)
+        if (kinds[i].scheme && ascii_ncasecmp(name, kinds[i].scheme, strlen(kinds[i].scheme)) == 0)
             return kinds[i].open;
     return NULL;
 }

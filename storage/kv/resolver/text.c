@@ -1,9 +1,9 @@
 /* What the text of a name tells. */
+#include "common/encoding.h"
 #include "storage/kv/http/url.h"
 #include "storage/kv/resolver/internal.h"
 
 #include <string.h>
-#include <strings.h>
 
 bool resolver_is_url(const char *name)
 {
@@ -90,7 +90,7 @@ bool resolver_has_store_suffix(const char *name)
 
 bool name_may_hold_secret(const char *name)
 {
-    if (!resolver_is_url(name) || strncasecmp(name, "http", 4) != 0)
+    if (!resolver_is_url(name) || ascii_ncasecmp(name, "http", 4) != 0)
         return false;
     const char *authority = strstr(name, "://") + 3;
     return authority[strcspn(authority, "@/")] == '@' || strchr(authority, '?');

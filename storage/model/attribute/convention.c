@@ -1,6 +1,7 @@
 #include "storage/model/attribute/convention.h"
 
 #include "common/encoding.h"
+#include "common/float_env.h"
 
 #include <endian.h>
 #include <stdlib.h>
@@ -54,6 +55,7 @@ static bool has_strings(const json *value)
 
 static int encode_float_fill(const model_attribute *attribute, json **value, error_report *error)
 {
+    USE_DEFAULT_FLOAT_ENV;
     double number = value_to_double(attribute->type, value_list_elements(&attribute->values));
     uint64_t bits = 0;
     memcpy(&bits, &number, sizeof bits);

@@ -1,5 +1,6 @@
 /* The JSON of an attribute as stored elements of a given type. */
 #include "common/encoding.h"
+#include "common/float_env.h"
 #include "storage/model/value/value.h"
 
 #include <math.h>
@@ -200,6 +201,7 @@ static int append_elements(const model_type *type, unsigned rank, const uint64_t
 int value_from_json(const model_type *type, const model_space *space, const json *value,
                     value_list *list, error_report *error)
 {
+    USE_DEFAULT_FLOAT_ENV;
     size_t count = value_count(space);
     if (count == 0) {
         bool fits = json_kind_of(value) == (space->is_null ? JSON_NULL : JSON_ARRAY) &&

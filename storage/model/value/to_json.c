@@ -1,4 +1,5 @@
 /* Stored elements as the JSON of an attribute. */
+#include "common/float_env.h"
 #include "storage/model/value/value.h"
 
 #include <math.h>
@@ -160,6 +161,7 @@ size_t value_count(const model_space *space)
 int value_to_json(const model_type *type, const model_space *space, const void *elements,
                   json **value, bool *exact, error_report *error)
 {
+    USE_DEFAULT_FLOAT_ENV;
     json_writer writer = {.exact = true, .error = error};
     size_t count = value_count(space);
     element_source source = {.rest = {elements, count * type_stored_size(type)},

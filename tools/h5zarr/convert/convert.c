@@ -1,6 +1,7 @@
 /* h5zarr convert: its arguments, and the order of the work. */
 #include "convert/convert.h"
 
+#include "common/encoding.h"
 #include "core/command.h"
 #include "core/progress.h"
 #include "core/setup.h"
@@ -8,7 +9,6 @@
 
 #include <H5VLzarr.h>
 #include <string.h>
-#include <strings.h>
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -60,7 +60,7 @@ static bool has_native_suffix(const char *name)
     const char *const suffixes[] = {".h5", ".hdf5", ".nc", ".nc4"};
     const char *suffix = strrchr(name, '.');
     for (size_t i = 0; suffix && i < COUNT_OF(suffixes); i++)
-        if (strcasecmp(suffix, suffixes[i]) == 0)
+        if (ascii_casecmp(suffix, suffixes[i]) == 0)
             return true;
     return false;
 }

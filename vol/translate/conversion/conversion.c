@@ -132,11 +132,10 @@ static int read_transfer_list(vol_conversion *conversion, hid_t list, error_repo
     return 0;
 }
 
-/* h5py's opaque type for Python objects is an exception: it holds pointers. */
+/* A tag gives the bytes a meaning, such as a unit of time, which the stored type must share. */
 static bool takes_stored_bytes(const model_type *memory, const model_type *stored)
 {
-    return memory->kind == TYPE_OPAQUE && memory->size == type_stored_size(stored) &&
-           !(memory->tag && strcmp(memory->tag, "PYTHON:OBJECT") == 0);
+    return memory->kind == TYPE_OPAQUE && !memory->tag && memory->size == type_stored_size(stored);
 }
 
 static int plan_conversion(const conversion_request *request, bool writing,

@@ -1,9 +1,10 @@
 #include "storage/kv/cloud/aws/profile.h"
 
+#include "common/encoding.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #define BLANKS " \t\r\n"
 
@@ -114,7 +115,7 @@ static profile_entry parse_heading(char *heading, bool is_config)
 /* A command is left whole, for the shell to read. */
 static char *without_comment(const char *key, char *value)
 {
-    for (char *at = value; strcasecmp(key, "credential_process") != 0 && *at; at++) {
+    for (char *at = value; ascii_casecmp(key, "credential_process") != 0 && *at; at++) {
         if (strchr(BLANKS, at[0]) && (at[1] == '#' || at[1] == ';')) {
             *at = '\0';
             break;
@@ -218,7 +219,7 @@ static const char *look_up(const aws_profiles *profiles, bool is_service, const 
     for (size_t i = profiles->entry_count; section && i-- > 0;) {
         const profile_entry *entry = &profiles->entries[i];
         if (entry->is_service == is_service && strcmp(entry->section, section) == 0 &&
-            (!key || (entry->key && strcasecmp(entry->key, key) == 0)))
+            (!key || (entry->key && ascii_casecmp(entry->key, key) == 0)))
             return entry->value;
     }
     return NULL;

@@ -1,8 +1,9 @@
 #include "storage/kv/cloud/aws/settings.h"
 
+#include "common/encoding.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #define DEFAULT_TIMEOUT "15"
 
@@ -35,7 +36,7 @@ static const char *setting(const settings_reader *reader, const char *name, cons
 
 static bool is_word(const char *value, const char *word)
 {
-    return value && strcasecmp(value, word) == 0;
+    return value && ascii_casecmp(value, word) == 0;
 }
 
 bool aws_region_is_valid(const char *region)

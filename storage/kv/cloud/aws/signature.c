@@ -1,9 +1,10 @@
 #include "storage/kv/cloud/aws/signature.h"
 
+#include "common/encoding.h"
+
 #include <openssl/hmac.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 enum {
     MAX_HEADERS = 16
@@ -28,7 +29,8 @@ static int add_host(const char *url, struct curl_slist **headers, error_report *
 {
     char origin[ORIGIN_SIZE];
     const char *host = after_scheme(url_origin(url, origin)), *port = strrchr(host, ':');
-    bool is_usual = port && strcmp(port, strncasecmp(url, "https:", 6) == 0 ? ":443" : ":80") == 0;
+    bool is_usual =
+        port && strcmp(port, ascii_ncasecmp(url, "https:", 6) == 0 ? ":443" : ":80") == 0;
     return header_add(headers, error, "Host: %.*s",
                       (int)(is_usual ? (size_t)(port - host) : strlen(host)), host);
 }
@@ -37,7 +39,7 @@ static int compare_names(const void *left, const void *right)
 {
     const char *a = *(const char *const *)left, *b = *(const char *const *)right;
     size_t a_length = strcspn(a, ":"), b_length = strcspn(b, ":");
-    int order = strncasecmp(a, b, a_length < b_length ? a_length : b_length);
+    int order = ascii_ncasecmp(a, b, a_length < b_length ? a_length : b_length);
     return order != 0 ? order : (int)a_length - (int)b_length;
 }
 

@@ -1,10 +1,10 @@
 /* A bucket's URLs. */
+#include "common/encoding.h"
 #include "common/runtime.h"
 #include "storage/kv/cloud/s3/internal.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #define HOST_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 
@@ -41,8 +41,8 @@ int s3_parse_url(s3_store *store, const char *url, error_report *error)
 static bool names_bucket_in_host(const s3_store *store)
 {
     const char *style = store->aws.addressing_style;
-    if (style && strcasecmp(style, "auto") != 0)
-        return strcasecmp(style, "virtual") == 0;
+    if (style && ascii_casecmp(style, "auto") != 0)
+        return ascii_casecmp(style, "virtual") == 0;
     /* A name with dots would not match the server's certificate. */
     return !store->aws.endpoint && !store->dialect->endpoint &&
            !store->bucket[strspn(store->bucket, HOST_LETTERS)];

@@ -1,12 +1,12 @@
 #include "storage/kv/cloud/web/web.h"
 
+#include "common/encoding.h"
 #include "storage/kv/cloud/aws/settings.h"
 #include "storage/kv/cloud/cloud.h"
 #include "storage/kv/cloud/s3/s3.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 typedef struct web_store {
     cloud_store cloud;
@@ -34,7 +34,7 @@ static int parse_url(web_store *store, const char *url, error_report *error)
     const char *authority = strstr(url, "://") + 3;
     const char *path = authority + strcspn(authority, "/?#");
     const char *query = path + strcspn(path, "?#");
-    const char *scheme = strncasecmp(url, "https", 5) == 0 ? "https" : "http";
+    const char *scheme = ascii_ncasecmp(url, "https", 5) == 0 ? "https" : "http";
     byte_buffer names = {0}, escaped = {0};
     char origin[ORIGIN_SIZE];
     if (path == authority)

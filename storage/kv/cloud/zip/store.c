@@ -1,4 +1,5 @@
 /* Finding an archive behind a URL, and reading its directory. */
+#include "common/encoding.h"
 #include "common/runtime.h"
 #include "storage/kv/cloud/zip/internal.h"
 #include "storage/kv/cloud/zip/remote_zip.h"
@@ -6,7 +7,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/param.h>
 
 enum {
@@ -17,7 +17,7 @@ enum {
 bool remote_zip_is_suggested(const char *location)
 {
     const char *suffix = strrchr(location, '.');
-    return suffix && (strcasecmp(suffix, ".zip") == 0 || strcasecmp(suffix, ".ozx") == 0);
+    return suffix && (ascii_casecmp(suffix, ".zip") == 0 || ascii_casecmp(suffix, ".ozx") == 0);
 }
 
 static kv_capabilities capabilities(const kv_store *store)
