@@ -1,8 +1,8 @@
 /* Between a program's elements and stored ones, with native HDF5's results.
  *
  * Compound members match by name, and those that one side lacks are left alone. An opaque memory
- * type with no tag, of the stored element's size, takes the stored bytes. Variable-length data is allocated as
- * the transfer list says, and belongs to the program. */
+ * type with no tag, of the stored element's size, takes the stored bytes. Variable-length data is
+ * allocated as the transfer list says, and belongs to the program. */
 #ifndef VOL_TRANSLATE_CONVERSION_CONVERSION_H
 #define VOL_TRANSLATE_CONVERSION_CONVERSION_H
 
