@@ -10,6 +10,8 @@ def members(store, consolidated, path="", is_open=False):
         warnings.simplefilter("error")
         if is_open and is_one_file(store):  # where a deleted key leaves a directory entry
             warnings.filterwarnings("ignore", "Object at")
+        elif is_open:
+            warnings.filterwarnings("ignore", "Object at .vol-zarr-claims")
         options = {"use_listings_cache": False} if is_remote(store) else None
         group = read_group(store, path=path, use_consolidated=consolidated, storage_options=options)
         return dict(group.members(max_depth=None))

@@ -129,14 +129,17 @@ static void a_flush_of_many_arrays_is_one_batch(void **state)
         array_close(&arrays[i]);
 }
 
-static void a_finished_chunk_is_stored_in_the_background(void **state)
+/* A slow store waits for 32, which share one check of the document. */
+static void finished_chunks_are_stored_in_the_background(void **state)
 {
     watched_store *store = *state;
-    test_array array = array_open(store, &LARGE);
-    succeeds(write_range(&array, 0, 15000));
+    array_recipe recipe = {.rank = 1, .shape = {400000}, .chunk = {10000}};
+    test_array array = array_open(store, &recipe);
+    for (uint64_t start = 0; start < 325000; start += 5000)
+        succeeds(write_range(&array, start, 5000));
     gather_drain(array.chunks);
-    assert_stored(store, &LARGE, 0, 10000, true);
-    assert_stored(store, &LARGE, 10000, 5000, false);
+    assert_stored(store, &recipe, 0, 320000, true);
+    assert_stored(store, &recipe, 320000, 5000, false);
     array_close(&array);
 }
 
@@ -269,7 +272,7 @@ int main(void)
         on_both_stores(an_edge_chunk_keeps_what_a_longer_writer_put_there),
         on_both_stores(a_large_write_with_edges_reads_back),
         on_remote_store(a_flush_of_many_arrays_is_one_batch),
-        on_both_stores(a_finished_chunk_is_stored_in_the_background),
+        on_both_stores(finished_chunks_are_stored_in_the_background),
         on_both_stores(regrown_elements_read_as_fill),
         on_both_stores(a_vast_array_shrinks_at_the_cost_of_what_it_stores),
         on_remote_store(a_staged_arrays_writes_wait_and_follow_its_move),

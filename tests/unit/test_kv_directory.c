@@ -36,10 +36,10 @@ int fsync(int file)
 static int refusal_of_writes;
 
 /* Takes the place of the C library's too. */
-ssize_t writev(int file, const struct iovec *vectors, int count)
+ssize_t pwritev(int file, const struct iovec *vectors, int count, off_t offset)
 {
     if (refusal_of_writes == 0)
-        return syscall(SYS_writev, file, vectors, count);
+        return syscall(SYS_pwritev, file, vectors, count, offset, 0);
     errno = refusal_of_writes;
     return -1;
 }
@@ -377,7 +377,7 @@ static void more_parts_than_one_system_call_takes_are_written_and_read(void **st
 static int open_store(void **state)
 {
     scratch_enter(state);
-    *state = open_writable("store");
+    *state = open_writable("store/");
     return 0;
 }
 

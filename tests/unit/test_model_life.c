@@ -94,7 +94,7 @@ static void second_creator_fails_and_leaves_the_first_ones_keys(void **state)
     fill_dataset(dataset, 10, 7);
     store_write_key(STORE, "x/zarr.json", GROUP);
     assert_int_equal(model_file_flush(file, &model_error), -1);
-    assert_contains(model_error.message, "cannot store /x: another program has created it");
+    assert_contains(model_error.message, "cannot store /x: another program has created");
     assert_int_equal(dataset->life, LIFE_FAILED);
     assert_int_equal(model_dataset_chunks(dataset, false, &chunks, &model_error), -1);
 

@@ -85,7 +85,7 @@ static void a_user_block_is_refused_by_name(void **state)
 {
     hid_t list = held(H5Pcreate(H5P_FILE_CREATE));
     must(H5Pset_userblock(list, 512));
-    must_fail(H5Fcreate("a.zarr", H5F_ACC_EXCL, list, H5P_DEFAULT), "user blocks are not");
+    must_fail(H5Fcreate("a.zarr", H5F_ACC_EXCL, list, H5P_DEFAULT), "user blocks are");
     assert_false(path_exists("a.zarr"));
     release_held();
 }

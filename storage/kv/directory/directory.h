@@ -9,7 +9,7 @@
 
 #include <sys/stat.h>
 
-/* Any directory is such a store. With no `inode`, it says whether a new store is to be one. */
+/* Any directory is such a store. */
 bool directory_recognizes(const char *path, const struct stat *inode);
 /* A kv_opener. As native HDF5 does with its file, KV_REPLACE follows symbolic links. */
 MUST_CHECK kv_store *directory_open(const char *path, kv_mode mode, const kv_settings *settings,

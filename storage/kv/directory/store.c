@@ -80,7 +80,7 @@ static const kv_backend backend = {
 bool directory_recognizes(const char *path, const struct stat *inode)
 {
     (void)path;
-    return !inode || S_ISDIR(inode->st_mode);
+    return S_ISDIR(inode->st_mode);
 }
 
 static bool is_directory(const char *path)

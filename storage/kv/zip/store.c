@@ -150,7 +150,7 @@ bool zip_recognizes(const char *path, const struct stat *inode)
 {
     error_report error;
     zip_store store = {.source = {zip_read, &store}};
-    if (!inode || !S_ISREG(inode->st_mode))
+    if (!S_ISREG(inode->st_mode))
         return false;
     descriptors_claim();
     do

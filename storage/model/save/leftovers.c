@@ -93,7 +93,8 @@ static int clear_listed(model_object *object, const char *prefix, const kv_listi
     bool is_new_group = object->group && !object->stored_in;
     if (is_in_use(tree)) {
         if (!is_new_group || tree->nodes->damage || zarr_is_array(tree->nodes->document))
-            return error_set(error, ERROR_EXISTS, "another program has created /%s", prefix);
+            return error_set(error, ERROR_EXISTS, "another program has created /%.*s",
+                             (int)strlen(prefix) - 1, prefix);
         object->group->is_listed = object->group->is_loaded = false;
         return 0;
     }

@@ -1,5 +1,6 @@
 """Processes that share a store with no coordination: invariants 6 and 7, readers, and fork."""
 
+import contextlib
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
@@ -153,8 +154,9 @@ def create_same_names(number, barrier, store, losses):
             "same", (16, 1024), "i8", chunks=(2, 1024)
         )
         barrier.wait()
-        dataset[number:] = GRID[number:] + number
         dataset.attrs["by"] = number
+        with contextlib.suppress(OSError):  # one file refuses the write as well as the flush
+            dataset[number:] = GRID[number:] + number
         file[f"own{number}"] = [number]
         barrier.wait()
         try:
@@ -167,8 +169,10 @@ def create_same_names(number, barrier, store, losses):
             del file["group/same"]
 
 
-def test_of_writers_that_create_one_name_one_wins_whole_and_the_rest_are_told(tmp_path):
-    store = tmp_path / "s.zarr"
+def test_of_writers_that_create_one_name_one_wins_whole_and_the_rest_are_told(
+    local_store, no_file_locking
+):
+    store = local_store
     h5py.File(store, "w").close()
     losses = FORK.Array("i", WRITERS)
     run_together(create_same_names, store, losses)

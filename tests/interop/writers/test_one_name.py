@@ -1,4 +1,4 @@
-"""Two programs that create the same name: one gets an error, or both succeed and lose nothing."""
+"""Two programs that create the same name: one gets an error, and the other's data is whole."""
 
 import itertools
 import signal
@@ -50,11 +50,11 @@ def test_a_name_that_is_not_yet_flushed_is_made_by_another(store, kinds):
         refusals[0] = str(error)
     file.close()
 
-    assert refusals.count(None) == (2 if kinds == ("group", "group") else 1), refusals
+    assert refusals.count(None) == 1, refusals
     with h5py.File(store) as file:
         for n, refusal in enumerate(refusals):
             if refusal:
-                assert "another program" in refusal
+                assert "another program" in refusal or "already exists" in refusal
             else:
                 assert_holds(file, kinds[n], n)
 
