@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 import zarr
 from harness import native_file, store_file
-from stores import is_one_file, is_remote, read_group
+from stores import is_one_file, is_remote, keys_of, read_group
 from workloads import CHUNK, FILL, Session, flush, new_dataset, prepare, values
 
 RANDOM = re.compile(rb'"(id|nonce)":"\w+"|"time":\d+|draft-\w+|~\d+/')
@@ -140,6 +140,13 @@ def half_done(before, after):
     }
 
 
+def end_leases(store):
+    """Spares the next writer the ten seconds after which it would do this itself."""
+    keys = keys_of(store)
+    for key in [key for key in keys if key.startswith(".vol-zarr-claims/")]:
+        del keys[key]
+
+
 def check_survival(store, options, steps, states, done, closed_after_error=False):
     """`done` steps had returned; one more than all of them means that the close had too."""
     flushes = [at + 1 for at, step in enumerate(steps[:done]) if step is flush]
@@ -154,4 +161,6 @@ def check_survival(store, options, steps, states, done, closed_after_error=False
     check_view(zarr_view(store), possible, [])
     with store_file(store, "r") as file:
         check_view(hdf5_view(file), possible, renames)
+    if is_remote(store):
+        end_leases(store)
     check_next_writer(store, options, possible, {name for state in states for name in state})

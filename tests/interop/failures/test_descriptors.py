@@ -104,7 +104,7 @@ with h5py.File(sys.argv[1], "w") as file:
 
 def test_replaced_files_that_wait_to_be_freed_take_no_descriptors(local_store):
     code = """
-leave_descriptors(4)
+leave_descriptors(5)
 with h5py.File(sys.argv[1], "w") as file:
     x = file.create_dataset("x", data=np.arange(2**21), chunks=(2**16,))
     for step in range(4):

@@ -12,21 +12,21 @@ def test_a_silent_server_takes_none_of_another_stores_connections(s3, s3_store):
     silent, healthy = f"{s3_store}.silent", s3_store
     for name in (silent, healthy):
         with h5py.File(name, "w") as file:
-            file.create_dataset("x", data=np.ones(2**20), chunks=(2**17,))
+            file.create_dataset("x", data=np.ones(2**20), chunks=(2**15,))
     s3.reset()
     s3.inject(stall, "PUT .*silent/x/c/", None)
     code = """if True:
         import h5py, os, sys
         silent, healthy = h5py.File(sys.argv[1], "r+"), h5py.File(sys.argv[2])
         x = silent["x"]
-        for start in range(0, 2**20, 2**16):
-            x[start : start + 2**16] = 2
+        for start in range(0, 2**20, 2**14):
+            x[start : start + 2**14] = 2
         print(healthy["x"][:].sum(), flush=True)
         os._exit(0)
     """
     options = {"connector": "zarr connections=1", "env": {"VOL_ZARR_TIMEOUT": "3600"}}
     assert float(run_python(code, silent, healthy, timeout=60, **options).stdout) == 2**20
-    assert any(request.method == "PUT" for request in s3.requests)
+    assert any(request.method == "PUT" and "/x/c/" in request.line for request in s3.requests)
 
 
 def test_no_network_thread_waits_for_credentials(s3, s3_store, tmp_path, monkeypatch):

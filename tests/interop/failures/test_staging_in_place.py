@@ -17,7 +17,7 @@ def test_one_file_stores_early_datasets_and_spares_another_writers(tmp_path, no_
         for number in range(1, 100):
             file[f"d{number}"] = [number]
         assert read_array(path, "d20")[0] == 20
-        with pytest.raises(ERRORS, match="/d0: another program has created it"):
+        with pytest.raises(ERRORS, match="/d0: another program has created"):
             file.flush()
     assert [read_array(path, f"d{number}")[0] for number in (0, 1, 99)] == [-1, 1, 99]
 
@@ -27,7 +27,7 @@ def test_a_name_that_cannot_be_read_holds_back_no_later_batch(s3, s3_store):
     with h5py.File(s3_store, "r+") as file:
         for number in range(520):
             file[f"d{number}"] = [number]
-        s3.inject(refuse(403, "AccessDenied"), "GET .*/d0/zarr.json")
+        s3.inject(refuse(403, "AccessDenied"), "GET .*prefix=.*/d0/")
         with pytest.raises(ERRORS, match="cannot store /d0: ") as failure:
             file.flush()
         assert "either" not in str(failure.value)

@@ -235,7 +235,7 @@ def test_a_store_of_a_later_version_opens_read_only(local_store):
 def test_truncation_spares_a_directory_that_is_no_store(tmp_path):
     (tmp_path / "thesis.tex").write_text("years of work")
     with pytest.raises(OSError, match="thesis.tex"):
-        h5py.File(tmp_path, "w")
+        h5py.File(f"{tmp_path}/", "w")
     assert os.listdir(tmp_path) == ["thesis.tex"]
 
 

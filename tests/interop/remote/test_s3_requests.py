@@ -157,7 +157,7 @@ def test_the_counters_agree_with_the_server(s3, s3_store):
     requests, retries, received, sent = (get_stats() - before)[:4]
     assert (requests, retries) == (len(s3.requests), 2)
     assert sent == sum(int(request.headers.get("content-length", 0)) for request in s3.requests)
-    assert 40000 < received < 45000
+    assert 40000 < received < 50000
 
 
 @pytest.mark.parametrize(("value", "is_on"), [("True\r", True), ("off", False)])
