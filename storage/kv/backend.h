@@ -36,6 +36,7 @@ typedef struct kv_backend {
     int (*close)(kv_store *store, error_report *error);
     int (*delete_keys)(kv_store *store, const char *const *keys, size_t count, error_report *error);
     int (*list_leftovers)(kv_store *store, kv_listing *listing, error_report *error);
+    bool (*is_set_apart)(kv_store *store, const char *prefix);
     void (*relax_lock)(kv_store *store);
     const int *(*descriptor)(const kv_store *store);
     const kv_batch_steps *batch_steps;

@@ -128,6 +128,9 @@ typedef struct kv_capabilities {
 } kv_capabilities;
 
 kv_capabilities kv_capabilities_of(const kv_store *store);
+/* Whether keys under the prefix get other permissions than those at the top. Keys under the private
+ * prefix have the top's until they are moved, so these are safer written in place. */
+bool kv_is_set_apart(kv_store *store, const char *prefix);
 /* Fails as the put of a key of this length would. */
 MUST_CHECK int kv_check_length(const kv_store *store, size_t length, error_report *error);
 

@@ -38,6 +38,11 @@ void kv_relax_lock(kv_store *store)
         store->backend->relax_lock(store);
 }
 
+bool kv_is_set_apart(kv_store *store, const char *prefix)
+{
+    return store->backend->is_set_apart && store->backend->is_set_apart(store, prefix);
+}
+
 const int *kv_descriptor(const kv_store *store)
 {
     return store->backend->descriptor ? store->backend->descriptor(store) : NULL;

@@ -37,7 +37,10 @@ static int lock_first_byte(int file, int command, short type)
 static int open_file(directory_store *store)
 {
     directory_lock *lock = &store->claims_lock;
+    struct stat inode;
     while (directory_lock_open(store->root, CLAIMS_NAME, O_RDWR | O_CREAT, lock) == 0) {
+        if (fstat(lock->file, &inode) == 0 && inode.st_nlink == 1) /* it never holds anything */
+            local_access_apply(&store->top_access.files, lock->file, &inode);
         if (lock_first_byte(lock->file, F_OFD_SETLKW, F_RDLCK) < 0
                 ? errno != EINTR
                 : directory_still_names(store->root, CLAIMS_NAME, lock->file))

@@ -6,6 +6,7 @@
 #define STORAGE_KV_DIRECTORY_DIRECTORY_H
 
 #include "storage/kv/backend.h"
+#include "storage/kv/local_access.h"
 
 #include <sys/stat.h>
 
@@ -14,5 +15,9 @@ bool directory_recognizes(const char *path, const struct stat *inode);
 /* A kv_opener. As native HDF5 does with its file, KV_REPLACE follows symbolic links. */
 MUST_CHECK kv_store *directory_open(const char *path, kv_mode mode, const kv_settings *settings,
                                     error_report *error);
+
+/* These two go by the root document of the store at a path. Without one, the access is not set. */
+local_access directory_access_of_files(const char *path);
+bool directory_is_read_only(const char *path);
 
 #endif

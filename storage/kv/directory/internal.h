@@ -2,6 +2,7 @@
 #ifndef STORAGE_KV_DIRECTORY_INTERNAL_H
 #define STORAGE_KV_DIRECTORY_INTERNAL_H
 
+#include "common/map.h"
 #include "storage/kv/directory/directory.h"
 #include "storage/kv/local_claims.h"
 #include "storage/kv/local_file.h"
@@ -22,6 +23,14 @@ typedef struct directory_lock {
     struct directory_lock *next;
 } directory_lock;
 
+typedef struct node_access {
+    local_access files;
+    gid_t usual_group; /* that a new file gets there */
+    bool is_read_only;
+    bool is_set_apart; /* see kv_is_set_apart */
+    bool has_members;  /* other nodes may lie below it */
+} node_access;
+
 typedef struct directory_store {
     kv_store base;
     int root; /* held open, so that a renamed store does not read as an empty one */
@@ -29,11 +38,32 @@ typedef struct directory_store {
     size_t longest_key;
     atomic_bool has_synced_name;
 
+    uid_t user;
+    node_access top_access;
+    hash_map known_prefixes;
+    _Atomic mode_t unmasked_bits;
+
     atomic_uint claims_generation; /* one more than that of the process that the rest is true of */
     directory_lock claims_lock;
     bool has_claims_file;
     local_claims claims;
 } directory_store;
+
+/* access.c */
+
+void directory_read_access(const char *path, const struct stat *inode, node_access *access);
+/* Of the deepest node that a key or prefix lies in. */
+void directory_access_of(directory_store *store, const char *key, node_access *access);
+/* For when nodes have gone or moved. */
+void directory_forget_access(directory_store *store);
+bool directory_is_set_apart(kv_store *store, const char *prefix);
+/* Gives a tree from the private prefix the permissions of the prefix that it is about to take. */
+MUST_CHECK int directory_adapt(directory_store *store, int parent, const char *name, const char *to,
+                               error_report *error);
+bool directory_denies_writing(int directory, const char *name);
+/* As mkdirat. */
+MUST_CHECK int directory_make(directory_store *store, int parent, const char *name,
+                              const node_access *access);
 
 /* walk.c */
 
@@ -90,13 +120,13 @@ void directory_await_reclaiming(void);
 /* Gives `name` this content in one step, and sets the request's version and size. KV_CONFLICT
  * when `exclusive` and the name is taken (an update or a conditional put holds the lock, and a
  * plain put takes it); KV_ABSENT when the directory went away meanwhile. */
-MUST_CHECK kv_status directory_replace(const directory_store *store, int directory,
-                                       const char *name, const byte_view *parts, size_t count,
-                                       bool exclusive, kv_request *request);
+MUST_CHECK kv_status directory_replace(const directory_store *store, const node_access *access,
+                                       int directory, const char *name, const byte_view *parts,
+                                       size_t count, bool exclusive, kv_request *request);
 
 /* Writes a new key under the private prefix, where no reader, rival or symbolic link is. It needs
  * no temporary file and no walk. KV_ABSENT leaves the request to directory_replace. */
-MUST_CHECK kv_status directory_create_private(const directory_store *store, const byte_view *parts,
+MUST_CHECK kv_status directory_create_private(directory_store *store, const byte_view *parts,
                                               size_t count, kv_request *request);
 
 /* lock.c */

@@ -10,19 +10,21 @@
 #include <time.h>
 #include <unistd.h>
 
-static int describe_written(int file, kv_request *request)
+static int finish_file(int file, const local_access *access, kv_request *request)
 {
     struct stat inode;
     if (fstat(file, &inode) < 0)
         return error_system(&request->error, errno, "fstat failed");
+    local_access_apply(access, file, &inode);
     request->version = directory_version(&inode);
     request->object_size = (uint64_t)inode.st_size;
     return 0;
 }
 
 /* Closes the file. `time` may be NULL. */
-static int fill_file(const directory_store *store, int file, const byte_view *parts, size_t count,
-                     const struct timespec *time, kv_request *request)
+static int fill_file(const directory_store *store, int file, const local_access *access,
+                     const byte_view *parts, size_t count, const struct timespec *time,
+                     kv_request *request)
 {
     error_report *error = &request->error;
     int status = -1;
@@ -32,7 +34,7 @@ static int fill_file(const directory_store *store, int file, const byte_view *pa
      * could look alike. A time to the nanosecond tells them apart, where one can be set. */
     if (time)
         (void)futimens(file, (struct timespec[]){*time, *time});
-    if (describe_written(file, request) < 0)
+    if (finish_file(file, access, request) < 0)
         goto done;
     status = directory_sync(store, file, error);
 done:
@@ -42,12 +44,34 @@ done:
     return status;
 }
 
-/* Otherwise each write would undo a chmod. Not every file system has modes to set. */
-static void keep_mode(int directory, const char *name, int file)
+/* A rename asks nothing of the file that it replaces, and keeps nothing of it. */
+static int take_after_old(const directory_store *store, int directory, const char *name,
+                          local_access *access, kv_request *request)
 {
+    char path[PATH_MAX];
     struct stat old;
-    if (fstatat(directory, name, &old, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(old.st_mode))
-        (void)fchmod(file, old.st_mode & ACCESSPERMS);
+    if (fstatat(directory, name, &old, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(old.st_mode))
+        return 0;
+    bool is_like_node = access->is_set && (old.st_mode & ACCESSPERMS) == access->mode &&
+                        old.st_uid == access->owner && old.st_gid == access->group;
+    if (is_like_node)
+        return 0;
+    if ((old.st_uid != store->user || !(old.st_mode & S_IWUSR)) &&
+        directory_denies_writing(directory, name))
+        return error_system(&request->error, EACCES, "it is read-only");
+    /* The chunks of a new store are not worth a look for an access control list. */
+    bool may_have_list =
+        (access->is_set || directory == store->root) &&
+        snprintf(path, sizeof path, "%s/%s", store->base.location, request->key) < (int)sizeof path;
+    *access = local_access_of(may_have_list ? path : NULL, &old);
+    return 0;
+}
+
+static int create_file(int directory, const char *name, const local_access *access,
+                       gid_t usual_group)
+{
+    mode_t mode = access->is_set ? local_access_initial_mode(access, usual_group) : 0666;
+    return openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
 static int rename_exclusively(int directory, const char *temporary, const char *name)
@@ -104,28 +128,29 @@ static kv_status rename_into_place(int directory, const char *temporary, const c
     return error_system(error, errno, "rename failed");
 }
 
-kv_status directory_replace(const directory_store *store, int directory, const char *name,
-                            const byte_view *parts, size_t count, bool exclusive,
+kv_status directory_replace(const directory_store *store, const node_access *access, int directory,
+                            const char *name, const byte_view *parts, size_t count, bool exclusive,
                             kv_request *request)
 {
     error_report *error = &request->error;
     bool has_turn = request->operation == KV_UPDATE || request->condition == KV_IF_VERSION;
     char temporary[TEMPORARY_NAME_SIZE];
     struct timespec now;
+    local_access wanted = access->files;
     int file;
+    if (!exclusive && take_after_old(store, directory, name, &wanted, request) < 0)
+        return KV_FAILED;
     do {
         clock_gettime(CLOCK_REALTIME, &now);
         (void)snprintf(temporary, sizeof temporary, TEMPORARY_PREFIX "%x-%jx-%lx",
                        (unsigned)getpid(), (uintmax_t)now.tv_sec, (unsigned long)now.tv_nsec);
-        file = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        file = create_file(directory, temporary, &wanted, access->usual_group);
     } while (file < 0 && (errno == EEXIST || errno == EINTR));
     if (file < 0)
         return errno == ENOENT ? KV_ABSENT : error_system(error, errno, "cannot create a file");
 
-    if (!exclusive)
-        keep_mode(directory, name, file);
     kv_status status =
-        fill_file(store, file, parts, count, &now, request) < 0
+        fill_file(store, file, &wanted, parts, count, &now, request) < 0
             ? KV_FAILED
             : rename_into_place(directory, temporary, name, exclusive, has_turn, error);
     if (status == KV_OK)
@@ -135,31 +160,32 @@ kv_status directory_replace(const directory_store *store, int directory, const c
 }
 
 /* Changes `path` while it works. */
-static bool make_parent(int root, char *path)
+static bool make_parent(directory_store *store, char *path)
 {
     char *slash = strrchr(path, '/');
     if (!slash)
         return false;
     *slash = '\0';
-    bool made = mkdirat(root, path, 0777) == 0 ||
-                (errno == ENOENT && make_parent(root, path) && mkdirat(root, path, 0777) == 0) ||
+    bool made = directory_make(store, store->root, path, &store->top_access) == 0 ||
+                (errno == ENOENT && make_parent(store, path) &&
+                 directory_make(store, store->root, path, &store->top_access) == 0) ||
                 errno == EEXIST;
     *slash = '/';
     return made;
 }
 
-kv_status directory_create_private(const directory_store *store, const byte_view *parts,
-                                   size_t count, kv_request *request)
+kv_status directory_create_private(directory_store *store, const byte_view *parts, size_t count,
+                                   kv_request *request)
 {
-    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+    const node_access *top = &store->top_access;
     const char *key = request->key;
     char path[PATH_MAX]; /* longer than the longest key */
-    int file = openat(store->root, key, flags, 0666);
-    if (file < 0 && errno == ENOENT && make_parent(store->root, memcpy(path, key, strlen(key) + 1)))
-        file = openat(store->root, key, flags, 0666);
+    int file = create_file(store->root, key, &top->files, top->usual_group);
+    if (file < 0 && errno == ENOENT && make_parent(store, memcpy(path, key, strlen(key) + 1)))
+        file = create_file(store->root, key, &top->files, top->usual_group);
     if (file < 0)
         return KV_ABSENT;
-    if (fill_file(store, file, parts, count, NULL, request) == 0)
+    if (fill_file(store, file, &top->files, parts, count, NULL, request) == 0)
         return KV_OK;
     (void)unlinkat(store->root, key, 0);
     return KV_FAILED;

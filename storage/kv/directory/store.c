@@ -56,6 +56,7 @@ static int flush(kv_store *base, error_report *error)
 static void destroy(kv_store *store)
 {
     directory_end_claims((directory_store *)store);
+    directory_forget_access((directory_store *)store);
     close(((directory_store *)store)->root);
     free(store);
 }
@@ -70,6 +71,7 @@ static const kv_backend backend = {
     .claim = directory_claim,
     .unclaim = directory_unclaim,
     .flush = flush,
+    .is_set_apart = directory_is_set_apart,
     .list_leftovers = directory_list_leftovers,
     .reader_open = directory_reader_open,
     .reader_read = directory_reader_read,
@@ -89,9 +91,9 @@ static bool is_directory(const char *path)
     return stat(path, &inode) == 0 && S_ISDIR(inode.st_mode);
 }
 
-static int make_directory(const char *path, mode_t mode, bool exclusive, error_report *error)
+static int make_directory(const char *path, bool exclusive, error_report *error)
 {
-    if (mkdir(path, mode) == 0)
+    if (mkdir(path, 0777) == 0)
         return 0;
     int code = errno;
     if (code == EEXIST && !exclusive && is_directory(path))
@@ -99,38 +101,59 @@ static int make_directory(const char *path, mode_t mode, bool exclusive, error_r
     return error_system(error, code, "cannot create %s", path);
 }
 
-/* The directory gets no more permissions than the file that it replaces. */
-static int replace_with_directory(const char *path, error_report *error)
+/* `replaced` gets the access of the file that gave way, which the store keeps. */
+static int replace_with_directory(const char *path, local_access *replaced, error_report *error)
 {
     struct stat old;
     if (stat(path, &old) < 0 || S_ISDIR(old.st_mode))
-        return make_directory(path, 0777, false, error);
+        return make_directory(path, false, error);
+    *replaced = local_access_of(path, &old);
+    local_access access = local_access_for_directory(replaced);
     if (local_path_remove(path, error) < 0)
         return -1;
-    mode_t searchable = (old.st_mode & 0444) >> 2;
-    return make_directory(path, (old.st_mode & 0777) | searchable, false, error);
+    int directory = local_access_create(&access, path, true);
+    if (directory < 0)
+        return errno == EEXIST && is_directory(path)
+                   ? 0
+                   : error_system(error, errno, "cannot create %s", path);
+    close(directory);
+    return 0;
 }
 
-static int prepare(const char *path, kv_mode mode, error_report *error)
+static int prepare(const char *path, kv_mode mode, local_access *replaced, error_report *error)
 {
     if (mode == KV_WRITE && faccessat(AT_FDCWD, path, W_OK | X_OK, AT_EACCESS) < 0)
         return error_system(error, errno, "cannot write to %s", path);
     if (mode == KV_READ || mode == KV_WRITE || is_directory(path))
         return 0;
     if (mode != KV_REPLACE)
-        return make_directory(path, 0777, mode == KV_CREATE, error);
+        return make_directory(path, mode == KV_CREATE, error);
     char *end = local_path_follow_links(path, error);
-    int status = end ? replace_with_directory(end, error) : -1;
+    int status = end ? replace_with_directory(end, replaced, error) : -1;
     free(end);
     return status;
+}
+
+static int configure(directory_store *store, kv_mode mode, const kv_settings *settings,
+                     const struct stat *inode, error_report *error)
+{
+    (void)settings;
+    if (mode == KV_READ)
+        return 0;
+    store->user = geteuid();
+    directory_read_access(store->base.location, inode, &store->top_access);
+    if (store->top_access.is_read_only && mode != KV_CREATE)
+        return error_system(error, EACCES, "cannot write to %s", store->base.location);
+    return 0;
 }
 
 kv_store *directory_open(const char *path, kv_mode mode, const kv_settings *settings,
                          error_report *error)
 {
-    (void)settings;
     struct stat inode;
-    char *location = prepare(path, mode, error) < 0 ? NULL : local_path_locate(path, error);
+    local_access replaced = {0};
+    char *location =
+        prepare(path, mode, &replaced, error) < 0 ? NULL : local_path_locate(path, error);
     if (!location)
         return NULL;
     int root = open(location, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -148,5 +171,12 @@ kv_store *directory_open(const char *path, kv_mode mode, const kv_settings *sett
                                .root = root,
                                .identity = local_path_identity(&inode),
                                .longest_key = used < PATH_MAX ? PATH_MAX - used : 0};
+    if (configure(store, mode, settings, &inode, error) < 0) {
+        destroy(&store->base);
+        free(location);
+        return NULL;
+    }
+    if (replaced.is_set)
+        store->top_access.files = replaced;
     return &store->base;
 }

@@ -127,6 +127,7 @@ static kv_status remove_named(tree_level *parent, char *name, error_report *erro
 int directory_delete_prefix(kv_store *base, const char *prefix, error_report *error)
 {
     directory_store *store = (directory_store *)base;
+    directory_forget_access(store);
     if (!*prefix) {
         if (remove_contents(&(tree_level){store, "", 0, store->root}, NULL, REMOVE_ALL, error) < 0)
             return -1;
@@ -186,7 +187,9 @@ int directory_move_prefix(kv_store *base, const char *from, const char *to,
     kv_status status = from_name && to_name ? level_open(&source, false, error) : KV_FAILED;
     if (status != KV_OK)
         goto done;
-    if (rename_entry(&source, from_name, &target, to_name, error) < 0 ||
+    if ((directory_is_private(store, from) &&
+         directory_adapt(store, source.directory, from_name, to, error) < 0) ||
+        rename_entry(&source, from_name, &target, to_name, error) < 0 ||
         directory_sync(store, target.directory, error) < 0 ||
         directory_sync(store, source.directory, error) < 0)
         status = KV_FAILED;
@@ -195,6 +198,8 @@ int directory_move_prefix(kv_store *base, const char *from, const char *to,
     if (status == KV_FAILED && kv_lacks_space(error))
         directory_prune(store, to);
 done:
+    if (!directory_is_private(store, from))
+        directory_forget_access(store);
     level_close(&source);
     level_close(&target);
     free(from_name);

@@ -59,15 +59,19 @@ static kv_status explain_refusal(int parent, const char *name, bool create, erro
     return error_system(error, code, "cannot %s the directory %s", create ? "make" : "open", name);
 }
 
-static kv_status descend(directory_store *store, const char *name, bool create, int *directory,
-                         error_report *error)
+/* With `create`, a missing directory is made for that key or prefix. */
+static kv_status descend(directory_store *store, const char *name, const char *create,
+                         int *directory, error_report *error)
 {
     int parent = *directory;
     int child = openat(parent, name, DIRECTORY_FLAGS | O_NOFOLLOW);
-    if (child < 0 && errno == ENOENT && create &&
-        (mkdirat(parent, name, 0777) == 0 || errno == EEXIST))
-        child = openat(parent, name, DIRECTORY_FLAGS | O_NOFOLLOW);
-    kv_status status = child < 0 ? explain_refusal(parent, name, create, error) : KV_OK;
+    if (child < 0 && errno == ENOENT && create) {
+        node_access access;
+        directory_access_of(store, create, &access);
+        if (directory_make(store, parent, name, &access) == 0 || errno == EEXIST)
+            child = openat(parent, name, DIRECTORY_FLAGS | O_NOFOLLOW);
+    }
+    kv_status status = child < 0 ? explain_refusal(parent, name, create != NULL, error) : KV_OK;
     /* Another writer may have made the directory, and not synced it yet. */
     if (status == KV_OK && create && directory_sync(store, parent, error) < 0) {
         close(child);
@@ -83,11 +87,12 @@ kv_status directory_enter(directory_store *store, const char *path, size_t lengt
                           int *directory, error_report *error)
 {
     char name[PATH_MAX]; /* a name that is cut to fit is still refused as too long */
+    const char *whole = create ? path : NULL;
     *directory = store->root;
     for (const char *end = path + length; path < end;) {
         size_t size = strcspn(path, "/");
         *(char *)mempcpy(name, path, size < sizeof name ? size : sizeof name - 1) = '\0';
-        kv_status status = descend(store, name, create, directory, error);
+        kv_status status = descend(store, name, whole, directory, error);
         if (status != KV_OK)
             return status;
         path += size + 1;

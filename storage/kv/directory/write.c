@@ -16,6 +16,7 @@ typedef struct write_target {
     int directory; /* -1 for a private key that is taken to be new */
     const char *name;
     kv_request *request;
+    const node_access *access;
 } write_target;
 
 static kv_status remove_object(const write_target *target)
@@ -36,8 +37,8 @@ static kv_status put_parts(const write_target *target, const byte_view *parts, s
 {
     if (target->directory < 0)
         return directory_create_private(target->store, parts, count, target->request);
-    return directory_replace(target->store, target->directory, target->name, parts, count,
-                             exclusive, target->request);
+    return directory_replace(target->store, target->access, target->directory, target->name, parts,
+                             count, exclusive, target->request);
 }
 
 static kv_status apply_change(const write_target *target, const byte_view *current)
@@ -123,11 +124,15 @@ static kv_status remove_in_turn(const write_target *target)
 static kv_status attempt(directory_store *store, kv_request *request)
 {
     const char *slash = strrchr(request->key, '/');
-    write_target target = {store, -1, slash ? slash + 1 : request->key, request};
+    node_access access;
+    write_target target = {store, -1, slash ? slash + 1 : request->key, request, &access};
     bool deleting = request->operation == KV_DELETE;
     bool needs_object = request->operation == KV_PUT && request->condition == KV_IF_VERSION;
     if (!deleting && directory_is_temporary(target.name))
         return error_set(&request->error, ERROR_INVALID, "that name is kept for temporary files");
+    directory_access_of(store, request->key, &access);
+    if (access.is_read_only)
+        return error_system(&request->error, EACCES, "its group or array is read-only");
 
     kv_status status =
         directory_enter(store, request->key, (size_t)(target.name - request->key),
@@ -149,7 +154,7 @@ static kv_status attempt(directory_store *store, kv_request *request)
 
 static kv_status attempt_as_private(directory_store *store, kv_request *request)
 {
-    write_target target = {store, -1, NULL, request};
+    write_target target = {store, -1, NULL, request, &store->top_access};
     if (store->base.syncs || !directory_is_private(store, request->key))
         return KV_ABSENT;
     if (request->operation == KV_PUT && request->condition != KV_IF_VERSION)

@@ -176,6 +176,6 @@ model_object *edit_dataset_create(model_file *file, const model_place *place,
         object_free(dataset);
         return NULL;
     }
-    staging_choose(dataset);
+    staging_choose(dataset, place ? place->group : NULL);
     return add_to_file(dataset, place, request->type->committed, error);
 }

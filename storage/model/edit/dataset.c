@@ -13,7 +13,7 @@ static int become_array(model_object *dataset, error_report *error)
     object_become(dataset, LIFE_NEW);
     dataset->form = FORM_NODE;
     dataset->size_bound = 0;
-    staging_choose(dataset);
+    staging_choose(dataset, link ? link->group : NULL);
     return 0;
 }
 

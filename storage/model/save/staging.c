@@ -71,12 +71,26 @@ static int reserve_name(model_object *dataset, error_report *error)
     return reservation_outcome(dataset, error);
 }
 
-void staging_choose(model_object *dataset)
+/* A new group will be like the nearest one above it that is stored. */
+static bool is_set_apart(const model_object *group)
+{
+    while (group && !object_is_top(group) && !group->stored_in)
+        group = group->primary ? group->primary->group : NULL;
+    if (!group || object_is_top(group))
+        return false;
+    char *prefix = object_prefix(group, ERROR_IGNORED);
+    bool is_apart = !prefix || kv_is_set_apart(group->file->store, prefix);
+    free(prefix);
+    return is_apart;
+}
+
+void staging_choose(model_object *dataset, const model_object *group)
 {
     model_file *file = dataset->file;
     file->reserve_name = reserve_name;
     dataset_close_chunks(dataset);
-    dataset->dataset->has_staging_prefix = file->capabilities.moves_cheaply && !file->communicator;
+    dataset->dataset->has_staging_prefix =
+        file->capabilities.moves_cheaply && !file->communicator && !is_set_apart(group);
 }
 
 void staging_begin(model_object *dataset)

@@ -10,8 +10,8 @@
 
 #include "storage/model/object/object.h"
 
-/* Chooses where a new dataset will be staged. */
-void staging_choose(model_object *dataset);
+/* Chooses where a new dataset will be staged. `group` is the one that it goes into, or NULL. */
+void staging_choose(model_object *dataset, const model_object *group);
 /* Before the first write to its elements. */
 void staging_begin(model_object *dataset);
 /* Before these datasets' chunks are stored: reserves the names of those that are staged in place,

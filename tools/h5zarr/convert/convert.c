@@ -117,7 +117,8 @@ static int build_result(convert_job *job, const convert_destination *destination
                         error_report *error)
 {
     destination_clear_partial(job, destination);
-    if (convert_into(job, destination->partial, error) < 0)
+    if (permissions_pass_on(job, destination, error) < 0 ||
+        convert_into(job, destination->partial, error) < 0)
         return -1;
     return job->verifies ? convert_verify(job, destination->partial, error) : 0;
 }
@@ -133,6 +134,7 @@ static int convert(const convert_arguments *arguments, const char *options, conv
         return error_from_hdf5(error, "cannot start the connector");
     if (destination_prepare(job, arguments->destination, arguments->force, &destination, error) <
             0 ||
+        permissions_check(&destination, error) < 0 ||
         source_open(job, job->source_names[0], &job->first, error) < 0 ||
         layout_check_chunks(job, error) < 0)
         goto done;

@@ -156,10 +156,18 @@ MUST_CHECK int destination_prepare(convert_job *job, const char *name, bool forc
  */
 MUST_CHECK int destination_commit(const convert_job *job, const convert_destination *destination,
                                   error_report *error);
-/* Removes what an earlier run left under the partial name, where a create would not replace it. */
+/* Removes what an earlier run left under the partial name, which may be too open. */
 void destination_clear_partial(const convert_job *job, const convert_destination *destination);
 void destination_discard(const convert_job *job, const convert_destination *destination);
 void destination_free(convert_destination *destination);
+
+/* permissions.c */
+
+/* Refuses an old destination that is read-only. */
+MUST_CHECK int permissions_check(const convert_destination *destination, error_report *error);
+/* Nothing may lie at the partial name. */
+MUST_CHECK int permissions_pass_on(const convert_job *job, const convert_destination *destination,
+                                   error_report *error);
 
 /* verify.c */
 

@@ -114,18 +114,19 @@ void destination_clear_partial(const convert_job *job, const convert_destination
     if (resolver_inspect(destination->partial, &old, ERROR_IGNORED) < 0)
         return;
     free(old.target);
-    bool makes_zip = job->options.container == KV_CONTAINER_ZIP;
-    if (old.kind == RESOLVED_STORE && (job->to_native || (makes_zip && old.is_directory)))
+    if (old.is_directory && !old.is_pointer)
         H5Fdelete(destination->partial, job->access_list);
+    if (!resolver_is_url(destination->partial))
+        (void)!resolver_remove_file(destination->partial, ERROR_IGNORED);
 }
 
 /* The failure that led here is the one to report, and the partial name explains anything left. */
 void destination_discard(const convert_job *job, const convert_destination *destination)
 {
-    if (job->to_native || job->options.container == KV_CONTAINER_ZIP)
-        (void)!resolver_remove_file(destination->partial, ERROR_IGNORED);
-    else
+    if (resolver_is_url(destination->partial))
         H5Fdelete(destination->partial, job->access_list);
+    else
+        destination_clear_partial(job, destination);
 }
 
 void destination_free(convert_destination *destination)
