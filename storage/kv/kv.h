@@ -64,6 +64,9 @@ typedef struct kv_settings {
      * a crash. That write then need not be atomic, and is cheaper. A move out of it may leave
      * an empty directory, for kv_delete_prefix. */
     const char *private_prefix;
+    /* Optional, and borrowed during the open: prefixes, as in allow.h. With it, even if it is
+     * empty, a symbolic link is read through only where it leads into the store or one of those. */
+    const char *allowed;
 } kv_settings;
 
 /* Stores are opened by name: see resolver/resolver.h. */

@@ -47,6 +47,8 @@ static void a_bad_word_is_named(void **state)
         "chunks=",
         "format=1",
         "format=2 chunks=shard",
+        "allow=",
+        "allow=/a,,b",
     };
     (void)state;
     for (size_t i = 0; i < COUNT_OF(words); i++) {
@@ -62,7 +64,7 @@ static void each_option_is_seen_as_given_and_as_differing(void **state)
     static const char *const words[] = {
         "create=suffix", "compressor=none", "chunks=exact", "unlimited=t",      "threads=2",
         "connections=2", "cache=1",         "sync=on",      "consolidated=off", "mark=off",
-        "anonymous=on",  "container=zip",   "format=2"};
+        "anonymous=on",  "container=zip",   "format=2",     "allow=/a,b"};
     model_options usual, options;
     error_report error;
     assert_int_equal(options_parse("cache=262144K", &usual, &error), 0);

@@ -1,7 +1,8 @@
 /* A store in a directory, with a file for each key.
  *
- * Reads follow symbolic links, since annexed data sets are made of them. Writes and deletes reach
- * their directory a name at a time and never through a link, so they stay inside the store. */
+ * Reads follow symbolic links, since annexed data sets are made of them, unless the setting
+ * `allowed` limits that. Writes and deletes reach their directory a name at a time and never
+ * through a link, so they stay inside the store. */
 #ifndef STORAGE_KV_DIRECTORY_DIRECTORY_H
 #define STORAGE_KV_DIRECTORY_DIRECTORY_H
 

@@ -37,6 +37,7 @@ typedef struct directory_store {
     kv_identity identity;
     size_t longest_key;
     atomic_bool has_synced_name;
+    char *allowed; /* a copy of the setting */
 
     uid_t user;
     node_access top_access;

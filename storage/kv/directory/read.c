@@ -1,10 +1,17 @@
+#include "storage/kv/allow.h"
 #include "storage/kv/directory/internal.h"
 #include "storage/kv/local_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#ifndef SYS_openat2
+#define SYS_openat2 437
+#endif
 
 kv_version directory_version(const struct stat *status)
 {
@@ -29,22 +36,63 @@ kv_status directory_describe(kv_reader *reader, error_report *error)
     return KV_OK;
 }
 
-kv_status directory_reader_open(kv_reader *reader, error_report *error)
+/* Without O_NONBLOCK, a pipe in the store would hang the open. */
+static const int READ_FLAGS = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
+
+/* Fails if any part of the key is a symbolic link, and before Linux 5.6. */
+static int open_without_links(int root, const char *key)
 {
-    /* Without O_NONBLOCK, a pipe in the store would hang the open. */
-    const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
-    int root = ((const directory_store *)reader->store)->root;
-    reader->file = openat(root, reader->key, flags | O_NOFOLLOW);
+    enum {
+        NO_SYMLINKS = 4
+    };
+    struct {
+        uint64_t flags, mode, resolve;
+    } how = {READ_FLAGS, 0, NO_SYMLINKS};
+    return (int)syscall(SYS_openat2, root, key, &how, sizeof how);
+}
+
+/* Asks about the file that is open, so no link can change between the check and the read. */
+static int check_whereabouts(const directory_store *store, int file, error_report *error)
+{
+    char descriptor[32], location[PATH_MAX];
+    (void)snprintf(descriptor, sizeof descriptor, "/proc/self/fd/%d", file);
+    ssize_t length = readlink(descriptor, location, sizeof location - 1);
+    if (length < 0)
+        return error_system(error, errno, "cannot tell from /proc where it lies");
+    location[length] = '\0';
+    return allow_is_within(store->base.location, location)
+               ? 0
+               : allow_check(store->allowed, location, error);
+}
+
+static kv_status open_file(const directory_store *store, kv_reader *reader, error_report *error)
+{
+    int root = store->root;
+    if (store->allowed && (reader->file = open_without_links(root, reader->key)) >= 0)
+        return KV_OK;
+    if (store->allowed && errno == ENOENT)
+        return directory_key_absence(root, reader->key, errno, error);
+    reader->file = openat(root, reader->key, READ_FLAGS | O_NOFOLLOW);
     if (reader->file < 0 && errno != ELOOP)
         return directory_key_absence(root, reader->key, errno, error);
     /* A link to nothing is data that is missing, not data that was never written. */
-    if (reader->file < 0 && (reader->file = openat(root, reader->key, flags)) < 0)
+    if (reader->file < 0 && (reader->file = openat(root, reader->key, READ_FLAGS)) < 0)
         return errno == EMFILE || errno == ENFILE
                    ? error_system(error, errno, "open failed")
                    : error_set(error, ERROR_IO,
                                "it is a symbolic link to nothing that can be opened");
+    if (!store->allowed || check_whereabouts(store, reader->file, error) == 0)
+        return KV_OK;
+    close(reader->file);
+    return KV_FAILED;
+}
 
-    kv_status status = directory_describe(reader, error);
+kv_status directory_reader_open(kv_reader *reader, error_report *error)
+{
+    kv_status status = open_file((const directory_store *)reader->store, reader, error);
+    if (status != KV_OK)
+        return status;
+    status = directory_describe(reader, error);
     if (status != KV_OK)
         close(reader->file);
     return status;

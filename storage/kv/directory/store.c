@@ -57,6 +57,7 @@ static void destroy(kv_store *store)
 {
     directory_end_claims((directory_store *)store);
     directory_forget_access((directory_store *)store);
+    free(((directory_store *)store)->allowed);
     close(((directory_store *)store)->root);
     free(store);
 }
@@ -137,7 +138,8 @@ static int prepare(const char *path, kv_mode mode, local_access *replaced, error
 static int configure(directory_store *store, kv_mode mode, const kv_settings *settings,
                      const struct stat *inode, error_report *error)
 {
-    (void)settings;
+    if (settings->allowed && !(store->allowed = text_format(error, "%s", settings->allowed)))
+        return -1;
     if (mode == KV_READ)
         return 0;
     store->user = geteuid();

@@ -16,7 +16,7 @@ static zarr_root_mode mode_for(const model_file *file)
     if (!file->options.consolidated)
         return ZARR_ROOT_ALONE;
     if (file->capabilities.has_latency && !(file->writable && file->communicator))
-        return ZARR_ROOT_TRUST_ENTRIES;
+        return file->options.is_source ? ZARR_ROOT_WITH_ENTRIES : ZARR_ROOT_TRUST_ENTRIES;
     return file->writable && !file->communicator ? ZARR_ROOT_WITH_ENTRIES : ZARR_ROOT_ALONE;
 }
 

@@ -4,6 +4,7 @@
 #include "storage/model/object/failure.h"
 #include "storage/zarr/tree.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -128,27 +129,43 @@ static int list_trusted(model_object *group, error_report *error)
     return 0;
 }
 
+/* A crash or another library can leave consolidated metadata stale, and a writer or h5zarr convert
+ * would make the mistake last. The root rank of a parallel file has read the nodes already. */
+static bool goes_by_nodes(const model_file *file)
+{
+    return file->options.is_source || (file->writable && !file->communicator);
+}
+
+static int list_names(model_object *group, error_report *error)
+{
+    model_file *file = group->file;
+    if (!group->group->trusted_path)
+        return list_store(group, error);
+    if (goes_by_nodes(file) && file->capabilities.can_list) {
+        if (list_store(group, error) == 0)
+            return 0;
+        if (file->writable || group != file->root || error->system_code != EACCES)
+            return -1;
+        file->capabilities.can_list = false; /* a bucket may give its objects, and forbid this */
+    }
+    return list_trusted(group, error);
+}
+
 static int list_children(model_object *group, error_report *error)
 {
     if (group->group->is_listed)
         return 0;
-    /* A serial writer lists the store itself, since a crash may have left a node that the
-     * consolidated metadata lacks. */
-    bool is_trusted =
-        group->group->trusted_path && (!group->file->writable || group->file->communicator);
-    if ((is_trusted ? list_trusted : list_store)(group, error) < 0)
+    if (list_names(group, error) < 0)
         return object_explain(group, "list", error);
     group->group->is_listed = true;
     return 0;
 }
 
-/* Moves to the front the names that have no trusted document, and counts them. A writer goes by a
- * node's own document, since other libraries change that and leave consolidated metadata as it is.
- * The root rank of a parallel file has read those already. */
+/* Moves to the front the names that have no trusted document, and counts them. */
 static size_t put_unread_first(const model_object *group, const char **names, size_t count)
 {
     size_t unread = 0;
-    if (group->file->writable && !group->file->communicator)
+    if (goes_by_nodes(group->file))
         return count;
     for (size_t i = 0; i < count; i++) {
         const char *name = names[i];
@@ -197,7 +214,8 @@ static int find_implicit_group(model_object *group, const char *name, zarr_node 
 {
     const model_file *file = group->file;
     *found = false;
-    if (node->document || node->damage || !group_is_foreign(group) || !group_get_child(group, name))
+    if (node->document || node->damage || !file->capabilities.can_list ||
+        !group_is_foreign(group) || !group_get_child(group, name))
         return 0;
     if (zarr_finds_node_below(file->store, file->format, node->prefix, found, error) < 0)
         return -1;

@@ -11,7 +11,7 @@ typedef struct option {
     const char *key;
     const char *values;
     const char *initial; /* the default; NULL where no word spells it */
-    const char *help;
+    const char *help;    /* NULL for one that only h5zarr uses */
     bool (*parse)(const struct option *self, const char *value, model_options *options);
     size_t offset; /* of the field, for the parsers that several options share */
 } option;
@@ -115,14 +115,25 @@ static bool parse_compressor(const option *self, const char *value, model_option
     return false;
 }
 
+static bool parse_list(const char *value, char *list, size_t capacity)
+{
+    size_t length = strlen(value);
+    if (length == 0 || length >= capacity)
+        return false;
+    memcpy(list, value, length + 1);
+    return value[0] != ',' && value[length - 1] != ',' && !strstr(value, ",,");
+}
+
 static bool parse_unlimited(const option *self, const char *value, model_options *options)
 {
     (void)self;
-    size_t length = strlen(value);
-    if (length == 0 || length >= sizeof options->unlimited)
-        return false;
-    memcpy(options->unlimited, value, length + 1);
-    return value[0] != ',' && value[length - 1] != ',' && !strstr(value, ",,");
+    return parse_list(value, options->unlimited, sizeof options->unlimited);
+}
+
+static bool parse_allow(const option *self, const char *value, model_options *options)
+{
+    (void)self;
+    return parse_list(value, options->allow, sizeof options->allow);
 }
 
 static bool parse_cache(const option *self, const char *value, model_options *options)
@@ -168,6 +179,9 @@ static const option OPTIONS[] = {
      "set the extended attribute that lets netCDF open a directory", parse_switch, FIELD(mark)},
     {OPTION_ANONYMOUS, "anonymous", "on|off", "off", "send S3 requests unsigned", parse_switch,
      FIELD(anonymous)},
+    {OPTION_ALLOW, "allow", "PREFIX[,PREFIX]", NULL,
+     "where the links in a source of h5zarr convert may lead", parse_allow, 0},
+    {0, "_source", "on|off", NULL, NULL, parse_switch, FIELD(is_source)},
 };
 
 static int parse_word(const char *word, model_options *options, error_report *error)
@@ -232,7 +246,8 @@ kv_settings options_store_settings(const model_options *options)
                          .user_block = options->user_block,
                          .sync = options->sync,
                          .anonymous = options->anonymous,
-                         .connections = options->connections};
+                         .connections = options->connections,
+                         .allowed = options->is_source ? options->allow : NULL};
 }
 
 unsigned options_differing(const model_options *a, const model_options *b)
@@ -250,6 +265,7 @@ unsigned options_differing(const model_options *a, const model_options *b)
            (a->connections != b->connections ? OPTION_CONNECTIONS : 0) |
            (a->cache != b->cache ? OPTION_CACHE : 0) | (a->sync != b->sync ? OPTION_SYNC : 0) |
            (a->consolidated != b->consolidated ? OPTION_CONSOLIDATED : 0) |
+           (strcmp(a->allow, b->allow) != 0 ? OPTION_ALLOW : 0) |
            (a->mark != b->mark ? OPTION_MARK : 0) |
            (a->anonymous != b->anonymous ? OPTION_ANONYMOUS : 0);
 }
@@ -265,10 +281,11 @@ const char *options_first_key(unsigned set)
 int options_help(byte_buffer *text, error_report *error)
 {
     for (const option *known = OPTIONS; known < OPTIONS + COUNT_OF(OPTIONS); known++)
-        if (buffer_printf(text, error, "  %s=%s\n      %s", known->key, known->values,
-                          known->help) ||
-            (known->initial && buffer_printf(text, error, " (default: %s)", known->initial)) ||
-            buffer_append(text, "\n", 1, error) < 0)
+        if (known->help &&
+            (buffer_printf(text, error, "  %s=%s\n      %s", known->key, known->values,
+                           known->help) ||
+             (known->initial && buffer_printf(text, error, " (default: %s)", known->initial)) ||
+             buffer_append(text, "\n", 1, error) < 0))
             return -1;
     return 0;
 }

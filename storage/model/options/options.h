@@ -26,6 +26,7 @@ enum {
     OPTION_ANONYMOUS = 1 << 10,
     OPTION_CONTAINER = 1 << 11,
     OPTION_FORMAT = 1 << 12,
+    OPTION_ALLOW = 1 << 13,
 };
 
 /* Owns nothing, so it copies by assignment. */
@@ -44,6 +45,10 @@ typedef struct model_options {
     bool consolidated;
     bool mark;
     bool anonymous;
+    char allow[4096]; /* prefixes joined by ',' */
+    /* A source of h5zarr convert, whose result outlives it. It is read by its nodes' own documents,
+     * and its symbolic links only as `allow` says. */
+    bool is_source;
     unsigned given; /* the set that the text named; the others have their defaults */
 
     /* No word sets these. They come from the arguments of the open. */

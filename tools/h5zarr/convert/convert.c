@@ -123,16 +123,27 @@ static int build_result(convert_job *job, const convert_destination *destination
     return job->verifies ? convert_verify(job, destination->partial, error) : 0;
 }
 
+static int start_connector(const char *options, convert_job *job, error_report *error)
+{
+    char *for_sources = text_format(error, "%s _source=on", options);
+    if (!for_sources)
+        return -1;
+    bool failed = H5Eset_auto2(H5E_DEFAULT, NULL, NULL) < 0 ||
+                  (job->access_list = H5Pcreate(H5P_FILE_ACCESS)) < 0 ||
+                  H5Pset_fapl_zarr(job->access_list, options) < 0 ||
+                  (job->source_access_list = H5Pcreate(H5P_FILE_ACCESS)) < 0 ||
+                  H5Pset_fapl_zarr(job->source_access_list, for_sources) < 0;
+    free(for_sources);
+    return failed ? error_from_hdf5(error, "cannot start the connector") : 0;
+}
+
 static int convert(const convert_arguments *arguments, const char *options, convert_job *job,
                    error_report *error)
 {
     convert_destination destination = {0};
     int status = -1;
-    if (H5Eset_auto2(H5E_DEFAULT, NULL, NULL) < 0 ||
-        (job->access_list = H5Pcreate(H5P_FILE_ACCESS)) < 0 ||
-        H5Pset_fapl_zarr(job->access_list, options) < 0)
-        return error_from_hdf5(error, "cannot start the connector");
-    if (destination_prepare(job, arguments->destination, arguments->force, &destination, error) <
+    if (start_connector(options, job, error) < 0 ||
+        destination_prepare(job, arguments->destination, arguments->force, &destination, error) <
             0 ||
         permissions_check(&destination, error) < 0 ||
         source_open(job, job->source_names[0], &job->first, error) < 0 ||
@@ -153,6 +164,7 @@ done:
     source_close(&job->first);
     destination_free(&destination);
     id_close(job->access_list);
+    id_close(job->source_access_list);
     progress_clear();
     return status;
 }

@@ -55,6 +55,7 @@ typedef struct convert_job {
     bool to_native;
     bool verifies;
     hid_t access_list;
+    hid_t source_access_list;
     convert_source first;
     hsize_t *join_starts; /* where each source begins, and then the joined length */
     uint64_t total_bytes;

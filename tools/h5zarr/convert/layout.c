@@ -181,9 +181,7 @@ int layout_adjust(void *context, hid_t original, hid_t space, hid_t list, error_
          lengthen(&layout, dataset->join_axis, dataset->whole.shape[dataset->join_axis], space,
                   list) < 0))
         return error_from_hdf5(error, "cannot lay out the copy");
-    /* A virtual dataset must keep its layout, so that the connector refuses it. */
-    if (H5Pget_layout(list) != H5D_VIRTUAL)
-        needs_chunks |= apply_rules(job, original, layout.rank, layout.chunk);
+    needs_chunks |= apply_rules(job, original, layout.rank, layout.chunk);
     if ((needs_chunks && set_chunk(&layout, original, list) < 0) || choose_filters(job, list) < 0)
         return error_from_hdf5(error, "cannot set the copy's chunks and filters");
     return 0;

@@ -55,7 +55,7 @@ static int read_source(block_reader *reader, size_t number, error_report *error)
 {
     const char *name = reader->pair->job->source_names[number];
     source_dataset found = {.path = reader->pair->dataset->path};
-    hid_t file = H5Fopen(name, H5F_ACC_RDONLY, reader->pair->job->access_list), dataset = 0;
+    hid_t file = H5Fopen(name, H5F_ACC_RDONLY, reader->pair->job->source_access_list), dataset = 0;
     int status = -1;
     if (file < 0 || (dataset = H5Dopen2(file, found.path, H5P_DEFAULT)) < 0) {
         report_take(error, "cannot open it");

@@ -14,6 +14,21 @@ typedef struct dataset_listing {
     bool failed;
 } dataset_listing;
 
+/* Native HDF5 would read whatever files such a dataset names. */
+static int refuse_outside_data(hid_t id, const char *path, error_report *error)
+{
+    hid_t list = H5Dget_create_plist(id);
+    if (list < 0)
+        return error_from_hdf5(error, "cannot describe %s", path);
+    bool is_virtual = H5Pget_layout(list) == H5D_VIRTUAL;
+    bool is_external = H5Pget_external_count(list) > 0;
+    id_close(list);
+    if (!is_virtual && !is_external)
+        return 0;
+    return error_set(error, ERROR_UNSUPPORTED, "%s: %s not supported", path,
+                     is_virtual ? "virtual datasets are" : "external storage is");
+}
+
 int source_measure(hid_t id, source_dataset *dataset, error_report *error)
 {
     hid_t type = id < 0 ? id : H5Dget_type(id);
@@ -37,6 +52,8 @@ static int add_dataset(convert_source *source, const char *path, const H5O_token
         return -1;
     hid_t id = H5Dopen2(source->file, path, H5P_DEFAULT);
     int status = source_measure(id, dataset, error);
+    if (status == 0)
+        status = refuse_outside_data(id, dataset->path, error);
     id_close(id);
     return status;
 }
@@ -192,7 +209,7 @@ int source_open(const convert_job *job, const char *name, convert_source *source
                 error_report *error)
 {
     *source = (convert_source){.name = name};
-    source->file = H5Fopen(name, H5F_ACC_RDONLY, job->access_list);
+    source->file = H5Fopen(name, H5F_ACC_RDONLY, job->source_access_list);
     if (source->file < 0)
         return convert_cannot("open", name, error);
     if (list_datasets(source, error) < 0 ||
