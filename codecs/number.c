@@ -1,9 +1,7 @@
 #include "codecs/number.h"
 
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -184,7 +182,7 @@ bool number_from_json(number_type type, const json *value, uint8_t *stored)
     return is_number;
 }
 
-json *number_to_json(number_type type, const uint8_t *stored, bool exact_nan)
+json *number_to_json(number_type type, const uint8_t *stored)
 {
     uint64_t bits = number_load_bits(type, stored);
     if (type.kind == 'i')
@@ -192,12 +190,5 @@ json *number_to_json(number_type type, const uint8_t *stored, bool exact_nan)
     if (type.kind == 'u')
         return json_new_uint64(bits);
 
-    double value = (double)number_load(type, stored);
-    uint8_t usual_nan[8];
-    number_store(type, usual_nan, NAN);
-    if (!isnan(value) || !exact_nan || memcmp(stored, usual_nan, type.size) == 0)
-        return json_new_double(value);
-    char text[20];
-    snprintf(text, sizeof text, "0x%" PRIx64, bits);
-    return json_new_text(text);
+    return json_new_double((double)number_load(type, stored));
 }

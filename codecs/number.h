@@ -90,7 +90,6 @@ long double number_highest(number_type type);
 
 /* The spellings of a fill value. False when the value is none of them, or does not fit. */
 bool number_from_json(number_type type, const json *value, uint8_t *stored);
-/* With `exact_nan`, an unusual NaN is spelt in hexadecimal. */
-json *number_to_json(number_type type, const uint8_t *stored, bool exact_nan);
+json *number_to_json(number_type type, const uint8_t *stored);
 
 #endif

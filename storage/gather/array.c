@@ -48,12 +48,9 @@ static int measure_chunks(gather_array *array, error_report *error)
     return 0;
 }
 
-static int make_fill(gather_array *array, error_report *error)
+void array_copy_fill(gather_array *array)
 {
     byte_view fill = buffer_view(&array->metadata->fill);
-    array->fill = calloc(1, array->element_size);
-    if (!array->fill)
-        return error_no_memory(error);
     if (array->variable) {
         fill.data = fill.data ? fill.data : (const uint8_t *)"";
         memcpy(array->fill, &fill, sizeof fill);
@@ -62,7 +59,6 @@ static int make_fill(gather_array *array, error_report *error)
         memcpy(array->fill, fill.data, fill.size);
         repeat_bytes(array->fill, fill.size, array->element_size);
     }
-    return 0;
 }
 
 int array_describe(gather_array *array, const gather_source *source, error_report *error)
@@ -79,7 +75,10 @@ int array_describe(gather_array *array, const gather_source *source, error_repor
     }
     if (measure_chunks(array, error) < 0)
         return -1;
-    return make_fill(array, error);
+    if (!(array->fill = calloc(1, array->element_size)))
+        return error_no_memory(error);
+    array_copy_fill(array);
+    return 0;
 }
 
 size_t array_key_size(const gather_array *array)

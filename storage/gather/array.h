@@ -88,6 +88,8 @@ struct gather_array {
 /* Sets the geometry and the fill value of an array that has only its rank. */
 MUST_CHECK int array_describe(gather_array *array, const gather_source *source,
                               error_report *error);
+/* From the metadata. */
+void array_copy_fill(gather_array *array);
 
 /* Enough for any key of the array, with its NUL. */
 size_t array_key_size(const gather_array *array);

@@ -97,6 +97,8 @@ MUST_CHECK int gather_export(gather_array *array, const uint64_t *object_positio
                              byte_buffer *packed, error_report *error);
 MUST_CHECK int gather_import(gather_array *array, const uint64_t *object_position, byte_view packed,
                              error_report *error);
+/* Takes the fill value that the metadata of a fixed-size type has now. No write may be waiting. */
+void gather_adopt_fill(gather_array *array);
 /* Forgets cached chunks, so that reads see other writers. Waiting writes stay. */
 void gather_forget(gather_array *array);
 

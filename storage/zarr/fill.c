@@ -221,11 +221,11 @@ static json *write_utf32(const zarr_type *type, const uint8_t *element)
     return fill;
 }
 
-static json *write_part(const zarr_type *type, int format, const uint8_t *part)
+static json *write_part(const zarr_type *type, const uint8_t *part)
 {
     number_type unit = zarr_type_unit(type);
     if (!type->narrow)
-        return number_to_json(unit, part, format == 3);
+        return number_to_json(unit, part);
     int bits = (int)number_load_bits(unit, part), count = 1 << type->narrow->bits;
     if (unit.kind != 'f')
         return json_new_int64(bits % count -
@@ -235,13 +235,13 @@ static json *write_part(const zarr_type *type, int format, const uint8_t *part)
     return json_new_text(text);
 }
 
-static json *write_number(const zarr_type *type, int format, const uint8_t *element)
+static json *write_number(const zarr_type *type, const uint8_t *element)
 {
     size_t size = zarr_type_unit(type).size;
     if (size == type->size)
-        return write_part(type, format, element);
-    json *fill = json_with_item(json_new_array(), write_part(type, format, element));
-    return json_with_item(fill, write_part(type, format, element + size));
+        return write_part(type, element);
+    json *fill = json_with_item(json_new_array(), write_part(type, element));
+    return json_with_item(fill, write_part(type, element + size));
 }
 
 static json *write_fixed(const zarr_type *type, int format, const uint8_t *element)
@@ -267,7 +267,7 @@ static json *write_fixed(const zarr_type *type, int format, const uint8_t *eleme
     case ZARR_STRUCT:
         return json_new_base64((byte_view){element, type->size});
     default:
-        return write_number(type, format, element);
+        return write_number(type, element);
     }
 }
 

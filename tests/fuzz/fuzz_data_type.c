@@ -49,7 +49,7 @@ static void try_hinted_type(const json *description, const json *value)
     require(type_from_json(described, &again, &report) == 0 && type_equal(type, again));
 
     type_in_zarr mapped = {0};
-    if (type_to_zarr(type, 2, &mapped, &report) == 0)
+    if (type_to_zarr(type, 2, true, &mapped, &report) == 0)
         zarr_type_clear(&mapped.type);
     value_list list = {0};
     model_space scalar = {0};

@@ -1,5 +1,6 @@
 #include "vol/copy/block.h"
 
+#include "vol/core/id.h"
 #include "vol/core/report.h"
 #include "vol/translate/type/type.h"
 
@@ -189,6 +190,18 @@ int block_write(const block_buffer *from, const dataset_block *part, const place
                 error_report *error)
 {
     return transfer(true, to, part, from, error);
+}
+
+int block_prepare_strings(const block_buffer *buffer, hid_t to, error_report *error)
+{
+    const vol_handle *handle = buffer->type->kind == TYPE_STRING ? handle_of_id(to) : NULL;
+    if (!handle || handle->tag != HANDLE_STORE)
+        return 0;
+    char **strings = (char **)buffer->elements;
+    for (hsize_t i = block_elements(&buffer->block); i-- > 0;)
+        if (!strings[i] && !(strings[i] = calloc(1, 1)))
+            return error_no_memory(error);
+    return 0;
 }
 
 int block_read_attribute(hid_t attribute, block_buffer *into, error_report *error)

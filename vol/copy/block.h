@@ -59,6 +59,10 @@ MUST_CHECK int block_read(const placed_dataset *from, const dataset_block *part,
                           const block_buffer *into, error_report *error);
 MUST_CHECK int block_write(const block_buffer *from, const dataset_block *part,
                            const placed_dataset *to, error_report *error);
+/* Before the buffer is written to a store's dataset, turns NULL strings into empty ones. Native
+ * HDF5 gives NULL for what was never written, and Zarr readers would see that as a NUL character.
+ */
+MUST_CHECK int block_prepare_strings(const block_buffer *buffer, hid_t to, error_report *error);
 /* Resets the buffer to all of an attribute's elements, as a block of rank 1, and reads them. */
 MUST_CHECK int block_read_attribute(hid_t attribute, block_buffer *into, error_report *error);
 

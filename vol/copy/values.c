@@ -19,6 +19,8 @@ static int write_block(void *context, const block_buffer *buffer, error_report *
     const copy_pair *pair = context;
     if (pair->pass == PASS_REFERENCES && copy_redirect_references(pair, buffer, error) < 0)
         return -1;
+    if (block_prepare_strings(buffer, pair->copy, error) < 0)
+        return -1;
     return block_write(buffer, &buffer->block, &(placed_dataset){.id = pair->copy}, error);
 }
 

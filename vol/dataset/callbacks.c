@@ -20,7 +20,7 @@ herr_t dataset_keep_stored_type(hid_t creation_list, hid_t original)
     const vol_handle *handle = handle_of_id(original);
     const model_type *type =
         handle && handle->tag == HANDLE_STORE ? model_object_type(handle->object) : NULL;
-    if (!type || !type->has_utf32 || type->stored_as_is)
+    if (!type || !type->is_recoded || type->stored_as_is)
         return 0;
     return H5Pinsert2(creation_list, ORIGINAL_PROPERTY, sizeof original, &original, NULL, NULL,
                       NULL, NULL, NULL, NULL);
@@ -50,11 +50,11 @@ static int create_in_store(const vol_handle *parent, const model_place *place,
         return -1;
     adopt_stored_type(creation->creation_list, &type);
 
+    model_properties properties = {0};
+    int status = type_widen(&type.type, error);
     dataset_request request = {parent->file, creation->type_id, creation->creation_list, type.type,
                                &space};
-    model_properties properties = {0};
-    int status = -1;
-    if (dataset_properties_from_hdf5(&request, &properties, error) < 0)
+    if (status < 0 || (status = dataset_properties_from_hdf5(&request, &properties, error)) < 0)
         goto done;
     status = model_dataset_create(&parent->file->options, parent->file->model, place, &type, &space,
                                   &properties, dataset, error);

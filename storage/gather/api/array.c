@@ -48,6 +48,12 @@ void gather_forget(gather_array *array)
     array->pattern = (read_pattern){0};
 }
 
+void gather_adopt_fill(gather_array *array)
+{
+    gather_forget(array);
+    array_copy_fill(array);
+}
+
 void gather_mark_staged(gather_array *array)
 {
     array->is_staged = true;

@@ -24,6 +24,11 @@ static int end_change(model_object *object, bool defines_axes, int status)
     return 0;
 }
 
+static int follow_fill(model_object *object, bool is_fill, int status, error_report *error)
+{
+    return status == 0 && is_fill ? fill_note_attribute(object, error) : status;
+}
+
 static model_attribute *retain(model_attribute *attribute)
 {
     if (attribute)
@@ -84,7 +89,9 @@ int model_attribute_rename(model_object *object, const char *name, const char *n
         return -1;
     /* `name` may be the attribute's own, which the rename frees. */
     bool defines_axes = dimensions_are_defined_by(name) || dimensions_are_defined_by(new_name);
-    return end_change(object, defines_axes, edit_attribute_rename(object, name, new_name, error));
+    bool is_fill = strcmp(name, FILL_VALUE) == 0 || strcmp(new_name, FILL_VALUE) == 0;
+    int status = edit_attribute_rename(object, name, new_name, error);
+    return follow_fill(object, is_fill, end_change(object, defines_axes, status), error);
 }
 
 int model_attribute_delete(model_object *object, const char *name, error_report *error)
@@ -92,7 +99,9 @@ int model_attribute_delete(model_object *object, const char *name, error_report 
     if (begin_change(object, name, error) < 0)
         return -1;
     bool defines_axes = dimensions_are_defined_by(name);
-    return end_change(object, defines_axes, edit_attribute_delete(object, name, error));
+    bool is_fill = strcmp(name, FILL_VALUE) == 0;
+    int status = edit_attribute_delete(object, name, error);
+    return follow_fill(object, is_fill, end_change(object, defines_axes, status), error);
 }
 
 const char *model_attribute_name(const model_attribute *attribute)
@@ -144,8 +153,9 @@ int model_attribute_write(model_attribute *attribute, const void *elements, erro
 {
     if (begin_change(attribute->owner, attribute->name, error) < 0)
         return -1;
-    return end_change(attribute->owner, dimensions_are_defined_by(attribute->name),
-                      edit_attribute_write(attribute, elements, error));
+    int status = end_change(attribute->owner, dimensions_are_defined_by(attribute->name),
+                            edit_attribute_write(attribute, elements, error));
+    return follow_fill(attribute->owner, strcmp(attribute->name, FILL_VALUE) == 0, status, error);
 }
 
 bool model_attribute_takes_raw(const model_attribute *attribute)

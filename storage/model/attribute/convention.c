@@ -53,15 +53,26 @@ static bool has_strings(const json *value)
     return json_kind_of(value) == JSON_STRING;
 }
 
-static int encode_float_fill(const model_attribute *attribute, json **value, error_report *error)
+/* NULL when out of memory. */
+static json *base64_of_float(const model_type *type, const uint8_t *element)
 {
     USE_DEFAULT_FLOAT_ENV;
-    double number = value_to_double(attribute->type, value_list_elements(&attribute->values));
+    double number = value_to_double(type, element);
     uint64_t bits = 0;
     memcpy(&bits, &number, sizeof bits);
     bits = htole64(bits);
+    return json_new_base64((byte_view){(const uint8_t *)&bits, sizeof bits});
+}
+
+static int encode_float_fill(const model_attribute *attribute, const model_type *part, json **value,
+                             error_report *error)
+{
+    const uint8_t *element = value_list_elements(&attribute->values);
     json_free(*value);
-    *value = json_new_base64((byte_view){(const uint8_t *)&bits, sizeof bits});
+    *value = base64_of_float(part ? part : attribute->type, element);
+    if (part)
+        *value = json_with_item(json_with_item(json_new_array(), *value),
+                                base64_of_float(part, element + part->size));
     return *value ? 0 : error_no_memory(error);
 }
 
@@ -70,9 +81,11 @@ static int encode_fill(const model_attribute *attribute, const zarr_array *array
                        bool *hidden, error_report *error)
 {
     zarr_kind kind = array->type.kind;
-    if (array->format == 3 && kind == ZARR_FLOAT) {
-        *hidden = attribute_element_count(attribute) != 1 || !type_is_plain_number(attribute->type);
-        return *hidden ? 0 : encode_float_fill(attribute, value, error);
+    if (array->format == 3 && (kind == ZARR_FLOAT || kind == ZARR_COMPLEX)) {
+        const model_type *part = type_complex_part(attribute->type);
+        *hidden = attribute_element_count(attribute) != 1 ||
+                  (kind == ZARR_COMPLEX ? !part : !type_is_plain_number(attribute->type));
+        return *hidden ? 0 : encode_float_fill(attribute, part, value, error);
     }
     if (kind == ZARR_BOOL)
         *hidden = json_kind_of(*value) != JSON_BOOLEAN;
@@ -95,18 +108,15 @@ int convention_encode(const model_attribute *attribute, json **value, bool *hidd
     return 0;
 }
 
-int convention_decode(const model_attribute *attribute, const json *stored, json **value,
-                      error_report *error)
+/* Gives NULL unless it is the base64 of a double. */
+static int decode_float(const json *stored, json **value, error_report *error)
 {
-    const zarr_array *array = dataset_metadata(attribute->owner);
-    const char *text = json_text(stored);
     *value = NULL;
-    if (!array || array->type.kind != ZARR_FLOAT || !text ||
-        strcmp(attribute->name, FILL_VALUE) != 0)
+    if (!json_text(stored))
         return 0;
     byte_buffer bytes = {0};
     uint64_t bits = 0;
-    int status = base64_decode(text, &bytes, error);
+    int status = base64_decode(json_text(stored), &bytes, error);
     bool is_double = status == 0 && bytes.size == sizeof bits;
     if (is_double)
         memcpy(&bits, bytes.data, sizeof bits);
@@ -118,6 +128,32 @@ int convention_decode(const model_attribute *attribute, const json *stored, json
     memcpy(&number, &bits, sizeof number);
     *value = json_new_double(number);
     return *value ? 0 : error_no_memory(error);
+}
+
+static int decode_complex(const json *stored, json **value, error_report *error)
+{
+    json *real = NULL, *imaginary = NULL;
+    int status = decode_float(json_first(stored), &real, error);
+    if (real)
+        status = decode_float(json_next(json_first(stored)), &imaginary, error);
+    if (!imaginary) {
+        json_free(real);
+        return status;
+    }
+    *value = json_with(json_with(json_new_object(), "r", real), "i", imaginary);
+    return *value ? 0 : error_no_memory(error);
+}
+
+int convention_decode(const model_attribute *attribute, const json *stored, json **value,
+                      error_report *error)
+{
+    const zarr_array *array = dataset_metadata(attribute->owner);
+    *value = NULL;
+    if (!array || strcmp(attribute->name, FILL_VALUE) != 0)
+        return 0;
+    if (array->type.kind == ZARR_COMPLEX && json_count(stored) == 2)
+        return decode_complex(stored, value, error);
+    return array->type.kind == ZARR_FLOAT ? decode_float(stored, value, error) : 0;
 }
 
 const json *nczarr_record(const model_object *object, const char *lower_case,

@@ -177,5 +177,6 @@ model_object *edit_dataset_create(model_file *file, const model_place *place,
         return NULL;
     }
     staging_choose(dataset, place ? place->group : NULL);
+    dataset->dataset->fill_is_due = true;
     return add_to_file(dataset, place, request->type->committed, error);
 }

@@ -53,6 +53,7 @@ int dataset_begin_write(model_object *dataset, error_report *error)
         chain_check_writable(dataset->dataset->metadata->chain, error) < 0)
         return -1;
     staging_begin(dataset);
+    dataset->dataset->fill_is_due = true;
     object_mark(dataset, CHANGED_ELEMENTS);
     return 0;
 }

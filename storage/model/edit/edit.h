@@ -100,6 +100,15 @@ MUST_CHECK int dataset_begin_write(model_object *dataset, error_report *error);
 MUST_CHECK int dataset_set_placeholder(model_object *dataset, bool placeholder,
                                        error_report *error);
 
+/* fill.c: the first two take any object. */
+
+/* After a change to its _FillValue. */
+MUST_CHECK int fill_note_attribute(model_object *object, error_report *error);
+/* Once the program has finished with it. May store its waiting writes, and list its chunks. */
+MUST_CHECK int fill_settle(model_object *object, error_report *error);
+/* Before its shape changes. */
+MUST_CHECK int fill_restore(model_object *dataset, error_report *error);
+
 /* resize.c */
 
 bool dataset_would_shrink(const model_object *dataset, const uint64_t *extent);

@@ -110,6 +110,7 @@ int edit_dataset_resize(model_object *dataset, const uint64_t *extent, error_rep
     if ((dataset->form != FORM_SYNTHETIC && check_extent(state, extent, error) < 0) ||
         dataset_open_chunks(dataset, error) < 0 ||
         chain_check_writable(state->metadata->chain, error) < 0 ||
+        fill_restore(dataset, error) < 0 ||
         shrink(dataset, extent, error) < 0)
         return -1;
 
@@ -136,7 +137,7 @@ int dataset_pad_shape(model_object *dataset, const uint64_t *shape, error_report
             shape[axis] > state->space.extent[axis] ? shape[axis] : state->space.extent[axis];
     if (memcmp(padded, state->shape, state->space.rank * sizeof *padded) == 0)
         return 0;
-    if (object_check_writable(dataset, error) < 0)
+    if (object_check_writable(dataset, error) < 0 || fill_restore(dataset, error) < 0)
         return -1;
     set_shape(dataset, padded);
     return 0;

@@ -312,6 +312,7 @@ int model_file_release(model_file *file, error_report *error)
     if (--file->users > 0)
         return 0;
     model_communicator *communicator = file_is_inherited(file) ? NULL : file->communicator;
+    flush_settle_fills(file);
     int status = flush_file(file, true, error);
     if (file_free(file, status < 0 ? ERROR_IGNORED : error) < 0)
         status = -1;
@@ -326,6 +327,8 @@ int model_file_flush(model_file *file, error_report *error)
 
 int model_file_prepare_close(model_file *file, error_report *error)
 {
+    if (file->users == 1)
+        flush_settle_fills(file);
     if (flush_file(file, false, error) < 0)
         return -1;
     if (file->users > 1 || file_is_inherited(file))

@@ -201,6 +201,18 @@ static void store_changes(model_file *file, bool closing)
            (!has_waiting_changes(file) && !file->has_stale_consolidation));
 }
 
+/* A fill value that is left as it is changes no element, so a failure here is not reported. */
+void flush_settle_fills(model_file *file)
+{
+    size_t cursor = 0;
+    if (!file->writable || file_is_inherited(file))
+        return;
+    staging_wait(file);
+    for (model_object *object; (object = map_next(&file->objects, &cursor));)
+        if (fill_settle(object, ERROR_IGNORED) < 0)
+            return;
+}
+
 int flush_file(model_file *file, bool closing, error_report *error)
 {
     if (file_is_inherited(file))

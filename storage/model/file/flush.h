@@ -8,5 +8,7 @@
 MUST_CHECK int flush_file(model_file *file, bool closing, error_report *error);
 /* Before a dataset is created: starts to commit earlier ones, if enough are staged. */
 void write_behind_step(model_file *file);
+/* Before the flush that closes the file: see edit/fill.c. */
+void flush_settle_fills(model_file *file);
 
 #endif

@@ -1,6 +1,7 @@
 /* While a program creates many datasets, those that it has finished with are committed, so that
  * little is left for the flush. What fails here still waits, and the flush tries it again. */
 #include "storage/model/dimension/view.h"
+#include "storage/model/edit/edit.h"
 #include "storage/model/file/flush.h"
 #include "storage/model/format/name.h"
 #include "storage/model/save/consolidation.h"
@@ -47,7 +48,7 @@ static size_t take_finished(model_file *file, model_object **datasets)
     size_t count = 0;
     for (size_t i = 0; i < WRITE_BEHIND_BATCH; i++) {
         datasets[count] = object_with_token(file, behind->queued[i]);
-        count += is_finished(datasets[count]);
+        count += is_finished(datasets[count]) && fill_settle(datasets[count], ERROR_IGNORED) == 0;
     }
     behind->queued_count -= WRITE_BEHIND_BATCH;
     memmove(behind->queued, behind->queued + WRITE_BEHIND_BATCH,

@@ -1,5 +1,7 @@
 #include "storage/model/format/layout.h"
 
+#include "storage/model/format/fill.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -8,6 +10,7 @@ enum {
     MERGED_CHUNK = 64 << 10,
     CONTIGUOUS_CHUNK = 4 << 20,
     SHARD_SIZE = 32 << 20,
+    LOWEST_ZSTD_LEVEL = -131072,
 };
 
 /* HDF5's numbers. */
@@ -65,10 +68,13 @@ static void enlarge(const model_space *space, uint64_t element_size, uint64_t ta
     }
 }
 
+/* Brought within what Zarr allows. Only Zstandard's level has a sign. */
 static int value_or(const model_filter *filter, size_t index, int otherwise, int highest)
 {
     int value = index < filter->value_count ? (int)filter->values[index] : otherwise;
-    return value > highest ? highest : value;
+    if (value < 0 && filter->id != FILTER_ZSTD)
+        return otherwise;
+    return value > highest ? highest : value < LOWEST_ZSTD_LEVEL ? LOWEST_ZSTD_LEVEL : value;
 }
 
 static zarr_compression blosc_of(const model_filter *filter)
@@ -78,10 +84,8 @@ static zarr_compression blosc_of(const model_filter *filter)
     int level = value_or(filter, 4, 5, 9);
     int shuffle = value_or(filter, 5, 1, 2);
     int name = value_or(filter, 6, 0, COUNT_OF(names) - 1);
-    zarr_compression compression = {ZARR_COMPRESS_BLOSC, .level = level < 0 ? 5 : level,
-                                    .shuffle = shuffle < 0 ? 1 : shuffle};
-    (void)snprintf(compression.blosc_name, sizeof compression.blosc_name, "%s",
-                   names[name < 0 ? 0 : name]);
+    zarr_compression compression = {ZARR_COMPRESS_BLOSC, .level = level, .shuffle = shuffle};
+    (void)snprintf(compression.blosc_name, sizeof compression.blosc_name, "%s", names[name]);
     return compression;
 }
 
@@ -122,10 +126,10 @@ static zarr_compression choose_compression(const model_options *options,
 }
 
 /* A Zarr fill value is one element, so an array type's must repeat a single one. */
-static int map_type(const model_type *type, unsigned rank, byte_view *fill, type_in_zarr *mapped,
-                    error_report *error)
+static int map_axes(const model_type *type, unsigned rank, bool has_bool, byte_view *fill,
+                    type_in_zarr *mapped, error_report *error)
 {
-    if (type_to_zarr(type, MAX_RANK - rank, mapped, error) < 0)
+    if (type_to_zarr(type, MAX_RANK - rank, has_bool, mapped, error) < 0)
         return -1;
     size_t size = mapped->type.size;
     if (mapped->axis_count == 0 || fill->size <= size)
@@ -135,7 +139,42 @@ static int map_type(const model_type *type, unsigned rank, byte_view *fill, type
         return 0;
     }
     zarr_type_clear(&mapped->type);
-    return type_to_zarr(type, 0, mapped, error);
+    return type_to_zarr(type, 0, has_bool, mapped, error);
+}
+
+static bool booleans_hold(const zarr_type *type, const uint8_t *element)
+{
+    for (size_t i = 0; i < type->field_count; i++)
+        if (!booleans_hold(&type->fields[i].type, element + type->fields[i].offset))
+            return false;
+    return type->kind != ZARR_BOOL || *element <= 1;
+}
+
+/* netCDF tracks the order of every variable's attributes, which few other programs do. In its
+ * no-fill mode it gives HDF5 no fill value, though its variables still have one. */
+static bool is_netcdf_without_fill(const model_properties *properties)
+{
+    return properties->attribute_order && layout_never_fills(properties);
+}
+
+/* An enum of FALSE and TRUE is an integer where its fill value is neither. */
+static int map_type(const model_type *type, unsigned rank, const model_properties *properties,
+                    byte_view *fill, type_in_zarr *mapped, error_report *error)
+{
+    if (map_axes(type, rank, !is_netcdf_without_fill(properties), fill, mapped, error) < 0)
+        return -1;
+    if (fill->size == 0 || booleans_hold(&mapped->type, fill->data))
+        return 0;
+    zarr_type_clear(&mapped->type);
+    return type_to_zarr(type, mapped->axis_count, false, mapped, error);
+}
+
+static bool is_unlimited(const model_space *space)
+{
+    for (unsigned axis = 0; axis < space->rank; axis++)
+        if (space->maximum[axis] == MODEL_UNLIMITED)
+            return true;
+    return false;
 }
 
 /* zarr-python cannot open a store that has a sharded struct with a field of raw bytes. */
@@ -160,13 +199,29 @@ static int flatten_if_single(const model_space *space, const uint64_t *object_sh
                : 0;
 }
 
-bool layout_applies_fill(const model_properties *properties)
+bool layout_never_fills(const model_properties *properties)
 {
     for (size_t i = 0; i < properties->setting_count; i++)
-        if (strcmp(properties->settings[i].name, "fill_time") == 0 &&
-            properties->settings[i].value == FILL_TIME_NEVER)
+        if (strcmp(properties->settings[i].name, "fill_time") == 0)
+            return properties->settings[i].value == FILL_TIME_NEVER;
+    return false;
+}
+
+bool layout_applies_fill(const model_properties *properties)
+{
+    return properties->fill_state == FILL_GIVEN && !layout_never_fills(properties);
+}
+
+bool layout_fill_is_null(int format, const zarr_type *type, const model_properties *properties,
+                         byte_view fill)
+{
+    bool is_text = type->kind == ZARR_STRING || type->kind == ZARR_FIXED_STRING;
+    if (format != 2 || (layout_applies_fill(properties) && !is_text))
+        return false;
+    for (size_t i = 0; i < fill.size; i++)
+        if (fill.data[i])
             return false;
-    return properties->fill_state == FILL_GIVEN;
+    return true;
 }
 
 int layout_document(const layout_request *request, json **document, error_report *error)
@@ -182,8 +237,12 @@ int layout_document(const layout_request *request, json **document, error_report
     type_in_zarr mapped = {0};
     if (space->is_null)
         space = &empty;
-    if (map_type(type, space->rank, &fill, &mapped, error) < 0)
+    if (map_type(type, space->rank, properties, &fill, &mapped, error) < 0)
         return -1;
+    /* Such a variable may be padded to the length of its dimension. */
+    uint8_t netcdf_fill[sizeof(uint64_t)];
+    if (is_netcdf_without_fill(properties) && is_unlimited(space))
+        fill = fill_of_netcdf(&mapped.type, netcdf_fill);
 
     uint64_t element_size =
         type_stored_size(type) ? type_stored_size(type) : ZARR_VARIABLE_SIZE_GUESS;
@@ -211,16 +270,17 @@ int layout_document(const layout_request *request, json **document, error_report
         .shard_shape = memcmp(shard, chunk, sizeof shard) != 0 ? shard : NULL,
         .type = &mapped.type,
         .fill = fill,
-        .fill_is_null = request->format == 2 && !has_fill,
+        .fill_is_null = layout_fill_is_null(request->format, &mapped.type, properties, fill),
         .compression = choose_compression(options, properties, mapped.type.size),
     };
-    int status = zarr_array_document(&plan, document, error);
-    zarr_type_clear(&mapped.type);
+    int status = -1;
+    if (zarr_array_document(&plan, document, error) < 0 ||
+        fill_describe_bits(*document, &mapped.type, plan.format, fill, error) < 0)
+        goto done;
+    status = request->spares_directories ? flatten_if_single(space, shard, *document, error) : 0;
+done:
     if (status < 0)
-        return -1;
-    if (request->spares_directories && flatten_if_single(space, shard, *document, error) < 0) {
         json_free(*document);
-        return -1;
-    }
-    return 0;
+    zarr_type_clear(&mapped.type);
+    return status;
 }

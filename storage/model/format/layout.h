@@ -15,9 +15,15 @@ typedef struct layout_request {
     const model_properties *properties;
 } layout_request;
 
-/* The array's document, with no hints. */
+/* The array's document, with no hints but those of its fill value. */
 MUST_CHECK int layout_document(const layout_request *request, json **document, error_report *error);
 /* Whether unwritten elements read as a fill value that the program gave. */
 bool layout_applies_fill(const model_properties *properties);
+/* Whether the program has told HDF5 to leave them undefined. */
+bool layout_never_fills(const model_properties *properties);
+/* Zarr 2 has null for zeros that the program did not ask for, and for empty text, since xarray
+ * takes any other "fill_value" for a missing value. */
+bool layout_fill_is_null(int format, const zarr_type *type, const model_properties *properties,
+                         byte_view fill);
 
 #endif

@@ -1,5 +1,6 @@
 /* A dataset from its document. Each hint is used only as far as it fits (invariant 1). */
 #include "common/encoding.h"
+#include "storage/model/format/fill.h"
 #include "storage/model/format/hints.h"
 #include "storage/model/load/load.h"
 
@@ -49,7 +50,7 @@ static bool is_nczarr_scalar(const json *document, const zarr_array *metadata)
 static int load_fill(model_object *dataset, const char *unused_fill, error_report *error)
 {
     const dataset_state *state = dataset->dataset;
-    const byte_buffer *one = &state->metadata->fill;
+    const byte_buffer *one = state->own_fill.size ? &state->own_fill : &state->metadata->fill;
     byte_buffer *fill = &dataset->properties.fill;
     /* HDF5 reads an unwritten string as NULL. Only a scalar does so here: in an array, a partial
      * write would store the marker for NULL, where Zarr readers would see it. */
@@ -105,7 +106,8 @@ int dataset_load(model_object *dataset, error_report *error)
         return -1;
     }
     const zarr_array *metadata = state->metadata;
-    if (load_type(dataset, hints, error) < 0)
+    if (load_type(dataset, hints, error) < 0 ||
+        fill_read_hints(hints, state->metadata, &state->own_fill, error) < 0)
         return -1;
     if (!hints && is_nczarr_scalar(dataset->document, metadata))
         state->element_axes = 1;

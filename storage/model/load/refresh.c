@@ -45,7 +45,9 @@ static int take_document(model_object *object, json *document, error_report *err
         goto done;
     }
     bool is_same = object_check_identity(object, document, error) == 0 &&
-                   (!is_array || zarr_array_same_layout(current, object->dataset->metadata));
+                   (!is_array || (zarr_array_same_layout(current, object->dataset->metadata) &&
+                                  json_equal(json_get(document, "fill_value"),
+                                             json_get(object->document, "fill_value"))));
     if (!is_same && is_array) {
         status = object_load_again(object, document, error);
         document = NULL;

@@ -137,6 +137,7 @@ void dataset_state_clear(dataset_state *state)
 {
     gather_array_close(state->chunks);
     zarr_array_free(state->metadata);
+    buffer_free(&state->own_fill);
     free(state->committed_type.path);
     *state = (dataset_state){.revision = state->revision};
 }

@@ -49,9 +49,10 @@ enum {
     CHANGED_SHAPE = 1 << 4,
     CHANGED_ORDER = 1 << 5,
     RESTARTED_ORDER = 1 << 6,
-    CHANGED_DOCUMENT = (1 << 7) - 1, /* any of those above */
-    CHANGED_LINK_TABLE = 1 << 7,
-    CHANGED_ELEMENTS = 1 << 8,
+    CHANGED_FILL = 1 << 7,
+    CHANGED_DOCUMENT = (1 << 8) - 1, /* any of those above */
+    CHANGED_LINK_TABLE = 1 << 8,
+    CHANGED_ELEMENTS = 1 << 9,
 };
 
 typedef struct dataset_state {
@@ -65,6 +66,8 @@ typedef struct dataset_state {
     gather_array *chunks; /* opened on first use */
     model_target committed_type;
     uint64_t revision;
+    byte_buffer own_fill;    /* empty unless the metadata has another in its place: edit/fill.c */
+    bool fill_is_due;        /* the metadata may need another fill value */
     bool is_foreign;         /* no hint gives its creation properties */
     bool has_staging_prefix; /* its chunks are there, and not under the prefix of its name */
 } dataset_state;

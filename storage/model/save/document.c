@@ -1,6 +1,7 @@
 #include "storage/model/save/document.h"
 
 #include "storage/model/attribute/attribute.h"
+#include "storage/model/format/fill.h"
 #include "storage/model/format/hints.h"
 #include "storage/model/format/name.h"
 
@@ -103,6 +104,32 @@ int document_edit_shape(void *context, json *document, bool existed, error_repor
     return edit_shape(dataset->dataset, document, shape, error);
 }
 
+/* One writer may grow the array while another finds it complete. Whichever comes second sees to it
+ * that the new part reads as the dataset's own fill value. */
+static int edit_fill(const model_object *dataset, json *document, json *hints, error_report *error)
+{
+    const dataset_state *state = dataset->dataset;
+    const zarr_array *array = state->metadata;
+    byte_view fill = buffer_view(&array->fill), own = buffer_view(&state->own_fill);
+    uint64_t shape[MAX_RANK];
+    json *value = NULL;
+    if (!(dataset->changes & CHANGED_FILL) && (array->unsupported || !json_get(hints, OWN_FILL)))
+        return 0;
+    if (own.size > 0 && (!hints_read_lengths(json_get(document, "shape"), array->rank, shape) ||
+                         memcmp(shape, state->shape, state->space.rank * sizeof *shape) != 0))
+        return 0;
+    if ((own.size > 0 || json_get(hints, OWN_FILL)) &&
+        json_set(hints, OWN_FILL, json_new_base64(own.size > 0 ? own : fill), error) < 0)
+        return -1;
+    if (array->fill_is_null)
+        value = json_new_null();
+    else if (zarr_fill_to_json(&array->type, array->format, fill, &value, error) < 0)
+        return -1;
+    if (json_set(document, "fill_value", value, error) < 0)
+        return -1;
+    return fill_describe_bits(document, &array->type, array->format, fill, error);
+}
+
 static int edit_hints(const model_object *object, json *document, json *hints, error_report *error)
 {
     unsigned changes = object->changes;
@@ -116,6 +143,8 @@ static int edit_hints(const model_object *object, json *document, json *hints, e
         ((changes & CHANGED_LINK_COUNT) && object->link_count > 1 &&
          json_set(hints, "link_count", json_new_uint64(object->link_count), error) < 0) ||
         ((changes & CHANGED_SHAPE) && edit_extent(object->dataset, document, hints, error) < 0) ||
+        ((changes & (CHANGED_SHAPE | CHANGED_FILL)) &&
+         edit_fill(object, document, hints, error) < 0) ||
         (object->group && edit_group(object, hints, error) < 0))
         return -1;
     return object->properties.track_times

@@ -83,7 +83,8 @@ static zarr_write plan_write(model_object *object, zarr_edit edit)
         .prefix = object_prefix(object, ERROR_IGNORED),
         .known = object->document,
         .is_new = !object_is_node(object) || object->life == LIFE_IMPLICIT,
-        .attributes_only = edit == document_edit && !(object->changes & CHANGED_SHAPE),
+        .attributes_only =
+            edit == document_edit && !(object->changes & (CHANGED_SHAPE | CHANGED_FILL)),
         .edit = edit,
         .context = object,
         .likely = object->dataset ? gather_latest_document(object->dataset->chunks) : NULL,

@@ -137,7 +137,7 @@ static void inherit(model_type *type, const model_type *part)
         return;
     type->variable |= part->variable;
     type->has_references |= part->has_references;
-    type->has_utf32 |= part->has_utf32;
+    type->is_recoded |= part->is_recoded;
     if (part->depth >= type->depth)
         type->depth = part->depth + 1;
 }
@@ -157,15 +157,15 @@ static int complete(model_type *type, error_report *error)
     type->has_references = type->kind == TYPE_REFERENCE || type->kind == TYPE_OBJECT_REFERENCE;
     type->variable =
         type->has_references || type->kind == TYPE_STRING || type->kind == TYPE_SEQUENCE;
-    type->has_utf32 = type->stored_as_utf32;
+    type->is_recoded = type->stored_as_utf32 || type->stored_widened;
     inherit(type, type->base);
     for (size_t i = 0; i < type->member_count; i++)
         inherit(type, type->members[i].type);
     if (type->depth > MAX_TYPE_DEPTH)
         return error_set(error, ERROR_UNSUPPORTED, "a datatype nests more than %d deep",
                          MAX_TYPE_DEPTH);
-    if (type->variable && type->has_utf32)
-        return error_set(error, ERROR_UNSUPPORTED, "a variable datatype cannot hold UTF-32");
+    if (type->variable && type->is_recoded)
+        return error_set(error, ERROR_UNSUPPORTED, "a variable datatype cannot hold recoded parts");
     return type_pack(type, error);
 }
 

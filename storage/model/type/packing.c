@@ -14,7 +14,8 @@ static unsigned orders_in(const model_type *type)
             orders |= orders_in(type->members[i].type);
     else if (type->kind == TYPE_ENUM || type_complex_part(type))
         orders = orders_in(type->base);
-    else if (type->stored_as_utf32 || (type->size > 1 && type_is_plain_number(type)))
+    else if (type->stored_as_utf32 ||
+             (type->size > 1 && (type_is_plain_number(type) || type->stored_widened)))
         orders = 1U << type->order;
     return orders;
 }

@@ -50,6 +50,7 @@ bool type_equal(const model_type *a, const model_type *b)
     return a->is_signed == b->is_signed && memcmp(&a->bits, &b->bits, sizeof a->bits) == 0 &&
            a->padding == b->padding && a->utf8 == b->utf8 &&
            a->stored_as_utf32 == b->stored_as_utf32 && a->stored_as_is == b->stored_as_is &&
+           a->stored_widened == b->stored_widened &&
            strcmp(a->tag ? a->tag : "", b->tag ? b->tag : "") == 0 && a->rank == b->rank &&
            (a->rank == 0 || memcmp(a->axes, b->axes, a->rank * sizeof *a->axes) == 0) &&
            type_equal(a->base, b->base) && members_equal(a, b);
@@ -102,6 +103,14 @@ bool type_is_plain_number(const model_type *type)
         return false;
     type_bits usual = type_usual_bits(type->kind, type->size);
     return memcmp(&usual, &type->bits, sizeof usual) == 0;
+}
+
+bool type_is_reduced_integer(const model_type *type)
+{
+    size_t size = type->size;
+    return (type->kind == TYPE_INTEGER || type->kind == TYPE_BITFIELD) &&
+           (size == 1 || size == 2 || size == 4 || size == 8) && type->order != ENDIAN_VAX &&
+           type->bits.precision > 0 && type->bits.precision < 8 * size;
 }
 
 bool type_is_boolean(const model_type *type)

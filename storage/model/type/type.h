@@ -88,10 +88,13 @@ struct model_type {
     bool stored_as_utf32; /* a fixed string, in `order` */
     bool stored_as_is;    /* a compound whose gaps and byte orders are stored too */
 
+    /* Set only in the types of datasets. A reduced integer, stored as one that uses all its bits. */
+    bool stored_widened;
+
     /* Set by type_seal. */
     bool variable;
     bool has_references;
-    bool has_utf32;
+    bool is_recoded; /* some part is stored as UTF-32, or widened */
     unsigned depth;
     model_type *packed; /* see type_stored */
 
@@ -144,6 +147,8 @@ size_t type_stored_size(const model_type *type);
 const model_type *type_stored(const model_type *type);
 /* An integer or bitfield of 1, 2, 4 or 8 bytes that uses all its bits, or an IEEE float. */
 bool type_is_plain_number(const model_type *type);
+/* An integer or bitfield of those sizes that leaves some bits unused. */
+bool type_is_reduced_integer(const model_type *type);
 bool type_is_boolean(const model_type *type);
 /* The float32 or float64 of a complex number, be it HDF5's class or h5py's compound; else NULL. */
 const model_type *type_complex_part(const model_type *type);
@@ -152,15 +157,16 @@ size_t type_array_length(const model_type *type);
 const type_member *type_find_member(const model_type *type, const char *name);
 
 /* The Zarr type whose elements are the stored form. An array type gives its base, and the axes that
- * follow the dataset's own, where no more than `spare_axes` are needed. */
+ * follow the dataset's own, where no more than `spare_axes` are needed. Without `has_bool`,
+ * an enum of FALSE and TRUE is an integer too. */
 typedef struct type_in_zarr {
     zarr_type type;
     unsigned axis_count;
     uint64_t axes[MAX_RANK];
 } type_in_zarr;
 
-MUST_CHECK int type_to_zarr(const model_type *type, unsigned spare_axes, type_in_zarr *mapped,
-                            error_report *error);
+MUST_CHECK int type_to_zarr(const model_type *type, unsigned spare_axes, bool has_bool,
+                            type_in_zarr *mapped, error_report *error);
 /* The HDF5 type of an array with no hint. Its stored form is the array's element. ZARR_UNKNOWN
  * gives an opaque type. A dataset whose type equals this one needs no hint for it. */
 MUST_CHECK int type_from_zarr(const zarr_type *stored, model_type **type, error_report *error);

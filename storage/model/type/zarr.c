@@ -5,13 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-static zarr_kind kind_in_zarr(const model_type *type)
+static zarr_kind kind_in_zarr(const model_type *type, bool has_bool)
 {
-    if (type_is_boolean(type))
+    if (has_bool && type_is_boolean(type))
         return ZARR_BOOL;
     if (type->kind == TYPE_ENUM)
-        return kind_in_zarr(type->base);
-    if (type_is_plain_number(type))
+        return kind_in_zarr(type->base, false);
+    if (type_is_plain_number(type) || type->stored_widened)
         return type->kind == TYPE_FLOAT ? ZARR_FLOAT : type->is_signed ? ZARR_INT : ZARR_UINT;
     if (type_complex_part(type))
         return ZARR_COMPLEX;
@@ -20,9 +20,10 @@ static zarr_kind kind_in_zarr(const model_type *type)
     return type->kind == TYPE_COMPOUND && !type->stored_as_is ? ZARR_STRUCT : ZARR_RAW;
 }
 
-static int layout_to_zarr(const model_type *type, zarr_type *mapped, error_report *error)
+static int layout_to_zarr(const model_type *type, bool has_bool, zarr_type *mapped,
+                          error_report *error)
 {
-    *mapped = (zarr_type){.kind = kind_in_zarr(type), .size = type->size};
+    *mapped = (zarr_type){.kind = kind_in_zarr(type, has_bool), .size = type->size};
     mapped->big_endian = mapped->kind != ZARR_RAW && type_packed_order(type) == ENDIAN_BIG;
     if (mapped->kind != ZARR_STRUCT)
         return 0;
@@ -36,13 +37,13 @@ static int layout_to_zarr(const model_type *type, zarr_type *mapped, error_repor
         int status = utf8_escape(view_of_text(member->name), &name, error);
         field->name = (char *)name.data;
         field->offset = member->offset;
-        if (status < 0 || layout_to_zarr(member->type, &field->type, error) < 0)
+        if (status < 0 || layout_to_zarr(member->type, has_bool, &field->type, error) < 0)
             return -1;
     }
     return 0;
 }
 
-int type_to_zarr(const model_type *type, unsigned spare_axes, type_in_zarr *mapped,
+int type_to_zarr(const model_type *type, unsigned spare_axes, bool has_bool, type_in_zarr *mapped,
                  error_report *error)
 {
     *mapped = (type_in_zarr){0};
@@ -56,7 +57,7 @@ int type_to_zarr(const model_type *type, unsigned spare_axes, type_in_zarr *mapp
         memcpy(&mapped->axes[mapped->axis_count], type->axes, type->rank * sizeof *type->axes);
         mapped->axis_count += type->rank;
     }
-    if (layout_to_zarr(type, &mapped->type, error) < 0) {
+    if (layout_to_zarr(type, has_bool, &mapped->type, error) < 0) {
         zarr_type_clear(&mapped->type);
         return -1;
     }
@@ -178,11 +179,12 @@ int type_from_zarr(const zarr_type *stored, model_type **type, error_report *err
 
 /* Sets `fits` if the type has these array axes, and its elements are stored as those of `unhinted`.
  * Zarr types are compared as HDF5 types, which leaves out what does not change the bytes. */
-static int compare_stored(const model_type *type, const model_type *unhinted, unsigned axis_count,
-                          const uint64_t *axes, bool *fits, error_report *error)
+static int compare_stored(const model_type *type, const model_type *unhinted, bool has_bool,
+                          unsigned axis_count, const uint64_t *axes, bool *fits,
+                          error_report *error)
 {
     type_in_zarr mapped;
-    if (type_to_zarr(type, axis_count, &mapped, error) < 0)
+    if (type_to_zarr(type, axis_count, has_bool, &mapped, error) < 0)
         return -1;
     model_type *expected = type_of_zarr(&mapped.type, error);
     int status = expected ? 0 : -1;
@@ -191,6 +193,14 @@ static int compare_stored(const model_type *type, const model_type *unhinted, un
     type_release(expected);
     zarr_type_clear(&mapped.type);
     return status;
+}
+
+static bool holds_bool(const zarr_type *type)
+{
+    for (size_t i = 0; i < type->field_count; i++)
+        if (holds_bool(&type->fields[i].type))
+            return true;
+    return type->kind == ZARR_BOOL;
 }
 
 int type_match_zarr(const model_type *type, const zarr_type *stored, unsigned rank,
@@ -203,8 +213,8 @@ int type_match_zarr(const model_type *type, const zarr_type *stored, unsigned ra
     if (!unhinted)
         goto done;
     for (unsigned axes = 0; !*fits && axes <= rank; axes++) {
-        if (compare_stored(type, unhinted, axes, axes ? shape + rank - axes : NULL, fits, error) <
-            0)
+        if (compare_stored(type, unhinted, holds_bool(stored), axes,
+                           axes ? shape + rank - axes : NULL, fits, error) < 0)
             goto done;
         *axis_count = *fits ? axes : 0;
     }

@@ -66,8 +66,8 @@ static bool read_integer(const model_type *type, const json *value, uint8_t *ele
     if (type->is_signed ? !json_to_int64(value, &number) : !json_to_uint64(value, &bits))
         return false;
     bits |= (uint64_t)number;
-    value_store_bits(type, bits, element);
-    return value_load_bits(type, element) == bits;
+    value_store_reduced(type, bits, element);
+    return value_load_reduced(type, element) == bits;
 }
 
 static int append_number(const model_type *type, const json *value, byte_buffer *stored,
@@ -150,7 +150,7 @@ static int append_element(const model_type *type, const json *value, byte_buffer
                           error_report *error)
 {
     type = type_stored(type);
-    if (type->stored_as_is || type->stored_as_utf32)
+    if (type->stored_as_is || type->stored_as_utf32 || type->stored_widened)
         return misfit(error);
     switch (type->kind) {
     case TYPE_COMPOUND:
@@ -158,6 +158,10 @@ static int append_element(const model_type *type, const json *value, byte_buffer
     case TYPE_ARRAY:
         return append_parts(type->base, type->rank, type->axes, value, stored, error);
     case TYPE_COMPLEX:
+        if (json_kind_of(value) == JSON_OBJECT && json_count(value) == 2)
+            return append_element(type->base, json_get(value, "r"), stored, error) < 0
+                       ? -1
+                       : append_element(type->base, json_get(value, "i"), stored, error);
         return append_parts(type->base, 1, &(uint64_t){2}, value, stored, error);
     case TYPE_SEQUENCE:
         return append_parts(type->base, 1, &(uint64_t){json_count(value)}, value, stored, error);
@@ -176,8 +180,9 @@ static int append_element(const model_type *type, const json *value, byte_buffer
     case TYPE_REFERENCE:
         return append_reference(value, stored, error);
     default:
-        return type_is_plain_number(type) ? append_number(type, value, stored, error)
-                                          : append_base64(type, value, stored, error);
+        return type_is_plain_number(type) || (type_is_reduced_integer(type) && !json_text(value))
+                   ? append_number(type, value, stored, error)
+                   : append_base64(type, value, stored, error);
     }
 }
 

@@ -29,6 +29,32 @@ void value_store_bits(const model_type *type, uint64_t bits, void *element)
         bytes[type->order == ENDIAN_BIG ? type->size - 1 - i : i] = (uint8_t)bits;
 }
 
+static uint64_t low_bits(uint64_t count)
+{
+    return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
+}
+
+uint64_t value_load_reduced(const model_type *type, const void *element)
+{
+    uint64_t used = low_bits(type->bits.precision);
+    uint64_t bits = value_load_bits(type, element) >> type->bits.offset & used;
+    return type->is_signed && bits > used >> 1 ? bits | ~used : bits;
+}
+
+void value_store_reduced(const model_type *type, uint64_t bits, void *element)
+{
+    enum {
+        PAD_WITH_ONES = 1
+    };
+    const type_bits *layout = &type->bits;
+    bits = (bits & low_bits(layout->precision)) << layout->offset;
+    if (layout->low_pad == PAD_WITH_ONES)
+        bits |= low_bits(layout->offset);
+    if (layout->high_pad == PAD_WITH_ONES)
+        bits |= ~low_bits(layout->offset + layout->precision);
+    value_store_bits(type, bits, element);
+}
+
 /* Not number_load: its long double would change the bits of a signalling NaN. */
 double value_to_double(const model_type *type, const void *element)
 {

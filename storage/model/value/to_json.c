@@ -64,6 +64,15 @@ static json *number_to_json(json_writer *writer, const model_type *type, const u
     return json_new_double(number);
 }
 
+static json *reduced_to_json(json_writer *writer, const model_type *type, const uint8_t *element)
+{
+    uint64_t bits = value_load_reduced(type, element);
+    uint8_t usual[sizeof bits];
+    value_store_reduced(type, bits, usual);
+    writer->exact &= memcmp(usual, element, type->size) == 0;
+    return type->is_signed ? json_new_int64((int64_t)bits) : json_new_uint64(bits);
+}
+
 static json *fixed_string_to_json(json_writer *writer, const model_type *type, byte_view text)
 {
     uint8_t pad = type->padding == STRING_SPACE_PADDED ? ' ' : 0;
@@ -143,6 +152,8 @@ static json *element_to_json(json_writer *writer, const model_type *type, byte_v
             return checked(writer, json_new_null());
         return json_parse(stored, &value, writer->error) < 0 ? NULL : value;
     default:
+        if (type_is_reduced_integer(type))
+            return checked(writer, reduced_to_json(writer, type, stored.data));
         return checked(writer, type_is_plain_number(type)
                                    ? number_to_json(writer, type, stored.data)
                                    : json_new_base64(stored));

@@ -81,10 +81,16 @@ static json *with_bits(json *description, const model_type *type)
 static json *describe_member(const model_type *type, const type_member *member)
 {
     json *value = NULL;
+    bool exact = true;
     if (type->kind != TYPE_ENUM)
         value = json_new_uint64(member->offset);
-    else if (value_to_json(type->base, &SCALAR, member->value, &value, NULL, ERROR_IGNORED) < 0)
+    else if (value_to_json(type->base, &SCALAR, member->value, &value, &exact, ERROR_IGNORED) < 0)
         return NULL;
+    /* HDF5 tells members apart by their unused bits too. */
+    if (!exact) {
+        json_free(value);
+        value = json_new_base64((byte_view){member->value, type->size});
+    }
     json *entry = json_with_item(json_new_array(), value_name_to_json(member->name));
     entry = json_with_item(entry, value);
     return type->kind == TYPE_ENUM ? entry : json_with_item(entry, describe(member->type));
@@ -104,6 +110,8 @@ static json *describe(const model_type *type)
         object = json_with(object, "tag", value_name_to_json(type->tag));
     if (type->stored_as_is)
         object = json_with(object, "as_is", json_new_boolean(true));
+    if (type->stored_widened)
+        object = json_with(object, "widened", json_new_boolean(true));
     if (type->kind == TYPE_ARRAY)
         object = json_with(object, "shape", json_new_uint64_array(type->axes, type->rank));
     if (type->member_count == 0)
@@ -185,6 +193,8 @@ static int parse_bits(const json *description, model_type *type, error_report *e
         return malformed(error);
     type->order = (type_order)order;
     type->is_signed = type->kind == TYPE_INTEGER && json_is_true(json_get(description, "signed"));
+    type->stored_widened =
+        type_is_reduced_integer(type) && json_is_true(json_get(description, "widened"));
     return 0;
 }
 
@@ -200,7 +210,10 @@ static int parse_member(const json *entry, model_type *type, error_report *error
     if (!name)
         goto done;
     if (type->kind == TYPE_ENUM) {
-        if (value_from_json(type->base, &SCALAR, second, &value, error) < 0)
+        /* The values of members are kept as the program sees them. */
+        model_type base = *type->base;
+        base.stored_widened = false;
+        if (value_from_json(&base, &SCALAR, second, &value, error) < 0)
             goto done;
         status = type_add_name(type, name, value.bytes.data, error);
     } else if (json_to_uint64(second, &offset)) {
@@ -281,4 +294,39 @@ int type_from_json(const json *description, model_type **type, error_report *err
     if (!*type && error->kind != ERROR_NO_MEMORY)
         error->kind = ERROR_CORRUPT;
     return *type ? 0 : -1;
+}
+
+static bool has_reduced_integer(const model_type *type)
+{
+    for (size_t i = 0; type->kind == TYPE_COMPOUND && i < type->member_count; i++)
+        if (has_reduced_integer(type->members[i].type))
+            return true;
+    return type->base ? has_reduced_integer(type->base) : type_is_reduced_integer(type);
+}
+
+/* Parsing ignores the mark on any but a reduced integer. */
+static int mark_widened(json *description, error_report *error)
+{
+    JSON_EACH (part, description)
+        if (mark_widened(part, error) < 0)
+            return -1;
+    return json_get(description, "precision")
+               ? json_set(description, "widened", json_new_boolean(true), error)
+               : 0;
+}
+
+int type_widen(model_type **type, error_report *error)
+{
+    if ((*type)->variable || !has_reduced_integer(*type))
+        return 0;
+    json *description = NULL;
+    model_type *widened = NULL;
+    if (type_to_json(*type, &description, error) == 0 && mark_widened(description, error) == 0)
+        widened = parse(description, error);
+    json_free(description);
+    if (!widened)
+        return -1;
+    type_release(*type);
+    *type = widened;
+    return 0;
 }

@@ -61,11 +61,11 @@ json *value_name_to_json(const char *name);
 MUST_CHECK char *value_name_from_json(const json *string, error_report *error);
 
 /* Between a fixed-size type's stored elements and the layout of type_stored, in place. They differ
- * only where the type has UTF-32. Text with too many characters is refused. */
-MUST_CHECK int value_utf32_to_utf8(const model_type *type, void *elements, size_t count,
-                                   error_report *error);
-MUST_CHECK int value_utf8_to_utf32(const model_type *type, void *elements, size_t count,
-                                   error_report *error);
+ * only where the type is recoded. Text with too many characters is refused. */
+MUST_CHECK int value_decode(const model_type *type, void *elements, size_t count,
+                            error_report *error);
+MUST_CHECK int value_encode(const model_type *type, void *elements, size_t count,
+                            error_report *error);
 
 /* What a stored reference says of its object: which one it is, and where it was. */
 typedef struct model_target {
@@ -125,6 +125,8 @@ MUST_CHECK int value_infer(const json *value, model_type **type, model_space *sp
  * docs/format-types.md has the grammar. */
 MUST_CHECK int type_to_json(const model_type *type, json **description, error_report *error);
 MUST_CHECK int type_from_json(const json *description, model_type **type, error_report *error);
+/* Replaces the type of a new dataset with one whose reduced integers are stored widened. */
+MUST_CHECK int type_widen(model_type **type, error_report *error);
 
 /* One stored element of a plain number or an enum. The second is false when the type cannot hold
  * the number: floats round, and integers must be exact. */
@@ -133,5 +135,8 @@ bool value_from_double(const model_type *type, double number, void *element);
 /* The same element's bits, with the sign of an integer extended. */
 uint64_t value_load_bits(const model_type *type, const void *element);
 void value_store_bits(const model_type *type, uint64_t bits, void *element);
+/* The same for an integer that may leave bits unused. Storing sets those to the type's padding. */
+uint64_t value_load_reduced(const model_type *type, const void *element);
+void value_store_reduced(const model_type *type, uint64_t bits, void *element);
 
 #endif

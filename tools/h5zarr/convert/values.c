@@ -44,6 +44,8 @@ static int write_copy(void *context, const block_buffer *buffer, error_report *e
 {
     const value_walk *walk = context;
     dataset_block portion = block_first(&buffer->block, walk->plan.portion.shape);
+    if (block_prepare_strings(buffer, walk->pair->copy, error) < 0)
+        return -1;
     do {
         if (block_write(buffer, &portion, &(placed_dataset){.id = walk->pair->copy}, error) < 0 ||
             convert_advance(buffer, &portion, error) < 0)

@@ -31,6 +31,7 @@ static int run_library(conversion_context *context, const conversion_plan *plan,
     bool writing = context->writing;
     const model_type *from = writing ? plan->memory : plan->stored;
     const model_type *to = writing ? plan->stored : plan->memory;
+    const model_type *recoded = plan->swaps ? plan->declared : plan->stored;
     size_t room = copy.count * (from->size > to->size ? from->size : to->size);
     if (buffer_reserve(&context->scratch, 2 * room, error) < 0)
         return -1;
@@ -40,13 +41,13 @@ static int run_library(conversion_context *context, const conversion_plan *plan,
 
     move(!writing && plan->swaps ? KERNEL_SWAP : KERNEL_COPY, from->size,
          (strided_copy){copy.source, copy.source_stride, values, from->size, copy.count});
-    if (!writing && value_utf32_to_utf8(from, values, copy.count, error) < 0)
+    if (!writing && value_decode(recoded, values, copy.count, error) < 0)
         return -1;
     if (H5Tconvert(writing ? plan->memory_id : plan->stored_id,
                    writing ? plan->stored_id : plan->memory_id, copy.count, values, background,
                    context->transfer_list) < 0)
         return error_from_hdf5(error, "datatype conversion failed");
-    if (writing && value_utf8_to_utf32(to, values, copy.count, error) < 0)
+    if (writing && value_encode(recoded, values, copy.count, error) < 0)
         return -1;
     move(writing && plan->swaps ? KERNEL_SWAP : KERNEL_COPY, to->size,
          (strided_copy){values, to->size, copy.destination, copy.destination_stride, copy.count});

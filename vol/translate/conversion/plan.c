@@ -28,7 +28,7 @@ static bool find_step(const conversion_context *context, const model_type *store
                       const model_type *memory, step_action *step)
 {
     *step = STEP_COPY;
-    if (stored->kind != memory->kind || stored->variable || stored->has_utf32)
+    if (stored->kind != memory->kind || stored->variable || stored->is_recoded)
         return false;
     if (type_equal(stored, memory))
         return true;

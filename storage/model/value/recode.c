@@ -1,4 +1,5 @@
-/* NumPy's fixed UTF-32 strings, shown as UTF-8 in the same number of bytes. */
+/* Parts that a program sees otherwise than they are stored, in the same number of bytes: NumPy's
+ * UTF-32 strings, shown as UTF-8, and integers that leave bits unused, stored as ordinary ones. */
 #include "storage/model/value/value.h"
 
 #include "common/encoding.h"
@@ -9,23 +10,19 @@ enum {
     UNIT = 4
 };
 
-typedef int (*string_recoder)(const model_type *type, uint8_t *string, error_report *error);
-
 static bool is_continuation(uint8_t byte)
 {
     return (byte & 0xc0) == 0x80;
 }
 
 /* In place: no character is longer in UTF-8, so writing never passes reading. */
-static int string_to_utf8(const model_type *type, uint8_t *string, error_report *error)
+static void string_to_utf8(const model_type *type, uint8_t *string)
 {
     const model_type unit = {.size = UNIT, .order = type->order};
     size_t end = 0;
-    (void)error;
     for (size_t at = 0; at < type->size; at += UNIT)
         end += utf8_encode((uint32_t)value_load_bits(&unit, string + at), string + end);
     memset(string + end, 0, type->size - end);
-    return 0;
 }
 
 static int count_characters(const model_type *type, byte_view text, size_t *count,
@@ -62,30 +59,43 @@ static int string_to_utf32(const model_type *type, uint8_t *string, error_report
     return 0;
 }
 
-static int recode(const model_type *type, uint8_t *elements, size_t count,
-                  string_recoder recode_string, error_report *error)
+static int recode_part(const model_type *type, uint8_t *part, bool encodes, error_report *error)
 {
-    if (!type->has_utf32)
+    if (type->stored_as_utf32 && encodes)
+        return string_to_utf32(type, part, error);
+    if (type->stored_as_utf32)
+        string_to_utf8(type, part);
+    else if (encodes)
+        value_store_bits(type, value_load_reduced(type, part), part);
+    else
+        value_store_reduced(type, value_load_bits(type, part), part);
+    return 0;
+}
+
+static int recode(const model_type *type, uint8_t *elements, size_t count, bool encodes,
+                  error_report *error)
+{
+    if (!type->is_recoded)
         return 0;
-    if (type->kind == TYPE_ARRAY)
-        return recode(type->base, elements, count * type_array_length(type), recode_string, error);
+    if (type->base)
+        return recode(type->base, elements, count * type_array_length(type), encodes, error);
     for (size_t i = 0; i < count; i++, elements += type->size) {
-        if (type->stored_as_utf32 && recode_string(type, elements, error) < 0)
+        if (type->member_count == 0 && recode_part(type, elements, encodes, error) < 0)
             return -1;
         for (size_t m = 0; m < type->member_count; m++)
-            if (recode(type->members[m].type, elements + type->members[m].offset, 1, recode_string,
+            if (recode(type->members[m].type, elements + type->members[m].offset, 1, encodes,
                        error) < 0)
                 return -1;
     }
     return 0;
 }
 
-int value_utf32_to_utf8(const model_type *type, void *elements, size_t count, error_report *error)
+int value_decode(const model_type *type, void *elements, size_t count, error_report *error)
 {
-    return recode(type_stored(type), elements, count, string_to_utf8, error);
+    return recode(type_stored(type), elements, count, false, error);
 }
 
-int value_utf8_to_utf32(const model_type *type, void *elements, size_t count, error_report *error)
+int value_encode(const model_type *type, void *elements, size_t count, error_report *error)
 {
-    return recode(type_stored(type), elements, count, string_to_utf32, error);
+    return recode(type_stored(type), elements, count, true, error);
 }
