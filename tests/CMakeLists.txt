@@ -47,6 +47,10 @@ endfunction()
 add_c_tests(unit USES layer_model Threads::Threads m)
 add_c_tests(vol USES h5vol_zarr layer_model dependency_hdf5_hl dependency_hdf5 Threads::Threads m
             ENVIRONMENT HDF5_VOL_CONNECTOR=zarr)
+foreach(subject conversions dataset links objects types)
+  add_c_test(format_2_vol_${subject} vol_${subject} vol
+             VOL_ZARR_TEST_CONTAINER=directory "HDF5_VOL_CONNECTOR=zarr format=2")
+endforeach()
 
 # Each pytest file is a test of its own, so that CTest can run them side by side.
 find_program(PYTHON python REQUIRED)

@@ -36,7 +36,7 @@ static int read_cover(kv_store *store, int format, const char *path, size_t leng
 {
     json *entries = NULL;
     char *prefix = text_format(error, "%.*s", (int)length, path);
-    consolidated_group group = {store, format, prefix, {0}};
+    consolidated_group group = {store, format, prefix, {0}, false};
     int status = prefix ? consolidated_read(&group, &entries, error) : -1;
     above->cover_length = length;
     above->is_covered =

@@ -38,6 +38,19 @@ static json *holder_in(json *document, int format)
     return json_get(json_get(document, "attributes"), ZARR_WITHDRAWN_ATTRIBUTE);
 }
 
+static consolidated_version version_in(const consolidated_group *group, json *document)
+{
+    consolidated_version version = holder_version(holder_in(document, group->format));
+    if (group->is_kept && version.state == CONSOLIDATED_ABSENT)
+        version.state = CONSOLIDATED_WITHDRAWN;
+    return version;
+}
+
+bool consolidated_can_withdraw(const consolidated_group *group)
+{
+    return group->format == 3 || group->is_kept;
+}
+
 /* Gives NULL for text that is no JSON object. */
 static int parse_leniently(byte_view text, json **document, error_report *error)
 {
@@ -53,7 +66,7 @@ static int take_reply(consolidated_group *group, const kv_request *reply, json *
     if (reply->status == KV_OK && parse_leniently(buffer_view(&reply->body), &document, error) < 0)
         return -1;
     json *holder = holder_in(document, group->format);
-    group->version = holder_version(holder);
+    group->version = version_in(group, document);
     int status = 0;
     if (entries && group->version.state == CONSOLIDATED_PRESENT &&
         !(*entries = holder_take_entries(holder, group->format)))
@@ -221,7 +234,7 @@ static kv_decision change_stored(void *context, const byte_view *current, byte_b
     json *document = NULL;
     if (current && parse_leniently(*current, &document, error) < 0)
         return KV_CHANGE_FAILED;
-    change->found = holder_version(holder_in(document, change->group->format));
+    change->found = version_in(change->group, document);
     bool has_landed = same_version(&change->found, &change->next);
     change->declined =
         !has_landed && (!can_apply(change) || (change->group->format == 3 && !document));
@@ -373,8 +386,21 @@ int consolidated_edit(consolidated_group *group, const char *path, zarr_edit edi
     return run_change(&change, CONSOLIDATED_PRESENT, error);
 }
 
+static int withdraw_v2(consolidated_group *group, error_report *error)
+{
+    char *key = key_of(group, error);
+    int status = key ? kv_delete_keys(group->store, (const char *[]){key}, 1, error) : -1;
+    free(key);
+    if (status < 0)
+        return error_wrap(error, "cannot update consolidated metadata");
+    group->version = (consolidated_version){CONSOLIDATED_WITHDRAWN, ""};
+    return 0;
+}
+
 int consolidated_withdraw(consolidated_group *group, error_report *error)
 {
+    if (group->format == 2)
+        return withdraw_v2(group, error);
     metadata_change change = {.group = group, .from_empty = true};
     return run_change(&change, CONSOLIDATED_WITHDRAWN, error);
 }

@@ -2,7 +2,8 @@
  *
  * "Entries" are a JSON object from paths, relative to the group, to documents as node.h has them.
  * The group's own path is "". Every write gives the metadata a fresh nonce, which is its version.
- * In v3 it can be withdrawn: readers then go to the nodes, and the next writer rebuilds it. */
+ * It can be withdrawn: readers then go to the nodes, and the next writer rebuilds it. In v2 that
+ * deletes it, so it takes a group that is known to keep some. */
 #ifndef STORAGE_ZARR_CONSOLIDATED_H
 #define STORAGE_ZARR_CONSOLIDATED_H
 
@@ -25,7 +26,10 @@ typedef struct consolidated_group {
     int format;
     const char *prefix;
     consolidated_version version;
+    bool is_kept; /* v2: metadata that is missing has been withdrawn */
 } consolidated_group;
+
+bool consolidated_can_withdraw(const consolidated_group *group);
 
 /* Gives NULL entries unless the metadata is present. `entries` may be NULL. What cannot be
  * parsed counts as absent. */

@@ -121,22 +121,16 @@ static void compare(const char *kind, const char *found, const char *expected)
     assert_int_equal(differences, 0);
 }
 
-static hid_t access_by_suffix(void)
-{
-    hid_t access = must_id(H5Pcreate(H5P_FILE_ACCESS));
-    must(H5Pset_fapl_zarr(access, "create=suffix"));
-    return access;
-}
-
 void check_as_native(void (*scenario)(scene *))
 {
     char *expected = play(scenario, (scene){"native.h5", "native2.h5", native_access(), 0});
-    char *passed = play(scenario, (scene){"passed.h5", "passed2.h5", access_by_suffix(), 0});
+    char *passed =
+        play(scenario, (scene){"passed.h5", "passed2.h5", store_access("create=suffix"), 0});
     compare("passed", passed, expected);
     must(H5Fclose(open_native("passed.h5", H5F_ACC_RDONLY)));
 
-    char *stored =
-        play(scenario, (scene){store_name("a.zarr"), store_name("b.zarr"), access_by_suffix(), 0});
+    char *stored = play(scenario, (scene){store_name("a.zarr"), store_name("b.zarr"),
+                                          store_access("create=suffix"), 0});
     compare("store", stored, expected);
     assert_is_store(store_name("a.zarr"));
     free(expected);

@@ -60,11 +60,20 @@ const char *store_name(const char *name)
     return result;
 }
 
-static hid_t store_access(const char *options)
+/* CTest runs some programs a second time, with the option format=2. */
+static bool on_zarr_2(void)
+{
+    const char *connector = getenv("HDF5_VOL_CONNECTOR");
+    return connector && strstr(connector, "format=2");
+}
+
+hid_t store_access(const char *options)
 {
     hid_t access = must_id(H5Pcreate(H5P_FILE_ACCESS));
+    char all[256];
+    (void)snprintf(all, sizeof all, "%s %s", on_zarr_2() ? "format=2" : "", options ? options : "");
     if (options)
-        must(H5Pset_fapl_zarr(access, options));
+        must(H5Pset_fapl_zarr(access, all));
     return access;
 }
 
@@ -86,7 +95,7 @@ void assert_is_store(const char *store)
 {
     struct stat inode;
     const char *suffix = strrchr(store, '.');
-    assert_true(store_has_key(store, "zarr.json"));
+    assert_true(store_has_key(store, on_zarr_2() ? ".zgroup" : "zarr.json"));
     if (!suffix || stat(store, &inode) < 0)
         return;
     assert_true(strcmp(suffix, ".zarr") != 0 || S_ISDIR(inode.st_mode));

@@ -36,6 +36,9 @@ void assert_is_store(const char *store);
 /* Starts HDF5 again, with HDF5_VOL_CONNECTOR naming the connector or unset. */
 void restart_library(bool with_variable);
 
+/* With NULL options, the environment chooses the connector. */
+hid_t store_access(const char *options);
+
 /* The oracle: a file that the connector never sees. */
 hid_t native_access(void);
 hid_t create_native(const char *name);

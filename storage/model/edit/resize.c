@@ -110,8 +110,7 @@ int edit_dataset_resize(model_object *dataset, const uint64_t *extent, error_rep
     if ((dataset->form != FORM_SYNTHETIC && check_extent(state, extent, error) < 0) ||
         dataset_open_chunks(dataset, error) < 0 ||
         chain_check_writable(state->metadata->chain, error) < 0 ||
-        fill_restore(dataset, error) < 0 ||
-        shrink(dataset, extent, error) < 0)
+        fill_restore(dataset, error) < 0 || shrink(dataset, extent, error) < 0)
         return -1;
 
     uint64_t shape[MAX_RANK];

@@ -4,6 +4,7 @@
 #include "storage/model/format/hints.h"
 #include "storage/model/format/name.h"
 #include "storage/model/object/failure.h"
+#include "storage/model/save/consolidation.h"
 #include "storage/model/save/document.h"
 #include "storage/zarr/root.h"
 
@@ -35,6 +36,10 @@ static int put_root(model_file *file, bool clearing, kv_condition condition, err
 {
     int status = -1, format = clearing ? 3 : file->format;
     consolidated_version *version = &file->root->group->consolidation.version;
+    if (format == 2 && file->options.consolidated &&
+        json_set(hints_of(file->root->document), KEEPS_CONSOLIDATED, json_new_boolean(true),
+                 error) < 0)
+        return -1;
     json *document = root_document(file, format);
     if (!document)
         return error_no_memory(error);

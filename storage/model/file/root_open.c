@@ -3,6 +3,7 @@
 #include "storage/model/file/root.h"
 #include "storage/model/format/hints.h"
 #include "storage/model/load/load.h"
+#include "storage/model/save/consolidation.h"
 #include "storage/zarr/root.h"
 
 #include <stdlib.h>
@@ -35,7 +36,7 @@ static int read_for_ranks(const model_file *file, zarr_root *root, byte_buffer *
 {
     if (read_root(file, root, error) < 0)
         return -1;
-    consolidated_group top = {file->store, root->format, "", {0}};
+    consolidated_group top = {file->store, root->format, "", {0}, false};
     if (!root->entries && file->capabilities.can_list && !zarr_is_array(root->node.document) &&
         consolidated_scan(&top, &root->entries, error) < 0)
         return -1;
@@ -109,6 +110,8 @@ static int load_root(model_file *file, zarr_root *root, error_report *error)
         return -1;
     file->root->group->consolidation =
         (group_consolidation){.version = root->version, .is_known = root->has_version};
+    if (root->version.state == CONSOLIDATED_ABSENT && consolidation_is_kept(file->root))
+        file->root->group->consolidation.version.state = CONSOLIDATED_WITHDRAWN;
     if (root_is_truncated(file))
         return root_finish_truncation(file, error);
 

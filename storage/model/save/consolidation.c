@@ -1,5 +1,6 @@
 #include "storage/model/save/consolidation.h"
 
+#include "storage/model/format/hints.h"
 #include "storage/model/save/document.h"
 
 #include <stdlib.h>
@@ -21,6 +22,12 @@ static bool is_maintained(const model_file *file)
     return file->options.consolidated && file_writes_metadata(file);
 }
 
+bool consolidation_is_kept(const model_object *group)
+{
+    return group->file->format == 2 &&
+           json_is_true(json_get(hints_of(group->document), KEEPS_CONSOLIDATED));
+}
+
 static bool may_have_metadata(const model_object *group)
 {
     const group_consolidation *state = &group->group->consolidation;
@@ -34,7 +41,8 @@ static int act_in_store(model_object *group, const char *path, store_action acti
     int status = -1;
     group_consolidation *state = &group->group->consolidation;
     char *prefix = object_prefix(group, error);
-    consolidated_group metadata = {group->file->store, group->file->format, prefix, state->version};
+    consolidated_group metadata = {group->file->store, group->file->format, prefix, state->version,
+                                   consolidation_is_kept(group)};
     if (!prefix || (!state->is_known && consolidated_read(&metadata, NULL, error) < 0))
         goto done;
     state->is_known = true;
@@ -79,7 +87,7 @@ static int patch(group_consolidation *state, consolidated_group *metadata, const
     state->needs_rebuild |= state->entries != NULL;
     if (metadata->version.state == CONSOLIDATED_WITHDRAWN)
         return 0;
-    if (metadata->format == 3 && ++state->early_patches > MOST_EARLY_PATCHES)
+    if (consolidated_can_withdraw(metadata) && ++state->early_patches > MOST_EARLY_PATCHES)
         return consolidated_withdraw(metadata, error);
     return dataset ? consolidated_edit(metadata, path, document_edit_shape, dataset, error)
                    : consolidated_remove(metadata, path, error);
@@ -106,7 +114,7 @@ static int withdraw(group_consolidation *state, consolidated_group *metadata, co
     (void)path;
     (void)context;
     state->needs_rebuild = true;
-    return metadata->format == 3 && metadata->version.state == CONSOLIDATED_PRESENT
+    return consolidated_can_withdraw(metadata) && metadata->version.state == CONSOLIDATED_PRESENT
                ? consolidated_withdraw(metadata, error)
                : 0;
 }
@@ -186,8 +194,11 @@ int consolidation_before_writes(model_file *file, model_object *const *objects, 
         goto done;
     }
     for (size_t i = 0; i < groups.count; i++) {
-        metadata[i] = (consolidated_group){
-            file->store, file->format, object_prefix(groups.items[i], error), {0}};
+        metadata[i] = (consolidated_group){file->store,
+                                           file->format,
+                                           object_prefix(groups.items[i], error),
+                                           {0},
+                                           consolidation_is_kept(groups.items[i])};
         if (!metadata[i].prefix)
             goto done;
     }

@@ -4,6 +4,12 @@
 
 #include "storage/model/object/object.h"
 
+/* The hint of a Zarr 2 root that was made with consolidated metadata, so that it may be withdrawn.
+ */
+#define KEEPS_CONSOLIDATED "consolidated"
+
+bool consolidation_is_kept(const model_object *group);
+
 /* These come before the change to the node `name` in `group`, and change the store at once. */
 MUST_CHECK int consolidation_before_delete(model_object *group, const char *name,
                                            error_report *error);

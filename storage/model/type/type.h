@@ -88,7 +88,8 @@ struct model_type {
     bool stored_as_utf32; /* a fixed string, in `order` */
     bool stored_as_is;    /* a compound whose gaps and byte orders are stored too */
 
-    /* Set only in the types of datasets. A reduced integer, stored as one that uses all its bits. */
+    /* Set only in the types of datasets. A reduced integer, stored as one that uses all its bits.
+     */
     bool stored_widened;
 
     /* Set by type_seal. */

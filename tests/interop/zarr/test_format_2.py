@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from harness import assert_is_store, native_file, run, store_file
+from harness import assert_is_store, native_file, run, run_python, store_file
 from stores import keys_of, read_group, writable
 
 
@@ -73,3 +73,15 @@ def test_convert_writes_zarr_2(store, tmp_path, connector, flags):
     assert_is_store(store, format=2)
     assert read_group(store, use_consolidated=True)["a"][:].tolist() == list(range(6))
     run("h5zarr", "check", store)
+
+
+def test_a_writer_that_dies_after_a_move_hides_nothing(store):
+    create(store)
+    code = (
+        "import h5py, os, sys; f = h5py.File(sys.argv[1], 'r+'); f.move('group', 'g'); os._exit(0)"
+    )
+    run_python(code, store)
+    assert read_group(store)["g/a"][:].tolist() == list(range(6))
+    with h5py.File(store, "r+") as file:
+        file["b"] = 1
+    assert sorted(read_group(store, use_consolidated=True)) == ["b", "g"]
