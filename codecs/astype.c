@@ -8,7 +8,7 @@ typedef struct settings {
 } settings;
 
 /* Gives NumPy's letter for a type, or 0, and the numbers that it is made of. */
-static char read_type(const char *name, number_type *type)
+static int read_type(const char *name, number_type *type)
 {
     if (!name || number_type_parse(name, type))
         return name ? type->kind : 0;
@@ -31,9 +31,9 @@ static int configure(codec *self, const json *configuration, error_report *error
     settings *own = self->settings;
     const json *decoded = json_get(configuration, "decode_dtype");
     number_type from = self->decoded.chunk.number, to = {0};
-    char from_letter =
+    int from_letter =
         json_kind_of(decoded) > JSON_NULL ? read_type(json_text(decoded), &from) : from.kind;
-    char to_letter = read_type(json_text(json_get(configuration, "encode_dtype")), &to);
+    int to_letter = read_type(json_text(json_get(configuration, "encode_dtype")), &to);
     /* Between two types of time, NumPy would also convert the unit. */
     if (!from_letter || !to_letter || (from_letter == 'c') != (to_letter == 'c') ||
         (strchr("Mm", from_letter) && strchr("Mm", to_letter)))
