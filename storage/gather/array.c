@@ -48,6 +48,12 @@ static int measure_chunks(gather_array *array, error_report *error)
     return 0;
 }
 
+void array_check_bools(gather_array *array, byte_view elements)
+{
+    if (!zarr_bools_are_valid(&array->metadata->type, elements))
+        array->has_invalid_bool = true;
+}
+
 void array_copy_fill(gather_array *array)
 {
     byte_view fill = buffer_view(&array->metadata->fill);

@@ -10,6 +10,8 @@
 #include "storage/gather/gather.h"
 #include "storage/gather/memory/list.h"
 
+#include <stdatomic.h>
+
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 
@@ -63,8 +65,9 @@ struct gather_array {
     bool raw;           /* stored bytes are the decoded ones */
     bool is_staged;
     bool has_stored;
-    bool is_inherited; /* from before a fork */
-    uint8_t *fill;     /* one element */
+    bool is_inherited;            /* from before a fork */
+    atomic_bool has_invalid_bool; /* workers set it */
+    uint8_t *fill;                /* one element */
 
     /* The cache's. A dirty object is on one of the two lists, or is being stored. */
     list_link link;
@@ -88,6 +91,8 @@ struct gather_array {
 /* Sets the geometry and the fill value of an array that has only its rank. */
 MUST_CHECK int array_describe(gather_array *array, const gather_source *source,
                               error_report *error);
+/* Looks at elements that are about to be stored: see gather_take_invalid_bool. */
+void array_check_bools(gather_array *array, byte_view elements);
 /* From the metadata. */
 void array_copy_fill(gather_array *array);
 

@@ -90,6 +90,8 @@ MUST_CHECK int gather_flush(gather_array *const *arrays, size_t count, error_rep
 bool gather_has_writes_outside(gather_array *array, const uint64_t *shape);
 /* Whether this gather_array has ever begun to store anything. */
 bool gather_has_stored(const gather_array *array);
+/* Whether it has stored a bool that is neither 0 nor 1, since the last call. */
+bool gather_take_invalid_bool(gather_array *array);
 /* Hand an object's waiting writes to another process on a machine of the same kind. The first
  * appends them, which is nothing when there are none, and drops them. The second takes any number
  * of such packed writes, joined, and writes them in order as ROUTE_HOLD would. */

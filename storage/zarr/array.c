@@ -20,10 +20,16 @@ void zarr_array_free(zarr_array *array)
     free(array);
 }
 
+/* A bool becomes an integer, with the same chunks, when it gets another value. */
+static bool same_kind(zarr_kind a, zarr_kind b)
+{
+    return a == b || (a == ZARR_BOOL && b <= ZARR_UINT) || (b == ZARR_BOOL && a <= ZARR_UINT);
+}
+
 bool zarr_array_same_layout(const zarr_array *a, const zarr_array *b)
 {
-    if (a->rank != b->rank || a->type.kind != b->type.kind || a->type.size != b->type.size ||
-        a->type.big_endian != b->type.big_endian)
+    if (a->rank != b->rank || !same_kind(a->type.kind, b->type.kind) ||
+        a->type.size != b->type.size || a->type.big_endian != b->type.big_endian)
         return false;
     if (a->unsupported || b->unsupported)
         return a->unsupported && b->unsupported;

@@ -38,6 +38,29 @@ number_type zarr_type_unit(const zarr_type *type)
     return (number_type){kind, (uint8_t)size, type->big_endian};
 }
 
+/* The first element's part of this type lies at `at`. */
+static bool parts_are_valid(const zarr_type *type, byte_view elements, size_t at, size_t stride)
+{
+    for (size_t i = 0; type->kind == ZARR_STRUCT && i < type->field_count; i++)
+        if (!parts_are_valid(&type->fields[i].type, elements, at + type->fields[i].offset, stride))
+            return false;
+    if (type->kind != ZARR_BOOL)
+        return true;
+    uint64_t bits = 0, word;
+    for (; stride == 1 && at + sizeof word <= elements.size; at += sizeof word) {
+        memcpy(&word, elements.data + at, sizeof word);
+        bits |= word;
+    }
+    for (; at < elements.size; at += stride)
+        bits |= elements.data[at];
+    return (bits & ~UINT64_C(0x0101010101010101)) == 0;
+}
+
+bool zarr_bools_are_valid(const zarr_type *type, byte_view elements)
+{
+    return parts_are_valid(type, elements, 0, type->size);
+}
+
 size_t zarr_field_size(const zarr_field *field)
 {
     size_t size = field->type.size;

@@ -63,6 +63,8 @@ MUST_CHECK int zarr_type_to_json(const zarr_type *type, int format, json **spell
 bool zarr_type_has_order(const zarr_type *type);
 /* The type of a number, or of each part of a complex number or character of UTF-32. */
 number_type zarr_type_unit(const zarr_type *type);
+/* Whether each bool in these elements is 0 or 1. Costs nothing for a type that has none. */
+bool zarr_bools_are_valid(const zarr_type *type, byte_view elements);
 /* The bytes that a field takes, its sub-array included. */
 size_t zarr_field_size(const zarr_field *field);
 

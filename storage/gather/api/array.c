@@ -64,6 +64,11 @@ bool gather_has_stored(const gather_array *array)
     return array->has_stored;
 }
 
+bool gather_take_invalid_bool(gather_array *array)
+{
+    return atomic_exchange(&array->has_invalid_bool, false);
+}
+
 void gather_adopt_shape(gather_array *array, const uint64_t *shape)
 {
     for (unsigned d = 0; d < array->rank; d++) {

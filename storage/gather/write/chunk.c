@@ -38,6 +38,7 @@ static int decode(chunk_rewrite *work, byte_view current)
 
 static int encode(const chunk_rewrite *work, const uint8_t *elements, byte_view *result)
 {
+    array_check_bools(work->job->object->array, (byte_view){elements, array_of(work)->chunk_bytes});
     if (chain_encode(array_of(work)->metadata->chain, elements, result, &work->space->encoding,
                      work->error) < 0)
         return error_wrap(work->error, "cannot encode chunk %s", work->job->request.key);

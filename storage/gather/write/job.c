@@ -100,6 +100,8 @@ static bool put_rows(write_job *job)
     bool listed = plan_walk(job->plan, job->tasks, add_row, &rows) == 0;
     job->request.parts = (const byte_view *)job->built.data;
     job->request.part_count = job->built.size / sizeof(byte_view);
+    for (size_t i = 0; listed && i < job->request.part_count; i++)
+        array_check_bools(job->object->array, job->request.parts[i]);
     job->built.size = 0;
     return listed;
 }

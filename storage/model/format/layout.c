@@ -142,14 +142,6 @@ static int map_axes(const model_type *type, unsigned rank, bool has_bool, byte_v
     return type_to_zarr(type, 0, has_bool, mapped, error);
 }
 
-static bool booleans_hold(const zarr_type *type, const uint8_t *element)
-{
-    for (size_t i = 0; i < type->field_count; i++)
-        if (!booleans_hold(&type->fields[i].type, element + type->fields[i].offset))
-            return false;
-    return type->kind != ZARR_BOOL || *element <= 1;
-}
-
 /* netCDF tracks the order of every variable's attributes, which few other programs do. In its
  * no-fill mode it gives HDF5 no fill value, though its variables still have one. */
 static bool is_netcdf_without_fill(const model_properties *properties)
@@ -163,7 +155,7 @@ static int map_type(const model_type *type, unsigned rank, const model_propertie
 {
     if (map_axes(type, rank, !is_netcdf_without_fill(properties), fill, mapped, error) < 0)
         return -1;
-    if (fill->size == 0 || booleans_hold(&mapped->type, fill->data))
+    if (zarr_bools_are_valid(&mapped->type, *fill))
         return 0;
     zarr_type_clear(&mapped->type);
     return type_to_zarr(type, mapped->axis_count, false, mapped, error);

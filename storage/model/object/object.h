@@ -50,9 +50,10 @@ enum {
     CHANGED_ORDER = 1 << 5,
     RESTARTED_ORDER = 1 << 6,
     CHANGED_FILL = 1 << 7,
-    CHANGED_DOCUMENT = (1 << 8) - 1, /* any of those above */
-    CHANGED_LINK_TABLE = 1 << 8,
-    CHANGED_ELEMENTS = 1 << 9,
+    CHANGED_TYPE = 1 << 8,
+    CHANGED_DOCUMENT = (1 << 9) - 1, /* any of those above */
+    CHANGED_LINK_TABLE = 1 << 9,
+    CHANGED_ELEMENTS = 1 << 10,
 };
 
 typedef struct dataset_state {

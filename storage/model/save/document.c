@@ -104,6 +104,14 @@ int document_edit_shape(void *context, json *document, bool existed, error_repor
     return edit_shape(dataset->dataset, document, shape, error);
 }
 
+static int edit_type(const zarr_array *array, json *document, error_report *error)
+{
+    json *spelling = NULL;
+    if (zarr_type_to_json(&array->type, array->format, &spelling, error) < 0)
+        return -1;
+    return json_set(document, array->format == 2 ? "dtype" : "data_type", spelling, error);
+}
+
 /* One writer may grow the array while another finds it complete. Whichever comes second sees to it
  * that the new part reads as the dataset's own fill value. */
 static int edit_fill(const model_object *dataset, json *document, json *hints, error_report *error)
@@ -143,6 +151,7 @@ static int edit_hints(const model_object *object, json *document, json *hints, e
         ((changes & CHANGED_LINK_COUNT) && object->link_count > 1 &&
          json_set(hints, "link_count", json_new_uint64(object->link_count), error) < 0) ||
         ((changes & CHANGED_SHAPE) && edit_extent(object->dataset, document, hints, error) < 0) ||
+        ((changes & CHANGED_TYPE) && edit_type(object->dataset->metadata, document, error) < 0) ||
         ((changes & (CHANGED_SHAPE | CHANGED_FILL)) &&
          edit_fill(object, document, hints, error) < 0) ||
         (object->group && edit_group(object, hints, error) < 0))

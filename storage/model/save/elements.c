@@ -27,6 +27,22 @@ void elements_clear_growth(model_object *dataset)
         object_hold_back(dataset, CHANGED_DOCUMENT, &cause);
 }
 
+/* Other readers would take such a value for true, or refuse it. The chunks stay as they are. */
+static int store_bools_as_integers(model_object *dataset, error_report *error)
+{
+    dataset_state *state = dataset->dataset;
+    type_in_zarr mapped;
+    if (!state->chunks || !gather_take_invalid_bool(state->chunks) || state->is_foreign)
+        return 0;
+    if (type_to_zarr(dataset->type, state->element_axes, false, &mapped, error) < 0)
+        return -1;
+    gather_drain(state->chunks);
+    zarr_type_clear(&state->metadata->type);
+    state->metadata->type = mapped.type;
+    object_mark(dataset, CHANGED_TYPE | CHANGED_FILL);
+    return 0;
+}
+
 int elements_store(model_object *const *datasets, size_t count, error_report *error)
 {
     gather_array **arrays = (gather_array **)calloc(count + 1, sizeof(gather_array *));
@@ -38,5 +54,8 @@ int elements_store(model_object *const *datasets, size_t count, error_report *er
     }
     (void)!gather_flush_each(arrays, count, note_failure, (void *)datasets);
     free((void *)arrays);
+    for (size_t i = 0; i < count; i++)
+        if (store_bools_as_integers(datasets[i], error) < 0)
+            note_failure((void *)datasets, i, error);
     return 0;
 }

@@ -182,6 +182,29 @@ def test_an_enum_is_bool_unless_its_fill_value_is_neither(path, format):
         assert file["neither"].id.get_type().get_member_name(1) == b"TRUE"
 
 
+@pytest.mark.parametrize("compression", [None, "gzip"])
+@pytest.mark.parametrize("selection", [np.s_[: 2**17], np.s_[5:6]])
+def test_a_bool_becomes_an_integer_when_it_holds_another_value(
+    path, format, compression, selection
+):
+    values = np.ones(2**17, "i1")
+    with create(path, format) as file:
+        file.create_dataset(
+            "a", data=values.view(bool), compression=compression, maxshape=(None,), chunks=(2**16,)
+        )
+        file.create_dataset("r", data=values[:2].view([("n", "i1"), ("flag", "?")]))
+    assert read_array(path, "a").dtype == bool
+    values[5] = -127
+    with h5py.File(path, "r+") as file:
+        file["a"].resize((2**18,))
+        file["a"][selection] = values.view(bool)[selection]
+        file["r"][:] = np.array([1, 2], "i1").view(file["r"].dtype)
+    np.testing.assert_array_equal(read_array(path, "a")[: 2**17], values, strict=True)
+    assert read_array(path, "r")[:].tolist() == [(1, 2)]
+    with h5py.File(path) as file:
+        assert (file["a"].dtype, file["a"][: 2**17].tobytes()) == (bool, values.tobytes())
+
+
 def narrow(base, precision, offset=0, pad=h5py.h5t.PAD_ZERO):
     kind = base.copy()
     kind.set_precision(precision)
