@@ -23,6 +23,14 @@ static inline byte_view view_of_text(const char *text)
     return (byte_view){(const uint8_t *)text, strlen(text)};
 }
 
+static inline bool view_is_zero(byte_view bytes)
+{
+    for (size_t i = 0; i < bytes.size; i++)
+        if (bytes.data[i])
+            return false;
+    return true;
+}
+
 static inline bool views_equal(byte_view a, byte_view b)
 {
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);

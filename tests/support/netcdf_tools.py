@@ -17,11 +17,12 @@ def both(store, *command):
 
     Gives the native file and the store, having checked that the two runs printed the same."""
     paths = Path(store).with_name("native.nc"), store
-    printed = [
-        run(*[path if word == "OUT" else word for word in command], connector=connector).stdout
+    results = [
+        run(*[path if word == "OUT" else word for word in command], connector=connector)
         for path, connector in zip(paths, (None, "zarr"), strict=True)
     ]
-    assert printed[0] == printed[1]
+    assert results[0].stdout == results[1].stdout
+    assert "vol-zarr:" not in results[1].stderr
     assert_is_store(paths[1])
     return paths
 

@@ -4,6 +4,7 @@
 #include "vol/core/report.h"
 #include "vol/translate/conversion/conversion.h"
 #include "vol/translate/info.h"
+#include "vol/translate/netcdf.h"
 #include "vol/translate/selection/space.h"
 #include "vol/translate/type/type.h"
 
@@ -180,6 +181,7 @@ static int get_space(const model_attribute *attribute, hid_t *space_id, error_re
 {
     model_space space;
     model_attribute_space(attribute, &space);
+    netcdf_flatten(&space);
     return space_to_hdf5(&space, space_id, error);
 }
 
@@ -188,7 +190,7 @@ static int get_type(const vol_handle *attribute, hid_t *type_id, error_report *e
     model_object *committed;
     if (model_attribute_committed_type(attribute->attribute, &committed, error) < 0)
         return -1;
-    return type_use_to_hdf5(attribute->file, model_attribute_type(attribute->attribute), committed,
+    return type_use_to_hdf5(attribute, model_attribute_type(attribute->attribute), committed,
                             type_id, error);
 }
 

@@ -3,6 +3,8 @@
 #include "vol/core/id.h"
 #include "vol/core/report.h"
 #include "vol/dataset/chunks.h"
+#include "vol/dataset/layout.h"
+#include "vol/translate/netcdf.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,11 +23,24 @@ static bool can_list_chunks(hid_t dataset)
     return can;
 }
 
+/* Where the copy gets no fill value, and for a variable-length string, whose fill value native HDF5
+ * cannot read from a read-only file. */
+static bool must_write_fill(const vol_handle *dataset)
+{
+    const zarr_array *array =
+        dataset && dataset->tag == HANDLE_STORE ? dataset_foreign_array(dataset->object) : NULL;
+    if (!array || view_is_zero(buffer_view(&array->fill)))
+        return false;
+    return array->type.kind == ZARR_STRING || netcdf_needs_no_fill(dataset->object);
+}
+
 int block_coverage_of(hid_t dataset, block_coverage *coverage, error_report *error)
 {
     H5D_space_status_t allocation;
     if (H5Dget_space_status(dataset, &allocation) < 0)
         return error_from_hdf5(error, "cannot describe it");
+    if (must_write_fill(handle_of_id(dataset)))
+        allocation = H5D_SPACE_STATUS_ALLOCATED;
     if (allocation == H5D_SPACE_STATUS_NOT_ALLOCATED)
         *coverage = COVERAGE_NONE;
     else if (allocation == H5D_SPACE_STATUS_PART_ALLOCATED && can_list_chunks(dataset))

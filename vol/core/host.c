@@ -2,7 +2,6 @@
 
 #include "H5VLzarr.h"
 #include "common/map.h"
-#include "vol/core/report.h"
 #include "vol/core/state.h"
 
 #include <dlfcn.h>
@@ -81,5 +80,8 @@ int host_check(void)
                  H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE,
                  same_library ? "" : "its own copy of ", major, minor, release, loader.path);
     host_print("%s", error.message);
-    return same_library ? report_push(&error, H5E_VOL) : -1;
+    if (same_library)
+        H5Epush2(H5E_DEFAULT, "host.c", __func__, __LINE__, H5E_ERR_CLS, H5E_VOL, H5E_UNSUPPORTED,
+                 "%s", error.message);
+    return -1;
 }

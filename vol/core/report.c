@@ -1,6 +1,8 @@
 #include "vol/core/report.h"
 
 #include "common/buffer.h"
+#include "storage/kv/resolver/programs.h"
+#include "vol/core/host.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -26,10 +28,23 @@ static error_kind kind_of(hid_t minor)
     return ERROR_INVALID;
 }
 
+/* netCDF turns off the printing of HDF5's stack, and says only "HDF error". It asks before a call
+ * that could fail in the normal course, so any failure that reaches it ends the program's call. */
+static bool would_go_unseen(void)
+{
+    H5E_auto2_t printer = NULL;
+    unsigned is_new_style = 0;
+    if (!programs_called_by_netcdf() || H5Eauto_is_v2(H5E_DEFAULT, &is_new_style) < 0)
+        return false;
+    return is_new_style && H5Eget_auto2(H5E_DEFAULT, &printer, NULL) >= 0 && !printer;
+}
+
 herr_t report_push_at(const error_report *error, hid_t major, const char *file,
                       const char *function, unsigned line)
 {
     char code[32] = "";
+    if (would_go_unseen())
+        host_print("%s", error->message);
     if (error->system_code)
         snprintf(code, sizeof code, "%s%d)", CODE_PREFIX, error->system_code);
     const char *slash = strrchr(file, '/');

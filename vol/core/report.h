@@ -7,7 +7,7 @@
 #include <hdf5.h>
 
 /* Pushes the report under a major code such as H5E_DATASET, and gives -1. Any HDF5 call clears
- * the stack, so a callback does this last. */
+ * the stack, so a callback does this last. It also prints the report where netCDF would hide it. */
 #define report_push(error, major) report_push_at(error, major, __FILE__, __func__, __LINE__)
 herr_t report_push_at(const error_report *error, hid_t major, const char *file,
                       const char *function, unsigned line);

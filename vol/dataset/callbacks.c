@@ -90,8 +90,7 @@ static int get_type(const vol_handle *dataset, hid_t *type_id, error_report *err
     model_object *committed;
     if (model_dataset_committed_type(dataset->object, &committed, error) < 0)
         return -1;
-    return type_use_to_hdf5(dataset->file, model_object_type(dataset->object), committed, type_id,
-                            error);
+    return type_use_to_hdf5(dataset, model_object_type(dataset->object), committed, type_id, error);
 }
 
 static int get_of_store(const vol_handle *dataset, H5VL_dataset_get_args_t *arguments,

@@ -3,6 +3,7 @@
 #include "vol/core/report.h"
 #include "vol/dataset/layout.h"
 #include "vol/translate/conversion/conversion.h"
+#include "vol/translate/netcdf.h"
 #include "vol/translate/properties/filter.h"
 #include "vol/translate/properties/properties.h"
 #include "vol/translate/type/type.h"
@@ -76,6 +77,8 @@ static int fill_from_hdf5(const dataset_request *request, model_properties *prop
 static int write_fill(const vol_handle *dataset, byte_view fill, hid_t list, error_report *error)
 {
     const model_type *type = model_object_type(dataset->object);
+    if (netcdf_needs_no_fill(dataset->object))
+        return 0;
     if (!type_is_variable(type) && fill.size != type_stored_size(type))
         return error_set(error, ERROR_CORRUPT, "the fill value does not fit the type");
 
@@ -93,20 +96,12 @@ done:
     return status;
 }
 
-static bool is_zero(byte_view bytes)
-{
-    for (size_t i = 0; i < bytes.size; i++)
-        if (bytes.data[i])
-            return false;
-    return true;
-}
-
 static int fill_to_hdf5(const vol_handle *dataset, hid_t list, error_report *error)
 {
     const zarr_array *array = dataset_foreign_array(dataset->object);
     if (array) {
         /* Every Zarr array has a fill value. Zero shows as HDF5's default, which is also zero. */
-        if (array->unsupported || is_zero(buffer_view(&array->fill)))
+        if (array->unsupported || view_is_zero(buffer_view(&array->fill)))
             return 0;
         return write_fill(dataset, buffer_view(&array->fill), list, error);
     }

@@ -1,10 +1,67 @@
-/* All that is known of particular programs: where they would lose data, and still report success.
- */
+/* All that is known of particular programs: how to tell them, and where they would lose data and
+ * still report success. */
+#include "storage/kv/resolver/programs.h"
+
 #include "storage/kv/resolver/internal.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <execinfo.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* Deep enough to pass through the connector, HDF5 and its high-level library. */
+typedef struct call_stack {
+    void *frames[40];
+    int count;
+} call_stack;
+
+static bool writes_for_netcdf;
+
+/* A program may link Python for its plugins, and never start it. */
+bool programs_inside_python(void)
+{
+    int (*is_initialized)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "Py_IsInitialized");
+    return is_initialized && is_initialized();
+}
+
+/* With no stack, any copy of netCDF will do. Python's wheels add a hash to its name. */
+static int is_netcdf_on_stack(struct dl_phdr_info *library, size_t size, void *context)
+{
+    (void)size;
+    const call_stack *stack = context;
+    const char *name = strrchr(library->dlpi_name, '/');
+    if (!name || strncmp(name, "/libnetcdf", strlen("/libnetcdf")) != 0)
+        return false;
+    for (int i = 0; stack && i < library->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+        uintptr_t start = library->dlpi_addr + segment->p_vaddr;
+        for (int frame = 0; segment->p_type == PT_LOAD && frame < stack->count; frame++)
+            if ((uintptr_t)stack->frames[frame] - start < segment->p_memsz)
+                return true;
+    }
+    return !stack;
+}
+
+bool programs_called_by_netcdf(void)
+{
+    call_stack stack;
+    if (!dl_iterate_phdr(is_netcdf_on_stack, NULL))
+        return false;
+    stack.count = backtrace(stack.frames, COUNT_OF(stack.frames));
+    return dl_iterate_phdr(is_netcdf_on_stack, &stack);
+}
+
+bool programs_need_netcdf_form(bool is_foreign)
+{
+    return (is_foreign && writes_for_netcdf) || programs_called_by_netcdf();
+}
+
+void programs_write_for_netcdf(void)
+{
+    writes_for_netcdf = true;
+}
 
 size_t programs_final_length(const char *name)
 {

@@ -51,6 +51,8 @@ int model_attribute_find(model_object *object, const char *name, model_attribute
 {
     if (dimensions_show_attributes(object, name, error) < 0)
         return -1;
+    /* netCDF and h5netcdf ask for this one whenever they open a file. */
+    object->file->is_netcdf |= strcmp(name, NETCDF_CLASSIC) == 0;
     *attribute = retain(attribute_set_get(&object->attributes, name));
     return 0;
 }

@@ -7,14 +7,47 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool is_among(const char *name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
 bool attribute_is_bookkeeping(const char *name)
 {
     static const char *const NAMES[] = {SCALE_CLASS, SCALE_NAME, SCALE_USERS, SCALES_ATTACHED,
                                         AXIS_LABELS, NETCDF_ID,  NETCDF_AXES};
-    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
-        if (strcmp(name, NAMES[i]) == 0)
-            return true;
-    return false;
+    return is_among(name, NAMES, COUNT_OF(NAMES));
+}
+
+bool attribute_has_variable_type(const char *name)
+{
+    static const char *const NAMES[] = {FILL_VALUE,    "missing_value", "valid_min", "valid_max",
+                                        "valid_range", "flag_values",   "flag_masks"};
+    return is_among(name, NAMES, COUNT_OF(NAMES));
+}
+
+/* A file from before netCDF 4.4.1 has only its scales, on objects that track creation order. */
+void convention_note_created(const model_attribute *attribute)
+{
+    static const char *const NAMES[] = {NETCDF_PROPERTIES, NETCDF_CLASSIC, NETCDF_ID, NETCDF_AXES};
+    const model_object *owner = attribute->owner;
+    owner->file->is_netcdf |= is_among(attribute->name, NAMES, COUNT_OF(NAMES)) ||
+                              (strcmp(attribute->name, SCALES_ATTACHED) == 0 &&
+                               owner->properties.attribute_order & ORDER_TRACKED);
+}
+
+bool convention_wants_scalar(const model_attribute *attribute)
+{
+    static const char *const NAMES[] = {
+        FILL_VALUE,     "missing_value", "valid_min", "valid_max",   "scale_factor",
+        "add_offset",   "units",         "calendar",  "coordinates", "bounds",
+        "grid_mapping", "_Unsigned",     "_Encoding"};
+    const model_file *file = attribute->owner->file;
+    return file->is_netcdf || attribute_set_get(&file->root->attributes, NETCDF_PROPERTIES) ||
+           (attribute->owner->dataset && is_among(attribute->name, NAMES, COUNT_OF(NAMES)));
 }
 
 bool attribute_text_starts_with(const model_object *object, const char *name, const char *prefix)
@@ -35,7 +68,7 @@ static bool is_hidden_by_name(const model_attribute *attribute)
 {
     const char *name = attribute->name;
     if (attribute->owner->kind != OBJECT_DATASET)
-        return strcmp(name, "_NCProperties") == 0 || strcmp(name, "_nc3_strict") == 0;
+        return strcmp(name, NETCDF_PROPERTIES) == 0 || strcmp(name, NETCDF_CLASSIC) == 0;
     /* On anything but a scale, such as an HDF5 image or table, these two are ordinary attributes.
      */
     if (strcmp(name, SCALE_CLASS) == 0 || strcmp(name, SCALE_NAME) == 0)
@@ -167,57 +200,4 @@ const json *nczarr_record(const model_object *object, const char *lower_case,
         if (places[i])
             return places[i];
     return NULL;
-}
-
-/* Gives NULL for any but NCZarr's numbers and characters. */
-static int nczarr_attribute_type(const model_attribute *attribute, const json *value,
-                                 model_type **type, error_report *error)
-{
-    const json *record = nczarr_record(attribute->owner, "_nczarr_attr", "_NCZARR_ATTR");
-    const char *name = json_text(json_get(json_get(record, "types"), attribute->key));
-    *type = NULL;
-    if (!name || strlen(name) != 3)
-        return 0;
-    size_t size = (size_t)(name[2] - '0');
-    bool wide = size == 4 || size == 8;
-    const char *text = json_text(value);
-    if (name[1] == 'f' && wide)
-        *type = type_new_float(size, ENDIAN_LITTLE, error);
-    else if ((name[1] == 'i' || name[1] == 'u') && (wide || size == 1 || size == 2))
-        *type = type_new_integer(size, name[1] == 'i', ENDIAN_LITTLE, error);
-    else if ((name[1] == 'S' || name[1] == 'U') && size == 1 && text && *text)
-        *type = type_new_string(strlen(text), STRING_NULL_TERMINATED, false, error);
-    else
-        return 0;
-    return *type ? 0 : -1;
-}
-
-static int hint_for_type(const model_type *type, const json *value, json *hint, error_report *error)
-{
-    json *description = NULL;
-    if (type_to_json(type, &description, error) < 0 ||
-        json_set(hint, "type", description, error) < 0)
-        return -1;
-    if (type->kind == TYPE_FIXED_STRING)
-        return 0;
-    uint64_t length = json_kind_of(value) == JSON_ARRAY ? json_count(value) : 1;
-    return json_set(hint, "shape", json_new_uint64_array(&length, 1), error);
-}
-
-int convention_implied_hint(const model_attribute *attribute, const json *value, json **hint,
-                            error_report *error)
-{
-    model_object *owner = attribute->owner;
-    model_type *type = NULL;
-    *hint = NULL;
-    if (dataset_metadata(owner) && strcmp(attribute->name, FILL_VALUE) == 0)
-        type = type_retain(owner->type);
-    else if (nczarr_attribute_type(attribute, value, &type, error) < 0)
-        return -1;
-    if (!type)
-        return 0;
-    *hint = json_new_object();
-    int status = *hint ? hint_for_type(type, value, *hint, error) : error_no_memory(error);
-    type_release(type);
-    return status;
 }

@@ -19,6 +19,16 @@ int attribute_to_json(const model_attribute *attribute, json **value, bool *exac
     return *value ? 0 : error_no_memory(error);
 }
 
+int attribute_nest_single(const model_attribute *attribute, json **value, error_report *error)
+{
+    /* A reader could not tell these lists from those of an element that is a list itself. */
+    if (attribute_element_count(attribute) != 1 || json_kind_of(*value) == JSON_ARRAY)
+        return 0;
+    for (unsigned axis = 0; axis < attribute->space.rank; axis++)
+        *value = json_with_item(json_new_array(), *value);
+    return *value ? 0 : error_no_memory(error);
+}
+
 static int describe_space(const model_space *space, json *hint, error_report *error)
 {
     if (space->is_null)
@@ -60,6 +70,15 @@ static int describe_bytes(const model_attribute *attribute, json *hint, error_re
     return 0;
 }
 
+static int keep_list_of_one(const model_attribute *attribute, json **value, error_report *error)
+{
+    if (attribute->space.rank == 0 || attribute_element_count(attribute) != 1)
+        return 0;
+    if (attributes_load(attribute->owner->file->root, error) < 0)
+        return -1;
+    return convention_wants_scalar(attribute) ? 0 : attribute_nest_single(attribute, value, error);
+}
+
 static int encode_value(attribute_changes *changes, const model_attribute *attribute, json *hint,
                         error_report *error)
 {
@@ -74,7 +93,8 @@ static int encode_value(attribute_changes *changes, const model_attribute *attri
         attribute_to_json(attribute, &value, &exact, error) < 0)
         return -1;
     if ((!exact && describe_bytes(attribute, hint, error) < 0) ||
-        convention_encode(attribute, &value, &hidden, error) < 0) {
+        convention_encode(attribute, &value, &hidden, error) < 0 ||
+        (!hidden && keep_list_of_one(attribute, &value, error) < 0)) {
         json_free(value);
         return -1;
     }

@@ -64,7 +64,8 @@ static int read_bytes(model_attribute *attribute, const json *list, error_report
 static int check_shown(const model_attribute *attribute, const json *value, error_report *error)
 {
     json *shown = NULL;
-    if (attribute_to_json(attribute, &shown, NULL, error) < 0)
+    if (attribute_to_json(attribute, &shown, NULL, error) < 0 ||
+        (json_kind_of(value) == JSON_ARRAY && attribute_nest_single(attribute, &shown, error) < 0))
         return -1;
     bool same = json_equal(shown, value);
     json_free(shown);
@@ -108,30 +109,18 @@ static int try_hint(model_attribute *attribute, const json *hint, const json *va
     return error->kind == ERROR_NO_MEMORY ? -1 : 0;
 }
 
-/* For an attribute that Zarr readers see. Its own hint comes first, then one that a convention
- * implies, and then inference. */
+/* For an attribute that Zarr readers see. */
 static int read_visible(model_attribute *attribute, const json *hint, const json *stored,
                         error_report *error)
 {
-    int status = -1;
     json *decoded = NULL;
-    json *implied = NULL;
-    bool is_text = false;
     if (convention_decode(attribute, stored, &decoded, error) < 0)
         return -1;
     const json *value = decoded ? decoded : stored;
-    if (!json_get(hint, "value") && try_hint(attribute, hint, value, error) < 0)
-        goto done;
-    if (!attribute->type && (convention_implied_hint(attribute, value, &implied, error) < 0 ||
-                             try_hint(attribute, implied, value, error) < 0))
-        goto done;
-    attribute->is_inferred = !attribute->type;
-    status = attribute->type ? 0
-                             : value_infer(value, &attribute->type, &attribute->space,
-                                           &attribute->values, &is_text, error);
-done:
+    int status = json_get(hint, "value") ? 0 : try_hint(attribute, hint, value, error);
+    if (status == 0 && !attribute->type)
+        status = attribute_read_unhinted(attribute, value, error);
     json_free(decoded);
-    json_free(implied);
     return status;
 }
 

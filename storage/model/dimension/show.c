@@ -1,11 +1,17 @@
 /* The part of the view that concerns one object at a time. */
+#include "storage/kv/resolver/programs.h"
 #include "storage/model/attribute/attribute.h"
+#include "storage/model/attribute/convention.h"
 #include "storage/model/dimension/dimension.h"
 #include "storage/model/format/hints.h"
 #include "storage/model/load/load.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    NETCDF_MAX_NAME = 256
+};
 
 /* Invariant 1: the hinted extent holds only while no other program has used the padding. */
 static int hide_padding(model_object *dataset, const json *padded, error_report *error)
@@ -93,24 +99,48 @@ static int is_meant_for_netcdf(model_object *object, bool *is_meant, error_repor
 static int show_matrix_as_text(model_attribute *attribute, error_report *error)
 {
     const json *stored = json_get(object_stored_json(attribute->owner).attributes, attribute->key);
-    bool is_meant = false;
-    if (is_meant_for_netcdf(attribute->owner, &is_meant, error) < 0)
+    bool is_meant = programs_need_netcdf_form(true);
+    if (!is_meant && is_meant_for_netcdf(attribute->owner, &is_meant, error) < 0)
         return -1;
     if (!is_meant)
         return 0;
-    value_list text = {0};
-    model_type *type = type_new_string(0, STRING_NULL_TERMINATED, true, error);
-    if (!type || json_print(stored, &text.bytes, error) < 0 ||
-        value_list_end_element(&text, error) < 0) {
+    byte_buffer text = {0};
+    int status = json_print(stored, &text, error);
+    if (status == 0)
+        status = attribute_set_text(attribute, buffer_view(&text),
+                                    attribute->owner->file->options.text_is_char, error);
+    buffer_free(&text);
+    return status;
+}
+
+/* netCDF passes over an attribute whose enum it has not met, so booleans show as their bytes. */
+static int show_inferred(model_attribute *attribute, error_report *error)
+{
+    model_type *type = attribute->type;
+    if (attribute->space.rank > 1)
+        return show_matrix_as_text(attribute, error);
+    if (type_is_boolean(type) && type != attribute->owner->type &&
+        programs_need_netcdf_form(true)) {
+        attribute->type = type_retain(type->base);
         type_release(type);
-        value_list_free(&text);
-        return -1;
     }
-    value_list_finish(&text);
-    attribute_clear_value(attribute);
-    attribute->type = type;
-    attribute->values = text;
     return 0;
+}
+
+/* Tools that translate netCDF files may copy netCDF's own records as ordinary attributes, and it
+ * would trust them. A longer name overruns its callers' buffers. */
+static bool is_withheld(const model_attribute *attribute)
+{
+    static const char QUANTIZE[] = "_Quantize";
+    const char *name = attribute->name;
+    if (strlen(name) > NETCDF_MAX_NAME)
+        return programs_called_by_netcdf();
+    bool is_one_integer =
+        attribute->type->kind == TYPE_INTEGER && attribute_element_count(attribute) == 1;
+    bool misleads = strcmp(name, NETCDF_ID) == 0 || strcmp(name, NETCDF_AXES) == 0 ||
+                    strcmp(name, SCALES_ATTACHED) == 0 || strcmp(name, NETCDF_CLASSIC) == 0 ||
+                    (strncmp(name, QUANTIZE, strlen(QUANTIZE)) == 0 && !is_one_integer);
+    return misleads && programs_need_netcdf_form(true);
 }
 
 int dimension_load_attributes(model_object *object, error_report *error)
@@ -120,10 +150,13 @@ int dimension_load_attributes(model_object *object, error_report *error)
         return -1;
     if (!set->is_as_loaded)
         return 0;
-    for (size_t i = 0; i < set->in_order.count; i++) {
+    for (size_t i = set->in_order.count; i-- > 0;) {
         model_attribute *attribute = set->in_order.items[i];
-        if (attribute->is_inferred && attribute->space.rank > 1 && attribute->users == 1 &&
-            show_matrix_as_text(attribute, error) < 0)
+        if (!attribute->is_inferred || attribute->users > 1)
+            continue;
+        if (is_withheld(attribute))
+            attribute_set_remove(set, attribute);
+        else if (show_inferred(attribute, error) < 0)
             return -1;
     }
     if (synthesize_cf_attributes(object, error) < 0)

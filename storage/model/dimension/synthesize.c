@@ -1,4 +1,5 @@
 /* Scales and attributes as HDF5's dimension scale library and netCDF would have written them. */
+#include "storage/model/attribute/attribute.h"
 #include "storage/model/dimension/dimension.h"
 #include "storage/model/edit/edit.h"
 #include "storage/model/format/hints.h"
@@ -34,14 +35,24 @@ static int synthesize(model_object *object, const char *name, model_type *type, 
     return attribute_set_replace(&object->attributes, attribute, error);
 }
 
+/* It counts as another program's JSON, so that a copy of it gets no hint, and follows `text=`. */
 static int add_missing_string(model_object *object, const char *name, const char *text,
                               error_report *error)
 {
     if (attribute_set_get(&object->attributes, name))
         return 0;
-    byte_view element = view_of_text(text);
-    return synthesize(object, name, type_new_string(0, STRING_NULL_TERMINATED, true, error), 0,
-                      &element, error);
+    model_attribute *attribute = attribute_new_named(object, name, error);
+    if (!attribute)
+        return -1;
+    attribute->is_synthetic = true;
+    attribute->original_json = json_new_text(text);
+    if ((attribute->original_json
+             ? attribute_read_unhinted(attribute, attribute->original_json, error)
+             : error_no_memory(error)) < 0) {
+        attribute_release(attribute);
+        return -1;
+    }
+    return attribute_set_replace(&object->attributes, attribute, error);
 }
 
 static const char *cf_time_unit(const char *numpy_unit)
@@ -74,6 +85,28 @@ static int add_time_units(model_object *object, const zarr_type *type, error_rep
     return *epoch ? add_missing_string(object, "calendar", "proleptic_gregorian", error) : 0;
 }
 
+/* In the forms that a stored _FillValue takes. Empty text is only Zarr's default. */
+static int add_text_fill(model_object *dataset, const byte_buffer *fill, error_report *error)
+{
+    model_type *type = dataset->type;
+    byte_buffer text = {0};
+    if (type->kind == TYPE_FIXED_STRING && !type->stored_as_utf32)
+        return *fill->data ? synthesize(dataset, FILL_VALUE, type_retain(type), type->size > 1,
+                                        fill->data, error)
+                           : 0;
+    int status = buffer_append(&text, fill->data, fill->size, error);
+    if (status == 0 && type->stored_as_utf32)
+        status = value_decode(type, text.data, 1, error);
+    if (status == 0 && *text.data) {
+        byte_view element = {text.data, strnlen((const char *)text.data, text.size)};
+        status =
+            synthesize(dataset, FILL_VALUE, type_new_string(0, STRING_NULL_TERMINATED, true, error),
+                       1, &element, error);
+    }
+    buffer_free(&text);
+    return status;
+}
+
 int synthesize_cf_attributes(model_object *dataset, error_report *error)
 {
     const zarr_array *array = dataset_metadata(dataset);
@@ -83,11 +116,15 @@ int synthesize_cf_attributes(model_object *dataset, error_report *error)
     if (array->type.kind == ZARR_DATETIME || array->type.kind == ZARR_TIMEDELTA)
         return add_time_units(dataset, &array->type, error);
     /* In v2, xarray keeps a variable's _FillValue as the array's fill value alone. */
-    if (array->format != 2 || array->unsupported || array->fill_is_null ||
-        !type_is_plain_number(type) || array->fill.size != type->size ||
+    if (array->format != 2 || array->unsupported || array->fill_is_null || array->fill.size == 0 ||
+        (!type_is_variable(type) && array->fill.size != type->size) ||
         attribute_set_get(&dataset->attributes, FILL_VALUE) || !dimension_is_foreign(dataset))
         return 0;
-    return synthesize(dataset, FILL_VALUE, type_retain(type), 1, array->fill.data, error);
+    if (type->kind == TYPE_STRING || type->kind == TYPE_FIXED_STRING)
+        return add_text_fill(dataset, &array->fill, error);
+    return type_is_plain_number(type)
+               ? synthesize(dataset, FILL_VALUE, type_retain(type), 1, array->fill.data, error)
+               : 0;
 }
 
 model_object *synthesize_dataset(model_object *group, const char *name, const model_space *space,

@@ -1,5 +1,6 @@
 /* Creating, writing, renaming and deleting attributes. */
 #include "storage/model/attribute/attribute.h"
+#include "storage/model/attribute/convention.h"
 #include "storage/model/edit/edit.h"
 #include "storage/model/load/load.h"
 #include "storage/model/object/failure.h"
@@ -126,6 +127,7 @@ model_attribute *edit_attribute_create(model_object *object, const char *name, b
         attribute_release(attribute);
         return NULL;
     }
+    convention_note_created(attribute);
     return attribute_set_add(set, attribute, error) < 0 ? NULL : attribute;
 }
 

@@ -55,6 +55,7 @@ struct model_file {
     int format;
     bool writable;
     bool is_top;    /* a new store was found to lie in no group */
+    bool is_netcdf; /* netCDF or h5netcdf has opened it, or their attributes were created */
     bool is_atomic; /* MPI's atomic mode */
 
     model_object *root;

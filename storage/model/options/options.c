@@ -1,5 +1,7 @@
 #include "storage/model/options/options.h"
 
+#include "storage/kv/resolver/programs.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -136,6 +138,14 @@ static bool parse_allow(const option *self, const char *value, model_options *op
     return parse_list(value, options->allow, sizeof options->allow);
 }
 
+/* h5py gives bytes for a fixed length, and nc_get_att_text refuses a variable one. */
+static bool parse_text(const option *self, const char *value, model_options *options)
+{
+    int choice = choice_of(self, value);
+    options->text_is_char = choice == 0 ? !programs_inside_python() : choice == 1;
+    return choice >= 0;
+}
+
 static bool parse_cache(const option *self, const char *value, model_options *options)
 {
     static const char units[] = "KMGTkmgt";
@@ -165,6 +175,9 @@ static const option OPTIONS[] = {
      0},
     {OPTION_UNLIMITED, "unlimited", "NAME[,NAME]", NULL,
      "dimensions of another program's store to show as unlimited", parse_unlimited, 0},
+    {OPTION_TEXT, "text", "auto|char|string", "auto",
+     "the type of another program's text attributes; auto: string in Python, and else char",
+     parse_text, 0},
     {OPTION_THREADS, "threads", "1-1024", NULL,
      "workers for codecs and copies (default: usable cores, at most 16)", parse_count,
      FIELD(threads)},
@@ -261,6 +274,7 @@ unsigned options_differing(const model_options *a, const model_options *b)
            (!same_compression ? OPTION_COMPRESSOR : 0) |
            (a->chunks != b->chunks ? OPTION_CHUNKS : 0) |
            (strcmp(a->unlimited, b->unlimited) != 0 ? OPTION_UNLIMITED : 0) |
+           (a->text_is_char != b->text_is_char ? OPTION_TEXT : 0) |
            (a->threads != b->threads ? OPTION_THREADS : 0) |
            (a->connections != b->connections ? OPTION_CONNECTIONS : 0) |
            (a->cache != b->cache ? OPTION_CACHE : 0) | (a->sync != b->sync ? OPTION_SYNC : 0) |

@@ -27,6 +27,7 @@ enum {
     OPTION_CONTAINER = 1 << 11,
     OPTION_FORMAT = 1 << 12,
     OPTION_ALLOW = 1 << 13,
+    OPTION_TEXT = 1 << 14,
 };
 
 /* Owns nothing, so it copies by assignment. */
@@ -38,6 +39,7 @@ typedef struct model_options {
     zarr_compression compression;
     chunk_mode chunks;
     char unlimited[1024]; /* names joined by ',' */
+    bool text_is_char;    /* a text attribute with no hint has a fixed length */
     unsigned threads;     /* 0 for the default */
     unsigned connections;
     uint64_t cache;

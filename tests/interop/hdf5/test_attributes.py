@@ -30,7 +30,7 @@ def test_attributes_are_natural_json(store):
         attributes["CLASS"] = np.bytes_("IMAGE")
     assert shown(read_array(store, "a")) == {
         "count": 2**64 - 1,
-        "one": 7,
+        "one": [7],
         "single": float(np.float32(-99.9)),
         "grid": [[0, 1], [2, 3]],
         "text": "Zürich",
@@ -189,3 +189,18 @@ def test_a_scale_lists_its_users_as_natively_before_and_after_it_is_stored(store
         stored = file["x"].attrs["REFERENCE_LIST"]
         assert [(file[user].name, axis) for user, axis in stored] == expected[-1]
     assert read_group(store)["d"].metadata.dimension_names == ("dim_2", "x")
+
+
+def test_a_list_of_one_stays_a_list(store):
+    given = {"columns": ["only"], "shape": [5], "grid": [[0.5]], "flag": [True], "scalar": 5}
+    payload = np.array([0x7FC00001], "u4").view("f4")
+    with h5py.File(store, "w", track_order=True) as file:
+        file.attrs.update(given)
+        file["v"] = [1]
+        file["v"].attrs.update(scale_factor=[0.5], payload=payload)
+    group = read_group(store)
+    assert {name: group.attrs[name] for name in given} == given
+    assert dict(group["v"].attrs) == {"scale_factor": 0.5, "payload": ["NaN"]}
+    with h5py.File(store) as file:
+        assert {name: file.attrs[name].tolist() for name in given} == given
+        assert file["v"].attrs["payload"].tobytes() == payload.tobytes()

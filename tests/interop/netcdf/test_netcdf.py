@@ -130,6 +130,7 @@ def test_random_edits_leave_a_store_equal_to_a_native_file(suffix, tmp_path):
     count = int(os.environ.get("VOL_ZARR_SEEDS", 16))
     script = SOURCES / "random_edits.py"
     made = run(sys.executable, script, tmp_path, count, suffix, connector="zarr create=suffix")
+    assert "vol-zarr:" not in made.stderr
     seeds = made.stdout.split()
     assert len(seeds) > count / 2
     for seed in seeds:

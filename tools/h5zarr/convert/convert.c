@@ -5,6 +5,7 @@
 #include "core/command.h"
 #include "core/progress.h"
 #include "core/setup.h"
+#include "storage/kv/resolver/programs.h"
 #include "storage/kv/resolver/resolver.h"
 
 #include <H5VLzarr.h>
@@ -55,14 +56,20 @@ static void keep_freed_memory(void)
 #endif
 }
 
+static bool has_suffix(const char *name, const char *one, const char *other)
+{
+    const char *suffix = strrchr(name, '.');
+    return suffix && (ascii_casecmp(suffix, one) == 0 || ascii_casecmp(suffix, other) == 0);
+}
+
+static bool has_netcdf_suffix(const char *name)
+{
+    return has_suffix(name, ".nc", ".nc4");
+}
+
 static bool has_native_suffix(const char *name)
 {
-    const char *const suffixes[] = {".h5", ".hdf5", ".nc", ".nc4"};
-    const char *suffix = strrchr(name, '.');
-    for (size_t i = 0; suffix && i < COUNT_OF(suffixes); i++)
-        if (ascii_casecmp(suffix, suffixes[i]) == 0)
-            return true;
-    return false;
+    return has_suffix(name, ".h5", ".hdf5") || has_netcdf_suffix(name);
 }
 
 /* No program waits for a file here, so a name that says nothing gives a directory. Behind a pointer
@@ -102,11 +109,15 @@ static char *interpret(const convert_arguments *arguments, convert_job *job, err
         return NULL;
     /* The container is named, since the result is built under another name. */
     bool chooses = job->options.container == KV_CONTAINER_AUTO;
-    char *options = text_format(error, "%s create=%s %s%s %s%s %s%s", setup_options(),
-                                job->to_native ? "suffix" : "all", chooses ? "container=" : "",
-                                chooses ? container_for(arguments->destination) : "",
-                                compressor ? "compressor=" : "", compressor ? compressor : "",
-                                format ? "format=" : "", format ? format : "");
+    bool to_netcdf = job->to_native && has_netcdf_suffix(arguments->destination);
+    if (to_netcdf)
+        programs_write_for_netcdf();
+    /* Any other file is likely to be read by h5py. The user's own text= comes later, and wins. */
+    char *options = text_format(
+        error, "text=%s %s create=%s %s%s %s%s %s%s", to_netcdf ? "char" : "string",
+        setup_options(), job->to_native ? "suffix" : "all", chooses ? "container=" : "",
+        chooses ? container_for(arguments->destination) : "", compressor ? "compressor=" : "",
+        compressor ? compressor : "", format ? "format=" : "", format ? format : "");
     if (options && options_parse(options, &job->options, error) == 0)
         return options;
     free(options);

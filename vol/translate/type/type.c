@@ -5,6 +5,7 @@
 #include "vol/core/id.h"
 #include "vol/core/report.h"
 #include "vol/core/state.h"
+#include "vol/translate/netcdf.h"
 
 #include <string.h>
 
@@ -118,13 +119,17 @@ int type_use_from_hdf5(const vol_handle *parent, hid_t type_id, model_type_use *
     return 0;
 }
 
-int type_use_to_hdf5(vol_file *file, const model_type *type, model_object *committed,
+int type_use_to_hdf5(const vol_handle *user, const model_type *type, model_object *committed,
                      hid_t *type_id, error_report *error)
 {
+    if (!committed && netcdf_needs_float32(user->object, type))
+        return (*type_id = H5Tcopy(H5T_NATIVE_FLOAT)) < 0
+                   ? error_from_hdf5(error, "cannot make a datatype")
+                   : 0;
     if (!committed)
         return (*type_id = type_to_hdf5(type, error)) < 0 ? -1 : 0;
     vol_handle *handle;
-    int status = handle_for_object(file, committed, &handle, error);
+    int status = handle_for_object(user->file, committed, &handle, error);
     model_object_release(committed);
     return status < 0 ? -1 : handle_register(handle, type_id, error);
 }

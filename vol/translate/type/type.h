@@ -22,8 +22,8 @@ MUST_CHECK int type_use_from_hdf5(const vol_handle *parent, hid_t type_id, model
                                   error_report *error);
 /* What H5Dget_type and H5Aget_type give: `committed`, whose reference this takes over, or where
  * that is NULL a transient type. */
-MUST_CHECK int type_use_to_hdf5(vol_file *file, const model_type *type, model_object *committed,
-                                hid_t *type_id, error_report *error);
+MUST_CHECK int type_use_to_hdf5(const vol_handle *user, const model_type *type,
+                                model_object *committed, hid_t *type_id, error_report *error);
 void type_use_release(model_type_use *use);
 
 #endif
