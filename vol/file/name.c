@@ -2,6 +2,7 @@
  * other connector after ours. */
 #include "vol/file/file.h"
 
+#include "storage/kv/resolver/programs.h"
 #include "storage/kv/resolver/resolver.h"
 #include "vol/core/host.h"
 #include "vol/core/native.h"
@@ -102,7 +103,7 @@ static int classify(named_file *file, error_report *error)
     return 0;
 }
 
-/* How each callback begins. A failure has been reported. */
+/* How a callback begins. A failure has been reported. */
 static int examine(const char *name, unsigned flags, hid_t access_list, named_file *file)
 {
     error_report error;
@@ -264,15 +265,21 @@ void *file_open(const char *name, unsigned flags, hid_t access_list, hid_t trans
 
 herr_t file_is_accessible(H5VL_file_specific_args_t *arguments, hid_t transfer_list, void **request)
 {
-    named_file file;
+    error_report error;
     const char *name = arguments->args.is_accessible.filename;
+    named_file file = {.request = {.name = name,
+                                   .flags = H5F_ACC_RDONLY,
+                                   .access_list = arguments->args.is_accessible.fapl_id}};
     *arguments->args.is_accessible.accessible = false;
     /* A program that did not choose this connector gets a no. Looking would clear its error stack,
      * and after a yes HDF5 2 takes our file for a native one. */
     if (host_is_probing())
         return 0;
-    if (examine(name, H5F_ACC_RDONLY, arguments->args.is_accessible.fapl_id, &file) < 0)
+    if (host_check() < 0)
         return -1;
+    /* netCDF asks about every name, and after a no looks for itself, so it needs no cause. */
+    if (classify(&file, &error) < 0)
+        return programs_called_by_netcdf() ? 0 : push_failure(&error);
     if (!file.is_store)
         return native_vol->file_cls.specific(NULL, arguments, transfer_list, request);
     *arguments->args.is_accessible.accessible = model_is_store(name, &file.request.options);

@@ -32,6 +32,13 @@ def test_a_failed_open_gets_one_line(tmp_path):
     assert "absent.zarr" in line
 
 
+def test_a_failure_that_netcdf_handles_gets_no_line(tmp_path):
+    (tmp_path / "loop.nc").symlink_to("loop.nc")
+    for name in "absent.nc", "loop.nc":
+        failed = run("ncdump", tmp_path / name, check=False)
+        assert name in failed.stderr and not causes(failed.stderr)
+
+
 def test_in_one_process_only_netcdf_gets_the_line(damaged):
     program = """
 import ctypes, sys, h5py, netCDF4
