@@ -71,6 +71,7 @@ int array_describe(gather_array *array, const gather_source *source, error_repor
 {
     const zarr_array *metadata = source->metadata;
     array->metadata = metadata;
+    array->fields = source->fields;
     array->variable = metadata->type.kind == ZARR_STRING || metadata->type.kind == ZARR_BYTES;
     array->raw = !array->variable && chain_is_identity(metadata->chain);
     for (unsigned d = 0; d < array->rank; d++) {

@@ -63,6 +63,7 @@ struct gather_array {
     size_t chunk_bytes; /* decoded */
     bool variable;      /* elements are byte_views */
     bool raw;           /* stored bytes are the decoded ones */
+    element_fields fields;
     bool is_staged;
     bool has_stored;
     bool is_inherited;            /* from before a fork */

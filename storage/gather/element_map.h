@@ -33,7 +33,18 @@ typedef struct element_converter {
     /* It fills only some of each destination element, so the destination comes holding the current
      * values: the caller's on reading and, for elements of variable size, the stored on writing. */
     bool partial;
+    /* Optional. The fields that such a write sets in an element of variable size. */
+    const uint8_t *fields;
 } element_converter;
+
+/* The fields of an array's elements of variable size. A set of them has a bit for each. */
+typedef struct element_fields {
+    size_t set_size; /* in bytes */
+    /* Appends an element with the `fields` of `from` and the others of `into`. On any thread. */
+    int (*merge)(const void *type, const uint8_t *fields, byte_view from, byte_view into,
+                 byte_buffer *merged, error_report *error);
+    const void *type;
+} element_fields;
 
 /* With no steps and no converter the two are the same bytes. With a converter, steps only say which
  * stored bytes a write changes, and none means all. */

@@ -27,6 +27,7 @@ typedef struct gather_source {
     const zarr_array *metadata; /* outlives the gather_array, which keeps its own shape */
     unsigned element_axes;      /* trailing axes, each one chunk long, that count as the element */
     bool is_new;                /* probably no chunk is stored yet */
+    element_fields fields;      /* for converters that name some */
 } gather_source;
 
 MUST_CHECK int gather_array_open(const gather_source *source, gather_array **array,
@@ -46,7 +47,11 @@ typedef struct gather_document {
     int (*check)(const void *owner, const json *document, error_report *error);
     /* Optional. Before keys of an array that has no document are changed, on that thread too. */
     int (*reserve)(void *owner, error_report *error);
+    /* Optional. Fails if another program may have removed such keys. */
+    int (*check_place)(const void *owner, error_report *error);
     void *owner;
+    /* Of consolidated metadata that stood in for the document, as a kv_request's; or 0. */
+    int64_t copy_age;
 } gather_document;
 
 /* Call it whenever the document is read, written or removed. */
@@ -93,7 +98,8 @@ bool gather_has_stored(const gather_array *array);
 /* Whether it has stored a bool that is neither 0 nor 1, since the last call. */
 bool gather_take_invalid_bool(gather_array *array);
 /* Hand an object's waiting writes to another process on a machine of the same kind. The first
- * appends them, which is nothing when there are none, and drops them. The second takes any number
+ * appends them, which is nothing when there are none, and drops them; or stores them itself, if
+ * they set some fields of elements of variable size. The second takes any number
  * of such packed writes, joined, and writes them in order as ROUTE_HOLD would. */
 MUST_CHECK int gather_export(gather_array *array, const uint64_t *object_position,
                              byte_buffer *packed, error_report *error);

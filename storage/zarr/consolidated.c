@@ -67,6 +67,7 @@ static int take_reply(consolidated_group *group, const kv_request *reply, json *
         return -1;
     json *holder = holder_in(document, group->format);
     group->version = version_in(group, document);
+    group->version.age = reply->age;
     int status = 0;
     if (entries && group->version.state == CONSOLIDATED_PRESENT &&
         !(*entries = holder_take_entries(holder, group->format)))
@@ -117,6 +118,7 @@ int consolidated_read_versions(consolidated_group *groups, size_t count, error_r
 json *consolidated_take(zarr_node *node, consolidated_version *version)
 {
     *version = holder_version(node->consolidated);
+    version->age = node->age;
     return version->state == CONSOLIDATED_PRESENT ? holder_take_entries(node->consolidated, 3)
                                                   : NULL;
 }
@@ -393,7 +395,7 @@ static int withdraw_v2(consolidated_group *group, error_report *error)
     free(key);
     if (status < 0)
         return error_wrap(error, "cannot update consolidated metadata");
-    group->version = (consolidated_version){CONSOLIDATED_WITHDRAWN, ""};
+    group->version = (consolidated_version){.state = CONSOLIDATED_WITHDRAWN};
     return 0;
 }
 

@@ -18,6 +18,7 @@ typedef enum consolidated_state {
 typedef struct consolidated_version {
     consolidated_state state;
     char nonce[17]; /* empty where another program wrote it */
+    int64_t age;    /* where it was read, as a kv_request's */
 } consolidated_version;
 
 /* One group's consolidated metadata. Each function that reads or writes it sets `version`. */

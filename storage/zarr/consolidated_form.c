@@ -15,7 +15,7 @@ json *holder_new(int format)
 
 consolidated_version holder_version(const json *holder)
 {
-    consolidated_version version = {CONSOLIDATED_ABSENT, ""};
+    consolidated_version version = {.state = CONSOLIDATED_ABSENT};
     const char *nonce = json_text(holder);
     if (nonce) {
         version.state = CONSOLIDATED_WITHDRAWN;

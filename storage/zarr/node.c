@@ -155,6 +155,7 @@ static int get_documents(kv_store *store, const request_batch *batch, size_t ste
     for (size_t i = 0; i < batch->count; i += step) {
         zarr_node *node = batch->requests[i].context;
         node->version = batch->requests[i].version;
+        node->age = batch->requests[i].age;
         if (parse_reply(&batch->requests[i], &node->document, error) < 0)
             return -1;
     }

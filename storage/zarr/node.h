@@ -27,6 +27,7 @@ typedef struct zarr_node {
     char *damage;       /* why the document cannot be parsed */
     json *consolidated; /* v3: that member, or the text of ZARR_WITHDRAWN_ATTRIBUTE */
     kv_version version; /* of zarr.json, .zarray or .zgroup */
+    int64_t age;        /* of the same, as a kv_request's */
     bool is_read;
 } zarr_node;
 

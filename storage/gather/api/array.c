@@ -1,4 +1,5 @@
 /* The life of an open array. */
+#include "storage/gather/cache/fields.h"
 #include "storage/gather/cache/mask.h"
 #include "storage/gather/guard/guard.h"
 #include "storage/gather/write/write_back.h"
@@ -131,6 +132,9 @@ static bool is_written(void *context, size_t first, size_t count)
     const cached_chunk *chunk = context;
     size_t size = chunk->object->array->element_size;
     size_t end = (first + count) * size;
+    for (size_t i = first; chunk->fields && i < first + count; i++)
+        if (fields_of(chunk, i))
+            return true;
     return chunk->complete || mask_find_written(chunk->mask, first * size, end) < end;
 }
 

@@ -243,7 +243,7 @@ int gather_claim_growth(gather_array *array, error_report *error)
 {
     if (!array_has_growth(array))
         return 0;
-    int status = growth_claim(array, error) < 0 ? -1 : clear_growth(array, true, error);
+    int status = growth_claim_alone(array, error) < 0 ? -1 : clear_growth(array, true, error);
     return status > 0 ? error_set(error, ERROR_EXISTS, "another program is growing it") : status;
 }
 

@@ -52,6 +52,14 @@ static int pack_object(const cached_object *object, byte_buffer *packed, error_r
     return 0;
 }
 
+static bool has_fields(const cached_object *object)
+{
+    for (size_t slot = 0; slot < object->array->slot_count; slot++)
+        if (object->chunks[slot] && object->chunks[slot]->fields)
+            return true;
+    return false;
+}
+
 int gather_export(gather_array *array, const uint64_t *object_position, byte_buffer *packed,
                   error_report *error)
 {
@@ -60,7 +68,8 @@ int gather_export(gather_array *array, const uint64_t *object_position, byte_buf
     if (!object)
         return -1;
     cache_drain_object(object);
-    int status = pack_object(object, packed, error);
+    int status =
+        has_fields(object) ? write_back_now(object, error) : pack_object(object, packed, error);
     if (status == 0)
         cache_discard(object);
     cache_release(object);

@@ -12,6 +12,8 @@ static int confirm(gather_array *array, error_report *error)
         return error_set(
             error, ERROR_INVALID,
             "it was not yet stored when this process was forked: flush before forking");
+    if (guard->met_absence && !array_has_document(array) && guard->document.check_place)
+        return guard->document.check_place(guard->document.owner, error);
     return guard_check_again(array, error);
 }
 

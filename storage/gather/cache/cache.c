@@ -115,17 +115,21 @@ void gather_drain(gather_array *array)
 
 static void recount(cached_chunk *chunk)
 {
-    size_t bytes = chunk->object->array->chunk_bytes;
+    const gather_array *array = chunk->object->array;
+    size_t bytes = array->chunk_bytes;
     used -= chunk->counted_bytes;
     chunk->counted_bytes = sizeof *chunk + BOOKKEEPING + chunk->heap_bytes +
                            (chunk->data ? bytes : 0) + (chunk->mask ? mask_size(bytes) : 0);
+    if (chunk->fields)
+        chunk->counted_bytes += array->chunk_elements * array->fields.set_size;
     used += chunk->counted_bytes;
 }
 
 static void drop_mask(cached_chunk *chunk)
 {
     free(chunk->mask);
-    chunk->mask = NULL;
+    free(chunk->fields);
+    chunk->mask = chunk->fields = NULL;
     chunk->first_gap = 0;
 }
 
@@ -150,7 +154,7 @@ static void drop_chunk(cached_chunk *chunk)
     list_remove(&chunk->use.link);
     pages_give_back(chunk->data, object->array->chunk_bytes);
     chunk_free_values(chunk);
-    free(chunk->mask);
+    drop_mask(chunk);
     free(chunk);
 }
 

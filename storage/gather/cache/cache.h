@@ -21,6 +21,7 @@ typedef struct cached_chunk {
     size_t slot;
     uint8_t *data;           /* NULL for a chunk known to be absent */
     uint8_t *mask;           /* which bytes were written; NULL when none were, or all */
+    uint8_t *fields;         /* see fields.h */
     size_t first_gap;        /* every byte before it was written */
     struct heap_block *heap; /* what elements of variable size point into */
     size_t heap_bytes;

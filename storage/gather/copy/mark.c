@@ -1,4 +1,5 @@
 /* Records in a cached chunk's mask which bytes a write has set. */
+#include "storage/gather/cache/fields.h"
 #include "storage/gather/cache/mask.h"
 #include "storage/gather/copy/copy.h"
 
@@ -18,7 +19,10 @@ void copier_mark(const copier *work, const element_span *span)
         return;
     const element_map *map = work->plan->transfer->map;
     size_t size = work->plan->array->element_size;
-    if (!work->plan->whole_values)
+    if (map->converter && map->converter->fields)
+        for (uint64_t i = 0; i < span->count; i++)
+            fields_add(work->written, side_offset(&span->chunk, i), map->converter->fields);
+    else if (!work->plan->whole_values)
         for (size_t i = 0; i < map->step_count; i++)
             mark_field(mask, span, size, map->steps[i].stored_offset, map->steps[i].stored_size);
     else if (side_is_contiguous(&span->chunk, span->count))

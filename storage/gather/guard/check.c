@@ -59,6 +59,13 @@ static void read_documents(gather_array *const *arrays, size_t count)
     for (size_t i = 0; i < count; i++) {
         array_guard *guard = &arrays[i]->guard;
         int status = nodes[i].is_read ? take_node(arrays[i], &nodes[i], &error) : -1;
+        if (status == 0)
+            guard->document.copy_age = 0;
+        else if (nodes[i].is_read && error.kind == ERROR_EXISTS && guard->document.copy_age > 0)
+            error_format(&error, error.kind,
+                         "%s since the consolidated metadata was written; if opening it again does "
+                         "not help, run h5zarr consolidate, or pass consolidated=off",
+                         error.message);
         guard->document.version = zarr_version_hash(&nodes[i].version);
         record(arrays[i], status, nodes[i].is_read ? &error : &cause);
         nodes[i].prefix = NULL;

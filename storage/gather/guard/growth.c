@@ -125,18 +125,21 @@ int growth_begin_clearing(gather_array *array, bool *is_alone, error_report *err
     if (guard_check_again(array, error) == 0)
         return 0;
     if (*is_alone)
-        (void)!claim_shared(array, ERROR_IGNORED);
+        (void)!growth_end_clearing(array, ERROR_IGNORED);
     return -1;
 }
 
 int growth_end_clearing(gather_array *array, error_report *error)
 {
-    return claim_shared(array, error);
+    return array->guard.document.is_parallel ? 0 : claim_shared(array, error);
 }
 
-int growth_claim(gather_array *array, error_report *error)
+int growth_claim_alone(gather_array *array, error_report *error)
 {
-    return array->guard.has_claim ? 0 : claim_shared(array, error);
+    bool is_granted = array->guard.has_claim;
+    if (!is_granted && claim(array, true, &is_granted, error) < 0)
+        return -1;
+    return is_granted ? 0 : error_set(error, ERROR_EXISTS, "another program is growing it");
 }
 
 void growth_move(gather_array *array)

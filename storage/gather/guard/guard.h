@@ -37,7 +37,9 @@ void growth_note_stored(gather_array *array, const uint64_t *position);
  * growth_end_clearing, and all that lies outside the `stored` shape, but our own, is leftovers. */
 MUST_CHECK int growth_begin_clearing(gather_array *array, bool *is_alone, error_report *error);
 MUST_CHECK int growth_end_clearing(gather_array *array, error_report *error);
-MUST_CHECK int growth_claim(gather_array *array, error_report *error);
+/* For MPI ranks, which cannot tell another program's values from each other's. It keeps all other
+ * writers out of the growth until growth_end. */
+MUST_CHECK int growth_claim_alone(gather_array *array, error_report *error);
 /* Before the array takes another prefix, for which it will claim anew. */
 void growth_move(gather_array *array);
 /* The document has the whole shape now, or the growth is given up. */

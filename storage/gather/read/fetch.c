@@ -1,5 +1,6 @@
 #include "storage/gather/read/fetch.h"
 
+#include "storage/gather/cache/fields.h"
 #include "storage/gather/cache/mask.h"
 #include "storage/gather/copy/copy.h"
 
@@ -33,7 +34,9 @@ static bool needs_check(const fetch_job *fetch)
     if (fetch->kind == FETCH_CACHED ||
         (request->condition == KV_IF_VERSION && request->status == KV_OK))
         return false;
-    return request->age < (fetch->object->array->metadata->shard ? 0 : 1);
+    /* Other libraries replace an array and leave consolidated metadata as it is. */
+    return request->age < fetch->object->array->guard.document.copy_age ||
+           request->age < (fetch->object->array->metadata->shard ? 0 : 1);
 }
 
 void fetch_note_outcome(const fetch_job *fetch)
@@ -118,6 +121,8 @@ static int load(const fetch_job *fetch, cached_chunk *chunk, byte_view encoded, 
     if (array->variable && encoded.data &&
         chunk_adopt_values(chunk, (byte_view *)elements, array->chunk_bytes / sizeof(byte_view),
                            error) < 0)
+        return -1;
+    if (fields_apply(chunk, elements, error) < 0)
         return -1;
     if (chunk->mask)
         mask_blend(chunk->data, elements, chunk->mask, array->chunk_bytes, false);

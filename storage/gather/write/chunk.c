@@ -1,4 +1,5 @@
 /* Rewrites one chunk. */
+#include "storage/gather/cache/fields.h"
 #include "storage/gather/cache/mask.h"
 #include "storage/gather/copy/copy.h"
 #include "storage/gather/write/rewrite.h"
@@ -63,7 +64,7 @@ static int combine(chunk_rewrite *work, const chunk_task *task, byte_view curren
         return copy_from_memory(job->plan, task, work->elements, NULL, work->error);
     mask_blend(work->elements, task->chunk->data, task->chunk->mask, array_of(work)->chunk_bytes,
                true);
-    return 0;
+    return fields_apply(task->chunk, work->elements, work->error);
 }
 
 /* The chunk is decoded apart, since the rewrite may change it where it lies. */
@@ -87,10 +88,9 @@ static int check_others_values(const chunk_rewrite *work, const chunk_task *task
         (job->encoded ? decode(&after, *job->encoded) : combine(&after, task, current, &changed)) <
             0)
         goto done;
-    const uint8_t *mask = task->chunk && !task->chunk->complete ? task->chunk->mask : NULL;
     status =
-        rewrite_replaces_values(array, before.elements, changed ? changed : after.elements, mask,
-                                kept)
+        rewrite_replaces_values(array, before.elements, changed ? changed : after.elements,
+                                task->chunk, kept)
             ? error_set(work->error, ERROR_EXISTS, "another program has added the same elements")
             : 0;
 done:

@@ -1,4 +1,5 @@
 /* Looks at the values that an object holds outside the saved shape. Runs on any thread. */
+#include "storage/gather/cache/fields.h"
 #include "storage/gather/cache/mask.h"
 #include "storage/gather/write/rewrite.h"
 
@@ -8,8 +9,8 @@
 typedef struct comparison {
     const gather_array *array;
     const uint8_t *stored;
-    const uint8_t *changed; /* the chunk after the write, and the bytes that the write set */
-    const uint8_t *mask;
+    const uint8_t *changed; /* the chunk after the write */
+    const cached_chunk *written;
 } comparison;
 
 static bool are_equal(const gather_array *array, const uint8_t *a, const uint8_t *b)
@@ -44,6 +45,20 @@ bool rewrite_holds_values(const gather_array *array, const uint8_t *elements, co
                                &(comparison){array, elements, NULL, NULL});
 }
 
+/* After a failure it counts as true. */
+static bool holds_fields(const gather_array *array, const uint8_t *fields, byte_view stored)
+{
+    const element_fields *all = &array->fields;
+    const byte_view *fill = (const void *)array->fill;
+    byte_buffer with = {0}, without = {0};
+    bool holds = all->merge(all->type, fields, stored, *fill, &with, ERROR_IGNORED) < 0 ||
+                 all->merge(all->type, fields, *fill, *fill, &without, ERROR_IGNORED) < 0 ||
+                 !views_equal(buffer_view(&with), buffer_view(&without));
+    buffer_free(&with);
+    buffer_free(&without);
+    return holds;
+}
+
 /* Two writers may fill different fields of one record. */
 static bool replaces_value(const comparison *work, size_t offset)
 {
@@ -51,11 +66,15 @@ static bool replaces_value(const comparison *work, size_t offset)
     const uint8_t *stored = work->stored + offset;
     if (are_equal(array, stored, work->changed + offset) || are_equal(array, stored, array->fill))
         return false;
-    if (!work->mask || array->variable)
+    const uint8_t *mask = work->written ? work->written->mask : NULL;
+    const uint8_t *fields = mask ? fields_of(work->written, offset / array->element_size) : NULL;
+    if (fields)
+        return holds_fields(array, fields, *(const byte_view *)stored);
+    if (!mask || array->variable)
         return true;
     for (size_t at = 0; at < array->element_size; at++)
         if (stored[at] != array->fill[at] &&
-            mask_find_written(work->mask, offset + at, offset + at + 1) == offset + at)
+            mask_find_written(mask, offset + at, offset + at + 1) == offset + at)
             return true;
     return false;
 }
@@ -70,10 +89,11 @@ static bool replaces_values(void *context, size_t first, size_t count)
 }
 
 bool rewrite_replaces_values(const gather_array *array, const uint8_t *stored,
-                             const uint8_t *changed, const uint8_t *mask, const uint64_t *kept)
+                             const uint8_t *changed, const cached_chunk *written,
+                             const uint64_t *kept)
 {
     return array_visit_outside(array, kept, replaces_values,
-                               &(comparison){array, stored, changed, mask});
+                               &(comparison){array, stored, changed, written});
 }
 
 /* A chunk that cannot be decoded is left for the rewrite to report, or to replace. */

@@ -16,10 +16,11 @@ bool rewrite_is_complete(const write_job *job, const chunk_task *task);
 /* Whether the object has a value, or a whole chunk, outside the job's shape or saved shape. */
 bool rewrite_finds_values(const write_job *job, byte_view current, workspace *space,
                           error_report *error);
-/* These look at a chunk's elements outside `kept`. The mask may be NULL. */
+/* These look at a chunk's elements outside `kept`. `written` is the cached chunk, if any. */
 bool rewrite_holds_values(const gather_array *array, const uint8_t *elements, const uint64_t *kept);
 bool rewrite_replaces_values(const gather_array *array, const uint8_t *stored,
-                             const uint8_t *changed, const uint8_t *mask, const uint64_t *kept);
+                             const uint8_t *changed, const cached_chunk *written,
+                             const uint64_t *kept);
 
 typedef struct chunk_rewrite {
     write_job *job;

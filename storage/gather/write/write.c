@@ -1,5 +1,6 @@
 /* A write goes through the cache, where parts of a chunk can meet, unless it is too large for that
  * or there is nothing to gain: then jobs store it from the caller's buffer before the call ends. */
+#include "storage/gather/cache/fields.h"
 #include "storage/gather/copy/copy.h"
 #include "storage/gather/write/write_back.h"
 
@@ -26,7 +27,10 @@ static int write_to_cache(const transfer_plan *plan, cached_object *object, cons
                           .needs_values = converter && converter->partial && plan->array->variable};
     if (cached_write_begin(&write, object, task->slot, error) < 0)
         return -1;
-    int status = copy_from_memory(plan, task, write.chunk->data, write.chunk, error);
+    bool sets_fields = converter && converter->fields && write.chunk->mask;
+    int status = sets_fields && fields_begin(write.chunk, error) < 0
+                     ? -1
+                     : copy_from_memory(plan, task, write.chunk->data, write.chunk, error);
     return cached_write_end(&write, status, error);
 }
 

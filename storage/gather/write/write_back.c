@@ -161,8 +161,7 @@ static void probe(gather_array *array)
         write_back(NULL, cache_first_in(&array->failed));
 }
 
-/* Stores a held object's waiting writes, if it has any, before it returns. */
-static int store_now(cached_object *object, error_report *error)
+int write_back_now(cached_object *object, error_report *error)
 {
     write_group group = {.error = error};
     cache_drain_object(object);
@@ -185,7 +184,7 @@ int cached_write_begin(cached_write *write, cached_object *object, size_t slot, 
     write->goes_through = !find_room(object, slot);
     if (write->goes_through) {
         /* Undoing this write must not take the object's earlier ones with it. */
-        if (store_now(object, error) < 0)
+        if (write_back_now(object, error) < 0)
             return -1;
         probe(object->array);
     }
@@ -205,7 +204,7 @@ int cached_write_end(const cached_write *write, int status, error_report *error)
     cached_object *object = write->chunk->object;
     cache_end_write(write->chunk);
     cache_unpin(write->chunk, true);
-    if (write->goes_through && (status < 0 || store_now(object, error) < 0)) {
+    if (write->goes_through && (status < 0 || write_back_now(object, error) < 0)) {
         cache_discard(object);
         return -1;
     }

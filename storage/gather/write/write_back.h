@@ -9,6 +9,8 @@
 
 /* Starts storing a dirty object that has no job in flight. With no group, in the background. */
 void write_back(write_group *group, cached_object *object);
+/* Stores a held object's waiting writes, if it has any, before it returns. */
+MUST_CHECK int write_back_now(cached_object *object, error_report *error);
 /* Starts storing a waiting object in the background, if all of it has been written and that is
  * likely to pay. */
 void write_back_early(cached_object *object);

@@ -4,6 +4,7 @@
 #include "storage/model/edit/edit.h"
 #include "storage/model/load/load.h"
 #include "storage/model/object/failure.h"
+#include "storage/model/save/identity.h"
 #include "storage/model/save/link_table.h"
 #include "storage/model/save/staging.h"
 
@@ -260,6 +261,8 @@ static int remove_primary(group_link *link, error_report *error)
 {
     model_object *object = link->owned;
     model_file *file = object->file;
+    if (object_reload(object, error) < 0 || identity_check_for_delete(object, error) < 0)
+        return -1;
     if (object->group && (group_load_tree(object, error) < 0 || aliases_resolve(object, error) < 0))
         return -1;
     bool shared = is_shared(object);

@@ -4,6 +4,7 @@
 #include "storage/model/load/load.h"
 #include "storage/model/save/consolidation.h"
 #include "storage/model/save/document.h"
+#include "storage/model/save/identity.h"
 #include "storage/model/save/link_conflict.h"
 #include "storage/model/save/node.h"
 #include "storage/model/save/reservation.h"
@@ -173,9 +174,21 @@ static int make_way(model_object *object, bool is_clear, const char *prefix, err
     return is_clear ? 0 : reservation_clear(object, prefix, error);
 }
 
+/* Keys move at once, so what they leave and what they enter must both be what they were. */
+static int check_move(model_object *object, const model_object *group, error_report *error)
+{
+    if (!object->stored_in || !may_have_keys(object))
+        return 0;
+    if (object_reload(object, error) < 0 || identity_check(object, error) < 0)
+        return -1;
+    return group == object->stored_in ? 0 : identity_check(group, error);
+}
+
 static int relocate(model_object *object, model_object *group, const char *name,
                     error_report *error)
 {
+    if (check_move(object, group, error) < 0)
+        return -1;
     int status = -1;
     group_child *child = group_get_child(group, name);
     bool is_clear = !object->primary || is_known_clear(group, child);

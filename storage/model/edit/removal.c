@@ -2,6 +2,7 @@
 #include "storage/model/edit/edit.h"
 #include "storage/model/object/failure.h"
 #include "storage/model/save/consolidation.h"
+#include "storage/model/save/identity.h"
 #include "storage/model/save/leftovers.h"
 #include "storage/zarr/node.h"
 
@@ -31,6 +32,7 @@ int removal_remove_document(model_object *object, error_report *error)
     if ((is_still_listed && !kv_lacks_space(error)) || delete_document(object, error) < 0)
         return -1;
     object_become(object, LIFE_UNLINKED);
+    object->file->check_place = identity_check;
     if (is_still_listed) {
         consolidation_invalidate(object->stored_in);
         object->file->lacked_room = true;

@@ -46,7 +46,7 @@ static int put_root(model_file *file, bool clearing, kv_condition condition, err
     if (document_edit_hints(file->root, document, false, error) < 0 ||
         (clearing && mark_clearing(document, file->format, error) < 0))
         goto done;
-    *version = (consolidated_version){CONSOLIDATED_ABSENT, ""};
+    *version = (consolidated_version){.state = CONSOLIDATED_ABSENT};
     status = zarr_root_write(file->store, format, document, condition,
                              clearing || file->options.consolidated ? version : NULL, error);
 done:

@@ -5,8 +5,10 @@
 #include "storage/model/load/load.h"
 #include "storage/model/save/consolidation.h"
 #include "storage/zarr/root.h"
+#include "storage/zarr/tree.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static const char LONE_ARRAY_NAME[] = "data";
 
@@ -30,15 +32,32 @@ static int read_root(const model_file *file, zarr_root *root, error_report *erro
     return root->node.damage ? error_set(error, ERROR_CORRUPT, "%s", root->node.damage) : 0;
 }
 
+/* A damaged node gets an empty document, so that every rank loads it as damaged. */
+static int scan_for_ranks(const model_file *file, zarr_root *root, error_report *error)
+{
+    zarr_tree tree = {0};
+    int status = zarr_tree_read(file->store, root->format, "", &tree, error);
+    root->entries = json_new_object();
+    for (size_t i = 1; i < tree.count && status == 0; i++) {
+        zarr_node *node = &tree.nodes[i];
+        node->prefix[strlen(node->prefix) - 1] = '\0';
+        if (node->document || node->damage)
+            root->entries = json_with(root->entries, node->prefix,
+                                      node->document ? node->document : json_new_object());
+        node->document = NULL;
+    }
+    zarr_tree_free(&tree);
+    return status == 0 && !root->entries ? error_no_memory(error) : status;
+}
+
 /* With the documents of all nodes, unless the store cannot be listed. */
 static int read_for_ranks(const model_file *file, zarr_root *root, byte_buffer *text,
                           error_report *error)
 {
     if (read_root(file, root, error) < 0)
         return -1;
-    consolidated_group top = {file->store, root->format, "", {0}, false};
     if (!root->entries && file->capabilities.can_list && !zarr_is_array(root->node.document) &&
-        consolidated_scan(&top, &root->entries, error) < 0)
+        scan_for_ranks(file, root, error) < 0)
         return -1;
     if (buffer_printf(text, error, "{\"format\":%d,\"root\":", root->format) < 0 ||
         json_print(root->node.document, text, error) < 0 ||
@@ -116,6 +135,7 @@ static int load_root(model_file *file, zarr_root *root, error_report *error)
         return root_finish_truncation(file, error);
 
     json *entries = root->entries;
+    file->trusted_age = entries && !file->writable && !file->communicator ? root->version.age : 0;
     root->entries = NULL;
     if (entries && (file->communicator || file->capabilities.has_latency))
         return children_trust(file, entries, error);

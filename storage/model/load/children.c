@@ -109,6 +109,10 @@ static int list_store(model_object *group, error_report *error)
     kv_request list = {.operation = KV_LIST, .key = prefix};
     if (!prefix || kv_run_all(group->file->store, &list, 1, error) < 0)
         goto done;
+    if (list.listing.count == 0 && group->life == LIFE_STORED) {
+        (void)object_refuse_stale(group, "moved or removed", error);
+        goto done;
+    }
     for (size_t i = 0; i < list.listing.count; i++)
         if (list.listing.entries[i].is_prefix &&
             add_name(group, list.listing.entries[i].name, error) < 0)

@@ -188,6 +188,12 @@ int object_reload(model_object *object, error_report *error)
     object->document = object_read_document(object, error);
     if (!object->document && error->kind != ERROR_NOT_FOUND && error->kind != ERROR_CORRUPT)
         return object_explain(object, "open", error);
+    if (object->document &&
+        hints_read_token(json_get(hints_of(object->document), "id")) != object->token) {
+        json_free(object->document);
+        object->document = NULL;
+        (void)object_refuse_stale(object, "replaced", error);
+    }
     /* A dataset whose document is gone or broken loads as damaged, so it can still be deleted. */
     if (load_state(object, object->document ? NULL : error->message, error) < 0) {
         object_clear(object);

@@ -44,7 +44,9 @@ static int take_document(model_object *object, json *document, error_report *err
         current = NULL;
         goto done;
     }
-    bool is_same = object_check_identity(object, document, error) == 0 &&
+    /* xarray's append leaves a group without its hints. */
+    bool is_stripped = object->group && !zarr_is_array(document) && !hints_of(document);
+    bool is_same = (is_stripped || object_check_identity(object, document, error) == 0) &&
                    (!is_array || (zarr_array_same_layout(current, object->dataset->metadata) &&
                                   json_equal(json_get(document, "fill_value"),
                                              json_get(object->document, "fill_value"))));

@@ -35,15 +35,31 @@ static bool is_same_array(const model_object *dataset, const json *document)
     return !found || found == dataset->token;
 }
 
-/* Two writers may make the same group, but not the same array. */
+/* Two writers may make the same group. All roots have one token, so a root has the store's. */
+static bool is_same_group(const model_object *group, const json *document)
+{
+    bool is_root = group == group->file->root;
+    const char *key = is_root ? "store" : "id";
+    uint64_t known = hints_read_token(json_get(hints_of(group->document), key));
+    uint64_t found = hints_read_token(json_get(hints_of(document), key));
+    return !object_is_node(group) || found == known || (!known && found == group->token);
+}
+
 int object_check_identity(const model_object *object, const json *document, error_report *error)
 {
     if (zarr_is_array(document) == (object->dataset != NULL) &&
-        (!object->dataset || is_same_array(object, document)))
+        (object->dataset ? is_same_array : is_same_group)(object, document))
         return 0;
-    return error_set(error, ERROR_EXISTS, "another program has %s \"%s\"",
-                     object_is_node(object) ? "replaced" : "created",
-                     object->primary ? object->primary->name : "/");
+    return object_refuse_stale(object, object_is_node(object) ? "replaced" : "created", error);
+}
+
+int object_refuse_stale(const model_object *object, const char *verb, error_report *error)
+{
+    if (!object->primary)
+        return error_set(error, ERROR_EXISTS, "another program has %s %s", verb,
+                         object == object->file->root ? "the root group" : "it");
+    return error_set(error, ERROR_EXISTS, "another program has %s \"%s\"", verb,
+                     object->stored_name ? object->stored_name : object->primary->name);
 }
 
 static int check_document(const void *dataset, const json *document, error_report *error)
@@ -57,6 +73,13 @@ static int reserve_name(void *dataset, error_report *error)
     return file->reserve_name ? file->reserve_name(dataset, error) : 0;
 }
 
+static int check_place(const void *owner, error_report *error)
+{
+    const model_object *dataset = owner;
+    bool has_keys = dataset->life == LIFE_UNLINKED || gather_has_stored(dataset->dataset->chunks);
+    return has_keys && dataset->file->check_place ? dataset->file->check_place(dataset, error) : 0;
+}
+
 void dataset_guard_chunks(model_object *dataset)
 {
     const dataset_state *state = dataset->dataset;
@@ -67,8 +90,16 @@ void dataset_guard_chunks(model_object *dataset)
     gather_set_document(state->chunks,
                         &(gather_document){has_document ? file->format : 0, state->saved_version,
                                            state->saved_shape, file->communicator, check_document,
-                                           reserve_name, dataset});
+                                           reserve_name, check_place, dataset,
+                                           state->saved_version ? 0 : file->trusted_age});
     gather_adopt_shape(state->chunks, state->shape);
+}
+
+static element_fields fields_of_type(const model_type *type)
+{
+    if (!type->variable)
+        return (element_fields){0};
+    return (element_fields){value_field_count(type) / 8 + 1, value_merge_fields, type};
 }
 
 int dataset_open_chunks(model_object *dataset, error_report *error)
@@ -83,8 +114,9 @@ int dataset_open_chunks(model_object *dataset, error_report *error)
     char *prefix = dataset_chunk_prefix(dataset, error);
     if (!prefix)
         return -1;
-    gather_source source = {dataset->file->store, prefix, state->metadata, state->element_axes,
-                            !object_is_node(dataset)};
+    gather_source source = {dataset->file->store,     prefix,
+                            state->metadata,          state->element_axes,
+                            !object_is_node(dataset), fields_of_type(dataset->type)};
     int status = zarr_find_separator(source.store, prefix, dataset->file->writable, state->metadata,
                                      error) < 0
                      ? -1

@@ -73,6 +73,7 @@ struct model_file {
      * first, by their group's path and then their name. The second, by path, is only compared. */
     json *trusted_documents;
     json *expected_documents;
+    int64_t trusted_age; /* of a reader's trusted documents, as a kv_request's; or 0 */
 
     model_object **changed;
     size_t changed_count;
@@ -84,6 +85,8 @@ struct model_file {
     hash_map reservations; /* save/reservation.c's own */
     /* Optional. Called before a chunk of a dataset that has no document is stored. */
     int (*reserve_name)(model_object *dataset, error_report *error);
+    /* Optional. Called when a chunk of such a dataset is missing. */
+    int (*check_place)(const model_object *dataset, error_report *error);
     executor_group commits;
     write_behind write_behind;
 

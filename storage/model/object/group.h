@@ -50,7 +50,9 @@ typedef struct group_state {
     bool is_loaded;         /* `links` is complete */
     bool is_verified;       /* and holds no alias that leads nowhere */
     bool is_created_here;
-    char *trusted_path; /* its key in the file's trusted documents, or NULL */
+    uint64_t checked_version; /* of its document, when that was last found to be its own; or 0 */
+    uint64_t checked_after;   /* the flush that came before its last check for a new group */
+    char *trusted_path;       /* its key in the file's trusted documents, or NULL */
 
     json *link_table;          /* the document of the child that holds it, or NULL */
     json *link_table_changes;  /* entries by name; null removes one */

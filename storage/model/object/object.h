@@ -195,6 +195,8 @@ void dataset_guard_chunks(model_object *dataset);
 /* Fails with ERROR_EXISTS if a stored document is another object's. */
 MUST_CHECK int object_check_identity(const model_object *object, const json *document,
                                      error_report *error);
+/* Gives -1, with ERROR_EXISTS and "another program has VERB NAME". */
+int object_refuse_stale(const model_object *object, const char *verb, error_report *error);
 void dataset_state_clear(dataset_state *state);
 
 #endif

@@ -3,10 +3,12 @@
 #include "storage/model/format/hints.h"
 #include "storage/model/format/name.h"
 #include "storage/model/object/failure.h"
+#include "storage/model/save/identity.h"
+#include "storage/model/save/leftovers.h"
 #include "storage/model/save/node.h"
-#include "storage/zarr/tree.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static const json *entry_in(const json *table, const char *key)
 {
@@ -48,53 +50,110 @@ static bool is_new_node(const model_object *object)
     return !object_is_node(object) && object->primary && may_have_rivals(object->stored_in);
 }
 
-/* Each group would cost a round trip of its own, which is spared inside one that is new too. */
+/* A v3 document shows whose it is when it is updated. Zarr 2's .zattrs does not. */
+static bool needs_identity(const model_object *object)
+{
+    return object->life != LIFE_STORED || object->file->format == 2;
+}
+
+/* `table` is that of its group, or NULL unless it is a new node. */
+static int outcome(const identity_batch *batch, const model_object *object, const zarr_node *table,
+                   error_report *error)
+{
+    if (needs_identity(object) && identity_outcome(batch, object, error) < 0)
+        return -1;
+    if (!table || table->is_read)
+        return table ? check_against(object, table->document, error) : 0;
+    *error = batch->cause;
+    return -1;
+}
+
+/* Each group would cost a round trip of its own. Inside one that is new too, only the first after
+ * each flush does. The flush checks all that lies above them again. */
+static bool is_spared(const model_object *group)
+{
+    const model_file *file = group->file;
+    return file->capabilities.has_latency && group->group->is_created_here &&
+           (group->life == LIFE_RESERVED || group->group->checked_after == file->flush_number);
+}
+
 int link_conflict_check_node(const model_object *object, error_report *error)
 {
-    const model_file *file = object->file;
-    if (!is_new_node(object) ||
-        (file->capabilities.has_latency && object->stored_in->group->is_created_here))
+    if (!is_new_node(object) || is_spared(object->stored_in))
         return 0;
-    zarr_node table = {.prefix = object_child_prefix(object->stored_in, LINK_TABLE_NAME, error)};
-    int status = !table.prefix || zarr_nodes_read(file->store, file->format, &table, 1, error) < 0
-                     ? -1
-                     : check_against(object, table.document, error);
-    zarr_node_clear(&table);
+    int status = -1;
+    identity_batch batch = {0};
+    if (add_child(&batch.tree, object->stored_in, LINK_TABLE_NAME, error) < 0 ||
+        identity_add(&batch, object, error) < 0)
+        goto done;
+    identity_read(&batch, object->file);
+    if ((status = outcome(&batch, object, batch.tree.nodes, error)) == 0)
+        object->stored_in->group->checked_after = object->file->flush_number;
+done:
+    identity_free(&batch);
     return status;
 }
 
-int link_conflict_check_nodes(model_file *file, object_list *objects, error_report *error)
+/* The link tables come first, one for each run of new nodes in one group. */
+static int plan_reads(identity_batch *batch, const object_list *objects, error_report *error)
 {
-    zarr_tree tables = {0};
-    error_report cause, refusal;
     const model_object *last = NULL;
     for (size_t i = 0; i < objects->count; i++) {
         const model_object *object = objects->items[i];
         if (is_new_node(object) && object->stored_in != last &&
-            add_child(&tables, last = object->stored_in, LINK_TABLE_NAME, error) < 0) {
-            zarr_tree_free(&tables);
+            add_child(&batch->tree, last = object->stored_in, LINK_TABLE_NAME, error) < 0)
             return -1;
-        }
     }
-    (void)!zarr_nodes_read(file->store, file->format, tables.nodes, tables.count, &cause);
-    size_t kept = 0, next = 0;
     last = NULL;
     for (size_t i = 0; i < objects->count; i++) {
+        const model_object *object = objects->items[i];
+        if (!needs_identity(object) || (is_new_node(object) && object->stored_in == last))
+            continue;
+        last = is_new_node(object) ? object->stored_in : NULL;
+        if (identity_add(batch, object, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Chunks that were staged in place are of no use to anyone. */
+static void refuse(model_object *object, const error_report *cause)
+{
+    const dataset_state *state = object->dataset;
+    char *prefix = object->life == LIFE_STAGED && !state->has_staging_prefix
+                       ? object_prefix(object, ERROR_IGNORED)
+                       : NULL;
+    if (prefix)
+        (void)!leftovers_clear(object, prefix, ERROR_IGNORED);
+    free(prefix);
+    node_refused(object, cause);
+}
+
+int link_conflict_check_nodes(model_file *file, object_list *objects, error_report *error)
+{
+    identity_batch batch = {0};
+    if (plan_reads(&batch, objects, error) < 0) {
+        identity_free(&batch);
+        return -1;
+    }
+    identity_read(&batch, file);
+    size_t kept = 0, next = 0;
+    const model_object *last = NULL;
+    for (size_t i = 0; i < objects->count; i++) {
         model_object *object = objects->items[i];
+        error_report cause;
         bool is_new = is_new_node(object);
         if (is_new && object->stored_in != last) {
             last = object->stored_in;
             next++;
         }
-        if (is_new && !tables.nodes[next - 1].is_read)
-            node_failed(object, &cause);
-        else if (is_new && check_against(object, tables.nodes[next - 1].document, &refusal) < 0)
-            (refusal.kind == ERROR_EXISTS ? node_refused : node_failed)(object, &refusal);
-        else
+        if (outcome(&batch, object, is_new ? &batch.tree.nodes[next - 1] : NULL, &cause) == 0)
             objects->items[kept++] = object;
+        else
+            (cause.kind == ERROR_EXISTS ? refuse : node_failed)(object, &cause);
     }
     objects->count = kept;
-    zarr_tree_free(&tables);
+    identity_free(&batch);
     return 0;
 }
 
@@ -102,6 +161,43 @@ static bool is_new_link(const model_object *group, const json *change)
 {
     return json_kind_of(change) != JSON_NULL &&
            !entry_in(group->group->link_table, json_key(change));
+}
+
+static bool has_members_of(const json *a, const json *b, const char *except)
+{
+    JSON_EACH (member, b) {
+        if (strcmp(json_key(member), except) != 0 &&
+            !json_equal(member, json_get(a, json_key(member))))
+            return false;
+    }
+    return true;
+}
+
+static bool differ_only_in(const json *a, const json *b, const char *key)
+{
+    return has_members_of(a, b, key) && has_members_of(b, a, key);
+}
+
+/* Each new user of a committed type raises its count, which is no conflict. */
+static bool is_same_entry(const json *a, const json *b)
+{
+    if (!hints_of(a) || !hints_of(b))
+        return a == b || json_equal(a, b);
+    return differ_only_in(hints_of(a), hints_of(b), "link_count") &&
+           differ_only_in(json_get(a, "attributes"), json_get(b, "attributes"),
+                          json_key(hints_of(a)));
+}
+
+int link_conflict_check_change(const model_object *group, const json *change, const json *table,
+                               error_report *error)
+{
+    const json *known = entry_in(group->group->link_table, json_key(change));
+    const json *stored = entry_in(table, json_key(change));
+    if (is_same_entry(stored, known) ||
+        (stored ? json_equal(stored, change) : json_kind_of(change) == JSON_NULL))
+        return 0;
+    return error_set(error, ERROR_EXISTS, "another program has %s \"%s\"",
+                     known ? "changed" : "created", json_key(change));
 }
 
 static int add_namesake(zarr_tree *tree, const model_object *group, const json *change,
@@ -125,14 +221,13 @@ static void give_up_taken(model_object *group, const zarr_node *nodes)
     json *changes = group->group->link_table_changes;
     const zarr_node *node = nodes;
     for (const json *change = json_first(changes), *next; change; change = next) {
-        next = json_next(change);
-        if (!is_new_link(group, change))
-            continue;
-        const json *stored = entry_in(nodes->document, json_key(change));
-        if (!(++node)->document && (!stored || json_equal(stored, change)))
-            continue;
         error_report cause;
-        error_format(&cause, ERROR_EXISTS, "another program has created \"%s\"", json_key(change));
+        next = json_next(change);
+        if (is_new_link(group, change) && (++node)->document)
+            error_format(&cause, ERROR_EXISTS, "another program has created \"%s\"",
+                         json_key(change));
+        else if (link_conflict_check_change(group, change, nodes->document, &cause) == 0)
+            continue;
         object_defer_failure(group, &cause);
         hints_remove(changes, json_key(change));
     }
@@ -141,20 +236,23 @@ static void give_up_taken(model_object *group, const zarr_node *nodes)
 static int check_table(model_object *group, error_report *error)
 {
     int status = -1;
-    zarr_tree tree = {0};
-    if (add_child(&tree, group, LINK_TABLE_NAME, error) < 0)
+    identity_batch batch = {0};
+    zarr_tree *tree = &batch.tree;
+    if (add_child(tree, group, LINK_TABLE_NAME, error) < 0)
         goto done;
     JSON_EACH (change, group->group->link_table_changes) {
-        if (is_new_link(group, change) && add_namesake(&tree, group, change, error) < 0)
+        if (is_new_link(group, change) && add_namesake(tree, group, change, error) < 0)
             goto done;
     }
-    if (tree.count > 1 &&
-        zarr_nodes_read(group->file->store, group->file->format, tree.nodes, tree.count, error) < 0)
+    if (identity_add(&batch, group, error) < 0 ||
+        zarr_nodes_read(group->file->store, group->file->format, tree->nodes, tree->count, error) <
+            0 ||
+        identity_outcome(&batch, group, error) < 0)
         goto done;
-    give_up_taken(group, tree.nodes);
+    give_up_taken(group, tree->nodes);
     status = 0;
 done:
-    zarr_tree_free(&tree);
+    identity_free(&batch);
     return status;
 }
 
@@ -162,6 +260,7 @@ int link_conflict_check_tables(model_file *file, object_list *groups, error_repo
 {
     for (size_t i = 0; i < groups->count && !file_store_is_down(file); i++)
         if (may_have_rivals(groups->items[i]) && check_table(groups->items[i], error) < 0)
-            object_hold_back(groups->items[i], CHANGED_LINK_TABLE, error);
+            (error->kind == ERROR_EXISTS ? object_drop_changes : object_hold_back)(
+                groups->items[i], CHANGED_LINK_TABLE, error);
     return 0;
 }

@@ -5,6 +5,7 @@
 #include "storage/model/object/failure.h"
 #include "storage/model/save/consolidation.h"
 #include "storage/model/save/document.h"
+#include "storage/model/save/link_conflict.h"
 #include "storage/model/save/node.h"
 
 #include <stdlib.h>
@@ -89,8 +90,11 @@ int link_table_erase(const group_link *link, error_report *error)
 static int edit_table(void *context, json *document, bool existed, error_report *error)
 {
     const model_object *group = context;
+    JSON_EACH (change, group->group->link_table_changes) {
+        if (existed && link_conflict_check_change(group, change, document, error) < 0)
+            return -1;
+    }
     json *attributes = hints_member(document, "attributes", error);
-    (void)existed;
     if (!attributes || json_set(attributes, "version", json_new_int64(HINTS_VERSION), error) < 0 ||
         hints_merge(attributes, "links", group->group->link_table_changes, error) < 0)
         return -1;
@@ -136,15 +140,28 @@ static void forget_changes(model_object *group)
     object_unmark(group, CHANGED_LINK_TABLE);
 }
 
+/* Other writers' entries stay unknown, as their links do, so that a change to one is noticed. */
+static int keep_own_entries(group_state *state, json *written, error_report *error)
+{
+    json *attributes = json_get(written, "attributes");
+    json *known = json_get(json_get(state->link_table, "attributes"), "links");
+    hints_remove(attributes, "links");
+    if (known && json_set(attributes, "links", json_copy(known), error) < 0)
+        return -1;
+    return hints_merge(attributes, "links", state->link_table_changes, error);
+}
+
 /* A group has the child only while the table holds more than its version. */
 static int take_written(model_object *group, zarr_write *write, error_report *error)
 {
     group_state *state = group->group;
-    json_free(state->link_table);
-    state->link_table = write->written;
-    write->written = NULL;
-    if (json_count(json_get(state->link_table, "attributes")) > 1) {
-        consolidation_note(group, LINK_TABLE_NAME, state->link_table);
+    if (json_count(json_get(write->written, "attributes")) > 1) {
+        consolidation_note(group, LINK_TABLE_NAME, write->written);
+        if (keep_own_entries(state, write->written, error) < 0)
+            return -1;
+        json_free(state->link_table);
+        state->link_table = write->written;
+        write->written = NULL;
         return group_add_child(group, LINK_TABLE_NAME, error) ? 0 : -1;
     }
     if (consolidation_before_delete(group, LINK_TABLE_NAME, error) < 0 ||

@@ -1,5 +1,6 @@
 #include "storage/model/save/node.h"
 
+#include "storage/model/format/hints.h"
 #include "storage/model/format/name.h"
 #include "storage/model/object/failure.h"
 #include "storage/model/save/consolidation.h"
@@ -133,6 +134,11 @@ int node_write_early(model_object *object, zarr_edit edit, error_report *error)
 {
     zarr_write write = plan_write(object, edit);
     nodes_send(object->file, &write, 1);
+    /* Of writers that create one group, the first gives it its token. */
+    const json *id = json_get(hints_of(write.written), "id");
+    if (write.outcome == ZARR_WRITTEN && id && json_get(hints_of(object->document), "id") &&
+        json_set(hints_of(object->document), "id", json_copy(id), &write.error) < 0)
+        write.outcome = ZARR_FAILED;
     zarr_write_clear(&write);
     if (write.outcome == ZARR_WRITTEN)
         return 0;

@@ -4,6 +4,7 @@
 #include "storage/model/format/name.h"
 #include "storage/model/object/failure.h"
 #include "storage/model/save/document.h"
+#include "storage/model/save/identity.h"
 #include "storage/model/save/link_conflict.h"
 #include "storage/model/save/node.h"
 #include "storage/model/save/reservation.h"
@@ -88,6 +89,7 @@ void staging_choose(model_object *dataset, const model_object *group)
 {
     model_file *file = dataset->file;
     file->reserve_name = reserve_name;
+    file->check_place = identity_check;
     dataset_close_chunks(dataset);
     dataset->dataset->has_staging_prefix =
         file->capabilities.moves_cheaply && !file->communicator && !is_set_apart(group);

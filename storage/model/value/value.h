@@ -60,6 +60,14 @@ json *value_name_to_json(const char *name);
 /* From malloc, or NULL with the report filled in. */
 MUST_CHECK char *value_name_from_json(const json *string, error_report *error);
 
+/* A type's fields are what its compounds and arrays hold in the end, in the order of the members.
+ * The elements of an array share theirs, and a sequence is one. */
+size_t value_field_count(const model_type *type);
+/* Appends a variable element that has the `fields` of `from`, a bit for each, and the others of
+ * `into`. `type` is a model_type. Safe from any thread. */
+MUST_CHECK int value_merge_fields(const void *type, const uint8_t *fields, byte_view from,
+                                  byte_view into, byte_buffer *merged, error_report *error);
+
 /* Between a fixed-size type's stored elements and the layout of type_stored, in place. They differ
  * only where the type is recoded. Text with too many characters is refused. */
 MUST_CHECK int value_decode(const model_type *type, void *elements, size_t count,

@@ -20,8 +20,12 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::UserWarning"),
 ]
 
-NAMES = ["a", "b", "c"]
+NAMES = ["a", "b", "g/c"]
 FILL = -1
+# How often each is done in a round. Their order is random.
+ACTIONS = {"create": 12, "read": 12, "write": 8, "append": 10, "shrink": 3, "delete": 3, "move": 3}
+ACTIONS |= {"label": 3, "delete_group": 1, "refresh": 3, "reopen": 2, "truncate": 1}
+ACTIONS |= {"zarr_append": 2, "zarr_shrink": 2, "zarr_replace": 2, "kill": 1}
 
 
 class Array:
@@ -30,6 +34,7 @@ class Array:
     def __init__(self, values):
         self.values = np.array(values)
         self.history = {}
+        self.label = None
         self.remember()
 
     def remember(self):
@@ -170,6 +175,17 @@ class Trial:
             self.arrays[to] = self.views[who][to] = self.views[who].pop(name)
             del self.arrays[name]
 
+    def label(self, who, name):
+        (label,) = self.fresh_values(1).tolist()
+        array, _ = self.change(who, name, 'x.attrs["label"] = v', v=label)
+        if array:
+            array.label = label
+
+    def delete_group(self, who, _name):
+        if self.attempt(who, 'opened.pop("g/c", None); del f["g"]')[0]:
+            self.views[who].pop("g/c", None)
+            self.arrays.pop("g/c", None)
+
     def truncate(self, who, _name):
         self.close(who)
         self.peers[who]('h5py.File(name, "w").close()', name=self.store)
@@ -215,26 +231,27 @@ os.waitpid(child, 0)"""
         )
         self.arrays[name] = Array(values)
 
-    def step(self):
-        weights = {"create": 5, "read": 8, "write": 6, "append": 8, "shrink": 2, "delete": 1}
-        weights |= {"move": 1, "refresh": 2, "reopen": 2, "truncate": 0.3, "zarr_append": 1}
-        if "://" not in self.store:  # where a killed writer's claim takes seconds to end
-            weights |= {"kill": 1}
-        if not is_one_file(self.store):  # from which zarr-python cannot delete
-            weights |= {"zarr_shrink": 1, "zarr_replace": 1}
-        (action,) = self.random.choices(list(weights), list(weights.values()))
+    def actions(self, rounds):
+        left_out = {"kill"} if "://" in self.store else set()  # a dead claim lasts for seconds
+        if is_one_file(self.store):  # from which zarr-python cannot delete
+            left_out = {"zarr_shrink", "zarr_replace"}
+        deck = [name for name in ACTIONS if name not in left_out for _ in range(ACTIONS[name])]
+        return self.random.sample(deck * rounds, len(deck) * rounds)
+
+    def step(self, action):
         who, name = self.random.randrange(len(self.peers)), self.random.choice(NAMES)
         self.note(f"{who}: {action} {name}")
         before = dict(self.views[who])
         getattr(self, action)(who, name)
         for array in [*self.arrays.values(), *before.values()]:
             array.remember()
-        return action
 
     def check_store(self):
         root = read_group(self.store, use_consolidated=False)
-        found = {name: root[name][:].tolist() for name in NAMES if name in root}
-        assert found == {name: array.values.tolist() for name, array in self.arrays.items()}
+        found = {name: array for name in NAMES if (array := root.get(name)) is not None}
+        assert {name: (x[:].tolist(), x.attrs.get("label")) for name, x in found.items()} == {
+            name: (array.values.tolist(), array.label) for name, array in self.arrays.items()
+        }
 
 
 @pytest.fixture(scope="module")
@@ -250,8 +267,9 @@ def peers():
 @pytest.mark.parametrize("seed", range(int(os.environ.get("VOL_ZARR_TEST_SEEDS", "2"))))
 def test_every_result_is_right_or_an_error(store, peers, seed):
     trial = Trial(store, peers, seed)
-    for _ in range(60 if "://" in store else 200):
-        if trial.step() not in ("read", "refresh"):
+    for action in trial.actions(1 if "://" in store else 3):
+        trial.step(action)
+        if action not in ("read", "refresh"):
             trial.check_store()
     for who in range(len(peers)):
         trial.close(who)

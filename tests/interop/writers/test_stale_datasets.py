@@ -113,3 +113,23 @@ def test_a_shrink_that_was_missed_is_not_undone_by_growth(store):
     with pytest.raises(FAILURES, match="another program has shrunk"), file:
         dataset.resize((40001,))
     assert read_array(store, "x").shape == (3,)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_stale_consolidated_metadata_gives_no_other_array_s_bytes(s3, s3_store, zarr_format):
+    def dated(day):
+        def reply(request, forward):
+            answer = forward(request)
+            answer.headers["last-modified"] = f"Mon, 0{day} Jan 2024 00:00:00 GMT"
+            return answer
+
+        return reply
+
+    layout = {"name": "x", "compressors": None, "zarr_format": zarr_format, "overwrite": True}
+    zarr.create_array(s3_store, data=np.arange(4), **layout)
+    zarr.consolidate_metadata(s3_store)
+    zarr.create_array(s3_store, data=np.full(4, 1.5), **layout)
+    s3.inject(dated(2), "GET .*/x/", 9)
+    s3.inject(dated(1), "GET .*", 9)
+    with h5py.File(s3_store) as file, pytest.raises(OSError, match="h5zarr consolidate"):
+        file["x"][:]

@@ -21,6 +21,7 @@ struct vol_conversion {
     model_type *memory;
     hid_t memory_type;
     step_list steps;
+    uint8_t *fields;
     char *transform;
     byte_buffer elements; /* transformed or measured */
     value_list written;
@@ -167,11 +168,15 @@ static int make_map(vol_conversion *conversion, element_map *map, error_report *
         map->steps = conversion->steps.steps;
         map->step_count = conversion->steps.count;
     }
+    if (writing && variable && !plan->fills_stored &&
+        !(conversion->fields = plan_list_fields(plan, error)))
+        return -1;
     conversion->converter = (element_converter){
         .to_memory = to_memory,
         .to_stored = variable ? variable_to_stored : fixed_to_stored,
         .context = conversion,
         .partial = writing ? !plan->fills_stored : !plan->fills_memory,
+        .fields = conversion->fields,
     };
     map->converter = by_steps ? NULL : &conversion->converter;
     return 0;
@@ -214,6 +219,7 @@ static void clear(vol_conversion *conversion)
     value_list_free(&conversion->written);
     type_release(conversion->memory);
     free(conversion->steps.steps);
+    free(conversion->fields);
     free(conversion->transform);
 }
 

@@ -64,6 +64,9 @@ bool plan_is_steps(const conversion_plan *plan);
 /* For a fixed-size stored type. Where the plan is not steps, they only cover its stored bytes. */
 MUST_CHECK int plan_list_steps(const conversion_plan *plan, step_list *list, error_report *error);
 
+/* For a variable stored type: the set of fields that a write changes, from malloc. */
+MUST_CHECK uint8_t *plan_list_fields(const conversion_plan *plan, error_report *error);
+
 /* Converts `count` dense elements of a fixed-size stored type, in the context's direction. Bytes
  * that the plan does not name are left alone. */
 MUST_CHECK int plan_run_fixed(conversion_context *context, const conversion_plan *plan,

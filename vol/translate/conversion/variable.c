@@ -180,3 +180,24 @@ int plan_write_variable(conversion_context *context, conversion_plan *plan, cons
         return 0;
     }
 }
+
+static void mark_fields(const conversion_plan *plan, uint8_t *fields, size_t *next)
+{
+    if (plan->action == PLAN_MEMBERS || plan->action == PLAN_ARRAY) {
+        for (size_t i = 0; i < plan->part_count; i++)
+            mark_fields(&plan->parts[i], fields, next);
+        return;
+    }
+    for (size_t end = *next + value_field_count(plan->stored); *next < end; ++*next)
+        fields[*next / 8] |= (uint8_t)((plan->action != PLAN_SKIP) << *next % 8);
+}
+
+uint8_t *plan_list_fields(const conversion_plan *plan, error_report *error)
+{
+    uint8_t *fields = calloc(value_field_count(plan->stored) / 8 + 1, 1);
+    if (fields)
+        mark_fields(plan, fields, &(size_t){0});
+    else
+        (void)error_no_memory(error);
+    return fields;
+}
