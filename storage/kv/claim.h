@@ -13,6 +13,9 @@
 
 #include "storage/kv/kv.h"
 
+/* Where claims are objects, they lie in this folder, which no listing of that store shows. */
+#define LEASE_FOLDER ".vol-zarr-claims"
+
 typedef struct kv_claim {
     const char *prefix;
     bool is_exclusive;

@@ -197,6 +197,9 @@ typedef struct kv_request {
     uint64_t limit; /* 0 is no limit, for KV_GET and KV_UPDATE */
     const byte_view *parts;
     size_t part_count;
+    /* KV_LIST_ALL: a symbolic link to a directory is listed as a prefix, and is not followed. Sizes
+     * may be left out. */
+    bool stays_inside;
     kv_change change;
     bool likely_absent; /* KV_UPDATE: try to create the object before reading it */
     /* KV_UPDATE, optional: what the object held at `version`. A store with latency tries the change
@@ -246,7 +249,8 @@ MUST_CHECK int kv_move_prefix(kv_store *store, const char *from, const char *to,
                               const char *const *metadata_names, error_report *error);
 
 /* The keys of the temporary files that killed writers left, for kv_delete_keys. Removing one that
- * is still being written does no harm: its writer starts again. */
+ * is still being written does no harm: its writer starts again. On object storage they are the
+ * leases of dead writers. */
 MUST_CHECK int kv_list_leftovers(kv_store *store, kv_listing *listing, error_report *error);
 void kv_listing_free(kv_listing *listing);
 

@@ -205,6 +205,18 @@ static int read_key_encoding(const json *document, zarr_array *array, error_repo
     return 0;
 }
 
+bool zarr_first_chunk_key(const json *document, int format, char key[ZARR_CHUNK_KEY_SIZE])
+{
+    error_report error;
+    const json *shape = json_get(document, "shape");
+    zarr_array array = {.format = format, .rank = (unsigned)json_count(shape)};
+    if (json_kind_of(shape) != JSON_ARRAY || json_count(shape) > MAX_RANK ||
+        read_key_encoding(document, &array, &error) < 0)
+        return false;
+    zarr_chunk_key(&array, (const uint64_t[MAX_RANK]){0}, key);
+    return true;
+}
+
 static void summarize_blosc(const json *configuration, zarr_compression *summary)
 {
     int shuffle = blosc_stated_shuffle(configuration);

@@ -97,6 +97,9 @@ void zarr_chunk_key(const zarr_array *array, const uint64_t *position,
                     char key[ZARR_CHUNK_KEY_SIZE]);
 /* For an array that `may_be_nested`, turns such a key into its other form. False if it has that. */
 bool zarr_chunk_key_nest(char *key);
+/* The key of the first object, from a document that need not be supported in other ways. False
+ * where it does not tell. */
+bool zarr_first_chunk_key(const json *document, int format, char key[ZARR_CHUNK_KEY_SIZE]);
 /* False when the key is not a chunk key of this array. The position may lie outside the shape. */
 bool zarr_chunk_key_parse(const zarr_array *array, const char *key, uint64_t *position);
 

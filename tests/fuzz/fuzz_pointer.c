@@ -5,7 +5,8 @@
 /* Targets are looked up, so they are kept inside the fuzzer's own directory. */
 static bool leaves_directory(const char *text)
 {
-    return text[strspn(text, " \t\r\n\xEF\xBB\xBF")] == '/' || strstr(text, "..");
+    return text[strspn(text, " \t\r\n\xEF\xBB\xBF")] == '/' || strstr(text, "..") ||
+           strstr(text, "\n/");
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -21,6 +22,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (resolver_inspect(name, &info, &report) == 0) {
             require(info.is_pointer || info.kind == RESOLVED_FILE);
             require(info.is_url == resolver_is_url(info.target));
+            if (resolver_check_writable(name, &report) == 0)
+                require(!info.is_pointer || info.kind != RESOLVED_FILE);
             free(info.target);
         }
         free(name);

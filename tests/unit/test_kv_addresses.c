@@ -174,9 +174,11 @@ static void assert_refused(const char *name, kv_mode mode, error_kind kind)
     assert_int_equal(error.kind, kind);
 }
 
-static int empty_store(kv_store *store, void *context, error_report *error)
+static int empty_store(kv_store *store, bool is_writable, void *context, bool *holds_others,
+                       error_report *error)
 {
-    return kv_descriptor(store) ? 0 : kv_delete_prefix(store, "", error);
+    *holds_others = false;
+    return is_writable ? kv_delete_prefix(store, "", error) : 0;
 }
 
 static void only_replacing_takes_the_place_of_a_file(void **state)

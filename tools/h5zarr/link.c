@@ -15,7 +15,8 @@ const command link_command = {
     "Usage: h5zarr link STORE FILE\n\n"
     "Writes FILE, a small file that stands for STORE. netCDF needs one for a URL or another\n"
     "program's zip, and sometimes for a directory: h5zarr doctor tells. STORE need not exist yet.\n"
-    "An existing FILE is replaced only when it is a pointer file.\n\n"
+    "An existing FILE is replaced only when it is a pointer file. A copied or moved FILE only\n"
+    "reads, until this command is run for it.\n\n"
     "Example:\n"
     "  h5zarr link s3://bucket/run.zarr run.nc\n"
     "  h5zarr run -- ncdump -h run.nc\n",

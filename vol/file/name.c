@@ -20,8 +20,9 @@ typedef struct named_file {
     hid_t driver;
     bool may_be_store; /* as far as the driver goes */
     bool is_store;     /* or a pointer file, wherever that leads */
-    bool is_ordinary;  /* it may be a store, but an ordinary file is there now */
-    bool is_empty;     /* that file has no bytes */
+    bool is_pointer;
+    bool is_ordinary; /* it may be a store, but an ordinary file is there now */
+    bool is_empty;    /* that file has no bytes */
 } named_file;
 
 static bool is_s3_driver(hid_t driver)
@@ -97,6 +98,7 @@ static int classify(named_file *file, error_report *error)
     if (read_locking(file, error) < 0 || resolver_inspect(name, &resolved, error) < 0)
         return -1;
     file->is_store = resolved.kind == RESOLVED_STORE || resolved.is_pointer;
+    file->is_pointer = resolved.is_pointer;
     file->is_ordinary = resolved.kind == RESOLVED_FILE && !resolved.is_pointer;
     file->is_empty = file->is_ordinary && resolved.is_empty;
     free(resolved.target);
@@ -110,7 +112,14 @@ static int examine(const char *name, unsigned flags, hid_t access_list, named_fi
     *file = (named_file){.request = {.name = name, .flags = flags, .access_list = access_list}};
     if (host_check() < 0)
         return -1;
-    return classify(file, &error) < 0 ? push_failure(&error) : 0;
+    if (classify(file, &error) < 0)
+        return push_failure(&error);
+    bool writes = flags & (H5F_ACC_RDWR | H5F_ACC_TRUNC | H5F_ACC_EXCL);
+    if (!file->is_pointer || !writes || resolver_check_writable(name, &error) == 0)
+        return 0;
+    /* netCDF's programs show a refusal as "Permission denied", so it is also printed. */
+    host_print("%s", error.message);
+    return push_failure(&error);
 }
 
 /* Refuses a page buffer that native HDF5 would refuse for a new file with these properties. */
@@ -180,7 +189,6 @@ void *file_create(const char *name, unsigned flags, hid_t creation_list, hid_t a
     vol_handle *handle = NULL;
     if (examine(name, flags, access_list, &file) < 0)
         return NULL;
-    /* netCDF's programs show a refusal as "Permission denied", so it is also printed. */
     if (resolver_guard_creation(name, &error) < 0) {
         host_print("%s", error.message);
         push_failure(&error);

@@ -12,7 +12,6 @@
 
 #include <pthread.h>
 
-#define LEASE_FOLDER ".vol-zarr-claims"
 /* The claim to write at all. No prefix is spelt so. */
 #define LEASE_ADMISSION "/"
 

@@ -86,20 +86,42 @@ void directory_unclaim(kv_store *base, const char *prefix)
         local_claims_release(&store->claims, store->claims_lock.file, prefix);
 }
 
+/* Unlocking first, so that of two that leave together one is the last. */
+static void remove_if_unused(const directory_store *store, int file, bool is_own)
+{
+    (void)lock_first_byte(file, F_OFD_SETLK, F_UNLCK);
+    if ((lock_first_byte(file, F_OFD_SETLK, F_WRLCK) == 0 ||
+         (is_own && local_file_lacks_locks(errno))) &&
+        directory_still_names(store->root, CLAIMS_NAME, file))
+        (void)unlinkat(store->root, CLAIMS_NAME, 0);
+    (void)lock_first_byte(file, F_OFD_SETLK, F_UNLCK);
+}
+
 void directory_end_claims(directory_store *store)
 {
     int file = store->claims_lock.file;
     if (!is_open(store))
         return;
     local_claims_end(&store->claims, file);
-    if (store->has_claims_file) {
-        /* Unlocking first, so that of two that leave together one is the last. */
-        (void)lock_first_byte(file, F_OFD_SETLK, F_UNLCK);
-        if ((lock_first_byte(file, F_OFD_SETLK, F_WRLCK) == 0 || local_file_lacks_locks(errno)) &&
-            directory_still_names(store->root, CLAIMS_NAME, file))
-            (void)unlinkat(store->root, CLAIMS_NAME, 0);
-        (void)lock_first_byte(file, F_OFD_SETLK, F_UNLCK);
-    }
+    if (store->has_claims_file)
+        remove_if_unused(store, file, true);
     directory_lock_forget(&store->claims_lock);
     close(file);
+    store->claims_generation = 0;
+}
+
+/* The file goes before the store is freed, so that its directory can be removed. One that a killed
+ * writer left goes too. */
+int directory_close(kv_store *base, error_report *error)
+{
+    (void)error;
+    directory_store *store = (directory_store *)base;
+    directory_end_claims(store);
+    int file =
+        base->is_writable ? openat(store->root, CLAIMS_NAME, O_RDWR | O_NOFOLLOW | O_CLOEXEC) : -1;
+    if (file >= 0) {
+        remove_if_unused(store, file, false);
+        close(file);
+    }
+    return 0;
 }

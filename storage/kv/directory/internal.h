@@ -149,6 +149,7 @@ MUST_CHECK int directory_claim(kv_store *store, kv_claim *claims, size_t count,
                                error_report *error);
 void directory_unclaim(kv_store *store, const char *prefix);
 void directory_end_claims(directory_store *store);
+MUST_CHECK int directory_close(kv_store *store, error_report *error);
 
 /* write.c */
 

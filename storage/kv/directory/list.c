@@ -12,6 +12,7 @@
 typedef enum walk_goal {
     FIND_ANY_OBJECT,
     FIND_OBJECTS,
+    FIND_OBJECTS_INSIDE,
     FIND_LEFTOVERS
 } walk_goal;
 
@@ -38,6 +39,7 @@ static bool is_on_path(int root, const char *path, const struct stat *directory)
     return false;
 }
 
+/* An entry's size is 1 where it may be a symbolic link, and else 0. */
 static int add_entry(int root, const char *path, DIR *stream, const struct dirent *entry,
                      bool follow, kv_listing *entries, error_report *error)
 {
@@ -53,7 +55,8 @@ static int add_entry(int root, const char *path, DIR *stream, const struct diren
         if (is_directory && follow && is_on_path(root, path, &status))
             return 0;
     }
-    return kv_listing_add(entries, name, strlen(name), is_directory, 0, error);
+    bool may_be_link = entry->d_type == DT_UNKNOWN || entry->d_type == DT_LNK;
+    return kv_listing_add(entries, name, strlen(name), is_directory, may_be_link, error);
 }
 
 int directory_read_entries(int root, const char *path, bool follow, kv_listing *entries,
@@ -80,17 +83,20 @@ done:
     return status;
 }
 
-static int visit_file(const tree_walk *walk, const char *path, const char *name)
+static int visit_file(const tree_walk *walk, const char *path, const struct kv_entry *entry)
 {
+    const char *name = entry->name;
     struct stat status = {0};
     if (directory_is_temporary(name) != (walk->goal == FIND_LEFTOVERS) ||
         strcmp(name, CLAIMS_NAME) == 0)
         return 0;
     if (walk->goal == FIND_ANY_OBJECT)
         return 1;
-    (void)fstatat(walk->root, path, &status, 0);
+    if (walk->goal != FIND_OBJECTS_INSIDE || entry->size > 0)
+        (void)fstatat(walk->root, path, &status, 0);
+    bool is_link = walk->goal == FIND_OBJECTS_INSIDE && S_ISDIR(status.st_mode);
     path += walk->skipped;
-    return kv_listing_add(walk->results, path, strlen(path), false, (uint64_t)status.st_size,
+    return kv_listing_add(walk->results, path, strlen(path), is_link, (uint64_t)status.st_size,
                           walk->error);
 }
 
@@ -106,7 +112,8 @@ static int visit_entries(const tree_walk *walk, const char *prefix, const kv_lis
         char *path = text_format(walk->error, "%s%s%s", prefix, name, directories ? "/" : "");
         if (!path)
             return -1;
-        int found = directories ? walk_prefix(walk, path) : visit_file(walk, path, name);
+        int found =
+            directories ? walk_prefix(walk, path) : visit_file(walk, path, &entries->entries[i]);
         free(path);
         if (found != 0)
             return found;
@@ -119,8 +126,8 @@ static int walk_prefix(const tree_walk *walk, const char *prefix)
 {
     kv_listing entries = {0};
     int found = -1;
-    if (directory_read_entries(walk->root, prefix, walk->goal != FIND_LEFTOVERS, &entries,
-                               walk->error) < 0)
+    bool follows = walk->goal == FIND_ANY_OBJECT || walk->goal == FIND_OBJECTS;
+    if (directory_read_entries(walk->root, prefix, follows, &entries, walk->error) < 0)
         goto done;
     found = visit_entries(walk, prefix, &entries, false);
     if (found == 0)
@@ -152,6 +159,7 @@ static int list_names(int root, const char *prefix, kv_listing *listing, error_r
     if (directory_read_entries(root, prefix, true, listing, error) < 0)
         return -1;
     for (size_t i = listing->count; i-- > 0;) {
+        listing->entries[i].size = 0;
         int found = is_content(root, prefix, &listing->entries[i], error);
         if (found < 0)
             return -1;
@@ -165,8 +173,8 @@ static int list_names(int root, const char *prefix, kv_listing *listing, error_r
 
 int directory_list(directory_store *store, kv_request *request)
 {
-    tree_walk walk = {store->root, FIND_OBJECTS, strlen(request->key), &request->listing,
-                      &request->error};
+    tree_walk walk = {store->root, request->stays_inside ? FIND_OBJECTS_INSIDE : FIND_OBJECTS,
+                      strlen(request->key), &request->listing, &request->error};
     if (directory_absence(walk.root, ENOENT, walk.error) == KV_FAILED)
         return -1;
     if (request->operation == KV_LIST)

@@ -72,6 +72,7 @@ static const kv_backend backend = {
     .claim = directory_claim,
     .unclaim = directory_unclaim,
     .flush = flush,
+    .close = directory_close,
     .is_set_apart = directory_is_set_apart,
     .list_leftovers = directory_list_leftovers,
     .reader_open = directory_reader_open,

@@ -20,6 +20,12 @@ MUST_CHECK int container_choose(const resolved_name *name, kv_mode mode,
                                 error_report *error);
 bool is_empty_directory(const char *path);
 
+/* merge.c */
+
+/* Moves what a directory holds into another, and removes it. Nothing there is replaced. */
+MUST_CHECK int merge_directories(const char *from, const char *to,
+                                 const char *const *metadata_names, error_report *error);
+
 /* programs.c */
 
 /* The length of OUT in NCO's temporary name OUT.pid<N>.<program>.tmp; else the whole length. */
@@ -32,9 +38,12 @@ bool name_may_hold_secret(const char *name);
 
 /* pointer.c */
 
-/* Gives the name that a pointer file leads to, from malloc. For any other file it is NULL. */
+/* Gives the name that a pointer file leads to, from malloc. For any other file it is NULL.
+ * `is_original` tells whether the file carries its own name. */
 MUST_CHECK int pointer_read(const char *file, const struct stat *inode, char **target,
-                            error_report *error);
+                            bool *is_original, error_report *error);
+/* The failure of a write through a pointer file that is no original. Gives -1. */
+int pointer_refuse(const char *file, const char *target, error_report *error);
 /* A relative `target` starts from the working directory. */
 MUST_CHECK int pointer_write(const char *file, const char *target, error_report *error);
 

@@ -19,7 +19,7 @@ typedef struct resolution {
 } resolution;
 
 /* Gives `next` when the target is a pointer file. */
-static int examine_target(resolution *found, char **next, error_report *error)
+static int examine_target(resolution *found, bool writes, char **next, error_report *error)
 {
     resolved_name *name = &found->name;
     struct stat inode;
@@ -30,8 +30,14 @@ static int examine_target(resolution *found, char **next, error_report *error)
         return 0;
     }
     if (stat(name->target, &inode) == 0) {
-        if (pointer_read(name->target, &inode, next, error) < 0)
+        bool is_original;
+        if (pointer_read(name->target, &inode, next, &is_original, error) < 0)
             return -1;
+        if (*next && writes && !is_original) {
+            int status = pointer_refuse(name->target, *next, error);
+            free(*next);
+            return status;
+        }
         if (*next)
             return 0;
         found->opener = opener_of_path(name->target, &inode);
@@ -40,6 +46,10 @@ static int examine_target(resolution *found, char **next, error_report *error)
         name->is_directory = S_ISDIR(inode.st_mode);
         name->is_file = S_ISREG(inode.st_mode);
         name->is_empty = name->is_file && inode.st_size == 0;
+        if (writes && name->is_pointer && !found->opener)
+            return error_set(error, ERROR_INVALID,
+                             "the pointer file leads to %s, which is a file, and not a Zarr store",
+                             name->target);
     } else if (errno != ENOENT && errno != ENOTDIR) {
         return error_system(error, errno, "cannot open %s", name->target);
     }
@@ -47,11 +57,12 @@ static int examine_target(resolution *found, char **next, error_report *error)
 }
 
 /* After a failure there is nothing to free. */
-static int resolve(const char *name, resolution *found, error_report *error)
+static int resolve(const char *name, bool writes, resolution *found, error_report *error)
 {
     *found = (resolution){.name.target = text_format(error, "%s", name)};
     char *next;
-    for (int hops = 0; found->name.target && examine_target(found, &next, error) == 0; hops++) {
+    for (int hops = 0; found->name.target && examine_target(found, writes, &next, error) == 0;
+         hops++) {
         if (!next)
             return 0;
         free(found->name.target);
@@ -69,8 +80,27 @@ static int resolve(const char *name, resolution *found, error_report *error)
 int resolver_inspect(const char *name, resolved_name *resolved, error_report *error)
 {
     resolution found;
-    int status = resolve(name, &found, error);
+    int status = resolve(name, false, &found, error);
     *resolved = found.name;
+    return status;
+}
+
+/* Any zip archive passes for a store by its first bytes, but only ours open for writing. */
+static int check_own_archive(const resolution *found, error_report *error)
+{
+    kv_store *store;
+    if (!found->name.is_pointer || !found->name.is_file)
+        return 0;
+    if (kv_open(found->opener, found->name.target, KV_JOIN, &(kv_settings){0}, &store, error) < 0)
+        return error_wrap(error, "the pointer file leads to %s", found->name.target);
+    return kv_close(store, error);
+}
+
+int resolver_check_writable(const char *name, error_report *error)
+{
+    resolution found;
+    int status = resolve(name, true, &found, error) < 0 ? -1 : check_own_archive(&found, error);
+    free(found.name.target);
     return status;
 }
 
@@ -93,6 +123,7 @@ static int open_found(const resolution *found, kv_mode mode, const kv_settings *
     kv_opener opener = found->opener;
     bool is_new = !opener || mode == KV_CREATE || mode == KV_REPLACE;
     if (check_mode(&found->name, mode, error) < 0 ||
+        (mode == KV_REPLACE && check_own_archive(found, error) < 0) ||
         (is_new && container_choose(&found->name, mode, settings, &opener, error) < 0))
         return -1;
     return kv_open(opener, found->name.target, mode, settings, store, error);
@@ -103,7 +134,7 @@ int resolver_open(const char *name, kv_mode mode, const kv_settings *settings, k
 {
     resolution found;
     *store = NULL;
-    if (resolve(name, &found, error) < 0)
+    if (resolve(name, mode != KV_READ, &found, error) < 0)
         return -1;
     int status = open_found(&found, mode, settings, store, error);
     free(found.name.target);
@@ -115,7 +146,7 @@ static int resolve_and_ask(const char *name, const kv_settings *settings, resolu
                            kv_store **store, error_report *error)
 {
     *store = NULL;
-    if (resolve(name, found, error) < 0)
+    if (resolve(name, false, found, error) < 0)
         return -1;
     return found->name.is_url ? open_found(found, KV_READ, settings, store, error) : 0;
 }
@@ -150,6 +181,24 @@ int resolver_remove_file(const char *location, error_report *error)
     return local_path_remove(location, error);
 }
 
+static int open_and_empty(const resolution *found, kv_mode mode, const kv_settings *settings,
+                          resolver_emptier empty, void *context, bool *holds_others,
+                          error_report *error)
+{
+    kv_store *store = NULL;
+    int status = -1;
+    if (open_found(found, mode, settings, &store, error) < 0 ||
+        resolver_wrap(KV_REPLACE, &store, error) < 0 ||
+        empty(store, mode == KV_WRITE, context, holds_others, error) < 0 ||
+        kv_prepare_close(store, error) < 0 ||
+        (!found->name.is_url && !*holds_others && local_path_remove(kv_location(store), error) < 0))
+        goto done;
+    status = 0;
+done:
+    kv_close(store, ERROR_IGNORED); /* it is gone, or there is a failure to report */
+    return status;
+}
+
 int resolver_destroy(const char *name, const kv_settings *settings, resolver_emptier empty,
                      void *context, error_report *error)
 {
@@ -158,19 +207,18 @@ int resolver_destroy(const char *name, const kv_settings *settings, resolver_emp
         return local_path_remove(name, error);
     resolution found;
     kv_settings unlocked = *settings;
-    kv_store *store = NULL;
+    bool holds_others = false;
     int status = -1;
     unlocked.locking = KV_LOCK_NEVER;
-    if (resolve(name, &found, error) < 0 ||
-        open_found(&found, found.name.is_file ? KV_READ : KV_WRITE, &unlocked, &store, error) < 0 ||
-        resolver_wrap(KV_REPLACE, &store, error) < 0 || empty(store, context, error) < 0 ||
-        kv_flush(store, error) < 0 ||
-        (!found.name.is_url && local_path_remove(kv_location(store), error) < 0) ||
+    if (resolve(name, true, &found, error) < 0 ||
+        (found.name.is_file &&
+         open_and_empty(&found, KV_READ, &unlocked, empty, context, &holds_others, error) < 0) ||
+        ((!found.name.is_file || holds_others) &&
+         open_and_empty(&found, KV_WRITE, settings, empty, context, &holds_others, error) < 0) ||
         (found.name.is_pointer && local_path_remove(name, error) < 0))
         goto done;
     status = 0;
 done:
-    kv_close(store, ERROR_IGNORED); /* it is gone, or there is a failure to report */
     free(found.name.target);
     return status;
 }
@@ -203,6 +251,8 @@ int resolver_rename(const char *from, const char *to, const kv_settings *setting
         return rename_url(from, to, settings, metadata_names, error);
     if (rename(from, to) == 0)
         return 0;
+    if (errno == ENOTEMPTY || errno == EEXIST)
+        return merge_directories(from, to, metadata_names, error);
     /* A directory does not replace a file in one step, nor a file an empty directory. */
     if ((errno == ENOTDIR || errno == EISDIR) && remove(to) == 0 && rename(from, to) == 0)
         return 0;

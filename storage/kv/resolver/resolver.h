@@ -1,8 +1,8 @@
 /* What a name that a program gives stands for, and the stores behind names. Safe from any thread.
  *
- * A name is a path or a URL. A pointer file is a small file that holds another name, and every
- * function here that takes a name, as opposed to a location, follows one. Only resolver_destroy and
- * resolver_rename use the network. Returned text is from malloc. */
+ * A name is a path or a URL. A pointer file is a small file that holds another name and its own,
+ * and every function here that takes a name, as opposed to a location, follows one. Only
+ * resolver_destroy and resolver_rename use the network. Returned text is from malloc. */
 #ifndef STORAGE_KV_RESOLVER_RESOLVER_H
 #define STORAGE_KV_RESOLVER_RESOLVER_H
 
@@ -48,17 +48,24 @@ MUST_CHECK int resolver_open_above(const char *name, bool creating, const kv_set
 /* Fails where the program that is running would lose data by creating this name. */
 MUST_CHECK int resolver_guard_creation(const char *name, error_report *error);
 
-/* Opens the store, lets `empty` delete its keys or refuse, closes it, and removes what is left of
- * it and the pointer file. As in native HDF5, of a symbolic link only the link goes, and a store
- * that is one file only loses its name: it is opened to read, with no lock. */
-typedef int (*resolver_emptier)(kv_store *store, void *context, error_report *error);
+/* Fails for a pointer file that does not carry its own name, such as a copy, or that leads to a
+ * file that is no store. resolver_open asks this for every mode but KV_READ. */
+MUST_CHECK int resolver_check_writable(const char *name, error_report *error);
+
+/* Opens the store, lets `empty` delete its keys or refuse, closes it, and removes the pointer file.
+ * The directory or archive goes too, unless it holds other files. As in native HDF5, of a symbolic
+ * link only the link goes, and a store that is one file only loses its name: it is opened to read,
+ * with no lock, and then to write only if it must stay. */
+typedef int (*resolver_emptier)(kv_store *store, bool is_writable, void *context,
+                                bool *holds_others, error_report *error);
 MUST_CHECK int resolver_destroy(const char *name, const kv_settings *settings,
                                 resolver_emptier empty, void *context, error_report *error);
 /* Removes a regular file. */
 MUST_CHECK int resolver_remove_file(const char *location, error_report *error);
 /* Gives a store or an ordinary file another name. Both are from resolver_locate or
- * resolver_sibling, and differ only in their last parts. `to` may stand for nothing, a store with
- * no keys, or a regular file, which is replaced. `metadata_names` is as for kv_move_prefix. */
+ * resolver_sibling, and differ only in their last parts. `to` may stand for nothing, a regular
+ * file, which is replaced, or a directory or prefix that holds none of the same keys.
+ * `metadata_names` is as for kv_move_prefix. */
 MUST_CHECK int resolver_rename(const char *from, const char *to, const kv_settings *settings,
                                const char *const *metadata_names, error_report *error);
 

@@ -356,23 +356,28 @@ void model_file_relax_lock(model_file *file)
     kv_relax_lock(file->store);
 }
 
-/* One file keeps its keys, for its other hard links and for the programs that have it open. */
-static int empty_store(kv_store *store, void *options, error_report *error)
+static int delete_keys(const store_contents *contents, const model_options *options,
+                       error_report *error)
 {
     model_file file;
-    bool exists = false;
-    if (zarr_root_exists(store, &exists, error) < 0)
-        return -1;
-    if (!exists)
-        return zarr_root_missing("it", error);
-    if (kv_descriptor(store))
-        return 0;
-    if (refuse_if_open(kv_identity_of(store), error) < 0 ||
-        file_init(&file, store, true, options, error) < 0 ||
+    if (refuse_if_open(kv_identity_of(contents->store), error) < 0 ||
+        file_init(&file, contents->store, true, options, error) < 0 ||
         root_check_open_place(&file, NULL, error) < 0)
         return -1;
-    int status = root_delete(&file, error);
+    int status = root_delete(&file, contents, error);
     file_clear(&file);
+    return status;
+}
+
+static int empty_store(kv_store *store, bool is_writable, void *options, bool *holds_others,
+                       error_report *error)
+{
+    store_contents contents;
+    int status = root_read_contents(store, &contents, error);
+    *holds_others = contents.other != NULL;
+    if (status == 0 && is_writable)
+        status = delete_keys(&contents, options, error);
+    contents_free(&contents);
     return status;
 }
 

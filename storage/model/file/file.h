@@ -37,8 +37,14 @@ void model_file_relax_lock(model_file *file);
 /* After a close has failed and said so. Unless the file has other users, what still cannot be
  * stored is dropped, and the next open of the store does not share this file. */
 void model_file_give_up(model_file *file);
+/* A user's other files stay, and with them the directory or archive that holds them. */
 MUST_CHECK int model_file_delete(const char *name, const model_options *options,
                                  error_report *error);
+/* Before resolver_rename puts `successor` in the place of `name`, which is deleted first unless it
+ * is a file. A user's entries in an archive are copied to the successor. Fails where a user's file
+ * would be lost, or is in the way. */
+MUST_CHECK int model_file_spare_others(const char *name, const char *successor,
+                                       const model_options *options, error_report *error);
 
 /* Borrowed. */
 model_object *model_file_root(const model_file *file);

@@ -1,7 +1,8 @@
-/* The top of a store: reading it, making it, and removing all that it holds. */
+/* The top of a store: reading it, making it, and removing its keys. */
 #ifndef STORAGE_MODEL_FILE_ROOT_H
 #define STORAGE_MODEL_FILE_ROOT_H
 
+#include "storage/model/format/contents.h"
 #include "storage/model/object/object.h"
 
 /* Finds the store's format, and loads its root. */
@@ -9,8 +10,10 @@ MUST_CHECK int root_open(model_file *file, error_report *error);
 /* Makes an empty store, in place of one that is there if `truncate` allows. */
 MUST_CHECK int root_create(model_file *file, bool truncate, const model_properties *properties,
                            error_report *error);
-/* Removes every key of the store. */
-MUST_CHECK int root_delete(model_file *file, error_report *error);
+/* Sorts all keys. Fails as contents_read_root does. The caller frees them, after a failure too. */
+MUST_CHECK int root_read_contents(kv_store *store, store_contents *contents, error_report *error);
+/* Removes every key that is the store's. */
+MUST_CHECK int root_delete(model_file *file, const store_contents *contents, error_report *error);
 /* A truncation that a crash cut short leaves an empty root, and a writer removes the rest. */
 bool root_is_truncated(const model_file *file);
 MUST_CHECK int root_finish_truncation(model_file *file, error_report *error);

@@ -1,5 +1,6 @@
 #include "storage/model/save/leftovers.h"
 
+#include "storage/model/format/contents.h"
 #include "storage/model/format/hints.h"
 #include "storage/model/format/name.h"
 #include "storage/zarr/tree.h"
@@ -19,26 +20,27 @@ static bool is_metadata_key(const char *key)
 }
 
 /* Anything else under a prefix is someone's own file. */
-static bool may_be_leftover(const char *key)
+static bool may_be_leftover(const char *key, int format)
 {
-    const char *name = last_name(key);
-    const char *position = name + (name[0] == 'c');
-    return is_metadata_key(key) || name_is_stray(name) ||
-           position[strspn(position, "0123456789.")] == '\0';
+    return is_metadata_key(key) || name_is_stray(last_name(key)) ||
+           contents_ends_as_chunk(key, format);
 }
 
+/* Deletes the documents, and the other leftovers too unless `chunk_format` is 0. */
 static int delete_listed(kv_store *store, const char *prefix, const kv_listing *listing,
-                         bool (*wanted)(const char *key), error_report *error)
+                         int chunk_format, error_report *error)
 {
     int status = -1;
     size_t count = 0;
     char **keys = (char **)calloc(listing->count + 1, sizeof *keys);
     if (!keys)
         return error_no_memory(error);
-    for (size_t i = 0; i < listing->count; i++)
-        if (wanted(listing->entries[i].name) &&
-            !(keys[count++] = text_format(error, "%s%s", prefix, listing->entries[i].name)))
+    for (size_t i = 0; i < listing->count; i++) {
+        const char *key = listing->entries[i].name;
+        if ((chunk_format ? may_be_leftover(key, chunk_format) : is_metadata_key(key)) &&
+            !(keys[count++] = text_format(error, "%s%s", prefix, key)))
             goto done;
+    }
     status = kv_delete_keys(store, (const char *const *)keys, count, error);
 done:
     for (size_t i = 0; i < count; i++)
@@ -90,6 +92,7 @@ static int clear_listed(model_object *object, const char *prefix, const kv_listi
                         const zarr_tree *tree, bool deletes, error_report *error)
 {
     kv_store *store = object->file->store;
+    int format = object->file->format;
     bool is_new_group = object->group && !object->stored_in;
     if (is_in_use(tree)) {
         if (!is_new_group || tree->nodes->damage || zarr_is_array(tree->nodes->document))
@@ -101,7 +104,7 @@ static int clear_listed(model_object *object, const char *prefix, const kv_listi
     if (!deletes)
         return 1;
     for (size_t i = 0; i < listing->count; i++) {
-        if (may_be_leftover(listing->entries[i].name))
+        if (may_be_leftover(listing->entries[i].name, format))
             continue;
         if (moves_onto(object, prefix))
             return error_set(error, ERROR_EXISTS,
@@ -110,9 +113,9 @@ static int clear_listed(model_object *object, const char *prefix, const kv_listi
         /* A prefix cannot be moved onto the user's file, so the dataset is staged in place. */
         if (object->dataset)
             dataset_leave_staging_prefix(object);
-        return delete_listed(store, prefix, listing, may_be_leftover, error);
+        return delete_listed(store, prefix, listing, format, error);
     }
-    return is_new_group ? delete_listed(store, prefix, listing, may_be_leftover, error)
+    return is_new_group ? delete_listed(store, prefix, listing, format, error)
                         : kv_delete_prefix(store, prefix, error);
 }
 
@@ -166,7 +169,7 @@ int leftovers_delete_documents(kv_store *store, const char *prefix, error_report
     kv_request list = {.operation = KV_LIST_ALL, .key = prefix};
     int status = kv_run_all(store, &list, 1, error) < 0
                      ? -1
-                     : delete_listed(store, prefix, &list.listing, is_metadata_key, error);
+                     : delete_listed(store, prefix, &list.listing, 0, error);
     kv_request_free(&list);
     return status;
 }

@@ -146,7 +146,7 @@ def test_netcdf_writes_and_reads_a_store_through_a_pointer_file(store, tmp_path)
     pointer = tmp_path / "pointer.nc"
     h5zarr("link", store, pointer)
     h5zarr("run", "--", "ncgen", "-k", "nc4", "-o", pointer, input=CDL)
-    assert pointer.read_bytes() == SIGNATURE + store.encode() + b"\n"
+    assert pointer.read_bytes() == SIGNATURE + f"{store}\n{pointer}\n".encode()
     assert_is_store(store)
     assert "v = 41, 42" in h5zarr("run", "--", "ncdump", pointer).stdout
 
@@ -154,7 +154,9 @@ def test_netcdf_writes_and_reads_a_store_through_a_pointer_file(store, tmp_path)
 def test_a_relative_link_leads_from_the_pointer_file(root):
     (root.parent / "links").mkdir()
     h5zarr("link", f"./{root.name}/", "links/a.nc", cwd=root.parent)
-    assert (root.parent / "links" / "a.nc").read_bytes() == SIGNATURE + b"../my store.zarr\n"
+    assert (
+        root.parent / "links/a.nc"
+    ).read_bytes() == SIGNATURE + b"../my store.zarr\nlinks/a.nc\n"
     assert "grid" in h5zarr("info", root.parent / "links" / "a.nc").stdout
 
 

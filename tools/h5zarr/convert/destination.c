@@ -1,6 +1,7 @@
 /* Where the result is built, and how it takes the destination's place. */
 #include "convert/convert.h"
 #include "storage/kv/resolver/resolver.h"
+#include "storage/model/model.h"
 #include "storage/zarr/node.h"
 
 #include <errno.h>
@@ -70,7 +71,7 @@ int destination_prepare(convert_job *job, const char *name, bool force,
                         convert_destination *destination, error_report *error)
 {
     resolved_name resolved;
-    if (resolver_inspect(name, &resolved, error) < 0)
+    if (resolver_check_writable(name, error) < 0 || resolver_inspect(name, &resolved, error) < 0)
         return -1;
     free(resolved.target);
     if (job->to_native && resolved.is_url)
@@ -92,6 +93,8 @@ int destination_prepare(convert_job *job, const char *name, bool force,
 static int take_place(const convert_job *job, const convert_destination *destination,
                       error_report *error)
 {
+    if (model_file_spare_others(destination->name, destination->partial, &job->options, error) < 0)
+        return -1;
     if (destination->replaces_store && H5Fdelete(destination->name, job->access_list) < 0)
         return error_from_hdf5(error, "cannot remove %s", destination->name);
     if (check_unlocked(destination, error) < 0)

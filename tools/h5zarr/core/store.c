@@ -48,7 +48,8 @@ int store_apply(const char *name, kv_mode mode, store_action action, void *conte
     named_store store = {0};
     resolved_name resolved = {0};
     int status = -1;
-    if (resolver_inspect(name, &resolved, error) < 0 ||
+    if ((mode != KV_READ && resolver_check_writable(name, error) < 0) ||
+        resolver_inspect(name, &resolved, error) < 0 ||
         open_keys(&resolved, mode, &store, error) < 0 || find_root(&store, error) < 0)
         goto done;
     status = action(&store, context, error);
