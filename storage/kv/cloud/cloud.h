@@ -22,6 +22,7 @@ MUST_CHECK int cloud_claim(kv_store *store, kv_claim *claims, size_t count, erro
 void cloud_unclaim(kv_store *store, const char *prefix);
 MUST_CHECK int cloud_confirm_claims(kv_store *store, error_report *error);
 MUST_CHECK int cloud_flush(kv_store *store, error_report *error);
+MUST_CHECK int cloud_list_leftovers(kv_store *store, kv_listing *listing, error_report *error);
 void cloud_end_lease(cloud_store *store);
 
 /* Whether a put may count on its condition. A step knows what it does. */

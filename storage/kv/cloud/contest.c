@@ -1,7 +1,7 @@
 /* Deciding claims. A writer first stores its lease with the claims that it wants, and then reads
  * the other leases, so of two that race at least one sees the other. It repeats that until every
  * claim is decided. Of two that want an exclusive claim, the one with the later key stands back. */
-#include "storage/kv/cloud/lease.h"
+#include "storage/kv/cloud/cloud.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -70,6 +70,11 @@ static int weigh_line(contest *work, const rival *other, const char *line, error
     return 0;
 }
 
+static bool is_expired(const kv_request *get)
+{
+    return get->reply.idle >= LEASE_DEAD_MS / 1000;
+}
+
 /* A dead writer's claims count until the round after its lease is deleted, in case it has just
  * come back. Not every server gives dates, so the time that it is seen to stand still counts too.
  */
@@ -81,8 +86,7 @@ static int weigh_lease(contest *work, rival *other, kv_request *get, error_repor
         other->seen_since = claim_clock();
     }
     kv_request removal = {KV_DELETE, other->key, .is_step = true};
-    if ((get->reply.idle >= LEASE_DEAD_MS / 1000 ||
-         claim_clock() - other->seen_since >= LEASE_DEAD_MS) &&
+    if ((is_expired(get) || claim_clock() - other->seen_since >= LEASE_DEAD_MS) &&
         kv_run_all(&work->store->http.base, &removal, 1, error) < 0)
         return -1;
     char *rest = NULL;
@@ -268,5 +272,29 @@ int contest_claims(cloud_store *store, kv_claim *claims, size_t count, error_rep
     do
         status = run_contest(store, claims, count, error);
     while (status > 0);
+    return status;
+}
+
+static int add_if_expired(kv_store *store, const char *name, kv_listing *listing,
+                          error_report *error)
+{
+    char *key = text_format(error, LEASE_FOLDER "/%s", name);
+    kv_request get = {KV_GET, key, .is_step = true};
+    int status = key ? kv_run_all(store, &get, 1, error) : -1;
+    if (status == 0 && get.status == KV_OK && is_expired(&get))
+        status = kv_listing_add(listing, key, strlen(key), false, 0, error);
+    kv_request_free(&get);
+    free(key);
+    return status;
+}
+
+int cloud_list_leftovers(kv_store *store, kv_listing *listing, error_report *error)
+{
+    kv_request list = {KV_LIST_ALL, LEASE_FOLDER "/", .is_step = true};
+    int status = kv_run_all(store, &list, 1, error);
+    for (size_t i = 0; i < list.listing.count && status == 0; i++)
+        if (kv_is_key(list.listing.entries[i].name))
+            status = add_if_expired(store, list.listing.entries[i].name, listing, error);
+    kv_request_free(&list);
     return status;
 }

@@ -163,13 +163,14 @@ static bool is_known_clear(const model_object *group, const group_child *child)
 }
 
 /* A dataset with no keys yet reserves its name later, with others, unless any rank may store some.
- */
+ * A group with no link has no document, so only its claim shows that its members are in use. */
 static int make_way(model_object *object, bool is_clear, const char *prefix, error_report *error)
 {
     if (!file_writes_metadata(object->file))
         return 0;
     if (may_have_keys(object) &&
-        (object->stored_in || (object->dataset && object->file->communicator)))
+        (object->stored_in ||
+         (object->dataset ? object->file->communicator != NULL : !object->primary)))
         return reservation_make(object, prefix, error);
     return is_clear ? 0 : reservation_clear(object, prefix, error);
 }

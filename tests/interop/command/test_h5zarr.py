@@ -245,20 +245,21 @@ def test_clean_removes_leftovers_and_nothing_else(root):
     for kept in ("notes/2020.txt", ".DS_Store", "sub é/names/c/.DS_Store", "implicit/a/zarr.json"):
         (root / kept).parent.mkdir(parents=True, exist_ok=True)
         (root / kept).write_text("{}")
-    before = snapshot(root)
-    shutil.copytree(root / "grid/c", root / "deleted/c")
+    shutil.copytree(root / "grid/c", root / "no document/c")
     shutil.copytree(root / "grid/c/0", root / "grid/c/2")
-    (root / "small").mkdir()
-    (root / "small/c.0.0").write_text("chunk")
+    before = snapshot(root)
+    shutil.copytree(root / "grid", root / "_hdf5.unlinked.draft-1/2")
+    shutil.copytree(root / "grid/c", root / "_hdf5.unlinked.3/c")
     (root / "grid/c/0" / TEMPORARY).write_text("half")
     dirty = snapshot(root)
 
     found = h5zarr("check", root).stdout
-    assert "leftover: deleted/, chunks of no array" in found
-    assert "leftover: grid/c/2/1, a chunk outside" in found
+    assert "leftover: _hdf5.unlinked.3/, chunks of no array" in found
+    assert "unchecked: /no document/ is neither" in found
+    assert "unchecked: grid/c/2/1 lies outside" in found
     assert f"leftover: grid/c/0/{TEMPORARY}" in found
     assert snapshot(root) == dirty
-    assert "5 removed" in h5zarr("check", "--clean", root).stdout
+    assert "3 removed" in h5zarr("check", "--clean", root).stdout
     assert snapshot(root) == before
 
 

@@ -122,7 +122,7 @@ def test_check_finds_a_changed_byte_by_its_crc(source):
 
 def test_clean_and_consolidate_change_the_file_in_place(source):
     keys = keys_of(source)
-    keys["lost/c/0"] = b"chunk"
+    keys["_hdf5.unlinked.1/c/0"] = b"chunk"
     keys["y/zarr.json"] = keys["x/zarr.json"]
     assert "1 stale, 1 removed" in h5zarr("check", "--clean", source).stdout
     h5zarr("consolidate", source)

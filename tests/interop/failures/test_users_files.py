@@ -166,6 +166,49 @@ def test_a_truncation_in_a_bucket_deletes_in_two_batches(s3, s3_store, consolida
     assert list(keys_of(s3_store)) == ["zarr.json"]
 
 
+def test_clean_spares_a_live_writer_and_then_removes_what_it_left(tmp_path):
+    store = tmp_path / "a.zarr"
+    with h5py.File(store, "w") as file:
+        file.create_dataset("grown", (1, 600000), "i8", maxshape=(None, 600000), chunks=(1, 600000))
+    with h5py.File(store, "r+") as file:
+        file["unlinked"] = np.ones(5)
+        file.flush()
+        unlinked = file["unlinked"]
+        del file["unlinked"]
+        file["grown"].resize(3, axis=0)
+        file["grown"][1:] = 2
+        staged = file.create_dataset("x", (4, 600000), "i8", chunks=(1, 600000))
+        staged[:2] = 1
+        assert staged[0, 0] == 1
+        assert "in use by a writer" in run("h5zarr", "check", "--clean", store).stdout
+        shutil.copytree(store, tmp_path / "dead.zarr", ignore=shutil.ignore_patterns(".vol*"))
+        staged[2:] = 1
+        file["again"] = unlinked
+    root = read_group(store)
+    assert root["x"][:].all() and root["grown"][1:].all() and root["again"][:].all()
+    run("h5zarr", "check", "--clean", tmp_path / "dead.zarr")
+    assert not list((tmp_path / "dead.zarr").glob("_hdf5.unlinked.*"))
+
+
+def test_clean_spares_a_live_writers_objects_that_have_no_link(store, no_file_locking):
+    values = np.arange(1200000).reshape(2, -1)
+    with h5py.File(store, "w") as file:
+        file["deleted/x"] = values[:, :9]
+        file.flush()
+        held = {"was": file["deleted"], "group": file.create_group(None)}
+        del file["deleted"]
+        held["group"].create_dataset("x", data=values, chunks=(1, 600000))
+        held["x"] = file.create_dataset(None, data=values, chunks=(1, 600000))
+        file.flush()
+        before = {key for key in keys_of(store) if not key.startswith(".vol-zarr")}
+        assert " 0 removed" in run("h5zarr", "check", "--clean", store).stdout
+        assert before <= set(keys_of(store))
+        file.update(held)
+    root = read_group(store)
+    assert np.array_equal(root["was/x"][:], values[:, :9])
+    assert np.array_equal(root["group/x"][:], values) and np.array_equal(root["x"][:], values)
+
+
 @pytest.mark.parametrize("name", ["logs", "logs/x"])
 def test_a_new_node_leaves_the_users_files_under_its_name(store, name):
     mine = {"logs/2023": b"mine", "logs/old/1.0": b"mine"}
@@ -192,6 +235,22 @@ def test_a_dead_writers_claims_go_with_the_store(s3_store, tmp_path, mine):
         delete(store)
         assert dict(keys_of(store)) == mine
     assert directory.exists() == bool(mine)
+
+
+def test_clean_removes_a_lease_only_once_it_has_expired(s3, s3_store):
+    def long_ago(request, forward):
+        reply = forward(request)
+        reply.headers["last-modified"] = "Wed, 01 Jan 2020 00:00:00 GMT"
+        return reply
+
+    fill(s3_store)
+    keys_of(s3_store)[LEASE] = b"1\ns/\n"
+    assert "0 removed, 0 unchecked" in run("h5zarr", "check", "--clean", s3_store).stdout
+    assert LEASE in keys_of(s3_store)
+    s3.inject(long_ago, f"GET .*{LEASE}", times=2)
+    assert f"leftover: {LEASE}, a dead writer's lease" in run("h5zarr", "check", s3_store).stdout
+    assert "1 removed" in run("h5zarr", "check", "--clean", s3_store).stdout
+    assert LEASE not in keys_of(s3_store)
 
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"

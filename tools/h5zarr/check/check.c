@@ -2,6 +2,8 @@
 #include "check/check.h"
 #include "common/runtime.h"
 #include "core/progress.h"
+#include "storage/kv/claim.h"
+#include "storage/model/format/contents.h"
 #include "storage/model/model.h"
 
 #include <inttypes.h>
@@ -13,37 +15,27 @@ typedef struct contents {
     kv_listing keys;
 } contents;
 
-static int report_leftover(checker *check, const char *prefix, const char *name, const char *what,
-                           error_report *error)
-{
-    char *key = text_format(error, "%s%s", prefix, name);
-    int status = -1;
-    if (!key || (check->clean &&
-                 kv_delete_keys(check->store->keys, (const char *const[]){key}, 1, error) < 0))
-        goto done;
-    check_report(check, FINDING_LEFTOVER, "%s, %s", key, what);
-    status = 0;
-done:
-    free(key);
-    return status;
-}
-
 static int check_temporary_files(checker *check, error_report *error)
 {
     kv_listing files = {0};
     int status = -1;
     if (kv_list_leftovers(check->store->keys, &files, error) < 0)
         goto done;
-    for (size_t i = 0; i < files.count; i++)
-        if (report_leftover(check, "", files.entries[i].name, "a temporary file", error) < 0)
+    for (size_t i = 0; i < files.count; i++) {
+        const char *key = files.entries[i].name;
+        if (check->clean && kv_delete_keys(check->store->keys, &key, 1, error) < 0)
             goto done;
+        check_report(check, FINDING_LEFTOVER, "%s, %s", key,
+                     strstr(key, LEASE_FOLDER "/") == key ? "a dead writer's lease"
+                                                          : "a temporary file");
+    }
     status = 0;
 done:
     kv_listing_free(&files);
     return status;
 }
 
-/* Opening for writing finishes a truncation. */
+/* Opening for writing finishes a truncation, and fails if its writer is alive. */
 static int check_truncation(checker *check, error_report *error)
 {
     const named_store *store = check->store;
@@ -59,42 +51,45 @@ static int check_truncation(checker *check, error_report *error)
     return 0;
 }
 
-/* Whether an array that the connector creates could have this key. */
-static bool is_our_chunk_key(const char *name, int format)
+/* Such a prefix is ours by its name, and its writer holds a claim on it for as long as it lives. */
+static int check_unlinked(checker *check, const char *prefix, error_report *error)
 {
-    zarr_array array = {.key_has_prefix = format == 3,
-                        .key_separator = format == 3 && name[1] != '.' ? '/' : '.',
-                        .rank = format == 2};
-    for (const char *at = name; *at; at++)
-        array.rank += *at == array.key_separator;
-    uint64_t position[MAX_RANK];
-    return array.rank <= MAX_RANK && zarr_chunk_key_parse(&array, name, position);
+    store_contents found = {.store = check->store->keys, .format = check->store->root.format};
+    kv_claim claim = {prefix, .is_exclusive = true};
+    int status = -1;
+    if (check->clean && kv_claim_all(found.store, &claim, 1, error) < 0)
+        return -1;
+    if (claim.is_granted &&
+        (contents_read(&found, prefix, error) < 0 || contents_delete(&found, error) < 0))
+        goto done;
+    if (check->clean && !claim.is_granted)
+        check_report(check, FINDING_UNCHECKED, "/%s is in use by a writer", prefix);
+    else if (found.other)
+        check_report(check, FINDING_UNCHECKED, "%s is not part of the store", found.other);
+    else
+        check_report(check, FINDING_LEFTOVER, "%s, chunks of no array", prefix);
+    status = 0;
+done:
+    kv_unclaim(found.store, prefix);
+    contents_free(&found);
+    return status;
 }
 
-/* A directory that is no node is a leftover only if it holds nothing but chunks: anything else may
- * be the user's data. */
+/* Any other directory that is no node stays. Chunks in it may be those of an array whose document
+ * is away, or is about to be written. */
 static int check_directory(checker *check, const char *prefix, const kv_listing *keys,
                            error_report *error)
 {
     if (keys->count == 0)
         return 0;
-    if (json_get(check->listed, prefix)) {
+    if (strncmp(prefix, ORPHAN_PREFIX, strlen(ORPHAN_PREFIX)) == 0)
+        return check_unlinked(check, prefix, error);
+    if (json_get(check->listed, prefix))
         check_report(check, FINDING_DAMAGED,
                      "/%s has lost its metadata, of which the consolidated metadata has a copy",
                      prefix);
-        return 0;
-    }
-    bool is_unlinked = strncmp(prefix, ORPHAN_PREFIX, strlen(ORPHAN_PREFIX)) == 0;
-    for (size_t i = 0; i < keys->count && !is_unlinked; i++) {
-        const char *name = keys->entries[i].name;
-        if (!is_our_chunk_key(name, check->store->root.format) && strcmp(name, ".zattrs") != 0) {
-            check_report(check, FINDING_UNCHECKED, "/%s is neither a group nor an array", prefix);
-            return 0;
-        }
-    }
-    if (check->clean && kv_delete_prefix(check->store->keys, prefix, error) < 0)
-        return -1;
-    check_report(check, FINDING_LEFTOVER, "%s, chunks of no array", prefix);
+    else
+        check_report(check, FINDING_UNCHECKED, "/%s is neither a group nor an array", prefix);
     return 0;
 }
 
@@ -107,8 +102,9 @@ static bool is_inside(const zarr_array *array, const uint64_t *position)
     return true;
 }
 
-/* Leaves in the listing only the chunks that a reader would use. */
-static int keep_chunks(checker *check, const char *prefix, contents *found, error_report *error)
+/* Leaves in the listing only the chunks that a reader would use. The others stay in the store,
+ * since a writer stores rows before the shape that shows them. */
+static void keep_chunks(checker *check, const char *prefix, contents *found)
 {
     struct kv_entry *entries = found->keys.entries;
     size_t kept = 0;
@@ -120,14 +116,13 @@ static int keep_chunks(checker *check, const char *prefix, contents *found, erro
         if (is_inside(found->array, position)) {
             entries[i] = entries[kept];
             entries[kept++] = entry;
-        } else if (report_leftover(check, prefix, entry.name, "a chunk outside its array's shape",
-                                   error) < 0) {
-            return -1;
+        } else {
+            check_report(check, FINDING_UNCHECKED, "%s%s lies outside its array's shape", prefix,
+                         entry.name);
         }
     }
     while (found->keys.count > kept)
         free(entries[--found->keys.count].name);
-    return 0;
 }
 
 /* Reports why a node cannot be read, if so. Gives the array when it is one that can be. */
@@ -166,8 +161,10 @@ static int check_node(checker *check, const zarr_node *node, contents *found, er
     found->keys = list.listing;
     if (status < 0)
         return -1;
-    return found->array ? keep_chunks(check, node->prefix, found, error)
-                        : check_directory(check, node->prefix, &found->keys, error);
+    if (!found->array)
+        return check_directory(check, node->prefix, &found->keys, error);
+    keep_chunks(check, node->prefix, found);
+    return 0;
 }
 
 static int check_nodes(checker *check, error_report *error)
@@ -237,8 +234,8 @@ const command check_command = {
     "Reads all metadata and decodes every stored chunk. Prints a line for each damaged object,\n"
     "stale consolidated metadata, leftover of a crash, and part that it cannot check. The exit\n"
     "code is 1 when something is damaged.\n\n"
-    "  --clean  remove the leftovers, and nothing else. No program may be writing to the store:\n"
-    "           chunks that it has not yet flushed look like leftovers.\n\n"
+    "  --clean  remove the leftovers: only what this connector provably left, and no live writer\n"
+    "           is using.\n\n"
     "Example:\n"
     "  h5zarr check run.zarr\n",
     run};

@@ -45,6 +45,7 @@ static const kv_backend backend = {
     .unclaim = cloud_unclaim,
     .confirm_claims = cloud_confirm_claims,
     .flush = cloud_flush,
+    .list_leftovers = cloud_list_leftovers,
 };
 
 static const http_provider provider = {
