@@ -37,7 +37,8 @@ static void free_batch(kv_batch *batch)
 static int hold(kv_store *base, error_report *error)
 {
     zip_store *store = (zip_store *)base;
-    return (store->batch = calloc(1, sizeof(kv_batch))) ? 0 : error_no_memory(error);
+    store->batch = calloc(1, sizeof(kv_batch));
+    return store->batch ? 0 : error_no_memory(error);
 }
 
 static held_put *copy_put(kv_request *request)
