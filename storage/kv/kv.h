@@ -202,6 +202,7 @@ typedef struct kv_request {
     bool stays_inside;
     kv_change change;
     bool likely_absent; /* KV_UPDATE: try to create the object before reading it */
+    bool wants_latest;  /* of a get or stat: even if another program has added to an archive */
     /* KV_UPDATE, optional: what the object held at `version`. A store with latency tries the change
      * on that before it reads. */
     const byte_view *likely_current;

@@ -82,8 +82,11 @@ static kv_request *batch_add(request_batch *batch, kv_operation operation, const
     if (!key)
         return NULL;
     kv_request *request = &batch->requests[batch->count++];
-    *request = (kv_request){
-        .operation = operation, .key = key, .limit = MAX_DOCUMENT_SIZE, .context = context};
+    *request = (kv_request){.operation = operation,
+                            .key = key,
+                            .limit = MAX_DOCUMENT_SIZE,
+                            .wants_latest = true,
+                            .context = context};
     return request;
 }
 

@@ -220,9 +220,9 @@ static int run_transfer(trial *t, gather_transfer transfer, map_kind kind, bool 
 {
     element_step step = {kind == MAP_SWAPPED ? STEP_SWAP : STEP_COPY, 0,
                          kind == MAP_SWAPPED ? 4 : 2, 0};
-    element_converter converter = {invert, invert, t, false};
+    element_converter converter = {invert, invert, t, false, NULL};
     if (t->recipe.text)
-        converter = (element_converter){parse, print, t, below(t, 2)};
+        converter = (element_converter){parse, print, t, below(t, 2), NULL};
     element_map map = {4, &step, kind == MAP_SWAPPED || kind == MAP_LOW_HALF,
                        kind == MAP_CONVERTED || t->recipe.text ? &converter : NULL};
     transfer.map = &map;

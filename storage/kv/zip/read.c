@@ -63,10 +63,23 @@ static kv_status get_once(zip_store *store, kv_request *request, bool in_turn, b
     return KV_OK;
 }
 
+/* Another program keeps no journal, so only the size tells. That is too dear to ask for each chunk.
+ */
+static void notice_other_programs(zip_store *store)
+{
+    struct stat inode;
+    pthread_mutex_lock(&store->mutex);
+    store->is_stale |=
+        fstat(store->file, &inode) == 0 && (uint64_t)inode.st_size != store->directory.file_size;
+    pthread_mutex_unlock(&store->mutex);
+}
+
 /* A second try keeps the writers out, so that it cannot be overtaken again. */
 kv_status zip_get(zip_store *store, kv_request *request, bool in_turn)
 {
     bool was_replaced;
+    if (request->wants_latest && !in_turn)
+        notice_other_programs(store);
     kv_status status = get_once(store, request, in_turn, &was_replaced);
     if (!was_replaced)
         return status;

@@ -175,10 +175,11 @@ static int make_way(model_object *object, bool is_clear, const char *prefix, err
     return is_clear ? 0 : reservation_clear(object, prefix, error);
 }
 
-/* Keys move at once, so what they leave and what they enter must both be what they were. */
+/* Keys move at once, so what they leave and what they enter must both be what they were. A new
+ * orphan has been checked by its delete, which must not fail halfway. */
 static int check_move(model_object *object, const model_object *group, error_report *error)
 {
-    if (!object->stored_in || !may_have_keys(object))
+    if (!object->stored_in || !object->primary || !may_have_keys(object))
         return 0;
     if (object_reload(object, error) < 0 || identity_check(object, error) < 0)
         return -1;

@@ -150,6 +150,20 @@ static uint64_t known_link_count(const model_object *object)
     return link_count_in(object, group ? group->link_table : object->document);
 }
 
+/* A member that is open keeps its keys when its group is deleted. */
+static int check_open_members(const model_object *group, error_report *error)
+{
+    size_t cursor = 0;
+    for (const group_child *child; (child = map_next(&group->group->children, &cursor));) {
+        const model_object *member = child->object;
+        if (member &&
+            ((member->users > 0 && has_document(member) && identity_check(member, error) < 0) ||
+             (member->group && check_open_members(member, error) < 0)))
+            return -1;
+    }
+    return 0;
+}
+
 int identity_check_for_delete(const model_object *object, error_report *error)
 {
     if (!has_document(object) || !file_writes_metadata(object->file))
@@ -167,7 +181,7 @@ int identity_check_for_delete(const model_object *object, error_report *error)
     else if (link_count_in(object, batch.tree.nodes->document) > known_link_count(object))
         (void)object_refuse_stale(object, "linked to", error);
     else
-        status = 0;
+        status = object->group ? check_open_members(object, error) : 0;
 done:
     identity_free(&batch);
     free(prefix);

@@ -157,8 +157,9 @@ class Trial:
             array.values[start:end] = values
 
     def shrink(self, who, name):
-        array, length = self.change(who, name, "x.resize((k // 2 + 1 if k > 2 else k,))")
-        if array and length > 2:
+        code = 'if k < 3: raise ValueError("too short")\nx.resize((k // 2 + 1,))'
+        array, length = self.change(who, name, code)
+        if array:
             array.resize(length // 2 + 1)
 
     def delete(self, who, name):
@@ -267,9 +268,11 @@ def peers():
 @pytest.mark.parametrize("seed", range(int(os.environ.get("VOL_ZARR_TEST_SEEDS", "2"))))
 def test_every_result_is_right_or_an_error(store, peers, seed):
     trial = Trial(store, peers, seed)
-    for action in trial.actions(1 if "://" in store else 3):
+    for number, action in enumerate(trial.actions(1 if "://" in store else 3)):
+        failures = trial.failures
         trial.step(action)
-        if action not in ("read", "refresh"):
+        # Reading the whole store takes longer than many steps.
+        if trial.failures > failures or number % 10 == 0:
             trial.check_store()
     for who in range(len(peers)):
         trial.close(who)

@@ -95,6 +95,15 @@ def test_a_refresh_shows_the_array_that_replaced_it(store, peer, dtype):
         assert file["x"].dtype == dtype and dataset[:].tolist() == [5, 6, 7]
 
 
+def test_a_refresh_shows_what_zarr_python_appended(store):
+    create(store)
+    with h5py.File(store) as file:
+        dataset = file["x"]
+        zarr.open_array(writable(store), path="x", mode="r+").append(np.array([3, 4]))
+        dataset.refresh()
+        assert dataset[39999:].tolist() == [40000, 3, 4]
+
+
 def test_a_writer_goes_by_an_arrays_own_document(store):
     create(store)
     zarr.open_array(writable(store), path="x", mode="r+").append(np.array([3, 4]))

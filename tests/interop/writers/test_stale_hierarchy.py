@@ -121,6 +121,15 @@ def test_a_move_into_a_group_that_is_gone_is_refused(store, peer):
         group.move("/z", "z")
 
 
+def test_a_delete_that_would_keep_a_replaced_member_open_is_refused(store, peer):
+    create(store)
+    file = h5py.File(store, "r+")
+    member = file["g/x"]
+    change(peer, store, f'del f["g/x"]; {NEW}')
+    with refused(store, file):
+        del file[member.parent.name]
+
+
 def test_a_group_that_zarr_python_replaced_is_not_deleted(store):
     if is_one_file(store):  # from which zarr-python cannot delete
         store += ".zarr"
