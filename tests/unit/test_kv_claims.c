@@ -88,7 +88,8 @@ static void a_claim_dies_with_its_process_and_no_child_keeps_it(void **state)
 {
     int ends[2], started[2], ending;
     char unused;
-    assert_true(pipe(ends) == 0 && pipe(started) == 0);
+    assert_int_equal(pipe(ends), 0);
+    assert_int_equal(pipe(started), 0);
     if (fork() == 0) {
         bool is_child = claim(join(), "a/", true) && fork() == 0;
         close(started[1]);

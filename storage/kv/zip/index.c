@@ -109,7 +109,7 @@ int zip_index_collect(const zip_index *index, const char *prefix, zip_node ***en
     *entries = NULL;
     *count = 0;
     for (zip_node *entry = NULL; (entry = zip_index_next(folder, entry));) {
-        if (array_reserve((void *)entries, &capacity, *count + 1, sizeof entry, error) < 0)
+        if (array_reserve((void *)entries, &capacity, *count + 1, sizeof(zip_node *), error) < 0)
             return -1;
         (*entries)[(*count)++] = entry;
     }
