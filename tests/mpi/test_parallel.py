@@ -130,7 +130,7 @@ def test_metadata_requests_do_not_grow_with_the_ranks(s3, s3_store):
     for ranks in RANKS:
         s3.reset()
         run_program("metadata_only", ranks, f"{s3_store}{ranks}")
-        counts[ranks] = len(s3.requests)
+        counts[ranks] = sum(".vol-zarr-claims" not in request.line for request in s3.requests)
     # Several ranks reserve the name of each of the three datasets as it is created.
     assert counts[2] == counts[3] == counts[4] <= counts[1] + 3 * 3
 

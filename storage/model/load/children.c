@@ -9,7 +9,8 @@
 #include <string.h>
 
 enum {
-    SMALL_CONSOLIDATION = 64 /* nodes */
+    SMALL_CONSOLIDATION = 64, /* nodes */
+    SMALL_GROUP = 64,
 };
 
 /* Moves the first entry into `by_group`, under its group's path and its own name. */
@@ -284,15 +285,38 @@ static int may_exist(model_object *group, const char *name, bool likely_absent, 
     return 0;
 }
 
-int children_load_one(model_object *group, const char *name, error_report *error)
+static bool is_unread(const model_object *group, const char *name)
 {
     const group_child *child = group_get_child(group, name);
+    return !(child && child->is_read) && name_is_usable(name);
+}
+
+/* A writer that opens a second member of a small group will likely open the rest, as an append to
+ * every variable does. One round trip serves them all. A failure shows when its node is opened. */
+static void prefetch_members(model_object *group)
+{
+    const json *members = trusted_children(group);
+    const char *names[SMALL_GROUP];
+    size_t count = 0;
+    if (!goes_by_nodes(group->file) || group->group->opened_members++ != 1 ||
+        json_count(members) > SMALL_GROUP)
+        return;
+    JSON_EACH (member, members)
+        if (is_unread(group, json_key(member)))
+            names[count++] = json_key(member);
+    (void)!load_names(group, names, count, ERROR_IGNORED);
+}
+
+int children_load_one(model_object *group, const char *name, error_report *error)
+{
     bool possible = false;
-    if ((child && child->is_read) || !name_is_usable(name))
+    if (!is_unread(group, name))
         return 0;
     if (may_exist(group, name, false, &possible, error) < 0)
         return -1;
-    return possible ? load_names(group, &name, 1, error) : 0;
+    if (possible && json_get(trusted_children(group), name))
+        prefetch_members(group);
+    return possible && is_unread(group, name) ? load_names(group, &name, 1, error) : 0;
 }
 
 int children_load_all(model_object *group, error_report *error)

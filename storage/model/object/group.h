@@ -43,6 +43,7 @@ typedef struct group_state {
     hash_map links;
     hash_map children;
     size_t hidden_count;
+    size_t opened_members;  /* one by one, from the store */
     group_link **sorted[2]; /* by model_index; NULL when out of date */
     int64_t next_order;     /* NO_ORDER until it is known */
     bool is_listed;         /* `children` has every name */

@@ -19,7 +19,9 @@ def test_a_new_array_costs_three_requests_and_a_new_group_one(s3, s3_store):
     with_file(s3, s3_store, "w", "pass")
     create = "for n in range(20): file[f'x{n}'] = [n]; file.create_group(f'g{n}').attrs['n'] = n"
     with_file(s3, s3_store, "r+", create)
-    assert len(s3.requests) <= 4 * 20 + 4 + 5, s3.requests  # five are for the lease
+    # The lease is renewed by the clock.
+    requests = [request for request in s3.requests if ".vol-zarr-claims" not in request.line]
+    assert len(requests) <= 4 * 20 + 6, requests
     assert len(zarr_paths(s3_store)) == 40
 
 

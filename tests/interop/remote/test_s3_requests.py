@@ -100,6 +100,18 @@ def test_a_step_is_appended_to_a_series_in_52_requests(s3, s3_store, series):
     assert last.time == steps and (last.v9 == steps).all()
 
 
+def test_a_writer_reads_the_documents_of_a_small_group_together(s3, s3_store):
+    with h5py.File(s3_store, "w") as file:
+        for number in range(10):
+            file[f"v{number}"] = [number]
+    s3.reset()
+    with h5py.File(s3_store, "r+") as file:
+        assert file["v0"].shape == (1,) and len(s3.requests) == 2
+        s3.require_overlap("GET .*/v./zarr.json", 9)
+        assert [file[f"v{number}"].shape for number in range(10)] == [(1,)] * 10
+    assert len(s3.requests) == 11
+
+
 def test_256_chunks_are_read_in_258_requests_with_64_in_flight(s3, s3_store):
     values = np.arange(256 * 32768).reshape(256, -1)
     with h5py.File(s3_store, "w") as file:
