@@ -231,14 +231,20 @@ json *json_detach(json *object, const char *key)
 
 json *json_copy(const json *value)
 {
-    json_kind kind = json_kind_of(value);
-    if (kind != JSON_ARRAY && kind != JSON_OBJECT)
-        return value ? (json *)cJSON_Duplicate(&value->node, false) : NULL;
-    json *copy = kind == JSON_ARRAY ? json_new_array() : json_new_object();
-    JSON_EACH (member, value)
-        copy = kind == JSON_ARRAY ? json_with_item(copy, json_copy(member))
-                                  : json_with(copy, json_key(member), json_copy(member));
-    return copy;
+    if (!value)
+        return NULL;
+    cJSON alone = value->node;
+    if (index_of(value))
+        alone.valuestring = NULL;
+    json *copy = (json *)cJSON_Duplicate(&alone, false);
+    bool is_whole = copy != NULL;
+    /* The keys are known to differ, so none is looked up. */
+    for (const json *member = json_first(value); member && is_whole; member = json_next(member))
+        is_whole = cJSON_AddItemToArray(&copy->node, (cJSON *)json_copy(member));
+    if (is_whole && (!index_of(value) || build_index(copy, ERROR_IGNORED) == 0))
+        return copy;
+    json_free(copy);
+    return NULL;
 }
 
 const char *json_text(const json *value)

@@ -98,8 +98,10 @@ bool dimension_is_foreign(const model_object *dataset)
     if (!dataset->dataset || dataset->dimensions.is_taken_over)
         return false;
     const json *names = dimension_stored_names(dataset);
+    if (!names)
+        return false;
     const json *ours = json_get(json_get(object_stored_json(dataset).hints, "dimensions"), "names");
-    return names && !(ours && json_equal(names, ours));
+    return !(ours && json_equal(names, ours));
 }
 
 static const json *item_at(const json *list, unsigned position)

@@ -14,7 +14,8 @@ enum {
     LARGEST_KEY = 8192
 };
 
-/* These types cannot change, so the cache knows them by their IDs. */
+/* These types cannot change, so the cache knows them by their IDs. The floats come first, and the
+ * integers of exact width last, widest first. */
 static const hid_t *const PREDEFINED[] = {
     &H5T_NATIVE_DOUBLE_g, &H5T_NATIVE_FLOAT_g,  &H5T_NATIVE_INT_g,   &H5T_NATIVE_UINT_g,
     &H5T_NATIVE_LONG_g,   &H5T_NATIVE_ULONG_g,  &H5T_NATIVE_LLONG_g, &H5T_NATIVE_ULLONG_g,
@@ -43,6 +44,20 @@ static model_type **find_predefined(hid_t type_id)
     return NULL;
 }
 
+/* h5py passes copies of them, and comparing costs a tenth of encoding. */
+static model_type **find_copy_of_predefined(hid_t type_id)
+{
+    H5T_class_t class = H5Tget_class(type_id);
+    if (class != H5T_INTEGER && class != H5T_FLOAT)
+        return NULL;
+    size_t size = H5Tget_size(type_id);
+    size_t index = size == sizeof(double) ? 0 : 1;
+    if (class == H5T_INTEGER)
+        index = PREDEFINED_TYPE_COUNT - 2 * (size_t)__builtin_ffs((int)size | 8) +
+                (H5Tget_sign(type_id) == H5T_SGN_NONE);
+    return H5Tequal(type_id, *PREDEFINED[index]) > 0 ? &vol_state.types.predefined[index] : NULL;
+}
+
 bool type_is_native_number(hid_t type_id, const model_type *type)
 {
     model_type **kept = find_predefined(type_id);
@@ -52,7 +67,7 @@ bool type_is_native_number(hid_t type_id, const model_type *type)
 model_type *type_from_hdf5(hid_t type_id, error_report *error)
 {
     model_type **kept = find_predefined(type_id);
-    if (kept)
+    if (kept || (kept = find_copy_of_predefined(type_id)))
         return kept_or_inspected(kept, type_id, error);
 
     /* Any other type is known by its encoding, which takes one call where its parts take dozens.
