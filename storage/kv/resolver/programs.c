@@ -15,6 +15,7 @@
 typedef struct call_stack {
     void *frames[40];
     int count;
+    const char *netcdf; /* the path of the library that was found on it */
 } call_stack;
 
 static bool writes_for_netcdf;
@@ -30,10 +31,12 @@ bool programs_inside_python(void)
 static int is_netcdf_on_stack(struct dl_phdr_info *library, size_t size, void *context)
 {
     (void)size;
-    const call_stack *stack = context;
+    call_stack *stack = context;
     const char *name = strrchr(library->dlpi_name, '/');
     if (!name || strncmp(name, "/libnetcdf", strlen("/libnetcdf")) != 0)
         return false;
+    if (stack)
+        stack->netcdf = library->dlpi_name;
     for (int i = 0; stack && i < library->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
         uintptr_t start = library->dlpi_addr + segment->p_vaddr;
@@ -44,13 +47,38 @@ static int is_netcdf_on_stack(struct dl_phdr_info *library, size_t size, void *c
     return !stack;
 }
 
-bool programs_called_by_netcdf(void)
+static const char *calling_netcdf(void)
 {
     call_stack stack;
     if (!dl_iterate_phdr(is_netcdf_on_stack, NULL))
-        return false;
+        return NULL;
     stack.count = backtrace(stack.frames, COUNT_OF(stack.frames));
-    return dl_iterate_phdr(is_netcdf_on_stack, &stack);
+    return dl_iterate_phdr(is_netcdf_on_stack, &stack) ? stack.netcdf : NULL;
+}
+
+bool programs_called_by_netcdf(void)
+{
+    return calling_netcdf() != NULL;
+}
+
+/* netCDF's own function has Unicode's tables, in the version that its look-ups use. */
+char *programs_compose_name(const char *name)
+{
+    typedef int normalizer(const char *name, char **composed);
+    const char *path = calling_netcdf();
+    void *library = path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    normalizer *normalize = library ? (normalizer *)dlsym(library, "nc_utf8_normalize") : NULL;
+    char *composed = NULL;
+    if (!normalize || normalize(name, &composed) != 0)
+        composed = strdup(normalize ? "" : name);
+    if (library)
+        dlclose(library);
+    return composed;
+}
+
+bool programs_copy_unwritten_strings(void)
+{
+    return strncmp(program_invocation_short_name, "h5repack", strlen("h5repack")) == 0;
 }
 
 bool programs_need_netcdf_form(bool is_foreign)

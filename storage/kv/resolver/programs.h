@@ -13,5 +13,11 @@ bool programs_need_netcdf_form(bool is_foreign);
 /* For a program that copies into a netCDF file. What another Zarr program wrote then takes netCDF's
  * forms, while what came from HDF5 goes back as it was. Call it before any store is open. */
 void programs_write_for_netcdf(void);
+/* The name in Unicode's composed form, by which the netCDF that made this call looks it up. For any
+ * other caller it is a plain copy. It is empty if netCDF cannot look it up, and NULL when out of
+ * memory. */
+char *programs_compose_name(const char *name);
+/* Whether the program writes back the NULL that native HDF5 gives for an unwritten string. */
+bool programs_copy_unwritten_strings(void);
 
 #endif

@@ -3,6 +3,7 @@
 #include "storage/kv/http/url.h"
 #include "storage/kv/resolver/internal.h"
 
+#include <stdio.h>
 #include <string.h>
 
 bool resolver_is_url(const char *name)
@@ -98,8 +99,12 @@ bool name_may_hold_secret(const char *name)
 
 int resolver_explain(const char *verb, const char *name, error_report *error)
 {
-    if (!name_may_hold_secret(name))
-        return error_wrap(error, "cannot %s %s", verb, name);
+    if (!name_may_hold_secret(name)) {
+        char context[ERROR_MESSAGE_SIZE];
+        snprintf(context, sizeof context, "cannot %s %s: ", verb, name);
+        bool is_said = strncmp(error->message, context, strlen(context)) == 0;
+        return is_said ? -1 : error_wrap(error, "cannot %s %s", verb, name);
+    }
     char origin[ORIGIN_SIZE];
     const char *authority = strstr(name, "://") + 3;
     const char *path = authority + strcspn(authority, "/?");

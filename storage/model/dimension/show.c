@@ -129,10 +129,9 @@ static int show_inferred(model_attribute *attribute, error_report *error)
 
 /* Tools that translate netCDF files may copy netCDF's own records as ordinary attributes, and it
  * would trust them. A longer name overruns its callers' buffers. */
-static bool is_withheld(const model_attribute *attribute)
+static bool is_withheld(const model_attribute *attribute, const char *name)
 {
     static const char QUANTIZE[] = "_Quantize";
-    const char *name = attribute->name;
     if (strlen(name) > NETCDF_MAX_NAME)
         return programs_called_by_netcdf();
     bool is_one_integer =
@@ -141,6 +140,30 @@ static bool is_withheld(const model_attribute *attribute)
                     strcmp(name, SCALES_ATTACHED) == 0 || strcmp(name, NETCDF_CLASSIC) == 0 ||
                     (strncmp(name, QUANTIZE, strlen(QUANTIZE)) == 0 && !is_one_integer);
     return misleads && programs_need_netcdf_form(true);
+}
+
+/* netCDF lists a name as it is stored, but looks it up in Unicode's composed form. ncdump stops at
+ * one that begins with a space or a control character. */
+static int show_name(attribute_set *set, model_attribute *attribute, error_report *error)
+{
+    bool begins_blank = (uint8_t)attribute->name[0] <= ' ', is_ascii = true;
+    for (const char *at = attribute->name; *at; at++)
+        is_ascii &= (uint8_t)*at < 0x80;
+    if ((is_ascii && !begins_blank) || !programs_need_netcdf_form(true))
+        return 0;
+    char *name = programs_compose_name(attribute->name);
+    if (!name)
+        return error_no_memory(error);
+    if (*name && begins_blank)
+        *name = '_';
+    int status = 0;
+    const model_attribute *holder = attribute_set_get(set, name);
+    if (!holder && *name && !is_withheld(attribute, name))
+        status = attribute_set_rename(set, attribute, name, error);
+    else if (holder != attribute)
+        attribute_set_remove(set, attribute);
+    free(name);
+    return status;
 }
 
 int dimension_load_attributes(model_object *object, error_report *error)
@@ -154,9 +177,9 @@ int dimension_load_attributes(model_object *object, error_report *error)
         model_attribute *attribute = set->in_order.items[i];
         if (!attribute->is_inferred || attribute->users > 1)
             continue;
-        if (is_withheld(attribute))
+        if (is_withheld(attribute, attribute->name))
             attribute_set_remove(set, attribute);
-        else if (show_inferred(attribute, error) < 0)
+        else if (show_inferred(attribute, error) < 0 || show_name(set, attribute, error) < 0)
             return -1;
     }
     if (synthesize_cf_attributes(object, error) < 0)

@@ -2,6 +2,7 @@
 #include "storage/model/attribute/attribute.h"
 #include "storage/model/attribute/convention.h"
 #include "storage/model/edit/edit.h"
+#include "storage/model/format/attribute_key.h"
 #include "storage/model/load/load.h"
 #include "storage/model/object/failure.h"
 
@@ -99,13 +100,6 @@ static int clear_values(model_attribute *attribute, error_report *error)
     return 0;
 }
 
-static void swap_text(char **a, char **b)
-{
-    char *first = *a;
-    *a = *b;
-    *b = first;
-}
-
 model_attribute *edit_attribute_create(model_object *object, const char *name, bool utf8,
                                        const model_type_use *type, const model_space *space,
                                        error_report *error)
@@ -145,18 +139,14 @@ int edit_attribute_rename(model_object *object, const char *name, const char *ne
         attribute_materialize(attribute, error) < 0 || mark_changed(attribute, error) < 0 ||
         attribute_changes_remove(&set->changes, attribute->key, error) < 0)
         return -1;
-    int status = -1;
-    model_attribute *names = attribute_new_named(object, new_name, error);
-    if (!names || map_put(&set->by_name, names->name, strlen(new_name), attribute, error) < 0)
-        goto done;
-    map_remove(&set->by_name, name, strlen(name));
-    swap_text(&attribute->name, &names->name);
-    swap_text(&attribute->key, &names->key);
-    set->sorted.count = 0;
-    status = 0;
-done:
-    attribute_release(names);
-    return status;
+    char *key = attribute_key_for_name(new_name, error);
+    if (!key || attribute_set_rename(set, attribute, new_name, error) < 0) {
+        free(key);
+        return -1;
+    }
+    free(attribute->key);
+    attribute->key = key;
+    return 0;
 }
 
 int edit_attribute_delete(model_object *object, const char *name, error_report *error)

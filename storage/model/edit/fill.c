@@ -72,7 +72,8 @@ static int read_attribute(const model_object *dataset, byte_buffer *element, err
 }
 
 /* With no _FillValue, netCDF's default gives way to null in Zarr 2, or xarray would turn every
- * integer into a float. */
+ * integer into a float. Zarr 3 has no null, so there it is given to no-fill variables too, such as
+ * nccopy's, or GDAL would mask their zeros. */
 static int choose(const model_object *dataset, fill_choice *choice, error_report *error)
 {
     const zarr_array *array = dataset->dataset->metadata;
@@ -82,7 +83,11 @@ static int choose(const model_object *dataset, fill_choice *choice, error_report
         return -1;
     if (choice->element.data)
         return 0;
-    bool is_usual = own.size > 0 && views_equal(own, fill_of_netcdf(&array->type, usual));
+    byte_view netcdf_fill = fill_of_netcdf(&array->type, usual);
+    if (netcdf_fill.size > 0 && layout_is_netcdf_without_fill(&dataset->properties) &&
+        array->format == 3)
+        own = netcdf_fill;
+    bool is_usual = own.size > 0 && views_equal(own, netcdf_fill);
     choice->is_null = (array->format == 2 && is_usual) ||
                       layout_fill_is_null(array->format, &array->type, &dataset->properties, own);
     return choice->is_null ? value_append_zeros(&choice->element, own.size, error)
@@ -183,6 +188,7 @@ static bool may_differ(const model_object *dataset)
 {
     const attribute_set *set = &dataset->attributes;
     return dataset->file->format == 2 || dataset->dataset->own_fill.size > 0 ||
+           layout_is_netcdf_without_fill(&dataset->properties) ||
            (set->is_loaded ? attribute_set_get(set, FILL_VALUE) != NULL
                            : json_get(object_stored_json(dataset).attributes, FILL_VALUE) != NULL);
 }

@@ -144,7 +144,7 @@ static int map_axes(const model_type *type, unsigned rank, bool has_bool, byte_v
 
 /* netCDF tracks the order of every variable's attributes, which few other programs do. In its
  * no-fill mode it gives HDF5 no fill value, though its variables still have one. */
-static bool is_netcdf_without_fill(const model_properties *properties)
+bool layout_is_netcdf_without_fill(const model_properties *properties)
 {
     return properties->attribute_order && layout_never_fills(properties);
 }
@@ -153,7 +153,7 @@ static bool is_netcdf_without_fill(const model_properties *properties)
 static int map_type(const model_type *type, unsigned rank, const model_properties *properties,
                     byte_view *fill, type_in_zarr *mapped, error_report *error)
 {
-    if (map_axes(type, rank, !is_netcdf_without_fill(properties), fill, mapped, error) < 0)
+    if (map_axes(type, rank, !layout_is_netcdf_without_fill(properties), fill, mapped, error) < 0)
         return -1;
     if (zarr_bools_are_valid(&mapped->type, *fill))
         return 0;
@@ -233,7 +233,7 @@ int layout_document(const layout_request *request, json **document, error_report
         return -1;
     /* Such a variable may be padded to the length of its dimension. */
     uint8_t netcdf_fill[sizeof(uint64_t)];
-    if (is_netcdf_without_fill(properties) && is_unlimited(space))
+    if (layout_is_netcdf_without_fill(properties) && is_unlimited(space))
         fill = fill_of_netcdf(&mapped.type, netcdf_fill);
 
     uint64_t element_size =

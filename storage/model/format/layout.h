@@ -21,6 +21,7 @@ MUST_CHECK int layout_document(const layout_request *request, json **document, e
 bool layout_applies_fill(const model_properties *properties);
 /* Whether the program has told HDF5 to leave them undefined. */
 bool layout_never_fills(const model_properties *properties);
+bool layout_is_netcdf_without_fill(const model_properties *properties);
 /* Zarr 2 has null for zeros that the program did not ask for, and for empty text, since xarray
  * takes any other "fill_value" for a missing value. */
 bool layout_fill_is_null(int format, const zarr_type *type, const model_properties *properties,

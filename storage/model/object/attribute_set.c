@@ -131,6 +131,23 @@ void attribute_set_remove(attribute_set *set, model_attribute *attribute)
     attribute_release(attribute);
 }
 
+int attribute_set_rename(attribute_set *set, model_attribute *attribute, const char *name,
+                         error_report *error)
+{
+    char *copy = strdup(name);
+    if (!copy)
+        return error_no_memory(error);
+    if (map_put(&set->by_name, copy, strlen(copy), attribute, error) < 0) {
+        free(copy);
+        return -1;
+    }
+    map_remove(&set->by_name, attribute->name, strlen(attribute->name));
+    free(attribute->name);
+    attribute->name = copy;
+    set->sorted.count = 0;
+    return 0;
+}
+
 int attribute_set_sort(attribute_set *set, error_report *error)
 {
     size_t count = set->in_order.count;

@@ -67,6 +67,9 @@ MUST_CHECK int attribute_set_add(attribute_set *set, model_attribute *attribute,
                                  error_report *error);
 MUST_CHECK int attribute_set_replace(attribute_set *set, model_attribute *attribute,
                                      error_report *error);
+/* The name must be free. The attribute keeps its key. */
+MUST_CHECK int attribute_set_rename(attribute_set *set, model_attribute *attribute,
+                                    const char *name, error_report *error);
 void attribute_set_remove(attribute_set *set, model_attribute *attribute);
 MUST_CHECK int attribute_set_sort(attribute_set *set, error_report *error);
 

@@ -91,6 +91,8 @@ def test_filters_that_compute_give_what_numcodecs_gives(tmp_path, mode):
         "scaled": numcodecs.FixedScaleOffset(1, 10, "f4", "i2"),
         "quantized": numcodecs.Quantize(2, "f4"),
         "differences": numcodecs.Delta("f4"),
+        "halves": numcodecs.AsType("f2", "f4"),
+        "rounded": numcodecs.BitRound(9),
     }
     values = np.append(np.random.default_rng(1).normal(size=99), 1e-40).astype("f4")
     root = zarr.open_group(writable(store), mode="w", zarr_format=2)
@@ -104,6 +106,31 @@ def test_filters_that_compute_give_what_numcodecs_gives(tmp_path, mode):
         expected = root[f"from/{name}"][...].tobytes()
         assert read_array(store, f"plain/{name}")[...].tobytes() == expected, name
         assert read_array(store, f"to/{name}")[...].tobytes() == expected, name
+
+
+CONVENTIONS = """
+with h5py.File(sys.argv[1], "r+") as file:
+    for name in "f2", "f4":
+        data = file[name]
+        print(*(np.asarray(value).tobytes().hex() for value in (data[0], *data.attrs.values())))
+    file.create_dataset("new", data=VALUES["4_1"]).attrs["_FillValue"] = VALUES["8_3fb999999999999a"]
+"""
+
+
+@on_x86
+@pytest.mark.parametrize("mode", MODES)
+def test_cf_attributes_round_to_their_variable_as_numpy_does(tmp_path, mode):
+    store = tmp_path / "a.zarr"
+    given = {"missing_value": 0.1, "valid_max": 1 / 3, "valid_min": 1e-40}
+    root = zarr.open_group(store, mode="w")
+    for kind in "f2", "f4":
+        root.create_array(kind, shape=(1,), dtype=kind, fill_value=0.7, attributes=given)
+    assert run_python(START + CONVENTIONS, store, MODES[mode]).stdout.split() == [
+        np.array(value, kind).tobytes().hex()
+        for kind in ("f2", "f4")
+        for value in (0.7, *given.values())
+    ]
+    assert read_array(store, "new").fill_value == np.float32(0.1)
 
 
 @pytest.fixture(scope="session")

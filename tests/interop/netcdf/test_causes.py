@@ -32,6 +32,13 @@ def test_a_failed_open_gets_one_line(tmp_path):
     assert "absent.zarr" in line
 
 
+@pytest.mark.parametrize("name", ["a.zarr", "a.nc"])
+def test_a_missing_directory_is_explained_once(tmp_path, name):
+    path = tmp_path / "absent" / name
+    failed = run_python("import sys, netCDF4; netCDF4.Dataset(sys.argv[1], 'w')", path, check=False)
+    assert causes(failed.stderr) == [f"vol-zarr: cannot create {path}: No such file or directory"]
+
+
 def test_a_failure_that_netcdf_handles_gets_no_line(tmp_path):
     (tmp_path / "loop.nc").symlink_to("loop.nc")
     for name in "absent.nc", "loop.nc":

@@ -162,6 +162,19 @@ def test_no_attribute_keeps_netcdf_from_the_others(path, version):
         assert file.attrs["grid"].tolist() == shown["grid"] and set(file.attrs) == set(given)
 
 
+@versions
+def test_netcdf_gets_names_that_it_can_look_up(path, version):
+    given = {"e\u0301": 1, " pad": 2, "\u212b": 3, "\xc5": 4, "a\0b": 5, "@id": 6}
+    xarray.Dataset({"v": ("x", [1, 2], given)}, attrs=given).to_zarr(path, zarr_format=version)
+    assert "v:_pad = 2LL ;" in dump(path)
+    with netCDF4.Dataset(path, "a") as file:
+        assert file.__dict__ == file["v"].__dict__ == {"\xe9": 1, "_pad": 2, "\xc5": 4, "@id": 6}
+        file["v"].units = "K"
+    assert given.items() < dict(zarr.open_group(path)["v"].attrs).items()
+    with h5py.File(path) as file:
+        assert (file.attrs["e\u0301"], file.attrs[" pad"]) == (1, 2)
+
+
 def test_netcdf_reads_the_matrices_and_float16_that_h5py_stored(local_store):
     with h5py.File(local_store, "w") as file:
         file["v"] = np.array([1.5], "f2")

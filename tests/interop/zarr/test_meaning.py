@@ -146,6 +146,23 @@ def test_strings_that_native_hdf5_never_wrote_are_empty(path, tmp_path, format):
         file.create_dataset("new", (3,), h5py.string_dtype(), chunks=(1,))[1] = "one"
     for name in "converted", "copied", "new":
         assert read_array(path, name)[:].tolist() == ["", "one", ""]
+    repacked = tmp_path / "b.zarr"
+    run("h5repack", tmp_path / "a.h5", repacked, connector=f"zarr format={format}")
+    assert read_array(repacked, "converted")[:].tolist() == ["", "one", ""]
+    run("h5diff", tmp_path / "a.h5", repacked)
+
+
+def test_zero_is_not_the_fill_value_of_what_nccopy_writes(path, tmp_path, format):
+    source = tmp_path / "a.nc"
+    with netCDF4.Dataset(source, "w", format="NETCDF3_64BIT_DATA") as file:
+        file.createDimension("x", 2)
+        for kind in NUMBERS:
+            file.createVariable(kind, kind, "x")[:] = [0, 6]
+    run("nccopy", "-k", "nc4", source, path, connector=f"zarr format={format}")
+    for kind in NUMBERS:
+        fill = np.array(netCDF4.default_fillvals[kind], kind).item() if format == 3 else None
+        assert document(path, kind, format)["fill_value"] == pytest.approx(fill, rel=1e-7)
+        assert read_array(path, kind)[:].tolist() == [0, 6]
 
 
 @pytest.mark.parametrize(

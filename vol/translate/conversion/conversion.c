@@ -1,6 +1,7 @@
 #include "vol/translate/conversion/conversion.h"
 
 #include "common/encoding.h"
+#include "storage/kv/resolver/programs.h"
 #include "vol/core/report.h"
 #include "vol/translate/conversion/plan.h"
 #include "vol/translate/type/type.h"
@@ -99,6 +100,8 @@ static int variable_to_stored(void *opaque, const void *memory, void *stored, si
     if (count == 0 ||
         (conversion->plan.action == PLAN_STRING && borrow_strings(memory, stored, count)))
         return 0;
+    conversion->context.stores_null_as_empty =
+        conversion->plan.action == PLAN_STRING && programs_copy_unwritten_strings();
     value_list_reset(&conversion->written);
     if (encode(conversion, memory, count, stored, &conversion->written, error) < 0)
         return -1;

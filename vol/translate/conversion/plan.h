@@ -43,6 +43,7 @@ typedef struct conversion_context {
     bool has_callback; /* for values that do not convert exactly */
     H5MM_allocate_t allocate;
     void *allocate_data;
+    bool stores_null_as_empty; /* Zarr readers would see a NULL string as a NUL character */
     bool skips_references;
     reference_context references;
     byte_buffer scratch;

@@ -161,7 +161,8 @@ int plan_write_variable(conversion_context *context, conversion_plan *plan, cons
     switch (plan->action) {
     case PLAN_STRING:
         memcpy(&text, memory, sizeof text);
-        return value_append_string(text, stored, error);
+        return value_append_string(!text && context->stores_null_as_empty ? "" : text, stored,
+                                   error);
     case PLAN_REFERENCE:
         return reference_write(&context->references, plan->memory->kind, memory, plan->stored->kind,
                                stored, error);
