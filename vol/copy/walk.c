@@ -31,7 +31,7 @@ static bool must_write_fill(const vol_handle *dataset)
         dataset && dataset->tag == HANDLE_STORE ? dataset_foreign_array(dataset->object) : NULL;
     if (!array || view_is_zero(buffer_view(&array->fill)))
         return false;
-    return array->type.kind == ZARR_STRING || netcdf_needs_no_fill(dataset->object);
+    return array->type.kind == ZARR_STRING || netcdf_needs_variable_text(dataset->object);
 }
 
 int block_coverage_of(hid_t dataset, block_coverage *coverage, error_report *error)

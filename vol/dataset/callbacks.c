@@ -6,6 +6,7 @@
 #include "vol/dataset/properties.h"
 #include "vol/dataset/transfer.h"
 #include "vol/path/object.h"
+#include "vol/translate/netcdf.h"
 #include "vol/translate/selection/space.h"
 #include "vol/translate/type/type.h"
 
@@ -88,6 +89,13 @@ static int get_access_list(const vol_handle *dataset, hid_t *list, error_report 
 static int get_type(const vol_handle *dataset, hid_t *type_id, error_report *error)
 {
     model_object *committed;
+    if (netcdf_needs_variable_text(dataset->object)) {
+        bool utf8 = model_object_type(dataset->object)->utf8;
+        model_type *text = type_new_string(0, STRING_NULL_TERMINATED, utf8, error);
+        int status = text ? type_use_to_hdf5(dataset, text, NULL, type_id, error) : -1;
+        type_release(text);
+        return status;
+    }
     if (model_dataset_committed_type(dataset->object, &committed, error) < 0)
         return -1;
     return type_use_to_hdf5(dataset, model_object_type(dataset->object), committed, type_id, error);

@@ -77,7 +77,7 @@ static int fill_from_hdf5(const dataset_request *request, model_properties *prop
 static int write_fill(const vol_handle *dataset, byte_view fill, hid_t list, error_report *error)
 {
     const model_type *type = model_object_type(dataset->object);
-    if (netcdf_needs_no_fill(dataset->object))
+    if (netcdf_needs_variable_text(dataset->object))
         return 0;
     if (!type_is_variable(type) && fill.size != type_stored_size(type))
         return error_set(error, ERROR_CORRUPT, "the fill value does not fit the type");

@@ -13,7 +13,7 @@ bool netcdf_needs_float32(const model_object *owner, const model_type *type)
     return type->kind == TYPE_FLOAT && type->size < sizeof(float) && needs_netcdf_form(owner);
 }
 
-bool netcdf_needs_no_fill(const model_object *dataset)
+bool netcdf_needs_variable_text(const model_object *dataset)
 {
     const model_type *type = model_object_type(dataset);
     return type->kind == TYPE_FIXED_STRING && type->size > 1 && needs_netcdf_form(dataset);

@@ -8,8 +8,9 @@
 /* `owner` is the dataset, or the attribute's object. netCDF takes a float16 for a string, so the
  * caller then gets float32. */
 bool netcdf_needs_float32(const model_object *owner, const model_type *type);
-/* netCDF copies the fill value of a fixed string into a pointer. */
-bool netcdf_needs_no_fill(const model_object *dataset);
+/* netCDF writes pointers into a dataset of fixed strings, and copies its fill value into a pointer.
+ * So the caller gets strings of variable length, and no fill value. */
+bool netcdf_needs_variable_text(const model_object *dataset);
 /* One attribute of several axes makes netCDF refuse all of an object's. */
 void netcdf_flatten(model_space *attribute_space);
 

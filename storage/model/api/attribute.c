@@ -180,6 +180,12 @@ int model_attribute_write_raw(model_attribute *attribute, const void *raw, error
     return edit_attribute_write_raw(attribute, raw, error);
 }
 
+bool model_attributes_share_json(const model_attribute *a, const model_attribute *b)
+{
+    const json *first = attribute_foreign_json(a), *second = attribute_foreign_json(b);
+    return first && second && json_equal(first, second);
+}
+
 int model_attribute_copy_json(const model_attribute *original, model_attribute *copy,
                               error_report *error)
 {

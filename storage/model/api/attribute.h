@@ -44,6 +44,8 @@ bool model_attribute_takes_raw(const model_attribute *attribute);
 byte_view model_attribute_raw(const model_attribute *attribute);
 MUST_CHECK int model_attribute_write_raw(model_attribute *attribute, const void *raw,
                                          error_report *error);
+/* Whether both are another program's JSON, and the same. */
+bool model_attributes_share_json(const model_attribute *a, const model_attribute *b);
 /* For a copy that has just been written: where the original is another program's JSON, the copy is
  * stored as that same JSON. Otherwise it does nothing. */
 MUST_CHECK int model_attribute_copy_json(const model_attribute *original, model_attribute *copy,

@@ -27,13 +27,20 @@ static int check_name_is_free(const attribute_set *set, const char *name, error_
     return 0;
 }
 
+const json *attribute_foreign_json(const model_attribute *attribute)
+{
+    if (!attribute->is_inferred)
+        return NULL;
+    return attribute->original_json
+               ? attribute->original_json
+               : json_get(object_stored_json(attribute->owner).attributes, attribute->key);
+}
+
 int attribute_copy_json(const model_attribute *original, model_attribute *copy, error_report *error)
 {
-    const json *source = original->original_json;
-    if (!source)
-        source = json_get(object_stored_json(original->owner).attributes, original->key);
+    const json *source = attribute_foreign_json(original);
     json *copied = NULL;
-    if (original->is_inferred && source && !(copied = json_copy(source)))
+    if (source && !(copied = json_copy(source)))
         return error_no_memory(error);
     json_free(copy->original_json);
     copy->original_json = copied;

@@ -128,6 +128,8 @@ MUST_CHECK int edit_attribute_rename(model_object *object, const char *name, con
 MUST_CHECK int edit_attribute_delete(model_object *object, const char *name, error_report *error);
 MUST_CHECK int edit_attribute_write(model_attribute *attribute, const void *elements,
                                     error_report *error);
+/* NULL unless another program wrote the attribute. */
+const json *attribute_foreign_json(const model_attribute *attribute);
 MUST_CHECK int attribute_copy_json(const model_attribute *original, model_attribute *copy,
                                    error_report *error);
 

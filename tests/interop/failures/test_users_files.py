@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from harness import assert_is_store, native_file, run
+from harness import assert_is_store, libhdf5, native_file, run
 from stores import keys_of, read_group, writable
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -50,8 +50,7 @@ def fill(store, writer="connector"):
 
 
 def delete(name):
-    library = ctypes.CDLL(h5py.h5f.__file__)
-    if library.H5Fdelete(os.fsencode(name), ctypes.c_int64(0)) < 0:
+    if libhdf5.H5Fdelete(os.fsencode(name), ctypes.c_int64(0)) < 0:
         raise OSError("H5Fdelete failed")
 
 

@@ -113,7 +113,8 @@ with h5py.File(sys.argv[1], "r+") as file:
     for name in "f2", "f4":
         data = file[name]
         print(*(np.asarray(value).tobytes().hex() for value in (data[0], *data.attrs.values())))
-    file.create_dataset("new", data=VALUES["4_1"]).attrs["_FillValue"] = VALUES["8_3fb999999999999a"]
+    data = file.create_dataset("new", data=VALUES["4_1"])
+    data.attrs["_FillValue"] = VALUES["8_3fb999999999999a"]
 """
 
 

@@ -132,6 +132,23 @@ def test_text_with_a_fill_value_reads_in_netcdf(path, version):
 
 
 @versions
+@pytest.mark.parametrize(("kind", "new"), [("U3", "éßü"), ("S3", "xyz")])
+def test_netcdf_writes_text_of_fixed_length(path, version, kind, new):
+    xarray.Dataset({"v": ("x", np.array(["a", "bcd", ""], kind))}).to_zarr(
+        path, zarr_format=version
+    )
+    with netCDF4.Dataset(path, "a") as file:
+        file["v"][0] = new
+    with pytest.raises(RuntimeError), netCDF4.Dataset(path, "a") as file:
+        file["v"][1] = "long"
+    expected = [new, "bcd", ""]
+    np.testing.assert_array_equal(zarr.open_group(path)["v"], np.array(expected, kind), strict=True)
+    with netCDF4.Dataset(path) as file:
+        assert file["v"][:].tolist() == expected
+    assert from_zarr(converted(converted(path), "back.zarr")).v.values.tolist() == expected
+
+
+@versions
 def test_the_fill_value_that_xarray_gave_characters_has_their_type(path, version):
     data = xarray.Dataset({"v": ("x", np.array([b"1", b" "]))})
     data.to_zarr(path, zarr_format=version, encoding={"v": {"_FillValue": b" "}})
@@ -153,6 +170,7 @@ def test_no_attribute_keeps_netcdf_from_the_others(path, version):
     tree = xarray.DataTree.from_dict({"/": xarray.Dataset(attrs=given), "/a/b": leaf})
     tree.to_zarr(path, zarr_format=version)
     assert "v = 1, 2 ;" in dump(path)
+    assert zarr.open_group(converted(path, "copy.zarr"))["a/b/v"].attrs["grid"] == shown["grid"]
     with netCDF4.Dataset(path) as file:
         for holder in file, file["a/b/v"], file["a/b/s"]:
             got = holder.__dict__

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from harness import store_file
+from harness import libhdf5, store_file
 from s3_server import refuse
 from stores import is_one_file, keys_of
 
@@ -32,8 +32,7 @@ def write_tree(top, writer, consolidated=True):
 
 
 def delete(name):
-    library = ctypes.CDLL(h5py.h5f.__file__)
-    if library.H5Fdelete(name.encode(), ctypes.c_int64(0)) < 0:
+    if libhdf5.H5Fdelete(name.encode(), ctypes.c_int64(0)) < 0:
         raise OSError("H5Fdelete failed")
 
 

@@ -1,6 +1,7 @@
 /* Reads the result back, and compares it with the sources. */
 #include "convert/convert.h"
 #include "core/progress.h"
+#include "vol/core/id.h"
 
 #include <string.h>
 
@@ -11,13 +12,29 @@ typedef struct attribute_check {
     bool failed;
 } attribute_check;
 
+/* A copy keeps another program's JSON, but may show it in another form, such as a matrix. */
+static bool keeps_json(hid_t original, hid_t copy, const char *name)
+{
+    hid_t ids[] = {H5Aopen(original, name, H5P_DEFAULT), H5Aopen(copy, name, H5P_DEFAULT)};
+    const vol_handle *from = ids[0] < 0 ? NULL : handle_of_id(ids[0]);
+    const vol_handle *to = ids[1] < 0 ? NULL : handle_of_id(ids[1]);
+    bool keeps = from && to && from->tag == HANDLE_STORE && to->tag == HANDLE_STORE &&
+                 model_attributes_share_json(from->attribute, to->attribute);
+    id_close(ids[0]);
+    id_close(ids[1]);
+    return keeps;
+}
+
 static herr_t verify_attribute(hid_t original, const char *name, const H5A_info_t *info,
                                void *context)
 {
     (void)info;
     attribute_check *check = context;
     bool equal = false;
-    if (attributes_equal(original, check->copy, name, &equal, check->error) == 0 && !equal)
+    int status = attributes_equal(original, check->copy, name, &equal, check->error);
+    if (status == 0 && !equal)
+        equal = keeps_json(original, check->copy, name);
+    if (status == 0 && !equal)
         error_format(check->error, ERROR_CORRUPT, "its attribute %s differs", name);
     check->failed = !equal;
     return equal ? H5_ITER_CONT : H5_ITER_ERROR;

@@ -20,11 +20,13 @@ struct vol_conversion {
     conversion_context context;
     conversion_plan plan;
     model_type *memory;
+    bool is_mapped;  /* made by conversion_open */
+    bool by_pointer; /* `memory` is fixed text, to which the program's elements point */
     hid_t memory_type;
     step_list steps;
     uint8_t *fields;
     char *transform;
-    byte_buffer elements; /* transformed or measured */
+    byte_buffer elements; /* transformed, measured, or text that goes by pointer */
     value_list written;
     uint64_t *measured;
     measured_block *blocks;
@@ -63,6 +65,40 @@ static int fixed_to_stored(void *opaque, const void *memory, void *stored, size_
         memory = conversion->elements.data;
     }
     return plan_run_fixed(&conversion->context, &conversion->plan, memory, stored, count, error);
+}
+
+static int text_to_pointers(void *opaque, const void *stored, void *memory, size_t count,
+                            error_report *error)
+{
+    vol_conversion *conversion = opaque;
+    size_t size = conversion->memory->size;
+    if (buffer_reserve(&conversion->elements, count * size, error) < 0 ||
+        to_memory(conversion, stored, conversion->elements.data, count, error) < 0)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        char *text = strndup((const char *)conversion->elements.data + i * size, size);
+        if (!text)
+            return error_no_memory(error);
+        memcpy((uint8_t *)memory + i * sizeof text, &text, sizeof text);
+    }
+    return 0;
+}
+
+static int pointers_to_text(void *opaque, const void *memory, void *stored, size_t count,
+                            error_report *error)
+{
+    vol_conversion *conversion = opaque;
+    size_t size = conversion->memory->size;
+    if (buffer_reserve(&conversion->elements, count * size, error) < 0)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        const char *text;
+        memcpy(&text, (const uint8_t *)memory + i * sizeof text, sizeof text);
+        if (text && strlen(text) > size)
+            return error_set(error, ERROR_INVALID, "a string is longer than the array's elements");
+        strncpy((char *)conversion->elements.data + i * size, text ? text : "", size);
+    }
+    return fixed_to_stored(conversion, conversion->elements.data, stored, count, error);
 }
 
 static int encode(vol_conversion *conversion, const uint8_t *memory, size_t count,
@@ -151,6 +187,16 @@ static int plan_conversion(const conversion_request *request, bool writing,
     conversion->memory = type_from_hdf5(request->memory_type, error);
     if (!conversion->memory || read_transfer_list(conversion, request->transfer_list, error) < 0)
         return -1;
+    /* HDF5 has no such conversion, but netCDF is shown a dataset's fixed text in this form. */
+    conversion->by_pointer = conversion->is_mapped && request->stored->kind == TYPE_FIXED_STRING &&
+                             conversion->memory->kind == TYPE_STRING &&
+                             programs_need_netcdf_form(true);
+    if (conversion->by_pointer) {
+        const model_type *text = request->stored;
+        type_release(conversion->memory);
+        if (!(conversion->memory = type_new_string(text->size, text->padding, text->utf8, error)))
+            return -1;
+    }
     const model_type *memory = conversion->memory;
     const model_type *stored =
         takes_stored_bytes(memory, request->stored) ? memory : request->stored;
@@ -163,6 +209,12 @@ static int make_map(vol_conversion *conversion, element_map *map, error_report *
     bool writing = conversion->context.writing, variable = plan->stored->variable;
     bool by_steps = !conversion->transform && plan_is_steps(plan);
     *map = (element_map){.memory_size = plan->memory->size};
+    if (conversion->by_pointer) {
+        conversion->converter = (element_converter){
+            .to_memory = text_to_pointers, .to_stored = pointers_to_text, .context = conversion};
+        *map = (element_map){.memory_size = sizeof(char *), .converter = &conversion->converter};
+        return 0;
+    }
     if (by_steps && plan->action == PLAN_STEP && plan->step == STEP_COPY)
         return 0;
     if (by_steps || (writing && !variable && !plan->fills_stored)) {
@@ -192,7 +244,7 @@ static int open_planned(const conversion_request *request, bool writing,
     *conversion = malloc(sizeof **conversion);
     if (!*conversion)
         return error_no_memory(error);
-    **conversion = (vol_conversion){.memory_type = H5I_INVALID_HID};
+    **conversion = (vol_conversion){.is_mapped = true, .memory_type = H5I_INVALID_HID};
     if (plan_conversion(request, writing, *conversion, error) < 0 ||
         make_map(*conversion, map, error) < 0) {
         conversion_close(*conversion);
