@@ -36,10 +36,14 @@ static bool must_write_fill(const vol_handle *dataset)
 
 int block_coverage_of(hid_t dataset, block_coverage *coverage, error_report *error)
 {
-    H5D_space_status_t allocation;
-    if (H5Dget_space_status(dataset, &allocation) < 0)
+    const vol_handle *handle = handle_of_id(dataset);
+    /* A web server does not tell which chunks it has, so all are read. */
+    bool is_known =
+        !handle || handle->tag != HANDLE_STORE || model_dataset_can_list_chunks(handle->object);
+    H5D_space_status_t allocation = H5D_SPACE_STATUS_ALLOCATED;
+    if (is_known && H5Dget_space_status(dataset, &allocation) < 0)
         return error_from_hdf5(error, "cannot describe it");
-    if (must_write_fill(handle_of_id(dataset)))
+    if (must_write_fill(handle))
         allocation = H5D_SPACE_STATUS_ALLOCATED;
     if (allocation == H5D_SPACE_STATUS_NOT_ALLOCATED)
         *coverage = COVERAGE_NONE;

@@ -51,6 +51,11 @@ bool model_dataset_is_foreign(const model_object *dataset)
     return dataset->dataset->is_foreign;
 }
 
+bool model_dataset_can_list_chunks(const model_object *dataset)
+{
+    return dataset->file->capabilities.can_list;
+}
+
 const zarr_array *model_dataset_metadata(const model_object *dataset)
 {
     return dataset_metadata(dataset);

@@ -17,6 +17,7 @@ const model_space *model_dataset_space(const model_object *dataset);
 uint64_t model_dataset_revision(const model_object *dataset);
 /* No hint gives its creation properties. Any axis of such an array may be resized. */
 bool model_dataset_is_foreign(const model_object *dataset);
+bool model_dataset_can_list_chunks(const model_object *dataset);
 /* Gives NULL when the dataset's type is not a committed one. */
 MUST_CHECK int model_dataset_committed_type(model_object *dataset, model_object **committed,
                                             error_report *error);

@@ -139,8 +139,7 @@ def test_an_external_link_stays_a_link(source, tmp_path):
 
 def make_stale(store, zarr_format):
     group = zarr.create_group(store, zarr_format=zarr_format)
-    x = group.create_array("g/x", data=VALUES, chunks=(2,))
-    x.attrs["_ARRAY_DIMENSIONS"] = ["time"]
+    group.create_array("g/x", data=VALUES, chunks=(2,))
     group.create_array("gone", data=VALUES)
     zarr.consolidate_metadata(store)
     group = zarr.open_group(store, use_consolidated=False)
@@ -170,7 +169,7 @@ def test_consolidated_metadata_is_not_believed(store, tmp_path, zarr_format):
 def test_a_bucket_that_forbids_listing_gives_its_nodes_documents(s3, s3_store, tmp_path):
     make_stale(s3_store, 3)
     s3.inject(refuse(403, "AccessDenied"), "list-type", times=None)
-    convert("--append-dim", "time", s3_store, tmp_path / "out.zarr")
+    convert("--verify", s3_store, tmp_path / "out.zarr")
     assert_current(tmp_path / "out.zarr", {"g"})
 
 
@@ -183,5 +182,5 @@ def test_a_web_server_gives_its_nodes_documents(tmp_path, zarr_format):
     make_stale(tmp_path / "a.zarr", zarr_format)
     with MockServer(answer) as server:
         source = f"{server.url}/a.zarr"
-        convert("--append-dim", "time", source, tmp_path / "out.zarr", env={"no_proxy": "*"})
+        convert("--verify", source, tmp_path / "out.zarr", env={"no_proxy": "*"})
     assert_current(tmp_path / "out.zarr", {"g"})
