@@ -52,6 +52,7 @@ typedef struct gather_document {
     void *owner;
     /* Of consolidated metadata that stood in for the document, as a kv_request's; or 0. */
     int64_t copy_age;
+    bool has_token; /* without one, a replacement of the same layout counts as a rewrite */
 } gather_document;
 
 /* Call it whenever the document is read, written or removed. */

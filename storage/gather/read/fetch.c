@@ -25,18 +25,29 @@ fetch_job *fetch_new(cached_object *object, const chunk_task *tasks, size_t coun
     return fetch;
 }
 
+static bool met_absence(const fetch_job *fetch)
+{
+    for (size_t i = 0; i < fetch->count; i++)
+        if (fetch->tasks[i].stored.offset == SHARD_ABSENT)
+            return true;
+    return fetch->request.status == KV_ABSENT;
+}
+
 /* An object from before the store was opened is the array's own, and so is a range of a shard whose
- * version is known. A server's clock counts seconds. A shard from the very second of the open gets
- * the benefit of the doubt, since another array's shard would hardly have an index that fits. */
+ * version is known. A server's clock counts seconds. A shard from the very second of the open
+ * passes if it has the chunks and its array has no token: an index that fits shows the layout. */
 static bool needs_check(const fetch_job *fetch)
 {
     const kv_request *request = &fetch->request;
+    const gather_array *array = fetch->object->array;
     if (fetch->kind == FETCH_CACHED ||
         (request->condition == KV_IF_VERSION && request->status == KV_OK))
         return false;
     /* Other libraries replace an array and leave consolidated metadata as it is. */
-    return request->age < fetch->object->array->guard.document.copy_age ||
-           request->age < (fetch->object->array->metadata->shard ? 0 : 1);
+    if (request->age < array->guard.document.copy_age)
+        return true;
+    return request->age == 0 &&
+           (!array->metadata->shard || array->guard.document.has_token || met_absence(fetch));
 }
 
 void fetch_note_outcome(const fetch_job *fetch)
@@ -45,9 +56,7 @@ void fetch_note_outcome(const fetch_job *fetch)
     if (!needs_check(fetch))
         return;
     guard->has_fetched = true;
-    guard->met_absence |= fetch->request.status == KV_ABSENT;
-    for (size_t i = 0; i < fetch->count; i++)
-        guard->met_absence |= fetch->tasks[i].stored.offset == SHARD_ABSENT;
+    guard->met_absence |= met_absence(fetch);
 }
 
 void fetch_free(fetch_job *fetch)

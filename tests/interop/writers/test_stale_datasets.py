@@ -52,6 +52,22 @@ def test_a_reader_gets_an_error_and_never_fill_or_other_bytes(store, peer, how, 
                 dataset[-1]
 
 
+@pytest.mark.parametrize("how", ["shrink", "replace", "truncate"])
+def test_a_shard_that_changes_in_the_second_of_the_open_is_checked(s3, s3_store, how):
+    def in_one_second(request, forward):
+        answer = forward(request)
+        answer.headers["last-modified"] = answer.headers["date"] = "Mon, 01 Jan 2024 00:00:00 GMT"
+        return answer
+
+    create(s3_store, "chunks=shard")
+    s3.inject(in_one_second, "GET .*", times=None)
+    with h5py.File(s3_store) as file, Peer("zarr chunks=shard") as other:
+        dataset = file["x"]
+        change(other, s3_store, how)
+        with pytest.raises(OSError, match="another program has"):
+            dataset[-1]
+
+
 @pytest.mark.parametrize("how", CHANGES)
 @pytest.mark.parametrize("part", [np.s_[:10000], np.s_[5]])
 def test_a_stale_writer_gets_an_error_and_changes_nothing(store, peer, how, part):
