@@ -279,10 +279,18 @@ static int too_crowded(const consolidated_group *group, error_report *error)
                      kv_location(group->store));
 }
 
+/* A user's file may have a document's name, and one such entry makes other readers refuse all. */
+static bool is_node(const json *document, int format)
+{
+    error_report cause;
+    return zarr_is_array(document) || zarr_group_check(document, format, &cause) == 0 ||
+           cause.kind != ERROR_CORRUPT;
+}
+
 /* Moves the documents out of the tree. A node that has none is left out, or else entered as null.
  */
-static int entries_of(zarr_tree *tree, const char *prefix, bool with_nulls, json **entries,
-                      error_report *error)
+static int entries_of(zarr_tree *tree, int format, const char *prefix, bool with_nulls,
+                      json **entries, error_report *error)
 {
     *entries = json_new_object();
     for (size_t i = 0; i < tree->count; i++) {
@@ -290,8 +298,9 @@ static int entries_of(zarr_tree *tree, const char *prefix, bool with_nulls, json
         char *path = node->prefix + strlen(prefix);
         if (*path)
             path[strlen(path) - 1] = '\0';
-        if (node->document || with_nulls)
-            *entries = json_with(*entries, path, node->document ? node->document : json_new_null());
+        if (!with_nulls && !is_node(node->document, format))
+            continue;
+        *entries = json_with(*entries, path, node->document ? node->document : json_new_null());
         node->document = NULL;
     }
     return *entries ? 0 : error_no_memory(error);
@@ -303,7 +312,7 @@ int consolidated_scan(const consolidated_group *group, json **entries, error_rep
     *entries = NULL;
     int status = zarr_tree_read(group->store, group->format, group->prefix, &tree, error) < 0
                      ? -1
-                     : entries_of(&tree, group->prefix, false, entries, error);
+                     : entries_of(&tree, group->format, group->prefix, false, entries, error);
     zarr_tree_free(&tree);
     return status;
 }
@@ -340,7 +349,7 @@ static int read_again(const consolidated_group *group, const json *entries, json
     if (zarr_nodes_read(group->store, group->format, tree.nodes, tree.count, error) < 0)
         goto done;
     json_free(*current);
-    status = entries_of(&tree, group->prefix, true, current, error);
+    status = entries_of(&tree, group->format, group->prefix, true, current, error);
 done:
     zarr_tree_free(&tree);
     return status;

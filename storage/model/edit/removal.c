@@ -1,9 +1,9 @@
 /* Removing a node's keys (invariant 5). */
 #include "storage/model/edit/edit.h"
+#include "storage/model/format/contents.h"
 #include "storage/model/object/failure.h"
 #include "storage/model/save/consolidation.h"
 #include "storage/model/save/identity.h"
-#include "storage/model/save/leftovers.h"
 #include "storage/zarr/node.h"
 
 #include <assert.h>
@@ -40,6 +40,20 @@ int removal_remove_document(model_object *object, error_report *error)
     return 0;
 }
 
+/* Invariant 9: a user's own files stay. A new dataset may have no document to go by. */
+static int delete_contents(const model_object *object, const char *prefix, error_report *error)
+{
+    store_contents contents = {.store = object->file->store, .format = object->file->format};
+    const json *document = object->document;
+    if (object->dataset && !zarr_is_array(document))
+        document = NULL;
+    bool failed = contents_add_node(&contents, prefix, document, error) < 0 ||
+                  contents_read(&contents, prefix, error) < 0 ||
+                  contents_delete(&contents, error) < 0;
+    contents_free(&contents);
+    return failed ? -1 : 0;
+}
+
 int removal_remove_keys(model_object *object, error_report *error)
 {
     model_file *file = object->file;
@@ -50,8 +64,7 @@ int removal_remove_keys(model_object *object, error_report *error)
     }
     int status = -1;
     char *prefix = object_prefix(object, error);
-    if (!prefix || (object->group && leftovers_delete_documents(file->store, prefix, error) < 0) ||
-        kv_delete_prefix(file->store, prefix, error) < 0) {
+    if (!prefix || delete_contents(object, prefix, error) < 0) {
         /* A child with no object is cleared when its name is next used. */
         group_get_child(object->stored_in, object->stored_name)->object = NULL;
         goto done;

@@ -26,9 +26,8 @@ static bool may_be_leftover(const char *key, int format)
            contents_ends_as_chunk(key, format);
 }
 
-/* Deletes the documents, and the other leftovers too unless `chunk_format` is 0. */
-static int delete_listed(kv_store *store, const char *prefix, const kv_listing *listing,
-                         int chunk_format, error_report *error)
+static int delete_listed(kv_store *store, const char *prefix, const kv_listing *listing, int format,
+                         error_report *error)
 {
     int status = -1;
     size_t count = 0;
@@ -37,7 +36,7 @@ static int delete_listed(kv_store *store, const char *prefix, const kv_listing *
         return error_no_memory(error);
     for (size_t i = 0; i < listing->count; i++) {
         const char *key = listing->entries[i].name;
-        if ((chunk_format ? may_be_leftover(key, chunk_format) : is_metadata_key(key)) &&
+        if (may_be_leftover(key, format) &&
             !(keys[count++] = text_format(error, "%s%s", prefix, key)))
             goto done;
     }
@@ -92,8 +91,10 @@ static int clear_listed(model_object *object, const char *prefix, const kv_listi
                         const zarr_tree *tree, bool deletes, error_report *error)
 {
     kv_store *store = object->file->store;
-    int format = object->file->format;
     bool is_new_group = object->group && !object->stored_in;
+    /* A Zarr 2 chunk's key is only a number, which may be a user's file, and does a group no harm.
+     */
+    int format = is_new_group ? 3 : object->file->format;
     if (is_in_use(tree)) {
         if (!is_new_group || tree->nodes->damage || zarr_is_array(tree->nodes->document))
             return error_set(error, ERROR_EXISTS, "another program has created /%.*s",
@@ -113,6 +114,8 @@ static int clear_listed(model_object *object, const char *prefix, const kv_listi
         /* A prefix cannot be moved onto the user's file, so the dataset is staged in place. */
         if (object->dataset)
             dataset_leave_staging_prefix(object);
+        if (is_new_group) /* each new member must look at its own prefix */
+            object->group->is_listed = object->group->is_loaded = false;
         return delete_listed(store, prefix, listing, format, error);
     }
     return is_new_group ? delete_listed(store, prefix, listing, format, error)
@@ -161,15 +164,4 @@ int leftovers_find(model_object *object, const char *prefix, error_report *error
 int leftovers_clear(model_object *object, const char *prefix, error_report *error)
 {
     return visit_prefix(object, prefix, true, error);
-}
-
-/* After a crash, a document that is left may be found again, so none may outlast its chunks. */
-int leftovers_delete_documents(kv_store *store, const char *prefix, error_report *error)
-{
-    kv_request list = {.operation = KV_LIST_ALL, .key = prefix};
-    int status = kv_run_all(store, &list, 1, error) < 0
-                     ? -1
-                     : delete_listed(store, prefix, &list.listing, 0, error);
-    kv_request_free(&list);
-    return status;
 }

@@ -9,7 +9,5 @@
 MUST_CHECK int leftovers_find(model_object *object, const char *prefix, error_report *error);
 /* The same, but it deletes them. Hold an exclusive claim first, or they may be a live writer's. */
 MUST_CHECK int leftovers_clear(model_object *object, const char *prefix, error_report *error);
-/* Deletes every document under a prefix. */
-MUST_CHECK int leftovers_delete_documents(kv_store *store, const char *prefix, error_report *error);
 
 #endif

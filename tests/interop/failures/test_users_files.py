@@ -71,6 +71,23 @@ def test_truncating_leaves_only_the_users_files(store, writer):
     assert found == MINE
 
 
+@pytest.mark.parametrize("writer", ["connector", 2, 3])
+@pytest.mark.parametrize("node", ["g", "g/x"])
+def test_deleting_a_node_leaves_only_the_users_files(store, writer, node):
+    fill(store, writer)
+    keys_of(store).update(MINE)
+    with h5py.File(store, "r+") as file:
+        del file[node]
+    found = dict(keys_of(store))
+    assert MINE.items() <= found.items()
+    assert not [key for key in found.keys() - MINE.keys() if key.startswith(node + "/")]
+    with h5py.File(store, "r+") as file:
+        assert node not in file
+        file.create_dataset("g/x", data=[5, 6])
+    assert list(read_group(store)["g/x"][:]) == [5, 6]
+    assert found["g/2024"] == keys_of(store)["g/2024"]
+
+
 def test_deleting_a_store_leaves_only_the_users_files(store):
     fill(store)
     keys_of(store).update(MINE)
