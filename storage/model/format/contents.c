@@ -438,7 +438,7 @@ int contents_delete(const store_contents *contents, error_report *error)
     bool goes_whole = !contents->other && !kv_capabilities_of(contents->store).has_latency;
     if (delete_kind(contents, KEY_DOCUMENT, false, error) < 0)
         return -1;
-    if (goes_whole && *contents->prefix)
+    if (!contents->other && *contents->prefix) /* with a bucket's folder markers, if any */
         return kv_delete_prefix(contents->store, contents->prefix, error);
     if (goes_whole && delete_branches(contents, error) < 0)
         return -1;

@@ -88,6 +88,16 @@ def test_deleting_a_node_leaves_only_the_users_files(store, writer, node):
     assert found["g/2024"] == keys_of(store)["g/2024"]
 
 
+def test_a_buckets_folder_markers_go_with_their_node(s3, s3_store):
+    fill(s3_store)
+    bucket, prefix = f"{s3_store}/g/".removeprefix("s3://").split("/", 1)
+    s3.client.put_object(Bucket=bucket, Key=prefix + "x/", Body=b"")
+    with h5py.File(s3_store, "r+") as file:
+        del file["g"]
+    assert "Contents" not in s3.client.list_objects_v2(Bucket=bucket, Prefix=prefix)
+    assert list(read_group(s3_store)) == ["y"]
+
+
 def test_deleting_a_store_leaves_only_the_users_files(store):
     fill(store)
     keys_of(store).update(MINE)
