@@ -44,16 +44,18 @@ bool json_to_double(const json *value, double *number)
 
 static bool to_magnitude(const json *value, bool *is_negative, uint64_t *magnitude)
 {
-    const char *text = json_kind_of(value) == JSON_NUMBER ? value->node.valuestring : "";
-    if (text[0] && !text[1]) { /* most are one digit, such as versions */
+    if (json_kind_of(value) != JSON_NUMBER)
+        return false;
+    const char *text = value->node.valuestring;
+    if (!text[1]) { /* most are one digit, such as versions */
         *is_negative = false;
         *magnitude = (uint64_t)(text[0] - '0');
         return true;
     }
     if (json_is_integer(value)) {
-        *is_negative = value->node.valuestring[0] == '-';
+        *is_negative = text[0] == '-';
         errno = 0;
-        *magnitude = strtoull(value->node.valuestring + *is_negative, NULL, 10);
+        *magnitude = strtoull(text + *is_negative, NULL, 10);
         return errno == 0;
     }
     USE_DEFAULT_FLOAT_ENV;

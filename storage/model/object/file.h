@@ -82,6 +82,7 @@ struct model_file {
     bool has_stale_consolidation;
     bool lacked_room; /* a delete could not change consolidated metadata first */
     bool has_staging_keys;
+    bool has_staging_claim;
     hash_map reservations; /* save/reservation.c's own */
     /* Optional. Called before a chunk of a dataset that has no document is stored. */
     int (*reserve_name)(model_object *dataset, error_report *error);

@@ -48,12 +48,15 @@ static const char *drafts_prefix(const model_file *file, char prefix[DRAFTS_PREF
 }
 
 /* Tells `h5zarr check --clean` that they are in use. */
-static int claim_drafts(const model_file *file, error_report *error)
+static int claim_drafts(model_file *file, error_report *error)
 {
+    if (file->has_staging_claim)
+        return 0;
     char prefix[DRAFTS_PREFIX_SIZE];
     kv_claim claim = {.prefix = drafts_prefix(file, prefix)};
     if (kv_claim_all(file->store, &claim, 1, error) < 0)
         return -1;
+    file->has_staging_claim = claim.is_granted;
     return claim.is_granted ? 0
                             : error_set(error, ERROR_IO, "another program is clearing %s", prefix);
 }
@@ -312,4 +315,5 @@ void staging_clean(model_file *file, bool closing)
     file->has_staging_keys =
         kv_delete_prefix(file->store, drafts_prefix(file, prefix), ERROR_IGNORED) < 0;
     kv_unclaim(file->store, prefix);
+    file->has_staging_claim = false;
 }
