@@ -438,11 +438,14 @@ int contents_delete(const store_contents *contents, error_report *error)
     bool goes_whole = !contents->other && !kv_capabilities_of(contents->store).has_latency;
     if (delete_kind(contents, KEY_DOCUMENT, false, error) < 0)
         return -1;
-    if (!contents->other && *contents->prefix) /* with a bucket's folder markers, if any */
+    if (goes_whole && *contents->prefix)
         return kv_delete_prefix(contents->store, contents->prefix, error);
-    if (goes_whole && delete_branches(contents, error) < 0)
+    if ((goes_whole && delete_branches(contents, error) < 0) ||
+        delete_kind(contents, KEY_DATA, goes_whole, error) < 0)
         return -1;
-    return delete_kind(contents, KEY_DATA, goes_whole, error);
+    /* A bucket's folder markers are in no listing. */
+    bool is_emptied = !contents->other && *contents->prefix;
+    return is_emptied ? kv_delete_prefix(contents->store, contents->prefix, error) : 0;
 }
 
 json *contents_to_hint(const store_contents *contents)

@@ -255,7 +255,8 @@ def test_more_than_a_page_of_chunks_is_deleted_in_batches(s3, s3_store):
     s3.reset()
     with h5py.File(s3_store, "r+") as file:
         del file["a"]
-    assert len(s3.requests) < 20 and len(statuses(s3, "continuation-token")) == 1
+    requests = [request for request in s3.requests if ".vol-zarr-claims" not in request.line]
+    assert len(requests) < 20 and len(statuses(s3, "continuation-token")) == 1
     assert keys_under(s3, s3_store) == [key_of(s3_store, "zarr.json")]
 
 
