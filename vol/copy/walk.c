@@ -41,10 +41,8 @@ int block_coverage_of(hid_t dataset, block_coverage *coverage, error_report *err
     bool is_known =
         !handle || handle->tag != HANDLE_STORE || model_dataset_can_list_chunks(handle->object);
     H5D_space_status_t allocation = H5D_SPACE_STATUS_ALLOCATED;
-    if (is_known && H5Dget_space_status(dataset, &allocation) < 0)
+    if (is_known && !must_write_fill(handle) && H5Dget_space_status(dataset, &allocation) < 0)
         return error_from_hdf5(error, "cannot describe it");
-    if (must_write_fill(handle))
-        allocation = H5D_SPACE_STATUS_ALLOCATED;
     if (allocation == H5D_SPACE_STATUS_NOT_ALLOCATED)
         *coverage = COVERAGE_NONE;
     else if (allocation == H5D_SPACE_STATUS_PART_ALLOCATED && can_list_chunks(dataset))
