@@ -1,4 +1,5 @@
 #include "codecs/blosc_zlib.h"
+#include "common/encoding.h"
 
 #include <blosc.h>
 
@@ -12,14 +13,10 @@ typedef struct settings {
     int level, shuffle, type_size, block_size;
 } settings;
 
-/* GDAL keeps the case that its user typed. strcasecmp would follow the program's locale. */
-static bool is_word(const json *setting, const char *lower_case)
+/* GDAL keeps the case that its user typed. */
+static bool is_word(const json *setting, const char *word)
 {
-    const char *text = json_text(setting);
-    for (; text && *lower_case; text++, lower_case++)
-        if ((*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text) != *lower_case)
-            return false;
-    return text && !*text;
+    return json_text(setting) && ascii_casecmp(json_text(setting), word) == 0;
 }
 
 const char *blosc_stated_compressor(const json *configuration)

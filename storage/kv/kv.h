@@ -238,6 +238,10 @@ MUST_CHECK kv_status kv_run(kv_store *store, kv_request *request);
 MUST_CHECK int kv_run_all(kv_store *store, kv_request *requests, size_t count, error_report *error);
 /* Frees the body and the listing. */
 void kv_request_free(kv_request *request);
+/* The same for each, and their keys too, which are from malloc. */
+void kv_requests_free_with_keys(kv_request *requests, size_t count);
+/* What follows the last slash of a key or a path, or all of it. */
+const char *kv_last_name(const char *key);
 
 /* Removes every key under a prefix, in no set order. */
 MUST_CHECK int kv_delete_prefix(kv_store *store, const char *prefix, error_report *error);

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -169,6 +170,20 @@ void kv_request_free(kv_request *request)
 {
     buffer_free(&request->body);
     kv_listing_free(&request->listing);
+}
+
+void kv_requests_free_with_keys(kv_request *requests, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        free((char *)requests[i].key);
+        kv_request_free(&requests[i]);
+    }
+}
+
+const char *kv_last_name(const char *key)
+{
+    const char *slash = strrchr(key, '/');
+    return slash ? slash + 1 : key;
 }
 
 typedef struct request_batch {

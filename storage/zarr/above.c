@@ -86,10 +86,7 @@ int zarr_look_above(kv_store *store, const char *path, zarr_above *above, error_
     for (size_t i = 0; i < count && status == 0 && !above->is_covered; i++)
         status = take_reply(store, &requests[i], i % COUNT_OF(FORMATS), path, above, error);
 done:
-    for (size_t i = 0; i < count; i++) {
-        free((char *)requests[i].key);
-        kv_request_free(&requests[i]);
-    }
+    kv_requests_free_with_keys(requests, count);
     free(requests);
     return status;
 }

@@ -95,10 +95,7 @@ static int read_all(consolidated_group *groups, size_t count, json **entries, er
             goto done;
     status = 0;
 done:
-    for (size_t i = 0; i < count; i++) {
-        free((char *)requests[i].key);
-        kv_request_free(&requests[i]);
-    }
+    kv_requests_free_with_keys(requests, count);
     free(requests);
     return status;
 }

@@ -92,10 +92,7 @@ static kv_request *batch_add(request_batch *batch, kv_operation operation, const
 
 static void batch_reset(request_batch *batch)
 {
-    for (size_t i = 0; i < batch->count; i++) {
-        free((char *)batch->requests[i].key);
-        kv_request_free(&batch->requests[i]);
-    }
+    kv_requests_free_with_keys(batch->requests, batch->count);
     batch->count = 0;
 }
 

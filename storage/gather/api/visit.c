@@ -76,10 +76,7 @@ static int add_shards(chunk_list *list, const struct kv_entry *entries, size_t c
             goto done;
     status = 0;
 done:
-    for (size_t i = 0; i < asked; i++) {
-        free((char *)requests[i].key);
-        kv_request_free(&requests[i]);
-    }
+    kv_requests_free_with_keys(requests, asked);
     free(requests);
     return status;
 }

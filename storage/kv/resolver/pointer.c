@@ -56,12 +56,6 @@ static const char *parse_pointer(char *content, size_t size, const char **own)
     return parse_line(text, (size_t)((newline ? newline : end) - text));
 }
 
-static const char *last_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* A file that we may not read counts as empty, and is left for native HDF5 to report. */
 static ssize_t read_start(const char *file, char *content, size_t capacity, error_report *error)
 {
@@ -106,7 +100,7 @@ int pointer_read(const char *file, const struct stat *inode, char **target, bool
     const char *own, *text = parse_pointer(content, (size_t)size, &own);
     if (!text)
         return 0;
-    size_t kept = resolver_is_absolute(text) ? 0 : (size_t)(last_name(file) - file);
+    size_t kept = resolver_is_absolute(text) ? 0 : (size_t)(kv_last_name(file) - file);
     *target = resolver_join(file, kept, text, error);
     if (*target && own && check_own_name(own, *target, inode, is_original, error) < 0) {
         free(*target);
@@ -160,7 +154,7 @@ static int check_replaceable(const char *file, error_report *error)
 /* The file's directory serves as a store, for its atomic put. */
 static int put_file(const char *file, byte_view content, error_report *error)
 {
-    kv_request put = {KV_PUT, last_name(file), .parts = &content, .part_count = 1};
+    kv_request put = {KV_PUT, kv_last_name(file), .parts = &content, .part_count = 1};
     char *directory = resolver_join(file, (size_t)(put.key - file), ".", error);
     kv_store *store = NULL;
     int status = -1;

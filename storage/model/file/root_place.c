@@ -55,7 +55,7 @@ done:
 int root_check_open_place(const model_file *file, const json *document, error_report *error)
 {
     root_place place = {0};
-    uint64_t hint = hints_read_token(json_get(hints_of(document), TOP_IN));
+    uint64_t hint = hints_token_of(document, TOP_IN);
     if (kv_descriptor(file->store) || (hint && hint == token_of_place(file)))
         return 0;
     int status = root_check_place(kv_location(file->store), false, &file->options, &place, error);

@@ -25,12 +25,6 @@ static bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-static const char *last_name(const char *key)
-{
-    const char *slash = strrchr(key, '/');
-    return slash ? slash + 1 : key;
-}
-
 /* Whether any Zarr array could have this chunk key. */
 static bool may_be_chunk(const char *key)
 {
@@ -113,7 +107,8 @@ static int take_reply(const kv_request *get, int format, json **nodes, error_rep
     int status = 0;
     bool is_object = json_kind_of(document) == JSON_OBJECT;
     if (is_object ? is_zarr(document, format) : get->status != KV_ABSENT && is_damaged_zarr(text)) {
-        char *prefix = text_format(error, "%.*s", (int)(last_name(get->key) - get->key), get->key);
+        char *prefix =
+            text_format(error, "%.*s", (int)(kv_last_name(get->key) - get->key), get->key);
         status = prefix
                      ? set_mark(nodes, prefix, mark_of(is_object ? document : NULL, format), error)
                      : -1;
@@ -237,9 +232,9 @@ static int find_documents(const store_contents *contents, const struct kv_entry 
                           json **found, json *unread, error_report *error)
 {
     const char *key = entry->name;
-    int length = entry->is_prefix ? (int)strlen(key) : (int)(last_name(key) - key) - 1;
+    int length = entry->is_prefix ? (int)strlen(key) : (int)(kv_last_name(key) - key) - 1;
     for (const char *const *name = document_names(contents->format); *name && length > 0; name++) {
-        if (!entry->is_prefix && strcmp(last_name(key), *name) != 0)
+        if (!entry->is_prefix && strcmp(kv_last_name(key), *name) != 0)
             continue;
         char *path = text_format(error, "%.*s/%s", length, key, *name);
         if (!path)
@@ -336,7 +331,7 @@ int contents_kind_of(const store_contents *contents, const struct kv_entry *entr
     if (entry->is_prefix && !link)
         return -1;
     if (link ? json_get(contents->nodes, link) != NULL
-             : name_is_metadata(is_unlinked(key) ? last_name(key) : rest))
+             : name_is_metadata(is_unlinked(key) ? kv_last_name(key) : rest))
         *kind = KEY_DOCUMENT;
     else if (mark && !is_group(mark) && !is_lease(key))
         *kind = is_spelt_as(rest, entry->is_prefix, mark) ? KEY_DATA : KEY_OTHER;
@@ -361,7 +356,7 @@ static int sort_keys(store_contents *contents, error_report *error)
         if (contents_kind_of(contents, &keys->entries[i], &contents->kinds[i], error) < 0)
             return -1;
         bool is_padding = kv_descriptor(contents->store) && strcmp(key, ".padding") == 0;
-        if (contents->kinds[i] == KEY_OTHER && !name_is_stray(last_name(key)) && !is_padding)
+        if (contents->kinds[i] == KEY_OTHER && !name_is_stray(kv_last_name(key)) && !is_padding)
             contents->other = key;
     }
     for (size_t i = 0; i < keys->count && !contents->other; i++)

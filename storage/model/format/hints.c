@@ -134,6 +134,11 @@ uint64_t hints_read_token(const json *value)
     return token <= INT64_MAX ? token : 0;
 }
 
+uint64_t hints_token_of(const json *document, const char *key)
+{
+    return hints_read_token(json_get(hints_of(document), key));
+}
+
 json *hints_new_target(const model_target *target)
 {
     json *value = json_new_object();

@@ -208,12 +208,7 @@ bool layout_fill_is_null(int format, const zarr_type *type, const model_properti
                          byte_view fill)
 {
     bool is_text = type->kind == ZARR_STRING || type->kind == ZARR_FIXED_STRING;
-    if (format != 2 || (layout_applies_fill(properties) && !is_text))
-        return false;
-    for (size_t i = 0; i < fill.size; i++)
-        if (fill.data[i])
-            return false;
-    return true;
+    return format == 2 && (is_text || !layout_applies_fill(properties)) && view_is_zero(fill);
 }
 
 int layout_document(const layout_request *request, json **document, error_report *error)

@@ -120,7 +120,7 @@ model_object *object_load(model_file *file, model_object *group, const char *nam
         zarr_group_check(node->document, file->format, &refusal) < 0)
         damage = refusal.message;
 
-    uint64_t token = hints_read_token(json_get(hints_of(node->document), "id"));
+    uint64_t token = hints_token_of(node->document, "id");
     model_object *object = object_new(file, damage ? OBJECT_DATASET : kind,
                                       token ? token : token_from_name(group, name), error);
     if (!object)
@@ -188,8 +188,7 @@ int object_reload(model_object *object, error_report *error)
     object->document = object_read_document(object, error);
     if (!object->document && error->kind != ERROR_NOT_FOUND && error->kind != ERROR_CORRUPT)
         return object_explain(object, "open", error);
-    if (object->document &&
-        hints_read_token(json_get(hints_of(object->document), "id")) != object->token) {
+    if (object->document && hints_token_of(object->document, "id") != object->token) {
         json_free(object->document);
         object->document = NULL;
         (void)object_refuse_stale(object, "replaced", error);

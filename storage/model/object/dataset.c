@@ -16,11 +16,6 @@ bool dataset_is_placeholder(const model_object *object)
     return object->dataset && object->form != FORM_NODE;
 }
 
-static uint64_t stored_token(const json *document)
-{
-    return hints_read_token(json_get(hints_of(document), "id"));
-}
-
 /* Another program's array has no token, and is known by what gives its chunks their meaning. */
 static bool is_same_array(const model_object *dataset, const json *document)
 {
@@ -28,8 +23,8 @@ static bool is_same_array(const model_object *dataset, const json *document)
                                          "codecs",    "fill_value",         "dtype",
                                          "chunks",    "compressor",         "filters",
                                          "order",     "dimension_separator"};
-    uint64_t known = stored_token(dataset->document);
-    uint64_t found = stored_token(document);
+    uint64_t known = hints_token_of(dataset->document, "id");
+    uint64_t found = hints_token_of(document, "id");
     if (known || !object_is_node(dataset))
         return found == known;
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
@@ -45,8 +40,8 @@ static bool is_same_group(const model_object *group, const json *document)
 {
     bool is_root = group == group->file->root;
     const char *key = is_root ? "store" : "id";
-    uint64_t known = hints_read_token(json_get(hints_of(group->document), key));
-    uint64_t found = hints_read_token(json_get(hints_of(document), key));
+    uint64_t known = hints_token_of(group->document, key);
+    uint64_t found = hints_token_of(document, key);
     return !object_is_node(group) || found == known || (!known && found == group->token);
 }
 
@@ -97,7 +92,7 @@ void dataset_guard_chunks(model_object *dataset)
                                            state->saved_shape, file->communicator, check_document,
                                            reserve_name, check_place, dataset,
                                            state->saved_version ? 0 : file->trusted_age,
-                                           stored_token(dataset->document) != 0});
+                                           hints_token_of(dataset->document, "id") != 0});
     gather_adopt_shape(state->chunks, state->shape);
 }
 

@@ -8,21 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *last_name(const char *key)
-{
-    const char *slash = strrchr(key, '/');
-    return slash ? slash + 1 : key;
-}
-
 static bool is_metadata_key(const char *key)
 {
-    return name_is_metadata(last_name(key));
+    return name_is_metadata(kv_last_name(key));
 }
 
 /* Anything else under a prefix is someone's own file. */
 static bool may_be_leftover(const char *key, int format)
 {
-    return is_metadata_key(key) || name_is_stray(last_name(key)) ||
+    return is_metadata_key(key) || name_is_stray(kv_last_name(key)) ||
            contents_ends_as_chunk(key, format);
 }
 
@@ -56,9 +50,9 @@ static int read_listed(const model_file *file, const char *prefix, const kv_list
         return -1;
     for (size_t i = 0; i < listing->count; i++) {
         const char *key = listing->entries[i].name;
-        if (!is_metadata_key(key) || last_name(key) == key)
+        if (!is_metadata_key(key) || kv_last_name(key) == key)
             continue;
-        char *path = text_format(error, "%.*s", (int)(last_name(key) - key - 1), key);
+        char *path = text_format(error, "%.*s", (int)(kv_last_name(key) - key - 1), key);
         int status = path ? zarr_tree_add(tree, prefix, path, error) : -1;
         free(path);
         if (status < 0)
