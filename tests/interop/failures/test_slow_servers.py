@@ -8,25 +8,31 @@ from harness import run_python
 from s3_server import KEY_ID, SECRET, stall
 
 
-def test_a_silent_server_takes_none_of_another_stores_connections(s3, s3_store):
+def test_a_silent_server_takes_none_of_another_stores_connections(s3, s3_store, tmp_path):
     silent, healthy = f"{s3_store}.silent", s3_store
     for name in (silent, healthy):
         with h5py.File(name, "w") as file:
             file.create_dataset("x", data=np.ones(2**20), chunks=(2**15,))
-    s3.reset()
-    s3.inject(stall, "PUT .*silent/x/c/", None)
+    stalled = tmp_path / "stalled"
+
+    def tell_and_stall(request, forward):
+        stalled.touch()
+        stall(request, forward)
+
+    s3.inject(tell_and_stall, "PUT .*silent/x/c/", None)
     code = """if True:
-        import h5py, os, sys
+        import h5py, os, sys, time
         silent, healthy = h5py.File(sys.argv[1], "r+"), h5py.File(sys.argv[2])
         x = silent["x"]
         for start in range(0, 2**20, 2**14):
             x[start : start + 2**14] = 2
+        while not os.path.exists(sys.argv[3]):
+            time.sleep(0.01)
         print(healthy["x"][:].sum(), flush=True)
         os._exit(0)
     """
     options = {"connector": "zarr connections=1", "env": {"VOL_ZARR_TIMEOUT": "3600"}}
-    assert float(run_python(code, silent, healthy, timeout=60, **options).stdout) == 2**20
-    assert any(request.method == "PUT" and "/x/c/" in request.line for request in s3.requests)
+    assert float(run_python(code, silent, healthy, stalled, timeout=60, **options).stdout) == 2**20
 
 
 def test_no_network_thread_waits_for_credentials(s3, s3_store, tmp_path, monkeypatch):

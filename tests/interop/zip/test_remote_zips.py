@@ -1,5 +1,6 @@
 """What is special to an archive behind a URL: its requests, its version, and the prefix."""
 
+import re
 import zipfile
 
 import h5py
@@ -142,8 +143,15 @@ def test_a_server_with_no_versions_gives_no_other_bytes(site, tmp_path):
     with web_server(site, bare) as server, h5py.File(f"{server.url}/a.zip") as file:
         assert np.array_equal(file["a"][5], GRID[5])
         (site / "a.zip").write_bytes(ours(tmp_path, GRID + 1))
-        with pytest.raises(OSError, match="CRC|replaced|header"):
-            file["a"][8]
+        # The rows that lie at the archive's ends came with the open, and workers choose which.
+        refused = 0
+        for at, row in enumerate(GRID):
+            try:
+                assert np.array_equal(file["a"][at], row)
+            except OSError as error:
+                assert re.search("CRC|replaced|header", str(error))
+                refused += 1
+        assert refused >= len(GRID) / 2
 
 
 def test_a_signed_url_opens_though_all_else_is_forbidden(site, keys):
