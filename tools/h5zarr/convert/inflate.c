@@ -3,6 +3,7 @@
 #include "codecs/box.h"
 #include "codecs/shuffle.h"
 #include "common/executor.h"
+#include "source/source.h"
 #include "vol/core/report.h"
 
 #include <libdeflate.h>
@@ -162,7 +163,7 @@ int inflate_read(inflate_queue *queue, const char *source, const placed_dataset 
 {
     deflated_chunk chunk = {.source = source, .block.rank = part->rank};
     if (!describe_chunks(from->id, queue->into->type->size, &chunk))
-        return block_read(from, part, queue->into, error);
+        return source_read(from, part, queue->into, error);
     const dataset_block covered = cover(from, part, chunk.block.shape);
     dataset_block at = block_first(&covered, chunk.block.shape);
     do {
@@ -171,7 +172,7 @@ int inflate_read(inflate_queue *queue, const char *source, const placed_dataset 
         chunk.wanted = block_overlap(&chunk.block, part);
         if ((fetch(from->id, at.start, &chunk)
                  ? enqueue(queue, &chunk, error)
-                 : block_read(from, &chunk.wanted, queue->into, error)) < 0)
+                 : source_read(from, &chunk.wanted, queue->into, error)) < 0)
             return -1;
     } while (block_next(&covered, chunk.block.shape, &at));
     return 0;

@@ -2,6 +2,7 @@
  * that each of the result's chunks is written once, however many sources it spans. */
 #include "convert/convert.h"
 #include "convert/inflate.h"
+#include "source/source.h"
 
 typedef struct block_reader {
     const dataset_pair *pair;
@@ -15,7 +16,7 @@ static int read_part(block_reader *reader, const char *source, const placed_data
     if (block_elements(part) == 0)
         return 0;
     int status = reader->inflates ? inflate_read(&reader->queue, source, from, part, error)
-                                  : block_read(from, part, reader->queue.into, error);
+                                  : source_read(from, part, reader->queue.into, error);
     return status < 0 ? -1 : convert_advance(reader->queue.into, part, error);
 }
 
@@ -55,9 +56,11 @@ static int read_source(block_reader *reader, size_t number, error_report *error)
 {
     const char *name = reader->pair->job->source_names[number];
     source_dataset found = {.path = reader->pair->dataset->path};
-    hid_t file = H5Fopen(name, H5F_ACC_RDONLY, reader->pair->job->source_access_list), dataset = 0;
+    hid_t file, dataset = 0;
     int status = -1;
-    if (file < 0 || (dataset = H5Dopen2(file, found.path, H5P_DEFAULT)) < 0) {
+    if (source_file_open(name, reader->pair->job->source_access_list, &file, error) < 0)
+        return -1;
+    if ((dataset = H5Dopen2(file, found.path, H5P_DEFAULT)) < 0) {
         report_take(error, "cannot open it");
         goto done;
     }

@@ -2,7 +2,7 @@
 #include "convert/plan.h"
 #include "convert/scratch.h"
 #include "core/progress.h"
-#include "vol/copy/walk.h"
+#include "source/source.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -122,7 +122,7 @@ static int choose_coverage(const dataset_pair *pair, block_coverage *coverage, e
 {
     *coverage = COVERAGE_ALL;
     if (pair->dataset->join_axis == NO_AXIS &&
-        block_coverage_of(pair->original, coverage, error) < 0)
+        source_coverage(pair->original, coverage, error) < 0)
         return -1;
     if (*coverage != COVERAGE_SOME_CHUNKS)
         return 0;
