@@ -36,20 +36,14 @@ typedef struct convert_source {
     size_t capacity;
     hash_map by_token;
     hsize_t join_length; /* of the dimension that sources are joined along */
+    bool joins_by_place; /* that dimension's name is invented, so other sources may lack it */
 } convert_source;
-
-typedef struct chunk_rule {
-    char *dimension;
-    hsize_t length;
-    bool was_used;
-} chunk_rule;
 
 typedef struct convert_job {
     char **source_names;
     size_t source_count;
     const char *join_dimension; /* or NULL */
-    chunk_rule *chunk_rules;
-    size_t chunk_rule_count;
+    struct layout_choices *layout;
     model_options options;
     bool sources_are_native;
     bool to_native;
@@ -87,21 +81,9 @@ MUST_CHECK int source_measure(hid_t id, source_dataset *dataset, error_report *e
 uint64_t source_bytes(const source_dataset *dataset);
 /* NULL for an object that is no dataset of the source. */
 const source_dataset *source_find(const convert_source *source, hid_t object);
-/* Whether the axis's scale or label has this name, or the scale this path. */
-bool source_axis_is(const convert_source *source, hid_t dataset, unsigned axis,
-                    const char *dimension);
 
 /* As error_from_hdf5, with "cannot VERB NAME", unless the connector's message says that itself. */
 int convert_cannot(const char *verb, const char *name, error_report *error);
-
-/* layout.c */
-
-/* Reads "time=365,lat=50" into the job. */
-MUST_CHECK int layout_parse_chunks(const char *text, convert_job *job, error_report *error);
-/* Fails for a rule whose dimension the first source lacks. */
-MUST_CHECK int layout_check_chunks(convert_job *job, error_report *error);
-MUST_CHECK int layout_adjust(void *job, hid_t original, hid_t space, hid_t list,
-                             error_report *error);
 
 /* join.c */
 

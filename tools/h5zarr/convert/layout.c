@@ -1,5 +1,6 @@
-/* The extent, chunks and filters that a dataset's copy gets. */
-#include "convert/convert.h"
+#include "convert/layout.h"
+
+#include "convert/axes.h"
 #include "vol/translate/properties/filter.h"
 
 #include <stdlib.h>
@@ -25,30 +26,37 @@ static int parse_rule(const char *text, size_t length, chunk_rule *rule, error_r
     return rule->dimension ? 0 : -1;
 }
 
-int layout_parse_chunks(const char *text, convert_job *job, error_report *error)
+int layout_parse_chunks(const char *text, layout_choices *choices, error_report *error)
 {
     size_t capacity = 0;
     do {
         size_t length = strcspn(text, ",");
-        if (array_reserve(&job->chunk_rules, &capacity, job->chunk_rule_count + 1,
-                          sizeof *job->chunk_rules, error) < 0 ||
-            parse_rule(text, length, &job->chunk_rules[job->chunk_rule_count], error) < 0)
+        if (array_reserve(&choices->chunk_rules, &capacity, choices->chunk_rule_count + 1,
+                          sizeof *choices->chunk_rules, error) < 0 ||
+            parse_rule(text, length, &choices->chunk_rules[choices->chunk_rule_count], error) < 0)
             return -1;
-        job->chunk_rule_count++;
+        choices->chunk_rule_count++;
         text += length;
     } while (*text++);
     return 0;
+}
+
+void layout_free(layout_choices *choices)
+{
+    for (size_t i = 0; i < choices->chunk_rule_count; i++)
+        free(choices->chunk_rules[i].dimension);
+    free(choices->chunk_rules);
 }
 
 /* Gives whether any rule applied. */
 static bool apply_rules(convert_job *job, hid_t dataset, unsigned rank, hsize_t *chunk)
 {
     bool applied = false;
-    for (size_t i = 0; i < job->chunk_rule_count; i++)
+    for (size_t i = 0; i < job->layout->chunk_rule_count; i++)
         for (unsigned axis = 0; axis < rank; axis++)
-            if (source_axis_is(&job->first, dataset, axis, job->chunk_rules[i].dimension)) {
-                chunk[axis] = job->chunk_rules[i].length;
-                applied = job->chunk_rules[i].was_used = true;
+            if (source_axis_is(&job->first, dataset, axis, job->layout->chunk_rules[i].dimension)) {
+                chunk[axis] = job->layout->chunk_rules[i].length;
+                applied = job->layout->chunk_rules[i].was_used = true;
             }
     return applied;
 }
@@ -56,17 +64,17 @@ static bool apply_rules(convert_job *job, hid_t dataset, unsigned rank, hsize_t 
 int layout_check_chunks(convert_job *job, error_report *error)
 {
     size_t next = 0;
-    for (size_t i = 0; i < job->chunk_rule_count; i++) {
-        for (; !job->chunk_rules[i].was_used && next < job->first.count; next++) {
+    for (size_t i = 0; i < job->layout->chunk_rule_count; i++) {
+        for (; !job->layout->chunk_rules[i].was_used && next < job->first.count; next++) {
             const source_dataset *dataset = &job->first.datasets[next];
             hsize_t unused[MAX_RANK];
             hid_t id = H5Dopen2(job->first.file, dataset->path, H5P_DEFAULT);
             apply_rules(job, id, dataset->whole.rank, unused);
             id_close(id);
         }
-        if (!job->chunk_rules[i].was_used)
+        if (!job->layout->chunk_rules[i].was_used)
             return error_set(error, ERROR_INVALID, "%s: no dimension is named %s", job->first.name,
-                             job->chunk_rules[i].dimension);
+                             job->layout->chunk_rules[i].dimension);
     }
     return 0;
 }

@@ -1,9 +1,9 @@
-/* A source's datasets and their dimensions. */
+/* A source's datasets. */
+#include "convert/axes.h"
 #include "convert/convert.h"
 #include "storage/kv/resolver/resolver.h"
 
 #include <errno.h>
-#include <hdf5_hl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -97,76 +97,6 @@ const source_dataset *source_find(const convert_source *source, hid_t object)
     return map_get(&source->by_token, &info.token, sizeof info.token);
 }
 
-typedef struct scale_search {
-    const convert_source *source;
-    const char *dimension;
-} scale_search;
-
-static herr_t is_sought_scale(hid_t dataset, unsigned axis, hid_t scale, void *context)
-{
-    (void)dataset, (void)axis;
-    const scale_search *search = context;
-    const source_dataset *found = source_find(search->source, scale);
-    if (!found)
-        return 0;
-    return strcmp(*search->dimension == '/' ? found->path : strrchr(found->path, '/') + 1,
-                  search->dimension) == 0;
-}
-
-bool source_axis_is(const convert_source *source, hid_t dataset, unsigned axis,
-                    const char *dimension)
-{
-    scale_search search = {source, dimension};
-    char label[256] = "";
-    if (axis == 0 && H5DSis_scale(dataset) > 0 && is_sought_scale(dataset, 0, dataset, &search))
-        return true;
-    if (H5DSget_num_scales(dataset, axis) > 0 &&
-        H5DSiterate_scales(dataset, axis, NULL, is_sought_scale, &search) > 0)
-        return true;
-    return H5DSget_label(dataset, axis, label, sizeof label) > 0 && strcmp(label, dimension) == 0;
-}
-
-static int find_join_axis(convert_source *source, source_dataset *dataset, const char *dimension,
-                          error_report *error)
-{
-    hid_t id = H5Dopen2(source->file, dataset->path, H5P_DEFAULT);
-    if (id < 0)
-        return error_from_hdf5(error, "cannot open %s", dataset->path);
-    int status = 0;
-    for (unsigned axis = 0; axis < dataset->whole.rank; axis++) {
-        if (!source_axis_is(source, id, axis, dimension))
-            continue;
-        if (dataset->join_axis != NO_AXIS)
-            status = error_set(error, ERROR_INVALID, "%s has the dimension %s twice", dataset->path,
-                               dimension);
-        dataset->join_axis = (int)axis;
-        /* netCDF's variables on an unlimited dimension may stop short of its end. */
-        if (dataset->whole.shape[axis] > source->join_length)
-            source->join_length = dataset->whole.shape[axis];
-    }
-    id_close(id);
-    return status;
-}
-
-static int find_join_axes(convert_source *source, const char *dimension, error_report *error)
-{
-    const char *scale = NULL;
-    bool found = false;
-    for (size_t i = 0; i < source->count; i++) {
-        source_dataset *dataset = &source->datasets[i];
-        if (find_join_axis(source, dataset, dimension, error) < 0)
-            return -1;
-        found |= dataset->join_axis != NO_AXIS;
-        if (dataset->join_axis != 0 || strcmp(strrchr(dataset->path, '/') + 1, dimension) != 0)
-            continue;
-        if (scale)
-            return error_set(error, ERROR_INVALID, "both %s and %s are named %s: give the path",
-                             scale, dataset->path, dimension);
-        scale = dataset->path;
-    }
-    return found ? 0 : error_set(error, ERROR_INVALID, "no dimension is named %s", dimension);
-}
-
 static bool is_classic_netcdf(const char *name)
 {
     char magic[4] = "";
@@ -213,7 +143,7 @@ int source_open(const convert_job *job, const char *name, convert_source *source
     if (source->file < 0)
         return convert_cannot("open", name, error);
     if (list_datasets(source, error) < 0 ||
-        (job->join_dimension && find_join_axes(source, job->join_dimension, error) < 0))
+        (job->join_dimension && source_find_join_axes(job, source, error) < 0))
         return error_wrap(error, "%s", name);
     return 0;
 }

@@ -1,0 +1,25 @@
+/* The names of a dataset's axes: those that `info` and xarray show for it, or for a dataset of a
+ * native file would show once it is in a store. docs/format-attributes.md has the rules. */
+#ifndef TOOLS_H5ZARR_CONVERT_AXES_H
+#define TOOLS_H5ZARR_CONVERT_AXES_H
+
+#include "convert/convert.h"
+
+typedef struct axis_name {
+    char text[512];              /* no other axis of the dataset has it */
+    const source_dataset *scale; /* or NULL */
+    /* It has neither a scale nor a label. Such a name may hold the axis's length, so axes of two
+     * sources match by their place instead. */
+    bool is_invented;
+} axis_name;
+
+/* Gives the dataset's rank. */
+unsigned source_axis_names(const convert_source *source, hid_t dataset, axis_name names[MAX_RANK]);
+/* Whether the axis has this name, its label or any of its scales has, or a scale has this path. */
+bool source_axis_is(const convert_source *source, hid_t dataset, unsigned axis,
+                    const char *dimension);
+/* Sets each dataset's `join_axis`, and the source's `join_length`. */
+MUST_CHECK int source_find_join_axes(const convert_job *job, convert_source *source,
+                                     error_report *error);
+
+#endif
