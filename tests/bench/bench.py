@@ -35,7 +35,8 @@ def parse_arguments():
     add("--stride", type=int, default=2)
     add("--chunk", type=int, default=0, help="the side of the grid's chunks")
     add("--shard", type=int, default=0, help="shard the grid, with this many chunks a side")
-    add("--container", choices=SUFFIXES, default="directory", help="of the connector's stores")
+    add("--container", choices=SUFFIXES, default="directory", help="of the first table's stores")
+    add("--table", choices=TABLES, help="only this one")
     add("--growth", action="store_true", help="also time the connector at a tenth of the size")
     add("--timeout", type=float, default=30, help="seconds after which a run is given up")
     add("--directory", default=HERE.parents[1] / "build", help="where the stores go")
@@ -72,25 +73,49 @@ def measure_row(runner, row, sizes, arguments):
         yield report.Line(row.name + ", indexed" * (task == "indexed"), row, theirs | {OURS: ours})
 
 
+def measure_program(runner, row, sizes, arguments):
+    cells = {"native": (row.peers[0], sizes, "measure")}
+    for container in row.containers:
+        cells[container] = (OURS, replace(sizes, container=container), "measure")
+    if arguments.growth:
+        cells["tenth"] = (OURS, replace(sizes, container="zip", scale=sizes.scale / 10), "measure")
+    yield report.ProgramLine(row, runner.measure(row, cells))
+
+
+TABLES = {"rows": measure_row, "programs": measure_program}
+
+
+def measure_table(stack, runner, table, sizes, arguments):
+    rows = [ROWS[name] for name in arguments.rows or ROWS]
+    rows = [row for row in rows if bool(row.containers) == (table == "programs")]
+    lines = []
+    for at, row in enumerate(rows):
+        if row.remote and not runner.server:
+            runner.server = count_requests(stack.enter_context(S3Server()))
+        for line in TABLES[table](runner, row, sizes, arguments):
+            if not lines:
+                print(line.heading(arguments.growth))
+            print(line.text(arguments.growth), flush=True)
+            lines.append(line)
+        runner.drop_fixtures(rows[at + 1 :])
+    if lines:
+        print(f"\n{lines[0].summary(lines)}\n")
+    return lines
+
+
 def main():
     arguments = parse_arguments()
     sizes = Sizes(**{name: getattr(arguments, name) for name in asdict(Sizes())})
-    rows = [ROWS[name] for name in arguments.rows or ROWS]
-    lines = []
-    print(report.heading(arguments.growth), flush=True)
+    tables = dict.fromkeys(TABLES, ())
     with ExitStack() as stack:
         directory = tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.directory)
-        runner = Runner(stack.enter_context(directory), arguments.timeout, arguments.container)
-        for at, row in enumerate(rows):
-            if row.remote and not runner.server:
-                runner.server = count_requests(stack.enter_context(S3Server()))
-            for line in measure_row(runner, row, sizes, arguments):
-                print(line.text(arguments.growth), flush=True)
-                lines.append(line)
-            runner.drop_fixtures(rows[at + 1 :])
-    print(report.footing(lines))
+        runner = Runner(stack.enter_context(directory), arguments.timeout)
+        for table in [arguments.table] if arguments.table else TABLES:
+            tables[table] = measure_table(stack, runner, table, sizes, arguments)
+    lines = [*tables["rows"], *tables["programs"]]
+    print(report.footing(tables["rows"]))
     if arguments.chart:
-        local = [line for line in lines if line.ratio and not line.row.remote]
+        local = [line for line in tables["rows"] if line.ratio and not line.row.remote]
         ratios = [(line.name, line.ratio, line.row.target) for line in local]
         python = ENVIRONMENTS / "bench" / "bin" / "python"
         subprocess.run([python, HERE / "chart.py", json.dumps(ratios), arguments.chart], check=True)

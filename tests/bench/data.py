@@ -13,6 +13,7 @@ class Sizes:
     stride: int = 2
     chunk: int = 0
     shard: int = 0
+    container: str = "directory"
 
     def times(self, count):
         return max(1, round(count * self.scale))

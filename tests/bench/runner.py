@@ -63,11 +63,10 @@ class Worker:
 
 
 class Runner:
-    def __init__(self, directory, timeout, container):
+    def __init__(self, directory, timeout):
         self.server = None
         self.directory = directory
         self.timeout = timeout
-        self.container = container
         self.fixtures = {}
 
     def start(self, stack, row, peer, path, sizes, task):
@@ -86,20 +85,20 @@ class Runner:
         worker.listen(self.timeout * UNTIMED_ALLOWANCE)
         return worker
 
-    def path(self, row, peer, name):
+    def path(self, row, peer, sizes, name):
         if row.remote:
             return f"s3://{BUCKET}/{name}"
-        return f"{self.directory}/{name}{SUFFIXES[self.container] * (peer == OURS)}"
+        return f"{self.directory}/{name}{SUFFIXES[sizes.container] * (peer == OURS)}"
 
     def fixture(self, row, peer, sizes):
         borrows = row.fixture.sharded and peer == OURS
-        if borrows and self.container == "directory":
+        if borrows and sizes.container == "directory":
             return self.fixture(row, "zarr-python", sizes)
         key = (row.fixture.name, peer, sizes)
         if key in self.fixtures:
             return self.fixtures[key]
         name = f"{row.fixture.name}-{list(PEERS).index(peer)}-{sizes.scale}"
-        path = self.fixtures[key] = self.path(row, peer, name)
+        path = self.fixtures[key] = self.path(row, peer, sizes, name)
         if borrows:
             pack(self.fixture(row, "zarr-python", sizes), path)
             return path
@@ -114,7 +113,7 @@ class Runner:
         paths = {
             name: self.fixture(row, peer, sizes)
             if row.fixture
-            else self.path(row, peer, f"new-{at}")
+            else self.path(row, peer, sizes, f"new-{at}")
             for at, (name, (peer, sizes, _)) in enumerate(cells.items())
         }
         with ExitStack() as stack:

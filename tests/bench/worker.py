@@ -15,6 +15,8 @@ from urllib.request import urlopen
 
 import floors
 import numpy as np
+import programs_clients  # noqa: F401
+import programs_h5py  # noqa: F401
 import rows_arrays  # noqa: F401
 import rows_convert  # noqa: F401
 import rows_netcdf  # noqa: F401
@@ -81,7 +83,8 @@ def take_turn(row, trial, path, floor, runs):
     end = None
     while len(runs.seconds) < trial.most_runs and time.perf_counter() < (end or math.inf):
         if floor:
-            runs.floors.append(timed(floor)[1])
+            result, elapsed = timed(floor)
+            runs.floors.append(result if row.containers else elapsed)
         if row.fixture and not row.remote and not end:
             floors.reading(path)()  # a virtual machine may have dropped it from the page cache
         runs.result = None
@@ -129,7 +132,7 @@ def main(row, peer, path, sizes, task):
     trial = row.plan(library, path, sizes)
     floor = trial.plan_floor() if trial.plan_floor and peer == OURS else None
     figures = measure(row, trial, path, floor)
-    assert peer != OURS or row.remote or is_store(path), "not a Zarr store"
+    assert peer != OURS or row.remote or row.containers or is_store(path), "not a Zarr store"
     return figures | {"version": library.version}
 
 
