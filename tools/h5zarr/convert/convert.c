@@ -2,6 +2,7 @@
 #include "convert/convert.h"
 
 #include "convert/arguments.h"
+#include "convert/join.h"
 #include "core/command.h"
 #include "core/progress.h"
 
@@ -85,7 +86,7 @@ static int run(int count, char **words)
     unsetenv("HDF5_VOL_CONNECTOR");
     if (code == EXIT_SUCCESS && convert(&arguments, &job, &error) < 0)
         code = command_fail(&error);
-    free(job.join_starts);
+    join_free(&job);
     arguments_free(&arguments);
     /* A shell stops its loop only for a child that died of the signal. */
     if (code != EXIT_SUCCESS)

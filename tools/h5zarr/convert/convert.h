@@ -85,12 +85,6 @@ const source_dataset *source_find(const convert_source *source, hid_t object);
 /* As error_from_hdf5, with "cannot VERB NAME", unless the connector's message says that itself. */
 int convert_cannot(const char *verb, const char *name, error_report *error);
 
-/* join.c */
-
-/* Checks that every source matches the first, and gives the first's datasets their joined shapes.
- */
-MUST_CHECK int join_sources(convert_job *job, error_report *error);
-
 /* An original and its copy. When sources are compared, `copy` is the first source's dataset. */
 typedef struct dataset_pair {
     const convert_job *job;

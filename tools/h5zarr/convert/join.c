@@ -1,5 +1,5 @@
 /* Whether sources may be joined. */
-#include "convert/convert.h"
+#include "convert/join.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -119,15 +119,30 @@ static void lengthen_datasets(convert_job *job)
     }
 }
 
-int join_sources(convert_job *job, error_report *error)
+int join_check(convert_job *job, join_refusal refuse, void *context, error_report *error)
 {
     job->join_starts = calloc(job->source_count + 1, sizeof *job->join_starts);
     if (!job->join_starts)
         return error_no_memory(error);
     job->join_starts[1] = job->first.join_length;
-    for (size_t i = 1; i < job->source_count; i++)
-        if (add_source(job, i, error) < 0)
+    for (size_t i = 1; i < job->source_count; i++) {
+        if (add_source(job, i, error) == 0)
+            continue;
+        if (!refuse || convert_check_interrupt(error) < 0)
             return -1;
+        refuse(context, error);
+        job->join_starts[i + 1] = job->join_starts[i];
+    }
     lengthen_datasets(job);
     return 0;
+}
+
+int join_sources(convert_job *job, error_report *error)
+{
+    return join_check(job, NULL, NULL, error);
+}
+
+void join_free(convert_job *job)
+{
+    free(job->join_starts);
 }

@@ -1,5 +1,6 @@
 /* Writes the result. */
 #include "convert/convert.h"
+#include "convert/join.h"
 #include "convert/layout.h"
 #include "core/progress.h"
 #include "storage/kv/resolver/resolver.h"
