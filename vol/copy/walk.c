@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Native HDF5 (1.14.6 and 2.2 at least) lists wrong offsets for the chunks of an extensible array
  * that grows along any axis but the first. */
@@ -74,14 +75,92 @@ static int visit_all(const block_walk *walk, error_report *error)
     return 0;
 }
 
-static int visit_stored(const block_walk *walk, model_object *dataset, error_report *error)
+typedef struct chunk_iteration {
+    const chunk_grid *grid;
+    chunk_list *list;
+    error_report *error;
+    bool failed;
+} chunk_iteration;
+
+/* Of the block of this shape that holds an element, in C order. */
+static uint64_t number_at(const chunk_grid *grid, const hsize_t *shape, const hsize_t *element)
+{
+    uint64_t number = 0;
+    for (unsigned axis = 0; axis < grid->rank; axis++)
+        number = number * howmany(grid->extent[axis], shape[axis]) + element[axis] / shape[axis];
+    return number;
+}
+
+static int note_native_chunk(const hsize_t *start, unsigned mask, haddr_t address, hsize_t size,
+                             void *context)
+{
+    (void)mask, (void)address, (void)size;
+    chunk_iteration *iteration = context;
+    chunk_list *list = iteration->list;
+    for (unsigned axis = 0; axis < iteration->grid->rank; axis++)
+        if (start[axis] >= iteration->grid->extent[axis])
+            return H5_ITER_CONT;
+    iteration->failed = array_reserve(&list->numbers, &list->capacity, list->count + 1,
+                                      sizeof *list->numbers, iteration->error) < 0;
+    if (iteration->failed)
+        return H5_ITER_ERROR;
+    list->numbers[list->count++] = number_at(iteration->grid, iteration->grid->shape, start);
+    return H5_ITER_CONT;
+}
+
+static int list_written(hid_t dataset, const chunk_grid *grid, chunk_list *list,
+                        error_report *error)
+{
+    const vol_handle *handle = handle_of_id(dataset);
+    if (handle && handle->tag == HANDLE_STORE)
+        return chunks_list(handle->object, grid, list, error);
+    chunk_iteration iteration = {grid, list, error, false};
+    if (H5Dchunk_iter(dataset, H5P_DEFAULT, note_native_chunk, &iteration) < 0)
+        return iteration.failed ? -1 : error_from_hdf5(error, "cannot list its chunks");
+    return 0;
+}
+
+typedef struct written_block {
+    uint64_t group;
+    uint64_t number;
+} written_block;
+
+static int compare_written(const void *a, const void *b)
+{
+    const written_block *first = a, *second = b;
+    if (first->group != second->group)
+        return first->group < second->group ? -1 : 1;
+    return (first->number > second->number) - (first->number < second->number);
+}
+
+static int sort_by_group(const chunk_grid *grid, const hsize_t *group_shape, chunk_list *list,
+                         error_report *error)
+{
+    written_block *blocks = calloc(list->count + 1, sizeof *blocks);
+    if (!blocks)
+        return error_no_memory(error);
+    for (size_t i = 0; i < list->count; i++) {
+        hsize_t start[MAX_RANK];
+        grid_offset(grid, list->numbers[i], start);
+        blocks[i] = (written_block){number_at(grid, group_shape, start), list->numbers[i]};
+    }
+    qsort(blocks, list->count, sizeof *blocks, compare_written);
+    for (size_t i = 0; i < list->count; i++)
+        list->numbers[i] = blocks[i].number;
+    free(blocks);
+    return 0;
+}
+
+static int visit_written(const block_walk *walk, error_report *error)
 {
     int status = -1;
     chunk_list list = {0};
     chunk_grid grid = {.rank = walk->region.rank};
     memcpy(grid.extent, walk->region.shape, sizeof grid.extent);
     memcpy(grid.shape, walk->shape, grid.rank * sizeof *walk->shape);
-    if (chunks_list(dataset, &grid, &list, error) < 0)
+    bool has_groups = walk->group_shape && walk->group_shape[0] > 0;
+    if (list_written(walk->written_in, &grid, &list, error) < 0 ||
+        (has_groups && sort_by_group(&grid, walk->group_shape, &list, error) < 0))
         goto done;
     for (size_t i = 0; i < list.count; i++) {
         hsize_t start[MAX_RANK];
@@ -95,30 +174,7 @@ done:
     return status;
 }
 
-typedef struct chunk_iteration {
-    const block_walk *walk;
-    error_report *error;
-    bool failed;
-} chunk_iteration;
-
-static int visit_native_chunk(const hsize_t *start, unsigned mask, haddr_t address, hsize_t size,
-                              void *context)
-{
-    (void)mask, (void)address, (void)size;
-    chunk_iteration *iteration = context;
-    iteration->failed = visit(iteration->walk, start, iteration->error) < 0;
-    return iteration->failed ? H5_ITER_ERROR : H5_ITER_CONT;
-}
-
 int block_walk_run(const block_walk *walk, error_report *error)
 {
-    if (!walk->written_in)
-        return visit_all(walk, error);
-    const vol_handle *handle = handle_of_id(walk->written_in);
-    if (handle && handle->tag == HANDLE_STORE)
-        return visit_stored(walk, handle->object, error);
-    chunk_iteration iteration = {walk, error, false};
-    if (H5Dchunk_iter(walk->written_in, H5P_DEFAULT, visit_native_chunk, &iteration) < 0)
-        return iteration.failed ? -1 : error_from_hdf5(error, "cannot list its chunks");
-    return 0;
+    return walk->written_in ? visit_written(walk, error) : visit_all(walk, error);
 }

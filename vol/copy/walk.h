@@ -21,6 +21,9 @@ typedef struct block_walk {
     /* Optional. Leaves out the blocks where this dataset was never written. The region must be the
      * whole dataset and, unless that is in a store, a block must be a chunk. */
     hid_t written_in;
+    /* Optional, or zeros. The written blocks that begin in one box of this shape come one after
+     * another, so that they meet in the cache and a shard is stored once. */
+    const hsize_t *group_shape;
     block_buffer *buffer;
     block_step read; /* fills the buffer's block */
     block_step use;

@@ -40,6 +40,14 @@ static void adopt_stored_type(hid_t creation_list, model_type_use *use)
     use->type = type_retain(model_object_type(handle->object));
 }
 
+static const char SHAPES_PROPERTY[] = "vol-zarr shapes";
+
+herr_t dataset_ask_for_shapes(hid_t creation_list, const stored_shapes *shapes)
+{
+    return H5Pinsert2(creation_list, SHAPES_PROPERTY, sizeof *shapes, (void *)shapes, NULL, NULL,
+                      NULL, NULL, NULL, NULL);
+}
+
 static int create_in_store(const vol_handle *parent, const model_place *place,
                            const create_request *creation, model_object **dataset,
                            error_report *error)
@@ -57,8 +65,13 @@ static int create_in_store(const vol_handle *parent, const model_place *place,
                                &space};
     if (status < 0 || (status = dataset_properties_from_hdf5(&request, &properties, error)) < 0)
         goto done;
-    status = model_dataset_create(&parent->file->options, parent->file->model, place, &type, &space,
-                                  &properties, dataset, error);
+    model_options options = parent->file->options;
+    stored_shapes shapes;
+    if (H5Pexist(creation->creation_list, SHAPES_PROPERTY) > 0 &&
+        H5Pget(creation->creation_list, SHAPES_PROPERTY, &shapes) >= 0)
+        options.shapes = &shapes;
+    status = model_dataset_create(&options, parent->file->model, place, &type, &space, &properties,
+                                  dataset, error);
 done:
     properties_clear(&properties);
     type_use_release(&type);

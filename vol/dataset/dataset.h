@@ -10,6 +10,8 @@ extern const H5VL_dataset_class_t dataset_callbacks;
  * original's stored type, where no datatype ID can describe that. The original must be open then.
  */
 herr_t dataset_keep_stored_type(hid_t creation_list, hid_t original);
+/* Makes a store's dataset that is created with this list get exactly these chunks and shards. */
+herr_t dataset_ask_for_shapes(hid_t creation_list, const stored_shapes *shapes);
 
 /* The H5VL_NATIVE_DATASET_* operations, and H5zarr_read_indexed. `op_result` is set to what a chunk
  * iteration's operator last returned. */

@@ -238,7 +238,9 @@ int layout_document(const layout_request *request, json **document, error_report
     uint64_t shard[MAX_RANK];
     memcpy(shape, space->extent, sizeof shape);
     memcpy(chunk, properties->chunk, sizeof chunk);
-    if (!is_chunked)
+    if (options->shapes)
+        memcpy(chunk, options->shapes->chunk, sizeof chunk);
+    else if (!is_chunked)
         cut_contiguous(space, element_size, chunk);
     else if (options->chunks != CHUNKS_EXACT &&
              bytes_of(chunk, space->rank, element_size) < TINY_CHUNK)
@@ -246,7 +248,11 @@ int layout_document(const layout_request *request, json **document, error_report
     for (unsigned axis = 0; axis < mapped.axis_count; axis++)
         shape[space->rank + axis] = chunk[space->rank + axis] = mapped.axes[axis];
     memcpy(shard, chunk, sizeof shard);
-    if (options->chunks == CHUNKS_SHARD && request->format == 3 && !has_raw_field(&mapped.type))
+    bool can_shard = request->format == 3 && !has_raw_field(&mapped.type);
+    bool is_shard_given = can_shard && options->shapes && options->shapes->shard[0] > 0;
+    if (is_shard_given)
+        memcpy(shard, options->shapes->shard, space->rank * sizeof *shard);
+    else if (can_shard && options->chunks == CHUNKS_SHARD)
         enlarge(space, element_size, SHARD_SIZE, shard);
 
     zarr_array_plan plan = {
@@ -254,7 +260,7 @@ int layout_document(const layout_request *request, json **document, error_report
         .rank = space->rank + mapped.axis_count,
         .shape = shape,
         .chunk_shape = chunk,
-        .shard_shape = memcmp(shard, chunk, sizeof shard) != 0 ? shard : NULL,
+        .shard_shape = is_shard_given || memcmp(shard, chunk, sizeof shard) != 0 ? shard : NULL,
         .type = &mapped.type,
         .fill = fill,
         .fill_is_null = layout_fill_is_null(request->format, &mapped.type, properties, fill),

@@ -30,6 +30,12 @@ enum {
     OPTION_TEXT = 1 << 14,
 };
 
+/* How one new dataset is to be stored, whatever its creation properties suggest. */
+typedef struct stored_shapes {
+    uint64_t chunk[MAX_RANK];
+    uint64_t shard[MAX_RANK]; /* whole chunks, or zeros for no shards but those of `chunks=shard` */
+} stored_shapes;
+
 /* Owns nothing, so it copies by assignment. */
 typedef struct model_options {
     bool create_by_suffix;
@@ -57,8 +63,9 @@ typedef struct model_options {
     struct model_communicator *communicator; /* of a parallel file */
     kv_locking locking;
     bool is_swmr;
-    uint64_t user_block;   /* of a new store */
-    bool fills_empty_file; /* a create that does not truncate takes the file that is there */
+    uint64_t user_block;         /* of a new store */
+    bool fills_empty_file;       /* a create that does not truncate takes the file that is there */
+    const stored_shapes *shapes; /* from a dataset's creation list, for that call; or NULL */
 } model_options;
 
 /* NULL gives the defaults. An error names the word that is wrong. */

@@ -13,15 +13,18 @@ const char CONVERT_HELP[] =
     "       h5zarr convert [OPTION...] SOURCE... DESTINATION --append-dim NAME\n"
     "\n"
     "Copies an HDF5 or netCDF-4 file to a store, a store to such a file, or a store to a store.\n"
-    "DESTINATION is a native file when it ends in .h5, .hdf5, .nc or .nc4, and a store otherwise.\n"
+    "DESTINATION is a native file when it is named like one (.h5, .nc, .h5ad, .nwb, .nxs, .mat "
+    "and\n"
+    "so on), and a store otherwise.\n"
     "A store is one file when it ends in .zip or .ozx, or as above with --to store, and a\n"
     "directory otherwise. It appears only once it is complete.\n"
     "\n"
     "  --append-dim NAME          join the sources along this dimension, in the order given\n"
-    "  --chunks NAME=LENGTH,...   chunk lengths along these dimensions\n"
+    "  --chunks NAME=LENGTH,...   chunk lengths along these dimensions; -1 for a whole axis\n"
     "  --compressor NAME[:LEVEL]  none, zstd, gzip or blosc, in place of the source's filters\n"
     "  --force                    replace a file or store at DESTINATION\n"
     "  --format 3|2               the Zarr version of a store at DESTINATION\n"
+    "  --shards NAME=LENGTH,...   shard lengths, likewise; or none, to drop the source's shards\n"
     "  --to store|native          what DESTINATION is, whatever its name\n"
     "  --verify                   read the result back, and compare it with the sources\n"
     "\n"
@@ -31,20 +34,28 @@ const char CONVERT_HELP[] =
     "  h5zarr convert ocean.zarr ocean.zarr.zip\n"
     "  h5zarr convert ocean.zarr ocean.h5\n";
 
-static bool has_suffix(const char *name, const char *one, const char *other)
+static bool has_suffix(const char *name, const char *wanted)
 {
     const char *suffix = strrchr(name, '.');
-    return suffix && (ascii_casecmp(suffix, one) == 0 || ascii_casecmp(suffix, other) == 0);
+    return suffix && ascii_casecmp(suffix, wanted) == 0;
 }
 
 static bool has_netcdf_suffix(const char *name)
 {
-    return has_suffix(name, ".nc", ".nc4");
+    return has_suffix(name, ".nc") || has_suffix(name, ".nc4");
 }
 
 static bool has_native_suffix(const char *name)
 {
-    return has_suffix(name, ".h5", ".hdf5") || has_netcdf_suffix(name);
+    static const char *const SUFFIXES[] = {
+        ".h5",     ".hdf5", ".hdf",  ".hd5",  ".he5",   ".h5ad",  ".h5mu", ".h5seurat",
+        ".h5part", ".loom", ".nwb",  ".nxs",  ".nx5",   ".nexus", ".cxi",  ".emd",
+        ".mat",    ".jld",  ".jld2", ".cool", ".mcool", ".fast5", ".ims",  ".snirf",
+        ".sofa",   ".cgns", ".bag",  ".kea",  ".mnc",   ".biom"};
+    bool has = has_netcdf_suffix(name);
+    for (size_t i = 0; i < COUNT_OF(SUFFIXES) && !has; i++)
+        has = has_suffix(name, SUFFIXES[i]);
+    return has;
 }
 
 /* No program waits for a file here, so a name that says nothing gives a directory. Behind a pointer
@@ -57,6 +68,21 @@ static const char *container_for(const char *destination)
         (resolver_container_named(location) == KV_CONTAINER_ZIP || has_native_suffix(location));
     free(location);
     return is_one_file ? "zip" : "directory";
+}
+
+static int interpret_layout(const convert_arguments *arguments, const convert_job *job,
+                            error_report *error)
+{
+    layout_choices *layout = job->layout;
+    if (arguments->chunks && rules_parse("--chunks", arguments->chunks, &layout->chunks, error) < 0)
+        return -1;
+    layout->drops_shards = arguments->shards && strcmp(arguments->shards, "none") == 0;
+    if (!arguments->shards || layout->drops_shards)
+        return 0;
+    if (job->to_native || job->options.format == 2)
+        return error_set(error, ERROR_INVALID, "--shards needs a store of Zarr 3: %s has no shards",
+                         job->to_native ? "a native file" : "Zarr 2");
+    return rules_parse("--shards", arguments->shards, &layout->shards, error);
 }
 
 /* Gives the connector's options, from malloc, or NULL when an argument is wrong. */
@@ -78,8 +104,6 @@ static char *interpret(convert_arguments *arguments, convert_job *job, error_rep
         error_format(error, ERROR_INVALID, "--format takes 3 or 2, and applies only to a store");
         return NULL;
     }
-    if (arguments->chunks && layout_parse_chunks(arguments->chunks, job->layout, error) < 0)
-        return NULL;
     if (options_parse(setup_options(), &job->options, error) < 0)
         return NULL;
     /* The container is named, since the result is built under another name. */
@@ -93,7 +117,8 @@ static char *interpret(convert_arguments *arguments, convert_job *job, error_rep
         setup_options(), job->to_native ? "suffix" : "all", chooses ? "container=" : "",
         chooses ? container_for(arguments->destination) : "", compressor ? "compressor=" : "",
         compressor ? compressor : "", format ? "format=" : "", format ? format : "");
-    if (options && options_parse(options, &job->options, error) == 0)
+    if (options && options_parse(options, &job->options, error) == 0 &&
+        interpret_layout(arguments, job, error) == 0)
         return options;
     free(options);
     return NULL;
@@ -107,6 +132,7 @@ int arguments_parse(int count, char **words, convert_arguments *arguments, conve
         {"--compressor", NULL, &arguments->compressor},
         {"--force", &arguments->force, NULL},
         {"--format", NULL, &arguments->format},
+        {"--shards", NULL, &arguments->shards},
         {"--to", NULL, &arguments->to},
         {"--verify", &job->verifies, NULL},
         {0},

@@ -11,6 +11,7 @@ typedef struct convert_arguments {
     const char *chunks;
     const char *compressor;
     const char *format;
+    const char *shards;
     const char *to;
     bool force;
     layout_choices layout;

@@ -1,5 +1,6 @@
 #include "convert/axes.h"
 
+#include "core/name_list.h"
 #include "storage/model/dimension/dimension.h"
 #include "vol/core/handle.h"
 #include "vol/core/id.h"
@@ -137,8 +138,8 @@ unsigned source_axis_names(const convert_source *source, hid_t dataset, axis_nam
     return rank < 0 ? 0 : (unsigned)rank;
 }
 
-static bool answers_to(const convert_source *source, hid_t dataset, unsigned axis,
-                       const axis_name *name, const char *dimension)
+bool source_axis_answers_to(const convert_source *source, hid_t dataset, unsigned axis,
+                            const axis_name *name, const char *dimension)
 {
     char label[sizeof name->text] = "";
     if (strcmp(name->text, dimension) == 0 || is_named(name->scale, dimension))
@@ -154,7 +155,22 @@ bool source_axis_is(const convert_source *source, hid_t dataset, unsigned axis,
 {
     axis_name names[MAX_RANK];
     return axis < source_axis_names(source, dataset, names) &&
-           answers_to(source, dataset, axis, &names[axis], dimension);
+           source_axis_answers_to(source, dataset, axis, &names[axis], dimension);
+}
+
+int source_lacks_dimension(const convert_source *source, const char *dimension, error_report *error)
+{
+    name_list known = {0};
+    for (size_t i = 0; i < source->count && !known.is_cut; i++) {
+        axis_name names[MAX_RANK];
+        hid_t id = H5Dopen2(source->file, source->datasets[i].path, H5P_DEFAULT);
+        unsigned rank = source_axis_names(source, id, names);
+        for (unsigned axis = 0; axis < rank; axis++)
+            name_list_add(&known, names[axis].text);
+        id_close(id);
+    }
+    return error_set(error, ERROR_INVALID, "no dimension is named %s; it has %s", dimension,
+                     known.count ? known.text : "none");
 }
 
 static int find_join_axis(convert_source *source, source_dataset *dataset, const char *dimension,
@@ -167,7 +183,7 @@ static int find_join_axis(convert_source *source, source_dataset *dataset, const
     unsigned rank = source_axis_names(source, id, names);
     int status = 0;
     for (unsigned axis = 0; axis < rank; axis++) {
-        if (!answers_to(source, id, axis, &names[axis], dimension))
+        if (!source_axis_answers_to(source, id, axis, &names[axis], dimension))
             continue;
         if (dataset->join_axis != NO_AXIS)
             status = error_set(error, ERROR_INVALID, "%s has the dimension %s twice", dataset->path,
@@ -209,5 +225,5 @@ int source_find_join_axes(const convert_job *job, convert_source *source, error_
                              scale, dataset->path, dimension);
         scale = dataset->path;
     }
-    return found ? 0 : error_set(error, ERROR_INVALID, "no dimension is named %s", dimension);
+    return found ? 0 : source_lacks_dimension(source, dimension, error);
 }

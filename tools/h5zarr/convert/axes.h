@@ -18,6 +18,12 @@ unsigned source_axis_names(const convert_source *source, hid_t dataset, axis_nam
 /* Whether the axis has this name, its label or any of its scales has, or a scale has this path. */
 bool source_axis_is(const convert_source *source, hid_t dataset, unsigned axis,
                     const char *dimension);
+/* The same, where the axis's name is at hand. */
+bool source_axis_answers_to(const convert_source *source, hid_t dataset, unsigned axis,
+                            const axis_name *name, const char *dimension);
+/* Reports that the source has no such dimension, with those that it has. Gives -1. */
+MUST_CHECK int source_lacks_dimension(const convert_source *source, const char *dimension,
+                                      error_report *error);
 /* Sets each dataset's `join_axis`, and the source's `join_length`. */
 MUST_CHECK int source_find_join_axes(const convert_job *job, convert_source *source,
                                      error_report *error);

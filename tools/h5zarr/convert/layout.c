@@ -1,82 +1,38 @@
 #include "convert/layout.h"
 
 #include "convert/axes.h"
+#include "core/progress.h"
+#include "vol/core/id.h"
+#include "vol/dataset/dataset.h"
 #include "vol/translate/properties/filter.h"
 
-#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
-    NEW_CHUNK_SIZE = 4 << 20
+    NEW_CHUNK_SIZE = 4 << 20,
+    TINY_CHUNK_SIZE = 4 << 10
 };
-
-static int parse_rule(const char *text, size_t length, chunk_rule *rule, error_report *error)
-{
-    const char *equals = memrchr(text, '=', length), *stop = text + length;
-    char *end = NULL;
-    long long number = equals ? strtoll(equals + 1, &end, 10) : 0;
-    if (number < 1 || number > UINT32_MAX || end + strspn(end, " ") != stop)
-        return error_set(error, ERROR_INVALID, "--chunks takes NAME=LENGTH, not \"%.*s\"",
-                         (int)length, text);
-    text += strspn(text, " ");
-    while (equals > text && equals[-1] == ' ')
-        equals--;
-    *rule = (chunk_rule){text_format(error, "%.*s", (int)(equals - text), text), (hsize_t)number,
-                         false};
-    return rule->dimension ? 0 : -1;
-}
-
-int layout_parse_chunks(const char *text, layout_choices *choices, error_report *error)
-{
-    size_t capacity = 0;
-    do {
-        size_t length = strcspn(text, ",");
-        if (array_reserve(&choices->chunk_rules, &capacity, choices->chunk_rule_count + 1,
-                          sizeof *choices->chunk_rules, error) < 0 ||
-            parse_rule(text, length, &choices->chunk_rules[choices->chunk_rule_count], error) < 0)
-            return -1;
-        choices->chunk_rule_count++;
-        text += length;
-    } while (*text++);
-    return 0;
-}
 
 void layout_free(layout_choices *choices)
 {
-    for (size_t i = 0; i < choices->chunk_rule_count; i++)
-        free(choices->chunk_rules[i].dimension);
-    free(choices->chunk_rules);
-}
-
-/* Gives whether any rule applied. */
-static bool apply_rules(convert_job *job, hid_t dataset, unsigned rank, hsize_t *chunk)
-{
-    bool applied = false;
-    for (size_t i = 0; i < job->layout->chunk_rule_count; i++)
-        for (unsigned axis = 0; axis < rank; axis++)
-            if (source_axis_is(&job->first, dataset, axis, job->layout->chunk_rules[i].dimension)) {
-                chunk[axis] = job->layout->chunk_rules[i].length;
-                applied = job->layout->chunk_rules[i].was_used = true;
-            }
-    return applied;
+    rules_free(&choices->chunks);
+    rules_free(&choices->shards);
 }
 
 int layout_check_chunks(convert_job *job, error_report *error)
 {
-    size_t next = 0;
-    for (size_t i = 0; i < job->layout->chunk_rule_count; i++) {
-        for (; !job->layout->chunk_rules[i].was_used && next < job->first.count; next++) {
-            const source_dataset *dataset = &job->first.datasets[next];
-            hsize_t unused[MAX_RANK];
-            hid_t id = H5Dopen2(job->first.file, dataset->path, H5P_DEFAULT);
-            apply_rules(job, id, dataset->whole.rank, unused);
-            id_close(id);
-        }
-        if (!job->layout->chunk_rules[i].was_used)
-            return error_set(error, ERROR_INVALID, "%s: no dimension is named %s", job->first.name,
-                             job->layout->chunk_rules[i].dimension);
-    }
-    return 0;
+    if (rules_check(&job->layout->chunks, &job->first, error) < 0)
+        return -1;
+    return rules_check(&job->layout->shards, &job->first, error);
+}
+
+const zarr_array *layout_of_sharded(hid_t dataset)
+{
+    const vol_handle *handle = handle_of_id(dataset);
+    const zarr_array *array =
+        handle && handle->tag == HANDLE_STORE ? model_dataset_metadata(handle->object) : NULL;
+    return array && !array->unsupported && array->shard ? array : NULL;
 }
 
 /* Sets the chunk lengths that are still 0, fastest axis first, to make a chunk of modest size. */
@@ -146,9 +102,13 @@ static herr_t choose_filters(const convert_job *job, hid_t list)
 
 typedef struct dataset_layout {
     unsigned rank;
+    size_t element_size;
     hsize_t extent[MAX_RANK];
     hsize_t maximum[MAX_RANK];
     hsize_t chunk[MAX_RANK];
+    /* By the user's rules, with 0 for an axis that none names. */
+    hsize_t asked_chunk[MAX_RANK];
+    hsize_t asked_shard[MAX_RANK];
 } dataset_layout;
 
 static herr_t lengthen(dataset_layout *layout, int axis, hsize_t length, hid_t space, hid_t list)
@@ -161,17 +121,163 @@ static herr_t lengthen(dataset_layout *layout, int axis, hsize_t length, hid_t s
     return H5Sset_extent_simple(space, (int)layout->rank, layout->extent, layout->maximum);
 }
 
-static herr_t set_chunk(dataset_layout *layout, hid_t original, hid_t list)
+static double bytes_of(const dataset_layout *layout, const hsize_t *shape)
 {
-    hid_t type = H5Dget_type(original);
-    if (type < 0)
-        return -1;
-    complete_chunk(layout->rank, layout->extent, H5Tget_size(type), layout->chunk);
-    id_close(type);
+    double bytes = (double)layout->element_size;
     for (unsigned axis = 0; axis < layout->rank; axis++)
-        if (layout->chunk[axis] > layout->maximum[axis] && layout->maximum[axis] > 0)
-            layout->chunk[axis] = layout->maximum[axis];
-    return H5Pset_chunk(list, (int)layout->rank, layout->chunk);
+        bytes *= (double)shape[axis];
+    return bytes;
+}
+
+static hsize_t whole_length(const dataset_layout *layout, unsigned axis)
+{
+    return MAX(layout->extent[axis], 1);
+}
+
+static void choose_chunk(dataset_layout *layout)
+{
+    for (unsigned axis = 0; axis < layout->rank; axis++) {
+        hsize_t asked = layout->asked_chunk[axis];
+        if (asked)
+            layout->chunk[axis] = asked == WHOLE_AXIS ? whole_length(layout, axis) : asked;
+    }
+    complete_chunk(layout->rank, layout->extent, layout->element_size, layout->chunk);
+}
+
+/* HDF5 allows no chunk to be longer than its axis can become. */
+static void clip_chunk(dataset_layout *layout)
+{
+    for (unsigned axis = 0; axis < layout->rank; axis++)
+        if (layout->maximum[axis] > 0)
+            layout->chunk[axis] = MIN(layout->chunk[axis], layout->maximum[axis]);
+}
+
+/* Readers take a coordinate or its bounds whole, so a rule that is meant for the variables must not
+ * cut these into crumbs. */
+static bool is_coordinate_or_bounds(const convert_source *source, hid_t dataset,
+                                    const dataset_layout *layout)
+{
+    axis_name names[MAX_RANK];
+    if (source_axis_names(source, dataset, names) == 0 || !names[0].scale)
+        return false;
+    const char *scale = names[0].scale->path;
+    return names[0].scale == source_find(source, dataset) ||
+           (layout->rank == 2 && layout->extent[1] == 2 &&
+            H5Aexists_by_name(source->file, scale, "bounds", H5P_DEFAULT) > 0);
+}
+
+/* The one that differs from `wanted` by the least factor. */
+static hsize_t nearest_divisor(hsize_t number, hsize_t wanted)
+{
+    hsize_t below = 1, above = number;
+    for (hsize_t small = 1; small * small <= number; small++) {
+        const hsize_t pair[] = {small, number / small};
+        for (size_t i = 0; i < COUNT_OF(pair) && number % small == 0; i++)
+            if (pair[i] <= wanted)
+                below = MAX(below, pair[i]);
+            else
+                above = MIN(above, pair[i]);
+    }
+    return (double)wanted / (double)below <= (double)above / (double)wanted ? below : above;
+}
+
+/* A shard is whole chunks. Of the two lengths, one that the user did not give yields. */
+static int fit_shard(dataset_layout *layout, unsigned axis, hsize_t *shard, error_report *error)
+{
+    hsize_t asked = layout->asked_shard[axis], *chunk = &layout->chunk[axis];
+    if (asked)
+        *shard = asked == WHOLE_AXIS ? whole_length(layout, axis) : asked;
+    bool is_exact = asked && asked != WHOLE_AXIS && asked < layout->maximum[axis];
+    if (!is_exact)
+        *shard = roundup(MAX(*shard, 1), *chunk);
+    else if (!layout->asked_chunk[axis])
+        *chunk = nearest_divisor(*shard, *chunk);
+    else if (*shard % *chunk != 0)
+        return error_set(error, ERROR_INVALID,
+                         "a shard holds whole chunks, and %llu is no multiple of %llu",
+                         (unsigned long long)*shard, (unsigned long long)*chunk);
+    return 0;
+}
+
+/* Halves the axis with the most chunks, among those that no rule names, until the shard fits. */
+static void shrink_shard(const dataset_layout *layout, double most_bytes, hsize_t *shard)
+{
+    while (bytes_of(layout, shard) > most_bytes) {
+        hsize_t most = 1;
+        unsigned chosen = 0;
+        for (unsigned axis = 0; axis < layout->rank; axis++)
+            if (!layout->asked_shard[axis] && shard[axis] / layout->chunk[axis] > most) {
+                most = shard[axis] / layout->chunk[axis];
+                chosen = axis;
+            }
+        if (most == 1)
+            return;
+        shard[chosen] = howmany(most, 2) * layout->chunk[chosen];
+    }
+}
+
+/* `shard` starts as the source's, or as zeros. */
+static int choose_shard(dataset_layout *layout, bool is_asked, hsize_t *shard, error_report *error)
+{
+    /* Rounded up to chunks of another shape, the source's shard could grow without bound. */
+    double most_bytes = is_asked ? LARGEST_SHARD : MIN(2 * bytes_of(layout, shard), LARGEST_SHARD);
+    for (unsigned axis = 0; axis < layout->rank; axis++)
+        if (fit_shard(layout, axis, &shard[axis], error) < 0)
+            return -1;
+    shrink_shard(layout, most_bytes, shard);
+    char size[SIZE_TEXT_SIZE];
+    if (bytes_of(layout, shard) > LARGEST_SHARD)
+        return error_set(
+            error, ERROR_INVALID,
+            "a shard would hold %s, and the limit is 4 GiB, since it is built in memory",
+            size_text(bytes_of(layout, shard), size));
+    return 0;
+}
+
+/* The original's, if its copy is to have them too. */
+static const zarr_array *kept_shards(const convert_job *job, hid_t original)
+{
+    return job->to_native || job->options.format == 2 || job->layout->drops_shards
+               ? NULL
+               : layout_of_sharded(original);
+}
+
+static int set_shapes(const convert_job *job, hid_t original, dataset_layout *layout, hid_t list,
+                      error_report *error)
+{
+    const convert_source *first = &job->first;
+    const zarr_array *sharded = kept_shards(job, original);
+    unsigned rank = layout->rank;
+    bool asks_chunk = rules_apply(&job->layout->chunks, first, original, rank, layout->asked_chunk);
+    bool asks_shard = rules_apply(&job->layout->shards, first, original, rank, layout->asked_shard);
+    bool is_asked = asks_chunk || asks_shard;
+    bool must_chunk = is_asked || (job->to_native && job->options.has_compression &&
+                                   job->options.compression.compressor);
+    if (!must_chunk && !sharded)
+        return 0;
+
+    hsize_t shard[MAX_RANK] = {0};
+    if (sharded) {
+        memcpy(layout->chunk, sharded->chunk_shape, rank * sizeof *shard);
+        memcpy(shard, sharded->object_shape, rank * sizeof *shard);
+    }
+    if (must_chunk) {
+        choose_chunk(layout);
+        clip_chunk(layout);
+    }
+    bool is_exact = sharded || (is_asked && !job->to_native &&
+                                (bytes_of(layout, layout->chunk) > TINY_CHUNK_SIZE ||
+                                 !is_coordinate_or_bounds(first, original, layout)));
+    if (is_exact && (sharded || asks_shard) && choose_shard(layout, asks_shard, shard, error) < 0)
+        return -1;
+    stored_shapes shapes;
+    memcpy(shapes.chunk, layout->chunk, sizeof shapes.chunk);
+    memcpy(shapes.shard, shard, sizeof shapes.shard);
+    clip_chunk(layout);
+    if ((must_chunk && H5Pset_chunk(list, (int)rank, layout->chunk) < 0) ||
+        (is_exact && dataset_ask_for_shapes(list, &shapes) < 0))
+        return error_from_hdf5(error, "cannot set the copy's chunks");
+    return 0;
 }
 
 int layout_adjust(void *context, hid_t original, hid_t space, hid_t list, error_report *error)
@@ -180,17 +286,15 @@ int layout_adjust(void *context, hid_t original, hid_t space, hid_t list, error_
     const source_dataset *dataset = source_find(&job->first, original);
     if (!dataset || H5Sget_simple_extent_ndims(space) == 0)
         return 0;
-    dataset_layout layout = {.rank = dataset->whole.rank};
-    bool needs_chunks =
-        job->options.has_compression && job->to_native && job->options.compression.compressor;
+    dataset_layout layout = {.rank = dataset->whole.rank, .element_size = dataset->element_size};
     if (H5Sget_simple_extent_dims(space, layout.extent, layout.maximum) < 0 ||
         (H5Pget_layout(list) == H5D_CHUNKED && H5Pget_chunk(list, MAX_RANK, layout.chunk) < 0) ||
         (dataset->join_axis != NO_AXIS &&
          lengthen(&layout, dataset->join_axis, dataset->whole.shape[dataset->join_axis], space,
                   list) < 0))
         return error_from_hdf5(error, "cannot lay out the copy");
-    needs_chunks |= apply_rules(job, original, layout.rank, layout.chunk);
-    if ((needs_chunks && set_chunk(&layout, original, list) < 0) || choose_filters(job, list) < 0)
-        return error_from_hdf5(error, "cannot set the copy's chunks and filters");
-    return 0;
+    if (set_shapes(job, original, &layout, list, error) < 0)
+        return -1;
+    return choose_filters(job, list) < 0 ? error_from_hdf5(error, "cannot set the copy's filters")
+                                         : 0;
 }

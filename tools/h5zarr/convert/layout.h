@@ -1,27 +1,25 @@
-/* The extent, chunks and filters that a dataset's copy gets. */
+/* The extent, chunks, shards and filters that a dataset's copy gets. */
 #ifndef TOOLS_H5ZARR_CONVERT_LAYOUT_H
 #define TOOLS_H5ZARR_CONVERT_LAYOUT_H
 
-#include "convert/convert.h"
+#include "convert/rules.h"
 
-typedef struct chunk_rule {
-    char *dimension;
-    hsize_t length;
-    bool was_used;
-} chunk_rule;
+/* A shard is in memory while it is written. */
+#define LARGEST_SHARD ((double)(UINT64_C(4) << 30))
 
 /* What the user asked for. */
 typedef struct layout_choices {
-    chunk_rule *chunk_rules;
-    size_t chunk_rule_count;
+    length_rules chunks;
+    length_rules shards;
+    bool drops_shards; /* those of the source */
 } layout_choices;
 
-/* Reads "time=365,lat=50". */
-MUST_CHECK int layout_parse_chunks(const char *text, layout_choices *choices, error_report *error);
 void layout_free(layout_choices *choices);
 /* Fails for a rule whose dimension the first source lacks. */
 MUST_CHECK int layout_check_chunks(convert_job *job, error_report *error);
 MUST_CHECK int layout_adjust(void *job, hid_t original, hid_t space, hid_t list,
                              error_report *error);
+/* How a store's dataset is stored, if that is in shards. Else NULL. */
+const zarr_array *layout_of_sharded(hid_t dataset);
 
 #endif

@@ -1,7 +1,9 @@
 #include "convert/plan.h"
 
+#include "convert/layout.h"
 #include "convert/scratch.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -45,11 +47,29 @@ static void plan_scratch(const dataset_block *whole, const dataset_block *grain,
     plan->piece = block_first(&plan->slab, piece.shape);
 }
 
+/* No elements, unless the copy has shards. */
+static dataset_block shard_of(const dataset_pair *pair)
+{
+    const zarr_array *array = layout_of_sharded(pair->copy);
+    dataset_block shard = {.rank = pair->dataset->whole.rank}, none = shard;
+    if (array)
+        memcpy(shard.shape, array->object_shape, shard.rank * sizeof *shard.shape);
+    shard = block_first(&pair->dataset->whole, shard.shape);
+    /* When sources are compared, the copy is one of them, and may have shards of any size. */
+    return (double)block_elements(&shard) * (double)pair->dataset->element_size > LARGEST_SHARD
+               ? none
+               : shard;
+}
+
 void convert_plan(const dataset_pair *pair, bool is_sparse, bool is_variable, block_plan *plan)
 {
     const dataset_block *whole = &pair->dataset->whole;
-    const dataset_block chunk = block_of_chunk(is_sparse ? pair->original : pair->copy, whole);
-    *plan = (block_plan){.block = chunk, .portion = chunk};
+    const dataset_block shard = shard_of(pair);
+    bool has_shards = shard.rank > 0 && block_elements(&shard) > 0;
+    const dataset_block unit = has_shards && !is_sparse
+                                   ? shard
+                                   : block_of_chunk(is_sparse ? pair->original : pair->copy, whole);
+    *plan = (block_plan){.block = unit, .portion = unit, .shard = shard};
     if (is_sparse)
         return;
 

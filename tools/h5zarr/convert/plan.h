@@ -1,8 +1,8 @@
 /* The shapes in which a dataset is worked through.
  *
  *     grain    the least of the original that is worth reading: whole chunks, up to about 1 MiB
- *     block    what memory holds at once: whole chunks of the copy, and whole grains if they fit
- *     portion  what is written of a block between two checks for a signal
+ *     block    what memory holds at once: whole chunks or shards of the copy, and grains if they
+ * fit portion  what is written of a block between two checks for a signal
  *
  * Where a block cannot hold whole grains, as when maps become time series, each grain would be
  * decoded many times. The data then passes through a scratch file:
@@ -19,7 +19,8 @@
 typedef struct block_plan {
     dataset_block block;
     dataset_block portion;
-    bool uses_scratch; /* and then the next two apply */
+    dataset_block shard; /* of the copy, or zeros */
+    bool uses_scratch;   /* and then the next two apply */
     dataset_block slab;
     dataset_block piece;
 } block_plan;

@@ -99,6 +99,7 @@ static int walk_values(const dataset_pair *pair, bool compares, bool is_sparse, 
     const block_walk blocks = {.region = pair->dataset->whole,
                                .shape = walk.plan.block.shape,
                                .written_in = is_sparse ? pair->original : 0,
+                               .group_shape = walk.plan.shard.shape,
                                .buffer = &walk.original,
                                .read = read_sources,
                                .use = compares ? compare_copy : write_copy,
@@ -121,8 +122,7 @@ done:
 static int choose_coverage(const dataset_pair *pair, block_coverage *coverage, error_report *error)
 {
     *coverage = COVERAGE_ALL;
-    if (pair->dataset->join_axis == NO_AXIS &&
-        source_coverage(pair->original, coverage, error) < 0)
+    if (pair->dataset->join_axis == NO_AXIS && source_coverage(pair->original, coverage, error) < 0)
         return -1;
     if (*coverage != COVERAGE_SOME_CHUNKS)
         return 0;
