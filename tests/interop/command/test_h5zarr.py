@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import zarr
 from harness import BUILD, PLUGIN, PREFIX, SOURCE, assert_is_store, run
-from stores import is_one_file, read_array, readable, writable
+from stores import is_one_file, keys_of, read_array, readable, writable
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
@@ -196,6 +196,25 @@ def test_info_gives_json_with_warnings_of_slow_layouts(store, zarr_format):
     assert nodes["/tiny"]["type"] == "numpy.datetime64[10s]"
     assert "5000 objects of 8 B" in nodes["/tiny"]["warnings"][0]
     assert "762.9 MiB" in nodes["/vast"]["warnings"][0]
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_info_gives_stored_sizes_on_request(store, zarr_format):
+    fill(store, zarr_format).create_array("grid2", shape=(4,), dtype="i4")
+    sizes = {key: len(value) for key, value in keys_of(store).items()}
+
+    def expected(*prefixes):
+        found = [size for key, size in sizes.items() if key.startswith(prefixes)]
+        return len(found), sum(found)
+
+    facts = json.loads(h5zarr("info", "--json", "--sizes", store).stdout)
+    shown = {each.get("path"): each for each in [facts, *facts["nodes"]]}
+    shown = {path: (each["objects"], each["stored_bytes"]) for path, each in shown.items()}
+    assert shown[None] == shown["/"] == expected("")
+    assert shown["/grid"] == expected("grid/c", "grid/0", "grid/1") and shown["/grid"][0] == 4
+    assert (shown["/grid2"], shown["/sub é"]) == ((0, 0), expected("sub é/"))
+    assert f"  {shown['/grid'][1]} B in 4 objects\n" in h5zarr("info", "--sizes", store).stdout
+    assert "objects" not in h5zarr("info", "--json", store).stdout
 
 
 def test_info_shows_an_unreadable_array_beside_its_siblings(root):
