@@ -7,7 +7,8 @@
  *
  * Claims meet only where their prefixes are equal. Hold an exclusive one for a moment, and then
  * make it shared: that still keeps out every other exclusive one. A writer of a local store that
- * holds over a thousand counts as having a shared claim on every prefix, until it has none. */
+ * holds over a thousand counts as having a shared claim on every prefix, until it has none. One
+ * that has HDF5's exclusive lock counts likewise as having an exclusive claim, from its first. */
 #ifndef STORAGE_KV_CLAIM_H
 #define STORAGE_KV_CLAIM_H
 

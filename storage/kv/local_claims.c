@@ -13,6 +13,7 @@
 static const off_t RANGE_SIZE = INT64_C(1) << 60;
 static const off_t CLAIMED = INT64_C(4) << 60;
 static const off_t EXCLUSIVE = INT64_C(6) << 60;
+static const off_t BOTH_SIZE = INT64_C(3) << 60; /* from CLAIMED on */
 
 enum {
     MOST_LOCKS = 1024 /* the kernel walks all of a file's locks at each call */
@@ -80,11 +81,35 @@ static int take_exclusive(int file, off_t byte, uint64_t *deadline)
 
 static void forget(local_claims *claims, int file, claim_entry *entry)
 {
-    if (!claims->covers_all)
+    if (claims->covers_all == CLAIM_NONE)
         (void)set_lock(file, F_UNLCK, CLAIMED + byte_of(entry->prefix), 1);
     claim_table_remove(&claims->table, entry);
-    if (claims->covers_all && claims->table.count == 0)
-        claims->covers_all = set_lock(file, F_UNLCK, CLAIMED, RANGE_SIZE) < 0;
+    if (claims->covers_all != CLAIM_NONE && claims->table.count == 0 &&
+        set_lock(file, F_UNLCK, CLAIMED, BOTH_SIZE) == 0)
+        claims->covers_all = CLAIM_NONE;
+}
+
+static void end_exclusive(const local_claims *claims, int file, const char *prefix)
+{
+    if (claims->covers_all != CLAIM_EXCLUSIVE)
+        (void)set_lock(file, F_UNLCK, EXCLUSIVE + byte_of(prefix), 1);
+}
+
+/* Saves the calls for each prefix, where no other writer has a claim. */
+static void cover_all_if_due(local_claims *claims, int file, bool has_file_lock)
+{
+    if (claims->covers_all != CLAIM_NONE)
+        return;
+    if (has_file_lock && claims->table.count == 0 &&
+        set_lock(file, F_RDLCK, CLAIMED, BOTH_SIZE) == 0) {
+        if (others_lock(file, CLAIMED, BOTH_SIZE))
+            (void)set_lock(file, F_UNLCK, CLAIMED, BOTH_SIZE);
+        else
+            claims->covers_all = CLAIM_EXCLUSIVE;
+    } else if (claims->table.count >= MOST_LOCKS && !others_lock(file, CLAIMED, RANGE_SIZE) &&
+               set_lock(file, F_RDLCK, CLAIMED, RANGE_SIZE) == 0) {
+        claims->covers_all = CLAIM_SHARED;
+    }
 }
 
 static int take(local_claims *claims, int file, kv_claim *claim, uint64_t *deadline,
@@ -95,7 +120,7 @@ static int take(local_claims *claims, int file, kv_claim *claim, uint64_t *deadl
         return -1;
     claim_kind kind = claim_kind_of(claim), before = entry->held;
     off_t byte = byte_of(claim->prefix);
-    int outcome = kind <= before
+    int outcome = kind <= before || claims->covers_all == CLAIM_EXCLUSIVE
                       ? 1
                       : (claim->is_exclusive ? take_exclusive : take_shared)(file, byte, deadline);
     /* Where there are no locks, a writer is trusted to be alone, as in native HDF5. */
@@ -104,7 +129,7 @@ static int take(local_claims *claims, int file, kv_claim *claim, uint64_t *deadl
     if ((claim->is_granted = outcome > 0))
         entry->held = kind;
     if (entry->held != CLAIM_EXCLUSIVE && (claim->is_exclusive || before == CLAIM_EXCLUSIVE))
-        (void)set_lock(file, F_UNLCK, EXCLUSIVE + byte, 1);
+        end_exclusive(claims, file, claim->prefix);
     if (entry->held == CLAIM_NONE)
         forget(claims, file, entry);
     return outcome < 0 ? -1 : 0;
@@ -115,16 +140,14 @@ void local_claims_init(local_claims *claims)
     *claims = (local_claims){.mutex = PTHREAD_MUTEX_INITIALIZER};
 }
 
-int local_claims_take(local_claims *claims, int file, kv_claim *wanted, size_t count,
-                      error_report *error)
+int local_claims_take(local_claims *claims, int file, bool has_file_lock, kv_claim *wanted,
+                      size_t count, error_report *error)
 {
     int status = 0;
     uint64_t deadline = 0;
     pthread_mutex_lock(&claims->mutex);
     for (size_t i = 0; i < count && status == 0; i++) {
-        if (!claims->covers_all && claims->table.count >= MOST_LOCKS &&
-            !others_lock(file, CLAIMED, RANGE_SIZE))
-            claims->covers_all = set_lock(file, F_RDLCK, CLAIMED, RANGE_SIZE) == 0;
+        cover_all_if_due(claims, file, has_file_lock);
         status = take(claims, file, &wanted[i], &deadline, error);
     }
     pthread_mutex_unlock(&claims->mutex);
@@ -136,7 +159,7 @@ void local_claims_release(local_claims *claims, int file, const char *prefix)
     pthread_mutex_lock(&claims->mutex);
     claim_entry *entry = claim_table_find(&claims->table, prefix);
     if (entry && entry->held == CLAIM_EXCLUSIVE)
-        (void)set_lock(file, F_UNLCK, EXCLUSIVE + byte_of(prefix), 1);
+        end_exclusive(claims, file, prefix);
     if (entry)
         forget(claims, file, entry);
     pthread_mutex_unlock(&claims->mutex);
@@ -144,7 +167,7 @@ void local_claims_release(local_claims *claims, int file, const char *prefix)
 
 void local_claims_end(local_claims *claims, int file)
 {
-    if (claims->table.count > 0)
-        (void)set_lock(file, F_UNLCK, CLAIMED, EXCLUSIVE + RANGE_SIZE - CLAIMED);
+    if (claims->table.count > 0 || claims->covers_all != CLAIM_NONE)
+        (void)set_lock(file, F_UNLCK, CLAIMED, BOTH_SIZE);
     claim_table_free(&claims->table);
 }

@@ -9,13 +9,14 @@
 typedef struct local_claims {
     pthread_mutex_t mutex;
     hash_map table;
-    bool covers_all; /* one lock stands for a shared claim on every prefix */
+    claim_kind covers_all; /* one lock stands for a claim of this kind on every prefix */
 } local_claims;
 
 /* Also for a forked child, which must have left its parent's open file. */
 void local_claims_init(local_claims *claims);
-MUST_CHECK int local_claims_take(local_claims *claims, int file, kv_claim *wanted, size_t count,
-                                 error_report *error);
+/* A writer that `has_file_lock` has asked all others to stay away, and so claims everything. */
+MUST_CHECK int local_claims_take(local_claims *claims, int file, bool has_file_lock,
+                                 kv_claim *wanted, size_t count, error_report *error);
 void local_claims_release(local_claims *claims, int file, const char *prefix);
 /* Releases all. Closing the file would not, while a child that was only just forked shares it. */
 void local_claims_end(local_claims *claims, int file);

@@ -11,7 +11,8 @@
 #include <string.h>
 
 enum {
-    FEW_READS = 4
+    FEW_READS = 4,
+    FEW_IN_ONE_FILE = 16,
 };
 
 static const struct {
@@ -234,9 +235,12 @@ static int run_in_batch(void *context, size_t index, error_report *error)
     return 0;
 }
 
-/* Such as those of an open, which are done sooner than a worker starts. */
-static bool are_few_reads(const kv_request *requests, size_t count)
+/* Such as the reads of an open, which are done sooner than a worker starts. In one file a request
+ * costs less, and writes take turns anyway. */
+static bool are_few(const kv_store *store, const kv_request *requests, size_t count)
 {
+    if (store->backend->descriptor)
+        return count <= FEW_IN_ONE_FILE;
     for (size_t i = 0; i < count; i++)
         if (i == FEW_READS || operations[requests[i].operation].writes)
             return false;
@@ -248,7 +252,7 @@ int kv_run_all(kv_store *store, kv_request *requests, size_t count, error_report
     request_batch batch = {.store = store, .requests = requests};
     if (store->backend->start && count > 0)
         start_all_and_wait(&batch, count);
-    else if (are_few_reads(requests, count))
+    else if (are_few(store, requests, count))
         for (size_t i = 0; i < count; i++)
             run_in_batch(&batch, i, error);
     else if (executor_for_each(count, run_in_batch, &batch, error) < 0)

@@ -168,6 +168,24 @@ static void many_claims_are_held_and_all_released(void **state)
     assert_closes(other);
 }
 
+static void the_holder_of_the_file_lock_claims_all_unless_another_was_first(void **state)
+{
+    error_report error;
+    kv_store *holder, *other;
+    kv_settings locked = {.container = KV_CONTAINER_ZIP, .locking = KV_LOCK_ALWAYS};
+    (void)state;
+    assert_int_equal(resolver_open("locked", KV_CREATE, &locked, &holder, &error), 0);
+    assert_int_equal(resolver_open("locked", KV_WRITE, &(kv_settings){0}, &other, &error), 0);
+    assert_true(claim(holder, "a/", true) && claim(holder, "a/", false));
+    assert_true(!claim(other, "a/", true) && !claim(other, "b/", true));
+    release(holder, "a/");
+    assert_true(claim(other, "a/", true) && claim(other, "a/", false));
+    assert_true(!claim(holder, "a/", true) && claim(holder, "b/", true));
+    assert_true(!claim(other, "b/", true) && claim(other, "c/", true));
+    assert_closes(other);
+    assert_closes(holder);
+}
+
 static kv_container container;
 static int descriptors_at_start;
 
@@ -201,6 +219,7 @@ static int run_on(const char *title)
         store_test(a_claim_dies_with_its_process_and_no_child_keeps_it),
         store_test(of_racing_writers_exactly_one_gets_each_claim),
         store_test(many_claims_are_held_and_all_released),
+        store_test(the_holder_of_the_file_lock_claims_all_unless_another_was_first),
     };
     return cmocka_run_group_tests_name(title, tests, NULL, NULL);
 }

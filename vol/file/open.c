@@ -43,9 +43,14 @@ int file_list_ids(const vol_file *file, unsigned types, hid_t *ids, size_t limit
                  {H5F_OBJ_DATATYPE, H5I_DATATYPE},
                  {H5F_OBJ_ATTR, H5I_ATTR}};
     id_search search = {file, types & H5F_OBJ_LOCAL, ids, limit, 0};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if ((types & kinds[i].flag) && H5Iiterate(kinds[i].type, note_id, &search) < 0)
+    bool asks_others = !search.this_open_only && open_file_sibling(file);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        /* h5py asks at each close, and holds hundreds of datatypes. */
+        bool may_have_some = asks_others || file->anchor->holders[kinds[i].type] > 0;
+        if ((types & kinds[i].flag) && may_have_some &&
+            H5Iiterate(kinds[i].type, note_id, &search) < 0)
             return error_from_hdf5(error, "cannot list the open objects of %s", file->name);
+    }
     *count = search.count;
     return 0;
 }

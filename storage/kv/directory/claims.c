@@ -74,9 +74,9 @@ int directory_claim(kv_store *base, kv_claim *claims, size_t count, error_report
     pthread_mutex_lock(&opening_lock);
     int status = is_open(store) ? 0 : open_claims(store, error);
     pthread_mutex_unlock(&opening_lock);
-    return status < 0
-               ? -1
-               : local_claims_take(&store->claims, store->claims_lock.file, claims, count, error);
+    return status < 0 ? -1
+                      : local_claims_take(&store->claims, store->claims_lock.file, false, claims,
+                                          count, error);
 }
 
 void directory_unclaim(kv_store *base, const char *prefix)

@@ -238,7 +238,7 @@ static int patch_records(zip_store *store, zip_change *changes, size_t count, er
             continue;
         entry->place = place;
         size_t size = zip_record_print(bytes, entry->record_size, zip_node_name(entry), &place);
-        if (zip_announce(store, entry, error) < 0 ||
+        if ((entry != store->announced && zip_announce(store, entry, error) < 0) ||
             zip_write(store, entry->record, bytes, size, error) < 0)
             return -1;
     }

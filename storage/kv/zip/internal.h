@@ -43,6 +43,7 @@ typedef struct zip_store {
     kv_identity identity;
     kv_locking locking;
     bool has_file_lock;
+    atomic_bool is_alone; /* that lock is exclusive */
     local_claims claims;
     uint64_t user_block;
     unsigned generation;
@@ -57,7 +58,9 @@ typedef struct zip_store {
     zip_index index;
     zip_space space;
     bool is_stale;
-    bool has_announced; /* in this turn */
+    bool has_announced;        /* in this turn */
+    bool is_adding;            /* since that announcement, only new keys have been put */
+    const zip_node *announced; /* the entry that it named, or NULL */
     bool has_changed;
     bool has_deleted;
     bool has_synced_name;

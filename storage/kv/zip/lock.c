@@ -30,7 +30,7 @@ static void reopen_inherited(void)
         }
         if (own >= 0)
             close(own);
-        store->has_file_lock = false;
+        store->has_file_lock = store->is_alone = false;
         local_claims_init(&store->claims);
         /* A thread that the child does not have was at work, and may have left the index broken. */
         if (pthread_mutex_trylock(&store->mutex) == 0) {
@@ -66,6 +66,7 @@ int zip_lock_file(zip_store *store, bool writes, error_report *error)
         store->locking == KV_LOCK_AMONG_RANKS)
         return 0;
     store->has_file_lock = flock(store->file, (writes ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0;
+    store->is_alone = store->has_file_lock && writes;
     if (store->has_file_lock ||
         (store->locking == KV_LOCK_IF_SUPPORTED && local_file_lacks_locks(errno)))
         return 0;
@@ -76,6 +77,7 @@ int zip_lock_file(zip_store *store, bool writes, error_report *error)
 void zip_relax_lock(kv_store *base)
 {
     zip_store *store = (zip_store *)base;
+    store->is_alone = false;
     if (store->has_file_lock)
         (void)flock(store->file, base->is_writable ? LOCK_SH | LOCK_NB : LOCK_UN);
 }
@@ -113,7 +115,7 @@ int zip_lock_turn(const zip_store *store, short type, error_report *error)
 int zip_claim_prefixes(kv_store *base, kv_claim *claims, size_t count, error_report *error)
 {
     zip_store *store = (zip_store *)base;
-    return local_claims_take(&store->claims, store->file, claims, count, error);
+    return local_claims_take(&store->claims, store->file, store->is_alone, claims, count, error);
 }
 
 void zip_unclaim_prefix(kv_store *base, const char *prefix)

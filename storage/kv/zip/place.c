@@ -17,11 +17,15 @@ int zip_write_data(const zip_store *store, const zip_change *change, const byte_
                            error);
 }
 
-int zip_claim(zip_store *store, zip_extent extent, uint64_t record_room, error_report *error)
+static int make_room(zip_store *store, zip_extent extent, uint64_t record_room, error_report *error)
 {
     uint64_t lowest = (extent.end > store->space.top ? extent.end : store->space.top) + record_room;
-    if ((lowest > store->directory.start && zip_central_renew(store, lowest, error) < 0) ||
-        zip_announce(store, NULL, error) < 0)
+    return lowest > store->directory.start ? zip_central_renew(store, lowest, error) : 0;
+}
+
+int zip_claim(zip_store *store, zip_extent extent, uint64_t record_room, error_report *error)
+{
+    if (make_room(store, extent, record_room, error) < 0 || zip_announce(store, NULL, error) < 0)
         return -1;
     zip_space_take(&store->space, extent);
     return 0;
@@ -30,9 +34,15 @@ int zip_claim(zip_store *store, zip_extent extent, uint64_t record_room, error_r
 int zip_write_entry(zip_store *store, zip_change *change, const byte_view *parts, size_t count,
                     error_report *error)
 {
-    size_t room = zip_index_find(&store->index, change->key) ? 0 : zip_record_room(change->key);
-    if (zip_claim(store, zip_extent_of(&change->place), room, error) < 0)
+    const zip_node *old = zip_index_find(&store->index, change->key);
+    zip_extent extent = zip_extent_of(&change->place);
+    if (make_room(store, extent, old ? 0 : zip_record_room(change->key), error) < 0)
         return -1;
+    /* New keys disturb no reader, so one announcement serves a series of them. */
+    if ((old || !store->has_announced || !store->is_adding) && zip_announce(store, old, error) < 0)
+        return -1;
+    store->is_adding = !old;
+    zip_space_take(&store->space, extent);
     change->place.stamp = store->journal.sequence;
     if (zip_write_data(store, change, parts, count, error) == 0)
         return 0;

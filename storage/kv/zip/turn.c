@@ -236,5 +236,7 @@ int zip_announce(zip_store *store, const zip_node *entry, error_report *error)
         journal->patches[journal->patch_count++ % ZIP_JOURNAL_PATCHES] =
             (uint32_t)(store->directory.end - entry->record);
     store->has_announced = store->has_changed = true;
+    store->is_adding = false;
+    store->announced = entry;
     return write_journal(store, true, error);
 }
