@@ -31,6 +31,19 @@ import_library(lzma lzma.h)
 import_library(zstd zstd.h)
 list(APPEND DEPENDENCY_FILES ${OPENSSL_CRYPTO_LIBRARY})
 
+# The command can do without netCDF-C, and the tests cannot. One from another prefix than HDF5's
+# would bring a second HDF5 into the process, so that is used only where it is named.
+string(REGEX REPLACE "(/hdf5/serial)?/[^/]*$" "" hdf5_directory ${hdf5_LIBRARY})
+if(VOL_ZARR_NETCDF)
+  find_library(netcdf_LIBRARY netcdf PATHS ${hdf5_directory} NO_DEFAULT_PATH)
+  find_path(netcdf_INCLUDE_DIR netcdf.h)
+endif()
+if(VOL_ZARR_TESTS OR (VOL_ZARR_NETCDF AND netcdf_LIBRARY AND netcdf_INCLUDE_DIR))
+  import_library(netcdf netcdf.h)
+else()
+  message(STATUS "Without netCDF-C, h5zarr will not read classic netCDF")
+endif()
+
 file(STRINGS ${hdf5_INCLUDE_DIR}/H5pubconf.h HDF5_IS_PARALLEL REGEX "^#define H5_HAVE_PARALLEL 1")
 if(HDF5_IS_PARALLEL)
   import_library(mpi mpi.h NAMES mpich SUFFIXES mpich openmpi openmpi/include openmpi/lib)

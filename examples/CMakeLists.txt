@@ -5,8 +5,6 @@ function(add_example name)
                         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 
-import_library(netcdf netcdf.h)
-
 add_example(weather dependency_hdf5)
 add_example(netcdf_rain dependency_netcdf)
 add_example(index_lists h5vol_zarr dependency_hdf5)

@@ -5,6 +5,7 @@ import uuid
 from pathlib import Path
 
 import pytest
+from places import Bucket, Disk, Web, web_server
 from s3_server import BUCKET, S3Server
 
 HERE = Path(__file__).resolve().parent
@@ -94,6 +95,41 @@ def s3(minio, monkeypatch):
 def s3_store(s3):
     """The URL of a new store on `s3`."""
     return f"s3://{BUCKET}/{uuid.uuid4().hex}/a.zarr"
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """A directory for a web server."""
+    monkeypatch.setenv("no_proxy", "*")
+    (tmp_path / "site").mkdir()
+    return tmp_path / "site"
+
+
+@pytest.fixture
+def disk(site):
+    return Disk(site)
+
+
+@pytest.fixture
+def web(site):
+    with web_server(site) as server:
+        yield Web(site, server)
+
+
+@pytest.fixture
+def bucket(s3):
+    return Bucket(s3)
+
+
+@pytest.fixture(params=["disk", "bucket", "web"])
+def place(request):
+    """Somewhere to put a file."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["bucket", "web"])
+def remote(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="session")

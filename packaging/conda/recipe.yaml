@@ -32,6 +32,7 @@ requirements:
     - libcurl
     - libdeflate
     - liblzma-devel
+    - libnetcdf * nompi*
     - lz4-c
     - openssl
     - zstd

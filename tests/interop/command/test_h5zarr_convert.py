@@ -304,7 +304,6 @@ def test_native_files_with_the_connectors_compressors_are_written_and_joined(
 
 def test_mistakes_get_one_line_that_names_them(series, tmp_path):
     target = tmp_path / "a.zarr"
-    (tmp_path / "classic.nc").write_bytes(b"CDF\1" + bytes(28))
     assert_refused(series[0], because="destination", code=2)
     assert_refused(*series, target, because="--append-dim", code=2)
     assert_refused(series[0], target, "--chunks", "time", because="NAME=LENGTH", code=2)
@@ -312,7 +311,6 @@ def test_mistakes_get_one_line_that_names_them(series, tmp_path):
     assert_refused(series[0], target, "--chunks", "tim=3", because="no dimension is named tim")
     assert_refused(*series, target, "--append-dim", "tim", because="no dimension is named tim")
     assert_refused(tmp_path / "absent.nc", target, because="No such file")
-    assert_refused(tmp_path / "classic.nc", target, because="nccopy")
     assert_refused(tmp_path, series[0].parent / "a.zarr", because="or .zarray\n")
     assert_refused(series[0], tmp_path / "b.nc", because="must be a store")
     convert(series[0], target)

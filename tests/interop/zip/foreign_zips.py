@@ -1,19 +1,14 @@
-"""Zip archives as other programs make them, and the places that they are read from."""
+"""Zip archives as other programs make them."""
 
 import io
-import re
 import shutil
-import uuid
 import zipfile
-import zlib
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 import h5py
 import numpy as np
 import pytest
 import zarr
-from s3_server import BUCKET, MockServer, Reply
 from stores import keys_of
 
 # Large enough that opening an archive does not fetch all of it.
@@ -63,60 +58,6 @@ def zipped(keys, method=zipfile.ZIP_STORED, comment=b"", stream=None, zip64=Fals
             with archive.open(key, "w", force_zip64=zip64) as entry:
                 entry.write(content)
     return output.getvalue()
-
-
-def serve_file(path, request):
-    """As a web server does, with ranges and an ETag."""
-    if not path.is_file():
-        return Reply(404)
-    content = path.read_bytes()
-    headers = {"etag": f'"{zlib.crc32(content)}"'}
-    match = re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers.get("range", ""))
-    if not match:
-        return Reply(200, content, headers)
-    first, last = int(match[1]), min(int(match[2]), len(content) - 1)
-    if first > last:
-        return Reply(416)
-    headers["content-range"] = f"bytes {first}-{last}/{len(content)}"
-    return Reply(206, content[first : last + 1], headers)
-
-
-def web_server(directory, serve=serve_file):
-    return MockServer(
-        lambda request: serve(directory / unquote(urlsplit(request.target).path[1:]), request)
-    )
-
-
-class Disk:
-    def __init__(self, directory):
-        self.directory = self.base = directory
-
-    def put(self, name, content):
-        """Gives the name by which the connector opens it."""
-        (self.directory / name).write_bytes(content)
-        return f"{self.base}/{name}"
-
-    def get(self, name):
-        return (self.directory / name).read_bytes()
-
-
-class Web(Disk):
-    def __init__(self, directory, server):
-        self.directory, self.server, self.base = directory, server, server.url
-
-
-class Bucket:
-    def __init__(self, server):
-        self.server, self.folder = server, uuid.uuid4().hex
-        self.base = f"s3://{BUCKET}/{self.folder}"
-
-    def put(self, name, content):
-        self.server.client.put_object(Bucket=BUCKET, Key=f"{self.folder}/{name}", Body=content)
-        return f"{self.base}/{name}"
-
-    def get(self, name):
-        reply = self.server.client.get_object(Bucket=BUCKET, Key=f"{self.folder}/{name}")
-        return reply["Body"].read()
 
 
 def with_top_folder(directory):

@@ -13,12 +13,11 @@ from foreign_zips import (
     assert_holds_tree,
     files_in,
     quiet,
-    serve_file,
-    web_server,
     write_tree,
     zipped,
 )
 from harness import native_file, run, store_file
+from places import serve_file, web_server
 from s3_server import Reply
 
 pytestmark = quiet

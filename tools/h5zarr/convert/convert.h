@@ -9,6 +9,7 @@
 #define TOOLS_H5ZARR_CONVERT_H
 
 #include "common/map.h"
+#include "source/source.h"
 #include "storage/kv/kv.h"
 #include "storage/model/options/options.h"
 #include "vol/copy/block.h"
@@ -69,7 +70,7 @@ MUST_CHECK int convert_advance(const block_buffer *buffer, const dataset_block *
 
 /* source.c */
 
-/* Refuses a name that cannot be a source of this job, and updates `sources_are_native`. */
+/* Refuses a name that cannot be a source of this job. */
 MUST_CHECK int source_inspect(convert_job *job, const char *name, error_report *error);
 /* The source needs source_close even after a failure. */
 MUST_CHECK int source_open(const convert_job *job, const char *name, convert_source *source,
@@ -81,9 +82,6 @@ MUST_CHECK int source_measure(hid_t id, source_dataset *dataset, error_report *e
 uint64_t source_bytes(const source_dataset *dataset);
 /* NULL for an object that is no dataset of the source. */
 const source_dataset *source_find(const convert_source *source, hid_t object);
-
-/* As error_from_hdf5, with "cannot VERB NAME", unless the connector's message says that itself. */
-int convert_cannot(const char *verb, const char *name, error_report *error);
 
 /* An original and its copy. When sources are compared, `copy` is the first source's dataset. */
 typedef struct dataset_pair {

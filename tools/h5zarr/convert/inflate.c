@@ -1,8 +1,8 @@
 #include "convert/inflate.h"
 
-#include "codecs/box.h"
 #include "codecs/shuffle.h"
 #include "common/executor.h"
+#include "source/part.h"
 #include "source/source.h"
 #include "vol/core/report.h"
 
@@ -71,30 +71,6 @@ static bool fetch(hid_t dataset, const hsize_t *offset, deflated_chunk *chunk)
     return false;
 }
 
-/* Gives the offset of a part in a dense block, and the block's strides. */
-static size_t locate(const dataset_block *part, const dataset_block *block, size_t element_size,
-                     size_t *strides)
-{
-    size_t offset = 0, stride = element_size;
-    for (unsigned axis = block->rank; axis-- > 0; stride *= block->shape[axis]) {
-        strides[axis] = stride;
-        offset += (part->start[axis] - block->start[axis]) * stride;
-    }
-    return offset;
-}
-
-static void deliver(const deflated_chunk *chunk, const uint8_t *elements, const block_buffer *into)
-{
-    chunk_form box = {.rank = chunk->wanted.rank, .element_size = into->type->size};
-    for (unsigned axis = 0; axis < box.rank; axis++)
-        box.shape[axis] = chunk->wanted.shape[axis];
-    size_t target_strides[MAX_RANK], source_strides[MAX_RANK];
-    size_t target = locate(&chunk->wanted, &into->block, box.element_size, target_strides);
-    size_t source = locate(&chunk->wanted, &chunk->block, box.element_size, source_strides);
-    box_copy(&box, (uint8_t *)into->elements + target, target_strides, elements + source,
-             source_strides);
-}
-
 static int decode(void *context, size_t index, error_report *error)
 {
     const inflate_queue *queue = context;
@@ -112,7 +88,8 @@ static int decode(void *context, size_t index, error_report *error)
     } else {
         if (chunk->is_shuffled)
             unshuffle_bytes(inflated + size, inflated, size, queue->into->type->size);
-        deliver(chunk, chunk->is_shuffled ? inflated + size : inflated, queue->into);
+        part_deliver(chunk->is_shuffled ? inflated + size : inflated, &chunk->block, &chunk->wanted,
+                     queue->into);
     }
     free(inflated);
     libdeflate_free_decompressor(inflater);
@@ -162,7 +139,7 @@ int inflate_read(inflate_queue *queue, const char *source, const placed_dataset 
                  const dataset_block *part, error_report *error)
 {
     deflated_chunk chunk = {.source = source, .block.rank = part->rank};
-    if (!describe_chunks(from->id, queue->into->type->size, &chunk))
+    if (source_is_store(from->id) || !describe_chunks(from->id, queue->into->type->size, &chunk))
         return source_read(from, part, queue->into, error);
     const dataset_block covered = cover(from, part, chunk.block.shape);
     dataset_block at = block_first(&covered, chunk.block.shape);

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 typedef struct dataset_listing {
     convert_source *source;
@@ -97,14 +96,10 @@ const source_dataset *source_find(const convert_source *source, hid_t object)
     return map_get(&source->by_token, &info.token, sizeof info.token);
 }
 
-static bool is_classic_netcdf(const char *name)
+static int refuse_native(const char *name, error_report *error)
 {
-    char magic[4] = "";
-    FILE *file = fopen(name, "rb");
-    bool is_classic = file && fread(magic, 1, 3, file) == 3 && strcmp(magic, "CDF") == 0;
-    if (file)
-        (void)fclose(file);
-    return is_classic;
+    return error_set(error, ERROR_INVALID,
+                     "%s and the destination are both native files: one must be a store", name);
 }
 
 int source_inspect(convert_job *job, const char *name, error_report *error)
@@ -113,35 +108,20 @@ int source_inspect(convert_job *job, const char *name, error_report *error)
     if (resolver_inspect(name, &resolved, error) < 0)
         return -1;
     free(resolved.target);
-    job->sources_are_native &= resolved.kind == RESOLVED_FILE;
     if (resolved.kind == RESOLVED_NOTHING)
         return error_system(error, ENOENT, "cannot open %s", name);
-    if (resolved.kind == RESOLVED_FILE && job->to_native)
-        return error_set(error, ERROR_INVALID,
-                         "%s and the destination are both native files: one must be a store", name);
-    if (resolved.kind == RESOLVED_FILE && is_classic_netcdf(name))
-        return error_set(error, ERROR_UNSUPPORTED,
-                         "%s is classic netCDF: make it netCDF-4 first, with nccopy -k nc4", name);
-    return 0;
-}
-
-int convert_cannot(const char *verb, const char *name, error_report *error)
-{
-    report_take(error, "cannot %s %s", verb, name);
-    size_t length = strlen("cannot  : ") + strlen(verb) + strlen(name);
-    char *cause = error->message + MIN(length, strlen(error->message));
-    if (strncmp(cause, error->message, strlen("cannot ") + strlen(verb)) == 0)
-        memmove(error->message, cause, strlen(cause) + 1);
-    return -1;
+    return resolved.kind == RESOLVED_FILE && job->to_native ? refuse_native(name, error) : 0;
 }
 
 int source_open(const convert_job *job, const char *name, convert_source *source,
                 error_report *error)
 {
     *source = (convert_source){.name = name};
-    source->file = H5Fopen(name, H5F_ACC_RDONLY, job->source_access_list);
-    if (source->file < 0)
-        return convert_cannot("open", name, error);
+    if (source_file_open(name, job->source_access_list, &source->file, error) < 0)
+        return -1;
+    /* What lies behind a URL is known only now. */
+    if (job->to_native && !source_is_store(source->file))
+        return refuse_native(name, error);
     if (list_datasets(source, error) < 0 ||
         (job->join_dimension && source_find_join_axes(job, source, error) < 0))
         return error_wrap(error, "%s", name);
@@ -154,6 +134,6 @@ void source_close(convert_source *source)
         free(source->datasets[i].path);
     free(source->datasets);
     map_free(&source->by_token);
-    id_close(source->file);
+    source_file_close(source->file);
     *source = (convert_source){0};
 }

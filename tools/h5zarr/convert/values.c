@@ -59,7 +59,7 @@ static int compare_copy(void *context, const block_buffer *buffer, error_report 
     value_walk *walk = context;
     const dataset_block *block = &buffer->block;
     if (block_buffer_reset(&walk->copy, block, error) < 0 ||
-        block_read(&(placed_dataset){.id = walk->pair->copy}, block, &walk->copy, error) < 0)
+        source_read(&(placed_dataset){.id = walk->pair->copy}, block, &walk->copy, error) < 0)
         return -1;
     if (!elements_equal(buffer->type, buffer->elements, walk->copy.elements, block_elements(block)))
         return error_set(error, ERROR_CORRUPT, "its values differ");
