@@ -35,6 +35,9 @@ typedef struct kv_backend {
     /* After a flush that succeeded. The store stays usable, and may be closed again. */
     int (*close)(kv_store *store, error_report *error);
     int (*delete_keys)(kv_store *store, const char *const *keys, size_t count, error_report *error);
+    /* Both stores have this backend. */
+    int (*copy_keys)(kv_store *from, kv_store *to, const char *const *keys, size_t count,
+                     error_report *error);
     int (*list_leftovers)(kv_store *store, kv_listing *listing, error_report *error);
     bool (*is_set_apart)(kv_store *store, const char *prefix);
     void (*relax_lock)(kv_store *store);

@@ -63,6 +63,19 @@ int kv_move_prefix(kv_store *store, const char *from, const char *to,
     return 0;
 }
 
+int kv_copy_keys(kv_store *from, kv_store *to, const char *const *keys, size_t count,
+                 error_report *error)
+{
+    int status = from->backend == to->backend && to->backend->copy_keys
+                     ? 0
+                     : error_set(error, ERROR_UNSUPPORTED, "no server has both");
+    for (size_t i = 0; i < count && status == 0; i++)
+        status = request_check(to, keys[i], false, true, error);
+    if (status < 0 || to->backend->copy_keys(from, to, keys, count, error) < 0)
+        return error_wrap(error, "cannot copy from %s to %s", from->location, to->location);
+    return 0;
+}
+
 int kv_list_leftovers(kv_store *store, kv_listing *listing, error_report *error)
 {
     *listing = (kv_listing){0};

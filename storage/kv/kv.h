@@ -183,7 +183,8 @@ typedef struct kv_listing {
     struct kv_entry {
         char *name;
         bool is_prefix;
-        uint64_t size; /* KV_LIST_ALL only */
+        uint64_t size;    /* KV_LIST_ALL only */
+        uint64_t version; /* a hash of the object's, where a server lists that; else 0 */
     } * entries;
     size_t count;
     size_t capacity;
@@ -252,6 +253,11 @@ MUST_CHECK int kv_delete_keys(kv_store *store, const char *const *keys, size_t c
  * `metadata_names` are copied last and deleted first. */
 MUST_CHECK int kv_move_prefix(kv_store *store, const char *from, const char *to,
                               const char *const *metadata_names, error_report *error);
+
+/* Has the server copy keys to another store in the same bucket, in no set order. Fails with
+ * ERROR_UNSUPPORTED for any other two stores. */
+MUST_CHECK int kv_copy_keys(kv_store *from, kv_store *to, const char *const *keys, size_t count,
+                            error_report *error);
 
 /* The keys of the temporary files that killed writers left, for kv_delete_keys. Removing one that
  * is still being written does no harm: its writer starts again. On object storage they are the

@@ -12,7 +12,7 @@ int kv_listing_add(kv_listing *listing, const char *name, size_t length, bool is
     char *copy = strndup(name, length);
     if (!copy)
         return error_no_memory(error);
-    listing->entries[listing->count++] = (struct kv_entry){copy, is_prefix, size};
+    listing->entries[listing->count++] = (struct kv_entry){copy, is_prefix, size, 0};
     return 0;
 }
 

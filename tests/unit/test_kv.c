@@ -3,6 +3,7 @@
 #include "common/runtime.h"
 #include "kv_helpers.h"
 #include "kv_memory.h"
+#include "storage/kv/draft.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +15,7 @@
 
 static const char *const metadata_names[] = {"zarr.json", NULL};
 static int descriptors_at_start;
+static kv_store *draft; /* which no other process sees */
 
 static void a_put_is_read_back_and_replaced(void **state)
 {
@@ -297,7 +299,7 @@ static void a_reader_keeps_its_version_or_tells_of_the_loss(void **state)
 /* A bucket and a directory are opened again by name, as another process would. */
 static void assert_published(kv_store *store, const char *key, const char *expected)
 {
-    kv_store *other = memory_published(store);
+    kv_store *other = store == draft ? store : memory_published(store);
     error_report error;
     if (other) {
         assert_object(other, key, expected);
@@ -489,9 +491,21 @@ static int open_bucket(void **state)
     return 0;
 }
 
+static int open_draft(void **state)
+{
+    error_report error;
+    open_memory(state);
+    kv_store *original = *state;
+    assert_int_equal(kv_open_draft(original, &draft, &error), 0);
+    *state = draft;
+    assert_closes(original);
+    return 0;
+}
+
 static int close_store(void **state)
 {
     assert_closes(*state);
+    draft = NULL;
     assert_int_equal(count_open_descriptors(), descriptors_at_start);
     return scratch_leave(state);
 }
@@ -533,8 +547,8 @@ int main(void)
         cmocka_unit_test(a_close_flushes_and_reports_a_failure),
     };
     int failed = run_on("directory", open_directory) + run_on("zip", open_zip) +
-                 run_on("memory", open_memory) + run_on("buffering", open_buffering) +
-                 cmocka_run_group_tests(failing, NULL, NULL);
+                 run_on("memory", open_memory) + run_on("draft", open_draft) +
+                 run_on("buffering", open_buffering) + cmocka_run_group_tests(failing, NULL, NULL);
     if (getenv("VOL_ZARR_TEST_URL"))
         failed += run_on("bucket", open_bucket);
     runtime_shutdown();

@@ -82,6 +82,16 @@ int model_dataset_resize(model_object *dataset, const uint64_t *extent, error_re
     return ranks_agree(file, edit_dataset_resize(dataset, extent, error), error);
 }
 
+bool model_dataset_divert(model_object *dataset, kv_store *store)
+{
+    if (dataset->form != FORM_NODE || !object_is_node(dataset) || !dataset_metadata(dataset))
+        return false;
+    dataset_close_chunks(dataset);
+    dataset->dataset->chunk_store = store;
+    dataset->dataset->fill_is_due = true; /* even if another process writes all of it */
+    return true;
+}
+
 int model_dataset_chunks(model_object *dataset, bool for_writing, gather_array **chunks,
                          error_report *error)
 {

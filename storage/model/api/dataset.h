@@ -28,6 +28,10 @@ MUST_CHECK int model_dataset_resize(model_object *dataset, const uint64_t *exten
  * Fails, naming the cause, for an array that cannot be decoded. Not for a null space. */
 MUST_CHECK int model_dataset_chunks(model_object *dataset, bool for_writing, gather_array **chunks,
                                     error_report *error);
+/* For a dataset of a draft, which has been flushed and never written. From now on its chunks are in
+ * `store`, which may have some already and must outlive the file. It may not be moved, resized or
+ * deleted any more. False, with nothing changed, for a dataset that is no array yet. */
+bool model_dataset_divert(model_object *dataset, kv_store *store);
 /* How the chunks are stored, which may differ from what the program asked for. NULL for a null
  * space, and for a node whose document cannot be understood. Its shape may be out of date. */
 const zarr_array *model_dataset_metadata(const model_object *dataset);

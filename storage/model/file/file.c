@@ -1,6 +1,7 @@
 #include "storage/model/file/file.h"
 
 #include "common/runtime.h"
+#include "storage/kv/draft.h"
 #include "storage/kv/resolver/resolver.h"
 #include "storage/model/file/flush.h"
 #include "storage/model/file/root.h"
@@ -22,6 +23,8 @@ static kv_settings settings_of(const model_options *options)
     settings.private_prefix = STAGING_PREFIX;
     if (options->communicator)
         settings.locking = KV_LOCK_AMONG_RANKS;
+    if (options->is_draft)
+        settings.locking = KV_LOCK_NEVER;
     return settings;
 }
 
@@ -89,8 +92,16 @@ static int file_free(model_file *file, error_report *error)
         return 0;
     unregister_file(file);
     file_clear(file);
-    int status = kv_close(file->store, error);
+    int status = file->lends_store ? 0 : kv_close(file->store, error);
     free(file);
+    return status;
+}
+
+static int replace_by_draft(kv_store **store, error_report *error)
+{
+    kv_store *original = *store;
+    int status = kv_open_draft(original, store, error);
+    (void)kv_close(original, ERROR_IGNORED); /* nothing was written */
     return status;
 }
 
@@ -104,7 +115,8 @@ static int file_new(const char *name, kv_mode mode, const model_options *options
     if (!(*file = calloc(1, sizeof **file)))
         return error_no_memory(error);
     runtime_configure_if_idle(&process);
-    if (resolver_open(name, mode, &settings, &store, error) < 0)
+    if (resolver_open(name, mode, &settings, &store, error) < 0 ||
+        (options->is_draft && replace_by_draft(&store, error) < 0))
         return -1;
     return file_init(*file, store, mode != KV_READ, options, error);
 }
@@ -245,6 +257,12 @@ int model_file_create(const char *name, bool truncate, const model_options *opti
     register_file(*file);
     apply_options(*file, name, options);
     return 0;
+}
+
+kv_store *model_file_take_draft(model_file *file)
+{
+    file->lends_store = true;
+    return file->store;
 }
 
 /* Gives the file that has the store open already. Ranks share one only if all of them can. */

@@ -17,6 +17,9 @@ bool model_is_store(const char *name, const model_options *options);
 MUST_CHECK int model_file_create(const char *name, bool truncate, const model_options *options,
                                  const model_properties *properties, model_file **file,
                                  error_report *error);
+/* Of a file that was created with the option `is_draft`: its keys, which are in memory. The caller
+ * closes them, after the file. */
+kv_store *model_file_take_draft(model_file *file);
 /* Where there is no store the error is ERROR_NOT_FOUND. As in HDF5, a file that is open read-only
  * cannot be opened for writing, and one that is open for writing is shared as it is. */
 MUST_CHECK int model_file_open(const char *name, bool writable, const model_options *options,

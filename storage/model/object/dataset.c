@@ -86,11 +86,13 @@ void dataset_guard_chunks(model_object *dataset)
     const model_file *file = dataset->file;
     if (!state->chunks)
         return;
-    bool has_document = dataset->form == FORM_NODE && object_is_node(dataset);
+    bool is_guarded = !state->chunk_store;
+    bool has_document = is_guarded && dataset->form == FORM_NODE && object_is_node(dataset);
     gather_set_document(state->chunks,
                         &(gather_document){has_document ? file->format : 0, state->saved_version,
                                            state->saved_shape, file->communicator, check_document,
-                                           reserve_name, check_place, dataset,
+                                           is_guarded ? reserve_name : NULL,
+                                           is_guarded ? check_place : NULL, dataset,
                                            state->saved_version ? 0 : file->trusted_age,
                                            hints_token_of(dataset->document, "id") != 0});
     gather_adopt_shape(state->chunks, state->shape);
@@ -115,9 +117,12 @@ int dataset_open_chunks(model_object *dataset, error_report *error)
     char *prefix = dataset_chunk_prefix(dataset, error);
     if (!prefix)
         return -1;
-    gather_source source = {dataset->file->store,     prefix,
-                            state->metadata,          state->element_axes,
-                            !object_is_node(dataset), fields_of_type(dataset->type)};
+    gather_source source = {state->chunk_store ? state->chunk_store : dataset->file->store,
+                            prefix,
+                            state->metadata,
+                            state->element_axes,
+                            state->chunk_store || !object_is_node(dataset),
+                            fields_of_type(dataset->type)};
     int status = zarr_find_separator(source.store, prefix, dataset->file->writable, state->metadata,
                                      error) < 0
                      ? -1

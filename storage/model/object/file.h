@@ -54,9 +54,10 @@ struct model_file {
     model_communicator *communicator; /* NULL unless it is parallel */
     int format;
     bool writable;
-    bool is_top;    /* a new store was found to lie in no group */
-    bool is_netcdf; /* netCDF or h5netcdf has opened it, or their attributes were created */
-    bool is_atomic; /* MPI's atomic mode */
+    bool lends_store; /* which then outlives the file */
+    bool is_top;      /* a new store was found to lie in no group */
+    bool is_netcdf;   /* netCDF or h5netcdf has opened it, or their attributes were created */
+    bool is_atomic;   /* MPI's atomic mode */
 
     model_object *root;
     model_object *lone_array; /* when the store is an array with no group */

@@ -64,7 +64,8 @@ typedef struct dataset_state {
     uint32_t shrunk_axes;           /* since then, a bit for each */
     unsigned element_axes;          /* the array's last axes, which belong to an array type */
     zarr_array *metadata;
-    gather_array *chunks; /* opened on first use */
+    gather_array *chunks;  /* opened on first use */
+    kv_store *chunk_store; /* borrowed, where its chunks are not in its file's store; else NULL */
     model_target committed_type;
     uint64_t revision;
     byte_buffer own_fill;    /* empty unless the metadata has another in its place: edit/fill.c */

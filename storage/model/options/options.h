@@ -57,6 +57,8 @@ typedef struct model_options {
     /* A source of h5zarr convert, whose result outlives it. It is read by its nodes' own documents,
      * and its symbolic links only as `allow` says. */
     bool is_source;
+    /* A result of h5zarr convert. Creating it makes the container, and keeps the keys in memory. */
+    bool is_draft;
     unsigned given; /* the set that the text named; the others have their defaults */
 
     /* No word sets these. They come from the arguments of the open. */

@@ -222,9 +222,9 @@ done:
     return status;
 }
 
-static int build_copy(http_call *call, const char *from, const char *to, const char *name)
+static int build_copy(http_call *call, const s3_store *store, const char *from, const char *to,
+                      const char *name)
 {
-    const s3_store *store = (const s3_store *)call->store;
     error_report *error = &call->error;
     byte_buffer source = {0};
     int status = -1;
@@ -240,8 +240,8 @@ done:
     return status;
 }
 
-static int copy_names(s3_store *store, const char *from, const char *to, const char *const *names,
-                      size_t count, error_report *error)
+static int copy_names(const s3_store *source, const char *from, s3_store *store, const char *to,
+                      const char *const *names, size_t count, error_report *error)
 {
     bulk_job job = {.store = store, .error = error};
     for (size_t i = 0; i < count; i++) {
@@ -250,9 +250,18 @@ static int copy_names(s3_store *store, const char *from, const char *to, const c
         http_call call;
         if (!begin_step(&job, "PUT", http_connections(&store->cloud.http), &call))
             break;
-        call_send(&call, build_copy(&call, from, to, names[i]));
+        call_send(&call, build_copy(&call, source, from, to, names[i]));
     }
     return end_steps(&job);
+}
+
+int s3_copy_keys(kv_store *from, kv_store *to, const char *const *keys, size_t count,
+                 error_report *error)
+{
+    s3_store *source = (s3_store *)from, *store = (s3_store *)to;
+    if (source->dialect != store->dialect || strcmp(source->bucket, store->bucket) != 0)
+        return error_set(error, ERROR_UNSUPPORTED, "they lie in different buckets");
+    return copy_names(source, "", store, "", keys, count, error);
 }
 
 int s3_move_prefix(kv_store *base, const char *from, const char *to,
@@ -268,8 +277,8 @@ int s3_move_prefix(kv_store *base, const char *from, const char *to,
         if (kv_check_length(base, strlen(to) + strlen(list.names[i]), error) < 0)
             goto done;
     for (size_t rank = RANK_COUNT; rank-- > 0;)
-        if (copy_names(store, from, to, list.names + starts[rank], starts[rank + 1] - starts[rank],
-                       error) < 0)
+        if (copy_names(store, from, store, to, list.names + starts[rank],
+                       starts[rank + 1] - starts[rank], error) < 0)
             goto done;
     for (size_t rank = 0; rank < RANK_COUNT; rank++)
         if (delete_names(store, from, list.names + starts[rank], starts[rank + 1] - starts[rank],

@@ -50,6 +50,8 @@ void s3_list(s3_store *store, kv_request *request);
 MUST_CHECK int s3_delete_keys(kv_store *store, const char *const *keys, size_t count,
                               error_report *error);
 MUST_CHECK int s3_delete_prefix(kv_store *store, const char *prefix, error_report *error);
+MUST_CHECK int s3_copy_keys(kv_store *from, kv_store *to, const char *const *keys, size_t count,
+                            error_report *error);
 MUST_CHECK int s3_move_prefix(kv_store *store, const char *from, const char *to,
                               const char *const *metadata_names, error_report *error);
 

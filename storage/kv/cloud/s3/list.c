@@ -1,4 +1,5 @@
 /* Listings, a page at a time. */
+#include "common/encoding.h"
 #include "storage/kv/cloud/s3/internal.h"
 #include "storage/kv/cloud/xml.h"
 
@@ -15,6 +16,7 @@ typedef struct list_job {
     bool has_token;
     byte_buffer name;
     uint64_t size;
+    uint64_t version;
     byte_buffer token;
 } list_job;
 
@@ -47,8 +49,12 @@ static int add_name(list_job *job, char *name, bool is_prefix, error_report *err
     /* A step of a move or delete wants the names that are no keys too, such as "folder/". */
     if (!job->request->is_step && (!kv_is_key(name) || is_lease(name)))
         return 0;
-    return kv_listing_add(&job->request->listing, name, length, is_prefix,
-                          job->request->operation == KV_LIST_ALL ? job->size : 0, error);
+    kv_listing *listing = &job->request->listing;
+    if (kv_listing_add(listing, name, length, is_prefix,
+                       job->request->operation == KV_LIST_ALL ? job->size : 0, error) < 0)
+        return -1;
+    listing->entries[listing->count - 1].version = is_prefix ? 0 : job->version;
+    return 0;
 }
 
 static int add_entry(list_job *job, bool is_prefix, error_report *error)
@@ -90,6 +96,8 @@ static int visit(void *context, const char *parent, const char *name, const char
     }
     if (strcmp(name, "Size") == 0)
         job->size = strtoull(text, NULL, 10);
+    if (strcmp(name, "ETag") == 0)
+        job->version = stored_hash(text, strlen(text));
     if (strcmp(name, "IsTruncated") == 0)
         job->is_truncated = strcmp(text, "true") == 0;
     return 0;

@@ -40,6 +40,7 @@ static const kv_backend backend = {
     .destroy = destroy,
     .delete_prefix = s3_delete_prefix,
     .delete_keys = s3_delete_keys,
+    .copy_keys = s3_copy_keys,
     .move_prefix = s3_move_prefix,
     .claim = cloud_claim,
     .unclaim = cloud_unclaim,

@@ -1,0 +1,10 @@
+/* A draft: an empty store in memory that stands in for another, so that keys can be prepared which
+ * no other program sees. It has that store's location, identity and limits, and does not use it. */
+#ifndef STORAGE_KV_DRAFT_H
+#define STORAGE_KV_DRAFT_H
+
+#include "storage/kv/kv.h"
+
+MUST_CHECK int kv_open_draft(const kv_store *original, kv_store **draft, error_report *error);
+
+#endif
