@@ -36,14 +36,14 @@ static int keep_json(hid_t original, hid_t copy, error_report *error)
     return model_attribute_copy_json(from->attribute, to->attribute, error);
 }
 
-static int copy_value(const copy_pair *pair, hid_t original, hid_t copy, block_buffer *buffer,
-                      error_report *error)
+static int copy_value(const copy_pair *pair, const char *name, hid_t original, hid_t copy,
+                      block_buffer *buffer, error_report *error)
 {
     if (block_read_attribute(original, buffer, error) < 0)
         return -1;
     if (block_elements(&buffer->block) == 0)
         return 0;
-    if (pair->pass == PASS_REFERENCES && copy_redirect_references(pair, buffer, error) < 0)
+    if (pair->pass == PASS_REFERENCES && copy_redirect_references(pair, name, buffer, error) < 0)
         return -1;
     if (H5Awrite(copy, buffer->type_id, buffer->elements) < 0)
         return error_from_hdf5(error, "cannot write it");
@@ -67,7 +67,7 @@ static int copy_attribute(const copy_pair *pair, const char *name, error_report 
     else if (!copy && (copy = H5Aopen(pair->copy, name, H5P_DEFAULT)) < 0)
         report_take(error, "cannot open its copy");
     else
-        status = copy_value(pair, original, copy, &buffer, error);
+        status = copy_value(pair, name, original, copy, &buffer, error);
 done:
     block_buffer_free(&buffer);
     id_close(copy);

@@ -1,5 +1,6 @@
 #include "vol/copy/block.h"
 
+#include "vol/copy/record.h"
 #include "vol/core/id.h"
 #include "vol/core/report.h"
 #include "vol/translate/type/type.h"
@@ -180,16 +181,64 @@ static int transfer(bool writes, const placed_dataset *dataset, const dataset_bl
     return status;
 }
 
+/* A row of the part is dense in both blocks. */
+static int convert_rows(bool writes, const block_buffer *buffer, const block_buffer *fixed,
+                        error_report *error)
+{
+    const dataset_block *part = &fixed->block, *block = &buffer->block;
+    hsize_t step[MAX_RANK];
+    for (unsigned axis = 0; axis < part->rank; axis++)
+        step[axis] = axis + 1 < part->rank ? 1 : part->shape[axis];
+    dataset_block row = block_first(part, step);
+    uint8_t *narrow = fixed->elements;
+    do {
+        size_t index = 0;
+        for (unsigned axis = 0; axis < part->rank; axis++)
+            index = index * block->shape[axis] + row.start[axis] - block->start[axis];
+        uint8_t *record = (uint8_t *)buffer->elements + index * buffer->type->size;
+        for (size_t left = block_elements(&row); left > 0; left--) {
+            if ((writes ? record_to_fixed(buffer->type, record, fixed->type, narrow, error)
+                        : record_from_fixed(buffer->type, record, fixed->type, narrow, error)) < 0)
+                return -1;
+            record += buffer->type->size;
+            narrow += fixed->type->size;
+        }
+    } while (block_next(part, step, &row));
+    return 0;
+}
+
+/* The dataset may have text of a fixed width where the buffer's records have strings. */
+static int transfer_records(bool writes, const placed_dataset *dataset, const dataset_block *part,
+                            const block_buffer *buffer, error_report *error)
+{
+    if (buffer->type->kind != TYPE_COMPOUND || !type_is_variable(buffer->type) ||
+        block_elements(part) == 0)
+        return transfer(writes, dataset, part, buffer, error);
+    block_buffer fixed;
+    int status = -1;
+    if (block_buffer_init(&fixed, dataset->id, error) < 0)
+        goto done;
+    if (!record_is_fixed_form(buffer->type, fixed.type))
+        status = transfer(writes, dataset, part, buffer, error);
+    else if (block_buffer_reset(&fixed, part, error) == 0 &&
+             (writes || transfer(false, dataset, part, &fixed, error) == 0) &&
+             convert_rows(writes, buffer, &fixed, error) == 0)
+        status = writes ? transfer(true, dataset, part, &fixed, error) : 0;
+done:
+    block_buffer_free(&fixed);
+    return status;
+}
+
 int block_read(const placed_dataset *from, const dataset_block *part, const block_buffer *into,
                error_report *error)
 {
-    return transfer(false, from, part, into, error);
+    return transfer_records(false, from, part, into, error);
 }
 
 int block_write(const block_buffer *from, const dataset_block *part, const placed_dataset *to,
                 error_report *error)
 {
-    return transfer(true, to, part, from, error);
+    return transfer_records(true, to, part, from, error);
 }
 
 int block_prepare_strings(const block_buffer *buffer, hid_t to, error_report *error)

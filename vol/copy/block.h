@@ -54,7 +54,8 @@ typedef struct placed_dataset {
     hsize_t origin[MAX_RANK];
 } placed_dataset;
 
-/* Each transfers a part of the buffer's block. */
+/* Each transfers a part of the buffer's block. The dataset may have the fixed form of the buffer's
+ * records: see record.h. */
 MUST_CHECK int block_read(const placed_dataset *from, const dataset_block *part,
                           const block_buffer *into, error_report *error);
 MUST_CHECK int block_write(const block_buffer *from, const dataset_block *part,

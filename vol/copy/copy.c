@@ -36,70 +36,98 @@ static int copy_contents(const copy_pair *pair, error_report *error)
 }
 
 /* A new copy gets its contents at once, which saves opening both objects again. */
-static int place_and_fill(copy_job *job, hid_t original, const copy_place *place,
+static int place_and_fill(copy_job *job, hid_t original, const copy_place *place, bool *is_new,
                           error_report *error)
 {
     copy_pair pair = {job, .original = original, .pass = PASS_CONTENTS};
     int status = -1;
     if (copy_to_place(&pair, place, error) < 0)
         goto done;
+    *is_new = pair.copy != 0;
     status = pair.copy ? copy_contents(&pair, error) : 0;
 done:
     return copy_close_copy(&pair, status, error);
 }
 
 typedef struct link_walk {
-    copy_job *job;
-    hid_t copy;
+    const copy_pair *group;
     hid_t link_list;
     error_report *error;
     bool failed;
 } link_walk;
 
-static int copy_link_value(const link_walk *walk, hid_t group, const char *name,
+static void note_link(const copy_job *job, hid_t group, const copy_place *place)
+{
+    if (job->callbacks && job->callbacks->note_link)
+        job->callbacks->note_link(job->callbacks->context, place->path, group, place->name);
+}
+
+static int copy_link_value(const copy_job *job, hid_t group, const copy_place *place,
                            error_report *error)
 {
-    if (H5Lcopy(group, name, walk->copy, name, walk->link_list, H5P_DEFAULT) < 0)
+    if (H5Lcopy(group, place->name, place->group, place->name, place->link_list, H5P_DEFAULT) < 0)
         return error_from_hdf5(error, "cannot copy the link");
+    note_link(job, group, place);
     return 0;
 }
 
-static int copy_link_target(const link_walk *walk, hid_t group, const char *name,
+static int copy_link_target(copy_job *job, hid_t group, const copy_place *place,
                             const H5L_info2_t *link, error_report *error)
 {
-    hid_t target = H5Oopen(group, name, H5P_DEFAULT);
+    hid_t target = H5Oopen(group, place->name, H5P_DEFAULT);
     if (target < 0)
         return error_from_hdf5(error, "cannot open it");
     object_identity identity;
+    bool is_new = true, is_type = H5Iget_type(target) == H5I_DATATYPE;
     int status = -1;
     if (copy_identify(target, &identity, error) < 0)
         goto done;
     /* A group that is copied to a place below itself must not meet its own copy. */
-    if (!map_get(&walk->job->by_copy, &identity, sizeof identity))
-        status = place_and_fill(walk->job, target, &(copy_place){walk->copy, name, walk->link_list},
-                                error);
+    if (map_get(&job->by_copy, &identity, sizeof identity))
+        status = link->type == H5L_TYPE_HARD ? 0 : copy_link_value(job, group, place, error);
+    else if (is_type && copy_expands_links(job))
+        status = 0;
     else
-        status = link->type == H5L_TYPE_HARD ? 0 : copy_link_value(walk, group, name, error);
+        status = place_and_fill(job, target, place, &is_new, error);
+    if (!is_new && !is_type)
+        note_link(job, group, place);
 done:
     id_close(target);
     return status;
 }
 
-static int copy_link(const link_walk *walk, hid_t group, const char *name, const H5L_info2_t *link,
-                     error_report *error)
+static int copy_link_to(copy_job *job, hid_t group, const copy_place *place,
+                        const H5L_info2_t *link, error_report *error)
 {
-    unsigned flags = walk->job->flags;
+    unsigned flags = job->flags;
     bool expands = (link->type == H5L_TYPE_SOFT && flags & H5O_COPY_EXPAND_SOFT_LINK_FLAG) ||
                    (link->type == H5L_TYPE_EXTERNAL && flags & H5O_COPY_EXPAND_EXT_LINK_FLAG);
     /* As in native HDF5, a link that dangles is not expanded. */
-    htri_t exists = expands ? H5Oexists_by_name(group, name, H5P_DEFAULT) : 0;
+    htri_t exists = expands ? H5Oexists_by_name(group, place->name, H5P_DEFAULT) : 0;
     if (exists < 0 && copy_check_dangles(error) < 0)
         return -1;
-    if (H5Pset_char_encoding(walk->link_list, link->cset) < 0)
+    if (H5Pset_char_encoding(place->link_list, link->cset) < 0)
         return error_from_hdf5(error, "cannot set the name's encoding");
-    if (link->type == H5L_TYPE_HARD || exists > 0)
-        return copy_link_target(walk, group, name, link, error);
-    return copy_link_value(walk, group, name, error);
+    if (link->type == H5L_TYPE_HARD || exists > 0 || copy_expands_links(job))
+        return copy_link_target(job, group, place, link, error);
+    return copy_link_value(job, group, place, error);
+}
+
+static int copy_link(const link_walk *walk, hid_t group, const char *name, const H5L_info2_t *link,
+                     error_report *error)
+{
+    const copied_object *parent = walk->group->object;
+    const copy_callbacks *callbacks = walk->group->job->callbacks;
+    char *path = NULL;
+    if (callbacks && !(path = text_format(error, "%s/%s", parent->path ? parent->path : "", name)))
+        return -1;
+    const copy_place place = {walk->group->copy, name, walk->link_list, path,
+                              parent->is_alias || link->type != H5L_TYPE_HARD};
+    bool is_kept =
+        !callbacks || !callbacks->keeps_link || callbacks->keeps_link(callbacks->context, path);
+    int status = is_kept ? copy_link_to(walk->group->job, group, &place, link, error) : 0;
+    free(path);
+    return status;
 }
 
 static herr_t on_link(hid_t group, const char *name, const H5L_info2_t *link, void *context)
@@ -111,7 +139,7 @@ static herr_t on_link(hid_t group, const char *name, const H5L_info2_t *link, vo
 
 static int copy_links(const copy_pair *pair, error_report *error)
 {
-    link_walk walk = {pair->job, pair->copy, H5Pcreate(H5P_LINK_CREATE), error, false};
+    link_walk walk = {pair, H5Pcreate(H5P_LINK_CREATE), error, false};
     hid_t list = H5Gget_create_plist(pair->original);
     unsigned order;
     int status = 0;
@@ -180,8 +208,9 @@ static int copy_to_name(copy_job *job, hid_t original, const char *name, hid_t l
         return error_set(error, ERROR_EXISTS, "the destination object already exists");
     if (job->flags & H5O_COPY_MERGE_COMMITTED_DTYPE_FLAG && copy_collect_types(job, error) < 0)
         return -1;
-    if (place_and_fill(job, original, &(copy_place){job->start, name, link_list}, error) < 0 ||
-        run_queue(job, error) < 0) {
+    const copy_place place = {job->start, name, .link_list = link_list};
+    bool is_new;
+    if (place_and_fill(job, original, &place, &is_new, error) < 0 || run_queue(job, error) < 0) {
         remove_copies(job, name);
         return -1;
     }
@@ -234,7 +263,7 @@ int copy_file(hid_t source, hid_t destination, const copy_callbacks *callbacks, 
     }
     if (copy_job_start(&job, roots.copy, error) < 0 ||
         copy_identify(roots.original, &identity, error) < 0 ||
-        copy_add_original(&roots, &identity, error) < 0 || copy_add_copy(&roots, error) < 0)
+        copy_add_original(&roots, &identity, false, error) < 0 || copy_add_copy(&roots, error) < 0)
         goto done;
     status = run_queue(&job, error);
 done:

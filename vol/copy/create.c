@@ -24,6 +24,8 @@ static int create_dataset(copy_pair *pair, const copy_place *place, error_report
         goto done;
     }
     if (copy_type_for_use(pair->job, type, &usable, error) < 0 ||
+        (callbacks && callbacks->adjust_type &&
+         callbacks->adjust_type(callbacks->context, original, &usable, error) < 0) ||
         (callbacks &&
          callbacks->adjust_layout(callbacks->context, original, space, list, error) < 0))
         goto done;
@@ -118,9 +120,12 @@ int copy_to_place(copy_pair *pair, const copy_place *place, error_report *error)
     object_identity identity;
     if (copy_identify(pair->original, &identity, error) < 0)
         return -1;
-    if ((pair->object = copy_find(pair->job, &identity)))
+    if (!copy_expands_links(pair->job) && (pair->object = copy_find(pair->job, &identity)))
         return link_copy(pair, place, error);
-    if (copy_add_original(pair, &identity, error) < 0)
+    if (copy_add_original(pair, &identity, place->is_alias, error) < 0)
+        return -1;
+    if (place->path && H5Iget_type(pair->original) == H5I_GROUP &&
+        !(pair->object->path = text_format(error, "%s", place->path)))
         return -1;
     hid_t match = type_to_merge_with(pair);
     if (match)
@@ -130,12 +135,13 @@ int copy_to_place(copy_pair *pair, const copy_place *place, error_report *error)
 
 int copy_type_for_use(copy_job *job, hid_t type, hid_t *usable, error_report *error)
 {
-    if (H5Tcommitted(type) <= 0) {
+    if (H5Tcommitted(type) <= 0 || copy_expands_links(job)) {
         *usable = H5Tcopy(type);
         return *usable < 0 ? error_from_hdf5(error, "cannot copy the datatype") : 0;
     }
     copy_pair pair = {job, .original = type};
-    int status = copy_to_place(&pair, &(copy_place){job->destination, NULL, H5P_DEFAULT}, error);
+    int status =
+        copy_to_place(&pair, &(copy_place){job->destination, .link_list = H5P_DEFAULT}, error);
     if (copy_close_copy(&pair, status, error) < 0)
         return -1;
     return copy_open_copy(job, pair.object, usable, error);

@@ -33,6 +33,7 @@ void copy_job_clear(copy_job *job)
 {
     for (size_t i = 0; i < job->object_count; i++) {
         id_close(job->objects[i]->kept_open);
+        free(job->objects[i]->path);
         free(job->objects[i]);
     }
     free(job->objects);
@@ -73,7 +74,8 @@ static int hold_source_file(const copy_pair *pair, error_report *error)
     return copy_keep(&pair->job->source_files, pair->original, error);
 }
 
-int copy_add_original(copy_pair *pair, const object_identity *identity, error_report *error)
+int copy_add_original(copy_pair *pair, const object_identity *identity, bool is_alias,
+                      error_report *error)
 {
     copy_job *job = pair->job;
     if (array_reserve(&job->objects, &job->object_capacity, job->object_count + 1,
@@ -82,10 +84,13 @@ int copy_add_original(copy_pair *pair, const object_identity *identity, error_re
     copied_object *object = calloc(1, sizeof *object);
     if (!object)
         return error_no_memory(error);
-    object->original = *identity;
+    *object = (copied_object){.original = *identity, .is_alias = is_alias};
     pair->object = job->objects[job->object_count++] = object;
     if (hold_source_file(pair, error) < 0)
         return -1;
+    const copied_object *earlier = copy_find(job, identity);
+    if (earlier && (is_alias || !earlier->is_alias))
+        return 0;
     return map_put(&job->by_original, &object->original, sizeof object->original, object, error);
 }
 

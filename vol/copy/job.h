@@ -31,6 +31,8 @@ typedef struct copied_object {
     hid_t source_file; /* an open object in that file, to open the original by token; borrowed */
     hid_t kept_open;   /* a datatype's copy, which may be anonymous; else 0 */
     bool awaits[PASS_COUNT];
+    bool is_alias;      /* a soft or external link led to it, or to a group above it */
+    char *path;         /* of a group, where there are callbacks, unless it is the root */
     char root_link[48]; /* the name that it was given as a reference's target, or "" */
 } copied_object;
 
@@ -72,8 +74,9 @@ void copy_job_clear(copy_job *job);
 MUST_CHECK int copy_identify(hid_t object, object_identity *identity, error_report *error);
 /* NULL when the object has no copy. */
 copied_object *copy_find(const copy_job *job, const object_identity *original);
-/* Adds the pair's original to the table, and sets the pair's `object`. */
-MUST_CHECK int copy_add_original(copy_pair *pair, const object_identity *identity,
+/* Adds the pair's original to the table, and sets the pair's `object`. Of several copies,
+ * references lead to the first that is no alias. */
+MUST_CHECK int copy_add_original(copy_pair *pair, const object_identity *identity, bool is_alias,
                                  error_report *error);
 /* Adds the pair's copy, which is empty, and queues its contents. */
 MUST_CHECK int copy_add_copy(const copy_pair *pair, error_report *error);
@@ -91,6 +94,11 @@ bool copy_is_due(const copy_pair *pair, const model_type *type);
  * gone, and fails if it may be there but could not be read. */
 MUST_CHECK int copy_check_dangles(error_report *error);
 
+static inline bool copy_expands_links(const copy_job *job)
+{
+    return job->callbacks && job->callbacks->expands_links;
+}
+
 /* merge.c */
 
 /* Notes the committed types of the destination's file. */
@@ -103,6 +111,8 @@ typedef struct copy_place {
     hid_t group;
     const char *name;
     hid_t link_list;
+    const char *path; /* where there are callbacks */
+    bool is_alias;
 } copy_place;
 
 /* Links the copy of the pair's original at `place`, and sets the pair's `object`. Where there was
@@ -115,9 +125,10 @@ MUST_CHECK int copy_type_for_use(copy_job *job, hid_t type, hid_t *usable, error
 /* references.c */
 
 /* Points each reference at its target's copy. One whose target has none becomes null, unless the
- * flags ask for the target to be copied. One into a third file stays. */
-MUST_CHECK int copy_redirect_references(const copy_pair *pair, const block_buffer *buffer,
-                                        error_report *error);
+ * flags ask for the target to be copied. One into a third file stays. `attribute` is the name of
+ * the one that holds them, or NULL. */
+MUST_CHECK int copy_redirect_references(const copy_pair *pair, const char *attribute,
+                                        const block_buffer *buffer, error_report *error);
 
 /* values.c, attributes.c: each copies what is due in the pair's pass. */
 

@@ -1,4 +1,5 @@
 /* Points the references among copied values at their targets' copies. */
+#include "storage/model/attribute/convention.h"
 #include "vol/copy/job.h"
 
 #include <inttypes.h>
@@ -13,6 +14,7 @@ typedef struct redirection {
     /* Native HDF5 looks only at references that are whole elements. Those inside others, such as a
      * dimension scale's, are often stale in real files. */
     bool may_dangle;
+    bool needs_copy; /* of each target that is there */
 } redirection;
 
 /* Creates the copy under the name that native HDF5 gives it. */
@@ -25,10 +27,19 @@ static int copy_target(copy_pair *target, const object_identity *identity, error
         snprintf(name, sizeof name, "/~obj_pointed_by_%" PRIu64, number++);
     while (H5Lexists(destination, name, H5P_DEFAULT) > 0);
 
-    int status = copy_to_place(target, &(copy_place){destination, name, H5P_DEFAULT}, error);
+    int status =
+        copy_to_place(target, &(copy_place){destination, name, .link_list = H5P_DEFAULT}, error);
     if (target->object)
         memcpy(target->object->root_link, name, sizeof name);
     return copy_close_copy(target, status, error);
+}
+
+static int refuse_left_out(hid_t target, error_report *error)
+{
+    char path[256] = "";
+    H5Iget_name(target, path, sizeof path);
+    return error_set(error, ERROR_INVALID, "a reference leads to %s, which is left out",
+                     *path ? path : "an object with no name");
 }
 
 /* Takes over `id`, which is negative when the target could not be opened. Opens the target's copy,
@@ -48,7 +59,10 @@ static int open_target_copy(const redirection *self, hid_t id, hid_t *copy, erro
     target.object = copy_find(target.job, &identity);
     if (!target.object && self->expands && copy_target(&target, &identity, error) < 0)
         goto done;
-    status = target.object ? copy_open_copy(target.job, target.object, copy, error) : 0;
+    if (target.object)
+        status = copy_open_copy(target.job, target.object, copy, error);
+    else
+        status = self->needs_copy ? refuse_left_out(id, error) : 0;
 done:
     id_close(id);
     return status;
@@ -168,10 +182,15 @@ static int redirect_elements(const redirection *self, const model_type *type, ui
     return 0;
 }
 
-int copy_redirect_references(const copy_pair *pair, const block_buffer *buffer, error_report *error)
+int copy_redirect_references(const copy_pair *pair, const char *attribute,
+                             const block_buffer *buffer, error_report *error)
 {
+    const copy_callbacks *callbacks = pair->job->callbacks;
+    bool needs_copy =
+        callbacks && callbacks->keeps_link && !(attribute && attribute_is_bookkeeping(attribute));
     bool expands = pair->job->flags & H5O_COPY_EXPAND_REFERENCE_FLAG;
-    redirection self = {pair, expands, !expands || H5Tget_class(buffer->type_id) != H5T_REFERENCE};
+    redirection self = {pair, expands, !expands || H5Tget_class(buffer->type_id) != H5T_REFERENCE,
+                        needs_copy};
     return redirect_elements(&self, buffer->type, buffer->elements, block_elements(&buffer->block),
                              error);
 }

@@ -17,7 +17,7 @@ static int read_block(void *context, const block_buffer *buffer, error_report *e
 static int write_block(void *context, const block_buffer *buffer, error_report *error)
 {
     const copy_pair *pair = context;
-    if (pair->pass == PASS_REFERENCES && copy_redirect_references(pair, buffer, error) < 0)
+    if (pair->pass == PASS_REFERENCES && copy_redirect_references(pair, NULL, buffer, error) < 0)
         return -1;
     if (block_prepare_strings(buffer, pair->copy, error) < 0)
         return -1;

@@ -85,7 +85,7 @@ static int copy_user_block(const convert_job *job, const char *name, error_repor
 
 int convert_into(convert_job *job, const char *name, error_report *error)
 {
-    const copy_callbacks callbacks = {job, layout_adjust, copy_values};
+    const copy_callbacks callbacks = {job, layout_adjust, .copy_values = copy_values};
     hid_t result = 0;
     int status = -1;
     /* In this order, since opening a store registers the filters that sources may need. */
