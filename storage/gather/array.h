@@ -37,6 +37,16 @@ typedef struct read_pattern {
     uint64_t next_random; /* for such reads, chunks before this one in C order were asked for */
 } read_pattern;
 
+/* How reads move through an uncompressed array: see read/admission.c. */
+typedef struct read_order {
+    uint64_t first; /* the offset of the last read's first element */
+    bool is_backward;
+    unsigned streak; /* how many reads in a row took a short step in one direction */
+    unsigned debt;
+    bool is_listed;  /* the read in progress names scattered places */
+    bool is_weighed; /* it has changed the debt */
+} read_order;
+
 /* The folder guard/'s. */
 typedef struct array_guard {
     gather_document document;
@@ -85,6 +95,7 @@ struct gather_array {
 
     uint64_t last_batch; /* the last batch of transfers that named the array */
     read_pattern pattern;
+    read_order order;
     array_guard guard;
     array_axis axes[];
 };

@@ -3,6 +3,7 @@
 #include "kv_helpers.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static const array_recipe PLAIN = {1, {1000}, {100}, {0}, ZARR_COMPRESS_NONE, false, NULL};
 static const array_recipe PACKED = {1, {1000}, {100}, {0}, ZARR_COMPRESS_ZSTD, false, NULL};
@@ -91,6 +92,124 @@ static void a_chunk_read_in_parts_again_and_again_comes_to_be_cached(void **stat
     for (uint64_t i = 0; i < 1000; i++)
         assert_range(&array, i * 1000, 1, true);
     assert_in_range(store->gets, 2, 100);
+    array_close(&array);
+}
+
+enum {
+    ROW = 256, /* elements */
+    ROW_BYTES = ROW * sizeof(uint32_t),
+    CHUNK_ROWS = 512,
+    ROWS = 16 * CHUNK_ROWS,
+};
+
+static test_array table_of_rows(watched_store *store, bool sharded, uint64_t cached_chunks)
+{
+    array_recipe recipe = {.rank = 1, .shape = {ROWS * ROW}, .chunk = {CHUNK_ROWS * ROW}};
+    recipe.shard[0] = sharded ? 4 * recipe.chunk[0] : 0;
+    recipe.prefix = sharded ? "sharded/" : "plain/";
+    set_cache_size(cached_chunks * (CHUNK_ROWS * ROW_BYTES + 1024));
+    return stored_array(store, &recipe);
+}
+
+static uint64_t random_row(uint64_t *seed, uint64_t rows)
+{
+    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
+    return (*seed >> 33) % rows;
+}
+
+static void read_random_rows(test_array *array, size_t count, uint64_t rows)
+{
+    for (uint64_t seed = 1; count > 0; count--)
+        assert_range(array, random_row(&seed, rows) * ROW, ROW, true);
+}
+
+static void scan_rows(test_array *array)
+{
+    for (uint64_t row = 0; row < ROWS; row++)
+        assert_range(array, row * ROW, ROW, true);
+    gather_drain(array->chunks);
+}
+
+static void shuffled_rows_of_more_than_the_cache_cost_their_own_bytes(void **state)
+{
+    watched_store *store = *state;
+    for (int i = 0; i < 4; i++) {
+        test_array array = table_of_rows(store, i & 1, i & 2 ? 13 : 2);
+        read_random_rows(&array, 3000, ROWS);
+        assert_in_range(store->bytes_read, 1, 2 * 3000 * ROW_BYTES);
+        assert_in_range(store->gets, 1, 3004);
+        array_close(&array);
+    }
+}
+
+static int copy_values(void *context, const void *stored, void *memory, size_t count,
+                       error_report *error)
+{
+    (void)context, (void)error;
+    memcpy(memory, stored, count * sizeof(uint32_t));
+    return 0;
+}
+
+/* As a list of positions, or as points, in no order. */
+static void read_random_batch(test_array *array, uint64_t *seed, bool as_points, bool converted)
+{
+    uint64_t positions[32 * ROW];
+    uint32_t values[COUNT_OF(positions)];
+    for (size_t i = 0; i < COUNT_OF(positions); i++)
+        positions[i] = i % ROW ? positions[i - 1] + 1 : random_row(seed, ROWS) * ROW;
+    selection batch = select_everything(array);
+    batch.form = as_points ? SELECTION_POINTS : SELECTION_PRODUCT;
+    batch.points = batch.axes[0].index = positions;
+    batch.element_count = batch.axes[0].count = COUNT_OF(positions);
+    element_converter converter = {.to_memory = copy_values};
+    element_map map = {sizeof(uint32_t), .converter = converted ? &converter : NULL};
+    gather_transfer transfer = {array->chunks, &batch, .map = &map, .buffer = values};
+    succeeds(gather_read(&transfer, 1, &report));
+    for (size_t i = 0; i < COUNT_OF(positions); i++)
+        assert_int_equal(values[i], positions[i]);
+}
+
+static void shuffled_batches_cost_about_their_own_bytes(void **state)
+{
+    watched_store *store = *state;
+    for (int i = 0; i < 8; i++) {
+        test_array array = table_of_rows(store, i & 1, 13);
+        uint64_t seed = 1;
+        for (int batch = 0; batch < 30; batch++)
+            read_random_batch(&array, &seed, (i & 2) && store->base.backend->start, i & 4);
+        assert_in_range(store->bytes_read, 1, 4 * 30 * 32 * ROW_BYTES);
+        array_close(&array);
+    }
+}
+
+static void a_scan_of_more_than_the_cache_loads_each_chunk_once(void **state)
+{
+    watched_store *store = *state;
+    bool is_remote = store->base.backend->start;
+    test_array array = table_of_rows(store, false, 8);
+    scan_rows(&array);
+    size_t fresh = store->gets;
+    assert_in_range(fresh, 16, is_remote ? 16 : 16 * 9);
+    read_random_rows(&array, 100, ROWS);
+    gather_forget(array.chunks);
+    watched_reset(store);
+    scan_rows(&array);
+    assert_in_range(store->gets, 16, fresh + 10);
+    array_close(&array);
+}
+
+static void shuffled_rows_that_fit_the_cache_come_to_be_cached(void **state)
+{
+    watched_store *store = *state;
+    bool is_remote = store->base.backend->start;
+    test_array array = table_of_rows(store, false, 16);
+    read_random_rows(&array, 3000, ROWS);
+    assert_in_range(store->gets, 16, is_remote ? 16 : 16 * 9);
+    array_close(&array);
+
+    array = table_of_rows(store, false, 6);
+    read_random_rows(&array, 3000, 5 * CHUNK_ROWS);
+    assert_in_range(store->gets, 5, 200);
     array_close(&array);
 }
 
@@ -251,6 +370,10 @@ int main(void)
         on_both_stores(a_scan_larger_than_the_cache_leaves_it_alone),
         on_both_stores(an_uncompressed_chunk_is_read_only_in_part),
         on_both_stores(a_chunk_read_in_parts_again_and_again_comes_to_be_cached),
+        on_both_stores(shuffled_rows_of_more_than_the_cache_cost_their_own_bytes),
+        on_both_stores(shuffled_batches_cost_about_their_own_bytes),
+        on_both_stores(a_scan_of_more_than_the_cache_loads_each_chunk_once),
+        on_both_stores(shuffled_rows_that_fit_the_cache_come_to_be_cached),
         on_both_stores(an_inner_chunk_takes_two_requests_and_then_one),
         on_both_stores(a_shard_replaced_since_its_index_was_read_is_read_again),
         on_remote_store(a_remote_read_has_its_whole_batch_in_flight),

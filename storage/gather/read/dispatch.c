@@ -11,6 +11,8 @@ enum {
     PARTIAL_CHUNK = 32 << 10, /* a shard's chunks up to this size are read whole, many at once */
     WHOLE_SHARD = 8 << 20,    /* up to this size, one slow request beats an index and ranges */
     REMOTE_SAVING = 1 << 20,  /* the bytes that a range must leave out to beat the whole chunk */
+    RANGE_SHARE = 64 << 10,   /* a chunk is worth one more request for each so many bytes */
+    HYPERSLAB_RANGES = 4,     /* one with more is a column or a tile, and not a few rows */
 };
 
 /* The limits, in bytes, of one request for neighbouring chunks of a shard. */
@@ -21,6 +23,7 @@ typedef struct range_limits {
 
 static const range_limits LOCAL_RANGES = {16 * KIB, MIB};
 static const range_limits REMOTE_RANGES = {512 * KIB, 16 * MIB};
+static const range_limits SHUFFLED_RANGES = {RANGE_GAP, RANGE_SHARE};
 
 void read_fail(read_call *call, const transfer_plan *plan, const error_report *error)
 {
@@ -68,6 +71,9 @@ static void finish_task(fetch_job *fetch, chunk_task *task)
     const transfer_plan *plan = fetch->plan;
     bool succeeded = fetch->request.status == KV_OK && !fetch->call->failed;
     cached_chunk *chunk = task->chunk;
+    if (succeeded && fetch->ranges && converts(plan) &&
+        ranges_copy(fetch, &fetch->request.error) < 0)
+        read_fail(fetch->call, plan, &fetch->request.error);
     if (!chunk) {
         if (succeeded && plan && cache_suits(array, plan->task_count))
             admission_note(fetch->object, task->slot,
@@ -101,6 +107,7 @@ static void conclude(fetch_job *fetch)
         fetch_free(fetch);
         return;
     }
+    ranges_free(fetch);
     cache_drop_index(fetch->object);
     fetch->located = false;
     fetch->attempts++;
@@ -201,6 +208,15 @@ void read_cached(read_call *call, const transfer_plan *plan, const chunk_task *t
     cache_unpin(chunk, !chunk->evict_after_read);
 }
 
+static bool may_read_ranges(const fetch_job *fetch)
+{
+    const gather_array *array = fetch->object->array;
+    if (!array->raw || !array->capabilities.has_latency || fetch->count > 1)
+        return false;
+    return array->metadata->shard ? fetch->kind == FETCH_CHUNKS && admission_is_shuffled(array)
+                                  : fetch->kind == FETCH_OBJECT;
+}
+
 /* Gives a cached chunk to each task that needs or deserves one, and counts them. */
 static size_t claim_chunks(fetch_job *fetch)
 {
@@ -213,7 +229,7 @@ static size_t claim_chunks(fetch_job *fetch)
             kept = cache_make_room(object->array->chunk_bytes) ||
                    object->array->chunk_bytes > cache_capacity() / 2;
         /* A converter takes a decoded chunk back to the calling thread. */
-        if (!kept && (!converts(plan) || fetch->kind == FETCH_PARTIAL))
+        if (!kept && (!converts(plan) || fetch->kind == FETCH_PARTIAL || may_read_ranges(fetch)))
             continue;
         task->chunk = cache_claim(object, task->slot, &fetch->request.error);
         if (!task->chunk) {
@@ -235,38 +251,33 @@ static bool reads_partially(const fetch_job *fetch)
     if (!array->raw || !array->capabilities.has_readers || fetch->attempts > 0 ||
         (fetch->plan && fetch->plan->located && fetch->plan->may_repeat))
         return false;
-    return !array->metadata->shard || array->chunk_bytes > PARTIAL_CHUNK;
+    return !array->metadata->shard || array->chunk_bytes > PARTIAL_CHUNK ||
+           admission_is_shuffled(array);
 }
 
-/* Widens a range of a chunk's elements, given as its first and its end, to hold the span. */
-static int widen_bounds(void *context, const element_span *span)
-{
-    uint64_t *bounds = context;
-    uint64_t skip = span->scattered ? 1 : greater(span->count - 1, 1);
-    for (uint64_t i = 0; i < span->count; i += skip) {
-        bounds[0] = lesser(bounds[0], side_offset(&span->chunk, i));
-        bounds[1] = greater(bounds[1], side_offset(&span->chunk, i) + 1);
-    }
-    return 0;
-}
-
-static void narrow_to_range(fetch_job *fetch)
+/* Ranges that were not of one version are asked for again as one. */
+static void narrow_to_ranges(fetch_job *fetch)
 {
     const gather_array *array = fetch->object->array;
-    uint64_t bounds[2] = {UINT64_MAX, 0};
-    plan_walk(fetch->plan, fetch->tasks, widen_bounds, bounds);
-    uint64_t size = (bounds[1] - bounds[0]) * array->element_size;
-    if (array->chunk_bytes - size < REMOTE_SAVING)
-        return;
-    fetch->kind = FETCH_RANGE;
-    fetch->request.offset = bounds[0] * array->element_size;
-    fetch->request.limit = size;
+    bool is_shuffled = admission_is_shuffled(array);
+    size_t most = lesser(array->chunk_bytes / RANGE_SHARE + 1,
+                         array->order.is_listed ? MOST_RANGES : HYPERSLAB_RANGES);
+    if (ranges_plan(fetch, is_shuffled && fetch->attempts == 0 ? most : 1, &fetch->request.error) <
+        0)
+        read_fail(fetch->call, fetch->plan, &fetch->request.error);
+    else if (is_shuffled || converts(fetch->plan) ||
+             array->chunk_bytes - fetch->ranges->bytes >= REMOTE_SAVING)
+        fetch->kind = FETCH_RANGES;
+    else
+        ranges_free(fetch);
 }
 
 static void launch(fetch_job *fetch)
 {
     const gather_array *array = fetch->object->array;
     size_t claimed = claim_chunks(fetch);
+    if (claimed == 0 && !fetch->call->failed && may_read_ranges(fetch))
+        narrow_to_ranges(fetch);
     if (fetch->call->failed) {
         fetch->request.status = KV_FAILED;
         conclude(fetch);
@@ -276,12 +287,10 @@ static void launch(fetch_job *fetch)
     } else if (claimed == 0 && (fetch->kind == FETCH_PARTIAL || fetch->kind == FETCH_CACHED)) {
         start_copy(fetch);
     } else {
-        if (claimed == 0 && array->raw && array->capabilities.has_latency &&
-            !array->metadata->shard)
-            narrow_to_range(fetch);
-        bool ranged = fetch->kind == FETCH_RANGE || fetch->kind == FETCH_CHUNKS;
-        uint64_t decoded = fetch->kind == FETCH_RANGE ? 0 : fetch->count * array->chunk_bytes;
-        uint64_t bytes = greater(decoded, ranged ? fetch->request.limit : 0);
+        uint64_t bytes = greater(fetch->count * array->chunk_bytes,
+                                 fetch->kind == FETCH_CHUNKS ? fetch->request.limit : 0);
+        if (fetch->ranges)
+            bytes = fetch->ranges->bytes + (fetch->ranges->count - 1) * RANGE_SHARE;
         /* An asynchronous job holds only its reply, and more of them are needed to hide the wait.
          */
         start(fetch, array->capabilities.is_asynchronous ? bytes / 2 : bytes);
@@ -293,6 +302,8 @@ static void launch_range(fetch_job *parent)
 {
     const gather_array *array = parent->object->array;
     range_limits limits = array->capabilities.has_latency ? REMOTE_RANGES : LOCAL_RANGES;
+    if (admission_is_shuffled(array))
+        limits = SHUFFLED_RANGES;
     const chunk_task *tasks = parent->tasks + parent->handed_on;
     size_t most = lesser(parent->count - parent->handed_on, limits.decoded / array->chunk_bytes);
     uint64_t first = tasks[0].stored.offset;
@@ -322,7 +333,8 @@ static bool wants_whole_shard(const fetch_job *fetch)
     const gather_array *array = fetch->object->array;
     return fetch->attempts >= INDEX_ATTEMPTS ||
            (array->capabilities.has_latency && !fetch->object->index &&
-            fetch->count == array->slot_count && fetch->count * array->chunk_bytes <= WHOLE_SHARD);
+            !admission_is_shuffled(array) && fetch->count == array->slot_count &&
+            fetch->count * array->chunk_bytes <= WHOLE_SHARD);
 }
 
 static void dispatch(read_call *call)

@@ -63,6 +63,7 @@ void fetch_free(fetch_job *fetch)
 {
     cache_end_job(fetch->object);
     kv_request_free(&fetch->request);
+    ranges_free(fetch);
     free(fetch->index);
     free(fetch);
 }
@@ -209,20 +210,16 @@ static int serve_chunks(fetch_job *fetch, workspace *space, error_report *error)
     return 0;
 }
 
-static int serve_range(fetch_job *fetch, error_report *error)
+static kv_status serve_ranges(fetch_job *fetch, error_report *error)
 {
     const gather_array *array = fetch->object->array;
-    const kv_request *request = &fetch->request;
-    if (request->status == KV_ABSENT)
-        return deliver(fetch, fetch->tasks, NULL, error);
-    if (check_size(fetch, request->object_size, array->chunk_bytes, error) < 0 ||
-        check_size(fetch, request->body.size, request->limit, error) < 0)
-        return -1;
-    copier work = {.plan = fetch->plan,
-                   .elements = request->body.data,
-                   .origin = request->offset / array->element_size,
-                   .error = error};
-    return copier_finish(&work, plan_walk(fetch->plan, fetch->tasks, copier_visit, &work));
+    if (!array->capabilities.is_asynchronous &&
+        kv_run_all(array->store, fetch->ranges->requests, fetch->ranges->count, error) < 0)
+        return KV_FAILED;
+    kv_status status = ranges_check(fetch, error);
+    if (status != KV_OK || fetch->plan->transfer->map->converter)
+        return status;
+    return ranges_copy(fetch, error) < 0 ? KV_FAILED : KV_OK;
 }
 
 static int serve_cached(fetch_job *fetch, workspace *space, error_report *error)
@@ -290,8 +287,6 @@ static kv_status serve_reply(fetch_job *fetch, workspace *space, error_report *e
         status = serve_object(fetch, space, error);
     else if (fetch->kind == FETCH_INDEX)
         status = fetch_decode_index(fetch->object->array, &fetch->request, &fetch->index, error);
-    else if (fetch->kind == FETCH_RANGE)
-        status = serve_range(fetch, error);
     else if (fetch->kind == FETCH_CACHED)
         status = serve_cached(fetch, space, error);
     else if (reply == KV_ABSENT)
@@ -320,6 +315,8 @@ void fetch_run(fetch_job *fetch)
         request->status = error_no_memory(&request->error);
     else if (fetch->kind == FETCH_PARTIAL)
         request->status = serve_partial(fetch, space, &request->error);
+    else if (fetch->kind == FETCH_RANGES)
+        request->status = serve_ranges(fetch, &request->error);
     else if (fetch->kind == FETCH_CACHED || fetch->object->array->capabilities.is_asynchronous)
         request->status = serve_reply(fetch, space, &request->error);
     else
@@ -336,12 +333,27 @@ static void run(executor_job *job)
 
 static void replied(kv_request *request)
 {
-    fetch_job *fetch = CONTAINER_OF(request, fetch_job, request);
+    fetch_job *fetch = request->context;
     const gather_array *array = fetch->object->array;
-    if (request->status == KV_ABSENT && array_nest_key(array, (char *)request->key))
+    bool is_only = !fetch->ranges || fetch->ranges->count == 1;
+    if (request->status == KV_ABSENT && is_only && array_nest_key(array, (char *)request->key))
         kv_start(array->store, request);
-    else
+    else if (--fetch->unanswered == 0)
         executor_resume(&fetch->job);
+}
+
+static void start_requests(fetch_job *fetch)
+{
+    kv_store *store = fetch->object->array->store;
+    kv_request *requests = fetch->ranges ? fetch->ranges->requests : &fetch->request;
+    size_t count = fetch->ranges ? fetch->ranges->count : 1;
+    fetch->unanswered = count;
+    executor_add(&gather_jobs, &fetch->job);
+    for (size_t i = 0; i < count; i++) {
+        requests[i].context = fetch;
+        requests[i].done = replied;
+        kv_start(store, &requests[i]);
+    }
 }
 
 void fetch_start(fetch_job *fetch)
@@ -362,13 +374,10 @@ void fetch_start(fetch_job *fetch)
         request->condition = fetch->located && request->version.tag[0] ? KV_IF_VERSION : KV_ALWAYS;
     }
     if (array->capabilities.is_asynchronous && fetch->kind != FETCH_CACHED &&
-        fetch->kind != FETCH_PARTIAL) {
-        request->done = replied;
-        executor_add(&gather_jobs, &fetch->job);
-        kv_start(array->store, request);
-    } else {
+        fetch->kind != FETCH_PARTIAL)
+        start_requests(fetch);
+    else
         executor_submit(&gather_jobs, &fetch->job);
-    }
 }
 
 void fetch_end_load(const fetch_job *fetch, const chunk_task *task)

@@ -11,12 +11,25 @@ typedef enum fetch_kind {
     FETCH_OBJECT,
     FETCH_INDEX,
     FETCH_CHUNKS, /* one range of a shard, which holds every task's `stored` entry */
-    FETCH_RANGE,  /* one range of an uncompressed chunk */
+    FETCH_RANGES, /* a few ranges of one uncompressed chunk, with a request for each */
     FETCH_PARTIAL /* many small ranges of uncompressed chunks, through a kv_reader */
 } fetch_kind;
 
+enum {
+    MOST_RANGES = 64,
+    RANGE_GAP = 16 << 10, /* unwanted bytes that are fetched to join two of them */
+};
+
+typedef struct chunk_ranges {
+    uint64_t gap; /* in elements */
+    uint64_t bytes;
+    size_t count;
+    kv_request requests[]; /* by offset */
+} chunk_ranges;
+
 /* A task with a `chunk` loads it. A task is copied to the caller's buffer when there is a plan,
- * unless the map has a converter and the task a chunk: that is left for the calling thread. */
+ * unless the map has a converter and the task a chunk or ranges: that is left for the calling
+ * thread. */
 typedef struct fetch_job {
     executor_job job;
     fetch_kind kind;
@@ -27,9 +40,11 @@ typedef struct fetch_job {
     unsigned attempts;
     bool located; /* the tasks have their `stored` entries, as of the request's version */
 
-    /* The outcome is the request's status. KV_CONFLICT says that the shard has been replaced. */
+    /* The outcome is the request's status. KV_CONFLICT says that the object has been replaced. */
     kv_request request;
     shard_index *index; /* from malloc */
+    chunk_ranges *ranges;
+    atomic_size_t unanswered;
     uint64_t waste;
 
     size_t handed_on; /* tasks already handed to other jobs */
@@ -54,6 +69,13 @@ void fetch_end_load(const fetch_job *fetch, const chunk_task *task);
 void fetch_ask_for_index(const gather_array *array, kv_request *request);
 MUST_CHECK int fetch_decode_index(const gather_array *array, const kv_request *request,
                                   shard_index **index, error_report *error);
+
+/* For a job of one task. It gets at most `most` ranges, or else one that spans them all. */
+MUST_CHECK int ranges_plan(fetch_job *fetch, size_t most, error_report *error);
+/* KV_CONFLICT unless the replies are of one version of the object. */
+MUST_CHECK kv_status ranges_check(fetch_job *fetch, error_report *error);
+MUST_CHECK int ranges_copy(const fetch_job *fetch, error_report *error);
+void ranges_free(fetch_job *fetch);
 
 /* The chunk lies at `offset` in the reader's object. `waste` is how much more the read cost than a
  * copy from a cached chunk. executor.h defines the unit of cost. */

@@ -10,6 +10,7 @@ enum {
     BOUNCE_BYTES = 256 << 10,
     CALL_BYTES = 8 << 10, /* the cost of a system call */
     DIRECT_ROW = 512,     /* the fewest bytes of a row that are read straight to the caller */
+    DENSE_LIST = 16,      /* elements for each that is wanted */
     PENDING_SPANS = 256,
     PENDING_ROWS = 512,
 };
@@ -139,7 +140,9 @@ static int add_ascending(partial_reader *work, const element_span *span)
 {
     uint64_t first = side_offset(&span->chunk, 0);
     uint64_t end = side_offset(&span->chunk, span->count - 1) + 1;
-    if (end - first <= lesser(work->room, span->count * work->gap))
+    /* A sparse list may be clusters with long gaps between them. */
+    uint64_t spacing = span->chunk.index ? lesser(work->gap, DENSE_LIST) : work->gap;
+    if (end - first <= lesser(work->room, span->count * spacing))
         return add_span(work, span, first, end);
     return span->chunk.index ? add_listed(work, span) : add_even(work, span);
 }

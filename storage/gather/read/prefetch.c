@@ -188,6 +188,8 @@ static bool may_pay(const transfer_plan *plan)
     /* The operating system reads ahead in an uncompressed local file. */
     if (!array->capabilities.has_latency)
         return !array->raw && array->chunk_bytes >= WORTH_A_WORKER;
+    if (admission_is_shuffled(array))
+        return false;
     uint64_t wanted = plan->transfer->file->element_count / plan->task_count;
     return !array->raw || array->chunk_bytes <= 2 * MIB || wanted >= array->chunk_elements / 2;
 }

@@ -61,6 +61,7 @@ static void read_planned(read_call *call, transfer_plan *plan)
 {
     uint64_t position[MAX_RANK];
     prepare_buffer(plan);
+    admission_begin(plan->transfer);
     while (!call->failed && plan_next_object(plan, position)) {
         error_report error;
         cached_object *object = cache_hold(plan->array, position, &error);
@@ -98,7 +99,7 @@ static int read_batch(gather_transfer *transfers, size_t count, transfer_plan *p
 
 int read_transfers(gather_transfer *transfers, size_t count, error_report *error)
 {
-    if (count == 1 && read_cached_row(transfers))
+    if (count == 1 && read_row(transfers))
         return 0;
     return plan_in_batches(transfers, count, read_batch, error);
 }

@@ -30,14 +30,26 @@ void read_cached(read_call *call, const transfer_plan *plan, const chunk_task *t
 /* Returns once nothing is pending and the window has room or, with `all`, is empty. */
 void read_pump(read_call *call, bool all);
 
+/* Call it once for each transfer, before its first task. */
+void admission_begin(const gather_transfer *transfer);
+/* Instead of all these, for a transfer that has read one chunk, in no shard, past the cache. */
+void admission_pass(const gather_transfer *transfer, const uint64_t *position);
+/* Whether reads jump about in more of an uncompressed array than the cache holds. They then take
+ * only the bytes that they need, and keep none. */
+bool admission_is_shuffled(const gather_array *array);
+static inline void admission_note_hit(gather_array *array)
+{
+    array->order.debt -= array->order.debt > 0;
+}
 /* Whether the task's chunk should stay in the cache. */
 bool admission_wanted(const transfer_plan *plan, const cached_object *object,
                       const chunk_task *task);
 /* Records a read that went past the cache. `waste` is a cost, as executor.h defines it. */
 void admission_note(const cached_object *object, size_t slot, uint64_t waste);
 
-/* Does the whole transfer if it is a short row of one cached chunk, and says whether it was. */
-bool read_cached_row(const gather_transfer *transfer);
+/* Does the whole transfer if it is a short row of one chunk that is cached, or is read shuffled
+ * from a local store. Says whether it has. */
+bool read_row(const gather_transfer *transfer);
 
 MUST_CHECK int read_transfers(gather_transfer *transfers, size_t count, error_report *error);
 /* Makes a chunk of a held object valid, and pins it. */

@@ -1,6 +1,7 @@
 """What each kind of work costs in requests."""
 
 import ctypes
+from textwrap import dedent
 
 import h5py
 import netCDF4
@@ -9,7 +10,7 @@ import pytest
 import xarray
 import zarr
 from harness import PLUGIN, run, run_python, store_file
-from s3_server import refuse
+from s3_server import Reply, refuse
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata is currently not part")
 
@@ -141,6 +142,50 @@ def test_an_inner_chunk_costs_two_requests_and_then_one(s3, s3_store):
             assert np.array_equal(array[corner : corner + 32, :32], values[corner:, :32][:32])
             assert len(s3.requests) == cost
             assert all("range" in request.headers for request in s3.requests)
+
+
+def test_shuffled_rows_and_batches_cost_about_their_own_bytes(s3, s3_store):
+    random = np.random.default_rng(1)
+    images = random.integers(0, 256, (4096, 32, 32, 3), "u1")
+    with store_file(s3_store, "w", "chunks=exact") as file:
+        file.create_dataset("a", data=images, chunks=(256, 32, 32, 3))
+    script = """
+        import ctypes, sys, h5py, numpy as np
+        def received():
+            stats = (ctypes.c_uint64 * 6)()
+            ctypes.CDLL(sys.argv[2]).H5zarr_get_stats(stats, ctypes.c_size_t(48))
+            return stats[2]
+        random = np.random.default_rng(1)
+        images = random.integers(0, 256, (4096, 32, 32, 3), "u1")
+        array = h5py.File(sys.argv[1])["a"]
+        for row in random.permutation(4096)[:100]:
+            assert np.array_equal(array[row], images[row])
+        for _ in range(5):
+            rows = np.sort(random.permutation(4096)[:40])
+            assert np.array_equal(array.astype("f4")[rows], images[rows])
+        assert received() < 5 * 300 * images[0].nbytes, received()
+    """
+    run_python(dedent(script), s3_store, PLUGIN, connector="zarr cache=4M")
+
+
+def test_ranges_from_two_versions_of_a_chunk_are_read_again(s3, s3_store):
+    values = np.arange(2**20).reshape(1024, 1024)
+    with store_file(s3_store, "w", "chunks=exact") as file:
+        file.create_dataset("a", data=values, chunks=(128, 1024))
+
+    def of_another_version(request, forward):
+        reply = forward(request)
+        return Reply(reply.status, bytes(len(reply.body)), reply.headers | {"etag": '"other"'})
+
+    s3.reset()
+    s3.inject(of_another_version, "GET .*/a/c/7/0")
+    script = """
+        import sys, h5py, numpy as np
+        rows = [0, 200, 400, 600, 900, 950, 1020]
+        assert np.array_equal(h5py.File(sys.argv[1])["a"][rows][:, 0], np.multiply(rows, 1024))
+    """
+    run_python(dedent(script), s3_store, connector="zarr cache=2M")
+    assert sum("/a/c/7/0" in request.line for request in s3.requests) == 3 + 1
 
 
 def test_new_objects_go_up_together_at_the_flush(s3, s3_store):
