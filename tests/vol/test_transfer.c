@@ -165,6 +165,36 @@ static void positions_past_32_bits_reach_their_elements(void **state)
     must(H5Fclose(file));
 }
 
+/* Few blocks of many rows each: a product, and then with one block too many to be one. */
+static void unions_of_tall_blocks_are_read_at_their_offset(void **state)
+{
+    enum {
+        IMAGE = 20 * 3
+    };
+    const hsize_t shape[] = {9, 20, 3};
+    int stored[9 * IMAGE], values[9 * IMAGE];
+    for (int i = 0; i < 9 * IMAGE; i++)
+        stored[i] = i;
+    hid_t file = create_store(store_name("a.zarr"), "chunks=exact");
+    hid_t dataset = create_ints(file, 3, shape, (hsize_t[]){2, 7, 3});
+    must(H5Dwrite(dataset, H5T_NATIVE_INT, H5S_ALL, H5S_ALL, H5P_DEFAULT, stored));
+    hid_t space = select_block(3, shape, (hsize_t[]){0, 0, 0}, (hsize_t[]){2, 18, 2});
+    const hsize_t starts[][3] = {{3, 0, 0}, {6, 0, 0}, {4, 1, 0}};
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        must(H5Soffset_simple(space, (hssize_t[]){0, 0, 0}));
+        must(H5Sselect_hyperslab(space, H5S_SELECT_OR, starts[i], NULL, (hsize_t[]){1, 18, 2},
+                                 NULL));
+        must(H5Soffset_simple(space, (hssize_t[]){2, 1, 1}));
+        int expected[COUNT_OF(values)];
+        must(H5Dgather(space, stored, H5T_NATIVE_INT, sizeof expected, expected, NULL, NULL));
+        must(read_ints(dataset, space, values));
+        assert_memory_equal(values, expected, (size_t)H5Sget_select_npoints(space) * sizeof(int));
+    }
+    must(H5Sclose(space));
+    must(H5Dclose(dataset));
+    must(H5Fclose(file));
+}
+
 static void bad_index_lists_are_refused(void **state)
 {
     hid_t dataset = counting_store();
@@ -211,6 +241,7 @@ int main(void)
         scratch_test(a_file_space_of_another_extent_selects_by_position),
         scratch_test(a_file_space_of_another_rank_selects_by_offset),
         scratch_test(positions_past_32_bits_reach_their_elements),
+        scratch_test(unions_of_tall_blocks_are_read_at_their_offset),
         scratch_test(bad_index_lists_are_refused),
         disk_test(a_damaged_chunk_is_named_and_never_reads_as_fill),
     };

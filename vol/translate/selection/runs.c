@@ -11,7 +11,8 @@
 enum {
     RUN_BATCH = 1024,
     /* Longer runs are copied faster as they are than element by element. */
-    LONGEST_LISTED_RUN = 16
+    LONGEST_LISTED_RUN = 16,
+    BLOCK_COST = 8, /* in runs, to get it from HDF5 and sort it */
 };
 
 /* Draws a selection's runs from HDF5, a batch at a time. */
@@ -192,14 +193,10 @@ static int match_list(row_matcher *matcher, const run_list *list, error_report *
     return 0;
 }
 
-/* Makes an axis of the matcher's pattern. `is_product` turns false where runs serve better. */
-static int take_axis(vol_selection *selected, unsigned d, const row_matcher *matcher,
-                     bool *is_product, error_report *error)
+/* Makes an axis of a list of its runs. `is_product` turns false where runs serve better. */
+static int take_axis(vol_selection *selected, unsigned d, const run_list *pattern, bool *is_product,
+                     error_report *error)
 {
-    const run_list *pattern = &matcher->pattern;
-    *is_product = !matcher->differs && matcher->matched == pattern->count && pattern->count > 0;
-    if (!*is_product)
-        return 0;
     selection_axis *axis = &selected->plain.axes[d];
     if (pattern->count == 1) {
         *axis = (selection_axis){pattern->runs[0].offset, 1, pattern->runs[0].length, 1, NULL};
@@ -208,7 +205,8 @@ static int take_axis(vol_selection *selected, unsigned d, const row_matcher *mat
     uint64_t size = 0;
     for (size_t i = 0; i < pattern->count; i++)
         size += pattern->runs[i].length;
-    *is_product = d + 1 < selected->plain.rank || size <= pattern->count * LONGEST_LISTED_RUN;
+    *is_product =
+        size > 0 && (d + 1 < selected->plain.rank || size <= pattern->count * LONGEST_LISTED_RUN);
     if (!*is_product)
         return 0;
     uint64_t *index = malloc(size * sizeof *index);
@@ -238,7 +236,9 @@ static int find_product(hid_t space, vol_selection *selected, bool *is_product, 
         if (d + 1 == plain->rank ? match_space(&matcher, space, plain->element_count, error) < 0
                                  : match_list(&matcher, &rows, error) < 0)
             goto done;
-        if (take_axis(selected, d, &matcher, is_product, error) < 0)
+        *is_product = !matcher.differs && matcher.matched == matcher.pattern.count &&
+                      matcher.pattern.count > 0;
+        if (*is_product && take_axis(selected, d, &matcher.pattern, is_product, error) < 0)
             goto done;
     }
     status = 0;
@@ -247,6 +247,80 @@ done:
     free(matcher.pattern.runs);
     free(matcher.rows.runs);
     return status;
+}
+
+static int compare_runs(const void *left, const void *right)
+{
+    uint64_t a = ((const selection_run *)left)->offset;
+    uint64_t b = ((const selection_run *)right)->offset;
+    return (a > b) - (a < b);
+}
+
+/* Lists the positions of one axis that any block has, from `first` on, and counts them. The corners
+ * lack the selection's offset. */
+static uint64_t project_blocks(const hsize_t *corners, size_t count, unsigned rank, uint64_t first,
+                               run_list *list)
+{
+    selection_run *runs = list->runs;
+    for (size_t i = 0; i < count; i++, corners += 2 * (size_t)rank)
+        runs[i] = (selection_run){corners[0], corners[rank] - corners[0] + 1};
+    qsort(runs, count, sizeof *runs, compare_runs);
+    uint64_t shift = first - runs[0].offset;
+    uint64_t size = 0;
+    uint64_t end = 0;
+    list->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        selection_run run = {runs[i].offset + shift, runs[i].length};
+        if (list->count == 0 || run.offset > end)
+            runs[list->count++] = (selection_run){end = run.offset, 0};
+        uint64_t added = run.offset + run.length > end ? run.offset + run.length - end : 0;
+        runs[list->count - 1].length += added;
+        end += added;
+        size += added;
+    }
+    return size;
+}
+
+/* A selection lies inside the product of its projections, so it is that if it is as large. */
+static int find_product_of_blocks(hid_t space, size_t count, vol_selection *selected,
+                                  bool *is_product, error_report *error)
+{
+    selection *plain = &selected->plain;
+    hsize_t *corners = calloc(count, 2 * sizeof *corners * plain->rank);
+    run_list list = {.runs = calloc(count, sizeof *list.runs)};
+    int status = corners && list.runs ? 0 : error_no_memory(error);
+    if (status == 0 && H5Sget_select_hyper_blocklist(space, 0, count, corners) < 0)
+        status = error_from_hdf5(error, SELECTION_UNREADABLE);
+    uint64_t left = plain->element_count;
+    *is_product = true;
+    for (unsigned d = 0; d < plain->rank && *is_product && status == 0; d++) {
+        uint64_t size =
+            project_blocks(corners + d, count, plain->rank, plain->axes[d].start, &list);
+        *is_product = size > 0 && left % size == 0;
+        if (*is_product) {
+            left /= size;
+            status = take_axis(selected, d, &list, is_product, error);
+        }
+    }
+    *is_product &= left == 1;
+    free(corners);
+    free(list.runs);
+    return status;
+}
+
+/* HDF5 gives a run for each row of the last axis, so a batch of images is thousands of runs but few
+ * blocks. Gives 0 where they are not few. Counting walks them all, so the first is a sample. */
+static size_t count_few_blocks(hid_t space, const selection *plain)
+{
+    hsize_t corners[2 * MAX_RANK];
+    uint64_t rows = 1;
+    if (plain->rank < 2 || H5Sget_select_hyper_blocklist(space, 0, 1, corners) < 0)
+        return 0;
+    for (unsigned d = 0; d + 1 < plain->rank; d++)
+        rows *= corners[plain->rank + d] - corners[d] + 1;
+    hssize_t count = rows >= BLOCK_COST ? H5Sget_select_hyper_nblocks(space) : 0;
+    rows = plain->element_count / plain->axes[plain->rank - 1].count;
+    return count > 0 && (uint64_t)count <= rows / BLOCK_COST ? (size_t)count : 0;
 }
 
 static int read_runs(hid_t space, vol_selection *selected, error_report *error)
@@ -276,7 +350,9 @@ done:
 int selection_from_union(hid_t space, vol_selection *selected, error_report *error)
 {
     bool is_product;
-    if (find_product(space, selected, &is_product, error) < 0)
+    size_t blocks = count_few_blocks(space, &selected->plain);
+    if (blocks > 0 ? find_product_of_blocks(space, blocks, selected, &is_product, error) < 0
+                   : find_product(space, selected, &is_product, error) < 0)
         return -1;
     if (is_product)
         return 0;

@@ -34,8 +34,8 @@ static inline void selection_clear(vol_selection *selected)
 
 #define SELECTION_UNREADABLE "cannot read the selection"
 
-/* Both complete a selection whose extent and element count are set. A union of hyperslabs becomes a
- * product of index lists where it is one, and otherwise runs. */
+/* Both complete a selection whose extent and element count are set. A union of hyperslabs, whose
+ * axes come as its bounds, becomes a product of index lists where it is one, and otherwise runs. */
 MUST_CHECK int selection_from_points(hid_t space, vol_selection *selected, error_report *error);
 MUST_CHECK int selection_from_union(hid_t space, vol_selection *selected, error_report *error);
 

@@ -36,12 +36,20 @@ static model_type *kept_or_inspected(model_type **kept, hid_t type_id, error_rep
 static model_type **find_predefined(hid_t type_id)
 {
     type_cache *cache = &vol_state.types;
-    for (size_t tried = 0; tried < PREDEFINED_TYPE_COUNT; tried++) {
-        if (*PREDEFINED[cache->last_predefined] == type_id)
-            return &cache->predefined[cache->last_predefined];
-        cache->last_predefined = (cache->last_predefined + 1) % PREDEFINED_TYPE_COUNT;
-    }
+    if (*PREDEFINED[cache->last_predefined] == type_id)
+        return &cache->predefined[cache->last_predefined];
+    for (size_t index = 0; index < PREDEFINED_TYPE_COUNT; index++)
+        if (*PREDEFINED[index] == type_id)
+            return &cache->predefined[cache->last_predefined = index];
     return NULL;
+}
+
+/* The only one that a number of this description can be. */
+static size_t likely_predefined(bool is_float, size_t size, bool is_signed)
+{
+    if (is_float)
+        return size == sizeof(double) ? 0 : 1;
+    return PREDEFINED_TYPE_COUNT - 2 * (size_t)__builtin_ffs((int)size | 8) + !is_signed;
 }
 
 /* h5py passes copies of them, and comparing costs a tenth of encoding. */
@@ -50,18 +58,22 @@ static model_type **find_copy_of_predefined(hid_t type_id)
     H5T_class_t class = H5Tget_class(type_id);
     if (class != H5T_INTEGER && class != H5T_FLOAT)
         return NULL;
-    size_t size = H5Tget_size(type_id);
-    size_t index = size == sizeof(double) ? 0 : 1;
-    if (class == H5T_INTEGER)
-        index = PREDEFINED_TYPE_COUNT - 2 * (size_t)__builtin_ffs((int)size | 8) +
-                (H5Tget_sign(type_id) == H5T_SGN_NONE);
+    size_t index = likely_predefined(class == H5T_FLOAT, H5Tget_size(type_id),
+                                     class == H5T_FLOAT || H5Tget_sign(type_id) != H5T_SGN_NONE);
     return H5Tequal(type_id, *PREDEFINED[index]) > 0 ? &vol_state.types.predefined[index] : NULL;
 }
 
 bool type_is_native_number(hid_t type_id, const model_type *type)
 {
+    if (type->kind != TYPE_INTEGER && type->kind != TYPE_FLOAT)
+        return false;
+    type_cache *cache = &vol_state.types;
+    size_t index = likely_predefined(type->kind == TYPE_FLOAT, type->size, type->is_signed);
     model_type **kept = find_predefined(type_id);
-    return kept && *kept && type_equal(*kept, type);
+    if (kept)
+        return *kept && type_equal(*kept, type);
+    return cache->predefined[index] && type_equal(cache->predefined[index], type) &&
+           H5Tequal(type_id, *PREDEFINED[index]) > 0;
 }
 
 model_type *type_from_hdf5(hid_t type_id, error_report *error)

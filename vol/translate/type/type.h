@@ -8,7 +8,7 @@
 MUST_CHECK model_type *type_from_hdf5(hid_t type_id, error_report *error);
 /* The same, past the cache of recent types. */
 MUST_CHECK model_type *type_inspect(hid_t type_id, error_report *error);
-/* A quick test that `type_id` is `type`. It knows only H5T_NATIVE numbers already translated. */
+/* A quick test that `type_id` is `type`. It knows only native numbers already translated. */
 bool type_is_native_number(hid_t type_id, const model_type *type);
 /* A new transient ID, which the caller closes. Negative on failure. */
 MUST_CHECK hid_t type_to_hdf5(const model_type *type, error_report *error);
