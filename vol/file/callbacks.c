@@ -11,6 +11,8 @@ static int get_creation_list(const vol_file *file, hid_t *list, error_report *er
 {
     const model_properties *properties = model_object_properties(model_file_root(file->model));
     uint64_t user_block = model_file_user_block(file->model);
+    if (user_block == 0)
+        user_block = model_file_kept_user_block(file->model);
     if (properties_to_hdf5(PROPERTIES_OF_FILE, properties, list, error) < 0)
         return -1;
     if (H5Pset_userblock(*list, user_block) >= 0)

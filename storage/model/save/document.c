@@ -53,7 +53,11 @@ static int edit_link(const model_object *object, json *hints, error_report *erro
 static int edit_group(const model_object *group, json *hints, error_report *error)
 {
     const group_state *state = group->group;
+    const json *user_block = json_get(hints_of(group->document), USER_BLOCK_HINT);
     int64_t stored = 0;
+    if (user_block && !json_get(hints, USER_BLOCK_HINT) &&
+        json_set(hints, USER_BLOCK_HINT, json_copy(user_block), error) < 0)
+        return -1;
     if (group->changes & RESTARTED_ORDER)
         hints_remove(hints, "next_order");
     if ((group->changes & CHANGED_ORDER) &&

@@ -4,6 +4,9 @@
 
 #include "storage/model/object/object.h"
 
+/* The root's. It is set once, in the document that is in memory, and a save takes it from there. */
+#define USER_BLOCK_HINT "user_block"
+
 /* Each is a zarr_edit whose context is the object. It only reads the object, and gives the same
  * result when it is repeated. They apply all changes, all but the attributes, and the shape alone.
  */

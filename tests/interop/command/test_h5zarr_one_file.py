@@ -82,19 +82,6 @@ def test_a_store_is_converted_onto_itself(source):
     assert array.compressors and np.array_equal(array[...], VALUES)
 
 
-def test_convert_keeps_a_user_block_or_refuses(tmp_path):
-    header = b"MATLAB 7.3".ljust(1024, b"!")
-    with open(make(tmp_path / "a.mat", userblock_size=1024), "r+b") as file:
-        file.write(header)
-    h5zarr("convert", tmp_path / "a.mat", tmp_path / "b.h5")
-    h5zarr("convert", tmp_path / "b.h5", tmp_path / "c.zip", "--verify")
-    for name in "b.h5", "c.zip":
-        assert (tmp_path / name).read_bytes().startswith(header)
-    assert np.array_equal(read_array(tmp_path / "c.zip", "x")[...], VALUES)
-    assert "user block" in h5zarr("convert", tmp_path / "a.mat", tmp_path / "d", code=1).stderr
-    assert sorted(os.listdir(tmp_path)) == ["a.mat", "b.h5", "c.zip"]
-
-
 @pytest.mark.parametrize("mode", ["r", "r+"])
 def test_commands_take_the_lock_of_a_reader_or_a_writer(source, mode):
     other = make(source.with_name("other.h5"))

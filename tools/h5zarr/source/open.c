@@ -281,8 +281,8 @@ int source_coverage(hid_t dataset, block_coverage *coverage, error_report *error
     return variable ? 0 : block_coverage_of(dataset, coverage, error);
 }
 
-int source_read_start(const char *name, hid_t access_list, void *bytes, size_t size,
-                      error_report *error)
+int source_read_bytes(const char *name, hid_t access_list, uint64_t offset, void *bytes,
+                      size_t size, error_report *error)
 {
     known_source *known = know(name, error);
     file_bytes *file = NULL;
@@ -292,7 +292,7 @@ int source_read_start(const char *name, hid_t access_list, void *bytes, size_t s
         open_bytes(known->target, access_list, known->kind == SOURCE_STORE ? &any : &known->version,
                    &file, error) < 0)
         return -1;
-    int status = bytes_read(file, 0, bytes, size, true, error);
+    int status = bytes_read(file, offset, bytes, size, false, error);
     bytes_close(file);
     return status;
 }

@@ -29,9 +29,9 @@ MUST_CHECK int source_read(const placed_dataset *from, const dataset_block *part
                            const block_buffer *into, error_report *error);
 MUST_CHECK int source_coverage(hid_t dataset, block_coverage *coverage, error_report *error);
 
-/* Reads the first bytes of a source that is one file, which is where its user block lies. */
-MUST_CHECK int source_read_start(const char *name, hid_t access_list, void *bytes, size_t size,
-                                 error_report *error);
+/* Reads bytes of a source that is open, and is one file, such as those of its user block. */
+MUST_CHECK int source_read_bytes(const char *name, hid_t access_list, uint64_t offset, void *bytes,
+                                 size_t size, error_report *error);
 
 /* As error_from_hdf5, with "cannot VERB NAME", unless the connector's message says that itself. */
 int convert_cannot(const char *verb, const char *name, error_report *error);
