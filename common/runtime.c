@@ -1,5 +1,7 @@
 #include "common/runtime.h"
 
+#include "common/cgroup.h"
+
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -75,11 +77,22 @@ unsigned runtime_generation(void)
     return generation;
 }
 
+/* Read once, since it would slow every open. */
+static unsigned quota_in_cores(void)
+{
+    static atomic_uint cores;
+    if (cores == 0)
+        cores = cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup");
+    return cores;
+}
+
 static unsigned default_threads(unsigned processes)
 {
     cpu_set_t set;
     /* The call fails where there are more cores than the set can hold. */
     unsigned cores = sched_getaffinity(0, sizeof set, &set) < 0 ? CPU_SETSIZE : CPU_COUNT(&set);
+    if (cores > quota_in_cores())
+        cores = quota_in_cores();
     unsigned share = processes > 1 ? cores / processes : cores;
     if (share > MOST_DEFAULT_THREADS)
         return MOST_DEFAULT_THREADS;
