@@ -8,12 +8,7 @@
 #include <libdeflate.h>
 
 enum {
-    FLAGS_AT = 2,
-    TYPE_SIZE_AT = 3,
-    DECODED_SIZE_AT = 4,
-    BLOCK_SIZE_AT = 8,
     HEADER_SIZE = BLOSC_MIN_HEADER_LENGTH,
-    FLAG_UNSPLIT = 0x10,
     FLAGS_ZLIB = BLOSC_ZLIB_FORMAT << 5,
     MOST_STREAMS = 16,
     SHORTEST_SPLIT_STREAM = 128,
@@ -50,8 +45,8 @@ static size_t stream_count(const layout *blocks, size_t size)
 bool blosc_zlib_reads(byte_view input)
 {
     return input.data[1] == BLOSC_ZLIB_VERSION_FORMAT &&
-           (input.data[FLAGS_AT] & ~(BLOSC_DOSHUFFLE | FLAG_UNSPLIT)) == FLAGS_ZLIB &&
-           load_le32(input.data + DECODED_SIZE_AT) > 0;
+           (input.data[BLOSC_FLAGS_AT] & ~(BLOSC_DOSHUFFLE | BLOSC_UNSPLIT)) == FLAGS_ZLIB &&
+           load_le32(input.data + BLOSC_DECODED_SIZE_AT) > 0;
 }
 
 static bool decompress_streams(struct libdeflate_decompressor *inflater, byte_view input, size_t at,
@@ -78,9 +73,9 @@ static bool decompress_streams(struct libdeflate_decompressor *inflater, byte_vi
 decompress_result blosc_zlib_decompress(struct codec_contexts *contexts, byte_view input,
                                         uint8_t *output)
 {
-    uint8_t flags = input.data[FLAGS_AT], type_size = input.data[TYPE_SIZE_AT];
-    layout blocks = {load_le32(input.data + DECODED_SIZE_AT), load_le32(input.data + BLOCK_SIZE_AT),
-                     type_size, flags & BLOSC_DOSHUFFLE && type_size > 1, !(flags & FLAG_UNSPLIT)};
+    uint8_t flags = input.data[BLOSC_FLAGS_AT], type_size = input.data[BLOSC_TYPE_SIZE_AT];
+    layout blocks = {load_le32(input.data + BLOSC_DECODED_SIZE_AT), load_le32(input.data + BLOSC_BLOCK_SIZE_AT),
+                     type_size, flags & BLOSC_DOSHUFFLE && type_size > 1, !(flags & BLOSC_UNSPLIT)};
     if (type_size == 0 || blocks.block_size == 0 || blocks.block_size > blocks.size ||
         HEADER_SIZE + 4 * block_count(&blocks) > input.size)
         return DECOMPRESS_DAMAGED;
@@ -171,11 +166,11 @@ static void write_header(const layout *blocks, const byte_buffer *output)
 {
     output->data[0] = BLOSC_VERSION_FORMAT;
     output->data[1] = BLOSC_ZLIB_VERSION_FORMAT;
-    output->data[FLAGS_AT] =
-        FLAGS_ZLIB | (blocks->shuffle ? BLOSC_DOSHUFFLE : 0) | (blocks->split ? 0 : FLAG_UNSPLIT);
-    output->data[TYPE_SIZE_AT] = (uint8_t)blocks->type_size;
-    store_le32(output->data + DECODED_SIZE_AT, (uint32_t)blocks->size);
-    store_le32(output->data + BLOCK_SIZE_AT, (uint32_t)blocks->block_size);
+    output->data[BLOSC_FLAGS_AT] =
+        FLAGS_ZLIB | (blocks->shuffle ? BLOSC_DOSHUFFLE : 0) | (blocks->split ? 0 : BLOSC_UNSPLIT);
+    output->data[BLOSC_TYPE_SIZE_AT] = (uint8_t)blocks->type_size;
+    store_le32(output->data + BLOSC_DECODED_SIZE_AT, (uint32_t)blocks->size);
+    store_le32(output->data + BLOSC_BLOCK_SIZE_AT, (uint32_t)blocks->block_size);
     store_le32(output->data + BLOSC_ENCODED_SIZE_AT, (uint32_t)output->size);
 }
 

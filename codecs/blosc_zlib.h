@@ -6,8 +6,14 @@
 
 #include "codecs/codec.h"
 
+/* A Blosc buffer's header. */
 enum {
-    BLOSC_ENCODED_SIZE_AT = 12 /* in the header */
+    BLOSC_FLAGS_AT = 2,
+    BLOSC_TYPE_SIZE_AT = 3,
+    BLOSC_DECODED_SIZE_AT = 4,
+    BLOSC_BLOCK_SIZE_AT = 8,
+    BLOSC_ENCODED_SIZE_AT = 12,
+    BLOSC_UNSPLIT = 0x10, /* a flag: each block is one stream */
 };
 
 /* Both take a buffer that blosc_cbuffer_validate accepted. `output` has the size that it states. */

@@ -166,6 +166,11 @@ int chain_parse_v2(const json *document, const chunk_form *form, codec_chain **c
     return build(document, form, chain, add_v2_codecs, error);
 }
 
+const codec *chain_codec(const codec_chain *chain, size_t index)
+{
+    return index < chain->count ? chain->codecs[index] : NULL;
+}
+
 bool chain_is_identity(const codec_chain *chain)
 {
     return chain->count == 0;
@@ -179,6 +184,12 @@ bool chain_has_fixed_size(const codec_chain *chain)
 uint64_t chain_encoded_limit(const codec_chain *chain)
 {
     return chain->encoded.size;
+}
+
+uint64_t chain_working_size(const codec_chain *chain)
+{
+    /* Each codec but the last writes to one of the scratch's two buffers. */
+    return chain->decoded_size * (chain->count > 3 ? 3 : chain->count > 0 ? chain->count : 1);
 }
 
 int chain_check_writable(const codec_chain *chain, error_report *error)

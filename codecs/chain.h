@@ -83,6 +83,8 @@ bool chain_is_identity(const codec_chain *chain);
 bool chain_has_fixed_size(const codec_chain *chain);
 /* No valid encoding of a chunk is larger. */
 uint64_t chain_encoded_limit(const codec_chain *chain);
+/* The most memory that decoding a chunk of fixed-size elements takes, with those elements. */
+uint64_t chain_working_size(const codec_chain *chain);
 /* Fails if a codec can only decode. */
 MUST_CHECK int chain_check_writable(const codec_chain *chain, error_report *error);
 

@@ -2,6 +2,7 @@
 #include "codecs/codec.h"
 #include "codecs/lookup3.h"
 
+#include <endian.h>
 #include <isa-l/crc.h>
 #include <libdeflate.h>
 
@@ -36,16 +37,38 @@ static uint64_t fold(uint64_t sum)
 
 static uint32_t fletcher32(byte_view data)
 {
+    enum {
+        WORDS = 256 /* whose weighted sum fits 32 bits, in a loop that compilers vectorize */
+    };
     uint64_t low = 0, high = 0;
-    for (size_t at = 0; at < data.size; at += 2) {
+    size_t at = 0;
+    for (; data.size - at >= 2 * WORDS; at += 2 * WORDS) {
+        uint16_t words[WORDS];
+        uint32_t sum = 0, weighted = 0;
+        memcpy(words, data.data + at, sizeof words);
+        for (uint16_t i = 0; i < WORDS; i++) {
+            uint16_t word = be16toh(words[i]);
+            sum += word;
+            weighted += (uint32_t)word * (uint16_t)(WORDS - i);
+        }
+        high = fold(high + WORDS * low + weighted);
+        low = fold(low + sum);
+    }
+    for (; at < data.size; at += 2) {
         low += (uint64_t)data.data[at] << 8 | (at + 1 < data.size ? data.data[at + 1] : 0);
         high += low;
-        if (at % (1 << 20) == 0) {
-            low = fold(low);
-            high = fold(high);
-        }
     }
     return (uint32_t)(fold(high) << 16 | fold(low));
+}
+
+uint32_t checksum_of(const codec_class *class, byte_view data)
+{
+    return class == &crc32c_codec ? crc32c(data) : fletcher32(data);
+}
+
+bool checksum_is_at_end(const codec *self)
+{
+    return ((const settings *)self->settings)->location == AT_END;
 }
 
 static uint32_t checksum(const codec *self, byte_view data)
@@ -56,7 +79,7 @@ static uint32_t checksum(const codec *self, byte_view data)
         return libdeflate_crc32(0, data.data, data.size);
     if (self->class == &adler32_codec)
         return libdeflate_adler32(1, data.data, data.size);
-    return self->class == &crc32c_codec ? crc32c(data) : fletcher32(data);
+    return checksum_of(self->class, data);
 }
 
 static int configure(codec *self, const json *configuration, error_report *error)
@@ -77,7 +100,7 @@ static int configure(codec *self, const json *configuration, error_report *error
 
 static int decode(const codec *self, codec_step *step, error_report *error)
 {
-    bool is_at_end = ((settings *)self->settings)->location == AT_END;
+    bool is_at_end = checksum_is_at_end(self);
     byte_view input = step->data;
     if (input.size >= SUM_SIZE) {
         step->data = (byte_view){input.data + (is_at_end ? 0 : SUM_SIZE), input.size - SUM_SIZE};
@@ -89,7 +112,7 @@ static int decode(const codec *self, codec_step *step, error_report *error)
 
 static int encode(const codec *self, codec_step *step, error_report *error)
 {
-    bool is_at_end = ((settings *)self->settings)->location == AT_END;
+    bool is_at_end = checksum_is_at_end(self);
     byte_view input = step->data;
     uint32_t sum = checksum(self, input);
     byte_buffer *buffer = step_input_buffer(step);

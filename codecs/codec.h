@@ -62,6 +62,13 @@ extern const codec_class adler32_codec, astype_codec, base64_codec, bitround_cod
 /* The class that an entry of a document names, or NULL. */
 const codec_class *codec_find(const json *entry);
 
+/* A chain's codecs in the order of encoding, without those that change nothing. NULL after the last. */
+const codec *chain_codec(const codec_chain *chain, size_t index);
+
+/* For crc32c and fletcher32. */
+uint32_t checksum_of(const codec_class *class, byte_view data);
+bool checksum_is_at_end(const codec *self);
+
 /* Made on first need by the codec that uses them, and freed with the scratch. */
 struct codec_contexts {
     struct ZSTD_CCtx_s *zstd_compressor;

@@ -76,6 +76,7 @@ struct gather_array {
     element_fields fields;
     bool is_staged;
     bool has_stored;
+    bool has_decoded_given;       /* a chunk that came encoded has been found sound */
     bool is_inherited;            /* from before a fork */
     atomic_bool has_invalid_bool; /* workers set it */
     uint8_t *fill;                /* one element */
@@ -91,6 +92,7 @@ struct gather_array {
     size_t failed_objects;
     error_report *failure;  /* the first failed object's cause; NULL if memory ran out */
     size_t jobs;            /* in flight */
+    size_t heap_bytes;      /* what elements of variable size have lately added to a chunk's */
     size_t unchecked_bytes; /* of complete objects that wait for a check of the document */
 
     uint64_t last_batch; /* the last batch of transfers that named the array */

@@ -136,12 +136,15 @@ void gather_mark_staged(gather_array *array);
 MUST_CHECK int gather_relocate(gather_array *array, kv_store *store, const char *prefix,
                                error_report *error);
 
-/* Encoded chunks, by their position in the chunk grid. Each flushes the array first, and fails if
- * writes to a chunk that it needs were not stored. */
+/* Writes a chunk of fixed-size elements that is already encoded, by its position in the chunk grid.
+ * It takes over the bytes, unless it fails first. Decoding would cost far more than storing, so
+ * that is tried only until it has once succeeded, and where the chunk may replace another. Gives 1,
+ * and changes nothing, if the bytes then do not decode. */
+MUST_CHECK int gather_put_encoded(gather_array *array, const uint64_t *position,
+                                  byte_buffer *encoded, error_report *error);
+/* These two flush the array first, and fail if writes to a chunk that they need were not stored. */
 MUST_CHECK kv_status gather_get_encoded(gather_array *array, const uint64_t *position,
                                         byte_buffer *encoded, error_report *error);
-MUST_CHECK int gather_put_encoded(gather_array *array, const uint64_t *position, byte_view encoded,
-                                  error_report *error);
 /* Visits the stored chunks inside the shape, in C order. A nonzero result ends the visit, and is
  * returned. */
 typedef int (*gather_visitor)(void *context, const uint64_t *position, uint64_t encoded_size,

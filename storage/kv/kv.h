@@ -116,6 +116,9 @@ typedef struct kv_capabilities {
     bool moves_cheaply;
     /* kv_reader works, and small ranges are cheap. */
     bool has_readers;
+    /* Any part of a put but the last may have no data. It stands for zeros, which cost nothing. Not
+     * while puts are held for a batch. */
+    bool has_holes;
     /* The key "a" and keys under "a/" cannot both exist. */
     bool keys_block_prefixes;
     /* Another program has added to an archive of ours, and left consolidated metadata behind. */

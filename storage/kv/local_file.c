@@ -1,6 +1,7 @@
 #include "storage/kv/local_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sys/uio.h>
 
@@ -31,7 +32,7 @@ int local_file_read(int file, uint64_t offset, const kv_destination *into, size_
     }
 }
 
-int local_file_write(int file, uint64_t offset, const byte_view *parts, size_t count,
+static int write_bytes(int file, uint64_t offset, const byte_view *parts, size_t count,
                      error_report *error)
 {
     struct iovec vectors[IOV_MAX];
@@ -54,6 +55,39 @@ int local_file_write(int file, uint64_t offset, const byte_view *parts, size_t c
             offset += (uint64_t)sent;
         }
     }
+}
+
+static int write_zeros(int file, uint64_t offset, uint64_t size, error_report *error)
+{
+    static uint8_t zeros[64 << 10]; /* not const, so that it takes no room in the library */
+    for (uint64_t at = 0; at < size; at += sizeof zeros) {
+        byte_view piece = {zeros, size - at < sizeof zeros ? size - at : sizeof zeros};
+        if (write_bytes(file, offset + at, &piece, 1, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int local_file_write(int file, uint64_t offset, const byte_view *parts, size_t count,
+                     error_report *error)
+{
+    for (size_t first = 0, end; first < count; first = end + 1) {
+        uint64_t size = 0;
+        for (end = first; end < count && (parts[end].data || parts[end].size == 0); end++)
+            size += parts[end].size;
+        if (write_bytes(file, offset, parts + first, end - first, error) < 0)
+            return -1;
+        if (end == count)
+            break;
+        offset += size;
+        /* What lay there before must go. */
+        if (fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
+                      (off_t)parts[end].size) < 0 &&
+            write_zeros(file, offset, parts[end].size, error) < 0)
+            return -1;
+        offset += parts[end].size;
+    }
+    return 0;
 }
 
 bool local_file_lacks_locks(int code)

@@ -7,6 +7,7 @@
 /* Too few bytes is an error. */
 MUST_CHECK int local_file_read(int file, uint64_t offset, const kv_destination *into, size_t count,
                                error_report *error);
+/* A part with no data is zeros, which become a hole where the file system has those. */
 MUST_CHECK int local_file_write(int file, uint64_t offset, const byte_view *parts, size_t count,
                                 error_report *error);
 /* Whether a lock's errno code means that the file system has none. */

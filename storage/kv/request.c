@@ -137,8 +137,11 @@ static kv_status run_here(kv_store *store, kv_request *request)
         clear_results(request);
     descriptors_release();
     bool wrote = status == KV_OK && operations[request->operation].writes;
+    uint64_t written = wrote ? request->object_size : 0;
+    for (size_t i = 0; wrote && request->operation == KV_PUT && i < request->part_count; i++)
+        written -= request->parts[i].data ? 0 : request->parts[i].size;
     request_record(store, operations[request->operation].name, request->key, status,
-                   request->body.size, wrote ? request->object_size : 0);
+                   request->body.size, written);
     return status;
 }
 

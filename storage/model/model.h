@@ -4,6 +4,7 @@
 
 #include "storage/model/api/attribute.h"
 #include "storage/model/api/dataset.h"
+#include "storage/model/api/forecast.h"
 #include "storage/model/api/link.h"
 #include "storage/model/api/object.h"
 #include "storage/model/file/file.h"

@@ -235,8 +235,9 @@ static void summarize(const json *codec, zarr_compression *summary)
         compressor = ZARR_COMPRESS_ZSTD;
     else if (extension_is(codec, "blosc"))
         compressor = ZARR_COMPRESS_BLOSC;
-    else if (extension_is(codec, "lz4") || extension_is(codec, "bz2") ||
-             extension_is(codec, "lzma"))
+    else if (extension_is(codec, "bz2"))
+        compressor = ZARR_COMPRESS_BZIP2;
+    else if (extension_is(codec, "lz4") || extension_is(codec, "lzma"))
         compressor = ZARR_COMPRESS_OTHER;
     summary->shuffle |= extension_is(codec, "shuffle");
     summary->checksum |= extension_is(codec, "crc32c") || extension_is(codec, "fletcher32") ||

@@ -10,6 +10,7 @@ typedef enum zarr_compressor {
     ZARR_COMPRESS_GZIP,
     ZARR_COMPRESS_ZSTD,
     ZARR_COMPRESS_BLOSC,
+    ZARR_COMPRESS_BZIP2,
     ZARR_COMPRESS_OTHER, /* only ever read */
 } zarr_compressor;
 

@@ -47,7 +47,9 @@ static json *compressor_codec(const zarr_array_plan *plan)
     zarr_compressor compressor = usable_compressor(plan);
     /* In version 2 NCZarr reads zlib, but not gzip. */
     const char *deflate = plan->format == 2 ? "zlib" : "gzip";
+    const char *bzip2 = plan->format == 2 ? "bz2" : "numcodecs.bz2";
     const char *name = compressor == ZARR_COMPRESS_GZIP    ? deflate
+                       : compressor == ZARR_COMPRESS_BZIP2 ? bzip2
                        : compressor == ZARR_COMPRESS_BLOSC ? "blosc"
                                                            : "zstd";
     json *settings = plan->format == 2 ? object_of("id", name) : json_new_object();

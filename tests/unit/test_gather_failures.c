@@ -1,4 +1,5 @@
 /* A write that cannot be stored is reported, keeps waiting, and costs no other. */
+#include "codecs/shard.h"
 #include "gather_helpers.h"
 #include "kv_helpers.h"
 
@@ -129,6 +130,48 @@ static void a_write_never_waits_for_another_store_that_is_silent(void **state)
     }
 }
 
+static void logged_writes_that_cannot_be_stored_keep_waiting_in_their_own_room(void **state)
+{
+    watched_store *store = *state;
+    array_recipe recipe = LARGE;
+    const uint64_t length = recipe.chunk[0] = 2 * CHUNK, count = 1000;
+    set_cache_size(CACHE);
+    test_array array = array_open(store, &recipe);
+    store->failing_writes = true;
+    uint64_t accepted = 0;
+    while (accepted < CACHE / count && write_range(&array, accepted * length, count) == 0)
+        accepted++;
+    assert_in_range(accepted, CACHE / count / 8, CACHE / count / 4);
+    for (uint64_t i = 0; i < accepted; i++)
+        assert_range(&array, i * length, count, true);
+    store->failing_writes = false;
+    succeeds(array_flush(&array));
+    for (uint64_t i = 0; i <= accepted; i++)
+        assert_stored(store, &recipe, i * length, count, i < accepted);
+    array_close(&array);
+}
+
+static void encoded_chunks_that_cannot_be_stored_are_read_changed_and_stored_later(void **state)
+{
+    watched_store *store = *state;
+    test_array source = array_open(store, &OTHER), array = array_open(store, &LARGE);
+    succeeds(write_range(&source, 0, 3 * CHUNK - 5));
+    store->forbidden = "l/";
+    for (uint64_t i = 0; i < 3; i++) {
+        byte_buffer encoded = {0};
+        assert_int_equal(gather_get_encoded(source.chunks, &i, &encoded, &report), KV_OK);
+        succeeds(gather_put_encoded(array.chunks, &i, &encoded, &report));
+    }
+    fails_with(array_flush(&array), "and 2 more were not stored");
+    assert_range(&array, CHUNK, 100, true);
+    succeeds(write_range(&array, 3 * CHUNK - 5, 5));
+    store->forbidden = NULL;
+    succeeds(array_flush(&array));
+    assert_stored(store, &LARGE, 0, 3 * CHUNK, true);
+    array_close(&array);
+    array_close(&source);
+}
+
 static void a_forbidden_array_costs_no_other_of_its_store(void **state)
 {
     watched_store *store = *state;
@@ -227,9 +270,12 @@ static void a_damaged_chunk_of_a_shard_blocks_no_other_in_it(void **state)
     for (size_t i = 0; i < COUNT_OF(compressors); i++) {
         array_recipe recipe = {1, {500}, {100}, {500}, compressors[i], false, i ? "r/" : "s/"};
         test_array array = array_open(*state, &recipe);
-        byte_view damaged = {(const uint8_t *)"damaged", 7};
+        byte_view chunks[5] = {[1] = view_of_text("damaged")};
         byte_buffer encoded = {0};
-        succeeds(gather_put_encoded(array.chunks, (uint64_t[]){1}, damaged, &report));
+        succeeds(shard_join(array.metadata->shard, chunks, &encoded, &report));
+        byte_view shard = buffer_view(&encoded);
+        kv_request put = {KV_PUT, i ? "r/c/0" : "s/c/0", .parts = &shard, .part_count = 1};
+        succeeds(kv_run_all(*state, &put, 1, &report));
         succeeds(write_range(&array, 50, 100));
         succeeds(write_range(&array, 250, 10));
         fails_with(array_flush(&array), "writes to shard c/0 were not stored");
@@ -328,6 +374,8 @@ int main(void)
         on_both_stores(a_damaged_chunk_is_kept_from_a_partial_write_but_blocks_no_other),
         on_both_stores(a_failing_store_that_fills_the_cache_costs_no_other_store),
         on_remote_store(a_write_never_waits_for_another_store_that_is_silent),
+        on_both_stores(logged_writes_that_cannot_be_stored_keep_waiting_in_their_own_room),
+        on_both_stores(encoded_chunks_that_cannot_be_stored_are_read_changed_and_stored_later),
         on_both_stores(a_forbidden_array_costs_no_other_of_its_store),
         on_both_stores(many_failing_arrays_stay_within_the_memory_bound),
         on_both_stores(a_store_that_recovers_takes_its_failed_writes_without_a_flush),

@@ -344,8 +344,9 @@ static void encoded_chunks_are_listed_in_order_read_and_replaced(void **state)
         test_array array = array_open(store, &recipe);
         succeeds(write_range(&array, 21, 2));
         assert_range(&array, 4, 2, false);
-        byte_view given = {(const uint8_t *)(uint32_t[]){4, 5}, 8};
-        succeeds(gather_put_encoded(array.chunks, (uint64_t[]){2}, given, &report));
+        byte_buffer given = {0};
+        succeeds(buffer_append(&given, (uint32_t[]){4, 5}, 8, &report));
+        succeeds(gather_put_encoded(array.chunks, (uint64_t[]){2}, &given, &report));
         assert_range(&array, 4, 2, true);
 
         byte_buffer bytes = {0};

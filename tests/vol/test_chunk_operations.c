@@ -130,11 +130,14 @@ static void check_chunks_match(const char *options, int variant, const hsize_t *
     for (hsize_t row = 0; row <= 64; row += 64) {
         read_raw(ours, SHAPE(row, 32), &found);
         read_raw(theirs, SHAPE(row, 32), &expected);
-        assert_int_equal(found.size, expected.size);
         assert_int_equal(found.mask, expected.mask);
-        assert_memory_equal(found.bytes, expected.bytes, expected.size);
-        must(
-            H5Dwrite_chunk(ours, H5P_DEFAULT, found.mask, SHAPE(32, row), found.size, found.bytes));
+        /* A compressor has many outputs for one input. Native HDF5 reads ours below. */
+        if (variant < 2 || variant == 8) {
+            assert_int_equal(found.size, expected.size);
+            assert_memory_equal(found.bytes, expected.bytes, expected.size);
+        }
+        must(H5Dwrite_chunk(ours, H5P_DEFAULT, expected.mask, SHAPE(32, row), expected.size,
+                            expected.bytes));
         must(H5Dwrite_chunk(theirs, H5P_DEFAULT, found.mask, SHAPE(32, row), found.size,
                             found.bytes));
     }
@@ -146,7 +149,7 @@ static void check_chunks_match(const char *options, int variant, const hsize_t *
     release_held();
 }
 
-static void direct_chunks_have_native_bytes_whatever_is_stored(void **state)
+static void direct_chunks_have_the_filters_form_whatever_is_stored(void **state)
 {
     static const int variants[] = {0, 1, 2, 3, 4, 6, 8};
     for (size_t i = 0; i < sizeof variants / sizeof *variants; i++) {
@@ -312,7 +315,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(queries_find_the_written_chunks),
         scratch_test(what_is_no_chunk_is_refused),
-        scratch_test(direct_chunks_have_native_bytes_whatever_is_stored),
+        scratch_test(direct_chunks_have_the_filters_form_whatever_is_stored),
         scratch_test(a_mask_says_which_filters_were_skipped),
         scratch_test(a_chunk_that_does_not_decode_changes_nothing),
         scratch_test(a_chunk_that_decodes_to_another_size_is_refused),

@@ -57,6 +57,7 @@ void open_file_release(vol_file *file)
     id_close(file->access_list);
     for (size_t i = 0; i < COUNT_OF(file->chunk_lists.entries); i++)
         free(file->chunk_lists.entries[i].list.numbers);
+    buffer_free(&file->last_chunk.buffer);
     free(file->name);
     free(file);
 }

@@ -24,6 +24,16 @@ typedef struct chunk_list_cache {
     size_t oldest;
 } chunk_list_cache;
 
+/* The chunk that was last read or measured in the form that its filters give it. */
+typedef struct direct_read_cache {
+    uint64_t token; /* of the dataset; 0 for none */
+    uint64_t revision;
+    hsize_t offset[MAX_RANK];
+    uint32_t mask;
+    byte_view bytes; /* in the buffer */
+    byte_buffer buffer;
+} direct_read_cache;
+
 typedef struct vol_file {
     model_file *model;
     vol_anchor *anchor;
@@ -39,6 +49,7 @@ typedef struct vol_file {
     bool reported_loss;              /* a close has said that a flush failed */
     struct vol_handle *failed_close; /* the handle whose close has failed, or NULL */
     chunk_list_cache chunk_lists;
+    direct_read_cache last_chunk;
     struct vol_file *next; /* in vol_state.open_files */
 } vol_file;
 

@@ -4,6 +4,7 @@
 #include "vol/dataset/layout.h"
 #include "vol/dataset/properties.h"
 #include "vol/dataset/transfer.h"
+#include "vol/translate/conversion/conversion.h"
 #include "vol/translate/properties/filter.h"
 #include "vol/translate/properties/properties.h"
 #include "vol/translate/type/type.h"
@@ -30,13 +31,10 @@ void direct_close(direct_chunks *direct)
     id_close(direct->type);
     id_close(direct->creation_list);
     buffer_free(&direct->elements);
-    buffer_free(&direct->encoded);
 }
 
-/* Checks the offset, and on first use makes what only reading and writing need. */
-static int prepare(direct_chunks *direct, const hsize_t *offset, error_report *error)
+static int check_request(const direct_chunks *direct, const hsize_t *offset, error_report *error)
 {
-    const model_type *type = model_object_type(direct->dataset->object);
     for (unsigned axis = 0; axis < direct->grid.rank; axis++) {
         if (offset[axis] >= direct->grid.extent[axis])
             return error_set(error, ERROR_INVALID, "the chunk's offset lies outside the dataset");
@@ -44,22 +42,92 @@ static int prepare(direct_chunks *direct, const hsize_t *offset, error_report *e
             return error_set(error, ERROR_INVALID,
                              "the offset does not fall on a chunk's boundary");
     }
-    if (direct->elements.data)
-        return 0;
-    if (type_is_variable(type))
+    if (type_is_variable(model_object_type(direct->dataset->object)))
         return error_set(
             error, ERROR_UNSUPPORTED,
             "direct chunk I/O is not supported for variable-length data or references");
-    direct->type = type_to_hdf5(type, error);
-    if (direct->type < 0 ||
-        dataset_properties_to_hdf5(direct->dataset, &direct->creation_list, error) < 0)
+    return 0;
+}
+
+static int open_creation_list(direct_chunks *direct, error_report *error)
+{
+    return direct->creation_list > 0
+               ? 0
+               : dataset_properties_to_hdf5(direct->dataset, &direct->creation_list, error);
+}
+
+/* Describes the filters that a mask leaves. */
+static int describe(direct_chunks *direct, uint32_t mask, error_report *error)
+{
+    const model_object *dataset = direct->dataset->object;
+    const model_type *type = model_object_type(dataset);
+    bool is_foreign = dataset_foreign_array(dataset);
+    model_properties shown = {0};
+    int status = -1;
+    if ((direct->type <= 0 && (direct->type = type_to_hdf5(type, error)) < 0) ||
+        (is_foreign && (open_creation_list(direct, error) < 0 ||
+                        filters_from_hdf5(direct->creation_list, &shown, error) < 0)))
+        goto done;
+    direct->pipeline = (filter_pipeline){.chunk_size = direct->chunk_size, .element_size = type->size};
+    direct->is_known = layout_describe_filters(is_foreign ? &shown : model_object_properties(dataset),
+                                         mask, &direct->pipeline);
+    status = 0;
+done:
+    properties_clear(&shown);
+    return status;
+}
+
+static int open_scratch(direct_chunks *direct, error_report *error)
+{
+    if (direct->scratch.dataset > 0)
+        return 0;
+    model_properties own = {0};
+    int status = -1;
+    if (open_creation_list(direct, error) < 0)
         return -1;
     hid_t list = direct->creation_list;
-    if (dataset_has_filters(direct->dataset->object) &&
-        (filters_prepend_size_check(list, (unsigned)direct->chunk_size, error) < 0 ||
-         scratch_dataset_open(direct->type, list, &direct->scratch, error) < 0))
-        return -1;
-    return buffer_reserve(&direct->elements, direct->chunk_size, error);
+    if (filters_prepend_size_check(list, (unsigned)direct->chunk_size, &own, error) == 0)
+        status = scratch_dataset_open(direct->type, list, &direct->scratch, error);
+    properties_clear(&own);
+    return status;
+}
+
+/* Whether stored elements have the bytes that they would have in an HDF5 file. */
+static bool has_stored_elements(const direct_chunks *direct)
+{
+    const model_type *type = model_object_type(direct->dataset->object);
+    conversion_request request = {direct->dataset->file, type, direct->type, H5P_DEFAULT};
+    vol_conversion *conversion;
+    element_map map;
+    if (type_stored_size(type) != type->size ||
+        conversion_open(&request, true, &conversion, &map, ERROR_IGNORED) < 0)
+        return false;
+    bool is_same = !map.converter;
+    for (size_t i = 0; i < map.step_count; i++)
+        is_same &= map.steps[i].action == STEP_COPY &&
+                   map.steps[i].stored_offset == map.steps[i].memory_offset;
+    conversion_close(conversion);
+    return is_same;
+}
+
+/* Whether the chunk is one of the store's, and if so, its position. One that reaches past an edge
+ * which may move does not count, since what lies there must read as the fill value afterwards. */
+static bool is_stored_chunk(const direct_chunks *direct, const hsize_t *offset, uint64_t *position)
+{
+    const model_object *dataset = direct->dataset->object;
+    const model_space *space = model_dataset_space(dataset);
+    const zarr_array *array = model_dataset_metadata(dataset);
+    const chunk_grid *grid = &direct->grid;
+    if (!direct->is_known || !array || array->unsupported)
+        return false;
+    for (unsigned axis = 0; axis < grid->rank; axis++) {
+        bool may_move = model_dataset_is_foreign(dataset) || space->maximum[axis] > grid->extent[axis];
+        if (array->chunk_shape[axis] != grid->shape[axis] ||
+            (may_move && grid->extent[axis] - offset[axis] < grid->shape[axis]))
+            return false;
+        position[axis] = offset[axis] / grid->shape[axis];
+    }
+    return has_stored_elements(direct);
 }
 
 static bool is_partial(const chunk_grid *grid, const hsize_t *offset)
@@ -121,9 +189,11 @@ static int clear_elements(direct_chunks *direct, const hsize_t *offset, error_re
     uint8_t *elements = direct->elements.data;
     size_t element_size = direct->chunk_size / direct->grid.chunk_elements;
     H5D_fill_value_t state;
-    memset(elements, 0, direct->chunk_size);
     if (!is_partial(&direct->grid, offset))
         return 0;
+    memset(elements, 0, element_size);
+    if (open_creation_list(direct, error) < 0)
+        return -1;
     if (H5Pfill_value_defined(direct->creation_list, &state) < 0 ||
         (state == H5D_FILL_VALUE_USER_DEFINED &&
          H5Pget_fill_value(direct->creation_list, direct->type, elements) < 0))
@@ -133,50 +203,148 @@ static int clear_elements(direct_chunks *direct, const hsize_t *offset, error_re
     return 0;
 }
 
-int direct_read(direct_chunks *direct, const hsize_t *offset, byte_view *encoded, uint32_t *mask,
-                error_report *error)
+static uint32_t skipped_filters(const direct_chunks *direct, const hsize_t *offset, uint32_t mask)
 {
-    if (prepare(direct, offset, error) < 0 || clear_elements(direct, offset, error) < 0 ||
+    return is_filtered(direct, offset) ? mask : UINT32_MAX;
+}
+
+static int read_recoded(direct_chunks *direct, const hsize_t *offset, direct_read_cache *last,
+                        error_report *error)
+{
+    if (buffer_reserve(&direct->elements, direct->chunk_size, error) < 0 ||
+        clear_elements(direct, offset, error) < 0 ||
         move_elements(direct, offset, false, direct->elements.data, error) < 0)
         return -1;
-    *mask = 0;
-    *encoded = (byte_view){direct->elements.data, direct->chunk_size};
-    if (!is_filtered(direct, offset))
-        return 0;
-    if (scratch_dataset_encode(&direct->scratch, direct->elements.data, &direct->encoded, mask,
-                               error) < 0)
+    const uint8_t *elements = direct->elements.data;
+    if (!(direct->is_known && filters_encode(&direct->pipeline, elements, &last->buffer)) &&
+        (open_scratch(direct, error) < 0 ||
+         scratch_dataset_encode(&direct->scratch, elements, &last->buffer, &last->mask, error) < 0))
         return -1;
-    *mask >>= SIZE_CHECK_BITS;
-    *encoded = buffer_view(&direct->encoded);
+    last->mask >>= SIZE_CHECK_BITS;
+    last->bytes = buffer_view(&last->buffer);
     return 0;
+}
+
+static kv_status read_anew(direct_chunks *direct, const hsize_t *offset, direct_read_cache *last,
+                           error_report *error)
+{
+    model_object *dataset = direct->dataset->object;
+    const zarr_array *array = model_dataset_metadata(dataset);
+    uint64_t position[MAX_RANK];
+    gather_array *stored;
+    bool exists;
+    if (describe(direct, skipped_filters(direct, offset, 0), error) < 0)
+        return KV_FAILED;
+    if (is_stored_chunk(direct, offset, position) &&
+        filters_fit_chain(&direct->pipeline, array->chain)) {
+        kv_status status = model_dataset_chunks(dataset, false, &stored, error) < 0
+                               ? KV_FAILED
+                               : gather_get_encoded(stored, position, &last->buffer, error);
+        if (status == KV_FAILED ||
+            (status == KV_OK &&
+             filters_from_stored(&direct->pipeline, array->chain, &last->buffer, &last->bytes)))
+            return status;
+        exists = status == KV_OK || dataset_is_allocated_early(dataset);
+    } else if (chunks_has(dataset, offset, &exists, error) < 0) {
+        return KV_FAILED;
+    }
+    return exists ? read_recoded(direct, offset, last, error) : KV_ABSENT;
+}
+
+/* A program asks for a chunk's size and then for its bytes. Keeping them spares a second read, and
+ * they still fit the program's buffer if another process replaces the chunk in between. */
+kv_status direct_read(direct_chunks *direct, const hsize_t *offset, byte_view *encoded,
+                      uint32_t *mask, error_report *error)
+{
+    const model_object *dataset = direct->dataset->object;
+    direct_read_cache *last = &direct->dataset->file->last_chunk;
+    size_t offset_size = direct->grid.rank * sizeof *offset;
+    if (check_request(direct, offset, error) < 0)
+        return KV_FAILED;
+    if (last->token != model_object_token(dataset) ||
+        last->revision != model_dataset_revision(dataset) ||
+        memcmp(last->offset, offset, offset_size) != 0) {
+        last->token = last->mask = 0;
+        kv_status status = read_anew(direct, offset, last, error);
+        if (status != KV_OK)
+            return status;
+        last->token = model_object_token(dataset);
+        last->revision = model_dataset_revision(dataset);
+        memcpy(last->offset, offset, offset_size);
+    }
+    *encoded = last->bytes;
+    *mask = last->mask;
+    return KV_OK;
+}
+
+/* Gives 1 if the chunk must be recoded instead. */
+static int write_as_given(direct_chunks *direct, const hsize_t *offset, byte_view encoded,
+                          error_report *error)
+{
+    model_object *dataset = direct->dataset->object;
+    uint64_t position[MAX_RANK];
+    gather_array *chunks;
+    byte_buffer stored;
+    if (!is_stored_chunk(direct, offset, position) ||
+        !filters_to_stored(&direct->pipeline, model_dataset_metadata(dataset)->chain, encoded,
+                           &stored))
+        return 1;
+    int status = model_dataset_chunks(dataset, true, &chunks, error) < 0
+                     ? -1
+                     : gather_put_encoded(chunks, position, &stored, error);
+    buffer_free(&stored);
+    return status;
+}
+
+static int write_recoded(direct_chunks *direct, const hsize_t *offset, byte_view encoded,
+                         uint32_t mask, error_report *error)
+{
+    if (buffer_reserve(&direct->elements, direct->chunk_size, error) < 0)
+        return -1;
+    uint8_t *elements = direct->elements.data;
+    if (!(direct->is_known && filters_decode(&direct->pipeline, encoded, elements)) &&
+        (open_scratch(direct, error) < 0 ||
+         scratch_dataset_decode(&direct->scratch, encoded, mask << SIZE_CHECK_BITS, elements,
+                                error) < 0))
+        return -1;
+    return move_elements(direct, offset, true, elements, error);
 }
 
 int direct_write(direct_chunks *direct, const hsize_t *offset, byte_view encoded, uint32_t mask,
                  error_report *error)
 {
-    if (prepare(direct, offset, error) < 0)
+    model_object *dataset = direct->dataset->object;
+    if (check_request(direct, offset, error) < 0 ||
+        describe(direct, skipped_filters(direct, offset, mask), error) < 0)
         return -1;
-    if (is_filtered(direct, offset)) {
-        if (scratch_dataset_decode(&direct->scratch, encoded, mask << SIZE_CHECK_BITS,
-                                   direct->elements.data, error) < 0)
-            return -1;
-        return move_elements(direct, offset, true, direct->elements.data, error);
-    }
-    if (encoded.size != direct->chunk_size)
-        return error_set(error, ERROR_INVALID, "an unfiltered chunk has %zu bytes, not %zu",
-                         direct->chunk_size, encoded.size);
-    return move_elements(direct, offset, true, (void *)encoded.data, error);
+    if (!is_filtered(direct, offset))
+        return encoded.size == direct->chunk_size
+                   ? move_elements(direct, offset, true, (void *)encoded.data, error)
+                   : error_set(error, ERROR_INVALID, "an unfiltered chunk has %zu bytes, not %zu",
+                               encoded.size, direct->chunk_size);
+    if (model_dataset_expect(dataset, &direct->dataset->file->options, &(layout_forecast){.comes_filtered = true}, error) < 0)
+        return -1;
+    int status = write_as_given(direct, offset, encoded, error);
+    return status > 0 ? write_recoded(direct, offset, encoded, mask, error) : status;
 }
 
-int direct_measure(direct_chunks *direct, const hsize_t *offset, hsize_t *size, uint32_t *mask,
-                   error_report *error)
+kv_status direct_measure(direct_chunks *direct, const hsize_t *offset, bool exists, hsize_t *size,
+                         uint32_t *mask, error_report *error)
 {
-    const model_type *type = model_object_type(direct->dataset->object);
+    model_object *dataset = direct->dataset->object;
+    const model_type *type = model_object_type(dataset);
     byte_view encoded = {.size = direct->grid.chunk_elements * type_size_in_file(type)};
+    kv_status status = KV_OK;
     *mask = 0;
-    if (is_filtered(direct, offset) && !type_is_variable(type) &&
-        direct_read(direct, offset, &encoded, mask, error) < 0)
-        return -1;
+    for (unsigned axis = 0; axis < direct->grid.rank; axis++)
+        if (offset[axis] >= direct->grid.extent[axis])
+            return KV_ABSENT;
+    if (!type_is_variable(type) && (is_filtered(direct, offset) || !exists))
+        status = direct_read(direct, offset, &encoded, mask, error);
+    else if (!exists)
+        status = chunks_has(dataset, offset, &exists, error) < 0 ? KV_FAILED
+                 : exists                                        ? KV_OK
+                                                                 : KV_ABSENT;
     *size = encoded.size;
-    return 0;
+    return status;
 }

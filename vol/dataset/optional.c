@@ -10,22 +10,29 @@
 /* A chunk is in no one file, so it has no address. HADDR_UNDEF would say that it does not exist. */
 static const haddr_t CHUNK_ADDRESS = 0;
 
-/* Each pointer may be NULL. A chunk that does not exist has no offset. */
-static int describe_chunk(direct_chunks *direct, const hsize_t *offset, unsigned *filter_mask,
-                          haddr_t *address, hsize_t *size, error_report *error)
+/* Each pointer may be NULL, and so may the offset, for no chunk. */
+static kv_status describe_chunk(direct_chunks *direct, const hsize_t *offset, bool exists,
+                                unsigned *filter_mask, haddr_t *address, hsize_t *size,
+                                error_report *error)
 {
     hsize_t measured = 0;
     uint32_t mask = 0;
-    if (offset && (filter_mask || size) &&
-        direct_measure(direct, offset, &measured, &mask, error) < 0)
-        return -1;
+    kv_status status = KV_ABSENT;
+    if (offset && (filter_mask || size))
+        status = direct_measure(direct, offset, exists, &measured, &mask, error);
+    else if (offset && !exists && chunks_has(direct->dataset->object, offset, &exists, error) < 0)
+        status = KV_FAILED;
+    else if (exists)
+        status = KV_OK;
+    if (status == KV_FAILED)
+        return KV_FAILED;
     if (filter_mask)
         *filter_mask = mask;
     if (address)
-        *address = offset ? CHUNK_ADDRESS : HADDR_UNDEF;
+        *address = status == KV_OK ? CHUNK_ADDRESS : HADDR_UNDEF;
     if (size)
-        *size = measured;
-    return 0;
+        *size = status == KV_OK ? measured : 0;
+    return status;
 }
 
 static void align_to_chunk(const chunk_grid *grid, const hsize_t *element, hsize_t *offset)
@@ -40,11 +47,7 @@ static int describe_by_element(direct_chunks *direct,
 {
     hsize_t offset[MAX_RANK];
     align_to_chunk(&direct->grid, query->offset, offset);
-    bool exists;
-    if (chunks_has(direct->dataset->object, offset, &exists, error) < 0)
-        return -1;
-    return describe_chunk(direct, exists ? offset : NULL, query->filter_mask, query->addr,
-                          query->size, error);
+    return describe_chunk(direct, offset, false, query->filter_mask, query->addr, query->size, error) == KV_FAILED ? -1 : 0;
 }
 
 static int count_chunks(const direct_chunks *direct, hsize_t *count, error_report *error)
@@ -63,13 +66,14 @@ static int describe_by_index(direct_chunks *direct,
     const chunk_list *list;
     if (chunks_list_cached(direct->dataset, &direct->grid, &list, error) < 0)
         return -1;
-    if (query->chk_index >= list->count)
-        return describe_chunk(direct, NULL, query->filter_mask, query->addr, query->size, error);
     hsize_t offset[MAX_RANK];
-    grid_offset(&direct->grid, list->numbers[query->chk_index], offset);
-    if (query->offset)
+    bool exists = query->chk_index < list->count;
+    if (exists)
+        grid_offset(&direct->grid, list->numbers[query->chk_index], offset);
+    if (exists && query->offset)
         memcpy(query->offset, offset, direct->grid.rank * sizeof *offset);
-    return describe_chunk(direct, offset, query->filter_mask, query->addr, query->size, error);
+    return describe_chunk(direct, exists ? offset : NULL, exists, query->filter_mask, query->addr,
+                          query->size, error) == KV_FAILED ? -1 : 0;
 }
 
 /* It has a list of its own, not the cached one, since the operator may write. */
@@ -85,9 +89,11 @@ static int iterate(direct_chunks *direct, H5D_chunk_iter_op_t visit, void *conte
         hsize_t size;
         uint32_t mask;
         grid_offset(&direct->grid, list.numbers[i], offset);
-        if (direct_measure(direct, offset, &size, &mask, error) < 0)
+        kv_status found = direct_measure(direct, offset, true, &size, &mask, error);
+        if (found == KV_FAILED)
             goto done;
-        *op_result = visit(offset, mask, CHUNK_ADDRESS, size, context);
+        if (found == KV_OK)
+            *op_result = visit(offset, mask, CHUNK_ADDRESS, size, context);
     }
     status = 0;
 done:
@@ -95,31 +101,27 @@ done:
     return status;
 }
 
-static int check_exists(const direct_chunks *direct, const hsize_t *offset, error_report *error)
+static int require_chunk(kv_status status, error_report *error)
 {
-    bool exists;
-    if (chunks_has(direct->dataset->object, offset, &exists, error) < 0)
-        return -1;
-    return exists ? 0 : error_set(error, ERROR_INVALID, "the chunk's storage is not allocated");
+    if (status == KV_ABSENT)
+        return error_set(error, ERROR_INVALID, "the chunk's storage is not allocated");
+    return status == KV_OK ? 0 : -1;
 }
 
 static int get_chunk_size(direct_chunks *direct,
                           const H5VL_native_dataset_get_chunk_storage_size_t *query,
                           error_report *error)
 {
-    if (check_exists(direct, query->offset, error) < 0)
-        return -1;
     hsize_t offset[MAX_RANK];
     align_to_chunk(&direct->grid, query->offset, offset);
-    return describe_chunk(direct, offset, NULL, NULL, query->size, error);
+    return require_chunk(describe_chunk(direct, offset, false, NULL, NULL, query->size, error), error);
 }
 
 static int read_chunk(direct_chunks *direct, H5VL_native_dataset_chunk_read_t *request,
                       error_report *error)
 {
     byte_view encoded;
-    if (check_exists(direct, request->offset, error) < 0 ||
-        direct_read(direct, request->offset, &encoded, &request->filters, error) < 0)
+    if (require_chunk(direct_read(direct, request->offset, &encoded, &request->filters, error), error) < 0)
         return -1;
 #if H5_VERSION_GE(2, 0, 0)
     if (request->buf_size) {

@@ -1,5 +1,6 @@
 #include "vol/dataset/transfer.h"
 
+#include "vol/dataset/sample.h"
 #include "vol/mpi/parallel.h"
 #include "vol/translate/conversion/conversion.h"
 #include "vol/translate/selection/selection.h"
@@ -87,6 +88,10 @@ static int translate(const transfer_batch *batch, size_t i, transfer_parts *part
                           model_dataset_space(dataset->object), &parts->file, error) < 0 ||
         select_memory(parts, batch->memory_spaces[i], transfer, error) < 0 ||
         conversion_open(&request, batch->writing, &parts->conversion, &parts->map, error) < 0)
+        return -1;
+    transfer->file = &parts->file.plain;
+    if (batch->writing && parts->conversion &&
+        sample_first_write(dataset, &request, transfer, error) < 0)
         return -1;
     return attach(parts, batch->writing, transfer, error);
 }

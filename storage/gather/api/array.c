@@ -135,7 +135,7 @@ static bool is_written(void *context, size_t first, size_t count)
     for (size_t i = first; chunk->fields && i < first + count; i++)
         if (fields_of(chunk, i))
             return true;
-    return chunk->complete || mask_find_written(chunk->mask, first * size, end) < end;
+    return chunk->complete || !chunk->mask || mask_find_written(chunk->mask, first * size, end) < end;
 }
 
 bool gather_has_writes_outside(gather_array *array, const uint64_t *shape)
@@ -150,6 +150,7 @@ bool gather_has_writes_outside(gather_array *array, const uint64_t *shape)
             if (!chunk || !chunk->dirty)
                 continue;
             array_clip_chunk(array, object->position, slot, shape, kept);
+            cache_expand(chunk);
             if (array_visit_outside(array, kept, is_written, chunk))
                 return true;
         }

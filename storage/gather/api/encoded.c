@@ -2,7 +2,7 @@
 #include "storage/gather/api/clear.h"
 #include "storage/gather/guard/guard.h"
 #include "storage/gather/read/fetch.h"
-#include "storage/gather/write/job.h"
+#include "storage/gather/write/write_back.h"
 
 #include <stdlib.h>
 
@@ -81,26 +81,78 @@ kv_status gather_get_encoded(gather_array *array, const uint64_t *position, byte
     return status;
 }
 
-int gather_put_encoded(gather_array *array, const uint64_t *position, byte_view encoded,
+static int check_decodes(gather_array *array, byte_view encoded, error_report *error)
+{
+    int status = -1;
+    workspace *space = workspace_take();
+    if (!space)
+        return error_no_memory(error);
+    if (workspace_reserve(&space->decoded, array->chunk_bytes, error) < 0 ||
+        chain_decode(array->metadata->chain, encoded, space->decoded.data, &space->decoding,
+                     error) < 0)
+        goto done;
+    array_check_bools(array, (byte_view){space->decoded.data, array->chunk_bytes});
+    array->has_decoded_given = true;
+    status = 0;
+done:
+    workspace_give_back(space);
+    return status;
+}
+
+/* Where requests are slow, decoding costs less than asking. */
+static bool may_replace_values(const cached_object *object, size_t slot)
+{
+    const gather_array *array = object->array;
+    if (object->chunks[slot] || array->capabilities.has_latency)
+        return true;
+    for (unsigned d = 0; d < array->rank; d++)
+        if (object->position[d] >= array->axes[d].stored_objects)
+            return false;
+    char *key = malloc(array_key_size(array));
+    if (!key)
+        return true;
+    array_key(array, object->position, key);
+    kv_status status = kv_run(array->store, &(kv_request){.operation = KV_STAT, .key = key});
+    free(key);
+    return status != KV_ABSENT;
+}
+
+static bool has_bools(const zarr_type *type)
+{
+    for (size_t i = 0; i < type->field_count; i++)
+        if (has_bools(&type->fields[i].type))
+            return true;
+    return type->kind == ZARR_BOOL;
+}
+
+static int put_in_object(cached_object *object, size_t slot, byte_buffer *encoded,
+                         error_report *error)
+{
+    gather_array *array = object->array;
+    cached_write write = {.compact_bytes = encoded->size};
+    bool needs_check = !array->has_decoded_given || array->raw ||
+                       has_bools(&array->metadata->type) || may_replace_values(object, slot);
+    if (needs_check && check_decodes(array, buffer_view(encoded), error) < 0)
+        return error->kind == ERROR_CORRUPT ? 1 : -1;
+    if (cached_write_begin(&write, object, slot, error) < 0)
+        return -1;
+    cache_write_encoded(write.chunk, encoded);
+    if (cached_write_end(&write, 0, error) < 0)
+        return -1;
+    write_back_early(object);
+    return 0;
+}
+
+int gather_put_encoded(gather_array *array, const uint64_t *position, byte_buffer *encoded,
                        error_report *error)
 {
-    if (!encoded.data || encoded.size == 0)
-        return error_set(error, ERROR_INVALID, "an encoded chunk cannot be empty");
-    if (flush_for_chunk(array, position, error) < 0)
-        return -1;
-    gather_forget(array);
     uint64_t object_position[MAX_RANK];
     size_t slot = array_locate(array, position, object_position);
+    cache_enter();
     cached_object *object = cache_hold(array, object_position, error);
     if (!object)
         return -1;
-    write_group group = {.error = error};
-    write_job *job = write_job_new(&group, object, 1, error);
+    int status = put_in_object(object, slot, encoded, error);
     cache_release(object);
-    if (!job)
-        return -1;
-    job->encoded = &encoded;
-    job->tasks[0].slot = slot;
-    write_job_start(job);
-    return write_group_wait(&group);
+    return status;
 }

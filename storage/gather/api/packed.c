@@ -42,11 +42,17 @@ static int pack_chunk(const cached_chunk *chunk, byte_buffer *packed, error_repo
     return 0;
 }
 
-static int pack_object(const cached_object *object, byte_buffer *packed, error_report *error)
+static int pack_object(cached_object *object, byte_buffer *packed, error_report *error)
 {
     for (size_t slot = 0; slot < object->array->slot_count; slot++) {
-        const cached_chunk *chunk = object->chunks[slot];
-        if (chunk && chunk->dirty && pack_chunk(chunk, packed, error) < 0)
+        cached_chunk *chunk = object->chunks[slot];
+        if (!chunk || !chunk->dirty)
+            continue;
+        if (!cache_claim(object, slot, error))
+            return -1;
+        int status = pack_chunk(chunk, packed, error);
+        cache_unpin(chunk, true);
+        if (status < 0)
             return -1;
     }
     return 0;

@@ -1,8 +1,10 @@
 #include "storage/gather/cache/cache.h"
 
 #include "common/runtime.h"
+#include "storage/gather/cache/log.h"
 #include "storage/gather/cache/mask.h"
 #include "storage/gather/memory/pages.h"
+#include "storage/gather/memory/workspace.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +17,7 @@ enum {
 static uint64_t capacity;
 static unsigned generation;
 static uint64_t used;
+static uint64_t waiting_bytes;
 static uint64_t last_serial;
 static uint64_t call_number;
 static uint64_t last_write;
@@ -113,16 +116,28 @@ void gather_drain(gather_array *array)
         executor_step(&gather_jobs);
 }
 
+static bool is_compact(const cached_chunk *chunk)
+{
+    return chunk->log.size > 0 || chunk->encoded.size > 0;
+}
+
 static void recount(cached_chunk *chunk)
 {
-    const gather_array *array = chunk->object->array;
+    gather_array *array = chunk->object->array;
     size_t bytes = array->chunk_bytes;
+    if (chunk->heap_bytes > 0)
+        array->heap_bytes = greater(chunk->heap_bytes, array->heap_bytes - array->heap_bytes / 8);
     used -= chunk->counted_bytes;
     chunk->counted_bytes = sizeof *chunk + BOOKKEEPING + chunk->heap_bytes +
                            (chunk->data ? bytes : 0) + (chunk->mask ? mask_size(bytes) : 0);
     if (chunk->fields)
         chunk->counted_bytes += array->chunk_elements * array->fields.set_size;
+    size_t compact = chunk->log.capacity + chunk->encoded.capacity;
+    chunk->counted_bytes += compact;
     used += chunk->counted_bytes;
+    waiting_bytes -= chunk->counted_waiting;
+    chunk->counted_waiting = compact > 0 ? compact : chunk->dirty * chunk->counted_bytes;
+    waiting_bytes += chunk->counted_waiting;
 }
 
 static void drop_mask(cached_chunk *chunk)
@@ -133,9 +148,35 @@ static void drop_mask(cached_chunk *chunk)
     chunk->first_gap = 0;
 }
 
+static void drop_bytes(cached_chunk *chunk)
+{
+    pages_give_back(chunk->data, chunk->object->array->chunk_bytes);
+    chunk_free_values(chunk);
+    drop_mask(chunk);
+    chunk->data = NULL;
+    chunk->valid = false;
+}
+
+static void drop_compact(cached_chunk *chunk)
+{
+    buffer_free(&chunk->log);
+    buffer_free(&chunk->encoded);
+}
+
+static void mark_dirty(cached_chunk *chunk)
+{
+    if (!chunk->dirty && chunk->object->dirty_count++ == 0) {
+        chunk->object->array->dirty_objects++;
+        dirty_objects++;
+    }
+    chunk->dirty = true;
+    chunk->evict_after_read = false;
+}
+
 static void disown(cached_chunk *chunk)
 {
     cached_object *object = chunk->object;
+    drop_compact(chunk);
     object->complete_count -= chunk->complete;
     if (chunk->dirty && --object->dirty_count == 0) {
         object->array->dirty_objects--;
@@ -151,10 +192,9 @@ static void drop_chunk(cached_chunk *chunk)
     object->chunks[chunk->slot] = NULL;
     object->chunk_count--;
     used -= chunk->counted_bytes;
+    waiting_bytes -= chunk->counted_waiting;
     list_remove(&chunk->use.link);
-    pages_give_back(chunk->data, object->array->chunk_bytes);
-    chunk_free_values(chunk);
-    drop_mask(chunk);
+    drop_bytes(chunk);
     free(chunk);
 }
 
@@ -174,9 +214,8 @@ void cache_touch(cached_chunk *chunk)
         list_append(&droppable, &chunk->use.link);
 }
 
-cached_chunk *cache_claim(cached_object *object, size_t slot, error_report *error)
+cached_chunk *cache_claim_compact(cached_object *object, size_t slot, error_report *error)
 {
-    const gather_array *array = object->array;
     cached_chunk *chunk = object->chunks[slot];
     if (!chunk) {
         chunk = calloc(1, sizeof *chunk);
@@ -188,8 +227,47 @@ cached_chunk *cache_claim(cached_object *object, size_t slot, error_report *erro
         object->chunk_count++;
     }
     cache_pin(chunk);
-    if (chunk->data)
+    return chunk;
+}
+
+static bool mark_run(void *context, size_t first, size_t count)
+{
+    const cached_chunk *chunk = context;
+    size_t size = chunk->object->array->element_size;
+    mask_set(chunk->mask, first * size, count * size);
+    return false;
+}
+
+/* Even an encoded chunk gets a mask, so that a load which has claimed it changes nothing. */
+static int expand(cached_chunk *chunk, error_report *error)
+{
+    const gather_array *array = chunk->object->array;
+    if (!(chunk->mask = calloc(1, mask_size(array->chunk_bytes))))
+        return error_no_memory(error);
+    log_apply(chunk, chunk->data);
+    log_visit(chunk, mark_run, chunk);
+    if (chunk->encoded.size == 0)
+        return 0;
+    char key[ZARR_CHUNK_KEY_SIZE];
+    workspace *space = workspace_take();
+    array_relative_key(array, chunk->object->position, key);
+    int status = space ? array_decode(array, key, buffer_view(&chunk->encoded), chunk->data,
+                                      &space->decoding, error)
+                       : error_no_memory(error);
+    workspace_give_back(space);
+    mark_run(chunk, 0, array->chunk_elements);
+    chunk->valid = status == 0;
+    return status;
+}
+
+cached_chunk *cache_claim(cached_object *object, size_t slot, error_report *error)
+{
+    const gather_array *array = object->array;
+    cached_chunk *chunk = cache_claim_compact(object, slot, error);
+    if (!chunk || chunk->data)
         return chunk;
+    if (is_compact(chunk))
+        cache_make_room(array->chunk_bytes);
     chunk->data = pages_take(array->chunk_bytes);
     if (!chunk->data) {
         cache_unpin(chunk, false);
@@ -197,8 +275,19 @@ cached_chunk *cache_claim(cached_object *object, size_t slot, error_report *erro
     }
     if (chunk->valid)
         array_fill(array, chunk->data, array->chunk_elements);
+    if (is_compact(chunk) && expand(chunk, error) < 0) {
+        drop_bytes(chunk);
+        cache_unpin(chunk, false);
+        return NULL;
+    }
     recount(chunk);
     return chunk;
+}
+
+void cache_expand(cached_chunk *chunk)
+{
+    if (!chunk->data && is_compact(chunk) && cache_claim(chunk->object, chunk->slot, ERROR_IGNORED))
+        cache_unpin(chunk, true);
 }
 
 void cache_pin(cached_chunk *chunk)
@@ -212,6 +301,8 @@ void cache_unpin(cached_chunk *chunk, bool keep)
     if (--chunk->pins > 0)
         return;
     recount(chunk);
+    if (chunk->data && is_compact(chunk))
+        list_append(&droppable, &chunk->use.link);
     if (chunk->dirty)
         return;
     if (keep && (chunk->valid || chunk->mask))
@@ -230,6 +321,7 @@ void cache_mark_absent(cached_chunk *chunk)
 int cache_begin_write(cached_chunk *chunk, bool whole, error_report *error)
 {
     cached_object *object = chunk->object;
+    drop_compact(chunk);
     /* A clean chunk has a mask only when a parent process wrote to it. */
     if (whole || !chunk->dirty)
         drop_mask(chunk);
@@ -238,12 +330,7 @@ int cache_begin_write(cached_chunk *chunk, bool whole, error_report *error)
         if (!chunk->mask)
             return error_no_memory(error);
     }
-    if (!chunk->dirty && object->dirty_count++ == 0) {
-        object->array->dirty_objects++;
-        dirty_objects++;
-    }
-    chunk->dirty = true;
-    chunk->evict_after_read = false;
+    mark_dirty(chunk);
     return 0;
 }
 
@@ -259,6 +346,27 @@ void cache_end_write(cached_chunk *chunk)
         chunk->complete = chunk->valid = true;
         chunk->object->complete_count++;
     }
+    cache_relist(chunk->object);
+}
+
+void cache_end_logging(cached_chunk *chunk)
+{
+    if (chunk->log.size == 0)
+        return;
+    chunk->valid = false;
+    mark_dirty(chunk);
+    cache_relist(chunk->object);
+}
+
+void cache_write_encoded(cached_chunk *chunk, byte_buffer *encoded)
+{
+    drop_compact(chunk);
+    drop_bytes(chunk);
+    chunk->encoded = *encoded;
+    *encoded = (byte_buffer){0};
+    mark_dirty(chunk);
+    chunk->object->complete_count += !chunk->complete;
+    chunk->complete = true;
     cache_relist(chunk->object);
 }
 
@@ -357,10 +465,15 @@ static void drop_oldest(void)
     cached_chunk *chunk = use->is_index ? NULL : CONTAINER_OF(use, cached_chunk, use);
     cached_object *object = chunk ? chunk->object : CONTAINER_OF(use, cached_object, index_use);
     object->holds++;
-    if (chunk)
-        drop_chunk(chunk);
-    else
+    if (!chunk) {
         cache_drop_index(object);
+    } else if (chunk->dirty) {
+        list_remove(&use->link);
+        drop_bytes(chunk);
+        recount(chunk);
+    } else {
+        drop_chunk(chunk);
+    }
     cache_release(object);
 }
 
@@ -382,6 +495,11 @@ bool cache_has_dirty(void)
     return dirty_objects > 0;
 }
 
+uint64_t cache_waiting_bytes(void)
+{
+    return waiting_bytes;
+}
+
 uint64_t cache_capacity(void)
 {
     return capacity;
@@ -390,7 +508,8 @@ uint64_t cache_capacity(void)
 bool cache_suits(const gather_array *array, uint64_t chunk_count)
 {
     /* One chunk is in memory while it is worked on in any case, however large. */
-    return saturating_product(chunk_count, array->chunk_bytes + BOOKKEEPING) <= capacity ||
+    return saturating_product(chunk_count, array->chunk_bytes + array->heap_bytes + BOOKKEEPING) <=
+               capacity ||
            (chunk_count == 1 && capacity > 0);
 }
 
@@ -420,7 +539,7 @@ static void visit_all(gather_array *array, void (*object_step)(cached_object *ob
 static void forget_chunk(cached_chunk *chunk)
 {
     if (chunk->dirty)
-        chunk->valid = chunk->complete;
+        chunk->valid = chunk->complete && chunk->data;
     else
         drop_chunk(chunk);
 }

@@ -2,7 +2,10 @@
  *
  * Only the calling thread uses these functions. A pinned chunk and a held object are not evicted,
  * so a job may use the chunk's bytes and the object's position. To claim a chunk is to find or add
- * it, with memory for its bytes, and pin it. */
+ * it, with memory for its bytes, and pin it.
+ *
+ * A dirty chunk may be compact: its waiting writes are a log, or the whole chunk already encoded.
+ * Claiming it expands them into bytes and a mask, which can be dropped again until the next write. */
 #ifndef STORAGE_GATHER_CACHE_H
 #define STORAGE_GATHER_CACHE_H
 
@@ -19,13 +22,16 @@ typedef struct cache_use {
 typedef struct cached_chunk {
     struct cached_object *object;
     size_t slot;
-    uint8_t *data;           /* NULL for a chunk known to be absent */
+    uint8_t *data;           /* NULL for a chunk known to be absent, or that is only compact */
+    byte_buffer log;         /* see log.h */
+    byte_buffer encoded;
     uint8_t *mask;           /* which bytes were written; NULL when none were, or all */
     uint8_t *fields;         /* see fields.h */
     size_t first_gap;        /* every byte before it was written */
     struct heap_block *heap; /* what elements of variable size point into */
     size_t heap_bytes;
     size_t counted_bytes;
+    size_t counted_waiting; /* those of them that only storing can free */
     unsigned pins;
     bool valid;    /* bytes that were not written hold what was stored */
     bool dirty;    /* written bytes wait to be stored */
@@ -80,6 +86,8 @@ bool cache_make_room(uint64_t bytes);
 bool cache_suits(const gather_array *array, uint64_t chunk_count);
 
 bool cache_has_dirty(void);
+/* The bytes that only storing can free. */
+uint64_t cache_waiting_bytes(void);
 
 /* Finds or adds an object, which lasts until released and empty. */
 cached_object *cache_hold(gather_array *array, const uint64_t *position, error_report *error);
@@ -94,6 +102,10 @@ void cache_drain_object(const cached_object *object);
 cached_chunk *cache_find(const gather_array *array, const uint64_t *chunk_position);
 void cache_touch(cached_chunk *chunk);
 cached_chunk *cache_claim(cached_object *object, size_t slot, error_report *error);
+/* The same, with no memory for its bytes. */
+cached_chunk *cache_claim_compact(cached_object *object, size_t slot, error_report *error);
+/* Expands a chunk that is only compact, if it can. Its object is held, and is not being stored. */
+void cache_expand(cached_chunk *chunk);
 void cache_pin(cached_chunk *chunk);
 /* The last unpin drops a clean chunk that holds nothing, or with `keep` false, any clean chunk. The
  * chunk's object must be held. */
@@ -104,6 +116,10 @@ void cache_mark_absent(cached_chunk *chunk);
 /* Readies a pinned chunk for a write, with a mask unless the write will set every byte. */
 MUST_CHECK int cache_begin_write(cached_chunk *chunk, bool whole, error_report *error);
 void cache_end_write(cached_chunk *chunk);
+/* Ends a write that added to the log of a pinned chunk with no bytes. */
+void cache_end_logging(cached_chunk *chunk);
+/* Replaces all of a pinned chunk by encoded bytes, which it takes over. */
+void cache_write_encoded(cached_chunk *chunk, byte_buffer *encoded);
 void cache_mark_stored(cached_chunk *chunk);
 /* Drops all of a held object that has no job in flight, its waiting writes too. */
 void cache_discard(cached_object *object);

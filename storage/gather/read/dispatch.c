@@ -124,6 +124,7 @@ static void finish(executor_job *job)
 
 static void start(fetch_job *fetch, uint64_t bytes)
 {
+    bytes += fetch->count * fetch->object->array->heap_bytes;
     fetch->job.finish = finish;
     fetch->job.bytes = bytes;
     fetch->call->window.jobs++;

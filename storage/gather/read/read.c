@@ -15,6 +15,8 @@ static cached_chunk *find_ready(const transfer_plan *plan, const cached_object *
         cached_chunk *chunk = object->chunks[task->slot];
         if (chunk && chunk->loading)
             continue;
+        if (chunk && !chunk->data && !object->storing)
+            cache_expand(chunk);
         if (chunk && copy_needs_no_load(plan, task, chunk))
             return chunk;
         if (!object->storing)

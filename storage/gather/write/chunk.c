@@ -1,5 +1,6 @@
 /* Rewrites one chunk. */
 #include "storage/gather/cache/fields.h"
+#include "storage/gather/cache/log.h"
 #include "storage/gather/cache/mask.h"
 #include "storage/gather/copy/copy.h"
 #include "storage/gather/write/rewrite.h"
@@ -13,7 +14,21 @@ bool rewrite_is_complete(const write_job *job, const chunk_task *task)
 {
     if (task->chunk)
         return task->chunk->complete;
-    return job->encoded || (job->plan->whole_values && plan_is_whole(job->plan, task));
+    return job->plan->whole_values && plan_is_whole(job->plan, task);
+}
+
+void rewrite_apply_waiting(const cached_chunk *chunk, uint8_t *elements)
+{
+    if (chunk->log.size > 0)
+        log_apply(chunk, elements);
+    else
+        mask_blend(elements, chunk->data, chunk->mask, chunk->object->array->chunk_bytes, true);
+}
+
+/* It has no data unless the task's chunk was written already encoded. */
+static byte_view given_bytes(const chunk_task *task)
+{
+    return task->chunk ? buffer_view(&task->chunk->encoded) : (byte_view){0};
 }
 
 static int make_room(chunk_rewrite *work)
@@ -62,8 +77,7 @@ static int combine(chunk_rewrite *work, const chunk_task *task, byte_view curren
     *elements = work->elements;
     if (!task->chunk)
         return copy_from_memory(job->plan, task, work->elements, NULL, work->error);
-    mask_blend(work->elements, task->chunk->data, task->chunk->mask, array_of(work)->chunk_bytes,
-               true);
+    rewrite_apply_waiting(task->chunk, work->elements);
     return fields_apply(task->chunk, work->elements, work->error);
 }
 
@@ -85,7 +99,7 @@ static int check_others_values(const chunk_rewrite *work, const chunk_task *task
         goto done;
     }
     if (decode(&before, current) < 0 ||
-        (job->encoded ? decode(&after, *job->encoded) : combine(&after, task, current, &changed)) <
+        (given_bytes(task).data ? decode(&after, given_bytes(task)) : combine(&after, task, current, &changed)) <
             0)
         goto done;
     status =
@@ -106,8 +120,8 @@ int rewrite_change(chunk_rewrite *work, const chunk_task *task, byte_view curren
     const uint8_t *elements;
     if (job->stage == STAGE_CAREFUL && current.data && check_others_values(work, task, current) < 0)
         return -1;
-    if (job->encoded) {
-        *result = *job->encoded;
+    if (given_bytes(task).data) {
+        *result = given_bytes(task);
         return 0;
     }
     return combine(work, task, current, &elements) < 0 ? -1 : encode(work, elements, result);

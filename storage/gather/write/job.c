@@ -122,7 +122,7 @@ static int prepare_put(write_job *job, workspace *space, error_report *error)
     job->request.part_count = 1;
     const cached_chunk *chunk = job->tasks[0].chunk;
     if (!job->object->array->capabilities.is_asynchronous ||
-        (chunk && job->body.data == chunk->data))
+        (chunk && (job->body.data == chunk->data || job->body.data == chunk->encoded.data)))
         return 0;
     if (keep_bytes(&job->built, job->body, error) < 0)
         return -1;
@@ -138,6 +138,26 @@ static void replied(kv_request *request)
     executor_end(&job->base);
 }
 
+/* False, with the request as it was, when the chunk is stored already. */
+static bool put_if_absent(write_job *job, workspace *space)
+{
+    kv_store *store = job->object->array->store;
+    kv_request *request = &job->request;
+    if (!request->likely_absent &&
+        kv_run(store, &(kv_request){.operation = KV_STAT, .key = request->key}) != KV_ABSENT)
+        return false;
+    if (!rewrite_sparse(job, space))
+        return false;
+    request->operation = KV_PUT;
+    request->condition = KV_IF_ABSENT;
+    if (kv_run(store, request) != KV_CONFLICT)
+        return true;
+    request->operation = KV_UPDATE;
+    request->condition = KV_ALWAYS;
+    request->done = replied;
+    return false;
+}
+
 /* A synchronous update reads the object into memory that is already mapped. */
 static void run_update(write_job *job)
 {
@@ -147,7 +167,9 @@ static void run_update(write_job *job)
     const shard_layout *shard = array->metadata->shard;
     size_t full = array->slot_count * array->chunk_bytes + (shard ? shard->index_size : 0);
     size_t expected = array->raw && (!shard || full <= LARGEST_GUESS) ? full : 0;
-    if (!space || workspace_reserve(&space->stored, expected, &request->error) < 0) {
+    if (space && rewrite_may_be_sparse(job) && put_if_absent(job, space)) {
+        replied(request);
+    } else if (!space || workspace_reserve(&space->stored, expected, &request->error) < 0) {
         kv_start(array->store, request);
     } else {
         request->body = space->stored;
@@ -369,7 +391,8 @@ void write_job_start(write_job *job)
     object->storing = true;
     object->array->has_stored |= status == 0 && !job->found;
     cache_relist(object);
-    size_t bytes = object->array->chunk_bytes * greater(job->count, 1);
+    size_t bytes =
+        (object->array->chunk_bytes + object->array->heap_bytes) * greater(job->count, 1);
     job->base =
         (executor_job){.run = run, .finish = finish, .bytes = bytes, .awaited = group != NULL};
     if (group) {

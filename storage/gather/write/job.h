@@ -30,7 +30,6 @@ typedef struct write_job {
     executor_job base;
     cached_object *object;
     const transfer_plan *plan;
-    const byte_view *encoded; /* or the one task's chunk is given, already encoded */
     const uint64_t *shape;    /* or there are no tasks, and all outside this shape is cleared */
     write_group *group;       /* NULL in the background */
     growth_stage stage;

@@ -11,7 +11,15 @@ kv_decision rewrite_object(write_job *job, const byte_view *current, byte_buffer
 /* The task sets every byte of its chunk. */
 bool rewrite_is_complete(const write_job *job, const chunk_task *task);
 
-/* The rest is between object.c, shard.c, chunk.c and outside.c. */
+/* Whether the job's chunk is worth storing with holes, if it is absent. */
+bool rewrite_may_be_sparse(const write_job *job);
+/* Gives its request the parts for that, in `built` and the workspace. False when out of memory. */
+bool rewrite_sparse(write_job *job, workspace *space);
+
+/* The rest is between this folder's files. */
+
+/* Copies the bytes that were written to an incomplete chunk over its other elements. */
+void rewrite_apply_waiting(const cached_chunk *chunk, uint8_t *elements);
 
 /* Whether the object has a value, or a whole chunk, outside the job's shape or saved shape. */
 bool rewrite_finds_values(const write_job *job, byte_view current, workspace *space,

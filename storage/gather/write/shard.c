@@ -55,7 +55,9 @@ static int change_apart(void *context, size_t index, error_report *error)
     chunk_rewrite work = {job, workspace_take(), error, NULL};
     if (!work.space)
         return error_no_memory(error);
-    const uint8_t *lasting = task && task->chunk ? task->chunk->data : chunk->data;
+    const uint8_t *lasting = chunk->data;
+    if (task && task->chunk)
+        lasting = task->chunk->encoded.size > 0 ? task->chunk->encoded.data : task->chunk->data;
     int status = task ? rewrite_change(&work, task, *chunk, chunk)
                       : rewrite_trim(&work, index, *chunk, chunk);
     if (status < 0 && task) {
@@ -184,7 +186,7 @@ kv_decision rewrite_shard(write_job *job, const byte_view *current, byte_buffer 
     kv_decision decision;
     if (current && shard_split(array->metadata->shard, *current, shard.chunks, error) < 0)
         decision = array_blame(array, job->request.key, error);
-    else if (array->raw && !job->shape && !job->encoded)
+    else if (array->raw && !job->shape)
         decision = rewrite_in_place(&shard, current, built, error);
     else
         decision = rewrite_apart(&shard, built, error);

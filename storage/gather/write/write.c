@@ -1,6 +1,7 @@
 /* A write goes through the cache, where parts of a chunk can meet, unless it is too large for that
  * or there is nothing to gain: then jobs store it from the caller's buffer before the call ends. */
 #include "storage/gather/cache/fields.h"
+#include "storage/gather/cache/log.h"
 #include "storage/gather/copy/copy.h"
 #include "storage/gather/write/write_back.h"
 
@@ -9,6 +10,8 @@
 enum {
     LARGE_WRITE = 32 << 20,    /* bytes */
     DIRECT_OBJECT = 256 << 10, /* from this size, caching an uncompressed object doubles its cost */
+    SMALL_CHUNK = 64 << 10,    /* bytes; up to here a log saves too little */
+    SHORT_LOG = 32,            /* a share of the chunk, which is cheap to copy a second time */
 };
 
 typedef struct write_call {
@@ -18,9 +21,52 @@ typedef struct write_call {
     chunk_task only_task;
 } write_call;
 
+/* A chunk's first few writes are logged. So are later ones, while other chunks' writes take up much
+ * of the cache: a log that fills it stores many writes at the cost of one. */
+static bool is_worth_logging(const transfer_plan *plan, const cached_object *object,
+                             const chunk_task *task)
+{
+    const gather_array *array = plan->array;
+    const cached_chunk *chunk = object->chunks[task->slot];
+    if (array->chunk_bytes <= SMALL_CHUNK || !plan->whole_values ||
+        plan->transfer->map->converter || (chunk && (chunk->data || chunk->complete)))
+        return false;
+    bool is_crowded = cache_waiting_bytes() + array->chunk_bytes > cache_capacity() / 2 ||
+                      !cache_suits(array, 2 * plan->task_count);
+    return (chunk ? chunk->log.size : 0) + task->element_count * array->element_size <
+           array->chunk_bytes / (is_crowded ? 2 : SHORT_LOG);
+}
+
+typedef struct log_writer {
+    copier copy;
+    cached_chunk *chunk;
+} log_writer;
+
+static int log_span(void *context, const element_span *span)
+{
+    log_writer *writer = context;
+    if (!(writer->copy.elements = log_add(writer->chunk, span, writer->copy.error)))
+        return -1;
+    element_span packed = {.count = span->count, .chunk.step = 1, .memory = span->memory};
+    return copier_visit(&writer->copy, &packed);
+}
+
+static int write_to_log(const transfer_plan *plan, cached_object *object, const chunk_task *task,
+                        error_report *error)
+{
+    cached_write write = {.compact_bytes = task->element_count * plan->array->element_size};
+    if (cached_write_begin(&write, object, task->slot, error) < 0)
+        return -1;
+    log_writer writer = {{.plan = plan, .error = error}, write.chunk};
+    int status = copier_finish(&writer.copy, plan_walk(plan, task, log_span, &writer));
+    return cached_write_end(&write, status, error);
+}
+
 static int write_to_cache(const transfer_plan *plan, cached_object *object, const chunk_task *task,
                           error_report *error)
 {
+    if (is_worth_logging(plan, object, task))
+        return write_to_log(plan, object, task, error);
     const element_converter *converter = plan->transfer->map->converter;
     /* A converter may fail halfway, and then only a mask can say what was written. */
     cached_write write = {.is_whole = plan->whole_values && plan_is_whole(plan, task) && !converter,
@@ -59,7 +105,8 @@ static bool goes_past_cache(const transfer_plan *plan, const cached_object *obje
     if (plan->transfer->map->converter || object->dirty_count > 0)
         return false;
     if (!cache_suits(array, plan->task_count))
-        return true;
+        return plan->transfer->file->element_count * array->element_size > cache_capacity() / 2 ||
+               !is_worth_logging(plan, object, tasks);
     if (array_is_dear_to_move(array) || !finishes_object(plan, object, tasks, count))
         return false;
     return plan->task_count * array->chunk_bytes > cache_capacity() / 2 ||

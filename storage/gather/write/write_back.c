@@ -37,8 +37,8 @@ static bool is_failing(const gather_array *array)
 static bool is_saturated(const gather_array *array)
 {
     size_t jobs = array->store_state->jobs;
-    return job_window_is_full(
-        &(job_window){jobs, jobs * array->slot_count * array->chunk_bytes / 2});
+    return job_window_is_full(&(job_window){
+        jobs, jobs * array->slot_count * (array->chunk_bytes + array->heap_bytes) / 2});
 }
 
 static void start_if_complete(cached_object *object)
@@ -123,7 +123,8 @@ static bool evict_batch(const gather_array *writer)
     uint64_t started = 0;
     cached_object *victim = NULL;
     while (started <= cache_capacity() / EVICTED_SHARE && (victim = choose_victim(writer))) {
-        started += victim->dirty_count * (victim->array->chunk_bytes + sizeof(cached_chunk));
+        started += victim->dirty_count *
+                   (victim->array->chunk_bytes + victim->array->heap_bytes + sizeof(cached_chunk));
         write_back(may_wait_for(writer, victim->array->store_state) ? &group : NULL, victim);
     }
     job_window_drain(&group.window);
@@ -170,10 +171,13 @@ int write_back_now(cached_object *object, error_report *error)
     return write_group_wait(&group);
 }
 
-static bool find_room(const cached_object *object, size_t slot)
+static bool find_room(const cached_write *write, const cached_object *object, size_t slot)
 {
     const cached_chunk *present = object->chunks[slot];
-    if (present && present->dirty && !object->array->variable)
+    if (write->compact_bytes > 0)
+        return make_room(object->array, write->compact_bytes);
+    if (present && present->dirty && present->data && present->log.size == 0 &&
+        !object->array->variable)
         return true;
     size_t bytes = present && present->data ? 0 : object->array->chunk_bytes;
     return make_room(object->array, bytes);
@@ -181,7 +185,7 @@ static bool find_room(const cached_object *object, size_t slot)
 
 int cached_write_begin(cached_write *write, cached_object *object, size_t slot, error_report *error)
 {
-    write->goes_through = !find_room(object, slot);
+    write->goes_through = !find_room(write, object, slot);
     if (write->goes_through) {
         /* Undoing this write must not take the object's earlier ones with it. */
         if (write_back_now(object, error) < 0)
@@ -189,6 +193,8 @@ int cached_write_begin(cached_write *write, cached_object *object, size_t slot, 
         probe(object->array);
     }
     cache_drain_object(object);
+    if (write->compact_bytes > 0)
+        return (write->chunk = cache_claim_compact(object, slot, error)) ? 0 : -1;
     write->chunk =
         write->needs_values ? read_load(object, slot, error) : cache_claim(object, slot, error);
     if (!write->chunk)
@@ -202,7 +208,7 @@ int cached_write_begin(cached_write *write, cached_object *object, size_t slot, 
 int cached_write_end(const cached_write *write, int status, error_report *error)
 {
     cached_object *object = write->chunk->object;
-    cache_end_write(write->chunk);
+    (write->compact_bytes > 0 ? cache_end_logging : cache_end_write)(write->chunk);
     cache_unpin(write->chunk, true);
     if (write->goes_through && (status < 0 || write_back_now(object, error) < 0)) {
         cache_discard(object);

@@ -23,11 +23,12 @@ void write_back_all_early(gather_array *array);
 typedef struct cached_write {
     bool is_whole;     /* it will set every byte of the chunk */
     bool needs_values; /* the chunk must first hold what is stored */
+    size_t compact_bytes; /* unless 0, it adds so many to the chunk's compact form instead */
     bool goes_through;
     cached_chunk *chunk;
 } cached_write;
 
-/* Makes room for a chunk of a held object, and pins it. The caller sets the first two fields. */
+/* Makes room for a chunk of a held object, and pins it. The caller sets the first three fields. */
 MUST_CHECK int cached_write_begin(cached_write *write, cached_object *object, size_t slot,
                                   error_report *error);
 /* Takes the status of the write so far, and gives the final one. */

@@ -11,11 +11,29 @@ enum {
     BEST_DEFLATE_RATIO = 1032
 };
 
+/* Of polynomials modulo that of CRC-32, whose highest bit is the constant term. */
+static uint32_t multiply(uint32_t a, uint32_t b)
+{
+    uint32_t product = 0;
+    for (; a; a <<= 1, b = b >> 1 ^ (b & 1 ? 0xEDB88320 : 0))
+        product ^= a >> 31 ? b : 0;
+    return product;
+}
+
+/* Each zero byte multiplies the CRC's register by x^8. */
+static uint32_t crc_after_zeros(uint32_t crc, uint64_t count)
+{
+    uint32_t state = ~crc;
+    for (uint32_t power = 1U << (31 - 8); count > 0; count >>= 1, power = multiply(power, power))
+        state = count & 1 ? multiply(power, state) : state;
+    return ~state;
+}
+
 zip_place zip_entry_describe(const byte_view *parts, size_t count)
 {
     zip_place place = {0};
     for (size_t i = 0; i < count; i++) {
-        place.crc = crc32_gzip_refl(place.crc, parts[i].data, parts[i].size);
+        place.crc = parts[i].data ? crc32_gzip_refl(place.crc, parts[i].data, parts[i].size) : crc_after_zeros(place.crc, parts[i].size);
         place.stored_size = place.size += parts[i].size;
     }
     return place;

@@ -50,6 +50,7 @@ static kv_capabilities capabilities(const kv_store *store)
     return (kv_capabilities){.can_list = true,
                              .moves_atomically = true,
                              .has_readers = true,
+.has_holes = true,
                              .longest_key = ZIP_LONGEST_NAME,
                              .user_block = ((const zip_store *)store)->user_block};
 }

@@ -72,17 +72,23 @@ static int describe_fill(const model_properties *properties, json *hints, error_
     return json_set(hints, "unused_fill", json_new_base64(buffer_view(&properties->fill)), error);
 }
 
+layout_request dataset_layout_request(const model_file *file, const dataset_request *request)
+{
+    return (layout_request){.format = file->format,
+                            .spares_directories = file->capabilities.has_readers,
+                            .is_one_file = kv_descriptor(file->store) != NULL,
+                            .options = request->options,
+                            .type = request->type->type,
+                            .space = request->space,
+                            .properties = request->properties};
+}
+
 model_object *dataset_build(model_file *file, uint64_t token, const dataset_request *request,
                             error_report *error)
 {
     const model_type_use *type = request->type;
     const model_space *space = request->space;
-    layout_request layout = {.format = file->format,
-                             .spares_directories = file->capabilities.has_readers,
-                             .options = request->options,
-                             .type = type->type,
-                             .space = space,
-                             .properties = request->properties};
+    layout_request layout = dataset_layout_request(file, request);
     json *document = NULL;
     if (layout_document(&layout, &document, error) < 0)
         return NULL;

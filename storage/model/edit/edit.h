@@ -3,6 +3,7 @@
 #ifndef STORAGE_MODEL_EDIT_EDIT_H
 #define STORAGE_MODEL_EDIT_EDIT_H
 
+#include "storage/model/format/layout.h"
 #include "storage/model/object/object.h"
 
 /* limits.c */
@@ -82,6 +83,8 @@ typedef struct dataset_request {
     const model_space *space;
     const model_properties *properties;
 } dataset_request;
+
+layout_request dataset_layout_request(const model_file *file, const dataset_request *request);
 
 MUST_CHECK model_object *edit_dataset_create(model_file *file, const model_place *place,
                                              const dataset_request *request, error_report *error);

@@ -9,6 +9,11 @@ enum {
     TINY_CHUNK = 4 << 10,
     MERGED_CHUNK = 64 << 10,
     CONTIGUOUS_CHUNK = 4 << 20,
+    SMALLEST_IN_ONE_FILE = 256 << 10, /* of a contiguous dataset's chunks */
+    ENTRY_COST = 1 << 10, /* opening an archive: as for so many bytes rewritten, for each entry */
+    UNSEEN_STRINGS = 2048, /* in a chunk, since they may turn out to be large */
+    UNSEEN_SEQUENCES = 256,
+    UNSEEN_CHUNKS = 4096, /* that bound gives a dataset no more chunks than this */
     SHARD_SIZE = 32 << 20,
     LOWEST_ZSTD_LEVEL = -131072,
 };
@@ -18,8 +23,12 @@ enum {
     FILTER_DEFLATE = 1,
     FILTER_SHUFFLE = 2,
     FILTER_FLETCHER32 = 3,
+    FILTER_BZIP2 = 307,
     FILTER_BLOSC = 32001,
+    FILTER_LZ4 = 32004,
+    FILTER_BITSHUFFLE = 32008,
     FILTER_ZSTD = 32015,
+    FILTER_BLOSC2 = 32026, /* its settings lie where Blosc's do */
     FILL_TIME_NEVER = 1,
 };
 
@@ -38,11 +47,11 @@ static uint64_t bytes_of(const uint64_t *shape, unsigned rank, uint64_t element_
 }
 
 /* Keeps the fastest axes whole, and cuts the next one into even parts. */
-static void cut_contiguous(const model_space *space, uint64_t element_size, uint64_t *chunk)
+static void cut(unsigned rank, uint64_t most_elements, uint64_t *chunk)
 {
-    uint64_t room = CONTIGUOUS_CHUNK / element_size ? CONTIGUOUS_CHUNK / element_size : 1;
-    for (unsigned axis = space->rank; axis-- > 0;) {
-        uint64_t length = space->extent[axis] ? space->extent[axis] : 1;
+    uint64_t room = most_elements ? most_elements : 1;
+    for (unsigned axis = rank; axis-- > 0;) {
+        uint64_t length = chunk[axis] ? chunk[axis] : 1;
         chunk[axis] = divide_up(length, divide_up(length, room));
         room = chunk[axis] == length ? room / length : 1;
     }
@@ -66,6 +75,59 @@ static void enlarge(const model_space *space, uint64_t element_size, uint64_t ta
             grew = true;
         }
     }
+}
+
+/* A small change rewrites a whole chunk, and an open of one file reads a record for each. So there
+ * the best size grows with the root of the dataset's. */
+static uint64_t contiguous_chunk_size(const layout_request *request, uint64_t total)
+{
+    uint64_t size = request->is_one_file ? SMALLEST_IN_ONE_FILE : CONTIGUOUS_CHUNK;
+    while (size < CONTIGUOUS_CHUNK && total / size > size / ENTRY_COST)
+        size *= 2;
+    return size;
+}
+
+static uint64_t greater(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static uint64_t lesser(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t size_of_element(const layout_request *request)
+{
+    size_t size = type_stored_size(request->type);
+    return size ? size : greater(request->forecast.element_size, ZARR_VARIABLE_SIZE_GUESS);
+}
+
+/* The most elements that we put in a chunk by our own choice, whatever their size seems to be. */
+static uint64_t trusted_count(const layout_request *request, const model_space *space)
+{
+    uint64_t total = bytes_of(space->maximum, space->rank, 1);
+    if (type_stored_size(request->type) > 0)
+        return UINT64_MAX;
+    uint64_t unseen = request->type->kind == TYPE_SEQUENCE ? UNSEEN_SEQUENCES : UNSEEN_STRINGS;
+    return greater(greater(unseen, request->forecast.element_count),
+                   total == UINT64_MAX ? 0 : total / UNSEEN_CHUNKS);
+}
+
+/* HDF5 keeps variable-length data outside its chunks, so the program's may be far too large. */
+static void choose_chunk(const layout_request *request, const model_space *space, bool is_chunked,
+                         uint64_t *chunk)
+{
+    uint64_t size = size_of_element(request), count = trusted_count(request, space);
+    memcpy(chunk, is_chunked ? request->properties->chunk : space->extent, MAX_RANK * sizeof *chunk);
+    uint64_t bytes = bytes_of(chunk, space->rank, size);
+    if (is_chunked && request->options->chunks == CHUNKS_EXACT)
+        return;
+    if (!is_chunked || (size > ZARR_VARIABLE_SIZE_GUESS && request->forecast.element_size > 0 &&
+                        bytes > CONTIGUOUS_CHUNK))
+        cut(space->rank, lesser(contiguous_chunk_size(request, bytes) / size, count), chunk);
+    else if (bytes < TINY_CHUNK)
+        enlarge(space, size, count < MERGED_CHUNK / size ? count * size : MERGED_CHUNK, chunk);
 }
 
 /* Brought within what Zarr allows. Only Zstandard's level has a sign. */
@@ -93,22 +155,87 @@ static zarr_compression compression_of(const model_filter *filter)
 {
     if (filter->id == FILTER_DEFLATE)
         return (zarr_compression){ZARR_COMPRESS_GZIP, .level = value_or(filter, 0, 6, 9)};
-    if (filter->id == FILTER_BLOSC)
+    if (filter->id == FILTER_BLOSC || filter->id == FILTER_BLOSC2)
         return blosc_of(filter);
     int level = filter->id == FILTER_ZSTD ? value_or(filter, 0, 3, 22) : 3;
     return (zarr_compression){ZARR_COMPRESS_ZSTD, .level = level};
 }
 
-static zarr_compression choose_compression(const model_options *options,
-                                           const model_properties *properties, size_t element_size)
+static bool describe_compressor(const model_filter *filter, filter_pipeline *pipeline)
 {
+    /* Bitshuffle's settings: two versions, the element's size, a block's, and the compressor. */
+    unsigned packing = filter->id == FILTER_BITSHUFFLE && filter->value_count > 4 &&
+                               filter->values[2] == pipeline->element_size
+                           ? filter->values[4]
+                           : 0;
+    pipeline->level = filter->id == FILTER_BZIP2 ? value_or(filter, 0, 9, 9) : compression_of(filter).level;
+    pipeline->compressor = filter->id == FILTER_DEFLATE ? FILTERS_ZLIB
+                           : filter->id == FILTER_ZSTD  ? FILTERS_ZSTD
+                           : filter->id == FILTER_BLOSC ? FILTERS_BLOSC
+                           : filter->id == FILTER_BZIP2 ? FILTERS_BZIP2
+                           : filter->id == FILTER_LZ4   ? FILTERS_LZ4
+                           : packing == 2               ? FILTERS_BITSHUFFLE_LZ4
+                           : packing == 3               ? FILTERS_BITSHUFFLE_ZSTD
+                                                        : FILTERS_NONE;
+    return pipeline->compressor != FILTERS_NONE;
+}
+
+bool layout_describe_filters(const model_properties *properties, uint32_t mask,
+                             filter_pipeline *pipeline)
+{
+    for (size_t i = 0; i < properties->filter_count; i++, mask >>= 1) {
+        const model_filter *filter = &properties->filters[i];
+        if (mask & 1)
+            continue;
+        if (pipeline->has_fletcher32 ||
+            (pipeline->compressor != FILTERS_NONE && filter->id != FILTER_FLETCHER32))
+            return false;
+        if (filter->id == FILTER_FLETCHER32)
+            pipeline->has_fletcher32 = true;
+        else if (filter->id == FILTER_SHUFFLE && !pipeline->shuffles && filter->value_count > 0 &&
+                 filter->values[0] == pipeline->element_size)
+            pipeline->shuffles = true;
+        else if (!describe_compressor(filter, pipeline))
+            return false;
+    }
+    return true;
+}
+
+/* Codecs that can take the program's compressed bytes as they are. Blosc is the one that all
+ * readers have, and that holds a zlib stream or LZ4's blocks. */
+static void suit_filtered(const layout_request *request, zarr_compression *chosen)
+{
+    filter_pipeline given = {.element_size = request->type->size};
+    if (!layout_describe_filters(request->properties, 0, &given))
+        return;
+    int level = given.level < 1 ? 1 : given.level > 9 ? 9 : given.level;
+    bool shuffles = given.shuffles && given.element_size > 1;
+    bool can_shuffle = given.element_size <= BLOSC_LARGEST_ELEMENT;
+    if (given.compressor == FILTERS_BZIP2 && !shuffles)
+        *chosen = (zarr_compression){ZARR_COMPRESS_BZIP2, .level = level};
+    else if (given.compressor == FILTERS_ZLIB && !shuffles && request->format == 3)
+        *chosen = (zarr_compression){ZARR_COMPRESS_BLOSC, chosen->level, "zlib", 0, false};
+    else if (given.compressor == FILTERS_ZSTD && shuffles && can_shuffle)
+        *chosen = (zarr_compression){ZARR_COMPRESS_BLOSC, level, "zstd", 1, false};
+    else if (given.compressor == FILTERS_LZ4)
+        *chosen = (zarr_compression){ZARR_COMPRESS_BLOSC, 5, "lz4", shuffles, false};
+    else if (given.compressor == FILTERS_BITSHUFFLE_LZ4 && can_shuffle)
+        *chosen = (zarr_compression){ZARR_COMPRESS_BLOSC, 5, "lz4", 2, false};
+    else if (given.compressor == FILTERS_BITSHUFFLE_ZSTD && can_shuffle)
+        *chosen = (zarr_compression){ZARR_COMPRESS_BLOSC, level, "zstd", 2, false};
+}
+
+static zarr_compression choose_compression(const layout_request *request, size_t element_size)
+{
+    const model_options *options = request->options;
+    const model_properties *properties = request->properties;
     zarr_compression chosen = {0};
     bool shuffle = false;
     bool checksum = false;
     for (size_t i = 0; i < properties->filter_count; i++) {
         const model_filter *filter = &properties->filters[i];
         bool is_mapped =
-            filter->id == FILTER_DEFLATE || filter->id == FILTER_BLOSC || filter->id == FILTER_ZSTD;
+            filter->id == FILTER_DEFLATE || filter->id == FILTER_BLOSC || filter->id == FILTER_BLOSC2 || filter->id == FILTER_ZSTD;
         if (filter->id == FILTER_SHUFFLE)
             shuffle = true;
         else if (filter->id == FILTER_FLETCHER32)
@@ -121,6 +248,8 @@ static zarr_compression choose_compression(const model_options *options,
     else if (shuffle && chosen.compressor == ZARR_COMPRESS_GZIP && element_size > 0 &&
              element_size <= BLOSC_LARGEST_ELEMENT)
         chosen = (zarr_compression){ZARR_COMPRESS_BLOSC, chosen.level, "zlib", 1, false};
+    if (request->forecast.comes_filtered && !options->has_compression)
+        suit_filtered(request, &chosen);
     chosen.checksum = checksum;
     return chosen;
 }
@@ -231,20 +360,14 @@ int layout_document(const layout_request *request, json **document, error_report
     if (layout_is_netcdf_without_fill(properties) && is_unlimited(space))
         fill = fill_of_netcdf(&mapped.type, netcdf_fill);
 
-    uint64_t element_size =
-        type_stored_size(type) ? type_stored_size(type) : ZARR_VARIABLE_SIZE_GUESS;
     uint64_t shape[MAX_RANK];
     uint64_t chunk[MAX_RANK];
     uint64_t shard[MAX_RANK];
     memcpy(shape, space->extent, sizeof shape);
-    memcpy(chunk, properties->chunk, sizeof chunk);
     if (options->shapes)
         memcpy(chunk, options->shapes->chunk, sizeof chunk);
-    else if (!is_chunked)
-        cut_contiguous(space, element_size, chunk);
-    else if (options->chunks != CHUNKS_EXACT &&
-             bytes_of(chunk, space->rank, element_size) < TINY_CHUNK)
-        enlarge(space, element_size, MERGED_CHUNK, chunk);
+    else
+        choose_chunk(request, space, is_chunked, chunk);
     for (unsigned axis = 0; axis < mapped.axis_count; axis++)
         shape[space->rank + axis] = chunk[space->rank + axis] = mapped.axes[axis];
     memcpy(shard, chunk, sizeof shard);
@@ -253,7 +376,7 @@ int layout_document(const layout_request *request, json **document, error_report
     if (is_shard_given)
         memcpy(shard, options->shapes->shard, space->rank * sizeof *shard);
     else if (can_shard && options->chunks == CHUNKS_SHARD)
-        enlarge(space, element_size, SHARD_SIZE, shard);
+        enlarge(space, size_of_element(request), SHARD_SIZE, shard);
 
     zarr_array_plan plan = {
         .format = request->format,
@@ -264,7 +387,7 @@ int layout_document(const layout_request *request, json **document, error_report
         .type = &mapped.type,
         .fill = fill,
         .fill_is_null = layout_fill_is_null(request->format, &mapped.type, properties, fill),
-        .compression = choose_compression(options, properties, mapped.type.size),
+        .compression = choose_compression(request, mapped.type.size),
     };
     int status = -1;
     if (zarr_array_document(&plan, document, error) < 0 ||

@@ -10,7 +10,8 @@
 enum {
     BATCH_OBJECTS = 256,
     BATCH_BYTES = 64 << 20,
-    MOST_WORKERS = 16
+    MOST_WORKERS = 16,
+    LIKELY_RATIO = 8, /* of compressed elements whose size is not known */
 };
 
 /* What one thread keeps from batch to batch. */
@@ -124,6 +125,19 @@ static void empty_batch(batch *work)
     }
 }
 
+/* As many as have room for a chunk each in the cache, which is not otherwise used here. */
+static size_t count_workers(const checker *check, const zarr_array *array,
+                            const kv_listing *objects)
+{
+    uint64_t each = chain_working_size(array->chain);
+    for (size_t i = 0; array->type.size == 0 && i < objects->count; i++)
+        if (objects->entries[i].size > each / LIKELY_RATIO)
+            each = objects->entries[i].size * LIKELY_RATIO;
+    uint64_t count = (check->store->options.cache + BATCH_BYTES / 2) / each;
+    uint64_t most = runtime_threads() < MOST_WORKERS ? runtime_threads() : MOST_WORKERS;
+    return count < 1 ? 1 : count < most ? count : most;
+}
+
 int check_objects(checker *check, const zarr_array *array, const char *prefix,
                   const kv_listing *objects, error_report *error)
 {
@@ -131,7 +145,7 @@ int check_objects(checker *check, const zarr_array *array, const char *prefix,
     if (!work)
         return error_no_memory(error);
     work->array = array;
-    work->worker_count = runtime_threads() < MOST_WORKERS ? runtime_threads() : MOST_WORKERS;
+    work->worker_count = count_workers(check, array, objects);
     work->chunk_size = array->type.size ? array->type.size : sizeof(byte_view);
     for (unsigned axis = 0; axis < array->rank; axis++)
         work->chunk_size *= array->chunk_shape[axis];

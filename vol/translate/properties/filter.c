@@ -58,18 +58,25 @@ int filters_to_hdf5(const model_properties *properties, hid_t list, error_report
     return 0;
 }
 
-int filters_prepend_size_check(hid_t list, unsigned chunk_size, error_report *error)
+/* A filter's set_local changes its parameters, and may not be able to run on them twice. HDF5 runs
+ * it only for the filters that a list has to begin with, so the size check adds the others. */
+static const char LATER_FILTERS[] = "vol-zarr later filters";
+
+int filters_prepend_size_check(hid_t list, unsigned chunk_size, model_properties *own,
+                               error_report *error)
 {
-    model_properties own = {0};
-    int status = -1;
-    if (filters_from_hdf5(list, &own, error) < 0)
-        goto done;
+    if (filters_from_hdf5(list, own, error) < 0)
+        return -1;
     if (H5Premove_filter(list, H5Z_FILTER_ALL) < 0 ||
-        H5Pset_filter(list, FILTER_SIZE_CHECK, H5Z_FLAG_MANDATORY, 1, &chunk_size) < 0)
-        status = error_set(error, ERROR_INVALID, "cannot add to the list of filters");
-    else
-        status = filters_to_hdf5(&own, list, error);
-done:
-    properties_clear(&own);
-    return status;
+        H5Pset_filter(list, FILTER_SIZE_CHECK, H5Z_FLAG_MANDATORY, 1, &chunk_size) < 0 ||
+        H5Pinsert2(list, LATER_FILTERS, sizeof(model_properties *), (void *)&own, NULL, NULL, NULL, NULL, NULL, NULL) < 0)
+        return error_set(error, ERROR_INVALID, "cannot add to the list of filters");
+    return 0;
+}
+
+herr_t filters_add_later_ones(hid_t list, hid_t type, hid_t space)
+{
+    (void)type, (void)space;
+    const model_properties *own;
+    return H5Pget(list, LATER_FILTERS, (void *)&own) < 0 ? -1 : filters_to_hdf5(own, list, ERROR_IGNORED);
 }

@@ -1,0 +1,15 @@
+/* A new dataset's layout can still follow what its first write shows. */
+#ifndef STORAGE_MODEL_API_FORECAST_H
+#define STORAGE_MODEL_API_FORECAST_H
+
+#include "storage/model/format/layout.h"
+#include "storage/model/object/kinds.h"
+
+/* Whether nothing of the dataset has been written or stored yet. */
+bool model_dataset_is_untouched(const model_object *dataset);
+/* Chooses such a dataset's chunks and codecs again. It does nothing to any other, nor where
+ * `options` are not those by which it was created. Borrowed chunks and metadata end with it. */
+MUST_CHECK int model_dataset_expect(model_object *dataset, const model_options *options,
+                                    const layout_forecast *forecast, error_report *error);
+
+#endif

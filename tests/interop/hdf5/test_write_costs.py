@@ -1,0 +1,163 @@
+"""What writing costs, in bytes and in memory."""
+
+import ctypes
+import gzip
+import json
+import zipfile
+
+import h5py
+import numpy as np
+import pytest
+import zarr
+from harness import PLUGIN, run_python, store_file
+from stores import is_one_file, keys_of, read_array
+
+MIB = 1 << 20
+
+
+def bytes_written():
+    """By this process, to any store."""
+    stats = (ctypes.c_uint64 * 6)()
+    assert ctypes.CDLL(str(PLUGIN)).H5zarr_get_stats(stats, ctypes.sizeof(stats)) == 0
+    return stats[3]
+
+
+def test_scattered_rows_of_a_new_dataset_cost_about_their_own_bytes(local_store):
+    expected = np.zeros((16000, 1000), "f4")
+    rows = np.random.default_rng(0).permutation(len(expected))[:100]
+    with store_file(local_store, "w", "cache=8M") as file:
+        # Its bytes must not show through the holes.
+        file["old"] = np.ones(4 * MIB, "u1")
+        file.flush()
+        del file["old"]
+        before = bytes_written()
+        dataset = file.create_dataset("x", expected.shape, "f4")
+        for row in rows:
+            dataset[row] = expected[row] = row + 1
+        assert np.array_equal(dataset[sorted(rows)], expected[sorted(rows)])
+    assert bytes_written() - before < 5 * expected[rows].nbytes
+    assert np.array_equal(read_array(local_store, "x"), expected)
+    assert not is_one_file(local_store) or zipfile.ZipFile(local_store).testzip() is None
+
+
+@pytest.mark.parametrize("layout", [{}, {"fillvalue": -1}, {"compression": 1}])
+def test_steps_across_more_chunks_than_the_cache_holds_store_each_once(store, layout):
+    steps = np.random.default_rng(0).integers(100, size=(8, 256, 256), dtype="i4")
+    before = bytes_written()
+    with store_file(store, "w", "cache=8M") as file:
+        dataset = file.create_dataset("x", (64, 256, 256), "i4", chunks=(64, 64, 64), **layout)
+        for at, step in enumerate(steps):
+            dataset[at] = step
+    chunks = [value for key, value in keys_of(store).items() if key.startswith("x/c")]
+    assert bytes_written() - before < sum(map(len, chunks)) + MIB // 16
+    assert np.array_equal(read_array(store, "x")[:8], steps)
+    assert (read_array(store, "x")[8:] == layout.get("fillvalue", 0)).all()
+
+
+@pytest.mark.parametrize("options", ["cache=0", "cache=300K", "cache=1M chunks=shard", ""])
+def test_small_writes_and_reads_in_any_order_give_numpys_values(local_store, options):
+    random = np.random.default_rng(1)
+    expected = np.zeros((500, 700), ">i4")
+
+    def some(length):
+        start = random.integers(length)
+        return slice(start, start + random.choice([1, 3, 40, 300]), random.choice([1, 1, 7]))
+
+    with store_file(local_store, "w", options) as file:
+        dataset = file.create_dataset("x", expected.shape, ">i4", chunks=(190, 210))
+        for turn in range(120):
+            where = some(500), some(700)
+            if turn % 10 == 3:
+                where = random.random(expected.shape) < 1e-4
+            if turn % 7 == 0:
+                assert np.array_equal(dataset[where], expected[where])
+            else:
+                dataset[where] = expected[where] = random.integers(99, size=expected[where].shape)
+            if turn % 50 == 49:
+                file.flush()
+    assert np.array_equal(read_array(local_store, "x"), expected)
+
+
+def test_changing_an_element_of_one_file_rewrites_little(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["x"] = np.ones((2000, 2000), "f4")
+    before = bytes_written()
+    with h5py.File(tmp_path / "a.h5", "r+") as file:
+        file["x"][1000, 7] = 2
+    assert bytes_written() - before < MIB / 3
+    assert read_array(tmp_path / "a.h5", "x")[1000, 6:9].tolist() == [1, 2, 1]
+
+
+BLOB = np.arange(100_000).astype("u1")
+
+
+@pytest.mark.parametrize(
+    "layout", [{}, {"chunks": (1,)}, {"chunks": (1024,)}, {"maxshape": (None,)}]
+)
+@pytest.mark.parametrize("dtype", [h5py.vlen_dtype("u1"), h5py.string_dtype()])
+def test_large_elements_of_variable_length_get_chunks_of_few(store, dtype, layout):
+    value = "x" * len(BLOB) if h5py.check_string_dtype(dtype) else BLOB
+    with h5py.File(store, "w") as file:
+        dataset = file.create_dataset("x", (8000,), dtype, **layout)
+        asked = dataset.chunks
+        dataset[7000] = value
+    assert read_array(store, "x").chunks[0] * len(BLOB) <= 4 * MIB
+    with h5py.File(store) as file:
+        assert file["x"].chunks == asked
+        assert [len(item) for item in file["x"][6999:7002]] == [0, len(BLOB), 0]
+
+
+def test_elements_of_unknown_size_get_modest_chunks_and_seen_ones_large(local_store):
+    with h5py.File(local_store, "w") as file:
+        file.create_dataset("unseen", (100_000,), h5py.vlen_dtype("u1"))
+        file["seen"] = np.array([b"abc"] * 100_000, h5py.string_dtype())
+    assert read_array(local_store, "unseen").chunks[0] <= 256
+    assert read_array(local_store, "seen").chunks[0] > 4096
+
+
+PEAK = """
+def peak():
+    return int(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1]) >> 10
+"""
+MANY_LARGE_ELEMENTS = """
+import h5py, numpy as np, sys
+kind = np.dtype([("step", "i8"), ("image", "f4", (1024, 512))])
+record = np.ones((), kind)
+blob = np.ones(500_000, "u1")
+before = peak()
+with h5py.File(sys.argv[1], "w") as file:
+    for name, dtype, value, count in [("a", h5py.vlen_dtype("u1"), blob, 400), ("b", kind, record, 100)]:
+        dataset = file.create_dataset(name, (count,), dtype)
+        for at in range(count):
+            dataset[at] = value
+with h5py.File(sys.argv[1]) as file:
+    assert all(len(file["a"][at]) == len(blob) for at in range(400))
+    assert all(file["b"][at]["step"] == 1 for at in range(100))
+print(peak() - before)
+"""
+SANITIZED = b"__asan" in PLUGIN.read_bytes() or b"__tsan" in PLUGIN.read_bytes()
+
+
+@pytest.mark.only_if(not SANITIZED)
+def test_large_elements_take_only_the_cache_and_a_window(local_store):
+    result = run_python(
+        PEAK + MANY_LARGE_ELEMENTS, local_store, connector="zarr cache=16M threads=8"
+    )
+    assert int(result.stdout) < 16 + 128
+
+
+@pytest.mark.only_if(not SANITIZED)
+def test_check_takes_only_the_cache_and_a_window_with_many_threads(tmp_path):
+    store, size = tmp_path / "a.zarr", 32 * MIB
+    layout = {"shape": (12, size), "chunks": (1, size), "compressors": zarr.codecs.GzipCodec()}
+    zarr.create_group(store).create_array("a", dtype="u1", **layout)
+    chunk = gzip.compress(bytes(size), 1)
+    for row in range(12):
+        keys_of(store)[f"a/c/{row}/0"] = chunk
+    code = """
+import json, resource, subprocess, sys
+said = subprocess.check_output(["h5zarr", "check", sys.argv[1]], text=True)
+print(json.dumps([said, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10]))
+"""
+    said, peak = json.loads(run_python(code, store, connector="zarr cache=32M threads=16").stdout)
+    assert "12 chunks decoded" in said and peak < 32 + 128

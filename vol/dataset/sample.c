@@ -1,0 +1,44 @@
+#include "vol/dataset/sample.h"
+
+enum {
+    MOST_SAMPLES = 32,
+    ELEMENTS_PER_SAMPLE = 8, /* so that sampling costs little beside the write */
+};
+
+static uint64_t offset_of(const selection *memory, uint64_t ordinal)
+{
+    if (!memory)
+        return ordinal;
+    if (memory->form == SELECTION_PRODUCT)
+        return selection_product_offset(memory, ordinal);
+    if (memory->form == SELECTION_POINTS)
+        return memory->points[ordinal];
+    const selection_run *run = memory->runs;
+    for (; ordinal >= run->length; run++)
+        ordinal -= run->length;
+    return run->offset + ordinal;
+}
+
+int sample_first_write(const vol_handle *dataset, const conversion_request *request,
+                       const gather_transfer *transfer, error_report *error)
+{
+    uint64_t count = transfer->file->element_count, bytes = 0;
+    uint64_t samples = count / ELEMENTS_PER_SAMPLE + 1;
+    if (!type_is_variable(request->stored) || !model_dataset_is_untouched(dataset->object) ||
+        transfer->file->rank == 0 || count == 0 || !transfer->buffer)
+        return 0;
+    size_t size = H5Tget_size(request->memory_type);
+    samples = samples < MOST_SAMPLES ? samples : MOST_SAMPLES;
+    for (uint64_t i = 0; i < samples; i++) {
+        uint64_t offset = offset_of(transfer->memory, count / samples * i + count / samples / 2);
+        value_list stored = {0};
+        /* The write itself reports what does not convert. */
+        if (conversion_write(request, (const uint8_t *)transfer->buffer + offset * size, 1, NULL,
+                             &stored, ERROR_IGNORED) < 0)
+            return 0;
+        bytes += stored.bytes.size;
+        value_list_free(&stored);
+    }
+    layout_forecast forecast = {.element_size = bytes / samples, .element_count = count};
+    return model_dataset_expect(dataset->object, &dataset->file->options, &forecast, error);
+}
