@@ -123,10 +123,10 @@ MANY_LARGE_ELEMENTS = """
 import h5py, numpy as np, sys
 kind = np.dtype([("step", "i8"), ("image", "f4", (1024, 512))])
 record = np.ones((), kind)
-blob = np.ones(500_000, "u1")
+blob, ragged = np.ones(500_000, "u1"), h5py.vlen_dtype("u1")
 before = peak()
 with h5py.File(sys.argv[1], "w") as file:
-    for name, dtype, value, count in [("a", h5py.vlen_dtype("u1"), blob, 400), ("b", kind, record, 100)]:
+    for name, dtype, value, count in ("a", ragged, blob, 400), ("b", kind, record, 100):
         dataset = file.create_dataset(name, (count,), dtype)
         for at in range(count):
             dataset[at] = value
