@@ -265,6 +265,20 @@ kv_store *model_file_take_draft(model_file *file)
     return file->store;
 }
 
+int model_file_open_draft(kv_store *draft, kv_store *chunks, const model_options *options,
+                          model_file **file, error_report *error)
+{
+    if (!(*file = calloc(1, sizeof **file)))
+        return error_no_memory(error);
+    int status = file_init(*file, draft, false, options, error);
+    (*file)->lends_store = true;
+    (*file)->chunk_store = chunks;
+    if (status < 0 || root_open(*file, error) < 0)
+        return fail_to_open("open", kv_location(draft), options, file, error);
+    register_file(*file);
+    return 0;
+}
+
 /* Gives the file that has the store open already. Ranks share one only if all of them can. */
 static int find_shared(const char *name, const model_options *options, model_file **shared,
                        error_report *error)

@@ -20,6 +20,11 @@ MUST_CHECK int model_file_create(const char *name, bool truncate, const model_op
 /* Of a file that was created with the option `is_draft`: its keys, which are in memory. The caller
  * closes them, after the file. */
 kv_store *model_file_take_draft(model_file *file);
+/* Opens those keys again, to read, with the chunks that `chunks` has. Both stores outlive the file.
+ * Meanwhile, an open of the draft's name shares it. */
+MUST_CHECK int model_file_open_draft(kv_store *draft, kv_store *chunks,
+                                     const model_options *options, model_file **file,
+                                     error_report *error);
 /* Where there is no store the error is ERROR_NOT_FOUND. As in HDF5, a file that is open read-only
  * cannot be opened for writing, and one that is open for writing is shared as it is. */
 MUST_CHECK int model_file_open(const char *name, bool writable, const model_options *options,

@@ -117,6 +117,8 @@ int dataset_open_chunks(model_object *dataset, error_report *error)
     char *prefix = dataset_chunk_prefix(dataset, error);
     if (!prefix)
         return -1;
+    if (!state->chunk_store)
+        state->chunk_store = dataset->file->chunk_store;
     gather_source source = {state->chunk_store ? state->chunk_store : dataset->file->store,
                             prefix,
                             state->metadata,

@@ -49,6 +49,7 @@ struct model_file {
     size_t users;
     unsigned generation; /* of the process that opened it */
     kv_store *store;
+    kv_store *chunk_store; /* of every dataset of a draft that is read; else NULL */
     kv_capabilities capabilities;
     model_options options;
     model_communicator *communicator; /* NULL unless it is parallel */

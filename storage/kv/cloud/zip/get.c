@@ -103,7 +103,7 @@ static void fetch(entry_get *get)
 /* Answers what the index can. It gives an `entry_get` for the rest. */
 static kv_status look_up(remote_zip *zip, kv_request *request, entry_get **get)
 {
-    static const kv_version only_version = {"zip"};
+    const kv_version only_version = *zip->version.tag ? zip->version : (kv_version){"zip"};
     bool is_conditional = request->condition == KV_IF_VERSION;
     if (request->operation == KV_LIST || request->operation == KV_LIST_ALL)
         return zip_index_list(&zip->index, request);
