@@ -167,6 +167,8 @@ static int run_pass(copy_job *job, copied_object *object, copy_pass pass, error_
         copy_open_copy(job, object, &pair.copy, error) < 0)
         goto done;
     status = steps[pass](&pair, error);
+    if (status < 0 && object->path)
+        error_prepend(error, "%s", object->path);
 done:
     id_close(pair.original);
     return copy_close_copy(&pair, status, error);

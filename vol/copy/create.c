@@ -124,8 +124,7 @@ int copy_to_place(copy_pair *pair, const copy_place *place, error_report *error)
         return link_copy(pair, place, error);
     if (copy_add_original(pair, &identity, place->is_alias, error) < 0)
         return -1;
-    if (place->path && H5Iget_type(pair->original) == H5I_GROUP &&
-        !(pair->object->path = text_format(error, "%s", place->path)))
+    if (place->path && !(pair->object->path = text_format(error, "%s", place->path)))
         return -1;
     hid_t match = type_to_merge_with(pair);
     if (match)

@@ -32,7 +32,7 @@ typedef struct copied_object {
     hid_t kept_open;   /* a datatype's copy, which may be anonymous; else 0 */
     bool awaits[PASS_COUNT];
     bool is_alias;      /* a soft or external link led to it, or to a group above it */
-    char *path;         /* of a group, where there are callbacks, unless it is the root */
+    char *path;         /* where there are callbacks, unless it is the root or has no link */
     char root_link[48]; /* the name that it was given as a reference's target, or "" */
 } copied_object;
 

@@ -8,9 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char FIELD[] = "hdf5";
-static const char ATTRIBUTE[] = "_nc_hdf5";
-
 static bool uses_field(const json *document)
 {
     return json_is_text(json_get(document, "node_type"), "array");
@@ -18,8 +15,9 @@ static bool uses_field(const json *document)
 
 static json *any_hints(const json *document, uint64_t *version)
 {
-    json *hints = uses_field(document) ? json_get(json_get(document, FIELD), "configuration")
-                                       : json_get(json_get(document, "attributes"), ATTRIBUTE);
+    json *hints = uses_field(document)
+                      ? json_get(json_get(document, HINTS_FIELD), "configuration")
+                      : json_get(json_get(document, "attributes"), HINTS_ATTRIBUTE);
     if (!json_to_uint64(json_get(hints, "version"), version))
         *version = 0;
     return hints;
@@ -63,11 +61,11 @@ json *hints_begin(json *document, error_report *error)
         return NULL;
     }
 
-    const char *key = ATTRIBUTE;
+    const char *key = HINTS_ATTRIBUTE;
     if (uses_field(document)) {
         key = "configuration";
-        holder = hints_member(document, FIELD, error);
-        if (!holder || json_set(holder, "name", json_new_text(FIELD), error) < 0 ||
+        holder = hints_member(document, HINTS_FIELD, error);
+        if (!holder || json_set(holder, "name", json_new_text(HINTS_FIELD), error) < 0 ||
             json_set(holder, "must_understand", json_new_boolean(false), error) < 0)
             return NULL;
     }
@@ -82,9 +80,9 @@ void hints_end(json *document)
     if (json_count(hints_of(document)) != 1)
         return;
     if (uses_field(document))
-        hints_remove(document, FIELD);
+        hints_remove(document, HINTS_FIELD);
     else
-        hints_remove(json_get(document, "attributes"), ATTRIBUTE);
+        hints_remove(json_get(document, "attributes"), HINTS_ATTRIBUTE);
 }
 
 int hints_merge(json *object, const char *key, const json *changes, error_report *error)

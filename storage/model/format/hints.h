@@ -8,6 +8,9 @@
 #include "storage/model/format/properties.h"
 #include "storage/model/value/value.h"
 
+#define HINTS_FIELD "hdf5"
+#define HINTS_ATTRIBUTE "_nc_hdf5"
+
 enum {
     HINTS_VERSION = 1
 };

@@ -13,9 +13,7 @@ const char CONVERT_HELP[] =
     "       h5zarr convert [OPTION...] SOURCE... DESTINATION --append-dim NAME\n"
     "\n"
     "Copies an HDF5 or netCDF-4 file to a store, a store to such a file, or a store to a store.\n"
-    "DESTINATION is a native file when it is named like one (.h5, .nc, .h5ad, .nwb, .nxs, .mat "
-    "and\n"
-    "so on), and a store otherwise.\n"
+    "DESTINATION is a native file if it is named like one, as .h5, .nc or .nwb, and else a store.\n"
     "A store is one file when it ends in .zip or .ozx, or as above with --to store, and a\n"
     "directory otherwise. It appears only once it is complete.\n"
     "\n"
@@ -24,8 +22,10 @@ const char CONVERT_HELP[] =
     "  --compressor NAME[:LEVEL]  none, zstd, gzip or blosc, in place of the source's filters\n"
     "  --force                    replace a file or store at DESTINATION\n"
     "  --format 3|2               the Zarr version of a store at DESTINATION\n"
+    "  --plain                    write for Zarr readers alone: no hints, and copies for links\n"
     "  --shards NAME=LENGTH,...   shard lengths, likewise; or none, to drop the source's shards\n"
     "  --to store|native          what DESTINATION is, whatever its name\n"
+    "  --variables NAME,...       only these datasets or groups, with coordinates and bounds\n"
     "  --verify                   read the result back, and compare it with the sources\n"
     "\n"
     "Examples:\n"
@@ -74,6 +74,12 @@ static int interpret_layout(const convert_arguments *arguments, const convert_jo
                             error_report *error)
 {
     layout_choices *layout = job->layout;
+    const char *variables = layout->variables.names;
+    layout->notes.destination = arguments->destination;
+    if (layout->is_plain && job->to_native)
+        return error_set(error, ERROR_INVALID, "--plain applies only to a store");
+    if (variables && !variables[strspn(variables, ", ")])
+        return error_set(error, ERROR_INVALID, "--variables takes NAME,...");
     if (arguments->chunks && rules_parse("--chunks", arguments->chunks, &layout->chunks, error) < 0)
         return -1;
     layout->drops_shards = arguments->shards && strcmp(arguments->shards, "none") == 0;
@@ -113,10 +119,11 @@ static char *interpret(convert_arguments *arguments, convert_job *job, error_rep
         programs_write_for_netcdf();
     /* Any other file is likely to be read by h5py. The user's own text= comes later, and wins. */
     char *options = text_format(
-        error, "text=%s %s create=%s %s%s %s%s %s%s", to_netcdf ? "char" : "string",
+        error, "text=%s %s create=%s %s%s %s%s %s%s%s", to_netcdf ? "char" : "string",
         setup_options(), job->to_native ? "suffix" : "all", chooses ? "container=" : "",
         chooses ? container_for(arguments->destination) : "", compressor ? "compressor=" : "",
-        compressor ? compressor : "", format ? "format=" : "", format ? format : "");
+        compressor ? compressor : "", format ? "format=" : "", format ? format : "",
+        job->layout->is_plain ? " mark=off" : "");
     if (options && options_parse(options, &job->options, error) == 0 &&
         interpret_layout(arguments, job, error) == 0)
         return options;
@@ -132,8 +139,10 @@ int arguments_parse(int count, char **words, convert_arguments *arguments, conve
         {"--compressor", NULL, &arguments->compressor},
         {"--force", &arguments->force, NULL},
         {"--format", NULL, &arguments->format},
+        {"--plain", &arguments->layout.is_plain, NULL},
         {"--shards", NULL, &arguments->shards},
         {"--to", NULL, &arguments->to},
+        {"--variables", NULL, &arguments->layout.variables.names},
         {"--verify", &job->verifies, NULL},
         {0},
     };

@@ -20,13 +20,12 @@ static bool is_named(const source_dataset *scale, const char *dimension)
            strcmp(*dimension == '/' ? scale->path : base_name(scale->path), dimension) == 0;
 }
 
-/* One of the numbers by which netCDF knows dimensions, or -1. */
-static int netcdf_id(hid_t file, const char *path, const char *attribute, unsigned index)
+int axis_netcdf_id(hid_t start, const char *path, const char *attribute, unsigned index)
 {
-    if (H5Aexists_by_name(file, path, attribute, H5P_DEFAULT) <= 0)
+    if (H5Aexists_by_name(start, path, attribute, H5P_DEFAULT) <= 0)
         return -1;
     int ids[MAX_RANK];
-    hid_t id = H5Aopen_by_name(file, path, attribute, H5P_DEFAULT, H5P_DEFAULT);
+    hid_t id = H5Aopen_by_name(start, path, attribute, H5P_DEFAULT, H5P_DEFAULT);
     hid_t space = H5Aget_space(id);
     hssize_t count = H5Sget_simple_extent_npoints(space);
     bool is_read = count > index && count <= MAX_RANK && H5Aread(id, H5T_NATIVE_INT, ids) >= 0;
@@ -39,11 +38,11 @@ static int netcdf_id(hid_t file, const char *path, const char *attribute, unsign
 static const source_dataset *scale_by_netcdf_id(const convert_source *source, hid_t dataset,
                                                 unsigned axis)
 {
-    int id = netcdf_id(dataset, ".", NETCDF_AXES, axis);
+    int id = axis_netcdf_id(dataset, ".", NETCDF_AXES, axis);
     for (size_t i = 0; id >= 0 && i < source->count; i++) {
         const char *path = source->datasets[i].path;
         if (H5Aexists_by_name(source->file, path, SCALE_CLASS, H5P_DEFAULT) > 0 &&
-            netcdf_id(source->file, path, NETCDF_ID, 0) == id)
+            axis_netcdf_id(source->file, path, NETCDF_ID, 0) == id)
             return &source->datasets[i];
     }
     return NULL;

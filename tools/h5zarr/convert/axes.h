@@ -13,6 +13,8 @@ typedef struct axis_name {
     bool is_invented;
 } axis_name;
 
+/* A number by which netCDF knows a dimension, from an attribute of an object; or -1. */
+int axis_netcdf_id(hid_t start, const char *path, const char *attribute, unsigned index);
 /* Gives the dataset's rank. */
 unsigned source_axis_names(const convert_source *source, hid_t dataset, axis_name names[MAX_RANK]);
 /* Whether the axis has this name, its label or any of its scales has, or a scale has this path. */

@@ -3,8 +3,10 @@
 
 #include "convert/arguments.h"
 #include "convert/join.h"
+#include "convert/plain.h"
 #include "core/command.h"
 #include "core/progress.h"
+#include "core/store.h"
 
 #include <H5VLzarr.h>
 #ifdef __GLIBC__
@@ -21,6 +23,12 @@ static void keep_freed_memory(void)
 #endif
 }
 
+static int strip(named_store *store, void *context, error_report *error)
+{
+    (void)context;
+    return plain_strip(store->keys, store->root.format, error);
+}
+
 static int build_result(convert_job *job, const convert_destination *destination,
                         error_report *error)
 {
@@ -28,7 +36,11 @@ static int build_result(convert_job *job, const convert_destination *destination
     if (permissions_pass_on(job, destination, error) < 0 ||
         convert_into(job, destination->partial, error) < 0)
         return -1;
-    return job->verifies ? convert_verify(job, destination->partial, error) : 0;
+    if (job->verifies && convert_verify(job, destination->partial, error) < 0)
+        return -1;
+    /* Only now, since the comparison needs the exact types that hints give. */
+    return job->layout->is_plain ? store_apply(destination->partial, KV_WRITE, strip, NULL, error)
+                                 : 0;
 }
 
 static int start_connector(const char *options, convert_job *job, error_report *error)
@@ -52,9 +64,7 @@ static int convert(const convert_arguments *arguments, convert_job *job, error_r
     if (start_connector(arguments->options, job, error) < 0 ||
         destination_prepare(job, arguments->destination, arguments->force, &destination, error) <
             0 ||
-        permissions_check(&destination, error) < 0 ||
-        source_open(job, job->source_names[0], &job->first, error) < 0 ||
-        layout_check_chunks(job, error) < 0)
+        permissions_check(&destination, error) < 0 || layout_open_first(job, error) < 0)
         goto done;
 
     convert_catch_signals();
@@ -67,6 +77,8 @@ static int convert(const convert_arguments *arguments, convert_job *job, error_r
         destination_discard(job, &destination);
     else
         status = destination_commit(job, &destination, error);
+    if (status == 0)
+        notes_print(&job->layout->notes);
 done:
     source_close(&job->first);
     destination_free(&destination);

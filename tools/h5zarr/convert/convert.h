@@ -12,7 +12,7 @@
 #include "source/source.h"
 #include "storage/kv/kv.h"
 #include "storage/model/options/options.h"
-#include "vol/copy/block.h"
+#include "vol/copy/job.h"
 #include "vol/core/report.h"
 
 enum {
@@ -21,7 +21,8 @@ enum {
 
 typedef struct source_dataset {
     char *path;
-    H5O_token_t token;
+    object_identity identity;
+    hid_t kept_open;     /* in an external link's file, whose number would otherwise change; or 0 */
     dataset_block whole; /* in the first source, with the joined length after join_sources */
     size_t element_size;
     bool has_references;
@@ -35,7 +36,7 @@ typedef struct convert_source {
     source_dataset *datasets;
     size_t count;
     size_t capacity;
-    hash_map by_token;
+    hash_map by_identity;
     hsize_t join_length; /* of the dimension that sources are joined along */
     bool joins_by_place; /* that dimension's name is invented, so other sources may lack it */
 } convert_source;

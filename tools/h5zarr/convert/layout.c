@@ -1,6 +1,7 @@
 #include "convert/layout.h"
 
 #include "convert/axes.h"
+#include "convert/plain.h"
 #include "core/progress.h"
 #include "vol/core/id.h"
 #include "vol/dataset/dataset.h"
@@ -8,6 +9,7 @@
 
 #include <string.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 
 enum {
     NEW_CHUNK_SIZE = 4 << 20,
@@ -18,13 +20,29 @@ void layout_free(layout_choices *choices)
 {
     rules_free(&choices->chunks);
     rules_free(&choices->shards);
+    variables_free(&choices->variables);
 }
 
-int layout_check_chunks(convert_job *job, error_report *error)
+/* The file of each external link stays open while the source is. */
+static void allow_many_files(void)
 {
-    if (rules_check(&job->layout->chunks, &job->first, error) < 0)
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    (void)setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int layout_open_first(convert_job *job, error_report *error)
+{
+    if (job->layout->is_plain)
+        allow_many_files();
+    if (variables_choose(job, error) < 0 ||
+        source_open(job, job->source_names[0], &job->first, error) < 0 ||
+        rules_check(&job->layout->chunks, &job->first, error) < 0 ||
+        rules_check(&job->layout->shards, &job->first, error) < 0)
         return -1;
-    return rules_check(&job->layout->shards, &job->first, error);
+    return plain_check(job, error);
 }
 
 const zarr_array *layout_of_sharded(hid_t dataset)
@@ -297,4 +315,27 @@ int layout_adjust(void *context, hid_t original, hid_t space, hid_t list, error_
         return -1;
     return choose_filters(job, list) < 0 ? error_from_hdf5(error, "cannot set the copy's filters")
                                          : 0;
+}
+
+static bool keeps_link(void *context, const char *path)
+{
+    const convert_job *job = context;
+    return variables_keep(&job->layout->variables, path);
+}
+
+static void note_link(void *context, const char *path, hid_t group, const char *name)
+{
+    const convert_job *job = context;
+    notes_add_link(job, &job->layout->notes, path, group, name);
+}
+
+copy_callbacks layout_callbacks(convert_job *job)
+{
+    const layout_choices *choices = job->layout;
+    return (copy_callbacks){job,
+                            layout_adjust,
+                            .keeps_link = choices->variables.names ? keeps_link : NULL,
+                            .note_link = note_link,
+                            .adjust_type = choices->is_plain ? plain_adjust_type : NULL,
+                            .expands_links = choices->is_plain};
 }

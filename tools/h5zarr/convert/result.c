@@ -85,7 +85,8 @@ static int copy_user_block(const convert_job *job, const char *name, error_repor
 
 int convert_into(convert_job *job, const char *name, error_report *error)
 {
-    const copy_callbacks callbacks = {job, layout_adjust, .copy_values = copy_values};
+    copy_callbacks callbacks = layout_callbacks(job);
+    callbacks.copy_values = copy_values;
     hid_t result = 0;
     int status = -1;
     /* In this order, since opening a store registers the filters that sources may need. */
@@ -94,7 +95,7 @@ int convert_into(convert_job *job, const char *name, error_report *error)
     progress_start("converting", job->total_bytes);
     status = copy_file(job->first.file, result, &callbacks, error) < 0
                  ? error_wrap(error, "%s", job->first.name)
-                 : 0;
+                 : variables_mend_scales(job, result, error);
 done:
     if (result > 0 && H5Fclose(result) < 0 && status == 0)
         status = error_from_hdf5(error, "cannot finish %s", name);

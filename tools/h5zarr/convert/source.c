@@ -1,17 +1,12 @@
 /* A source's datasets. */
 #include "convert/axes.h"
 #include "convert/convert.h"
+#include "convert/tree.h"
 #include "storage/kv/resolver/resolver.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-typedef struct dataset_listing {
-    convert_source *source;
-    error_report *error;
-    bool failed;
-} dataset_listing;
 
 /* Native HDF5 would read whatever files such a dataset names. */
 static int refuse_outside_data(hid_t id, const char *path, error_report *error)
@@ -39,41 +34,32 @@ int source_measure(hid_t id, source_dataset *dataset, error_report *error)
     return block_of_dataset(id, &dataset->whole, error);
 }
 
-static int add_dataset(convert_source *source, const char *path, const H5O_token_t *token,
+static int add_dataset(void *context, hid_t id, const char *path, const H5O_info2_t *info,
                        error_report *error)
 {
+    convert_source *source = context;
+    unsigned long own;
+    if (info->type != H5O_TYPE_DATASET)
+        return 0;
     if (array_reserve(&source->datasets, &source->capacity, source->count + 1,
                       sizeof *source->datasets, error) < 0)
         return -1;
     source_dataset *dataset = &source->datasets[source->count++];
-    *dataset = (source_dataset){text_format(error, "/%s", path), *token, .join_axis = NO_AXIS};
-    if (!dataset->path)
+    *dataset = (source_dataset){
+        text_format(error, "%s", path), {info->fileno, info->token}, .join_axis = NO_AXIS};
+    if (H5Fget_fileno(source->file, &own) >= 0 && own != info->fileno && H5Iinc_ref(id) >= 0)
+        dataset->kept_open = id;
+    if (!dataset->path || source_measure(id, dataset, error) < 0)
         return -1;
-    hid_t id = H5Dopen2(source->file, path, H5P_DEFAULT);
-    int status = source_measure(id, dataset, error);
-    if (status == 0)
-        status = refuse_outside_data(id, dataset->path, error);
-    id_close(id);
-    return status;
+    return refuse_outside_data(id, path, error);
 }
 
-static herr_t note_dataset(hid_t file, const char *path, const H5O_info2_t *info, void *context)
+static int list_datasets(const convert_job *job, convert_source *source, error_report *error)
 {
-    (void)file;
-    dataset_listing *listing = context;
-    listing->failed = info->type == H5O_TYPE_DATASET &&
-                      add_dataset(listing->source, path, &info->token, listing->error) < 0;
-    return listing->failed ? H5_ITER_ERROR : H5_ITER_CONT;
-}
-
-static int list_datasets(convert_source *source, error_report *error)
-{
-    dataset_listing listing = {source, error, false};
-    if (H5Ovisit3(source->file, H5_INDEX_NAME, H5_ITER_INC, note_dataset, &listing,
-                  H5O_INFO_BASIC) < 0)
-        return listing.failed ? -1 : error_from_hdf5(error, "cannot list its objects");
+    if (tree_visit(job, source, add_dataset, source, error) < 0)
+        return -1;
     for (source_dataset *at = source->datasets; at && at < source->datasets + source->count; at++)
-        if (map_put(&source->by_token, &at->token, sizeof at->token, at, error) < 0)
+        if (map_put(&source->by_identity, &at->identity, sizeof at->identity, at, error) < 0)
             return -1;
     return 0;
 }
@@ -90,10 +76,10 @@ uint64_t source_bytes(const source_dataset *dataset)
 
 const source_dataset *source_find(const convert_source *source, hid_t object)
 {
-    H5O_info2_t info;
-    if (H5Oget_info3(object, &info, H5O_INFO_BASIC) < 0)
+    object_identity identity;
+    if (copy_identify(object, &identity, ERROR_IGNORED) < 0)
         return NULL;
-    return map_get(&source->by_token, &info.token, sizeof info.token);
+    return map_get(&source->by_identity, &identity, sizeof identity);
 }
 
 static int refuse_native(const char *name, error_report *error)
@@ -122,7 +108,7 @@ int source_open(const convert_job *job, const char *name, convert_source *source
     /* What lies behind a URL is known only now. */
     if (job->to_native && !source_is_store(source->file))
         return refuse_native(name, error);
-    if (list_datasets(source, error) < 0 ||
+    if (list_datasets(job, source, error) < 0 ||
         (job->join_dimension && source_find_join_axes(job, source, error) < 0))
         return error_wrap(error, "%s", name);
     return 0;
@@ -130,10 +116,12 @@ int source_open(const convert_job *job, const char *name, convert_source *source
 
 void source_close(convert_source *source)
 {
-    for (size_t i = 0; i < source->count; i++)
+    for (size_t i = 0; i < source->count; i++) {
         free(source->datasets[i].path);
+        id_close(source->datasets[i].kept_open);
+    }
     free(source->datasets);
-    map_free(&source->by_token);
+    map_free(&source->by_identity);
     source_file_close(source->file);
     *source = (convert_source){0};
 }

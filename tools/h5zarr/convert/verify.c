@@ -1,11 +1,14 @@
 /* Reads the result back, and compares it with the sources. */
 #include "convert/convert.h"
+#include "convert/layout.h"
+#include "convert/tree.h"
 #include "core/progress.h"
 #include "vol/core/id.h"
 
 #include <string.h>
 
 typedef struct attribute_check {
+    const convert_job *job;
     hid_t result;
     hid_t copy;
     error_report *error;
@@ -30,6 +33,8 @@ static herr_t verify_attribute(hid_t original, const char *name, const H5A_info_
 {
     (void)info;
     attribute_check *check = context;
+    if (variables_may_change(check->job, name))
+        return H5_ITER_CONT;
     bool equal = false;
     int status = attributes_equal(original, check->copy, name, &equal, check->error);
     if (status == 0 && !equal)
@@ -40,23 +45,19 @@ static herr_t verify_attribute(hid_t original, const char *name, const H5A_info_
     return equal ? H5_ITER_CONT : H5_ITER_ERROR;
 }
 
-static herr_t verify_attributes(hid_t file, const char *path, const H5O_info2_t *info,
-                                void *context)
+static int verify_attributes(void *context, hid_t original, const char *path,
+                             const H5O_info2_t *info, error_report *error)
 {
-    (void)info;
     attribute_check *check = context;
-    hid_t original = H5Oopen(file, path, H5P_DEFAULT);
+    if (info->type == H5O_TYPE_NAMED_DATATYPE && check->job->layout->is_plain)
+        return 0;
     check->copy = H5Oopen(check->result, path, H5P_DEFAULT);
-    if (check->copy < 0 ||
-        H5Aiterate2(original, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, verify_attribute, check) < 0) {
-        if (!check->failed)
-            report_take(check->error, "cannot compare its attributes");
-        error_prepend(check->error, "/%s", strcmp(path, ".") == 0 ? "" : path);
-        check->failed = true;
-    }
+    bool failed = check->copy < 0 || H5Aiterate2(original, H5_INDEX_NAME, H5_ITER_NATIVE, NULL,
+                                                 verify_attribute, check) < 0;
+    if (failed && !check->failed)
+        report_take(error, "cannot compare its attributes");
     id_close(check->copy);
-    id_close(original);
-    return check->failed ? H5_ITER_ERROR : H5_ITER_CONT;
+    return failed ? error_wrap(error, "%s", path) : 0;
 }
 
 static int verify_values(const convert_job *job, const source_dataset *dataset, hid_t result,
@@ -77,12 +78,10 @@ static int verify_values(const convert_job *job, const source_dataset *dataset, 
 static int verify(const convert_job *job, hid_t result, error_report *error)
 {
     const convert_source *first = &job->first;
-    attribute_check check = {.result = result, .error = error};
+    attribute_check check = {job, .result = result, .error = error};
     progress_start("verifying", job->total_bytes);
-    if (H5Ovisit3(first->file, H5_INDEX_NAME, H5_ITER_INC, verify_attributes, &check,
-                  H5O_INFO_BASIC) < 0)
-        return check.failed ? error_wrap(error, "%s", first->name)
-                            : error_from_hdf5(error, "cannot list %s", first->name);
+    if (tree_visit(job, first, verify_attributes, &check, error) < 0)
+        return error_wrap(error, "%s", first->name);
     for (size_t i = 0; i < first->count; i++)
         if (verify_values(job, &first->datasets[i], result, error) < 0)
             return error_wrap(error, "%s", first->datasets[i].path);
