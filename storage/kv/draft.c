@@ -5,6 +5,7 @@
 #include "storage/kv/backend.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -324,5 +325,20 @@ int kv_open_draft(const kv_store *original, kv_store **draft, error_report *erro
                                             .longest_key = like.longest_key,
                                             .user_block = like.user_block};
     store->identity = kv_identity_of(original);
+    return 0;
+}
+
+int kv_open_local_draft(const char *path, const kv_settings *settings, kv_store **draft,
+                        error_report *error)
+{
+    if (kv_open(open_empty, path, KV_CREATE, settings, draft, error) < 0)
+        return -1;
+    draft_store *store = (draft_store *)*draft;
+    store->capabilities = (kv_capabilities){.can_list = true,
+                                            .moves_atomically = true,
+                                            .has_readers = true,
+                                            .longest_key = PATH_MAX,
+                                            .user_block = settings->user_block};
+    store->identity = (kv_identity){{(uintptr_t)store}};
     return 0;
 }

@@ -6,5 +6,8 @@
 #include "storage/kv/kv.h"
 
 MUST_CHECK int kv_open_draft(const kv_store *original, kv_store **draft, error_report *error);
+/* One for a local store that has not been made. */
+MUST_CHECK int kv_open_local_draft(const char *path, const kv_settings *settings, kv_store **draft,
+                                   error_report *error);
 
 #endif

@@ -115,8 +115,11 @@ static int file_new(const char *name, kv_mode mode, const model_options *options
     if (!(*file = calloc(1, sizeof **file)))
         return error_no_memory(error);
     runtime_configure_if_idle(&process);
-    if (resolver_open(name, mode, &settings, &store, error) < 0 ||
-        (options->is_draft && replace_by_draft(&store, error) < 0))
+    /* Opening a URL has no effect. */
+    if (options->is_dry && !resolver_is_url(name)
+            ? kv_open_local_draft(name, &settings, &store, error) < 0
+            : resolver_open(name, mode, &settings, &store, error) < 0 ||
+                  (options->is_draft && replace_by_draft(&store, error) < 0))
         return -1;
     return file_init(*file, store, mode != KV_READ, options, error);
 }

@@ -196,6 +196,7 @@ static const option OPTIONS[] = {
      "where the links in a source of h5zarr convert may lead", parse_allow, 0},
     {0, "_source", "on|off", NULL, NULL, parse_switch, FIELD(is_source)},
     {0, "_draft", "on|off", NULL, NULL, parse_switch, FIELD(is_draft)},
+    {0, "_dry", "on|off", NULL, NULL, parse_switch, FIELD(is_dry)},
 };
 
 static int parse_word(const char *word, model_options *options, error_report *error)

@@ -59,6 +59,7 @@ typedef struct model_options {
     bool is_source;
     /* A result of h5zarr convert. Creating it makes the container, and keeps the keys in memory. */
     bool is_draft;
+    bool is_dry;    /* with that, not even the container is made */
     unsigned given; /* the set that the text named; the others have their defaults */
 
     /* No word sets these. They come from the arguments of the open. */

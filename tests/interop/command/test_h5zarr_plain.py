@@ -158,7 +158,7 @@ def test_lost_names_of_values_are_noted(tmp_path):
     with native_file(tmp_path / "a.h5", "w") as file:
         file.create_dataset("sky", data=[1], dtype=h5py.enum_dtype({"clear": 0, "cloud": 1}))
     said = convert(tmp_path / "a.h5", tmp_path / "a.zarr", "--plain").stderr
-    assert "names of enum values, of 1 object: /sky" in said
+    assert "names of enum values of 1 object: /sky" in said
     assert read_array(tmp_path / "a.zarr", "sky")[0] == 1
 
 

@@ -71,6 +71,7 @@ void notes_print(const convert_notes *notes)
                "; --plain makes copies in place of links");
     print_note("%zu external link%s will lead nowhere from the result: ", &notes->broken,
                "; put the files beside the result");
-    print_note("--plain leaves out the comments, or the names of enum values, of %zu object%s: ",
-               &notes->simplified, "");
+    print_note(
+        "--plain leaves out the comment, user block or names of enum values of %zu object%s: ",
+        &notes->simplified, "");
 }

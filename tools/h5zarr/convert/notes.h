@@ -9,7 +9,7 @@ typedef struct convert_notes {
     const char *destination;
     name_list unseen;     /* links that only HDF5 programs see */
     name_list broken;     /* external links whose files are not found from the destination */
-    name_list simplified; /* objects whose comments or names of values a plain store lacks */
+    name_list simplified; /* objects whose comment, user block or enum names a plain store lacks */
 } convert_notes;
 
 /* For a link of the first source that is copied as a link. */

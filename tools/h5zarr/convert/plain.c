@@ -141,11 +141,22 @@ static int survey_object(void *context, hid_t object, const char *path, const H5
     return 0;
 }
 
+static bool has_user_block(hid_t file)
+{
+    hsize_t size = 0;
+    hid_t list = H5Fget_create_plist(file);
+    H5Pget_userblock(list, &size);
+    id_close(list);
+    return size > 0;
+}
+
 int plain_check(const convert_job *job, error_report *error)
 {
     plain_survey survey = {.simplified = &job->layout->notes.simplified, .error = error};
     if (!job->layout->is_plain)
         return 0;
+    if (has_user_block(job->first.file) && job->options.container != KV_CONTAINER_ZIP)
+        name_list_add(survey.simplified, "/");
     if (tree_visit(job, &job->first, survey_object, &survey, error) < 0)
         return error_wrap(error, "%s", job->first.name);
     if (survey.refused.count == 0)
