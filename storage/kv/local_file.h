@@ -1,4 +1,5 @@
-/* Reading and writing an open file at an offset, to the last byte. */
+/* Reading and writing an open file at an offset, to the last byte, as fast from one address as from
+ * any other. */
 #ifndef STORAGE_KV_LOCAL_FILE_H
 #define STORAGE_KV_LOCAL_FILE_H
 
@@ -10,6 +11,8 @@ MUST_CHECK int local_file_read(int file, uint64_t offset, const kv_destination *
 /* A part with no data is zeros, which become a hole where the file system has those. */
 MUST_CHECK int local_file_write(int file, uint64_t offset, const byte_view *parts, size_t count,
                                 error_report *error);
+/* A version that changes when any of at most five numbers does. */
+kv_version local_file_version(const uint64_t *numbers, size_t count);
 /* Whether a lock's errno code means that the file system has none. */
 bool local_file_lacks_locks(int code);
 

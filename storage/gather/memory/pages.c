@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 
 enum {
+    CACHE_LINE = 64,
     HUGE_PAGE = 2 << 20,
     PREPARED_AT_ONCE = 2 * HUGE_PAGE,
     SPARE_COUNT = 32,
@@ -26,7 +27,8 @@ static size_t spare_bytes;
 void *pages_allocate(size_t size)
 {
     if (size < HUGE_PAGE)
-        return malloc(size);
+        return size < SPARE_MINIMUM ? malloc(size)
+                                    : aligned_alloc(CACHE_LINE, size + -size % CACHE_LINE);
     void *block = NULL;
     size_t rounded = (size + HUGE_PAGE / 4) / HUGE_PAGE * HUGE_PAGE;
     if (posix_memalign(&block, HUGE_PAGE, rounded > size ? rounded : size) != 0)
@@ -95,7 +97,7 @@ static int populate_some(void *context, size_t index, error_report *error)
     return 0;
 }
 
-void pages_prepare(void *buffer, size_t size)
+void pages_prepare(void *buffer, size_t size, bool is_shared)
 {
     if (size < 2 * PREPARED_AT_ONCE)
         return;
@@ -105,15 +107,15 @@ void pages_prepare(void *buffer, size_t size)
         return;
     /* Every page is about to be used, so huge ones waste nothing. */
     (void)madvise(range.start, range.size, MADV_HUGEPAGE);
-    size_t count = (range.size + PREPARED_AT_ONCE - 1) / PREPARED_AT_ONCE;
+    size_t count = is_shared ? (range.size + PREPARED_AT_ONCE - 1) / PREPARED_AT_ONCE : 0;
     (void)!executor_for_each(count, populate_some, &range, ERROR_IGNORED);
 }
 
 #else
 
-void pages_prepare(void *buffer, size_t size)
+void pages_prepare(void *buffer, size_t size, bool is_shared)
 {
-    (void)buffer, (void)size;
+    (void)buffer, (void)size, (void)is_shared;
 }
 
 #endif

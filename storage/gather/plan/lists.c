@@ -19,6 +19,8 @@ typedef struct grid_axis {
     uint64_t chunk;
     uint64_t chunk_step;
     uint64_t grid_step;
+    uint64_t per_extent; /* for quotient() */
+    uint64_t per_chunk;
 } grid_axis;
 
 /* The chunks over a selection's extent. Trailing axes that one chunk spans exactly are folded
@@ -49,7 +51,7 @@ static void make_grid(const transfer_plan *plan, chunk_grid *grid)
 {
     const selection *file = plan->transfer->file;
     grid->rank = 1;
-    grid->axes[0] = (grid_axis){1, 1, 1, 1};
+    grid->axes[0] = (grid_axis){1, 1, 1, .grid_step = 1};
     grid->chunk_count = 1;
     for (unsigned d = file->rank; d-- > 0;) {
         const array_axis *axis = &plan->array->axes[d];
@@ -58,11 +60,22 @@ static void make_grid(const transfer_plan *plan, chunk_grid *grid)
             inner->extent *= file->extent[d];
             inner->chunk *= axis->chunk;
         } else {
-            grid->axes[grid->rank++] =
-                (grid_axis){file->extent[d], axis->chunk, axis->chunk_step, grid->chunk_count};
+            grid->axes[grid->rank++] = (grid_axis){file->extent[d], axis->chunk, axis->chunk_step,
+                                                   .grid_step = grid->chunk_count};
         }
         grid->chunk_count *= divide_up(file->extent[d], axis->chunk);
     }
+    for (grid_axis *axis = grid->axes; axis < grid->axes + grid->rank; axis++) {
+        axis->per_extent = UINT64_MAX / axis->extent;
+        axis->per_chunk = UINT64_MAX / axis->chunk;
+    }
+}
+
+/* Divides by multiplying, which is several times faster. The estimate is at most one too low. */
+static inline uint64_t quotient(uint64_t amount, uint64_t unit, uint64_t reciprocal)
+{
+    uint64_t estimate = (uint64_t)((unsigned __int128)amount * reciprocal >> 64);
+    return estimate + (amount - estimate * unit >= unit);
 }
 
 static inline uint64_t grid_locate(const chunk_grid *grid, uint64_t offset, uint32_t *within)
@@ -73,11 +86,12 @@ static inline uint64_t grid_locate(const chunk_grid *grid, uint64_t offset, uint
         const grid_axis *axis = &grid->axes[d];
         uint64_t position = offset;
         if (d + 1 < grid->rank) {
-            position = offset % axis->extent;
-            offset /= axis->extent;
+            offset = quotient(offset, axis->extent, axis->per_extent);
+            position -= offset * axis->extent;
         }
-        key += position / axis->chunk * axis->grid_step;
-        inside += position % axis->chunk * axis->chunk_step;
+        uint64_t chunk = quotient(position, axis->chunk, axis->per_chunk);
+        key += chunk * axis->grid_step;
+        inside += (position - chunk * axis->chunk) * axis->chunk_step;
     }
     *within = (uint32_t)inside;
     return key;

@@ -7,7 +7,10 @@
 #include <string.h>
 
 enum {
-    BOUNCE_BYTES = 256 << 10,
+    BOUNCE_BYTES = 128 << 10,
+    SMALL_CHUNK = 32 << 10,
+    WHOLE_CHUNK = 256 << 10,
+    CACHE_LINE = 64,
     CALL_BYTES = 8 << 10, /* the cost of a system call */
     DIRECT_ROW = 512,     /* the fewest bytes of a row that are read straight to the caller */
     DENSE_LIST = 16,      /* elements for each that is wanted */
@@ -65,16 +68,25 @@ static int add_row(partial_reader *work, const element_span *span)
     return 0;
 }
 
+/* Points the copier at a place for the elements from `first` on. The kernel copies fastest between
+ * like places in their cache lines, and a large object starts a line of its file. */
+static uint8_t *bounce_for(partial_reader *work, uint64_t first)
+{
+    uint8_t *room = work->space->stored.data;
+    work->copy.origin = first;
+    work->copy.elements = room + (work->offset + first * work->size - (uintptr_t)room) % CACHE_LINE;
+    return work->copy.elements;
+}
+
 static int flush_spans(partial_reader *work)
 {
     size_t count = work->span_count;
     if (count == 0)
         return 0;
     work->span_count = 0;
-    kv_destination bounce = {work->copy.elements, (work->end - work->first) * work->size};
+    kv_destination bounce = {bounce_for(work, work->first), (work->end - work->first) * work->size};
     if (read_elements(work, work->first, work->end, &bounce, 1) < 0)
         return -1;
-    work->copy.origin = work->first;
     for (size_t i = 0; i < count; i++)
         if (copier_visit(&work->copy, &work->spans[i]) < 0)
             return -1;
@@ -213,6 +225,26 @@ static int visit(void *context, const element_span *span)
     return add_ascending(work, span);
 }
 
+/* A small chunk of which much is wanted is read in one call, which lets the store check it, and
+ * needs no list of its spans. */
+static int read_whole(partial_reader *work, const chunk_task *task)
+{
+    const transfer_plan *plan = work->copy.plan;
+    uint64_t count = plan->array->chunk_elements;
+    uint8_t *place = plan_chunk_in_buffer(plan, task);
+    kv_destination into = {place ? place : bounce_for(work, 0), count * work->size};
+    if (read_elements(work, 0, count, &into, 1) < 0)
+        return -1;
+    return place ? 0 : plan_walk(plan, task, copier_visit, &work->copy);
+}
+
+static int read_spans(partial_reader *work, const chunk_task *task)
+{
+    if (plan_walk(work->copy.plan, task, visit, work) < 0 || flush_rows(work) < 0)
+        return -1;
+    return flush_spans(work);
+}
+
 int partial_read(const transfer_plan *plan, const chunk_task *task, kv_reader *reader,
                  uint64_t offset, workspace *space, uint64_t *waste, error_report *error)
 {
@@ -220,7 +252,11 @@ int partial_read(const transfer_plan *plan, const chunk_task *task, kv_reader *r
     work.size = plan->array->element_size;
     work.room = greater(BOUNCE_BYTES / work.size, 1);
     work.gap = greater(CALL_BYTES / work.size, 1);
-    if (workspace_reserve(&space->stored, work.room * work.size, error) < 0)
+    size_t bytes = plan->array->chunk_bytes;
+    bool is_dense = bytes <= SMALL_CHUNK ? task->element_count >= plan->array->chunk_elements / 2
+                                         : bytes <= WHOLE_CHUNK && plan_is_whole(plan, task);
+    if (workspace_reserve(&space->stored, greater(work.room * work.size, WHOLE_CHUNK) + CACHE_LINE,
+                          error) < 0)
         return -1;
     work.copy = (copier){.plan = plan, .elements = space->stored.data, .error = error};
     work.reader = reader;
@@ -229,9 +265,8 @@ int partial_read(const transfer_plan *plan, const chunk_task *task, kv_reader *r
     work.cost = work.rows_end = 0;
     work.span_count = work.row_count = 0;
 
-    bool failed =
-        plan_walk(plan, task, visit, &work) < 0 || flush_rows(&work) < 0 || flush_spans(&work) < 0;
+    int status = is_dense ? read_whole(&work, task) : read_spans(&work, task);
     uint64_t useful = task->element_count * work.size / greater(task->parts, 1);
     *waste = work.cost - lesser(work.cost, useful);
-    return copier_finish(&work.copy, failed ? -1 : 0);
+    return copier_finish(&work.copy, status);
 }

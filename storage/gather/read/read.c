@@ -48,6 +48,19 @@ static void read_object(read_call *call, transfer_plan *plan, cached_object *obj
     }
 }
 
+/* Whether each task fills a long stretch of the buffer. Its pages are then best cleared as they are
+ * reached, and overwritten while the processor's cache still has them. */
+static bool has_long_stretches(const transfer_plan *plan)
+{
+    const selection *file = plan->transfer->file;
+    if (file->form != SELECTION_PRODUCT)
+        return false;
+    for (unsigned d = 1; d < file->rank; d++)
+        if (plan->axes[d].slice_count > 1)
+            return false;
+    return file->element_count / plan->task_count * plan->transfer->map->memory_size >= MIB;
+}
+
 static void prepare_buffer(const transfer_plan *plan)
 {
     const gather_transfer *transfer = plan->transfer;
@@ -56,7 +69,8 @@ static void prepare_buffer(const transfer_plan *plan)
     for (unsigned d = 0; memory && d < memory->rank; d++)
         room *= memory->extent[d];
     if (room == transfer->file->element_count && (!memory || memory->form == SELECTION_PRODUCT))
-        pages_prepare(transfer->buffer, room * transfer->map->memory_size);
+        pages_prepare(transfer->buffer, room * transfer->map->memory_size,
+                      !has_long_stretches(plan));
 }
 
 static void read_planned(read_call *call, transfer_plan *plan)

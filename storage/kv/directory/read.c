@@ -15,11 +15,9 @@
 
 kv_version directory_version(const struct stat *status)
 {
-    kv_version version;
-    (void)snprintf(version.tag, sizeof version.tag, "%jx-%jx.%lx-%jx", (uintmax_t)status->st_ino,
-                   (uintmax_t)status->st_mtim.tv_sec, (unsigned long)status->st_mtim.tv_nsec,
-                   (uintmax_t)status->st_size);
-    return version;
+    const uint64_t numbers[] = {status->st_ino, (uint64_t)status->st_mtim.tv_sec,
+                                (uint64_t)status->st_mtim.tv_nsec, (uint64_t)status->st_size};
+    return local_file_version(numbers, sizeof numbers / sizeof *numbers);
 }
 
 kv_status directory_describe(kv_reader *reader, error_report *error)

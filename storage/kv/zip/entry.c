@@ -1,14 +1,14 @@
 #include "storage/kv/zip/entry.h"
 
 #include "common/limits.h"
+#include "storage/kv/local_file.h"
 
-#include <inttypes.h>
 #include <isa-l/crc.h>
 #include <libdeflate.h>
-#include <stdio.h>
 
 enum {
-    BEST_DEFLATE_RATIO = 1032
+    BEST_DEFLATE_RATIO = 1032,
+    CHECKED_PIECE = 256 << 10,
 };
 
 /* Of polynomials modulo that of CRC-32, whose highest bit is the constant term. */
@@ -33,7 +33,8 @@ zip_place zip_entry_describe(const byte_view *parts, size_t count)
 {
     zip_place place = {0};
     for (size_t i = 0; i < count; i++) {
-        place.crc = parts[i].data ? crc32_gzip_refl(place.crc, parts[i].data, parts[i].size) : crc_after_zeros(place.crc, parts[i].size);
+        place.crc = parts[i].data ? crc32_gzip_refl(place.crc, parts[i].data, parts[i].size)
+                                  : crc_after_zeros(place.crc, parts[i].size);
         place.stored_size = place.size += parts[i].size;
     }
     return place;
@@ -41,10 +42,7 @@ zip_place zip_entry_describe(const byte_view *parts, size_t count)
 
 kv_version zip_entry_version(const zip_place *place)
 {
-    kv_version version;
-    (void)snprintf(version.tag, sizeof version.tag, "%" PRIx64 "-%" PRIx64 "-%" PRIx32,
-                   place->stamp, place->header, place->crc);
-    return version;
+    return local_file_version((const uint64_t[]){place->stamp, place->header, place->crc}, 3);
 }
 
 int zip_entry_parse_header(const uint8_t bytes[ZIP_LOCAL_SIZE], zip_place *place,
@@ -107,13 +105,32 @@ done:
     return status;
 }
 
+static int check_crc(const zip_place *place, uint32_t crc, error_report *error)
+{
+    if (crc != place->crc)
+        return error_set(error, ERROR_CORRUPT, "it fails the zip archive's CRC check");
+    return 0;
+}
+
 int zip_entry_decode(const zip_place *place, byte_buffer *bytes, error_report *error)
 {
     if (place->method == ZIP_DEFLATED && inflate(place, bytes, error) < 0)
         return -1;
-    if (crc32_gzip_refl(0, bytes->data, bytes->size) != place->crc)
-        return error_set(error, ERROR_CORRUPT, "it fails the zip archive's CRC check");
-    return 0;
+    return check_crc(place, crc32_gzip_refl(0, bytes->data, bytes->size), error);
+}
+
+/* Each piece's CRC is taken while it is in the processor's cache. */
+int zip_entry_read_stored(const zip_source *source, const zip_place *place, uint8_t *data,
+                          error_report *error)
+{
+    uint32_t crc = 0;
+    for (uint64_t at = 0; at < place->size; at += CHECKED_PIECE) {
+        size_t size = place->size - at < CHECKED_PIECE ? place->size - at : CHECKED_PIECE;
+        if (source->read(source->context, zip_data_offset(place) + at, data + at, size, error) < 0)
+            return -1;
+        crc = crc32_gzip_refl(crc, data + at, size);
+    }
+    return check_crc(place, crc, error);
 }
 
 int zip_entry_plan(const zip_place *place, kv_request *request, zip_span *span)

@@ -22,6 +22,9 @@ MUST_CHECK int zip_entry_locate(const zip_source *source, zip_place *place, erro
 MUST_CHECK int zip_entry_check(const zip_place *place, error_report *error);
 /* Turns all of an entry's stored bytes into its data, and checks the CRC. */
 MUST_CHECK int zip_entry_decode(const zip_place *place, byte_buffer *bytes, error_report *error);
+/* Reads all of a located entry that is not deflated, and checks the CRC. */
+MUST_CHECK int zip_entry_read_stored(const zip_source *source, const zip_place *place,
+                                     uint8_t *data, error_report *error);
 
 /* A part of an entry's stored bytes. */
 typedef struct zip_span {

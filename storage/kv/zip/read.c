@@ -96,7 +96,7 @@ kv_status zip_get(zip_store *store, kv_request *request, bool in_turn)
 
 typedef struct open_entry {
     zip_place place;
-    kv_request whole; /* of an entry that is compressed */
+    byte_buffer whole; /* of an entry that is compressed */
 } open_entry;
 
 kv_status zip_reader_open(kv_reader *reader, error_report *error)
@@ -106,10 +106,10 @@ kv_status zip_reader_open(kv_reader *reader, error_report *error)
     kv_status status = look_up(store, reader->key, &place, error);
     if (status != KV_OK)
         return status;
-    open_entry *entry = calloc(1, sizeof *entry);
+    open_entry *entry = malloc(sizeof *entry);
     if (!(reader->object = entry))
         return error_no_memory(error);
-    entry->place = place;
+    *entry = (open_entry){.place = place};
     reader->size = place.size;
     reader->version = zip_entry_version(&place);
     return KV_OK;
@@ -119,11 +119,9 @@ kv_status zip_reader_open(kv_reader *reader, error_report *error)
 static int read_stored(const zip_store *store, const zip_place *place, uint64_t offset,
                        const kv_destination *into, size_t count, error_report *error)
 {
-    if (local_file_read(store->file, zip_data_offset(place) + offset, into, count, error) < 0)
-        return -1;
-    if (count != 1 || into->size != place->size)
-        return 0;
-    return zip_entry_decode(place, &(byte_buffer){into->data, into->size, into->size}, error);
+    if (count == 1 && into->size == place->size)
+        return zip_entry_read_stored(&store->source, place, into->data, error);
+    return local_file_read(store->file, zip_data_offset(place) + offset, into, count, error);
 }
 
 int zip_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *into, size_t count,
@@ -135,15 +133,19 @@ int zip_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *in
         return -1;
     if (entry->place.method == ZIP_STORED)
         return read_stored(store, &entry->place, offset, into, count, error);
-    if (entry->whole.body.size == 0 &&
-        zip_entry_get(&store->source, entry->place, &entry->whole) < 0) {
-        entry->whole.body.size = 0;
-        *error = entry->whole.error;
-        return -1;
+    if (entry->whole.size == 0) {
+        kv_request get = {KV_GET, .body = entry->whole};
+        int status = zip_entry_get(&store->source, entry->place, &get);
+        entry->whole = get.body;
+        if (status < 0) {
+            entry->whole.size = 0;
+            *error = get.error;
+            return -1;
+        }
     }
     for (size_t i = 0; i < count; offset += into[i++].size)
         if (into[i].size > 0)
-            memcpy(into[i].data, entry->whole.body.data + offset, into[i].size);
+            memcpy(into[i].data, entry->whole.data + offset, into[i].size);
     return 0;
 }
 
@@ -156,6 +158,6 @@ kv_status zip_reader_confirm(kv_reader *reader, error_report *error)
 void zip_reader_close(kv_reader *reader)
 {
     open_entry *entry = reader->object;
-    kv_request_free(&entry->whole);
+    buffer_free(&entry->whole);
     free(entry);
 }

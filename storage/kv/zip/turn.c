@@ -13,17 +13,21 @@ static bool has_journal(const zip_store *store)
     return store->kind == ZIP_OURS;
 }
 
-bool zip_is_current(zip_store *store)
+static bool has_sequence(zip_store *store, uint64_t header, uint64_t expected)
 {
     error_report ignored;
-    uint8_t sequence[sizeof store->journal.sequence];
+    uint8_t sequence[sizeof expected];
+    return zip_read(store, header + ZIP_JOURNAL_OFFSET, sequence, sizeof sequence, &ignored) == 0 &&
+           zip_number(sequence, sizeof sequence) == expected;
+}
+
+bool zip_is_current(zip_store *store)
+{
     struct stat inode;
     if (store->is_stale)
         return false;
     if (has_journal(store))
-        return zip_read(store, store->header + ZIP_JOURNAL_OFFSET, sequence, sizeof sequence,
-                        &ignored) == 0 &&
-               zip_number(sequence, sizeof sequence) == store->journal.sequence;
+        return has_sequence(store, store->header, store->journal.sequence);
     return fstat(store->file, &inode) == 0 &&
            (uint64_t)inode.st_size == store->directory.file_size &&
            inode.st_mtim.tv_sec == store->modified.tv_sec &&
@@ -183,10 +187,22 @@ static int lock_and_catch_up(zip_store *store, short type, error_report *error)
     return -1;
 }
 
+/* Gives up the mutex for the system call, or threads that read small entries would take turns. */
+static bool was_current_just_now(zip_store *store)
+{
+    uint64_t header = store->header, sequence = store->journal.sequence;
+    if (store->is_stale || !has_journal(store))
+        return false;
+    pthread_mutex_unlock(&store->mutex);
+    bool is_same = has_sequence(store, header, sequence);
+    pthread_mutex_lock(&store->mutex);
+    return is_same && !store->is_stale && store->journal.sequence == sequence;
+}
+
 int zip_look(zip_store *store, error_report *error)
 {
     pthread_mutex_lock(&store->mutex);
-    if (zip_is_current(store))
+    if (was_current_just_now(store) || zip_is_current(store))
         return 0;
     if (lock_and_catch_up(store, F_RDLCK, error) < 0)
         return -1;
