@@ -5,9 +5,9 @@
 #include <hdf5.h>
 #include <string.h>
 
-static const command *const commands[] = {&run_command,   &convert_command,     &info_command,
-                                          &check_command, &consolidate_command, &link_command,
-                                          &doctor_command};
+static const command *const commands[] = {&run_command,         &convert_command, &append_command,
+                                          &verify_command,      &info_command,    &check_command,
+                                          &consolidate_command, &link_command,    &doctor_command};
 
 static int print_help(void)
 {

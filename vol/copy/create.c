@@ -18,8 +18,7 @@ static int create_dataset(copy_pair *pair, const copy_place *place, error_report
     hid_t original = pair->original, type = 0, usable = 0, space = 0, list = 0;
     int status = -1;
     if ((type = H5Dget_type(original)) < 0 || (space = H5Dget_space(original)) < 0 ||
-        (list = H5Dget_create_plist(original)) < 0 ||
-        dataset_keep_stored_type(list, original) < 0) {
+        (list = H5Dget_create_plist(original)) < 0) {
         report_take(error, "cannot describe the dataset");
         goto done;
     }
@@ -29,9 +28,10 @@ static int create_dataset(copy_pair *pair, const copy_place *place, error_report
         (callbacks &&
          callbacks->adjust_layout(callbacks->context, original, space, list, error) < 0))
         goto done;
-    pair->copy =
-        H5Dcreate2(place->group, place->name, usable, space, place->link_list, list, H5P_DEFAULT);
-    status = pair->copy < 0 ? error_from_hdf5(error, "cannot create the dataset") : 0;
+    if (H5Tequal(type, usable) <= 0 || dataset_keep_stored_type(list, original) >= 0)
+        pair->copy = H5Dcreate2(place->group, place->name, usable, space, place->link_list, list,
+                                H5P_DEFAULT);
+    status = pair->copy > 0 ? 0 : error_from_hdf5(error, "cannot create the dataset");
 done:
     id_close(list);
     id_close(space);

@@ -76,7 +76,9 @@ static bool is_in_list(const char *list, const char *name)
 
 bool dimension_is_unlimited(const model_object *group, const char *name)
 {
-    return is_in_list(group->file->options.unlimited, name) || nczarr_is_unlimited(group, name);
+    const char *growing = group->file->growing_dimension;
+    return (growing && strcmp(name, growing) == 0) ||
+           is_in_list(group->file->options.unlimited, name) || nczarr_is_unlimited(group, name);
 }
 
 const json *dimension_stored_names(const model_object *dataset)

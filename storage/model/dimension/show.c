@@ -42,7 +42,8 @@ static void show_unlimited(model_object *dataset)
     model_space *space = &dataset->dataset->space;
     const model_object *group = object_parent(dataset);
     for (unsigned axis = 0; group && axis < space->rank; axis++) {
-        const char *name = dimension_stored_name(dataset, axis);
+        const char *name = dataset_is_placeholder(dataset) ? dataset->primary->name
+                                                           : dimension_stored_name(dataset, axis);
         if (name && dimension_is_unlimited(group, name))
             space->maximum[axis] = MODEL_UNLIMITED;
     }
@@ -55,7 +56,8 @@ int dimensions_show_object(model_object *object, error_report *error)
     const json *hints = hints_of(object->document);
     if (json_get(hints, "padded") && hide_padding(object, json_get(hints, "padded"), error) < 0)
         return -1;
-    if (object->dataset->is_foreign && object->form == FORM_NODE && !json_get(hints, "maximum"))
+    if (object->file->growing_dimension ||
+        (object->dataset->is_foreign && object->form == FORM_NODE && !json_get(hints, "maximum")))
         show_unlimited(object);
     object->dimensions.is_as_loaded = false;
     return 0;

@@ -53,6 +53,7 @@ struct model_file {
     kv_capabilities capabilities;
     model_options options;
     model_communicator *communicator; /* NULL unless it is parallel */
+    const char *growing_dimension;    /* see model_append_begin; else NULL */
     int format;
     bool writable;
     bool lends_store; /* which then outlives the file */

@@ -121,10 +121,10 @@ def test_verify_refuses_a_result_whose_values_differ(store, tmp_path):
     assert not list(tmp_path.glob("x.h5*"))
 
 
-def test_files_are_joined_in_the_order_given(series, store):
+def test_files_are_joined_in_the_order_of_their_coordinate(series, store):
     names = [series[2], series[0], series[1]]
     convert(*names, store, "--append-dim", "time", "--chunks", "time=4, lat=2", "--verify")
-    expected = xarray.concat(map(loaded, names), "time", data_vars="minimal")
+    expected = xarray.concat(map(loaded, series), "time", data_vars="minimal")
     xarray.testing.assert_identical(xarray.open_zarr(readable(store), chunks=None), expected)
     with h5py.File(store) as file:
         assert (file["t"].chunks, file["edge"].chunks) == ((4, 2), (2, 4))
@@ -134,7 +134,7 @@ def test_files_are_joined_in_the_order_given(series, store):
     ("change", "cause"),
     [
         ("file['lat'][0] = 9", "/lat: its values differ"),
-        ("file['time'].units = 'days since 2001-01-01'", "/time: its attribute units differs"),
+        ("file['time'].units = 'metres'", "/time: its attribute units differs"),
         ("file.createVariable('extra', 'i1')", "only one of them has /extra"),
     ],
 )
@@ -144,7 +144,9 @@ def test_files_that_do_not_match_are_refused(tmp_path, change, cause):
     assert sorted(tmp_path.iterdir()) == names
 
 
-@pytest.mark.parametrize(("other", "cause"), [(np.zeros((1, 3)), "length 3"), ([[0, 0]], "type")])
+@pytest.mark.parametrize(
+    ("other", "cause"), [(np.zeros((1, 3)), "length 3"), ([[b"a", b"b"]], "type")]
+)
 def test_datasets_of_another_shape_or_type_are_not_joined(tmp_path, other, cause):
     for name, values in [("a.h5", np.zeros((1, 2))), ("b.h5", other)]:
         with native_file(tmp_path / name, "w") as file:
@@ -295,10 +297,12 @@ def test_a_missing_filter_is_named(tmp_path):
 def test_native_files_with_the_connectors_compressors_are_written_and_joined(
     series, tmp_path, compressor
 ):
-    convert(series[0], tmp_path / "a.zarr")
-    convert(tmp_path / "a.zarr", tmp_path / "a.h5", "--compressor", compressor)
-    convert(*[tmp_path / "a.h5"] * 2, tmp_path / "b.zarr", "--append-dim=time")
-    assert zarr.open_array(tmp_path / "b.zarr/time")[:].tolist() == [0, 1, 2] * 2
+    names = [tmp_path / "a.h5", tmp_path / "b.h5"]
+    for source, name in zip(series, names, strict=False):
+        convert(source, tmp_path / "a.zarr", "--force")
+        convert(tmp_path / "a.zarr", name, "--compressor", compressor)
+    convert(*names, tmp_path / "b.zarr", "--append-dim=time")
+    assert zarr.open_array(tmp_path / "b.zarr/time")[:].tolist() == list(range(6))
     assert zarr.open_array(tmp_path / "b.zarr/t").compressors[0].to_dict()["name"] == compressor
 
 

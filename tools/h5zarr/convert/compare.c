@@ -1,6 +1,7 @@
 /* Comparing values that HDF5 has read. */
-#include "convert/convert.h"
+#include "convert/variable.h"
 
+#include <math.h>
 #include <string.h>
 
 /* One member of each of `count` elements, in two buffers. */
@@ -76,6 +77,43 @@ static bool columns_equal(const model_type *type, column_pair columns)
 bool elements_equal(const model_type *type, const void *a, const void *b, size_t count)
 {
     return count == 0 || columns_equal(type, (column_pair){a, b, type->size, count});
+}
+
+static bool means_the_same(const cf_encoding *encoding, const void *a, const void *b)
+{
+    if (encoding->kind != CF_NUMBER)
+        return encoding->kind == CF_TEXT &&
+               views_equal(cf_text_of(encoding, a), cf_text_of(encoding, b));
+    long double left = cf_number_of(encoding, a), right = cf_number_of(encoding, b);
+    return left == right || (isnan(left) && isnan(right));
+}
+
+static int explain_difference(const dataset_block *block, size_t index, error_report *error)
+{
+    hsize_t place[MAX_RANK];
+    for (unsigned axis = block->rank; axis-- > 0; index /= block->shape[axis])
+        place[axis] = block->start[axis] + index % block->shape[axis];
+    error_format(error, ERROR_CORRUPT, "its values differ");
+    for (unsigned axis = 0; axis < block->rank; axis++)
+        error_format(error, ERROR_CORRUPT, "%s%s%llu%s", error->message, axis ? ", " : " at [",
+                     (unsigned long long)place[axis], axis + 1 == block->rank ? "]" : "");
+    return -1;
+}
+
+int blocks_compare(const join_variable *variable, const block_buffer *a, const block_buffer *b,
+                   error_report *error)
+{
+    size_t count = block_elements(&a->block), size = a->type->size;
+    if (elements_equal(a->type, a->elements, b->elements, count))
+        return 0;
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t *left = (uint8_t *)a->elements + i * size;
+        const uint8_t *right = (uint8_t *)b->elements + i * size;
+        if (!elements_equal(a->type, left, right, 1) &&
+            !(variable && means_the_same(&variable->encoding, left, right)))
+            return explain_difference(&a->block, i, error);
+    }
+    return 0;
 }
 
 /* Leaves the buffer as zeros where there is no such attribute. References are not read. */

@@ -43,7 +43,7 @@ static int build_result(convert_job *job, const convert_destination *destination
                                  : 0;
 }
 
-static int start_connector(const char *options, convert_job *job, error_report *error)
+int convert_start_connector(const char *options, convert_job *job, error_report *error)
 {
     char *for_sources = text_format(error, "%s _source=on", options);
     if (!for_sources)
@@ -61,7 +61,7 @@ static int convert(const convert_arguments *arguments, convert_job *job, error_r
 {
     convert_destination destination = {0};
     int status = -1;
-    if (start_connector(arguments->options, job, error) < 0 ||
+    if (convert_start_connector(arguments->options, job, error) < 0 ||
         destination_prepare(job, arguments->destination, arguments->force, &destination, error) <
             0 ||
         permissions_check(&destination, error) < 0 || layout_open_first(job, error) < 0)

@@ -27,6 +27,7 @@ typedef struct source_dataset {
     size_t element_size;
     bool has_references;
     int join_axis;
+    struct join_variable *variable; /* in the first source of a join; else NULL */
 } source_dataset;
 
 /* An open file or store, with its datasets in the order of their paths. */
@@ -53,9 +54,15 @@ typedef struct convert_job {
     hid_t access_list;
     hid_t source_access_list;
     convert_source first;
-    hsize_t *join_starts; /* where each source begins, and then the joined length */
+    struct join_plan *join;  /* NULL without a join */
+    struct join_part *parts; /* then, one for each source */
     uint64_t total_bytes;
 } convert_job;
+
+/* convert.c */
+
+/* Gives the job its access lists, which the caller closes. */
+MUST_CHECK int convert_start_connector(const char *options, convert_job *job, error_report *error);
 
 /* interrupt.c */
 
@@ -76,6 +83,8 @@ MUST_CHECK int source_inspect(convert_job *job, const char *name, error_report *
 /* The source needs source_close even after a failure. */
 MUST_CHECK int source_open(const convert_job *job, const char *name, convert_source *source,
                            error_report *error);
+/* The same, for one that has only its name and its open file. */
+MUST_CHECK int source_describe(const convert_job *job, convert_source *source, error_report *error);
 void source_close(convert_source *source);
 /* Fills in what the dataset's dataspace and type tell. */
 MUST_CHECK int source_measure(hid_t id, source_dataset *dataset, error_report *error);

@@ -1,139 +1,142 @@
-/* Whether sources may be joined. */
-#include "convert/join.h"
+/* A new join: the order of its sources, and the encodings that hold them all. */
+#include "convert/survey.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include <math.h>
 
-/* These give the values their meaning, and the result has only the first source's. */
-static const char *const DEFINING_ATTRIBUTES[] = {
-    "units", "calendar", "scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned",
-};
-
-static int check_shapes(const source_dataset *first, const source_dataset *other,
-                        error_report *error)
+/* The result has the structure and the attributes of this source. */
+static int open_first(convert_job *job, size_t number, error_report *error)
 {
-    if (first->whole.rank != other->whole.rank || first->join_axis != other->join_axis)
-        return error_set(error, ERROR_INVALID, "it has other dimensions");
-    for (unsigned axis = 0; axis < first->whole.rank; axis++)
-        if ((int)axis != first->join_axis && first->whole.shape[axis] != other->whole.shape[axis])
-            return error_set(error, ERROR_INVALID, "axis %u has length %llu, not %llu", axis,
-                             (unsigned long long)other->whole.shape[axis],
-                             (unsigned long long)first->whole.shape[axis]);
+    char *name = job->source_names[number];
+    job->source_names[number] = job->source_names[0];
+    job->source_names[0] = name;
+    source_close(&job->first);
+    return source_open(job, name, &job->first, error);
+}
+
+static int pass_empty_sources(convert_job *job, error_report *error)
+{
+    for (size_t i = 1; i < job->source_count && job->first.join_length == 0; i++) {
+        convert_source source;
+        bool has_steps =
+            source_open(job, job->source_names[i], &source, error) == 0 && source.join_length > 0;
+        source_close(&source);
+        if (has_steps)
+            return open_first(job, i, error);
+    }
     return 0;
 }
 
-static int check_types(const dataset_pair *pair, error_report *error)
+static int survey(convert_job *job, join_refusal refuse, void *context, error_report *error)
 {
-    hid_t types[] = {H5Dget_type(pair->original), H5Dget_type(pair->copy)};
-    int status = 0;
-    if (H5Tequal(types[0], types[1]) <= 0)
-        status = error_set(error, ERROR_INVALID, "it has another type");
-    else if (pair->dataset->join_axis != NO_AXIS && pair->dataset->has_references)
-        status = error_set(error, ERROR_UNSUPPORTED, "references cannot be joined");
-    id_close(types[0]);
-    id_close(types[1]);
-    return status;
-}
-
-static int check_contents(const dataset_pair *pair, error_report *error)
-{
-    if (check_types(pair, error) < 0)
+    int direction = 0;
+    if (survey_start(job, JOIN_CREATES, refuse, context, error) < 0 ||
+        survey_sources(job, error) < 0)
         return -1;
-    for (size_t i = 0; i < COUNT_OF(DEFINING_ATTRIBUTES); i++) {
-        bool equal;
-        if (attributes_equal(pair->original, pair->copy, DEFINING_ATTRIBUTES[i], &equal, error) < 0)
-            return -1;
-        if (!equal)
-            return error_set(error, ERROR_INVALID, "its attribute %s differs",
-                             DEFINING_ATTRIBUTES[i]);
+    return survey_order(job, &direction, error);
+}
+
+/* Sources that were refused are not looked at again. */
+static int survey_from_earliest(convert_job *job, error_report *error)
+{
+    join_refusal refuse = job->join->refuse;
+    void *context = job->join->context;
+    if (job->parts->name == job->first.name || job->parts->length == 0)
+        return 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < job->source_count; i++)
+        if (!job->parts[i].is_refused)
+            job->source_names[kept++] = job->parts[i].name;
+    job->source_count = kept;
+    join_free(job);
+    return open_first(job, 0, error) < 0 ? -1 : survey(job, refuse, context, error);
+}
+
+/* Any number but a long integer has its place among floats whose only mask is NaN. */
+static void note_changes(join_variable *variable)
+{
+    const cf_encoding *common = &variable->encoding;
+    bool holds_all =
+        common->number.is_float && !common->time.step &&
+        (common->mask_count == 0 || (common->mask_count == 1 && isnan(*common->masks)));
+    variable_update_type(variable);
+    variable->is_recoded |= !cf_needs_no_recoding(&variable->own, common);
+    variable->may_not_fit =
+        variable->is_recoded && common->kind == CF_NUMBER && (variable->may_not_fit || !holds_all);
+}
+
+/* A time and its bounds must have the same units. */
+static void share_units(join_plan *plan, const join_variable *changed)
+{
+    const join_variable *head = changed->parent ? changed->parent : changed;
+    for (join_variable *other = plan->variables; other < plan->variables + plan->count; other++) {
+        if (other == changed || (other != head && other->parent != head) ||
+            !variable_is_joined(other) || !changed->own.time.step ||
+            !time_is_same(&other->own.time, &changed->own.time))
+            continue;
+        other->encoding.time = changed->encoding.time;
+        memcpy(other->encoding.units, changed->encoding.units, sizeof other->encoding.units);
+        note_changes(other);
     }
-    return pair->dataset->join_axis == NO_AXIS ? convert_compare_values(pair, true, error) : 0;
 }
 
-static int check_dataset(const convert_job *job, const convert_source *other, size_t index,
-                         error_report *error)
-{
-    const convert_source *first = &job->first;
-    const source_dataset *dataset = &other->datasets[index];
-    dataset_pair pair = {.job = job, .dataset = dataset};
-    int status = -1;
-    if (check_shapes(&first->datasets[index], dataset, error) < 0)
-        goto done;
-    if ((pair.original = H5Dopen2(other->file, dataset->path, H5P_DEFAULT)) < 0 ||
-        (pair.copy = H5Dopen2(first->file, dataset->path, H5P_DEFAULT)) < 0)
-        report_take(error, "cannot open it");
-    else
-        status = check_contents(&pair, error);
-done:
-    id_close(pair.original);
-    id_close(pair.copy);
-    return status < 0 ? error_wrap(error, "%s", dataset->path) : 0;
-}
+typedef struct fitting {
+    join_plan *plan;
+    bool has_changed;
+} fitting;
 
-static const char *dataset_only_in(const convert_source *source, const convert_source *other)
+static int make_fit(void *context, source_variable *opened, error_report *error)
 {
-    for (size_t i = 0; i < source->count; i++) {
-        const char *path = source->datasets[i].path;
-        bool found = i < other->count && strcmp(path, other->datasets[i].path) == 0;
-        for (size_t j = 0; !found && j < other->count; j++)
-            found = strcmp(path, other->datasets[j].path) == 0;
-        if (!found)
-            return path;
-    }
-    return NULL;
-}
-
-static int check_source(const convert_job *job, const convert_source *other, error_report *error)
-{
-    const char *stray = dataset_only_in(&job->first, other);
-    if (stray || (stray = dataset_only_in(other, &job->first)))
-        return error_set(error, ERROR_INVALID, "only one of them has %s", stray);
-    for (size_t i = 0; i < other->count; i++)
-        if (check_dataset(job, other, i, error) < 0)
+    fitting *work = context;
+    join_variable *variable = opened->variable->dataset->variable;
+    while (variable_scan(opened, 0, error) < 0) {
+        if (!cf_loosen(&variable->encoding, opened->misfit))
             return -1;
-    return convert_check_interrupt(error);
+        work->has_changed = true;
+        opened->has_same_type = false;
+        note_changes(variable);
+        share_units(work->plan, variable);
+    }
+    return 0;
 }
 
-static int add_source(convert_job *job, size_t number, error_report *error)
+/* Each change of an encoding may undo the fit of an earlier source. */
+static int choose_encodings(convert_job *job, error_report *error)
 {
-    convert_source other;
-    int status = -1;
-    if (source_open(job, job->source_names[number], &other, error) < 0)
-        goto done;
-    job->join_starts[number + 1] = job->join_starts[number] + other.join_length;
-    status = check_source(job, &other, error) < 0
-                 ? error_wrap(error, "%s does not match %s", other.name, job->first.name)
-                 : 0;
-done:
-    source_close(&other);
-    return status;
+    fitting work = {job->join, true};
+    for (size_t i = 0; i < job->join->count; i++)
+        note_changes(&job->join->variables[i]);
+    while (work.has_changed) {
+        work.has_changed = false;
+        for (join_part *part = job->parts; part < job->parts + job->source_count; part++)
+            if (survey_values(job, part, make_fit, &work, error) < 0 &&
+                survey_refuse(job, part, error) < 0)
+                return -1;
+    }
+    return 0;
 }
 
 static void lengthen_datasets(convert_job *job)
 {
+    hsize_t length = 0;
+    for (size_t i = 0; i < job->source_count; length += job->parts[i++].length)
+        job->parts[i].start = length;
     for (size_t i = 0; i < job->first.count; i++) {
         source_dataset *dataset = &job->first.datasets[i];
         if (dataset->join_axis != NO_AXIS)
-            dataset->whole.shape[dataset->join_axis] = job->join_starts[job->source_count];
-        job->total_bytes += source_bytes(dataset);
+            dataset->whole.shape[dataset->join_axis] = length;
     }
 }
 
 int join_check(convert_job *job, join_refusal refuse, void *context, error_report *error)
 {
-    job->join_starts = calloc(job->source_count + 1, sizeof *job->join_starts);
-    if (!job->join_starts)
-        return error_no_memory(error);
-    job->join_starts[1] = job->first.join_length;
-    for (size_t i = 1; i < job->source_count; i++) {
-        if (add_source(job, i, error) == 0)
-            continue;
-        if (!refuse || convert_check_interrupt(error) < 0)
+    if (job->join_dimension) {
+        if (pass_empty_sources(job, error) < 0 || survey(job, refuse, context, error) < 0 ||
+            survey_from_earliest(job, error) < 0 || choose_encodings(job, error) < 0)
             return -1;
-        refuse(context, error);
-        job->join_starts[i + 1] = job->join_starts[i];
+        lengthen_datasets(job);
     }
-    lengthen_datasets(job);
+    for (size_t i = 0; i < job->first.count; i++)
+        job->total_bytes += source_bytes(&job->first.datasets[i]);
     return 0;
 }
 
@@ -142,7 +145,30 @@ int join_sources(convert_job *job, error_report *error)
     return join_check(job, NULL, NULL, error);
 }
 
-void join_free(convert_job *job)
+void join_adjust_type(const source_dataset *dataset, hid_t *type)
 {
-    free(job->join_starts);
+    const join_variable *variable = dataset ? dataset->variable : NULL;
+    hid_t changed = variable ? cf_new_type(&variable->own, &variable->encoding) : 0;
+    if (changed > 0) {
+        id_close(*type);
+        *type = changed;
+    }
+}
+
+int join_set_fill(const source_dataset *dataset, hid_t list, error_report *error)
+{
+    const join_variable *variable = dataset->variable;
+    return variable ? cf_set_fill(&variable->own, &variable->encoding, variable->type, list, error)
+                    : 0;
+}
+
+int join_write_encoding(const source_dataset *dataset, hid_t copy, error_report *error)
+{
+    const join_variable *variable = dataset->variable;
+    return variable ? cf_encoding_write(&variable->own, &variable->encoding, copy, error) : 0;
+}
+
+int join_write_coverage(const convert_job *job, hid_t result, error_report *error)
+{
+    return job->join ? cf_coverage_write(&job->join->coverage, result, error) : 0;
 }

@@ -14,6 +14,14 @@ typedef void (*join_refusal)(void *context, const error_report *refusal);
 MUST_CHECK int join_check(convert_job *job, join_refusal refuse, void *context,
                           error_report *error);
 
+/* For a dataset of the first source, which may be NULL. Where its copy needs another type, this
+ * closes the ID and puts another in its place. */
+void join_adjust_type(const source_dataset *dataset, hid_t *type);
+MUST_CHECK int join_set_fill(const source_dataset *dataset, hid_t list, error_report *error);
+/* Each rewrites those attributes of the reference that do not hold for all sources. */
+MUST_CHECK int join_write_encoding(const source_dataset *dataset, hid_t copy, error_report *error);
+MUST_CHECK int join_write_coverage(const convert_job *job, hid_t result, error_report *error);
+
 void join_free(convert_job *job);
 
 #endif

@@ -1,6 +1,7 @@
 #include "convert/layout.h"
 
 #include "convert/axes.h"
+#include "convert/join.h"
 #include "convert/plain.h"
 #include "core/progress.h"
 #include "vol/core/id.h"
@@ -311,7 +312,8 @@ int layout_adjust(void *context, hid_t original, hid_t space, hid_t list, error_
          lengthen(&layout, dataset->join_axis, dataset->whole.shape[dataset->join_axis], space,
                   list) < 0))
         return error_from_hdf5(error, "cannot lay out the copy");
-    if (set_shapes(job, original, &layout, list, error) < 0)
+    if (join_set_fill(dataset, list, error) < 0 ||
+        set_shapes(job, original, &layout, list, error) < 0)
         return -1;
     return choose_filters(job, list) < 0 ? error_from_hdf5(error, "cannot set the copy's filters")
                                          : 0;
@@ -329,6 +331,14 @@ static void note_link(void *context, const char *path, hid_t group, const char *
     notes_add_link(job, &job->layout->notes, path, group, name);
 }
 
+static int adjust_type(void *context, hid_t original, hid_t *type, error_report *error)
+{
+    convert_job *job = context;
+    if (job->join)
+        join_adjust_type(source_find(&job->first, original), type);
+    return job->layout->is_plain ? plain_adjust_type(job, original, type, error) : 0;
+}
+
 copy_callbacks layout_callbacks(convert_job *job)
 {
     const layout_choices *choices = job->layout;
@@ -336,6 +346,6 @@ copy_callbacks layout_callbacks(convert_job *job)
                             layout_adjust,
                             .keeps_link = choices->variables.names ? keeps_link : NULL,
                             .note_link = note_link,
-                            .adjust_type = choices->is_plain ? plain_adjust_type : NULL,
+                            .adjust_type = adjust_type,
                             .expands_links = choices->is_plain};
 }

@@ -1,7 +1,7 @@
 /* Reading a block of the original. A joined dataset's block is assembled from its sources, so
  * that each of the result's chunks is written once, however many sources it spans. */
-#include "convert/convert.h"
 #include "convert/inflate.h"
+#include "convert/survey.h"
 #include "source/source.h"
 
 typedef struct block_reader {
@@ -30,47 +30,87 @@ static dataset_block part_between(const block_reader *reader, hsize_t start, hsi
     return block_overlap(&range, block);
 }
 
-static int read_joined_part(block_reader *reader, size_t number, hid_t dataset,
-                            const source_dataset *found, error_report *error)
+/* A variable may be shorter than its dimension, and is missing in the rest. With no fill value of
+ * its own, that is read from the copy, which is still unwritten there. */
+static int pad(const block_reader *reader, const dataset_block *part, error_report *error)
 {
-    const dataset_pair *pair = reader->pair;
-    int axis = pair->dataset->join_axis;
-    hsize_t start = pair->job->join_starts[number], end = pair->job->join_starts[number + 1];
-    if (found->whole.rank != pair->dataset->whole.rank || found->whole.shape[axis] > end - start ||
-        found->element_size != pair->dataset->element_size)
-        return error_set(error, ERROR_IO, "it has changed meanwhile");
-    placed_dataset from = {.id = dataset};
-    from.origin[axis] = start;
-    dataset_block part = part_between(reader, start, start + found->whole.shape[axis]);
-    if (read_part(reader, pair->job->source_names[number], &from, &part, error) < 0)
-        return -1;
-    /* A variable may be shorter than its dimension. The rest is read from the copy, which is still
-     * unwritten there and so gives the fill value. */
-    part = part_between(reader, start + found->whole.shape[axis], end);
-    return block_elements(&part) == 0
-               ? 0
-               : block_read(&(placed_dataset){.id = pair->copy}, &part, reader->queue.into, error);
+    const cf_encoding *encoding = &reader->pair->dataset->variable->encoding;
+    const block_buffer *into = reader->queue.into;
+    if (block_elements(part) == 0)
+        return 0;
+    if (!encoding->has_fill)
+        return block_read(&(placed_dataset){.id = reader->pair->copy}, part, into, error);
+    uint8_t fill[8];
+    hsize_t start[MAX_RANK];
+    element_store(&encoding->number, encoding->masks[0], fill);
+    for (unsigned axis = 0; axis < part->rank; axis++)
+        start[axis] = part->start[axis] - into->block.start[axis];
+    hid_t space = H5Screate_simple((int)part->rank, into->block.shape, NULL);
+    bool failed = H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, part->shape, NULL) < 0 ||
+                  H5Dfill(fill, into->type_id, into->elements, into->type_id, space) < 0;
+    int status = failed ? error_from_hdf5(error, "cannot pad it") : 0;
+    id_close(space);
+    return status;
 }
 
-static int read_source(block_reader *reader, size_t number, error_report *error)
+static int read_joined_part(block_reader *reader, const join_part *source, source_variable *opened,
+                            error_report *error)
 {
-    const char *name = reader->pair->job->source_names[number];
-    source_dataset found = {.path = reader->pair->dataset->path};
-    hid_t file, dataset = 0;
-    int status = -1;
-    if (source_file_open(name, reader->pair->job->source_access_list, &file, error) < 0)
+    const join_variable *variable = opened->variable;
+    int axis = variable->dataset->join_axis;
+    hsize_t length = opened->whole.shape[axis], end = source->start + length;
+    if (length > source->length)
+        return error_set(error, ERROR_IO, "it has changed meanwhile");
+    placed_dataset from = {.id = opened->id};
+    from.origin[axis] = source->start;
+    dataset_block part = part_between(reader, source->start, end);
+    if (!variable->is_recoded || variable_is_plain(opened) || block_elements(&part) == 0) {
+        if (read_part(reader, source->name, &from, &part, error) < 0)
+            return -1;
+    } else if (variable_read(opened, from.origin, &part, reader->inflates, reader->queue.into,
+                             error) < 0 ||
+               convert_advance(reader->queue.into, &part, error) < 0) {
         return -1;
-    if ((dataset = H5Dopen2(file, found.path, H5P_DEFAULT)) < 0) {
-        report_take(error, "cannot open it");
-        goto done;
     }
-    if (source_measure(dataset, &found, error) < 0)
+    part = part_between(reader, end, source->start + source->length);
+    return pad(reader, &part, error);
+}
+
+/* Where no source needs converting, its attributes need not be read again. */
+static int open_as_stored(const convert_source *source, source_variable *opened,
+                          error_report *error)
+{
+    const source_dataset *dataset = opened->variable->dataset;
+    source_dataset found = {.path = dataset->path};
+    opened->id = H5Dopen2(source->file, found.path, H5P_DEFAULT);
+    if (source_measure(opened->id, &found, error) < 0)
+        return -1;
+    opened->whole = found.whole;
+    return found.whole.rank == dataset->whole.rank && found.element_size == dataset->element_size
+               ? 0
+               : error_set(error, ERROR_IO, "it has changed meanwhile");
+}
+
+static int read_source(block_reader *reader, const join_part *part, error_report *error)
+{
+    const convert_job *job = reader->pair->job;
+    const join_variable *variable = reader->pair->dataset->variable;
+    convert_source source = {.name = part->name};
+    source_variable opened = {.variable = variable};
+    int status = variable->is_rearranged
+                     ? source_open(job, part->name, &source, error)
+                     : source_file_open(part->name, job->source_access_list, &source.file, error);
+    if (status < 0)
         goto done;
-    status = read_joined_part(reader, number, dataset, &found, error);
+    if ((variable->is_recoded
+             ? variable_open(job, variable, &source, variable->is_rearranged, &opened, error)
+             : open_as_stored(&source, &opened, error)) < 0 ||
+        read_joined_part(reader, part, &opened, error) < 0)
+        status = error_wrap(error, "in %s", part->name);
 done:
-    id_close(dataset);
-    id_close(file);
-    return status < 0 ? error_wrap(error, "in %s", name) : 0;
+    id_close(opened.id);
+    source_close(&source);
+    return status;
 }
 
 static int read_sources(block_reader *reader, error_report *error)
@@ -79,8 +119,10 @@ static int read_sources(block_reader *reader, error_report *error)
     int axis = reader->pair->dataset->join_axis;
     hsize_t start = reader->queue.into->block.start[axis];
     hsize_t end = start + reader->queue.into->block.shape[axis];
-    for (size_t number = 0; number < job->source_count && job->join_starts[number] < end; number++)
-        if (job->join_starts[number + 1] > start && read_source(reader, number, error) < 0)
+    for (const join_part *part = job->parts;
+         part < job->parts + job->source_count && part->start < end; part++)
+        if (part->length > 0 && part->start + part->length > start &&
+            read_source(reader, part, error) < 0)
             return -1;
     return 0;
 }

@@ -16,7 +16,9 @@ static int copy_values(void *context, hid_t original, hid_t copy, error_report *
     const dataset_pair pair = {job, source_find(&job->first, original), original, copy};
     if (!pair.dataset)
         return error_set(error, ERROR_IO, "it was added meanwhile");
-    return convert_copy_values(&pair, error) < 0 ? -1 : convert_check_interrupt(error);
+    if (join_write_encoding(pair.dataset, copy, error) < 0 || convert_copy_values(&pair, error) < 0)
+        return -1;
+    return convert_check_interrupt(error);
 }
 
 /* The root group's orders of links and attributes are set when a file is created. */
@@ -89,13 +91,14 @@ int convert_into(convert_job *job, const char *name, error_report *error)
     callbacks.copy_values = copy_values;
     hid_t result = 0;
     int status = -1;
-    /* In this order, since opening a store registers the filters that sources may need. */
-    if (create_result(job, name, &result, error) < 0 || join_sources(job, error) < 0)
+    if (join_sources(job, error) < 0 || create_result(job, name, &result, error) < 0)
         goto done;
     progress_start("converting", job->total_bytes);
     status = copy_file(job->first.file, result, &callbacks, error) < 0
                  ? error_wrap(error, "%s", job->first.name)
                  : variables_mend_scales(job, result, error);
+    if (status == 0)
+        status = join_write_coverage(job, result, error);
 done:
     if (result > 0 && H5Fclose(result) < 0 && status == 0)
         status = error_from_hdf5(error, "cannot finish %s", name);

@@ -108,9 +108,14 @@ int source_open(const convert_job *job, const char *name, convert_source *source
     /* What lies behind a URL is known only now. */
     if (job->to_native && !source_is_store(source->file))
         return refuse_native(name, error);
+    return source_describe(job, source, error);
+}
+
+int source_describe(const convert_job *job, convert_source *source, error_report *error)
+{
     if (list_datasets(job, source, error) < 0 ||
         (job->join_dimension && source_find_join_axes(job, source, error) < 0))
-        return error_wrap(error, "%s", name);
+        return error_wrap(error, "%s", source->name);
     return 0;
 }
 

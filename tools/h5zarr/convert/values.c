@@ -1,6 +1,7 @@
 /* Copies or compares a dataset's elements, in the blocks that plan.h chooses. */
 #include "convert/plan.h"
 #include "convert/scratch.h"
+#include "convert/survey.h"
 #include "core/progress.h"
 #include "source/source.h"
 
@@ -61,8 +62,8 @@ static int compare_copy(void *context, const block_buffer *buffer, error_report 
     if (block_buffer_reset(&walk->copy, block, error) < 0 ||
         source_read(&(placed_dataset){.id = walk->pair->copy}, block, &walk->copy, error) < 0)
         return -1;
-    if (!elements_equal(buffer->type, buffer->elements, walk->copy.elements, block_elements(block)))
-        return error_set(error, ERROR_CORRUPT, "its values differ");
+    if (blocks_compare(walk->pair->dataset->variable, buffer, &walk->copy, error) < 0)
+        return -1;
     return convert_advance(buffer, block, error);
 }
 
@@ -93,6 +94,13 @@ static int walk_through_scratch(value_walk *walk, block_walk blocks, error_repor
     return 0;
 }
 
+static int init_buffer(const dataset_pair *pair, block_buffer *buffer, error_report *error)
+{
+    return pair->dataset->join_axis == NO_AXIS
+               ? block_buffer_init(buffer, pair->original, error)
+               : variable_buffer_init(pair->dataset->variable, buffer, error);
+}
+
 static int walk_values(const dataset_pair *pair, bool compares, bool is_sparse, error_report *error)
 {
     value_walk walk = {pair, .compares = compares};
@@ -105,8 +113,8 @@ static int walk_values(const dataset_pair *pair, bool compares, bool is_sparse, 
                                .use = compares ? compare_copy : write_copy,
                                .context = &walk};
     int status = -1;
-    if (block_buffer_init(&walk.original, pair->original, error) < 0 ||
-        (compares && block_buffer_init(&walk.copy, pair->original, error) < 0))
+    if (init_buffer(pair, &walk.original, error) < 0 ||
+        (compares && init_buffer(pair, &walk.copy, error) < 0))
         goto done;
     convert_plan(pair, is_sparse, type_is_variable(walk.original.type), &walk.plan);
     status = walk.plan.uses_scratch ? walk_through_scratch(&walk, blocks, error)
@@ -141,7 +149,9 @@ static int choose_coverage(const dataset_pair *pair, block_coverage *coverage, e
 static int walk_dataset(const dataset_pair *pair, bool compares, bool whole, error_report *error)
 {
     block_coverage coverage = COVERAGE_ALL;
-    if (source_bytes(pair->dataset) == 0)
+    /* Writing to what only stands for a dimension would make a coordinate of it. */
+    if (source_bytes(pair->dataset) == 0 ||
+        (pair->dataset->join_axis != NO_AXIS && !variable_is_joined(pair->dataset->variable)))
         return 0;
     if ((!whole && choose_coverage(pair, &coverage, error) < 0) ||
         (coverage != COVERAGE_NONE &&
@@ -160,4 +170,42 @@ int convert_copy_values(const dataset_pair *pair, error_report *error)
 int convert_compare_values(const dataset_pair *pair, bool whole, error_report *error)
 {
     return walk_dataset(pair, true, whole, error);
+}
+
+static int walk_steps(const convert_job *job, const join_variable *variable, const join_run *run,
+                      bool compares, error_report *error)
+{
+    if (run->start >= run->end)
+        return 0;
+    convert_job narrowed = *job;
+    narrowed.parts = run->parts;
+    narrowed.source_count = run->count;
+    source_dataset steps = *variable->dataset;
+    steps.whole.start[steps.join_axis] = run->start;
+    steps.whole.shape[steps.join_axis] = run->end - run->start;
+    dataset_pair pair = {&narrowed, &steps, 0, H5Dopen2(job->first.file, steps.path, H5P_DEFAULT)};
+    hid_t file = 0;
+    /* The original only lends its chunks to the plan. */
+    int status = source_file_open(run->parts->name, job->source_access_list, &file, error);
+    if (status == 0) {
+        pair.original =
+            H5Dopen2(variable->is_rearranged ? job->first.file : file, steps.path, H5P_DEFAULT);
+        status = walk_dataset(&pair, compares, true, error);
+    }
+    id_close(pair.original);
+    id_close(pair.copy);
+    source_file_close(file);
+    return status < 0 ? error_wrap(error, "%s", steps.path) : 0;
+}
+
+int join_copy(const convert_job *job, const join_variable *variable, const join_run *run,
+              error_report *error)
+{
+    return walk_steps(job, variable, run, false, error);
+}
+
+int join_compare(const convert_job *job, const join_variable *variable, const join_run *run,
+                 error_report *error)
+{
+    return walk_steps(job, variable, run, true, error);
 }

@@ -1,6 +1,6 @@
 /* Reads the result back, and compares it with the sources. */
-#include "convert/convert.h"
 #include "convert/layout.h"
+#include "convert/target.h"
 #include "convert/tree.h"
 #include "core/progress.h"
 #include "vol/core/id.h"
@@ -36,6 +36,11 @@ static herr_t verify_attribute(hid_t original, const char *name, const H5A_info_
     if (variables_may_change(check->job, name))
         return H5_ITER_CONT;
     bool equal = false;
+    const source_dataset *dataset = source_find(&check->job->first, original);
+    /* What a join rewrites is compared later, by what it makes of the values. */
+    if (dataset ? dataset->join_axis != NO_AXIS && cf_is_rewritten(name)
+                : check->job->join && cf_coverage_includes(name))
+        return H5_ITER_CONT;
     int status = attributes_equal(original, check->copy, name, &equal, check->error);
     if (status == 0 && !equal)
         equal = keeps_json(original, check->copy, name);
@@ -75,6 +80,22 @@ static int verify_values(const convert_job *job, const source_dataset *dataset, 
     return status;
 }
 
+/* As h5zarr verify would, with nothing taken from the join but the length that it should have. */
+static int verify_join(const convert_job *job, hid_t result, error_report *error)
+{
+    const join_part *last = &job->parts[job->source_count - 1];
+    convert_job check = *job;
+    check.join = NULL;
+    check.parts = NULL;
+    int status = target_describe(&check, "the result", result, error);
+    if (status == 0)
+        status = target_verify(&check, NULL, NULL, error);
+    if (status == 0 && check.first.join_length != last->start + last->length)
+        status = error_set(error, ERROR_CORRUPT, "%s has another length", job->join_dimension);
+    target_forget(&check);
+    return status;
+}
+
 static int verify(const convert_job *job, hid_t result, error_report *error)
 {
     const convert_source *first = &job->first;
@@ -82,6 +103,8 @@ static int verify(const convert_job *job, hid_t result, error_report *error)
     progress_start("verifying", job->total_bytes);
     if (tree_visit(job, first, verify_attributes, &check, error) < 0)
         return error_wrap(error, "%s", first->name);
+    if (job->join)
+        return verify_join(job, result, error);
     for (size_t i = 0; i < first->count; i++)
         if (verify_values(job, &first->datasets[i], result, error) < 0)
             return error_wrap(error, "%s", first->datasets[i].path);

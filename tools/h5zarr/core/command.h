@@ -21,8 +21,8 @@ typedef struct command {
     int (*run)(int count, char **words);
 } command;
 
-extern const command check_command, consolidate_command, convert_command, doctor_command,
-    info_command, link_command, run_command;
+extern const command append_command, check_command, consolidate_command, convert_command,
+    doctor_command, info_command, link_command, run_command, verify_command;
 
 /* Runs a command, which usage errors then name. Gives its exit code. */
 int command_start(const command *chosen, int count, char **words);

@@ -1,0 +1,18 @@
+/* What `h5zarr append` needs, and HDF5 has no call for. */
+#ifndef STORAGE_MODEL_API_APPEND_H
+#define STORAGE_MODEL_API_APPEND_H
+
+#include "storage/model/object/kinds.h"
+
+/* For a file that has just been opened for writing. Until it closes, this fails in any other
+ * process, and the dimension counts as unlimited, so that its variables may differ in length. The
+ * name is borrowed. */
+MUST_CHECK int model_append_begin(model_file *file, const char *dimension, error_report *error);
+/* Makes an axis at least this long, whatever its maximum and the dataset's layout. */
+MUST_CHECK int model_append_extend(model_object *dataset, unsigned axis, uint64_t length,
+                                   error_report *error);
+/* Has the next flush renew the consolidated metadata, if it shows a loaded array with another
+ * shape. */
+MUST_CHECK int model_append_consolidate(model_file *file, error_report *error);
+
+#endif

@@ -1,0 +1,290 @@
+"""h5zarr append and h5zarr verify, judged by xarray.concat."""
+
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+import xarray
+import zarr
+from archives import (
+    KINDS,
+    assert_reads_as,
+    cmip_day,
+    era5_day,
+    h5zarr,
+    join,
+    netcdf_values,
+    refusal,
+    wrf_day,
+    write,
+    xarray_day,
+)
+from harness import BUILD, environment
+from stores import keys_of, read_array
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(Consolidated metadata|V3 specification)")
+
+
+def days(folder, make, count):
+    return [make(folder / f"day{day}.nc", day) for day in range(count)]
+
+
+def plain_day(path, day, value=None, **attributes):
+    values = np.int16([[day if value is None else value, 1]])
+    clock = {"units": "days since 2000-01-01"}
+    return write(path, time=("time", [day], clock), v=("time x", values, attributes))
+
+
+def snapshot(store):
+    return dict(keys_of(store))
+
+
+def xarray_store(sources, store, dimension="time", **options):
+    parts = [xarray.load_dataset(source, engine="netcdf4") for source in sources]
+    whole = xarray.concat(parts, dimension, data_vars="minimal", coords="minimal", compat="equals")
+    whole.to_zarr(store, **options)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_archive_is_joined_appended_to_and_verified(tmp_path, store, kind):
+    sources, dimension = days(tmp_path, KINDS[kind], 5), "Time" if kind == "wrf" else "time"
+    join(sources[:2], store, f"--chunks={dimension}=3", dimension=dimension)
+    assert f"{sources[2]} is missing" in refusal("verify", *sources[:3], store)
+    h5zarr("append", sources[2], store)
+    h5zarr("append", *reversed(sources), store)
+    assert_reads_as(store, sources, dimension)
+    assert h5zarr("verify", *sources, store).stdout == "5 sources compared; 0 differences\n"
+    h5zarr("verify", sources[3], store)
+    before = snapshot(store)
+    assert "has them already" in h5zarr("append", sources[1], sources[4], store).stdout
+    assert snapshot(store) == before
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+@pytest.mark.parametrize("make", [xarray_day, wrf_day, cmip_day])
+def test_xarrays_stores_are_appended_to_and_verified(tmp_path, make, zarr_format):
+    sources, store = days(tmp_path, make, 3), tmp_path / "a.zarr"
+    dimension = "Time" if make is wrf_day else "time"
+    xarray_store(sources[:2], store, dimension, zarr_format=zarr_format)
+    before = snapshot(store)
+    h5zarr("append", sources[0], store)
+    assert snapshot(store) == before
+    h5zarr("append", *sources[1:], store)
+    h5zarr("verify", *sources, store)
+    xarray_store(sources, tmp_path / "b.zarr", dimension, zarr_format=zarr_format)
+    xarray.testing.assert_identical(xarray.open_zarr(store), xarray.open_zarr(tmp_path / "b.zarr"))
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_store_of_one_file_with_no_unlimited_dimension_grows(tmp_path, local_store, zarr_format):
+    sources = days(tmp_path, xarray_day, 2)
+    h5zarr("convert", sources[0], local_store, f"--format={zarr_format}")
+    h5zarr("verify", sources[0], local_store)
+    h5zarr("append", sources[1], local_store)
+    assert_reads_as(local_store, sources)
+
+
+def test_what_cannot_be_appended_changes_nothing(tmp_path):
+    store, new = tmp_path / "a.zarr", plain_day(tmp_path / "new.nc", 9)
+    join([plain_day(tmp_path / f"{day}.nc", day) for day in (1, 3, 4)], store)
+    before, bad = snapshot(store), tmp_path / "bad.nc"
+    noon = {"time": ("time", [252], {"units": "hours since 2000-01-01"}), "v": ("time x", [[1, 1]])}
+    twice = {"time": ("time", [4, 5], {"units": "d since 2000-1-1"}), "v": ("time x", [[4, 1]] * 2)}
+    for make, cause in [
+        (lambda: plain_day(bad, 3, 7), "has other values than"),
+        (lambda: plain_day(bad, 2), "falls before the end"),
+        (lambda: plain_day(bad, 9), "repeats"),
+        (lambda: write(bad, **twice), "overlaps the end"),
+        (lambda: write(bad, **noon), "the time 252 hours since 2000-01-01 does not fit"),
+        (lambda: plain_day(bad, 10, scale_factor=1e4), "does not fit the type: it is out of range"),
+        (lambda: plain_day(bad, 10, scale_factor=0.5), "it would be rounded"),
+        (lambda: plain_day(bad, 10, _FillValue=np.int16(1)), "there is no fill value"),
+        (lambda: plain_day(bad, 10, units="K"), "units differs"),
+    ]:
+        message = refusal("append", new, make(), store)
+        assert cause in message and "bad.nc" in message
+        assert snapshot(store) == before
+
+
+def test_values_must_fit_the_stores_packing(tmp_path):
+    sources, store = days(tmp_path, era5_day, 2), tmp_path / "a.zarr"
+    h5zarr("convert", sources[0], store)
+    assert "does not fit the packing" in refusal("append", sources[1], store)
+    join([store, sources[1]], store, "--force")
+    assert_reads_as(store, sources)
+
+    first = plain_day(tmp_path / "a.nc", 0, 8, scale_factor=0.25, valid_max=np.int16(8))
+    second = plain_day(tmp_path / "b.nc", 1, 8, scale_factor=0.5, valid_max=np.int16(9))
+    h5zarr("convert", first, store, "--force")
+    h5zarr("append", second, store)
+    assert read_array(store, "v")[:, 0].tolist() == [8, 16]
+    assert netcdf_values(store, "v") == [[2, 0.25], [4, 0.5]]
+
+
+def test_a_decreasing_coordinate_grows_downwards(tmp_path):
+    levels = [[900, 850], [500], [300, 200]]
+    sources = [write(tmp_path / f"{p[0]}.nc", p=("p", p), x=("x", [1, 2])) for p in levels]
+    h5zarr("convert", sources[0], tmp_path / "a.zarr")
+    h5zarr("append", sources[2], sources[1], tmp_path / "a.zarr")
+    assert_reads_as(tmp_path / "a.zarr", sources, "p")
+
+
+def test_sources_with_no_key_are_known_by_their_values(tmp_path):
+    sources = [write(tmp_path / f"{n}.nc", unlimited=None, v=("obs x", [[n, 0]])) for n in range(4)]
+    store = tmp_path / "a.zarr"
+    h5zarr("convert", sources[0], store)
+    assert "--append-dim must name the dimension, from obs, x" in refusal(
+        "append", sources[1], store
+    )
+    h5zarr("append", sources[1], store, "--append-dim=obs")
+    h5zarr("append", *sources[:3], store)
+    assert_reads_as(store, sources[:3], "obs")
+    h5zarr("verify", sources[2], sources[0], store)
+    assert "3.nc is missing" in refusal("verify", sources[3], store)
+
+
+def test_labels_are_appended_once(tmp_path):
+    labels = [["b", "a"], ["c"], ["d", "a"]]
+    sources = [write(tmp_path / f"{n}.nc", time=("time", text)) for n, text in enumerate(labels)]
+    h5zarr("convert", sources[0], tmp_path / "a.zarr")
+    h5zarr("append", sources[1], sources[0], tmp_path / "a.zarr")
+    assert "repeat a value of /time" in refusal("append", sources[2], tmp_path / "a.zarr")
+    assert_reads_as(tmp_path / "a.zarr", sources[:2])
+
+
+def test_a_store_of_some_variables_takes_the_same_choice(tmp_path):
+    sources, store = days(tmp_path, xarray_day, 3), tmp_path / "a.zarr"
+    join(sources[:2], store, "--variables=rain")
+    assert "/wet is missing from the store" in refusal("append", sources[2], store)
+    h5zarr("append", sources[2], store, "--variables=rain")
+    assert "/wet is missing from the store" in refusal("verify", *sources, store)
+    h5zarr("verify", *sources, store, "--variables=rain")
+    assert_reads_as(store, sources, drop_variables="wet")
+
+
+@pytest.mark.parametrize("maker", ["ours", "xarray"])
+@pytest.mark.parametrize("make", [xarray_day, wrf_day])
+def test_the_same_command_finishes_an_append_that_was_cut_short(tmp_path, make, maker):
+    """All chunks are stored first, so a kill leaves any of the documents as they were."""
+    sources, old, new = days(tmp_path, make, 4), tmp_path / "old.zarr", tmp_path / "new.zarr"
+    dimension = "Time" if make is wrf_day else "time"
+    if maker == "ours":
+        join(sources[:2], old, f"--chunks={dimension}=5", dimension=dimension)
+    else:
+        xarray_store(sources[:2], old, dimension)
+    h5zarr("append", sources[2], shutil.copytree(old, new))
+    before, after = snapshot(old), snapshot(new)
+    arrays = [key for key in before if key.endswith("/zarr.json") and before[key] != after[key]]
+    for number, unwritten in enumerate([[], arrays[:1], arrays[1:], arrays]):
+        store = shutil.copytree(new, tmp_path / f"{number}.zarr")
+        keys_of(store).update({key: before[key] for key in ["zarr.json", *unwritten]})
+        if unwritten and unwritten != arrays:
+            assert "cut short" in refusal("append", sources[3], store)
+        h5zarr("append", sources[2], store)
+        xarray.testing.assert_identical(xarray.open_zarr(store), xarray.open_zarr(new))
+        h5zarr("verify", *sources[:3], store)
+
+
+def test_a_source_that_fails_midway_shows_nothing(tmp_path):
+    sources, store = days(tmp_path, plain_day, 2), tmp_path / "a.zarr"
+    h5zarr("convert", sources[0], store)
+    h5zarr("convert", sources[1], tmp_path / "b.zarr", "--compressor=zstd")
+    keys = keys_of(tmp_path / "b.zarr")
+    keys[next(key for key in keys if key.startswith("v/c"))] = b"damaged"
+    assert "/v" in refusal("append", tmp_path / "b.zarr", store)
+    assert_reads_as(store, sources[:1])
+    h5zarr("append", sources[1], store)
+    assert_reads_as(store, sources)
+
+
+def test_of_appends_that_run_together_each_succeeds_or_is_refused(tmp_path, store):
+    sources = days(tmp_path, plain_day, 5)
+    h5zarr("convert", sources[0], store)
+    children = [
+        subprocess.Popen(
+            [BUILD / "bin" / "h5zarr", "append", source, store],
+            env=environment(None),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        for source in sources[1:]
+    ]
+    added = sources[:1]
+    for source, child in zip(sources[1:], children, strict=True):
+        said = child.communicate()[0]
+        assert child.returncode == 0 or re.search("another append|before the end|lock", said), said
+        added += [source] * (child.returncode == 0)
+    assert_reads_as(store, added)
+
+
+@pytest.mark.parametrize("maker", ["ours", "xarray"])
+def test_requests_do_not_grow_with_the_store(tmp_path, s3, s3_store, maker):
+    counts = []
+    for steps in 3, 30:
+        store, clock = f"{s3_store}{steps}", {"units": "days since 2000-01-01"}
+        values = ("time x", np.ones((steps, 2), "i2"))
+        old = write(tmp_path / "old.nc", time=("time", np.arange(steps), clock), v=values)
+        if maker == "ours":
+            h5zarr("convert", old, store, "--chunks=time=1")
+        else:
+            xarray_store([old], store, encoding={"time": {"chunks": 1}, "v": {"chunks": (1, 2)}})
+        s3.reset()
+        h5zarr("append", plain_day(tmp_path / "new.nc", steps), store)
+        requests = [request.line for request in s3.requests if "claims" not in request.line]
+        counts.append(len(requests))
+        assert read_array(store, "v")[-1, 0] == steps
+    assert counts[0] == counts[1] < 30, requests
+
+
+@pytest.fixture(scope="module")
+def verified(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("verified")
+    sources = [
+        write(
+            folder / f"day{day}.nc",
+            time=("time", [day]),
+            x=("x", [5, 6]),
+            v=("time y x", [[[day, 50], [7, 8]]], {"units": "K", "valid_max": 60}),
+        )
+        for day in range(1, 5)
+    ]
+    join(sources, folder / "a.zarr", "--chunks=time=1")
+    return sources, folder / "a.zarr"
+
+
+def swap_days(group):
+    for name in "time", "v":
+        group[name][:] = group[name][:][[0, 3, 1, 2]]
+
+
+def transpose(group):
+    group["v"][2] = group["v"][2].T
+
+
+@pytest.mark.parametrize(
+    ("damage", "causes"),
+    [
+        (swap_days, ["/time: it is out of order at [2]"]),
+        (transpose, ["day3.nc does not match a.zarr: /v: its values differ at [2, 0, 1]"]),
+        (lambda g: g["v"].__setitem__(slice(0, 4, 3), 0), ["day1.nc does not", "day4.nc does not"]),
+        (lambda g: g["v"].attrs.update(valid_max=10), ["outside the valid range"] * 4),
+        (lambda g: g["v"].attrs.update(units="degC"), ["units differs"] * 4),
+        (lambda g: g["v"].attrs.update(scale_factor=2), ["/v"] * 4),
+        (lambda g: g["x"].__setitem__(1, 0), ["/x: its values differ at [1]"] * 4),
+        (
+            lambda g: g["v"].resize((3, 2, 2)),
+            ["day4.nc does not match a.zarr: /v: its steps from 3"],
+        ),
+        (lambda g: g.__delitem__("v"), ["/v is missing"] * 4),
+        (lambda g: g.create_array("y", shape=2, dtype="f4", dimension_names=["y"]), ["/y"] * 4),
+    ],
+)
+def test_verify_names_each_difference(verified, tmp_path, damage, causes):
+    sources, store = verified[0], shutil.copytree(verified[1], tmp_path / "a.zarr")
+    damage(zarr.open_group(store, use_consolidated=False))
+    lines = refusal("verify", *sources, "a.zarr", cwd=tmp_path).splitlines()
+    assert len(lines) == len(causes), lines
+    assert all(cause in line for cause, line in zip(causes, lines, strict=True)), lines

@@ -1,0 +1,404 @@
+#include "convert/survey.h"
+
+#include "vol/translate/properties/filter.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct source_label {
+    uint64_t hash;
+    size_t source;
+} source_label;
+
+int survey_start(convert_job *job, join_purpose purpose, join_refusal refuse, void *context,
+                 error_report *error)
+{
+    join_plan *plan = job->join = calloc(1, sizeof *plan);
+    job->parts = calloc(job->source_count, sizeof *job->parts);
+    if (!plan || !job->parts ||
+        !(plan->variables = calloc(job->first.count + 1, sizeof *plan->variables)))
+        return error_no_memory(error);
+    plan->count = job->first.count;
+    plan->purpose = purpose;
+    plan->refuse = refuse;
+    plan->context = context;
+    for (size_t i = 0; i < job->source_count; i++)
+        job->parts[i] = (join_part){.name = job->source_names[i], .start = i};
+    if (filters_register(error) < 0 ||
+        variables_describe(&job->first, plan->variables, error) < 0 ||
+        cf_coverage_read(job->first.file, &plan->coverage, error) < 0)
+        return -1;
+    return job->join_dimension ? key_choose(&job->first, job->join_dimension, &plan->key, error)
+                               : 0;
+}
+
+void join_free(convert_job *job)
+{
+    join_plan *plan = job->join;
+    for (size_t i = 0; plan && i < plan->count; i++)
+        variable_free(&plan->variables[i]);
+    if (plan) {
+        free(plan->variables);
+        free(plan->labels);
+    }
+    free(plan);
+    free(job->parts);
+    job->join = NULL;
+    job->parts = NULL;
+}
+
+int survey_refuse(const convert_job *job, join_part *part, error_report *error)
+{
+    if (!job->join->refuse || convert_check_interrupt(error) < 0)
+        return -1;
+    job->join->refuse(job->join->context, error);
+    if (part) {
+        part->is_refused = true;
+        part->length = 0;
+    }
+    return 0;
+}
+
+/* Both lists are in the order of their paths, so a search goes on from where the last one ended. */
+static const source_dataset *find_path(const convert_source *source, const char *path, size_t *next)
+{
+    for (size_t i = 0; i < source->count; i++) {
+        size_t at = (*next + i) % source->count;
+        if (strcmp(source->datasets[at].path, path) == 0) {
+            *next = at + 1;
+            return &source->datasets[at];
+        }
+    }
+    return NULL;
+}
+
+static bool is_placeholder(const convert_source *source, const source_dataset *dataset)
+{
+    cf_encoding encoding;
+    hid_t id = H5Dopen2(source->file, dataset->path, H5P_DEFAULT);
+    bool is = cf_encoding_read(id, NULL, &encoding, ERROR_IGNORED) == 0 && encoding.is_placeholder;
+    id_close(id);
+    return is;
+}
+
+/* For a variable that lacks the dimension, and so is the same in every source. */
+static int compare_whole(source_variable *opened, const source_dataset *dataset,
+                         error_report *error)
+{
+    const convert_job *job = opened->job;
+    bool is_plain = variable_is_plain(opened);
+    const dataset_pair pair = {job, dataset, opened->id,
+                               H5Dopen2(job->first.file, dataset->path, H5P_DEFAULT)};
+    int status =
+        is_plain ? convert_compare_values(&pair, job->join->purpose != JOIN_VERIFIES, error) : 0;
+    /* Other bytes may yet mean the same. */
+    if (!is_plain || (status < 0 && error->kind == ERROR_CORRUPT))
+        status = variable_scan(opened, pair.copy, error);
+    id_close(pair.copy);
+    if (status < 0 && opened->misfit != CF_FITS)
+        error_prepend(error, "its values differ");
+    if (status < 0 && error->kind == ERROR_CORRUPT && job->join->purpose != JOIN_VERIFIES)
+        error_format(error, ERROR_INVALID, "%s, and it lacks the dimension %s", error->message,
+                     job->join_dimension);
+    return status;
+}
+
+static void adapt(join_purpose purpose, join_variable *variable, const source_variable *opened)
+{
+    cf_encoding *common = &variable->encoding;
+    const cf_encoding *other = &opened->encoding;
+    if (purpose == JOIN_CREATES)
+        cf_merge(common, other);
+    else if (purpose == JOIN_APPENDS)
+        cf_widen_ranges(common, other);
+    variable->is_rearranged |= opened->is_transposed || opened->is_spelt;
+    variable->is_recoded |= !variable_is_plain(opened);
+    variable->may_not_fit |= purpose == JOIN_CREATES
+                                 ? other->number.size == 8 && !other->number.is_float
+                                 : !cf_needs_no_recoding(other, common);
+}
+
+/* --plain gives the strings in records a fixed width, so those are compared in the source's type.
+ */
+static void adopt_record_type(const convert_source *source, join_variable *variable)
+{
+    hid_t id = H5Dopen2(source->file, variable->dataset->path, H5P_DEFAULT), type = H5Dget_type(id);
+    if (H5Tget_class(type) == H5T_COMPOUND &&
+        H5Tget_nmembers(type) == H5Tget_nmembers(variable->type)) {
+        id_close(variable->type);
+        variable->type = H5Tcopy(type);
+        variable->dataset->element_size = H5Tget_size(type);
+    }
+    id_close(type);
+    id_close(id);
+}
+
+static int survey_variable(const convert_job *job, const convert_source *source,
+                           const source_dataset *dataset, join_variable *variable,
+                           error_report *error)
+{
+    int axis = variable->dataset->join_axis;
+    source_variable opened;
+    int status = -1;
+    bool is_open = variable_open(job, variable, source, true, &opened, error) == 0;
+    if (opened.encoding.is_placeholder)
+        error_format(error, ERROR_INVALID, "only one of them has values for this dimension");
+    if (!is_open || opened.encoding.is_placeholder)
+        goto done;
+    if (dataset->join_axis != (axis == NO_AXIS ? NO_AXIS : (int)opened.axis_of[axis])) {
+        error_format(error, ERROR_INVALID, "it has other dimensions");
+    } else if (axis == NO_AXIS) {
+        status = source == &job->first ? 0 : compare_whole(&opened, dataset, error);
+    } else if (dataset->has_references) {
+        error_format(error, ERROR_UNSUPPORTED, "references cannot be joined");
+    } else {
+        adapt(job->join->purpose, variable, &opened);
+        status = 0;
+    }
+done:
+    id_close(opened.id);
+    return status < 0 ? error_wrap(error, "%s", dataset->path) : 0;
+}
+
+/* A verification names every difference, and a join only a source's first. */
+static int note_difference(const convert_job *job, const convert_source *source, join_part *part,
+                           error_report *error)
+{
+    error_prepend(error, "%s does not match %s", source->name, job->first.name);
+    return job->join->purpose == JOIN_VERIFIES ? survey_refuse(job, part, error) : -1;
+}
+
+static int survey_variables(const convert_job *job, const convert_source *source, join_part *part,
+                            error_report *error)
+{
+    const join_plan *plan = job->join;
+    bool sets_terms = plan->purpose == JOIN_VERIFIES && part == job->parts;
+    size_t next = 0;
+    for (join_variable *variable = plan->variables; variable < plan->variables + plan->count;
+         variable++) {
+        const char *path = variable->dataset->path;
+        const source_dataset *dataset = find_path(source, path, &next);
+        /* A store may have gained variables since. */
+        variable->is_left_out |= !dataset && sets_terms;
+        if (variable->is_left_out)
+            continue;
+        if (dataset && sets_terms && H5Tget_class(variable->type) == H5T_COMPOUND)
+            adopt_record_type(source, variable);
+        int status = dataset ? survey_variable(job, source, dataset, variable, error)
+                             : error_set(error, ERROR_INVALID, "only one of them has %s", path);
+        if (status < 0 &&
+            note_difference(job, source, variable_is_joined(variable) ? part : NULL, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int refuse_strays(const convert_job *job, const convert_source *source, error_report *error)
+{
+    size_t next = 0;
+    for (size_t i = 0; i < source->count; i++) {
+        const source_dataset *dataset = &source->datasets[i];
+        const source_dataset *known = find_path(&job->first, dataset->path, &next);
+        if ((known && !known->variable->is_left_out) || is_placeholder(source, dataset))
+            continue;
+        if (job->join->purpose == JOIN_CREATES)
+            error_format(error, ERROR_INVALID, "only one of them has %s", dataset->path);
+        else
+            error_format(error, ERROR_INVALID,
+                         "%s is missing from the store; --variables leaves variables out",
+                         dataset->path);
+        if (note_difference(job, source, NULL, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int note_labels(join_plan *plan, key_reader *reader, const join_part *part,
+                       error_report *error)
+{
+    if (array_reserve(&plan->labels, &plan->label_capacity, plan->label_count + part->length,
+                      sizeof *plan->labels, error) < 0)
+        return -1;
+    for (hsize_t step = 0; step < part->length; step++) {
+        long double hash;
+        if (key_read(reader, step, &hash, error) < 0)
+            return -1;
+        plan->labels[plan->label_count++] =
+            (source_label){isnan(hash) ? 0 : (uint64_t)hash, part->start};
+    }
+    return 0;
+}
+
+static int read_key(const convert_job *job, const convert_source *source, join_part *part,
+                    error_report *error)
+{
+    join_plan *plan = job->join;
+    const join_key *key = &plan->key;
+    if (!key->variable || key->variable->is_left_out || part->length == 0)
+        return 0;
+    const char *path = key->variable->dataset->path;
+    bool checks = key->is_coordinate && plan->purpose != JOIN_VERIFIES;
+    key_reader reader;
+    bool failed =
+        key_open(source->file, path, key->is_labels, KEY_SCAN_WIDTH, &reader, error) < 0 ||
+        key_read(&reader, 0, &part->first, error) < 0 ||
+        (checks && (key->is_labels ? note_labels(plan, &reader, part, error)
+                                   : key_find_direction(&reader, part->length, &part->direction,
+                                                        error)) < 0) ||
+        key_read(&reader, part->length - 1, &part->last, error) < 0;
+    key_close(&reader);
+    return failed ? error_wrap(error, "%s: %s", source->name, path) : 0;
+}
+
+static int survey_source(convert_job *job, const convert_source *source, join_part *part,
+                         error_report *error)
+{
+    part->length = source->join_length;
+    /* It adds nothing, and xarray gives it whatever types and units. */
+    if (job->join_dimension && part->length == 0)
+        return 0;
+    if (survey_variables(job, source, part, error) < 0 || refuse_strays(job, source, error) < 0 ||
+        read_key(job, source, part, error) < 0)
+        return -1;
+    return cf_coverage_widen(&job->join->coverage, source->file, error);
+}
+
+int survey_sources(convert_job *job, error_report *error)
+{
+    for (join_part *part = job->parts; part < job->parts + job->source_count; part++) {
+        bool is_reference = job->join->purpose == JOIN_CREATES && part->name == job->first.name;
+        convert_source source = {0};
+        int status = is_reference ? 0 : source_open(job, part->name, &source, error);
+        if (status == 0)
+            status = survey_source(job, is_reference ? &job->first : &source, part, error);
+        source_close(&source);
+        if ((status < 0 && survey_refuse(job, part, error) < 0) ||
+            convert_check_interrupt(error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int compare_labels(const void *a, const void *b)
+{
+    const source_label *left = a, *right = b;
+    return (left->hash > right->hash) - (left->hash < right->hash);
+}
+
+bool survey_has_label(const convert_job *job, long double label)
+{
+    const join_plan *plan = job->join;
+    return !isnan(label) && plan->label_count > 0 &&
+           bsearch(&(source_label){.hash = (uint64_t)label}, plan->labels, plan->label_count,
+                   sizeof *plan->labels, compare_labels);
+}
+
+static int refuse_repeated_labels(const convert_job *job, error_report *error)
+{
+    const join_plan *plan = job->join;
+    if (plan->label_count > 0)
+        qsort(plan->labels, plan->label_count, sizeof *plan->labels, compare_labels);
+    for (size_t i = 1; i < plan->label_count; i++) {
+        const source_label *label = &plan->labels[i];
+        join_part *part = &job->parts[label->source];
+        if (label->hash != label[-1].hash || part->is_refused)
+            continue;
+        error_format(error, ERROR_INVALID, "%s repeats a value of %s that %s has", part->name,
+                     plan->key.variable->dataset->path, job->parts[label[-1].source].name);
+        if (survey_refuse(job, part, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* The direction is 0 to keep the order given. */
+static int compare_parts(const void *a, const void *b, void *direction)
+{
+    const join_part *left = a, *right = b;
+    long double difference = (left->first - right->first) * *(int *)direction;
+    if ((left->length == 0) != (right->length == 0))
+        return left->length == 0 ? 1 : -1;
+    if (left->length > 0 && (difference < 0 || difference > 0))
+        return difference < 0 ? -1 : 1;
+    return (left->start > right->start) - (left->start < right->start);
+}
+
+static int agree_on_direction(const convert_job *job, int *direction, error_report *error)
+{
+    const char *model = job->first.name;
+    for (join_part *part = job->parts; part < job->parts + job->source_count; part++) {
+        if (part->length > 0 && *direction == 0) {
+            *direction = part->direction;
+            model = part->name;
+        }
+        if (part->length == 0 || part->direction != -*direction || *direction == 0)
+            continue;
+        error_format(error, ERROR_INVALID, "%s does not match %s: %s runs the other way",
+                     part->name, model, job->join->key.variable->dataset->path);
+        if (survey_refuse(job, part, error) < 0)
+            return -1;
+    }
+    *direction += *direction == 0;
+    return 0;
+}
+
+static int refuse_overlaps(const convert_job *job, int direction, error_report *error)
+{
+    const join_part *previous = job->parts;
+    for (join_part *part = job->parts + 1; part < job->parts + job->source_count; part++) {
+        if (part->length == 0 || (part->first - previous->last) * direction > 0) {
+            previous = part;
+            continue;
+        }
+        bool repeats = part->first == previous->first && part->last == previous->last;
+        error_format(error, ERROR_INVALID, "%s %s %s in %s", part->name,
+                     repeats ? "repeats" : "overlaps", previous->name,
+                     job->join->key.variable->dataset->path);
+        if (survey_refuse(job, part, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int survey_order(convert_job *job, int *direction, error_report *error)
+{
+    const join_key *key = &job->join->key;
+    bool sorts = key->variable && !key->is_labels &&
+                 (key->is_coordinate || job->join->purpose == JOIN_APPENDS);
+    if (!sorts)
+        *direction = 0;
+    if ((sorts ? agree_on_direction(job, direction, error) : refuse_repeated_labels(job, error)) <
+        0)
+        return -1;
+    qsort_r(job->parts, job->source_count, sizeof *job->parts, compare_parts, direction);
+    if (sorts && refuse_overlaps(job, *direction, error) < 0)
+        return -1;
+    for (size_t i = 0; i < job->source_count; i++)
+        job->source_names[i] = job->parts[i].name;
+    return 0;
+}
+
+int survey_values(const convert_job *job, const join_part *part, fit_check check, void *context,
+                  error_report *error)
+{
+    const join_plan *plan = job->join;
+    convert_source source = {0};
+    int status = 0;
+    for (size_t i = 0; i < plan->count && status == 0 && part->length > 0; i++) {
+        const join_variable *variable = &plan->variables[i];
+        source_variable opened = {0};
+        if (!variable->may_not_fit)
+            continue;
+        if (!source.name && (status = source_open(job, part->name, &source, error)) < 0)
+            break;
+        status = variable_open(job, variable, &source, variable->is_rearranged, &opened, error);
+        if (status == 0 && !cf_needs_no_recoding(&opened.encoding, &variable->encoding))
+            status = check(context, &opened, error);
+        id_close(opened.id);
+        if (status < 0)
+            error_prepend(error, "%s: %s", part->name, variable->dataset->path);
+    }
+    source_close(&source);
+    return status;
+}

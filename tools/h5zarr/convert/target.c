@@ -1,0 +1,115 @@
+#include "convert/target.h"
+
+#include "vol/core/id.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* A name such as dim_7, which an axis has only for its length, is another in a longer store. The
+ * axis is then in the same place as in the first source. */
+static bool take_axes_by_place(convert_job *job)
+{
+    convert_source source, *target = &job->first;
+    if (source_open(job, job->source_names[0], &source, ERROR_IGNORED) == 0 &&
+        source.joins_by_place && source.count == target->count) {
+        target->joins_by_place = true;
+        for (size_t i = 0; i < target->count; i++) {
+            source_dataset *dataset = &target->datasets[i];
+            int axis = source.datasets[i].join_axis;
+            if (axis == NO_AXIS || axis >= (int)dataset->whole.rank)
+                continue;
+            dataset->join_axis = axis;
+            target->join_length = MAX(target->join_length, dataset->whole.shape[axis]);
+        }
+    }
+    source_close(&source);
+    return target->joins_by_place;
+}
+
+int target_describe(convert_job *job, const char *name, hid_t file, error_report *error)
+{
+    job->first = (convert_source){.name = name, .file = file};
+    if (source_describe(job, &job->first, error) == 0)
+        return 0;
+    bool lacks_dimension = job->join_dimension && error->kind == ERROR_INVALID;
+    return lacks_dimension && take_axes_by_place(job) ? 0 : -1;
+}
+
+void target_forget(convert_job *job)
+{
+    join_free(job);
+    job->first.file = 0;
+    source_close(&job->first);
+}
+
+hsize_t target_stored_length(const convert_job *job, const join_variable *variable)
+{
+    const source_dataset *dataset = variable->dataset;
+    hid_t id = H5Dopen2(job->first.file, dataset->path, H5P_DEFAULT);
+    const vol_handle *handle = id < 0 ? NULL : handle_of_id(id);
+    const zarr_array *array =
+        handle && handle->tag == HANDLE_STORE ? model_dataset_metadata(handle->object) : NULL;
+    hsize_t length = dataset->whole.shape[dataset->join_axis];
+    if (array)
+        length = MAX(length, array->shape[dataset->join_axis]);
+    id_close(id);
+    return length;
+}
+
+int target_compare(const convert_job *job, const join_run *run, error_report *error)
+{
+    for (size_t i = 0; i < job->join->count; i++) {
+        const join_variable *variable = &job->join->variables[i];
+        if (!variable_is_joined(variable))
+            continue;
+        join_run stored = *run;
+        stored.end = MIN(run->end, variable->dataset->whole.shape[variable->dataset->join_axis]);
+        if (join_compare(job, variable, &stored, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Most runs that differ do so in their first step, which is cheap to compare. */
+int target_holds(const convert_job *job, const join_run *run, bool *holds, error_report *error)
+{
+    join_run first = *run, rest = *run;
+    first.end = rest.start = run->start + 1;
+    *holds = target_compare(job, &first, error) == 0 && target_compare(job, &rest, error) == 0;
+    return *holds || error->kind == ERROR_CORRUPT ? 0 : -1;
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    const join_part *left = a, *right = b;
+    if ((left->length == 0) != (right->length == 0))
+        return left->length == 0 ? 1 : -1;
+    return (left->start > right->start) - (left->start < right->start);
+}
+
+void target_sort_parts(const convert_job *job)
+{
+    qsort(job->parts, job->source_count, sizeof *job->parts, compare_starts);
+}
+
+join_run target_run_from(const convert_job *job, join_part *part)
+{
+    join_run run = {part, 0, part->start, part->start};
+    for (; part < job->parts + job->source_count && part->length > 0 && part->start == run.end;
+         part++, run.count++)
+        run.end += part->length;
+    return run;
+}
+
+uint64_t target_bytes(const convert_job *job, hsize_t steps)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < job->first.count; i++) {
+        source_dataset dataset = job->first.datasets[i];
+        if (!variable_is_joined(dataset.variable))
+            continue;
+        dataset.whole.shape[dataset.join_axis] = steps;
+        bytes += source_bytes(&dataset);
+    }
+    return bytes;
+}
