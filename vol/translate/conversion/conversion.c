@@ -155,8 +155,7 @@ static int read_transfer_list(vol_conversion *conversion, hid_t list, error_repo
 {
     conversion_context *context = &conversion->context;
     context->transfer_list = list;
-    /* h5py passes a list of its own with nothing set. */
-    if (is_default_list(list) || H5Pequal(list, H5P_LST_DATASET_XFER_ID_g) > 0)
+    if (is_default_list(list))
         return 0;
     H5T_conv_except_func_t callback;
     void *unused;
@@ -257,8 +256,10 @@ static int open_planned(const conversion_request *request, bool writing,
 int conversion_open(const conversion_request *request, bool writing, vol_conversion **conversion,
                     element_map *map, error_report *error)
 {
-    if (!is_default_list(request->transfer_list) ||
-        !type_is_native_number(request->memory_type, request->stored))
+    /* h5py and netCDF pass lists of their own. Only a transform there changes a plain copy. */
+    hid_t list = request->transfer_list;
+    if (!type_is_native_number(request->memory_type, request->stored) ||
+        (!is_default_list(list) && transform_length(list) > 0))
         return open_planned(request, writing, conversion, map, error);
     *conversion = NULL;
     *map = (element_map){.memory_size = request->stored->size};

@@ -84,6 +84,8 @@ MUST_CHECK int plan_write_variable(conversion_context *context, conversion_plan 
 
 /* Data transforms (H5Pset_data_transform), which work on elements of the memory type. */
 
+/* Of the list's expression; 0 when it has none. */
+size_t transform_length(hid_t transfer_list);
 /* Gives the list's expression, from malloc, or NULL when it has none. */
 MUST_CHECK int transform_find(hid_t transfer_list, char **expression, error_report *error);
 /* The two buffers may be the same. */

@@ -7,24 +7,31 @@
 
 #include <stdlib.h>
 
-int transform_find(hid_t transfer_list, char **expression, error_report *error)
+size_t transform_length(hid_t transfer_list)
 {
     ssize_t length;
-    *expression = NULL;
     /* Asking is an error when there is none. */
     H5E_BEGIN_TRY
     {
         length = H5Pget_data_transform(transfer_list, NULL, 0);
     }
     H5E_END_TRY
-    if (length <= 0) {
-        H5Eclear2(H5E_DEFAULT);
+    if (length > 0)
+        return (size_t)length;
+    H5Eclear2(H5E_DEFAULT);
+    return 0;
+}
+
+int transform_find(hid_t transfer_list, char **expression, error_report *error)
+{
+    size_t length = transform_length(transfer_list);
+    *expression = NULL;
+    if (length == 0)
         return 0;
-    }
-    *expression = calloc((size_t)length + 1, 1);
+    *expression = calloc(length + 1, 1);
     if (!*expression)
         return error_no_memory(error);
-    if (H5Pget_data_transform(transfer_list, *expression, (size_t)length + 1) < 0)
+    if (H5Pget_data_transform(transfer_list, *expression, length + 1) < 0)
         return error_from_hdf5(error, "cannot get the data transform");
     return 0;
 }
