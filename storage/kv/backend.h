@@ -30,6 +30,9 @@ typedef struct kv_backend {
     void (*unclaim)(kv_store *store, const char *prefix);
 
     /* Optional. */
+    /* Does those puts that it can do together, moves them to the front with their status, and
+     * counts them. */
+    size_t (*put_some)(kv_store *store, kv_request **requests, size_t count);
     int (*confirm_claims)(kv_store *store, error_report *error);
     int (*flush)(kv_store *store, error_report *error);
     /* After a flush that succeeded. The store stays usable, and may be closed again. */

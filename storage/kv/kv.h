@@ -119,6 +119,8 @@ typedef struct kv_capabilities {
     /* Any part of a put but the last may have no data. It stands for zeros, which cost nothing. Not
      * while puts are held for a batch. */
     bool has_holes;
+    /* kv_put_all costs much less than its puts would alone. */
+    bool puts_together;
     /* The key "a" and keys under "a/" cannot both exist. */
     bool keys_block_prefixes;
     /* Another program has added to an archive of ours, and left consolidated metadata behind. */
@@ -240,6 +242,8 @@ void kv_start(kv_store *store, kv_request *request);
 MUST_CHECK kv_status kv_run(kv_store *store, kv_request *request);
 /* Runs all to their ends, in parallel. Fails when any did; each has its own status. */
 MUST_CHECK int kv_run_all(kv_store *store, kv_request *requests, size_t count, error_report *error);
+/* As kv_start for each of these puts, which have different keys. It reorders the list. */
+void kv_put_all(kv_store *store, kv_request **requests, size_t count);
 /* Frees the body and the listing. */
 void kv_request_free(kv_request *request);
 /* The same for each, and their keys too, which are from malloc. */

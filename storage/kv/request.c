@@ -128,6 +128,16 @@ static void clear_results(kv_request *request)
     kv_listing_free(&request->listing);
 }
 
+static void record(const kv_store *store, const kv_request *request, kv_status status)
+{
+    bool wrote = status == KV_OK && operations[request->operation].writes;
+    uint64_t written = wrote ? request->object_size : 0;
+    for (size_t i = 0; wrote && request->operation == KV_PUT && i < request->part_count; i++)
+        written -= request->parts[i].data ? 0 : request->parts[i].size;
+    request_record(store, operations[request->operation].name, request->key, status,
+                   request->body.size, written);
+}
+
 static kv_status run_here(kv_store *store, kv_request *request)
 {
     kv_status status;
@@ -136,12 +146,7 @@ static kv_status run_here(kv_store *store, kv_request *request)
            descriptors_retry(&request->error))
         clear_results(request);
     descriptors_release();
-    bool wrote = status == KV_OK && operations[request->operation].writes;
-    uint64_t written = wrote ? request->object_size : 0;
-    for (size_t i = 0; wrote && request->operation == KV_PUT && i < request->part_count; i++)
-        written -= request->parts[i].data ? 0 : request->parts[i].size;
-    request_record(store, operations[request->operation].name, request->key, status,
-                   request->body.size, written);
+    record(store, request, status);
     return status;
 }
 
@@ -168,6 +173,22 @@ void kv_start(kv_store *store, kv_request *request)
         store->backend->start(store, request);
     else
         kv_finish(store, request, run_here(store, request));
+}
+
+void kv_put_all(kv_store *store, kv_request **requests, size_t count)
+{
+    bool go_together = store->backend->put_some && count > 1;
+    for (size_t i = 0; i < count && go_together; i++) {
+        clear_results(requests[i]);
+        go_together = check_request(store, requests[i]) == 0;
+    }
+    size_t done = go_together ? store->backend->put_some(store, requests, count) : 0;
+    for (size_t i = 0; i < done; i++) {
+        record(store, requests[i], requests[i]->status);
+        kv_finish(store, requests[i], requests[i]->status);
+    }
+    for (size_t i = done; i < count; i++)
+        kv_start(store, requests[i]);
 }
 
 void kv_request_free(kv_request *request)

@@ -27,6 +27,33 @@ static void a_put_is_read_back_and_replaced(void **state)
     assert_object(*state, "a/b/c", "");
 }
 
+static void puts_that_go_together_each_have_their_own_outcome(void **state)
+{
+    enum {
+        COUNT = 300
+    };
+    static kv_request puts[COUNT];
+    static char keys[COUNT][16];
+    kv_request *list[COUNT];
+    byte_view parts[COUNT][2];
+    put_each(*state, (const char *const[]){"k/5", "k/6", NULL});
+    for (size_t i = 0; i < COUNT; i++) {
+        (void)snprintf(keys[i], sizeof keys[i], "k/%zu", i);
+        parts[i][0] = text_view("k");
+        parts[i][1] = text_view(keys[i] + 1 + (i == 5 || i == 6));
+        puts[i] = (kv_request){KV_PUT, keys[i], i % 2 ? KV_ALWAYS : KV_IF_ABSENT, .parts = parts[i],
+                               .part_count = 2};
+        list[i] = &puts[i];
+    }
+    kv_put_all(*state, list, COUNT);
+    for (size_t i = 0; i < COUNT; i++) {
+        assert_int_equal(puts[i].status, i == 6 ? KV_CONFLICT : KV_OK);
+        assert_object(*state, keys[i], i == 5 ? "k5" : keys[i]);
+    }
+    puts[9].condition = KV_IF_VERSION;
+    assert_int_equal(kv_run(*state, &puts[9]), KV_OK);
+}
+
 static void an_object_too_large_for_one_request_is_read_back(void **state)
 {
     const size_t count = 8500001, size = count * sizeof(uint64_t), cut = 20000003;
@@ -541,14 +568,17 @@ int main(void)
 {
     runtime_configure(&(runtime_settings){.threads = 4});
     descriptors_at_start = count_open_descriptors();
-    const struct CMUnitTest failing[] = {
+    const struct CMUnitTest particular[] = {
         cmocka_unit_test_setup_teardown(a_failed_flush_can_be_tried_again, open_buffering,
+                                        close_store),
+        cmocka_unit_test_setup_teardown(puts_that_go_together_each_have_their_own_outcome, open_zip,
                                         close_store),
         cmocka_unit_test(a_close_flushes_and_reports_a_failure),
     };
     int failed = run_on("directory", open_directory) + run_on("zip", open_zip) +
                  run_on("memory", open_memory) + run_on("draft", open_draft) +
-                 run_on("buffering", open_buffering) + cmocka_run_group_tests(failing, NULL, NULL);
+                 run_on("buffering", open_buffering) +
+                 cmocka_run_group_tests(particular, NULL, NULL);
     if (getenv("VOL_ZARR_TEST_URL"))
         failed += run_on("bucket", open_bucket);
     runtime_shutdown();

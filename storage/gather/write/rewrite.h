@@ -11,6 +11,12 @@ kv_decision rewrite_object(write_job *job, const byte_view *current, byte_buffer
 /* The task sets every byte of its chunk. */
 bool rewrite_is_complete(const write_job *job, const chunk_task *task);
 
+/* Gives the request of a job that has every byte its parts: rows of the caller's buffer, or else
+ * `body`. The workspace may be NULL, for lack of memory. */
+MUST_CHECK int rewrite_for_put(write_job *job, workspace *space, error_report *error);
+/* Whether `body` lies in the cache, and so outlives the workspace. */
+bool rewrite_body_is_cached(const write_job *job);
+
 /* Whether the job's chunk is worth storing with holes, if it is absent. */
 bool rewrite_may_be_sparse(const write_job *job);
 /* Gives its request the parts for that, in `built` and the workspace. False when out of memory. */

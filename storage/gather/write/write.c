@@ -1,5 +1,6 @@
 /* A write goes through the cache, where parts of a chunk can meet, unless it is too large for that
  * or there is nothing to gain: then jobs store it from the caller's buffer before the call ends. */
+#include "common/runtime.h"
 #include "storage/gather/cache/fields.h"
 #include "storage/gather/cache/log.h"
 #include "storage/gather/copy/copy.h"
@@ -8,10 +9,13 @@
 #include <stdlib.h>
 
 enum {
-    LARGE_WRITE = 32 << 20,    /* bytes */
-    DIRECT_OBJECT = 256 << 10, /* from this size, caching an uncompressed object doubles its cost */
-    SMALL_CHUNK = 64 << 10,    /* bytes; up to here a log saves too little */
-    SHORT_LOG = 32,            /* a share of the chunk, which is cheap to copy a second time */
+    LARGE_WRITE = 32 << 20, /* bytes */
+    /* From these sizes an uncompressed write is not worth caching: the first where a worker could
+     * store it while the program goes on, and the second where there is none. */
+    DIRECT_WRITE = 4 << 20,
+    DIRECT_ALONE = 256 << 10,
+    SMALL_CHUNK = 64 << 10, /* bytes; up to here a log saves too little */
+    SHORT_LOG = 32,         /* a share of the chunk, which is cheap to copy a second time */
 };
 
 typedef struct write_call {
@@ -109,9 +113,10 @@ static bool goes_past_cache(const transfer_plan *plan, const cached_object *obje
                !is_worth_logging(plan, object, tasks);
     if (array_is_dear_to_move(array) || !finishes_object(plan, object, tasks, count))
         return false;
-    return plan->task_count * array->chunk_bytes > cache_capacity() / 2 ||
-           (array->raw && !array->capabilities.has_latency &&
-            count * array->chunk_bytes >= DIRECT_OBJECT);
+    uint64_t bytes = plan->task_count * array->chunk_bytes;
+    uint64_t least = runtime_threads() > 1 ? DIRECT_WRITE : DIRECT_ALONE;
+    return bytes > cache_capacity() / 2 ||
+           (array->raw && !array->capabilities.has_latency && bytes >= least);
 }
 
 static int write_past_cache(write_call *call, const transfer_plan *plan, cached_object *object,

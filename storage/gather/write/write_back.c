@@ -1,10 +1,15 @@
 #include "storage/gather/write/write_back.h"
 
+#include "common/runtime.h"
 #include "storage/gather/read/read.h"
 
 enum {
     SMALL_OBJECT = 16 << 10,
     WORTH_A_CHECK = 16 << 20,
+    WORTH_A_BUNDLE = 512 << 10,
+    MOST_DEFERRED = 32,
+    RECENT_OBJECTS = 8 * MOST_DEFERRED,
+    QUEUED_COPIES = 4 << 20,
     EVICTED_SHARE = 8, /* of the cache, so that a batch keeps threads and connections busy */
 };
 
@@ -41,6 +46,30 @@ static bool is_saturated(const gather_array *array)
         jobs, jobs * array->slot_count * (array->chunk_bytes + array->heap_bytes) / 2});
 }
 
+/* Whether storing the object runs no codec. */
+static bool is_only_copied(const cached_object *object)
+{
+    return object->array->raw || (object->chunks[0] && object->chunks[0]->encoded.size > 0);
+}
+
+static uint64_t size_to_copy(const cached_object *object)
+{
+    const gather_array *array = object->array;
+    size_t size = object->chunks[0] ? object->chunks[0]->encoded.size : 0;
+    return array->slot_count * (size > 0 ? size : array->chunk_bytes);
+}
+
+/* A longer queue of copies would only take fresh memory, which costs more than they do. */
+static bool has_enough_queued(const cached_object *object)
+{
+    const gather_array *array = object->array;
+    size_t jobs = array->store_state->jobs;
+    if (array->capabilities.is_asynchronous)
+        return is_saturated(array);
+    return is_only_copied(object) && jobs >= 2 * runtime_threads() &&
+           jobs * size_to_copy(object) >= QUEUED_COPIES;
+}
+
 static void start_if_complete(cached_object *object)
 {
     const gather_array *array = object->array;
@@ -52,39 +81,49 @@ static void start_if_complete(cached_object *object)
     if (is_small ? is_slow || array->is_staged : array_is_dear_to_move(array))
         return;
     executor_poll(&gather_jobs);
-    while (array->capabilities.is_asynchronous && is_saturated(array))
+    while (has_enough_queued(object))
         executor_step(&gather_jobs);
     object->stored_early = true;
     write_back(NULL, object);
 }
 
-void write_back_all_early(gather_array *array)
+/* Looks at the objects that were written last. Only the one that is started leaves the list. */
+static void start_latest(gather_array *array, size_t most)
 {
+    list_link *link = &array->waiting;
     size_t count = 0;
-    for (const list_link *link = array->waiting.next; link != &array->waiting; link = link->next)
-        count++;
-    for (; count > 0 && !list_is_empty(&array->waiting); count--) {
-        cached_object *object = cache_first_in(&array->waiting);
-        cache_relist(object); /* to the end of the list */
+    for (; count < most && link->previous != &array->waiting; count++)
+        link = link->previous;
+    while (count-- > 0) {
+        cached_object *object = CONTAINER_OF(link, cached_object, link_in_array);
+        link = link->next;
         start_if_complete(object);
     }
 }
 
+void write_back_all_early(gather_array *array)
+{
+    start_latest(array, SIZE_MAX);
+}
+
 /* On a slow store, the check before a call's first put costs a round trip. So objects wait until
- * there are enough of them to share one. */
+ * there are enough of them to share one. Likewise, copies wait until they make a bundle. */
 void write_back_early(cached_object *object)
 {
     gather_array *array = object->array;
-    if (!array->capabilities.has_latency || array->guard.checked_in == cache_call_number()) {
+    bool is_slow = array->capabilities.has_latency;
+    if (is_slow ? array->guard.checked_in == cache_call_number()
+                : !array->capabilities.puts_together || !is_only_copied(object)) {
         start_if_complete(object);
         return;
     }
     if (object->complete_count < array->slot_count)
         return;
-    array->unchecked_bytes += greater(array->slot_count * array->chunk_bytes, WORTH_A_CHECK / 32);
-    if (array->unchecked_bytes >= WORTH_A_CHECK) {
+    uint64_t enough = is_slow ? WORTH_A_CHECK : WORTH_A_BUNDLE;
+    array->unchecked_bytes += greater(size_to_copy(object), enough / MOST_DEFERRED);
+    if (array->unchecked_bytes >= enough) {
         array->unchecked_bytes = 0;
-        write_back_all_early(array);
+        start_latest(array, is_slow ? SIZE_MAX : RECENT_OBJECTS);
     }
 }
 

@@ -29,7 +29,7 @@ static kv_capabilities capabilities(const kv_store *store)
                              .moves_atomically = true,
                              .moves_cheaply = true,
                              .has_readers = true,
-.has_holes = true,
+                             .has_holes = true,
                              .keys_block_prefixes = true,
                              .longest_key = ((const directory_store *)store)->longest_key};
 }

@@ -194,25 +194,29 @@ void zip_abandon(zip_store *store, const zip_place *place)
 static int write_new_records(zip_store *store, const zip_change *changes, size_t count,
                              zip_directory *grown, error_report *error)
 {
+    uint8_t bytes[4 * ZIP_PAGE], *const end = bytes + sizeof bytes, *first = end;
     for (const zip_change *change = changes; change < changes + count; change++) {
         zip_node *entry = zip_index_add(&store->index, view_of_text(change->key), error);
         if (!entry)
             return -1;
         if (entry->record_size > 0)
             continue;
-        uint8_t bytes[2 * ZIP_PAGE];
         size_t size = zip_record_fit(entry->name_size, grown->start);
+        if (size > (size_t)(first - bytes)) {
+            if (zip_write(store, grown->start, first, (size_t)(end - first), error) < 0)
+                return -1;
+            first = end;
+        }
         if (check_directory_size(grown->end - grown->start + size, error) < 0)
             return -1;
         grown->count++;
         entry->record = grown->start -= size;
         entry->record_size = (uint32_t)size;
         entry->place = change->place;
-        zip_record_print(memset(bytes, 0, size), size, zip_node_name(entry), &change->place);
-        if (zip_write(store, entry->record, bytes, size, error) < 0)
-            return -1;
+        first -= size;
+        zip_record_print(memset(first, 0, size), size, zip_node_name(entry), &change->place);
     }
-    return 0;
+    return zip_write(store, grown->start, first, (size_t)(end - first), error);
 }
 
 static int undo_changes(zip_store *store, const zip_change *changes, size_t count)

@@ -196,6 +196,11 @@ void zip_reader_close(kv_reader *reader);
 MUST_CHECK kv_status zip_change_key(zip_store *store, kv_request *request);
 MUST_CHECK int zip_delete_prefix(kv_store *store, const char *prefix, error_report *error);
 
+/* series.c */
+
+/* A backend's put_some. */
+size_t zip_put_new(kv_store *store, kv_request **requests, size_t count);
+
 /* batch.c */
 
 extern const kv_batch_steps zip_batch_steps;

@@ -50,7 +50,8 @@ static kv_capabilities capabilities(const kv_store *store)
     return (kv_capabilities){.can_list = true,
                              .moves_atomically = true,
                              .has_readers = true,
-.has_holes = true,
+                             .has_holes = true,
+                             .puts_together = true,
                              .longest_key = ZIP_LONGEST_NAME,
                              .user_block = ((const zip_store *)store)->user_block};
 }
@@ -139,6 +140,7 @@ static const kv_backend backend = {
     .close = close_store,
     .relax_lock = zip_relax_lock,
     .descriptor = descriptor,
+    .put_some = zip_put_new,
     .batch_steps = &zip_batch_steps,
     .reader_open = zip_reader_open,
     .reader_read = zip_reader_read,
