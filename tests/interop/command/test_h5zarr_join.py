@@ -12,6 +12,7 @@ from archives import (
     netcdf_values,
     new_netcdf,
     refusal,
+    wrf_day,
     write,
 )
 from stores import read_array, read_group
@@ -84,6 +85,14 @@ def test_a_dimension_with_no_coordinate_keeps_the_order_given_and_gets_none(tmp_
     join(sources, tmp_path / "a.zarr", dimension="obs")
     assert_reads_as(tmp_path / "a.zarr", sources, "obs")
     assert list(read_group(tmp_path / "a.zarr")) == ["v"]
+
+
+def test_wrfs_times_do_not_choose_the_order_but_may_not_repeat(tmp_path):
+    sources = [wrf_day(tmp_path / f"{n}.nc", day) for n, day in enumerate([1, 0, 1])]
+    cause = refusal("convert", *sources, tmp_path / "a.zarr", "--append-dim=Time")
+    assert f"2.nc repeats {sources[0]} in /Times" in cause
+    join(sources[:2], tmp_path / "a.zarr", dimension="Time")
+    assert_reads_as(tmp_path / "a.zarr", sources[:2], "Time")
 
 
 @pytest.mark.parametrize(

@@ -361,19 +361,28 @@ static int refuse_overlaps(const convert_job *job, int direction, error_report *
     return 0;
 }
 
+static void sort_parts(const convert_job *job, int direction)
+{
+    qsort_r(job->parts, job->source_count, sizeof *job->parts, compare_parts, &direction);
+}
+
 int survey_order(convert_job *job, int *direction, error_report *error)
 {
     const join_key *key = &job->join->key;
-    bool sorts = key->variable && !key->is_labels &&
-                 (key->is_coordinate || job->join->purpose == JOIN_APPENDS);
+    bool has_order = key->variable && !key->is_labels;
+    bool sorts = has_order && (key->is_coordinate || job->join->purpose == JOIN_APPENDS);
+    /* Dates in text name their steps. Other times may be shared, as by two instruments. */
+    if (sorts || (has_order && key->variable->own.kind == CF_TEXT)) {
+        if (agree_on_direction(job, direction, error) < 0)
+            return -1;
+        sort_parts(job, *direction);
+        if (refuse_overlaps(job, *direction, error) < 0)
+            return -1;
+    } else if (refuse_repeated_labels(job, error) < 0) {
+        return -1;
+    }
     if (!sorts)
-        *direction = 0;
-    if ((sorts ? agree_on_direction(job, direction, error) : refuse_repeated_labels(job, error)) <
-        0)
-        return -1;
-    qsort_r(job->parts, job->source_count, sizeof *job->parts, compare_parts, direction);
-    if (sorts && refuse_overlaps(job, *direction, error) < 0)
-        return -1;
+        sort_parts(job, *direction = 0);
     for (size_t i = 0; i < job->source_count; i++)
         job->source_names[i] = job->parts[i].name;
     return 0;
