@@ -86,6 +86,37 @@ static const source_dataset *find_scale(scale_search search, hid_t dataset, unsi
     return !search.dimension || is_named(search.found, search.dimension) ? search.found : NULL;
 }
 
+/* Finds the usual scale, which is its axis's only one and has its length. The high-level library
+ * would read the list anew and open the scale for each axis, which in a join of small files is a
+ * third of the work. */
+static void find_sole_scales(const convert_source *source, hid_t dataset, int rank,
+                             const hsize_t *extent, const source_dataset **scales)
+{
+    hvl_t lists[MAX_RANK];
+    object_identity identity;
+    if (H5Aexists(dataset, SCALES_ATTACHED) <= 0 ||
+        copy_identify(dataset, &identity, ERROR_IGNORED) < 0)
+        return;
+    hid_t id = H5Aopen(dataset, SCALES_ATTACHED, H5P_DEFAULT), space = H5Aget_space(id);
+    hid_t type = H5Tvlen_create(H5T_STD_REF_OBJ), stored = H5Aget_type(id);
+    if (H5Tequal(type, stored) > 0 && H5Sget_simple_extent_npoints(space) == rank &&
+        H5Aread(id, type, lists) >= 0) {
+        for (int axis = 0; axis < rank; axis++) {
+            if (lists[axis].len != 1)
+                continue;
+            identity.token = token_to_hdf5(*(hobj_ref_t *)lists[axis].p);
+            const source_dataset *scale = map_get(&source->by_identity, &identity, sizeof identity);
+            if (scale && scale->whole.rank > 0 && scale->whole.shape[0] == extent[axis])
+                scales[axis] = scale;
+        }
+        H5Treclaim(type, space, H5P_DEFAULT, lists);
+    }
+    id_close(stored);
+    id_close(type);
+    id_close(space);
+    id_close(id);
+}
+
 static void invent(const source_dataset *dataset, unsigned axis, hsize_t length, bool grows,
                    axis_name *name)
 {
@@ -120,10 +151,13 @@ unsigned source_axis_names(const convert_source *source, hid_t dataset, axis_nam
     int rank = H5Sget_simple_extent_dims(space, extent, maximum);
     id_close(space);
     const json *stored = json_first(stored_names(dataset));
+    const source_dataset *sole[MAX_RANK] = {0};
+    find_sole_scales(source, dataset, rank, extent, sole);
     for (int axis = 0; axis < rank; axis++, stored = json_next(stored)) {
         axis_name *name = &names[axis];
-        *name = (axis_name){
-            .scale = find_scale((scale_search){source, .length = extent[axis]}, dataset, axis)};
+        *name = (axis_name){.scale = sole[axis], .has_one_scale = sole[axis]};
+        if (!name->scale)
+            name->scale = find_scale((scale_search){source, .length = extent[axis]}, dataset, axis);
         if (name->scale)
             snprintf(name->text, sizeof name->text, "%s", base_name(name->scale->path));
         else if (H5DSget_label(dataset, axis, name->text, sizeof name->text) <= 0)
@@ -143,7 +177,7 @@ bool source_axis_answers_to(const convert_source *source, hid_t dataset, unsigne
     char label[sizeof name->text] = "";
     if (strcmp(name->text, dimension) == 0 || is_named(name->scale, dimension))
         return true;
-    if (H5DSget_num_scales(dataset, axis) > (name->scale ? 1 : 0) &&
+    if (!name->has_one_scale && H5DSget_num_scales(dataset, axis) > (name->scale ? 1 : 0) &&
         find_scale((scale_search){source, dimension, 0, NULL}, dataset, axis))
         return true;
     return H5DSget_label(dataset, axis, label, sizeof label) > 0 && strcmp(label, dimension) == 0;

@@ -11,6 +11,7 @@ typedef struct axis_name {
     /* It has neither a scale nor a label. Such a name may hold the axis's length, so axes of two
      * sources match by their place instead. */
     bool is_invented;
+    bool has_one_scale; /* and is known to */
 } axis_name;
 
 /* A number by which netCDF knows a dimension, from an attribute of an object; or -1. */
