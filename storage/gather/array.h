@@ -74,6 +74,7 @@ struct gather_array {
     bool variable;      /* elements are byte_views */
     bool raw;           /* stored bytes are the decoded ones */
     element_fields fields;
+    gather_profile *profile; /* or NULL */
     bool is_staged;
     bool has_stored;
     bool has_decoded_given;       /* a chunk that came encoded has been found sound */

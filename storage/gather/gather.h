@@ -21,6 +21,20 @@
 
 typedef struct gather_array gather_array;
 
+/* What the reads and writes of an array have cost. It outlives the arrays that count in it. */
+typedef struct gather_profile gather_profile;
+
+/* NULL when out of memory. */
+gather_profile *gather_profile_new(void);
+void gather_profile_free(gather_profile *profile);
+/* The nanoseconds that calls have taken. */
+uint64_t gather_profile_time(const gather_profile *profile);
+/* The cache that would hold every chunk that was decoded or encoded, in bytes. */
+uint64_t gather_profile_touched(const gather_profile *profile);
+/* Appends indented lines: reads, writes, and any advice. `touched` is the sum over the store. */
+MUST_CHECK int gather_profile_describe(const gather_profile *profile, uint64_t touched,
+                                       byte_buffer *text, error_report *error);
+
 typedef struct gather_source {
     kv_store *store;
     const char *prefix;         /* copied */
@@ -28,6 +42,7 @@ typedef struct gather_source {
     unsigned element_axes;      /* trailing axes, each one chunk long, that count as the element */
     bool is_new;                /* probably no chunk is stored yet */
     element_fields fields;      /* for converters that name some */
+    gather_profile *profile;    /* optional */
 } gather_source;
 
 MUST_CHECK int gather_array_open(const gather_source *source, gather_array **array,

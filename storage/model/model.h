@@ -7,6 +7,7 @@
 #include "storage/model/api/forecast.h"
 #include "storage/model/api/link.h"
 #include "storage/model/api/object.h"
+#include "storage/model/api/profile.h"
 #include "storage/model/file/file.h"
 #include "storage/model/format/name.h"
 #include "storage/model/parallel/transfer.h"

@@ -11,6 +11,15 @@
 /* HDF5 numbers its own files from 1, and never gets this far. */
 static const unsigned long FIRST_FILE_NUMBER = ULONG_MAX / 4 + 1;
 
+static void print_profile(model_file *model)
+{
+    byte_buffer text = {0};
+    if (model_file_profile(model, &text, ERROR_IGNORED) == 0)
+        for (char *rest = (char *)text.data; rest && *rest;)
+            host_print("%s", strsep(&rest, "\n"));
+    buffer_free(&text);
+}
+
 /* HDF5 must be told that the close succeeded, since the handle is gone, so a failure is printed. */
 static void release_model(model_file *model, bool reported_loss)
 {
@@ -52,6 +61,7 @@ void open_file_release(vol_file *file)
         link = &(*link)->next;
     *link = file->next;
 
+    print_profile(file->model);
     release_model(file->model, file->reported_loss);
     anchor_free(file->anchor);
     id_close(file->access_list);

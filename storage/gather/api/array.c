@@ -16,6 +16,7 @@ int gather_array_open(const gather_source *source, gather_array **opened, error_
     if (!array)
         return error_no_memory(error);
     array->rank = rank;
+    array->profile = source->profile;
     cache_add_array(array);
     if (array_describe(array, source, error) < 0 ||
         gather_relocate(array, source->store, source->prefix, error) < 0) {
@@ -135,7 +136,8 @@ static bool is_written(void *context, size_t first, size_t count)
     for (size_t i = first; chunk->fields && i < first + count; i++)
         if (fields_of(chunk, i))
             return true;
-    return chunk->complete || !chunk->mask || mask_find_written(chunk->mask, first * size, end) < end;
+    return chunk->complete || !chunk->mask ||
+           mask_find_written(chunk->mask, first * size, end) < end;
 }
 
 bool gather_has_writes_outside(gather_array *array, const uint64_t *shape)

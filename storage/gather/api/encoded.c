@@ -1,6 +1,7 @@
 /* Chunks as they are stored. */
 #include "storage/gather/api/clear.h"
 #include "storage/gather/guard/guard.h"
+#include "storage/gather/profile/profile.h"
 #include "storage/gather/read/fetch.h"
 #include "storage/gather/write/write_back.h"
 
@@ -54,6 +55,7 @@ kv_status gather_get_encoded(gather_array *array, const uint64_t *position, byte
 {
     if (flush_for_chunk(array, position, error) < 0 || growth_reveal(array, error) < 0)
         return KV_FAILED;
+    uint64_t start = array->profile ? profile_clock() : 0;
     char *key = malloc(array_key_size(array));
     if (!key)
         return error_no_memory(error);
@@ -77,6 +79,8 @@ kv_status gather_get_encoded(gather_array *array, const uint64_t *position, byte
         status = KV_FAILED;
     if (status != KV_OK)
         encoded->size = 0;
+    if (start)
+        profile_end_encoded(array, false, encoded->size, start);
     free(key);
     return status;
 }
@@ -152,7 +156,10 @@ int gather_put_encoded(gather_array *array, const uint64_t *position, byte_buffe
     cached_object *object = cache_hold(array, object_position, error);
     if (!object)
         return -1;
+    uint64_t size = encoded->size, start = array->profile ? profile_clock() : 0;
     int status = put_in_object(object, slot, encoded, error);
     cache_release(object);
+    if (start && status == 0)
+        profile_end_encoded(array, true, size, start);
     return status;
 }

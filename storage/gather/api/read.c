@@ -2,6 +2,7 @@
 #include "storage/gather/read/read.h"
 #include "storage/gather/api/clear.h"
 #include "storage/gather/guard/guard.h"
+#include "storage/gather/profile/profile.h"
 
 /* Until the document lists a dataset, nothing tells a child where its parent has put the chunks. */
 static int confirm(gather_array *array, error_report *error)
@@ -47,5 +48,9 @@ int gather_read(gather_transfer *transfers, size_t count, error_report *error)
             transfer->failed = true;
             return -1;
         }
-    return confirm_all(transfers, count, read_transfers(transfers, count, error), error);
+    uint64_t start = profile_start(transfers, count);
+    int status = confirm_all(transfers, count, read_transfers(transfers, count, error), error);
+    if (start)
+        profile_end_transfers(transfers, count, false, start);
+    return status;
 }

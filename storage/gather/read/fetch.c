@@ -3,6 +3,7 @@
 #include "storage/gather/cache/fields.h"
 #include "storage/gather/cache/mask.h"
 #include "storage/gather/copy/copy.h"
+#include "storage/gather/profile/profile.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -50,9 +51,29 @@ static bool needs_check(const fetch_job *fetch)
            (!array->metadata->shard || array->guard.document.has_token || met_absence(fetch));
 }
 
+static void add_to_profile(const fetch_job *fetch)
+{
+    const cached_object *object = fetch->object;
+    const gather_array *array = object->array;
+    profile_note_moved(array, false, fetch->ranges ? fetch->ranges->bytes : fetch->bytes_read);
+    for (size_t i = 0; i < fetch->count && fetch->kind != FETCH_INDEX; i++) {
+        const chunk_task *task = &fetch->tasks[i];
+        chunk_visit visit = VISIT_FOR_PART;
+        if (task->element_count >= array->chunk_elements)
+            visit = VISIT_WHOLE;
+        else if (!task->chunk && (fetch->kind == FETCH_PARTIAL || fetch->ranges))
+            visit = VISIT_PART;
+        if (task->part == 0)
+            profile_note_visit(array, false, object->position, task->slot, visit);
+    }
+}
+
 void fetch_note_outcome(const fetch_job *fetch)
 {
     array_guard *guard = &fetch->object->array->guard;
+    if (fetch->object->array->profile && fetch->kind != FETCH_CACHED &&
+        (fetch->ranges || fetch->bytes_read > 0))
+        add_to_profile(fetch);
     if (!needs_check(fetch))
         return;
     guard->has_fetched = true;
@@ -273,6 +294,7 @@ static kv_status serve_partial(fetch_job *fetch, workspace *space, error_report 
     if (status == KV_OK && read < 0)
         status = KV_FAILED;
 done:
+    fetch->bytes_read = reader.bytes_read;
     kv_reader_close(&reader);
     return status;
 }
@@ -280,6 +302,7 @@ done:
 static kv_status serve_reply(fetch_job *fetch, workspace *space, error_report *error)
 {
     kv_status reply = fetch->request.status;
+    fetch->bytes_read = fetch->request.body.size;
     if (reply == KV_FAILED || reply == KV_CONFLICT)
         return reply;
     int status = 0;

@@ -46,6 +46,7 @@ typedef struct fetch_job {
     chunk_ranges *ranges;
     atomic_size_t unanswered;
     uint64_t waste;
+    uint64_t bytes_read;
 
     size_t handed_on; /* tasks already handed to other jobs */
     size_t count;
@@ -59,7 +60,7 @@ void fetch_free(fetch_job *fetch);
 void fetch_start(fetch_job *fetch);
 /* Does a FETCH_PARTIAL job's work on this thread, and does not finish it. */
 void fetch_run(fetch_job *fetch);
-/* Tells the guard what the job has read. */
+/* Tells the guard and the profile what the job has read. */
 void fetch_note_outcome(const fetch_job *fetch);
 /* Marks a loaded chunk valid, or a failed one no longer loading. It stays pinned. */
 void fetch_end_load(const fetch_job *fetch, const chunk_task *task);

@@ -1,6 +1,7 @@
 /* The smallest reads, for which a plan would cost several times the copy. A row here is any box
  * whose elements are consecutive in one chunk, and in the caller's buffer. */
 #include "common/stats.h"
+#include "storage/gather/profile/profile.h"
 #include "storage/gather/read/read.h"
 
 #include <string.h>
@@ -103,6 +104,10 @@ static bool read_stored(const gather_transfer *transfer, const chunk_row *row)
     if (!is_read)
         return false;
     array->guard.has_fetched = true;
+    if (array->profile) {
+        profile_note_moved(array, false, row->into.size);
+        profile_note_visit(array, false, row->position, 0, VISIT_PART);
+    }
     admission_pass(transfer, row->position);
     stats_add(STATS_CACHE_MISSES, 1);
     return true;

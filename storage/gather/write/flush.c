@@ -1,5 +1,6 @@
 /* A flush: one batch for many arrays, with an outcome for each. */
 #include "storage/gather/guard/guard.h"
+#include "storage/gather/profile/profile.h"
 #include "storage/gather/write/write_back.h"
 
 #include <stdio.h>
@@ -55,6 +56,7 @@ int gather_flush_each(gather_array *const *arrays, size_t count, gather_failure_
 {
     cache_enter();
     executor_poll(&gather_jobs);
+    uint64_t start = profile_begin_flush(arrays, count);
     for (size_t i = 0; i < count; i++) {
         if (arrays[i]->failed_objects > 0)
             gather_drain(arrays[i]); /* one of them may be in flight */
@@ -78,6 +80,8 @@ int gather_flush_each(gather_array *const *arrays, size_t count, gather_failure_
             status = -1;
         }
     }
+    if (start)
+        profile_end_flush(arrays, count, start);
     return status;
 }
 

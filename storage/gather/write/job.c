@@ -2,6 +2,7 @@
 
 #include "common/runtime.h"
 #include "storage/gather/guard/guard.h"
+#include "storage/gather/profile/profile.h"
 #include "storage/gather/write/bundle.h"
 #include "storage/gather/write/rewrite.h"
 
@@ -58,11 +59,14 @@ static int keep_bytes(byte_buffer *built, byte_view bytes, error_report *error)
 static kv_decision change(void *context, const byte_view *current, byte_buffer *replacement,
                           error_report *error)
 {
+    write_job *job = context;
     workspace *space = workspace_take();
     if (!space)
         return error_no_memory(error);
     byte_view result = {0};
-    kv_decision decision = rewrite_object(context, current, replacement, space, &result, error);
+    kv_decision decision = rewrite_object(job, current, replacement, space, &result, error);
+    job->bytes_read += current ? current->size : 0;
+    job->bytes_written = decision == KV_CHANGE_EDITED && current ? current->size : result.size;
     if (decision == KV_CHANGE_REPLACE && keep_bytes(replacement, result, error) < 0)
         decision = KV_CHANGE_FAILED;
     workspace_give_back(space);
@@ -86,6 +90,9 @@ static int prepare_put(write_job *job, workspace *space, error_report *error)
 static void replied(kv_request *request)
 {
     write_job *job = request->context;
+    bool has_put = request->operation == KV_PUT && request->status == KV_OK;
+    for (size_t i = 0; has_put && job->object->array->profile && i < request->part_count; i++)
+        job->bytes_written += request->parts[i].data ? request->parts[i].size : 0;
     buffer_free(&job->built);
     kv_request_free(request);
     executor_end(&job->base);
@@ -262,6 +269,16 @@ static bool goes_on_carefully(write_job *job)
     return true;
 }
 
+static void add_to_profile(const write_job *job)
+{
+    const cached_object *object = job->object;
+    profile_note_moved(object->array, true, job->bytes_read + job->bytes_written);
+    for (const chunk_task *task = job->tasks; task < job->tasks + job->count; task++) {
+        chunk_visit visit = rewrite_is_complete(job, task) ? VISIT_WHOLE : VISIT_FOR_PART;
+        profile_note_visit(object->array, true, object->position, task->slot, visit);
+    }
+}
+
 static void finish(executor_job *base)
 {
     write_job *job = CONTAINER_OF(base, write_job, base);
@@ -275,6 +292,8 @@ static void finish(executor_job *base)
         return;
     if (job->request.status == KV_OK && !job->shape)
         growth_note_stored(array, object->position);
+    if (job->request.status == KV_OK && array->profile)
+        add_to_profile(job);
     release_chunks(job);
     for (unsigned d = 0; d < array->rank; d++)
         array->axes[d].stored_objects =

@@ -30,13 +30,15 @@ typedef struct write_job {
     executor_job base;
     cached_object *object;
     const transfer_plan *plan;
-    const uint64_t *shape;    /* or there are no tasks, and all outside this shape is cleared */
-    write_group *group;       /* NULL in the background */
+    const uint64_t *shape; /* or there are no tasks, and all outside this shape is cleared */
+    write_group *group;    /* NULL in the background */
     growth_stage stage;
     uint64_t *saved; /* the document's shape, unless the stage is STAGE_PLAIN */
     bool *found;     /* with `shape`: nothing is cleared, and this is set if something is to be */
     atomic_bool has_cleared; /* some value outside `shape` */
     kv_request request;
+    uint64_t bytes_read; /* these two are for the profile */
+    uint64_t bytes_written;
     byte_view body;
     byte_buffer built;
     _Atomic(error_report *) damage; /* from malloc: why a shard was stored without some tasks */

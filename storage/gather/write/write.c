@@ -4,6 +4,7 @@
 #include "storage/gather/cache/fields.h"
 #include "storage/gather/cache/log.h"
 #include "storage/gather/copy/copy.h"
+#include "storage/gather/profile/profile.h"
 #include "storage/gather/write/write_back.h"
 
 #include <stdlib.h>
@@ -222,5 +223,9 @@ static int write_batch(gather_transfer *transfers, size_t count, transfer_plan *
 int gather_write(gather_transfer *transfers, size_t count, error_report *error)
 {
     cache_enter();
-    return plan_in_batches(transfers, count, write_batch, error);
+    uint64_t start = profile_start(transfers, count);
+    int status = plan_in_batches(transfers, count, write_batch, error);
+    if (start)
+        profile_end_transfers(transfers, count, true, start);
+    return status;
 }

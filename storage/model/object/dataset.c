@@ -1,5 +1,6 @@
 #include "storage/model/format/hints.h"
 #include "storage/model/object/failure.h"
+#include "storage/model/object/profile.h"
 #include "storage/zarr/separator.h"
 
 #include <stdlib.h>
@@ -124,7 +125,8 @@ int dataset_open_chunks(model_object *dataset, error_report *error)
                             state->metadata,
                             state->element_axes,
                             state->chunk_store || !object_is_node(dataset),
-                            fields_of_type(dataset->type)};
+                            fields_of_type(dataset->type),
+                            dataset_profile_of(dataset)};
     int status = zarr_find_separator(source.store, prefix, dataset->file->writable, state->metadata,
                                      error) < 0
                      ? -1

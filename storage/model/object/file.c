@@ -1,5 +1,5 @@
 #include "common/runtime.h"
-#include "storage/model/object/object.h"
+#include "storage/model/object/profile.h"
 
 #include <stdlib.h>
 
@@ -31,6 +31,7 @@ void file_clear(model_file *file)
     for (model_object *object; (object = map_next(&objects, &cursor));)
         object_free(object);
     map_free(&objects);
+    file_free_profiles(file);
     free_values(&file->token_paths);
     free_values(&file->dimension_ids.taken);
     json_free(file->trusted_documents);

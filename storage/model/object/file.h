@@ -63,9 +63,10 @@ struct model_file {
 
     model_object *root;
     model_object *lone_array; /* when the store is an array with no group */
-    hash_map objects;         /* these three are by token */
+    hash_map objects;         /* these four are by token */
     hash_map orphans;
     hash_map token_paths;
+    hash_map profiles;
     uint64_t token_seed;
     uint64_t token_count;
     bool is_loaded; /* every group is */

@@ -194,6 +194,8 @@ static const option OPTIONS[] = {
      FIELD(anonymous)},
     {OPTION_ALLOW, "allow", "PREFIX[,PREFIX]", NULL,
      "where the links in a source of h5zarr convert may lead", parse_allow, 0},
+    {OPTION_PROFILE, "profile", "on|off", "off", "at close, say where the bytes and the time went",
+     parse_switch, FIELD(profile)},
     {0, "_source", "on|off", NULL, NULL, parse_switch, FIELD(is_source)},
     {0, "_draft", "on|off", NULL, NULL, parse_switch, FIELD(is_draft)},
     {0, "_dry", "on|off", NULL, NULL, parse_switch, FIELD(is_dry)},
@@ -282,6 +284,7 @@ unsigned options_differing(const model_options *a, const model_options *b)
            (a->cache != b->cache ? OPTION_CACHE : 0) | (a->sync != b->sync ? OPTION_SYNC : 0) |
            (a->consolidated != b->consolidated ? OPTION_CONSOLIDATED : 0) |
            (strcmp(a->allow, b->allow) != 0 ? OPTION_ALLOW : 0) |
+           (a->profile != b->profile ? OPTION_PROFILE : 0) |
            (a->mark != b->mark ? OPTION_MARK : 0) |
            (a->anonymous != b->anonymous ? OPTION_ANONYMOUS : 0);
 }

@@ -28,6 +28,7 @@ enum {
     OPTION_FORMAT = 1 << 12,
     OPTION_ALLOW = 1 << 13,
     OPTION_TEXT = 1 << 14,
+    OPTION_PROFILE = 1 << 15,
 };
 
 /* How one new dataset is to be stored, whatever its creation properties suggest. */
@@ -53,6 +54,7 @@ typedef struct model_options {
     bool consolidated;
     bool mark;
     bool anonymous;
+    bool profile;
     char allow[4096]; /* prefixes joined by ',' */
     /* A source of h5zarr convert, whose result outlives it. It is read by its nodes' own documents,
      * and its symbolic links only as `allow` says. */
