@@ -18,7 +18,7 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 
 H5ZARR = BUILD / "bin" / "h5zarr"
-COMMANDS = ["run", "convert", "info", "check", "consolidate", "link", "doctor"]
+COMMANDS = ["run", "convert", "append", "verify", "info", "check", "consolidate", "link", "doctor"]
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 TEMPORARY = ".vol-zarr-partial-1-2-3"
 CDL = "netcdf a { dimensions: x = 2; variables: int v(x); data: v = 41, 42; }"
