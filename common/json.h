@@ -28,6 +28,17 @@ typedef enum json_kind {
 /* Takes bare NaN, Infinity and -Infinity as numbers, and prints them back as they came. Skips a
  * byte order mark. Bytes in a string that are not UTF-8 become the escapes of utf8_escape. */
 MUST_CHECK int json_parse(byte_view text, json **value, error_report *error);
+/* The same for an object, whose members it leaves unchecked, as printed leaves. */
+MUST_CHECK int json_parse_outline(byte_view text, json **object, error_report *error);
+/* Steps through the text of an object, which it does not check. Start with a zeroed member. At the
+ * end, `rest` starts with the closing brace, unless the text is malformed. */
+typedef struct json_member {
+    byte_view key; /* with its quotes */
+    byte_view value;
+} json_member;
+bool json_next_member(byte_view *rest, json_member *member);
+/* Reports that a document is over MAX_DOCUMENT_SIZE, and gives -1. */
+int json_refuse_size(error_report *error);
 /* Appends compact text. Refuses what is past the limits of json_parse. */
 MUST_CHECK int json_print(const json *value, byte_buffer *text, error_report *error);
 /* Exactly what json_print would append, found without allocating. A value can be printed, and
@@ -80,6 +91,10 @@ json *json_new_uint64_array(const uint64_t *numbers, size_t count);
 /* A leaf that prints as the array or object does, and takes only the memory of that text. It has no
  * members, and equals only a leaf with the same text. Any other value is copied. */
 json *json_new_printed(const json *value);
+/* Such a leaf, for text that is taken on trust. */
+json *json_new_verbatim(byte_view text);
+/* The text of such a leaf. Any other value has none. */
+byte_view json_printed_text(const json *leaf);
 
 /* Both own `value` from here on, even when they fail. A replaced key keeps its place. Here and in
  * json_detach, `key` may be the member's own. */

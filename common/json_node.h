@@ -19,8 +19,7 @@ struct json {
 
 /* Turns a container that cJSON built into ours. Of repeated keys the last wins, as in Python. */
 MUST_CHECK int json_adopt_members(json *container, error_report *error);
-/* Each reports a limit of limits.h, and gives -1. */
+/* Reports MAX_NESTING, and gives -1. */
 int json_refuse_nesting(error_report *error);
-int json_refuse_size(error_report *error);
 
 #endif

@@ -16,6 +16,9 @@
 
 /* Where claims are objects, they lie in this folder, which no listing of that store shows. */
 #define LEASE_FOLDER ".vol-zarr-claims"
+/* A claim under this stands for no keys, and only shows that its writer is at work. It may be held
+ * for long, and on disk it meets only a claim of the same name. */
+#define PRESENCE_PREFIX LEASE_FOLDER "/"
 
 typedef struct kv_claim {
     const char *prefix;

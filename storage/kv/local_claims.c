@@ -19,13 +19,29 @@ enum {
     MOST_LOCKS = 1024 /* the kernel walks all of a file's locks at each call */
 };
 
+static bool is_presence(const char *prefix)
+{
+    return strncmp(prefix, PRESENCE_PREFIX, strlen(PRESENCE_PREFIX)) == 0;
+}
+
 /* FNV-1a, since every release must choose the same byte. */
 static off_t byte_of(const char *prefix)
 {
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (; *prefix; prefix++)
-        hash = (hash ^ (unsigned char)*prefix) * UINT64_C(0x100000001b3);
-    return (off_t)(hash % (uint64_t)RANGE_SIZE);
+    for (const char *at = prefix; *at; at++)
+        hash = (hash ^ (unsigned char)*at) * UINT64_C(0x100000001b3);
+    return (off_t)(hash % (uint64_t)RANGE_SIZE) - (is_presence(prefix) ? BOTH_SIZE : 0);
+}
+
+/* The bytes of presence lie below both ranges, since it would keep a cover on for long. */
+static claim_kind cover_of(const local_claims *claims, const char *prefix)
+{
+    return is_presence(prefix) ? CLAIM_NONE : claims->covers_all;
+}
+
+static bool has_only_presence(const local_claims *claims)
+{
+    return claims->table.count == claims->presence_count;
 }
 
 static int set_lock(int file, short type, off_t start, off_t size)
@@ -81,17 +97,18 @@ static int take_exclusive(int file, off_t byte, uint64_t *deadline)
 
 static void forget(local_claims *claims, int file, claim_entry *entry)
 {
-    if (claims->covers_all == CLAIM_NONE)
+    claims->presence_count -= is_presence(entry->prefix);
+    if (cover_of(claims, entry->prefix) == CLAIM_NONE)
         (void)set_lock(file, F_UNLCK, CLAIMED + byte_of(entry->prefix), 1);
     claim_table_remove(&claims->table, entry);
-    if (claims->covers_all != CLAIM_NONE && claims->table.count == 0 &&
+    if (claims->covers_all != CLAIM_NONE && has_only_presence(claims) &&
         set_lock(file, F_UNLCK, CLAIMED, BOTH_SIZE) == 0)
         claims->covers_all = CLAIM_NONE;
 }
 
 static void end_exclusive(const local_claims *claims, int file, const char *prefix)
 {
-    if (claims->covers_all != CLAIM_EXCLUSIVE)
+    if (cover_of(claims, prefix) != CLAIM_EXCLUSIVE)
         (void)set_lock(file, F_UNLCK, EXCLUSIVE + byte_of(prefix), 1);
 }
 
@@ -100,7 +117,7 @@ static void cover_all_if_due(local_claims *claims, int file, bool has_file_lock)
 {
     if (claims->covers_all != CLAIM_NONE)
         return;
-    if (has_file_lock && claims->table.count == 0 &&
+    if (has_file_lock && has_only_presence(claims) &&
         set_lock(file, F_RDLCK, CLAIMED, BOTH_SIZE) == 0) {
         if (others_lock(file, CLAIMED, BOTH_SIZE))
             (void)set_lock(file, F_UNLCK, CLAIMED, BOTH_SIZE);
@@ -120,7 +137,8 @@ static int take(local_claims *claims, int file, kv_claim *claim, uint64_t *deadl
         return -1;
     claim_kind kind = claim_kind_of(claim), before = entry->held;
     off_t byte = byte_of(claim->prefix);
-    int outcome = kind <= before || claims->covers_all == CLAIM_EXCLUSIVE
+    claims->presence_count += before == CLAIM_NONE && is_presence(claim->prefix);
+    int outcome = kind <= before || cover_of(claims, claim->prefix) == CLAIM_EXCLUSIVE
                       ? 1
                       : (claim->is_exclusive ? take_exclusive : take_shared)(file, byte, deadline);
     /* Where there are no locks, a writer is trusted to be alone, as in native HDF5. */
@@ -147,7 +165,8 @@ int local_claims_take(local_claims *claims, int file, bool has_file_lock, kv_cla
     uint64_t deadline = 0;
     pthread_mutex_lock(&claims->mutex);
     for (size_t i = 0; i < count && status == 0; i++) {
-        cover_all_if_due(claims, file, has_file_lock);
+        if (!is_presence(wanted[i].prefix))
+            cover_all_if_due(claims, file, has_file_lock);
         status = take(claims, file, &wanted[i], &deadline, error);
     }
     pthread_mutex_unlock(&claims->mutex);
@@ -168,6 +187,6 @@ void local_claims_release(local_claims *claims, int file, const char *prefix)
 void local_claims_end(local_claims *claims, int file)
 {
     if (claims->table.count > 0 || claims->covers_all != CLAIM_NONE)
-        (void)set_lock(file, F_UNLCK, CLAIMED, BOTH_SIZE);
+        (void)set_lock(file, F_UNLCK, CLAIMED - BOTH_SIZE, 2 * BOTH_SIZE);
     claim_table_free(&claims->table);
 }

@@ -9,6 +9,7 @@
 typedef struct local_claims {
     pthread_mutex_t mutex;
     hash_map table;
+    size_t presence_count; /* in the table */
     claim_kind covers_all; /* one lock stands for a claim of this kind on every prefix */
 } local_claims;
 

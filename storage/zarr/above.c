@@ -8,8 +8,8 @@
 
 const char *const zarr_group_keys[] = {"zarr.json", ".zmetadata", ".zgroup", NULL};
 
-/* The format of the consolidated metadata that each of those may hold. */
-static const int FORMATS[] = {3, 2, 0};
+/* The format of the consolidated metadata that each of those may hold, or have withdrawn. */
+static const int FORMATS[] = {3, 2, 2};
 
 /* Whether an entry is the node at `path`, lies below it, or is the node that holds it. */
 static bool lists(const json *entries, const char *path)
@@ -36,8 +36,10 @@ static int read_cover(kv_store *store, int format, const char *path, size_t leng
 {
     json *entries = NULL;
     char *prefix = text_format(error, "%.*s", (int)length, path);
-    consolidated_group group = {store, format, prefix, {0}, false};
+    consolidated_group group = {.store = store, .format = format, .prefix = prefix};
     int status = prefix ? consolidated_read(&group, &entries, error) : -1;
+    if (status == 0 && format == 2 && !entries)
+        status = consolidated_read(&group, NULL, error);
     above->cover_length = length;
     above->is_covered =
         entries ? lists(entries, path + length) : group.version.state == CONSOLIDATED_WITHDRAWN;
@@ -55,7 +57,8 @@ static int take_reply(kv_store *store, const kv_request *reply, size_t key, cons
         return -1;
     }
     above->has_group |= reply->status == KV_OK;
-    if (reply->status != KV_OK || !FORMATS[key])
+    if (reply->status != KV_OK ||
+        (key > 0 && FORMATS[key - 1] == FORMATS[key] && reply[-1].status == KV_OK))
         return 0;
     size_t length = strlen(reply->key) - strlen(zarr_group_keys[key]);
     return read_cover(store, FORMATS[key], path, length, above, error);

@@ -2,13 +2,15 @@
 
 #include "common/map.h"
 #include "storage/zarr/array.h"
+#include "storage/zarr/consolidated_form.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* Bounds the memory of requests, and is well above the number in flight. */
 enum {
-    BATCH_SIZE = 512
+    BATCH_SIZE = 512,
+    FIRST_HEAD = 8 << 10,
 };
 
 const char *const zarr_metadata_names[] = {"zarr.json", ".zarray",    ".zgroup",
@@ -45,19 +47,21 @@ int zarr_group_check(const json *document, int format, error_report *error)
                      unknown);
 }
 
+bool zarr_is_node(const json *document, int format)
+{
+    error_report cause;
+    return zarr_is_array(document) || zarr_group_check(document, format, &cause) == 0 ||
+           cause.kind != ERROR_CORRUPT;
+}
+
 int zarr_document_parse(byte_view text, const char *key, json **document, error_report *error)
 {
-    /* A writer in C may store the NUL that ends its string. */
-    size_t end = text.size;
-    while (end > 0 && text.data[end - 1] == 0)
-        end--;
-    if (json_parse((byte_view){text.data, end ? end : text.size}, document, error) < 0)
-        return error_wrap(error, "cannot parse %s", key);
-    if (json_kind_of(*document) == JSON_OBJECT)
-        return 0;
-    json_free(*document);
-    *document = NULL;
-    return error_set(error, ERROR_CORRUPT, "%s is not a JSON object", key);
+    byte_view holder;
+    if (holder_split(text, key, document, &holder, error) < 0)
+        return -1;
+    if (holder.size > 0)
+        *document = json_with(*document, "consolidated_metadata", json_new_verbatim(holder));
+    return *document ? 0 : error_no_memory(error);
 }
 
 void zarr_node_clear(zarr_node *node)
@@ -65,7 +69,7 @@ void zarr_node_clear(zarr_node *node)
     free(node->prefix);
     json_free(node->document);
     free(node->damage);
-    json_free(node->consolidated);
+    buffer_free(&node->text);
     *node = (zarr_node){0};
 }
 
@@ -113,20 +117,15 @@ uint64_t zarr_array_version(kv_store *store, int format, const char *prefix)
     return is_known ? zarr_version_hash(&stat.version) : 0;
 }
 
-static json *detach_consolidated(json *document)
+static void remove_consolidated(json *document)
 {
-    json *withdrawn = json_detach(json_get(document, "attributes"), ZARR_WITHDRAWN_ATTRIBUTE);
-    json *consolidated = json_detach(document, "consolidated_metadata");
-    if (json_kind_of(consolidated) == JSON_OBJECT) {
-        json_free(withdrawn);
-        return consolidated;
-    }
-    json_free(consolidated);
-    return withdrawn;
+    json_free(json_detach(json_get(document, "attributes"), ZARR_WITHDRAWN_ATTRIBUTE));
+    json_free(json_detach(document, "consolidated_metadata"));
 }
 
 /* Gives NULL for a missing key, and for a damaged or unread one, which it notes in the node. */
-static int parse_reply(const kv_request *reply, json **parsed, error_report *error)
+static int parse_reply(const kv_request *reply, json **parsed, byte_view *holder,
+                       error_report *error)
 {
     zarr_node *node = reply->context;
     *parsed = NULL;
@@ -135,7 +134,7 @@ static int parse_reply(const kv_request *reply, json **parsed, error_report *err
         return 0;
     }
     if (reply->status != KV_OK || node->damage ||
-        zarr_document_parse(buffer_view(&reply->body), reply->key, parsed, error) == 0)
+        holder_split(buffer_view(&reply->body), reply->key, parsed, holder, error) == 0)
         return 0;
     if (error->kind == ERROR_NO_MEMORY)
         return -1;
@@ -145,6 +144,21 @@ static int parse_reply(const kv_request *reply, json **parsed, error_report *err
     return node->damage ? 0 : error_no_memory(error);
 }
 
+/* Reads on in a root until it has its own fields, which in ours end with the first line. */
+static void complete_head(kv_store *store, kv_request *get)
+{
+    while (get->operation == KV_GET_RANGE && get->status == KV_OK &&
+           get->body.size < get->object_size && holder_head_size(buffer_view(&get->body)) == 0) {
+        get->limit *= 8;
+        if (get->limit >= get->object_size || get->object_size > MAX_DOCUMENT_SIZE ||
+            memchr(get->body.data, '\n', get->body.size)) {
+            get->operation = KV_GET;
+            get->limit = MAX_DOCUMENT_SIZE;
+        }
+        (void)!kv_run(store, get);
+    }
+}
+
 /* Runs the requests, and takes a node's document from every `step`th. The first request that fails
  * goes to `failure`, and does not stop the rest. */
 static int get_documents(kv_store *store, const request_batch *batch, size_t step,
@@ -152,26 +166,53 @@ static int get_documents(kv_store *store, const request_batch *batch, size_t ste
 {
     if (kv_run_all(store, batch->requests, batch->count, error) < 0 && !*failure->message)
         *failure = *error;
-    for (size_t i = 0; i < batch->count; i += step) {
-        zarr_node *node = batch->requests[i].context;
-        node->version = batch->requests[i].version;
-        node->age = batch->requests[i].age;
-        if (parse_reply(&batch->requests[i], &node->document, error) < 0)
+    for (kv_request *get = batch->requests; get < batch->requests + batch->count; get += step) {
+        zarr_node *node = get->context;
+        complete_head(store, get);
+        if (get->status == KV_FAILED && !*failure->message)
+            *failure = get->error;
+        node->version = get->version;
+        node->age = get->age;
+        if (parse_reply(get, &node->document, &node->holder, error) < 0)
             return -1;
     }
     return 0;
 }
 
+static void take_consolidated(zarr_node *node, kv_request *get)
+{
+    const json *attributes = json_get(node->document, "attributes");
+    if (!node->document)
+        node->holder = (byte_view){0};
+    node->consolidated =
+        holder_version(node->holder, 3, json_get(attributes, ZARR_WITHDRAWN_ATTRIBUTE));
+    node->consolidated.age = node->age;
+    node->consolidated.stored = zarr_version_hash(&node->version);
+    remove_consolidated(node->document);
+    if (node->keeps_text) {
+        node->text = get->body;
+        get->body = (byte_buffer){0};
+    } else {
+        node->holder = (byte_view){0};
+    }
+}
+
 static int read_v3(kv_store *store, zarr_node *nodes, size_t count, request_batch *batch,
                    error_report *failure, error_report *error)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!batch_add(batch, KV_GET, nodes[i].prefix, "zarr.json", &nodes[i], error))
+    for (zarr_node *node = nodes; node < nodes + count; node++) {
+        kv_request *get = batch_add(batch, KV_GET, node->prefix, "zarr.json", node, error);
+        if (!get)
             return -1;
+        if (!*node->prefix && !node->keeps_text && !kv_capabilities_of(store).has_latency) {
+            get->operation = KV_GET_RANGE;
+            get->limit = FIRST_HEAD;
+        }
+    }
     if (get_documents(store, batch, 1, failure, error) < 0)
         return -1;
     for (size_t i = 0; i < count; i++)
-        nodes[i].consolidated = detach_consolidated(nodes[i].document);
+        take_consolidated(&nodes[i], &batch->requests[i]);
     return 0;
 }
 
@@ -182,8 +223,9 @@ static int take_attributes(const kv_request *reply, error_report *error)
     if (!node->document)
         return 0;
     json_free(json_detach(node->document, "attributes"));
-    if (parse_reply(reply, &attributes, error) < 0)
+    if (parse_reply(reply, &attributes, &(byte_view){0}, error) < 0)
         return -1;
+    json_free(json_detach(attributes, ZARR_WITHDRAWN_ATTRIBUTE));
     return attributes ? json_set(node->document, "attributes", attributes, error) : 0;
 }
 
@@ -206,9 +248,11 @@ static int read_v2(kv_store *store, zarr_node *nodes, size_t count, request_batc
     if (get_documents(store, &groups, 1, failure, error) < 0)
         return -1;
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        nodes[i].holder = (byte_view){0};
         if (take_attributes(&batch->requests[2 * i + 1], error) < 0)
             return -1;
+    }
     return 0;
 }
 
@@ -276,9 +320,7 @@ static kv_decision change_v3(void *context, const byte_view *current, byte_buffe
     if (start_from(write, current, error) < 0 ||
         write->edit(write->context, write->written, current != NULL, error) < 0)
         return KV_CHANGE_FAILED;
-    kv_decision decision = replace_with(write->written, current, replacement, error);
-    json_free(detach_consolidated(write->written));
-    return decision;
+    return replace_with(write->written, current, replacement, error);
 }
 
 static kv_decision change_v2_attributes(void *context, const byte_view *current,
@@ -336,6 +378,7 @@ static kv_decision change_key(void *context, const byte_view *current, byte_buff
     const key_change *key = context;
     kv_decision decision = key->change(key->write, current, replacement, error);
     key->write->outcome = ZARR_WRITTEN;
+    key->write->has_shrunk |= current && replacement->size < current->size;
     if (decision != KV_CHANGE_FAILED || error->kind == ERROR_NO_MEMORY)
         return decision;
     key->write->outcome = ZARR_REFUSED;
@@ -408,6 +451,8 @@ void zarr_nodes_write(kv_store *store, int format, zarr_write *writes, size_t co
         if (format == 2)
             run_changes(store, writes + done, length, change_v2_fields);
     }
+    for (size_t i = 0; i < count; i++)
+        remove_consolidated(writes[i].written);
 }
 
 void zarr_write_clear(zarr_write *write)

@@ -11,24 +11,55 @@
 /* The last names of metadata keys in either format, ending with NULL. */
 extern const char *const zarr_metadata_names[];
 
-/* A v3 group has this attribute while its consolidated metadata is withdrawn. */
+/* A group has this attribute, with a nonce, while its consolidated metadata is withdrawn. */
 #define ZARR_WITHDRAWN_ATTRIBUTE "_nc_hdf5_consolidating"
+
+typedef enum consolidated_state {
+    CONSOLIDATED_ABSENT,
+    CONSOLIDATED_PRESENT,
+    CONSOLIDATED_WITHDRAWN,
+} consolidated_state;
+
+typedef struct consolidated_version {
+    consolidated_state state;
+    char nonce[17];  /* empty where another program wrote it */
+    int64_t age;     /* where it was read, as a kv_request's */
+    uint64_t stored; /* in v3, the zarr_version_hash of the group's document; or 0 */
+} consolidated_version;
+
+enum {
+    ZARR_SMALL_TEXT = 64 << 10 /* sending so many bytes costs little more than the round trip */
+};
+
+/* A key's bytes at one version. */
+typedef struct zarr_text {
+    byte_buffer text;
+    kv_version version;
+} zarr_text;
 
 bool zarr_is_array(const json *document);
 /* NULL when out of memory. */
 json *zarr_group_document(int format);
 /* Fails, naming the cause, unless this is a group that we understand in full. */
 MUST_CHECK int zarr_group_check(const json *document, int format, error_report *error);
+/* Whether consolidated metadata may list it. A user's file may have a document's name, and one such
+ * entry makes other readers refuse all. */
+bool zarr_is_node(const json *document, int format);
 
 /* Owns all that it points to. Where there is no node, both `document` and `damage` are NULL. */
 typedef struct zarr_node {
     char *prefix;
     json *document;
     char *damage;       /* why the document cannot be parsed */
-    json *consolidated; /* v3: that member, or the text of ZARR_WITHDRAWN_ATTRIBUTE */
     kv_version version; /* of zarr.json, .zarray or .zgroup */
     int64_t age;        /* of the same, as a kv_request's */
     bool is_read;
+
+    /* Of a v3 group. */
+    consolidated_version consolidated;
+    bool keeps_text;  /* set by the caller, to get the next two */
+    byte_buffer text; /* all of zarr.json */
+    byte_view holder; /* its consolidated metadata, if it has any */
 } zarr_node;
 
 /* A version in less room. 0 stands for an unknown one. */
@@ -44,7 +75,7 @@ MUST_CHECK int zarr_nodes_read(kv_store *store, int format, zarr_node *nodes, si
 MUST_CHECK int zarr_finds_node_below(kv_store *store, int format, const char *prefix, bool *found,
                                      error_report *error);
 void zarr_node_clear(zarr_node *node);
-/* Parses one metadata object, which must be a JSON object. */
+/* Parses one metadata object, which must be a JSON object. Consolidated metadata stays printed. */
 MUST_CHECK int zarr_document_parse(byte_view text, const char *key, json **document,
                                    error_report *error);
 
@@ -70,6 +101,7 @@ typedef struct zarr_write {
     zarr_outcome outcome;
     json *written;
     uint64_t version; /* of an array's document, where that was read or written */
+    bool has_shrunk;  /* the stored text */
     error_report error;
 } zarr_write;
 

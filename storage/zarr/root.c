@@ -1,5 +1,7 @@
 #include "storage/zarr/root.h"
 
+#include "storage/zarr/consolidated_form.h"
+
 #include <string.h>
 
 static const char *const ROOT_KEYS[] = {"zarr.json", ".zgroup", ".zarray", ".zmetadata"};
@@ -16,9 +18,9 @@ static int read_v2(kv_store *store, zarr_root_mode mode, zarr_root *root, error_
         if (consolidated_read(&stored, &root->entries, error) < 0)
             return -1;
         root->version = stored.version;
-        root->has_version = true;
+        root->has_version = root->entries != NULL;
     }
-    if (mode == ZARR_ROOT_TRUST_ENTRIES)
+    if (mode >= ZARR_ROOT_TRUST_ENTRIES)
         root->node.document = json_detach(root->entries, "");
     if (!root->node.document && zarr_nodes_read(store, 2, &root->node, 1, error) < 0)
         return -1;
@@ -28,9 +30,10 @@ static int read_v2(kv_store *store, zarr_root_mode mode, zarr_root *root, error_
 
 int zarr_root_read(kv_store *store, zarr_root_mode mode, zarr_root *root, error_report *error)
 {
-    if (mode == ZARR_ROOT_TRUST_ENTRIES && kv_capabilities_of(store).is_amended)
+    if (mode >= ZARR_ROOT_TRUST_ENTRIES && kv_capabilities_of(store).is_amended)
         mode = ZARR_ROOT_ALONE;
-    *root = (zarr_root){.node.prefix = text_format(error, "%s", "")};
+    *root =
+        (zarr_root){.node = {text_format(error, "%s", ""), .keeps_text = mode != ZARR_ROOT_ALONE}};
     if (!root->node.prefix || zarr_nodes_read(store, 3, &root->node, 1, error) < 0)
         return -1;
     if (!is_found(&root->node))
@@ -38,12 +41,10 @@ int zarr_root_read(kv_store *store, zarr_root_mode mode, zarr_root *root, error_
 
     root->format = 3;
     root->has_version = true;
-    json *entries = consolidated_take(&root->node, &root->version);
-    if (mode == ZARR_ROOT_ALONE)
-        json_free(entries);
-    else
-        root->entries = entries;
-    return 0;
+    root->version = root->node.consolidated;
+    if (root->node.holder.size == 0)
+        return 0;
+    return holder_entries(root->node.holder, 3, mode == ZARR_ROOT_OUTLINE, &root->entries, error);
 }
 
 void zarr_root_clear(zarr_root *root)
@@ -54,7 +55,7 @@ void zarr_root_clear(zarr_root *root)
 }
 
 static int put_key(kv_store *store, const char *key, const byte_buffer *text,
-                   kv_condition condition, error_report *error)
+                   kv_condition condition, kv_version *version, error_report *error)
 {
     byte_view part = buffer_view(text);
     kv_request put = {
@@ -62,29 +63,33 @@ static int put_key(kv_store *store, const char *key, const byte_buffer *text,
     int status = text->size > 0 ? kv_run_all(store, &put, 1, error) : 0;
     if (status == 0 && put.status == KV_CONFLICT)
         status = error_set(error, ERROR_EXISTS, "it exists already");
+    *version = put.version;
     kv_request_free(&put);
     return status;
 }
 
-int zarr_root_write(kv_store *store, int format, json *document, kv_condition condition,
-                    consolidated_version *version, error_report *error)
+int zarr_root_write(kv_store *store, int format, const json *document, kv_condition condition,
+                    bool lists_nothing, zarr_text *written, error_report *error)
 {
     int status = -1;
-    zarr_node_text text = {0};
-    byte_buffer consolidated = {0};
-    if (version &&
-        (format == 3 ? consolidated_start(document, version, error)
-                     : consolidated_print_first(document, version, &consolidated, error)) < 0)
+    zarr_node_text text = {.name = "zarr.json"};
+    kv_version version, unused;
+    if ((lists_nothing ? holder_print(document, 3, "0000000000000000", (byte_view){0}, NULL,
+                                      &text.fields, error)
+                       : zarr_node_print(document, format, &text, error)) < 0)
         goto done;
     /* The first key makes it a store, and decides between two programs that create it. */
-    if (zarr_node_print(document, format, &text, error) < 0 ||
-        put_key(store, text.name, &text.fields, condition, error) < 0 ||
-        put_key(store, ".zattrs", &text.attributes, KV_ALWAYS, error) < 0)
+    if (put_key(store, text.name, &text.fields, condition, &version, error) < 0 ||
+        put_key(store, ".zattrs", &text.attributes, KV_ALWAYS, &unused, error) < 0)
         goto done;
-    status = put_key(store, ".zmetadata", &consolidated, KV_ALWAYS, error);
+    status = 0;
+    if (written) {
+        buffer_free(&written->text);
+        *written = (zarr_text){text.fields, version};
+        text.fields = (byte_buffer){0};
+    }
 done:
     zarr_node_text_clear(&text);
-    buffer_free(&consolidated);
     return status;
 }
 

@@ -9,6 +9,7 @@ typedef enum zarr_root_mode {
     ZARR_ROOT_ALONE,         /* give no entries */
     ZARR_ROOT_WITH_ENTRIES,  /* give its entries, if it is present */
     ZARR_ROOT_TRUST_ENTRIES, /* in format 2, also save requests by taking the root from them */
+    ZARR_ROOT_OUTLINE, /* as the last, but in format 3 they are for consolidated_parse_entry */
 } zarr_root_mode;
 
 /* Owns what it points to. */
@@ -17,7 +18,7 @@ typedef struct zarr_root {
     zarr_node node; /* it has a document, or damage */
     json *entries;
     consolidated_version version;
-    bool has_version; /* false for format 2 with ZARR_ROOT_ALONE, which does not read .zmetadata */
+    bool has_version; /* in format 2, only where there are entries */
 } zarr_root;
 
 /* The caller clears the root, after a failure too. */
@@ -25,10 +26,12 @@ MUST_CHECK int zarr_root_read(kv_store *store, zarr_root_mode mode, zarr_root *r
                               error_report *error);
 void zarr_root_clear(zarr_root *root);
 
-/* Stores a group with no members as the root. With `version`, it gets consolidated metadata. Fails
- * with ERROR_EXISTS if the condition does not hold. May change the document. */
-MUST_CHECK int zarr_root_write(kv_store *store, int format, json *document, kv_condition condition,
-                               consolidated_version *version, error_report *error);
+/* Stores a group as the root. With `lists_nothing`, a v3 root gets consolidated metadata with no
+ * entries. Fails with ERROR_EXISTS if the condition does not hold. `written` is optional, and gets
+ * the key that makes the root. */
+MUST_CHECK int zarr_root_write(kv_store *store, int format, const json *document,
+                               kv_condition condition, bool lists_nothing, zarr_text *written,
+                               error_report *error);
 
 /* Whether this key, at the top, makes a store. */
 bool zarr_is_root_key(const char *key);

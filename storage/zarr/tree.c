@@ -5,6 +5,7 @@
 
 enum {
     LISTS_AT_ONCE = 128,
+    LOCAL_READS = 16,
     MOST_PROBES = 16 /* listings that zarr_finds_node_below may make */
 };
 
@@ -40,14 +41,16 @@ static int add_listed(zarr_tree *tree, const kv_request *list, size_t most, erro
     return 0;
 }
 
-/* Lists one batch of the groups from `next` on, adds their members, and moves `next` past them. */
-static int add_members(kv_store *store, zarr_tree *tree, size_t *next, error_report *error)
+/* Lists one batch of the groups from `next` to `end`, adds their members, and moves `next` past
+ * them. */
+static int add_members(kv_store *store, zarr_tree *tree, size_t *next, size_t end,
+                       error_report *error)
 {
     kv_request *lists = malloc(LISTS_AT_ONCE * sizeof *lists);
     if (!lists)
         return error_no_memory(error);
     size_t count = 0;
-    for (; *next < tree->count && count < LISTS_AT_ONCE; ++*next) {
+    for (; *next < end && count < LISTS_AT_ONCE; ++*next) {
         const zarr_node *node = &tree->nodes[*next];
         if (node->document && !zarr_is_array(node->document))
             lists[count++] = (kv_request){.operation = KV_LIST, .key = node->prefix};
@@ -75,8 +78,27 @@ int zarr_tree_read(kv_store *store, int format, const char *prefix, zarr_tree *t
         if (zarr_nodes_read(store, format, tree->nodes + read, tree->count - read, error) < 0)
             return -1;
         read = tree->count;
-        if (add_members(store, tree, &listed, error) < 0)
+        if (add_members(store, tree, &listed, tree->count, error) < 0)
             return -1;
+    }
+    return 0;
+}
+
+int zarr_tree_visit(kv_store *store, int format, zarr_tree *tree,
+                    int (*visit)(void *context, zarr_node *node, error_report *error),
+                    void *context, error_report *error)
+{
+    size_t most = kv_capabilities_of(store).has_latency ? LISTS_AT_ONCE : LOCAL_READS;
+    for (size_t done = 0, end; done < tree->count; done = end) {
+        end = tree->count - done < most ? tree->count : done + most;
+        if (zarr_nodes_read(store, format, tree->nodes + done, end - done, error) < 0 ||
+            add_members(store, tree, &(size_t){done}, end, error) < 0)
+            return -1;
+        for (size_t i = done; i < end; i++) {
+            if (visit(context, &tree->nodes[i], error) < 0)
+                return -1;
+            zarr_node_clear(&tree->nodes[i]);
+        }
     }
     return 0;
 }

@@ -37,7 +37,7 @@ static void failed_chunk_costs_only_itself_and_is_tried_again(void **state)
     assert_contains(model_error.message, "cannot store /blocked: ");
     assert_null(strstr(model_error.message, "either"));
     assert_true(path_exists("a.zarr/g/new/c/0"));
-    assert_true(key_has("zarr.json", "\"g/new\""));
+    assert_true(path_exists("a.zarr/g/new/zarr.json"));
     assert_true(key_has("blocked/zarr.json", "own_note"));
 
     assert_int_equal(unlink("a.zarr/blocked/c"), 0);

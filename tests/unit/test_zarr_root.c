@@ -13,7 +13,7 @@ static void assert_root(kv_store *store, zarr_root_mode mode, int format, const 
     assert_string_equal(json_text(json_get(json_get(root.node.document, "attributes"), "title")),
                         title);
     assert_int_equal(root.entries != NULL, has_entries);
-    assert_int_equal(root.has_version, format == 3 || mode != ZARR_ROOT_ALONE);
+    assert_int_equal(root.has_version, format == 3 || has_entries);
     zarr_root_clear(&root);
 }
 

@@ -156,7 +156,7 @@ static herr_t close_store_handle(vol_handle *handle)
     bool flushes = file->handle_count == 1 || (handle->type == H5I_FILE && !file->was_closed);
     error_report error;
     int (*store)(model_file *, error_report *) =
-        file->handle_count == 1 ? model_file_prepare_close : model_file_flush;
+        file->handle_count == 1 ? model_file_prepare_close : model_file_flush_whole;
     if (flushes && handle != file->failed_close && store(file->model, &error) < 0) {
         file->reported_loss = true;
         if (vol_state.phase != LIBRARY_CLOSING) {

@@ -128,8 +128,8 @@ int model_object_refresh(model_object *object, error_report *error)
     if (object->dataset)
         object->dataset->revision++;
     /* A refresh need not be collective, and a flush is. */
-    int status =
-        file->communicator ? ranks_sync_dataset(object, error) : flush_file(file, false, error);
+    int status = file->communicator ? ranks_sync_dataset(object, error)
+                                    : flush_file(file, FLUSH_PLAIN, error);
     if (status < 0 || object_refresh(object, error) < 0)
         return -1;
     return dimensions_show_object(object, error);

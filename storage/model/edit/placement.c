@@ -95,20 +95,23 @@ static bool may_have_keys(const model_object *object)
 }
 
 /* An orphan has no document, so that no reader takes it for a node. */
-static int prepare_move(model_object *object, model_object *group, error_report *error)
+static int prepare_move(model_object *object, model_object *group, const char *name,
+                        error_report *error)
 {
-    bool is_listed = object_may_be_consolidated(object);
     if (!object->primary)
         return removal_remove_document(object, error);
-    if (!object->group && !is_listed)
-        return 0;
-    return consolidation_before_move(is_listed ? object->stored_in : NULL, object->stored_name,
-                                     group, error);
+    if (object_is_node(object) &&
+        consolidation_before_change(object->stored_in, object->stored_name, error) < 0)
+        return -1;
+    return object->group || object_is_node(object) ? consolidation_before_change(group, name, error)
+                                                   : 0;
 }
 
-static int move_keys(model_object *object, model_object *group, const char *to, error_report *error)
+static int move_keys(model_object *object, model_object *group, const char *name, const char *to,
+                     error_report *error)
 {
-    if (visit_chunks(object, drain_chunks, error) < 0 || prepare_move(object, group, error) < 0)
+    if (visit_chunks(object, drain_chunks, error) < 0 ||
+        prepare_move(object, group, name, error) < 0)
         return -1;
     if (!file_writes_metadata(object->file) || !may_have_keys(object))
         return 0;
@@ -199,7 +202,7 @@ static int relocate(model_object *object, model_object *group, const char *name,
     if (!prefix || !stored_name || (child && child->object && evict(child->object, error) < 0) ||
         make_way(object, is_clear, prefix, error) < 0 ||
         !(child = group_add_child(group, name, error)) ||
-        (object->stored_in && move_keys(object, group, prefix, error) < 0))
+        (object->stored_in && move_keys(object, group, name, prefix, error) < 0))
         goto done;
 
     object_leave_place(object);
@@ -242,6 +245,7 @@ static int reserve_group(model_object *group, error_report *error)
     if (object_is_node(group))
         return 0;
     if (placement_update(group, error) < 0 || link_conflict_check_node(group, error) < 0 ||
+        consolidation_before_group(group, error) < 0 ||
         node_write_early(group, document_edit_hints, error) < 0)
         return -1;
     object_become(group, LIFE_RESERVED);

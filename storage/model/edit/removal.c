@@ -25,18 +25,16 @@ int removal_remove_document(model_object *object, error_report *error)
     if (!object_is_node(object))
         return 0;
     bool is_still_listed =
-        object_may_be_consolidated(object) &&
-        consolidation_before_delete(object->stored_in, object->stored_name, error) < 0;
+        consolidation_before_change(object->stored_in, object->stored_name, error) < 0;
     /* A full disk must not prevent a delete. The document goes first then, which makes a little
      * room. Consolidated metadata that still lists the node leads to whole chunks meanwhile. */
     if ((is_still_listed && !kv_lacks_space(error)) || delete_document(object, error) < 0)
         return -1;
     object_become(object, LIFE_UNLINKED);
     object->file->check_place = identity_check;
-    if (is_still_listed) {
-        consolidation_invalidate(object->stored_in);
-        object->file->lacked_room = true;
-    }
+    if (is_still_listed)
+        object->file->lacked_room =
+            consolidation_before_change(object->stored_in, object->stored_name, ERROR_IGNORED) < 0;
     return 0;
 }
 
@@ -69,9 +67,9 @@ int removal_remove_keys(model_object *object, error_report *error)
         group_get_child(object->stored_in, object->stored_name)->object = NULL;
         goto done;
     }
-    /* There is room now. If this fails again, the next flush rebuilds the metadata. */
+    /* There is room now. If this fails again, the close rebuilds the metadata. */
     if (file->lacked_room)
-        (void)!consolidation_before_delete(object->stored_in, object->stored_name, ERROR_IGNORED);
+        (void)!consolidation_before_change(object->stored_in, object->stored_name, ERROR_IGNORED);
     file->lacked_room = false;
     object_leave_place(object);
     status = 0;

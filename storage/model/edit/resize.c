@@ -9,7 +9,8 @@
 
 static int store_shape(model_object *dataset, error_report *error)
 {
-    if ((object_may_be_consolidated(dataset) && consolidation_before_shrink(dataset, error) < 0) ||
+    if ((object_is_node(dataset) &&
+         consolidation_before_change(dataset->stored_in, dataset->stored_name, error) < 0) ||
         node_write_early(dataset, document_edit_shape, error) < 0)
         return -1;
     /* An object that is unlinked, and linked again, is stored anew from this document. */

@@ -142,7 +142,7 @@ static void flush_before_exit(void)
     error_report error;
     for (model_file *file = open_files; file; file = file->next)
         if (file->capabilities.stops_early_at_exit && !file->communicator &&
-            flush_file(file, false, &error) < 0)
+            flush_file(file, FLUSH_WHOLE, &error) < 0)
             file_defer_failure(file, NULL, &error);
 }
 
@@ -348,7 +348,7 @@ int model_file_release(model_file *file, error_report *error)
         return 0;
     model_communicator *communicator = file_is_inherited(file) ? NULL : file->communicator;
     flush_settle_fills(file);
-    int status = flush_file(file, true, error);
+    int status = flush_file(file, FLUSH_CLOSING, error);
     if (file_free(file, status < 0 ? ERROR_IGNORED : error) < 0)
         status = -1;
     communicator_free(communicator);
@@ -357,14 +357,19 @@ int model_file_release(model_file *file, error_report *error)
 
 int model_file_flush(model_file *file, error_report *error)
 {
-    return flush_file(file, false, error);
+    return flush_file(file, FLUSH_PLAIN, error);
+}
+
+int model_file_flush_whole(model_file *file, error_report *error)
+{
+    return flush_file(file, FLUSH_WHOLE, error);
 }
 
 int model_file_prepare_close(model_file *file, error_report *error)
 {
     if (file->users == 1)
         flush_settle_fills(file);
-    if (flush_file(file, false, error) < 0)
+    if (flush_file(file, FLUSH_WHOLE, error) < 0)
         return -1;
     if (file->users > 1 || file_is_inherited(file))
         return 0;
@@ -376,7 +381,7 @@ void model_file_give_up(model_file *file)
     size_t cursor = 0;
     if (file->users > 1 || !file->writable || file->communicator || file_is_inherited(file))
         return;
-    (void)!flush_file(file, true, ERROR_IGNORED);
+    (void)!flush_file(file, FLUSH_CLOSING, ERROR_IGNORED);
     for (model_object *object; (object = map_next(&file->objects, &cursor));)
         if (object->dataset)
             dataset_close_chunks(object);

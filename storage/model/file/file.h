@@ -37,6 +37,8 @@ MUST_CHECK int model_file_release(model_file *file, error_report *error);
 /* Stores all that it can. The error names the rest, which waits for the next flush if that could
  * succeed. */
 MUST_CHECK int model_file_flush(model_file *file, error_report *error);
+/* Also restores consolidated metadata, as a close does, which costs as much as copying that. */
+MUST_CHECK int model_file_flush_whole(model_file *file, error_report *error);
 /* A flush that, for the last user, also does the work of the store's close. The file stays usable,
  * so a failure can be reported before the release. */
 MUST_CHECK int model_file_prepare_close(model_file *file, error_report *error);

@@ -1,5 +1,5 @@
-/* A flush is a series of steps, in the order of invariants 3 and 7: chunks, then documents with
- * parents first, then consolidated metadata.
+/* A flush is a series of steps, in the order of invariants 3 and 7: chunks, then the withdrawal of
+ * consolidated metadata, then documents with parents first.
  *
  * Each step gives every object an outcome of its own. One that fails is held back, so later steps
  * pass over it, and it waits for the next flush (invariant 12). A step itself fails only when it
@@ -73,11 +73,11 @@ static int clear_growth(model_file *file, object_list *datasets, error_report *e
 }
 
 /* A writer that others took for dead may have lost its chunks to them. */
-static int read_versions(model_file *file, object_list *objects, error_report *error)
+static int withdraw(model_file *file, object_list *objects, error_report *error)
 {
     if (kv_confirm_claims(file->store, error) < 0)
         return -1;
-    return consolidation_before_writes(file, objects->items, objects->count, error);
+    return consolidation_before_writes(file, objects, error);
 }
 
 /* Moves to `batch` the objects whose groups are stored. */
@@ -133,7 +133,7 @@ static const flush_step DATA_STEPS[] = {
 };
 
 static const flush_step METADATA_STEPS[] = {
-    {CHANGED_DOCUMENT | CHANGED_LINK_TABLE, read_versions},
+    {CHANGED_DOCUMENT | CHANGED_LINK_TABLE, withdraw},
     {CHANGED_DOCUMENT, commit},
     {CHANGED_LINK_TABLE, link_conflict_check_tables},
     {CHANGED_LINK_TABLE, write_link_tables},
@@ -180,8 +180,9 @@ __attribute__((unused)) static bool has_waiting_changes(const model_file *file)
     return false;
 }
 
-static void store_changes(model_file *file, bool closing)
+static void store_changes(model_file *file, flush_kind kind)
 {
+    bool closing = kind == FLUSH_CLOSING;
     error_report cause;
     if (closing && orphans_delete_all(file, &cause) < 0)
         file_defer_failure(file, NULL, &cause);
@@ -190,15 +191,13 @@ static void store_changes(model_file *file, bool closing)
 
     if (ranks_share_failures(file, run_steps(file, DATA_STEPS, COUNT_OF(DATA_STEPS))) &&
         run_steps(file, METADATA_STEPS, COUNT_OF(METADATA_STEPS)) &&
-        consolidation_update(file, &cause) < 0)
+        consolidation_after_writes(file, kind != FLUSH_PLAIN, &cause) < 0)
         file_defer_failure(file, "the consolidated metadata", &cause);
 
     staging_clean(file, closing);
     if (kv_flush(file->store, &cause) < 0)
         file_defer_failure(file, NULL, &cause);
-    /* Invariants 4 and 7. */
-    assert(file->failures.count > 0 ||
-           (!has_waiting_changes(file) && !file->has_stale_consolidation));
+    assert(file->failures.count > 0 || !has_waiting_changes(file)); /* invariant 4 */
 }
 
 /* A fill value that is left as it is changes no element, so a failure here is not reported. */
@@ -213,7 +212,7 @@ void flush_settle_fills(model_file *file)
             return;
 }
 
-int flush_file(model_file *file, bool closing, error_report *error)
+int flush_file(model_file *file, flush_kind kind, error_report *error)
 {
     if (file_is_inherited(file))
         return 0;
@@ -226,7 +225,7 @@ int flush_file(model_file *file, bool closing, error_report *error)
     file->flush_number++;
     file->is_flushing = true;
     if (file->writable)
-        store_changes(file, closing);
+        store_changes(file, kind);
     int status = file_take_failures(file, error);
     file->is_flushing = false;
     ranks_forget_chunks(file);

@@ -46,7 +46,7 @@ static int put_root(model_file *file, const store_contents *clearing, kv_conditi
                     error_report *error)
 {
     int status = -1, format = clearing ? 3 : file->format;
-    consolidated_version *version = &file->root->group->consolidation.version;
+    group_consolidation *state = &file->root->group->consolidation;
     if (format == 2 && file->options.consolidated &&
         json_set(hints_of(file->root->document), KEEPS_CONSOLIDATED, json_new_boolean(true),
                  error) < 0)
@@ -57,9 +57,11 @@ static int put_root(model_file *file, const store_contents *clearing, kv_conditi
     if (document_edit_hints(file->root, document, false, error) < 0 ||
         (clearing && mark_clearing(document, file->format, clearing, error) < 0))
         goto done;
-    *version = (consolidated_version){.state = CONSOLIDATED_ABSENT};
-    status = zarr_root_write(file->store, format, document, condition,
-                             clearing || file->options.consolidated ? version : NULL, error);
+    if (!clearing && file->options.consolidated && consolidation_start(file, document, error) < 0)
+        goto done;
+    status = zarr_root_write(file->store, format, document, condition, clearing != NULL,
+                             &state->latest, error);
+    state->version.stored = zarr_version_hash(&state->latest.version);
 done:
     json_free(document);
     return status;

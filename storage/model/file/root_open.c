@@ -3,7 +3,6 @@
 #include "storage/model/file/root.h"
 #include "storage/model/format/hints.h"
 #include "storage/model/load/load.h"
-#include "storage/model/save/consolidation.h"
 #include "storage/zarr/root.h"
 #include "storage/zarr/tree.h"
 
@@ -12,15 +11,16 @@
 
 static const char LONE_ARRAY_NAME[] = "data";
 
-/* Where requests are slow, a reader loads nodes from consolidated metadata. A lone writer reads
- * that only to check it, and the root rank of a parallel one reads every node instead. */
+/* Where requests are slow, nodes are loaded from consolidated metadata. The root rank of a parallel
+ * writer reads every node instead. */
 static zarr_root_mode mode_for(const model_file *file)
 {
-    if (!file->options.consolidated)
+    if (!file->options.consolidated || !file->capabilities.has_latency ||
+        (file->writable && file->communicator))
         return ZARR_ROOT_ALONE;
-    if (file->capabilities.has_latency && !(file->writable && file->communicator))
-        return file->options.is_source ? ZARR_ROOT_WITH_ENTRIES : ZARR_ROOT_TRUST_ENTRIES;
-    return file->writable && !file->communicator ? ZARR_ROOT_WITH_ENTRIES : ZARR_ROOT_ALONE;
+    if (file->options.is_source)
+        return ZARR_ROOT_WITH_ENTRIES;
+    return file->communicator ? ZARR_ROOT_TRUST_ENTRIES : ZARR_ROOT_OUTLINE;
 }
 
 static int read_root(const model_file *file, zarr_root *root, error_report *error)
@@ -114,6 +114,18 @@ static int load_lone_array(model_file *file, zarr_node *node, error_report *erro
     return array->damage ? error_set(error, ERROR_CORRUPT, "%s", array->damage) : 0;
 }
 
+static void take_consolidation(model_file *file, zarr_root *root)
+{
+    group_consolidation *state = &file->root->group->consolidation;
+    state->version = root->version;
+    state->is_known = root->has_version;
+    state->was_withdrawn = root->version.state == CONSOLIDATED_WITHDRAWN;
+    if (file->writable && root->node.text.size <= ZARR_SMALL_TEXT) {
+        state->latest = (zarr_text){root->node.text, root->node.version};
+        root->node.text = (byte_buffer){0};
+    }
+}
+
 static int load_root(model_file *file, zarr_root *root, error_report *error)
 {
     file->format = root->format;
@@ -127,21 +139,14 @@ static int load_root(model_file *file, zarr_root *root, error_report *error)
     if (zarr_group_check(root->node.document, file->format, error) < 0 ||
         !(file->root = object_load(file, NULL, "", FORM_NODE, LIFE_STORED, &root->node, error)))
         return -1;
-    file->root->group->consolidation =
-        (group_consolidation){.version = root->version, .is_known = root->has_version};
-    if (root->version.state == CONSOLIDATED_ABSENT && consolidation_is_kept(file->root))
-        file->root->group->consolidation.version.state = CONSOLIDATED_WITHDRAWN;
+    take_consolidation(file, root);
     if (root_is_truncated(file))
         return root_finish_truncation(file, error);
 
     json *entries = root->entries;
     file->trusted_age = entries && !file->writable && !file->communicator ? root->version.age : 0;
     root->entries = NULL;
-    if (entries && (file->communicator || file->capabilities.has_latency))
-        return children_trust(file, entries, error);
-    if (entries)
-        children_expect(file, entries);
-    return 0;
+    return entries ? children_trust(file, entries, error) : 0;
 }
 
 static int find_root(model_file *file, zarr_root *root, error_report *error)

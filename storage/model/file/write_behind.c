@@ -68,7 +68,7 @@ void write_behind_step(model_file *file)
     if (!dimensions_prepare(datasets, finished.count) ||
         staging_check_conflicts(file, &finished, ERROR_IGNORED) < 0 ||
         elements_store(datasets, finished.count, ERROR_IGNORED) < 0 ||
-        consolidation_before_writes(file, datasets, finished.count, ERROR_IGNORED) < 0)
+        consolidation_before_writes(file, &finished, ERROR_IGNORED) < 0)
         return;
     for (size_t i = 0; i < finished.count; i++)
         if (!(datasets[i]->changes & CHANGED_ELEMENTS)) {

@@ -1,4 +1,5 @@
 /* The nodes stored directly under a group. */
+#include "storage/model/format/hints.h"
 #include "storage/model/format/name.h"
 #include "storage/model/load/load.h"
 #include "storage/model/object/failure.h"
@@ -9,8 +10,8 @@
 #include <string.h>
 
 enum {
-    SMALL_CONSOLIDATION = 64, /* nodes */
     SMALL_GROUP = 64,
+    SMALL_STORE = 32, /* nodes */
 };
 
 /* Moves the first entry into `by_group`, under its group's path and its own name. */
@@ -25,7 +26,8 @@ static int trust_entry(json *by_group, json *entries, error_report *error)
     const char *parent = slash ? path : "";
     if (slash)
         *slash = '\0';
-    if (*path == '\0' || json_kind_of(document) != JSON_OBJECT)
+    if (*path == '\0' ||
+        (json_kind_of(document) != JSON_OBJECT && json_kind_of(document) != JSON_PRINTED))
         goto done;
     status = -1;
     if (!json_get(by_group, parent) && json_set(by_group, parent, json_new_object(), error) < 0)
@@ -47,6 +49,7 @@ int children_trust(model_file *file, json *entries, error_report *error)
         (void)error_no_memory(error);
         goto done;
     }
+    file->trusted_count = json_count(entries);
     while (json_first(entries))
         if (trust_entry(file->trusted_documents, entries, error) < 0)
             goto done;
@@ -54,36 +57,6 @@ int children_trust(model_file *file, json *entries, error_report *error)
 done:
     json_free(entries);
     return status;
-}
-
-/* Our own readers go to the nodes, so they never notice that a crash or another program has left
- * the metadata stale. A writer therefore rebuilds it when it is small, or differs from a node. */
-void children_expect(model_file *file, json *entries)
-{
-    if (json_count(entries) > SMALL_CONSOLIDATION) {
-        file->expected_documents = entries;
-        return;
-    }
-    file->root->group->consolidation.needs_rebuild = true;
-    json_free(entries);
-}
-
-static int compare_with_expected(model_file *file, const zarr_node *node, error_report *error)
-{
-    if (!file->expected_documents || node->damage)
-        return 0;
-    char *path = strndup(node->prefix, strlen(node->prefix) - 1);
-    if (!path)
-        return error_no_memory(error);
-    json *expected = json_detach(file->expected_documents, path);
-    if ((expected || node->document) && !json_equal(expected, node->document)) {
-        file->root->group->consolidation.needs_rebuild = true;
-        json_free(file->expected_documents);
-        file->expected_documents = NULL;
-    }
-    json_free(expected);
-    free(path);
-    return 0;
 }
 
 static json *trusted_children(const model_object *group)
@@ -141,12 +114,31 @@ static bool goes_by_nodes(const model_file *file)
     return file->options.is_source || (file->writable && !file->communicator);
 }
 
-static int list_names(model_object *group, error_report *error)
+/* netCDF opens all that there is, so a writer of a large store takes most of it on trust, unless
+ * it has met a stale entry. A change is checked against the store in any case. */
+static bool spares_nodes(const model_file *file)
+{
+    return !file->options.is_source && file->trusted_count > SMALL_STORE &&
+           !file->root->group->consolidation.is_stale;
+}
+
+/* Other libraries append to arrays, and a stale shape would make each append of ours fail. */
+static bool may_grow(const json *document)
+{
+    const json *hints = hints_of(document);
+    bool is_unlimited = !json_get(hints, "properties");
+    JSON_EACH (length, json_get(hints, "maximum"))
+        is_unlimited |= json_kind_of(length) == JSON_NULL;
+    return zarr_is_array(document) && is_unlimited;
+}
+
+static int list_names(model_object *group, bool is_survey, error_report *error)
 {
     model_file *file = group->file;
     if (!group->group->trusted_path)
         return list_store(group, error);
-    if (goes_by_nodes(file) && file->capabilities.can_list) {
+    if (goes_by_nodes(file) && file->capabilities.can_list &&
+        !(is_survey && spares_nodes(file) && group != file->root)) {
         if (list_store(group, error) == 0)
             return 0;
         if (file->writable || group != file->root || error->system_code != EACCES)
@@ -156,25 +148,38 @@ static int list_names(model_object *group, error_report *error)
     return list_trusted(group, error);
 }
 
-static int list_children(model_object *group, error_report *error)
+/* A "survey" loads all members, and not one that the program has named. */
+static int list_children(model_object *group, bool is_survey, error_report *error)
 {
     if (group->group->is_listed)
         return 0;
-    if (list_names(group, error) < 0)
+    if (list_names(group, is_survey, error) < 0)
         return object_explain(group, "list", error);
     group->group->is_listed = true;
     return 0;
 }
 
-/* Moves to the front the names that have no trusted document, and counts them. */
-static size_t put_unread_first(const model_object *group, const char **names, size_t count)
+static bool must_read(const model_object *group, const char *name, bool is_survey)
+{
+    const json *entry = json_get(trusted_children(group), name);
+    json *document = NULL;
+    if (!entry || !goes_by_nodes(group->file))
+        return !entry;
+    bool reads = !is_survey || !spares_nodes(group->file) ||
+                 consolidated_parse_entry(entry, &document, ERROR_IGNORED) < 0 ||
+                 may_grow(document);
+    json_free(document);
+    return reads;
+}
+
+/* Moves to the front the names whose nodes must be read, and counts them. */
+static size_t put_unread_first(const model_object *group, const char **names, size_t count,
+                               bool is_survey)
 {
     size_t unread = 0;
-    if (goes_by_nodes(group->file))
-        return count;
     for (size_t i = 0; i < count; i++) {
         const char *name = names[i];
-        if (json_get(trusted_children(group), name))
+        if (!must_read(group, name, is_survey))
             continue;
         names[i] = names[unread];
         names[unread++] = name;
@@ -182,13 +187,30 @@ static size_t put_unread_first(const model_object *group, const char **names, si
     return unread;
 }
 
+/* A node that was read is only compared with its entry, and one whose entry is damaged is read. */
+static int take_trusted(const model_object *group, const char *name, zarr_node *node,
+                        error_report *error)
+{
+    model_file *file = group->file;
+    json *listed = NULL;
+    if (consolidated_parse_entry(json_get(trusted_children(group), name), &listed, error) < 0)
+        return -1;
+    if (node->is_read) {
+        file->root->group->consolidation.is_stale |= !json_equal(listed, node->document);
+        json_free(listed);
+        return 0;
+    }
+    node->document = listed;
+    return listed ? 0 : zarr_nodes_read(file->store, file->format, node, 1, error);
+}
+
 /* Gives a node for each name, which it reorders. Only those from the store have `is_read` set. */
-static int read_nodes(model_object *group, const char **names, size_t count, zarr_tree *tree,
-                      error_report *error)
+static int read_nodes(model_object *group, const char **names, size_t count, bool is_survey,
+                      zarr_tree *tree, error_report *error)
 {
     int status = -1;
     model_file *file = group->file;
-    size_t unread = put_unread_first(group, names, count);
+    size_t unread = put_unread_first(group, names, count, is_survey);
     char *prefix = object_prefix(group, error);
     if (!prefix)
         return -1;
@@ -197,15 +219,9 @@ static int read_nodes(model_object *group, const char **names, size_t count, zar
             goto done;
     if (zarr_nodes_read(file->store, file->format, tree->nodes, unread, error) < 0)
         goto done;
-    for (size_t i = 0; i < unread; i++) {
-        const json *listed = json_get(trusted_children(group), names[i]);
-        if (group->group->trusted_path && !json_equal(listed, tree->nodes[i].document))
-            file->root->group->consolidation.needs_rebuild = true;
-        if (compare_with_expected(file, &tree->nodes[i], error) < 0)
+    for (size_t i = 0; i < count && group->group->trusted_path; i++)
+        if (take_trusted(group, names[i], &tree->nodes[i], error) < 0)
             goto done;
-    }
-    for (size_t i = unread; i < count; i++)
-        tree->nodes[i].document = json_detach(trusted_children(group), names[i]);
     status = 0;
 done:
     free(prefix);
@@ -258,10 +274,11 @@ static int load_child(model_object *group, const char *name, zarr_node *node, er
     return child->object->group->trusted_path ? 0 : -1;
 }
 
-static int load_names(model_object *group, const char **names, size_t count, error_report *error)
+static int load_names(model_object *group, const char **names, size_t count, bool is_survey,
+                      error_report *error)
 {
     zarr_tree tree = {0};
-    int status = read_nodes(group, names, count, &tree, error);
+    int status = read_nodes(group, names, count, is_survey, &tree, error);
     for (size_t i = 0; i < tree.count && status == 0; i++)
         status = load_child(group, names[i], &tree.nodes[i], error);
     zarr_tree_free(&tree);
@@ -279,7 +296,7 @@ static int may_exist(model_object *group, const char *name, bool likely_absent, 
         return 0;
     bool lists =
         group->group->trusted_path || (likely_absent && store->has_latency && store->can_list);
-    if (lists && list_children(group, error) < 0)
+    if (lists && list_children(group, false, error) < 0)
         return -1;
     *possible = !group->group->is_listed || group_get_child(group, name);
     return 0;
@@ -304,7 +321,7 @@ static void prefetch_members(model_object *group)
     JSON_EACH (member, members)
         if (is_unread(group, json_key(member)))
             names[count++] = json_key(member);
-    (void)!load_names(group, names, count, ERROR_IGNORED);
+    (void)!load_names(group, names, count, false, ERROR_IGNORED);
 }
 
 int children_load_one(model_object *group, const char *name, error_report *error)
@@ -316,12 +333,12 @@ int children_load_one(model_object *group, const char *name, error_report *error
         return -1;
     if (possible && json_get(trusted_children(group), name))
         prefetch_members(group);
-    return possible && is_unread(group, name) ? load_names(group, &name, 1, error) : 0;
+    return possible && is_unread(group, name) ? load_names(group, &name, 1, false, error) : 0;
 }
 
 int children_load_all(model_object *group, error_report *error)
 {
-    if (list_children(group, error) < 0)
+    if (list_children(group, true, error) < 0)
         return -1;
     const hash_map *children = &group->group->children;
     const char **names = (const char **)calloc(children->count + 1, sizeof *names);
@@ -332,7 +349,7 @@ int children_load_all(model_object *group, error_report *error)
     for (const group_child *child; (child = map_next(children, &cursor));)
         if (!child->is_read && name_is_usable(child->name))
             names[count++] = child->name;
-    int status = load_names(group, names, count, error);
+    int status = load_names(group, names, count, true, error);
     free((void *)names);
     return status;
 }
@@ -375,7 +392,7 @@ int children_read_link_table(model_object *group, json **document, error_report 
         return 0;
     int status = -1;
     zarr_tree tree = {0};
-    if (read_nodes(group, &name, 1, &tree, error) < 0)
+    if (read_nodes(group, &name, 1, group->group->is_listed, &tree, error) < 0)
         goto done;
     status = tree.nodes->damage ? error_set(error, ERROR_CORRUPT, "%s", tree.nodes->damage) : 0;
     *document = tree.nodes->document;

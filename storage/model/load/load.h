@@ -37,8 +37,6 @@ MUST_CHECK int object_reload(model_object *object, error_report *error);
 
 /* Takes over the entries of the root's consolidated metadata, and loads nodes from them. */
 MUST_CHECK int children_trust(model_file *file, json *entries, error_report *error);
-/* Takes them over only to compare: a node that differs from its entry has the metadata rebuilt. */
-void children_expect(model_file *file, json *entries);
 /* By its name in the store. */
 MUST_CHECK int children_load_one(model_object *group, const char *name, error_report *error);
 MUST_CHECK int children_load_all(model_object *group, error_report *error);

@@ -138,6 +138,11 @@ model_object *object_load(model_file *file, model_object *group, const char *nam
     }
     if ((group && link_in(object, group, name, error) < 0) || load_state(object, damage, error) < 0)
         goto fail;
+    if (object->group && form == FORM_NODE && file->format == 3 && node->is_read) {
+        object->group->consolidation.version = node->consolidated;
+        object->group->consolidation.is_known = true;
+        object->group->checked_version = node->consolidated.stored;
+    }
     dataset_note_version(object, zarr_version_hash(&node->version));
     return object;
 fail:

@@ -35,6 +35,6 @@ void file_clear(model_file *file)
     free_values(&file->token_paths);
     free_values(&file->dimension_ids.taken);
     json_free(file->trusted_documents);
-    json_free(file->expected_documents);
+    free(file->owed);
     free((void *)file->changed);
 }

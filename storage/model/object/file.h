@@ -73,18 +73,20 @@ struct model_file {
     bool has_alias_counts;
     dimension_ids dimension_ids;
 
-    /* The root's consolidated documents of nodes that are not loaded yet. Nodes are loaded from the
-     * first, by their group's path and then their name. The second, by path, is only compared. */
+    /* The root's consolidated entries, by their group's path and then their name. */
     json *trusted_documents;
-    json *expected_documents;
+    size_t trusted_count;
     int64_t trusted_age; /* of a reader's trusted documents, as a kv_request's; or 0 */
 
     model_object **changed;
     size_t changed_count;
     size_t changed_capacity;
     model_object *deleted; /* objects whose keys have yet to be removed */
-    bool has_stale_consolidation;
-    bool lacked_room; /* a delete could not change consolidated metadata first */
+    uint64_t *owed; /* the tokens of groups whose consolidated metadata this writer must restore */
+    size_t owed_count;
+    size_t owed_capacity;
+    bool has_shrunk_metadata;
+    bool lacked_room; /* a delete could not withdraw consolidated metadata first */
     bool has_staging_keys;
     bool has_staging_claim;
     hash_map reservations; /* save/reservation.c's own */

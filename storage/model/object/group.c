@@ -146,7 +146,9 @@ void group_state_free(group_state *state)
     json_free(state->link_table);
     json_free(state->link_table_changes);
     json_free(state->placeholder_changes);
-    json_free(state->consolidation.entries);
+    free(state->consolidation.claim);
+    patch_clear(&state->consolidation.patch);
+    buffer_free(&state->consolidation.latest.text);
     free(state->trusted_path);
     free(state);
 }

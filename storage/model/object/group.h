@@ -29,14 +29,22 @@ typedef struct group_child {
     char name[];
 } group_child;
 
-/* What is known of a group's own consolidated metadata, and what the next flush must do to it. */
+/* What is known of a group's own consolidated metadata. See save/consolidation.c. */
 typedef struct group_consolidation {
     consolidated_version version;
-    bool is_known;        /* the version has been read */
-    bool is_restructured; /* it was patched for a delete or a shrink */
-    bool needs_rebuild;
-    unsigned early_patches;
-    json *entries; /* the documents written below it since, by path */
+    bool is_known;       /* the version has been read */
+    bool is_marked;      /* the version is a withdrawal by this writer */
+    bool is_owed;        /* this writer must see to it that it is restored */
+    bool is_new;         /* this writer made the store */
+    bool is_stale;       /* it was found to differ from a node */
+    bool was_withdrawn;  /* when the store was opened */
+    bool was_too_large;  /* for the writer before */
+    bool has_writes;     /* below it, since the last flush */
+    bool is_listed;      /* for a moment, in a list of groups */
+    uint64_t checked_in; /* the number of the flush at or after which the mark was last seen */
+    char *claim;         /* this writer's, or NULL */
+    consolidated_patch patch;
+    zarr_text latest;
 } group_consolidation;
 
 typedef struct group_state {

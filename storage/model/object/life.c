@@ -39,12 +39,8 @@ void object_become(model_object *object, object_life life)
 
 bool object_is_node(const model_object *object)
 {
-    return object->life == LIFE_RESERVED || object_may_be_consolidated(object);
-}
-
-bool object_may_be_consolidated(const model_object *object)
-{
-    return object->form != FORM_EMBEDDED &&
-           (object->life == LIFE_STORED || object->life == LIFE_UNLOADED ||
-            object->life == LIFE_IMPLICIT);
+    return object->life == LIFE_RESERVED ||
+           (object->form != FORM_EMBEDDED &&
+            (object->life == LIFE_STORED || object->life == LIFE_UNLOADED ||
+             object->life == LIFE_IMPLICIT));
 }

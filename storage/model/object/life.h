@@ -8,7 +8,7 @@ typedef enum object_life {
     LIFE_NEW,        /* this process has stored nothing of it */
     LIFE_STAGED,     /* a new dataset has been written to, and has no document yet */
     LIFE_COMMITTING, /* a background job is storing the staged dataset's document */
-    LIFE_RESERVED,   /* a first document is stored, which consolidated metadata does not list */
+    LIFE_RESERVED,   /* a first document is stored, which a flush must complete */
     LIFE_IMPLICIT,   /* another program's group has no document, but nodes below it */
     LIFE_STORED,
     LIFE_UNLOADED, /* stored, and only its token, links and place are in memory */
@@ -22,7 +22,5 @@ void object_become(model_object *object, object_life life);
 
 /* Whether readers of the store find it as a node of its own. */
 bool object_is_node(const model_object *object);
-/* Whether consolidated metadata may list it. */
-bool object_may_be_consolidated(const model_object *object);
 
 #endif

@@ -16,8 +16,8 @@
  *     document first. A new node clears its prefix, and a growing array what it grows over.
  *  6. Writers of different elements, attributes or links lose nothing: only what this process
  *     changed is applied, to the document that the store holds at that moment.
- *  7. After a flush, consolidated metadata is current. It is written after the nodes that it lists,
- *     on condition of a version read before them. Deletes, moves and shrinks change it first.
+ *  7. Consolidated metadata is never stale, and is whole after the close. It is withdrawn before a
+ *     node changes, and restored on condition that no other writer has come between.
  *  8. Opening a store or a dataset, and appending, cost requests independent of the store's size.
  *  9. No name, link or metadata value makes a key outside the store. Truncation removes only a
  *     store or a regular file.

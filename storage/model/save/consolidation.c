@@ -1,281 +1,460 @@
+/* A writer marks the metadata with its own nonce before it writes, and looks for that nonce
+ * afterwards. Whoever finds another's can no longer patch the lines that it took, and reads the
+ * nodes. On disk each writer also holds a claim, so only the last to leave does that, and none
+ * restores the metadata in the middle of another's flush. */
 #include "storage/model/save/consolidation.h"
 
+#include "storage/kv/claim.h"
 #include "storage/model/format/hints.h"
-#include "storage/model/save/document.h"
+#include "storage/model/object/failure.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-/* A patch rewrites the whole document, so a run of deletes withdraws the metadata instead. */
 enum {
-    MOST_EARLY_PATCHES = 3
+    FEW_LINES = 64,
+    MAX_ATTEMPTS = 1000,
 };
 
-/* A change that reaches each group above a node. `path` leads from the group to the node. */
-typedef int (*ancestor_action)(model_object *group, const char *path, void *context,
-                               error_report *error);
-/* A request about the metadata of one group, which has some. */
-typedef int (*store_action)(group_consolidation *state, consolidated_group *metadata,
-                            const char *path, void *context, error_report *error);
+static group_consolidation *state_of(const model_object *group)
+{
+    return &group->group->consolidation;
+}
 
 static bool is_maintained(const model_file *file)
 {
     return file->options.consolidated && file_writes_metadata(file);
 }
 
-bool consolidation_is_kept(const model_object *group)
+/* The root of an unfinished truncation must go on listing nothing. */
+static bool is_own(const void *group, const json *document)
 {
-    return group->file->format == 2 &&
-           json_is_true(json_get(hints_of(group->document), KEEPS_CONSOLIDATED));
+    error_report ignored;
+    return object_check_identity(group, document, &ignored) == 0 &&
+           !json_get(hints_of(document), "clearing");
+}
+
+/* The caller frees the prefix, which is NULL when out of memory. */
+static consolidated_group describe(model_object *group, error_report *error)
+{
+    const model_file *file = group->file;
+    return (consolidated_group){
+        file->store,
+        file->format,
+        object_prefix(group, error),
+        state_of(group)->version,
+        file->format == 2 && json_is_true(json_get(hints_of(group->document), KEEPS_CONSOLIDATED)),
+        is_own,
+        group,
+        file->format == 3 && file->capabilities.has_latency ? &state_of(group)->latest : NULL};
+}
+
+/* Without its claim, a writer is as safe as one on object storage, where claims are too dear. */
+static void claim(model_object *group, const char *prefix)
+{
+    group_consolidation *state = state_of(group);
+    error_report ignored;
+    if (state->claim || group->file->capabilities.has_latency ||
+        !(state->claim = text_format(&ignored, PRESENCE_PREFIX "%s", prefix)))
+        return;
+    (void)!kv_claim_all(group->file->store, &(kv_claim){.prefix = state->claim}, 1, &ignored);
+}
+
+static bool others_are_at_work(const model_object *group)
+{
+    kv_store *store = group->file->store;
+    kv_claim alone = {state_of(group)->claim, .is_exclusive = true};
+    if (!alone.prefix || kv_claim_all(store, &alone, 1, ERROR_IGNORED) < 0)
+        return false;
+    kv_unclaim(store, alone.prefix);
+    return !alone.is_granted;
+}
+
+/* From here on, this writer owes the group its metadata. */
+static int take_charge(model_object *group, const char *prefix, error_report *error)
+{
+    model_file *file = group->file;
+    if (!state_of(group)->is_owed) {
+        if (array_reserve(&file->owed, &file->owed_capacity, file->owed_count + 1,
+                          sizeof *file->owed, error) < 0)
+            return -1;
+        file->owed[file->owed_count++] = group->token;
+        state_of(group)->is_owed = true;
+    }
+    claim(group, prefix);
+    return 0;
+}
+
+int consolidation_start(model_file *file, json *document, error_report *error)
+{
+    group_consolidation *state = state_of(file->root);
+    if (take_charge(file->root, "", error) < 0 ||
+        consolidated_start(document, file->format, &state->version, &state->patch, error) < 0)
+        return -1;
+    state->is_known = state->is_marked = state->is_new = true;
+    state->checked_in = file->flush_number;
+    return 0;
+}
+
+static int withdraw(model_object *group, consolidated_group *metadata, error_report *error)
+{
+    group_consolidation *state = state_of(group);
+    bool was_too_large = false;
+    state->is_marked = false;
+    if (take_charge(group, metadata->prefix, error) < 0 ||
+        consolidated_withdraw(metadata, &state->patch, &was_too_large, error) < 0) {
+        patch_clear(&state->patch);
+        return -1;
+    }
+    state->version = metadata->version;
+    state->is_marked = state->version.state == CONSOLIDATED_WITHDRAWN;
+    state->was_too_large |= was_too_large;
+    return 0;
+}
+
+/* A stat tells that of a local v3 group. */
+static bool is_untouched(const consolidated_group *metadata)
+{
+    return metadata->format == 3 && !metadata->latest && metadata->version.stored &&
+           zarr_array_version(metadata->store, 3, metadata->prefix) == metadata->version.stored;
+}
+
+static bool needs_look(const model_object *group, const consolidated_group *metadata)
+{
+    const group_consolidation *state = state_of(group);
+    if (!state->is_known)
+        return true;
+    /* Someone may consolidate the store while it is open. */
+    return (state->is_marked || state->version.state == CONSOLIDATED_ABSENT) &&
+           !is_untouched(metadata);
+}
+
+/* Given the version that the store has now. */
+static int keep_withdrawn(model_object *group, consolidated_group *metadata, error_report *error)
+{
+    group_consolidation *state = state_of(group);
+    const consolidated_version *found = &metadata->version;
+    state->is_known = true;
+    state->is_marked &=
+        found->state == CONSOLIDATED_WITHDRAWN && strcmp(found->nonce, state->version.nonce) == 0;
+    state->version = *found;
+    if (!state->is_marked && found->state != CONSOLIDATED_ABSENT &&
+        withdraw(group, metadata, error) < 0)
+        return -1;
+    state->checked_in = group->file->flush_number;
+    return 0;
 }
 
 static bool may_have_metadata(const model_object *group)
 {
-    const group_consolidation *state = &group->group->consolidation;
-    return group->form == FORM_NODE &&
-           (!state->is_known || state->version.state != CONSOLIDATED_ABSENT);
+    const group_consolidation *state = group->group ? state_of(group) : NULL;
+    return state && group->form == FORM_NODE &&
+           (!state->is_known || state->version.state != CONSOLIDATED_ABSENT ||
+            object_is_top(group));
 }
 
-static int act_in_store(model_object *group, const char *path, store_action action, void *context,
-                        error_report *error)
+static int ensure_withdrawn(model_object *group, error_report *error)
 {
-    int status = -1;
-    group_consolidation *state = &group->group->consolidation;
-    char *prefix = object_prefix(group, error);
-    consolidated_group metadata = {group->file->store, group->file->format, prefix, state->version,
-                                   consolidation_is_kept(group)};
-    if (!prefix || (!state->is_known && consolidated_read(&metadata, NULL, error) < 0))
-        goto done;
-    state->is_known = true;
-    status = 0;
-    if (metadata.version.state != CONSOLIDATED_ABSENT) {
-        group->file->has_stale_consolidation = true;
-        status = action(state, &metadata, path, context, error);
-    }
-    state->version = metadata.version;
-done:
-    free(prefix);
+    consolidated_group metadata = describe(group, error);
+    int status = !metadata.prefix || (needs_look(group, &metadata) &&
+                                      consolidated_read(&metadata, NULL, error) < 0)
+                     ? -1
+                     : keep_withdrawn(group, &metadata, error);
+    free((char *)metadata.prefix);
     return status;
 }
 
-/* Nothing above an orphan lists what is in it. */
-static model_object *next_above(const model_object *group)
+/* Reads in one batch the versions that were never read. What fails here is tried again alone. */
+static void read_unknown(const object_list *groups)
 {
-    return object_is_node(group) ? group->stored_in : NULL;
-}
-
-static int for_each_above(model_object *group, const char *path, ancestor_action action,
-                          void *context, error_report *error)
-{
-    if (!group || !is_maintained(group->file))
-        return 0;
-    if (may_have_metadata(group) && action(group, path, context, error) < 0)
-        return -1;
-    if (!next_above(group))
-        return 0;
-    char *longer = text_format(error, "%s%s%s", group->stored_name, *path ? "/" : "", path);
-    int status = longer ? for_each_above(group->stored_in, longer, action, context, error) : -1;
-    free(longer);
-    return status;
-}
-
-/* Removes the node or, given a dataset, writes its shape. */
-static int patch(group_consolidation *state, consolidated_group *metadata, const char *path,
-                 void *dataset, error_report *error)
-{
-    state->is_restructured = true;
-    /* Write-behind or a failed flush has noted entries, which may be of nodes about to go. */
-    state->needs_rebuild |= state->entries != NULL;
-    if (metadata->version.state == CONSOLIDATED_WITHDRAWN)
-        return 0;
-    if (consolidated_can_withdraw(metadata) && ++state->early_patches > MOST_EARLY_PATCHES)
-        return consolidated_withdraw(metadata, error);
-    return dataset ? consolidated_edit(metadata, path, document_edit_shape, dataset, error)
-                   : consolidated_remove(metadata, path, error);
-}
-
-static int patch_group(model_object *group, const char *path, void *dataset, error_report *error)
-{
-    return act_in_store(group, path, patch, dataset, error);
-}
-
-int consolidation_before_delete(model_object *group, const char *name, error_report *error)
-{
-    return for_each_above(group, name, patch_group, NULL, error);
-}
-
-int consolidation_before_shrink(model_object *dataset, error_report *error)
-{
-    return for_each_above(dataset->stored_in, dataset->stored_name, patch_group, dataset, error);
-}
-
-static int withdraw(group_consolidation *state, consolidated_group *metadata, const char *path,
-                    void *context, error_report *error)
-{
-    (void)path;
-    (void)context;
-    state->needs_rebuild = true;
-    return consolidated_can_withdraw(metadata) && metadata->version.state == CONSOLIDATED_PRESENT
-               ? consolidated_withdraw(metadata, error)
-               : 0;
-}
-
-static int withdraw_group(model_object *group, const char *path, void *context, error_report *error)
-{
-    return act_in_store(group, path, withdraw, context, error);
-}
-
-/* With the metadata withdrawn, a reader finds the node under one name or the other, whenever this
- * process dies. */
-int consolidation_before_move(model_object *group, const char *name, model_object *to,
-                              error_report *error)
-{
-    if (for_each_above(group, name, withdraw_group, NULL, error) < 0 ||
-        for_each_above(to, "", withdraw_group, NULL, error) < 0)
-        return -1;
-    return consolidation_before_delete(group, name, error);
-}
-
-bool consolidation_withdraw(model_object *group)
-{
-    const consolidated_version *version = &group->group->consolidation.version;
-    return is_maintained(group->file) && version->state == CONSOLIDATED_PRESENT &&
-           withdraw_group(group, "", NULL, ERROR_IGNORED) == 0 &&
-           version->state == CONSOLIDATED_WITHDRAWN;
-}
-
-static void plan_rebuild(model_object *group)
-{
-    for (; group; group = next_above(group))
-        if (may_have_metadata(group))
-            group->group->consolidation.needs_rebuild = group->file->has_stale_consolidation = true;
-}
-
-void consolidation_invalidate(model_object *group)
-{
-    plan_rebuild(group);
-    for (; group; group = next_above(group))
-        (void)consolidation_withdraw(group);
-}
-
-static int list_unknown(model_object *object, object_list *groups, error_report *error)
-{
-    for (; object && object->form == FORM_NODE; object = object->stored_in) {
-        if (!object->group || object->group->consolidation.is_known)
-            continue;
-        if (object_list_append(groups, object, error) < 0)
-            return -1;
-        object->group->consolidation.is_known = true;
+    size_t count = 0;
+    error_report ignored;
+    for (size_t i = 0; i < groups->count; i++)
+        count += !state_of(groups->items[i])->is_known;
+    consolidated_group *metadata = count > 1 ? calloc(count, sizeof *metadata) : NULL;
+    bool *is_read = metadata ? calloc(count, sizeof *is_read) : NULL;
+    count = 0;
+    for (size_t i = 0; is_read && i < groups->count; i++)
+        if (!state_of(groups->items[i])->is_known)
+            count += (metadata[count] = describe(groups->items[i], &ignored)).prefix != NULL;
+    (void)!consolidated_read_versions(metadata, count, is_read, &ignored);
+    for (size_t i = 0; i < count; i++) {
+        group_consolidation *state = state_of(metadata[i].context);
+        state->is_known = is_read[i];
+        state->version = metadata[i].version;
+        free((char *)metadata[i].prefix);
     }
-    return 0;
-}
-
-/* Metadata whose version could not be read in time cannot be patched, and is rebuilt. */
-static void take_version(model_object *group, const consolidated_group *metadata)
-{
-    group->group->consolidation.is_known = metadata != NULL;
-    if (metadata)
-        group->group->consolidation.version = metadata->version;
-    else
-        plan_rebuild(group);
-}
-
-int consolidation_before_writes(model_file *file, model_object *const *objects, size_t count,
-                                error_report *error)
-{
-    int status = -1;
-    bool is_read = false;
-    object_list groups = {0};
-    consolidated_group *metadata = NULL;
-    for (size_t i = 0; i < count && is_maintained(file); i++)
-        if (list_unknown(objects[i], &groups, error) < 0)
-            goto done;
-    if (!(metadata = calloc(groups.count + 1, sizeof *metadata))) {
-        (void)error_no_memory(error);
-        goto done;
-    }
-    for (size_t i = 0; i < groups.count; i++) {
-        metadata[i] = (consolidated_group){file->store,
-                                           file->format,
-                                           object_prefix(groups.items[i], error),
-                                           {0},
-                                           consolidation_is_kept(groups.items[i])};
-        if (!metadata[i].prefix)
-            goto done;
-    }
-    is_read = consolidated_read_versions(metadata, groups.count, ERROR_IGNORED) == 0;
-    status = 0;
-done:
-    for (size_t i = 0; i < groups.count; i++) {
-        take_version(groups.items[i], is_read ? &metadata[i] : NULL);
-        if (metadata)
-            free((char *)metadata[i].prefix);
-    }
+    free(is_read);
     free(metadata);
+}
+
+static int list_above(const object_list *objects, object_list *groups, error_report *error)
+{
+    int status = 0;
+    for (size_t i = 0; i < objects->count; i++)
+        for (model_object *at = objects->items[i]; at && status == 0; at = at->stored_in)
+            if (may_have_metadata(at) && !state_of(at)->is_listed &&
+                (status = object_list_append(groups, at, error)) == 0)
+                state_of(at)->is_listed = true;
+    for (size_t i = 0; i < groups->count; i++)
+        state_of(groups->items[i])->is_listed = false;
+    return status;
+}
+
+static void hold_back_below(const model_object *group, object_list *objects,
+                            const error_report *cause)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < objects->count; i++) {
+        model_object *object = objects->items[i], *above = object;
+        while (above && above != group)
+            above = above->stored_in;
+        if (above)
+            object_hold_back(object, CHANGED_DOCUMENT | CHANGED_LINK_TABLE, cause);
+        else
+            objects->items[kept++] = object;
+    }
+    objects->count = kept;
+}
+
+int consolidation_before_writes(model_file *file, object_list *objects, error_report *error)
+{
+    object_list groups = {0};
+    int status = is_maintained(file) ? list_above(objects, &groups, error) : 0;
+    if (status == 0)
+        read_unknown(&groups);
+    for (size_t i = 0; i < groups.count && status == 0 && objects->count > 0; i++) {
+        model_object *group = groups.items[i];
+        error_report cause;
+        if (may_have_metadata(group) && ensure_withdrawn(group, &cause) < 0)
+            hold_back_below(group, objects, &cause);
+        state_of(group)->has_writes = true;
+    }
     free((void *)groups.items);
     return status;
 }
 
-static int note_entry(model_object *group, const char *path, void *document, error_report *error)
+static int withdraw_above(model_object *group, bool trusts_last_check, error_report *error)
 {
-    group_consolidation *state = &group->group->consolidation;
-    model_file *file = group->file;
-    /* A v3 group does not list itself. */
-    if (file->format == 3 && *path == '\0')
-        return 0;
-    file->has_stale_consolidation = true;
-    if (!state->entries && !(state->entries = json_new_object()))
-        return error_no_memory(error);
-    return json_set(state->entries, path, consolidated_entry(document, file->format), error);
+    for (; group && is_maintained(group->file); group = group->stored_in) {
+        group_consolidation *state = state_of(group);
+        bool is_checked = trusts_last_check && state->is_known &&
+                          state->checked_in == group->file->flush_number &&
+                          (state->is_marked || state->version.state == CONSOLIDATED_ABSENT);
+        if (may_have_metadata(group) && !is_checked && ensure_withdrawn(group, error) < 0)
+            return -1;
+        state->has_writes = true;
+    }
+    return 0;
+}
+
+int consolidation_before_group(model_object *group, error_report *error)
+{
+    return withdraw_above(group->stored_in, true, error);
+}
+
+int consolidation_before_change(model_object *group, const char *name, error_report *error)
+{
+    int status = withdraw_above(group, false, error);
+    consolidation_note(group, name, NULL);
+    if (group)
+        group->file->has_shrunk_metadata = true;
+    return status;
+}
+
+/* The path from `group` to the member `name` of `inner`, which lies at or below it. */
+static char *path_from(const model_object *group, const model_object *inner, const char *name)
+{
+    size_t size = strlen(name) + 1;
+    for (const model_object *at = inner; at != group; at = at->stored_in)
+        size += strlen(at->stored_name) + (size > 1);
+    char *path = malloc(size);
+    if (!path)
+        return NULL;
+    char *start = memcpy(path + size - strlen(name) - 1, name, strlen(name) + 1);
+    for (const model_object *at = inner; at != group; at = at->stored_in) {
+        if (*start)
+            *--start = '/';
+        start = memcpy(start - strlen(at->stored_name), at->stored_name, strlen(at->stored_name));
+    }
+    return path;
+}
+
+/* Nothing above an orphan lists what is in it. */
+static model_object *next_above(const model_object *object)
+{
+    return object_is_node(object) ? object->stored_in : NULL;
 }
 
 void consolidation_note(model_object *group, const char *name, const json *document)
 {
-    if (for_each_above(group, name, note_entry, (void *)document, ERROR_IGNORED) < 0)
-        plan_rebuild(group);
-}
-
-static int update(group_consolidation *state, consolidated_group *metadata, const char *path,
-                  void *context, error_report *error)
-{
-    (void)path;
-    (void)context;
-    if (state->needs_rebuild || metadata->version.state == CONSOLIDATED_WITHDRAWN)
-        return consolidated_rebuild(metadata, false, error);
-    return consolidated_patch(metadata, state->entries, state->is_restructured, error);
-}
-
-static int update_group(model_object *group, error_report *error)
-{
-    group_consolidation *state = &group->group->consolidation;
-    int status = act_in_store(group, "", update, NULL, error);
-    json_free(state->entries);
-    *state = (group_consolidation){
-        .version = state->version, .is_known = state->is_known, .needs_rebuild = status < 0};
-    if (status == 0)
-        return 0;
-    /* Readers must not go by metadata that lacks what this flush stored. Metadata that is past the
-     * limit of a document stays withdrawn, which is no failure. */
-    (void)consolidation_withdraw(group);
-    state->needs_rebuild =
-        state->version.state != CONSOLIDATED_WITHDRAWN || error->kind != ERROR_UNSUPPORTED;
-    return state->needs_rebuild ? -1 : 0;
-}
-
-int consolidation_update(model_file *file, error_report *error)
-{
-    int status = 0;
-    size_t cursor = 0;
-    for (model_object *group;
-         file->has_stale_consolidation && (group = map_next(&file->objects, &cursor));) {
-        const group_consolidation *state = group->group ? &group->group->consolidation : NULL;
-        if (state && (state->entries || state->is_restructured || state->needs_rebuild) &&
-            object_is_attached(group) &&
-            update_group(group, status < 0 ? ERROR_IGNORED : error) < 0)
-            status = -1;
+    if (group && !*name)
+        state_of(group)->latest.text.size = 0;
+    for (model_object *above = group; above; above = next_above(above)) {
+        consolidated_patch *patch = &state_of(above)->patch;
+        char *path = patch->has_lines ? path_from(above, group, name) : NULL;
+        if (!path)
+            patch_clear(patch);
+        else if (document)
+            patch_note(patch, above->file->format, path, document);
+        else if (*path || above->file->format == 2)
+            patch_doubt(patch, path);
+        free(path);
     }
-    file->has_stale_consolidation = status < 0;
-    /* Someone may consolidate the store while it is open. */
-    if (file->root->group->consolidation.version.state == CONSOLIDATED_ABSENT)
-        file->root->group->consolidation.is_known = false;
+}
+
+static bool has_few_lines(byte_view lines)
+{
+    const uint8_t *at = lines.data;
+    for (int count = 0; at && count < FEW_LINES; count++)
+        if ((at = memchr(at, '\n', lines.size - (size_t)(at - lines.data))))
+            at++;
+    return !at;
+}
+
+static void compare_members(const model_object *root, const model_object *group)
+{
+    consolidated_patch *patch = &state_of(root)->patch;
+    size_t cursor = 0;
+    for (const group_child *child;
+         patch->has_lines && (child = map_next(&group->group->children, &cursor));) {
+        const model_object *member = child->object;
+        if (!member || member->life != LIFE_STORED || member->damage)
+            continue;
+        char *path = path_from(root, group, child->name);
+        if (path)
+            patch_compare(patch, root->file->format, path, member->document);
+        free(path);
+        if (member->group)
+            compare_members(root, member);
+    }
+}
+
+/* Our own readers of a local store go to the nodes, so they never notice that another program has
+ * left the metadata stale. It is therefore rebuilt when it differs from a node that was opened, or
+ * is small and within such a program's reach. */
+static void distrust_if_stale(model_object *group)
+{
+    const model_file *file = group->file;
+    group_consolidation *state = state_of(group);
+    bool is_checked = group == file->root && !state->is_new && !file->capabilities.has_latency &&
+                      !file->communicator;
+    bool is_exposed = !kv_descriptor(file->store) || file->capabilities.is_amended;
+    if (state->is_stale || (is_checked && is_exposed && has_few_lines(state->patch.lines)))
+        patch_clear(&state->patch);
+    else if (is_checked)
+        compare_members(group, group);
+    state->is_stale = false;
+}
+
+/* Metadata that is past the limit of a document, or that a full disk has no room for, stays
+ * withdrawn, which is no failure. */
+static int fail_to_restore(consolidated_group *metadata, error_report *error)
+{
+    if (error->kind == ERROR_UNSUPPORTED)
+        (void)!consolidated_give_up(metadata, error);
+    else if (!kv_lacks_space(error))
+        return -1;
+    return 0;
+}
+
+/* Goes on until it is present, or another writer has taken over the duty. */
+static int restore_from_nodes(model_object *group, consolidated_group *metadata,
+                              error_report *error)
+{
+    group_consolidation *state = state_of(group);
+    if (state->was_too_large && !group->file->has_shrunk_metadata)
+        return consolidated_give_up(metadata, error);
+    for (int attempt = 0; attempt < MAX_ATTEMPTS && !others_are_at_work(group); attempt++) {
+        consolidated_outcome outcome;
+        if (consolidated_restore(metadata, &state->patch, &outcome, error) < 0)
+            return fail_to_restore(metadata, error);
+        if (metadata->version.state != CONSOLIDATED_WITHDRAWN ||
+            (outcome == CONSOLIDATED_OVERTAKEN && !state->claim))
+            break;
+    }
+    return 0;
+}
+
+/* The claim goes first, so that of two writers that leave together one is the last. */
+static int restore(model_object *group, consolidated_group *metadata, bool is_last,
+                   error_report *error)
+{
+    group_consolidation *state = state_of(group);
+    consolidated_outcome outcome = CONSOLIDATED_OVERTAKEN;
+    if (state->claim)
+        kv_unclaim(group->file->store, state->claim);
+    distrust_if_stale(group);
+    if (state->patch.has_lines &&
+        consolidated_restore(metadata, &state->patch, &outcome, error) < 0)
+        return fail_to_restore(metadata, error);
+    if (outcome == CONSOLIDATED_DONE)
+        return 0;
+    /* A new nonce stops any writer whose reading of the nodes began before our last write. */
+    if (withdraw(group, metadata, error) < 0)
+        return kv_lacks_space(error) ? 0 : -1;
+    return is_last && state->is_marked ? restore_from_nodes(group, metadata, error) : 0;
+}
+
+/* Remote readers may be unable to list, and a small copy costs a request like any other. */
+static bool restores_at_flush(const model_object *group)
+{
+    const group_consolidation *state = state_of(group);
+    return group->file->capabilities.has_latency && state->patch.has_lines && !state->is_stale &&
+           state->patch.lines.size + state->patch.written_size <= ZARR_SMALL_TEXT;
+}
+
+static int settle(model_object *group, bool is_last, error_report *error)
+{
+    group_consolidation *state = state_of(group);
+    bool had_writes = state->has_writes;
+    state->has_writes = false;
+    if (!is_last && !restores_at_flush(group))
+        return had_writes ? ensure_withdrawn(group, error) : 0;
+    consolidated_group metadata = describe(group, error);
+    int status = metadata.prefix ? restore(group, &metadata, is_last, error) : -1;
+    free((char *)metadata.prefix);
+    free(state->claim);
+    state->claim = NULL;
+    state->version = metadata.version;
+    state->is_owed = status < 0 || (!is_last && state->version.state == CONSOLIDATED_WITHDRAWN);
+    state->is_marked &= state->is_owed && status == 0;
+    state->is_new = state->was_too_large = false;
+    return status;
+}
+
+/* A writer that died leaves it withdrawn. On object storage, one that lives looks the same. */
+static int adopt_abandoned(model_object *root, error_report *error)
+{
+    const group_consolidation *state = state_of(root);
+    if (!state->was_withdrawn || state->is_owed || root->file->capabilities.has_latency)
+        return 0;
+    state_of(root)->was_withdrawn = false;
+    if (take_charge(root, "", error) < 0)
+        return -1;
+    kv_unclaim(root->file->store, state->claim ? state->claim : PRESENCE_PREFIX);
+    if (others_are_at_work(root)) {
+        free(state->claim);
+        state_of(root)->claim = NULL;
+        state_of(root)->is_owed = false;
+    }
+    return 0;
+}
+
+int consolidation_after_writes(model_file *file, bool is_last, error_report *error)
+{
+    error_report later;
+    size_t kept = 0;
+    int status = is_last && is_maintained(file) ? adopt_abandoned(file->root, error) : 0;
+    for (size_t i = 0; i < file->owed_count; i++) {
+        model_object *group = object_with_token(file, file->owed[i]);
+        if (!group || !group->group || !state_of(group)->is_owed)
+            continue;
+        if (object_is_attached(group) && settle(group, is_last, status < 0 ? &later : error) < 0)
+            status = -1;
+        if (state_of(group)->is_owed)
+            file->owed[kept++] = group->token;
+    }
+    file->owed_count = kept;
     return status;
 }

@@ -164,7 +164,7 @@ static int take_written(model_object *group, zarr_write *write, error_report *er
         write->written = NULL;
         return group_add_child(group, LINK_TABLE_NAME, error) ? 0 : -1;
     }
-    if (consolidation_before_delete(group, LINK_TABLE_NAME, error) < 0 ||
+    if (consolidation_before_change(group, LINK_TABLE_NAME, error) < 0 ||
         (file_writes_metadata(group->file) &&
          kv_delete_prefix(group->file->store, write->prefix, error) < 0))
         return -1;
@@ -176,6 +176,8 @@ static int take_written(model_object *group, zarr_write *write, error_report *er
 static void finish_write(zarr_write *write)
 {
     model_object *group = write->context;
+    if (write->outcome != ZARR_WRITTEN)
+        consolidation_note(group, LINK_TABLE_NAME, NULL);
     if (write->outcome == ZARR_REFUSED)
         object_drop_changes(group, CHANGED_LINK_TABLE, &write->error);
     else if (write->outcome == ZARR_FAILED || take_written(group, write, &write->error) < 0)

@@ -42,7 +42,7 @@ bool file_store_is_down(model_file *file)
     return log->store_is_down;
 }
 
-/* Consolidated metadata may come to list these groups, so deleting one must change it. */
+/* These groups may have members in the store from now on. */
 static void confirm_reserved(model_object *group)
 {
     for (; group; group = group->stored_in)
@@ -60,14 +60,25 @@ void node_stored(model_object *object, json *document, const json *entry)
         consolidation_note(object->stored_in, object->stored_name, entry);
 }
 
+/* A write that failed may have landed. */
+static void doubt(model_object *object)
+{
+    if (object->stored_in)
+        consolidation_note(object->stored_in, object->stored_name, NULL);
+    else if (object == object->file->root)
+        consolidation_note(object, "", NULL);
+}
+
 void node_failed(model_object *object, const error_report *cause)
 {
+    doubt(object);
     confirm_reserved(object);
     object_hold_back(object, CHANGED_DOCUMENT, cause);
 }
 
 void node_refused(model_object *object, const error_report *cause)
 {
+    doubt(object);
     confirm_reserved(object);
     object_drop_changes(object, CHANGED_DOCUMENT, cause);
     if (!object->dataset || object_is_node(object))
@@ -92,14 +103,6 @@ static zarr_write plan_write(model_object *object, zarr_edit edit)
     };
 }
 
-/* A v3 group shares its document, and so the limit on its size, with its consolidated metadata. */
-static bool made_room(const zarr_write *write)
-{
-    model_object *object = write->context;
-    return write->outcome == ZARR_REFUSED && write->error.kind == ERROR_UNSUPPORTED &&
-           object->group && consolidation_withdraw(object);
-}
-
 int nodes_write(model_file *file, model_object *const *objects, size_t count, error_report *error)
 {
     if (count == 0)
@@ -114,8 +117,7 @@ int nodes_write(model_file *file, model_object *const *objects, size_t count, er
     }
     nodes_send(file, writes, count);
     for (zarr_write *write = writes; write < writes + count; write++) {
-        if (made_room(write))
-            nodes_send(file, write, 1);
+        file->has_shrunk_metadata |= write->has_shrunk;
         if (write->outcome == ZARR_WRITTEN) {
             node_stored(write->context, write->written, write->written);
             dataset_note_version(write->context, write->version);
@@ -139,6 +141,8 @@ int node_write_early(model_object *object, zarr_edit edit, error_report *error)
     if (write.outcome == ZARR_WRITTEN && id && json_get(hints_of(object->document), "id") &&
         json_set(hints_of(object->document), "id", json_copy(id), &write.error) < 0)
         write.outcome = ZARR_FAILED;
+    if (write.outcome != ZARR_WRITTEN)
+        doubt(object);
     zarr_write_clear(&write);
     if (write.outcome == ZARR_WRITTEN)
         return 0;

@@ -18,7 +18,7 @@ MUST_CHECK int node_write_early(model_object *object, zarr_edit edit, error_repo
 bool file_store_is_down(model_file *file);
 
 /* The three outcomes of a write. Here the object takes over the document, and consolidated metadata
- * will list `entry`: the same document, or what consolidated_entry made of it. */
+ * will list `entry`: the same document, or in Zarr 3 an array's as a printed leaf. */
 void node_stored(model_object *object, json *document, const json *entry);
 /* The next flush tries again. */
 void node_failed(model_object *object, const error_report *cause);

@@ -143,7 +143,8 @@ static int store_document(commit_job *commit, error_report *error)
 {
     int status = -1;
     zarr_node_text text = {0};
-    if (!(commit->entry = consolidated_entry(commit->document, commit->format)))
+    if (!(commit->entry = commit->format == 3 ? json_new_printed(commit->document)
+                                              : json_copy(commit->document)))
         return error_no_memory(error);
     if (zarr_node_print(commit->entry, commit->format, &text, error) < 0)
         goto done;

@@ -21,7 +21,7 @@ def add_healthy_work(file):
 
 
 def assert_healthy_work(store):
-    group = read_group(store, use_consolidated=True)
+    group = read_group(store)
     np.testing.assert_array_equal(group["new"][...], np.arange(1000))
     assert (group["g"].attrs["inner"], group.attrs["note"]) == (1, "kept")
     with h5py.File(store) as file:

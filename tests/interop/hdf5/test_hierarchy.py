@@ -447,7 +447,7 @@ def test_a_variable_can_move_into_a_new_group_that_takes_its_stored_name(store):
     with h5py.File(store, "w") as file:
         file["_nc4_non_coord_a"] = VALUES
         file.flush()
-        assert zarr_paths(store) == ["a"]
+        assert list(read_group(store)) == ["a"]
         file.create_group("a")
         file.move("_nc4_non_coord_a", "a/b")
     assert zarr_paths(store) == ["a", "a/b"]

@@ -58,7 +58,7 @@ def contents(store):
     """Less the root's bookkeeping, which any writer may bring up to date."""
     keys = keys_of(store)
     below = {key: keys[key] for key in keys if "/" in key}
-    return below, {**read_group(store).attrs, "_nc_hdf5": None}
+    return below, {k: v for k, v in read_group(store).attrs.items() if not k.startswith("_nc_")}
 
 
 @contextlib.contextmanager

@@ -1,0 +1,158 @@
+"""Consolidated metadata is never stale, is whole after the close, and costs what was changed."""
+
+import ctypes
+import json
+import random
+
+import h5py
+import numpy as np
+import pytest
+import zarr
+from harness import PLUGIN, run_python, store_file
+from hierarchy import members, zarr_paths
+from stores import is_remote, keys_of, read_group, writable
+
+pytestmark = [
+    pytest.mark.usefixtures("no_file_locking"),
+    pytest.mark.filterwarnings("ignore:Consolidated metadata is currently not part"),
+    pytest.mark.filterwarnings("ignore:Object at"),
+]
+
+
+def entries(store):
+    """The consolidated documents by key, or None while they are withdrawn."""
+    keys = keys_of(store)
+    if ".zgroup" in keys:
+        return json.loads(keys[".zmetadata"])["metadata"] if ".zmetadata" in keys else None
+    holder = json.loads(keys["zarr.json"]).get("consolidated_metadata")
+    if holder is None:
+        return None
+    for document in holder["metadata"].values():
+        document.pop("consolidated_metadata", None)
+    return {f"{path}/zarr.json": document for path, document in holder["metadata"].items()}
+
+
+def assert_current(store, is_whole=True):
+    found, keys = entries(store), keys_of(store)
+    if found is not None or is_whole:
+        names = ("/zarr.json", ".zarray", ".zgroup", ".zattrs")
+        nodes = {key: json.loads(keys[key]) for key in keys if key.endswith(names)}
+        assert found is not None and {k: v for k, v in found.items() if v} == {
+            k: v for k, v in nodes.items() if v
+        }
+
+
+def fill(store, count, options=""):
+    with store_file(store, "w", options) as file:
+        for number in range(count):
+            file.create_dataset(f"old/d{number}", (1,), "i4")
+
+
+def change_at_random(file, chance):
+    paths = []
+    file.visit(paths.append)
+    paths = [path for path in paths if not path.startswith("old")]
+    groups = ["", *(path for path in paths if isinstance(file[path], h5py.Group))]
+    name = chance.choice(groups) + "/" + chance.choice(["a", "a.", "a0", 'a"', "a\nb", "é", "b"])
+    path, step = chance.choice(paths or [None]), chance.randrange(7)
+    if step < 3 and name not in file:
+        file.create_group(name) if step else file.create_dataset(name, data=[1, 2], maxshape=(9,))
+    elif step == 3 and path:
+        del file[path]
+    elif step == 4 and path and name not in file and not name.lstrip("/").startswith(path):
+        file.move(path, name)
+    elif step == 5 and path not in [None, *groups]:
+        file[path].resize((chance.randrange(9),))
+    else:
+        file[path or "/"].attrs["n"] = chance.randrange(99)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_it_equals_the_nodes_or_is_withdrawn_after_every_step(local_store, zarr_format):
+    chance = random.Random(zarr_format)
+    fill(local_store, 70, f"format={zarr_format}")
+    for _ in range(8):
+        with h5py.File(local_store, "r+") as file:
+            for _ in range(8):
+                change_at_random(file, chance)
+                if chance.random() < 0.3:
+                    file.flush()
+                assert_current(local_store, is_whole=False)
+        assert_current(local_store)
+    assert len(zarr_paths(local_store)) > 72
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_the_last_of_two_writers_restores_it(store, zarr_format):
+    fill(store, 3, f"format={zarr_format}")
+    with h5py.File(store, "r+") as file:
+        file["first"] = [1]
+        file.flush()
+        run_python("import h5py, sys\nwith h5py.File(sys.argv[1], 'r+') as f: f['b'] = [2]", store)
+        assert_current(store, is_whole=False)
+        file["last"] = [3]
+        file.flush()
+        assert_current(store, is_whole=False)
+    assert_current(store)
+    assert members(store, True).keys() >= {"first", "b", "last"}
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_another_program_s_is_restored_after_a_kill(store, zarr_format):
+    root = zarr.open_group(writable(store), mode="w", zarr_format=zarr_format)
+    root.create_array("theirs", shape=(2,), dtype="f8")
+    zarr.consolidate_metadata(writable(store))
+    run_python(
+        "import h5py, os, sys\nf = h5py.File(sys.argv[1], 'r+'); f['g/x'] = [1]; f.flush()\n"
+        "os._exit(0)",
+        store,
+    )
+    assert read_group(store)["g/x"][0] == 1
+    with h5py.File(store, "r+") as file:
+        file.attrs["n"] = 1
+    assert zarr_paths(store) == ["g", "g/x", "theirs"]
+    assert "_nc_hdf5_consolidating" not in read_group(store).attrs
+
+
+def test_a_flush_withdraws_what_another_program_has_consolidated_meanwhile(tmp_path):
+    store = tmp_path / "a.zarr"
+    with h5py.File(store, "w") as file:
+        file["a"] = [1]
+        file.flush()
+        zarr.consolidate_metadata(store)
+        file["b"] = [2]
+        file.flush()
+        assert sorted(read_group(store)) == ["a", "b"]
+    assert zarr_paths(store) == ["a", "b"]
+
+
+def counters():
+    """Requests, retries, and the bytes received and sent."""
+    stats = (ctypes.c_uint64 * 4)()
+    assert ctypes.CDLL(str(PLUGIN)).H5zarr_get_stats(stats, ctypes.c_size_t(32)) == 0
+    return np.array(stats, "i8")
+
+
+def test_costs_do_not_grow_with_the_store(store):
+    def costs(count):
+        fill(store, count)
+        start = counters()
+        with h5py.File(store) as file:
+            assert file["old/d0"].shape == (1,)
+        opened = counters()
+        with h5py.File(store, "r+") as file:
+            file["first"] = [1]
+            file.flush()
+            before = counters()
+            file["second"] = [2]
+            file.flush()
+            flushed = counters()
+        assert_current(store)
+        return opened - start, flushed - before, counters() - opened
+
+    (open_a, flush_a, all_a), (open_b, flush_b, all_b) = costs(150), costs(450)
+    if is_remote(store):
+        assert (flush_b[2:] < 10_000).all() and all_b[0] <= all_a[0] + 4  # a lease may be renewed
+    else:
+        assert (abs(open_b - open_a) < [1, 1, 20, 1]).all() and all_b[0] == all_a[0]
+        assert (abs(flush_b - flush_a) < [1, 1, 20, 20]).all()
