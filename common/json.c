@@ -12,14 +12,16 @@ enum {
 
 json_kind json_kind_of(const json *value)
 {
-    switch (value ? value->node.type : cJSON_Invalid) {
+    if (value && is_packed(value))
+        return packed_kind(value);
+    switch (value ? node_of(value)->type : cJSON_Invalid) {
     case cJSON_NULL:
         return JSON_NULL;
     case cJSON_False:
     case cJSON_True:
         return JSON_BOOLEAN;
     case cJSON_Raw:
-        return value->node.valueint > 0 ? JSON_PRINTED : JSON_NUMBER;
+        return node_of(value)->valueint > 0 ? JSON_PRINTED : JSON_NUMBER;
     case cJSON_String:
         return JSON_STRING;
     case cJSON_Array:
@@ -33,15 +35,16 @@ json_kind json_kind_of(const json *value)
 
 static hash_map *index_of(const json *value)
 {
-    return value->node.type == cJSON_Object ? (void *)value->node.valuestring : NULL;
+    return node_of(value)->type == cJSON_Object ? (void *)node_of(value)->valuestring : NULL;
 }
 
 static void free_indexes(json *value)
 {
     if (index_of(value))
         map_free(index_of(value));
-    JSON_EACH (member, value)
-        free_indexes(member);
+    for (cJSON *member = node_of(value)->child; member; member = member->next)
+        if (member->child || member->type == cJSON_Object)
+            free_indexes((json *)member);
 }
 
 void json_free(json *value)
@@ -49,36 +52,42 @@ void json_free(json *value)
     if (!value)
         return;
     free_indexes(value);
-    cJSON_Delete(&value->node);
+    cJSON_Delete(node_of(value));
 }
 
 json *json_first(const json *container)
 {
-    return container ? (json *)container->node.child : NULL;
+    if (container && is_packed(container))
+        return packed_first(container);
+    return container ? (json *)node_of(container)->child : NULL;
 }
 
 json *json_next(const json *member)
 {
-    return member ? (json *)member->node.next : NULL;
+    if (is_record(member))
+        return packed_next(member);
+    return member ? (json *)node_of(member)->next : NULL;
 }
 
 const char *json_key(const json *member)
 {
-    return member ? member->node.string : NULL;
+    return member && !is_record(member) ? node_of(member)->string : NULL;
 }
 
 size_t json_count(const json *container)
 {
-    return json_first(container) ? (size_t)container->node.valueint : 0;
+    if (container && is_packed(container))
+        return packed_count(container);
+    return json_first(container) ? (size_t)node_of(container)->valueint : 0;
 }
 
 json *json_get(const json *object, const char *key)
 {
-    if (json_kind_of(object) != JSON_OBJECT || !key)
+    if (!object || is_record(object) || node_of(object)->type != cJSON_Object || !key)
         return NULL;
     if (index_of(object))
         return map_get(index_of(object), key, strlen(key));
-    for (cJSON *member = object->node.child; member; member = member->next)
+    for (cJSON *member = node_of(object)->child; member; member = member->next)
         if (member->string[0] == key[0] && strcmp(member->string, key) == 0)
             return (json *)member;
     return NULL;
@@ -86,7 +95,7 @@ json *json_get(const json *object, const char *key)
 
 static int index_member(hash_map *index, json *member, error_report *error)
 {
-    return map_put(index, member->node.string, strlen(member->node.string), member, error);
+    return map_put(index, node_of(member)->string, strlen(node_of(member)->string), member, error);
 }
 
 static int build_index(json *object, error_report *error)
@@ -102,14 +111,14 @@ static int build_index(json *object, error_report *error)
             return -1;
         }
     }
-    object->node.valuestring = (char *)index;
+    node_of(object)->valuestring = (char *)index;
     return 0;
 }
 
 /* Takes a value that already has its key. */
 static int put_member(json *object, json *value, error_report *error)
 {
-    json *old = json_get(object, value->node.string);
+    json *old = json_get(object, node_of(value)->string);
     if ((!index_of(object) && json_count(object) >= INDEXED_FROM &&
          build_index(object, error) < 0) ||
         (index_of(object) && index_member(index_of(object), value, error) < 0)) {
@@ -118,13 +127,13 @@ static int put_member(json *object, json *value, error_report *error)
     }
     if (old) {
         free_indexes(old);
-        cJSON_ReplaceItemViaPointer(&object->node, &old->node, &value->node);
+        cJSON_ReplaceItemViaPointer(node_of(object), node_of(old), node_of(value));
         /* cJSON 1.7.15 leaves a replaced only child's link to the last member dangling. */
-        if (!object->node.child->next)
-            object->node.child->prev = object->node.child;
+        if (!node_of(object)->child->next)
+            node_of(object)->child->prev = node_of(object)->child;
     } else {
-        cJSON_AddItemToArray(&object->node, &value->node);
-        object->node.valueint++;
+        cJSON_AddItemToArray(node_of(object), node_of(value));
+        node_of(object)->valueint++;
     }
     return 0;
 }
@@ -138,16 +147,16 @@ static void free_with_siblings(json *first)
 
 int json_adopt_members(json *container, error_report *error)
 {
-    if (container->node.type == cJSON_Array) {
-        container->node.valueint = cJSON_GetArraySize(&container->node);
+    if (node_of(container)->type == cJSON_Array) {
+        node_of(container)->valueint = cJSON_GetArraySize(node_of(container));
         return 0;
     }
     json *next = json_first(container);
-    container->node.child = NULL;
+    node_of(container)->child = NULL;
     while (next) {
         json *member = next;
         next = json_next(member);
-        member->node.next = member->node.prev = NULL;
+        node_of(member)->next = node_of(member)->prev = NULL;
         if (put_member(container, member, error) < 0) {
             free_with_siblings(next);
             return -1;
@@ -186,17 +195,17 @@ int json_set(json *object, const char *key, json *value, error_report *error)
     if (!copy)
         return refuse_member(NULL, value, error);
     memcpy(copy, key, size);
-    cJSON_free(value->node.string);
-    value->node.string = copy;
+    cJSON_free(node_of(value)->string);
+    node_of(value)->string = copy;
     return put_member(object, value, error);
 }
 
 int json_append(json *array, json *value, error_report *error)
 {
-    if (!value || json_kind_of(array) != JSON_ARRAY)
+    if (!value || json_kind_of(array) != JSON_ARRAY || is_packed(array))
         return refuse_member(array, value, error);
-    cJSON_AddItemToArray(&array->node, &value->node);
-    array->node.valueint++;
+    cJSON_AddItemToArray(node_of(array), node_of(value));
+    node_of(array)->valueint++;
     return 0;
 }
 
@@ -225,22 +234,24 @@ json *json_detach(json *object, const char *key)
         return NULL;
     if (index_of(object))
         map_remove(index_of(object), key, strlen(key));
-    object->node.valueint--;
-    return (json *)cJSON_DetachItemViaPointer(&object->node, &member->node);
+    node_of(object)->valueint--;
+    return (json *)cJSON_DetachItemViaPointer(node_of(object), node_of(member));
 }
 
 json *json_copy(const json *value)
 {
     if (!value)
         return NULL;
-    cJSON alone = value->node;
+    if (is_packed(value))
+        return packed_copy(value);
+    cJSON alone = *node_of(value);
     if (index_of(value))
         alone.valuestring = NULL;
     json *copy = (json *)cJSON_Duplicate(&alone, false);
     bool is_whole = copy != NULL;
     /* The keys are known to differ, so none is looked up. */
     for (const json *member = json_first(value); member && is_whole; member = json_next(member))
-        is_whole = cJSON_AddItemToArray(&copy->node, (cJSON *)json_copy(member));
+        is_whole = cJSON_AddItemToArray(node_of(copy), (cJSON *)json_copy(member));
     if (is_whole && (!index_of(value) || build_index(copy, ERROR_IGNORED) == 0))
         return copy;
     json_free(copy);
@@ -249,16 +260,16 @@ json *json_copy(const json *value)
 
 const char *json_text(const json *value)
 {
-    if (json_kind_of(value) != JSON_STRING || strstr(value->node.valuestring, JSON_STORED_NUL))
+    if (json_kind_of(value) != JSON_STRING || strstr(spelling_of(value), JSON_STORED_NUL))
         return NULL;
-    return value->node.valuestring;
+    return spelling_of(value);
 }
 
 int json_bytes(const json *string, byte_buffer *bytes, error_report *error)
 {
     if (json_kind_of(string) != JSON_STRING)
         return error_set(error, ERROR_CORRUPT, "a JSON value is not the string it should be");
-    const char *text = string->node.valuestring;
+    const char *text = spelling_of(string);
     for (const char *nul; (nul = strstr(text, JSON_STORED_NUL)); text = nul + 2)
         if (buffer_append(bytes, text, (size_t)(nul - text), error) < 0 ||
             buffer_append(bytes, "", 1, error) < 0)
@@ -268,12 +279,13 @@ int json_bytes(const json *string, byte_buffer *bytes, error_report *error)
 
 bool json_is_text(const json *value, const char *text)
 {
-    return json_kind_of(value) == JSON_STRING && strcmp(value->node.valuestring, text) == 0;
+    return json_kind_of(value) == JSON_STRING && strcmp(spelling_of(value), text) == 0;
 }
 
 bool json_is_true(const json *value)
 {
-    return value && value->node.type == cJSON_True;
+    return is_record(value) ? *(const char *)value == 't'
+                            : value && node_of(value)->type == cJSON_True;
 }
 
 json *json_new_null(void)
@@ -302,8 +314,8 @@ json *json_new_bytes(byte_view bytes)
         cJSON_free(text);
         return NULL;
     }
-    string->node.type = cJSON_String;
-    string->node.valuestring = text;
+    node_of(string)->type = cJSON_String;
+    node_of(string)->valuestring = text;
     for (size_t i = 0; i < bytes.size; i++) {
         if (bytes.data[i])
             *text++ = (char)bytes.data[i];

@@ -28,7 +28,11 @@ typedef enum json_kind {
 /* Takes bare NaN, Infinity and -Infinity as numbers, and prints them back as they came. Skips a
  * byte order mark. Bytes in a string that are not UTF-8 become the escapes of utf8_escape. */
 MUST_CHECK int json_parse(byte_view text, json **value, error_report *error);
-/* The same for an object, whose members it leaves unchecked, as printed leaves. */
+/* Refuses more values than that, not counting those in long lists with no object in them. Such a
+ * list takes little more memory than its text, and cannot be changed. */
+MUST_CHECK int json_parse_within(byte_view text, size_t most_values, json **value,
+                                 error_report *error);
+/* As json_parse for an object, whose members it leaves unchecked, as printed leaves. */
 MUST_CHECK int json_parse_outline(byte_view text, json **object, error_report *error);
 /* Steps through the text of an object, which it does not check. Start with a zeroed member. At the
  * end, `rest` starts with the closing brace, unless the text is malformed. */
@@ -80,6 +84,8 @@ json *json_new_uint64(uint64_t number);
 /* The shortest spelling that reads back, with a fraction or exponent. NaN and the infinities
  * become the strings "NaN", "Infinity" and "-Infinity". */
 json *json_new_double(double number);
+/* Appends what json_new_double would print as. The caller sets the default float environment. */
+MUST_CHECK int json_print_double(double number, byte_buffer *text, error_report *error);
 /* These two take UTF-8. */
 json *json_new_text(const char *text);
 json *json_new_bytes(byte_view bytes);

@@ -6,7 +6,7 @@
 
 static bool numbers_equal(const json *a, const json *b)
 {
-    if (strcmp(a->node.valuestring, b->node.valuestring) == 0)
+    if (strcmp(spelling_of(a), spelling_of(b)) == 0)
         return true;
     USE_DEFAULT_FLOAT_ENV;
     double x, y;
@@ -31,7 +31,7 @@ static bool members_equal(const json *a, const json *b)
     const json *other = json_first(b);
     JSON_EACH (member, a) {
         if (!json_equal(member,
-                        a->node.type == cJSON_Array ? other : json_get(b, json_key(member))))
+                        json_kind_of(a) == JSON_ARRAY ? other : json_get(b, json_key(member))))
             return false;
         other = json_next(other);
     }
@@ -40,14 +40,16 @@ static bool members_equal(const json *a, const json *b)
 
 bool json_equal(const json *a, const json *b)
 {
-    if (!a || !b || a->node.type != b->node.type || json_kind_of(a) != json_kind_of(b))
+    if (!a || !b || json_kind_of(a) != json_kind_of(b))
         return a == b;
     switch (json_kind_of(a)) {
     case JSON_NUMBER:
         return numbers_equal(a, b);
+    case JSON_BOOLEAN:
+        return json_is_true(a) == json_is_true(b);
     case JSON_STRING:
     case JSON_PRINTED:
-        return strcmp(a->node.valuestring, b->node.valuestring) == 0;
+        return strcmp(spelling_of(a), spelling_of(b)) == 0;
     default:
         return members_equal(a, b);
     }

@@ -75,13 +75,13 @@ json *json_new_verbatim(byte_view text)
         return NULL;
     }
     *(char *)mempcpy(copy, text.data, text.size) = '\0';
-    leaf->node = (cJSON){.type = cJSON_Raw, .valuestring = copy, .valueint = 1};
+    *node_of(leaf) = (cJSON){.type = cJSON_Raw, .valuestring = copy, .valueint = 1};
     return leaf;
 }
 
 byte_view json_printed_text(const json *leaf)
 {
-    return json_kind_of(leaf) == JSON_PRINTED ? view_of_text(leaf->node.valuestring)
+    return json_kind_of(leaf) == JSON_PRINTED ? view_of_text(node_of(leaf)->valuestring)
                                               : (byte_view){0};
 }
 
@@ -90,7 +90,8 @@ static int add_member(json *object, const json_member *member, error_report *err
     json *key = NULL;
     if (json_parse(member->key, &key, error) < 0)
         return -1;
-    int status = json_set(object, key->node.valuestring, json_new_verbatim(member->value), error);
+    int status =
+        json_set(object, node_of(key)->valuestring, json_new_verbatim(member->value), error);
     json_free(key);
     return status;
 }

@@ -9,13 +9,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A number reaches cJSON as a string that starts with this byte, which UTF-8 never has. */
+/* A number reaches cJSON as a string that starts with this byte, which UTF-8 never has. A
+ * packed list is this byte alone. */
 #define NUMBER_MARK "\xFF"
 
 typedef struct scanner {
     const uint8_t *start, *at, *end;
     const uint8_t *copied; /* the input before this is in `output` */
     byte_buffer output;
+    const uint8_t *unpacked; /* no list that starts before this is packed */
+    json *packed;            /* those that are, in order */
+    size_t values;           /* at most, outside those */
 } scanner;
 
 static int syntax_error(const uint8_t *start, const uint8_t *at, const char *cause,
@@ -132,11 +136,13 @@ static bool skip_digits(scanner *scan)
 
 static bool skip_number(scanner *scan)
 {
-    if (skip_word(scan, "NaN"))
-        return true;
-    skip_word(scan, "-");
-    if (skip_word(scan, "Infinity"))
-        return true;
+    if (scan->at < scan->end && !isdigit(*scan->at)) {
+        if (skip_word(scan, "NaN"))
+            return true;
+        skip_word(scan, "-");
+        if (skip_word(scan, "Infinity"))
+            return true;
+    }
     if (!skip_word(scan, "0") && !skip_digits(scan))
         return false;
     if (skip_word(scan, ".") && !skip_digits(scan))
@@ -148,6 +154,12 @@ static bool skip_number(scanner *scan)
     return skip_digits(scan);
 }
 
+size_t json_number_size(byte_view text)
+{
+    scanner scan = {.at = text.data, .end = text.data + text.size};
+    return skip_number(&scan) ? (size_t)(scan.at - text.data) : 0;
+}
+
 static int scan_number(scanner *scan, error_report *error)
 {
     if (replace(scan, 0, "\"" NUMBER_MARK, 2, error) < 0)
@@ -155,9 +167,30 @@ static int scan_number(scanner *scan, error_report *error)
     return skip_number(scan) ? replace(scan, 0, "\"", 1, error) : refuse_token(scan, error);
 }
 
+/* Gives 1 if it has packed the list that starts here. */
+static int scan_list(scanner *scan, int depth, error_report *error)
+{
+    enum {
+        SHORTEST = 512
+    };
+    byte_view rest = {scan->at, (size_t)(scan->end - scan->at)};
+    json *list = NULL;
+    if (scan->at < scan->unpacked || rest.size < SHORTEST)
+        return 0;
+    if (packed_parse(&rest, MAX_NESTING - depth, &list, error) < 0)
+        return -1;
+    scan->unpacked = rest.data;
+    if (!list)
+        return 0;
+    if (!(scan->packed = json_with_item(scan->packed ? scan->packed : json_new_array(), list)))
+        return error_no_memory(error);
+    size_t size = (size_t)(rest.data - scan->at);
+    return replace(scan, size, "\"" NUMBER_MARK "\"", 3, error) < 0 ? -1 : 1;
+}
+
 static int scan_text(scanner *scan, error_report *error)
 {
-    int depth = 0;
+    int depth = 0, has_packed = 0;
     while (scan->at < scan->end) {
         uint8_t next = *scan->at;
         if (next == ' ' || next == '\n' || next == '\r' || next == '\t') {
@@ -168,7 +201,11 @@ static int scan_text(scanner *scan, error_report *error)
         } else if ((next >= '0' && next <= '9') || next == '-' || next == 'N' || next == 'I') {
             if (scan_number(scan, error) < 0)
                 return -1;
+        } else if (next == '[' && (has_packed = scan_list(scan, depth, error)) != 0) {
+            if (has_packed < 0)
+                return -1;
         } else {
+            scan->values += next == ',' || next == '[' || next == '{';
             depth += (next == '[' || next == '{') - (next == ']' || next == '}');
             if (depth > MAX_NESTING)
                 return json_refuse_nesting(error);
@@ -180,24 +217,34 @@ static int scan_text(scanner *scan, error_report *error)
     return depth > 0 ? refuse_token(scan, error) : replace(scan, 0, "", 1, error);
 }
 
-static int adopt(json *value, error_report *error)
+static int adopt(json *value, json *packed, error_report *error)
 {
-    cJSON *node = &value->node;
+    cJSON *node = node_of(value);
     node->valueint = 0;
     if (node->string && node->string[0] == NUMBER_MARK[0])
         return error_set(error, ERROR_CORRUPT, "invalid JSON: a key has no quotes");
+    if (node->type == cJSON_String && strcmp(node->valuestring, NUMBER_MARK) == 0) {
+        cJSON *list = cJSON_DetachItemFromArray(node_of(packed), 0);
+        char *mark = node->valuestring;
+        *node =
+            (cJSON){node->next,     node->prev,        NULL,        cJSON_Raw, list->valuestring,
+                    list->valueint, list->valuedouble, node->string};
+        list->valuestring = mark;
+        cJSON_Delete(list);
+        return 0;
+    }
     if (node->type == cJSON_String && node->valuestring[0] == NUMBER_MARK[0]) {
         memmove(node->valuestring, node->valuestring + 1, strlen(node->valuestring));
         node->type = cJSON_Raw;
     }
     JSON_EACH (member, value)
-        if (adopt(member, error) < 0)
+        if (adopt(member, packed, error) < 0)
             return -1;
     return node->child ? json_adopt_members(value, error) : 0;
 }
 
 /* cJSON is safe on any thread for callers that take the error's position from `end`. */
-static int parse_scanned(byte_view text, json **value, error_report *error)
+static int parse_scanned(byte_view text, json *packed, json **value, error_report *error)
 {
     const char *end = NULL;
     errno = 0;
@@ -205,7 +252,7 @@ static int parse_scanned(byte_view text, json **value, error_report *error)
     if (!tree)
         return errno == ENOMEM ? error_no_memory(error)
                                : syntax_error(text.data, (const uint8_t *)end, "", error);
-    if (adopt(tree, error) < 0) {
+    if (adopt(tree, packed, error) < 0) {
         json_free(tree);
         return -1;
     }
@@ -215,6 +262,11 @@ static int parse_scanned(byte_view text, json **value, error_report *error)
 
 int json_parse(byte_view text, json **value, error_report *error)
 {
+    return json_parse_within(text, SIZE_MAX, value, error);
+}
+
+int json_parse_within(byte_view text, size_t most_values, json **value, error_report *error)
+{
     *value = NULL;
     if (text.size > MAX_DOCUMENT_SIZE)
         return json_refuse_size(error);
@@ -223,11 +275,17 @@ int json_parse(byte_view text, json **value, error_report *error)
 
     scanner scan = {.start = text.data, .at = text.data, .end = text.data + text.size};
     skip_word(&scan, "\xEF\xBB\xBF");
-    scan.copied = scan.at;
+    scan.copied = scan.unpacked = scan.at;
     if (buffer_reserve(&scan.output, text.size + text.size / 4, error) < 0)
         return -1;
-    int status =
-        scan_text(&scan, error) < 0 ? -1 : parse_scanned(buffer_view(&scan.output), value, error);
+    int status = scan_text(&scan, error);
+    if (status == 0 && scan.values > most_values)
+        status = error_set(error, ERROR_UNSUPPORTED,
+                           "a metadata document is past the limit of %zu values outside long lists",
+                           most_values);
+    if (status == 0)
+        status = parse_scanned(buffer_view(&scan.output), scan.packed, value, error);
     buffer_free(&scan.output);
+    json_free(scan.packed);
     return status;
 }

@@ -82,6 +82,8 @@ static uint64_t container_size(const json *container)
 
 uint64_t json_printed_size(const json *value)
 {
+    if (value && is_packed(value) && !is_record(value))
+        return strlen(spelling_of(value));
     switch (json_kind_of(value)) {
     case JSON_ABSENT:
         return 0;
@@ -90,11 +92,11 @@ uint64_t json_printed_size(const json *value)
     case JSON_BOOLEAN:
         return strlen(json_is_true(value) ? "true" : "false");
     case JSON_NUMBER:
-        return strlen(value->node.valuestring);
+        return strlen(spelling_of(value));
     case JSON_STRING:
-        return string_size(value->node.valuestring);
+        return string_size(spelling_of(value));
     case JSON_PRINTED:
-        return respelt_size(view_of_text(value->node.valuestring));
+        return respelt_size(view_of_text(spelling_of(value)));
     default:
         return container_size(value);
     }
@@ -104,25 +106,42 @@ int json_depth(const json *value)
 {
     if (!value)
         return 0;
-    if (!(value->node.type & (cJSON_Array | cJSON_Object)))
-        return value->node.type == cJSON_Raw ? value->node.valueint : 0;
+    if (is_record(value)) {
+        int deepest = 0;
+        JSON_EACH (item, value) {
+            int depth = json_depth(item);
+            deepest = depth > deepest ? depth : deepest;
+        }
+        return deepest + (json_kind_of(value) == JSON_ARRAY);
+    }
+    if (!(node_of(value)->type & (cJSON_Array | cJSON_Object)))
+        return node_of(value)->type == cJSON_Raw ? node_of(value)->valueint : 0;
     int deepest = 0;
-    for (const cJSON *member = value->node.child; member; member = member->next) {
+    for (const cJSON *member = node_of(value)->child; member; member = member->next) {
         int depth = json_depth((const json *)member);
         deepest = depth > deepest ? depth : deepest;
     }
     return deepest + 1;
 }
 
+/* From cJSON's allocator. */
+static char *print(const json *value)
+{
+    json *copy = is_record(value) ? json_copy(value) : NULL;
+    char *text = cJSON_PrintBuffered(node_of(is_record(value) ? copy : value), 1024, false);
+    json_free(copy);
+    return text;
+}
+
 json *json_new_printed(const json *value)
 {
     if (json_kind_of(value) != JSON_ARRAY && json_kind_of(value) != JSON_OBJECT)
         return json_copy(value);
-    char *text = cJSON_PrintBuffered(&value->node, 1024, false);
+    char *text = print(value);
     json *printed = text ? (json *)cJSON_CreateRaw(text) : NULL;
     cJSON_free(text);
     if (printed)
-        printed->node.valueint = json_depth(value);
+        node_of(printed)->valueint = json_depth(value);
     return printed;
 }
 
@@ -131,7 +150,7 @@ int json_print(const json *value, byte_buffer *text, error_report *error)
     /* Nothing is written that could not be read back. */
     if (json_depth(value) > MAX_NESTING)
         return json_refuse_nesting(error);
-    char *printed = value ? cJSON_PrintBuffered(&value->node, 1024, false) : NULL;
+    char *printed = value ? print(value) : NULL;
     /* cJSON also fails at 2 GiB. */
     if (!printed)
         return json_printed_size(value) > MAX_DOCUMENT_SIZE ? json_refuse_size(error)

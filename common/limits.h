@@ -6,7 +6,8 @@
 
 enum {
     MAX_RANK = 32,
-    MAX_NESTING = 128
+    MAX_NESTING = 128,
+    MAX_FOREIGN_VALUES = 1 << 20, /* in another program's document, outside long lists */
 };
 
 #define MAX_DOCUMENT_SIZE (UINT64_C(256) << 20)

@@ -7,6 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum {
+    LONGEST_ZEROS = 4096 /* more raw bytes are spelt as none, which readers pad with zeros */
+};
+
 static int refuse(error_report *error)
 {
     return error_set(error, ERROR_CORRUPT, "the fill value does not fit the data type");
@@ -264,6 +268,9 @@ static json *write_fixed(const zarr_type *type, int format, const uint8_t *eleme
     case ZARR_FIXED_UTF32:
         return write_utf32(type, element);
     case ZARR_RAW:
+        if (type->size > LONGEST_ZEROS && unpadded_size(element, type->size) == 0)
+            return json_new_text("");
+        return json_new_base64((byte_view){element, type->size});
     case ZARR_STRUCT:
         return json_new_base64((byte_view){element, type->size});
     default:

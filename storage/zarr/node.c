@@ -225,6 +225,8 @@ static int take_attributes(const kv_request *reply, error_report *error)
     json_free(json_detach(node->document, "attributes"));
     if (parse_reply(reply, &attributes, &(byte_view){0}, error) < 0)
         return -1;
+    node->consolidated =
+        holder_version((byte_view){0}, 2, json_get(attributes, ZARR_WITHDRAWN_ATTRIBUTE));
     json_free(json_detach(attributes, ZARR_WITHDRAWN_ATTRIBUTE));
     return attributes ? json_set(node->document, "attributes", attributes, error) : 0;
 }

@@ -55,11 +55,10 @@ typedef struct zarr_node {
     int64_t age;        /* of the same, as a kv_request's */
     bool is_read;
 
-    /* Of a v3 group. */
-    consolidated_version consolidated;
-    bool keeps_text;  /* set by the caller, to get the next two */
-    byte_buffer text; /* all of zarr.json */
-    byte_view holder; /* its consolidated metadata, if it has any */
+    consolidated_version consolidated; /* of a group; in v2, only the mark of its withdrawal */
+    bool keeps_text;                   /* set by the caller, to get the next two in v3 */
+    byte_buffer text;                  /* all of zarr.json */
+    byte_view holder;                  /* its consolidated metadata, if it has any */
 } zarr_node;
 
 /* A version in less room. 0 stands for an unknown one. */

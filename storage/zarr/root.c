@@ -24,6 +24,8 @@ static int read_v2(kv_store *store, zarr_root_mode mode, zarr_root *root, error_
         root->node.document = json_detach(root->entries, "");
     if (!root->node.document && zarr_nodes_read(store, 2, &root->node, 1, error) < 0)
         return -1;
+    if (!root->entries)
+        root->version = root->node.consolidated;
     root->format = is_found(&root->node) ? 2 : 0;
     return 0;
 }

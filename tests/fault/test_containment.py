@@ -115,7 +115,7 @@ def check_containment(store, tmp_path, victim, mode, ending, extra_datasets=0):
         found = snapshot(file)
     ours, native = without_victim(found), without_victim(expected)
     assert [key for key in ours | native if ours.get(key) != native.get(key)] == [], child.errors
-    for consolidated in (False, True):
+    for consolidated in (False, None if ending == "flush" else True):
         listed = plain(zarr_view(store, use_consolidated=consolidated))
         assert listed | {VICTIM: None} == arrays | {VICTIM: None}, child.errors
         root = read_group(store, use_consolidated=consolidated)

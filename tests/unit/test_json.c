@@ -110,6 +110,67 @@ static void doubles_read_back_exactly(void **state)
     assert_prints(json_new_double(-INFINITY), "\"-Infinity\"");
 }
 
+static void doubles_are_spelt_as_printf_spells_them(void **state)
+{
+    uint64_t seed = 3;
+    for (int i = 0; i < 60000; i++) {
+        double fraction = (double)(random_next(&seed) >> (11 + i % 53));
+        double number = i % 2 ? ldexp(fraction, -(int)random_below(&seed, 68))
+                              : -fraction / pow(10, (double)random_below(&seed, 20));
+        char expected[40];
+        for (int digits = 15; digits <= 17; digits++)
+            if (snprintf(expected, sizeof expected, "%.*g", digits, number) > 0 &&
+                strtod(expected, NULL) == number)
+                break;
+        if (!strpbrk(expected, ".e"))
+            memcpy(expected + strlen(expected), ".0", 3);
+        assert_prints(json_new_double(number), expected);
+    }
+}
+
+static void a_long_list_reads_as_a_short_one_does(void **state)
+{
+    static const char item[] = "[1,-2.5e3,\"é\",\"\",true,false,null,[],[[NaN]]]";
+    byte_buffer text = {0}, compact = {0};
+    for (int i = 0; i < 100; i++) {
+        assert_int_equal(buffer_printf(&text, &error, "%c\n %s", i ? ',' : '[', item), 0);
+        assert_int_equal(buffer_printf(&compact, &error, "%c%s", i ? ',' : '[', item), 0);
+    }
+    assert_int_equal(buffer_printf(&text, &error, " ]") + buffer_printf(&compact, &error, "]"), 0);
+    json *list = NULL, *one = parse(item);
+    assert_int_equal(json_parse_within(buffer_view(&text), 1, &list, &error), 0);
+    assert_int_equal(json_count(list), 100);
+    assert_int_equal(json_depth(list), 4);
+    JSON_EACH (member, list) {
+        assert_true(json_equal(member, one) && json_equal(one, member));
+        assert_int_equal(json_depth(member), 3);
+        assert_prints(json_copy(member), item);
+    }
+    json *holder = json_with(json_new_object(), "a", list), *copy = json_copy(holder);
+    assert_prints(json_detach(copy, "a"), (char *)compact.data);
+
+    text.data[text.size - 2] = ',';
+    assert_int_equal(json_parse(buffer_view(&text), &list, &error), -1);
+    assert_int_equal(json_parse_within(view_of_text("[{},{},{}]"), 4, &list, &error), -1);
+    assert_contains(error.message, "limit of 4 values");
+    json_free(one);
+    json_free(copy);
+    json_free(holder);
+    buffer_free(&text);
+    buffer_free(&compact);
+}
+
+static void an_outline_has_the_text_of_each_member(void **state)
+{
+    json *outline = NULL;
+    const char *text = " {\"a\\\"\" : {\"}\":[\"\\\\\"]},\"b\":12, \"c\":\"]\"}";
+    assert_int_equal(json_parse_outline(view_of_text(text), &outline, &error), 0);
+    assert_prints(outline, "{\"a\\\"\":{\"}\":[\"\\\\\"]},\"b\":12,\"c\":\"]\"}");
+    for (size_t size = 0; size < strlen(text); size++)
+        assert_int_equal(
+            json_parse_outline((byte_view){(const uint8_t *)text, size}, &outline, &error), -1);
+}
+
 static void integers_convert_only_when_exact(void **state)
 {
     const struct {
@@ -257,6 +318,9 @@ int main(void)
         cmocka_unit_test(broken_text_is_refused),
         cmocka_unit_test(nesting_stops_at_the_limit_in_both_directions),
         cmocka_unit_test(doubles_read_back_exactly),
+        cmocka_unit_test(doubles_are_spelt_as_printf_spells_them),
+        cmocka_unit_test(a_long_list_reads_as_a_short_one_does),
+        cmocka_unit_test(an_outline_has_the_text_of_each_member),
         cmocka_unit_test(integers_convert_only_when_exact),
         cmocka_unit_test(equality_ignores_order_and_spelling),
         cmocka_unit_test(objects_agree_with_a_plain_array_under_random_changes),

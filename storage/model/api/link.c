@@ -57,7 +57,7 @@ int model_link_at(model_object *group, model_index index, size_t position, model
         return -1;
     if (position >= group_link_count(group))
         return error_set(error, ERROR_NOT_FOUND, "index out of bound");
-    *link = describe(group->group->sorted[index][position]);
+    *link = describe(group->group->sorted[index].links[position]);
     return 0;
 }
 

@@ -81,7 +81,7 @@ static int find_by_id(model_object *group, int32_t id, model_object **scale, err
     if (dimensions_show_group(group, error) < 0 || group_sort(group, INDEX_BY_CREATION, error) < 0)
         return fail_unless_damaged(error);
     for (size_t i = 0; i < group_link_count(group) && !*scale; i++) {
-        model_object *member = group->group->sorted[INDEX_BY_CREATION][i]->owned;
+        model_object *member = group->group->sorted[INDEX_BY_CREATION].links[i]->owned;
         if (!member || !member->dataset)
             continue;
         if (object_reload(member, error) < 0 || dimension_load_attributes(member, error) < 0)

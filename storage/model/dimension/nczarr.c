@@ -164,7 +164,7 @@ static int fill_group(model_object *group, json *record, error_report *error)
     if (group_sort(group, INDEX_BY_CREATION, error) < 0)
         goto done;
     for (size_t i = 0; i < group_link_count(group); i++) {
-        const group_link *link = group->group->sorted[INDEX_BY_CREATION][i];
+        const group_link *link = group->group->sorted[INDEX_BY_CREATION].links[i];
         if (link->owned && link->owned->group &&
             json_append(json_get(record, "groups"), json_new_text(link->name), error) < 0)
             goto done;

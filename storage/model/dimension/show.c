@@ -70,7 +70,7 @@ int dimension_list_datasets(model_object *group, model_index index, object_list 
     if (links_verify(group, error) < 0 || group_sort(group, index, error) < 0)
         return fail_unless_damaged(error);
     for (size_t i = 0; i < group_link_count(group); i++) {
-        model_object *member = group->group->sorted[index][i]->owned;
+        model_object *member = group->group->sorted[index].links[i]->owned;
         if (!member || !member->dataset)
             continue;
         if (object_reload(member, error) < 0 || dimensions_show_object(member, error) < 0) {

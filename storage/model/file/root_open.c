@@ -119,7 +119,9 @@ static void take_consolidation(model_file *file, zarr_root *root)
     group_consolidation *state = &file->root->group->consolidation;
     state->version = root->version;
     state->is_known = root->has_version;
-    state->was_withdrawn = root->version.state == CONSOLIDATED_WITHDRAWN;
+    /* On object storage, a writer that lives cannot be told from one that has died. */
+    state->is_abandoned =
+        root->version.state == CONSOLIDATED_WITHDRAWN && !file->capabilities.has_latency;
     if (file->writable && root->node.text.size <= ZARR_SMALL_TEXT) {
         state->latest = (zarr_text){root->node.text, root->node.version};
         root->node.text = (byte_buffer){0};

@@ -1,4 +1,5 @@
 /* The nodes stored directly under a group. */
+#include "storage/kv/resolver/programs.h"
 #include "storage/model/format/hints.h"
 #include "storage/model/format/name.h"
 #include "storage/model/load/load.h"
@@ -122,6 +123,17 @@ static bool spares_nodes(const model_file *file)
            !file->root->group->consolidation.is_stale;
 }
 
+/* One listing of the root is cheap, but netCDF would spend it on each open, unasked. */
+static bool spares_listing(const model_object *group)
+{
+    const model_file *file = group->file;
+    const group_consolidation *root = &file->root->group->consolidation;
+    if (group != file->root)
+        return spares_nodes(file);
+    return !file->options.is_source && *root->version.nonce && !root->is_stale &&
+           programs_called_by_netcdf();
+}
+
 /* Other libraries append to arrays, and a stale shape would make each append of ours fail. */
 static bool may_grow(const json *document)
 {
@@ -138,7 +150,7 @@ static int list_names(model_object *group, bool is_survey, error_report *error)
     if (!group->group->trusted_path)
         return list_store(group, error);
     if (goes_by_nodes(file) && file->capabilities.can_list &&
-        !(is_survey && spares_nodes(file) && group != file->root)) {
+        !(is_survey && spares_listing(group))) {
         if (list_store(group, error) == 0)
             return 0;
         if (file->writable || group != file->root || error->system_code != EACCES)

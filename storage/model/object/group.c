@@ -31,14 +31,6 @@ model_object *link_loaded_target(const group_link *link)
     return object_with_token(link->group->file, link->target.token);
 }
 
-static void forget_order(group_state *state)
-{
-    for (size_t i = 0; i < COUNT_OF(state->sorted); i++) {
-        free((void *)state->sorted[i]);
-        state->sorted[i] = NULL;
-    }
-}
-
 /* Adds a zeroed structure whose last member, at `name_at`, is its name. */
 static void *add_named(hash_map *table, size_t size, size_t name_at, const char *name,
                        error_report *error)
@@ -74,7 +66,7 @@ group_link *group_add_link(model_object *group, const char *name, int link_class
     link->order = NO_ORDER;
     state->hidden_count += link_is_hidden(link);
     group->file->has_alias_counts = false;
-    forget_order(state);
+    group_order_add(link);
     return link;
 }
 
@@ -114,7 +106,7 @@ void group_remove_link(group_link *link)
     update_alias_counts(link);
     map_remove(&state->links, link->name, strlen(link->name));
     state->hidden_count -= link_is_hidden(link);
-    forget_order(state);
+    group_order_remove(link);
     if (link->owned)
         link->owned->primary = NULL;
     link_free(link);
@@ -142,7 +134,8 @@ void group_state_free(group_state *state)
         free(child);
     map_free(&state->links);
     map_free(&state->children);
-    forget_order(state);
+    for (size_t i = 0; i < COUNT_OF(state->sorted); i++)
+        free((void *)state->sorted[i].memory);
     json_free(state->link_table);
     json_free(state->link_table_changes);
     json_free(state->placeholder_changes);
@@ -156,57 +149,4 @@ void group_state_free(group_state *state)
 size_t group_link_count(const model_object *group)
 {
     return group->group->links.count - group->group->hidden_count;
-}
-
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp((*(group_link *const *)a)->name, (*(group_link *const *)b)->name);
-}
-
-static int compare_orders(const void *a, const void *b)
-{
-    int64_t first = (*(group_link *const *)a)->order;
-    int64_t second = (*(group_link *const *)b)->order;
-    return first == second ? compare_names(a, b) : (first > second) - (first < second);
-}
-
-/* Links with no recorded order take, by name, the lowest numbers that are free. So they keep their
- * places when more links are made. `links` is sorted by order, which puts them first. */
-static void number_links(group_state *state, group_link **links, size_t count)
-{
-    size_t unnumbered = 0;
-    while (unnumbered < count && links[unnumbered]->order == NO_ORDER)
-        unnumbered++;
-    int64_t order = 0;
-    for (size_t i = 0, taken = unnumbered; i < unnumbered; i++) {
-        for (; taken < count && links[taken]->order <= order; taken++)
-            order += links[taken]->order == order;
-        links[i]->order = order++;
-    }
-    if (unnumbered)
-        qsort((void *)links, count, sizeof(group_link *), compare_orders);
-    int64_t next = count ? links[count - 1]->order + 1 : 0;
-    if (next > state->next_order)
-        state->next_order = next;
-}
-
-int group_sort(model_object *group, model_index index, error_report *error)
-{
-    group_state *state = group->group;
-    size_t count = 0;
-    size_t cursor = 0;
-    if (state->sorted[index])
-        return 0;
-    group_link **links = (group_link **)calloc(group_link_count(group) + 1, sizeof(group_link *));
-    if (!links)
-        return error_no_memory(error);
-    for (group_link *link; (link = map_next(&state->links, &cursor));)
-        if (!link_is_hidden(link))
-            links[count++] = link;
-    qsort((void *)links, count, sizeof(group_link *),
-          index == INDEX_BY_NAME ? compare_names : compare_orders);
-    if (index == INDEX_BY_CREATION)
-        number_links(state, links, count);
-    state->sorted[index] = links;
-    return 0;
 }

@@ -37,7 +37,7 @@ typedef struct group_consolidation {
     bool is_owed;        /* this writer must see to it that it is restored */
     bool is_new;         /* this writer made the store */
     bool is_stale;       /* it was found to differ from a node */
-    bool was_withdrawn;  /* when the store was opened */
+    bool is_abandoned;   /* a writer that may have died left it withdrawn */
     bool was_too_large;  /* for the writer before */
     bool has_writes;     /* below it, since the last flush */
     bool is_listed;      /* for a moment, in a list of groups */
@@ -47,12 +47,21 @@ typedef struct group_consolidation {
     zarr_text latest;
 } group_consolidation;
 
+/* Links in one order. Those that were added since the last group_sort wait at the end. */
+typedef struct sorted_links {
+    group_link **links; /* NULL until they are first sorted */
+    size_t count;
+    size_t settled;
+    group_link **memory; /* in which `links` moves up, as the first are removed */
+    size_t capacity;
+} sorted_links;
+
 typedef struct group_state {
     hash_map links;
     hash_map children;
     size_t hidden_count;
     size_t opened_members;  /* one by one, from the store */
-    group_link **sorted[2]; /* by model_index; NULL when out of date */
+    sorted_links sorted[2]; /* by model_index */
     int64_t next_order;     /* NO_ORDER until it is known */
     bool is_listed;         /* `children` has every name */
     bool has_link_table;    /* `links` has those that are no nodes */
@@ -96,7 +105,11 @@ model_object *link_loaded_target(const group_link *link);
 
 /* These leave out hidden links. */
 size_t group_link_count(const model_object *group);
-/* Fills `sorted[index]`. Sorting by creation also numbers the links that have no order. */
+/* Brings `sorted[index]` up to date. Sorting by creation also numbers the links that have no order.
+ */
 MUST_CHECK int group_sort(model_object *group, model_index index, error_report *error);
+/* group_order.c, for group.c. */
+void group_order_add(group_link *link);
+void group_order_remove(group_link *link);
 
 #endif

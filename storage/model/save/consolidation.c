@@ -419,24 +419,23 @@ static int settle(model_object *group, bool is_last, error_report *error)
     state->version = metadata.version;
     state->is_owed = status < 0 || (!is_last && state->version.state == CONSOLIDATED_WITHDRAWN);
     state->is_marked &= state->is_owed && status == 0;
-    state->is_new = state->was_too_large = false;
+    state->is_new = state->was_too_large = state->is_abandoned = false;
     return status;
 }
 
-/* A writer that died leaves it withdrawn. On object storage, one that lives looks the same. */
 static int adopt_abandoned(model_object *root, error_report *error)
 {
-    const group_consolidation *state = state_of(root);
-    if (!state->was_withdrawn || state->is_owed || root->file->capabilities.has_latency)
+    group_consolidation *state = state_of(root);
+    if (!state->is_abandoned || state->is_owed)
         return 0;
-    state_of(root)->was_withdrawn = false;
+    state->is_abandoned = false;
     if (take_charge(root, "", error) < 0)
         return -1;
-    kv_unclaim(root->file->store, state->claim ? state->claim : PRESENCE_PREFIX);
+    kv_unclaim(root->file->store, PRESENCE_PREFIX);
     if (others_are_at_work(root)) {
         free(state->claim);
-        state_of(root)->claim = NULL;
-        state_of(root)->is_owed = false;
+        state->claim = NULL;
+        state->is_owed = false;
     }
     return 0;
 }

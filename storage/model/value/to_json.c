@@ -2,8 +2,14 @@
 #include "common/float_env.h"
 #include "storage/model/value/value.h"
 
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
+
+enum {
+    MANY_NUMBERS = 1024
+};
 
 typedef struct json_writer {
     bool exact;
@@ -52,16 +58,58 @@ static json *nested_lists(json_writer *writer, const model_type *type, unsigned 
     return list;
 }
 
+static double load_float(json_writer *writer, const model_type *type, const uint8_t *element)
+{
+    double number = value_to_double(type, element);
+    uint8_t usual[sizeof(double)];
+    if (isnan(number) && value_from_double(type, NAN, usual))
+        writer->exact &= memcmp(usual, element, type->size) == 0;
+    return number;
+}
+
 static json *number_to_json(json_writer *writer, const model_type *type, const uint8_t *element)
 {
     uint64_t bits = value_load_bits(type, element);
     if (type->kind != TYPE_FLOAT)
         return type->is_signed ? json_new_int64((int64_t)bits) : json_new_uint64(bits);
-    double number = value_to_double(type, element);
-    uint8_t usual[sizeof(double)];
-    if (isnan(number) && value_from_double(type, NAN, usual))
-        writer->exact &= memcmp(usual, element, type->size) == 0;
-    return json_new_double(number);
+    return json_new_double(load_float(writer, type, element));
+}
+
+static int print_number(json_writer *writer, const model_type *type, const uint8_t *element,
+                        byte_buffer *text)
+{
+    if (type->kind == TYPE_FLOAT)
+        return json_print_double(load_float(writer, type, element), text, writer->error);
+    char digits[sizeof "-9223372036854775808"];
+    int size = snprintf(digits, sizeof digits, type->is_signed ? "%" PRId64 : "%" PRIu64,
+                        value_load_bits(type, element));
+    return buffer_append(text, digits, (size_t)size, writer->error);
+}
+
+static int print_numbers(json_writer *writer, const model_type *type, unsigned rank,
+                         const uint64_t *shape, const uint8_t **next, byte_buffer *text)
+{
+    if (rank == 0) {
+        *next += type->size;
+        return print_number(writer, type, *next - type->size, text);
+    }
+    for (uint64_t i = 0; i < shape[0]; i++)
+        if (buffer_append(text, i ? "," : "[", 1, writer->error) < 0 ||
+            print_numbers(writer, type, rank - 1, shape + 1, next, text) < 0)
+            return -1;
+    return buffer_append(text, "]", 1, writer->error);
+}
+
+/* A long list that is parsed takes a fraction of the memory of one that is built. */
+static json *many_numbers(json_writer *writer, const model_type *type, const model_space *space,
+                          const uint8_t *elements)
+{
+    json *list = NULL;
+    byte_buffer text = {0};
+    if (print_numbers(writer, type, space->rank, space->extent, &elements, &text) == 0)
+        (void)!json_parse(buffer_view(&text), &list, writer->error);
+    buffer_free(&text);
+    return list;
 }
 
 static json *reduced_to_json(json_writer *writer, const model_type *type, const uint8_t *element)
@@ -179,6 +227,8 @@ int value_to_json(const model_type *type, const model_space *space, const void *
                              .views = type->variable ? elements : NULL};
     if (count == 0)
         *value = checked(&writer, space->is_null ? json_new_null() : json_new_array());
+    else if (count >= MANY_NUMBERS && type_is_plain_number(type))
+        *value = many_numbers(&writer, type, space, elements);
     else
         *value = nested_lists(&writer, type, count == 1 ? 0 : space->rank, space->extent, &source);
     if (exact)
