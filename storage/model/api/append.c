@@ -4,7 +4,9 @@
 #include "storage/model/api/dataset.h"
 #include "storage/model/file/file.h"
 #include "storage/model/object/object.h"
+#include "storage/zarr/root.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 
 /* No key ever lies under it. */
@@ -33,8 +35,29 @@ int model_append_extend(model_object *dataset, unsigned axis, uint64_t length, e
     return model_dataset_resize(dataset, longer.extent, error);
 }
 
-void model_append_consolidate(model_file *file)
+int model_append_consolidate(model_file *file, error_report *error)
 {
     group_consolidation *state = &file->root->group->consolidation;
-    state->is_abandoned = state->version.state == CONSOLIDATED_WITHDRAWN;
+    zarr_root root = {0};
+    size_t cursor = 0;
+    int status = zarr_root_read(file->store, ZARR_ROOT_WITH_ENTRIES, &root, error);
+    state->is_abandoned |= root.version.state == CONSOLIDATED_WITHDRAWN;
+    for (model_object *object;
+         status == 0 && root.entries && (object = map_next(&file->objects, &cursor));) {
+        if (!object->dataset || object->form != FORM_NODE || !object->document ||
+            object_is_top(object))
+            continue;
+        char *path = object_prefix(object, error);
+        if (!path) {
+            status = -1;
+            break;
+        }
+        path[strlen(path) - 1] = '\0';
+        if (!json_equal(json_get(json_get(root.entries, path), "shape"),
+                        json_get(object->document, "shape")))
+            state->is_abandoned = state->is_stale = true;
+        free(path);
+    }
+    zarr_root_clear(&root);
+    return status;
 }

@@ -11,7 +11,8 @@ MUST_CHECK int model_append_begin(model_file *file, const char *dimension, error
 /* Makes an axis at least this long, whatever its maximum and the dataset's layout. */
 MUST_CHECK int model_append_extend(model_object *dataset, unsigned axis, uint64_t length,
                                    error_report *error);
-/* Has the close restore consolidated metadata that a killed append left withdrawn. */
-void model_append_consolidate(model_file *file);
+/* Has the close renew the consolidated metadata, if it is withdrawn or shows a loaded array with
+ * another shape. */
+MUST_CHECK int model_append_consolidate(model_file *file, error_report *error);
 
 #endif

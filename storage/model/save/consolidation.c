@@ -344,7 +344,6 @@ static void distrust_if_stale(model_object *group)
         patch_clear(&state->patch);
     else if (is_checked)
         compare_members(group, group);
-    state->is_stale = false;
 }
 
 /* Metadata that is past the limit of a document, or that a full disk has no room for, stays
@@ -393,6 +392,7 @@ static int restore(model_object *group, consolidated_group *metadata, bool is_la
     /* A new nonce stops any writer whose reading of the nodes began before our last write. */
     if (withdraw(group, metadata, error) < 0)
         return kv_lacks_space(error) ? 0 : -1;
+    distrust_if_stale(group);
     return is_last && state->is_marked ? restore_from_nodes(group, metadata, error) : 0;
 }
 
@@ -419,6 +419,7 @@ static int settle(model_object *group, bool is_last, error_report *error)
     state->version = metadata.version;
     state->is_owed = status < 0 || (!is_last && state->version.state == CONSOLIDATED_WITHDRAWN);
     state->is_marked &= state->is_owed && status == 0;
+    state->is_stale &= state->is_owed;
     state->is_new = state->was_too_large = state->is_abandoned = false;
     return status;
 }

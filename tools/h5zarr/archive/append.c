@@ -87,8 +87,8 @@ static int append(convert_job *job, const char *store, hid_t file, error_report 
         _exit(command_fail(error));
     }
     /* An append that was killed may have stored all but that. */
-    if (steps == 0)
-        model_append_consolidate(handle_of_id(file)->file->model);
+    if (steps == 0 && model_append_consolidate(handle_of_id(file)->file->model, error) < 0)
+        return -1;
     if (H5Fflush(file, H5F_SCOPE_GLOBAL) < 0)
         return error_from_hdf5(error, "cannot finish %s; run the same command again", store);
     progress_clear();
