@@ -21,7 +21,7 @@ from archives import (
     write,
     xarray_day,
 )
-from harness import BUILD, environment
+from harness import BUILD, environment, native_file
 from stores import keys_of, read_array
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Consolidated metadata|V3 specification)")
@@ -143,6 +143,18 @@ def test_sources_with_no_key_are_known_by_their_values(tmp_path):
     assert_reads_as(store, sources[:3], "obs")
     h5zarr("verify", sources[2], sources[0], store)
     assert "3.nc is missing" in refusal("verify", sources[3], store)
+
+
+def test_axes_with_no_names_are_matched_by_their_places(tmp_path):
+    sources, store = [tmp_path / f"{n}.h5" for n in range(3)], tmp_path / "a.zarr"
+    for number, source in enumerate(sources):
+        with native_file(source, "w") as file:
+            file["x"] = np.full((3 + number, 2), number)
+    assert "a.zarr: No such file" in refusal("append", sources[0], store)
+    join(sources[:2], store, "--plain", dimension="dim_3")
+    h5zarr("append", sources[2], store)
+    h5zarr("verify", *sources, store)
+    assert read_array(store, "x")[:, 0].tolist() == [0] * 3 + [1] * 4 + [2] * 5
 
 
 def test_labels_are_appended_once(tmp_path):

@@ -28,7 +28,8 @@ static int work(const archive_command *chosen, convert_job *job, const char *sto
     if (!options || options_parse(options, &job->options, error) < 0 ||
         convert_start_connector(options, job, error) < 0)
         goto done;
-    for (size_t i = 0; i < job->source_count; i++)
+    /* The store's name follows the sources'. */
+    for (size_t i = 0; i <= job->source_count; i++)
         if (source_inspect(job, job->source_names[i], error) < 0)
             goto done;
     if (variables_choose(job, error) < 0 ||

@@ -231,8 +231,14 @@ static int find_join_axis(convert_source *source, source_dataset *dataset, const
 /* Where the two do not hold the same datasets, the join is refused later. */
 static void take_join_axis(const convert_source *first, size_t index, source_dataset *dataset)
 {
-    if (index < first->count && first->datasets[index].join_axis < (int)dataset->whole.rank)
-        dataset->join_axis = first->datasets[index].join_axis;
+    for (size_t i = 0; i < first->count; i++) {
+        const source_dataset *model = &first->datasets[(index + i) % first->count];
+        if (strcmp(model->path, dataset->path) != 0)
+            continue;
+        if (model->join_axis < (int)dataset->whole.rank)
+            dataset->join_axis = model->join_axis;
+        return;
+    }
 }
 
 int source_find_join_axes(const convert_job *job, convert_source *source, error_report *error)

@@ -1,5 +1,6 @@
 #include "convert/target.h"
 
+#include "convert/axes.h"
 #include "vol/core/id.h"
 
 #include <stdlib.h>
@@ -9,21 +10,15 @@
  * axis is then in the same place as in the first source. */
 static bool take_axes_by_place(convert_job *job)
 {
-    convert_source source, *target = &job->first;
-    if (source_open(job, job->source_names[0], &source, ERROR_IGNORED) == 0 &&
-        source.joins_by_place && source.count == target->count) {
-        target->joins_by_place = true;
-        for (size_t i = 0; i < target->count; i++) {
-            source_dataset *dataset = &target->datasets[i];
-            int axis = source.datasets[i].join_axis;
-            if (axis == NO_AXIS || axis >= (int)dataset->whole.rank)
-                continue;
-            dataset->join_axis = axis;
-            target->join_length = MAX(target->join_length, dataset->whole.shape[axis]);
-        }
-    }
-    source_close(&source);
-    return target->joins_by_place;
+    convert_job from_source = *job;
+    from_source.first = (convert_source){0};
+    bool is_taken =
+        source_open(&from_source, job->source_names[0], &from_source.first, ERROR_IGNORED) == 0 &&
+        from_source.first.joins_by_place &&
+        source_find_join_axes(&from_source, &job->first, ERROR_IGNORED) == 0;
+    source_close(&from_source.first);
+    job->first.joins_by_place = is_taken;
+    return is_taken;
 }
 
 int target_describe(convert_job *job, const char *name, hid_t file, error_report *error)
