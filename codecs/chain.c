@@ -176,6 +176,17 @@ bool chain_is_identity(const codec_chain *chain)
     return chain->count == 0;
 }
 
+bool chain_can_pick(const codec_chain *chain)
+{
+    return chain->count == 1 && codec_is_vlen(chain->codecs[0]);
+}
+
+int chain_pick(const codec_chain *chain, const encoded_source *source, byte_view *elements,
+               size_t count, byte_buffer *values, error_report *error)
+{
+    return vlen_pick(chain->codecs[0], source, elements, count, values, error);
+}
+
 bool chain_has_fixed_size(const codec_chain *chain)
 {
     return chain->encoded.is_exact;

@@ -91,6 +91,22 @@ MUST_CHECK int chain_check_writable(const codec_chain *chain, error_report *erro
 /* Fills all of `elements`. Decoded views point into `encoded`, the scratch or the chain. */
 MUST_CHECK int chain_decode(const codec_chain *chain, byte_view encoded, void *elements,
                             codec_scratch *scratch, error_report *error);
+/* Elements of variable size are stored one after another and no more is done to them, so
+ * chain_pick can read some of them alone. */
+bool chain_can_pick(const codec_chain *chain);
+
+typedef struct encoded_source {
+    uint64_t size;
+    /* Is asked for ranges within `size`, in ascending order. */
+    int (*read)(void *context, uint64_t offset, void *bytes, size_t size, error_report *error);
+    void *context;
+} encoded_source;
+
+/* Decodes those of the first `count` elements whose views come with a size. They will point into
+ * `values`. */
+MUST_CHECK int chain_pick(const codec_chain *chain, const encoded_source *source,
+                          byte_view *elements, size_t count, byte_buffer *values,
+                          error_report *error);
 /* The result points into `elements` or the scratch. */
 MUST_CHECK int chain_encode(const codec_chain *chain, const void *elements, byte_view *encoded,
                             codec_scratch *scratch, error_report *error);

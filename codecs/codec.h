@@ -62,7 +62,8 @@ extern const codec_class adler32_codec, astype_codec, base64_codec, bitround_cod
 /* The class that an entry of a document names, or NULL. */
 const codec_class *codec_find(const json *entry);
 
-/* A chain's codecs in the order of encoding, without those that change nothing. NULL after the last. */
+/* A chain's codecs in the order of encoding, without those that change nothing. NULL after the
+ * last. */
 const codec *chain_codec(const codec_chain *chain, size_t index);
 
 /* For crc32c and fletcher32. */
@@ -137,5 +138,10 @@ MUST_CHECK int codec_filter_types(codec *self, const json *configuration, error_
 /* For a codec that treats each number alone: gives `encoded` the encoding of the fill value. */
 MUST_CHECK int codec_encode_fill(codec *self, error_report *error);
 bool codec_is_fill(const codec *self, const uint8_t *element, size_t size);
+
+/* For chain_pick. */
+bool codec_is_vlen(const codec *self);
+MUST_CHECK int vlen_pick(const codec *self, const encoded_source *source, byte_view *elements,
+                         size_t count, byte_buffer *values, error_report *error);
 
 #endif

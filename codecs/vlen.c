@@ -49,6 +49,51 @@ static int decode(const codec *self, codec_step *step, error_report *error)
     return at <= input.size ? 0 : codec_damaged(self, error);
 }
 
+static int read_size(const codec *self, const encoded_source *source, uint64_t at, uint32_t *size,
+                     error_report *error)
+{
+    uint8_t stored[4];
+    if (at + sizeof stored > source->size)
+        return codec_damaged(self, error);
+    if (source->read(source->context, at, stored, sizeof stored, error) < 0)
+        return -1;
+    *size = load_le32(stored);
+    return 0;
+}
+
+int vlen_pick(const codec *self, const encoded_source *source, byte_view *elements, size_t count,
+              byte_buffer *values, error_report *error)
+{
+    size_t item_size = self->decoded.chunk.item_size;
+    uint32_t size = 0;
+    if (read_size(self, source, 0, &size, error) < 0 || buffer_reserve(values, 1, error) < 0)
+        return -1;
+    if (size != self->decoded.size / sizeof(byte_view))
+        return codec_damaged(self, error);
+    size_t used = 0;
+    for (uint64_t i = 0, at = 4; i < count; i++, at += 4 + (uint64_t)size) {
+        if (read_size(self, source, at, &size, error) < 0)
+            return -1;
+        if (elements[i].size == 0)
+            continue;
+        if (at + 4 + size > source->size || (item_size > 0 && size % item_size != 0))
+            return codec_damaged(self, error);
+        if (buffer_reserve(values, used + size, error) < 0 ||
+            source->read(source->context, at + 4, values->data + used, size, error) < 0)
+            return -1;
+        used += elements[i].size = size;
+    }
+    used = 0;
+    for (size_t i = 0; i < count; used += elements[i++].size)
+        elements[i].data = values->data + used;
+    return 0;
+}
+
+bool codec_is_vlen(const codec *self)
+{
+    return self->class->decode == decode;
+}
+
 static int encode(const codec *self, codec_step *step, error_report *error)
 {
     const byte_view *elements = (const byte_view *)step->data.data;

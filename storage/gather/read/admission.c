@@ -55,11 +55,16 @@ static uint64_t find_start(const selection *file, bool *is_listed, uint64_t *len
     return first;
 }
 
+static bool is_read_in_part(const gather_array *array)
+{
+    return array->rank > 0 && (array->raw || pick_is_possible(array));
+}
+
 void admission_begin(const gather_transfer *transfer)
 {
     gather_array *array = transfer->array;
     read_order *order = &array->order;
-    if (!array->raw || array->rank == 0)
+    if (!is_read_in_part(array))
         return;
     uint64_t layer = array->axes[0].chunk;
     for (unsigned d = 1; d < array->rank; d++)
@@ -106,7 +111,7 @@ static void visit_ghost(gather_array *array, struct missed_chunk *record)
     bool follows = order->streak >= (order->is_listed ? SCAN_STREAK : 1);
     if (counts && !follows && (record->entered > 0 || !fits_cache(array)))
         order->debt = (unsigned)lesser(order->debt + JUMP_DEBT, MOST_DEBT);
-    record->entered = ghost_bytes += array->chunk_bytes;
+    record->entered = ghost_bytes += array->chunk_bytes + array->heap_bytes;
     record->waste = 0;
 }
 
@@ -116,20 +121,37 @@ void admission_pass(const gather_transfer *transfer, const uint64_t *position)
     visit_ghost(transfer->array, recall(transfer->array, position, 0));
 }
 
+/* On disk, a chunk at the array's edge counts as read whole once all that it holds is. */
+static bool takes_all(const transfer_plan *plan, const cached_object *object,
+                      const chunk_task *task)
+{
+    const gather_array *array = plan->array;
+    if (array->capabilities.has_latency || plan->may_repeat || plan->task_count == 1 ||
+        task->element_count == array->chunk_elements)
+        return plan_is_whole(plan, task);
+    uint64_t shape[MAX_RANK];
+    uint64_t kept[MAX_RANK];
+    for (unsigned d = 0; d < array->rank; d++)
+        shape[d] = array->axes[d].shape;
+    return task->element_count ==
+           array_clip_chunk(array, object->position, task->slot, shape, kept);
+}
+
 bool admission_wanted(const transfer_plan *plan, const cached_object *object,
                       const chunk_task *task)
 {
     gather_array *array = plan->array;
     struct missed_chunk *record = recall(array, object->position, task->slot);
-    if (array->raw && (array->order.is_listed || cache_suits(array, plan->task_count)))
+    if (is_read_in_part(array) && (array->order.is_listed || cache_suits(array, plan->task_count)))
         visit_ghost(array, record);
     if (admission_is_shuffled(array) || !cache_suits(array, plan->task_count))
         return false;
     uint64_t cheap = array->capabilities.has_latency ? REMOTE_REQUEST : SMALL_CHUNK;
     uint64_t bytes = array->chunk_bytes * plan->task_count;
-    if (plan_is_whole(plan, task) ? bytes <= cheap : !array->raw)
+    bool is_whole = takes_all(plan, object, task);
+    if (is_whole ? bytes <= cheap : !array->raw)
         return true;
-    if (!plan_is_whole(plan, task) && array->chunk_bytes <= cheap &&
+    if (!is_whole && array->chunk_bytes <= cheap &&
         (array->capabilities.has_latency || bytes <= MIB))
         return true;
     return record->waste >= array->chunk_bytes;

@@ -218,6 +218,12 @@ static bool may_read_ranges(const fetch_job *fetch)
                                   : fetch->kind == FETCH_OBJECT;
 }
 
+static bool may_pick(const fetch_job *fetch)
+{
+    const gather_array *array = fetch->object->array;
+    return array->variable && admission_is_shuffled(array) && fetch->attempts == 0;
+}
+
 /* Gives a cached chunk to each task that needs or deserves one, and counts them. */
 static size_t claim_chunks(fetch_job *fetch)
 {
@@ -230,7 +236,8 @@ static size_t claim_chunks(fetch_job *fetch)
             kept = cache_make_room(object->array->chunk_bytes) ||
                    object->array->chunk_bytes > cache_capacity() / 2;
         /* A converter takes a decoded chunk back to the calling thread. */
-        if (!kept && (!converts(plan) || fetch->kind == FETCH_PARTIAL || may_read_ranges(fetch)))
+        if (!kept && (!converts(plan) || fetch->kind == FETCH_PARTIAL || may_read_ranges(fetch) ||
+                      may_pick(fetch)))
             continue;
         task->chunk = cache_claim(object, task->slot, &fetch->request.error);
         if (!task->chunk) {
@@ -281,6 +288,10 @@ static void launch(fetch_job *fetch)
         narrow_to_ranges(fetch);
     if (fetch->call->failed) {
         fetch->request.status = KV_FAILED;
+        conclude(fetch);
+    } else if (claimed == 0 && may_pick(fetch)) {
+        fetch->kind = FETCH_PARTIAL;
+        fetch->request.status = pick_read(fetch, &fetch->request.error);
         conclude(fetch);
     } else if (fetch->kind == FETCH_PARTIAL && converts(fetch->plan) && claimed < fetch->count) {
         fetch_run(fetch);

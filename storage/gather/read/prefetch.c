@@ -185,11 +185,11 @@ static void prefetch_random(const transfer_plan *plan)
 static bool may_pay(const transfer_plan *plan)
 {
     const gather_array *array = plan->array;
+    if (admission_is_shuffled(array))
+        return false;
     /* The operating system reads ahead in an uncompressed local file. */
     if (!array->capabilities.has_latency)
         return !array->raw && array->chunk_bytes >= WORTH_A_WORKER;
-    if (admission_is_shuffled(array))
-        return false;
     uint64_t wanted = plan->transfer->file->element_count / plan->task_count;
     return !array->raw || array->chunk_bytes <= 2 * MIB || wanted >= array->chunk_elements / 2;
 }

@@ -47,6 +47,12 @@ bool admission_wanted(const transfer_plan *plan, const cached_object *object,
 /* Records a read that went past the cache. `waste` is a cost, as executor.h defines it. */
 void admission_note(const cached_object *object, size_t slot, uint64_t waste);
 
+/* Whether pick_read can read some of an array's elements of variable size alone. */
+bool pick_is_possible(const gather_array *array);
+/* Does a job of one task on the calling thread. Whatever is unusual, an absent or damaged chunk
+ * too, is KV_CONFLICT, for a read of the whole chunk to meet again. */
+MUST_CHECK kv_status pick_read(fetch_job *fetch, error_report *error);
+
 /* Does the whole transfer if it is a short row of one chunk that is cached, or is read shuffled
  * from a local store. Says whether it has. */
 bool read_row(const gather_transfer *transfer);
