@@ -10,9 +10,9 @@ enum {
     MERGED_CHUNK = 64 << 10,
     CONTIGUOUS_CHUNK = 4 << 20,
     SMALLEST_IN_ONE_FILE = 256 << 10, /* of a contiguous dataset's chunks */
-    ENTRY_COST = 1 << 10, /* opening an archive: as for so many bytes rewritten, for each entry */
+    ENTRY_COST = 1 << 10,  /* opening an archive: as for so many bytes rewritten, for each entry */
     UNSEEN_STRINGS = 2048, /* in a chunk, since they may turn out to be large */
-    UNSEEN_SEQUENCES = 256,
+    UNSEEN_SEQUENCES = 64,
     UNSEEN_CHUNKS = 4096, /* that bound gives a dataset no more chunks than this */
     SHARD_SIZE = 32 << 20,
     LOWEST_ZSTD_LEVEL = -131072,
@@ -100,7 +100,9 @@ static uint64_t lesser(uint64_t a, uint64_t b)
 static uint64_t size_of_element(const layout_request *request)
 {
     size_t size = type_stored_size(request->type);
-    return size ? size : greater(request->forecast.element_size, ZARR_VARIABLE_SIZE_GUESS);
+    /* A record with a string may have large fields of fixed size too. */
+    uint64_t least = greater(request->type->size, ZARR_VARIABLE_SIZE_GUESS);
+    return size ? size : greater(request->forecast.element_size, least);
 }
 
 /* The most elements that we put in a chunk by our own choice, whatever their size seems to be. */
@@ -119,11 +121,12 @@ static void choose_chunk(const layout_request *request, const model_space *space
                          uint64_t *chunk)
 {
     uint64_t size = size_of_element(request), count = trusted_count(request, space);
-    memcpy(chunk, is_chunked ? request->properties->chunk : space->extent, MAX_RANK * sizeof *chunk);
+    memcpy(chunk, is_chunked ? request->properties->chunk : space->extent,
+           MAX_RANK * sizeof *chunk);
     uint64_t bytes = bytes_of(chunk, space->rank, size);
     if (is_chunked && request->options->chunks == CHUNKS_EXACT)
         return;
-    if (!is_chunked || (size > ZARR_VARIABLE_SIZE_GUESS && request->forecast.element_size > 0 &&
+    if (!is_chunked || (size > ZARR_VARIABLE_SIZE_GUESS && type_is_variable(request->type) &&
                         bytes > CONTIGUOUS_CHUNK))
         cut(space->rank, lesser(contiguous_chunk_size(request, bytes) / size, count), chunk);
     else if (bytes < TINY_CHUNK)
@@ -168,7 +171,8 @@ static bool describe_compressor(const model_filter *filter, filter_pipeline *pip
                                filter->values[2] == pipeline->element_size
                            ? filter->values[4]
                            : 0;
-    pipeline->level = filter->id == FILTER_BZIP2 ? value_or(filter, 0, 9, 9) : compression_of(filter).level;
+    pipeline->level =
+        filter->id == FILTER_BZIP2 ? value_or(filter, 0, 9, 9) : compression_of(filter).level;
     pipeline->compressor = filter->id == FILTER_DEFLATE ? FILTERS_ZLIB
                            : filter->id == FILTER_ZSTD  ? FILTERS_ZSTD
                            : filter->id == FILTER_BLOSC ? FILTERS_BLOSC
@@ -234,8 +238,8 @@ static zarr_compression choose_compression(const layout_request *request, size_t
     bool checksum = false;
     for (size_t i = 0; i < properties->filter_count; i++) {
         const model_filter *filter = &properties->filters[i];
-        bool is_mapped =
-            filter->id == FILTER_DEFLATE || filter->id == FILTER_BLOSC || filter->id == FILTER_BLOSC2 || filter->id == FILTER_ZSTD;
+        bool is_mapped = filter->id == FILTER_DEFLATE || filter->id == FILTER_BLOSC ||
+                         filter->id == FILTER_BLOSC2 || filter->id == FILTER_ZSTD;
         if (filter->id == FILTER_SHUFFLE)
             shuffle = true;
         else if (filter->id == FILTER_FLETCHER32)

@@ -110,8 +110,11 @@ def test_large_elements_of_variable_length_get_chunks_of_few(store, dtype, layou
 def test_elements_of_unknown_size_get_modest_chunks_and_seen_ones_large(local_store):
     with h5py.File(local_store, "w") as file:
         file.create_dataset("unseen", (100_000,), h5py.vlen_dtype("u1"))
+        record = [("name", h5py.string_dtype()), ("image", "u1", MIB)]
+        file.create_dataset("records", (100,), record)
         file["seen"] = np.array([b"abc"] * 100_000, h5py.string_dtype())
-    assert read_array(local_store, "unseen").chunks[0] <= 256
+    assert read_array(local_store, "unseen").chunks[0] <= 64
+    assert read_array(local_store, "records").chunks[0] <= 4
     assert read_array(local_store, "seen").chunks[0] > 4096
 
 
