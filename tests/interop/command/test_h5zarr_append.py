@@ -245,7 +245,8 @@ def test_requests_do_not_grow_with_the_store(tmp_path, s3, s3_store, maker):
             xarray_store([old], store, encoding={"time": {"chunks": 1}, "v": {"chunks": (1, 2)}})
         s3.reset()
         h5zarr("append", plain_day(tmp_path / "new.nc", steps), store)
-        requests = [request.line for request in s3.requests if "claims" not in request.line]
+        # Whether a document is read again depends on the server's clock, and so do leases.
+        requests = {request.line for request in s3.requests if "claims" not in request.line}
         counts.append(len(requests))
         assert read_array(store, "v")[-1, 0] == steps
     assert counts[0] == counts[1] < 30, requests

@@ -10,10 +10,8 @@ _Static_assert(LDBL_MANT_DIG >= 64, "a long double must hold any 64-bit integer"
 
 static number_type type_of(const element_format *format)
 {
-    return (number_type){format->is_float    ? 'f'
-                         : format->is_signed ? 'i'
-                                             : 'u',
-                         format->size, format->is_big_endian};
+    const char *kind = format->is_float ? "f" : format->is_signed ? "i" : "u";
+    return (number_type){*kind, format->size, format->is_big_endian};
 }
 
 long double element_load(const element_format *format, const void *element)
