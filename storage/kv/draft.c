@@ -28,6 +28,7 @@ typedef struct draft_store {
     kv_store base;
     kv_capabilities capabilities;
     kv_identity identity;
+    bool is_one_file;
     pthread_mutex_t lock; /* recursive */
     draft_node *top;
     uint64_t writes;
@@ -269,6 +270,12 @@ static kv_identity identity(const kv_store *store)
     return ((const draft_store *)store)->identity;
 }
 
+static const int *descriptor(const kv_store *store)
+{
+    static const int none = -1;
+    return ((const draft_store *)store)->is_one_file ? &none : NULL;
+}
+
 static void destroy(kv_store *store)
 {
     draft_node *top = ((draft_store *)store)->top;
@@ -285,6 +292,7 @@ static const kv_backend backend = {
     .destroy = destroy,
     .delete_prefix = delete_prefix,
     .move_prefix = move_prefix,
+    .descriptor = descriptor,
     .reader_open = reader_open,
     .reader_read = reader_read,
     .reader_close = reader_close,
@@ -325,6 +333,7 @@ int kv_open_draft(const kv_store *original, kv_store **draft, error_report *erro
                                             .longest_key = like.longest_key,
                                             .user_block = like.user_block};
     store->identity = kv_identity_of(original);
+    store->is_one_file = kv_descriptor(original);
     return 0;
 }
 
@@ -340,5 +349,6 @@ int kv_open_local_draft(const char *path, const kv_settings *settings, kv_store 
                                             .longest_key = PATH_MAX,
                                             .user_block = settings->user_block};
     store->identity = (kv_identity){{(uintptr_t)store}};
+    store->is_one_file = settings->container == KV_CONTAINER_ZIP;
     return 0;
 }

@@ -1,5 +1,6 @@
 /* A draft: an empty store in memory that stands in for another, so that keys can be prepared which
- * no other program sees. It has that store's location, identity and limits, and does not use it. */
+ * no other program sees. It has that store's location, identity and limits, and does not use it.
+ * The draft of a store that is one file has the descriptor -1. */
 #ifndef STORAGE_KV_DRAFT_H
 #define STORAGE_KV_DRAFT_H
 

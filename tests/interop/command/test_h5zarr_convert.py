@@ -264,7 +264,7 @@ def test_to_overrides_the_name(series, tmp_path):
 def test_only_force_replaces_a_store(series, store):
     convert(series[0], store)
     respelt = store if is_one_file(store) else f"{store}/"
-    assert_refused(series[1], respelt, because="--force")
+    assert_refused(series[1], respelt, because="exists; h5zarr append adds to a store\n")
     assert read_array(store, "time")[0] == 0
     convert(series[1], respelt, "--force")
     convert(store, store, "--force", "--compressor=zstd")

@@ -67,7 +67,7 @@ def test_force_replaces_any_container_and_what_a_killed_run_left(source, old, ne
         h5zarr("convert", source, name, "--to=store", connector=f"zarr container={old}")
     words = "convert", source, result, "--to=native" if new == "native" else "--to=store"
     connector = None if new == "native" else f"zarr container={new}"
-    assert "--force replaces it" in h5zarr(*words, code=1, connector=connector).stderr
+    assert "exists; " in h5zarr(*words, code=1, connector=connector).stderr
     h5zarr(*words, "--force", connector=connector)
     if new == "native":
         native_file(result).close()

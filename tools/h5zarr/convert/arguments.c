@@ -1,6 +1,7 @@
 #include "convert/arguments.h"
 
 #include "common/encoding.h"
+#include "convert/fingerprint.h"
 #include "core/command.h"
 #include "core/setup.h"
 #include "storage/kv/resolver/programs.h"
@@ -23,6 +24,7 @@ const char CONVERT_HELP[] =
     "  --force                    replace a file or store at DESTINATION\n"
     "  --format 3|2               the Zarr version of a store at DESTINATION\n"
     "  --plain                    write for Zarr readers alone: no hints, and copies for links\n"
+    "  --resume                   keep the finished work of a run that was killed or failed\n"
     "  --shards NAME=LENGTH,...   shard lengths, likewise; or none, to drop the source's shards\n"
     "  --to store|native          what DESTINATION is, whatever its name\n"
     "  --variables NAME,...       only these datasets or groups, with coordinates and bounds\n"
@@ -140,6 +142,7 @@ int arguments_parse(int count, char **words, convert_arguments *arguments, conve
         {"--force", &arguments->force, NULL},
         {"--format", NULL, &arguments->format},
         {"--plain", &arguments->layout.is_plain, NULL},
+        {"--resume", &arguments->resume, NULL},
         {"--shards", NULL, &arguments->shards},
         {"--to", NULL, &arguments->to},
         {"--variables", NULL, &arguments->layout.variables.names},
@@ -160,11 +163,15 @@ int arguments_parse(int count, char **words, convert_arguments *arguments, conve
 
     error_report error;
     arguments->options = interpret(arguments, job, &error);
-    return arguments->options ? EXIT_SUCCESS : command_usage_error("%s", error.message);
+    if (!arguments->options ||
+        fingerprint_of_choices(flags, arguments->options, &arguments->choices, &error) < 0)
+        return command_usage_error("%s", error.message);
+    return EXIT_SUCCESS;
 }
 
 void arguments_free(convert_arguments *arguments)
 {
     layout_free(&arguments->layout);
+    json_free(arguments->choices);
     free(arguments->options);
 }

@@ -2,6 +2,7 @@
 #ifndef TOOLS_H5ZARR_CONVERT_ARGUMENTS_H
 #define TOOLS_H5ZARR_CONVERT_ARGUMENTS_H
 
+#include "common/json.h"
 #include "convert/convert.h"
 #include "convert/layout.h"
 
@@ -14,6 +15,8 @@ typedef struct convert_arguments {
     const char *shards;
     const char *to;
     bool force;
+    bool resume;
+    json *choices; /* the start of the run's fingerprint */
     layout_choices layout;
     char *options; /* for the connector */
 } convert_arguments;

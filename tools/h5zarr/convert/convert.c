@@ -1,12 +1,14 @@
-/* h5zarr convert: the order of the work. */
+/* h5zarr convert: its start and its end. */
 #include "convert/convert.h"
 
+#include "common/encoding.h"
+#include "common/runtime.h"
 #include "convert/arguments.h"
 #include "convert/join.h"
-#include "convert/plain.h"
+#include "convert/run.h"
 #include "core/command.h"
+#include "core/peers.h"
 #include "core/progress.h"
-#include "core/store.h"
 
 #include <H5VLzarr.h>
 #ifdef __GLIBC__
@@ -23,31 +25,12 @@ static void keep_freed_memory(void)
 #endif
 }
 
-static int strip(named_store *store, void *context, error_report *error)
-{
-    (void)context;
-    return plain_strip(store->keys, store->root.format, error);
-}
-
-static int build_result(convert_job *job, const convert_destination *destination,
-                        error_report *error)
-{
-    destination_clear_partial(job, destination);
-    if (permissions_pass_on(job, destination, error) < 0 ||
-        convert_into(job, destination->partial, error) < 0)
-        return -1;
-    if (job->verifies && convert_verify(job, destination->partial, error) < 0)
-        return -1;
-    /* Only now, since the comparison needs the exact types that hints give. */
-    return job->layout->is_plain ? store_apply(destination->partial, KV_WRITE, strip, NULL, error)
-                                 : 0;
-}
-
 int convert_start_connector(const char *options, convert_job *job, error_report *error)
 {
     char *for_sources = text_format(error, "%s _source=on", options);
     if (!for_sources)
         return -1;
+    job->connector_options = options;
     bool failed = H5Eset_auto2(H5E_DEFAULT, NULL, NULL) < 0 ||
                   (job->access_list = H5Pcreate(H5P_FILE_ACCESS)) < 0 ||
                   H5Pset_fapl_zarr(job->access_list, options) < 0 ||
@@ -57,35 +40,48 @@ int convert_start_connector(const char *options, convert_job *job, error_report 
     return failed ? error_from_hdf5(error, "cannot start the connector") : 0;
 }
 
+/* Ranks that share cores share the threads too, unless the user has chosen their number. */
+static int start_for_rank(const convert_arguments *arguments, convert_job *job, char **options,
+                          error_report *error)
+{
+    runtime_configure(&(runtime_settings){0, peers_on_cores(), job->options.cache});
+    *options = text_format(error, "threads=%u %s", runtime_threads(), arguments->options);
+    return *options ? convert_start_connector(*options, job, error) : -1;
+}
+
 static int convert(const convert_arguments *arguments, convert_job *job, error_report *error)
 {
     convert_destination destination = {0};
-    int status = -1;
-    if (convert_start_connector(arguments->options, job, error) < 0 ||
-        destination_prepare(job, arguments->destination, arguments->force, &destination, error) <
-            0 ||
-        permissions_check(&destination, error) < 0 || layout_open_first(job, error) < 0)
-        goto done;
-
-    convert_catch_signals();
+    char *options = NULL;
+    int status = run_locate(arguments, job, &destination, error);
+    const char *name = destination.name ? destination.name : arguments->destination;
+    peers_group(stored_hash(name, strlen(name)));
+    if (status == 0 && (start_for_rank(arguments, job, &options, error) < 0 ||
+                        run_check(job, &destination, error) < 0))
+        status = -1;
     keep_freed_memory();
-    bool is_built = build_result(job, &destination, error) == 0;
-    /* The destination may be the source itself. */
-    source_close(&job->first);
-    /* An interruption replaces any other error, so that its message is just "interrupted". */
-    if (convert_check_interrupt(error) < 0 || !is_built)
-        destination_discard(job, &destination);
-    else
-        status = destination_commit(job, &destination, error);
-    if (status == 0)
+    if ((status = peers_agree(status, error)) == 0)
+        status = run_convert(arguments, job, &destination, error);
+    progress_clear();
+    if (status == 0 && peers_rank() == 0)
         notes_print(&job->layout->notes);
-done:
     source_close(&job->first);
     destination_free(&destination);
     id_close(job->access_list);
     id_close(job->source_access_list);
-    progress_clear();
+    free(options);
     return status;
+}
+
+/* Of the ranks that have made one mistake, one reports it. */
+static int parse(int count, char **words, convert_arguments *arguments, convert_job *job)
+{
+    uint64_t key = 0;
+    for (int i = 0; i < count; i++)
+        key = key * 31 + stored_hash(words[i], strlen(words[i]));
+    peers_group(key);
+    command_hide_usage_errors(peers_rank() > 0);
+    return arguments_parse(count, words, arguments, job);
 }
 
 static int run(int count, char **words)
@@ -93,13 +89,18 @@ static int run(int count, char **words)
     convert_arguments arguments = {0};
     convert_job job = {0};
     error_report error;
-    int code = arguments_parse(count, words, &arguments, &job);
+    peers_start();
+    int code = parse(count, words, &arguments, &job);
     /* The connector is part of this program. HDF5, which starts next, must not load the plugin. */
     unsetenv("HDF5_VOL_CONNECTOR");
-    if (code == EXIT_SUCCESS && convert(&arguments, &job, &error) < 0)
-        code = command_fail(&error);
+    peers_group(0);
+    if (peers_any(code != EXIT_SUCCESS))
+        code = EXIT_USAGE;
+    else if (convert(&arguments, &job, &error) < 0)
+        code = peers_rank() == 0 ? command_fail(&error) : EXIT_FAILURE;
     join_free(&job);
     arguments_free(&arguments);
+    peers_end();
     /* A shell stops its loop only for a child that died of the signal. */
     if (code != EXIT_SUCCESS)
         convert_raise_signal();

@@ -4,7 +4,8 @@
  * original is a dataset of a source, and its copy is in the result.
  *
  * The connector's copy_file makes the first source's structure in the result, and calls back for
- * each dataset's layout and elements. A joined dataset's elements come from every source. */
+ * each dataset's layout. Elements follow: see build.h. A joined dataset's elements come from every
+ * source. */
 #ifndef TOOLS_H5ZARR_CONVERT_H
 #define TOOLS_H5ZARR_CONVERT_H
 
@@ -53,10 +54,12 @@ typedef struct convert_job {
     bool verifies;
     hid_t access_list;
     hid_t source_access_list;
+    const char *connector_options;
     convert_source first;
     struct join_plan *join;  /* NULL without a join */
     struct join_part *parts; /* then, one for each source */
     uint64_t total_bytes;
+    struct convert_result *result; /* while its objects are made */
 } convert_job;
 
 /* convert.c */
@@ -71,6 +74,8 @@ void convert_catch_signals(void);
 /* Ends the process by the signal that asked it to stop, if one did. */
 void convert_raise_signal(void);
 /* Fails once a signal has asked the command to stop. */
+MUST_CHECK int convert_check_signal(error_report *error);
+/* The same, or once another rank has failed. */
 MUST_CHECK int convert_check_interrupt(error_report *error);
 /* The same, after showing progress. Reading a part is half of its work, and using it the rest. */
 MUST_CHECK int convert_advance(const block_buffer *buffer, const dataset_block *part,
@@ -99,6 +104,7 @@ typedef struct dataset_pair {
     const source_dataset *dataset;
     hid_t original;
     hid_t copy;
+    struct dataset_share *share; /* what is to be copied, or NULL for all */
 } dataset_pair;
 
 /* read.c */
@@ -123,45 +129,9 @@ bool elements_equal(const model_type *type, const void *a, const void *b, size_t
 MUST_CHECK int attributes_equal(hid_t a, hid_t b, const char *name, bool *equal,
                                 error_report *error);
 
-/* destination.c. The result is built under a name that says it is partial, and takes the
- * destination's name only when it is complete. */
-
-typedef struct convert_destination {
-    char *name;
-    char *partial;
-    kv_settings settings;
-    bool replaces_store; /* that is not one file, and so must be emptied first */
-} convert_destination;
-
-/* Checks the sources, and refuses a destination that may not be written. The destination needs
- * destination_free after a failure too. */
-MUST_CHECK int destination_prepare(convert_job *job, const char *name, bool force,
-                                   convert_destination *destination, error_report *error);
-/* Removes an old directory or prefix first, so after a failure only the result is sure to be there.
- */
-MUST_CHECK int destination_commit(const convert_job *job, const convert_destination *destination,
-                                  error_report *error);
-/* Removes what an earlier run left under the partial name, which may be too open. */
-void destination_clear_partial(const convert_job *job, const convert_destination *destination);
-void destination_discard(const convert_job *job, const convert_destination *destination);
-void destination_free(convert_destination *destination);
-
-/* permissions.c */
-
-/* Refuses an old destination that is read-only. */
-MUST_CHECK int permissions_check(const convert_destination *destination, error_report *error);
-/* Nothing may lie at the partial name. */
-MUST_CHECK int permissions_pass_on(const convert_job *job, const convert_destination *destination,
-                                   error_report *error);
-
 /* verify.c */
 
 /* Compares the result under `name` with the sources. */
 MUST_CHECK int convert_verify(const convert_job *job, const char *name, error_report *error);
-
-/* result.c */
-
-/* Makes the whole result under `name`. */
-MUST_CHECK int convert_into(convert_job *job, const char *name, error_report *error);
 
 #endif

@@ -1,5 +1,6 @@
-/* Stopping cleanly on a signal. */
+/* Stopping cleanly on a signal, or when another rank has failed. */
 #include "convert/convert.h"
+#include "core/peers.h"
 #include "core/progress.h"
 
 #include <signal.h>
@@ -28,9 +29,14 @@ void convert_raise_signal(void)
         (void)raise(stopping_signal);
 }
 
-int convert_check_interrupt(error_report *error)
+int convert_check_signal(error_report *error)
 {
     return stopping_signal ? error_set(error, ERROR_IO, "interrupted") : 0;
+}
+
+int convert_check_interrupt(error_report *error)
+{
+    return convert_check_signal(error) < 0 ? -1 : peers_poll(error);
 }
 
 int convert_advance(const block_buffer *buffer, const dataset_block *part, error_report *error)

@@ -2,6 +2,7 @@
 
 #include "convert/layout.h"
 #include "convert/scratch.h"
+#include "convert/share.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -61,14 +62,22 @@ static dataset_block shard_of(const dataset_pair *pair)
                : shard;
 }
 
+/* What is stored may be larger than the chunk that HDF5 shows, and must be written in one call. */
+static dataset_block chunk_of(const dataset_pair *pair)
+{
+    const dataset_block *whole = &pair->dataset->whole;
+    return share_has_chunks(pair->share) ? block_first(whole, pair->share->chunk)
+                                         : block_of_chunk(pair->copy, whole);
+}
+
 void convert_plan(const dataset_pair *pair, bool is_sparse, bool is_variable, block_plan *plan)
 {
     const dataset_block *whole = &pair->dataset->whole;
     const dataset_block shard = shard_of(pair);
     bool has_shards = shard.rank > 0 && block_elements(&shard) > 0;
-    const dataset_block unit = has_shards && !is_sparse
-                                   ? shard
-                                   : block_of_chunk(is_sparse ? pair->original : pair->copy, whole);
+    const dataset_block unit = is_sparse    ? block_of_chunk(pair->original, whole)
+                               : has_shards ? shard
+                                            : chunk_of(pair);
     *plan = (block_plan){.block = unit, .portion = unit, .shard = shard};
     if (is_sparse)
         return;

@@ -89,7 +89,7 @@ static int compare_whole(source_variable *opened, const source_dataset *dataset,
     const convert_job *job = opened->job;
     bool is_plain = variable_is_plain(opened);
     const dataset_pair pair = {job, dataset, opened->id,
-                               H5Dopen2(job->first.file, dataset->path, H5P_DEFAULT)};
+                               .copy = H5Dopen2(job->first.file, dataset->path, H5P_DEFAULT)};
     int status =
         is_plain ? convert_compare_values(&pair, job->join->purpose != JOIN_VERIFIES, error) : 0;
     /* Other bytes may yet mean the same. */

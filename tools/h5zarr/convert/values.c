@@ -1,6 +1,7 @@
 /* Copies or compares a dataset's elements, in the blocks that plan.h chooses. */
 #include "convert/plan.h"
 #include "convert/scratch.h"
+#include "convert/share.h"
 #include "convert/survey.h"
 #include "core/progress.h"
 #include "source/source.h"
@@ -88,7 +89,9 @@ static int walk_through_scratch(value_walk *walk, block_walk blocks, error_repor
     do {
         memcpy(walk->scratch.origin, slab.start, sizeof slab.start);
         pieces.region = blocks.region = slab;
-        if (block_walk_run(&pieces, error) < 0 || block_walk_run(&blocks, error) < 0)
+        if (share_wants(walk->pair->share, &slab) &&
+            (block_walk_run(&pieces, error) < 0 ||
+             share_walk(walk->pair->share, &blocks, error) < 0))
             return -1;
     } while (block_next(whole, plan->slab.shape, &slab));
     return 0;
@@ -118,7 +121,7 @@ static int walk_values(const dataset_pair *pair, bool compares, bool is_sparse, 
         goto done;
     convert_plan(pair, is_sparse, type_is_variable(walk.original.type), &walk.plan);
     status = walk.plan.uses_scratch ? walk_through_scratch(&walk, blocks, error)
-                                    : block_walk_run(&blocks, error);
+                                    : share_walk(pair->share, &blocks, error);
 done:
     block_buffer_free(&walk.original);
     block_buffer_free(&walk.copy);
@@ -183,7 +186,8 @@ static int walk_steps(const convert_job *job, const join_variable *variable, con
     source_dataset steps = *variable->dataset;
     steps.whole.start[steps.join_axis] = run->start;
     steps.whole.shape[steps.join_axis] = run->end - run->start;
-    dataset_pair pair = {&narrowed, &steps, 0, H5Dopen2(job->first.file, steps.path, H5P_DEFAULT)};
+    dataset_pair pair = {&narrowed, &steps,
+                         .copy = H5Dopen2(job->first.file, steps.path, H5P_DEFAULT)};
     hid_t file = 0;
     /* The original only lends its chunks to the plan. */
     int status = source_file_open(run->parts->name, job->source_access_list, &file, error);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 static const command *running;
+static bool hides_usage_errors;
 
 int command_start(const command *chosen, int count, char **words)
 {
@@ -37,10 +38,17 @@ int command_exit_code(int status, const error_report *error)
     return status < 0 ? command_fail(error) : EXIT_SUCCESS;
 }
 
+void command_hide_usage_errors(bool hides)
+{
+    hides_usage_errors = hides;
+}
+
 int command_usage_error(const char *format, ...)
 {
     char message[ERROR_MESSAGE_SIZE];
     va_list arguments;
+    if (hides_usage_errors)
+        return EXIT_USAGE;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);

@@ -30,6 +30,8 @@ int command_start(const command *chosen, int count, char **words);
 /* Each prints one line to standard error, and gives the exit code. */
 int command_fail(const error_report *error);
 int command_usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
+/* For a process beside which another prints the same. */
+void command_hide_usage_errors(bool hides);
 /* Gives the exit code for a function's status, and prints its error, if any. */
 int command_exit_code(int status, const error_report *error);
 /* Prints a name or message from outside, with '?' for each control character. */

@@ -226,6 +226,16 @@ int source_file_open(const char *name, hid_t access_list, hid_t *file, error_rep
     return 0;
 }
 
+bool source_file_version(const char *name, uint64_t *size, kv_version *version)
+{
+    const known_source *known = map_get(&known_sources, name, strlen(name));
+    if (!known || !known->version.is_known)
+        return false;
+    *size = known->version.size;
+    *version = known->version.version;
+    return true;
+}
+
 void source_file_close(hid_t file)
 {
     id_close(file);

@@ -8,6 +8,7 @@
 #ifndef TOOLS_H5ZARR_SOURCE_SOURCE_H
 #define TOOLS_H5ZARR_SOURCE_SOURCE_H
 
+#include "storage/kv/kv.h"
 #include "vol/copy/walk.h"
 
 enum {
@@ -21,6 +22,8 @@ MUST_CHECK int source_file_open(const char *name, hid_t access_list, hid_t *file
                                 error_report *error);
 /* Takes an ID that is not positive too. */
 void source_file_close(hid_t file);
+/* The size and version that a source had when it was first opened. False for most stores. */
+bool source_file_version(const char *name, uint64_t *size, kv_version *version);
 /* For a file, or an object in it. Classic netCDF is no store. */
 bool source_is_store(hid_t object);
 

@@ -1,6 +1,6 @@
 /* The result is as private, or as shared, as what it replaces. The partial name starts as an empty
  * file or store like the old one, and creating the result there keeps its permissions. */
-#include "convert/convert.h"
+#include "destination/internal.h"
 #include "storage/kv/directory/directory.h"
 #include "storage/kv/local_file.h"
 #include "storage/kv/resolver/resolver.h"
@@ -15,6 +15,8 @@ static int create_like(const local_access *access, const char *path, const char 
                        error_report *error)
 {
     int file = local_access_create(access, path, !content);
+    if (file < 0 && errno == EEXIST) /* a run that is resumed has made it */
+        return 0;
     if (file < 0)
         return error_system(error, errno, "cannot create %s", path);
     byte_view part = {(const uint8_t *)content, content ? strlen(content) : 0};
@@ -66,18 +68,20 @@ int permissions_check(const convert_destination *destination, error_report *erro
     return 0;
 }
 
-int permissions_pass_on(const convert_job *job, const convert_destination *destination,
-                        error_report *error)
+int permissions_pass_on(const convert_destination *destination, error_report *error)
 {
     struct stat inode;
     const char *old = destination->name, *partial = destination->partial;
     if (resolver_is_url(old) || stat(old, &inode) < 0)
         return 0;
     local_access access = local_access_of(old, &inode);
-    if (!S_ISDIR(inode.st_mode))
-        return create_like(&access, partial, "", error);
+    if (!S_ISDIR(inode.st_mode)) {
+        local_access directory = local_access_for_directory(&access);
+        return site_is_file(destination) ? create_like(&access, partial, "", error)
+                                         : create_store_like(&directory, &access, partial, error);
+    }
     local_access files = directory_access_of_files(old);
-    if (!job->to_native && job->options.container == KV_CONTAINER_DIRECTORY)
+    if (!site_is_file(destination))
         return create_store_like(&access, &files, partial, error);
     files = within(&access, files);
     return create_like(&files, partial, "", error);
