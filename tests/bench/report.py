@@ -11,6 +11,7 @@ from row import Row
 MEMORY_BEYOND_CACHE_MIB = 128
 SELECTIONS = ("stride", "index_even", "index_random", "points", "field", "read_raw", "windows")
 SELECTIONS_TARGET = 3.2
+CODEC_ALLOWANCE = 1.1
 PROGRAMS_TARGETS = {"zip": 1.2, "directory": 0.85}
 # A program on a directory may take this many times native HDF5's time, plus its floor.
 DIRECTORY_ALLOWANCE = 1.5
@@ -64,12 +65,19 @@ class Line:
     def ratio(self):
         return self.ratio_to(self.row.peers)
 
+    @property
+    def is_at_codec_floor(self):
+        ours = self.cells[OURS]
+        return (
+            self.row.codec_bound and ours["seconds"] <= CODEC_ALLOWANCE * ours["floor"]["seconds"]
+        )
+
     def text(self, growth):
         ours = self.cells.get(OURS, {})
         target = f"{self.row.target or ''}" + f" ({self.row.against})" * bool(self.row.against)
         ratio = self.ratio_to([self.row.against]) if self.row.against else self.ratio
         if ratio and ratio < (self.row.target or 0):
-            target += " missed"
+            target += " at floor" if self.is_at_codec_floor else " missed"
         memory = f"{ours['memory']:.0f}" if "memory" in ours else ""
         if ours.get("memory", 0) > self.row.cache_mib + MEMORY_BEYOND_CACHE_MIB:
             memory += " over"

@@ -54,6 +54,8 @@ class Row:
     remote: bool = False
     # The one peer that the target is about, where that is not the best.
     against: str = ""
+    # The floor is a codec's time alone, and a time close to that meets the target too.
+    codec_bound: bool = False
     # An everyday program runs on each of these, and is shown in a table of its own.
     containers: tuple = ()
 

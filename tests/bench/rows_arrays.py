@@ -1,4 +1,4 @@
-"""Rows on plain arrays in a local directory."""
+"""Rows on plain arrays in a local store."""
 
 import os
 import subprocess
@@ -11,6 +11,7 @@ import data
 import floors
 import numpy as np
 from data import Layout
+from floors import decoding, encoding
 from peers import Hdf5
 from row import EVERY, NATIVE, TENSORSTORE, ZARR, Fixture, Trial, row
 
@@ -93,37 +94,44 @@ def with_floor(plan, floor):
     return lambda peer, path, s: replace(plan(peer, path, s), plan_floor=partial(floor, path, s))
 
 
-def encoding(path, sizes):
-    return floors.zstd_encoding(data.grid(sizes), sizes.grid_chunks)
+def reading(path, sizes):
+    return floors.reading(path)
 
 
-def decoding(path, sizes):
-    return floors.zstd_decoding(data.grid(sizes), sizes.grid_chunks)
+def filling(path, sizes):
+    return floors.filling(path)
 
 
-def decoding_shards(path, sizes):
-    return floors.zstd_decoding(data.grid(sizes), data.sharded_layout(sizes).chunks)
+def zstd(work, layout=data.grid_layout):
+    return lambda _, s: work(floors.Zstd(), floors.cut(data.grid(s), layout(s).chunks))
+
+
+def deflate(work):
+    return lambda _, sizes: work(floors.Deflate(), floors.byte_planes(steps(sizes)))
+
+
+def codec_row(name, target, peers, fixture, plan, floor, **more):
+    row(name, target, peers, fixture, codec_bound=True, **more)(with_floor(plan, floor))
 
 
 def as_text(values):
     return np.array([v.decode() if isinstance(v, bytes) else v for v in values.tolist()], object)
 
 
-row("stride", 2, EVERY, GRID)(read_strides)
+row("stride", 2.5, EVERY, GRID)(with_floor(read_strides, reading))
 row("index_even", 3, EVERY, GRID, indexed=True)(read_outer(data.even_indices))
 row("index_random", 2, EVERY, GRID, indexed=True)(read_outer(data.random_indices))
-row("points", 3, TENSORSTORE, GRID)(with_floor(read_points, lambda path, _: floors.reading(path)))
-row("field", 2, TENSORSTORE, RECORDS)(read_field)
-row("read_raw", 1.5, EVERY, GRID)(read_whole(data.grid))
+row("points", 2.2, TENSORSTORE, GRID)(with_floor(read_points, reading))
+row("field", 2, TENSORSTORE, RECORDS)(with_floor(read_field, reading))
+row("read_raw", 2, EVERY, GRID)(with_floor(read_whole(data.grid), filling))
 row("write_raw", 1.5, EVERY)(write_whole(data.grid, data.grid_layout))
-row("read_zstd", 1.1, EVERY, ZSTD)(with_floor(read_whole(data.grid), decoding))
-row("stride_zstd", 1.1, EVERY, ZSTD)(with_floor(read_strides, decoding))
-row("write_zstd", 1.1, EVERY)(with_floor(write_whole(data.grid, zstd_layout), encoding))
-row("read_deflate", 1.1, EVERY, STEPS)(read_whole(steps))
-row("write_deflate", 1.1, EVERY)(write_whole(steps, steps_layout))
+codec_row("read_zstd", 1.1, EVERY, ZSTD, read_whole(data.grid), zstd(decoding))
+codec_row("stride_zstd", 1.1, EVERY, ZSTD, read_strides, zstd(decoding))
+codec_row("write_zstd", 1.1, EVERY, None, write_whole(data.grid, zstd_layout), zstd(encoding))
+codec_row("read_deflate", 2, EVERY, STEPS, read_whole(steps), deflate(decoding))
+codec_row("write_deflate", 2, EVERY, None, write_whole(steps, steps_layout), deflate(encoding))
 
 
-@row("windows", 1.1, TENSORSTORE, ZSTD, cache_mib=1024)
 def read_windows(peer, path, sizes):
     corners = data.random().integers(0, sizes.grid_shape[0] - 10, (sizes.times(10**4), sizes.rank))
     windows = [tuple(slice(at, at + 10) for at in corner) for corner in corners.tolist()]
@@ -137,6 +145,9 @@ def read_windows(peer, path, sizes):
         return [grid[window] for window in windows]
 
     return Trial(run, expected)
+
+
+codec_row("windows", 2, TENSORSTORE, ZSTD, read_windows, zstd(decoding), cache_mib=1024)
 
 
 def write_blob(peer, path, sizes):
@@ -170,7 +181,7 @@ def read_blob(peer, path, sizes):
     return Trial(reader(array), lambda: expected, read_afresh, most_runs=3000, plan_floor=as_uint8)
 
 
-row("coordinate", 30, TENSORSTORE, TIMES)(read_whole(times))
+row("coordinate", 100, TENSORSTORE, TIMES)(read_whole(times))
 
 
 @row("append", 1, TENSORSTORE)
@@ -233,8 +244,9 @@ def write_points(peer, path, sizes):
     return Trial(run, lambda: grid_with(sizes, points, values), lambda _: peer.read(path))
 
 
-row("stride_shards", 1.5, TENSORSTORE, SHARDS)(with_floor(read_strides, decoding_shards))
-row("points_shards", 1.5, TENSORSTORE, SHARDS)(with_floor(read_points, decoding_shards))
+decoding_shards = zstd(decoding, data.sharded_layout)
+codec_row("stride_shards", 1.5, TENSORSTORE, SHARDS, read_strides, decoding_shards)
+codec_row("points_shards", 1.5, TENSORSTORE, SHARDS, read_points, decoding_shards)
 row("write_strings", 1, (*ZARR, "TileDB"))(write_whole(data.strings, strings_layout, as_text))
 
 

@@ -82,12 +82,11 @@ def take_turn(row, trial, path, floor, runs):
     """One run, or as many short ones as fill a moment."""
     end = None
     while len(runs.seconds) < trial.most_runs and time.perf_counter() < (end or math.inf):
+        runs.result = None
         if floor:
-            result, elapsed = timed(floor)
-            runs.floors.append(result if row.containers else elapsed)
+            runs.floors.append(timed(floor)[0 if row.containers else 1])
         if row.fixture and not row.remote and not end:
             floors.reading(path)()  # a virtual machine may have dropped it from the page cache
-        runs.result = None
         if not row.fixture:
             remove(path)
         earlier = requests_so_far(row)
