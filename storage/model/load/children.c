@@ -116,11 +116,12 @@ static bool goes_by_nodes(const model_file *file)
 }
 
 /* netCDF opens all that there is, so a writer of a large store takes most of it on trust, unless
- * it has met a stale entry. A change is checked against the store in any case. */
+ * it has met a stale entry. A change is checked against the store in any case. h5zarr append grows
+ * any array, and another may have done so between its open and its claim. */
 static bool spares_nodes(const model_file *file)
 {
-    return !file->options.is_source && file->trusted_count > SMALL_STORE &&
-           !file->root->group->consolidation.is_stale;
+    return !file->options.is_source && !file->growing_dimension &&
+           file->trusted_count > SMALL_STORE && !file->root->group->consolidation.is_stale;
 }
 
 /* One listing of the root is cheap, but netCDF would spend it on each open, unasked. */
