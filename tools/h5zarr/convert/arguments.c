@@ -18,7 +18,7 @@ const char CONVERT_HELP[] =
     "A store is one file when it ends in .zip or .ozx, or as above with --to store, and a\n"
     "directory otherwise. It appears only once it is complete.\n"
     "\n"
-    "  --append-dim NAME          join the sources along this dimension, in the order given\n"
+    "  --append-dim NAME          join the sources along this dimension, in its order\n"
     "  --chunks NAME=LENGTH,...   chunk lengths along these dimensions; -1 for a whole axis\n"
     "  --compressor NAME[:LEVEL]  none, zstd, gzip or blosc, in place of the source's filters\n"
     "  --force                    replace a file or store at DESTINATION\n"
