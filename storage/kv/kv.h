@@ -100,6 +100,11 @@ typedef struct kv_identity {
 
 kv_identity kv_identity_of(const kv_store *store);
 bool kv_identity_equal(kv_identity a, kv_identity b);
+/* For tables of open stores. */
+enum {
+    KV_IDENTITY_BUCKETS = 1024
+};
+size_t kv_identity_bucket(kv_identity identity);
 
 /* These do not change while a store is open. */
 typedef struct kv_capabilities {

@@ -1,4 +1,5 @@
 /* A store's life, and what it says of itself. */
+#include "common/map.h"
 #include "common/runtime.h"
 #include "storage/kv/descriptors.h"
 #include "storage/kv/log.h"
@@ -99,6 +100,11 @@ const char *kv_location(const kv_store *store)
 kv_identity kv_identity_of(const kv_store *store)
 {
     return store->backend->identity(store);
+}
+
+size_t kv_identity_bucket(kv_identity identity)
+{
+    return hash_bytes(&identity, sizeof identity) % KV_IDENTITY_BUCKETS;
 }
 
 bool kv_identity_equal(kv_identity a, kv_identity b)

@@ -161,6 +161,7 @@ static herr_t close_store_handle(vol_handle *handle)
         file->reported_loss = true;
         if (vol_state.phase != LIBRARY_CLOSING) {
             file->failed_close = handle;
+            vol_state.has_failed_close = true;
             return report_push(&error, H5E_FILE);
         }
         host_print("%s was still open at exit, and data is lost: %s", file->name, error.message);

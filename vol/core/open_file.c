@@ -81,7 +81,7 @@ unsigned open_file_intent(const vol_file *file)
 
 const vol_file *open_file_sibling(const vol_file *file)
 {
-    const vol_file *other = vol_state.open_files;
+    const vol_file *other = model_file_is_shared(file->model) ? vol_state.open_files : NULL;
     while (other && (other == file || other->model != file->model))
         other = other->next;
     return other;

@@ -34,6 +34,7 @@ typedef struct connector_state {
     library_phase phase;
     struct vol_file *open_files;
     unsigned long stores_opened;
+    bool has_failed_close; /* one of those may */
     /* Making and closing an anchor costs as much as the rest of a small store's open. */
     struct vol_anchor *spare_anchor;
     /* How id.c passes a handle through HDF5's API, which takes and gives only native objects. */

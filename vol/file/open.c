@@ -65,8 +65,12 @@ static bool has_no_id(const vol_file *file)
 /* A program may keep the ID of a failed close, as h5py does, and still means to start afresh. */
 void file_end_abandoned(void)
 {
+    if (!vol_state.has_failed_close)
+        return;
+    vol_state.has_failed_close = false;
     for (vol_file *file = vol_state.open_files, *next; file; file = next) {
         next = file->next;
+        vol_state.has_failed_close |= file->failed_close != NULL;
         if (!file->failed_close || file->handle_count > 1)
             continue;
         if (has_no_id(file))

@@ -46,8 +46,9 @@ typedef struct zip_store {
     atomic_bool is_alone; /* that lock is exclusive */
     local_claims claims;
     uint64_t user_block;
+    bool is_amended; /* when it was opened */
     unsigned generation;
-    struct zip_store *next; /* in the process */
+    struct zip_store *next; /* in its bucket of the open stores */
 
     pthread_mutex_t mutex; /* guards the rest */
     zip_kind kind;
@@ -57,6 +58,7 @@ typedef struct zip_store {
     zip_directory directory;
     zip_index index;
     zip_space space;
+    uint64_t tidy_sequence; /* the journal's, when a close last left it tidy */
     bool is_stale;
     bool has_announced;        /* in this turn */
     bool is_adding;            /* since that announcement, only new keys have been put */
@@ -94,6 +96,13 @@ MUST_CHECK int zip_lock_turn(const zip_store *store, short type, error_report *e
 MUST_CHECK int zip_claim_prefixes(kv_store *store, kv_claim *claims, size_t count,
                                   error_report *error);
 void zip_unclaim_prefix(kv_store *store, const char *prefix);
+
+/* recent.c */
+
+/* Takes the index of a store that is closing. */
+void zip_remember(zip_store *store);
+/* Gives it back to a new store, if the file has not changed since. */
+void zip_recall(zip_store *store, const struct stat *inode);
 
 /* space.c */
 

@@ -14,13 +14,13 @@
 static const off_t TURN_BYTE = INT64_MAX - 1;
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
-static zip_store *registry;
+static zip_store *registry[KV_IDENTITY_BUCKETS];
 
 /* A child shares its parent's open files, and so its locks, which it would keep alive or release.
  * It gets open files of its own instead, for reading. */
-static void reopen_inherited(void)
+static void reopen_inherited(zip_store *first)
 {
-    for (zip_store *store = registry; store; store = store->next) {
+    for (zip_store *store = first; store; store = store->next) {
         char path[40];
         (void)snprintf(path, sizeof path, "/proc/self/fd/%d", store->file);
         int own = open(path, O_RDONLY | O_CLOEXEC);
@@ -44,7 +44,13 @@ static void reopen_inherited(void)
     }
 }
 
-RUNTIME_PART(.level = RUNTIME_FILES, .lock = &registry_lock, .in_child = reopen_inherited)
+static void reopen_all(void)
+{
+    for (size_t i = 0; i < COUNT_OF(registry); i++)
+        reopen_inherited(registry[i]);
+}
+
+RUNTIME_PART(.level = RUNTIME_FILES, .lock = &registry_lock, .in_child = reopen_all)
 
 /* As in native HDF5, a file that the process has open, or has inherited, is not locked again. */
 static bool register_store(zip_store *store)
@@ -52,10 +58,11 @@ static bool register_store(zip_store *store)
     bool is_first = true;
     local_claims_init(&store->claims);
     pthread_mutex_lock(&registry_lock);
-    for (const zip_store *other = registry; other; other = other->next)
+    zip_store **bucket = &registry[kv_identity_bucket(store->identity)];
+    for (const zip_store *other = *bucket; other; other = other->next)
         is_first &= !kv_identity_equal(other->identity, store->identity);
-    store->next = registry;
-    registry = store;
+    store->next = *bucket;
+    *bucket = store;
     pthread_mutex_unlock(&registry_lock);
     return is_first;
 }
@@ -89,7 +96,7 @@ void zip_unlock_file(zip_store *store)
     if (store->has_file_lock)
         (void)flock(store->file, LOCK_UN);
     pthread_mutex_lock(&registry_lock);
-    zip_store **link = &registry;
+    zip_store **link = &registry[kv_identity_bucket(store->identity)];
     while (*link && *link != store)
         link = &(*link)->next;
     if (*link)

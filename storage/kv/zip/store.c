@@ -50,6 +50,7 @@ static kv_capabilities capabilities(const kv_store *store)
     return (kv_capabilities){.can_list = true,
                              .moves_atomically = true,
                              .has_readers = true,
+                             .is_amended = ((const zip_store *)store)->is_amended,
                              .has_holes = true,
                              .puts_together = true,
                              .longest_key = ZIP_LONGEST_NAME,
@@ -106,19 +107,26 @@ static int avoid_refused_count(zip_store *store, error_report *error)
 static int close_store(kv_store *base, error_report *error)
 {
     zip_store *store = (zip_store *)base;
-    if (!is_writable_here(store) || (!store->has_changed && !store->is_stale && zip_is_tidy(store)))
+    if (!is_writable_here(store))
         return 0;
+    if (!store->has_changed && !store->is_stale &&
+        (store->tidy_sequence == store->journal.sequence || zip_is_tidy(store))) {
+        store->tidy_sequence = store->journal.sequence;
+        return 0;
+    }
     if (avoid_refused_count(store, error) < 0 || zip_begin_change(store, error) < 0)
         return -1;
     int status = zip_tidy(store, error);
     zip_end_turn(store);
     store->has_changed = status < 0;
+    store->tidy_sequence = store->journal.sequence;
     return status;
 }
 
 static void destroy(kv_store *base)
 {
     zip_store *store = (zip_store *)base;
+    zip_remember(store);
     zip_unlock_file(store);
     if (store->file >= 0)
         close(store->file);
@@ -240,11 +248,13 @@ static int open_file(zip_store *store, const char *path, kv_mode mode, error_rep
     if (!S_ISREG(inode.st_mode))
         return error_set(error, ERROR_INVALID, "%s is neither a regular file nor a store", path);
     store->identity = local_path_identity(&inode);
+    zip_recall(store, &inode);
     if (!(store->base.location = local_path_locate(path, error)) ||
         zip_lock_file(store, mode != KV_READ, error) < 0 ||
         ((flags[mode] & O_CREAT) && create(store, mode, error) < 0) || zip_look(store, error) < 0)
         return -1;
     store->user_block = store->header;
+    store->is_amended = store->kind != ZIP_FOREIGN && !store->directory.is_patchable;
     zip_end_look(store);
     return mode == KV_READ ? 0 : check_writable(store, error);
 }

@@ -169,10 +169,21 @@ int edit_attribute_delete(model_object *object, const char *name, error_report *
     return committed ? object_adjust_link_count(committed, -1, error) : 0;
 }
 
+/* netCDF writes the number of every dimension in a file again when it adds one. */
+static bool is_repeated(const model_attribute *attribute, const void *elements)
+{
+    byte_view values = buffer_view(&attribute->values.bytes);
+    return !attribute->is_changed && !attribute->is_synthetic && !attribute->is_inferred &&
+           type_is_plain_number(attribute->type) && attribute_is_bookkeeping(attribute->name) &&
+           views_equal(values, (byte_view){elements, values.size});
+}
+
 int edit_attribute_write(model_attribute *attribute, const void *elements, error_report *error)
 {
     size_t count = attribute_element_count(attribute);
     model_attribute written = *attribute;
+    if (is_repeated(attribute, elements))
+        return object_check_writable(attribute->owner, error);
     written.values = (value_list){0};
     if (object_touch(attribute->owner, error) < 0 ||
         value_list_copy(attribute->type, elements, count, &written.values, error) < 0 ||

@@ -1,6 +1,7 @@
 /* What a dataset becomes as it is used: an array with elements, or a placeholder. */
 #include "storage/model/edit/edit.h"
 #include "storage/model/object/failure.h"
+#include "storage/model/save/consolidation.h"
 #include "storage/model/save/link_table.h"
 #include "storage/model/save/staging.h"
 
@@ -52,6 +53,8 @@ int dataset_begin_write(model_object *dataset, error_report *error)
         dataset_open_chunks(dataset, error) < 0 ||
         chain_check_writable(dataset->dataset->metadata->chain, error) < 0)
         return -1;
+    if (dataset->changes & CHANGED_DOCUMENT)
+        consolidation_make_room(dataset->file);
     staging_begin(dataset);
     dataset->dataset->fill_is_due = true;
     object_mark(dataset, CHANGED_ELEMENTS);

@@ -15,7 +15,12 @@
 #include <unistd.h>
 
 /* A forked child inherits its parent's, and passes over them (invariant 11). */
-static model_file *open_files;
+static model_file *open_files[KV_IDENTITY_BUCKETS];
+
+static model_file **bucket_of(kv_identity store)
+{
+    return &open_files[kv_identity_bucket(store)];
+}
 
 static kv_settings settings_of(const model_options *options)
 {
@@ -51,7 +56,9 @@ static model_file *find_open(model_file *file, kv_identity store)
 
 static int refuse_if_open(kv_identity store, error_report *error)
 {
-    return find_open(open_files, store) ? error_set(error, ERROR_INVALID, "it is already open") : 0;
+    return find_open(*bucket_of(store), store)
+               ? error_set(error, ERROR_INVALID, "it is already open")
+               : 0;
 }
 
 static int identify(const char *name, const model_options *options, kv_identity *identity,
@@ -78,7 +85,7 @@ static int file_init(model_file *file, kv_store *store, bool writable, const mod
 
 static void unregister_file(const model_file *file)
 {
-    for (model_file **at = &open_files; *at; at = &(*at)->next)
+    for (model_file **at = &open_files[file->bucket]; *at; at = &(*at)->next)
         if (*at == file) {
             *at = file->next;
             break;
@@ -140,10 +147,11 @@ static int share_seed(model_file *file, model_communicator *communicator, int st
 static void flush_before_exit(void)
 {
     error_report error;
-    for (model_file *file = open_files; file; file = file->next)
-        if (file->capabilities.stops_early_at_exit && !file->communicator &&
-            flush_file(file, FLUSH_WHOLE, &error) < 0)
-            file_defer_failure(file, NULL, &error);
+    for (size_t i = 0; i < COUNT_OF(open_files); i++)
+        for (model_file *file = open_files[i]; file; file = file->next)
+            if (file->capabilities.stops_early_at_exit && !file->communicator &&
+                flush_file(file, FLUSH_WHOLE, &error) < 0)
+                file_defer_failure(file, NULL, &error);
 }
 
 static void register_file(model_file *file)
@@ -153,8 +161,9 @@ static void register_file(model_file *file)
         flushes_at_exit = atexit(flush_before_exit) == 0;
     if (file->options.is_swmr)
         model_file_relax_lock(file);
-    file->next = open_files;
-    open_files = file;
+    file->bucket = kv_identity_bucket(kv_identity_of(file->store));
+    file->next = open_files[file->bucket];
+    open_files[file->bucket] = file;
 }
 
 /* The workers and the cache belong to the process, so the latest open that succeeds sets them. */
@@ -164,7 +173,7 @@ static void apply_options(model_file *file, const char *name, const model_option
     runtime_configure(&process);
     if (options->sync)
         kv_require_sync(file->store);
-    if (options->mark && file->writable)
+    if (options->mark && file->writable && !kv_descriptor(file->store))
         resolver_mark(name);
 }
 
@@ -290,7 +299,7 @@ static int find_shared(const char *name, const model_options *options, model_fil
     kv_identity identity = {0};
     if (communicator_agree(communicator, identify(name, options, &identity, error), error) < 0)
         return -1;
-    model_file *file = find_open(open_files, identity);
+    model_file *file = find_open(*bucket_of(identity), identity);
     while (file && rank_count(file->communicator) != rank_count(communicator))
         file = find_open(file->next, identity);
     int64_t is_everywhere = file != NULL;
@@ -340,6 +349,11 @@ model_file *model_file_retain(model_file *file)
 {
     file->users++;
     return file;
+}
+
+bool model_file_is_shared(const model_file *file)
+{
+    return file->users > 1;
 }
 
 int model_file_release(model_file *file, error_report *error)

@@ -59,6 +59,8 @@ MUST_CHECK int model_file_spare_others(const char *name, const char *successor,
 /* Borrowed. */
 model_object *model_file_root(const model_file *file);
 const char *model_file_location(const model_file *file);
+/* Whether it has been opened or retained more than once. */
+bool model_file_is_shared(const model_file *file);
 bool model_file_is_writable(const model_file *file);
 /* Of a store that is one local file. Else NULL, and 0. */
 const int *model_file_descriptor(const model_file *file);

@@ -399,6 +399,9 @@ int children_read_link_table(model_object *group, json **document, error_report 
     const char *name = LINK_TABLE_NAME;
     bool possible = false;
     *document = NULL;
+    if (group->group->trusted_path && spares_nodes(group->file) &&
+        !json_get(trusted_children(group), name))
+        return 0;
     if (may_exist(group, name, true, &possible, error) < 0)
         return -1;
     if (!possible)

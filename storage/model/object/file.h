@@ -45,7 +45,8 @@ typedef struct dimension_ids {
 } dimension_ids;
 
 struct model_file {
-    model_file *next; /* among the open files */
+    model_file *next; /* in its bucket of the open files */
+    size_t bucket;
     size_t users;
     unsigned generation; /* of the process that opened it */
     kv_store *store;

@@ -253,6 +253,13 @@ int consolidation_before_group(model_object *group, error_report *error)
     return withdraw_above(group->stored_in, true, error);
 }
 
+void consolidation_make_room(model_file *file)
+{
+    if (kv_descriptor(file->store) && !file->communicator && is_maintained(file) &&
+        state_of(file->root)->version.state == CONSOLIDATED_PRESENT)
+        (void)!ensure_withdrawn(file->root, ERROR_IGNORED); /* the flush tries again */
+}
+
 int consolidation_before_change(model_object *group, const char *name, error_report *error)
 {
     int status = withdraw_above(group, false, error);

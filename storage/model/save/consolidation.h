@@ -17,6 +17,9 @@ MUST_CHECK int consolidation_before_writes(model_file *file, object_list *object
                                            error_report *error);
 /* The same for a new group's first document, which costs no request after the first. */
 MUST_CHECK int consolidation_before_group(model_object *group, error_report *error);
+/* For when chunks are about to be stored, and a document will follow. The metadata lies last in an
+ * archive, so withdrawing it first lets the chunks take its place, and leaves no hole. */
+void consolidation_make_room(model_file *file);
 /* Comes before any other change to the node `name` in `group`, or to what lies below it: a delete,
  * a shrink, or either end of a move. */
 MUST_CHECK int consolidation_before_change(model_object *group, const char *name,

@@ -145,7 +145,9 @@ def test_what_lay_past_the_edge_reads_as_fill_after_growth(store):
             dataset.id.write_direct_chunk(offset, zlib.compress(chunk))
         dataset.resize(80, axis=0)
         assert dataset.id.read_direct_chunk((0, 40))[1] == zlib.compress(chunk)
-    assert np.array_equal(zarr_values(store), np.repeat([5, -1], [50 * 70, 30 * 70]).reshape(80, 70))
+    assert np.array_equal(
+        zarr_values(store), np.repeat([5, -1], [50 * 70, 30 * 70]).reshape(80, 70)
+    )
 
 
 def test_a_stream_as_long_as_its_chunk_is_not_taken_for_the_elements(local_store):

@@ -5,10 +5,11 @@ import json
 import random
 
 import h5py
+import netCDF4
 import numpy as np
 import pytest
 import zarr
-from harness import PLUGIN, run_python, store_file
+from harness import PLUGIN, run, run_python, store_file
 from hierarchy import members, zarr_paths
 from stores import is_remote, keys_of, read_group, writable
 
@@ -156,3 +157,23 @@ def test_costs_do_not_grow_with_the_store(store):
     else:
         assert (abs(open_b - open_a) < [1, 1, 20, 1]).all() and all_b[0] == all_a[0]
         assert (abs(flush_b - flush_a) < [1, 1, 20, 20]).all()
+
+
+def test_adding_a_netcdf_group_on_s3_costs_the_same_in_a_larger_store(s3, s3_store, tmp_path):
+    pointer = tmp_path / "a.nc"
+    run("h5zarr", "link", s3_store, pointer)
+
+    def add(mode, names):
+        s3.reset()
+        with netCDF4.Dataset(pointer, mode) as dataset:
+            for name in names:
+                group = dataset.createGroup(name)
+                group.createDimension("x", 2)
+                group.createVariable("x", "i4", "x")
+        return sum(".vol-zarr-claims" not in request.line for request in s3.requests)
+
+    add("w", [f"a{number}" for number in range(18)])
+    few = add("a", ["few"])
+    add("a", [f"b{number}" for number in range(18)])
+    assert add("a", ["many"]) == few
+    assert len(zarr_paths(s3_store)) == 76

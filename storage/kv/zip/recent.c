@@ -1,0 +1,108 @@
+/* The directories of archives that were closed lately, so that opening one again need not read all
+ * of it. Programs that open a file for each sample, or follow links into one, do that often. */
+#include "common/runtime.h"
+#include "storage/kv/zip/internal.h"
+
+#include <stdlib.h>
+
+enum {
+    FEWEST_ENTRIES = 32, /* fewer are read as quickly */
+    MOST_ARCHIVES = 256,
+    MOST_NODES = 1 << 18, /* some 50 MB, in all but the last one */
+};
+
+typedef struct closed_archive {
+    kv_identity identity;
+    struct timespec changed;
+    zip_kind kind;
+    uint64_t header;
+    struct timespec modified;
+    zip_journal journal;
+    zip_directory directory;
+    zip_index index;
+    zip_space space;
+    uint64_t tidy_sequence;
+} closed_archive;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static closed_archive *recent[MOST_ARCHIVES]; /* oldest first */
+static size_t count, node_count;
+
+static closed_archive *take(size_t at)
+{
+    closed_archive *archive = recent[at];
+    memmove((void *)(recent + at), (void *)(recent + at + 1),
+            (--count - at) * sizeof(closed_archive *));
+    node_count -= archive->index.nodes.count;
+    return archive;
+}
+
+static void discard(closed_archive *archive)
+{
+    if (archive)
+        zip_index_free(&archive->index);
+    free(archive);
+}
+
+static void forget_all(void)
+{
+    pthread_mutex_lock(&lock);
+    while (count > 0)
+        discard(take(count - 1));
+    pthread_mutex_unlock(&lock);
+}
+
+RUNTIME_PART(.level = RUNTIME_LEAF, .lock = &lock, .shutdown = forget_all)
+
+static closed_archive *take_own(const zip_store *store)
+{
+    for (size_t at = count; at-- > 0;)
+        if (kv_identity_equal(recent[at]->identity, store->identity))
+            return take(at);
+    return NULL;
+}
+
+void zip_remember(zip_store *store)
+{
+    struct stat inode;
+    if (store->is_stale || store->index.count < FEWEST_ENTRIES || fstat(store->file, &inode) < 0 ||
+        inode.st_nlink == 0)
+        return;
+    closed_archive *archive = malloc(sizeof *archive);
+    if (!archive)
+        return;
+    *archive = (closed_archive){
+        store->identity, inode.st_ctim,    store->kind,  store->header, store->modified,
+        store->journal,  store->directory, store->index, store->space,  store->tidy_sequence};
+    store->index = (zip_index){0};
+    pthread_mutex_lock(&lock);
+    discard(take_own(store));
+    while (count == MOST_ARCHIVES || node_count > MOST_NODES)
+        discard(take(0));
+    recent[count++] = archive;
+    node_count += archive->index.nodes.count;
+    pthread_mutex_unlock(&lock);
+}
+
+/* The journal alone would not do: a copy that was changed elsewhere may be put over the file. */
+void zip_recall(zip_store *store, const struct stat *inode)
+{
+    pthread_mutex_lock(&lock);
+    closed_archive *archive = take_own(store);
+    pthread_mutex_unlock(&lock);
+    if (archive && archive->changed.tv_sec == inode->st_ctim.tv_sec &&
+        archive->changed.tv_nsec == inode->st_ctim.tv_nsec &&
+        archive->directory.file_size == (uint64_t)inode->st_size) {
+        store->kind = archive->kind;
+        store->header = archive->header;
+        store->modified = archive->modified;
+        store->journal = archive->journal;
+        store->directory = archive->directory;
+        store->index = archive->index;
+        store->space = archive->space;
+        store->tidy_sequence = archive->tidy_sequence;
+        store->is_stale = false;
+        archive->index = (zip_index){0};
+    }
+    discard(archive);
+}

@@ -1,0 +1,118 @@
+"""Costs of metadata follow the work, and not the size of the store."""
+
+import json
+import random
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+from harness import assert_is_store, native_file, run_python
+from stores import keys_of, read_array, read_group
+
+PEAK = """
+import h5py, sys
+def peak():
+    return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) << 10
+before = peak()
+with h5py.File(sys.argv[1]) as file:
+    print(file.attrs["mask"].shape[0], peak() - before)
+"""
+
+
+def bytes_read():
+    with open("/proc/thread-self/io") as counters:
+        return int(counters.readline().split()[1])
+
+
+def write_many(store, count, value=0):
+    with h5py.File(store, "w") as file:
+        for number in range(count):
+            file[f"d{number}"] = [value]
+
+
+def test_a_second_open_does_not_read_the_whole_directory(tmp_path):
+    store = tmp_path / "a.zip"
+    write_many(store, 500)
+    run_python("import h5py, sys; h5py.File(sys.argv[1], 'r+')['new'] = [1]", store)
+    costs = []
+    for _ in range(2):
+        before = bytes_read()
+        with h5py.File(store) as file:
+            assert file["new"][0] == 1
+        costs.append(bytes_read() - before)
+    assert costs[0] > 100_000 and costs[1] < 15_000
+
+
+def test_a_file_that_was_overwritten_by_its_altered_copy_is_read_anew(tmp_path):
+    store, copy = tmp_path / "a.zip", tmp_path / "b.zip"
+    write_many(store, 40)
+    shutil.copyfile(store, copy)
+    for name, path in (("theirs", copy), ("theirz", store)):
+        with h5py.File(path, "r+") as file:
+            file[name] = [1]
+    shutil.copyfile(copy, store)
+    with h5py.File(store) as file:
+        assert "theirs" in file and "theirz" not in file
+
+
+def test_links_keep_their_order_while_a_group_changes(local_store, tmp_path):
+    def work(file):
+        chance, seen = random.Random(1), []
+        group = file.create_group("g", track_order=True)
+        for _ in range(1500):
+            name = f"l{chance.randrange(150)}"
+            if name in group:
+                del group[name]
+            else:
+                group[name] = h5py.SoftLink("/")
+            if len(group) and chance.random() < 0.3:
+                seen += [group.id.get_objname_by_idx(chance.randrange(len(group))), list(group)]
+        return seen
+
+    with h5py.File(local_store, "w") as ours, native_file(tmp_path / "native.h5", "w") as native:
+        assert work(ours) == work(native)
+    assert_is_store(local_store)
+
+
+@pytest.mark.parametrize("item", ["1", "[0.5]"])
+def test_a_long_list_takes_a_few_times_its_text(tmp_path, item):
+    store = tmp_path / "a.zarr"
+    store.mkdir()
+    items = ",".join([item] * 1_200_000)
+    (store / "zarr.json").write_text(
+        f'{{"zarr_format":3,"node_type":"group","attributes":{{"mask":[{items}]}}}}'
+    )
+    count, grown = map(int, run_python(PEAK, store).stdout.split())
+    assert count == 1_200_000 and grown < 90 << 20
+
+
+def test_another_program_s_document_of_too_many_objects_is_refused(tmp_path):
+    document = {"zarr_format": 3, "node_type": "group", "attributes": {"a": [{}] * (1 << 20)}}
+    (tmp_path / "zarr.json").write_text(json.dumps(document))
+    with pytest.raises(OSError, match="limit of 1048576 values"):
+        h5py.File(tmp_path)
+
+
+@pytest.mark.parametrize("dtype", ["f4", ">f8", "i2", "u8"])
+def test_a_long_attribute_reads_back_and_is_plain_json(local_store, dtype):
+    values = (np.random.default_rng(0).normal(size=(40, 50)) * 300).astype("f8")
+    values = (abs(values) if dtype == "u8" else values).astype(dtype)
+    if values.dtype.kind == "f":
+        values[3, :3] = np.nan, -np.inf, -np.nan
+    with h5py.File(local_store, "w") as file:
+        file.attrs["a"] = values
+    with h5py.File(local_store) as file:
+        assert file.attrs["a"].tobytes() == values.tobytes()
+    np.testing.assert_array_equal(np.array(read_group(local_store).attrs["a"], "f8"), values)
+
+
+@pytest.mark.filterwarnings("ignore:The data type")
+def test_a_record_with_an_image_takes_little_metadata(local_store):
+    record = np.dtype([("image", "f4", (256, 256)), ("time", "f8")])
+    with h5py.File(local_store, "w") as file:
+        file.create_dataset("runs", (2,), record, chunks=(1,))[0] = np.ones((), record)
+    assert len(keys_of(local_store)["runs/zarr.json"]) < 2000
+    expected = np.ones(2, record)
+    expected[1] = 0
+    assert read_array(local_store, "runs")[:].tobytes() == expected.tobytes()
