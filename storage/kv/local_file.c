@@ -16,7 +16,8 @@ enum {
     ALIASED_DISTANCE = 32,
     HARMLESS_BYTES = 32 << 10,
     HARMLESS_SHARE = 16,
-    BOUNCE_BYTES = 120 << 10, /* malloc would map a larger one anew each time */
+    SHORTEST_HOLE = 256 << 10, /* a shorter one is written sooner than it is punched */
+    BOUNCE_BYTES = 120 << 10,  /* malloc would map a larger one anew each time */
 };
 
 typedef struct aliasing {
@@ -187,6 +188,28 @@ int local_file_write(int file, uint64_t offset, const byte_view *parts, size_t c
         offset += parts[end].size;
     }
     return 0;
+}
+
+static bool is_zero_page(const uint8_t *page)
+{
+    return page[0] == 0 && memcmp(page, page + 1, PAGE - 1) == 0;
+}
+
+size_t local_file_find_holes(byte_view bytes, byte_view parts[LOCAL_MOST_PARTS])
+{
+    size_t count = 0, done = 0;
+    for (size_t start = 0, end; start + SHORTEST_HOLE < bytes.size && count + 2 < LOCAL_MOST_PARTS;
+         start = end + PAGE) {
+        for (end = start; end + PAGE < bytes.size && is_zero_page(bytes.data + end); end += PAGE)
+            continue;
+        if (end - start < SHORTEST_HOLE)
+            continue;
+        parts[count++] = (byte_view){bytes.data + done, start - done};
+        parts[count++] = (byte_view){NULL, end - start};
+        done = end;
+    }
+    parts[count] = (byte_view){done > 0 ? bytes.data + done : bytes.data, bytes.size - done};
+    return count + 1;
 }
 
 /* With snprintf this took a tenth of a small read. */

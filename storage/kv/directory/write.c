@@ -2,6 +2,7 @@
  * object first, or removed the directory as empty, or the short way for a private key failed. */
 #include "storage/kv/descriptors.h"
 #include "storage/kv/directory/internal.h"
+#include "storage/kv/local_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,9 +49,10 @@ static kv_status apply_change(const write_target *target, const byte_view *curre
     kv_decision decision =
         request->change(request->context, current, &replacement, &request->error);
     kv_status status = decision == KV_CHANGE_FAILED ? KV_FAILED : KV_OK;
+    byte_view parts[LOCAL_MOST_PARTS];
     byte_view part = buffer_view(decision == KV_CHANGE_EDITED ? &request->body : &replacement);
     if (decision == KV_CHANGE_REPLACE || decision == KV_CHANGE_EDITED)
-        status = put_parts(target, &part, 1, !current);
+        status = put_parts(target, parts, local_file_find_holes(part, parts), !current);
     else if (decision == KV_CHANGE_DELETE && current)
         status = remove_object(target);
     else if (status == KV_OK && target->directory < 0)

@@ -1,4 +1,5 @@
 /* Writing an entry into free space. */
+#include "storage/kv/local_file.h"
 #include "storage/kv/zip/internal.h"
 
 #include <stdlib.h>
@@ -60,8 +61,10 @@ int zip_copy_entry(zip_store *store, const zip_place *from, zip_change *change, 
         goto done;
     for (uint64_t at = 0; at < from->stored_size; at += COPY_PIECE) {
         size_t size = from->stored_size - at < COPY_PIECE ? from->stored_size - at : COPY_PIECE;
+        byte_view parts[LOCAL_MOST_PARTS];
         if (zip_read(store, zip_data_offset(from) + at, piece, size, error) < 0 ||
-            zip_write(store, zip_data_offset(&change->place) + at, piece, size, error) < 0) {
+            local_file_write(store->file, zip_data_offset(&change->place) + at, parts,
+                             local_file_find_holes((byte_view){piece, size}, parts), error) < 0) {
             zip_abandon(store, &change->place);
             goto done;
         }

@@ -1,4 +1,5 @@
 /* Puts, updates and deletes. Checksums and changes are worked out before the turn. */
+#include "storage/kv/local_file.h"
 #include "storage/kv/zip/internal.h"
 
 #include <stdlib.h>
@@ -80,13 +81,16 @@ static kv_status update(zip_store *store, kv_request *request, bool in_turn)
     byte_view part = buffer_view(&request->body);
     kv_decision decision =
         request->change(request->context, exists ? &part : NULL, &replacement, &request->error);
-    outcome next = {decision == KV_CHANGE_DELETE, &part, 1,
+    byte_view parts[LOCAL_MOST_PARTS];
+    outcome next = {decision == KV_CHANGE_DELETE, parts,
                     .condition = exists ? KV_IF_VERSION : KV_IF_ABSENT};
     status = decision == KV_CHANGE_FAILED ? KV_FAILED : KV_OK;
     if (decision == KV_CHANGE_REPLACE)
         part = buffer_view(&replacement);
-    if (decision == KV_CHANGE_REPLACE || decision == KV_CHANGE_EDITED)
-        next.place = zip_entry_describe(&part, 1);
+    if (decision == KV_CHANGE_REPLACE || decision == KV_CHANGE_EDITED) {
+        next.count = local_file_find_holes(part, parts);
+        next.place = zip_entry_describe(parts, next.count);
+    }
     if (decision != KV_CHANGE_FAILED && decision != KV_CHANGE_KEEP && (exists || !next.deletes))
         status = (in_turn ? apply : apply_in_own_turn)(store, request, &next);
     buffer_free(&replacement);

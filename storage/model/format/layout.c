@@ -212,6 +212,10 @@ static void suit_filtered(const layout_request *request, zarr_compression *chose
     filter_pipeline given = {.element_size = request->type->size};
     if (!layout_describe_filters(request->properties, 0, &given))
         return;
+    /* Detectors write these, often after a flush, and no other codec is closer to them. */
+    bool is_lz4 = given.compressor == FILTERS_LZ4 || given.compressor == FILTERS_BITSHUFFLE_LZ4;
+    if (!is_lz4 && !request->forecast.comes_filtered)
+        return;
     int level = given.level < 1 ? 1 : given.level > 9 ? 9 : given.level;
     bool shuffles = given.shuffles && given.element_size > 1;
     bool can_shuffle = given.element_size <= BLOSC_LARGEST_ELEMENT;
@@ -252,7 +256,7 @@ static zarr_compression choose_compression(const layout_request *request, size_t
     else if (shuffle && chosen.compressor == ZARR_COMPRESS_GZIP && element_size > 0 &&
              element_size <= BLOSC_LARGEST_ELEMENT)
         chosen = (zarr_compression){ZARR_COMPRESS_BLOSC, chosen.level, "zlib", 1, false};
-    if (request->forecast.comes_filtered && !options->has_compression)
+    if (!options->has_compression)
         suit_filtered(request, &chosen);
     chosen.checksum = checksum;
     return chosen;

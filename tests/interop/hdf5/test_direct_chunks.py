@@ -75,9 +75,11 @@ def holds_stream(store, key, chunk):
     return chunk[20:60] in keys_of(store)[key]
 
 
-# The last two leave elements after bitshuffle's last multiple of eight.
-@pytest.mark.parametrize("shape", [(64, 80), (71, 73), (3, 1367)])
-@pytest.mark.parametrize("name", KEPT)
+# These two leave elements after bitshuffle's last multiple of eight.
+ODD = [(name, shape) for name in KEPT if "bit" in name for shape in [(71, 73), (3, 1367)]]
+
+
+@pytest.mark.parametrize(("name", "shape"), [(name, (64, 80)) for name in KEPT] + ODD)
 def test_compressed_bytes_go_to_and_from_the_store_as_they_are(store, tmp_path, name, shape):
     values = frames(shape)
     chunks = native_chunks(tmp_path, values, KEPT[name])
@@ -101,7 +103,8 @@ def test_tensorstore_reads_what_was_kept(local_store, tmp_path, run_tensorstore)
     code = """
 import ast, sys, tensorstore, zlib
 for keys in ast.literal_eval(sys.argv[1]):
-    print(zlib.crc32(tensorstore.open({"driver": "zarr3", "kvstore": keys}).result().read().result()))
+    array = tensorstore.open({"driver": "zarr3", "kvstore": keys}).result()
+    print(zlib.crc32(array.read().result()))
 """
     found = run_tensorstore(code, [tensorstore_keys(local_store, f"{name}/d") for name in names])
     assert found.split() == [str(zlib.crc32(values))] * len(names)
@@ -123,15 +126,16 @@ def test_any_filter_takes_and_gives_its_own_bytes(local_store, tmp_path, options
         assert np.array_equal(native_values(tmp_path, values, given, filters), values), name
 
 
-def test_deflate_keeps_its_stream_in_a_dataset_that_was_flushed_first(store, tmp_path):
+@pytest.mark.parametrize("name", ["deflate", "bitshuffle_lz4"])
+def test_a_dataset_that_was_flushed_first_keeps_the_streams_too(store, tmp_path, name):
     values = frames((64, 80))
-    chunks = native_chunks(tmp_path, values, KEPT["deflate"])
+    chunks = native_chunks(tmp_path, values, KEPT[name])
     with h5py.File(store, "w") as file:
-        dataset = create_like(file, values, KEPT["deflate"])
+        dataset = create_like(file, values, KEPT[name])
         file.flush()
         write_chunks(dataset, chunks)
         assert dataset.id.read_direct_chunk((1, 0, 0)) == chunks[1, 0, 0]
-    assert b'"gzip"' in keys_of(store)["d/zarr.json"]
+    assert (b'"gzip"' in keys_of(store)["d/zarr.json"]) == (name == "deflate")
     assert holds_stream(store, "d/c/1/0/0", chunks[1, 0, 0][1])
     assert np.array_equal(zarr_values(store), values)
 

@@ -4,6 +4,7 @@ import ctypes
 import gzip
 import json
 import zipfile
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -38,6 +39,20 @@ def test_scattered_rows_of_a_new_dataset_cost_about_their_own_bytes(local_store)
     assert bytes_written() - before < 5 * expected[rows].nbytes
     assert np.array_equal(read_array(local_store, "x"), expected)
     assert not is_one_file(local_store) or zipfile.ZipFile(local_store).testzip() is None
+
+
+def test_a_chunk_that_is_filled_between_flushes_costs_only_what_it_holds(local_store):
+    def written():
+        return int(Path("/proc/self/io").read_text().partition("wchar:")[2].split()[0])
+
+    expected, before = np.zeros((1000, 1000), "i4"), written()
+    with h5py.File(local_store, "w") as file:
+        dataset = file.create_dataset("x", expected.shape, "i4", chunks=expected.shape)
+        for row in [0, 500, 1, 999, 501, 250]:
+            dataset[row] = expected[row] = row + 1
+            file.flush()
+    assert written() - before < expected.nbytes / 4
+    assert np.array_equal(read_array(local_store, "x"), expected)
 
 
 @pytest.mark.parametrize("layout", [{}, {"fillvalue": -1}, {"compression": 1}])
