@@ -141,6 +141,12 @@ int resolver_open(const char *name, kv_mode mode, const kv_settings *settings, k
     return status < 0 ? -1 : resolver_wrap(mode, store, error);
 }
 
+int resolver_open_object(const char *url, const kv_settings *settings, kv_store **store,
+                         error_report *error)
+{
+    return kv_open(opener_of_url(url), url, KV_READ, settings, store, error);
+}
+
 /* Opens the store behind a URL, which has no effect, and gives NULL for a path. */
 static int resolve_and_ask(const char *name, const kv_settings *settings, resolution *found,
                            kv_store **store, error_report *error)

@@ -38,6 +38,11 @@ MUST_CHECK int resolver_identify(const char *name, const kv_settings *settings,
 MUST_CHECK int resolver_open(const char *name, kv_mode mode, const kv_settings *settings,
                              kv_store **store, error_report *error);
 
+/* Opens a URL to read, as a prefix whatever lies there. A step's key "" is then the object that has
+ * the URL's own name. */
+MUST_CHECK int resolver_open_object(const char *url, const kv_settings *settings, kv_store **store,
+                                    error_report *error);
+
 /* Opens, to read, a store that has every directory or prefix above `name` which holds one of the
  * NULL-terminated `keys`, and gives the name's path in it. The store is NULL where there can be
  * none, as for one file. The caller frees the path, after a failure too. */

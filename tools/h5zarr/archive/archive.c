@@ -51,7 +51,7 @@ done:
 int archive_run(const archive_command *chosen, int count, char **words)
 {
     layout_choices choices = {0};
-    convert_job job = {.source_names = words, .layout = &choices, .sources_are_native = true};
+    convert_job job = {.source_names = words, .layout = &choices};
     const command_flag flags[] = {
         {"--append-dim", NULL, &job.join_dimension},
         {"--variables", NULL, &choices.variables.names},

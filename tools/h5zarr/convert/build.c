@@ -4,6 +4,7 @@
 #include "convert/layout.h"
 #include "convert/plain.h"
 #include "convert/result.h"
+#include "convert/sweep.h"
 #include "core/peers.h"
 #include "core/progress.h"
 #include "vol/core/id.h"
@@ -34,14 +35,39 @@ static int after_block(void *context, const block_walk *walk, const dataset_bloc
                                   error);
 }
 
-static int copy_share(result_build *build, const dataset_pair *pair, error_report *error)
+/* The pair needs close_pair after a failure too. */
+static int open_pair(result_build *build, const empty_copy *empty, dataset_share *share,
+                     dataset_pair *pair, error_report *error)
 {
     const convert_destination *destination = build->destination;
+    const source_dataset *dataset = empty->dataset;
+    build->number = (size_t)(dataset - build->job->first.datasets);
+    *pair = (dataset_pair){.job = build->job, .dataset = dataset, .share = share};
+    *share = (dataset_share){dataset->whole, dataset->element_size, after_block, .context = build};
+    if ((pair->original = H5Dopen2(build->job->first.file, dataset->path, H5P_DEFAULT)) < 0 ||
+        (pair->copy = H5Oopen_by_token(build->result.file, empty->token)) < 0)
+        return error_from_hdf5(error, "cannot open it");
+    return build->job->to_native ? 0
+                                 : share_of_store(share, pair->copy, destination->keys,
+                                                  build->number, destination->plan.resumes, error);
+}
+
+/* Passes on the status of the work, unless it fails itself. */
+static int close_pair(result_build *build, const dataset_pair *pair, int status,
+                      error_report *error)
+{
+    build->has_written |= pair->share->has_written;
+    share_free(pair->share);
+    id_close(pair->original);
+    if (pair->copy > 0 && H5Oclose(pair->copy) < 0 && status == 0)
+        return error_from_hdf5(error, "cannot write it");
+    return status;
+}
+
+static int copy_share(result_build *build, const dataset_pair *pair, error_report *error)
+{
     if (!build->job->to_native)
-        return share_of_store(pair->share, pair->copy, destination->keys, build->number,
-                              destination->plan.resumes, error) < 0
-                   ? -1
-                   : convert_copy_values(pair, error);
+        return convert_copy_values(pair, error);
     int status = checkpoint_begin_dataset(&build->checkpoints, build->number, pair->copy,
                                           pair->share, error) < 0
                      ? -1
@@ -51,33 +77,47 @@ static int copy_share(result_build *build, const dataset_pair *pair, error_repor
 
 static int copy_dataset(result_build *build, const empty_copy *empty, error_report *error)
 {
-    const source_dataset *dataset = empty->dataset;
-    build->number = (size_t)(dataset - build->job->first.datasets);
-    dataset_pair pair = {.job = build->job, .dataset = dataset, .share = &build->share};
-    build->share =
-        (dataset_share){dataset->whole, dataset->element_size, after_block, .context = build};
-    int status;
-    if ((pair.original = H5Dopen2(build->job->first.file, dataset->path, H5P_DEFAULT)) < 0 ||
-        (pair.copy = H5Oopen_by_token(build->result.file, empty->token)) < 0)
-        status = error_from_hdf5(error, "cannot open it");
-    else
-        status = copy_share(build, &pair, error);
-    build->has_written |= build->share.has_written;
-    share_free(&build->share);
-    id_close(pair.original);
-    if (pair.copy > 0 && H5Oclose(pair.copy) < 0 && status == 0)
-        status = error_from_hdf5(error, "cannot write it");
-    return status < 0 ? error_wrap(error, "%s: %s", build->job->first.name, dataset->path + 1)
-                      : convert_check_interrupt(error);
+    dataset_pair pair;
+    int status = open_pair(build, empty, &build->share, &pair, error) < 0
+                     ? -1
+                     : copy_share(build, &pair, error);
+    return close_pair(build, &pair, status, error) < 0
+               ? error_wrap(error, "%s: %s", build->job->first.name, empty->dataset->path + 1)
+               : convert_check_interrupt(error);
+}
+
+static int copy_swept(result_build *build, size_t count, error_report *error)
+{
+    dataset_pair *pairs = calloc(count, sizeof *pairs);
+    dataset_share *shares = calloc(count, sizeof *shares);
+    size_t opened = 0;
+    int status = pairs && shares ? 0 : error_no_memory(error);
+    for (const empty_copy *empty = build->result.empty; opened < count && status == 0; empty++) {
+        if (!sweep_takes(build->job, empty->dataset))
+            continue;
+        if (open_pair(build, empty, &shares[opened], &pairs[opened], error) < 0)
+            status = error_wrap(error, "%s", empty->dataset->path);
+        opened++;
+    }
+    if (status == 0)
+        status = sweep_values(pairs, count, error);
+    for (size_t i = 0; i < opened; i++)
+        status = close_pair(build, &pairs[i], status, error);
+    free(pairs);
+    free(shares);
+    return status;
 }
 
 static int copy_datasets(result_build *build, error_report *error)
 {
+    size_t swept = 0;
     progress_start("converting", build->job->total_bytes);
     for (size_t i = 0; i < build->result.empty_count; i++)
-        if (copy_dataset(build, &build->result.empty[i], error) < 0)
+        if (sweep_takes(build->job, build->result.empty[i].dataset))
+            swept++;
+        else if (copy_dataset(build, &build->result.empty[i], error) < 0)
             return -1;
-    return 0;
+    return swept > 0 ? copy_swept(build, swept, error) : 0;
 }
 
 /* Work that differs from its sources is not worth resuming. */

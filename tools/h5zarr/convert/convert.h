@@ -49,7 +49,6 @@ typedef struct convert_job {
     const char *join_dimension; /* or NULL */
     struct layout_choices *layout;
     model_options options;
-    bool sources_are_native;
     bool to_native;
     bool verifies;
     hid_t access_list;
@@ -105,6 +104,8 @@ typedef struct dataset_pair {
     hid_t original;
     hid_t copy;
     struct dataset_share *share; /* what is to be copied, or NULL for all */
+    const block_buffer *held; /* optional: the original's elements, which have been read already */
+    struct kept_chunks *kept; /* optional: see inflate.h */
 } dataset_pair;
 
 /* read.c */

@@ -1,9 +1,11 @@
 #include "convert/inflate.h"
 
+#include "codecs/filters.h"
 #include "codecs/shuffle.h"
 #include "common/executor.h"
 #include "source/part.h"
 #include "source/source.h"
+#include "vol/core/id.h"
 #include "vol/core/report.h"
 
 #include <libdeflate.h>
@@ -74,7 +76,7 @@ static bool fetch(hid_t dataset, const hsize_t *offset, deflated_chunk *chunk)
 static int decode(void *context, size_t index, error_report *error)
 {
     const inflate_queue *queue = context;
-    const deflated_chunk *chunk = &queue->chunks[index];
+    const deflated_chunk *chunk = &queue->list.chunks[index];
     size_t size = block_elements(&chunk->block) * queue->into->type->size;
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
     uint8_t *inflated = malloc(chunk->is_shuffled ? 2 * size : size);
@@ -96,28 +98,57 @@ static int decode(void *context, size_t index, error_report *error)
     return status;
 }
 
-static void empty(inflate_queue *queue)
+static void empty(deflated_list *list)
 {
-    for (; queue->count > 0; queue->count--)
-        free(queue->chunks[queue->count - 1].bytes);
-    queue->decoded_size = 0;
+    for (; list->count > 0; list->count--)
+        free(list->chunks[list->count - 1].bytes);
+}
+
+/* Takes over the chunk's bytes, even when it fails. */
+static int add(deflated_list *list, deflated_chunk *chunk, error_report *error)
+{
+    int status =
+        array_reserve(&list->chunks, &list->capacity, list->count + 1, sizeof *chunk, error);
+    if (status == 0)
+        list->chunks[list->count++] = *chunk;
+    else
+        free(chunk->bytes);
+    chunk->bytes = NULL;
+    return status;
+}
+
+/* What a chunk has past a source's edge must never come to show. */
+static bool is_chunk_of_copy(const kept_chunks *kept, const deflated_chunk *chunk)
+{
+    const dataset_block *block = &chunk->block, *wanted = &chunk->wanted;
+    for (unsigned axis = 0; axis < block->rank; axis++)
+        if (block->shape[axis] != kept->chunk.shape[axis] ||
+            block->start[axis] % block->shape[axis] != 0 ||
+            wanted->start[axis] != block->start[axis] ||
+            (wanted->shape[axis] != block->shape[axis] &&
+             wanted->start[axis] + wanted->shape[axis] != kept->maximum[axis]))
+            return false;
+    return chunk->is_shuffled == kept->is_shuffled;
 }
 
 int inflate_finish(inflate_queue *queue, error_report *error)
 {
-    int status = executor_for_each(queue->count, decode, queue, error);
-    empty(queue);
+    kept_chunks *kept = queue->kept;
+    int status = executor_for_each(queue->list.count, decode, queue, error);
+    for (size_t i = 0; kept && status == 0 && i < queue->list.count; i++)
+        if (is_chunk_of_copy(kept, &queue->list.chunks[i])) {
+            kept->elements += block_elements(&queue->list.chunks[i].wanted);
+            status = add(&kept->list, &queue->list.chunks[i], error);
+        }
+    empty(&queue->list);
+    queue->decoded_size = 0;
     return status;
 }
 
-static int enqueue(inflate_queue *queue, const deflated_chunk *chunk, error_report *error)
+static int enqueue(inflate_queue *queue, deflated_chunk *chunk, error_report *error)
 {
-    if (array_reserve(&queue->chunks, &queue->capacity, queue->count + 1, sizeof *chunk, error) <
-        0) {
-        free(chunk->bytes);
+    if (add(&queue->list, chunk, error) < 0)
         return -1;
-    }
-    queue->chunks[queue->count++] = *chunk;
     queue->decoded_size += block_elements(&chunk->block) * queue->into->type->size;
     return queue->decoded_size < QUEUE_SIZE ? 0 : inflate_finish(queue, error);
 }
@@ -157,6 +188,49 @@ int inflate_read(inflate_queue *queue, const char *source, const placed_dataset 
 
 void inflate_free(inflate_queue *queue)
 {
-    empty(queue);
-    free(queue->chunks);
+    empty(&queue->list);
+    free(queue->list.chunks);
+}
+
+bool kept_start(kept_chunks *kept, hid_t copy, const block_buffer *buffer)
+{
+    const model_type *type = buffer->type;
+    if (!source_is_store(copy) || (type->kind != TYPE_INTEGER && type->kind != TYPE_FLOAT))
+        return false;
+    const model_object *dataset = handle_of_id(copy)->object;
+    const zarr_array *array = model_dataset_metadata(dataset);
+    const model_space *space = model_dataset_space(dataset);
+    deflated_chunk form = {.block.rank = space->rank};
+    hid_t own_type = H5Dget_type(copy);
+    bool fits = array && H5Tequal(own_type, buffer->type_id) > 0 &&
+                describe_chunks(copy, type->size, &form);
+    id_close(own_type);
+    *kept = (kept_chunks){copy, form.block, .is_shuffled = form.is_shuffled};
+    for (unsigned axis = 0; fits && axis < space->rank; axis++) {
+        kept->maximum[axis] = space->maximum[axis];
+        fits = array->chunk_shape[axis] == form.block.shape[axis];
+    }
+    filter_pipeline filters = {block_elements(&form.block) * type->size, type->size,
+                               form.is_shuffled, .compressor = FILTERS_ZLIB};
+    return fits && filters_fit_chain(&filters, array->chain);
+}
+
+int kept_write(kept_chunks *kept, const dataset_block *block, error_report *error)
+{
+    int status = kept->elements == block_elements(block) ? 0 : 1;
+    for (size_t i = 0; status == 0 && i < kept->list.count; i++) {
+        const deflated_chunk *chunk = &kept->list.chunks[i];
+        if (H5Dwrite_chunk(kept->copy, H5P_DEFAULT, 0, chunk->block.start, chunk->size,
+                           chunk->bytes) < 0)
+            status = error_from_hdf5(error, "cannot write its copy");
+    }
+    empty(&kept->list);
+    kept->elements = 0;
+    return status;
+}
+
+void kept_free(kept_chunks *kept)
+{
+    empty(&kept->list);
+    free(kept->list.chunks);
 }

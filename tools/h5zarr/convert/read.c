@@ -130,7 +130,7 @@ static int read_sources(block_reader *reader, error_report *error)
 int read_original(const dataset_pair *pair, bool may_inflate, const block_buffer *into,
                   error_report *error)
 {
-    block_reader reader = {pair, may_inflate && pair->job->sources_are_native, {.into = into}};
+    block_reader reader = {pair, may_inflate, {into, .kept = pair->kept}};
     int status = -1;
     if ((pair->dataset->join_axis != NO_AXIS
              ? read_sources(&reader, error)

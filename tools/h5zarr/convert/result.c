@@ -2,11 +2,9 @@
 
 #include "convert/join.h"
 #include "convert/layout.h"
-#include "storage/kv/resolver/resolver.h"
+#include "convert/user_block.h"
 #include "vol/copy/copy.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 static int add_empty(convert_result *result, const source_dataset *dataset, hid_t start,
@@ -74,44 +72,14 @@ static int create_result(const convert_job *job, const char *name, hid_t access_
                          error_report *error)
 {
     hid_t list = creation_list_like(job->first.file);
+    if (list >= 0 && user_block_prepare(job, list, error) < 0) {
+        id_close(list);
+        return -1;
+    }
     bool failed = list < 0 || configure_access(access_list) < 0 ||
                   (*result = H5Fcreate(name, H5F_ACC_TRUNC, list, access_list)) < 0;
     int status = failed ? convert_cannot("create", name, error) : 0;
     id_close(list);
-    return status;
-}
-
-static int copy_start(const char *from, const char *to, hsize_t size, error_report *error)
-{
-    char block[512]; /* a user block is a multiple of this */
-    FILE *source = fopen(from, "rb"), *result = source ? fopen(to, "r+b") : NULL;
-    bool failed = !result;
-    for (hsize_t at = 0; at < size && !failed; at += sizeof block)
-        failed = fread(block, sizeof block, 1, source) != 1 ||
-                 fwrite(block, sizeof block, 1, result) != 1;
-    if (result && fclose(result) != 0)
-        failed = true;
-    int status = failed ? error_system(error, errno, "cannot copy the user block of %s", from) : 0;
-    if (source)
-        (void)fclose(source);
-    return status;
-}
-
-/* The creation list has made room for it, and HDF5 leaves its bytes to the program. */
-static int copy_user_block(const convert_job *job, const char *name, error_report *error)
-{
-    hsize_t size = 0;
-    hid_t list = H5Fget_create_plist(job->first.file);
-    int status =
-        H5Pget_userblock(list, &size) < 0 ? convert_cannot("read", job->first.name, error) : 0;
-    id_close(list);
-    if (size == 0)
-        return status;
-    resolved_name source;
-    if (resolver_inspect(job->first.name, &source, error) < 0)
-        return -1;
-    status = copy_start(source.target, name, size, error);
-    free(source.target);
     return status;
 }
 
@@ -122,7 +90,7 @@ int result_create(convert_job *job, const char *name, hid_t access_list, convert
     callbacks.copy_values = put_off_values;
     job->result = result;
     if (create_result(job, name, access_list, &result->file, error) < 0 ||
-        copy_user_block(job, name, error) < 0)
+        user_block_copy(job, result->file, name, error) < 0)
         return -1;
     if (copy_file(job->first.file, result->file, &callbacks, error) < 0)
         return error_wrap(error, "%s", job->first.name);

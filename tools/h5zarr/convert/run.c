@@ -18,7 +18,6 @@ int run_locate(const convert_arguments *arguments, convert_job *job,
 
 int run_check(convert_job *job, convert_destination *destination, error_report *error)
 {
-    job->sources_are_native = true;
     for (size_t i = 0; i < job->source_count; i++)
         if (source_inspect(job, job->source_names[i], error) < 0 ||
             destination_check_apart(destination, job->source_names[i], error) < 0)

@@ -1,10 +1,13 @@
 /* Copies or compares a dataset's elements, in the blocks that plan.h chooses. */
+#include "convert/inflate.h"
 #include "convert/plan.h"
 #include "convert/scratch.h"
 #include "convert/share.h"
 #include "convert/survey.h"
 #include "core/progress.h"
+#include "source/part.h"
 #include "source/source.h"
+#include "vol/core/id.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -22,6 +25,11 @@ typedef struct value_walk {
 static int read_sources(void *context, const block_buffer *buffer, error_report *error)
 {
     const value_walk *walk = context;
+    const block_buffer *held = walk->pair->held;
+    if (held) {
+        part_deliver(held->elements, &held->block, &buffer->block, buffer);
+        return 0;
+    }
     return read_original(walk->pair, !walk->compares && !type_is_variable(buffer->type), buffer,
                          error);
 }
@@ -42,9 +50,30 @@ static int write_scratch(void *context, const block_buffer *buffer, error_report
                : 0;
 }
 
+/* Waits for the blocks before, which have been stored while this one was read. They would otherwise
+ * fill the cache, and so take more memory the more sources there are. */
+static int settle(const dataset_pair *pair, error_report *error)
+{
+    gather_array *chunks;
+    if (pair->dataset->join_axis == NO_AXIS || pair->job->to_native ||
+        !share_has_chunks(pair->share))
+        return 0;
+    if (model_dataset_chunks(handle_of_id(pair->copy)->object, false, &chunks, error) < 0 ||
+        gather_flush(&chunks, 1, error) < 0)
+        return -1;
+    gather_forget(chunks);
+    return 0;
+}
+
 static int write_copy(void *context, const block_buffer *buffer, error_report *error)
 {
     const value_walk *walk = context;
+    if (settle(walk->pair, error) < 0)
+        return -1;
+    int status = walk->pair->kept ? kept_write(walk->pair->kept, &buffer->block, error) : 1;
+    if (status <= 0)
+        return status < 0 ? -1 : convert_advance(buffer, &buffer->block, error);
+
     dataset_block portion = block_first(&buffer->block, walk->plan.portion.shape);
     if (block_prepare_strings(buffer, walk->pair->copy, error) < 0)
         return -1;
@@ -106,7 +135,9 @@ static int init_buffer(const dataset_pair *pair, block_buffer *buffer, error_rep
 
 static int walk_values(const dataset_pair *pair, bool compares, bool is_sparse, error_report *error)
 {
-    value_walk walk = {pair, .compares = compares};
+    dataset_pair keeping = *pair;
+    kept_chunks kept = {0};
+    value_walk walk = {&keeping, .compares = compares};
     const block_walk blocks = {.region = pair->dataset->whole,
                                .shape = walk.plan.block.shape,
                                .written_in = is_sparse ? pair->original : 0,
@@ -120,12 +151,17 @@ static int walk_values(const dataset_pair *pair, bool compares, bool is_sparse, 
         (compares && init_buffer(pair, &walk.copy, error) < 0))
         goto done;
     convert_plan(pair, is_sparse, type_is_variable(walk.original.type), &walk.plan);
+    walk.plan.uses_scratch &= !pair->held;
+    if (!compares && !walk.plan.uses_scratch && !pair->job->options.has_compression &&
+        kept_start(&kept, pair->copy, &walk.original))
+        keeping.kept = &kept;
     status = walk.plan.uses_scratch ? walk_through_scratch(&walk, blocks, error)
                                     : share_walk(pair->share, &blocks, error);
 done:
     block_buffer_free(&walk.original);
     block_buffer_free(&walk.copy);
     id_close(walk.scratch.id);
+    kept_free(&kept);
     return status;
 }
 

@@ -221,7 +221,7 @@ static int connect_file(file_bytes *file, const char *target, const kv_settings 
                         error_report *error)
 {
     if (resolver_is_url(target)) {
-        if (resolver_open(target, KV_READ, settings, &file->store, error) < 0)
+        if (resolver_open_object(target, settings, &file->store, error) < 0)
             return -1;
         file->bulk_size = SMALLEST_FETCH;
         return file->version->is_known ? 0 : fetch_remote(file, 0, SMALLEST_FETCH, error);

@@ -48,7 +48,7 @@ static void require(header_reader *reader, bool holds, const char *otherwise)
 
 static uint64_t take_number(header_reader *reader, size_t size)
 {
-    uint8_t bytes[sizeof(uint64_t)];
+    uint8_t bytes[sizeof(uint64_t)] = {0};
     uint64_t number = 0;
     reader->failed = reader->failed || bytes_read(reader->bytes, reader->offset, bytes, size, false,
                                                   reader->error) < 0;
