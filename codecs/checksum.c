@@ -46,7 +46,7 @@ static uint32_t fletcher32(byte_view data)
         uint16_t words[WORDS];
         uint32_t sum = 0, weighted = 0;
         memcpy(words, data.data + at, sizeof words);
-        for (uint16_t i = 0; i < WORDS; i++) {
+        for (unsigned i = 0; i < WORDS; i++) {
             uint16_t word = be16toh(words[i]);
             sum += word;
             weighted += (uint32_t)word * (uint16_t)(WORDS - i);

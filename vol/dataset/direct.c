@@ -68,9 +68,10 @@ static int describe(direct_chunks *direct, uint32_t mask, error_report *error)
         (is_foreign && (open_creation_list(direct, error) < 0 ||
                         filters_from_hdf5(direct->creation_list, &shown, error) < 0)))
         goto done;
-    direct->pipeline = (filter_pipeline){.chunk_size = direct->chunk_size, .element_size = type->size};
-    direct->is_known = layout_describe_filters(is_foreign ? &shown : model_object_properties(dataset),
-                                         mask, &direct->pipeline);
+    direct->pipeline =
+        (filter_pipeline){.chunk_size = direct->chunk_size, .element_size = type->size};
+    direct->is_known = layout_describe_filters(
+        is_foreign ? &shown : model_object_properties(dataset), mask, &direct->pipeline);
     status = 0;
 done:
     properties_clear(&shown);
@@ -118,10 +119,12 @@ static bool is_stored_chunk(const direct_chunks *direct, const hsize_t *offset, 
     const model_space *space = model_dataset_space(dataset);
     const zarr_array *array = model_dataset_metadata(dataset);
     const chunk_grid *grid = &direct->grid;
-    if (!direct->is_known || !array || array->unsupported)
+    if (!direct->is_known || !array || array->unsupported ||
+        model_file_is_parallel(direct->dataset->file->model))
         return false;
     for (unsigned axis = 0; axis < grid->rank; axis++) {
-        bool may_move = model_dataset_is_foreign(dataset) || space->maximum[axis] > grid->extent[axis];
+        bool may_move =
+            model_dataset_is_foreign(dataset) || space->maximum[axis] > grid->extent[axis];
         if (array->chunk_shape[axis] != grid->shape[axis] ||
             (may_move && grid->extent[axis] - offset[axis] < grid->shape[axis]))
             return false;
@@ -322,7 +325,8 @@ int direct_write(direct_chunks *direct, const hsize_t *offset, byte_view encoded
                    ? move_elements(direct, offset, true, (void *)encoded.data, error)
                    : error_set(error, ERROR_INVALID, "an unfiltered chunk has %zu bytes, not %zu",
                                encoded.size, direct->chunk_size);
-    if (model_dataset_expect(dataset, &direct->dataset->file->options, &(layout_forecast){.comes_filtered = true}, error) < 0)
+    if (model_dataset_expect(dataset, &direct->dataset->file->options,
+                             &(layout_forecast){.comes_filtered = true}, error) < 0)
         return -1;
     int status = write_as_given(direct, offset, encoded, error);
     return status > 0 ? write_recoded(direct, offset, encoded, mask, error) : status;

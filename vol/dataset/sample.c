@@ -1,5 +1,7 @@
 #include "vol/dataset/sample.h"
 
+#include <sys/param.h>
+
 enum {
     MOST_SAMPLES = 32,
     ELEMENTS_PER_SAMPLE = 8, /* so that sampling costs little beside the write */
@@ -23,12 +25,11 @@ int sample_first_write(const vol_handle *dataset, const conversion_request *requ
                        const gather_transfer *transfer, error_report *error)
 {
     uint64_t count = transfer->file->element_count, bytes = 0;
-    uint64_t samples = count / ELEMENTS_PER_SAMPLE + 1;
+    uint64_t samples = 1 + MIN(count / ELEMENTS_PER_SAMPLE, MOST_SAMPLES - 1);
     if (!type_is_variable(request->stored) || !model_dataset_is_untouched(dataset->object) ||
         transfer->file->rank == 0 || count == 0 || !transfer->buffer)
         return 0;
     size_t size = H5Tget_size(request->memory_type);
-    samples = samples < MOST_SAMPLES ? samples : MOST_SAMPLES;
     for (uint64_t i = 0; i < samples; i++) {
         uint64_t offset = offset_of(transfer->memory, count / samples * i + count / samples / 2);
         value_list stored = {0};
@@ -39,6 +40,6 @@ int sample_first_write(const vol_handle *dataset, const conversion_request *requ
         bytes += stored.bytes.size;
         value_list_free(&stored);
     }
-    layout_forecast forecast = {.element_size = bytes / samples, .element_count = count};
+    layout_forecast forecast = {.element_size = bytes / MAX(samples, 1), .element_count = count};
     return model_dataset_expect(dataset->object, &dataset->file->options, &forecast, error);
 }

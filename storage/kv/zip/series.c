@@ -25,7 +25,7 @@ static int write_entries(const zip_store *store, const series *puts, error_repor
         header_bytes += puts->changes[i].place.header_size;
         count += 1 + puts->requests[i]->part_count;
     }
-    byte_view *parts = calloc(1, count * sizeof *parts + header_bytes), *next = parts;
+    byte_view *parts = calloc(1, count * sizeof *parts + header_bytes + 1), *next = parts;
     if (!parts)
         return error_no_memory(error);
     uint8_t *header = (uint8_t *)(parts + count);

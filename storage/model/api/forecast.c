@@ -5,10 +5,11 @@
 static const char *const LAYOUT_FIELDS[] = {"chunk_grid", "chunk_key_encoding", "codecs",
                                             "chunks",     "compressor",         "filters"};
 
-/* Ranks could not agree on what they see. */
+/* Ranks could not agree on what they see, nor could the runs that share a draft. */
 bool model_dataset_is_untouched(const model_object *dataset)
 {
-    return dataset->life == LIFE_NEW && dataset->form == FORM_NODE && !dataset->file->communicator;
+    return dataset->life == LIFE_NEW && dataset->form == FORM_NODE &&
+           !dataset->file->communicator && !dataset->file->options.is_draft;
 }
 
 static bool have_same_layout(const json *a, const json *b)
@@ -31,7 +32,8 @@ static int adopt_layout(model_object *dataset, json *revised, error_report *erro
     int status = document ? 0 : error_no_memory(error);
     for (size_t i = 0; i < COUNT_OF(LAYOUT_FIELDS) && status == 0; i++)
         if (json_get(revised, LAYOUT_FIELDS[i]))
-            status = json_set(document, LAYOUT_FIELDS[i], json_detach(revised, LAYOUT_FIELDS[i]), error);
+            status =
+                json_set(document, LAYOUT_FIELDS[i], json_detach(revised, LAYOUT_FIELDS[i]), error);
     if (status < 0 || zarr_array_parse(document, &metadata, error) < 0) {
         json_free(document);
         return -1;

@@ -44,7 +44,7 @@ int model_file_profile(model_file *file, byte_buffer *text, error_report *error)
     size_t count = 0, cursor = 0;
     uint64_t time = 0, touched = 0;
     dataset_profile **records =
-        (dataset_profile **)calloc(file->profiles.count + 1, sizeof *records);
+        (dataset_profile **)calloc(file->profiles.count + 1, sizeof(dataset_profile *));
     if (!records)
         return error_no_memory(error);
     while ((records[count] = map_next(&file->profiles, &cursor))) {
@@ -52,7 +52,7 @@ int model_file_profile(model_file *file, byte_buffer *text, error_report *error)
         touched += gather_profile_touched(records[count]->costs);
         count += time_of(&records[count]) > 0;
     }
-    qsort((void *)records, count, sizeof *records, costliest_first);
+    qsort((void *)records, count, sizeof(dataset_profile *), costliest_first);
     int status = buffer_printf(
         text, error, "profile of %s: %" PRIu64 " ms for the elements of %zu dataset%s\n",
         kv_location(file->store), time / MILLISECOND, count, count == 1 ? "" : "s");
