@@ -144,6 +144,9 @@ static void logged_writes_that_cannot_be_stored_keep_waiting_in_their_own_room(v
     assert_in_range(accepted, CACHE / count / 8, CACHE / count / 4);
     for (uint64_t i = 0; i < accepted; i++)
         assert_range(&array, i * length, count, true);
+    uint64_t end = (accepted - 1) * length + count;
+    assert_false(gather_has_writes_outside(array.chunks, &end));
+    assert_true(gather_has_writes_outside(array.chunks, (uint64_t[]){end - 1}));
     store->failing_writes = false;
     succeeds(array_flush(&array));
     for (uint64_t i = 0; i <= accepted; i++)

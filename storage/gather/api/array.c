@@ -1,5 +1,6 @@
 /* The life of an open array. */
 #include "storage/gather/cache/fields.h"
+#include "storage/gather/cache/log.h"
 #include "storage/gather/cache/mask.h"
 #include "storage/gather/guard/guard.h"
 #include "storage/gather/write/write_back.h"
@@ -136,8 +137,25 @@ static bool is_written(void *context, size_t first, size_t count)
     for (size_t i = first; chunk->fields && i < first + count; i++)
         if (fields_of(chunk, i))
             return true;
-    return chunk->complete || !chunk->mask ||
-           mask_find_written(chunk->mask, first * size, end) < end;
+    return chunk->complete || mask_find_written(chunk->mask, first * size, end) < end;
+}
+
+typedef struct kept_part {
+    const gather_array *array;
+    const uint64_t *lengths;
+} kept_part;
+
+static bool lies_outside(void *context, size_t first, size_t count)
+{
+    const kept_part *kept = context;
+    for (unsigned d = 0; d < kept->array->rank; d++) {
+        const array_axis *axis = &kept->array->axes[d];
+        uint64_t start = first / axis->chunk_step, last = (first + count - 1) / axis->chunk_step;
+        if (kept->lengths[d] < axis->chunk &&
+            start % axis->chunk + last - start >= kept->lengths[d])
+            return true;
+    }
+    return false;
 }
 
 bool gather_has_writes_outside(gather_array *array, const uint64_t *shape)
@@ -152,8 +170,8 @@ bool gather_has_writes_outside(gather_array *array, const uint64_t *shape)
             if (!chunk || !chunk->dirty)
                 continue;
             array_clip_chunk(array, object->position, slot, shape, kept);
-            cache_expand(chunk);
-            if (array_visit_outside(array, kept, is_written, chunk))
+            if (chunk->log.size > 0 ? log_visit(chunk, lies_outside, &(kept_part){array, kept})
+                                    : array_visit_outside(array, kept, is_written, chunk))
                 return true;
         }
     }

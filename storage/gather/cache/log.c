@@ -51,15 +51,17 @@ static const log_record *next_record(const cached_chunk *chunk, size_t *cursor, 
     return record;
 }
 
-void log_visit(const cached_chunk *chunk, run_visitor visit, void *context)
+bool log_visit(const cached_chunk *chunk, run_visitor visit, void *context)
 {
     size_t cursor = 0;
     span_side side;
     for (const log_record *record; (record = next_record(chunk, &cursor, &side));) {
         size_t together = side_is_contiguous(&side, record->count) ? record->count : 1;
         for (size_t i = 0; i < record->count; i += together)
-            visit(context, side_offset(&side, i), together);
+            if (visit(context, side_offset(&side, i), together))
+                return true;
     }
+    return false;
 }
 
 void log_apply(const cached_chunk *chunk, uint8_t *elements)

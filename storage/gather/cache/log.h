@@ -8,8 +8,9 @@
 
 /* Gives the place where the caller must put the span's elements, packed; or NULL. */
 uint8_t *log_add(cached_chunk *chunk, const element_span *span, error_report *error);
-/* Visits each run of written elements. Runs may overlap. These two are safe in a job. */
-void log_visit(const cached_chunk *chunk, run_visitor visit, void *context);
+/* Visits each run of written elements, until a visit gives true. Runs may overlap. These two are
+ * safe in a job. */
+bool log_visit(const cached_chunk *chunk, run_visitor visit, void *context);
 void log_apply(const cached_chunk *chunk, uint8_t *elements);
 
 #endif
