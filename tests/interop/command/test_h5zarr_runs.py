@@ -243,6 +243,17 @@ def test_force_leaves_a_whole_store_wherever_it_stops(faults, tmp_path, out, kin
         assert_is_store(name)
 
 
+def test_a_store_that_is_joined_to_its_own_end_gets_the_new_steps_once(faults, tmp_path, out):
+    name, day = write_small(out / "a.zarr", 1), write_small(tmp_path / "day.zarr", 2, 1)
+    words = [name, day, name, "--append-dim=t", "--force"]
+    writes = writes_of(faults, tmp_path / "log", *words)
+    write_small(name, 1)
+    convert(*words, env=faults("kill", len(writes) - 12), check=False)
+    assert (out / "a.zarr.h5zarr-old").exists() and len(values_of(name)) == 3
+    convert(*words)
+    assert values_of(name)[:, 0].tolist() == [1, 1, 2] and os.listdir(out) == ["a.zarr"]
+
+
 def test_a_store_that_appears_during_a_run_is_not_replaced(faults, tmp_path, out):
     words = [H5ZARR, "convert", write_small(tmp_path / "b.zarr", 1), out / "a.zarr"]
     with subprocess.Popen(words, env=environment(**faults("pause", 3))) as paused:

@@ -182,14 +182,18 @@ def test_a_store_is_replaced_where_the_server_does_not_copy(s3, s3_store, tmp_pa
     assert value_in(s3_store) == 2
 
 
-def test_a_replacement_of_a_store_by_itself_is_finished_by_the_same_command(s3, s3_store, tmp_path):
+@pytest.mark.parametrize("request_line", [r"^PUT \S*a\.zarr/g/", r"^DELETE \S*partial/zarr.json"])
+def test_a_store_that_is_joined_to_its_own_end_gets_the_new_steps_once(
+    s3, s3_store, tmp_path, request_line
+):
     convert(write_source(tmp_path / "a.h5", 1), s3_store)
-    words = [s3_store, s3_store, "--force", "--compressor=zstd"]
-    fail_at(s3, 1, r"^PUT \S*a\.zarr/g/")
-    assert convert(*words, check=False).returncode == 1 and value_in(s3_store) is None
+    words = [s3_store, write_source(tmp_path / "b.h5", 2, 1), s3_store, "--append-dim=t", "--force"]
+    s3.inject(refuse(400, "Refused"), request_line, None)
+    assert convert(*words, check=False).returncode == 1
     s3.reset()
     convert(*words)
-    assert value_in(s3_store) == 1 and read_group(s3_store)["g/x"].compressors
+    assert read_group(s3_store)["g/x"][:, 0].tolist() == [1, 1, 2]
+    assert not any("partial" in key for key in keys(s3, s3_store))
 
 
 def test_a_second_run_is_refused_and_harms_nothing(s3, s3_store, tmp_path):

@@ -38,16 +38,52 @@ static int claim(convert_destination *destination, error_report *error)
 
 /* Before their elements are copied, so that a change at any later time is seen. */
 static int take_fingerprint(const convert_arguments *arguments, const convert_job *job,
-                            const convert_destination *destination, json **fingerprint,
-                            error_report *error)
+                            char *const *names, const convert_destination *destination,
+                            json **fingerprint, error_report *error)
 {
     if (!(*fingerprint = json_copy(arguments->choices)))
         return error_no_memory(error);
     for (size_t i = 0; i < job->source_count; i++)
-        if (fingerprint_add_source(*fingerprint, i, job->source_names[i], &destination->settings,
-                                   error) < 0)
+        if (fingerprint_add_source(*fingerprint, i, names[i], &destination->settings, error) < 0)
             return -1;
     return 0;
+}
+
+/* Whether an earlier run of this command has done the work. That comes before a join's checks,
+ * since a store that was one of its own sources now holds the others too. */
+static int review(const convert_arguments *arguments, const convert_job *job,
+                  convert_destination *destination, error_report *error)
+{
+    json *fingerprint = NULL;
+    int status = 0;
+    if (!destination->plan.is_finished)
+        return 0;
+    for (size_t i = 0; i < job->source_count && status == 0; i++) {
+        hid_t file;
+        status = source_file_open(job->source_names[i], job->source_access_list, &file, error);
+        source_file_close(file);
+    }
+    if (status == 0 && (status = take_fingerprint(arguments, job, job->source_names, destination,
+                                                  &fingerprint, error)) == 0)
+        status = destination_review(destination, fingerprint, error);
+    json_free(fingerprint);
+    return status;
+}
+
+static int open_sources(const convert_arguments *arguments, convert_job *job,
+                        const convert_destination *destination, json **fingerprint,
+                        error_report *error)
+{
+    /* A join changes their order. */
+    char **names = (char **)calloc(job->source_count, sizeof *names);
+    if (!names)
+        return error_no_memory(error);
+    memcpy((void *)names, (const void *)job->source_names, job->source_count * sizeof *names);
+    int status = layout_open_first(job, error) < 0 || join_sources(job, error) < 0
+                     ? -1
+                     : take_fingerprint(arguments, job, names, destination, fingerprint, error);
+    free((void *)names);
+    return status;
 }
 
 static int check_ranks_alike(const json *fingerprint, error_report *error)
@@ -69,12 +105,15 @@ static int begin(const convert_arguments *arguments, convert_job *job,
     bool is_first = peers_rank() == 0;
     json *fingerprint = NULL;
     int status = -1;
-    if (peers_agree(is_first ? claim(destination, error) : 0, error) < 0)
-        goto done;
+    bool is_claimed = !is_first || (claim(destination, error) == 0 &&
+                                    review(arguments, job, destination, error) == 0);
+    if (peers_agree(is_claimed ? 0 : -1, error) < 0)
+        return -1;
+    peers_broadcast(&destination->plan, sizeof destination->plan);
+    if (destination->plan.is_finished)
+        return 0;
     convert_catch_signals();
-    bool is_open = layout_open_first(job, error) == 0 && join_sources(job, error) == 0 &&
-                   take_fingerprint(arguments, job, destination, &fingerprint, error) == 0;
-    if (peers_agree(is_open ? 0 : -1, error) < 0 ||
+    if (peers_agree(open_sources(arguments, job, destination, &fingerprint, error), error) < 0 ||
         peers_agree(check_ranks_alike(fingerprint, error), error) < 0)
         goto done;
     status = peers_agree(is_first ? destination_begin(destination, fingerprint, error) : 0, error);

@@ -58,15 +58,22 @@ int destination_claim(convert_destination *destination, error_report *error)
     return kind_of(destination)->recover(destination, error);
 }
 
-/* With --force alone, a store that may have been changed since it was finished is made again. */
+/* A store that was finished in place may have been changed since, so --force alone makes it again.
+ */
 static bool stays_finished(const convert_destination *destination, const json *fingerprint)
 {
-    return destination->plan.is_finished &&
-           (!destination->force || destination->resume ||
-            json_get(destination->record, RECORD_OLD)) &&
+    return (!destination->force || destination->resume ||
+            json_get(destination->record, RECORD_MARK)) &&
            (!destination->verifies ||
             json_is_true(json_get(destination->record, RECORD_VERIFIES))) &&
-           record_check(destination->record, fingerprint, ERROR_IGNORED) == 0;
+           record_check(destination->record, fingerprint, destination->name, ERROR_IGNORED) == 0;
+}
+
+int destination_review(convert_destination *destination, const json *fingerprint,
+                       error_report *error)
+{
+    destination->plan.is_finished = stays_finished(destination, fingerprint);
+    return destination->plan.is_finished ? 0 : existing_check_force(destination, true, error);
 }
 
 static int take_over(convert_destination *destination, const json *earlier, const json *fingerprint,
@@ -76,7 +83,7 @@ static int take_over(convert_destination *destination, const json *earlier, cons
     int64_t format = 2;
     (void)json_to_int64(json_get(earlier, RECORD_FORMAT), &format);
     const json *progress = json_get(earlier, RECORD_PROGRESS);
-    if (resume && earlier && record_check(earlier, fingerprint, error) < 0)
+    if (resume && earlier && record_check(earlier, fingerprint, NULL, error) < 0)
         return error_wrap(error,
                           "cannot resume the run that is unfinished at %s, which the same "
                           "command without --resume would discard",
@@ -96,11 +103,6 @@ static int take_over(convert_destination *destination, const json *earlier, cons
 int destination_begin(convert_destination *destination, const json *fingerprint,
                       error_report *error)
 {
-    if (stays_finished(destination, fingerprint))
-        return 0;
-    if (destination->plan.is_finished && existing_check_force(destination, true, error) < 0)
-        return -1;
-    destination->plan.is_finished = false;
     json_free(destination->record);
     json *record = json_with(json_new_object(), RECORD_FINGERPRINT, json_copy(fingerprint));
     record = json_with(record, RECORD_FORMAT, json_new_int64(destination->options->format));

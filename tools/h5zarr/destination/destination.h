@@ -29,7 +29,7 @@ typedef struct convert_destination {
     char *partial;
     kv_settings settings;
     bool is_url;
-    /* What destination_begin has decided, and other ranks must be told. */
+    /* What rank 0 has decided, and other ranks must be told. */
     struct {
         bool is_in_place;
         bool resumes;     /* earlier work has been kept */
@@ -51,8 +51,13 @@ MUST_CHECK int destination_check(convert_destination *destination, error_report 
 /* Refuses one that another run has. A source that is the destination can be read only after this.
  */
 MUST_CHECK int destination_claim(convert_destination *destination, error_report *error);
-/* Keeps or removes what an earlier run left. The fingerprint is an object of texts, by what they
- * describe, such as "--chunks". With --resume, work that has another is refused. */
+/* If that has set `is_finished`: leaves it set only for a run with this fingerprint, which then
+ * only commits. A fingerprint is an object of texts, and a source's is its location, " (" and its
+ * version. */
+MUST_CHECK int destination_review(convert_destination *destination, const json *fingerprint,
+                                  error_report *error);
+/* Keeps or removes what an earlier run left. With --resume, work that has another fingerprint is
+ * refused. */
 MUST_CHECK int destination_begin(convert_destination *destination, const json *fingerprint,
                                  error_report *error);
 /* The name under which the result is built. */

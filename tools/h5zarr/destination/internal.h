@@ -15,6 +15,8 @@
 #define RECORD_PROGRESS "progress" /* of a native file */
 #define RECORD_IS_WHOLE "is_whole" /* in place: all is stored, but perhaps for the root */
 #define RECORD_OLD "old"           /* in a bucket: the nodes of the store that is being replaced */
+#define RECORD_MARK "mark" /* a number by which the result is known once it has replaced another   \
+                            */
 
 /* record.c */
 
@@ -26,8 +28,15 @@ MUST_CHECK int record_write(kv_store *store, const char *key, const json *record
 MUST_CHECK int record_load(convert_destination *destination, json **record, error_report *error);
 MUST_CHECK int record_save(convert_destination *destination, error_report *error);
 MUST_CHECK int record_remove(convert_destination *destination, error_report *error);
-/* Fails, and names the first difference, unless the record has this fingerprint. */
-MUST_CHECK int record_check(const json *record, const json *fingerprint, error_report *error);
+/* Likewise, for one that stays beside a path while the result takes its name. */
+MUST_CHECK int record_load_beside(convert_destination *destination, json **record,
+                                  error_report *error);
+MUST_CHECK int record_save_beside(convert_destination *destination, error_report *error);
+bool record_has_mark(const json *record, uint64_t mark);
+/* Fails, and names the first difference, unless the record has this fingerprint. `replaced` is
+ * NULL, or a source that the run has replaced, and whose version therefore does not count. */
+MUST_CHECK int record_check(const json *record, const json *fingerprint, const char *replaced,
+                            error_report *error);
 
 /* keys.c */
 

@@ -105,6 +105,17 @@ static int finish(const convert_destination *destination, const char *old, error
                       destination->name, old);
 }
 
+/* The mark is the result's inode, which tells whether it has come to have the name. */
+static int leave_mark(convert_destination *destination, error_report *error)
+{
+    struct stat inode;
+    if (lstat(destination->partial, &inode) < 0)
+        return error_system(error, errno, "cannot find %s", destination->partial);
+    return json_set(destination->record, RECORD_MARK, json_new_uint64(inode.st_ino), error) < 0
+               ? -1
+               : record_save_beside(destination, error);
+}
+
 static int recover(convert_destination *destination, error_report *error)
 {
     struct stat inode;
@@ -112,9 +123,15 @@ static int recover(convert_destination *destination, error_report *error)
     char *old = resolver_sibling(destination->name, OLD_SUFFIX, error);
     if (!old)
         return -1;
-    if (lstat(old, &inode) == 0)
-        status = lstat(destination->name, &inode) < 0 ? move(old, destination->name, error)
-                                                      : finish(destination, old, error);
+    bool has_old = lstat(old, &inode) == 0;
+    if (has_old && lstat(destination->name, &inode) < 0) {
+        status = move(old, destination->name, error);
+    } else if (has_old) {
+        status = record_load_beside(destination, &destination->record, error) < 0
+                     ? -1
+                     : finish(destination, old, error);
+        destination->plan.is_finished = record_has_mark(destination->record, inode.st_ino);
+    }
     free(old);
     return status < 0 ? -1 : check(destination, error);
 }
@@ -132,7 +149,7 @@ static int replace_in_two_steps(const convert_destination *destination, const ch
 }
 
 /* Gives 1 if it has left something at `old`. */
-static int replace(const convert_destination *destination, const char *old, error_report *error)
+static int replace(convert_destination *destination, const char *old, error_report *error)
 {
     const char *name = destination->name, *partial = destination->partial;
     if (rename(partial, name) == 0)
@@ -140,7 +157,7 @@ static int replace(const convert_destination *destination, const char *old, erro
     if (errno != ENOTEMPTY && errno != EEXIST && errno != ENOTDIR && errno != EISDIR)
         return error_system(error, errno, "cannot rename %s", partial);
     /* By way of that name, so that the old destination is never taken for a partial result. */
-    if (move(partial, old, error) < 0)
+    if (leave_mark(destination, error) < 0 || move(partial, old, error) < 0)
         return -1;
     if (renameat2(AT_FDCWD, old, AT_FDCWD, name, RENAME_EXCHANGE) == 0)
         return 1;
@@ -163,6 +180,8 @@ static int explain(convert_destination *destination, const char *old, error_repo
 static int commit(convert_destination *destination, error_report *error)
 {
     int status = -1;
+    if (destination->plan.is_finished)
+        return record_remove(destination, error);
     char *old = resolver_sibling(destination->name, OLD_SUFFIX, error);
     if (!old)
         return -1;
@@ -171,8 +190,8 @@ static int commit(convert_destination *destination, error_report *error)
                                 error) < 0 ||
         (status = replace(destination, old, error)) < 0)
         explain(destination, old, error);
-    else if (status > 0)
-        status = finish(destination, old, error);
+    else if (status > 0 && (status = finish(destination, old, error)) == 0)
+        (void)!record_remove(destination, ERROR_IGNORED); /* or else the next run does */
     free(old);
     return status;
 }

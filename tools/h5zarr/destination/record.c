@@ -44,22 +44,49 @@ static char *find_record(convert_destination *destination, bool is_beside, kv_st
                : text_format(error, "%s/" RECORD_NAME, resolver_last_part(destination->partial));
 }
 
-int record_load(convert_destination *destination, json **record, error_report *error)
+static int load(convert_destination *destination, bool is_beside, json **record,
+                error_report *error)
 {
     kv_store *store;
-    char *key = find_record(destination, site_is_file(destination), &store, error);
+    char *key = find_record(destination, is_beside, &store, error);
     int status = key ? record_read(store, key, record, error) : -1;
     free(key);
     return status;
 }
 
-int record_save(convert_destination *destination, error_report *error)
+static int save(convert_destination *destination, bool is_beside, error_report *error)
 {
     kv_store *store;
-    char *key = find_record(destination, site_is_file(destination), &store, error);
+    char *key = find_record(destination, is_beside, &store, error);
     int status = key ? record_write(store, key, destination->record, error) : -1;
     free(key);
     return status;
+}
+
+int record_load(convert_destination *destination, json **record, error_report *error)
+{
+    return load(destination, site_is_file(destination), record, error);
+}
+
+int record_save(convert_destination *destination, error_report *error)
+{
+    return save(destination, site_is_file(destination), error);
+}
+
+int record_load_beside(convert_destination *destination, json **record, error_report *error)
+{
+    return load(destination, true, record, error);
+}
+
+int record_save_beside(convert_destination *destination, error_report *error)
+{
+    return save(destination, true, error);
+}
+
+bool record_has_mark(const json *record, uint64_t mark)
+{
+    uint64_t found;
+    return json_to_uint64(json_get(record, RECORD_MARK), &found) && found == mark;
 }
 
 /* From both places, since an earlier run may have built another container. */
@@ -86,12 +113,22 @@ static int differ(const char *subject, const json *then, const json *now, error_
                      json_text(then) ? json_text(then) : "?", json_text(now));
 }
 
-int record_check(const json *record, const json *fingerprint, error_report *error)
+static bool describes(const json *value, const char *source)
+{
+    const char *text = json_text(value);
+    return source && text && strncmp(text, source, strlen(source)) == 0 &&
+           strncmp(text + strlen(source), " (", 2) == 0;
+}
+
+int record_check(const json *record, const json *fingerprint, const char *replaced,
+                 error_report *error)
 {
     const json *earlier = json_get(record, RECORD_FINGERPRINT);
-    JSON_EACH (now, fingerprint)
-        if (!json_equal(json_get(earlier, json_key(now)), now))
-            return differ(json_key(now), json_get(earlier, json_key(now)), now, error);
+    JSON_EACH (now, fingerprint) {
+        const json *then = json_get(earlier, json_key(now));
+        if (!json_equal(then, now) && !(describes(then, replaced) && describes(now, replaced)))
+            return differ(json_key(now), then, now, error);
+    }
     JSON_EACH (then, earlier)
         if (!json_get(fingerprint, json_key(then)))
             return differ(json_key(then), then, NULL, error);

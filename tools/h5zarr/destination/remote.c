@@ -1,5 +1,6 @@
 /* A destination in a bucket. A new store is built in place. An old one stays until the result is
  * whole under the partial name, and is then deleted, root first, for a copy of that. */
+#include "common/encoding.h"
 #include "destination/internal.h"
 #include "storage/kv/resolver/resolver.h"
 #include "storage/model/file/root.h"
@@ -11,6 +12,7 @@ typedef enum prefix_state {
     PREFIX_FREE,      /* it is empty, or has only what a run left unfinished */
     PREFIX_FINISHED,  /* a run has stored its result there, and has not removed its record */
     PREFIX_REPLACING, /* a replacement was cut short */
+    PREFIX_REPLACED,  /* likewise, when only the partial name was left to remove */
     PREFIX_TAKEN,
 } prefix_state;
 
@@ -50,18 +52,39 @@ static int examine_recorded(kv_store *store, prefix_state *state, json **record,
     return 0;
 }
 
-static int examine_partial(convert_destination *destination, prefix_state *state, json **record,
-                           error_report *error)
+static int format_in(const json *holder)
+{
+    int64_t format = 0;
+    return json_to_int64(json_get(holder, RECORD_FORMAT), &format) && format == 2 ? 2 : 3;
+}
+
+/* The mark is a hash of the root's attributes, with their tokens. */
+static int read_mark(kv_store *store, int format, uint64_t *mark, error_report *error)
+{
+    kv_request get = {.operation = KV_GET, .key = format == 2 ? ".zattrs" : "zarr.json"};
+    int status = kv_run_all(store, &get, 1, error);
+    *mark = stored_hash(get.body.data, get.body.size);
+    kv_request_free(&get);
+    return status;
+}
+
+static int examine_partial(convert_destination *destination, bool has_root, prefix_state *state,
+                           json **record, error_report *error)
 {
     kv_store *store;
     kv_request list = {.operation = KV_LIST, .key = ""};
     if (resolver_open(destination->partial, KV_READ, &destination->settings, &store, error) < 0)
         return -1;
+    uint64_t mark;
     int status = kv_run_all(store, &list, 1, error);
-    if (status == 0 && keys_include_root(&list.listing))
+    if (status == 0 && keys_include(&list.listing, RECORD_NAME))
         status = record_read(store, RECORD_NAME, record, error);
-    if (json_get(*record, RECORD_OLD))
+    if (!has_root && json_get(*record, RECORD_OLD) && keys_include_root(&list.listing))
         *state = PREFIX_REPLACING;
+    if (has_root && json_get(*record, RECORD_MARK) &&
+        (status = read_mark(destination->home, format_in(*record), &mark, error)) == 0 &&
+        record_has_mark(*record, mark))
+        *state = PREFIX_REPLACED;
     kv_request_free(&list);
     kv_close(store, ERROR_IGNORED); /* nothing was written */
     return status;
@@ -82,8 +105,8 @@ static int examine(convert_destination *destination, prefix_state *state, json *
     kv_request_free(&list);
     if (status == 0 && has_root && has_record)
         return examine_recorded(destination->home, state, record, error);
-    if (status == 0 && !has_root && !has_record && (destination->force || *state == PREFIX_TAKEN))
-        return examine_partial(destination, state, record, error);
+    if (status == 0 && !has_record && (destination->force || (!has_root && *state == PREFIX_TAKEN)))
+        return examine_partial(destination, has_root, state, record, error);
     return status;
 }
 
@@ -105,12 +128,6 @@ static int check(convert_destination *destination, error_report *error)
     int status = examine(destination, &state, &record, error);
     json_free(record);
     return status < 0 ? -1 : judge(destination, state, error);
-}
-
-static int format_in(const json *holder)
-{
-    int64_t format = 0;
-    return json_to_int64(json_get(holder, RECORD_FORMAT), &format) && format == 2 ? 2 : 3;
 }
 
 /* Once its documents go, only the record tells the old store's chunks from the user's files. */
@@ -139,6 +156,24 @@ static int recall_old(const convert_destination *destination, store_contents *ol
     return contents_read(old, "", error);
 }
 
+/* Only once the old root has gone, since with no hints that may be just like the new one. */
+static int leave_mark(convert_destination *destination, error_report *error)
+{
+    uint64_t mark;
+    if (read_mark(destination->keys, format_in(destination->record), &mark, error) < 0 ||
+        json_set(destination->record, RECORD_MARK, json_new_uint64(mark), error) < 0)
+        return -1;
+    return record_save(destination, error);
+}
+
+static int remove_partial(convert_destination *destination, error_report *error)
+{
+    if (site_clear(destination, format_in(destination->record), false, error) == 0)
+        return destination_close(destination, error);
+    return error_wrap(error, "%s is whole, but a part of its copy is left at %s", destination->name,
+                      destination->partial);
+}
+
 static int replace(convert_destination *destination, error_report *error)
 {
     kv_store *home = destination->home;
@@ -149,15 +184,13 @@ static int replace(convert_destination *destination, error_report *error)
         (has_begun ? recall_old(destination, &old, error) : note_old(destination, &old, error)) <
             0 ||
         destination_confirm(destination, error) < 0 ||
-        keys_delete_root(home, &old.keys, error) < 0 || contents_delete(&old, error) < 0 ||
+        keys_delete_root(home, &old.keys, error) < 0 || leave_mark(destination, error) < 0 ||
+        contents_delete(&old, error) < 0 ||
         keys_copy(destination->keys, home, KEYS_CHUNKS | KEYS_DOCUMENTS, error) < 0 ||
         keys_copy_root(destination->keys, home, format, error) < 0)
         error_prepend(error, "the result is left whole at %s", destination->partial);
-    else if (site_clear(destination, format, false, error) < 0)
-        error_prepend(error, "%s is whole, but a part of its copy is left at %s", destination->name,
-                      destination->partial);
     else
-        status = destination_close(destination, error);
+        status = remove_partial(destination, error);
     contents_free(&old);
     return status;
 }
@@ -168,7 +201,9 @@ static int recover(convert_destination *destination, error_report *error)
     if (examine(destination, &state, &destination->record, error) < 0 ||
         judge(destination, state, error) < 0)
         return -1;
-    destination->plan.is_finished = state == PREFIX_REPLACING || state == PREFIX_FINISHED;
+    destination->plan.is_finished = state != PREFIX_FREE && state != PREFIX_TAKEN;
+    if (state == PREFIX_REPLACED)
+        return remove_partial(destination, error);
     return state == PREFIX_REPLACING ? replace(destination, error) : 0;
 }
 
