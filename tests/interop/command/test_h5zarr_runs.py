@@ -63,11 +63,16 @@ def remove(*paths):
 def contents(name):
     """All that a result holds, less what is random."""
     if name.suffix == ".h5":
-        return run("h5dump", "-p", "-A", name, connector=None).stdout.split("\n", 1)[1].count("\n")
+        dump = run("h5dump", "-p", "-A", name, connector=None).stdout.split("\n", 1)[1]
+        return (
+            re.sub(r"OFFSET \d+", "", dump),
+            values_of(name, "a").tolist(),
+            values_of(name, "z").tolist(),
+        )
     keys = dict(keys_of(name))
     for key in filter(lambda key: re.search(r"(zarr\.json|\.z\w+)$", key), keys):
         keys[key] = json.loads(
-            re.sub(rb'("(id|store|nonce)":)("[^"]*"|\d+)', rb"\g<1>0", keys[key])
+            re.sub(rb'("(id|store|nonce|head_crc32)":)("[^"]*"|\d+)', rb"\g<1>0", keys[key])
         )
     return keys
 
@@ -200,14 +205,19 @@ def test_a_second_run_is_refused_and_harms_nothing(faults, tmp_path, out, kind):
 
 
 @pytest.mark.parametrize(
-    ("kind", "mode", "variables"),
+    ("kind", "mode", "variables", "step"),
     [
-        *[(kind, mode, {}) for kind in KINDS for mode in ("kill", "fail")],
-        ("a.zarr", "kill", {"FAULT_NO_EXCHANGE": 1}),
+        ("a.zarr", "kill", {}, 1),
+        ("a.zarr", "fail", {}, 5),
+        ("a.zarr", "kill", {"FAULT_NO_EXCHANGE": 1}, 7),
+        *[(kind, mode, {}, 5) for kind in KINDS[1:] for mode in ("kill", "fail")],
     ],
     ids=str,
 )
-def test_force_leaves_a_whole_store_wherever_it_stops(faults, tmp_path, out, kind, mode, variables):
+def test_force_leaves_a_whole_store_wherever_it_stops(
+    faults, tmp_path, out, kind, mode, variables, step
+):
+    """With VOL_ZARR_TEST_FULL_SIZE, every case stops at every change."""
     name, old = out / kind, tmp_path / kind
     convert(write_small(tmp_path / "old.zarr", 1), old)
     notes = {} if kind == "a.h5" else {"README": b"mine", "x/notes.txt": b"also mine"}
@@ -221,7 +231,8 @@ def test_force_leaves_a_whole_store_wherever_it_stops(faults, tmp_path, out, kin
         (shutil.copytree if old.is_dir() else shutil.copy)(old, name)
 
     start_over()
-    for at in range(1, len(writes_of(faults, tmp_path / "log", *words, **variables)) + 1):
+    count = len(writes_of(faults, tmp_path / "log", *words, **variables))
+    for at in range(count, 0, -1 if os.environ.get("VOL_ZARR_TEST_FULL_SIZE") else -step):
         start_over()
         result = convert(*words, env=faults(mode, at, **variables), check=False)
         whole = name if name.exists() or not variables else out / f"{kind}.h5zarr-old"

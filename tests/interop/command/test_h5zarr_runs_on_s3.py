@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import os
 import re
 import subprocess
 import time
@@ -65,11 +66,11 @@ def value_in(store):
     return value
 
 
-def changes(s3):
-    """The numbers of the requests that change something. A stop at another is one at the next."""
-    return [
-        at for at, request in enumerate(s3.requests, 1) if request.method not in ("GET", "HEAD")
-    ]
+def changes(s3, step):
+    """The numbers of the requests that change the stores. A stop at another is one at the next."""
+    lines = enumerate((request.line for request in s3.requests), 1)
+    found = [at for at, line in lines if not re.search("^GET|^HEAD|vol-zarr-claims", line)]
+    return found[:: -1 if os.environ.get("VOL_ZARR_TEST_FULL_SIZE") else -step]
 
 
 def test_a_new_store_is_written_once_in_place_and_its_root_last(s3, s3_store, tmp_path):
@@ -82,12 +83,12 @@ def test_a_new_store_is_written_once_in_place_and_its_root_last(s3, s3_store, tm
     assert value_in(s3_store) == 1
 
 
-@pytest.mark.parametrize("format", [3, 2])
-def test_a_new_store_is_whole_or_does_not_open(s3, s3_store, tmp_path, format):
+@pytest.mark.parametrize(("format", "step"), [(3, 1), (2, 2)])
+def test_a_new_store_is_whole_or_does_not_open(s3, s3_store, tmp_path, format, step):
     words = [write_source(tmp_path / "a.h5", 1), s3_store, f"--format={format}"]
     convert(*words)
     whole = keys(s3, s3_store)
-    for at in changes(s3)[:-1]:  # the last only ends the lease
+    for at in changes(s3, step):
         delete(s3, s3_store, whole)
         fail_at(s3, at)
         assert convert(*words, check=False).returncode == 1
@@ -148,8 +149,8 @@ def test_a_remote_source_that_has_changed_is_not_resumed(s3, s3_store, tmp_path,
     assert "source 1 was" in convert(source, s3_store, "--resume", check=False).stderr
 
 
-@pytest.mark.parametrize(("format", "times"), [(3, None), (2, 1)])
-def test_force_leaves_a_whole_store_wherever_it_stops(s3, s3_store, tmp_path, format, times):
+@pytest.mark.parametrize(("format", "times", "step"), [(3, None, 1), (2, 1, 5)])
+def test_force_leaves_a_whole_store_wherever_it_stops(s3, s3_store, tmp_path, format, times, step):
     sources = {value: write_source(tmp_path / f"{value}.h5", value, value) for value in (1, 2)}
     flags = [s3_store, "--force", f"--format={format}"]
     convert(sources[1], *flags)
@@ -158,7 +159,7 @@ def test_force_leaves_a_whole_store_wherever_it_stops(s3, s3_store, tmp_path, fo
     s3.reset()
     convert(sources[2], *flags)
     whole[2] = keys(s3, s3_store)
-    for at, value in zip(changes(s3), itertools.cycle(sources)):
+    for at, value in zip(changes(s3, step), itertools.cycle(sources)):
         fail_at(s3, at, times=times)
         result = convert(sources[value], *flags, check=False)
         let_leases_expire(s3, s3_store)
