@@ -20,6 +20,7 @@ static void strip_node(json *document)
 static void strip_consolidated(json *holder, void (*strip_entry)(json *entry))
 {
     hints_remove(holder, "nonce");
+    hints_remove(holder, "head_crc32");
     for (json *entry = json_first(json_get(holder, "metadata")); entry; entry = json_next(entry))
         strip_entry(entry);
 }
