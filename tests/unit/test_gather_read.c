@@ -213,6 +213,78 @@ static void shuffled_rows_that_fit_the_cache_come_to_be_cached(void **state)
     array_close(&array);
 }
 
+enum {
+    SIDE = 1900
+};
+
+/* Its last rows were never written. */
+static test_array large_grid(watched_store *store, const char *prefix, uint64_t chunk_side)
+{
+    array_recipe recipe = {2, {SIDE, SIDE}, {chunk_side, chunk_side}, .prefix = prefix};
+    test_array array = array_open(store, &recipe);
+    uint32_t *values = counting_values(SIDE * SIDE, 0);
+    selection written = select_box(&array, (uint64_t[]){0, 0}, (uint64_t[]){1400, SIDE});
+    succeeds(write_dense(&array, written, values));
+    succeeds(array_flush(&array));
+    gather_forget(array.chunks);
+    watched_reset(store);
+    free(values);
+    return array;
+}
+
+static void assert_grid(test_array *array, uint64_t first, uint64_t stride)
+{
+    selection box = select_box(array, (uint64_t[]){first, first},
+                               (uint64_t[]){SIDE - first, (SIDE - first) / stride});
+    uint64_t width = box.axes[1].count;
+    uint32_t *values = counting_values(box.element_count, 7);
+    size_t wrong = 0;
+    box.axes[1].stride = stride;
+    succeeds(read_dense(array, box, values));
+    for (uint64_t i = 0; i < box.element_count; i++) {
+        uint64_t row = first + i / width;
+        wrong += values[i] != (row < 1400 ? row * SIDE + first + i % width * stride : TEST_FILL);
+    }
+    assert_int_equal(wrong, 0);
+    free(values);
+}
+
+static void a_large_read_takes_each_byte_once_from_large_or_small_chunks(void **state)
+{
+    watched_store *store = *state;
+    configure(2, 1 << 20);
+    for (int small = 0; small < 2; small++) {
+        test_array array = large_grid(store, small ? "small/" : "large/", small ? 50 : 700);
+        assert_grid(&array, 0, 1);
+        assert_in_range(store->bytes_read, 1400 * SIDE * 4, 1400 * 2100 * 4);
+        assert_true(small ? store->gets == 38 * 38 : store->gets > 9);
+        assert_grid(&array, 13, 1);
+        assert_grid(&array, 5, small ? 3 : 1);
+        put_text(store->inner, small ? "small/c/1/1" : "large/c/1/1", "short");
+        uint32_t *values = counting_values(SIDE * SIDE, 0);
+        fails_with(read_dense(&array, select_everything(&array), values), "c/1/1 of watched");
+        free(values);
+        array_close(&array);
+    }
+}
+
+static void a_large_read_sees_waiting_writes_and_comes_to_be_cached(void **state)
+{
+    watched_store *store = *state;
+    test_array array = large_grid(store, NULL, 50);
+    for (int pass = 0; pass < 3; pass++)
+        assert_grid(&array, 0, 1);
+    assert_in_range(store->gets, 2 * 38 * 38, 5 * 38 * 38 / 2);
+    gather_forget(array.chunks);
+    uint32_t *values = counting_values(SIDE * SIDE, 0);
+    succeeds(write_dense(&array, select_box(&array, (uint64_t[]){0, 1}, (uint64_t[]){1, 1}),
+                         (uint32_t[]){99}));
+    succeeds(read_dense(&array, select_everything(&array), values));
+    assert_memory_equal(values, ((uint32_t[]){0, 99, 2}), 3 * sizeof *values);
+    free(values);
+    array_close(&array);
+}
+
 static void an_inner_chunk_takes_two_requests_and_then_one(void **state)
 {
     watched_store *store = *state;
@@ -375,6 +447,8 @@ int main(void)
         on_both_stores(shuffled_batches_cost_about_their_own_bytes),
         on_both_stores(a_scan_of_more_than_the_cache_loads_each_chunk_once),
         on_both_stores(shuffled_rows_that_fit_the_cache_come_to_be_cached),
+        on_local_store(a_large_read_takes_each_byte_once_from_large_or_small_chunks),
+        on_local_store(a_large_read_sees_waiting_writes_and_comes_to_be_cached),
         on_both_stores(an_inner_chunk_takes_two_requests_and_then_one),
         on_both_stores(a_shard_replaced_since_its_index_was_read_is_read_again),
         on_remote_store(a_remote_read_has_its_whole_batch_in_flight),

@@ -97,25 +97,27 @@ static int populate_some(void *context, size_t index, error_report *error)
     return 0;
 }
 
-void pages_prepare(void *buffer, size_t size, bool is_shared)
+bool pages_prepare(void *buffer, size_t size, bool is_shared)
 {
     if (size < 2 * PREPARED_AT_ONCE)
-        return;
+        return false;
     size_t skipped = -(uintptr_t)buffer % HUGE_PAGE;
     page_range range = {(uint8_t *)buffer + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE};
     if (is_mapped(range.start) && is_mapped(range.start + range.size - HUGE_PAGE))
-        return;
+        return false;
     /* Every page is about to be used, so huge ones waste nothing. */
     (void)madvise(range.start, range.size, MADV_HUGEPAGE);
     size_t count = is_shared ? (range.size + PREPARED_AT_ONCE - 1) / PREPARED_AT_ONCE : 0;
     (void)!executor_for_each(count, populate_some, &range, ERROR_IGNORED);
+    return !is_shared;
 }
 
 #else
 
-void pages_prepare(void *buffer, size_t size, bool is_shared)
+bool pages_prepare(void *buffer, size_t size, bool is_shared)
 {
     (void)buffer, (void)size, (void)is_shared;
+    return false;
 }
 
 #endif

@@ -15,7 +15,7 @@ void pages_give_back(void *block, size_t size);
 
 /* Asks for huge pages in a buffer that is about to be overwritten, as NumPy does. Changes no
  * content. Where threads will share pages it also maps them, in parallel, or each would clear all.
- */
-void pages_prepare(void *buffer, size_t size, bool is_shared);
+ * True when it has left new pages to be mapped as they are touched. */
+bool pages_prepare(void *buffer, size_t size, bool is_shared);
 
 #endif

@@ -109,6 +109,9 @@ bool plan_next_object(transfer_plan *plan, uint64_t *object_position);
 /* The current object's tasks, by ascending slot. */
 bool plan_next_task(transfer_plan *plan, chunk_task *task);
 
+/* A task by its id, which is below `task_count`. Only for a product, in an array with no shards. */
+chunk_task plan_task_at(const transfer_plan *plan, uint64_t id, uint64_t *object_position);
+
 /* Visits the task's elements. Repeats of one element come in the selection's order. */
 int plan_walk(const transfer_plan *plan, const chunk_task *task, span_visitor visit, void *context);
 

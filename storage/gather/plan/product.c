@@ -195,3 +195,14 @@ bool product_next_task(transfer_plan *plan, chunk_task *task)
     cursor->has_task = box_advance(plan->array->rank, cursor->first, cursor->end, cursor->at);
     return true;
 }
+
+chunk_task plan_task_at(const transfer_plan *plan, uint64_t id, uint64_t *object_position)
+{
+    chunk_task task = {.id = id, .element_count = 1};
+    for (unsigned d = plan->array->rank; d-- > 0; id /= plan->axes[d].slice_count) {
+        const axis_slice *slice = &plan->axes[d].slices[id % plan->axes[d].slice_count];
+        object_position[d] = slice->chunk;
+        task.element_count *= slice->count;
+    }
+    return task;
+}

@@ -122,8 +122,7 @@ void admission_pass(const gather_transfer *transfer, const uint64_t *position)
 }
 
 /* On disk, a chunk at the array's edge counts as read whole once all that it holds is. */
-static bool takes_all(const transfer_plan *plan, const cached_object *object,
-                      const chunk_task *task)
+static bool takes_all(const transfer_plan *plan, const uint64_t *position, const chunk_task *task)
 {
     const gather_array *array = plan->array;
     if (array->capabilities.has_latency || plan->may_repeat || plan->task_count == 1 ||
@@ -133,22 +132,20 @@ static bool takes_all(const transfer_plan *plan, const cached_object *object,
     uint64_t kept[MAX_RANK];
     for (unsigned d = 0; d < array->rank; d++)
         shape[d] = array->axes[d].shape;
-    return task->element_count ==
-           array_clip_chunk(array, object->position, task->slot, shape, kept);
+    return task->element_count == array_clip_chunk(array, position, task->slot, shape, kept);
 }
 
-bool admission_wanted(const transfer_plan *plan, const cached_object *object,
-                      const chunk_task *task)
+bool admission_wanted(const transfer_plan *plan, const uint64_t *position, const chunk_task *task)
 {
     gather_array *array = plan->array;
-    struct missed_chunk *record = recall(array, object->position, task->slot);
+    struct missed_chunk *record = recall(array, position, task->slot);
     if (is_read_in_part(array) && (array->order.is_listed || cache_suits(array, plan->task_count)))
         visit_ghost(array, record);
     if (admission_is_shuffled(array) || !cache_suits(array, plan->task_count))
         return false;
     uint64_t cheap = array->capabilities.has_latency ? REMOTE_REQUEST : SMALL_CHUNK;
     uint64_t bytes = array->chunk_bytes * plan->task_count;
-    bool is_whole = takes_all(plan, object, task);
+    bool is_whole = takes_all(plan, position, task);
     if (is_whole ? bytes <= cheap : !array->raw)
         return true;
     if (!is_whole && array->chunk_bytes <= cheap &&
@@ -157,10 +154,11 @@ bool admission_wanted(const transfer_plan *plan, const cached_object *object,
     return record->waste >= array->chunk_bytes;
 }
 
-void admission_note(const cached_object *object, size_t slot, uint64_t waste)
+void admission_note(const gather_array *array, const uint64_t *position, size_t slot,
+                    uint64_t waste)
 {
-    if (admission_is_shuffled(object->array))
+    if (admission_is_shuffled(array))
         return;
-    recall(object->array, object->position, slot)->waste +=
-        waste + (object->array->capabilities.has_latency ? REMOTE_REQUEST : LOCAL_REQUEST);
+    recall(array, position, slot)->waste +=
+        waste + (array->capabilities.has_latency ? REMOTE_REQUEST : LOCAL_REQUEST);
 }

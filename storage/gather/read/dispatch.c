@@ -76,7 +76,7 @@ static void finish_task(fetch_job *fetch, chunk_task *task)
         read_fail(fetch->call, plan, &fetch->request.error);
     if (!chunk) {
         if (succeeded && plan && cache_suits(array, plan->task_count))
-            admission_note(fetch->object, task->slot,
+            admission_note(array, fetch->object->position, task->slot,
                            array->raw ? fetch->waste : array->chunk_bytes);
         return;
     }
@@ -232,7 +232,7 @@ static size_t claim_chunks(fetch_job *fetch)
     size_t claimed = 0;
     for (chunk_task *task = fetch->tasks; task < fetch->tasks + fetch->count; task++) {
         bool kept = !plan || object->chunks[task->slot];
-        if (!kept && task->parts == 0 && admission_wanted(plan, object, task))
+        if (!kept && task->parts == 0 && admission_wanted(plan, object->position, task))
             kept = cache_make_room(object->array->chunk_bytes) ||
                    object->array->chunk_bytes > cache_capacity() / 2;
         /* A converter takes a decoded chunk back to the calling thread. */

@@ -27,6 +27,7 @@ typedef struct partial_reader {
     uint64_t room; /* elements that the bounce buffer holds */
     uint64_t gap;  /* the most unwanted elements that are read to save a system call */
     uint64_t cost;
+    uint64_t last_end; /* of the last span, if that was a row */
 
     uint64_t first; /* the elements that the pending spans cover */
     uint64_t end;
@@ -218,7 +219,8 @@ static int visit(void *context, const element_span *span)
         return add_scattered(work, *span);
     /* A row that follows a short gap is cheaper by way of the bounce buffer. */
     uint64_t bytes = span->count * work->size;
-    bool follows = work->rows_end == span->chunk.at;
+    bool follows = work->last_end == span->chunk.at;
+    work->last_end = span->chunk.at + span->count;
     if (work->copy.plan->same_bytes && bytes >= (follows ? DIRECT_ROW : CALL_BYTES) &&
         span_is_row(span))
         return add_row(work, span);
@@ -262,7 +264,7 @@ int partial_read(const transfer_plan *plan, const chunk_task *task, kv_reader *r
     work.reader = reader;
     work.offset = offset;
     work.space = space;
-    work.cost = work.rows_end = 0;
+    work.cost = work.last_end = work.rows_end = 0;
     work.span_count = work.row_count = 0;
 
     int status = is_dense ? read_whole(&work, task) : read_spans(&work, task);

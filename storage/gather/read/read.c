@@ -61,23 +61,29 @@ static bool has_long_stretches(const transfer_plan *plan)
     return file->element_count / plan->task_count * plan->transfer->map->memory_size >= MIB;
 }
 
-static void prepare_buffer(const transfer_plan *plan)
+static void prepare_buffer(transfer_plan *plan, bool is_shared)
 {
     const gather_transfer *transfer = plan->transfer;
     const selection *memory = transfer->memory;
     uint64_t room = memory ? 1 : transfer->file->element_count;
     for (unsigned d = 0; memory && d < memory->rank; d++)
         room *= memory->extent[d];
-    if (room == transfer->file->element_count && (!memory || memory->form == SELECTION_PRODUCT))
-        pages_prepare(transfer->buffer, room * transfer->map->memory_size,
-                      !has_long_stretches(plan));
+    if (room != transfer->file->element_count || (memory && memory->form != SELECTION_PRODUCT))
+        return;
+    /* A page that has just been cleared is in the processor's cache. */
+    if (pages_prepare(transfer->buffer, room * transfer->map->memory_size, is_shared))
+        plan->non_temporal = false;
 }
 
 static void read_planned(read_call *call, transfer_plan *plan)
 {
     uint64_t position[MAX_RANK];
-    prepare_buffer(plan);
+    band_layout bands;
     admission_begin(plan->transfer);
+    bool has_bands = bands_plan(plan, &bands);
+    prepare_buffer(plan, !has_bands && !has_long_stretches(plan));
+    if (has_bands && bands_read(plan, bands))
+        return;
     while (!call->failed && plan_next_object(plan, position)) {
         error_report error;
         cached_object *object = cache_hold(plan->array, position, &error);

@@ -42,10 +42,21 @@ static inline void admission_note_hit(gather_array *array)
     array->order.debt -= array->order.debt > 0;
 }
 /* Whether the task's chunk should stay in the cache. */
-bool admission_wanted(const transfer_plan *plan, const cached_object *object,
-                      const chunk_task *task);
+bool admission_wanted(const transfer_plan *plan, const uint64_t *position, const chunk_task *task);
 /* Records a read that went past the cache. `waste` is a cost, as executor.h defines it. */
-void admission_note(const cached_object *object, size_t slot, uint64_t waste);
+void admission_note(const gather_array *array, const uint64_t *position, size_t slot,
+                    uint64_t waste);
+
+/* How a large read of an uncompressed local array is cut. A band is one share of some tasks. */
+typedef struct band_layout {
+    uint64_t tasks;
+    unsigned shares;
+} band_layout;
+
+/* False for a read that does not suit bands, or of which the cache holds or wants any chunk. */
+bool bands_plan(const transfer_plan *plan, band_layout *layout);
+/* False if anything was unusual, a failure too, which the usual jobs will then meet again. */
+bool bands_read(const transfer_plan *plan, band_layout layout);
 
 /* Whether pick_read can read some of an array's elements of variable size alone. */
 bool pick_is_possible(const gather_array *array);
