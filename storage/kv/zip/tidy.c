@@ -231,9 +231,9 @@ int zip_tidy(zip_store *store, error_report *error)
         return -1;
     if (store->has_deleted && zip_erase_deleted(store, error) < 0)
         return -1;
-    uint64_t top = measure(store).top;
+    uint64_t top = use.waste > allowed.waste ? measure(store).top : use.top;
     /* The top that is known may be higher, past a forgotten hole. */
-    store->space.is_known = false;
+    store->space.is_known &= store->space.top == top;
     for (int pass = 0; pass < 2 && needs_new_directory(store, top, allowed); pass++)
         if (zip_central_rewrite(store, top, allowed.gap, error) < 0)
             return unless_full(store, -1, error);
