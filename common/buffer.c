@@ -69,9 +69,35 @@ int array_reserve(void *items, size_t *capacity, size_t wanted, size_t item_size
     return 0;
 }
 
+/* Formats what has only "%s" in it, or with no `text` measures that. Gives SIZE_MAX for the rest.
+ * Keys are made so, and vasprintf takes ten times as long. */
+static size_t join(char *text, const char *format, va_list arguments)
+{
+    size_t size = 0;
+    for (; *format; format++) {
+        const char *part = format;
+        bool is_literal = *format != '%';
+        if (!is_literal && (*++format != 's' || !(part = va_arg(arguments, const char *))))
+            return SIZE_MAX;
+        size_t length = is_literal ? 1 : strlen(part);
+        if (text)
+            memcpy(text + size, part, length);
+        size += length;
+    }
+    return size;
+}
+
 char *text_vformat(error_report *error, const char *format, va_list arguments)
 {
-    char *text;
+    va_list measured;
+    va_copy(measured, arguments);
+    size_t size = join(NULL, format, measured);
+    va_end(measured);
+    char *text = size < SIZE_MAX ? malloc(size + 1) : NULL;
+    if (text) {
+        text[join(text, format, arguments)] = '\0';
+        return text;
+    }
     if (vasprintf(&text, format, arguments) >= 0)
         return text;
     error_no_memory(error);

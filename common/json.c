@@ -7,14 +7,44 @@
 #include <string.h>
 
 enum {
-    INDEXED_FROM = 16 /* an object with this many members gets a hash table */
+    INDEXED_FROM = 16, /* an object with this many members gets a hash table */
+    KEY_ROOM = 20,
+    HAS_KEY_ROOM = 1 << 12, /* beside cJSON's flags */
 };
+
+json *json_new_node(int type, const char *text)
+{
+    size_t size = text ? strlen(text) + 1 : 0;
+    cJSON *node = cJSON_malloc(sizeof *node + KEY_ROOM + size);
+    if (!node)
+        return NULL;
+    *node = (cJSON){.type = type | HAS_KEY_ROOM | (text ? cJSON_IsReference : 0)};
+    if (text)
+        node->valuestring = memcpy((char *)(node + 1) + KEY_ROOM, text, size);
+    return (json *)node;
+}
+
+/* The key may be the node's own. */
+static bool set_key(cJSON *node, const char *key)
+{
+    size_t size = strlen(key) + 1;
+    bool fits = (node->type & HAS_KEY_ROOM) && size <= KEY_ROOM;
+    char *copy = fits ? (char *)(node + 1) : cJSON_malloc(size);
+    if (!copy)
+        return false;
+    memmove(copy, key, size);
+    if (node->string && !(node->type & cJSON_StringIsConst))
+        cJSON_free(node->string);
+    node->string = copy;
+    node->type = fits ? node->type | cJSON_StringIsConst : node->type & ~cJSON_StringIsConst;
+    return true;
+}
 
 json_kind json_kind_of(const json *value)
 {
     if (value && is_packed(value))
         return packed_kind(value);
-    switch (value ? node_of(value)->type : cJSON_Invalid) {
+    switch (value ? type_of(value) : cJSON_Invalid) {
     case cJSON_NULL:
         return JSON_NULL;
     case cJSON_False:
@@ -35,7 +65,7 @@ json_kind json_kind_of(const json *value)
 
 static hash_map *index_of(const json *value)
 {
-    return node_of(value)->type == cJSON_Object ? (void *)node_of(value)->valuestring : NULL;
+    return type_of(value) == cJSON_Object ? (void *)node_of(value)->valuestring : NULL;
 }
 
 static void free_indexes(json *value)
@@ -43,7 +73,7 @@ static void free_indexes(json *value)
     if (index_of(value))
         map_free(index_of(value));
     for (cJSON *member = node_of(value)->child; member; member = member->next)
-        if (member->child || member->type == cJSON_Object)
+        if (member->child || type_of((json *)member) == cJSON_Object)
             free_indexes((json *)member);
 }
 
@@ -83,7 +113,7 @@ size_t json_count(const json *container)
 
 json *json_get(const json *object, const char *key)
 {
-    if (!object || is_record(object) || node_of(object)->type != cJSON_Object || !key)
+    if (!object || is_record(object) || type_of(object) != cJSON_Object || !key)
         return NULL;
     if (index_of(object))
         return map_get(index_of(object), key, strlen(key));
@@ -147,7 +177,7 @@ static void free_with_siblings(json *first)
 
 int json_adopt_members(json *container, error_report *error)
 {
-    if (node_of(container)->type == cJSON_Array) {
+    if (type_of(container) == cJSON_Array) {
         node_of(container)->valueint = cJSON_GetArraySize(node_of(container));
         return 0;
     }
@@ -190,13 +220,8 @@ int json_set(json *object, const char *key, json *value, error_report *error)
 {
     if (!value || json_kind_of(object) != JSON_OBJECT)
         return refuse_member(object, value, error);
-    size_t size = strlen(key) + 1;
-    char *copy = cJSON_malloc(size);
-    if (!copy)
+    if (!set_key(node_of(value), key))
         return refuse_member(NULL, value, error);
-    memcpy(copy, key, size);
-    cJSON_free(node_of(value)->string);
-    node_of(value)->string = copy;
     return put_member(object, value, error);
 }
 
@@ -242,13 +267,15 @@ json *json_copy(const json *value)
 {
     if (!value)
         return NULL;
-    if (is_packed(value))
-        return packed_copy(value);
-    cJSON alone = *node_of(value);
-    if (index_of(value))
-        alone.valuestring = NULL;
-    json *copy = (json *)cJSON_Duplicate(&alone, false);
-    bool is_whole = copy != NULL;
+    const char *key = json_key(value);
+    json *copy = is_packed(value)
+                     ? packed_copy(value)
+                     : json_new_node(type_of(value), index_of(value) ? NULL : spelling_of(value));
+    bool is_whole = copy && (!key || set_key(node_of(copy), key));
+    if (is_whole && is_packed(value))
+        return copy;
+    if (is_whole)
+        node_of(copy)->valueint = node_of(value)->valueint;
     /* The keys are known to differ, so none is looked up. */
     for (const json *member = json_first(value); member && is_whole; member = json_next(member))
         is_whole = cJSON_AddItemToArray(node_of(copy), (cJSON *)json_copy(member));
@@ -284,23 +311,22 @@ bool json_is_text(const json *value, const char *text)
 
 bool json_is_true(const json *value)
 {
-    return is_record(value) ? *(const char *)value == 't'
-                            : value && node_of(value)->type == cJSON_True;
+    return is_record(value) ? *(const char *)value == 't' : value && type_of(value) == cJSON_True;
 }
 
 json *json_new_null(void)
 {
-    return (json *)cJSON_CreateNull();
+    return json_new_node(cJSON_NULL, NULL);
 }
 
 json *json_new_boolean(bool value)
 {
-    return (json *)cJSON_CreateBool(value);
+    return json_new_node(value ? cJSON_True : cJSON_False, NULL);
 }
 
 json *json_new_text(const char *text)
 {
-    return (json *)cJSON_CreateString(text);
+    return text ? json_new_node(cJSON_String, text) : NULL;
 }
 
 json *json_new_bytes(byte_view bytes)
@@ -337,10 +363,10 @@ json *json_new_base64(byte_view bytes)
 
 json *json_new_array(void)
 {
-    return (json *)cJSON_CreateArray();
+    return json_new_node(cJSON_Array, NULL);
 }
 
 json *json_new_object(void)
 {
-    return (json *)cJSON_CreateObject();
+    return json_new_node(cJSON_Object, NULL);
 }

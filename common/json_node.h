@@ -26,10 +26,15 @@ static inline cJSON *node_of(const json *value)
     return (cJSON *)value;
 }
 
+/* Without the flags that say which of its strings cJSON must not free. */
+static inline int type_of(const json *value)
+{
+    return node_of(value)->type & 0xFF;
+}
+
 static inline bool is_packed(const json *value)
 {
-    return is_record(value) ||
-           (node_of(value)->type == cJSON_Raw && node_of(value)->valuedouble > 0);
+    return is_record(value) || (type_of(value) == cJSON_Raw && node_of(value)->valuedouble > 0);
 }
 
 /* The text of a number, a string or a printed container. */
@@ -41,6 +46,8 @@ static inline const char *spelling_of(const json *value)
 
 #define JSON_STORED_NUL "\xC0\x80"
 
+/* One allocation holds the node, its text if it has any, and room for a short key. */
+json *json_new_node(int type, const char *text);
 /* Turns a container that cJSON built into ours. Of repeated keys the last wins, as in Python. */
 MUST_CHECK int json_adopt_members(json *container, error_report *error);
 /* Reports MAX_NESTING, and gives -1. */

@@ -98,7 +98,7 @@ static json *new_integer(bool is_negative, uint64_t magnitude)
     while ((magnitude /= 10) > 0);
     if (is_negative)
         *--digit = '-';
-    return (json *)cJSON_CreateRaw(digit);
+    return json_new_node(cJSON_Raw, digit);
 }
 
 json *json_new_int64(int64_t number)
@@ -197,7 +197,7 @@ json *json_new_double(double number)
     USE_DEFAULT_FLOAT_ENV;
     char text[NUMBER_TEXT_SIZE];
     const char *word = spell(number, text);
-    return word ? json_new_text(word) : (json *)cJSON_CreateRaw(text);
+    return word ? json_new_text(word) : json_new_node(cJSON_Raw, text);
 }
 
 int json_print_double(double number, byte_buffer *text, error_report *error)

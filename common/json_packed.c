@@ -196,7 +196,7 @@ static json *copy_record(const json *record)
 {
     json_kind kind = packed_kind(record);
     if (kind == JSON_NUMBER)
-        return (json *)cJSON_CreateRaw(spelling_of(record));
+        return json_new_node(cJSON_Raw, spelling_of(record));
     if (kind == JSON_STRING)
         return json_new_text(spelling_of(record));
     if (kind != JSON_ARRAY)
@@ -214,14 +214,7 @@ json *packed_copy(const json *value)
     const cJSON *node = node_of(value);
     size_t offset = (size_t)node->valuedouble, size = header_of(record_of(value)).size;
     json *copy = new_packed(offset, size, node->valueint);
-    if (!copy)
-        return NULL;
-    memcpy(node_of(copy)->valuestring, node->valuestring, offset + size);
-    if (!node->string || (node_of(copy)->string = cJSON_malloc(strlen(node->string) + 1))) {
-        if (node->string)
-            memcpy(node_of(copy)->string, node->string, strlen(node->string) + 1);
-        return copy;
-    }
-    json_free(copy);
-    return NULL;
+    if (copy)
+        memcpy(node_of(copy)->valuestring, node->valuestring, offset + size);
+    return copy;
 }

@@ -114,8 +114,8 @@ int json_depth(const json *value)
         }
         return deepest + (json_kind_of(value) == JSON_ARRAY);
     }
-    if (!(node_of(value)->type & (cJSON_Array | cJSON_Object)))
-        return node_of(value)->type == cJSON_Raw ? node_of(value)->valueint : 0;
+    if (!(type_of(value) & (cJSON_Array | cJSON_Object)))
+        return type_of(value) == cJSON_Raw ? node_of(value)->valueint : 0;
     int deepest = 0;
     for (const cJSON *member = node_of(value)->child; member; member = member->next) {
         int depth = json_depth((const json *)member);
@@ -138,7 +138,7 @@ json *json_new_printed(const json *value)
     if (json_kind_of(value) != JSON_ARRAY && json_kind_of(value) != JSON_OBJECT)
         return json_copy(value);
     char *text = print(value);
-    json *printed = text ? (json *)cJSON_CreateRaw(text) : NULL;
+    json *printed = text ? json_new_node(cJSON_Raw, text) : NULL;
     cJSON_free(text);
     if (printed)
         node_of(printed)->valueint = json_depth(value);

@@ -89,7 +89,7 @@ static kv_request *batch_add(request_batch *batch, kv_operation operation, const
     *request = (kv_request){.operation = operation,
                             .key = key,
                             .limit = MAX_DOCUMENT_SIZE,
-                            .wants_latest = true,
+                            .wants_latest = batch->count == 1,
                             .context = context};
     return request;
 }
@@ -164,8 +164,11 @@ static void complete_head(kv_store *store, kv_request *get)
 static int get_documents(kv_store *store, const request_batch *batch, size_t step,
                          error_report *failure, error_report *error)
 {
-    if (kv_run_all(store, batch->requests, batch->count, error) < 0 && !*failure->message)
-        *failure = *error;
+    /* From one file, a document is read sooner than it is handed to a worker. */
+    size_t most = kv_descriptor(store) ? 1 : batch->count;
+    for (size_t at = 0; at < batch->count; at += most)
+        if (kv_run_all(store, batch->requests + at, most, error) < 0 && !*failure->message)
+            *failure = *error;
     for (kv_request *get = batch->requests; get < batch->requests + batch->count; get += step) {
         zarr_node *node = get->context;
         complete_head(store, get);
@@ -406,7 +409,7 @@ static void run_changes(kv_store *store, zarr_write *writes, size_t count, kv_ch
     for (zarr_write *write = writes; write < writes + count; write++) {
         const char *name = name_to_change(write, change);
         key_change *key = &keys[batch.count];
-        if (!name || write->outcome != ZARR_WRITTEN)
+        if (!name || write->outcome != ZARR_WRITTEN || write->text.size > 0)
             continue;
         kv_request *request =
             requests && write->prefix
@@ -442,25 +445,73 @@ static void run_changes(kv_store *store, zarr_write *writes, size_t count, kv_ch
     free(requests);
 }
 
+/* Stores new v3 nodes in one step, and leaves those that it stored their text. One whose
+ * key is taken is left for an update. */
+static void put_new(kv_store *store, zarr_write *writes, size_t count)
+{
+    error_report ignored;
+    kv_request *pending[BATCH_SIZE];
+    byte_view parts[BATCH_SIZE];
+    request_batch batch = {count > 1 ? malloc(count * sizeof(kv_request)) : NULL, 0};
+    for (zarr_write *write = writes; batch.requests && write < writes + count; write++) {
+        kv_request *put = NULL;
+        if (!write->editable || !write->prefix ||
+            write->edit(write->context, write->editable, false, &ignored) < 0 ||
+            json_print(write->editable, &write->text, &ignored) < 0 ||
+            !(put = batch_add(&batch, KV_PUT, write->prefix, "zarr.json", write, &ignored))) {
+            buffer_free(&write->text);
+            continue;
+        }
+        parts[batch.count - 1] = buffer_view(&write->text);
+        put->parts = &parts[batch.count - 1];
+        put->part_count = 1;
+        put->condition = KV_IF_ABSENT;
+        pending[batch.count - 1] = put;
+    }
+    kv_put_all(store, pending, batch.count);
+    for (size_t i = 0; i < batch.count; i++) {
+        const kv_request *put = &batch.requests[i];
+        zarr_write *write = put->context;
+        write->version = zarr_version_hash(&put->version);
+        if (put->status != KV_OK)
+            buffer_free(&write->text);
+        if (put->status == KV_FAILED) {
+            write->outcome = ZARR_FAILED;
+            write->error = put->error;
+        }
+    }
+    batch_reset(&batch);
+    free(batch.requests);
+}
+
 void zarr_nodes_write(kv_store *store, int format, zarr_write *writes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         writes[i].outcome = ZARR_WRITTEN;
     for (size_t done = 0; done < count; done += BATCH_SIZE) {
         size_t length = batch_length(count - done);
+        if (format == 3 && kv_capabilities_of(store).puts_together)
+            put_new(store, writes + done, length);
         run_changes(store, writes + done, length, format == 3 ? change_v3 : change_v2_attributes);
         /* Second, since this key makes a v2 node exist. */
         if (format == 2)
             run_changes(store, writes + done, length, change_v2_fields);
     }
-    for (size_t i = 0; i < count; i++)
-        remove_consolidated(writes[i].written);
+    for (zarr_write *write = writes; write < writes + count; write++) {
+        const json *attributes = json_get(write->written, "attributes");
+        write->consolidated =
+            holder_version(json_printed_text(json_get(write->written, "consolidated_metadata")), 3,
+                           json_get(attributes, ZARR_WITHDRAWN_ATTRIBUTE));
+        write->consolidated.stored = write->version;
+        remove_consolidated(write->written);
+    }
 }
 
 void zarr_write_clear(zarr_write *write)
 {
     free(write->prefix);
     json_free(write->written);
+    buffer_free(&write->text);
 }
 
 int zarr_node_delete(kv_store *store, int format, const char *prefix, error_report *error)

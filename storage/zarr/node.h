@@ -91,6 +91,7 @@ typedef enum zarr_outcome {
 typedef struct zarr_write {
     char *prefix;         /* from malloc; NULL stands for a failed allocation */
     const json *known;    /* as last read, or the whole of a new node */
+    json *editable;       /* optional: that new node, if it may be edited in place of a copy */
     bool is_new;          /* otherwise a node that has vanished is refused, and not restored */
     bool attributes_only; /* saves a request in v2 */
     zarr_edit edit;
@@ -98,16 +99,18 @@ typedef struct zarr_write {
     const zarr_node *likely; /* optional: the stored node as just read, which saves a request */
 
     zarr_outcome outcome;
-    json *written;
-    uint64_t version; /* of an array's document, where that was read or written */
-    bool has_shrunk;  /* the stored text */
+    json *written;                     /* NULL where that is `editable` */
+    uint64_t version;                  /* of an array's document, where that was read or written */
+    byte_buffer text;                  /* as stored, where that is at hand */
+    consolidated_version consolidated; /* of a v3 group, as it was written */
+    bool has_shrunk;                   /* the stored text */
     error_report error;
 } zarr_write;
 
 /* Edits each node's current document atomically, so that other writers' changes survive. Each write
  * gets its own outcome. */
 void zarr_nodes_write(kv_store *store, int format, zarr_write *writes, size_t count);
-/* Frees the prefix and the written document. */
+/* Frees the prefix and what was written. */
 void zarr_write_clear(zarr_write *write);
 /* Ends a node, in one step, and leaves what lies under it. */
 MUST_CHECK int zarr_node_delete(kv_store *store, int format, const char *prefix,

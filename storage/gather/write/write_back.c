@@ -103,7 +103,12 @@ static void start_latest(gather_array *array, size_t most)
 
 void write_back_all_early(gather_array *array)
 {
-    start_latest(array, SIZE_MAX);
+    /* Many small datasets make one bundle at the flush, where each would wake a worker here. */
+    uint64_t size = array->element_size;
+    for (unsigned d = 0; d < array->rank && size < SMALL_OBJECT; d++)
+        size *= array->axes[d].shape < SMALL_OBJECT ? array->axes[d].shape : SMALL_OBJECT;
+    if (size >= SMALL_OBJECT || !array->capabilities.puts_together)
+        start_latest(array, SIZE_MAX);
 }
 
 /* On a slow store, the check before a call's first put costs a round trip. So objects wait until

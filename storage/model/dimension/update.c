@@ -3,6 +3,7 @@
  * Those are the changed datasets, the users of changed scales, all that share an unlimited netCDF
  * dimension with one of them, and their siblings when a name may be contested. */
 #include "storage/model/attribute/attribute.h"
+#include "storage/model/attribute/convention.h"
 #include "storage/model/dimension/dimension.h"
 #include "storage/model/edit/edit.h"
 #include "storage/model/load/load.h"
@@ -204,6 +205,23 @@ static bool concerns_dimensions(const model_object *dataset)
     return grows || dataset->dimensions.is_complete || !dimension_is_foreign(dataset);
 }
 
+/* A dataset that is attached or detached changes itself, and its scale's other users stay as they
+ * are. Defining variables one by one would otherwise visit all of them each time. */
+static bool has_only_new_users(const model_object *scale)
+{
+    const attribute_set *set = &scale->attributes;
+    if (scale->changes != CHANGED_NODE || scale->dimensions.is_synthetic ||
+        scale->dataset->is_foreign || scale->dataset->space.maximum[0] == MODEL_UNLIMITED ||
+        set->changes.dimensions ||
+        json_count(set->changes.hints) > (json_get(set->changes.hints, SCALE_USERS) != NULL))
+        return false;
+    for (size_t i = 0; i < set->in_order.count; i++)
+        if (set->in_order.items[i]->is_changed &&
+            strcmp(set->in_order.items[i]->name, SCALE_USERS) != 0)
+            return false;
+    return true;
+}
+
 static int visit(update *work, update_entry *entry, error_report *error)
 {
     model_object *dataset = entry->object;
@@ -216,7 +234,7 @@ static int visit(update *work, update_entry *entry, error_report *error)
     if (!concerns_dimensions(dataset))
         return 0;
     if (dimension_complete_dataset(dataset, error) < 0 ||
-        (dataset_is_scale(dataset) &&
+        (dataset_is_scale(dataset) && !has_only_new_users(dataset) &&
          enqueue_list(work, &users, dimension_users(dataset, &users, error), error) < 0))
         return -1;
     if (dataset->dimensions.is_synthetic && dataset_is_placeholder(dataset))

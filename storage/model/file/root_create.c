@@ -62,6 +62,7 @@ static int put_root(model_file *file, const store_contents *clearing, kv_conditi
     status = zarr_root_write(file->store, format, document, condition, clearing != NULL,
                              &state->latest, error);
     state->version.stored = zarr_version_hash(&state->latest.version);
+    file->root->group->checked_version = state->version.stored;
 done:
     json_free(document);
     return status;

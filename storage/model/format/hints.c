@@ -118,8 +118,9 @@ int hints_read_text(const char *escaped, char **text, error_report *error)
 
 json *hints_new_token(uint64_t token)
 {
-    char text[17];
-    (void)snprintf(text, sizeof text, "%016" PRIx64, token);
+    char text[17] = {0};
+    for (int at = 15; at >= 0; at--, token >>= 4)
+        text[at] = "0123456789abcdef"[token & 15];
     return json_new_text(text);
 }
 

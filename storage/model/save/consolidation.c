@@ -108,6 +108,8 @@ static int withdraw(model_object *group, consolidated_group *metadata, error_rep
     }
     state->version = metadata->version;
     state->is_marked = state->version.state == CONSOLIDATED_WITHDRAWN;
+    if (state->is_marked && metadata->format == 3)
+        group->group->checked_version = state->version.stored;
     state->was_too_large |= was_too_large;
     return 0;
 }

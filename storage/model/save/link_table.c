@@ -117,14 +117,9 @@ static bool is_needed(const model_object *group)
 
 int link_table_embed(model_object *object, error_report *error)
 {
-    json *document = json_copy(object->document);
-    if (!document)
-        return error_no_memory(error);
-    if (document_edit(object, document, false, error) < 0) {
-        json_free(document);
+    if (document_edit(object, object->document, false, error) < 0)
         return -1;
-    }
-    document_saved(object, document);
+    document_saved(object, object->document);
     if (link_table_record(object->primary, error) < 0) {
         object_mark(object, CHANGED_NODE);
         return -1;

@@ -8,6 +8,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* What the root rank's write will make of the document. */
 static zarr_outcome predict(zarr_write *write)
@@ -94,6 +95,7 @@ static zarr_write plan_write(model_object *object, zarr_edit edit)
     return (zarr_write){
         .prefix = object_prefix(object, ERROR_IGNORED),
         .known = object->document,
+        .editable = object_is_node(object) || edit != document_edit ? NULL : object->document,
         .is_new = !object_is_node(object) || object->life == LIFE_IMPLICIT,
         .attributes_only =
             edit == document_edit && !(object->changes & (CHANGED_SHAPE | CHANGED_FILL)),
@@ -101,6 +103,32 @@ static zarr_write plan_write(model_object *object, zarr_edit edit)
         .context = object,
         .likely = object->dataset ? gather_latest_document(object->dataset->chunks) : NULL,
     };
+}
+
+/* What was just written need not be read to check it. */
+static void note_version(model_object *object, const zarr_write *write)
+{
+    dataset_note_version(object, write->version);
+    if (!object->group || object->file->format != 3)
+        return;
+    consolidated_version *known = &object->group->consolidation.version;
+    object->group->checked_version = write->version;
+    if (known->state == write->consolidated.state &&
+        strcmp(known->nonce, write->consolidated.nonce) == 0)
+        known->stored = write->version;
+}
+
+static void take_written(zarr_write *write)
+{
+    model_object *object = write->context;
+    json *text = object->dataset && write->text.size > 0
+                     ? json_new_verbatim(buffer_view(&write->text))
+                     : NULL;
+    json *document = write->written ? write->written : write->editable;
+    node_stored(object, document, text ? text : document);
+    note_version(object, write);
+    write->written = NULL;
+    json_free(text);
 }
 
 int nodes_write(model_file *file, model_object *const *objects, size_t count, error_report *error)
@@ -119,9 +147,7 @@ int nodes_write(model_file *file, model_object *const *objects, size_t count, er
     for (zarr_write *write = writes; write < writes + count; write++) {
         file->has_shrunk_metadata |= write->has_shrunk;
         if (write->outcome == ZARR_WRITTEN) {
-            node_stored(write->context, write->written, write->written);
-            dataset_note_version(write->context, write->version);
-            write->written = NULL;
+            take_written(write);
         } else {
             (write->outcome == ZARR_REFUSED ? node_refused : node_failed)(write->context,
                                                                           &write->error);
@@ -143,6 +169,8 @@ int node_write_early(model_object *object, zarr_edit edit, error_report *error)
         write.outcome = ZARR_FAILED;
     if (write.outcome != ZARR_WRITTEN)
         doubt(object);
+    else if (object->group && object->file->format == 3)
+        object->group->checked_version = write.version;
     zarr_write_clear(&write);
     if (write.outcome == ZARR_WRITTEN)
         return 0;
