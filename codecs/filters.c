@@ -14,7 +14,8 @@ enum {
     ZLIB_HEADER = 2,
     GZIP_HEADER = 10,
     GZIP_TRAILER = 8,
-    BITSHUFFLE_UNIT = 8, /* elements */
+    BITSHUFFLE_BLOCK = 8192, /* bytes, by default */
+    BITSHUFFLE_UNIT = 8,     /* elements */
 };
 
 /* A chain of up to three codecs, in this order. Each may be NULL. */
@@ -132,13 +133,14 @@ static bool sum_for_other_framing(const filter_pipeline *pipeline, byte_view inp
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
     size_t size = pipeline->chunk_size, used = 0;
     uint8_t *inflated = malloc(size);
-    bool is_whole = inflater && inflated &&
-                    (is_gzip ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex)(
-                        inflater, input.data, input.size, inflated, size, &used, NULL) ==
-                        LIBDEFLATE_SUCCESS &&
-                    used == input.size;
+    bool is_whole =
+        inflater && inflated &&
+        (is_gzip ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex)(
+            inflater, input.data, input.size, inflated, size, &used, NULL) == LIBDEFLATE_SUCCESS &&
+        used == input.size;
     if (is_whole)
-        *sum = is_gzip ? libdeflate_adler32(1, inflated, size) : libdeflate_crc32(0, inflated, size);
+        *sum =
+            is_gzip ? libdeflate_adler32(1, inflated, size) : libdeflate_crc32(0, inflated, size);
     free(inflated);
     libdeflate_free_decompressor(inflater);
     return is_whole;
@@ -178,7 +180,10 @@ static bool gzip_to_zlib(const filter_pipeline *pipeline, byte_view *bytes)
     size_t size = bytes->size - GZIP_HEADER - GZIP_TRAILER + ZLIB_HEADER + SUM_SIZE;
     /* zlib's second byte hints at the level. */
     zlib[0] = 0x78;
-    zlib[1] = pipeline->level < 2 ? 0x01 : pipeline->level < 6 ? 0x5E : pipeline->level == 6 ? 0x9C : 0xDA;
+    zlib[1] = pipeline->level < 2    ? 0x01
+              : pipeline->level < 6  ? 0x5E
+              : pipeline->level == 6 ? 0x9C
+                                     : 0xDA;
     store_be32(zlib + size - SUM_SIZE, sum);
     *bytes = (byte_view){zlib, size};
     return true;
@@ -207,7 +212,8 @@ typedef struct block_layout {
     size_t block_size;
     size_t count;
     /* Bitshuffle leaves the few elements after the last multiple of eight as they are, and Blosc
-     * leaves all of that block. So such a block is stored decoded, and then as the filter had it. */
+     * leaves all of that block. So such a block is stored decoded, and then as the filter had it.
+     */
     bool has_odd_end;
 } block_layout;
 
@@ -217,8 +223,9 @@ static bool lay_out(const filter_pipeline *pipeline, size_t block_size, block_la
     if (block_size == 0 || (shuffles(pipeline) && block_size < size) ||
         (shuffles_bits(pipeline) && block_size < size && block_size % unit != 0))
         return false;
-    *blocks = (block_layout){size, block_size < size ? block_size : size, (size - 1) / block_size + 1,
-                             shuffles_bits(pipeline) && size % unit != 0};
+    *blocks =
+        (block_layout){size, block_size < size ? block_size : size, (size - 1) / block_size + 1,
+                       shuffles_bits(pipeline) && size % unit != 0};
     return true;
 }
 
@@ -256,7 +263,8 @@ static bool end_blosc(const byte_buffer *blosc)
     return blosc->size <= INT32_MAX;
 }
 
-/* Blosc takes a stream that has its block's size to be uncompressed, and only LZ4's filter agrees. */
+/* Blosc takes a stream that has its block's size to be uncompressed, and only LZ4's filter agrees.
+ */
 static bool stream_to_blosc(const filter_pipeline *pipeline, size_t size, byte_view stream,
                             byte_buffer *blosc)
 {
@@ -321,6 +329,15 @@ static bool take_block(byte_view blosc, size_t index, byte_view *rest, byte_view
            take_stream(rest, load_le32, stream);
 }
 
+/* Blosc's block is no larger than the chunk. Bitshuffle's may be, and is whole units. */
+static size_t stated_block_size(const filter_pipeline *pipeline, const block_layout *blocks)
+{
+    if (!shuffles_bits(pipeline) || blocks->count > 1)
+        return blocks->block_size;
+    size_t unit = BITSHUFFLE_UNIT * pipeline->element_size, usual = BITSHUFFLE_BLOCK / unit * unit;
+    return blocks->size <= usual ? usual : (blocks->size + unit - 1) / unit * unit;
+}
+
 static bool blosc_to_filtered(const filter_pipeline *pipeline, byte_view *bytes)
 {
     const byte_view blosc = *bytes;
@@ -353,11 +370,9 @@ static bool blosc_to_filtered(const filter_pipeline *pipeline, byte_view *bytes)
             return false;
         end = (uint8_t *)memmove(end, rest.data, rest.size) + rest.size;
     }
-    /* Bitshuffle's blocks hold a multiple of eight elements, even where the chunk has fewer. */
-    size_t unit = shuffles_bits(pipeline) ? BITSHUFFLE_UNIT * pipeline->element_size : 1;
     store_be32(header, 0);
     store_be32(header + 4, (uint32_t)size);
-    store_be32(header + 8, (uint32_t)((blocks.block_size + unit - 1) / unit * unit));
+    store_be32(header + 8, (uint32_t)stated_block_size(pipeline, &blocks));
     *bytes = (byte_view){header, (size_t)(end - header)};
     return true;
 }

@@ -110,12 +110,50 @@ static void appended_rows_are_written_behind_and_prefetched(void **state)
     }
 }
 
+/* Whole frames are stored together, and scattered rows wait in logs. Both are read meanwhile. */
+static void uncompressed_frames_and_rows_are_stored_behind(void **state)
+{
+    enum {
+        FRAMES = 400,
+        ROW_STEP = 37
+    };
+    static int values[FRAMES * COLUMNS], sparse[FRAMES * COLUMNS];
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        values[i] = (int)i;
+        sparse[i] = i / COLUMNS % ROW_STEP == 0 ? (int)i : 0;
+    }
+    for (size_t i = 0; i < COUNT_OF(option_sets); i++) {
+        const char *store = store_name("a.zarr");
+        hid_t file = create_store(store, option_sets[i]);
+        hid_t space = held_space(2, SHAPE(FRAMES, COLUMNS), NULL);
+        hid_t frames = must_id(try_dataset(file, "frames", H5T_NATIVE_INT, space,
+                                           held_chunked_list(2, SHAPE(2, COLUMNS))));
+        hid_t rows = must_id(try_dataset(file, "rows", H5T_NATIVE_INT, space, H5P_DEFAULT));
+        for (hsize_t row = 0; row < FRAMES; row++) {
+            write_ints(frames, SHAPE(row, 0), SHAPE(1, COLUMNS), values + row * COLUMNS);
+            if (row % ROW_STEP == 0)
+                write_ints(rows, SHAPE(row, 0), SHAPE(1, COLUMNS), values + row * COLUMNS);
+            if (row == FRAMES / 2)
+                read_first_rows(rows, sparse);
+        }
+        assert_ints(frames, values, COUNT_OF(values));
+        close_with_objects(file);
+
+        file = open_store(store, H5F_ACC_RDONLY, NULL);
+        assert_ints(must_id(H5Dopen2(file, "frames", H5P_DEFAULT)), values, COUNT_OF(values));
+        assert_ints(must_id(H5Dopen2(file, "rows", H5P_DEFAULT)), sparse, COUNT_OF(sparse));
+        close_with_objects(file);
+        release_held();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(many_new_datasets_may_change_while_they_are_stored),
         scratch_test(two_stores_take_many_new_datasets_in_turn),
         scratch_test(appended_rows_are_written_behind_and_prefetched),
+        scratch_test(uncompressed_frames_and_rows_are_stored_behind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -75,8 +75,8 @@ def holds_stream(store, key, chunk):
     return chunk[20:60] in keys_of(store)[key]
 
 
-# These two leave elements after bitshuffle's last multiple of eight.
-ODD = [(name, shape) for name in KEPT if "bit" in name for shape in [(71, 73), (3, 1367)]]
+# These leave elements after bitshuffle's last multiple of eight.
+ODD = [(name, shape) for name in KEPT if "bit" in name for shape in [(71, 73), (3, 1367), (3, 401)]]
 
 
 @pytest.mark.parametrize(("name", "shape"), [(name, (64, 80)) for name in KEPT] + ODD)
