@@ -33,7 +33,7 @@ static kv_decision strip_document(void *context, const byte_view *current, byte_
     json *document = NULL;
     if (!current)
         return KV_CHANGE_KEEP;
-    if (zarr_document_parse(*current, context, &document, error) < 0)
+    if (json_parse(*current, &document, error) < 0)
         return KV_CHANGE_FAILED;
     if (strcmp(name, "zarr.json") == 0) {
         strip_node(document);
