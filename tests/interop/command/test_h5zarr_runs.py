@@ -130,6 +130,23 @@ def test_any_layout_is_resumed_to_the_same_store(large, faults, tmp_path, out, f
     assert contents(name) == contents(tmp_path / "a.zarr")
 
 
+@pytest.mark.parametrize("chunks", ["t=1", "t=5,y=100"])
+def test_a_join_is_resumed_to_the_same_store(faults, tmp_path, out, chunks):
+    days = [tmp_path / f"{day}.h5" for day in range(4)]
+    for day, values in zip(days, np.split(FIELD[:12], 4), strict=True):
+        with native_file(day, "w") as file:
+            for path in "xy":
+                field = file.create_dataset(path, data=values, chunks=(1, 256, 256), compression=1)
+                field.dims[0].label, field.dims[1].label = "t", "y"
+    log, flags = tmp_path / "log", ["--append-dim=t", f"--chunks={chunks}"]
+    whole = writes_of(faults, log, *days, tmp_path / "a.zarr", *flags)
+    fault = faults("kill", number_of_write_at(0.8, whole))
+    convert(*days, out / "a.zarr", *flags, env=fault, check=False)
+    assert writes_of(faults, log, *days, out / "a.zarr", *flags, "--resume").sum() < whole.sum() / 2
+    assert contents(out / "a.zarr") == contents(tmp_path / "a.zarr")
+    np.testing.assert_array_equal(values_of(out / "a.zarr"), FIELD[:12])
+
+
 def test_a_chunk_that_a_sparse_source_has_half_filled_is_not_kept(faults, tmp_path):
     with native_file(tmp_path / "source.h5", "w") as file:
         values = file.create_dataset("x", (40, 2**14), "i4", chunks=(1, 2**14))

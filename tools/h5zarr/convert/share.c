@@ -246,10 +246,11 @@ static int visit_written(void *context, const block_buffer *buffer, error_report
     return visit_due(shared, &block, state_of(shared->share, &block), error);
 }
 
-static bool holds_whole_chunks(const dataset_share *share, const hsize_t *shape)
+static bool holds_whole_chunks(const dataset_share *share, const block_walk *walk)
 {
+    const hsize_t *shape = walk->shape;
     for (unsigned axis = 0; share->has_grid && axis < share->whole.rank; axis++)
-        if (shape[axis] % share->chunk[axis] != 0 && shape[axis] < share->whole.shape[axis])
+        if (shape[axis] % share->chunk[axis] != 0 && shape[axis] < walk->region.shape[axis])
             return false;
     return true;
 }
@@ -260,7 +261,7 @@ int share_walk(dataset_share *share, const block_walk *walk, error_report *error
         return block_walk_run(walk, error);
     shared_walk shared = {share, walk};
     /* A chunk that several blocks meet in may have been stored between them. */
-    if (!holds_whole_chunks(share, walk->shape))
+    if (!holds_whole_chunks(share, walk))
         share->finished_count = 0;
     if (walk->written_in) {
         block_walk sparse = *walk;
