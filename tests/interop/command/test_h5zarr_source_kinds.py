@@ -119,6 +119,27 @@ def test_a_damaged_classic_header_gives_a_result_or_one_line(tmp_path):
     assert codes == {0, 1}
 
 
+@pytest.mark.parametrize("version", [1, 5])
+def test_each_of_a_series_of_like_files_keeps_its_own_attributes(tmp_path, version):
+    """They differ in values alone, in the length of a text, in a fill value and in records."""
+    template = """netcdf a { dimensions: time = unlimited;
+    variables: int time(time); time:units = "days since 2000-01-%02d";
+      short v(time); v:scale_factor = %d.5; v:_FillValue = %ds; v:note = "%s"; :number = %d.f;
+    data: time = %s; v = %s; }"""
+    rows = [
+        (21, 1, -1, "a", 1, "0", "-2"),
+        (11, 2, -1, "b", 2, "0, 1, 2", "-2, -1, 300"),
+        (25, 3, -2, "c", 3, "0, 1", "-2, -1"),
+        (27, 4, -2, "longer", 4, "0", "7"),
+        (29, 5, -2, "others", 5, "0", "7"),
+        (2, 6, -2, "oldest", 6, "0, 1", "1, 2"),
+    ]
+    paths = [generate(tmp_path / f"{row[0]}.nc", template % row, version) for row in rows]
+    convert(*paths, tmp_path / "a.zarr", "--append-dim=time", "--verify")
+    parts = sorted(map(from_netcdf, paths), key=lambda part: part["time"].values[0])
+    xarray.testing.assert_identical(from_zarr(tmp_path / "a.zarr"), xarray.concat(parts, "time"))
+
+
 @pytest.mark.parametrize("chunks", ["time=3,y=7,x=50", "y=1"])
 def test_classic_is_read_in_blocks_of_any_shape(tmp_path, chunks):
     shape = (4, 150, 130)
@@ -199,7 +220,7 @@ def test_a_server_need_not_know_ranges(tmp_path, site, large):
 
 def test_a_url_with_no_source_is_refused_with_its_cause(tmp_path, remote):
     out = tmp_path / "a.zarr"
-    assert "absent.nc" in refusal(f"{remote.base}/absent.nc", out)
+    assert "no file has that name" in refusal(f"{remote.base}/absent.nc", out)
     assert "a.txt" in refusal(remote.put("a.txt", b"neither HDF5 nor netCDF"), out)
     url = remote.put("a.nc", write_day(tmp_path / "a.nc", 0, "NETCDF4").read_bytes())
     assert "must be a store" in refusal(url, tmp_path / "b.nc")

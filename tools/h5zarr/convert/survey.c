@@ -392,14 +392,18 @@ int survey_values(const convert_job *job, const join_part *part, fit_check check
                   error_report *error)
 {
     const join_plan *plan = job->join;
-    convert_source source = {0};
+    convert_source source = {.name = part->name};
     int status = 0;
     for (size_t i = 0; i < plan->count && status == 0 && part->length > 0; i++) {
         const join_variable *variable = &plan->variables[i];
         source_variable opened = {0};
         if (!variable->may_not_fit)
             continue;
-        if (!source.name && (status = source_open(job, part->name, &source, error)) < 0)
+        /* Only axes that are matched by name need the list of its datasets. */
+        if ((!source.file && (status = source_file_open(part->name, job->source_access_list,
+                                                        &source.file, error)) < 0) ||
+            (variable->is_rearranged && source.count == 0 &&
+             (status = source_describe(job, &source, error)) < 0))
             break;
         status = variable_open(job, variable, &source, variable->is_rearranged, &opened, error);
         if (status == 0 && !cf_needs_no_recoding(&opened.encoding, &variable->encoding))

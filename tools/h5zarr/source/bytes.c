@@ -224,7 +224,7 @@ static int connect_file(file_bytes *file, const char *target, const kv_settings 
         if (resolver_open_object(target, settings, &file->store, error) < 0)
             return -1;
         file->bulk_size = SMALLEST_FETCH;
-        return file->version->is_known ? 0 : fetch_remote(file, 0, SMALLEST_FETCH, error);
+        return fetch_remote(file, 0, SMALLEST_FETCH, error);
     }
     /* A pipe must not make it wait. */
     if ((file->descriptor = open(target, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) < 0)

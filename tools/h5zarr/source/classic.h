@@ -9,6 +9,21 @@
 #include "source/bytes.h"
 #include "vol/copy/block.h"
 
+enum {
+    CLASSIC_MAGIC_SIZE = 4
+};
+
+typedef struct header_span {
+    size_t start;
+    size_t size;
+} header_span;
+
+typedef struct classic_attribute {
+    size_t owner; /* 0 for the file, and else a variable's number, from 1 */
+    header_span name;
+    header_span value;
+} classic_attribute;
+
 typedef struct classic_variable {
     uint64_t start; /* in the file */
     size_t element_size;
@@ -21,23 +36,35 @@ typedef struct classic_variable {
 typedef struct classic_file {
     file_bytes *bytes; /* borrowed */
     uint64_t header_size;
+    uint64_t dimensions_start; /* in the header. The number of records comes before. */
     uint64_t record_size;
     classic_variable *variables; /* in the order of netCDF's IDs */
     size_t count;
+    classic_attribute *attributes; /* in the header's order */
+    size_t attribute_count;
 } classic_file;
+
+/* classic.c */
+
+/* The caller closes the outline and frees the file, after a failure too. */
+MUST_CHECK int classic_open(file_bytes *bytes, hid_t access_list, classic_file *file,
+                            hid_t *outline, error_report *error);
+void classic_free(classic_file *file);
+/* A copy of an outline's type, in the file's byte order. */
+hid_t classic_stored_type(hid_t type);
 
 /* classic_header.c */
 
-bool classic_is_magic(const uint8_t magic[4]);
-/* Finds where the variables lie, and fails if the file ends before they do. The caller frees
- * `variables`, after a failure too. */
+bool classic_is_magic(const uint8_t magic[CLASSIC_MAGIC_SIZE]);
+/* Finds where the variables lie, and fails if the file ends before they do. */
 MUST_CHECK int classic_locate(file_bytes *bytes, classic_file *file, error_report *error);
 
 /* classic_outline.c */
 
-/* Opens the outline, and fills in the variables' tokens. */
-MUST_CHECK int classic_outline(classic_file *file, hid_t access_list, hid_t *outline,
-                               error_report *error);
+/* Appends the image of an outline with no records, and gives the tokens of its `count` variables.
+ */
+MUST_CHECK int classic_make_outline(byte_view header, size_t count, byte_buffer *image,
+                                    H5O_token_t *tokens, error_report *error);
 
 /* classic_read.c */
 

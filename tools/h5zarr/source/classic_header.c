@@ -13,7 +13,8 @@ enum {
 
 /* After a failure, every number reads as 0. */
 typedef struct header_reader {
-    file_bytes *bytes;
+    classic_file *file;
+    size_t attribute_capacity;
     uint64_t offset;
     size_t count_size; /* of a count or a length */
     size_t start_size;
@@ -50,8 +51,8 @@ static uint64_t take_number(header_reader *reader, size_t size)
 {
     uint8_t bytes[sizeof(uint64_t)] = {0};
     uint64_t number = 0;
-    reader->failed = reader->failed || bytes_read(reader->bytes, reader->offset, bytes, size, false,
-                                                  reader->error) < 0;
+    reader->failed = reader->failed || bytes_read(reader->file->bytes, reader->offset, bytes, size,
+                                                  false, reader->error) < 0;
     require(reader, reader->offset < LARGEST_HEADER, "its header is over the limit of 256 MiB");
     for (size_t i = 0; i < size && !reader->failed; i++)
         number = number << 8 | bytes[i];
@@ -79,17 +80,26 @@ static size_t take_type_size(header_reader *reader)
 }
 
 /* Passes over a name, or an attribute's values. */
-static void skip_items(header_reader *reader, size_t item_size)
+static header_span skip_items(header_reader *reader, size_t item_size)
 {
-    uint64_t size = padded(product(take_count(reader), item_size));
-    reader->offset += MIN(size, LARGEST_HEADER);
+    uint64_t size = product(take_count(reader), item_size), start = reader->offset;
+    reader->offset += MIN(padded(size), LARGEST_HEADER);
+    return (header_span){start, size};
 }
 
-static void skip_attributes(header_reader *reader)
+/* They belong to the last variable so far. */
+static void take_attributes(header_reader *reader)
 {
+    classic_file *file = reader->file;
     for (uint64_t left = take_list_length(reader); left > 0 && !reader->failed; left--) {
-        skip_items(reader, 1);
-        skip_items(reader, take_type_size(reader));
+        classic_attribute attribute = {file->count, .name = skip_items(reader, 1)};
+        attribute.value = skip_items(reader, take_type_size(reader));
+        reader->failed =
+            reader->failed ||
+            array_reserve(&file->attributes, &reader->attribute_capacity, file->attribute_count + 1,
+                          sizeof attribute, reader->error) < 0;
+        if (!reader->failed)
+            file->attributes[file->attribute_count++] = attribute;
     }
 }
 
@@ -122,7 +132,7 @@ static void take_variable(header_reader *reader, classic_variable *variable)
     variable->has_records = variable->rank > 0 && variable->shape[0] == 0;
     if (variable->has_records)
         variable->shape[0] = reader->record_count;
-    skip_attributes(reader);
+    take_attributes(reader);
     variable->element_size = take_type_size(reader);
     reader->offset += reader->count_size; /* its size, which may have overflowed */
     variable->start = take_number(reader, reader->start_size);
@@ -177,21 +187,22 @@ static int check_length(const classic_file *file, error_report *error)
                      bytes_size(file->bytes), needed);
 }
 
-bool classic_is_magic(const uint8_t magic[4])
+bool classic_is_magic(const uint8_t magic[CLASSIC_MAGIC_SIZE])
 {
     return memcmp(magic, "CDF", 3) == 0 && (magic[3] == 1 || magic[3] == 2 || magic[3] == 5);
 }
 
 int classic_locate(file_bytes *bytes, classic_file *file, error_report *error)
 {
-    header_reader reader = {bytes, .offset = strlen("CDF"), .error = error};
+    header_reader reader = {file, .offset = strlen("CDF"), .error = error};
     *file = (classic_file){.bytes = bytes};
     uint64_t version = take_number(&reader, 1);
     reader.count_size = version == 5 ? 8 : 4;
     reader.start_size = version == 1 ? 4 : 8;
     reader.record_count = take_count(&reader);
+    file->dimensions_start = reader.offset;
     take_dimensions(&reader);
-    skip_attributes(&reader);
+    take_attributes(&reader);
     take_variables(&reader, file);
     free(reader.lengths);
     if (reader.failed)

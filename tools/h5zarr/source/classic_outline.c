@@ -9,7 +9,6 @@
 #include <limits.h>
 #include <netcdf.h>
 #include <netcdf_mem.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #define DRAFT_NAME NAME_OF_NO_FILE ".nc"
@@ -89,14 +88,14 @@ static int copy_variable(int classic, int draft, int id, error_report *error)
     return 0;
 }
 
-static int define_draft(const classic_file *file, int classic, int draft, error_report *error)
+static int define_draft(size_t count, int classic, int draft, error_report *error)
 {
     int old_mode;
     if (check(nc_set_fill(draft, NC_NOFILL, &old_mode), error) < 0 ||
         copy_dimensions(classic, draft, error) < 0 ||
         copy_attributes(classic, draft, NC_GLOBAL, error) < 0)
         return -1;
-    for (size_t i = 0; i < file->count; i++)
+    for (size_t i = 0; i < count; i++)
         if (copy_variable(classic, draft, (int)i, error) < 0)
             return -1;
     return check(nc_enddef(draft), error) < 0 ? -1 : check(nc_sync(draft), error);
@@ -118,88 +117,74 @@ static hid_t find_draft(void)
     return found;
 }
 
-/* netCDF would lengthen a variable only by writing to it. */
-static int finish_variable(int classic, int id, hid_t draft, classic_variable *variable,
-                           error_report *error)
+static int find_token(int classic, int id, hid_t draft, H5O_token_t *token, error_report *error)
 {
     char path[sizeof OTHER_THAN_COORDINATE + NC_MAX_NAME] = OTHER_THAN_COORDINATE;
     char *name = path + strlen(path);
     H5O_info2_t info;
     if (check(nc_inq_varname(classic, id, name), error) < 0)
         return -1;
-    hid_t dataset =
-        H5Dopen2(draft, H5Lexists(draft, path, H5P_DEFAULT) > 0 ? path : name, H5P_DEFAULT);
-    int status = 0;
-    if (dataset < 0 || H5Oget_info3(dataset, &info, H5O_INFO_BASIC) < 0 ||
-        (variable->has_records && H5Dset_extent(dataset, variable->shape) < 0))
-        status = error_from_hdf5(error, "variable %s", name);
-    else
-        variable->token = info.token;
-    id_close(dataset);
-    return status;
+    if (H5Oget_info_by_name3(draft, H5Lexists(draft, path, H5P_DEFAULT) > 0 ? path : name, &info,
+                             H5O_INFO_BASIC, H5P_DEFAULT) < 0)
+        return error_from_hdf5(error, "variable %s", name);
+    *token = info.token;
+    return 0;
 }
 
-static int open_image(hid_t draft, hid_t access_list, hid_t *outline, error_report *error)
+/* The image that HDF5 1.14 would give of an open file has a wrong checksum. */
+static int take_image(hid_t draft, byte_buffer *image, error_report *error)
 {
-    /* HDF5 takes two files in memory for one if they have the same name. */
-    static unsigned long serial;
-    char name[sizeof NAME_OF_NO_FILE + 24];
-    (void)snprintf(name, sizeof name, NAME_OF_NO_FILE "%lu", serial++);
-    ssize_t size = H5Fflush(draft, H5F_SCOPE_LOCAL) < 0 ? -1 : H5Fget_file_image(draft, NULL, 0);
-    /* The image that HDF5 1.14 would give of an open file has a wrong checksum. */
     void **memory;
-    hid_t list = H5Pcopy(access_list);
-    bool failed = size < 0 || H5Fget_vfd_handle(draft, H5P_DEFAULT, (void **)&memory) < 0 ||
-                  H5Pset_fapl_core(list, (size_t)size, false) < 0 ||
-                  H5Pset_file_image(list, *memory, (size_t)size) < 0 ||
-                  (*outline = H5Fopen(name, H5F_ACC_RDONLY, list)) < 0;
-    int status = failed ? error_from_hdf5(error, "cannot show it as netCDF-4") : 0;
-    id_close(list);
-    return status;
+    ssize_t size = H5Fflush(draft, H5F_SCOPE_LOCAL) < 0 ? -1 : H5Fget_file_image(draft, NULL, 0);
+    if (size < 0 || H5Fget_vfd_handle(draft, H5P_DEFAULT, (void **)&memory) < 0)
+        return error_from_hdf5(error, "cannot show it as netCDF-4");
+    return buffer_append(image, *memory, (size_t)size, error);
 }
 
-static int make_outline(classic_file *file, int classic, hid_t access_list, hid_t *outline,
+static int make_outline(int classic, size_t count, byte_buffer *image, H5O_token_t *tokens,
                         error_report *error)
 {
     int draft, status = -1;
     if (check(nc_create(DRAFT_NAME, NC_NETCDF4 | NC_DISKLESS, &draft), error) < 0)
         return -1;
-    if (define_draft(file, classic, draft, error) < 0)
+    if (define_draft(count, classic, draft, error) < 0)
         goto done;
     hid_t id = find_draft();
-    for (size_t i = 0; i < file->count; i++)
-        if (finish_variable(classic, (int)i, id, &file->variables[i], error) < 0)
+    for (size_t i = 0; i < count; i++)
+        if (find_token(classic, (int)i, id, &tokens[i], error) < 0)
             goto done;
-    status = open_image(id, access_list, outline, error);
+    status = take_image(id, image, error);
 done:
     nc_close(draft);
     return status;
 }
 
-int classic_outline(classic_file *file, hid_t access_list, hid_t *outline, error_report *error)
+int classic_make_outline(byte_view header, size_t count, byte_buffer *image, H5O_token_t *tokens,
+                         error_report *error)
 {
     /* netCDF reads ahead by up to half of what it is given, and fails at its end. */
-    size_t size = 2 * file->header_size + 4096;
-    void *header = calloc(size, 1);
+    size_t size = 2 * header.size + 4096;
+    void *padded = calloc(size, 1);
     int classic, status = -1;
-    if (!header)
+    if (!padded)
         return error_no_memory(error);
+    memcpy(padded, header.data, header.size);
     if (start_netcdf(error) < 0 ||
-        bytes_read(file->bytes, 0, header, file->header_size, false, error) < 0 ||
-        check(nc_open_mem(NAME_OF_NO_FILE, NC_NOWRITE, size, header, &classic), error) < 0)
+        check(nc_open_mem(NAME_OF_NO_FILE, NC_NOWRITE, size, padded, &classic), error) < 0)
         goto done;
-    status = make_outline(file, classic, access_list, outline, error);
+    status = make_outline(classic, count, image, tokens, error);
     nc_close(classic);
 done:
-    free(header);
+    free(padded);
     return status;
 }
 
 #else
 
-int classic_outline(classic_file *file, hid_t access_list, hid_t *outline, error_report *error)
+int classic_make_outline(byte_view header, size_t count, byte_buffer *image, H5O_token_t *tokens,
+                         error_report *error)
 {
-    (void)file, (void)access_list, (void)outline;
+    (void)header, (void)count, (void)image, (void)tokens;
     return error_set(error, ERROR_UNSUPPORTED,
                      "it is classic netCDF, and this h5zarr was built without netCDF-C: build it "
                      "with that, or make the file netCDF-4 first, with nccopy -k nc4");

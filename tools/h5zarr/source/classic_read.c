@@ -34,10 +34,8 @@ static int read_runs(const classic_file *file, const classic_variable *variable,
 static int convert_elements(hid_t dataset, hid_t wanted_type, size_t count, void *elements,
                             error_report *error)
 {
-    hid_t type = H5Dget_type(dataset), stored = H5Tcopy(type);
-    bool failed = stored < 0 ||
-                  (H5Tget_size(stored) > 1 && H5Tset_order(stored, H5T_ORDER_BE) < 0) ||
-                  H5Tconvert(stored, wanted_type, count, elements, NULL, H5P_DEFAULT) < 0;
+    hid_t type = H5Dget_type(dataset), stored = classic_stored_type(type);
+    bool failed = H5Tconvert(stored, wanted_type, count, elements, NULL, H5P_DEFAULT) < 0;
     int status = failed ? error_from_hdf5(error, "cannot read it") : 0;
     id_close(stored);
     id_close(type);

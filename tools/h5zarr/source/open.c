@@ -130,8 +130,7 @@ static int classify(open_source *source, hid_t access_list, error_report *error)
 
 static int open_classic(open_source *source, hid_t access_list, error_report *error)
 {
-    if (classic_locate(source->bytes, &source->classic, error) < 0 ||
-        classic_outline(&source->classic, access_list, &source->file, error) < 0)
+    if (classic_open(source->bytes, access_list, &source->classic, &source->file, error) < 0)
         return -1;
     return H5Fget_fileno(source->file, &source->file_number) < 0
                ? error_from_hdf5(error, "cannot identify it")
@@ -141,7 +140,7 @@ static int open_classic(open_source *source, hid_t access_list, error_report *er
 static int open_anew(open_source *source, hid_t access_list, error_report *error)
 {
     known_source *known = source->known;
-    error_report as_file = {.kind = ERROR_NOT_FOUND};
+    error_report as_file = {0};
     if (known->kind == SOURCE_UNSEEN && classify(source, access_list, &as_file) < 0 &&
         known->kind == SOURCE_UNSEEN) {
         *error = as_file;
@@ -164,8 +163,10 @@ static int open_anew(open_source *source, hid_t access_list, error_report *error
     if ((source->file = H5Fopen(known->name, H5F_ACC_RDONLY, access_list)) > 0)
         return 0;
     convert_cannot("open", known->name, error);
-    if (error->kind != ERROR_NOT_FOUND || as_file.kind == ERROR_NOT_FOUND)
+    if (error->kind != ERROR_NOT_FOUND || !*as_file.message)
         return -1;
+    if (as_file.kind == ERROR_NOT_FOUND)
+        return error_set(error, ERROR_NOT_FOUND, "%s, and no file has that name", error->message);
     *error = as_file;
     return resolver_explain("open", known->name, error);
 }
@@ -173,7 +174,7 @@ static int open_anew(open_source *source, hid_t access_list, error_report *error
 static void end_source(open_source *source)
 {
     id_close(source->file);
-    free(source->classic.variables);
+    classic_free(&source->classic);
     bytes_close(source->bytes);
 }
 
