@@ -76,6 +76,7 @@ layout_request dataset_layout_request(const model_file *file, const dataset_requ
 {
     return (layout_request){.format = file->format,
                             .spares_directories = file->capabilities.has_readers,
+                            .is_local = file->capabilities.has_readers && !file->options.is_draft,
                             .is_one_file = kv_descriptor(file->store) != NULL,
                             .options = request->options,
                             .type = request->type->type,

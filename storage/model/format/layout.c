@@ -10,7 +10,8 @@ enum {
     MERGED_CHUNK = 64 << 10,
     CONTIGUOUS_CHUNK = 4 << 20,
     SMALLEST_IN_ONE_FILE = 256 << 10, /* of a contiguous dataset's chunks */
-    ENTRY_COST = 1 << 10,  /* opening an archive: as for so many bytes rewritten, for each entry */
+    SMALLEST_IN_DIRECTORY = 1 << 20,
+    SMALLEST_CHUNKS = 256, /* the most that a dataset has of that size */
     UNSEEN_STRINGS = 2048, /* in a chunk, since they may turn out to be large */
     UNSEEN_SEQUENCES = 64,
     UNSEEN_CHUNKS = 4096, /* that bound gives a dataset no more chunks than this */
@@ -77,12 +78,14 @@ static void enlarge(const model_space *space, uint64_t element_size, uint64_t ta
     }
 }
 
-/* A small change rewrites a whole chunk, and an open of one file reads a record for each. So there
- * the best size grows with the root of the dataset's. */
+/* A small change rewrites a whole chunk, and each chunk costs a file, or a record at every open. So
+ * on a local disk the best size grows with the root of the dataset's. */
 static uint64_t contiguous_chunk_size(const layout_request *request, uint64_t total)
 {
-    uint64_t size = request->is_one_file ? SMALLEST_IN_ONE_FILE : CONTIGUOUS_CHUNK;
-    while (size < CONTIGUOUS_CHUNK && total / size > size / ENTRY_COST)
+    if (!request->is_local)
+        return CONTIGUOUS_CHUNK;
+    uint64_t size = request->is_one_file ? SMALLEST_IN_ONE_FILE : SMALLEST_IN_DIRECTORY;
+    for (uint64_t most = size * SMALLEST_CHUNKS; size < CONTIGUOUS_CHUNK && total > most; most *= 4)
         size *= 2;
     return size;
 }

@@ -17,6 +17,7 @@ typedef struct layout_forecast {
 typedef struct layout_request {
     int format;
     bool spares_directories; /* a local store is a directory tree, or may be unzipped into one */
+    bool is_local;
     bool is_one_file;
     layout_forecast forecast;
     const model_options *options;

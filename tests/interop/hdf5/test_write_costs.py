@@ -93,14 +93,14 @@ def test_small_writes_and_reads_in_any_order_give_numpys_values(local_store, opt
     assert np.array_equal(read_array(local_store, "x"), expected)
 
 
-def test_changing_an_element_of_one_file_rewrites_little(tmp_path):
-    with h5py.File(tmp_path / "a.h5", "w") as file:
+def test_changing_an_element_of_a_contiguous_dataset_rewrites_little(local_store):
+    with h5py.File(local_store, "w") as file:
         file["x"] = np.ones((2000, 2000), "f4")
     before = bytes_written()
-    with h5py.File(tmp_path / "a.h5", "r+") as file:
+    with h5py.File(local_store, "r+") as file:
         file["x"][1000, 7] = 2
-    assert bytes_written() - before < MIB / 3
-    assert read_array(tmp_path / "a.h5", "x")[1000, 6:9].tolist() == [1, 2, 1]
+    assert bytes_written() - before < (MIB / 3 if is_one_file(local_store) else MIB)
+    assert read_array(local_store, "x")[1000, 6:9].tolist() == [1, 2, 1]
 
 
 BLOB = np.arange(100_000).astype("u1")
