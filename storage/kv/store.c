@@ -67,6 +67,12 @@ static int run_optional(kv_store *store, int (*step)(kv_store *, error_report *)
     return status < 0 ? error_wrap(error, "cannot %s %s", verb, store->location) : 0;
 }
 
+void kv_begin_flush(kv_store *store)
+{
+    if (store->backend->begin_flush)
+        store->backend->begin_flush(store);
+}
+
 int kv_flush(kv_store *store, error_report *error)
 {
     return run_optional(store, store->backend->flush, "flush", error) < 0 ? -1 : log_flush(error);

@@ -60,6 +60,8 @@ typedef struct zip_store {
     zip_space space;
     uint64_t tidy_sequence; /* the journal's, when a close last left it tidy */
     bool is_stale;
+    atomic_bool may_keep_turn;
+    bool keeps_turn;           /* from one request to the next */
     bool has_announced;        /* in this turn */
     bool is_adding;            /* since that announcement, only new keys have been put */
     const zip_node *announced; /* the entry that it named, or NULL */
@@ -129,6 +131,9 @@ void zip_end_look(zip_store *store);
 /* Takes the mutex, and keeps other processes from writing. */
 MUST_CHECK int zip_begin_turn(zip_store *store, bool writes, error_report *error);
 void zip_end_turn(zip_store *store);
+/* Whether a turn that has changed the file lasts until this is called with false. Gives the setting
+ * that it replaces. */
+bool zip_keep_turns(zip_store *store, bool may_keep);
 /* Notes a change, which is to patch the record of `entry` unless that is NULL. The journal's new
  * sequence may serve as a stamp. */
 MUST_CHECK int zip_announce(zip_store *store, const zip_node *entry, error_report *error);

@@ -31,6 +31,8 @@ static void reopen_inherited(zip_store *first)
         if (own >= 0)
             close(own);
         store->has_file_lock = store->is_alone = false;
+        store->is_stale |= store->keeps_turn;
+        store->may_keep_turn = store->keeps_turn = store->has_announced = false;
         local_claims_init(&store->claims);
         /* A thread that the child does not have was at work, and may have left the index broken. */
         if (pthread_mutex_trylock(&store->mutex) == 0) {
@@ -39,7 +41,6 @@ static void reopen_inherited(zip_store *first)
         }
         pthread_mutex_init(&store->mutex, NULL);
         store->index = (zip_index){0};
-        store->has_announced = false;
         store->is_stale = true;
     }
 }
@@ -122,7 +123,13 @@ int zip_lock_turn(const zip_store *store, short type, error_report *error)
 int zip_claim_prefixes(kv_store *base, kv_claim *claims, size_t count, error_report *error)
 {
     zip_store *store = (zip_store *)base;
-    return local_claims_take(&store->claims, store->file, store->is_alone, claims, count, error);
+    /* A rival whose claim is waited for may need a turn before it lets go. */
+    bool kept = zip_keep_turns(store, false);
+    int status =
+        local_claims_take(&store->claims, store->file, store->is_alone, claims, count, error);
+    if (kept)
+        zip_keep_turns(store, true);
+    return status;
 }
 
 void zip_unclaim_prefix(kv_store *base, const char *prefix)

@@ -69,8 +69,8 @@ static void notice_other_programs(zip_store *store)
 {
     struct stat inode;
     pthread_mutex_lock(&store->mutex);
-    store->is_stale |=
-        fstat(store->file, &inode) == 0 && (uint64_t)inode.st_size != store->directory.file_size;
+    store->is_stale |= !store->keeps_turn && fstat(store->file, &inode) == 0 &&
+                       (uint64_t)inode.st_size != store->directory.file_size;
     pthread_mutex_unlock(&store->mutex);
 }
 

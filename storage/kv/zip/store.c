@@ -72,10 +72,17 @@ static bool is_writable_here(const zip_store *store)
     return store->base.is_writable && store->generation == runtime_generation();
 }
 
+/* Only a writer that has asked others to stay away makes them wait for a whole flush. */
+static void begin_flush(kv_store *store)
+{
+    zip_keep_turns((zip_store *)store, ((zip_store *)store)->is_alone);
+}
+
 /* Each change syncs itself. That leaves the file's name, and what was written before `sync`. */
 static int flush(kv_store *base, error_report *error)
 {
     zip_store *store = (zip_store *)base;
+    zip_keep_turns(store, false);
     if (!base->syncs || !is_writable_here(store) || store->has_synced_name)
         return 0;
     char *path = strdup(base->location);
@@ -144,6 +151,7 @@ static const kv_backend backend = {
     .move_prefix = zip_move_prefix,
     .claim = zip_claim_prefixes,
     .unclaim = zip_unclaim_prefix,
+    .begin_flush = begin_flush,
     .flush = flush,
     .close = close_store,
     .relax_lock = zip_relax_lock,

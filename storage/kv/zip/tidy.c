@@ -64,7 +64,7 @@ static int mend(zip_store *store, error_report *error)
         return error_set(error, ERROR_READ_ONLY, "another program has replaced the file");
     if (!store->space.is_known && zip_survey(store, false, NULL, error) < 0)
         return -1;
-    if (!store->journal.is_busy && store->directory.is_patchable)
+    if (store->keeps_turn || (!store->journal.is_busy && store->directory.is_patchable))
         return 0;
     if (zip_erase_deleted(store, error) < 0 ||
         (store->journal.is_moving && wipe_second_headers(store, error) < 0))

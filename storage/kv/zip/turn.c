@@ -24,8 +24,8 @@ static bool has_sequence(zip_store *store, uint64_t header, uint64_t expected)
 bool zip_is_current(zip_store *store)
 {
     struct stat inode;
-    if (store->is_stale)
-        return false;
+    if (store->is_stale || store->keeps_turn)
+        return !store->is_stale;
     if (has_journal(store))
         return has_sequence(store, store->header, store->journal.sequence);
     return fstat(store->file, &inode) == 0 &&
@@ -191,7 +191,7 @@ static int lock_and_catch_up(zip_store *store, short type, error_report *error)
 static bool was_current_just_now(zip_store *store)
 {
     uint64_t header = store->header, sequence = store->journal.sequence;
-    if (store->is_stale || !has_journal(store))
+    if (store->is_stale || store->keeps_turn || !has_journal(store))
         return false;
     pthread_mutex_unlock(&store->mutex);
     bool is_same = has_sequence(store, header, sequence);
@@ -218,7 +218,7 @@ void zip_end_look(zip_store *store)
 int zip_begin_turn(zip_store *store, bool writes, error_report *error)
 {
     pthread_mutex_lock(&store->mutex);
-    return lock_and_catch_up(store, writes ? F_WRLCK : F_RDLCK, error);
+    return store->keeps_turn ? 0 : lock_and_catch_up(store, writes ? F_WRLCK : F_RDLCK, error);
 }
 
 static int write_journal(zip_store *store, bool is_busy, error_report *error)
@@ -238,11 +238,27 @@ static int write_journal(zip_store *store, bool is_busy, error_report *error)
 void zip_end_turn(zip_store *store)
 {
     error_report ignored;
-    if (store->has_announced && !store->is_stale)
-        (void)!write_journal(store, false, &ignored);
-    store->has_announced = false;
-    unlock_turn(store);
+    bool has_written = store->has_announced && !store->is_stale;
+    if (!(store->keeps_turn = has_written && store->may_keep_turn)) {
+        if (has_written)
+            (void)!write_journal(store, false, &ignored);
+        store->has_announced = false;
+        unlock_turn(store);
+    }
     pthread_mutex_unlock(&store->mutex);
+}
+
+bool zip_keep_turns(zip_store *store, bool may_keep)
+{
+    bool before = atomic_exchange(&store->may_keep_turn, may_keep);
+    if (may_keep || !before)
+        return before;
+    pthread_mutex_lock(&store->mutex);
+    if (store->keeps_turn)
+        zip_end_turn(store);
+    else
+        pthread_mutex_unlock(&store->mutex);
+    return true;
 }
 
 int zip_announce(zip_store *store, const zip_node *entry, error_report *error)
