@@ -35,13 +35,14 @@ int model_append_extend(model_object *dataset, unsigned axis, uint64_t length, e
     return model_dataset_resize(dataset, longer.extent, error);
 }
 
-int model_append_consolidate(model_file *file, error_report *error)
+static int inspect_consolidated(model_file *file, bool *is_withdrawn, bool *is_stale,
+                                error_report *error)
 {
-    group_consolidation *state = &file->root->group->consolidation;
     zarr_root root = {0};
     size_t cursor = 0;
     int status = zarr_root_read(file->store, ZARR_ROOT_WITH_ENTRIES, &root, error);
-    state->is_abandoned |= root.version.state == CONSOLIDATED_WITHDRAWN;
+    *is_withdrawn = root.version.state == CONSOLIDATED_WITHDRAWN;
+    *is_stale = false;
     for (model_object *object;
          status == 0 && root.entries && (object = map_next(&file->objects, &cursor));) {
         if (!object->dataset || object->form != FORM_NODE || !object->document ||
@@ -53,11 +54,27 @@ int model_append_consolidate(model_file *file, error_report *error)
             break;
         }
         path[strlen(path) - 1] = '\0';
-        if (!json_equal(json_get(json_get(root.entries, path), "shape"),
-                        json_get(object->document, "shape")))
-            state->is_abandoned = state->is_stale = true;
+        const json *entry = json_get(root.entries, path);
+        *is_stale |= !json_equal(json_get(entry, "shape"), json_get(object->document, "shape"));
         free(path);
     }
     zarr_root_clear(&root);
     return status;
+}
+
+int model_append_is_hidden(model_file *file, bool *is_hidden, error_report *error)
+{
+    bool is_withdrawn;
+    return inspect_consolidated(file, &is_withdrawn, is_hidden, error);
+}
+
+int model_append_consolidate(model_file *file, error_report *error)
+{
+    group_consolidation *state = &file->root->group->consolidation;
+    bool is_withdrawn, is_stale;
+    if (inspect_consolidated(file, &is_withdrawn, &is_stale, error) < 0)
+        return -1;
+    state->is_abandoned |= is_withdrawn || is_stale;
+    state->is_stale |= is_stale;
+    return 0;
 }

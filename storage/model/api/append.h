@@ -1,4 +1,4 @@
-/* What `h5zarr append` needs, and HDF5 has no call for. */
+/* What `h5zarr append` and `h5zarr verify` need, and HDF5 has no call for. */
 #ifndef STORAGE_MODEL_API_APPEND_H
 #define STORAGE_MODEL_API_APPEND_H
 
@@ -11,8 +11,9 @@ MUST_CHECK int model_append_begin(model_file *file, const char *dimension, error
 /* Makes an axis at least this long, whatever its maximum and the dataset's layout. */
 MUST_CHECK int model_append_extend(model_object *dataset, unsigned axis, uint64_t length,
                                    error_report *error);
-/* Has the close renew the consolidated metadata, if it is withdrawn or shows a loaded array with
- * another shape. */
+/* Whether the consolidated metadata lacks a loaded array, or shows it with another shape. */
+MUST_CHECK int model_append_is_hidden(model_file *file, bool *is_hidden, error_report *error);
+/* Has the close renew the consolidated metadata, if that is so or it is withdrawn. */
 MUST_CHECK int model_append_consolidate(model_file *file, error_report *error);
 
 #endif

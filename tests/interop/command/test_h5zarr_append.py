@@ -1,7 +1,9 @@
 """h5zarr append and h5zarr verify, judged by xarray.concat."""
 
+import itertools
 import re
 import shutil
+import signal
 import subprocess
 
 import numpy as np
@@ -16,6 +18,7 @@ from archives import (
     h5zarr,
     join,
     netcdf_values,
+    new_netcdf,
     refusal,
     wrf_day,
     write,
@@ -145,6 +148,63 @@ def test_sources_with_no_key_are_known_by_their_values(tmp_path):
     assert "3.nc is missing" in refusal("verify", sources[3], store)
 
 
+@pytest.mark.parametrize("hours", [[12, 5, 7, 2], [3, 3, 1, 1], [np.nan, 5, 2, np.nan]])
+def test_times_that_are_no_coordinate_may_repeat_or_come_in_any_order(tmp_path, hours):
+    def soundings(path, day):
+        time = ("obs", np.float64(hours) + 24 * day, {"units": "hours since 2000-01-01"})
+        return write(path, unlimited="obs", time=time, v=("obs", np.arange(4) + day))
+
+    sources, store = days(tmp_path, soundings, 4), tmp_path / "a.zarr"
+    join(sources[:2], store, dimension="obs")
+    h5zarr("append", sources[3], sources[2], sources[1], store)
+    assert "has them already" in h5zarr("append", sources[0], sources[3], store).stdout
+    assert_reads_as(store, sources, "obs")
+    h5zarr("verify", *reversed(sources), store)
+
+
+def test_a_short_variable_is_padded_as_netcdf_reads_it(tmp_path):
+    sources, store = days(tmp_path, plain_day, 2), tmp_path / "a.zarr"
+    with new_netcdf(sources[1]) as file:
+        file.createDimension("time", None), file.createDimension("x", 2)
+        file.createVariable("time", "i8", "time").units = "days since 2000-01-01"
+        file["time"][:] = [1, 2]
+        file.createVariable("v", "i2", ("time", "x"))[0] = 5
+    xarray_store(sources[:1], store)
+    h5zarr("append", sources[1], store)
+    assert_reads_as(store, sources)
+    zarr.open_array(store / "v")[2] = 0
+    assert "/v: its values differ at [2, 0]" in refusal("verify", *sources, store)
+
+
+def test_an_enum_goes_into_a_store_of_its_integers(tmp_path):
+    sources, store = [tmp_path / f"{day}.nc" for day in range(3)], tmp_path / "a.zarr"
+    for day, source in enumerate(sources):
+        with new_netcdf(source) as file:
+            file.createDimension("time", None)
+            file.createVariable("time", "i4", "time")[:] = [day]
+            kind = file.createEnumType("u1", "sky", {"clear": 0, "cloudy" if day < 2 else "fog": 1})
+            file.createVariable("v", kind, "time")[:] = [day % 2]
+    assert "another type" in refusal("convert", *sources, store, "--append-dim=time")
+    h5zarr("convert", sources[0], store, "--plain")
+    h5zarr("append", sources[1], store)
+    h5zarr("verify", *sources[:2], store)
+    assert read_array(store, "v")[:].tolist() == [0, 1]
+
+
+def test_a_store_may_have_more_variables_unless_they_would_have_to_grow(tmp_path):
+    sources, store = days(tmp_path, xarray_day, 3), tmp_path / "a.zarr"
+    xarray_store(sources[:1], store)
+    xarray.Dataset({"mask": ("site", [1, 0, 1])}).to_zarr(store, mode="a")
+    h5zarr("append", sources[1], store)
+    before = snapshot(store)
+    cause = refusal("append", sources[2], store, "--variables=rain")
+    assert "has /wet, which --variables leaves out" in cause
+    xarray.Dataset({"snow": ("time", np.ones(4))}).to_zarr(store, mode="a")
+    assert "/snow is missing from the source" in refusal("append", sources[2], store)
+    assert all(snapshot(store)[key] == before[key] for key in before if key != "zarr.json")
+    assert_reads_as(store, sources[:2], drop_variables=["mask", "snow"])
+
+
 def test_axes_with_no_names_are_matched_by_their_places(tmp_path):
     sources, store = [tmp_path / f"{n}.h5" for n in range(3)], tmp_path / "a.zarr"
     for number, source in enumerate(sources):
@@ -197,6 +257,28 @@ def test_the_same_command_finishes_an_append_that_was_cut_short(tmp_path, make, 
         h5zarr("append", sources[2], store)
         xarray.testing.assert_identical(xarray.open_zarr(store), xarray.open_zarr(new))
         h5zarr("verify", *sources[:3], store)
+
+
+@pytest.mark.parametrize("maker", ["ours", "xarray"])
+def test_an_append_is_finished_after_a_kill_at_any_write(tmp_path, faults, maker):
+    sources, old = days(tmp_path, plain_day, 3), tmp_path / "old.zarr"
+    if maker == "ours":
+        join(sources[:2], old, "--chunks=time=3")
+    else:
+        xarray_store(sources[:2], old, zarr_format=2)
+    for number in itertools.count(1):
+        store = shutil.copytree(old, tmp_path / f"{number}.zarr")
+        words = ["append", sources[2], store]
+        killed = h5zarr(*words, connector="zarr threads=1", env=faults("kill", number), check=False)
+        if killed.returncode == 0:
+            break
+        assert killed.returncode == -signal.SIGKILL
+        for name, right in ("time", [0, 1, 2]), ("v", [[0, 1], [1, 1], [2, 1]]):
+            assert zarr.open_group(store, mode="r")[name][:].tolist() in (right, right[:2])
+        h5zarr(*words)
+        group = zarr.open_group(store, mode="r", use_consolidated=True)
+        assert group["v"][:, 0].tolist() == group["time"][:].tolist() == [0, 1, 2]
+    assert number > 4
 
 
 def test_a_source_that_fails_midway_shows_nothing(tmp_path):
@@ -298,6 +380,30 @@ def transpose(group):
 def test_verify_names_each_difference(verified, tmp_path, damage, causes):
     sources, store = verified[0], shutil.copytree(verified[1], tmp_path / "a.zarr")
     damage(zarr.open_group(store, use_consolidated=False))
+    h5zarr("consolidate", store)
     lines = refusal("verify", *sources, "a.zarr", cwd=tmp_path).splitlines()
     assert len(lines) == len(causes), lines
     assert all(cause in line for cause, line in zip(causes, lines, strict=True)), lines
+
+
+def test_verify_fails_where_consolidated_metadata_hides_steps(verified, tmp_path):
+    sources, store = verified[0], tmp_path / "a.zarr"
+    join(sources[:2], store)
+    root = (store / "zarr.json").read_bytes()
+    h5zarr("append", sources[2], store)
+    (store / "zarr.json").write_bytes(root)
+    assert xarray.open_zarr(store).sizes["time"] == 2
+    assert "consolidated metadata" in refusal("verify", *sources[:3], store)
+
+
+def test_verify_sees_tiny_durations_and_what_was_never_written(tmp_path):
+    source, store = tmp_path / "a.h5", tmp_path / "a.zarr"
+    with native_file(source, "w") as file:
+        file.create_dataset("delay", data=[1e-12, 2e-12]).attrs["units"] = "s"
+        file.create_dataset("sparse", (4,), "i4", chunks=(1,))[0] = 3
+        file.create_dataset("unwritten", (4,), "i4", fillvalue=7)
+    h5zarr("convert", source, store)
+    h5zarr("verify", source, store)
+    for name in "delay", "sparse", "unwritten":
+        zarr.open_array(store / name)[1] = 3e-12 if name == "delay" else 1
+    assert refusal("verify", source, store).count("its values differ at [1]") == 3

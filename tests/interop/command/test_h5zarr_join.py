@@ -142,6 +142,17 @@ def test_a_time_gets_the_type_and_step_that_hold_it_exactly(tmp_path, kind, valu
     assert (time.dtype.name, time.attrs["units"].split()[0]) == result
 
 
+def test_an_epoch_is_read_in_each_spelling(tmp_path):
+    epochs = ["20000101", "2000/01/02", "2000-1-3 0:00:00 0:00", "2000-01-04T02:00+02:00"]
+    files = [{"time": ("time", [6], {"units": f"hours since {epoch}"})} for epoch in epochs]
+    join(series(tmp_path, *files), tmp_path / "a.zarr")
+    assert read_array(tmp_path / "a.zarr", "time")[:].tolist() == [6, 30, 54, 78]
+
+
+def test_durations_are_told_apart_below_a_nanosecond(tmp_path):
+    joined(tmp_path, *({"time": ("time", [n * 1e-12, n * 2e-12], {"units": "s"})} for n in (1, 3)))
+
+
 def test_the_two_gregorian_calendars_agree_since_1582(tmp_path):
     def files(year):
         late = {"units": f"days since {year}-01-01", "calendar": "proleptic_gregorian"}

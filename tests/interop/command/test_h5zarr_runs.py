@@ -6,7 +6,6 @@ import re
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -18,19 +17,6 @@ from stores import keys_of, read_group
 H5ZARR = BUILD / "bin" / "h5zarr"
 KINDS = ["a.zarr", "a.zip", "a.h5"]
 FIELD = np.arange(48 * 256 * 256, dtype="i8").reshape(48, 256, 256) % 251 + 1
-
-
-@pytest.fixture(scope="module")
-def faults(tmp_path_factory):
-    """Gives the variables that make a run go wrong at one of its changes to files."""
-    library = tmp_path_factory.mktemp("faults") / "faults.so"
-    source = Path(__file__).with_name("write_faults.c")
-    run("cc", "-shared", "-fPIC", "-D_GNU_SOURCE", source, "-o", library)
-    return lambda mode="", at=0, **more: {
-        "LD_PRELOAD": str(library),
-        **({"FAULT": mode, "FAULT_AT": str(at)} if mode else {}),
-        **{name: str(value) for name, value in more.items()},
-    }
 
 
 def convert(*words, options="", **settings):

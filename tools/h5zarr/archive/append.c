@@ -1,6 +1,7 @@
 /* h5zarr append */
 #include "storage/model/api/append.h"
 #include "archive/archive.h"
+#include "convert/layout.h"
 #include "core/command.h"
 #include "core/progress.h"
 #include "vol/core/id.h"
@@ -15,6 +16,16 @@ static int begin(const convert_job *job, const char *store, hid_t file, error_re
     if (!handle || handle->tag != HANDLE_STORE)
         return error_set(error, ERROR_INVALID, "%s is a native file, not a store", store);
     return model_append_begin(handle->file->model, slash ? slash + 1 : job->join_dimension, error);
+}
+
+/* Whatever --variables says, since a variable that did not grow would be padded with its fill. */
+static int describe_all(convert_job *job, const char *store, hid_t file, error_report *error)
+{
+    variable_choice chosen = job->layout->variables;
+    job->layout->variables = (variable_choice){0};
+    int status = target_describe(job, store, file, error);
+    job->layout->variables = chosen;
+    return status;
 }
 
 static int check_fit(void *context, source_variable *opened, error_report *error)
@@ -70,7 +81,7 @@ static hsize_t count_new_steps(const convert_job *job, const join_run *last)
 static int append(convert_job *job, const char *store, hid_t file, error_report *error)
 {
     join_run last;
-    if (begin(job, store, file, error) < 0 || target_describe(job, store, file, error) < 0 ||
+    if (begin(job, store, file, error) < 0 || describe_all(job, store, file, error) < 0 ||
         survey_start(job, JOIN_APPENDS, NULL, NULL, error) < 0 || survey_sources(job, error) < 0)
         return -1;
     for (size_t i = 0; i < job->source_count; i++)

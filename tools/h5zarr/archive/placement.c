@@ -35,13 +35,18 @@ static int read_end(const convert_job *job, key_reader *reader, hsize_t length, 
     *direction = key->is_coordinate ? 0 : 1;
     if (length == 0 || key->is_labels)
         return 0;
+    if (!key->is_coordinate) {
+        int status = key_read_last(reader, length, last, error);
+        *last = isnan(*last) ? -INFINITY : *last;
+        return status;
+    }
     if ((length > 1 && key_read(reader, length - 2, &before, error) < 0) ||
         key_read(reader, length - 1, last, error) < 0)
         return -1;
     if (isnan(*last - before))
         return error_set(error, ERROR_CORRUPT, "the last steps of %s in %s have no values",
                          key->variable->dataset->path, job->first.name);
-    if (length > 1 && key->is_coordinate)
+    if (length > 1)
         *direction = *last < before ? -1 : 1;
     return 0;
 }
@@ -76,15 +81,16 @@ static int place_by_key(convert_job *job, key_reader *reader, error_report *erro
         survey_order(job, &direction, error) < 0)
         return -1;
     for (join_part *part = job->parts; part < job->parts + job->source_count; part++) {
-        bool is_later = length == 0 || part->length == 0 || (part->first - last) * direction > 0;
+        bool is_later =
+            length == 0 || part->length == 0 || (part->span.first - last) * direction > 0;
         part->start = is_later ? length : length - MIN(length, part->length);
-        if (!is_later && key_find(reader, length, direction, part->first, &part->start, error) < 0)
+        if (!is_later && target_locate(job, reader, length, direction, part, error) < 0)
             return -1;
         if (part->start < length && part->start + part->length <= length) {
             found += part->length;
             continue;
         }
-        if (part->start < length || (!is_later && (part->last - last) * direction > 0))
+        if (part->start < length || (!is_later && (part->span.last - last) * direction > 0))
             return error_set(error, ERROR_INVALID, "%s overlaps the end of %s in %s", part->name,
                              store, path);
         if (!is_later && !key->is_labels)

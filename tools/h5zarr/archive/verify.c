@@ -2,6 +2,8 @@
 #include "archive/archive.h"
 #include "core/command.h"
 #include "core/progress.h"
+#include "storage/model/api/append.h"
+#include "vol/core/id.h"
 
 static void print_difference(void *count, const error_report *difference)
 {
@@ -10,11 +12,28 @@ static void print_difference(void *count, const error_report *difference)
     ++*(size_t *)count;
 }
 
+/* xarray goes by it, and so would not see what has been compared. */
+static int report_stale(const char *store, hid_t file, size_t *count, error_report *error)
+{
+    bool is_stale = false;
+    if (source_is_store(file) &&
+        model_append_is_hidden(handle_of_id(file)->file->model, &is_stale, error) < 0)
+        return -1;
+    if (is_stale) {
+        error_format(error, ERROR_CORRUPT,
+                     "the consolidated metadata of %s is stale; h5zarr consolidate renews it",
+                     store);
+        print_difference(count, error);
+    }
+    return 0;
+}
+
 static int verify(convert_job *job, const char *store, hid_t file, error_report *error)
 {
     size_t count = 0;
     if (target_describe(job, store, file, error) < 0 ||
-        target_verify(job, print_difference, &count, error) < 0)
+        target_verify(job, print_difference, &count, error) < 0 ||
+        report_stale(store, file, &count, error) < 0)
         return -1;
     progress_clear();
     printf("%zu source%s compared; %zu difference%s\n", job->source_count,

@@ -118,7 +118,8 @@ static int read_type(hid_t dataset, cf_encoding *encoding, error_report *error)
         return status;
     const vol_handle *handle = handle_of_id(dataset);
     encoding->is_boolean = type_is_boolean(type);
-    const model_type *base = encoding->is_boolean ? type->base : type;
+    encoding->is_enum = type->kind == TYPE_ENUM && !encoding->is_boolean;
+    const model_type *base = type->kind == TYPE_ENUM ? type->base : type;
     if (is_usual_number(base)) {
         encoding->kind = CF_NUMBER;
         encoding->number = (element_format){base->size, base->kind == TYPE_FLOAT, base->is_signed,

@@ -49,6 +49,7 @@ typedef struct cf_encoding {
     uint64_t bounds;                     /* the digest of its bounds variable's name, or 0 */
     cf_kind kind;
     bool is_boolean;
+    bool is_enum;
     bool is_placeholder; /* it only stands for a netCDF dimension */
     bool has_fill;
     bool has_own_units;
@@ -64,8 +65,8 @@ typedef struct cf_encoding {
 MUST_CHECK int cf_encoding_read(hid_t dataset, const cf_encoding *parent, cf_encoding *encoding,
                                 error_report *error);
 bool cf_is_bounded_by(const cf_encoding *encoding, const char *name);
-/* Fails, naming the difference, unless values can be converted from one to the other. Variables of
- * the kind CF_OTHER must also have one type, which is the caller's to check. */
+/* Fails, naming the difference, unless values can be converted from one to the other. The types of
+ * enums, and of variables of the kind CF_OTHER, are the caller's to compare. */
 MUST_CHECK int cf_check_convertible(const cf_encoding *from, const cf_encoding *to,
                                     error_report *error);
 
@@ -87,7 +88,7 @@ bool cf_is_packed(const cf_encoding *encoding);
 bool cf_packs_alike(const cf_encoding *a, const cf_encoding *b);
 /* Whether every element, in one type, means the same under both. */
 bool cf_needs_no_recoding(const cf_encoding *from, const cf_encoding *to);
-/* A time gives its instant. Masks do not apply. */
+/* A time gives its instant, and a duration its nanoseconds. Masks do not apply. */
 long double cf_decode(const cf_encoding *encoding, long double stored);
 /* The reverse, before rounding. */
 long double cf_encode(const cf_encoding *encoding, long double value);

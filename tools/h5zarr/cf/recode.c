@@ -79,14 +79,20 @@ long double cf_decode(const cf_encoding *encoding, long double stored)
     bool is_exact;
     if (!encoding->time.step || isnan(value))
         return value;
-    return time_decode(&encoding->time, value, &instant, &is_exact) ? (long double)instant
-                                                                    : copysignl(INFINITY, value);
+    bool is_in_range = time_decode(&encoding->time, value, &instant, &is_exact);
+    /* Instruments measure in seconds too, and to less than a nanosecond. */
+    if (encoding->time.is_duration &&
+        (!is_in_range || (double)time_encode(&encoding->time, instant) != (double)value))
+        return value * encoding->time.step;
+    return is_in_range ? (long double)instant : copysignl(INFINITY, value);
 }
 
 long double cf_encode(const cf_encoding *encoding, long double value)
 {
-    bool is_time = encoding->time.step && isfinite(value);
-    return pack(encoding, is_time ? time_encode(&encoding->time, (cf_instant)value) : value);
+    const time_units *time = &encoding->time;
+    if (time->step && isfinite(value))
+        value = time->is_duration ? value / time->step : time_encode(time, (cf_instant)value);
+    return pack(encoding, value);
 }
 
 long double cf_number_of(const cf_encoding *encoding, const void *element)
@@ -213,7 +219,7 @@ static int explain(const cf_encoding *from, const void *element, const cf_encodi
         [CF_OTHER_DATE] = "the calendars differ before October 1582",
     };
     double value = (double)unpack(from, element_load(&from->number, element));
-    if (to->time.step)
+    if (!time_is_same(&from->time, &to->time))
         return error_set(error, ERROR_CORRUPT, "the time %.15g %s does not fit %s: %s", value,
                          from->units, to->units, REASONS[misfit]);
     return error_set(error, ERROR_CORRUPT, "the value %.*g does not fit the %s: %s",

@@ -154,12 +154,24 @@ static int64_t take_zone(const char **text)
     return sign * (hour * 60 + minute) * 60 * SECOND;
 }
 
+/* "2000-1-1", "2000/01/01" or "20000101". The day and the month may be left out. */
+static bool take_date(const char **text, int64_t *year, int64_t *month, int64_t *day)
+{
+    if (strspn(*text, "0123456789") == 8)
+        return take_number(text, 4, year) && take_number(text, 2, month) &&
+               take_number(text, 2, day);
+    if (!take_number(text, 6, year))
+        return false;
+    char separator = **text == '/' ? '/' : '-';
+    return (!take(text, separator) || take_number(text, 2, month)) &&
+           (!take(text, separator) || take_number(text, 2, day));
+}
+
 static bool parse_epoch(const char *text, cf_calendar calendar, cf_instant *epoch)
 {
     int64_t year, month = 1, day = 1, days;
     bool is_negative = take(&text, '-');
-    if (!take_number(&text, 6, &year) || (take(&text, '-') && !take_number(&text, 2, &month)) ||
-        (take(&text, '-') && !take_number(&text, 2, &day)) ||
+    if (!take_date(&text, &year, &month, &day) ||
         !count_days(calendar, is_negative ? -year : year, month, day, &days))
         return false;
     *epoch = (cf_instant)days * DAY;

@@ -27,6 +27,10 @@ typedef struct time_units {
 
 /* An empty calendar is the standard one. */
 time_units time_parse(const char *units, const char *calendar);
+static inline bool time_is_date(const time_units *units)
+{
+    return units->step && !units->is_duration;
+}
 bool time_is_same(const time_units *a, const time_units *b);
 /* Whether times in these units can be converted into each other, as far as their values allow. */
 bool time_is_comparable(const time_units *a, const time_units *b);

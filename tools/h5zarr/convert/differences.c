@@ -33,7 +33,7 @@ static int place_by_key(const convert_job *job, key_reader *reader, error_report
         part->start = next;
         if (part->length == 0)
             continue;
-        if (key_find(reader, length, direction, part->first, &part->start, error) < 0)
+        if (target_locate(job, reader, length, direction, part, error) < 0)
             return error_wrap(error, "%s: %s", job->first.name, path);
         if (part->start < length)
             next = part->start + part->length;
@@ -43,8 +43,7 @@ static int place_by_key(const convert_job *job, key_reader *reader, error_report
     return 0;
 }
 
-/* Sources are expected to follow each other. Where the store has other steps too, each is sought.
- */
+/* Sources are expected to follow each other. In a store with other steps too, each is sought. */
 static int place_by_values(const convert_job *job, error_report *error)
 {
     hsize_t length = job->first.join_length, total = 0, next = 0;

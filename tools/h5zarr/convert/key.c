@@ -62,8 +62,8 @@ int key_read(key_reader *reader, hsize_t step, long double *value, error_report 
         return 0;
     if (step - window->block.start[0] >= window->block.shape[0]) {
         dataset_block block = reader->whole;
-        block.start[0] = step;
-        block.shape[0] = MIN(reader->width, block.shape[0] - step);
+        block.start[0] = step - step % reader->width;
+        block.shape[0] = MIN(reader->width, block.shape[0] - block.start[0]);
         if (block_buffer_reset(window, &block, error) < 0 ||
             source_read(&(placed_dataset){.id = reader->id}, &block, window, error) < 0)
             return -1;
@@ -94,6 +94,29 @@ int key_find_direction(key_reader *reader, hsize_t length, int *direction, error
             return error_set(error, ERROR_CORRUPT, "it %s at [%llu]",
                              value == previous ? "repeats" : "is out of order", step);
     }
+    return 0;
+}
+
+int key_find_earliest(key_reader *reader, hsize_t length, key_span *span, error_report *error)
+{
+    span->first = NAN;
+    for (hsize_t step = 0; step < length; step++) {
+        long double value;
+        if (key_read(reader, step, &value, error) < 0)
+            return -1;
+        if (isnan(span->first) || value < span->first) {
+            span->first = value;
+            span->first_step = step;
+        }
+    }
+    return 0;
+}
+
+int key_read_last(key_reader *reader, hsize_t length, long double *value, error_report *error)
+{
+    for (*value = NAN; length > 0 && isnan(*value);)
+        if (key_read(reader, --length, value, error) < 0)
+            return -1;
     return 0;
 }
 
@@ -176,9 +199,8 @@ int key_choose(const convert_source *reference, const char *dimension, join_key 
                 continue;
             if (holds_labels(reference->file, variable, &is_labels, error) < 0)
                 return -1;
-            bool is_time = variable->own.kind == CF_TEXT
-                               ? !is_labels
-                               : variable->own.time.step && !variable->own.time.is_duration;
+            bool is_time =
+                variable->own.kind == CF_TEXT ? !is_labels : time_is_date(&variable->own.time);
             if (choice == 0 || is_time) {
                 *key = (join_key){variable, choice == 0, is_labels};
                 return 0;

@@ -34,10 +34,25 @@ MUST_CHECK int key_open(hid_t file, const char *path, bool is_labels, hsize_t wi
 void key_close(key_reader *reader);
 /* NaN for a step that is missing, or past the variable's end. */
 MUST_CHECK int key_read(key_reader *reader, hsize_t step, long double *value, error_report *error);
-/* Fails unless `length` steps strictly increase or strictly decrease, which gives 1 or -1. A single
- * step gives 0. */
+
+/* Where a source lies in the order of its key. */
+typedef struct key_span {
+    long double first; /* the earliest, unless the key is a coordinate */
+    long double last;
+    hsize_t first_step;
+    int direction; /* 1 or -1 for a coordinate of several steps, and otherwise 0 */
+} key_span;
+
+/* For a coordinate. Fails unless `length` steps strictly increase or strictly decrease, which gives
+ * 1 or -1. A single step gives 0. */
 MUST_CHECK int key_find_direction(key_reader *reader, hsize_t length, int *direction,
                                   error_report *error);
+/* For times that are no coordinate, and so may repeat, be missing or come in any order. */
+MUST_CHECK int key_find_earliest(key_reader *reader, hsize_t length, key_span *span,
+                                 error_report *error);
+/* The last of `length` steps that is not missing, or NaN. */
+MUST_CHECK int key_read_last(key_reader *reader, hsize_t length, long double *value,
+                             error_report *error);
 /* Looks at `*step` first. Then it bisects or, with no direction, reads all. Gives `length` where
  * no step has the value. */
 MUST_CHECK int key_find(key_reader *reader, hsize_t length, int direction, long double value,

@@ -30,19 +30,42 @@ static dataset_block part_between(const block_reader *reader, hsize_t start, hsi
     return block_overlap(&range, block);
 }
 
-/* A variable may be shorter than its dimension, and is missing in the rest. With no fill value of
- * its own, that is read from the copy, which is still unwritten there. */
-static int pad(const block_reader *reader, const dataset_block *part, error_report *error)
+/* The join's _FillValue or, where it has none, what netCDF reads past the end of the source's. */
+static int find_padding(source_variable *opened, void *padding, error_report *error)
 {
-    const cf_encoding *encoding = &reader->pair->dataset->variable->encoding;
-    const block_buffer *into = reader->queue.into;
-    if (block_elements(part) == 0)
+    const cf_encoding *from = &opened->encoding, *to = &opened->variable->encoding;
+    uint8_t stored[8];
+    if (to->has_fill) {
+        element_store(&to->number, to->masks[0], padding);
         return 0;
-    if (!encoding->has_fill)
-        return block_read(&(placed_dataset){.id = reader->pair->copy}, part, into, error);
+    }
+    hid_t list = H5Dget_create_plist(opened->id), type = H5Dget_type(opened->id);
+    if (from->has_fill)
+        element_store(&from->number, from->masks[0], stored);
+    else if (H5Pget_fill_value(list, type, stored) < 0)
+        memset(stored, 0, sizeof stored);
+    id_close(type);
+    id_close(list);
+    if (opened->variable->is_recoded)
+        return cf_recode(from, stored, 1, to, padding, &opened->misfit, error);
+    memcpy(padding, stored, to->number.size);
+    return 0;
+}
+
+/* A variable may be shorter than its dimension. For the rest of one that holds no numbers, the copy
+ * is read, which is still unwritten there. */
+static int pad(const block_reader *reader, source_variable *opened, const dataset_block *part,
+               error_report *error)
+{
+    const block_buffer *into = reader->queue.into;
     uint8_t fill[8];
     hsize_t start[MAX_RANK];
-    element_store(&encoding->number, encoding->masks[0], fill);
+    if (block_elements(part) == 0)
+        return 0;
+    if (opened->variable->encoding.kind != CF_NUMBER)
+        return block_read(&(placed_dataset){.id = reader->pair->copy}, part, into, error);
+    if (find_padding(opened, fill, error) < 0)
+        return -1;
     for (unsigned axis = 0; axis < part->rank; axis++)
         start[axis] = part->start[axis] - into->block.start[axis];
     hid_t space = H5Screate_simple((int)part->rank, into->block.shape, NULL);
@@ -73,7 +96,7 @@ static int read_joined_part(block_reader *reader, const join_part *source, sourc
         return -1;
     }
     part = part_between(reader, end, source->start + source->length);
-    return pad(reader, &part, error);
+    return pad(reader, opened, &part, error);
 }
 
 /* Where no source needs converting, its attributes need not be read again. */

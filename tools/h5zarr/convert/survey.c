@@ -1,10 +1,15 @@
 #include "convert/survey.h"
 
+#include "convert/layout.h"
 #include "vol/translate/properties/filter.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    MOST_UNWRITTEN_BYTES = 256 << 20
+};
 
 typedef struct source_label {
     uint64_t hash;
@@ -82,6 +87,18 @@ static bool is_placeholder(const convert_source *source, const source_dataset *d
     return is;
 }
 
+/* A verification passes over what a source never wrote where that has no defined value, and in a
+ * large dataset, which may be far larger than its file. */
+static bool compares_unwritten(const source_variable *opened, const source_dataset *dataset)
+{
+    H5D_fill_time_t time = H5D_FILL_TIME_NEVER;
+    hid_t list = H5Dget_create_plist(opened->id);
+    H5Pget_fill_time(list, &time);
+    id_close(list);
+    return opened->job->join->purpose != JOIN_VERIFIES ||
+           (time != H5D_FILL_TIME_NEVER && source_bytes(dataset) <= MOST_UNWRITTEN_BYTES);
+}
+
 /* For a variable that lacks the dimension, and so is the same in every source. */
 static int compare_whole(source_variable *opened, const source_dataset *dataset,
                          error_report *error)
@@ -91,7 +108,7 @@ static int compare_whole(source_variable *opened, const source_dataset *dataset,
     const dataset_pair pair = {job, dataset, opened->id,
                                .copy = H5Dopen2(job->first.file, dataset->path, H5P_DEFAULT)};
     int status =
-        is_plain ? convert_compare_values(&pair, job->join->purpose != JOIN_VERIFIES, error) : 0;
+        is_plain ? convert_compare_values(&pair, compares_unwritten(opened, dataset), error) : 0;
     /* Other bytes may yet mean the same. */
     if (!is_plain || (status < 0 && error->kind == ERROR_CORRUPT))
         status = variable_scan(opened, pair.copy, error);
@@ -119,8 +136,7 @@ static void adapt(join_purpose purpose, join_variable *variable, const source_va
                                  : !cf_needs_no_recoding(other, common);
 }
 
-/* --plain gives the strings in records a fixed width, so those are compared in the source's type.
- */
+/* --plain gives strings in records a fixed width, so records are compared in the source's type. */
 static void adopt_record_type(const convert_source *source, join_variable *variable)
 {
     hid_t id = H5Dopen2(source->file, variable->dataset->path, H5P_DEFAULT), type = H5Dget_type(id);
@@ -169,24 +185,36 @@ static int note_difference(const convert_job *job, const convert_source *source,
     return job->join->purpose == JOIN_VERIFIES ? survey_refuse(job, part, error) : -1;
 }
 
+static int explain_absence(const convert_job *job, const char *path, error_report *error)
+{
+    if (job->join->purpose == JOIN_CREATES)
+        return error_set(error, ERROR_INVALID, "only one of them has %s", path);
+    if (!variables_keep(&job->layout->variables, path))
+        return error_set(error, ERROR_INVALID, "the store has %s, which --variables leaves out",
+                         path);
+    return error_set(error, ERROR_INVALID, "%s is missing from the source", path);
+}
+
 static int survey_variables(const convert_job *job, const convert_source *source, join_part *part,
                             error_report *error)
 {
     const join_plan *plan = job->join;
-    bool sets_terms = plan->purpose == JOIN_VERIFIES && part == job->parts;
+    /* The first source tells which of a store's variables are to be verified. */
+    bool chooses = plan->purpose == JOIN_VERIFIES && part == job->parts;
     size_t next = 0;
     for (join_variable *variable = plan->variables; variable < plan->variables + plan->count;
          variable++) {
         const char *path = variable->dataset->path;
         const source_dataset *dataset = find_path(source, path, &next);
         /* A store may have gained variables since. */
-        variable->is_left_out |= !dataset && sets_terms;
-        if (variable->is_left_out)
+        variable->is_left_out |= !dataset && chooses;
+        if (variable->is_left_out ||
+            (!dataset && plan->purpose == JOIN_APPENDS && !variable_is_joined(variable)))
             continue;
-        if (dataset && sets_terms && H5Tget_class(variable->type) == H5T_COMPOUND)
+        if (dataset && chooses && H5Tget_class(variable->type) == H5T_COMPOUND)
             adopt_record_type(source, variable);
         int status = dataset ? survey_variable(job, source, dataset, variable, error)
-                             : error_set(error, ERROR_INVALID, "only one of them has %s", path);
+                             : explain_absence(job, path, error);
         if (status < 0 &&
             note_difference(job, source, variable_is_joined(variable) ? part : NULL, error) < 0)
             return -1;
@@ -230,23 +258,31 @@ static int note_labels(join_plan *plan, key_reader *reader, const join_part *par
     return 0;
 }
 
+static int read_span(join_plan *plan, key_reader *reader, join_part *part, error_report *error)
+{
+    key_span *span = &part->span;
+    if (key_read(reader, 0, &span->first, error) < 0 ||
+        key_read_last(reader, part->length, &span->last, error) < 0)
+        return -1;
+    if (!plan->key.is_coordinate)
+        return key_find_earliest(reader, part->length, span, error);
+    if (plan->purpose == JOIN_VERIFIES)
+        return 0;
+    return plan->key.is_labels ? note_labels(plan, reader, part, error)
+                               : key_find_direction(reader, part->length, &span->direction, error);
+}
+
 static int read_key(const convert_job *job, const convert_source *source, join_part *part,
                     error_report *error)
 {
-    join_plan *plan = job->join;
-    const join_key *key = &plan->key;
+    const join_key *key = &job->join->key;
     if (!key->variable || key->variable->is_left_out || part->length == 0)
         return 0;
     const char *path = key->variable->dataset->path;
-    bool checks = key->is_coordinate && plan->purpose != JOIN_VERIFIES;
     key_reader reader;
     bool failed =
         key_open(source->file, path, key->is_labels, KEY_SCAN_WIDTH, &reader, error) < 0 ||
-        key_read(&reader, 0, &part->first, error) < 0 ||
-        (checks && (key->is_labels ? note_labels(plan, &reader, part, error)
-                                   : key_find_direction(&reader, part->length, &part->direction,
-                                                        error)) < 0) ||
-        key_read(&reader, part->length - 1, &part->last, error) < 0;
+        read_span(job->join, &reader, part, error) < 0;
     key_close(&reader);
     return failed ? error_wrap(error, "%s: %s", source->name, path) : 0;
 }
@@ -316,7 +352,7 @@ static int refuse_repeated_labels(const convert_job *job, error_report *error)
 static int compare_parts(const void *a, const void *b, void *direction)
 {
     const join_part *left = a, *right = b;
-    long double difference = (left->first - right->first) * *(int *)direction;
+    long double difference = (left->span.first - right->span.first) * *(int *)direction;
     if ((left->length == 0) != (right->length == 0))
         return left->length == 0 ? 1 : -1;
     if (left->length > 0 && (difference < 0 || difference > 0))
@@ -329,10 +365,10 @@ static int agree_on_direction(const convert_job *job, int *direction, error_repo
     const char *model = job->first.name;
     for (join_part *part = job->parts; part < job->parts + job->source_count; part++) {
         if (part->length > 0 && *direction == 0) {
-            *direction = part->direction;
+            *direction = part->span.direction;
             model = part->name;
         }
-        if (part->length == 0 || part->direction != -*direction || *direction == 0)
+        if (part->length == 0 || part->span.direction != -*direction || *direction == 0)
             continue;
         error_format(error, ERROR_INVALID, "%s does not match %s: %s runs the other way",
                      part->name, model, job->join->key.variable->dataset->path);
@@ -347,11 +383,12 @@ static int refuse_overlaps(const convert_job *job, int direction, error_report *
 {
     const join_part *previous = job->parts;
     for (join_part *part = job->parts + 1; part < job->parts + job->source_count; part++) {
-        if (part->length == 0 || (part->first - previous->last) * direction > 0) {
+        if (part->length == 0 || (part->span.first - previous->span.last) * direction > 0) {
             previous = part;
             continue;
         }
-        bool repeats = part->first == previous->first && part->last == previous->last;
+        bool repeats =
+            part->span.first == previous->span.first && part->span.last == previous->span.last;
         error_format(error, ERROR_INVALID, "%s %s %s in %s", part->name,
                      repeats ? "repeats" : "overlaps", previous->name,
                      job->join->key.variable->dataset->path);

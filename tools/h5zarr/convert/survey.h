@@ -14,12 +14,10 @@ typedef enum join_purpose {
 
 /* All that is kept of a source. */
 typedef struct join_part {
-    long double first; /* of its key */
-    long double last;
+    key_span span;
     char *name;
     hsize_t start; /* in the join. Until that is known, the source's number. */
     hsize_t length;
-    int direction; /* of its coordinate, as key_find_direction gives it */
     bool is_refused;
 } join_part;
 

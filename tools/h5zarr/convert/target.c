@@ -3,6 +3,7 @@
 #include "convert/axes.h"
 #include "vol/core/id.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -72,6 +73,36 @@ int target_holds(const convert_job *job, const join_run *run, bool *holds, error
     first.end = rest.start = run->start + 1;
     *holds = target_compare(job, &first, error) == 0 && target_compare(job, &rest, error) == 0;
     return *holds || error->kind == ERROR_CORRUPT ? 0 : -1;
+}
+
+/* Times that are no coordinate may repeat, so the values choose among the places that have them. */
+static int find_among_repeats(const convert_job *job, key_reader *reader, hsize_t length,
+                              join_part *part, error_report *error)
+{
+    hsize_t hint = part->start, found = length;
+    bool holds = false;
+    for (hsize_t i = 0; i < length && !holds; i++, reader->width = KEY_SCAN_WIDTH) {
+        long double value;
+        hsize_t start = part->start = (hint + i) % length, end = start + part->length;
+        if (key_read(reader, start + part->span.first_step, &value, error) < 0)
+            return -1;
+        if (value != part->span.first && !(isnan(value) && isnan(part->span.first)))
+            continue;
+        if (end <= length && target_holds(job, &(join_run){part, 1, start, end}, &holds, error) < 0)
+            return -1;
+        if (holds || found == length)
+            found = start;
+    }
+    part->start = found;
+    return 0;
+}
+
+int target_locate(const convert_job *job, key_reader *reader, hsize_t length, int direction,
+                  join_part *part, error_report *error)
+{
+    return job->join->key.is_coordinate
+               ? key_find(reader, length, direction, part->span.first, &part->start, error)
+               : find_among_repeats(job, reader, length, part, error);
 }
 
 static int compare_starts(const void *a, const void *b)

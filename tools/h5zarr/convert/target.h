@@ -17,6 +17,10 @@ MUST_CHECK int target_compare(const convert_job *job, const join_run *run, error
 /* The same, where a difference is no failure. The run has steps. */
 MUST_CHECK int target_holds(const convert_job *job, const join_run *run, bool *holds,
                             error_report *error);
+/* Moves the part's start, which is where it looks first, to where the target has the source's key,
+ * or else to `length`. The direction is that of the target's coordinate, or 0. */
+MUST_CHECK int target_locate(const convert_job *job, key_reader *reader, hsize_t length,
+                             int direction, join_part *part, error_report *error);
 /* By their places, with the empty ones last. */
 void target_sort_parts(const convert_job *job);
 /* What so many steps of all joined variables take. */

@@ -3,6 +3,7 @@
 #include "codecs/box.h"
 #include "convert/axes.h"
 #include "convert/inflate.h"
+#include "convert/survey.h"
 #include "source/source.h"
 #include "vol/translate/type/type.h"
 
@@ -183,7 +184,10 @@ int variable_open(const convert_job *job, const join_variable *variable,
     hid_t type = H5Dget_type(opened->id);
     opened->has_same_type = H5Tequal(type, variable->type) > 0;
     id_close(type);
-    if (!opened->has_same_type && variable->own.kind == CF_OTHER)
+    /* xarray and --plain store an enum as its integers. A join would lose its names. */
+    bool loses_names = opened->encoding.is_enum && job->join->purpose == JOIN_CREATES;
+    if (!opened->has_same_type &&
+        (variable->own.kind == CF_OTHER || variable->own.is_enum || loses_names))
         return error_set(error, ERROR_INVALID, "it has another type");
     opened->is_spelt =
         opened->encoding.text.size == 1 && stored.rank == rank + 1 && stored.shape[rank] > 0;
