@@ -108,6 +108,27 @@ static int parse_object(byte_view text, const char *key, json **document, error_
     return error_set(error, ERROR_CORRUPT, "%s is not a JSON object", key);
 }
 
+static int replace_part(byte_view text, byte_view part, const char *by, byte_buffer *result,
+                        error_report *error)
+{
+    size_t before = (size_t)(part.data - text.data);
+    byte_view tail = after(text, before + part.size);
+    if (buffer_append(result, text.data, before, error) < 0 ||
+        buffer_append(result, by, strlen(by), error) < 0)
+        return -1;
+    return buffer_append(result, tail.data, tail.size, error);
+}
+
+int holder_empty(byte_view text, byte_buffer *rest, error_report *error)
+{
+    static const char EMPTY[] = "{\"metadata\":{}}";
+    byte_view found = holder_head_size(text) > 0 ? (byte_view){0} : find_member(text, HOLDER_KEY);
+    if (found.size < sizeof EMPTY || holder_version(found, 3, NULL).state != CONSOLIDATED_PRESENT ||
+        is_ours(found, 3) || !starts_with(found, "{"))
+        return 0;
+    return replace_part(text, found, EMPTY, rest, error);
+}
+
 /* What is left of a text without its holder, which it gives. Nothing, where it has none. */
 static int cut_holder(byte_view text, byte_buffer *rest, byte_view *holder, error_report *error)
 {
@@ -122,11 +143,7 @@ static int cut_holder(byte_view text, byte_buffer *rest, byte_view *holder, erro
     if (!starts_with(found, "{"))
         return 0;
     *holder = found;
-    byte_view tail = after(text, (size_t)(found.data - text.data) + found.size);
-    if (buffer_append(rest, text.data, (size_t)(found.data - text.data), error) < 0 ||
-        buffer_append(rest, "null", strlen("null"), error) < 0)
-        return -1;
-    return buffer_append(rest, tail.data, tail.size, error);
+    return replace_part(text, found, "null", rest, error);
 }
 
 int holder_split(byte_view text, const char *key, json **document, byte_view *holder,

@@ -16,6 +16,8 @@ size_t holder_head_size(byte_view text);
  * text may end after its first line, and then so does the holder. */
 MUST_CHECK int holder_split(byte_view text, const char *key, json **document, byte_view *holder,
                             error_report *error);
+/* A zarr.json that another program consolidated, with no entries. Any other gives no text. */
+MUST_CHECK int holder_empty(byte_view text, byte_buffer *rest, error_report *error);
 /* `mark` is the group's ZARR_WITHDRAWN_ATTRIBUTE, or NULL. The holder may be cut short. */
 consolidated_version holder_version(byte_view holder, int format, const json *mark);
 /* The entries, or NULL where they cannot be parsed. With `as_text`, those of v3 are left printed,

@@ -3,6 +3,7 @@
 #include "common/map.h"
 #include "storage/zarr/array.h"
 #include "storage/zarr/consolidated_form.h"
+#include "storage/zarr/head.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +11,6 @@
 /* Bounds the memory of requests, and is well above the number in flight. */
 enum {
     BATCH_SIZE = 512,
-    FIRST_HEAD = 8 << 10,
 };
 
 const char *const zarr_metadata_names[] = {"zarr.json", ".zarray",    ".zgroup",
@@ -144,21 +144,6 @@ static int parse_reply(const kv_request *reply, json **parsed, byte_view *holder
     return node->damage ? 0 : error_no_memory(error);
 }
 
-/* Reads on in a root until it has its own fields, which in ours end with the first line. */
-static void complete_head(kv_store *store, kv_request *get)
-{
-    while (get->operation == KV_GET_RANGE && get->status == KV_OK &&
-           get->body.size < get->object_size && holder_head_size(buffer_view(&get->body)) == 0) {
-        get->limit *= 8;
-        if (get->limit >= get->object_size || get->object_size > MAX_DOCUMENT_SIZE ||
-            memchr(get->body.data, '\n', get->body.size)) {
-            get->operation = KV_GET;
-            get->limit = MAX_DOCUMENT_SIZE;
-        }
-        (void)!kv_run(store, get);
-    }
-}
-
 /* Runs the requests, and takes a node's document from every `step`th. The first request that fails
  * goes to `failure`, and does not stop the rest. */
 static int get_documents(kv_store *store, const request_batch *batch, size_t step,
@@ -171,7 +156,7 @@ static int get_documents(kv_store *store, const request_batch *batch, size_t ste
             *failure = *error;
     for (kv_request *get = batch->requests; get < batch->requests + batch->count; get += step) {
         zarr_node *node = get->context;
-        complete_head(store, get);
+        zarr_head_complete(store, get);
         if (get->status == KV_FAILED && !*failure->message)
             *failure = get->error;
         node->version = get->version;
@@ -207,10 +192,8 @@ static int read_v3(kv_store *store, zarr_node *nodes, size_t count, request_batc
         kv_request *get = batch_add(batch, KV_GET, node->prefix, "zarr.json", node, error);
         if (!get)
             return -1;
-        if (!*node->prefix && !node->keeps_text && !kv_capabilities_of(store).has_latency) {
-            get->operation = KV_GET_RANGE;
-            get->limit = FIRST_HEAD;
-        }
+        if (!*node->prefix && !node->keeps_text && !kv_capabilities_of(store).has_latency)
+            zarr_head_plan(get);
     }
     if (get_documents(store, batch, 1, failure, error) < 0)
         return -1;

@@ -7,6 +7,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
+import zarr
 from harness import assert_is_store, native_file, run_python
 from stores import keys_of, read_array, read_group
 
@@ -42,6 +43,22 @@ def test_a_second_open_does_not_read_the_whole_directory(tmp_path):
             assert file["new"][0] == 1
         costs.append(bytes_read() - before)
     assert costs[0] > 100_000 and costs[1] < 15_000
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata is currently not part")
+def test_another_program_s_consolidated_metadata_is_passed_over_once(tmp_path):
+    root = zarr.create_group(tmp_path)
+    root.create_group("g", attributes={"text": 'a "}" \\' * 20_000})
+    for title in ("one", "two"):
+        root.attrs["title"] = title
+        zarr.consolidate_metadata(tmp_path)
+        costs = []
+        for _ in range(2):
+            before = bytes_read()
+            with h5py.File(tmp_path) as file:
+                assert file.attrs["title"] == title
+            costs.append(bytes_read() - before)
+        assert costs[0] > 100_000 and costs[1] < 15_000
 
 
 def test_a_file_that_was_overwritten_by_its_altered_copy_is_read_anew(tmp_path):
