@@ -190,9 +190,12 @@ static int measure_attribute(const model_attribute *attribute, uint64_t *size, e
         bool is_exact = true;
         if (slice.extent[0] > SLICE_LENGTH)
             slice.extent[0] = SLICE_LENGTH;
-        if (value_to_json(attribute->type, &slice, elements + at * step, &part, &is_exact, error) <
-                0 ||
-            add_size(part, HINTS_DEPTH + (int)space->rank, size, error) < 0)
+        const uint8_t *first = elements + at * step;
+        if (type_is_plain_number(attribute->type)
+                ? value_measure_numbers(attribute->type, first, slice.extent[0], size, &is_exact,
+                                        error) < 0
+                : value_to_json(attribute->type, &slice, first, &part, &is_exact, error) < 0 ||
+                      add_size(part, HINTS_DEPTH + (int)space->rank, size, error) < 0)
             return -1;
         needs_bytes |= !is_exact;
     }

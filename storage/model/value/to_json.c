@@ -217,6 +217,20 @@ size_t value_count(const model_space *space)
     return count;
 }
 
+int value_measure_numbers(const model_type *type, const void *elements, size_t count,
+                          uint64_t *size, bool *exact, error_report *error)
+{
+    USE_DEFAULT_FLOAT_ENV;
+    json_writer writer = {.exact = true, .error = error};
+    byte_buffer text = {0};
+    const uint8_t *next = elements;
+    int status = print_numbers(&writer, type, 1, &(uint64_t){count}, &next, &text);
+    *size += text.size;
+    *exact = writer.exact;
+    buffer_free(&text);
+    return status;
+}
+
 int value_to_json(const model_type *type, const model_space *space, const void *elements,
                   json **value, bool *exact, error_report *error)
 {

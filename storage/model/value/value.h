@@ -119,6 +119,9 @@ size_t value_count(const model_space *space);
  * does not for a NaN's payload, or for bytes after the end of a fixed string. It may be NULL. */
 MUST_CHECK int value_to_json(const model_type *type, const model_space *space, const void *elements,
                              json **value, bool *exact, error_report *error);
+/* Adds to `size` that of a printed list of one or more plain numbers, without making it. */
+MUST_CHECK int value_measure_numbers(const model_type *type, const void *elements, size_t count,
+                                     uint64_t *size, bool *exact, error_report *error);
 /* Fills an empty list. ERROR_CORRUPT says that the value does not fit the type and space exactly,
  * as after another tool's edit: drop the hint and infer. */
 MUST_CHECK int value_from_json(const model_type *type, const model_space *space, const json *value,
