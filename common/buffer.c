@@ -81,7 +81,7 @@ static size_t join(char *text, const char *format, va_list arguments)
             return SIZE_MAX;
         size_t length = is_literal ? 1 : strlen(part);
         if (text)
-            memcpy(text + size, part, length);
+            (void)mempcpy(text + size, part, length);
         size += length;
     }
     return size;

@@ -452,7 +452,7 @@ static void put_new(kv_store *store, zarr_write *writes, size_t count)
         pending[batch.count - 1] = put;
     }
     kv_put_all(store, pending, batch.count);
-    for (size_t i = 0; i < batch.count; i++) {
+    for (size_t i = 0; batch.requests && i < batch.count; i++) {
         const kv_request *put = &batch.requests[i];
         zarr_write *write = put->context;
         write->version = zarr_version_hash(&put->version);

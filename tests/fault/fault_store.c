@@ -153,6 +153,7 @@ int open_faulty(kv_opener opener, const char *target, kv_mode mode_of_open,
         *outer = (faulty_backend){*inner, inner};
         outer->table.run = inner->run ? run : NULL;
         outer->table.start = inner->start ? start : NULL;
+        outer->table.put_some = NULL; /* so that each put comes by itself, and can fail */
         outer->table.delete_prefix = delete_prefix;
         outer->table.delete_keys = inner->delete_keys ? delete_keys : NULL;
         outer->table.move_prefix = move_prefix;

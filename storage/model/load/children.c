@@ -294,6 +294,9 @@ static int load_names(model_object *group, const char **names, size_t count, boo
     int status = read_nodes(group, names, count, is_survey, &tree, error);
     for (size_t i = 0; i < tree.count && status == 0; i++)
         status = load_child(group, names[i], &tree.nodes[i], error);
+    /* From here on the node may change or go, and its entry must not bring it back. */
+    for (size_t i = 0; i < tree.count && status == 0; i++)
+        json_free(json_detach(trusted_children(group), names[i]));
     zarr_tree_free(&tree);
     return status;
 }

@@ -177,3 +177,26 @@ def test_adding_a_netcdf_group_on_s3_costs_the_same_in_a_larger_store(s3, s3_sto
     add("a", [f"b{number}" for number in range(18)])
     assert add("a", ["many"]) == few
     assert len(zarr_paths(s3_store)) == 76
+
+
+def test_a_deleted_node_stays_gone_from_a_large_remote_group_and_costs_no_rebuild(s3, s3_store):
+    fill(s3_store, 70)
+    s3.reset()
+    with h5py.File(s3_store, "r+") as file:
+        del file["old/d1"], file["old/d2"]
+        assert len(file["old"]) == 68
+        file["old/d2"] = [7]
+    assert not any("/d9/" in request.line for request in s3.requests)
+    assert_current(s3_store)
+
+
+def test_check_names_a_copy_that_was_cut_short_and_a_writer_replaces_it(tmp_path):
+    store = tmp_path / "a.zarr"
+    fill(store, 70)
+    root = store / "zarr.json"
+    root.write_bytes(root.read_bytes()[:-900])
+    checked = run("h5zarr", "check", store, check=False)
+    assert checked.returncode == 1 and "cannot be parsed" in checked.stdout
+    with h5py.File(store, "r+") as file:
+        file["new"] = [1]
+    assert_current(store)

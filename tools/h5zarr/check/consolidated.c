@@ -98,6 +98,9 @@ static int check_group(checker *check, const zarr_node *group, error_report *err
             group->prefix);
     else if (copy.format == 2)
         status = check_unusable(check, group->prefix, error);
+    else if (group->consolidated.state == CONSOLIDATED_PRESENT)
+        check_report(check, FINDING_DAMAGED,
+                     "the consolidated metadata in %szarr.json cannot be parsed", group->prefix);
     json_free(entries);
     return status;
 }
