@@ -15,7 +15,8 @@ typedef struct copy_callbacks {
     int (*adjust_layout)(void *context, hid_t original, hid_t space, hid_t list,
                          error_report *error);
     /* Copies a new dataset's elements. Not called for a type that holds references. */
-    int (*copy_values)(void *context, hid_t original, hid_t copy, error_report *error);
+    int (*copy_values)(void *context, const char *path, hid_t original, hid_t copy,
+                       error_report *error);
 
     /* The rest are optional. Paths begin with a slash. */
 

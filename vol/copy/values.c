@@ -58,7 +58,8 @@ int copy_dataset_values(const copy_pair *pair, error_report *error)
     if (!copy_is_due(pair, buffer.type))
         status = 0;
     else if (callbacks && !type_has_references(buffer.type))
-        status = callbacks->copy_values(callbacks->context, pair->original, pair->copy, error);
+        status = callbacks->copy_values(callbacks->context, pair->object->path, pair->original,
+                                        pair->copy, error);
     else
         status = copy_blocks(pair, &buffer, error);
 done:

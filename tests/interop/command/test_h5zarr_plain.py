@@ -176,3 +176,12 @@ def test_thousands_of_links_take_a_line(tmp_path):
             file[f"frames_{number}"] = h5py.ExternalLink(f"{number}.h5", "/data")
     said = convert(tmp_path / "a.h5", tmp_path / "a.zarr").stderr
     assert "1200 links" in said and "1200 external links" in said and len(said) < 800
+
+
+def test_a_link_is_joined_from_what_it_leads_to_in_each_source(tmp_path):
+    for number, target in enumerate("ab"):
+        with native_file(tmp_path / f"{number}.h5", "w") as file:
+            file["a"], file["b"], file["best"] = [number], [10 + number], h5py.SoftLink(target)
+    convert(*sorted(tmp_path.iterdir()), tmp_path / "a.zarr", "--append-dim", "dim_1", "--plain")
+    found = {name: array[:].tolist() for name, array in read_group(tmp_path / "a.zarr").arrays()}
+    assert found == {"a": [0, 1], "b": [10, 11], "best": [0, 11]}

@@ -21,6 +21,7 @@ const char CONVERT_HELP[] =
     "  --append-dim NAME          join the sources along this dimension, in its order\n"
     "  --chunks NAME=LENGTH,...   chunk lengths along these dimensions; -1 for a whole axis\n"
     "  --compressor NAME[:LEVEL]  none, zstd, gzip or blosc, in place of the source's filters\n"
+    "  --dry-run                  print the layout, the objects and each refusal; write nothing\n"
     "  --force                    replace a file or store at DESTINATION\n"
     "  --format 3|2               the Zarr version of a store at DESTINATION\n"
     "  --plain                    write for Zarr readers alone: no hints, and copies for links\n"
@@ -125,7 +126,7 @@ static char *interpret(convert_arguments *arguments, convert_job *job, error_rep
         setup_options(), job->to_native ? "suffix" : "all", chooses ? "container=" : "",
         chooses ? container_for(arguments->destination) : "", compressor ? "compressor=" : "",
         compressor ? compressor : "", format ? "format=" : "", format ? format : "",
-        job->layout->is_plain ? " mark=off" : "");
+        job->layout->is_plain || arguments->is_dry ? " mark=off" : "");
     if (options && options_parse(options, &job->options, error) == 0 &&
         interpret_layout(arguments, job, error) == 0)
         return options;
@@ -139,6 +140,7 @@ int arguments_parse(int count, char **words, convert_arguments *arguments, conve
         {"--append-dim", NULL, &job->join_dimension},
         {"--chunks", NULL, &arguments->chunks},
         {"--compressor", NULL, &arguments->compressor},
+        {"--dry-run", &arguments->is_dry, NULL},
         {"--force", &arguments->force, NULL},
         {"--format", NULL, &arguments->format},
         {"--plain", &arguments->layout.is_plain, NULL},

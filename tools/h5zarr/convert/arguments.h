@@ -15,6 +15,7 @@ typedef struct convert_arguments {
     const char *shards;
     const char *to;
     bool force;
+    bool is_dry;
     bool resume;
     json *choices; /* the start of the run's fingerprint */
     layout_choices layout;

@@ -4,6 +4,7 @@
 #include "common/encoding.h"
 #include "common/runtime.h"
 #include "convert/arguments.h"
+#include "convert/dry_run.h"
 #include "convert/join.h"
 #include "convert/run.h"
 #include "core/command.h"
@@ -57,10 +58,12 @@ static int convert(const convert_arguments *arguments, convert_job *job, error_r
     const char *name = destination.name ? destination.name : arguments->destination;
     peers_group(stored_hash(name, strlen(name)));
     if (status == 0 && (start_for_rank(arguments, job, &options, error) < 0 ||
-                        run_check(job, &destination, error) < 0))
+                        (!arguments->is_dry && run_check(job, &destination, error) < 0)))
         status = -1;
     keep_freed_memory();
-    if ((status = peers_agree(status, error)) == 0)
+    if (arguments->is_dry && status == 0 && peers_rank() == 0)
+        status = dry_run(job, &destination, error);
+    if ((status = peers_agree(status, error)) == 0 && !arguments->is_dry)
         status = run_convert(arguments, job, &destination, error);
     progress_clear();
     if (status == 0 && peers_rank() == 0)

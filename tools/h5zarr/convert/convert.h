@@ -94,7 +94,7 @@ void source_close(convert_source *source);
 MUST_CHECK int source_measure(hid_t id, source_dataset *dataset, error_report *error);
 /* 0 for references, which copy_file sees to itself. */
 uint64_t source_bytes(const source_dataset *dataset);
-/* NULL for an object that is no dataset of the source. */
+/* NULL for an object that is no dataset of the source. Of several paths to it, the last counts. */
 const source_dataset *source_find(const convert_source *source, hid_t object);
 
 /* An original and its copy. When sources are compared, `copy` is the first source's dataset. */

@@ -21,10 +21,23 @@ static int add_empty(convert_result *result, const source_dataset *dataset, hid_
     return 0;
 }
 
-static int put_off_values(void *context, hid_t original, hid_t copy, error_report *error)
+/* With --plain, links to one dataset of the first source may lead to several in a later one. */
+static const source_dataset *find_original(const convert_job *job, const char *path, hid_t original)
+{
+    const convert_source *first = &job->first;
+    const source_dataset *found = source_find(first, original);
+    if (!found || !job->layout->is_plain || found->join_axis == NO_AXIS)
+        return found;
+    while (found > first->datasets && strcmp(found->path, path) != 0)
+        found--;
+    return strcmp(found->path, path) == 0 ? found : NULL;
+}
+
+static int put_off_values(void *context, const char *path, hid_t original, hid_t copy,
+                          error_report *error)
 {
     const convert_job *job = context;
-    const source_dataset *dataset = source_find(&job->first, original);
+    const source_dataset *dataset = find_original(job, path, original);
     if (!dataset)
         return error_set(error, ERROR_IO, "it was added meanwhile");
     if (join_write_encoding(dataset, copy, error) < 0 ||
@@ -90,7 +103,7 @@ int result_create(convert_job *job, const char *name, hid_t access_list, convert
     callbacks.copy_values = put_off_values;
     job->result = result;
     if (create_result(job, name, access_list, &result->file, error) < 0 ||
-        user_block_copy(job, result->file, name, error) < 0)
+        (!job->options.is_dry && user_block_copy(job, result->file, name, error) < 0))
         return -1;
     if (copy_file(job->first.file, result->file, &callbacks, error) < 0)
         return error_wrap(error, "%s", job->first.name);

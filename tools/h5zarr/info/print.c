@@ -45,9 +45,10 @@ static void print_size(const char *before, const json *facts)
 {
     uint64_t objects, bytes;
     char size[SIZE_TEXT_SIZE];
-    if (!json_to_uint64(json_get(facts, "objects"), &objects))
+    const json *bound = json_get(facts, "most_objects"); /* of a dry run */
+    if (!json_to_uint64(bound ? bound : json_get(facts, "objects"), &objects))
         return;
-    fputs(before, stdout);
+    printf("%s%s", before, bound ? "at most " : "");
     if (json_to_uint64(json_get(facts, "stored_bytes"), &bytes))
         printf("%s in ", size_text((double)bytes, size));
     printf("%" PRIu64 " object%s", objects, objects == 1 ? "" : "s");
