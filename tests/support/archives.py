@@ -132,8 +132,11 @@ def netcdf_name(store):
 
 
 def assert_reads_as(store, sources, dimension="time", **options):
+    assert_equals(store, concatenated(sources, dimension, **options), **options)
+
+
+def assert_equals(store, expected, **options):
     """Through zarr-python, and through netCDF and the connector."""
-    expected = concatenated(sources, dimension, **options)
     result = xarray.open_zarr(readable(store), chunks=None, decode_times=TIMES, **options)
     xarray.testing.assert_equal(result, expected)
     with netcdf_name(store) as name:

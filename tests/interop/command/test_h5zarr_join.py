@@ -5,17 +5,22 @@ import numpy as np
 import pytest
 import xarray
 from archives import (
+    assert_equals,
     assert_reads_as,
     concatenated,
     h5zarr,
     join,
+    load,
     netcdf_values,
     new_netcdf,
     refusal,
     wrf_day,
     write,
+    xarray_day,
 )
 from stores import read_array, read_group
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(Consolidated metadata|V3 specification)")
 
 DAYS = {"units": "days since 2000-01-01"}
 
@@ -286,6 +291,69 @@ def test_stores_with_strings_of_different_lengths_are_joined(tmp_path):
     join(names, tmp_path / "a.zarr")
     assert read_array(tmp_path / "a.zarr", "text")[:].tolist() == ["é", "longer"]
     assert read_array(tmp_path / "a.zarr", "raw")[:].tolist() == [b"a", b"bcd"]
+
+
+def characters(*strings):
+    return np.array(strings, "S").view("S1").reshape(len(strings), -1)
+
+
+def test_the_dimension_of_characters_grows_to_the_longest_string(tmp_path):
+    text = {"_Encoding": "utf-8"}
+    files = [
+        {"s": ("time n2", characters(b"ab"), text), "x": ("x n2", characters(b"p", b"qq"), text)},
+        {"s": ("time n3", characters(b"cde"), text), "x": ("x n2", characters(b"p", b"qq"), text)},
+        {"s": ("time", ["ééf"]), "x": ("x", ["p", "qq"])},
+        {"s": ("time n1", characters(b"g"), text), "x": ("x n2", characters(b"p", b"qq"), text)},
+        {"s": ("time n9", characters(b"too long!"), text), "x": ("x", ["p", "qq"])},
+    ]
+    sources, store = series(tmp_path, *files), tmp_path / "a.zarr"
+    join([sources[0], sources[2], sources[1]], store, "--chunks=n2=4")
+    h5zarr("append", sources[3], store)
+    assert '"too long!" does not fit' in refusal("append", sources[4], store)
+    h5zarr("verify", *sources[:4], store)
+    assert_reads_as(store, sources[:4])
+    h5zarr("convert", sources[1], store, "--force")
+    assert "0.nc is missing" in refusal("verify", sources[0], store)
+
+
+def forecast(path, day, steps):
+    """`steps` selects from the time, and one number leaves it a scalar."""
+    dataset = load(xarray_day(path, day)).drop_encoding()
+    dataset = dataset.assign_coords(start=dataset.time.values[0]).isel(time=steps)
+    dataset["depth"] = ("site", [1, 2, 3])
+    for variable in dataset.time, dataset.start:
+        variable.encoding.update(units=f"hours since 2020-02-2{day}")
+    if path.suffix == ".zarr":
+        path.unlink()
+        dataset.to_zarr(path)
+        return dataset
+    with new_netcdf(path) as file:
+        dataset.dump_to_store(xarray.backends.NetCDF4DataStore(file))
+    return dataset
+
+
+@pytest.mark.parametrize(
+    ("steps", "suffix", "data_vars"),
+    [(1, "nc", "all"), (1, "zarr", "all"), (slice(2), "nc", "minimal")],
+)
+def test_scalar_times_that_differ_get_the_dimension(tmp_path, steps, suffix, data_vars):
+    sources, store = [tmp_path / f"{day}.{suffix}" for day in range(4)], tmp_path / "a.zarr"
+    parts = [forecast(source, day, steps) for day, source in enumerate(sources)]
+    join(sources[2::-1], store, "--chunks=time=2")
+    h5zarr("append", *sources[2:], store)
+    h5zarr("verify", *sources, store)
+    h5zarr("verify", sources[1], store)
+    expected = xarray.concat(parts, "time", data_vars, "different", "equals", join="exact")
+    assert_equals(store, expected)
+
+
+def test_what_xarray_has_repeated_along_the_dimension_is_appended_so(tmp_path):
+    sources, store = [tmp_path / f"{day}.nc" for day in range(3)], tmp_path / "a.zarr"
+    parts = [forecast(source, day, slice(2)) for day, source in enumerate(sources)]
+    xarray.concat(parts[:2], "time", "all", "all", "equals").to_zarr(store)
+    h5zarr("append", sources[2], store)
+    h5zarr("verify", *sources, store)
+    assert_equals(store, xarray.concat(parts, "time", "all", "all", "equals"))
 
 
 def random_variable(random, steps, length):

@@ -45,28 +45,34 @@ static int append_words(byte_buffer *words, const char *text, size_t size, error
     return 0;
 }
 
-static int read_text(hid_t id, cf_attribute *attribute, error_report *error)
+static int read_words(hid_t id, byte_buffer *words, error_report *error)
 {
     block_buffer value;
-    byte_buffer words = {0};
     int status = -1;
     if (block_buffer_init(&value, id, error) < 0 || block_read_attribute(id, &value, error) < 0)
         goto done;
     bool is_variable = value.type->kind == TYPE_STRING;
     for (size_t i = 0, size = value.type->size; i < value.block.shape[0]; i++)
-        if (append_words(&words,
+        if (append_words(words,
                          is_variable ? ((char **)value.elements)[i]
                                      : (char *)value.elements + i * size,
                          is_variable ? SIZE_MAX : size, error) < 0)
             goto done;
+    status = 0;
+done:
+    block_buffer_free(&value);
+    return status;
+}
+
+static int read_text(hid_t id, cf_attribute *attribute, error_report *error)
+{
+    byte_buffer words = {0};
+    int status = read_words(id, &words, error);
     if (words.size > 0) {
         snprintf(attribute->text, sizeof attribute->text, "%s", (char *)words.data);
         attribute->digest = hash_bytes(words.data, words.size);
     }
-    status = 0;
-done:
     buffer_free(&words);
-    block_buffer_free(&value);
     return status;
 }
 
@@ -99,6 +105,27 @@ int cf_attribute_read(hid_t object, const char *name, cf_attribute *attribute, e
     id_close(type);
     id_close(id);
     return status < 0 ? error_wrap(error, "attribute %s", name) : 0;
+}
+
+int cf_attribute_add_words(hid_t object, const char *name, byte_buffer *words, error_report *error)
+{
+    if (H5Aexists(object, name) <= 0)
+        return 0;
+    hid_t id = H5Aopen(object, name, H5P_DEFAULT), type = H5Aget_type(id);
+    int status = H5Tget_class(type) == H5T_STRING ? read_words(id, words, error) : 0;
+    id_close(type);
+    id_close(id);
+    return status < 0 ? error_wrap(error, "attribute %s", name) : 0;
+}
+
+bool cf_words_include(const byte_buffer *words, const char *word)
+{
+    const char *start = (const char *)words->data;
+    size_t length = strlen(word);
+    for (const char *at = start; at && (at = strstr(at, word)); at++)
+        if ((at == start || at[-1] == ' ' || at[-1] == '/') && (!at[length] || at[length] == ' '))
+            return true;
+    return false;
 }
 
 int cf_attribute_delete(hid_t object, const char *name, error_report *error)

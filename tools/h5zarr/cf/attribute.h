@@ -3,7 +3,7 @@
 #ifndef TOOLS_H5ZARR_CF_ATTRIBUTE_H
 #define TOOLS_H5ZARR_CF_ATTRIBUTE_H
 
-#include "common/error.h"
+#include "common/buffer.h"
 
 #include <hdf5.h>
 #include <stdbool.h>
@@ -24,6 +24,11 @@ typedef struct cf_attribute {
 
 MUST_CHECK int cf_attribute_read(hid_t object, const char *name, cf_attribute *attribute,
                                  error_report *error);
+/* Gathers the names that attributes such as `coordinates` list. */
+MUST_CHECK int cf_attribute_add_words(hid_t object, const char *name, byte_buffer *words,
+                                      error_report *error);
+/* A path counts as its last name. */
+bool cf_words_include(const byte_buffer *words, const char *word);
 
 /* Each replaces an attribute of that name. */
 MUST_CHECK int cf_attribute_write(hid_t object, const char *name, hid_t type, const void *values,

@@ -20,6 +20,11 @@ static bool is_named(const source_dataset *scale, const char *dimension)
            strcmp(*dimension == '/' ? scale->path : base_name(scale->path), dimension) == 0;
 }
 
+bool source_is_scalar_named(const source_dataset *dataset, const char *dimension)
+{
+    return dataset->whole.rank == 0 && is_named(dataset, dimension);
+}
+
 int axis_netcdf_id(hid_t start, const char *path, const char *attribute, unsigned index)
 {
     if (H5Aexists_by_name(start, path, attribute, H5P_DEFAULT) <= 0)
@@ -264,5 +269,8 @@ int source_find_join_axes(const convert_job *job, convert_source *source, error_
                              scale, dataset->path, dimension);
         scale = dataset->path;
     }
+    for (size_t i = 0; i < source->count && !found; i++)
+        found = source->is_one_step = source_is_scalar_named(&source->datasets[i], dimension);
+    source->join_length += source->is_one_step;
     return found ? 0 : source_lacks_dimension(source, dimension, error);
 }

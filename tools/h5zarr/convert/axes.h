@@ -27,7 +27,8 @@ bool source_axis_answers_to(const convert_source *source, hid_t dataset, unsigne
 /* Reports that the source has no such dimension, with those that it has. Gives -1. */
 MUST_CHECK int source_lacks_dimension(const convert_source *source, const char *dimension,
                                       error_report *error);
-/* Sets each dataset's `join_axis`, and the source's `join_length`. */
+bool source_is_scalar_named(const source_dataset *dataset, const char *dimension);
+/* Sets each dataset's `join_axis`, and the source's `join_length` and `is_one_step`. */
 MUST_CHECK int source_find_join_axes(const convert_job *job, convert_source *source,
                                      error_report *error);
 

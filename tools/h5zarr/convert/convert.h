@@ -41,6 +41,8 @@ typedef struct convert_source {
     hash_map by_identity;
     hsize_t join_length; /* of the dimension that sources are joined along */
     bool joins_by_place; /* that dimension's name is invented, so other sources may lack it */
+    bool is_one_step;    /* it lacks that dimension, and has a scalar of its name */
+    bool is_reshaped;    /* the file is a copy in memory: see reshape.h */
 } convert_source;
 
 typedef struct convert_job {

@@ -2,6 +2,7 @@
 #include "convert/axes.h"
 #include "convert/target.h"
 
+#include <hdf5_hl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,6 +52,29 @@ static void examine_coordinate(const dimension_search *search, const char *path,
     key_close(&theirs);
 }
 
+/* The store's variable has an axis that the source's lacks. For a scalar that has become a
+ * coordinate there, that is the dimension. */
+static int examine_gained_axis(dimension_search *search, const source_dataset *dataset, hid_t copy,
+                               error_report *error)
+{
+    search->has_other_shape = true;
+    if (dataset->whole.rank > 0 || H5DSis_scale(copy) <= 0)
+        return 0;
+    candidate *found = candidate_named(search, strrchr(dataset->path, '/') + 1, error);
+    if (!found)
+        return -1;
+    found->grows = found->differs = true;
+    return 0;
+}
+
+static bool holds_characters(hid_t dataset)
+{
+    hid_t type = H5Dget_type(dataset);
+    bool holds = H5Tget_class(type) == H5T_STRING && H5Tget_size(type) == 1;
+    id_close(type);
+    return holds;
+}
+
 static int examine(dimension_search *search, const source_dataset *dataset, error_report *error)
 {
     axis_name names[MAX_RANK];
@@ -63,17 +87,22 @@ static int examine(dimension_search *search, const source_dataset *dataset, erro
                      ? error_from_hdf5(error, "cannot describe %s", dataset->path)
                  : copy > 0 ? block_of_dataset(copy, &stored, error)
                             : 0;
+    if (status == 0 && stored.rank > rank)
+        status = examine_gained_axis(search, dataset, copy, error);
+    /* Strings may be longer in the store, and do not grow along their characters. */
+    rank -= rank > 1 && holds_characters(id);
     for (unsigned axis = 0; axis < rank && status == 0; axis++) {
         candidate *found = candidate_named(search, names[axis].text, error);
         if (!found) {
             status = -1;
             break;
         }
-        bool is_longer = axis < stored.rank && stored.shape[axis] != dataset->whole.shape[axis];
+        bool is_longer = axis < stored.rank && stored.rank <= dataset->whole.rank &&
+                         stored.shape[axis] != dataset->whole.shape[axis];
         search->has_other_shape |= is_longer;
         found->differs |= is_longer;
         found->grows |= maximum[axis] == H5S_UNLIMITED;
-        if (rank == 1 && strcmp(strrchr(dataset->path, '/') + 1, found->name) == 0)
+        if (dataset->whole.rank == 1 && strcmp(strrchr(dataset->path, '/') + 1, found->name) == 0)
             examine_coordinate(search, dataset->path, found);
     }
     id_close(copy);
@@ -126,6 +155,7 @@ static int choose(const convert_job *job, const char *store, bool may_be_whole,
         return convert_cannot("open", store, error);
     if (examine_all(search, error) < 0)
         return -1;
+    growing = count_candidates(search, true, false, found);
     if (may_be_whole && !search->has_other_shape &&
         count_candidates(search, true, true, found) != 1) {
         *found = NULL;

@@ -1,4 +1,5 @@
 /* A new join: the order of its sources, and the encodings that hold them all. */
+#include "convert/reshape.h"
 #include "convert/survey.h"
 
 #include <math.h>
@@ -26,28 +27,52 @@ static int pass_empty_sources(convert_job *job, error_report *error)
     return 0;
 }
 
-static int survey(convert_job *job, join_refusal refuse, void *context, error_report *error)
+static size_t count_accepted(const convert_job *job)
 {
-    int direction = 0;
-    if (survey_start(job, JOIN_CREATES, refuse, context, error) < 0 ||
-        survey_sources(job, error) < 0)
-        return -1;
-    return survey_order(job, &direction, error);
+    size_t count = 0;
+    for (size_t i = 0; i < job->source_count; i++)
+        count += !job->parts[i].is_refused;
+    return count;
 }
 
-/* Sources that were refused are not looked at again. */
-static int survey_from_earliest(convert_job *job, error_report *error)
+/* Before another survey, which is not to look at the sources that were refused. */
+static void forget_survey(convert_job *job)
 {
-    join_refusal refuse = job->join->refuse;
-    void *context = job->join->context;
-    if (job->parts->name == job->first.name || job->parts->length == 0)
-        return 0;
     size_t kept = 0;
     for (size_t i = 0; i < job->source_count; i++)
         if (!job->parts[i].is_refused)
             job->source_names[kept++] = job->parts[i].name;
     job->source_count = kept;
     join_free(job);
+}
+
+/* Starts again where the reference is reshaped: once for a scalar coordinate, and once for what the
+ * other sources need. */
+static int survey(convert_job *job, join_refusal refuse, void *context, error_report *error)
+{
+    int direction = 0;
+    for (int reshapes = 0;; reshapes++, forget_survey(job)) {
+        if (survey_start(job, JOIN_CREATES, refuse, context, error) < 0 ||
+            (!job->first.is_one_step && survey_sources(job, error) < 0))
+            return -1;
+        if (!reshape_is_needed(job) || count_accepted(job) == 0)
+            return survey_order(job, &direction, error);
+        if (reshapes == 2)
+            return error_set(error, ERROR_UNSUPPORTED,
+                             "%s: a dataset with several names cannot change its shape",
+                             job->first.name);
+        if (reshape_first(job, error) < 0)
+            return -1;
+    }
+}
+
+static int survey_from_earliest(convert_job *job, error_report *error)
+{
+    join_refusal refuse = job->join->refuse;
+    void *context = job->join->context;
+    if (job->parts->name == job->first.name || job->parts->length == 0)
+        return 0;
+    forget_survey(job);
     return open_first(job, 0, error) < 0 ? -1 : survey(job, refuse, context, error);
 }
 

@@ -19,11 +19,13 @@ int key_open(hid_t file, const char *path, bool is_labels, hsize_t width, key_re
         block_of_dataset(reader->id, &reader->whole, error) < 0 ||
         block_buffer_init(&reader->window, reader->id, error) < 0)
         return -1;
-    bool is_spelt = reader->whole.rank == 2 && reader->encoding.text.size == 1;
-    if (is_spelt)
+    bool has_characters = reader->whole.rank == 2 && reader->encoding.text.size == 1;
+    if (has_characters)
         reader->encoding.text.size = reader->whole.shape[1];
+    if (reader->whole.rank == 0)
+        reader->whole.shape[0] = 1;
     if (reader->encoding.kind == CF_OTHER ||
-        (is_spelt ? reader->whole.shape[1] == 0 : reader->whole.rank != 1))
+        (has_characters ? reader->whole.shape[1] == 0 : reader->whole.rank > 1))
         return error_set(error, ERROR_INVALID, "%s is no coordinate", path);
     return 0;
 }

@@ -81,7 +81,8 @@ static int read_joined_part(block_reader *reader, const join_part *source, sourc
 {
     const join_variable *variable = opened->variable;
     int axis = variable->dataset->join_axis;
-    hsize_t length = opened->whole.shape[axis], end = source->start + length;
+    hsize_t length = opened->is_repeated ? source->length : opened->whole.shape[axis];
+    hsize_t end = source->start + length;
     if (length > source->length)
         return error_set(error, ERROR_IO, "it has changed meanwhile");
     placed_dataset from = {.id = opened->id};

@@ -55,8 +55,7 @@ static int compare_copies(const void *left, const void *right)
     return (a->order > b->order) - (a->order < b->order);
 }
 
-/* The root group's orders of links and attributes are set when a file is created. */
-static hid_t creation_list_like(hid_t file)
+hid_t result_creation_list(hid_t file)
 {
     unsigned links, attributes;
     hid_t list = H5Fget_create_plist(file), root = H5Gopen2(file, "/", H5P_DEFAULT);
@@ -84,7 +83,7 @@ static herr_t configure_access(hid_t access_list)
 static int create_result(const convert_job *job, const char *name, hid_t access_list, hid_t *result,
                          error_report *error)
 {
-    hid_t list = creation_list_like(job->first.file);
+    hid_t list = result_creation_list(job->first.file);
     if (list >= 0 && user_block_prepare(job, list, error) < 0) {
         id_close(list);
         return -1;

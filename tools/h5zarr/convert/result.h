@@ -18,6 +18,8 @@ typedef struct convert_result {
     size_t empty_capacity;
 } convert_result;
 
+/* For a new file whose root group keeps links and attributes in the orders that this one's does. */
+hid_t result_creation_list(hid_t file);
 /* Both follow join_sources. The second is for a native file that the first has made. */
 MUST_CHECK int result_create(convert_job *job, const char *name, hid_t access_list,
                              convert_result *result, error_report *error);

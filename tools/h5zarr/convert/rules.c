@@ -65,6 +65,8 @@ static bool is_used(length_rule *rule, const convert_source *source)
     bool used = false;
     for (size_t i = 0; i < source->count && !used; i++) {
         hsize_t lengths[MAX_RANK];
+        if (source->is_one_step && source_is_scalar_named(&source->datasets[i], rule->dimension))
+            return true;
         hid_t id = H5Dopen2(source->file, source->datasets[i].path, H5P_DEFAULT);
         used = rules_apply(&(length_rules){rule, 1, 1}, source, id, source->datasets[i].whole.rank,
                            lengths);

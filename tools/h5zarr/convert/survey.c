@@ -3,18 +3,12 @@
 #include "convert/layout.h"
 #include "vol/translate/properties/filter.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     MOST_UNWRITTEN_BYTES = 256 << 20
 };
-
-typedef struct source_label {
-    uint64_t hash;
-    size_t source;
-} source_label;
 
 int survey_start(convert_job *job, join_purpose purpose, join_refusal refuse, void *context,
                  error_report *error)
@@ -99,6 +93,15 @@ static bool compares_unwritten(const source_variable *opened, const source_datas
            (time != H5D_FILL_TIME_NEVER && source_bytes(dataset) <= MOST_UNWRITTEN_BYTES);
 }
 
+/* A scalar coordinate of time, such as a forecast's start, may change from one source to the next.
+ */
+static bool may_gain_dimension(const source_variable *opened)
+{
+    const join_variable *variable = opened->variable;
+    return opened->job->join->purpose == JOIN_CREATES && !opened->job->first.joins_by_place &&
+           variable->is_coordinate && variable->own.time.step && opened->whole.rank == 0;
+}
+
 /* For a variable that lacks the dimension, and so is the same in every source. */
 static int compare_whole(source_variable *opened, const source_dataset *dataset,
                          error_report *error)
@@ -113,6 +116,10 @@ static int compare_whole(source_variable *opened, const source_dataset *dataset,
     if (!is_plain || (status < 0 && error->kind == ERROR_CORRUPT))
         status = variable_scan(opened, pair.copy, error);
     id_close(pair.copy);
+    if (status < 0 && error->kind == ERROR_CORRUPT && may_gain_dimension(opened)) {
+        opened->variable->dataset->variable->gains_dimension = true;
+        return 0;
+    }
     if (status < 0 && opened->misfit != CF_FITS)
         error_prepend(error, "its values differ");
     if (status < 0 && error->kind == ERROR_CORRUPT && job->join->purpose != JOIN_VERIFIES)
@@ -121,19 +128,34 @@ static int compare_whole(source_variable *opened, const source_dataset *dataset,
     return status;
 }
 
-static void adapt(join_purpose purpose, join_variable *variable, const source_variable *opened)
+/* Lengthens the dimension of a variable's characters, until it holds the source's strings. */
+static int fit_strings(source_variable *opened, error_report *error)
+{
+    hsize_t *width = &opened->variable->string_length->width, own = opened->encoding.text.size;
+    while (variable_scan(opened, 0, error) < 0) {
+        if (opened->misfit != CF_TOO_LONG)
+            return -1;
+        *width = own > *width ? own : 2 * *width;
+    }
+    return 0;
+}
+
+static int adapt(join_purpose purpose, join_variable *variable, source_variable *opened,
+                 error_report *error)
 {
     cf_encoding *common = &variable->encoding;
     const cf_encoding *other = &opened->encoding;
-    if (purpose == JOIN_CREATES)
+    if (purpose == JOIN_CREATES && !opened->to_characters)
         cf_merge(common, other);
     else if (purpose == JOIN_APPENDS)
         cf_widen_ranges(common, other);
-    variable->is_rearranged |= opened->is_transposed || opened->is_spelt;
+    variable->is_rearranged |= opened->is_transposed || variable_changes_strings(opened);
+    variable->is_repeated |= opened->is_repeated;
     variable->is_recoded |= !variable_is_plain(opened);
     variable->may_not_fit |= purpose == JOIN_CREATES
                                  ? other->number.size == 8 && !other->number.is_float
                                  : !cf_needs_no_recoding(other, common);
+    return purpose == JOIN_CREATES && opened->to_characters ? fit_strings(opened, error) : 0;
 }
 
 /* --plain gives strings in records a fixed width, so records are compared in the source's type. */
@@ -162,15 +184,14 @@ static int survey_variable(const convert_job *job, const convert_source *source,
         error_format(error, ERROR_INVALID, "only one of them has values for this dimension");
     if (!is_open || opened.encoding.is_placeholder)
         goto done;
-    if (dataset->join_axis != (axis == NO_AXIS ? NO_AXIS : (int)opened.axis_of[axis])) {
+    if (dataset->join_axis != (axis == NO_AXIS ? NO_AXIS : opened.axis_of[axis])) {
         error_format(error, ERROR_INVALID, "it has other dimensions");
     } else if (axis == NO_AXIS) {
         status = source == &job->first ? 0 : compare_whole(&opened, dataset, error);
     } else if (dataset->has_references) {
         error_format(error, ERROR_UNSUPPORTED, "references cannot be joined");
     } else {
-        adapt(job->join->purpose, variable, &opened);
-        status = 0;
+        status = adapt(job->join->purpose, variable, &opened, error);
     }
 done:
     id_close(opened.id);
@@ -242,51 +263,6 @@ static int refuse_strays(const convert_job *job, const convert_source *source, e
     return 0;
 }
 
-static int note_labels(join_plan *plan, key_reader *reader, const join_part *part,
-                       error_report *error)
-{
-    if (array_reserve(&plan->labels, &plan->label_capacity, plan->label_count + part->length,
-                      sizeof *plan->labels, error) < 0)
-        return -1;
-    for (hsize_t step = 0; step < part->length; step++) {
-        long double hash;
-        if (key_read(reader, step, &hash, error) < 0)
-            return -1;
-        plan->labels[plan->label_count++] =
-            (source_label){isnan(hash) ? 0 : (uint64_t)hash, part->start};
-    }
-    return 0;
-}
-
-static int read_span(join_plan *plan, key_reader *reader, join_part *part, error_report *error)
-{
-    key_span *span = &part->span;
-    if (key_read(reader, 0, &span->first, error) < 0 ||
-        key_read_last(reader, part->length, &span->last, error) < 0)
-        return -1;
-    if (!plan->key.is_coordinate)
-        return key_find_earliest(reader, part->length, span, error);
-    if (plan->purpose == JOIN_VERIFIES)
-        return 0;
-    return plan->key.is_labels ? note_labels(plan, reader, part, error)
-                               : key_find_direction(reader, part->length, &span->direction, error);
-}
-
-static int read_key(const convert_job *job, const convert_source *source, join_part *part,
-                    error_report *error)
-{
-    const join_key *key = &job->join->key;
-    if (!key->variable || key->variable->is_left_out || part->length == 0)
-        return 0;
-    const char *path = key->variable->dataset->path;
-    key_reader reader;
-    bool failed =
-        key_open(source->file, path, key->is_labels, KEY_SCAN_WIDTH, &reader, error) < 0 ||
-        read_span(job->join, &reader, part, error) < 0;
-    key_close(&reader);
-    return failed ? error_wrap(error, "%s: %s", source->name, path) : 0;
-}
-
 static int survey_source(convert_job *job, const convert_source *source, join_part *part,
                          error_report *error)
 {
@@ -295,7 +271,7 @@ static int survey_source(convert_job *job, const convert_source *source, join_pa
     if (job->join_dimension && part->length == 0)
         return 0;
     if (survey_variables(job, source, part, error) < 0 || refuse_strays(job, source, error) < 0 ||
-        read_key(job, source, part, error) < 0)
+        survey_read_key(job, source, part, error) < 0)
         return -1;
     return cf_coverage_widen(&job->join->coverage, source->file, error);
 }
@@ -303,7 +279,8 @@ static int survey_source(convert_job *job, const convert_source *source, join_pa
 int survey_sources(convert_job *job, error_report *error)
 {
     for (join_part *part = job->parts; part < job->parts + job->source_count; part++) {
-        bool is_reference = job->join->purpose == JOIN_CREATES && part->name == job->first.name;
+        bool is_reference = job->join->purpose == JOIN_CREATES && part->name == job->first.name &&
+                            !job->first.is_reshaped;
         convert_source source = {0};
         int status = is_reference ? 0 : source_open(job, part->name, &source, error);
         if (status == 0)
@@ -313,115 +290,6 @@ int survey_sources(convert_job *job, error_report *error)
             convert_check_interrupt(error) < 0)
             return -1;
     }
-    return 0;
-}
-
-static int compare_labels(const void *a, const void *b)
-{
-    const source_label *left = a, *right = b;
-    return (left->hash > right->hash) - (left->hash < right->hash);
-}
-
-bool survey_has_label(const convert_job *job, long double label)
-{
-    const join_plan *plan = job->join;
-    return !isnan(label) && plan->label_count > 0 &&
-           bsearch(&(source_label){.hash = (uint64_t)label}, plan->labels, plan->label_count,
-                   sizeof *plan->labels, compare_labels);
-}
-
-static int refuse_repeated_labels(const convert_job *job, error_report *error)
-{
-    const join_plan *plan = job->join;
-    if (plan->label_count > 0)
-        qsort(plan->labels, plan->label_count, sizeof *plan->labels, compare_labels);
-    for (size_t i = 1; i < plan->label_count; i++) {
-        const source_label *label = &plan->labels[i];
-        join_part *part = &job->parts[label->source];
-        if (label->hash != label[-1].hash || part->is_refused)
-            continue;
-        error_format(error, ERROR_INVALID, "%s repeats a value of %s that %s has", part->name,
-                     plan->key.variable->dataset->path, job->parts[label[-1].source].name);
-        if (survey_refuse(job, part, error) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-/* The direction is 0 to keep the order given. */
-static int compare_parts(const void *a, const void *b, void *direction)
-{
-    const join_part *left = a, *right = b;
-    long double difference = (left->span.first - right->span.first) * *(int *)direction;
-    if ((left->length == 0) != (right->length == 0))
-        return left->length == 0 ? 1 : -1;
-    if (left->length > 0 && (difference < 0 || difference > 0))
-        return difference < 0 ? -1 : 1;
-    return (left->start > right->start) - (left->start < right->start);
-}
-
-static int agree_on_direction(const convert_job *job, int *direction, error_report *error)
-{
-    const char *model = job->first.name;
-    for (join_part *part = job->parts; part < job->parts + job->source_count; part++) {
-        if (part->length > 0 && *direction == 0) {
-            *direction = part->span.direction;
-            model = part->name;
-        }
-        if (part->length == 0 || part->span.direction != -*direction || *direction == 0)
-            continue;
-        error_format(error, ERROR_INVALID, "%s does not match %s: %s runs the other way",
-                     part->name, model, job->join->key.variable->dataset->path);
-        if (survey_refuse(job, part, error) < 0)
-            return -1;
-    }
-    *direction += *direction == 0;
-    return 0;
-}
-
-static int refuse_overlaps(const convert_job *job, int direction, error_report *error)
-{
-    const join_part *previous = job->parts;
-    for (join_part *part = job->parts + 1; part < job->parts + job->source_count; part++) {
-        if (part->length == 0 || (part->span.first - previous->span.last) * direction > 0) {
-            previous = part;
-            continue;
-        }
-        bool repeats =
-            part->span.first == previous->span.first && part->span.last == previous->span.last;
-        error_format(error, ERROR_INVALID, "%s %s %s in %s", part->name,
-                     repeats ? "repeats" : "overlaps", previous->name,
-                     job->join->key.variable->dataset->path);
-        if (survey_refuse(job, part, error) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-static void sort_parts(const convert_job *job, int direction)
-{
-    qsort_r(job->parts, job->source_count, sizeof *job->parts, compare_parts, &direction);
-}
-
-int survey_order(convert_job *job, int *direction, error_report *error)
-{
-    const join_key *key = &job->join->key;
-    bool has_order = key->variable && !key->is_labels;
-    bool sorts = has_order && (key->is_coordinate || job->join->purpose == JOIN_APPENDS);
-    /* Dates in text name their steps. Other times may be shared, as by two instruments. */
-    if (sorts || (has_order && key->variable->own.kind == CF_TEXT)) {
-        if (agree_on_direction(job, direction, error) < 0)
-            return -1;
-        sort_parts(job, *direction);
-        if (refuse_overlaps(job, *direction, error) < 0)
-            return -1;
-    } else if (refuse_repeated_labels(job, error) < 0) {
-        return -1;
-    }
-    if (!sorts)
-        sort_parts(job, *direction = 0);
-    for (size_t i = 0; i < job->source_count; i++)
-        job->source_names[i] = job->parts[i].name;
     return 0;
 }
 

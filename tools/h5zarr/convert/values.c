@@ -228,8 +228,8 @@ static int walk_steps(const convert_job *job, const join_variable *variable, con
     /* The original only lends its chunks to the plan. */
     int status = source_file_open(run->parts->name, job->source_access_list, &file, error);
     if (status == 0) {
-        pair.original =
-            H5Dopen2(variable->is_rearranged ? job->first.file : file, steps.path, H5P_DEFAULT);
+        bool has_other_axes = variable->is_rearranged || variable->is_repeated;
+        pair.original = H5Dopen2(has_other_axes ? job->first.file : file, steps.path, H5P_DEFAULT);
         status = walk_dataset(&pair, compares, true, error);
     }
     id_close(pair.original);

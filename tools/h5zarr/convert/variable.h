@@ -15,13 +15,23 @@ typedef struct join_variable {
     cf_encoding encoding; /* the join's */
     source_dataset *dataset;
     struct join_variable *parent; /* whose bounds it holds, or NULL */
-    hid_t type;                   /* the join's */
-    char *axes[MAX_RANK];         /* NULL for an axis that is matched by its place */
-    bool is_recoded;              /* in some source, and the next two likewise */
-    bool is_rearranged;           /* its axes are not the reference's */
+    /* Where its last axis holds the characters of strings, that dimension's variable. Else NULL. */
+    struct join_variable *string_length;
+    hsize_t width;        /* of such a dimension: what the longest string needs */
+    hid_t type;           /* the join's */
+    char *axes[MAX_RANK]; /* NULL for an axis that is matched by its place */
+    bool is_coordinate;   /* it is a dimension, or some `coordinates` attribute names it */
+    bool has_other_use;   /* it is a dimension, and not only the length of strings */
+    bool gains_dimension; /* it lacks the join's dimension, and is to have it */
+    bool is_left_out;     /* it has no values that come from the sources */
+    /* Each of these holds if it does for any source. */
+    bool is_recoded;
+    bool is_rearranged; /* its axes are not the reference's */
+    bool is_repeated;
     bool may_not_fit;
-    bool is_left_out; /* it has no values that come from the sources */
 } join_variable;
+
+/* variable.c */
 
 /* Describes all of the reference's datasets, and points each at its variable. */
 MUST_CHECK int variables_describe(convert_source *reference, join_variable *variables,
@@ -39,21 +49,37 @@ typedef struct source_variable {
     const join_variable *variable;
     const char *source_name;
     hid_t id;
-    dataset_block whole;        /* in the reference's axes */
-    unsigned axis_of[MAX_RANK]; /* the source's, for each of those */
+    dataset_block whole;   /* in the reference's axes */
+    int axis_of[MAX_RANK]; /* the source's, for each of those; or NO_AXIS */
     bool is_transposed;
-    bool is_spelt; /* it has characters along a last axis, where the reference has strings */
+    bool is_repeated; /* it lacks the join's dimension, so each step has all its values */
+    /* Strings are converted from or to characters along a last axis, or to another number of those.
+     */
+    bool from_characters;
+    bool to_characters;
     bool has_same_type;
     cf_misfit misfit; /* why the last read failed */
 } source_variable;
+
+/* match.c */
 
 /* Fails, naming the difference, for one that cannot be joined. The source's datasets need be listed
  * only for `matches_axes`, without which they keep their order. Close `id` after a failure too. */
 MUST_CHECK int variable_open(const convert_job *job, const join_variable *variable,
                              const convert_source *source, bool matches_axes,
                              source_variable *opened, error_report *error);
+static inline bool variable_changes_strings(const source_variable *opened)
+{
+    return opened->from_characters || opened->to_characters;
+}
+/* How many of its axes stand for one of the reference's. They come first. */
+unsigned variable_matched_rank(const source_variable *opened);
+bool variable_needs_recoding(const source_variable *opened);
 /* Whether its elements can be taken as they are stored. */
 bool variable_is_plain(const source_variable *opened);
+
+/* translate.c */
+
 /* As block_read, from a variable that starts at `origin`. A value that does not fit the join's
  * encoding is ERROR_CORRUPT. `may_inflate` is read_original's. */
 MUST_CHECK int variable_read(source_variable *opened, const hsize_t *origin,
