@@ -105,9 +105,9 @@ void write_back_all_early(gather_array *array)
 {
     /* Many small datasets make one bundle at the flush, where each would wake a worker here. */
     uint64_t size = array->element_size;
-    for (unsigned d = 0; d < array->rank && size < SMALL_OBJECT; d++)
-        size *= array->axes[d].shape < SMALL_OBJECT ? array->axes[d].shape : SMALL_OBJECT;
-    if (size >= SMALL_OBJECT || !array->capabilities.puts_together)
+    for (unsigned d = 0; d < array->rank && size < WORTH_A_BUNDLE; d++)
+        size *= array->axes[d].shape < WORTH_A_BUNDLE ? array->axes[d].shape : WORTH_A_BUNDLE;
+    if (size >= WORTH_A_BUNDLE || !array->capabilities.puts_together)
         start_latest(array, SIZE_MAX);
 }
 
