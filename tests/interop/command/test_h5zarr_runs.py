@@ -201,6 +201,8 @@ def test_a_second_run_is_refused_and_harms_nothing(faults, tmp_path, out, kind):
             for flags in [], ["--force"], ["--resume"]:
                 result = convert(second, f"./{kind}", *flags, cwd=out, check=False)
                 assert result.returncode == 1 and "another h5zarr" in result.stderr
+            rank = convert(first, out / kind, env={"PMI_SIZE": "2", "PMI_RANK": "1"}, check=False)
+            assert rank.returncode == 1 and "built without MPI" in rank.stderr
             convert(second, out / f"other-{kind}")
         finally:
             paused.send_signal(signal.SIGCONT)
