@@ -47,7 +47,7 @@ def remove(*paths):
 
 
 def contents(name):
-    """All that a result holds, less what is random."""
+    """All that a result holds, less what is random or tells the time."""
     if name.suffix == ".h5":
         dump = run("h5dump", "-p", "-A", name, connector=None).stdout.split("\n", 1)[1]
         return (
@@ -58,7 +58,7 @@ def contents(name):
     keys = dict(keys_of(name))
     for key in filter(lambda key: re.search(r"(zarr\.json|\.z\w+)$", key), keys):
         keys[key] = json.loads(
-            re.sub(rb'("(id|store|nonce|head_crc32)":)("[^"]*"|\d+)', rb"\g<1>0", keys[key])
+            re.sub(rb'("(id|store|nonce|head_crc32|time)":)("[^"]*"|\d+)', rb"\g<1>0", keys[key])
         )
     return keys
 
