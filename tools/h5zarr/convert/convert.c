@@ -111,4 +111,4 @@ static int run(int count, char **words)
 }
 
 const command convert_command = {
-    "convert", "copy HDF5 or netCDF-4 files to a store, or a store to a file", CONVERT_HELP, run};
+    "convert", "copy HDF5 or netCDF files to a store, or a store to a file", CONVERT_HELP, run};
