@@ -162,6 +162,13 @@ def test_times_that_are_no_coordinate_may_repeat_or_come_in_any_order(tmp_path, 
     h5zarr("verify", *reversed(sources), store)
 
 
+def test_a_day_is_known_in_a_store_that_was_joined_out_of_order(tmp_path):
+    sources, store = days(tmp_path, wrf_day, 3), tmp_path / "a.zarr"
+    join([sources[1], sources[0]], store, dimension="Time")
+    assert h5zarr("append", *sources, store).stdout == "2 steps appended\n"
+    assert_reads_as(store, [sources[1], sources[0], sources[2]], "Time")
+
+
 def test_a_short_variable_is_padded_as_netcdf_reads_it(tmp_path):
     sources, store = days(tmp_path, plain_day, 2), tmp_path / "a.zarr"
     with new_netcdf(sources[1]) as file:

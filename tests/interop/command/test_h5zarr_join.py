@@ -283,6 +283,24 @@ def test_a_short_variable_in_a_group_is_padded_with_what_is_missing(tmp_path):
     assert netcdf_values(tmp_path / "a.zarr", "g/v") == [7, None, 7, None]
 
 
+def test_groups_with_equal_coordinates_are_joined_together(tmp_path):
+    sources, store = [tmp_path / f"{day}.nc" for day in range(4)], tmp_path / "a.zarr"
+    for day, source in enumerate(sources):
+        with new_netcdf(source) as file:
+            for name, time in ("a", day), ("b", min(day, 2)):
+                group = file.createGroup(name)
+                group.createDimension("time", None)
+                group.createVariable("time", "i4", "time")[:] = [time]
+                group.createVariable("v", "i4", "time")[:] = [day + ord(name)]
+    join(sources[1::-1], store)
+    h5zarr("append", sources[2], store)
+    assert "both /a/time and /b/time are named time" in refusal("append", sources[3], store)
+    h5zarr("verify", *sources[:3], store)
+    assert netcdf_values(store, "a/v") == [97, 98, 99]
+    assert netcdf_values(store, "b/v") == [98, 99, 100]
+    assert read_array(store, "b/time")[:].tolist() == [0, 1, 2]
+
+
 def test_stores_with_strings_of_different_lengths_are_joined(tmp_path):
     names = [tmp_path / f"{day}.zarr" for day in range(2)]
     for day, (text, raw) in enumerate([("é", b"a"), ("longer", b"bcd")]):

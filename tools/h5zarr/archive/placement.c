@@ -5,6 +5,8 @@
  * variable has with the sources, and writes what it lacks. */
 #include "archive/archive.h"
 
+#include "vol/core/id.h"
+
 #include <math.h>
 #include <sys/param.h>
 
@@ -26,7 +28,26 @@ static store_lengths measure(const convert_job *job)
     return lengths;
 }
 
-/* Only from its last two steps, which lie in the last chunks. */
+/* A join keeps times that are no coordinate in the order given, so the last need not be the latest.
+ * Only the last chunk is searched, which an append reads in any case. */
+static int read_latest(key_reader *reader, hsize_t length, long double *latest, error_report *error)
+{
+    const zarr_array *array = model_dataset_metadata(handle_of_id(reader->id)->object);
+    hsize_t chunk = array ? array->chunk_shape[0] : 1;
+    if (key_read_last(reader, length, latest, error) < 0)
+        return -1;
+    *latest = fmaxl(*latest, -INFINITY);
+    reader->width = MIN(chunk, KEY_SCAN_WIDTH);
+    for (hsize_t step = (length - 1) / chunk * chunk; step < length; step++) {
+        long double value;
+        if (key_read(reader, step, &value, error) < 0)
+            return -1;
+        *latest = fmaxl(*latest, value);
+    }
+    return 0;
+}
+
+/* Of a coordinate, only the last two steps are read. */
 static int read_end(const convert_job *job, key_reader *reader, hsize_t length, long double *last,
                     int *direction, error_report *error)
 {
@@ -35,11 +56,8 @@ static int read_end(const convert_job *job, key_reader *reader, hsize_t length, 
     *direction = key->is_coordinate ? 0 : 1;
     if (length == 0 || key->is_labels)
         return 0;
-    if (!key->is_coordinate) {
-        int status = key_read_last(reader, length, last, error);
-        *last = isnan(*last) ? -INFINITY : *last;
-        return status;
-    }
+    if (!key->is_coordinate)
+        return read_latest(reader, length, last, error);
     if ((length > 1 && key_read(reader, length - 2, &before, error) < 0) ||
         key_read(reader, length - 1, last, error) < 0)
         return -1;

@@ -248,7 +248,7 @@ static void take_join_axis(const convert_source *first, size_t index, source_dat
 
 int source_find_join_axes(const convert_job *job, convert_source *source, error_report *error)
 {
-    const char *scale = NULL, *dimension = job->join_dimension;
+    const char *dimension = job->join_dimension;
     bool found = false;
     for (size_t i = 0; i < source->count; i++) {
         source_dataset *dataset = &source->datasets[i];
@@ -262,12 +262,6 @@ int source_find_join_axes(const convert_job *job, convert_source *source, error_
         /* netCDF's variables on an unlimited dimension may stop short of its end. */
         if (dataset->whole.shape[dataset->join_axis] > source->join_length)
             source->join_length = dataset->whole.shape[dataset->join_axis];
-        if (dataset->join_axis != 0 || strcmp(base_name(dataset->path), dimension) != 0)
-            continue;
-        if (scale)
-            return error_set(error, ERROR_INVALID, "both %s and %s are named %s: give the path",
-                             scale, dataset->path, dimension);
-        scale = dataset->path;
     }
     for (size_t i = 0; i < source->count && !found; i++)
         found = source->is_one_step = source_is_scalar_named(&source->datasets[i], dimension);

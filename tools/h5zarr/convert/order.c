@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct source_label {
     uint64_t hash;
@@ -39,10 +40,58 @@ static int read_span(join_plan *plan, key_reader *reader, join_part *part, error
                                : key_find_direction(reader, part->length, &span->direction, error);
 }
 
+static int compare_coordinates(hid_t file, const char *first, const char *second, bool *are_equal,
+                               error_report *error)
+{
+    key_reader a, b = {0};
+    int status = -1;
+    if (key_open(file, first, true, KEY_SCAN_WIDTH, &a, error) < 0 ||
+        key_open(file, second, true, KEY_SCAN_WIDTH, &b, error) < 0)
+        goto done;
+    *are_equal = !a.encoding.is_placeholder && !b.encoding.is_placeholder &&
+                 a.whole.shape[0] == b.whole.shape[0];
+    for (hsize_t step = 0; *are_equal && step < a.whole.shape[0]; step++) {
+        long double left, right;
+        if (key_read(&a, step, &left, error) < 0 || key_read(&b, step, &right, error) < 0)
+            goto done;
+        *are_equal = left == right;
+    }
+    status = 0;
+done:
+    key_close(&a);
+    key_close(&b);
+    return status;
+}
+
+/* Several groups may each have a dimension of this name. Equal coordinates show that they are one.
+ */
+static int check_one_dimension(const convert_source *source, const char *dimension,
+                               error_report *error)
+{
+    const char *first = NULL;
+    for (size_t i = 0; dimension && i < source->count; i++) {
+        const char *path = source->datasets[i].path;
+        bool are_equal = true;
+        if (source->datasets[i].join_axis != 0 || strcmp(strrchr(path, '/') + 1, dimension) != 0)
+            continue;
+        if (first && compare_coordinates(source->file, first, path, &are_equal, error) < 0)
+            return -1;
+        if (!are_equal)
+            return error_set(
+                error, ERROR_INVALID,
+                "both %s and %s are named %s, and have no common coordinate: give the path", first,
+                path, dimension);
+        first = first ? first : path;
+    }
+    return 0;
+}
+
 int survey_read_key(const convert_job *job, const convert_source *source, join_part *part,
                     error_report *error)
 {
     const join_key *key = &job->join->key;
+    if (check_one_dimension(source, job->join_dimension, error) < 0)
+        return error_wrap(error, "%s", source->name);
     if (!key->variable || key->variable->is_left_out || part->length == 0)
         return 0;
     const char *path = key->variable->dataset->path;
