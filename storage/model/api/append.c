@@ -1,6 +1,5 @@
 #include "storage/model/api/append.h"
 
-#include "storage/kv/claim.h"
 #include "storage/model/api/dataset.h"
 #include "storage/model/file/file.h"
 #include "storage/model/object/object.h"
@@ -9,19 +8,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* No key ever lies under it. */
-static const char APPEND_PREFIX[] = "_hdf5.append/";
-
-int model_append_begin(model_file *file, const char *dimension, error_report *error)
+void model_append_begin(model_file *file, const char *dimension)
 {
-    kv_claim claim = {APPEND_PREFIX, .is_exclusive = true};
-    if (kv_claim_all(file->store, &claim, 1, error) < 0)
-        return -1;
-    if (!claim.is_granted)
-        return error_set(error, ERROR_EXISTS, "another append to %s is running",
-                         model_file_location(file));
     file->growing_dimension = dimension;
-    return 0;
 }
 
 /* A stored maximum stays as it is, since one that is below the shape is raised when it is read. */

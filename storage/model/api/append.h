@@ -4,10 +4,9 @@
 
 #include "storage/model/object/kinds.h"
 
-/* For a file that has just been opened for writing. Until it closes, this fails in any other
- * process, and the dimension counts as unlimited, so that its variables may differ in length. The
- * name is borrowed. */
-MUST_CHECK int model_append_begin(model_file *file, const char *dimension, error_report *error);
+/* For a file that has just been opened for writing. Until it closes, the dimension counts as
+ * unlimited, so that its variables may differ in length. The name is borrowed. */
+void model_append_begin(model_file *file, const char *dimension);
 /* Makes an axis at least this long, whatever its maximum and the dataset's layout. */
 MUST_CHECK int model_append_extend(model_object *dataset, unsigned axis, uint64_t length,
                                    error_report *error);

@@ -1,6 +1,7 @@
 #include "storage/model/file/file.h"
 
 #include "common/runtime.h"
+#include "storage/kv/claim.h"
 #include "storage/kv/draft.h"
 #include "storage/kv/resolver/resolver.h"
 #include "storage/model/file/flush.h"
@@ -309,6 +310,16 @@ static int find_shared(const char *name, const model_options *options, model_fil
     return 0;
 }
 
+static int claim_for_append(const model_file *file, error_report *error)
+{
+    kv_claim claim = {COMMAND_CLAIM, .is_exclusive = true};
+    if (kv_claim_all(file->store, &claim, 1, error) < 0)
+        return -1;
+    return claim.is_granted
+               ? 0
+               : error_set(error, ERROR_EXISTS, "another h5zarr is already writing it");
+}
+
 static int open_file(const char *name, bool writable, const model_options *options,
                      model_file **file, error_report *error)
 {
@@ -326,6 +337,8 @@ static int open_file(const char *name, bool writable, const model_options *optio
         return 0;
     }
     int status = file_new(name, writable ? KV_WRITE : KV_READ, options, file, error);
+    if (status == 0 && writable && options->is_append)
+        status = claim_for_append(*file, error);
     if (communicator_agree(communicator, status, error) < 0 || status < 0 ||
         share_seed(*file, communicator, root_open(*file, error), error) < 0)
         return -1;

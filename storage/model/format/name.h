@@ -10,6 +10,8 @@
 #define LINK_TABLE_NAME "_hdf5"
 /* Followed by a token: where an object with no link keeps its chunks, under the root. */
 #define ORPHAN_PREFIX "_hdf5.unlinked."
+/* The exclusive claim of the one `h5zarr convert` or `append` that is writing a store. */
+#define COMMAND_CLAIM ORPHAN_PREFIX "h5zarr/"
 /* Followed by a number for the writer: where it stages new datasets. */
 #define STAGING_PREFIX ORPHAN_PREFIX "draft-"
 /* netCDF's name for a variable that is named like a dimension but is not its coordinate. */

@@ -199,6 +199,7 @@ static const option OPTIONS[] = {
     {0, "_source", "on|off", NULL, NULL, parse_switch, FIELD(is_source)},
     {0, "_draft", "on|off", NULL, NULL, parse_switch, FIELD(is_draft)},
     {0, "_dry", "on|off", NULL, NULL, parse_switch, FIELD(is_dry)},
+    {0, "_append", "on|off", NULL, NULL, parse_switch, FIELD(is_append)},
 };
 
 static int parse_word(const char *word, model_options *options, error_report *error)

@@ -61,7 +61,9 @@ typedef struct model_options {
     bool is_source;
     /* A result of h5zarr convert. Creating it makes the container, and keeps the keys in memory. */
     bool is_draft;
-    bool is_dry;    /* with that, not even the container is made */
+    bool is_dry; /* with that, not even the container is made */
+    /* The store of h5zarr append. Opening it for writing takes COMMAND_CLAIM, before any read. */
+    bool is_append;
     unsigned given; /* the set that the text named; the others have their defaults */
 
     /* No word sets these. They come from the arguments of the open. */

@@ -316,7 +316,7 @@ def test_of_appends_that_run_together_each_succeeds_or_is_refused(tmp_path, stor
     added = sources[:1]
     for source, child in zip(sources[1:], children, strict=True):
         said = child.communicate()[0]
-        assert child.returncode == 0 or re.search("another append|before the end|lock", said), said
+        assert child.returncode == 0 or re.search("another h5zarr|before the end|lock", said), said
         added += [source] * (child.returncode == 0)
     assert_reads_as(store, added)
 

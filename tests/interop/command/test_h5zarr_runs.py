@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
+from archives import refusal, write
 from harness import BUILD, assert_is_store, environment, native_file, run
 from stores import keys_of, read_group
 
@@ -207,6 +208,27 @@ def test_a_second_run_is_refused_and_harms_nothing(faults, tmp_path, out, kind):
         finally:
             paused.send_signal(signal.SIGCONT)
     assert paused.returncode == 0 and (values_of(out / kind) == 1).all()
+
+
+@pytest.mark.parametrize("kind", KINDS[:2])
+@pytest.mark.parametrize("first", ["convert", "append"])
+def test_an_append_and_a_replacement_exclude_each_other(faults, tmp_path, out, kind, first):
+    old, new = (
+        write(tmp_path / f"{day}.nc", time=("time", [day]), x=("time", [day])) for day in (1, 2)
+    )
+    convert(old, out / kind)
+    (tmp_path / "link").symlink_to(out / kind)
+    words = {"convert": [old, out / kind, "--force"], "append": [new, tmp_path / "link"]}
+    variables = environment(**faults("pause", 1))
+    with subprocess.Popen([H5ZARR, first, *words.pop(first)], env=variables) as paused:
+        try:
+            assert os.WIFSTOPPED(os.waitpid(paused.pid, os.WUNTRACED)[1])
+            ((second, rest),) = words.items()
+            assert re.search("another h5zarr|lock", refusal(second, *rest))
+        finally:
+            paused.send_signal(signal.SIGCONT)
+    assert paused.returncode == 0
+    assert values_of(out / kind).tolist() == ([1, 2] if first == "append" else [1])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Runs of h5zarr convert to a bucket that are cut off, overlap and are resumed."""
 
 import collections
+import contextlib
 import itertools
 import os
 import re
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 import xarray
 import zarr
+from archives import refusal
 from harness import BUILD, environment, native_file, run
 from s3_server import BUCKET, refuse
 from stores import read_group
@@ -197,7 +199,8 @@ def test_a_store_that_is_joined_to_its_own_end_gets_the_new_steps_once(
     assert not any("partial" in key for key in keys(s3, s3_store))
 
 
-def test_a_second_run_is_refused_and_harms_nothing(s3, s3_store, tmp_path):
+@contextlib.contextmanager
+def held_at_its_first_chunk(s3, tmp_path, *words):
     gate = tmp_path / "gate"
 
     def hold(request, forward):
@@ -207,14 +210,30 @@ def test_a_second_run_is_refused_and_harms_nothing(s3, s3_store, tmp_path):
         return forward(request)
 
     s3.inject(hold, CHUNK.pattern)
-    words = [H5ZARR, "convert", write_source(tmp_path / "a.h5", 1), s3_store]
-    with subprocess.Popen(words, env=environment()) as first:
+    with subprocess.Popen([H5ZARR, *words], env=environment()) as child:
         try:
             while not gate.exists():
-                assert first.poll() is None
+                assert child.poll() is None
                 time.sleep(0.01)
-            second = convert(write_source(tmp_path / "b.h5", 2), s3_store, "--force", check=False)
+            yield
         finally:
             gate.unlink(missing_ok=True)
-    assert second.returncode == 1 and "another h5zarr" in second.stderr
-    assert first.returncode == 0 and value_in(s3_store) == 1
+    assert child.returncode == 0
+
+
+def test_a_second_run_is_refused_and_harms_nothing(s3, s3_store, tmp_path):
+    first, second = (write_source(tmp_path / f"{value}.h5", value) for value in (1, 2))
+    with held_at_its_first_chunk(s3, tmp_path, "convert", first, s3_store):
+        assert "another h5zarr" in refusal("convert", second, s3_store, "--force")
+    assert value_in(s3_store) == 1
+
+
+@pytest.mark.parametrize("first", ["convert", "append"])
+def test_an_append_and_a_replacement_exclude_each_other(s3, s3_store, tmp_path, first):
+    old, new = (write_source(tmp_path / f"{value}.h5", value, 1) for value in (1, 2))
+    convert(old, s3_store)
+    words = {"convert": [old, s3_store, "--force"], "append": [new, s3_store, "--append-dim=t"]}
+    with held_at_its_first_chunk(s3, tmp_path, first, *words.pop(first)):
+        ((second, rest),) = words.items()
+        assert "another h5zarr" in refusal(second, *rest)
+    assert read_group(s3_store)["g/x"][:, 0].tolist() == ([1, 2] if first == "append" else [1])

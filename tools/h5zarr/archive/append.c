@@ -15,7 +15,8 @@ static int begin(const convert_job *job, const char *store, hid_t file, error_re
     const char *slash = strrchr(job->join_dimension, '/');
     if (!handle || handle->tag != HANDLE_STORE)
         return error_set(error, ERROR_INVALID, "%s is a native file, not a store", store);
-    return model_append_begin(handle->file->model, slash ? slash + 1 : job->join_dimension, error);
+    model_append_begin(handle->file->model, slash ? slash + 1 : job->join_dimension);
+    return 0;
 }
 
 /* Whatever --variables says, since a variable that did not grow would be padded with its fill. */

@@ -4,6 +4,7 @@
 #include "core/command.h"
 #include "core/progress.h"
 #include "core/setup.h"
+#include "destination/destination.h"
 
 static int open_and_act(const archive_command *chosen, convert_job *job, const char *store,
                         error_report *error)
@@ -21,7 +22,8 @@ static int open_and_act(const archive_command *chosen, convert_job *job, const c
 static int work(const archive_command *chosen, convert_job *job, const char *store,
                 error_report *error)
 {
-    char *options = text_format(error, "%s", setup_options()), *dimension = NULL;
+    char *options = text_format(error, "%s _append=on", setup_options()), *dimension = NULL;
+    convert_destination destination = {store, .options = &job->options};
     int code = -1;
     /* The connector is part of this program. HDF5, which starts next, must not load the plugin. */
     unsetenv("HDF5_VOL_CONNECTOR");
@@ -32,6 +34,9 @@ static int work(const archive_command *chosen, convert_job *job, const char *sto
     for (size_t i = 0; i <= job->source_count; i++)
         if (source_inspect(job, job->source_names[i], error) < 0)
             goto done;
+    if (chosen->writes &&
+        (destination_locate(&destination, error) < 0 || destination_hold(&destination, error) < 0))
+        goto done;
     if (variables_choose(job, error) < 0 ||
         (!job->join_dimension &&
          target_find_dimension(job, store, !chosen->writes, &dimension, error) < 0))
@@ -41,6 +46,7 @@ static int work(const archive_command *chosen, convert_job *job, const char *sto
     code = open_and_act(chosen, job, store, error);
 done:
     progress_clear();
+    destination_free(&destination);
     id_close(job->access_list);
     id_close(job->source_access_list);
     free(dimension);

@@ -3,6 +3,7 @@
 #include "storage/kv/claim.h"
 #include "storage/kv/resolver/resolver.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -45,7 +46,7 @@ int destination_check(convert_destination *destination, error_report *error)
     return kind_of(destination)->check(destination, error);
 }
 
-int destination_claim(convert_destination *destination, error_report *error)
+static int take_claim(convert_destination *destination, error_report *error)
 {
     if (kind_of(destination)->find_home(destination, error) < 0)
         return -1;
@@ -55,7 +56,22 @@ int destination_claim(convert_destination *destination, error_report *error)
     if (!claim.is_granted)
         return error_set(error, ERROR_EXISTS, "another h5zarr is already writing %s",
                          destination->name);
-    return kind_of(destination)->recover(destination, error);
+    return 0;
+}
+
+int destination_claim(convert_destination *destination, error_report *error)
+{
+    return take_claim(destination, error) < 0 ? -1
+                                              : kind_of(destination)->recover(destination, error);
+}
+
+/* A user may be allowed to write to a store, and not to the directory above it. */
+int destination_hold(convert_destination *destination, error_report *error)
+{
+    if (destination->is_url || take_claim(destination, error) == 0)
+        return 0;
+    int code = error->system_code;
+    return code == EACCES || code == EPERM || code == EROFS ? 0 : -1;
 }
 
 /* A store that was finished in place may have been changed since, so --force alone makes it again.

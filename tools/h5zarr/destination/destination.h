@@ -48,8 +48,11 @@ MUST_CHECK int destination_check_apart(const convert_destination *destination, c
 /* Refuses a destination that may not be written. */
 MUST_CHECK int destination_check(convert_destination *destination, error_report *error);
 
-/* Refuses one that another run has. A source that is the destination can be read only after this.
- */
+/* For `h5zarr append`, in place of all that follows but destination_free: keeps runs away from a
+ * path, and refuses one that a run has. At a URL, the open store's COMMAND_CLAIM does that. */
+MUST_CHECK int destination_hold(convert_destination *destination, error_report *error);
+
+/* Refuses one that another run has. Only then may a source that is the destination be read. */
 MUST_CHECK int destination_claim(convert_destination *destination, error_report *error);
 /* If that has set `is_finished`: leaves it set only for a run with this fingerprint, which then
  * only commits. A fingerprint is an object of texts, and a source's is its location, " (" and its

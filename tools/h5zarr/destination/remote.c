@@ -18,7 +18,7 @@ typedef enum prefix_state {
 
 static int find_home(convert_destination *destination, error_report *error)
 {
-    if (!destination->claim && !(destination->claim = text_format(error, ORPHAN_PREFIX "convert/")))
+    if (!destination->claim && !(destination->claim = text_format(error, COMMAND_CLAIM)))
         return -1;
     /* Creating has no effect on a URL, but refuses an archive that lies there. */
     return destination->home ? 0
