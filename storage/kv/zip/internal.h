@@ -46,7 +46,8 @@ typedef struct zip_store {
     atomic_bool is_alone; /* that lock is exclusive */
     local_claims claims;
     uint64_t user_block;
-    bool is_amended; /* when it was opened */
+    bool is_amended;         /* when it was opened */
+    struct timespec changed; /* the inode's, at the open or after our own last change */
     unsigned generation;
     struct zip_store *next; /* in its bucket of the open stores */
 

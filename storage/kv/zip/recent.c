@@ -4,10 +4,12 @@
 #include "storage/kv/zip/internal.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 enum {
     FEWEST_ENTRIES = 32, /* fewer are read as quickly */
     MOST_ARCHIVES = 256,
+    COARSEST_TIME = 2,    /* seconds */
     MOST_NODES = 1 << 18, /* some 50 MB, in all but the last one */
 };
 
@@ -62,17 +64,23 @@ static closed_archive *take_own(const zip_store *store)
     return NULL;
 }
 
+/* With no journal only the times tell of a change, and some file systems keep whole seconds. */
+static bool may_change_unseen(const zip_store *store)
+{
+    return store->kind != ZIP_OURS && time(NULL) - store->changed.tv_sec <= COARSEST_TIME;
+}
+
 void zip_remember(zip_store *store)
 {
     struct stat inode;
     if (store->is_stale || store->index.count < FEWEST_ENTRIES || fstat(store->file, &inode) < 0 ||
-        inode.st_nlink == 0)
+        inode.st_nlink == 0 || may_change_unseen(store))
         return;
     closed_archive *archive = malloc(sizeof *archive);
     if (!archive)
         return;
     *archive = (closed_archive){
-        store->identity, inode.st_ctim,    store->kind,  store->header, store->modified,
+        store->identity, store->changed,   store->kind,  store->header, store->modified,
         store->journal,  store->directory, store->index, store->space,  store->tidy_sequence};
     store->index = (zip_index){0};
     pthread_mutex_lock(&lock);
@@ -90,6 +98,7 @@ void zip_recall(zip_store *store, const struct stat *inode)
     pthread_mutex_lock(&lock);
     closed_archive *archive = take_own(store);
     pthread_mutex_unlock(&lock);
+    store->changed = inode->st_ctim;
     if (archive && archive->changed.tv_sec == inode->st_ctim.tv_sec &&
         archive->changed.tv_nsec == inode->st_ctim.tv_nsec &&
         archive->directory.file_size == (uint64_t)inode->st_size) {

@@ -125,6 +125,9 @@ static int close_store(kv_store *base, error_report *error)
         return -1;
     int status = zip_tidy(store, error);
     zip_end_turn(store);
+    struct stat inode;
+    if (fstat(store->file, &inode) == 0)
+        store->changed = inode.st_ctim;
     store->has_changed = status < 0;
     store->tidy_sequence = store->journal.sequence;
     return status;

@@ -196,3 +196,20 @@ def test_an_swmr_reader_beside_a_fast_writer_gets_right_values(tmp_path):
     assert writer.returncode == 0
     assert_clean(path)
     assert read_group(path)["rows"][-1, 0] == read_group(path)["latest"][0] >= 600
+
+
+def test_a_copy_that_was_put_over_an_open_file_shows_at_the_next_open(tmp_path):
+    store, copy = tmp_path / "a.h5", tmp_path / "b.h5"
+    with h5py.File(store, "w") as file:
+        file.create_dataset("x", data=np.zeros((50, 20000), "u1"), chunks=(1, 20000))
+    shutil.copy(store, copy)
+    # So the two have the same size, and the same count of changes.
+    for path, row in (store, 3), (copy, 7):
+        with h5py.File(path, "r+") as file:
+            file["x"][row] = 1
+    changed = store.stat().st_ctime_ns
+    with h5py.File(store):
+        while store.stat().st_ctime_ns == changed:
+            shutil.copyfile(copy, store)
+    with h5py.File(store) as file:
+        assert file["x"][...].any(axis=1).nonzero()[0].tolist() == [7]
