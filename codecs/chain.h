@@ -73,8 +73,12 @@ typedef struct codec_scratch {
     struct codec_contexts *contexts; /* the compression libraries' own */
 } codec_scratch;
 
-/* The bytes that its two buffers hold on to. */
+/* The bytes that its buffers hold on to. */
 size_t codec_scratch_size(const codec_scratch *scratch);
+/* Makes `kept` hold the bytes, unless it already does. Where they are large and lie in the scratch,
+ * it takes their buffer over, so that they are not in memory twice. */
+MUST_CHECK int codec_scratch_keep(codec_scratch *scratch, byte_view bytes, byte_buffer *kept,
+                                  error_report *error);
 void codec_scratch_free(codec_scratch *scratch);
 
 /* The stored bytes are the decoded ones, so any range of them can be used alone. */

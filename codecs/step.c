@@ -7,9 +7,28 @@
 #include <stdlib.h>
 #include <zstd.h>
 
+enum {
+    WORTH_TAKING_OVER = 4 << 20 /* bytes; a smaller buffer is better left for the next chunk */
+};
+
 size_t codec_scratch_size(const codec_scratch *scratch)
 {
-    return scratch->buffers[0].capacity + scratch->buffers[1].capacity;
+    size_t values = scratch->contexts ? scratch->contexts->values.capacity : 0;
+    return scratch->buffers[0].capacity + scratch->buffers[1].capacity + values;
+}
+
+int codec_scratch_keep(codec_scratch *scratch, byte_view bytes, byte_buffer *kept,
+                       error_report *error)
+{
+    for (size_t i = 0; i < COUNT_OF(scratch->buffers) && bytes.size >= WORTH_TAKING_OVER; i++) {
+        if (bytes.data == scratch->buffers[i].data) {
+            buffer_free(kept);
+            *kept = scratch->buffers[i];
+            scratch->buffers[i] = (byte_buffer){0};
+        }
+    }
+    kept->size = bytes.data == kept->data ? bytes.size : 0;
+    return bytes.data == kept->data ? 0 : buffer_append(kept, bytes.data, bytes.size, error);
 }
 
 void codec_scratch_free(codec_scratch *scratch)

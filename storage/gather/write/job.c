@@ -11,6 +11,7 @@
 enum {
     KEPT_AFTER_STORING = 64 << 10, /* a larger chunk leaves the cache once it is stored early */
     LARGEST_GUESS = 128 << 20,     /* bytes reserved for a shard, which may be nearly empty */
+    LARGEST_IDLE = 8 << 20,
 };
 
 void write_group_fail(write_group *group, const error_report *error)
@@ -49,13 +50,6 @@ write_job *write_job_new(write_group *group, cached_object *object, size_t task_
     return job;
 }
 
-/* Makes `built` hold the bytes, unless it already does. */
-static int keep_bytes(byte_buffer *built, byte_view bytes, error_report *error)
-{
-    built->size = bytes.data == built->data ? bytes.size : 0;
-    return bytes.data == built->data ? 0 : buffer_append(built, bytes.data, bytes.size, error);
-}
-
 static kv_decision change(void *context, const byte_view *current, byte_buffer *replacement,
                           error_report *error)
 {
@@ -67,7 +61,8 @@ static kv_decision change(void *context, const byte_view *current, byte_buffer *
     kv_decision decision = rewrite_object(job, current, replacement, space, &result, error);
     job->bytes_read += current ? current->size : 0;
     job->bytes_written = decision == KV_CHANGE_EDITED && current ? current->size : result.size;
-    if (decision == KV_CHANGE_REPLACE && keep_bytes(replacement, result, error) < 0)
+    if (decision == KV_CHANGE_REPLACE &&
+        codec_scratch_keep(&space->encoding, result, replacement, error) < 0)
         decision = KV_CHANGE_FAILED;
     workspace_give_back(space);
     return decision;
@@ -81,7 +76,7 @@ static int prepare_put(write_job *job, workspace *space, error_report *error)
     if (!job->object->array->capabilities.is_asynchronous || job->request.parts != &job->body ||
         rewrite_body_is_cached(job))
         return 0;
-    if (keep_bytes(&job->built, job->body, error) < 0)
+    if (codec_scratch_keep(&space->encoding, job->body, &job->built, error) < 0)
         return -1;
     job->body = buffer_view(&job->built);
     return 0;
@@ -136,6 +131,9 @@ static void run_update(write_job *job)
         request->status = kv_run(array->store, request);
         space->stored = request->body;
         request->body = (byte_buffer){0};
+        /* Such a chunk's size has no bound, and every idle workspace would come to hold one. */
+        if (array->variable && space->stored.capacity > LARGEST_IDLE)
+            buffer_free(&space->stored);
         replied(request);
     }
     workspace_give_back(space);

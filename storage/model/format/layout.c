@@ -13,7 +13,7 @@ enum {
     SMALLEST_IN_DIRECTORY = 1 << 20,
     SMALLEST_CHUNKS = 256, /* the most that a dataset has of that size */
     UNSEEN_STRINGS = 2048, /* in a chunk, since they may turn out to be large */
-    UNSEEN_SEQUENCES = 64,
+    UNSEEN_SEQUENCES = 32,
     UNSEEN_CHUNKS = 4096, /* that bound gives a dataset no more chunks than this */
     SHARD_SIZE = 32 << 20,
     LOWEST_ZSTD_LEVEL = -131072,
@@ -129,8 +129,11 @@ static void choose_chunk(const layout_request *request, const model_space *space
     uint64_t bytes = bytes_of(chunk, space->rank, size);
     if (is_chunked && request->options->chunks == CHUNKS_EXACT)
         return;
-    if (!is_chunked || (size > ZARR_VARIABLE_SIZE_GUESS && type_is_variable(request->type) &&
-                        bytes > CONTIGUOUS_CHUNK))
+    bool is_large = size > ZARR_VARIABLE_SIZE_GUESS && type_is_variable(request->type) &&
+                    bytes > CONTIGUOUS_CHUNK;
+    bool may_be_large = request->type->kind == TYPE_SEQUENCE && !request->options->is_draft &&
+                        request->forecast.element_count == 0 && bytes / size > count;
+    if (!is_chunked || is_large || may_be_large)
         cut(space->rank, lesser(contiguous_chunk_size(request, bytes) / size, count), chunk);
     else if (bytes < TINY_CHUNK)
         enlarge(space, size, count < MERGED_CHUNK / size ? count * size : MERGED_CHUNK, chunk);

@@ -125,10 +125,15 @@ def test_large_elements_of_variable_length_get_chunks_of_few(store, dtype, layou
 def test_elements_of_unknown_size_get_modest_chunks_and_seen_ones_large(local_store):
     with h5py.File(local_store, "w") as file:
         file.create_dataset("unseen", (100_000,), h5py.vlen_dtype("u1"))
+        file.create_dataset("log", (0,), h5py.vlen_dtype("u1"), maxshape=(None,))
+        small = file.create_dataset("small", (5000,), h5py.vlen_dtype("u1"), chunks=(1000,))
+        small[0] = [1, 2]
         record = [("name", h5py.string_dtype()), ("image", "u1", MIB)]
         file.create_dataset("records", (100,), record)
         file["seen"] = np.array([b"abc"] * 100_000, h5py.string_dtype())
-    assert read_array(local_store, "unseen").chunks[0] <= 64
+    assert read_array(local_store, "unseen").chunks[0] <= 32
+    assert read_array(local_store, "log").chunks[0] <= 32
+    assert read_array(local_store, "small").chunks[0] == 1000
     assert read_array(local_store, "records").chunks[0] <= 4
     assert read_array(local_store, "seen").chunks[0] > 4096
 
@@ -162,6 +167,26 @@ def test_large_elements_take_only_the_cache_and_a_window(local_store):
         PEAK + MANY_LARGE_ELEMENTS, local_store, connector="zarr cache=16M threads=8"
     )
     assert int(result.stdout) < 16 + 128
+
+
+UNFORESEEN_ELEMENTS = """
+import h5py, numpy as np, sys
+blob, before = np.ones(2_000_000, "u1"), peak()
+with h5py.File(sys.argv[1], "w") as file:
+    dataset = file.create_dataset("x", (64,), h5py.vlen_dtype("u1"))
+    file.flush()
+    for at in range(64):
+        dataset[at] = blob
+print(peak() - before)
+"""
+
+
+@pytest.mark.only_if(not SANITIZED)
+def test_a_chunk_of_unforeseen_size_is_in_memory_only_twice(local_store):
+    result = run_python(PEAK + UNFORESEEN_ELEMENTS, local_store, connector="zarr cache=32M")
+    assert int(result.stdout) < 32 + 128
+    with h5py.File(local_store) as file:
+        assert file["x"][31].sum() == file["x"][32].sum() == 2_000_000
 
 
 @pytest.mark.only_if(not SANITIZED)
