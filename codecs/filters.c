@@ -125,25 +125,17 @@ static bool has_sound_frame(const filter_pipeline *pipeline, byte_view bytes)
     }
 }
 
-/* gzip and zlib hold the same stream, with different checksums of what it inflates to. Gives the
- * other's checksum, if the input is one stream of the chunk's size. */
-static bool sum_for_other_framing(const filter_pipeline *pipeline, byte_view input, bool is_gzip,
-                                  uint32_t *sum)
+/* gzip and zlib hold the same stream, with different checksums of what it inflates to. False unless
+ * the input starts with a stream that fills `inflated`; the input then ends where that does. */
+static bool inflate_whole(byte_view *input, bool is_gzip, uint8_t *inflated, size_t size,
+                          struct libdeflate_decompressor *inflater)
 {
-    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    size_t size = pipeline->chunk_size, used = 0;
-    uint8_t *inflated = malloc(size);
-    bool is_whole =
-        inflater && inflated &&
-        (is_gzip ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex)(
-            inflater, input.data, input.size, inflated, size, &used, NULL) == LIBDEFLATE_SUCCESS &&
-        used == input.size;
-    if (is_whole)
-        *sum =
-            is_gzip ? libdeflate_adler32(1, inflated, size) : libdeflate_crc32(0, inflated, size);
-    free(inflated);
-    libdeflate_free_decompressor(inflater);
-    return is_whole;
+    size_t used = 0;
+    if ((is_gzip ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex)(
+            inflater, input->data, input->size, inflated, size, &used, NULL) != LIBDEFLATE_SUCCESS)
+        return false;
+    input->size = used;
+    return true;
 }
 
 static bool append(byte_buffer *buffer, const void *data, size_t size)
@@ -161,20 +153,33 @@ static bool append_le32(byte_buffer *buffer, size_t value)
 /* Deflate, with no name, time or system. */
 static const uint8_t PLAIN_GZIP[GZIP_HEADER] = {0x1F, 0x8B, 8, [GZIP_HEADER - 1] = 0xFF};
 
-static bool zlib_to_gzip(const filter_pipeline *pipeline, byte_view zlib, byte_buffer *gzip)
+static bool zlib_to_gzip(byte_view zlib, size_t size, byte_buffer *inflated, byte_buffer *gzip)
 {
-    uint32_t sum;
-    return sum_for_other_framing(pipeline, zlib, false, &sum) &&
-           append(gzip, PLAIN_GZIP, GZIP_HEADER) &&
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool has_room = inflater && buffer_reserve(inflated, size, ERROR_IGNORED) == 0;
+    bool is_whole = has_room && inflate_whole(&zlib, false, inflated->data, size, inflater);
+    libdeflate_free_decompressor(inflater);
+    gzip->size = 0;
+    return has_room && append(gzip, PLAIN_GZIP, GZIP_HEADER) &&
            append(gzip, zlib.data + ZLIB_HEADER, zlib.size - ZLIB_HEADER - SUM_SIZE) &&
-           append_le32(gzip, sum) && append_le32(gzip, pipeline->chunk_size);
+           append_le32(gzip, is_whole ? libdeflate_crc32(0, inflated->data, size) : 0) &&
+           append_le32(gzip, size);
 }
 
 static bool gzip_to_zlib(const filter_pipeline *pipeline, byte_view *bytes)
 {
-    uint32_t sum;
-    if (bytes->size < GZIP_HEADER + GZIP_TRAILER || memcmp(bytes->data, PLAIN_GZIP, 4) != 0 ||
-        !sum_for_other_framing(pipeline, *bytes, true, &sum))
+    if (bytes->size < GZIP_HEADER + GZIP_TRAILER || memcmp(bytes->data, PLAIN_GZIP, 4) != 0)
+        return false;
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    uint8_t *inflated = malloc(pipeline->chunk_size);
+    byte_view member = *bytes;
+    bool is_whole = inflater && inflated &&
+                    inflate_whole(&member, true, inflated, pipeline->chunk_size, inflater) &&
+                    member.size == bytes->size;
+    uint32_t sum = is_whole ? libdeflate_adler32(1, inflated, pipeline->chunk_size) : 0;
+    free(inflated);
+    libdeflate_free_decompressor(inflater);
+    if (!is_whole)
         return false;
     uint8_t *zlib = (uint8_t *)bytes->data + GZIP_HEADER - ZLIB_HEADER;
     size_t size = bytes->size - GZIP_HEADER - GZIP_TRAILER + ZLIB_HEADER + SUM_SIZE;
@@ -411,10 +416,13 @@ static bool frame_for_store(const filter_pipeline *pipeline, framing kind, byte_
         return has_blocks(pipeline)
                    ? blocks_to_blosc(pipeline, filtered, stored)
                    : stream_to_blosc(pipeline, pipeline->chunk_size, filtered, stored);
-    if (buffer_reserve(stored, filtered.size + GZIP_HEADER + GZIP_TRAILER, ERROR_IGNORED) < 0)
-        return false;
-    return kind == FRAMING_GZIP ? zlib_to_gzip(pipeline, filtered, stored)
-                                : append(stored, filtered.data, filtered.size);
+    return buffer_reserve(stored, filtered.size + SUM_SIZE, ERROR_IGNORED) == 0 &&
+           append(stored, filtered.data, filtered.size);
+}
+
+static bool add_checksum(const codec_class *checksum, byte_buffer *stored)
+{
+    return !checksum || append_le32(stored, checksum_of(checksum, buffer_view(stored)));
 }
 
 bool filters_to_stored(const filter_pipeline *pipeline, const codec_chain *chain,
@@ -422,15 +430,39 @@ bool filters_to_stored(const filter_pipeline *pipeline, const codec_chain *chain
 {
     stored_form form;
     framing kind = framing_of(pipeline, chain, &form);
+    size_t added_later = kind == FRAMING_GZIP ? GZIP_HEADER + GZIP_TRAILER : 0;
     *stored = (byte_buffer){0};
     if (kind != FRAMING_UNRELATED &&
         strip_checksum(pipeline->has_fletcher32 ? &fletcher32_codec : NULL, &filtered) &&
         has_sound_frame(pipeline, filtered) && frame_for_store(pipeline, kind, filtered, stored) &&
-        (!form.checksum || append_le32(stored, checksum_of(form.checksum, buffer_view(stored)))) &&
-        stored->size <= chain_encoded_limit(chain))
+        (kind == FRAMING_GZIP || add_checksum(form.checksum, stored)) &&
+        stored->size + added_later <= chain_encoded_limit(chain))
         return true;
     buffer_free(stored);
     return false;
+}
+
+/* No zlib stream starts as gzip does. */
+bool filters_is_unfinished(const codec_chain *chain, byte_view stored)
+{
+    stored_form form;
+    return stored.size > ZLIB_HEADER + SUM_SIZE && stored.data[0] != PLAIN_GZIP[0] &&
+           describe_chain(chain, &form) && form.compressor == &gzip_codec;
+}
+
+int filters_finish(const codec_chain *chain, size_t chunk_size, byte_view *stored,
+                   codec_scratch *scratch, error_report *error)
+{
+    stored_form form;
+    byte_buffer *gzip = &scratch->buffers[1];
+    if (!filters_is_unfinished(chain, *stored))
+        return 0;
+    describe_chain(chain, &form);
+    if (!zlib_to_gzip(*stored, chunk_size, &scratch->buffers[0], gzip) ||
+        !add_checksum(form.checksum, gzip))
+        return error_no_memory(error);
+    *stored = buffer_view(gzip);
+    return 0;
 }
 
 bool filters_from_stored(const filter_pipeline *pipeline, const codec_chain *chain,

@@ -33,12 +33,19 @@ typedef struct filter_pipeline {
 /* Whether chunks can in general be carried over. */
 bool filters_fit_chain(const filter_pipeline *pipeline, const codec_chain *chain);
 /* Each gives false where this chunk cannot, or its frame is not that of one whole chunk. The
- * streams themselves are checked only for gzip, whose checksum needs them inflated. The first makes
- * a new buffer. The second gives a view into the stored bytes, which it changes. */
+ * first makes a new buffer. The second gives a view into the stored bytes, which it changes. */
 bool filters_to_stored(const filter_pipeline *pipeline, const codec_chain *chain,
                        byte_view filtered, byte_buffer *stored);
 bool filters_from_stored(const filter_pipeline *pipeline, const codec_chain *chain,
                          byte_buffer *stored, byte_view *filtered);
+
+/* gzip's checksum is of the inflated bytes, which cost far more than the rest. So filters_to_stored
+ * leaves such a chunk in zlib's frame, for a worker to finish. */
+bool filters_is_unfinished(const codec_chain *chain, byte_view stored);
+/* Points the view of an unfinished chunk at its final bytes, in the scratch. A damaged stream stays
+ * damaged. */
+MUST_CHECK int filters_finish(const codec_chain *chain, size_t chunk_size, byte_view *stored,
+                              codec_scratch *scratch, error_report *error);
 
 /* Each runs the pipeline with our own codecs, and gives false if that fails or they lack one. */
 bool filters_decode(const filter_pipeline *pipeline, byte_view filtered, void *elements);

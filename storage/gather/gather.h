@@ -151,10 +151,10 @@ void gather_mark_staged(gather_array *array);
 MUST_CHECK int gather_relocate(gather_array *array, kv_store *store, const char *prefix,
                                error_report *error);
 
-/* Writes a chunk of fixed-size elements that is already encoded, by its position in the chunk grid.
- * It takes over the bytes, unless it fails first. Decoding would cost far more than storing, so
- * that is tried only until it has once succeeded, and where the chunk may replace another. Gives 1,
- * and changes nothing, if the bytes then do not decode. */
+/* Writes a chunk of fixed-size elements that is already encoded, or is as filters_to_stored leaves
+ * it, by its position in the chunk grid. It takes over the bytes, unless it fails first. Decoding
+ * would cost far more than storing, so that is tried only until it has once succeeded, and where
+ * the chunk may replace another. Gives 1, and changes nothing, if the bytes then do not decode. */
 MUST_CHECK int gather_put_encoded(gather_array *array, const uint64_t *position,
                                   byte_buffer *encoded, error_report *error);
 /* These two flush the array first, and fail if writes to a chunk that they need were not stored. */

@@ -78,7 +78,10 @@ static int start_swmr_write(const vol_handle *handle, error_report *error)
     vol_file *file = handle->file;
     if (file->swmr_flags & H5F_ACC_SWMR_WRITE)
         return error_set(error, ERROR_INVALID, "%s is already in SWMR writing mode", file->name);
-    if (handle_check_writable(handle, error) < 0 || model_file_flush(file->model, error) < 0)
+    /* Detectors go on to write chunks that they have compressed, and the flush fixes the codecs. */
+    if (handle_check_writable(handle, error) < 0 ||
+        model_file_expect_filtered(file->model, &file->options, error) < 0 ||
+        model_file_flush(file->model, error) < 0)
         return -1;
     model_file_relax_lock(file->model);
     file->swmr_flags |= H5F_ACC_SWMR_WRITE;

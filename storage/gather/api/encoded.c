@@ -1,4 +1,5 @@
 /* Chunks as they are stored. */
+#include "codecs/filters.h"
 #include "storage/gather/api/clear.h"
 #include "storage/gather/guard/guard.h"
 #include "storage/gather/profile/profile.h"
@@ -85,15 +86,18 @@ kv_status gather_get_encoded(gather_array *array, const uint64_t *position, byte
     return status;
 }
 
-static int check_decodes(gather_array *array, byte_view encoded, error_report *error)
+static int check_decodes(gather_array *array, byte_buffer *encoded, error_report *error)
 {
+    const codec_chain *chain = array->metadata->chain;
+    byte_view stored = buffer_view(encoded);
     int status = -1;
     workspace *space = workspace_take();
     if (!space)
         return error_no_memory(error);
     if (workspace_reserve(&space->decoded, array->chunk_bytes, error) < 0 ||
-        chain_decode(array->metadata->chain, encoded, space->decoded.data, &space->decoding,
-                     error) < 0)
+        filters_finish(chain, array->chunk_bytes, &stored, &space->encoding, error) < 0 ||
+        chain_decode(chain, stored, space->decoded.data, &space->decoding, error) < 0 ||
+        codec_scratch_keep(&space->encoding, stored, encoded, error) < 0)
         goto done;
     array_check_bools(array, (byte_view){space->decoded.data, array->chunk_bytes});
     array->has_decoded_given = true;
@@ -136,7 +140,7 @@ static int put_in_object(cached_object *object, size_t slot, byte_buffer *encode
     cached_write write = {.compact_bytes = encoded->size};
     bool needs_check = !array->has_decoded_given || array->raw ||
                        has_bools(&array->metadata->type) || may_replace_values(object, slot);
-    if (needs_check && check_decodes(array, buffer_view(encoded), error) < 0)
+    if (needs_check && check_decodes(array, encoded, error) < 0)
         return error->kind == ERROR_CORRUPT ? 1 : -1;
     if (cached_write_begin(&write, object, slot, error) < 0)
         return -1;

@@ -1,5 +1,6 @@
 #include "storage/gather/cache/cache.h"
 
+#include "codecs/filters.h"
 #include "common/runtime.h"
 #include "storage/gather/cache/log.h"
 #include "storage/gather/cache/mask.h"
@@ -238,6 +239,22 @@ static bool mark_run(void *context, size_t first, size_t count)
     return false;
 }
 
+size_t chunk_finished_size(const cached_chunk *chunk)
+{
+    if (!chunk ||
+        filters_is_unfinished(chunk->object->array->metadata->chain, buffer_view(&chunk->encoded)))
+        return 0;
+    return chunk->encoded.size;
+}
+
+int chunk_finish_encoded(const cached_chunk *chunk, codec_scratch *scratch, byte_view *stored,
+                         error_report *error)
+{
+    const gather_array *array = chunk->object->array;
+    *stored = buffer_view(&chunk->encoded);
+    return filters_finish(array->metadata->chain, array->chunk_bytes, stored, scratch, error);
+}
+
 /* Even an encoded chunk gets a mask, so that a load which has claimed it changes nothing. */
 static int expand(cached_chunk *chunk, error_report *error)
 {
@@ -251,9 +268,11 @@ static int expand(cached_chunk *chunk, error_report *error)
     char key[ZARR_CHUNK_KEY_SIZE];
     workspace *space = workspace_take();
     array_relative_key(array, chunk->object->position, key);
-    int status = space ? array_decode(array, key, buffer_view(&chunk->encoded), chunk->data,
-                                      &space->decoding, error)
+    byte_view stored;
+    int status = space ? chunk_finish_encoded(chunk, &space->encoding, &stored, error)
                        : error_no_memory(error);
+    if (status == 0)
+        status = array_decode(array, key, stored, chunk->data, &space->decoding, error);
     workspace_give_back(space);
     mark_run(chunk, 0, array->chunk_elements);
     chunk->valid = status == 0;

@@ -5,7 +5,8 @@
  * it, with memory for its bytes, and pin it.
  *
  * A dirty chunk may be compact: its waiting writes are a log, or the whole chunk already encoded.
- * Claiming it expands them into bytes and a mask, which can be dropped again until the next write. */
+ * Claiming it expands them into bytes and a mask, which can be dropped again until the next write.
+ */
 #ifndef STORAGE_GATHER_CACHE_H
 #define STORAGE_GATHER_CACHE_H
 
@@ -22,8 +23,8 @@ typedef struct cache_use {
 typedef struct cached_chunk {
     struct cached_object *object;
     size_t slot;
-    uint8_t *data;           /* NULL for a chunk known to be absent, or that is only compact */
-    byte_buffer log;         /* see log.h */
+    uint8_t *data;   /* NULL for a chunk known to be absent, or that is only compact */
+    byte_buffer log; /* see log.h */
     byte_buffer encoded;
     uint8_t *mask;           /* which bytes were written; NULL when none were, or all */
     uint8_t *fields;         /* see fields.h */
@@ -120,6 +121,13 @@ void cache_end_write(cached_chunk *chunk);
 void cache_end_logging(cached_chunk *chunk);
 /* Replaces all of a pinned chunk by encoded bytes, which it takes over. */
 void cache_write_encoded(cached_chunk *chunk, byte_buffer *encoded);
+/* Of a chunk that came encoded and needs only to be copied; 0 for any other, or for NULL. */
+size_t chunk_finished_size(const cached_chunk *chunk);
+/* The bytes to store for a chunk that came encoded. They lie in it or in the scratch. Safe in a
+ * job.
+ */
+MUST_CHECK int chunk_finish_encoded(const cached_chunk *chunk, codec_scratch *scratch,
+                                    byte_view *stored, error_report *error);
 void cache_mark_stored(cached_chunk *chunk);
 /* Drops all of a held object that has no job in flight, its waiting writes too. */
 void cache_discard(cached_object *object);

@@ -97,8 +97,7 @@ static bool joins_newest(write_job *job, size_t cost)
 bool bundle_offer(write_job *job)
 {
     const gather_array *array = job->object->array;
-    const cached_chunk *chunk = job->count == 1 ? job->tasks[0].chunk : NULL;
-    size_t given = chunk ? chunk->encoded.size : 0;
+    size_t given = job->count == 1 ? chunk_finished_size(job->tasks[0].chunk) : 0;
     size_t cost = given > 0 ? given : job->base.bytes * (array->raw ? 1 : CODEC_COST);
     /* Such jobs come in a series, so the executor is told the size that the bundle will have. */
     bool will_fill = job->group || array->raw || given > 0;

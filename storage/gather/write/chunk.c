@@ -25,12 +25,6 @@ void rewrite_apply_waiting(const cached_chunk *chunk, uint8_t *elements)
         mask_blend(elements, chunk->data, chunk->mask, chunk->object->array->chunk_bytes, true);
 }
 
-/* It has no data unless the task's chunk was written already encoded. */
-static byte_view given_bytes(const chunk_task *task)
-{
-    return task->chunk ? buffer_view(&task->chunk->encoded) : (byte_view){0};
-}
-
 static int make_room(chunk_rewrite *work)
 {
     if (work->elements)
@@ -82,7 +76,8 @@ static int combine(chunk_rewrite *work, const chunk_task *task, byte_view curren
 }
 
 /* The chunk is decoded apart, since the rewrite may change it where it lies. */
-static int check_others_values(const chunk_rewrite *work, const chunk_task *task, byte_view current)
+static int check_others_values(const chunk_rewrite *work, const chunk_task *task, byte_view current,
+                               byte_view given)
 {
     write_job *job = work->job;
     const gather_array *array = array_of(work);
@@ -99,8 +94,7 @@ static int check_others_values(const chunk_rewrite *work, const chunk_task *task
         goto done;
     }
     if (decode(&before, current) < 0 ||
-        (given_bytes(task).data ? decode(&after, given_bytes(task)) : combine(&after, task, current, &changed)) <
-            0)
+        (given.data ? decode(&after, given) : combine(&after, task, current, &changed)) < 0)
         goto done;
     status =
         rewrite_replaces_values(array, before.elements, changed ? changed : after.elements,
@@ -118,10 +112,15 @@ int rewrite_change(chunk_rewrite *work, const chunk_task *task, byte_view curren
 {
     const write_job *job = work->job;
     const uint8_t *elements;
-    if (job->stage == STAGE_CAREFUL && current.data && check_others_values(work, task, current) < 0)
+    byte_view given = {0};
+    if (task->chunk &&
+        chunk_finish_encoded(task->chunk, &work->space->encoding, &given, work->error) < 0)
         return -1;
-    if (given_bytes(task).data) {
-        *result = given_bytes(task);
+    if (job->stage == STAGE_CAREFUL && current.data &&
+        check_others_values(work, task, current, given) < 0)
+        return -1;
+    if (given.data) {
+        *result = given;
         return 0;
     }
     return combine(work, task, current, &elements) < 0 ? -1 : encode(work, elements, result);

@@ -49,13 +49,13 @@ static bool is_saturated(const gather_array *array)
 /* Whether storing the object runs no codec. */
 static bool is_only_copied(const cached_object *object)
 {
-    return object->array->raw || (object->chunks[0] && object->chunks[0]->encoded.size > 0);
+    return object->array->raw || chunk_finished_size(object->chunks[0]) > 0;
 }
 
 static uint64_t size_to_copy(const cached_object *object)
 {
     const gather_array *array = object->array;
-    size_t size = object->chunks[0] ? object->chunks[0]->encoded.size : 0;
+    size_t size = chunk_finished_size(object->chunks[0]);
     return array->slot_count * (size > 0 ? size : array->chunk_bytes);
 }
 
@@ -227,6 +227,16 @@ static bool find_room(const cached_write *write, const cached_object *object, si
     return make_room(object->array, bytes);
 }
 
+/* A damaged chunk that came encoded cannot be expanded. Once it is stored, it can be overwritten.
+ */
+static cached_chunk *claim_to_write(cached_object *object, size_t slot, error_report *error)
+{
+    cached_chunk *chunk = cache_claim(object, slot, error);
+    if (chunk || !object->chunks[slot] || object->chunks[slot]->encoded.size == 0)
+        return chunk;
+    return write_back_now(object, error) < 0 ? NULL : cache_claim(object, slot, error);
+}
+
 int cached_write_begin(cached_write *write, cached_object *object, size_t slot, error_report *error)
 {
     write->goes_through = !find_room(write, object, slot);
@@ -240,7 +250,7 @@ int cached_write_begin(cached_write *write, cached_object *object, size_t slot, 
     if (write->compact_bytes > 0)
         return (write->chunk = cache_claim_compact(object, slot, error)) ? 0 : -1;
     write->chunk =
-        write->needs_values ? read_load(object, slot, error) : cache_claim(object, slot, error);
+        write->needs_values ? read_load(object, slot, error) : claim_to_write(object, slot, error);
     if (!write->chunk)
         return -1;
     int status = cache_begin_write(write->chunk, write->is_whole, error);

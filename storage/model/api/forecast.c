@@ -72,3 +72,15 @@ int model_dataset_expect(model_object *dataset, const model_options *options,
     json_free(revised);
     return status;
 }
+
+int model_file_expect_filtered(model_file *file, const model_options *options, error_report *error)
+{
+    for (size_t i = 0; i < file->changed_count; i++) {
+        model_object *object = file->changed[i];
+        if (object->dataset && !type_is_variable(object->type) &&
+            model_dataset_expect(object, options, &(layout_forecast){.comes_filtered = true},
+                                 error) < 0)
+            return -1;
+    }
+    return 0;
+}

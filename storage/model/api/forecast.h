@@ -11,5 +11,8 @@ bool model_dataset_is_untouched(const model_object *dataset);
  * `options` are not those by which it was created. Borrowed chunks and metadata end with it. */
 MUST_CHECK int model_dataset_expect(model_object *dataset, const model_options *options,
                                     const layout_forecast *forecast, error_report *error);
+/* Gives each such dataset the codecs that take compressed chunks as they are. */
+MUST_CHECK int model_file_expect_filtered(model_file *file, const model_options *options,
+                                          error_report *error);
 
 #endif

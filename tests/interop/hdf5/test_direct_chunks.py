@@ -140,6 +140,50 @@ def test_a_dataset_that_was_flushed_first_keeps_the_streams_too(store, tmp_path,
     assert np.array_equal(zarr_values(store), values)
 
 
+def test_a_detector_that_starts_swmr_first_needs_no_inflating(local_store, tmp_path):
+    values = frames((64, 80))
+    chunks = native_chunks(tmp_path, values, KEPT["deflate"])
+    with h5py.File(local_store, "w", libver="latest") as file:
+        dataset = create_like(file, values[:0], KEPT["deflate"], maxshape=(None, 64, 80))
+        file.create_dataset("names", (9,), h5py.string_dtype(), compression=1)
+        file.swmr_mode = True
+        for offset, chunk in chunks.items():
+            dataset.resize(offset[0] + 1, axis=0)
+            write_chunks(dataset, {offset: chunk})
+            dataset.flush()
+    assert keys_of(local_store)["d/c/1/0/0"].endswith(chunks[1, 0, 0][1])
+    assert b'"gzip"' in keys_of(local_store)["names/zarr.json"]
+    assert np.array_equal(zarr_values(local_store), values)
+
+
+@pytest.mark.parametrize("options", ["", "chunks=shard"])
+def test_streams_that_workers_put_in_gzips_frame_are_whole_or_read_as_damaged(local_store, options):
+    values = frames((64, 80), 4)
+    packed = [zlib.compress(frame) for frame in values]
+    packed[2] += bytes(7)  # zlib's own inflate ignores these
+    packed[3] = packed[3][:-1] + bytes([packed[3][-1] ^ 1])
+    with store_file(local_store, "w", options) as file:
+        dataset = create_like(file, values, KEPT["deflate"])
+        file.flush()
+        write_chunks(dataset, {(at, 0, 0): (0, chunk) for at, chunk in enumerate(packed)})
+        assert np.array_equal(dataset[:3], values[:3])
+    assert np.array_equal(read_array(local_store, "d")[:3], values[:3])
+    with h5py.File(local_store) as file, pytest.raises(OSError, match="damaged"):
+        file["d"][3]
+
+
+@pytest.mark.parametrize("rows_at_once", [64, 16])
+def test_a_damaged_chunk_that_still_waits_can_be_overwritten(local_store, rows_at_once):
+    values = frames((64, 80), 2)
+    with h5py.File(local_store, "w") as file:
+        dataset = create_like(file, values, KEPT["deflate"])
+        dataset.id.write_direct_chunk((0, 0, 0), zlib.compress(values[0]))
+        dataset.id.write_direct_chunk((1, 0, 0), zlib.compress(values[1])[:-9])
+        for row in range(0, 64, rows_at_once):
+            dataset[1, row : row + rows_at_once] = values[1, row : row + rows_at_once]
+    assert np.array_equal(zarr_values(local_store), values)
+
+
 def test_what_lay_past_the_edge_reads_as_fill_after_growth(store):
     chunk = np.full((40, 40), 5, "<i4")
     with h5py.File(store, "w") as file:
