@@ -74,8 +74,9 @@ decompress_result blosc_zlib_decompress(struct codec_contexts *contexts, byte_vi
                                         uint8_t *output)
 {
     uint8_t flags = input.data[BLOSC_FLAGS_AT], type_size = input.data[BLOSC_TYPE_SIZE_AT];
-    layout blocks = {load_le32(input.data + BLOSC_DECODED_SIZE_AT), load_le32(input.data + BLOSC_BLOCK_SIZE_AT),
-                     type_size, flags & BLOSC_DOSHUFFLE && type_size > 1, !(flags & BLOSC_UNSPLIT)};
+    layout blocks = {load_le32(input.data + BLOSC_DECODED_SIZE_AT),
+                     load_le32(input.data + BLOSC_BLOCK_SIZE_AT), type_size,
+                     flags & BLOSC_DOSHUFFLE && type_size > 1, !(flags & BLOSC_UNSPLIT)};
     if (type_size == 0 || blocks.block_size == 0 || blocks.block_size > blocks.size ||
         HEADER_SIZE + 4 * block_count(&blocks) > input.size)
         return DECOMPRESS_DAMAGED;

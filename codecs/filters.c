@@ -59,14 +59,14 @@ static bool shuffles_alike(const filter_pipeline *pipeline, const stored_form *f
 }
 
 /* The codec that has the same bytes as the pipeline's compressor, if there is one. */
-static const codec_class *twin_of(const filter_pipeline *pipeline)
+static const codec_class *same_codec(const filter_pipeline *pipeline)
 {
-    static const codec_class *const twins[] = {[FILTERS_ZLIB] = &zlib_codec,
-                                               [FILTERS_ZSTD] = &zstd_codec,
-                                               [FILTERS_BLOSC] = &blosc_codec,
-                                               [FILTERS_BZIP2] = &bz2_codec,
-                                               [FILTERS_BITSHUFFLE_ZSTD] = NULL};
-    return twins[pipeline->compressor];
+    static const codec_class *const codecs[] = {[FILTERS_ZLIB] = &zlib_codec,
+                                                [FILTERS_ZSTD] = &zstd_codec,
+                                                [FILTERS_BLOSC] = &blosc_codec,
+                                                [FILTERS_BZIP2] = &bz2_codec,
+                                                [FILTERS_BITSHUFFLE_ZSTD] = NULL};
+    return codecs[pipeline->compressor];
 }
 
 static bool has_blocks(const filter_pipeline *pipeline)
@@ -400,7 +400,7 @@ static framing framing_of(const filter_pipeline *pipeline, const codec_chain *ch
         return FRAMING_UNRELATED;
     if (form->compressor == &gzip_codec && pipeline->compressor == FILTERS_ZLIB)
         return FRAMING_GZIP;
-    return form->compressor == twin_of(pipeline) ? FRAMING_SAME : FRAMING_UNRELATED;
+    return form->compressor == same_codec(pipeline) ? FRAMING_SAME : FRAMING_UNRELATED;
 }
 
 bool filters_fit_chain(const filter_pipeline *pipeline, const codec_chain *chain)
@@ -494,10 +494,10 @@ static json *with_codec(json *codecs, const codec_class *class, const char *key,
     return json_with_item(codecs, key ? json_with(entry, key, json_new_int64(value)) : entry);
 }
 
-/* A chain of the filters' twins, or NULL. */
+/* A chain that gives the same bytes as the filters, or NULL. */
 static codec_chain *chain_like(const filter_pipeline *pipeline)
 {
-    const codec_class *twin = twin_of(pipeline);
+    const codec_class *compressor = same_codec(pipeline);
     chunk_form form = {.rank = 1, .shape = {pipeline->chunk_size}, .element_size = 1};
     codec_chain *chain = NULL;
     if (has_blocks(pipeline))
@@ -505,8 +505,9 @@ static codec_chain *chain_like(const filter_pipeline *pipeline)
     json *codecs = json_new_array();
     if (shuffles(pipeline))
         codecs = with_codec(codecs, &shuffle_codec, "elementsize", (int64_t)pipeline->element_size);
-    if (twin)
-        codecs = with_codec(codecs, twin, twin == &blosc_codec ? NULL : "level", pipeline->level);
+    if (compressor)
+        codecs = with_codec(codecs, compressor, compressor == &blosc_codec ? NULL : "level",
+                            pipeline->level);
     if (pipeline->has_fletcher32)
         codecs = with_codec(codecs, &fletcher32_codec, NULL, 0);
     json *document = json_with(json_new_object(), "filters", codecs);

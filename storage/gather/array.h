@@ -91,10 +91,10 @@ struct gather_array {
     list_link failed;
     size_t dirty_objects;
     size_t failed_objects;
-    error_report *failure;  /* the first failed object's cause; NULL if memory ran out */
-    size_t jobs;            /* in flight */
-    size_t heap_bytes;      /* what elements of variable size have lately added to a chunk's */
-    size_t unchecked_bytes; /* of complete objects that wait for more to be stored with */
+    error_report *failure; /* the first failed object's cause; NULL if memory ran out */
+    size_t jobs;           /* in flight */
+    size_t heap_bytes;     /* what elements of variable size have lately added to a chunk's */
+    size_t deferred_bytes; /* of complete objects that wait for more to be stored with */
 
     uint64_t last_batch; /* the last batch of transfers that named the array */
     read_pattern pattern;

@@ -30,14 +30,15 @@ void direct_close(direct_chunks *direct);
 /* Each takes the offset of a chunk's first element. A bit of a mask is set for each filter that was
  * skipped. Reading and writing refuse variable-length data and references. */
 
-/* The bytes stay valid until the file's next such read. KV_ABSENT for a chunk that does not exist. */
+/* The bytes stay valid until the file's next such read. KV_ABSENT for a chunk that does not exist.
+ */
 MUST_CHECK kv_status direct_read(direct_chunks *direct, const hsize_t *offset, byte_view *encoded,
-                           uint32_t *mask, error_report *error);
+                                 uint32_t *mask, error_report *error);
 MUST_CHECK int direct_write(direct_chunks *direct, const hsize_t *offset, byte_view encoded,
                             uint32_t mask, error_report *error);
 /* What direct_read would give. It costs as much, unless there are no filters and `exists` says that
  * the chunk is known to exist. */
-MUST_CHECK kv_status direct_measure(direct_chunks *direct, const hsize_t *offset, bool exists, hsize_t *size,
-                              uint32_t *mask, error_report *error);
+MUST_CHECK kv_status direct_measure(direct_chunks *direct, const hsize_t *offset, bool exists,
+                                    hsize_t *size, uint32_t *mask, error_report *error);
 
 #endif

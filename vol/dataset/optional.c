@@ -47,7 +47,9 @@ static int describe_by_element(direct_chunks *direct,
 {
     hsize_t offset[MAX_RANK];
     align_to_chunk(&direct->grid, query->offset, offset);
-    return describe_chunk(direct, offset, false, query->filter_mask, query->addr, query->size, error) == KV_FAILED ? -1 : 0;
+    kv_status status =
+        describe_chunk(direct, offset, false, query->filter_mask, query->addr, query->size, error);
+    return status == KV_FAILED ? -1 : 0;
 }
 
 static int count_chunks(const direct_chunks *direct, hsize_t *count, error_report *error)
@@ -72,8 +74,9 @@ static int describe_by_index(direct_chunks *direct,
         grid_offset(&direct->grid, list->numbers[query->chk_index], offset);
     if (exists && query->offset)
         memcpy(query->offset, offset, direct->grid.rank * sizeof *offset);
-    return describe_chunk(direct, exists ? offset : NULL, exists, query->filter_mask, query->addr,
-                          query->size, error) == KV_FAILED ? -1 : 0;
+    kv_status status = describe_chunk(direct, exists ? offset : NULL, exists, query->filter_mask,
+                                      query->addr, query->size, error);
+    return status == KV_FAILED ? -1 : 0;
 }
 
 /* It has a list of its own, not the cached one, since the operator may write. */
@@ -114,14 +117,16 @@ static int get_chunk_size(direct_chunks *direct,
 {
     hsize_t offset[MAX_RANK];
     align_to_chunk(&direct->grid, query->offset, offset);
-    return require_chunk(describe_chunk(direct, offset, false, NULL, NULL, query->size, error), error);
+    return require_chunk(describe_chunk(direct, offset, false, NULL, NULL, query->size, error),
+                         error);
 }
 
 static int read_chunk(direct_chunks *direct, H5VL_native_dataset_chunk_read_t *request,
                       error_report *error)
 {
     byte_view encoded;
-    if (require_chunk(direct_read(direct, request->offset, &encoded, &request->filters, error), error) < 0)
+    if (require_chunk(direct_read(direct, request->offset, &encoded, &request->filters, error),
+                      error) < 0)
         return -1;
 #if H5_VERSION_GE(2, 0, 0)
     if (request->buf_size) {

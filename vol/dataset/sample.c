@@ -40,6 +40,6 @@ int sample_first_write(const vol_handle *dataset, const conversion_request *requ
         bytes += stored.bytes.size;
         value_list_free(&stored);
     }
-    layout_forecast forecast = {.element_size = bytes / MAX(samples, 1), .element_count = count};
+    layout_forecast forecast = {.element_size = bytes / samples, .element_count = count};
     return model_dataset_expect(dataset->object, &dataset->file->options, &forecast, error);
 }

@@ -123,9 +123,7 @@ void cache_end_logging(cached_chunk *chunk);
 void cache_write_encoded(cached_chunk *chunk, byte_buffer *encoded);
 /* Of a chunk that came encoded and needs only to be copied; 0 for any other, or for NULL. */
 size_t chunk_finished_size(const cached_chunk *chunk);
-/* The bytes to store for a chunk that came encoded. They lie in it or in the scratch. Safe in a
- * job.
- */
+/* What to store for a chunk that came encoded, in it or in the scratch. Safe in a job. */
 MUST_CHECK int chunk_finish_encoded(const cached_chunk *chunk, codec_scratch *scratch,
                                     byte_view *stored, error_report *error);
 void cache_mark_stored(cached_chunk *chunk);

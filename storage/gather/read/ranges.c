@@ -1,5 +1,4 @@
-/* Asks a store with slow requests for only those ranges of an uncompressed chunk that a task needs.
- */
+/* Asks a slow store for only those ranges of an uncompressed chunk that a task needs. */
 #include "storage/gather/copy/copy.h"
 #include "storage/gather/read/fetch.h"
 

@@ -11,7 +11,7 @@
 enum {
     KEPT_AFTER_STORING = 64 << 10, /* a larger chunk leaves the cache once it is stored early */
     LARGEST_GUESS = 128 << 20,     /* bytes reserved for a shard, which may be nearly empty */
-    LARGEST_IDLE = 8 << 20,
+    LARGEST_IDLE = 8 << 20,        /* bytes of variable-size elements that a workspace keeps */
 };
 
 void write_group_fail(write_group *group, const error_report *error)

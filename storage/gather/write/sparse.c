@@ -8,7 +8,7 @@
 
 enum {
     PAGE = 4 << 10,
-    SHORTEST_HOLE = 8,         /* in pages; a shorter one is not worth a further write */
+    SHORTEST_HOLE = 8,          /* in pages; a shorter one is not worth a further write */
     SMALLEST_CHUNK = 128 << 10, /* in bytes */
 };
 

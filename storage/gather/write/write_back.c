@@ -125,9 +125,9 @@ void write_back_early(cached_object *object)
     if (object->complete_count < array->slot_count)
         return;
     uint64_t enough = is_slow ? WORTH_A_CHECK : WORTH_A_BUNDLE;
-    array->unchecked_bytes += greater(size_to_copy(object), enough / MOST_DEFERRED);
-    if (array->unchecked_bytes >= enough) {
-        array->unchecked_bytes = 0;
+    array->deferred_bytes += greater(size_to_copy(object), enough / MOST_DEFERRED);
+    if (array->deferred_bytes >= enough) {
+        array->deferred_bytes = 0;
         start_latest(array, is_slow ? SIZE_MAX : RECENT_OBJECTS);
     }
 }

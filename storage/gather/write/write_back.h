@@ -21,8 +21,8 @@ void write_back_all_early(gather_array *array);
  * goes through: it is stored before it ends, or else undone and refused. So a failure costs only
  * writes to the objects that it hits. */
 typedef struct cached_write {
-    bool is_whole;     /* it will set every byte of the chunk */
-    bool needs_values; /* the chunk must first hold what is stored */
+    bool is_whole;        /* it will set every byte of the chunk */
+    bool needs_values;    /* the chunk must first hold what is stored */
     size_t compact_bytes; /* unless 0, it adds so many to the chunk's compact form instead */
     bool goes_through;
     cached_chunk *chunk;

@@ -79,3 +79,28 @@ def test_deleted_dataset_is_unlisted_before_any_flush(old_store):
     code = 'del (file := h5py.File(store, "r+"))["g/old"]; os._exit(0)'
     group = read_group(run_on_full_disk(old_store, code))
     assert list(group["g"]) == [] and group["kept"][0] == 1
+
+
+WRITE_ONTO_FULL_DISK = """
+import numpy as np
+rows = np.arange(64 * 2000, dtype="i4").reshape(64, 2000)
+os.truncate("ballast", os.path.getsize("ballast") - 200_000)
+with h5py.File(store, "r+") as file:
+    file["rows"][...] = rows
+    file["sparse"][300] = rows[1]
+    try:
+        file.flush()
+        sys.exit("the disk had room")
+    except (OSError, RuntimeError):
+        os.truncate("ballast", 0)
+"""
+
+
+def test_chunks_that_were_to_be_stored_together_wait_for_room(local_store):
+    with h5py.File(local_store, "w") as file:
+        file.create_dataset("rows", (64, 2000), "i4", chunks=(1, 2000))
+        file.create_dataset("sparse", (400, 2000), "i4", chunks=(400, 2000))
+    left = read_group(run_on_full_disk(local_store, WRITE_ONTO_FULL_DISK))
+    assert np.array_equal(left["rows"][...].ravel(), np.arange(64 * 2000))
+    assert np.array_equal(left["sparse"][300], np.arange(2000, 4000))
+    assert left["sparse"][...].sum() == sum(range(2000, 4000))

@@ -21,8 +21,9 @@ class Trial:
         self.options = self.pick("", "cache=0", "cache=64K", "cache=1M", "cache=3M", "cache=1M")
         self.options += self.pick("", "", "", " chunks=shard", " format=2")
         self.options += self.pick("", " threads=1", " threads=4")
-        self.dtype = np.dtype(self.pick("u1", ">i2", "<f4", ">f8", "<i4"))
-        self.fill = self.pick(0, 0, 7, np.nan if self.dtype.kind == "f" else 0)
+        self.dtype = np.dtype(self.pick("u1", ">i2", "<f4", ">f8", "<i4", "<i2,u1"))
+        fill = self.pick(0, 0, 7, np.nan if self.dtype.kind == "f" else 0)
+        self.fill = np.array(fill).astype(self.dtype)
         self.filters = self.pick({}, {}, {}, DEFLATE, DEFLATE, DEFLATE | {"shuffle": True})
         rows, columns = self.pick((300, 500), (150, 1000), (1100, 130), (40, 300))
         self.chunks = (rows // self.pick(1, 1, 2), 2 * columns // min(self.dtype.itemsize, 4))
@@ -71,7 +72,12 @@ class Trial:
     def write(self, where=None):
         where = self.some_selection() if where is None else where
         values = self.random.integers(self.pick(1, 99, 99), size=self.expected[where].shape)
-        self.dataset[where] = self.expected[where] = values.astype(self.pick(self.dtype, "i2"))
+        if not self.dtype.names:
+            self.dataset[where] = self.expected[where] = values.astype(self.pick(self.dtype, "i2"))
+        elif isinstance(where, tuple) and self.pick(False, True):
+            self.dataset[*where, "f1"] = self.expected["f1"][where] = values.astype("u1")
+        else:
+            self.dataset[where] = self.expected[where] = values.astype(self.dtype)
 
     def write_whole_chunk(self):
         if chunk := self.some_chunk():
@@ -82,9 +88,10 @@ class Trial:
         np.testing.assert_array_equal(self.dataset[where], self.expected[where])
 
     def read_shuffled_rows(self):
+        view = self.dataset.astype(self.pick(self.dtype, self.dtype if self.dtype.names else "f8"))
         for row in self.random.integers(len(self.expected), size=12):
             where = row, self.some_slice(self.expected.shape[1])
-            np.testing.assert_array_equal(self.dataset[where], self.expected[where])
+            np.testing.assert_array_equal(view[where], self.expected[where])
 
     def filtered(self, values):
         planes = self.dtype.itemsize if self.filters.get("shuffle") else 1

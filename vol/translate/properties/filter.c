@@ -69,7 +69,8 @@ int filters_prepend_size_check(hid_t list, unsigned chunk_size, model_properties
         return -1;
     if (H5Premove_filter(list, H5Z_FILTER_ALL) < 0 ||
         H5Pset_filter(list, FILTER_SIZE_CHECK, H5Z_FLAG_MANDATORY, 1, &chunk_size) < 0 ||
-        H5Pinsert2(list, LATER_FILTERS, sizeof(model_properties *), (void *)&own, NULL, NULL, NULL, NULL, NULL, NULL) < 0)
+        H5Pinsert2(list, LATER_FILTERS, sizeof(model_properties *), (void *)&own, NULL, NULL, NULL,
+                   NULL, NULL, NULL) < 0)
         return error_set(error, ERROR_INVALID, "cannot add to the list of filters");
     return 0;
 }
@@ -78,5 +79,7 @@ herr_t filters_add_later_ones(hid_t list, hid_t type, hid_t space)
 {
     (void)type, (void)space;
     const model_properties *own;
-    return H5Pget(list, LATER_FILTERS, (void *)&own) < 0 ? -1 : filters_to_hdf5(own, list, ERROR_IGNORED);
+    if (H5Pget(list, LATER_FILTERS, (void *)&own) < 0)
+        return -1;
+    return filters_to_hdf5(own, list, ERROR_IGNORED);
 }

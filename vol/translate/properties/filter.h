@@ -23,8 +23,11 @@ MUST_CHECK int filters_from_hdf5(hid_t list, model_properties *properties, error
 /* Appends the properties' filters to the list's. */
 MUST_CHECK int filters_to_hdf5(const model_properties *properties, hid_t list, error_report *error);
 /* HDF5 reads past the end of a chunk that decodes to too few bytes. This makes it fail instead, by
- * a new first filter, which takes the lowest bit of a mask. The list's own filters wait in `own`, which the caller clears, until a dataset is created from it. Their parameters then stay as they are. */
-MUST_CHECK int filters_prepend_size_check(hid_t list, unsigned chunk_size, model_properties *own, error_report *error);
+ * a new first filter, which takes the lowest bit of a mask. The list's own filters wait in `own`,
+ * which the caller clears, until a dataset is created from it. Their parameters then stay as they
+ * are. */
+MUST_CHECK int filters_prepend_size_check(hid_t list, unsigned chunk_size, model_properties *own,
+                                          error_report *error);
 /* That filter's set_local. */
 herr_t filters_add_later_ones(hid_t list, hid_t type, hid_t space);
 /* Appends the filters that come nearest to an array's codecs. */

@@ -165,7 +165,8 @@ static const H5Z_class2_t CLASSES[] = {
     {H5Z_CLASS_T_VERS, FILTER_ZSTD, true, true, "zstd", .filter = run_zstd},
     {H5Z_CLASS_T_VERS, FILTER_BLOSC, true, true, "blosc", .set_local = fit_blosc_to_dataset,
      .filter = run_blosc},
-    {H5Z_CLASS_T_VERS, FILTER_SIZE_CHECK, true, true, "size check", .set_local = filters_add_later_ones, .filter = check_size},
+    {H5Z_CLASS_T_VERS, FILTER_SIZE_CHECK, true, true, "size check",
+     .set_local = filters_add_later_ones, .filter = check_size},
 };
 
 int filters_register(error_report *error)
