@@ -1,5 +1,6 @@
 """A join of many files: how often it opens each, what it keeps of them, and what it takes."""
 
+import itertools
 import resource
 from collections import Counter
 from datetime import date, timedelta
@@ -72,19 +73,33 @@ def test_rows_too_large_for_memory_and_few_descriptors_do_no_harm(local_store, d
     assert_is_joined(local_store, len(days))
 
 
-def peak_memory(sources, store):
+def peak_memory(*words, **options):
     """Measured by a small process, since a child's peak starts as its parent's size."""
     code = """import os, sys
 print(os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)[2].ru_maxrss)"""
-    result = run_python(code, H5ZARR, "convert", "--append-dim=time", *sources, store)
+    result = run_python(code, H5ZARR, "convert", *words, **options)
     return int(result.stdout) << 10
 
 
 def test_memory_does_not_grow_with_the_number_of_sources(tmp_path):
     sources = write_days(tmp_path / "days", 400)
-    few, many = (peak_memory(sources[:count], tmp_path / f"{count}.zarr") for count in (40, 400))
+    few, many = (
+        peak_memory(*sources[:count], tmp_path / f"{count}.zarr", "--append-dim=time")
+        for count in (40, 400)
+    )
     assert_is_joined(tmp_path / "400.zarr", 400)
     assert many - few < sum(path.stat().st_size for path in sources) / 8
+
+
+@pytest.mark.parametrize("chunks", [None, (1,), (1000,)])
+def test_memory_does_not_grow_with_large_strings(tmp_path, chunks):
+    texts = [f"{number:04}" * 25_000 for number in range(1000)]
+    names = [tmp_path / name for name in ("a.h5", "a.zarr", "b.zarr")]
+    with native_file(names[0], "w") as file:
+        file.create_dataset("texts", data=texts, chunks=chunks)
+    for pair in itertools.pairwise(names):
+        assert peak_memory(*pair, "--verify", connector="zarr cache=8M threads=2") < 100e6
+    assert read_array(names[1], "texts")[-1] == texts[-1]
 
 
 def write_deflated(path, start, chunks, shuffle):

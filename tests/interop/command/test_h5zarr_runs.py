@@ -101,7 +101,7 @@ def test_a_resumed_run_writes_only_the_rest(large, faults, tmp_path, out, kind, 
     "flags",
     [
         ["--format=2"],
-        ["--chunks=t=48,y=16,x=64"],
+        ["--chunks=t=48, y=16, x=64,"],
         ["--chunks=t=1,y=32", "--shards=t=5,y=128"],
         ["--plain"],
     ],
@@ -208,6 +208,22 @@ def test_a_second_run_is_refused_and_harms_nothing(faults, tmp_path, out, kind):
         finally:
             paused.send_signal(signal.SIGCONT)
     assert paused.returncode == 0 and (values_of(out / kind) == 1).all()
+
+
+def test_what_a_file_browser_leaves_changes_nothing(faults, tmp_path, out):
+    source, name = write_small(tmp_path / "source.zarr", 1, 9), out / "a.zarr"
+    writes = writes_of(faults, tmp_path / "log", source, tmp_path / "a.zarr")
+    name.mkdir()
+    (name / ".DS_Store").touch()
+    convert(source, name, env=faults("kill", number_of_write_at(0.5, writes)), check=False)
+    for folder in source, out / "a.zarr.h5zarr-partial":
+        (folder / ".DS_Store").write_text("seen")
+    convert(source, name, "--resume")
+    assert (values_of(name) == 1).all() and os.listdir(out) == ["a.zarr"]
+
+
+def test_a_missing_folder_is_named_as_the_cause(large, out):
+    assert "its folder does not exist" in refusal("convert", large, out / "none" / "a.zarr")
 
 
 @pytest.mark.parametrize("kind", KINDS[:2])

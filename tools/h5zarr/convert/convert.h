@@ -17,7 +17,9 @@
 #include "vol/core/report.h"
 
 enum {
-    NO_AXIS = -1
+    NO_AXIS = -1,
+    /* The strings or sequences of an element are taken to have at least this many bytes. */
+    USUAL_VARIABLE_SIZE = 1024
 };
 
 typedef struct source_dataset {
@@ -94,6 +96,13 @@ MUST_CHECK int source_describe(const convert_job *job, convert_source *source, e
 void source_close(convert_source *source);
 /* Fills in what the dataset's dataspace and type tell. */
 MUST_CHECK int source_measure(hid_t id, source_dataset *dataset, error_report *error);
+/* How many bytes of strings or sequences an element has, by a sample that every run takes alike. */
+MUST_CHECK int source_sample_size(hid_t id, size_t *size, error_report *error);
+/* How much of it to copy. Where most chunks are written, large blocks are worth filling in the
+ * others. With COVERAGE_SOME_CHUNKS, `written` counts them. */
+MUST_CHECK int source_choose_coverage(const source_dataset *dataset, hid_t id,
+                                      block_coverage *coverage, hsize_t *written,
+                                      error_report *error);
 /* 0 for references, which copy_file sees to itself. */
 uint64_t source_bytes(const source_dataset *dataset);
 /* NULL for an object that is no dataset of the source. Of several paths to it, the last counts. */

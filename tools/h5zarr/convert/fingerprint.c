@@ -3,6 +3,7 @@
 #include "common/encoding.h"
 #include "source/source.h"
 #include "storage/kv/resolver/resolver.h"
+#include "storage/model/format/name.h"
 #include "storage/zarr/node.h"
 
 #include <errno.h>
@@ -97,7 +98,7 @@ static int look_at_path(const char *path, source_version *version, error_report 
         const struct stat *inode = entry->fts_info == FTS_F ? entry->fts_statp : NULL;
         if (entry->fts_info == FTS_SL && stat(entry->fts_path, &linked) == 0)
             inode = &linked;
-        if (inode)
+        if (inode && (entry->fts_level == 0 || !name_is_stray(entry->fts_name)))
             note(version, entry->fts_path + strlen(path), (uint64_t)inode->st_size,
                  (uint64_t)inode->st_mtim.tv_sec * 1000000000 + (uint64_t)inode->st_mtim.tv_nsec);
     }

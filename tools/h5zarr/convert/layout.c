@@ -121,7 +121,8 @@ static herr_t choose_filters(const convert_job *job, hid_t list)
 
 typedef struct dataset_layout {
     unsigned rank;
-    size_t element_size;
+    size_t element_size; /* with its strings or sequences, where those are large */
+    bool has_large_elements;
     hsize_t extent[MAX_RANK];
     hsize_t maximum[MAX_RANK];
     hsize_t chunk[MAX_RANK];
@@ -161,6 +162,20 @@ static void choose_chunk(dataset_layout *layout)
             layout->chunk[axis] = asked == WHOLE_AXIS ? whole_length(layout, axis) : asked;
     }
     complete_chunk(layout->rank, layout->extent, layout->element_size, layout->chunk);
+}
+
+/* HDF5 keeps strings and sequences outside its chunks, so these say nothing of a store's sizes. */
+static void resize_chunk(dataset_layout *layout)
+{
+    double bytes = bytes_of(layout, layout->chunk);
+    hsize_t longest[MAX_RANK];
+    if (bytes > TINY_CHUNK_SIZE && bytes <= NEW_CHUNK_SIZE)
+        return;
+    memcpy(longest, bytes > NEW_CHUNK_SIZE ? layout->chunk : layout->extent, sizeof longest);
+    for (unsigned axis = 0; axis < layout->rank; axis++)
+        if (!layout->asked_chunk[axis])
+            layout->chunk[axis] = 0;
+    complete_chunk(layout->rank, longest, layout->element_size, layout->chunk);
 }
 
 /* HDF5 allows no chunk to be longer than its axis can become. */
@@ -272,7 +287,9 @@ static int set_shapes(const convert_job *job, hid_t original, dataset_layout *la
     bool is_asked = asks_chunk || asks_shard;
     bool must_chunk = is_asked || (job->to_native && job->options.has_compression &&
                                    job->options.compression.compressor);
-    if (!must_chunk && !sharded)
+    bool must_resize = layout->has_large_elements && !job->to_native && !sharded &&
+                       (job->options.chunks != CHUNKS_EXACT || !layout->chunk[0]);
+    if (!must_chunk && !must_resize && !sharded)
         return 0;
 
     hsize_t shard[MAX_RANK] = {0};
@@ -284,9 +301,12 @@ static int set_shapes(const convert_job *job, hid_t original, dataset_layout *la
         choose_chunk(layout);
         clip_chunk(layout);
     }
-    bool is_exact = sharded || (is_asked && !job->to_native &&
-                                (bytes_of(layout, layout->chunk) > TINY_CHUNK_SIZE ||
-                                 !is_coordinate_or_bounds(first, original, layout)));
+    if (must_resize)
+        resize_chunk(layout);
+    bool is_exact = sharded || must_resize ||
+                    (is_asked && !job->to_native &&
+                     (bytes_of(layout, layout->chunk) > TINY_CHUNK_SIZE ||
+                      !is_coordinate_or_bounds(first, original, layout)));
     if (is_exact && (sharded || asks_shard) && choose_shard(layout, asks_shard, shard, error) < 0)
         return -1;
     stored_shapes shapes;
@@ -312,6 +332,11 @@ int layout_adjust(void *context, hid_t original, hid_t space, hid_t list, error_
          lengthen(&layout, dataset->join_axis, dataset->whole.shape[dataset->join_axis], space,
                   list) < 0))
         return error_from_hdf5(error, "cannot lay out the copy");
+    size_t sampled = 0;
+    if (!dataset->has_references && source_sample_size(original, &sampled, error) < 0)
+        return -1;
+    if ((layout.has_large_elements = sampled > USUAL_VARIABLE_SIZE))
+        layout.element_size += sampled;
     if (join_set_fill(dataset, list, error) < 0 ||
         set_shapes(job, original, &layout, list, error) < 0)
         return -1;

@@ -13,8 +13,6 @@ enum {
     USUAL_BLOCK_SIZE = 32 << 20,
     /* For a smaller read, opening the source or seeking in it costs more than the bytes. */
     SMALLEST_READ = 1 << 20,
-    /* The size that the data of a variable-length element is taken to have. */
-    VARIABLE_ELEMENT_SIZE = 1024,
     /* Decoding the original this often costs more than a trip through the scratch file. */
     PASSES_WORTH_SCRATCH = 4
 };
@@ -63,26 +61,36 @@ static dataset_block shard_of(const dataset_pair *pair)
 }
 
 /* What is stored may be larger than the chunk that HDF5 shows, and must be written in one call. */
-static dataset_block chunk_of(const dataset_pair *pair)
+static dataset_block chunk_of(const dataset_pair *pair, bool has_large_elements)
 {
     const dataset_block *whole = &pair->dataset->whole;
-    return share_has_chunks(pair->share) ? block_first(whole, pair->share->chunk)
-                                         : block_of_chunk(pair->copy, whole);
+    if (share_has_chunks(pair->share))
+        return block_first(whole, pair->share->chunk);
+    /* A chunk that HDF5 shows may then be of any size. */
+    dataset_block chunk = block_of_chunk(pair->copy, whole);
+    for (unsigned axis = 0; has_large_elements && axis < chunk.rank; axis++)
+        chunk.shape[axis] = 1;
+    return chunk;
 }
 
-void convert_plan(const dataset_pair *pair, bool is_sparse, bool is_variable, block_plan *plan)
+int convert_plan(const dataset_pair *pair, bool is_sparse, bool is_variable, block_plan *plan,
+                 error_report *error)
 {
+    size_t sampled = 0;
+    if (is_variable && source_sample_size(pair->original, &sampled, error) < 0)
+        return -1;
     const dataset_block *whole = &pair->dataset->whole;
     const dataset_block shard = shard_of(pair);
     bool has_shards = shard.rank > 0 && block_elements(&shard) > 0;
     const dataset_block unit = is_sparse    ? block_of_chunk(pair->original, whole)
                                : has_shards ? shard
-                                            : chunk_of(pair);
+                                            : chunk_of(pair, sampled > USUAL_VARIABLE_SIZE);
     *plan = (block_plan){.block = unit, .portion = unit, .shard = shard};
     if (is_sparse)
-        return;
+        return 0;
 
-    size_t weight = pair->dataset->element_size + (is_variable ? VARIABLE_ELEMENT_SIZE : 0);
+    size_t weight =
+        pair->dataset->element_size + (is_variable ? MAX(sampled, USUAL_VARIABLE_SIZE) : 0);
     uint64_t cache = pair->job->options.cache;
     hsize_t usual_elements = MIN(MAX(cache, SMALL_BLOCK_SIZE), USUAL_BLOCK_SIZE) / weight;
     const dataset_block grain = grain_of(pair, weight);
@@ -93,4 +101,5 @@ void convert_plan(const dataset_pair *pair, bool is_sparse, bool is_variable, bl
     block_widen(&plan->portion, plan->block.shape, usual_elements);
     if (!is_variable)
         plan_scratch(whole, &grain, usual_elements, weight, plan);
+    return 0;
 }

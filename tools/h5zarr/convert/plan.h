@@ -1,8 +1,8 @@
 /* The shapes in which a dataset is worked through.
  *
  *     grain    the least of the original that is worth reading: whole chunks, up to about 1 MiB
- *     block    what memory holds at once: whole chunks or shards of the copy, and grains if they
- * fit portion  what is written of a block between two checks for a signal
+ *     block    what memory holds at once: whole chunks or shards, and grains if they fit
+ *     portion  what is written of a block between two checks for a signal
  *
  * Where a block cannot hold whole grains, as when maps become time series, each grain would be
  * decoded many times. The data then passes through a scratch file:
@@ -26,6 +26,7 @@ typedef struct block_plan {
 } block_plan;
 
 /* For a dataset that has elements. A sparse one is copied in the original's chunks. */
-void convert_plan(const dataset_pair *pair, bool is_sparse, bool is_variable, block_plan *plan);
+MUST_CHECK int convert_plan(const dataset_pair *pair, bool is_sparse, bool is_variable,
+                            block_plan *plan, error_report *error);
 
 #endif

@@ -18,24 +18,17 @@ typedef struct object_count {
 } object_count;
 
 /* A sparse dataset's copy has only the objects that its written chunks meet. */
-static int count_sparse(hid_t original, const dataset_block *whole, const hsize_t *object,
-                        object_count *objects, error_report *error)
+static double count_met(hid_t original, const dataset_block *whole, hsize_t written,
+                        const hsize_t *object)
 {
     const dataset_block chunk = block_of_chunk(original, whole);
-    hsize_t written = 0;
-    hid_t space = H5Dget_space(original);
-    bool failed = H5Dget_num_chunks(original, space, &written) < 0;
-    int status = failed ? error_from_hdf5(error, "cannot count its chunks") : 0;
-    id_close(space);
     double met = (double)written;
     for (unsigned axis = 0; axis < whole->rank; axis++) {
         hsize_t length = chunk.shape[axis], step = object[axis];
         bool is_aligned = step % length == 0 || length % step == 0 || step >= whole->shape[axis];
         met *= (double)(howmany(length, step) + !is_aligned);
     }
-    if ((double)written <= block_count(whole, chunk.shape) / 2)
-        *objects = (object_count){MIN(met, objects->count), true};
-    return status;
+    return met;
 }
 
 static int count_objects(const convert_job *job, const source_dataset *dataset,
@@ -48,11 +41,13 @@ static int count_objects(const convert_job *job, const source_dataset *dataset,
         return 0;
     block_coverage coverage;
     hid_t original = H5Dopen2(job->first.file, dataset->path, H5P_DEFAULT);
-    int status = source_coverage(original, &coverage, error);
+    hsize_t written;
+    int status = source_choose_coverage(dataset, original, &coverage, &written, error);
     if (status == 0 && coverage == COVERAGE_NONE)
         objects->count = 0;
     if (status == 0 && coverage == COVERAGE_SOME_CHUNKS)
-        status = count_sparse(original, &dataset->whole, object, objects, error);
+        *objects = (object_count){
+            MIN(count_met(original, &dataset->whole, written, object), objects->count), true};
     id_close(original);
     return status;
 }

@@ -33,7 +33,7 @@ int rules_parse(const char *flag, const char *text, length_rules *rules, error_r
             return -1;
         rules->count++;
         text += length;
-    } while (*text++);
+    } while (*(text += strspn(text, ", ")));
     return 0;
 }
 

@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    SAMPLES = 7 /* a prime, so that they fall in different columns of most tables */
+};
+
 /* Native HDF5 would read whatever files such a dataset names. */
 static int refuse_outside_data(hid_t id, const char *path, error_report *error)
 {
@@ -32,6 +36,58 @@ int source_measure(hid_t id, source_dataset *dataset, error_report *error)
     dataset->has_references = H5Tdetect_class(type, H5T_REFERENCE) > 0;
     id_close(type);
     return block_of_dataset(id, &dataset->whole, error);
+}
+
+static int select_samples(hid_t space, const dataset_block *whole)
+{
+    hsize_t points[SAMPLES * MAX_RANK], count = block_elements(whole);
+    for (hsize_t i = 0; i < SAMPLES; i++) {
+        hsize_t ordinal = count / SAMPLES * i + (count % SAMPLES * i + count / 2) / SAMPLES;
+        for (unsigned axis = whole->rank; axis-- > 0; ordinal /= whole->shape[axis])
+            points[i * whole->rank + axis] = ordinal % whole->shape[axis];
+    }
+    return H5Sselect_elements(space, H5S_SELECT_SET, SAMPLES, points);
+}
+
+int source_sample_size(hid_t id, size_t *size, error_report *error)
+{
+    block_buffer buffer;
+    dataset_block whole;
+    hid_t space = 0;
+    hsize_t bytes = 0;
+    int status = -1;
+    *size = 0;
+    if (block_buffer_init(&buffer, id, error) < 0 || block_of_dataset(id, &whole, error) < 0)
+        goto done;
+    status = 0;
+    if (!type_is_variable(buffer.type) || block_elements(&whole) == 0 || whole.rank == 0)
+        goto done;
+    if ((space = H5Dget_space(id)) < 0 || select_samples(space, &whole) < 0 ||
+        H5Dvlen_get_buf_size(id, buffer.type_id, space, &bytes) < 0)
+        status = error_from_hdf5(error, "cannot read it");
+    *size = bytes / SAMPLES;
+done:
+    id_close(space);
+    block_buffer_free(&buffer);
+    return status;
+}
+
+int source_choose_coverage(const source_dataset *dataset, hid_t id, block_coverage *coverage,
+                           hsize_t *written, error_report *error)
+{
+    *coverage = COVERAGE_ALL;
+    if (dataset->join_axis == NO_AXIS && source_coverage(id, coverage, error) < 0)
+        return -1;
+    if (*coverage != COVERAGE_SOME_CHUNKS)
+        return 0;
+    const dataset_block chunk = block_of_chunk(id, &dataset->whole);
+    hid_t space = H5Dget_space(id);
+    bool failed = space < 0 || H5Dget_num_chunks(id, space, written) < 0;
+    int status = failed ? error_from_hdf5(error, "cannot count its chunks") : 0;
+    id_close(space);
+    if (!failed && (double)*written > block_count(&dataset->whole, chunk.shape) / 2)
+        *coverage = COVERAGE_ALL;
+    return status;
 }
 
 static int add_dataset(void *context, hid_t id, const char *path, const H5O_info2_t *info,

@@ -148,9 +148,9 @@ static int walk_values(const dataset_pair *pair, bool compares, bool is_sparse, 
                                .context = &walk};
     int status = -1;
     if (init_buffer(pair, &walk.original, error) < 0 ||
-        (compares && init_buffer(pair, &walk.copy, error) < 0))
+        (compares && init_buffer(pair, &walk.copy, error) < 0) ||
+        convert_plan(pair, is_sparse, type_is_variable(walk.original.type), &walk.plan, error) < 0)
         goto done;
-    convert_plan(pair, is_sparse, type_is_variable(walk.original.type), &walk.plan);
     walk.plan.uses_scratch &= !pair->held;
     if (!compares && !walk.plan.uses_scratch && !pair->job->options.has_compression &&
         kept_start(&kept, pair->copy, &walk.original))
@@ -165,26 +165,6 @@ done:
     return status;
 }
 
-/* Where most chunks are written, large blocks are worth filling in the others. */
-static int choose_coverage(const dataset_pair *pair, block_coverage *coverage, error_report *error)
-{
-    *coverage = COVERAGE_ALL;
-    if (pair->dataset->join_axis == NO_AXIS && source_coverage(pair->original, coverage, error) < 0)
-        return -1;
-    if (*coverage != COVERAGE_SOME_CHUNKS)
-        return 0;
-    const dataset_block *whole = &pair->dataset->whole;
-    const dataset_block chunk = block_of_chunk(pair->original, whole);
-    hsize_t written = 0;
-    hid_t space = H5Dget_space(pair->original);
-    bool failed = space < 0 || H5Dget_num_chunks(pair->original, space, &written) < 0;
-    int status = failed ? error_from_hdf5(error, "cannot count its chunks") : 0;
-    id_close(space);
-    if ((double)written > block_count(whole, chunk.shape) / 2)
-        *coverage = COVERAGE_ALL;
-    return status;
-}
-
 static int walk_dataset(const dataset_pair *pair, bool compares, bool whole, error_report *error)
 {
     block_coverage coverage = COVERAGE_ALL;
@@ -192,7 +172,8 @@ static int walk_dataset(const dataset_pair *pair, bool compares, bool whole, err
     if (source_bytes(pair->dataset) == 0 ||
         (pair->dataset->join_axis != NO_AXIS && !variable_is_joined(pair->dataset->variable)))
         return 0;
-    if ((!whole && choose_coverage(pair, &coverage, error) < 0) ||
+    if ((!whole && source_choose_coverage(pair->dataset, pair->original, &coverage, &(hsize_t){0},
+                                          error) < 0) ||
         (coverage != COVERAGE_NONE &&
          walk_values(pair, compares, coverage == COVERAGE_SOME_CHUNKS, error) < 0))
         return -1;

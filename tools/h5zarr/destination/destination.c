@@ -15,9 +15,13 @@ static const destination_kind *kind_of(const convert_destination *destination)
 int destination_locate(convert_destination *destination, error_report *error)
 {
     destination->settings = options_store_settings(destination->options);
-    if (resolver_check_writable(destination->given, error) < 0 ||
-        !(destination->name = resolver_locate(destination->given, &destination->settings, error)))
+    if (resolver_check_writable(destination->given, error) < 0)
         return -1;
+    if (!(destination->name = resolver_locate(destination->given, &destination->settings, error)))
+        return error->system_code == ENOENT
+                   ? error_set(error, ERROR_NOT_FOUND,
+                               "cannot create %s: its folder does not exist", destination->given)
+                   : -1;
     destination->is_url = resolver_is_url(destination->name);
     if (destination->is_native && destination->is_url)
         return error_set(error, ERROR_INVALID,

@@ -15,9 +15,7 @@
 #define RECORD_PROGRESS "progress" /* of a native file */
 #define RECORD_IS_WHOLE "is_whole" /* in place: all is stored, but perhaps for the root */
 #define RECORD_OLD "old"           /* in a bucket: the nodes of the store that is being replaced */
-#define RECORD_MARK                                                                                \
-    "mark" /* a number by which the result is known once it has replaced another                   \
-            */
+#define RECORD_MARK "mark" /* a number that tells the result from the store that it replaces */
 
 /* record.c */
 

@@ -2,6 +2,7 @@
  * removed under another. */
 #include "destination/internal.h"
 #include "storage/kv/resolver/resolver.h"
+#include "storage/model/format/name.h"
 #include "storage/model/model.h"
 #include "storage/zarr/node.h"
 
@@ -26,6 +27,14 @@ static int check_unlocked(const convert_destination *destination, error_report *
     return 0;
 }
 
+static bool is_empty(const kv_listing *listing)
+{
+    for (size_t i = 0; i < listing->count; i++)
+        if (listing->entries[i].is_prefix || !name_is_stray(listing->entries[i].name))
+            return false;
+    return true;
+}
+
 /* An empty directory is in the way only of a native file. */
 static int check_directory(const convert_destination *destination, error_report *error)
 {
@@ -34,7 +43,7 @@ static int check_directory(const convert_destination *destination, error_report 
     if (resolver_open(destination->name, KV_READ, &destination->settings, &store, error) < 0)
         return -1;
     int status = kv_run_all(store, &list, 1, error);
-    if (status == 0 && (list.listing.count > 0 || destination->is_native))
+    if (status == 0 && (!is_empty(&list.listing) || destination->is_native))
         status = existing_check_store(destination, store, error);
     kv_request_free(&list);
     kv_close(store, ERROR_IGNORED); /* nothing was written */
