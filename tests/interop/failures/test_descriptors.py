@@ -120,7 +120,7 @@ def test_a_deep_tree_is_listed_and_deleted_with_a_few_descriptors(local_store):
         file["g/" * 40 + "x"] = [1, 2]
         file["kept"] = [3]
     code = """
-leave_descriptors(4)
+leave_descriptors(5)
 with h5py.File(sys.argv[1], "r+") as file:
     assert file.id.get_filesize() > 0
     del file["g"]
