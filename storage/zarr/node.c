@@ -305,10 +305,22 @@ static kv_decision change_v3(void *context, const byte_view *current, byte_buffe
                              error_report *error)
 {
     zarr_write *write = context;
-    if (start_from(write, current, error) < 0 ||
-        write->edit(write->context, write->written, current != NULL, error) < 0)
+    bool is_known = current && write->editable_hash != 0 &&
+                    hash_bytes(current->data, current->size) == write->editable_hash;
+    json_free(write->written);
+    write->written = NULL;
+    write->text.size = 0;
+    if (!is_known && start_from(write, current, error) < 0)
         return KV_CHANGE_FAILED;
-    return replace_with(write->written, current, replacement, error);
+    json *document = is_known ? write->editable : write->written;
+    if (write->edit(write->context, document, current != NULL, error) < 0)
+        return KV_CHANGE_FAILED;
+    kv_decision decision = replace_with(document, current, replacement, error);
+    if (decision != KV_CHANGE_FAILED && zarr_is_array(document) &&
+        !json_get(document, "consolidated_metadata") &&
+        buffer_append(&write->text, replacement->data, replacement->size, error) < 0)
+        return KV_CHANGE_FAILED;
+    return decision;
 }
 
 static kv_decision change_v2_attributes(void *context, const byte_view *current,
@@ -438,7 +450,7 @@ static void put_new(kv_store *store, zarr_write *writes, size_t count)
     request_batch batch = {count > 1 ? malloc(count * sizeof(kv_request)) : NULL, 0};
     for (zarr_write *write = writes; batch.requests && write < writes + count; write++) {
         kv_request *put = NULL;
-        if (!write->editable || !write->prefix ||
+        if (!write->is_new || !write->editable || !write->prefix ||
             write->edit(write->context, write->editable, false, &ignored) < 0 ||
             json_print(write->editable, &write->text, &ignored) < 0 ||
             !(put = batch_add(&batch, KV_PUT, write->prefix, "zarr.json", write, &ignored))) {

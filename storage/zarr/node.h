@@ -89,9 +89,12 @@ typedef enum zarr_outcome {
 } zarr_outcome;
 
 typedef struct zarr_write {
-    char *prefix;         /* from malloc; NULL stands for a failed allocation */
-    const json *known;    /* as last read, or the whole of a new node */
-    json *editable;       /* optional: that new node, if it may be edited in place of a copy */
+    char *prefix;      /* from malloc; NULL stands for a failed allocation */
+    const json *known; /* as last read, or the whole of a new node */
+    /* Optional: that document, if it may be edited in place of a copy. For a node that is not new,
+     * that holds only while the stored text has this hash_bytes. */
+    json *editable;
+    uint64_t editable_hash;
     bool is_new;          /* otherwise a node that has vanished is refused, and not restored */
     bool attributes_only; /* saves a request in v2 */
     zarr_edit edit;

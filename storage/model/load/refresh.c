@@ -62,7 +62,7 @@ static int take_document(model_object *object, json *document, error_report *err
     object->comment = comment;
     object->document = document;
     document = NULL;
-    object->size_bound = 0;
+    object->text_hash = object->size_bound = 0;
     attribute_set_unload(&object->attributes);
     if (is_array)
         take_shape(object, current);

@@ -75,6 +75,7 @@ void object_clear(model_object *object)
     object->dimensions = (dimension_state){0};
     object->type = NULL;
     object->document = NULL;
+    object->text_hash = 0;
     object->size_bound = 0;
     object->damage = object->comment = NULL;
 }

@@ -196,6 +196,7 @@ void document_saved(model_object *object, json *document)
     if (document != object->document)
         json_free(object->document);
     object->document = document;
+    object->text_hash = 0;
     attribute_changes_clear(&object->attributes.changes);
     object_unmark(object, CHANGED_DOCUMENT);
     if (object->group) {

@@ -92,10 +92,16 @@ void node_refused(model_object *object, const error_report *cause)
 
 static zarr_write plan_write(model_object *object, zarr_edit edit)
 {
+    /* What identifies an array must stay as it is, since a rival's document is compared with it. */
+    unsigned identifying = CHANGED_DOCUMENT & ~CHANGED_SHAPE;
+    uint64_t hash = object->changes & identifying ? 0 : object->text_hash;
+    bool is_editable = edit == document_edit && (!object_is_node(object) || hash != 0);
+    object->text_hash = 0;
     return (zarr_write){
         .prefix = object_prefix(object, ERROR_IGNORED),
         .known = object->document,
-        .editable = object_is_node(object) || edit != document_edit ? NULL : object->document,
+        .editable = is_editable ? object->document : NULL,
+        .editable_hash = is_editable ? hash : 0,
         .is_new = !object_is_node(object) || object->life == LIFE_IMPLICIT,
         .attributes_only =
             edit == document_edit && !(object->changes & (CHANGED_SHAPE | CHANGED_FILL)),
@@ -127,6 +133,8 @@ static void take_written(zarr_write *write)
     json *document = write->written ? write->written : write->editable;
     node_stored(object, document, text ? text : document);
     note_version(object, write);
+    if (text)
+        object->text_hash = hash_bytes(write->text.data, write->text.size);
     write->written = NULL;
     json_free(text);
 }
