@@ -51,6 +51,7 @@ typedef struct read_order {
 typedef struct array_guard {
     gather_document document;
     uint64_t checked_in; /* the call */
+    uint64_t revision;   /* the store's, when guard_check_fetched last passed */
     bool has_failed;
     error_report *failure; /* NULL if memory ran out */
     zarr_node latest;

@@ -45,6 +45,7 @@ typedef struct kv_backend {
     int (*list_leftovers)(kv_store *store, kv_listing *listing, error_report *error);
     bool (*is_set_apart)(kv_store *store, const char *prefix);
     void (*relax_lock)(kv_store *store);
+    uint64_t (*revision)(kv_store *store);
     const int *(*descriptor)(const kv_store *store);
     const kv_batch_steps *batch_steps;
 

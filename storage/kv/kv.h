@@ -94,6 +94,10 @@ const char *kv_location(const kv_store *store);
 /* The descriptor of a store that is one local file, borrowed until the close. Else NULL. */
 const int *kv_descriptor(const kv_store *store);
 
+/* A number that changes when any key is replaced or removed, as far as requests have seen. It costs
+ * no request. It is 0 for a store that has none. */
+uint64_t kv_revision(kv_store *store);
+
 /* Equal for two stores exactly when they hold the same keys: one directory, whatever it is called
  * by now, or one endpoint, bucket, prefix and query. It has no padding, so it can be a map's key.
  */

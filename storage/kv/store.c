@@ -44,6 +44,11 @@ bool kv_is_set_apart(kv_store *store, const char *prefix)
     return store->backend->is_set_apart && store->backend->is_set_apart(store, prefix);
 }
 
+uint64_t kv_revision(kv_store *store)
+{
+    return store->backend->revision ? store->backend->revision(store) : 0;
+}
+
 const int *kv_descriptor(const kv_store *store)
 {
     return store->backend->descriptor ? store->backend->descriptor(store) : NULL;

@@ -15,7 +15,7 @@ static int confirm(gather_array *array, error_report *error)
             "it was not yet stored when this process was forked: flush before forking");
     if (guard->met_absence && !array_has_document(array) && guard->document.check_place)
         return guard->document.check_place(guard->document.owner, error);
-    return guard_check_again(array, error);
+    return (guard->met_absence ? guard_check_again : guard_check_fetched)(array, error);
 }
 
 /* What a failed check covers is dropped, so that no later read finds it in the cache. */

@@ -123,3 +123,14 @@ int guard_check_again(gather_array *array, error_report *error)
     array->guard.checked_in = 0;
     return guard_check(array, error);
 }
+
+int guard_check_fetched(gather_array *array, error_report *error)
+{
+    array_guard *guard = &array->guard;
+    uint64_t revision = array_has_document(array) ? kv_revision(array->store) : 0;
+    if (revision != 0 && revision == guard->revision && !guard->has_failed)
+        return 0;
+    int status = guard_check_again(array, error);
+    guard->revision = status == 0 ? revision : 0;
+    return status;
+}

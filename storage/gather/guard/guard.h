@@ -20,6 +20,9 @@ void guard_check_all(gather_array *const *arrays, size_t count);
 MUST_CHECK int guard_check(gather_array *array, error_report *error);
 /* Even if this call has checked already. */
 MUST_CHECK int guard_check_again(gather_array *array, error_report *error);
+/* The same after a read that found each chunk, whose requests may have shown already that nothing
+ * in the store has changed. */
+MUST_CHECK int guard_check_fetched(gather_array *array, error_report *error);
 
 /* growth.c */
 

@@ -22,6 +22,15 @@ static kv_status look_up(zip_store *store, const char *key, zip_place *place, er
     return status;
 }
 
+/* For a read that will be confirmed, the index need not be current unless it lacks the key. */
+static kv_status guess(zip_store *store, const char *key, zip_place *place, error_report *error)
+{
+    pthread_mutex_lock(&store->mutex);
+    bool is_found = !store->is_stale && find(store, key, place) == KV_OK;
+    pthread_mutex_unlock(&store->mutex);
+    return is_found ? KV_OK : look_up(store, key, place, error);
+}
+
 static kv_status confirm(zip_store *store, const char *key, const zip_place *place,
                          error_report *error)
 {
@@ -40,8 +49,10 @@ static kv_status get_once(zip_store *store, kv_request *request, bool in_turn, b
 {
     zip_place place;
     bool is_conditional = request->condition == KV_IF_VERSION;
-    kv_status status = in_turn ? find(store, request->key, &place)
-                               : look_up(store, request->key, &place, &request->error);
+    bool must_know = is_conditional || request->operation == KV_STAT;
+    kv_status status =
+        in_turn ? find(store, request->key, &place)
+                : (must_know ? look_up : guess)(store, request->key, &place, &request->error);
     *was_replaced = false;
     if (status != KV_OK)
         return status == KV_ABSENT && is_conditional ? KV_CONFLICT : status;
@@ -103,7 +114,7 @@ kv_status zip_reader_open(kv_reader *reader, error_report *error)
 {
     zip_store *store = (zip_store *)reader->store;
     zip_place place;
-    kv_status status = look_up(store, reader->key, &place, error);
+    kv_status status = guess(store, reader->key, &place, error);
     if (status != KV_OK)
         return status;
     open_entry *entry = malloc(sizeof *entry);

@@ -67,6 +67,15 @@ static const int *descriptor(const kv_store *store)
     return &((const zip_store *)store)->file;
 }
 
+static uint64_t revision(kv_store *base)
+{
+    zip_store *store = (zip_store *)base;
+    pthread_mutex_lock(&store->mutex);
+    uint64_t sequence = store->kind == ZIP_OURS && !store->is_stale ? store->journal.sequence : 0;
+    pthread_mutex_unlock(&store->mutex);
+    return sequence;
+}
+
 static bool is_writable_here(const zip_store *store)
 {
     return store->base.is_writable && store->generation == runtime_generation();
@@ -158,6 +167,7 @@ static const kv_backend backend = {
     .flush = flush,
     .close = close_store,
     .relax_lock = zip_relax_lock,
+    .revision = revision,
     .descriptor = descriptor,
     .put_some = zip_put_new,
     .batch_steps = &zip_batch_steps,
