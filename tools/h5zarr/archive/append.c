@@ -1,9 +1,9 @@
 /* h5zarr append */
 #include "storage/model/api/append.h"
 #include "archive/archive.h"
-#include "convert/layout.h"
 #include "core/command.h"
 #include "core/progress.h"
+#include "job/choices.h"
 #include "vol/core/id.h"
 
 #include <sys/param.h>

@@ -1,10 +1,10 @@
 #include "archive/archive.h"
 
-#include "convert/layout.h"
 #include "core/command.h"
 #include "core/progress.h"
 #include "core/setup.h"
 #include "destination/destination.h"
+#include "job/choices.h"
 
 static int open_and_act(const archive_command *chosen, convert_job *job, const char *store,
                         error_report *error)

@@ -2,7 +2,7 @@
 #ifndef TOOLS_H5ZARR_ARCHIVE_ARCHIVE_H
 #define TOOLS_H5ZARR_ARCHIVE_ARCHIVE_H
 
-#include "convert/target.h"
+#include "join/target.h"
 
 #define ARCHIVE_OPTIONS_HELP                                                                       \
     "  --append-dim NAME     the dimension, where more than one could be meant\n"                  \

@@ -3,8 +3,8 @@
 #define TOOLS_H5ZARR_CONVERT_ARGUMENTS_H
 
 #include "common/json.h"
-#include "convert/convert.h"
-#include "convert/layout.h"
+#include "job/choices.h"
+#include "job/job.h"
 
 /* The flags' values are as the user typed them, or NULL. */
 typedef struct convert_arguments {

@@ -1,17 +1,14 @@
 /* h5zarr convert: its start and its end. */
-#include "convert/convert.h"
-
 #include "common/encoding.h"
 #include "common/runtime.h"
 #include "convert/arguments.h"
 #include "convert/dry_run.h"
-#include "convert/join.h"
 #include "convert/run.h"
 #include "core/command.h"
 #include "core/peers.h"
 #include "core/progress.h"
+#include "join/join.h"
 
-#include <H5VLzarr.h>
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -24,21 +21,6 @@ static void keep_freed_memory(void)
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
 #endif
-}
-
-int convert_start_connector(const char *options, convert_job *job, error_report *error)
-{
-    char *for_sources = text_format(error, "%s _source=on", options);
-    if (!for_sources)
-        return -1;
-    job->connector_options = options;
-    bool failed = H5Eset_auto2(H5E_DEFAULT, NULL, NULL) < 0 ||
-                  (job->access_list = H5Pcreate(H5P_FILE_ACCESS)) < 0 ||
-                  H5Pset_fapl_zarr(job->access_list, options) < 0 ||
-                  (job->source_access_list = H5Pcreate(H5P_FILE_ACCESS)) < 0 ||
-                  H5Pset_fapl_zarr(job->source_access_list, for_sources) < 0;
-    free(for_sources);
-    return failed ? error_from_hdf5(error, "cannot start the connector") : 0;
 }
 
 /* Ranks that share cores share the threads too, unless the user has chosen their number. */

@@ -2,8 +2,8 @@
 #ifndef TOOLS_H5ZARR_CONVERT_DRY_RUN_H
 #define TOOLS_H5ZARR_CONVERT_DRY_RUN_H
 
-#include "convert/convert.h"
 #include "destination/destination.h"
+#include "job/job.h"
 
 /* Prints what the result would be, and each refusal. Fails if there was one. The destination has
  * been located. */

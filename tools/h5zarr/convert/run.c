@@ -1,10 +1,11 @@
 #include "convert/run.h"
 
 #include "common/encoding.h"
-#include "convert/build.h"
 #include "convert/fingerprint.h"
-#include "convert/join.h"
 #include "core/peers.h"
+#include "join/join.h"
+#include "result/build.h"
+#include "result/layout.h"
 
 int run_locate(const convert_arguments *arguments, convert_job *job,
                convert_destination *destination, error_report *error)

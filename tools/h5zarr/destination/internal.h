@@ -21,9 +21,7 @@
 
 /* Gives NULL where there is none, or it is damaged. */
 MUST_CHECK int record_read(kv_store *store, const char *key, json **record, error_report *error);
-MUST_CHECK int record_write(kv_store *store, const char *key, const json *record,
-                            error_report *error);
-/* The same three for the record of the site. */
+/* These three are for the record of the site. */
 MUST_CHECK int record_load(convert_destination *destination, json **record, error_report *error);
 MUST_CHECK int record_save(convert_destination *destination, error_report *error);
 MUST_CHECK int record_remove(convert_destination *destination, error_report *error);

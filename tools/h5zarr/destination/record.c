@@ -16,7 +16,7 @@ int record_read(kv_store *store, const char *key, json **record, error_report *e
     return status;
 }
 
-int record_write(kv_store *store, const char *key, const json *record, error_report *error)
+static int record_write(kv_store *store, const char *key, const json *record, error_report *error)
 {
     byte_buffer text = {0};
     int status = json_print(record, &text, error);
