@@ -14,11 +14,19 @@
 
 #include "storage/kv/kv.h"
 
+#include <string.h>
+
 /* Where claims are objects, they lie in this folder, which no listing of that store shows. */
 #define LEASE_FOLDER ".vol-zarr-claims"
 /* A claim under this stands for no keys, and only shows that its writer is at work. It may be held
- * for long, and on disk it meets only a claim of the same name. */
+ * for long, and on disk it meets only a claim of the same name. In a bucket, others are sure
+ * to see a shared one only after kv_confirm_claims, and an exclusive one keeps nobody out. */
 #define PRESENCE_PREFIX LEASE_FOLDER "/"
+
+static inline bool is_presence(const char *prefix)
+{
+    return strncmp(prefix, PRESENCE_PREFIX, strlen(PRESENCE_PREFIX)) == 0;
+}
 
 typedef struct kv_claim {
     const char *prefix;

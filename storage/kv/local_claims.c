@@ -19,11 +19,6 @@ enum {
     MOST_LOCKS = 1024 /* the kernel walks all of a file's locks at each call */
 };
 
-static bool is_presence(const char *prefix)
-{
-    return strncmp(prefix, PRESENCE_PREFIX, strlen(PRESENCE_PREFIX)) == 0;
-}
-
 /* FNV-1a, since every release must choose the same byte. */
 static off_t byte_of(const char *prefix)
 {

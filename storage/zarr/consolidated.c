@@ -244,15 +244,18 @@ static int print_changed(const mark_change *change, json *document, byte_buffer 
                                     text, error);
 }
 
-/* Gives no document for what is damaged, or another group's. */
-static int parse_group(const consolidated_group *group, byte_view text, json **document,
+/* Gives no document for what is damaged, or another group's. A v2 group may have no text, and its
+ * document then has no "attributes". */
+static int parse_group(const consolidated_group *group, const byte_view *text, json **document,
                        byte_view *holder, error_report *error)
 {
-    if (parse_leniently(text, document, holder, error) < 0)
+    if (text && parse_leniently(*text, document, holder, error) < 0)
         return -1;
-    if (group->format == 2 && *document &&
-        !(*document = json_with(zarr_group_document(2), "attributes", *document)))
-        return error_no_memory(error);
+    if (group->format == 2 && (*document || !text)) {
+        json *fields = json_with(json_new_object(), "zarr_format", json_new_int64(2));
+        if (!(*document = text ? json_with(fields, "attributes", *document) : fields))
+            return error_no_memory(error);
+    }
     if (*document && (!zarr_is_node(*document, group->format) ||
                       (group->is_own && !group->is_own(group->context, *document)))) {
         json_free(*document);
@@ -289,9 +292,8 @@ static kv_decision change_stored(void *context, const byte_view *current, byte_b
     mark_change *change = context;
     const consolidated_group *group = change->group;
     json *document = NULL;
-    byte_view holder = {0},
-              text = current ? *current : view_of_text(group->format == 2 ? "{}" : "");
-    if (parse_group(group, text, &document, &holder, error) < 0)
+    byte_view holder = {0}, text = current ? *current : (byte_view){0};
+    if (parse_group(group, current, &document, &holder, error) < 0)
         return KV_CHANGE_FAILED;
     consolidated_version found =
         holder_version(holder, group->format,

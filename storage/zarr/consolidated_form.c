@@ -2,6 +2,7 @@
 
 #include "common/limits.h"
 
+#include <ctype.h>
 #include <isa-l/crc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -135,7 +136,11 @@ static int cut_holder(byte_view text, byte_buffer *rest, byte_view *holder, erro
     size_t head = holder_head_size(text);
     if (head > 0) {
         *holder = after(text, head + strlen("," HOLDER_KEY ":"));
-        holder->size -= ends_with(*holder, LINES_END "}");
+        byte_view trimmed = *holder; /* an editor may have ended the last line */
+        while (isspace(trimmed.data[trimmed.size - 1]))
+            trimmed.size--;
+        if (ends_with(trimmed, LINES_END "}"))
+            holder->size = trimmed.size - 1;
         return buffer_append(rest, text.data, head, error) < 0 ? -1
                                                                : buffer_append(rest, "}", 1, error);
     }
@@ -144,6 +149,15 @@ static int cut_holder(byte_view text, byte_buffer *rest, byte_view *holder, erro
         return 0;
     *holder = found;
     return replace_part(text, found, "null", rest, error);
+}
+
+/* False for v2's .zattrs, where that name is a user's attribute like any other. */
+static bool drop_holder(json *document)
+{
+    if (!json_get(document, "zarr_format"))
+        return false;
+    json_free(json_detach(document, "consolidated_metadata"));
+    return true;
 }
 
 int holder_split(byte_view text, const char *key, json **document, byte_view *holder,
@@ -162,10 +176,12 @@ int holder_split(byte_view text, const char *key, json **document, byte_view *ho
     int status = cut_holder(text, &rest, holder, error) < 0
                      ? -1
                      : parse_object(rest.size ? buffer_view(&rest) : text, key, document, error);
-    if (holder->size > 0)
-        json_free(json_detach(*document, "consolidated_metadata"));
     buffer_free(&rest);
-    return status;
+    if (status < 0 || holder->size == 0 || drop_holder(*document))
+        return status;
+    json_free(*document);
+    *holder = (byte_view){0};
+    return parse_object(text, key, document, error);
 }
 
 consolidated_version holder_version(byte_view holder, int format, const json *mark)
@@ -206,7 +222,7 @@ int holder_parse_entry(const json *entry, json **document, error_report *error)
         return *document || !entry ? 0 : error_no_memory(error);
     }
     int status = parse_object(json_printed_text(entry), "an entry", document, error);
-    json_free(json_detach(*document, "consolidated_metadata"));
+    drop_holder(*document);
     json_free(json_detach(json_get(*document, "attributes"), ZARR_WITHDRAWN_ATTRIBUTE));
     return unless_damaged(status, error);
 }
@@ -493,8 +509,8 @@ static int values_match(byte_view listed, byte_view own, bool *matches, error_re
     int status = json_parse(listed.size ? listed : view_of_text("{}"), &a, error) < 0
                      ? -1
                      : json_parse(own.size ? own : view_of_text("{}"), &b, error);
-    json_free(json_detach(a, "consolidated_metadata"));
-    json_free(json_detach(b, "consolidated_metadata"));
+    drop_holder(a);
+    drop_holder(b);
     *matches = status == 0 && json_equal(a, b);
     json_free(a);
     json_free(b);

@@ -36,10 +36,7 @@ void patch_doubt(consolidated_patch *patch, const char *path)
 
 void patch_begin(consolidated_patch *patch, int format, byte_buffer *text, byte_view holder)
 {
-    json *written = patch->written;
-    patch->written = NULL;
-    patch->written_size = 0;
-    buffer_free(&patch->text);
+    patch_clear(patch);
     patch->has_lines = true;
     if (holder_find_lines(holder, format, &patch->lines)) {
         patch->text = *text;
@@ -49,9 +46,6 @@ void patch_begin(consolidated_patch *patch, int format, byte_buffer *text, byte_
     } else {
         patch_clear(patch);
     }
-    JSON_EACH (entry, written)
-        patch_doubt(patch, json_key(entry));
-    json_free(written);
 }
 
 void patch_note(consolidated_patch *patch, int format, const char *path, const json *document)

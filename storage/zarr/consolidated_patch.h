@@ -16,8 +16,7 @@ typedef struct consolidated_patch {
 } consolidated_patch;
 
 void patch_clear(consolidated_patch *patch);
-/* Takes new lines from a holder that lies within `text`, and empties that. What was noted before
- * may be older or newer than they are, and so becomes unknown. */
+/* Starts anew, with the lines of a holder that lies within `text`, which it may take over. */
 void patch_begin(consolidated_patch *patch, int format, byte_buffer *text, byte_view holder);
 
 /* Where these run out of memory, the patch forgets all. `document` may be a printed array. */

@@ -142,7 +142,8 @@ static int follow(path_walk *walk, const link_location *location, bool is_interm
     if (link.link_class != LINK_HARD)
         return follow_indirect(walk, location, &link, object);
     model_object *target;
-    if (model_link_open(location->group->object, location->name, &target, error) < 0)
+    if (model_link_confirm(location->group->object, location->name, error) < 0 ||
+        model_link_open(location->group->object, location->name, &target, error) < 0)
         return -1;
     return link_make_handle(location, target, object, error);
 }

@@ -151,6 +151,19 @@ void cloud_write(cloud_store *store, kv_request *request)
         start_write(store, request);
 }
 
+/* It goes with the next lease that is sent, which is mostly the one that admits this writer. */
+static int add_presence(cloud_lease *lease, kv_claim *claim, error_report *error)
+{
+    pthread_mutex_lock(&lease->lock);
+    claim_entry *entry = claim_table_add(&lease->claims, claim->prefix, error);
+    if (entry) {
+        entry->held = CLAIM_SHARED;
+        lease->has_unsent = claim->is_granted = true;
+    }
+    pthread_mutex_unlock(&lease->lock);
+    return entry ? 0 : -1;
+}
+
 int cloud_claim(kv_store *base, kv_claim *claims, size_t count, error_report *error)
 {
     cloud_store *store = (cloud_store *)base;
@@ -160,7 +173,9 @@ int cloud_claim(kv_store *base, kv_claim *claims, size_t count, error_report *er
     pthread_mutex_unlock(&lease->lock);
     pthread_mutex_lock(&lease->talk);
     if (status == 0)
-        status = contest_claims(store, claims, count, error);
+        status = count == 1 && is_presence(claims->prefix) && !claims->is_exclusive
+                     ? add_presence(lease, claims, error)
+                     : contest_claims(store, claims, count, error);
     pthread_mutex_unlock(&lease->talk);
     return status;
 }
@@ -180,7 +195,8 @@ int cloud_confirm_claims(kv_store *store, error_report *error)
 {
     cloud_lease *lease = lease_of((cloud_store *)store);
     pthread_mutex_lock(&lease->lock);
-    bool is_sure = lease_is_trusted(lease) || !lease_has_claims(lease);
+    bool is_sure =
+        (lease_is_trusted(lease) && !lease->has_unsent) || !lease_has_claims(lease, true);
     pthread_mutex_unlock(&lease->lock);
     return is_sure ? 0 : cloud_claim(store, NULL, 0, error);
 }
@@ -193,7 +209,7 @@ int cloud_flush(kv_store *base, error_report *error)
     (void)error;
     pthread_mutex_lock(&lease->talk);
     pthread_mutex_lock(&lease->lock);
-    bool is_needed = lease_has_claims(lease), is_stale = lease->is_stale;
+    bool is_needed = lease_has_claims(lease, true), is_stale = lease->is_stale;
     pthread_mutex_unlock(&lease->lock);
     if (!is_needed)
         (void)!lease_withdraw(store, ERROR_IGNORED);

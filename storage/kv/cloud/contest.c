@@ -61,6 +61,7 @@ static int weigh_line(contest *work, const rival *other, const char *line, error
     wish *mine = map_get(&work->by_prefix, prefix, strlen(prefix) + 1);
     curl_free(prefix);
     if (!mine || (mine->kind == CLAIM_SHARED && *line == 's') ||
+        (is_presence(mine->claim->prefix) && *line != 's') ||
         (mine == admission_of(work) && !takes_turns(work->store)))
         return 0;
     mine->is_opposed = true;
@@ -264,7 +265,9 @@ int contest_claims(cloud_store *store, kv_claim *claims, size_t count, error_rep
 {
     cloud_lease *lease = &store->lease;
     pthread_mutex_lock(&lease->lock);
-    bool is_doubtful = lease->is_lost || (lease->sent_at > 0 && !lease_is_trusted(lease));
+    /* A contest for any claim sends the lease anyway. */
+    bool is_current = lease_is_trusted(lease) && !(lease->has_unsent && count == 0);
+    bool is_doubtful = lease->is_lost || (lease->sent_at > 0 && !is_current);
     pthread_mutex_unlock(&lease->lock);
     if (is_doubtful && lease_publish(store, &store->http.base, error) < 0)
         return -1;

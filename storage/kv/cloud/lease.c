@@ -33,11 +33,12 @@ cloud_lease *lease_of(cloud_store *store)
     return &store->lease;
 }
 
-bool lease_has_claims(const cloud_lease *lease)
+bool lease_has_claims(const cloud_lease *lease, bool counts_presence)
 {
     size_t cursor = 0;
     for (const claim_entry *entry; (entry = map_next(&lease->claims, &cursor));)
-        if (entry->held && strcmp(entry->prefix, LEASE_ADMISSION) != 0)
+        if (entry->held && strcmp(entry->prefix, LEASE_ADMISSION) != 0 &&
+            (counts_presence || !is_presence(entry->prefix)))
             return true;
     return false;
 }
@@ -89,7 +90,7 @@ static void note_gone(cloud_lease *lease)
     claim_entry *admission = claim_table_find(&lease->claims, LEASE_ADMISSION);
     if (admission)
         admission->held = CLAIM_NONE;
-    lease->is_lost = lease_has_claims(lease);
+    lease->is_lost = lease_has_claims(lease, false);
     lease->may_exist = false;
     lease->sent_at = 0;
 }
@@ -111,7 +112,7 @@ int lease_publish(cloud_store *store, kv_store *through, error_report *error)
                           .context = &work,
                           .version = lease->version,
                           .is_step = true};
-    bool is_lost = lease->is_lost = lease->is_lost && lease_has_claims(lease);
+    bool is_lost = lease->is_lost = lease->is_lost && lease_has_claims(lease, false);
     int status = print(lease, &work.text, error);
     lease->is_stale = false;
     lease->may_exist |= !is_lost;
@@ -128,6 +129,7 @@ int lease_publish(cloud_store *store, kv_store *through, error_report *error)
 
     pthread_mutex_lock(&lease->lock);
     lease->is_stale |= status < 0;
+    lease->has_unsent &= status < 0;
     if (work.is_gone)
         note_gone(lease);
     else if (status == 0 && !is_lost)

@@ -40,6 +40,7 @@ typedef struct cloud_lease {
     hash_map claims;
     bool may_exist;
     bool is_stale;    /* a claim has weakened since it was stored */
+    bool has_unsent;  /* a claim of presence was made since then */
     bool is_lost;     /* others have deleted it while it had claims */
     uint64_t sent_at; /* when the last put that succeeded began, or 0 */
     uint64_t tried_at;
@@ -69,8 +70,8 @@ MUST_CHECK int lease_publish(cloud_store *store, kv_store *through, error_report
 MUST_CHECK int lease_withdraw(cloud_store *store, error_report *error);
 /* Finds out about the conditions whose bits are set, unless they are known. Needs a lease. */
 MUST_CHECK int lease_probe(cloud_store *store, unsigned conditions, error_report *error);
-/* These two need `lock`. Admission is not counted as a claim. */
-bool lease_has_claims(const cloud_lease *lease);
+/* These two need `lock`. Admission is not counted as a claim. Presence has no keys to lose. */
+bool lease_has_claims(const cloud_lease *lease, bool counts_presence);
 bool lease_is_trusted(const cloud_lease *lease);
 
 /* contest.c */

@@ -26,6 +26,15 @@ int model_link_find(model_object *group, const char *name, model_link *link, boo
     return 0;
 }
 
+int model_link_confirm(model_object *group, const char *name, error_report *error)
+{
+    group_link *link = group->group ? group_get(group, name) : NULL;
+    model_object *target = NULL;
+    if (link && link_target(link, &target, error) < 0)
+        return -1;
+    return target ? children_confirm(target, error) : 0;
+}
+
 int model_link_open(model_object *group, const char *name, model_object **object,
                     error_report *error)
 {

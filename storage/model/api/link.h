@@ -22,6 +22,9 @@ MUST_CHECK int model_link_at(model_object *group, model_index index, size_t posi
                              model_link *link, error_report *error);
 /* The creation order that the next link will get. */
 MUST_CHECK int model_link_next_order(model_object *group, int64_t *order, error_report *error);
+/* Comes before an open that the program has asked for, which must not go by a stale copy of the
+ * object's metadata. */
+MUST_CHECK int model_link_confirm(model_object *group, const char *name, error_report *error);
 /* The object behind a hard link. */
 MUST_CHECK int model_link_open(model_object *group, const char *name, model_object **object,
                                error_report *error);

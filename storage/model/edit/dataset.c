@@ -54,7 +54,7 @@ int dataset_begin_write(model_object *dataset, error_report *error)
         chain_check_writable(dataset->dataset->metadata->chain, error) < 0)
         return -1;
     if (dataset->changes & CHANGED_DOCUMENT)
-        consolidation_make_room(dataset->file);
+        consolidation_before_chunks(dataset->file);
     staging_begin(dataset);
     dataset->dataset->fill_is_due = true;
     object_mark(dataset, CHANGED_ELEMENTS);

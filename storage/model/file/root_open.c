@@ -146,7 +146,7 @@ static int load_root(model_file *file, zarr_root *root, error_report *error)
         return root_finish_truncation(file, error);
 
     json *entries = root->entries;
-    file->trusted_age = entries && !file->writable && !file->communicator ? root->version.age : 0;
+    file->trusted_age = entries && !file->communicator ? root->version.age : 0;
     root->entries = NULL;
     return entries ? children_trust(file, entries, error) : 0;
 }

@@ -9,9 +9,11 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     SMALL_GROUP = 64,
+    LARGEST_BATCH = 512,
     SMALL_STORE = 32, /* nodes */
 };
 
@@ -278,6 +280,7 @@ static int load_child(model_object *group, const char *name, zarr_node *node, er
             return -1;
     }
     child->is_read = true;
+    child->is_unconfirmed = child->object && !node->is_read && goes_by_nodes(group->file);
 
     const char *path = group->group->trusted_path;
     if (!path || (node->is_read && !json_get(trusted_children(group), name)) || !child->object ||
@@ -368,6 +371,56 @@ int children_load_all(model_object *group, error_report *error)
     int status = load_names(group, names, count, true, error);
     free((void *)names);
     return status;
+}
+
+static int add_unconfirmed(const model_object *group, group_child *first, group_child **batch,
+                           zarr_tree *tree, error_report *error)
+{
+    size_t cursor = 0, most = MIN(group->group->confirmed_members + 1, LARGEST_BATCH);
+    char *prefix = object_prefix(group, error);
+    int status = prefix ? 0 : -1;
+    for (group_child *child = first; child && status == 0 && tree->count < most;
+         child = map_next(&group->group->children, &cursor)) {
+        if (!child->is_unconfirmed || !child->object || (child == first && tree->count > 0))
+            continue;
+        batch[tree->count] = child;
+        status = zarr_tree_add(tree, prefix, child->name, error);
+    }
+    free(prefix);
+    return status;
+}
+
+/* A program that opens many members will likely open more, so each batch is as large as all those
+ * before it. A failure shows when its node is opened. */
+static void confirm_with_neighbours(model_object *group, group_child *first)
+{
+    const model_file *file = group->file;
+    group_child *batch[LARGEST_BATCH];
+    zarr_tree tree = {0};
+    if (add_unconfirmed(group, first, batch, &tree, ERROR_IGNORED) == 0)
+        (void)!zarr_nodes_read(file->store, file->format, tree.nodes, tree.count, ERROR_IGNORED);
+    for (size_t i = 0; i < tree.count; i++)
+        batch[i]->is_unconfirmed = !json_equal(tree.nodes[i].document, batch[i]->object->document);
+    group->group->confirmed_members += tree.count;
+    zarr_tree_free(&tree);
+}
+
+int children_confirm(model_object *object, error_report *error)
+{
+    model_object *group = object->stored_in;
+    group_child *child = group ? group_get_child(group, object->stored_name) : NULL;
+    if (!child || !child->is_unconfirmed || object->users > 0 || programs_called_by_netcdf())
+        return 0;
+    bool *is_stale = &group->file->root->group->consolidation.is_stale;
+    if (!*is_stale)
+        confirm_with_neighbours(group, child);
+    if (!child->is_unconfirmed)
+        return 0;
+    *is_stale = true;
+    if (object_refresh(object, error) < 0)
+        return -1;
+    child->is_unconfirmed = false;
+    return 0;
 }
 
 /* Loads the node that we would store `name` as, or else one that has that name unescaped. */

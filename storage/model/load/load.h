@@ -40,6 +40,9 @@ MUST_CHECK int children_trust(model_file *file, json *entries, error_report *err
 /* By its name in the store. */
 MUST_CHECK int children_load_one(model_object *group, const char *name, error_report *error);
 MUST_CHECK int children_load_all(model_object *group, error_report *error);
+/* For an object that the program opens by name. One that a writer took from consolidated metadata,
+ * in listing its group, gets its own document. netCDF is spared, since it opens all unasked. */
+MUST_CHECK int children_confirm(model_object *object, error_report *error);
 /* The link of that name, if it is in memory or is a node. */
 MUST_CHECK int children_find_link(model_object *group, const char *name, group_link **link,
                                   error_report *error);

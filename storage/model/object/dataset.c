@@ -43,7 +43,10 @@ static bool is_same_group(const model_object *group, const json *document)
     const char *key = is_root ? "store" : "id";
     uint64_t known = hints_token_of(group->document, key);
     uint64_t found = hints_token_of(document, key);
-    return !object_is_node(group) || found == known || (!known && found == group->token);
+    /* A new v2 group meets only the attributes of an array that has taken its name. */
+    if (!object_is_node(group))
+        return !json_get(json_get(document, "attributes"), "_ARRAY_DIMENSIONS");
+    return found == known || (!known && found == group->token);
 }
 
 int object_check_identity(const model_object *object, const json *document, error_report *error)

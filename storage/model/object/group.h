@@ -26,6 +26,7 @@ typedef struct group_link {
 typedef struct group_child {
     model_object *object;
     bool is_read;
+    bool is_unconfirmed; /* a writer has taken its document from consolidated metadata */
     char name[];
 } group_child;
 
@@ -35,6 +36,7 @@ typedef struct group_consolidation {
     bool is_known;       /* the version has been read */
     bool is_marked;      /* the version is a withdrawal by this writer */
     bool is_owed;        /* this writer must see to it that it is restored */
+    bool has_withdrawn;  /* it, or has tried to, since this writer last restored it */
     bool is_new;         /* this writer made the store */
     bool is_stale;       /* it was found to differ from a node */
     bool is_abandoned;   /* a writer that may have died left it withdrawn */
@@ -60,7 +62,8 @@ typedef struct group_state {
     hash_map links;
     hash_map children;
     size_t hidden_count;
-    size_t opened_members;  /* one by one, from the store */
+    size_t opened_members; /* one by one, from the store */
+    size_t confirmed_members;
     sorted_links sorted[2]; /* by model_index */
     int64_t next_order;     /* NO_ORDER until it is known */
     bool is_listed;         /* `children` has every name */

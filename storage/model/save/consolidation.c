@@ -1,7 +1,8 @@
 /* A writer marks the metadata with its own nonce before it writes, and looks for that nonce
  * afterwards. Whoever finds another's can no longer patch the lines that it took, and reads the
- * nodes. On disk each writer also holds a claim, so only the last to leave does that, and none
- * restores the metadata in the middle of another's flush. */
+ * nodes. Each writer also holds a claim, so that none restores the metadata in the middle of
+ * another's flush. On disk it lasts until the close, so only the last to leave reads the nodes. In
+ * a bucket it ends with the flush, as the writer's lease does. */
 #include "storage/model/save/consolidation.h"
 
 #include "storage/kv/claim.h"
@@ -26,12 +27,16 @@ static bool is_maintained(const model_file *file)
     return file->options.consolidated && file_writes_metadata(file);
 }
 
-/* The root of an unfinished truncation must go on listing nothing. */
+/* xarray's append leaves a group without its hints, and our arrays below it can still be written.
+ * The root of an unfinished truncation must go on listing nothing. */
 static bool is_own(const void *group, const json *document)
 {
     error_report ignored;
-    return object_check_identity(group, document, &ignored) == 0 &&
-           !json_get(hints_of(document), "clearing");
+    const consolidated_version *seen = &state_of(group)->version;
+    bool is_stripped = !zarr_is_array(document) && json_get(document, "attributes") &&
+                       !hints_of(document) && (seen->state == CONSOLIDATED_PRESENT || *seen->nonce);
+    return is_stripped || (object_check_identity(group, document, &ignored) == 0 &&
+                           !json_get(hints_of(document), "clearing"));
 }
 
 /* The caller frees the prefix, which is NULL when out of memory. */
@@ -49,22 +54,34 @@ static consolidated_group describe(model_object *group, error_report *error)
         file->format == 3 && file->capabilities.has_latency ? &state_of(group)->latest : NULL};
 }
 
-/* Without its claim, a writer is as safe as one on object storage, where claims are too dear. */
+/* Where a claim cannot be had, the store is still written, and the nonce shows other writers. */
 static void claim(model_object *group, const char *prefix)
 {
     group_consolidation *state = state_of(group);
     error_report ignored;
-    if (state->claim || group->file->capabilities.has_latency ||
-        !(state->claim = text_format(&ignored, PRESENCE_PREFIX "%s", prefix)))
+    if (state->claim || !(state->claim = text_format(&ignored, PRESENCE_PREFIX "%s", prefix)))
         return;
     (void)!kv_claim_all(group->file->store, &(kv_claim){.prefix = state->claim}, 1, &ignored);
 }
 
+static void end_claim(model_object *group)
+{
+    group_consolidation *state = state_of(group);
+    if (state->claim)
+        kv_unclaim(group->file->store, state->claim);
+    free(state->claim);
+    state->claim = NULL;
+}
+
+/* This writer's own claim goes first, so that of two that leave together one is the last. */
 static bool others_are_at_work(const model_object *group)
 {
     kv_store *store = group->file->store;
     kv_claim alone = {state_of(group)->claim, .is_exclusive = true};
-    if (!alone.prefix || kv_claim_all(store, &alone, 1, ERROR_IGNORED) < 0)
+    if (!alone.prefix)
+        return false;
+    kv_unclaim(store, alone.prefix);
+    if (kv_claim_all(store, &alone, 1, ERROR_IGNORED) < 0)
         return false;
     kv_unclaim(store, alone.prefix);
     return !alone.is_granted;
@@ -91,7 +108,7 @@ int consolidation_start(model_file *file, json *document, error_report *error)
     if (take_charge(file->root, "", error) < 0 ||
         consolidated_start(document, file->format, &state->version, &state->patch, error) < 0)
         return -1;
-    state->is_known = state->is_marked = state->is_new = true;
+    state->is_known = state->is_marked = state->has_withdrawn = state->is_new = true;
     state->checked_in = file->flush_number;
     return 0;
 }
@@ -99,13 +116,18 @@ int consolidation_start(model_file *file, json *document, error_report *error)
 static int withdraw(model_object *group, consolidated_group *metadata, error_report *error)
 {
     group_consolidation *state = state_of(group);
-    bool was_too_large = false;
+    /* What was restored behind this writer's back may lack what it was writing just then. */
+    bool was_too_large = false, was_overtaken = state->has_withdrawn;
     state->is_marked = false;
+    state->has_withdrawn = true;
     if (take_charge(group, metadata->prefix, error) < 0 ||
+        kv_confirm_claims(metadata->store, error) < 0 ||
         consolidated_withdraw(metadata, &state->patch, &was_too_large, error) < 0) {
         patch_clear(&state->patch);
         return -1;
     }
+    if (was_overtaken)
+        patch_clear(&state->patch);
     state->version = metadata->version;
     state->is_marked = state->version.state == CONSOLIDATED_WITHDRAWN;
     if (state->is_marked && metadata->format == 3)
@@ -158,10 +180,16 @@ static bool may_have_metadata(const model_object *group)
 static int ensure_withdrawn(model_object *group, error_report *error)
 {
     consolidated_group metadata = describe(group, error);
-    int status = !metadata.prefix || (needs_look(group, &metadata) &&
-                                      consolidated_read(&metadata, NULL, error) < 0)
-                     ? -1
-                     : keep_withdrawn(group, &metadata, error);
+    int status = metadata.prefix ? 0 : -1;
+    /* The claim comes first, so whoever has missed it has already replaced the mark. */
+    if (status == 0 && state_of(group)->is_marked) {
+        claim(group, metadata.prefix);
+        status = kv_confirm_claims(metadata.store, error);
+    }
+    if (status == 0 && needs_look(group, &metadata))
+        status = consolidated_read(&metadata, NULL, error);
+    if (status == 0)
+        status = keep_withdrawn(group, &metadata, error);
     free((char *)metadata.prefix);
     return status;
 }
@@ -240,9 +268,10 @@ static int withdraw_above(model_object *group, bool trusts_last_check, error_rep
 {
     for (; group && is_maintained(group->file); group = group->stored_in) {
         group_consolidation *state = state_of(group);
-        bool is_checked = trusts_last_check && state->is_known &&
-                          state->checked_in == group->file->flush_number &&
-                          (state->is_marked || state->version.state == CONSOLIDATED_ABSENT);
+        bool is_checked =
+            trusts_last_check && state->is_known &&
+            state->checked_in == group->file->flush_number &&
+            (state->is_marked ? state->claim != NULL : state->version.state == CONSOLIDATED_ABSENT);
         if (may_have_metadata(group) && !is_checked && ensure_withdrawn(group, error) < 0)
             return -1;
         state->has_writes = true;
@@ -255,11 +284,16 @@ int consolidation_before_group(model_object *group, error_report *error)
     return withdraw_above(group->stored_in, true, error);
 }
 
-void consolidation_make_room(model_file *file)
+/* The flush tries again what fails here. */
+void consolidation_before_chunks(model_file *file)
 {
-    if (kv_descriptor(file->store) && !file->communicator && is_maintained(file) &&
-        state_of(file->root)->version.state == CONSOLIDATED_PRESENT)
-        (void)!ensure_withdrawn(file->root, ERROR_IGNORED); /* the flush tries again */
+    consolidated_state state = state_of(file->root)->version.state;
+    if (file->communicator || !is_maintained(file) || state == CONSOLIDATED_ABSENT)
+        return;
+    if (file->capabilities.has_latency)
+        (void)!take_charge(file->root, "", ERROR_IGNORED);
+    else if (kv_descriptor(file->store) && state == CONSOLIDATED_PRESENT)
+        (void)!ensure_withdrawn(file->root, ERROR_IGNORED);
 }
 
 int consolidation_before_change(model_object *group, const char *name, error_report *error)
@@ -366,7 +400,8 @@ static int fail_to_restore(consolidated_group *metadata, error_report *error)
     return 0;
 }
 
-/* Goes on until it is present, or another writer has taken over the duty. */
+/* Goes on until it is present, or another writer has taken over the duty. In a bucket that is
+ * whoever has set a later nonce, since it may write under that again with a new claim. */
 static int restore_from_nodes(model_object *group, consolidated_group *metadata,
                               error_report *error)
 {
@@ -378,19 +413,18 @@ static int restore_from_nodes(model_object *group, consolidated_group *metadata,
         if (consolidated_restore(metadata, &state->patch, &outcome, error) < 0)
             return fail_to_restore(metadata, error);
         if (metadata->version.state != CONSOLIDATED_WITHDRAWN ||
-            (outcome == CONSOLIDATED_OVERTAKEN && !state->claim))
+            (outcome == CONSOLIDATED_OVERTAKEN && group->file->capabilities.has_latency))
             break;
     }
     return 0;
 }
 
-/* The claim goes first, so that of two writers that leave together one is the last. */
 static int restore(model_object *group, consolidated_group *metadata, bool is_last,
                    error_report *error)
 {
     group_consolidation *state = state_of(group);
     consolidated_outcome outcome = CONSOLIDATED_OVERTAKEN;
-    if (state->claim)
+    if (state->claim) /* or a writer that comes just after this one would leave the duty to it */
         kv_unclaim(group->file->store, state->claim);
     distrust_if_stale(group);
     if (state->patch.has_lines &&
@@ -418,17 +452,21 @@ static int settle(model_object *group, bool is_last, error_report *error)
     group_consolidation *state = state_of(group);
     bool had_writes = state->has_writes;
     state->has_writes = false;
-    if (!is_last && !restores_at_flush(group))
-        return had_writes ? ensure_withdrawn(group, error) : 0;
+    if (!is_last && !restores_at_flush(group)) {
+        int status = had_writes ? ensure_withdrawn(group, error) : 0;
+        if (group->file->capabilities.has_latency)
+            end_claim(group);
+        return status;
+    }
     consolidated_group metadata = describe(group, error);
     int status = metadata.prefix ? restore(group, &metadata, is_last, error) : -1;
     free((char *)metadata.prefix);
-    free(state->claim);
-    state->claim = NULL;
+    end_claim(group);
     state->version = metadata.version;
     state->is_owed = status < 0 || (!is_last && state->version.state == CONSOLIDATED_WITHDRAWN);
     state->is_marked &= state->is_owed && status == 0;
     state->is_stale &= state->is_owed;
+    state->has_withdrawn &= state->is_owed;
     state->is_new = state->was_too_large = state->is_abandoned = false;
     return status;
 }
@@ -441,10 +479,8 @@ static int adopt_abandoned(model_object *root, error_report *error)
     state->is_abandoned = false;
     if (take_charge(root, "", error) < 0)
         return -1;
-    kv_unclaim(root->file->store, PRESENCE_PREFIX);
     if (others_are_at_work(root)) {
-        free(state->claim);
-        state->claim = NULL;
+        end_claim(root);
         state->is_owed = false;
     }
     return 0;

@@ -2,15 +2,19 @@
 
 import ctypes
 import json
+import os
 import random
+import signal
 
 import h5py
 import netCDF4
 import numpy as np
 import pytest
+import xarray
 import zarr
 from harness import PLUGIN, run, run_python, store_file
 from hierarchy import members, zarr_paths
+from peer import Peer
 from stores import is_remote, keys_of, read_group, writable
 
 pytestmark = [
@@ -51,21 +55,25 @@ def fill(store, count, options=""):
 
 def change_at_random(file, chance):
     paths = []
-    file.visit(paths.append)
+    file.visit_links(paths.append)
     paths = [path for path in paths if not path.startswith("old")]
     groups = ["", *(path for path in paths if isinstance(file[path], h5py.Group))]
     name = chance.choice(groups) + "/" + chance.choice(["a", "a.", "a0", 'a"', "a\nb", "é", "b"])
-    path, step = chance.choice(paths or [None]), chance.randrange(7)
+    path, step = chance.choice(paths or [None]), chance.randrange(9)
     if step < 3 and name not in file:
         file.create_group(name) if step else file.create_dataset(name, data=[1, 2], maxshape=(9,))
     elif step == 3 and path:
         del file[path]
     elif step == 4 and path and name not in file and not name.lstrip("/").startswith(path):
         file.move(path, name)
-    elif step == 5 and path not in [None, *groups]:
+    elif step == 5 and path not in [None, *groups] and file[path].chunks:
         file[path].resize((chance.randrange(9),))
+    elif step == 6 and name not in file:
+        file[name] = file["old/d0"]
+    elif step == 7 and name not in file:
+        file.copy("old/d1", name)
     else:
-        file[path or "/"].attrs["n"] = chance.randrange(99)
+        file[path or "/"].attrs["n"] = np.arange(chance.choice([1, 300]))
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
@@ -125,6 +133,119 @@ def test_a_flush_withdraws_what_another_program_has_consolidated_meanwhile(tmp_p
         file.flush()
         assert sorted(read_group(store)) == ["a", "b"]
     assert zarr_paths(store) == ["a", "b"]
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+@pytest.mark.parametrize("last_step", ["close", "flush"])
+def test_what_is_consolidated_in_the_middle_of_a_flush_is_not_kept(
+    s3, s3_store, zarr_format, last_step
+):
+    environment = s3.environment()
+
+    def consolidate_first(request, forward):
+        run("h5zarr", "consolidate", s3_store, env=environment)
+        return forward(request)
+
+    fill(s3_store, 2, f"format={zarr_format}")
+    with h5py.File(s3_store, "r+") as file:
+        file["old/d0"].attrs["n"] = 1
+        s3.reset()
+        s3.inject(consolidate_first, "PUT .*/d0/")
+        getattr(file, last_step)()
+    assert (
+        sum(request.line.startswith("PUT") and "/d0/" in request.line for request in s3.requests)
+        == 1
+    )
+    assert_current(s3_store)
+
+
+def test_a_writer_in_a_bucket_does_not_restore_it_in_the_middle_of_a_flush(s3, s3_store):
+    environment = s3.environment()
+    other = "import h5py, sys\nwith h5py.File(sys.argv[1], 'r+') as f: f['b'] = [2]"
+    fill(s3_store, 2)
+    with Peer() as peer:
+        writer = peer.process.pid
+
+        def overtake_and_kill(request, forward):
+            run_python(other, s3_store, env=environment)
+            reply = forward(request)
+            os.kill(writer, signal.SIGKILL)
+            return reply
+
+        s3.inject(overtake_and_kill, "PUT .*/d0/")
+        with pytest.raises(EOFError):
+            peer("f = h5py.File(name, 'r+'); f['old/d0'].attrs['n'] = 1; f.flush()", name=s3_store)
+    root = read_group(s3_store)
+    assert root["old/d0"].attrs["n"] == 1 and root["b"][0] == 2
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_it_is_kept_current_after_xarray_has_replaced_the_root(tmp_path, zarr_format):
+    store = tmp_path / "a.zarr"
+    with store_file(store, "w", f"format={zarr_format}") as file:
+        file["g/x"] = [1]
+    with h5py.File(store, "r+") as file:
+        array = file["g/x"]
+        xarray.Dataset({"v": ("t", [1, 2])}).to_zarr(store, mode="a", consolidated=True)
+        array.attrs["n"] = 1
+    assert_current(store)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_remote_writer_opens_what_it_has_listed_by_its_own_document(s3, s3_store, zarr_format):
+    fill(s3_store, 40, f"format={zarr_format}")
+    group = zarr.open_group(s3_store, path="old", use_consolidated=False)
+    group["d7"].attrs["n"] = 5
+    group.create_array("d8", data=np.array([1.5], "f4"), compressors=None, overwrite=True)
+    with h5py.File(s3_store, "r+") as file:
+        found = {name: (array[0], array.attrs.get("n")) for name, array in file["old"].items()}
+        file["old/d7"].attrs["n"] += 1
+    assert found == {f"d{n}": (0, None) for n in range(40)} | {"d7": (0, 5), "d8": (1.5, None)}
+    assert_current(s3_store)
+
+
+def test_netcdf_appending_on_s3_gets_no_other_array_s_bytes(s3, s3_store, tmp_path):
+    def older(request, forward):
+        reply = forward(request)
+        reply.headers["last-modified"] = "Mon, 01 Jan 2024 00:00:00 GMT"
+        return reply
+
+    run("h5zarr", "link", s3_store, tmp_path / "a.nc")
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as dataset:
+        dataset.createDimension("x", 1)
+        for number in range(40):
+            dataset.createVariable(f"v{number}", "i4", "x")
+    zarr.create_array(
+        s3_store, name="v8", data=np.array([1.5], "f4"), compressors=None, overwrite=True
+    )
+    keys_of(s3_store)["v8/c.0"] = np.float32(1.5).tobytes()
+    s3.inject(older, r"GET .*/a\.zarr/zarr\.json")
+    with netCDF4.Dataset(tmp_path / "a.nc", "a") as dataset, pytest.raises(RuntimeError):
+        dataset["v8"][:]
+
+
+def test_an_attribute_may_be_named_like_it_in_zarr_2(store):
+    value = {"metadata": {"a": 1}}
+    root = zarr.open_group(writable(store), mode="w", zarr_format=2)
+    root.attrs["consolidated_metadata"] = value
+    zarr.consolidate_metadata(writable(store))
+    with h5py.File(store, "r+") as file:
+        file["x"] = [1]
+        file["x"].attrs["consolidated_metadata"] = 7
+    with h5py.File(store) as file:
+        assert json.loads(file.attrs["consolidated_metadata"]) == value
+        assert file["x"].attrs["consolidated_metadata"] == 7
+    assert read_group(store).attrs["consolidated_metadata"] == value
+
+
+def test_a_root_that_an_editor_has_saved_stays_json(tmp_path):
+    store = tmp_path / "a.zarr"
+    fill(store, 2)
+    with (store / "zarr.json").open("a") as root:
+        root.write("\n")
+    with store_file(store, "r+", "consolidated=off") as file:
+        file.attrs["n"] = 1
+    assert read_group(store).attrs["n"] == 1
 
 
 def counters():

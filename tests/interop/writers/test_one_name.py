@@ -5,7 +5,7 @@ import signal
 
 import h5py
 import pytest
-from harness import run_python
+from harness import run_python, store_file
 from stores import read_group
 
 pytestmark = pytest.mark.usefixtures("no_file_locking")
@@ -57,6 +57,18 @@ def test_a_name_that_is_not_yet_flushed_is_made_by_another(store, kinds):
                 assert "another program" in refusal or "already exists" in refusal
             else:
                 assert_holds(file, kinds[n], n)
+
+
+@pytest.mark.parametrize("value", [7, [7, 8]])
+def test_a_group_of_zarr_2_is_not_stored_over_a_new_array(store, value):
+    store_file(store, "w", "format=2").close()
+    file = h5py.File(store, "r+")
+    file.create_group("x")
+    run_python(SCRIPT.format(f"file['x'] = {value}"), store)
+    with pytest.raises(RuntimeError, match="another program has created"):
+        file.flush()
+    file.close()
+    assert read_group(store)["x"][...].tolist() == value
 
 
 def test_a_loser_that_deletes_its_dataset_leaves_the_winners(store):
