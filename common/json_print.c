@@ -138,7 +138,11 @@ json *json_new_printed(const json *value)
     if (json_kind_of(value) != JSON_ARRAY && json_kind_of(value) != JSON_OBJECT)
         return json_copy(value);
     char *text = print(value);
-    json *printed = text ? json_new_node(cJSON_Raw, text) : NULL;
+    byte_buffer respelt = {0};
+    json *printed = text && append_respelt(view_of_text(text), &respelt, ERROR_IGNORED) == 0
+                        ? json_new_node(cJSON_Raw, (char *)respelt.data)
+                        : NULL;
+    buffer_free(&respelt);
     cJSON_free(text);
     if (printed)
         node_of(printed)->valueint = json_depth(value);
