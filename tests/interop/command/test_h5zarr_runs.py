@@ -210,6 +210,23 @@ def test_a_second_run_is_refused_and_harms_nothing(faults, tmp_path, out, kind):
     assert paused.returncode == 0 and (values_of(out / kind) == 1).all()
 
 
+@pytest.mark.parametrize("mode", ["fail", "fill"])
+def test_a_scratch_file_that_cannot_be_written_is_named(faults, tmp_path, out, mode):
+    with native_file(tmp_path / "maps.h5", "w") as file:
+        for name in "wx":
+            values = file.create_dataset(name, data=FIELD[:4, :64], chunks=(1, 64, 256))
+            values.dims[0].label, values.dims[1].label = "ty"
+    words = [tmp_path / "maps.h5", out / "a.zarr", "--chunks=t=-1,y=8", "--force"]
+    count = len(writes_of(faults, tmp_path / "log", *words, options="cache=16K"))
+    results = [
+        convert(*words, options="cache=16K", env=faults(mode, at), check=False)
+        for at in range(1, count // 2)
+    ]
+    assert {result.returncode for result in results} <= {0, 1}
+    assert any("the scratch file" in result.stderr for result in results)
+    np.testing.assert_array_equal(values_of(out / "a.zarr"), FIELD[:4, :64])
+
+
 def test_what_a_file_browser_leaves_changes_nothing(faults, tmp_path, out):
     source, name = write_small(tmp_path / "source.zarr", 1, 9), out / "a.zarr"
     writes = writes_of(faults, tmp_path / "log", source, tmp_path / "a.zarr")

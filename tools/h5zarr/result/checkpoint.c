@@ -1,10 +1,8 @@
 #include "result/checkpoint.h"
 
 #include "storage/zarr/array.h"
+#include "values/scratch.h"
 #include "vol/core/report.h"
-
-#include <sys/mman.h>
-#include <unistd.h>
 
 enum {
     BYTES_BETWEEN = 4 << 20,
@@ -117,16 +115,10 @@ int checkpoint_after_block(native_checkpoints *checkpoints, size_t number, datas
     return metadata > MOST_METADATA ? give_up_validity(checkpoints, error) : 0;
 }
 
-/* HDF5 cannot close anything without writing to it, and does not survive a close that fails. */
-static void send_writes_nowhere(native_checkpoints *checkpoints)
+static void stop_writing(native_checkpoints *checkpoints)
 {
-    int *descriptor, nowhere = memfd_create("h5zarr", MFD_CLOEXEC);
-    if (nowhere < 0 ||
-        H5Fget_vfd_handle(checkpoints->file, H5P_DEFAULT, (void **)&descriptor) < 0 ||
-        dup2(nowhere, *descriptor) < 0)
+    if (!native_discard_writes(checkpoints->file))
         (void)!give_up_validity(checkpoints, ERROR_IGNORED);
-    if (nowhere >= 0)
-        close(nowhere);
 }
 
 /* Counting chunks writes those in the cache, and unlike a flush writes no metadata. */
@@ -151,14 +143,14 @@ int checkpoint_end_dataset(native_checkpoints *checkpoints, size_t number, hid_t
         status =
             is_due ? save(checkpoints, number + 1, NULL, error) : write_cached_chunks(copy, error);
     if (status < 0)
-        send_writes_nowhere(checkpoints);
+        stop_writing(checkpoints);
     return status;
 }
 
 int checkpoint_close(native_checkpoints *checkpoints, int status, error_report *error)
 {
     if (status < 0 || (status = save(checkpoints, UINT32_MAX, NULL, error)) < 0)
-        send_writes_nowhere(checkpoints);
+        stop_writing(checkpoints);
     if (H5Fclose(checkpoints->file) < 0 && status == 0)
         return error_from_hdf5(error, "cannot finish %s",
                                destination_site(checkpoints->destination));

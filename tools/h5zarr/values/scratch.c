@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -63,10 +64,33 @@ int scratch_file_create(unsigned rank, const hsize_t *extent, const hsize_t *chu
         report_take(error, "cannot create it");
     else
         status = 0;
+    if (status < 0)
+        (void)native_discard_writes(file);
 done:
     id_close(space);
     id_close(uncommitted);
     id_close(list);
     id_close(file);
     return status < 0 ? scratch_file_explain(error) : 0;
+}
+
+bool native_discard_writes(hid_t file)
+{
+    int *descriptor, nowhere = memfd_create("h5zarr", MFD_CLOEXEC);
+    if (nowhere < 0)
+        return false;
+    bool is_done = H5Fget_vfd_handle(file, H5P_DEFAULT, (void **)&descriptor) >= 0 &&
+                   dup2(nowhere, *descriptor) >= 0;
+    close(nowhere);
+    return is_done;
+}
+
+void scratch_file_close(hid_t dataset)
+{
+    if (dataset <= 0)
+        return;
+    hid_t file = H5Iget_file_id(dataset);
+    (void)native_discard_writes(file);
+    id_close(file);
+    id_close(dataset);
 }

@@ -160,7 +160,7 @@ static int walk_values(const dataset_pair *pair, bool compares, bool is_sparse, 
 done:
     block_buffer_free(&walk.original);
     block_buffer_free(&walk.copy);
-    id_close(walk.scratch.id);
+    scratch_file_close(walk.scratch.id);
     kept_free(&kept);
     return status;
 }
