@@ -84,6 +84,16 @@ def test_it_fails_once_where_the_real_run_fails(days, tmp_path, flags):
     h5zarr(*words, code=1)
 
 
+def test_a_filter_with_no_plugin_is_refused_before_any_work(tmp_path):
+    with native_file(tmp_path / "a.h5", "w") as file:
+        file["a"] = np.ones(9)
+        file.create_dataset("packed", data=np.zeros(999), compression="lzf")
+    words = "convert", tmp_path / "a.h5", tmp_path / "a.zarr"
+    assert "packed: it needs HDF5 filter 32000" in h5zarr(*words, "--dry-run", code=1).stdout
+    assert "--resume" not in h5zarr(*words, code=1).stderr
+    h5zarr(*words, "--variables=a")
+
+
 def test_a_sparse_dataset_counts_its_written_chunks(tmp_path):
     with native_file(tmp_path / "a.h5", "w") as file:
         file.create_dataset("a", (10**6, 10**6), "i4", chunks=(100, 100))[-1, -150:] = 7

@@ -227,6 +227,19 @@ def test_a_scratch_file_that_cannot_be_written_is_named(faults, tmp_path, out, m
     np.testing.assert_array_equal(values_of(out / "a.zarr"), FIELD[:4, :64])
 
 
+def test_a_plain_copy_is_not_resumed_once_a_linked_file_has_changed(faults, tmp_path, out):
+    with native_file(tmp_path / "data.h5", "w") as file:
+        file.create_dataset("x", data=FIELD[:8], chunks=(1, 256, 256))
+    with native_file(tmp_path / "master.h5", "w") as file:
+        file["x"] = h5py.ExternalLink("data.h5", "x")
+    words = [tmp_path / "master.h5", out / "a.zarr", "--plain", "--resume"]
+    writes = writes_of(faults, tmp_path / "log", *words)
+    remove(out / "a.zarr")
+    convert(*words, env=faults("kill", number_of_write_at(0.5, writes)), check=False)
+    os.utime(tmp_path / "data.h5", (0, 0))
+    assert "data.h5" in refusal("convert", *words)
+
+
 def test_what_a_file_browser_leaves_changes_nothing(faults, tmp_path, out):
     source, name = write_small(tmp_path / "source.zarr", 1, 9), out / "a.zarr"
     writes = writes_of(faults, tmp_path / "log", source, tmp_path / "a.zarr")

@@ -7,6 +7,8 @@
 #include "result/build.h"
 #include "result/layout.h"
 
+#include <limits.h>
+
 int run_locate(const convert_arguments *arguments, convert_job *job,
                convert_destination *destination, error_report *error)
 {
@@ -50,6 +52,23 @@ static int take_fingerprint(const convert_arguments *arguments, const convert_jo
     return 0;
 }
 
+/* With --plain, the files that the first source's external links lead to are sources too. */
+static int add_linked_files(const convert_job *job, const convert_destination *destination,
+                            json *fingerprint, error_report *error)
+{
+    size_t number = job->source_count;
+    char name[PATH_MAX], previous[PATH_MAX] = "";
+    for (size_t i = 0; i < job->first.count; i++) {
+        hid_t linked = job->first.datasets[i].kept_open;
+        if (!linked || H5Fget_name(linked, name, sizeof name) < 0 || strcmp(name, previous) == 0)
+            continue;
+        if (fingerprint_add_source(fingerprint, number++, name, &destination->settings, error) < 0)
+            return -1;
+        memcpy(previous, name, sizeof name);
+    }
+    return 0;
+}
+
 /* Whether an earlier run of this command has done the work. That comes before a join's checks,
  * since a store that was one of its own sources now holds the others too. */
 static int review(const convert_arguments *arguments, const convert_job *job,
@@ -84,7 +103,7 @@ static int open_sources(const convert_arguments *arguments, convert_job *job,
                      ? -1
                      : take_fingerprint(arguments, job, names, destination, fingerprint, error);
     free((void *)names);
-    return status;
+    return status < 0 ? -1 : add_linked_files(job, destination, *fingerprint, error);
 }
 
 static int check_ranks_alike(const json *fingerprint, error_report *error)

@@ -13,14 +13,32 @@ enum {
     SAMPLES = 7 /* a prime, so that they fall in different columns of most tables */
 };
 
-/* Native HDF5 would read whatever files such a dataset names. */
-static int refuse_outside_data(hid_t id, const char *path, error_report *error)
+static const zarr_array *array_of(hid_t dataset)
 {
+    const vol_handle *handle = handle_of_id(dataset);
+    return handle && handle->tag == HANDLE_STORE ? model_dataset_metadata(handle->object) : NULL;
+}
+
+static bool lacks_codec(hid_t id, hid_t list)
+{
+    const zarr_array *array = array_of(id);
+    bool lacks = array && array->unsupported;
+    for (int i = 0; !array && !lacks && i < H5Pget_nfilters(list); i++)
+        lacks = H5Zfilter_avail(
+                    H5Pget_filter2(list, (unsigned)i, NULL, NULL, NULL, 0, NULL, NULL)) <= 0;
+    return lacks;
+}
+
+/* Refuses data in other files, since native HDF5 would read whatever files a dataset names. */
+static int inspect_storage(hid_t id, source_dataset *dataset, error_report *error)
+{
+    const char *path = dataset->path;
     hid_t list = H5Dget_create_plist(id);
     if (list < 0)
         return error_from_hdf5(error, "cannot describe %s", path);
     bool is_virtual = H5Pget_layout(list) == H5D_VIRTUAL;
     bool is_external = H5Pget_external_count(list) > 0;
+    dataset->lacks_codec = lacks_codec(id, list);
     id_close(list);
     if (!is_virtual && !is_external)
         return 0;
@@ -93,9 +111,7 @@ int source_choose_coverage(const source_dataset *dataset, hid_t id, block_covera
 
 const zarr_array *sharded_array_of(hid_t dataset)
 {
-    const vol_handle *handle = handle_of_id(dataset);
-    const zarr_array *array =
-        handle && handle->tag == HANDLE_STORE ? model_dataset_metadata(handle->object) : NULL;
+    const zarr_array *array = array_of(dataset);
     return array && !array->unsupported && array->shard ? array : NULL;
 }
 
@@ -132,7 +148,7 @@ static int add_dataset(void *context, hid_t id, const char *path, const H5O_info
         dataset->kept_open = id;
     if (!dataset->path || source_measure(id, dataset, error) < 0)
         return -1;
-    return refuse_outside_data(id, path, error);
+    return inspect_storage(id, dataset, error);
 }
 
 static int list_datasets(const convert_job *job, convert_source *source, error_report *error)
@@ -197,6 +213,38 @@ int source_describe(const convert_job *job, convert_source *source, error_report
     if (list_datasets(job, source, error) < 0 ||
         (job->join_dimension && source_find_join_axes(job, source, error) < 0))
         return error_wrap(error, "%s", source->name);
+    return 0;
+}
+
+static int read_first_element(hid_t id, const dataset_block *whole, error_report *error)
+{
+    block_buffer buffer;
+    dataset_block first = *whole;
+    for (unsigned axis = 0; axis < first.rank; axis++)
+        first.shape[axis] = 1;
+    bool failed = block_buffer_init(&buffer, id, error) < 0 ||
+                  block_buffer_reset(&buffer, &first, error) < 0 ||
+                  source_read(&(placed_dataset){.id = id}, &first, &buffer, error) < 0;
+    block_buffer_free(&buffer);
+    return failed ? -1 : 0;
+}
+
+/* Only a read can tell, since a filter may be optional, and a dataset may have no chunks. */
+int source_check_codecs(const convert_source *source, error_report *error)
+{
+    for (size_t i = 0; i < source->count; i++) {
+        const source_dataset *dataset = &source->datasets[i];
+        if (!dataset->lacks_codec || source_bytes(dataset) == 0)
+            continue;
+        block_coverage coverage;
+        hid_t id = H5Dopen2(source->file, dataset->path, H5P_DEFAULT);
+        int status = source_coverage(id, &coverage, error);
+        if (status == 0 && coverage != COVERAGE_NONE)
+            status = read_first_element(id, &dataset->whole, error);
+        id_close(id);
+        if (status < 0)
+            return error_wrap(error, "%s: %s", source->name, dataset->path + 1);
+    }
     return 0;
 }
 

@@ -33,6 +33,7 @@ typedef struct source_dataset {
     dataset_block whole; /* in the first source, with the joined length after join_sources */
     size_t element_size;
     bool has_references;
+    bool lacks_codec; /* it names a filter or codec that we cannot run */
     int join_axis;
     struct join_variable *variable; /* in the first source of a join; else NULL */
 } source_dataset;
@@ -97,6 +98,8 @@ MUST_CHECK int source_open(const convert_job *job, const char *name, convert_sou
                            error_report *error);
 /* The same, for one that has only its name and its open file. */
 MUST_CHECK int source_describe(const convert_job *job, convert_source *source, error_report *error);
+/* Refuses a source that cannot be decoded, before any work has gone into it. */
+MUST_CHECK int source_check_codecs(const convert_source *source, error_report *error);
 void source_close(convert_source *source);
 /* Fills in what the dataset's dataspace and type tell. */
 MUST_CHECK int source_measure(hid_t id, source_dataset *dataset, error_report *error);

@@ -282,8 +282,9 @@ int survey_sources(convert_job *job, error_report *error)
         bool is_reference = job->join->purpose == JOIN_CREATES && part->name == job->first.name &&
                             !job->first.is_reshaped;
         convert_source source = {0};
-        int status = is_reference ? 0 : source_open(job, part->name, &source, error);
-        if (status == 0)
+        int status = -1;
+        if (is_reference || (source_open(job, part->name, &source, error) == 0 &&
+                             source_check_codecs(&source, error) == 0))
             status = survey_source(job, is_reference ? &job->first : &source, part, error);
         source_close(&source);
         if ((status < 0 && survey_refuse(job, part, error) < 0) ||

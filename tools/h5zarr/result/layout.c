@@ -33,6 +33,7 @@ int layout_open_first(convert_job *job, error_report *error)
         allow_many_files();
     if (variables_choose(job, error) < 0 ||
         source_open(job, job->source_names[0], &job->first, error) < 0 ||
+        source_check_codecs(&job->first, error) < 0 ||
         rules_check(&job->layout->chunks, &job->first, error) < 0 ||
         rules_check(&job->layout->shards, &job->first, error) < 0)
         return -1;
