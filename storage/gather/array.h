@@ -6,6 +6,7 @@
 #define STORAGE_GATHER_ARRAY_H
 
 #include "codecs/shard.h"
+#include "common/arithmetic.h"
 #include "common/map.h"
 #include "storage/gather/gather.h"
 #include "storage/gather/memory/list.h"
@@ -170,27 +171,6 @@ static inline uint64_t object_end(const gather_array *array, unsigned axis, uint
 static inline bool array_is_dear_to_move(const gather_array *array)
 {
     return array->is_staged && !array->capabilities.moves_cheaply;
-}
-
-static inline uint64_t lesser(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline uint64_t greater(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
-static inline uint64_t divide_up(uint64_t amount, uint64_t unit)
-{
-    return amount / unit + (amount % unit != 0);
-}
-
-static inline uint64_t saturating_product(uint64_t a, uint64_t b)
-{
-    uint64_t product = 0;
-    return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
 }
 
 /* Steps through a box in C order. False, with `position` back at `first`, after the last. */

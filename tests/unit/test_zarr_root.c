@@ -55,7 +55,7 @@ static void format_3_wins_even_when_damaged(void **state)
     zarr_root root;
     put_text(store, ".zgroup", "{\"zarr_format\":2}");
     put_text(store, "zarr.json",
-             "{\"attributes\":{\"title\":\"three\"},\"consolidated_metadata\":"
+             "{\"zarr_format\":3,\"attributes\":{\"title\":\"three\"},\"consolidated_metadata\":"
              "{\"kind\":\"inline\",\"must_understand\":false,\"metadata\":{}}}");
     assert_root(store, ZARR_ROOT_ALONE, 3, "three", false);
     assert_root(store, ZARR_ROOT_WITH_ENTRIES, 3, "three", true);

@@ -1,4 +1,5 @@
 /* Changing the central directory, which alone says what the archive holds. */
+#include "common/arithmetic.h"
 #include "storage/kv/zip/internal.h"
 
 #include <errno.h>
@@ -9,11 +10,6 @@
 enum {
     SMALLEST_GAP = 64 << 10
 };
-
-static uint64_t greater(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
 
 /* Invariant 3. */
 static int become_stale(zip_store *store)

@@ -1,5 +1,6 @@
 #include "storage/model/format/layout.h"
 
+#include "common/arithmetic.h"
 #include "storage/model/format/fill.h"
 
 #include <stdio.h>
@@ -32,11 +33,6 @@ enum {
     FILTER_BLOSC2 = 32026, /* its settings lie where Blosc's do */
     FILL_TIME_NEVER = 1,
 };
-
-static uint64_t divide_up(uint64_t number, uint64_t divisor)
-{
-    return number / divisor + (number % divisor != 0);
-}
 
 static uint64_t bytes_of(const uint64_t *shape, unsigned rank, uint64_t element_size)
 {
@@ -88,16 +84,6 @@ static uint64_t contiguous_chunk_size(const layout_request *request, uint64_t to
     for (uint64_t most = size * SMALLEST_CHUNKS; size < CONTIGUOUS_CHUNK && total > most; most *= 4)
         size *= 2;
     return size;
-}
-
-static uint64_t greater(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
-static uint64_t lesser(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
 }
 
 static uint64_t size_of_element(const layout_request *request)
