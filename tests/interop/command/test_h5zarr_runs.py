@@ -227,6 +227,18 @@ def test_a_scratch_file_that_cannot_be_written_is_named(faults, tmp_path, out, m
     np.testing.assert_array_equal(values_of(out / "a.zarr"), FIELD[:4, :64])
 
 
+@pytest.mark.parametrize("mode", ["fail", "fill"])
+def test_references_that_cannot_be_written_fail_cleanly(faults, tmp_path, out, mode):
+    with h5py.File(tmp_path / "source.zarr", "w") as file:
+        file["x"] = [1, 2]
+        file.create_dataset("to", data=[file["x"].ref] * 4, dtype=h5py.ref_dtype, chunks=(2,))
+    words = [tmp_path / "source.zarr", out / "a.h5", "--force"]
+    for at in range(1, len(writes_of(faults, tmp_path / "log", *words))):
+        assert convert(*words, env=faults(mode, at), check=False).returncode in (0, 1)
+        with native_file(out / "a.h5") as file:
+            assert [file[to].name for to in file["to"]] == ["/x"] * 4
+
+
 def test_a_plain_copy_is_not_resumed_once_a_linked_file_has_changed(faults, tmp_path, out):
     with native_file(tmp_path / "data.h5", "w") as file:
         file.create_dataset("x", data=FIELD[:8], chunks=(1, 256, 256))

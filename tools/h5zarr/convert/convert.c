@@ -9,6 +9,7 @@
 #include "core/progress.h"
 #include "join/join.h"
 
+#include <unistd.h>
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -89,6 +90,11 @@ static int run(int count, char **words)
     /* A shell stops its loop only for a child that died of the signal. */
     if (code != EXIT_SUCCESS)
         convert_raise_signal();
+    /* See checkpoint_close. */
+    if (code == EXIT_FAILURE && job.to_native) {
+        fflush(stdout);
+        _exit(code);
+    }
     return code;
 }
 

@@ -149,10 +149,12 @@ int checkpoint_end_dataset(native_checkpoints *checkpoints, size_t number, hid_t
 
 int checkpoint_close(native_checkpoints *checkpoints, int status, error_report *error)
 {
-    if (status < 0 || (status = save(checkpoints, UINT32_MAX, NULL, error)) < 0)
+    if (status < 0 || save(checkpoints, UINT32_MAX, NULL, error) < 0) {
         stop_writing(checkpoints);
-    if (H5Fclose(checkpoints->file) < 0 && status == 0)
+        return -1;
+    }
+    if (H5Fclose(checkpoints->file) < 0)
         return error_from_hdf5(error, "cannot finish %s",
                                destination_site(checkpoints->destination));
-    return status;
+    return 0;
 }

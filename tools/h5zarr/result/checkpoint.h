@@ -30,6 +30,8 @@ MUST_CHECK int checkpoint_after_block(native_checkpoints *checkpoints, size_t nu
 /* Before the copy is closed. */
 MUST_CHECK int checkpoint_end_dataset(native_checkpoints *checkpoints, size_t number, hid_t copy,
                                       int status, error_report *error);
+/* A failure leaves the file open, and the process must then end without HDF5's own clean-up. If one
+ * of the file's objects has failed to close, closing the file would crash. */
 MUST_CHECK int checkpoint_close(native_checkpoints *checkpoints, int status, error_report *error);
 
 #endif
