@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 
+import h5py
 import numpy as np
 import pytest
 import xarray
@@ -339,6 +340,16 @@ def test_requests_do_not_grow_with_the_store(tmp_path, s3, s3_store, maker):
         counts.append(len(requests))
         assert read_array(store, "v")[-1, 0] == steps
     assert counts[0] == counts[1] < 30, requests
+
+
+def test_references_along_the_dimension_are_passed_over_by_verify(tmp_path):
+    source, store = tmp_path / "a.h5", tmp_path / "a.zarr"
+    with native_file(source, "w") as file:
+        values = file.create_dataset("v", data=[1, 2], maxshape=(None,))
+        references = file.create_dataset("to", data=[values.ref] * 2, dtype=h5py.ref_dtype)
+        values.dims[0].label = references.dims[0].label = "t"
+    h5zarr("convert", source, store)
+    h5zarr("verify", source, store, "--append-dim=t")
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,6 @@
 #include "job/tree.h"
 #include "storage/kv/resolver/resolver.h"
 #include "vol/core/id.h"
-#include "vol/translate/properties/filter.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -237,8 +236,6 @@ int source_check_codecs(const convert_source *source, error_report *error)
         const source_dataset *dataset = &source->datasets[i];
         if (!dataset->lacks_codec || source_bytes(dataset) == 0)
             continue;
-        if (filters_register(error) < 0)
-            return -1;
         block_coverage coverage;
         hid_t id = H5Dopen2(source->file, dataset->path, H5P_DEFAULT);
         int status = source_coverage(id, &coverage, error);

@@ -1,6 +1,7 @@
 #include "job/job.h"
 
 #include "job/choices.h"
+#include "vol/translate/properties/filter.h"
 
 #include <H5VLzarr.h>
 #include <stdlib.h>
@@ -17,7 +18,8 @@ int convert_start_connector(const char *options, convert_job *job, error_report 
                   (job->source_access_list = H5Pcreate(H5P_FILE_ACCESS)) < 0 ||
                   H5Pset_fapl_zarr(job->source_access_list, for_sources) < 0;
     free(for_sources);
-    return failed ? error_from_hdf5(error, "cannot start the connector") : 0;
+    /* A native source may be read before any store is opened. */
+    return failed ? error_from_hdf5(error, "cannot start the connector") : filters_register(error);
 }
 
 void layout_free(layout_choices *choices)

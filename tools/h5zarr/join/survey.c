@@ -1,7 +1,6 @@
 #include "join/survey.h"
 
 #include "job/choices.h"
-#include "vol/translate/properties/filter.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,8 +23,7 @@ int survey_start(convert_job *job, join_purpose purpose, join_refusal refuse, vo
     plan->context = context;
     for (size_t i = 0; i < job->source_count; i++)
         job->parts[i] = (join_part){.name = job->source_names[i], .start = i};
-    if (filters_register(error) < 0 ||
-        variables_describe(&job->first, plan->variables, error) < 0 ||
+    if (variables_describe(&job->first, plan->variables, error) < 0 ||
         cf_coverage_read(job->first.file, &plan->coverage, error) < 0)
         return -1;
     return job->join_dimension ? key_choose(&job->first, job->join_dimension, &plan->key, error)
@@ -188,7 +186,7 @@ static int survey_variable(const convert_job *job, const convert_source *source,
         error_format(error, ERROR_INVALID, "it has other dimensions");
     } else if (axis == NO_AXIS) {
         status = source == &job->first ? 0 : compare_whole(&opened, dataset, error);
-    } else if (dataset->has_references) {
+    } else if (dataset->has_references && job->join->purpose != JOIN_VERIFIES) {
         error_format(error, ERROR_UNSUPPORTED, "references cannot be joined");
     } else {
         status = adapt(job->join->purpose, variable, &opened, error);
