@@ -30,7 +30,7 @@ static void reopen_inherited(zip_store *first)
         }
         if (own >= 0)
             close(own);
-        store->has_file_lock = store->is_alone = false;
+        store->is_alone = store->has_file_lock = false;
         store->is_stale |= store->keeps_turn;
         store->may_keep_turn = store->keeps_turn = store->has_announced = false;
         local_claims_init(&store->claims);
