@@ -12,16 +12,23 @@ enum {
     HAS_KEY_ROOM = 1 << 12, /* beside cJSON's flags */
 };
 
-json *json_new_node(int type, const char *text)
+json *json_new_blank(int type, size_t size)
 {
-    size_t size = text ? strlen(text) + 1 : 0;
     cJSON *node = cJSON_malloc(sizeof *node + KEY_ROOM + size);
     if (!node)
         return NULL;
-    *node = (cJSON){.type = type | HAS_KEY_ROOM | (text ? cJSON_IsReference : 0)};
-    if (text)
-        node->valuestring = memcpy((char *)(node + 1) + KEY_ROOM, text, size);
+    *node = (cJSON){.type = type | HAS_KEY_ROOM | (size ? cJSON_IsReference : 0),
+                    .valuestring = size ? (char *)(node + 1) + KEY_ROOM : NULL};
     return (json *)node;
+}
+
+json *json_new_node(int type, const char *text)
+{
+    size_t size = text ? strlen(text) + 1 : 0;
+    json *value = json_new_blank(type, size);
+    if (value && text)
+        memcpy(node_of(value)->valuestring, text, size);
+    return value;
 }
 
 /* The key may be the node's own. */
@@ -334,14 +341,10 @@ json *json_new_bytes(byte_view bytes)
     size_t size = bytes.size + 1;
     for (size_t i = 0; i < bytes.size; i++)
         size += bytes.data[i] == 0;
-    char *text = cJSON_malloc(size);
-    json *string = text ? json_new_null() : NULL;
-    if (!string) {
-        cJSON_free(text);
+    json *string = json_new_blank(cJSON_String, size);
+    if (!string)
         return NULL;
-    }
-    node_of(string)->type = cJSON_String;
-    node_of(string)->valuestring = text;
+    char *text = node_of(string)->valuestring;
     for (size_t i = 0; i < bytes.size; i++) {
         if (bytes.data[i])
             *text++ = (char)bytes.data[i];

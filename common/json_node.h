@@ -44,10 +44,19 @@ static inline const char *spelling_of(const json *value)
     return is_record(value) ? record + (*record == '"') : node_of(value)->valuestring;
 }
 
+static inline const uint8_t *skip_space(const uint8_t *at, const uint8_t *end)
+{
+    while (at < end && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
+        at++;
+    return at;
+}
+
 #define JSON_STORED_NUL "\xC0\x80"
 
 /* One allocation holds the node, its text if it has any, and room for a short key. */
 json *json_new_node(int type, const char *text);
+/* The same, for a text of `size` bytes with its NUL, which the caller fills in. */
+json *json_new_blank(int type, size_t size);
 /* Turns a container that cJSON built into ours. Of repeated keys the last wins, as in Python. */
 MUST_CHECK int json_adopt_members(json *container, error_report *error);
 /* Reports MAX_NESTING, and gives -1. */

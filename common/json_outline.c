@@ -3,13 +3,6 @@
 
 #include <string.h>
 
-static const uint8_t *skip_space(const uint8_t *at, const uint8_t *end)
-{
-    while (at < end && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
-        at++;
-    return at;
-}
-
 /* These two give what follows, or NULL if the text ends first. */
 static const uint8_t *skip_string(const uint8_t *at, const uint8_t *end)
 {
@@ -68,14 +61,11 @@ bool json_next_member(byte_view *rest, json_member *member)
 
 json *json_new_verbatim(byte_view text)
 {
-    char *copy = cJSON_malloc(text.size + 1);
-    json *leaf = copy ? json_new_null() : NULL;
-    if (!leaf) {
-        cJSON_free(copy);
+    json *leaf = json_new_blank(cJSON_Raw, text.size + 1);
+    if (!leaf)
         return NULL;
-    }
-    *(char *)mempcpy(copy, text.data, text.size) = '\0';
-    *node_of(leaf) = (cJSON){.type = cJSON_Raw, .valuestring = copy, .valueint = 1};
+    *(char *)mempcpy(node_of(leaf)->valuestring, text.data, text.size) = '\0';
+    node_of(leaf)->valueint = 1;
     return leaf;
 }
 

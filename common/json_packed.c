@@ -32,12 +32,6 @@ static size_t even(size_t size)
     return size + size % 2;
 }
 
-static void skip_space(packer *pack)
-{
-    while (pack->at < pack->end && *pack->at && strchr(" \n\r\t", *pack->at))
-        pack->at++;
-}
-
 static void take_text(packer *pack, size_t size)
 {
     if (pack->text)
@@ -48,7 +42,7 @@ static void take_text(packer *pack, size_t size)
 
 static bool take_sign(packer *pack, char sign)
 {
-    skip_space(pack);
+    pack->at = skip_space(pack->at, pack->end);
     if (pack->at == pack->end || *pack->at != (uint8_t)sign)
         return false;
     take_text(pack, 1);

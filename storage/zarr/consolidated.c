@@ -216,8 +216,8 @@ static int set_mark(json *document, const char *nonce, error_report *error)
 }
 
 /* The body of a local request is ours once this change has run, which spares copying it. */
-static int keep_withdrawn(mark_change *change, byte_view current, byte_view holder,
-                          error_report *error)
+static int save_holder(mark_change *change, byte_view current, byte_view holder,
+                       error_report *error)
 {
     change->withdrawn.size = 0;
     change->holder = holder;
@@ -303,7 +303,7 @@ static kv_decision change_stored(void *context, const byte_view *current, byte_b
     if (!same_version(&found, &change->next)) {
         change->found = found;
         if (!(change->is_declined = declines(change, document)))
-            decision = keep_withdrawn(change, text, holder, error) < 0 ||
+            decision = save_holder(change, text, holder, error) < 0 ||
                                print_changed(change, document, replacement, error) < 0
                            ? KV_CHANGE_FAILED
                            : KV_CHANGE_REPLACE;

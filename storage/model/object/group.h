@@ -36,7 +36,7 @@ typedef struct group_consolidation {
     bool is_known;       /* the version has been read */
     bool is_marked;      /* the version is a withdrawal by this writer */
     bool is_owed;        /* this writer must see to it that it is restored */
-    bool has_withdrawn;  /* it, or has tried to, since this writer last restored it */
+    bool has_withdrawn;  /* this writer has, or has tried to, since it last restored it */
     bool is_new;         /* this writer made the store */
     bool is_stale;       /* it was found to differ from a node */
     bool is_abandoned;   /* a writer that may have died left it withdrawn */
@@ -62,14 +62,14 @@ typedef struct group_state {
     hash_map links;
     hash_map children;
     size_t hidden_count;
-    size_t opened_members; /* one by one, from the store */
-    size_t confirmed_members;
-    sorted_links sorted[2]; /* by model_index */
-    int64_t next_order;     /* NO_ORDER until it is known */
-    bool is_listed;         /* `children` has every name */
-    bool has_link_table;    /* `links` has those that are no nodes */
-    bool is_loaded;         /* `links` is complete */
-    bool is_verified;       /* and holds no alias that leads nowhere */
+    size_t opened_members;    /* one by one, from the store */
+    size_t confirmed_members; /* compared with the store, after coming from consolidated metadata */
+    sorted_links sorted[2];   /* by model_index */
+    int64_t next_order;       /* NO_ORDER until it is known */
+    bool is_listed;           /* `children` has every name */
+    bool has_link_table;      /* `links` has those that are no nodes */
+    bool is_loaded;           /* `links` is complete */
+    bool is_verified;         /* and holds no alias that leads nowhere */
     bool is_created_here;
     uint64_t checked_version; /* of its document, when that was last found to be its own; or 0 */
     uint64_t checked_after;   /* the flush that came before its last check for a new group */

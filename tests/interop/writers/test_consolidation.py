@@ -205,9 +205,9 @@ def test_a_remote_writer_opens_what_it_has_listed_by_its_own_document(s3, s3_sto
 
 
 def test_netcdf_appending_on_s3_gets_no_other_array_s_bytes(s3, s3_store, tmp_path):
-    def older(request, forward):
-        reply = forward(request)
-        reply.headers["last-modified"] = "Mon, 01 Jan 2024 00:00:00 GMT"
+    def date(request, forward):
+        reply, day = forward(request), 2 if "/v8/" in request.line else 1
+        reply.headers["last-modified"] = f"Mon, 0{day} Jan 2024 00:00:00 GMT"
         return reply
 
     run("h5zarr", "link", s3_store, tmp_path / "a.nc")
@@ -219,7 +219,7 @@ def test_netcdf_appending_on_s3_gets_no_other_array_s_bytes(s3, s3_store, tmp_pa
         s3_store, name="v8", data=np.array([1.5], "f4"), compressors=None, overwrite=True
     )
     keys_of(s3_store)["v8/c.0"] = np.float32(1.5).tobytes()
-    s3.inject(older, r"GET .*/a\.zarr/zarr\.json")
+    s3.inject(date, "GET .*", times=None)
     with netCDF4.Dataset(tmp_path / "a.nc", "a") as dataset, pytest.raises(RuntimeError):
         dataset["v8"][:]
 
