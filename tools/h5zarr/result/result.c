@@ -56,10 +56,16 @@ static int compare_copies(const void *left, const void *right)
 }
 
 /* 1.8 is the oldest native format that holds attributes of any size. With no sieve buffer, a write
- * that fails does so at once, and not when the dataset is closed. */
+ * that fails does so at once, and not when the dataset is closed. HDF5 2's larger chunk cache would
+ * leave much of the writing to flushes, and a run that stops in one cannot be resumed. */
 static herr_t configure_access(hid_t access_list)
 {
-    if (H5Pset_sieve_buf_size(access_list, 0) < 0)
+    enum {
+        CHUNK_SLOTS = 521,
+        CHUNK_CACHE_BYTES = 1 << 20,
+    };
+    if (H5Pset_sieve_buf_size(access_list, 0) < 0 ||
+        H5Pset_cache(access_list, 0, CHUNK_SLOTS, CHUNK_CACHE_BYTES, 1) < 0)
         return -1;
     return H5Pset_libver_bounds(access_list, H5F_LIBVER_V18, H5F_LIBVER_LATEST);
 }
