@@ -20,10 +20,12 @@ dependencies:
   - nco
   - minio-server
   - python=3.13
+  - adlfs
   - dask-core
   - h5netcdf
   - h5py
   - hdf5plugin
+  - kerchunk
   - netcdf4
   - pandas
   - pytables
