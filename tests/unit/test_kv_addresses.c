@@ -1,7 +1,8 @@
 /* Where names and settings lead, as strings: nothing here opens a connection. */
 #include "common/runtime.h"
 #include "kv_helpers.h"
-#include "storage/kv/cloud/aws/service.h"
+#include "storage/kv/cloud/aws/settings.h"
+#include "storage/kv/cloud/service.h"
 #include "storage/kv/http/http.h"
 
 #include <stdlib.h>

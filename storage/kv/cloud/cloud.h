@@ -16,6 +16,18 @@ kv_capabilities cloud_capabilities(bool can_list, size_t longest_key);
 MUST_CHECK int cloud_identify(http_store *store, char *text, error_report *error);
 /* For a provider's `classify`: takes the dates and the like from a reply. */
 void cloud_note_reply(http_call *call);
+/* The outcome of a success, which must have the element that the call expects. */
+http_outcome cloud_check_reply(http_call *call);
+
+enum {
+    REFUSAL_CODE_SIZE = 64
+};
+
+/* Sets the call's error from a refusal, which may be an XML error document, and gives the code in
+ * that. The server's message is left out if it contains `secret`, which may be NULL. */
+void cloud_read_refusal(http_call *call, const char *secret, char code[REFUSAL_CODE_SIZE]);
+/* Adds what to do about an error, unless that is NULL. */
+void cloud_advise(error_report *error, const char *advice);
 
 /* For the backend of a provider that writes, whose opener calls lease_init. */
 MUST_CHECK int cloud_claim(kv_store *store, kv_claim *claims, size_t count, error_report *error);

@@ -1,6 +1,9 @@
 /* What the backends of all providers share. */
 #include "storage/kv/cloud/cloud.h"
 
+#include "storage/kv/cloud/xml.h"
+
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,6 +41,38 @@ void cloud_note_reply(http_call *call)
     call->get->age = changed > 0 && changed <= first ? first - changed : -1;
     call->get->reply.idle = changed > 0 && changed <= date ? date - changed : -1;
     call->get->reply.has_etag = call_header(call, "ETag") != NULL;
+}
+
+http_outcome cloud_check_reply(http_call *call)
+{
+    char text[256], origin[ORIGIN_SIZE];
+    if (!call->expects || xml_find(buffer_view(&call->reply), call->expects, text, sizeof text))
+        return HTTP_ACCEPTED;
+    error_format(&call->error, ERROR_IO, "%s sent no %s", call_origin(call, origin), call->expects);
+    return HTTP_RETRY;
+}
+
+void cloud_read_refusal(http_call *call, const char *secret, char code[REFUSAL_CODE_SIZE])
+{
+    char message[400], origin[ORIGIN_SIZE];
+    xml_find(buffer_view(&call->reply), "Code", code, REFUSAL_CODE_SIZE);
+    xml_find(buffer_view(&call->reply), "Message", message, sizeof message);
+    /* A server may quote the request that it turns down. */
+    if (secret && strstr(message, secret))
+        message[0] = '\0';
+    message[strcspn(message, "\r\n")] = '\0';
+    error_format(&call->error, ERROR_IO, "%s answered HTTP %ld%s%s%s%s", call_origin(call, origin),
+                 call->status, *code ? " " : "", code, *message ? ": " : "", message);
+    if (call->status == 401 || call->status == 403)
+        call->error.system_code = EACCES;
+}
+
+void cloud_advise(error_report *error, const char *advice)
+{
+    int system_code = error->system_code;
+    if (advice)
+        error_format(error, error->kind, "%s (%s)", error->message, advice);
+    error->system_code = system_code;
 }
 
 kv_identity cloud_identity(const kv_store *store)

@@ -50,6 +50,7 @@ typedef struct http_provider {
     int (*renew)(http_store *store, error_report *error);
     /* Nothing is known of the server. It may compress a body, give no length, or give no ETag. */
     bool is_any_server;
+    const char *version_header; /* where that is not ETag */
 
     /* For a provider that writes. */
     int (*add_condition)(http_call *call, const kv_request *request);
@@ -142,7 +143,9 @@ struct http_call {
 
     /* For the provider. */
     http_attempt *attempt;
-    bool has_renewed;                   /* since the last attempt */
+    const char *upload_id; /* of a provider for which it is a secret, to keep it out of the log */
+    bool is_pending;       /* the reply says that a copy is still under way */
+    bool has_renewed;      /* since the last attempt */
     char body_digest[DIGEST_TEXT_SIZE]; /* kept between attempts */
 
     /* The transport's own. */

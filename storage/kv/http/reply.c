@@ -59,7 +59,8 @@ static http_outcome classify_silence(http_call *call, CURLcode result)
 
 static void keep_version(http_call *call)
 {
-    const char *tag = call_header(call, "ETag");
+    const char *header = call->store->provider->version_header;
+    const char *tag = call_header(call, header ? header : "ETag");
     const char *date =
         call->store->provider->is_any_server ? call_header(call, "Last-Modified") : NULL;
     kv_version *version = &call->version;

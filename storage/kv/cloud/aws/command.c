@@ -2,7 +2,7 @@
  * heed neither Ctrl-C nor its own alarms. */
 #include "storage/kv/cloud/aws/command.h"
 
-#include "storage/kv/cloud/aws/profile.h"
+#include "storage/kv/cloud/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,12 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BLANKS " \t\r\n"
-
-enum {
-    MAX_TEXT_SIZE = 16 << 20
-};
-
 typedef struct profile_entry {
     bool is_service;
     const char *section;
@@ -19,88 +13,19 @@ typedef struct profile_entry {
     const char *value;
 } profile_entry;
 
-static char *trim(char *text)
-{
-    text += strspn(text, BLANKS);
-    size_t length = strlen(text);
-    while (length > 0 && strchr(BLANKS, text[length - 1]))
-        length--;
-    text[length] = '\0';
-    return text;
-}
-
-char *read_text(FILE *stream, const char *name, byte_buffer *text, error_report *error)
-{
-    char block[4096];
-    do {
-        if (buffer_append(text, block, fread(block, 1, sizeof block, stream), error) < 0)
-            return NULL;
-    } while (!feof(stream) && !ferror(stream) && text->size < MAX_TEXT_SIZE);
-    if (!feof(stream)) {
-        error_format_system(error, ferror(stream) ? errno : EFBIG, "cannot read %s", name);
-        return NULL;
-    }
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    char *start = (char *)text->data;
-    if (strlen(start) < text->size) {
-        error_format(error, ERROR_INVALID, "cannot read %s: it is not UTF-8 text", name);
-        return NULL;
-    }
-    return strncmp(start, byte_order_mark, 3) == 0 ? start + 3 : start;
-}
-
-static char *read_file(const char *path, byte_buffer *text, error_report *error)
-{
-    FILE *stream = fopen(path, "re");
-    if (!stream) {
-        error_format_system(error, errno, "cannot read %s", path);
-        return NULL;
-    }
-    char *content = read_text(stream, path, text, error);
-    (void)fclose(stream);
-    return content;
-}
-
-char *read_token_file(const char *path, byte_buffer *text, error_report *error)
-{
-    char *content = read_file(path, text, error);
-    return content ? trim(content) : NULL;
-}
-
-const char *profiles_keep(aws_profiles *profiles, char *text)
-{
-    if (!text || array_reserve(&profiles->strings, &profiles->string_capacity,
-                               profiles->string_count + 1, sizeof(char *), ERROR_IGNORED) < 0) {
-        profiles->exhausted = true;
-        free(text);
-        return NULL;
-    }
-    profiles->strings[profiles->string_count++] = text;
-    return text;
-}
-
-const char *profiles_variable(aws_profiles *profiles, const char *name)
-{
-    const char *value = getenv(name);
-    if (!value || !value[strspn(value, BLANKS)])
-        return NULL;
-    char *copy = strdup(value);
-    return profiles_keep(profiles, copy) ? trim(copy) : NULL;
-}
-
 static char *after_word(char *text, const char *word)
 {
     size_t length = strlen(word);
     if (strncmp(text, word, length) != 0 || !text[length] || !strchr(BLANKS, text[length]))
         return NULL;
-    return trim(text + length);
+    return trim_blanks(text + length);
 }
 
 /* The section is NULL for one that holds no profile or service. */
 static profile_entry parse_heading(char *heading, bool is_config)
 {
     heading[strcspn(heading, "]")] = '\0';
-    heading = trim(heading);
+    heading = trim_blanks(heading);
     if (!is_config || strcmp(heading, "default") == 0)
         return (profile_entry){.section = heading, .value = heading};
     char *service = after_word(heading, "services");
@@ -121,7 +46,7 @@ static char *without_comment(const char *key, char *value)
             break;
         }
     }
-    return trim(value);
+    return trim_blanks(value);
 }
 
 typedef struct file_parser {
@@ -138,7 +63,7 @@ static int parse_line(file_parser *parser, char *line, error_report *error)
     aws_profiles *profiles = parser->profiles;
     profile_entry *entry = &parser->entry;
     size_t indent = strspn(line, BLANKS);
-    line = trim(line);
+    line = trim_blanks(line);
     char *separator = strpbrk(line, "=:");
     if (!*line || *line == '#' || *line == ';')
         return 0;
@@ -154,11 +79,11 @@ static int parse_line(file_parser *parser, char *line, error_report *error)
         return error_set(error, ERROR_INVALID, "it comes before any heading, such as [default]");
     } else {
         *separator = '\0';
-        entry->key = trim(line);
+        entry->key = trim_blanks(line);
         entry->value = without_comment(entry->key, separator + 1);
         if (parser->parent && indent > parser->indent) {
-            entry->key =
-                profiles_keep(profiles, text_format(error, "%s.%s", parser->parent, entry->key));
+            entry->key = pool_keep(&profiles->texts,
+                                   text_format(error, "%s.%s", parser->parent, entry->key));
         } else {
             parser->parent = *entry->value ? NULL : entry->key;
             parser->indent = indent;
@@ -187,20 +112,21 @@ static int parse_file(file_parser *parser, char *text, const char *path, error_r
 static int load_file(aws_profiles *profiles, const char *variable, const char *usual,
                      bool is_config, error_report *error)
 {
-    const char *path = profiles_variable(profiles, variable);
-    const char *home = profiles_variable(profiles, "HOME");
+    const char *path = pool_variable(&profiles->texts, variable);
+    const char *home = pool_variable(&profiles->texts, "HOME");
     path = path ? path : usual;
     if (strncmp(path, "~/", 2) == 0)
-        path = home ? profiles_keep(profiles, text_format(error, "%s%s", home, path + 1)) : NULL;
+        path =
+            home ? pool_keep(&profiles->texts, text_format(error, "%s%s", home, path + 1)) : NULL;
     if (!path)
         return 0;
     byte_buffer text = {0};
-    char *content = read_file(path, &text, error);
+    char *content = read_text_file(path, &text, error);
     if (!content) {
         buffer_free(&text);
         return error->system_code == ENOENT || error->system_code == ENOTDIR ? 0 : -1;
     }
-    if (!profiles_keep(profiles, (char *)text.data))
+    if (!pool_keep(&profiles->texts, (char *)text.data))
         return error_no_memory(error);
     return parse_file(&(file_parser){profiles, .is_config = is_config}, content, path, error);
 }
@@ -237,9 +163,7 @@ const char *profiles_get_service(const aws_profiles *profiles, const char *name,
 
 void profiles_free(aws_profiles *profiles)
 {
-    for (size_t i = 0; i < profiles->string_count; i++)
-        free(profiles->strings[i]);
-    free(profiles->strings);
+    pool_free(&profiles->texts);
     free(profiles->entries);
     *profiles = (aws_profiles){0};
 }

@@ -1,11 +1,7 @@
 #include "storage/kv/cloud/aws/settings.h"
 
-#include "common/encoding.h"
-
 #include <stdlib.h>
 #include <string.h>
-
-#define DEFAULT_TIMEOUT "15"
 
 typedef struct settings_reader {
     aws_settings *settings;
@@ -14,14 +10,9 @@ typedef struct settings_reader {
     error_report *error;
 } settings_reader;
 
-static const char *either(const char *first, const char *second)
-{
-    return first ? first : second;
-}
-
 static const char *variable(const settings_reader *reader, const char *name)
 {
-    return profiles_variable(reader->profiles, name);
+    return pool_variable(&reader->profiles->texts, name);
 }
 
 static const char *in_profile(const settings_reader *reader, const char *key)
@@ -32,11 +23,6 @@ static const char *in_profile(const settings_reader *reader, const char *key)
 static const char *setting(const settings_reader *reader, const char *name, const char *key)
 {
     return either(variable(reader, name), in_profile(reader, key));
-}
-
-static bool is_word(const char *value, const char *word)
-{
-    return value && ascii_casecmp(value, word) == 0;
 }
 
 bool aws_region_is_valid(const char *region)
@@ -67,8 +53,9 @@ static const char *token_service(const settings_reader *reader)
     const char *url = find_endpoint(reader, "AWS_ENDPOINT_URL_STS", "sts.endpoint_url");
     const char *region = either(reader->settings->region, "us-east-1");
     return url ? url
-               : profiles_keep(reader->profiles, text_format(reader->error, "https://sts.%s.%s/",
-                                                             region, aws_domain(region)));
+               : pool_keep(
+                     &reader->profiles->texts,
+                     text_format(reader->error, "https://sts.%s.%s/", region, aws_domain(region)));
 }
 
 /* Each of these gives 1 when it found a source, and 0 when the search goes on. */
@@ -121,8 +108,9 @@ static int find_container(const settings_reader *reader, credential_source *sour
     const char *path = variable(reader, "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
     const char *url = variable(reader, "AWS_CONTAINER_CREDENTIALS_FULL_URI");
     if (path)
-        url = profiles_keep(reader->profiles, text_format(reader->error, "http://169.254.170.2/%s",
-                                                          path + (*path == '/')));
+        url =
+            pool_keep(&reader->profiles->texts,
+                      text_format(reader->error, "http://169.254.170.2/%s", path + (*path == '/')));
     if (url)
         *source = (credential_source){
             SOURCE_CONTAINER, .url = url,
@@ -237,30 +225,12 @@ static int read_bucket_settings(const settings_reader *reader)
     return 0;
 }
 
-static int read_count(const settings_reader *reader, const char *name, const char *text, long most,
-                      unsigned *count)
-{
-    char *end;
-    long number = text ? strtol(text, &end, 10) : 0;
-    if (text && (*end || number < 1 || number > most))
-        return error_set(reader->error, ERROR_INVALID,
-                         "%s is \"%s\", not a whole number from 1 to %ld", name, text, most);
-    *count = (unsigned)number;
-    return 0;
-}
-
 static int read_general_settings(const settings_reader *reader)
 {
-    http_settings *settings = &reader->settings->http;
-    settings->ca_bundle =
-        either(setting(reader, "AWS_CA_BUNDLE", "ca_bundle"), variable(reader, "CURL_CA_BUNDLE"));
-    if (read_count(reader, "AWS_MAX_ATTEMPTS or max_attempts",
-                   setting(reader, "AWS_MAX_ATTEMPTS", "max_attempts"), 1000,
-                   &settings->max_attempts) < 0)
-        return -1;
-    return read_count(reader, "VOL_ZARR_TIMEOUT",
-                      either(variable(reader, "VOL_ZARR_TIMEOUT"), DEFAULT_TIMEOUT), 3600,
-                      &settings->timeout);
+    transport_profile profile = {in_profile(reader, "ca_bundle"),
+                                 in_profile(reader, "max_attempts")};
+    return transport_settings_load(&reader->settings->http, &reader->profiles->texts, profile,
+                                   reader->error);
 }
 
 int aws_settings_load(aws_settings *settings, credential_search search, error_report *error)
@@ -280,7 +250,7 @@ int aws_settings_load(aws_settings *settings, credential_search search, error_re
     if (read_general_settings(&reader) < 0 || read_bucket_settings(&reader) < 0 ||
         find_credentials(&reader, search) < 0)
         return -1;
-    return reader.profiles->exhausted ? error_no_memory(error) : 0;
+    return reader.profiles->texts.exhausted ? error_no_memory(error) : 0;
 }
 
 int aws_settings_load_general(aws_settings *settings, error_report *error)
@@ -288,7 +258,7 @@ int aws_settings_load_general(aws_settings *settings, error_report *error)
     *settings = (aws_settings){0};
     if (read_general_settings(&(settings_reader){settings, &settings->profiles, NULL, error}) < 0)
         return -1;
-    return settings->profiles.exhausted ? error_no_memory(error) : 0;
+    return settings->profiles.texts.exhausted ? error_no_memory(error) : 0;
 }
 
 void aws_settings_free(aws_settings *settings)

@@ -80,7 +80,7 @@ static int build_canonical_request(signing *work, const struct curl_slist *heade
 }
 
 /* Each step's result is the key of the next, and the last is the signature. */
-static int compute(const signing *work, const aws_credentials *signer,
+static int compute(const signing *work, const cloud_credentials *signer,
                    char signature[DIGEST_TEXT_SIZE], error_report *error)
 {
     uint8_t digest[DIGEST_SIZE];
@@ -104,7 +104,7 @@ static int compute(const signing *work, const aws_credentials *signer,
     return 0;
 }
 
-int signature_add(const signed_request *request, const aws_credentials *signer,
+int signature_add(const signed_request *request, const cloud_credentials *signer,
                   struct curl_slist **headers, error_report *error)
 {
     signing work = {.request = request};

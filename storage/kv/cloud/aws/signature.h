@@ -19,7 +19,7 @@ typedef struct signed_request {
 } signed_request;
 
 /* Adds the host, the date, the session's token, and a signature that covers every header. */
-MUST_CHECK int signature_add(const signed_request *request, const aws_credentials *signer,
+MUST_CHECK int signature_add(const signed_request *request, const cloud_credentials *signer,
                              struct curl_slist **headers, error_report *error);
 
 #endif

@@ -2,7 +2,8 @@
 #include "common/json.h"
 #include "storage/kv/cloud/aws/command.h"
 #include "storage/kv/cloud/aws/credentials.h"
-#include "storage/kv/cloud/aws/service.h"
+#include "storage/kv/cloud/aws/signature.h"
+#include "storage/kv/cloud/service.h"
 #include "storage/kv/cloud/xml.h"
 #include "storage/kv/http/url.h"
 
@@ -18,7 +19,7 @@ static bool copy_field(char *field, size_t size, const char *text)
     return (size_t)snprintf(field, size, "%s", text ? text : "") < size && !strpbrk(field, "\r\n");
 }
 
-static int set_keys(aws_credentials *credentials, const char *key_id, const char *secret,
+static int set_keys(cloud_credentials *credentials, const char *key_id, const char *secret,
                     const char *token, error_report *error)
 {
     credentials->expiry = 0;
@@ -31,7 +32,7 @@ static int set_keys(aws_credentials *credentials, const char *key_id, const char
     return 0;
 }
 
-static int set_expiry(aws_credentials *credentials, const char *text, error_report *error)
+static int set_expiry(cloud_credentials *credentials, const char *text, error_report *error)
 {
     struct tm moment = {0}, zone = {0};
     if (!text)
@@ -44,7 +45,7 @@ static int set_expiry(aws_credentials *credentials, const char *text, error_repo
     return 0;
 }
 
-static int parse_json(const char *text, const char *token_name, aws_credentials *credentials,
+static int parse_json(const char *text, const char *token_name, cloud_credentials *credentials,
                       error_report *error)
 {
     json *reply;
@@ -62,22 +63,13 @@ done:
     return status;
 }
 
-static int from_process(const char *command, aws_credentials *credentials, error_report *error)
+static int from_process(const char *command, cloud_credentials *credentials, error_report *error)
 {
     byte_buffer output = {0};
     const char *text = command_output(command, &output, error);
     int status = text ? parse_json(text, "SessionToken", credentials, error) : -1;
     buffer_free(&output);
     return status;
-}
-
-static int add_field(byte_buffer *form, const char *name, const char *value, error_report *error)
-{
-    if (!value)
-        return 0;
-    if (buffer_printf(form, error, "&%s=", name) < 0)
-        return -1;
-    return url_escape(form, value, false, error);
 }
 
 static int build_role_form(const credential_source *source, byte_buffer *form, error_report *error)
@@ -89,19 +81,19 @@ static int build_role_form(const credential_source *source, byte_buffer *form, e
     if ((source->token_file && !(token = read_token_file(source->token_file, &file, error))) ||
         buffer_printf(form, error, "Version=2011-06-15&Action=AssumeRole%s",
                       token ? "WithWebIdentity" : "") < 0 ||
-        add_field(form, "RoleArn", source->role, error) < 0 ||
-        add_field(form, "RoleSessionName", session, error) < 0 ||
-        add_field(form, "ExternalId", token ? NULL : source->external_id, error) < 0)
+        form_add(form, "RoleArn", source->role, error) < 0 ||
+        form_add(form, "RoleSessionName", session, error) < 0 ||
+        form_add(form, "ExternalId", token ? NULL : source->external_id, error) < 0)
         goto done;
-    status = add_field(form, "WebIdentityToken", token, error);
+    status = form_add(form, "WebIdentityToken", token, error);
 done:
     buffer_free(&file);
     return status;
 }
 
-static int parse_role(byte_view reply, aws_credentials *credentials, error_report *error)
+static int parse_role(byte_view reply, cloud_credentials *credentials, error_report *error)
 {
-    aws_credentials given;
+    cloud_credentials given;
     char expiry[64];
     xml_find(reply, "AccessKeyId", given.key_id, sizeof given.key_id);
     xml_find(reply, "SecretAccessKey", given.secret, sizeof given.secret);
@@ -112,15 +104,37 @@ static int parse_role(byte_view reply, aws_credentials *credentials, error_repor
     return set_expiry(credentials, expiry, error);
 }
 
-static int from_role(const aws_settings *settings, const credential_source *source,
-                     aws_credentials *credentials, error_report *error)
+typedef struct role_signer {
+    const char *region;
+    cloud_credentials credentials;
+} role_signer;
+
+static int sign(const service_call *call, struct curl_slist **headers, error_report *error)
 {
-    aws_credentials base;
+    const role_signer *signer = call->signer;
+    byte_view form = {(const uint8_t *)call->form, strlen(call->form)};
+    uint8_t digest[DIGEST_SIZE];
+    char text[DIGEST_TEXT_SIZE];
+    if (digest_parts(&form, 0, form.size, digest, error) < 0 ||
+        header_add(headers, error, "Content-Type: application/x-www-form-urlencoded") < 0)
+        return -1;
+    signed_request request = {call->method, call->url, digest_spell(digest, text),
+                              either(signer->region, "us-east-1"), "sts"};
+    return signature_add(&request, &signer->credentials, headers, error);
+}
+
+static int fetch_from(const aws_settings *settings, const credential_source *source,
+                      cloud_credentials *credentials, error_report *error);
+
+static int from_role(const aws_settings *settings, const credential_source *source,
+                     cloud_credentials *credentials, error_report *error)
+{
+    role_signer base = {.region = settings->region};
     byte_buffer form = {0};
-    service_call call = {settings, "POST", source->url,
-                         .signer = source->kind == SOURCE_ROLE ? &base : NULL};
+    service_call call = {&settings->http, "POST", source->url,
+                         .sign = source->kind == SOURCE_ROLE ? sign : NULL, .signer = &base};
     int status = -1;
-    if ((call.signer && credentials_fetch(settings, source + 1, &base, error) < 0) ||
+    if ((call.sign && fetch_from(settings, source + 1, &base.credentials, error) < 0) ||
         build_role_form(source, &form, error) < 0)
         goto done;
     call.form = (const char *)form.data;
@@ -134,18 +148,15 @@ done:
 }
 
 static int from_container(const aws_settings *settings, const credential_source *source,
-                          aws_credentials *credentials, error_report *error)
+                          cloud_credentials *credentials, error_report *error)
 {
     if (!service_is_private(source->url))
         return error_set(error, ERROR_INVALID,
                          "AWS_CONTAINER_CREDENTIALS_FULL_URI must be https, or on this host");
     byte_buffer file = {0};
-    service_call call = {settings,
-                         "GET",
-                         source->url,
-                         .is_nearby = true,
-                         .header = "Authorization",
-                         .value = source->token};
+    service_call call = {
+        &settings->http,       "GET", source->url, .is_nearby = true, .header = "Authorization",
+        .value = source->token};
     int status = -1;
     if ((source->token_file && !(call.value = read_token_file(source->token_file, &file, error))) ||
         service_ask(&call, error) < 0)
@@ -170,12 +181,13 @@ static int ask_instance(service_call *call, const char *base, const char *path, 
 }
 
 static int from_instance(const aws_settings *settings, const char *base,
-                         aws_credentials *credentials, error_report *error)
+                         cloud_credentials *credentials, error_report *error)
 {
     static const char roles[] = "meta-data/iam/security-credentials/";
-    service_call session = {settings, "PUT", .is_nearby = true,
+    service_call session = {&settings->http, "PUT", .is_nearby = true,
                             .header = "X-aws-ec2-metadata-token-ttl-seconds", .value = "300"};
-    service_call call = {settings, "GET", .is_nearby = true, .header = "X-aws-ec2-metadata-token"};
+    service_call call = {&settings->http, "GET", .is_nearby = true,
+                         .header = "X-aws-ec2-metadata-token"};
     int status = -1;
     /* A service that answers, but gives no session, is of the first version. */
     if (ask_instance(&session, base, "api/token", "", error) == 0)
@@ -199,8 +211,8 @@ static int explain(int status, const char *what, error_report *error)
     return status < 0 ? error_wrap(error, "%s", what) : 0;
 }
 
-int credentials_fetch(const aws_settings *settings, const credential_source *source,
-                      aws_credentials *credentials, error_report *error)
+static int fetch_from(const aws_settings *settings, const credential_source *source,
+                      cloud_credentials *credentials, error_report *error)
 {
     switch (source->kind) {
     case SOURCE_KEYS:
@@ -220,5 +232,25 @@ int credentials_fetch(const aws_settings *settings, const credential_source *sou
                        NO_CREDENTIALS ", and the instance metadata service failed", error);
     default:
         return error_set(error, ERROR_INVALID, NO_CREDENTIALS);
+    }
+}
+
+static int fetch(const void *settings, cloud_credentials *credentials, error_report *error)
+{
+    return fetch_from(settings, ((const aws_settings *)settings)->sources, credentials, error);
+}
+
+credential_supply aws_supply(const aws_settings *settings)
+{
+    credential_supply supply = {.fetch = fetch, .source = settings};
+    if (settings->sources->kind == SOURCE_KEYS || settings->sources->kind == SOURCE_NONE)
+        return supply;
+    for (const credential_source *source = settings->sources;; source++) {
+        const char *texts[] = {source->key_id,  source->token,        source->token_file,
+                               source->command, source->url,          source->role,
+                               source->secret,  source->session_name, source->external_id};
+        supply.identity = credentials_identify(supply.identity, texts, COUNT_OF(texts));
+        if (source->kind != SOURCE_ROLE)
+            return supply;
     }
 }

@@ -19,25 +19,6 @@ void s3_set_region(s3_store *store, const char region[REGION_SIZE])
     pthread_mutex_unlock(&region_lock);
 }
 
-/* As in AWS's tools, what follows the bucket is the key itself, with no escapes. */
-int s3_parse_url(s3_store *store, const char *url, error_report *error)
-{
-    const char *rest = strstr(url, "://") + strlen("://");
-    size_t length = strcspn(rest, "/");
-    if (length == 0 || strspn(rest, ".") == length ||
-        strspn(rest, HOST_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ._") != length)
-        return error_set(error, ERROR_INVALID, "the URL does not begin with a bucket's name");
-    byte_buffer prefix = {0};
-    int status = url_tidy_path(rest + length, strlen(rest + length), &prefix, error);
-    store->prefix = (char *)prefix.data;
-    if (status < 0 || !(store->bucket = text_format(error, "%.*s", (int)length, rest)))
-        return -1;
-    store->cloud.http.base.location =
-        text_format(error, "%s://%s%s%.*s", store->dialect->scheme, store->bucket,
-                    prefix.size ? "/" : "", prefix.size ? (int)prefix.size - 1 : 0, store->prefix);
-    return store->cloud.http.base.location ? 0 : -1;
-}
-
 static bool names_bucket_in_host(const s3_store *store)
 {
     const char *style = store->aws.addressing_style;
@@ -45,7 +26,7 @@ static bool names_bucket_in_host(const s3_store *store)
         return ascii_casecmp(style, "virtual") == 0;
     /* A name with dots would not match the server's certificate. */
     return !store->aws.endpoint && !store->dialect->endpoint &&
-           !store->bucket[strspn(store->bucket, HOST_LETTERS)];
+           !store->bucket.name[strspn(store->bucket.name, HOST_LETTERS)];
 }
 
 /* `endpoint` may lack a scheme, and may end in slashes. */
@@ -77,10 +58,10 @@ int s3_identify(s3_store *store, error_report *error)
 {
     byte_buffer text = {0};
     const char *endpoint = endpoint_or(store, aws_domain(store->region));
-    if (append_bucket(endpoint, store->bucket, false, &text, error) < 0 ||
-        buffer_printf(&text, error, "%s", store->prefix) < 0)
+    if (append_bucket(endpoint, store->bucket.name, false, &text, error) < 0 ||
+        buffer_printf(&text, error, "%s", store->bucket.prefix) < 0)
         buffer_free(&text);
-    return cloud_identify(&store->cloud.http, (char *)text.data, error);
+    return cloud_identify(&store->bucket.cloud.http, (char *)text.data, error);
 }
 
 int s3_address(http_call *call)
@@ -94,11 +75,7 @@ int s3_address(http_call *call)
     pthread_mutex_unlock(&region_lock);
     (void)snprintf(amazon, sizeof amazon, "s3.%s.%s", region, aws_domain(region));
     const char *endpoint = endpoint_or(store, amazon);
-    if (append_bucket(endpoint, store->bucket, names_bucket_in_host(store), url, error) < 0 ||
-        (call->key && (url_escape(url, store->prefix, true, error) < 0 ||
-                       url_escape(url, call->key, true, error) < 0)))
+    if (append_bucket(endpoint, store->bucket.name, names_bucket_in_host(store), url, error) < 0)
         return -1;
-    if (call->key && !*call->key)
-        url->data[--url->size] = '\0'; /* the prefix's slash */
-    return call->query.size > 0 ? buffer_printf(url, error, "?%s", (char *)call->query.data) : 0;
+    return bucket_address(call);
 }

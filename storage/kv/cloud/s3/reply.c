@@ -3,34 +3,24 @@
 #include "storage/kv/cloud/s3/internal.h"
 #include "storage/kv/cloud/xml.h"
 
-#include <errno.h>
 #include <string.h>
 
 static const char *advice(const http_call *call, const char *code)
 {
     if (call->status / 100 == 3 && !call->store->provider->is_any_server)
-        return " (a bucket's redirects are not followed: check AWS_REGION and the endpoint)";
+        return "a bucket's redirects are not followed: check AWS_REGION and the endpoint";
     if (call->status != 403 || !call->get || (*code && strcmp(code, "AccessDenied") != 0))
-        return "";
-    return " (without permission to list the bucket, s3:ListBucket, a key that is merely missing "
-           "is refused like this too)";
+        return NULL;
+    return "without permission to list the bucket, s3:ListBucket, a key that is merely missing "
+           "is refused like this too";
 }
 
-bool s3_read_refusal(http_call *call, const char *secret, char code[S3_CODE_SIZE])
+bool s3_read_refusal(http_call *call, const char *secret, char code[REFUSAL_CODE_SIZE])
 {
     static const char *const transient[] = {"RequestTimeout", "InternalError", "SlowDown",
                                             "ServiceUnavailable", "IncompleteBody"};
-    char message[400], origin[ORIGIN_SIZE];
-    xml_find(buffer_view(&call->reply), "Code", code, S3_CODE_SIZE);
-    xml_find(buffer_view(&call->reply), "Message", message, sizeof message);
-    /* A server may quote the request that it turns down. */
-    if (secret && strstr(message, secret))
-        message[0] = '\0';
-    error_format(&call->error, ERROR_IO, "%s answered HTTP %ld%s%s%s%s%s",
-                 call_origin(call, origin), call->status, *code ? " " : "", code,
-                 *message ? ": " : "", message, advice(call, code));
-    if (call->status == 403)
-        call->error.system_code = EACCES;
+    cloud_read_refusal(call, secret, code);
+    cloud_advise(&call->error, advice(call, code));
     for (size_t i = 0; i < COUNT_OF(transient); i++)
         if (strcmp(code, transient[i]) == 0)
             return true;
@@ -72,26 +62,23 @@ static http_refusal classify(long status, const char *code)
 static http_outcome classify_refusal(http_call *call)
 {
     const s3_store *store = (const s3_store *)call->store;
-    char code[S3_CODE_SIZE];
+    char code[REFUSAL_CODE_SIZE];
     bool is_transient = s3_read_refusal(call, token_sent(call), code);
     call->refusal = classify(call->status, code);
     if ((call->status / 100 == 3 || call->status == 400) && follow_region(call))
         return HTTP_CORRECTED;
-    if (strcmp(code, "ExpiredToken") == 0 && credentials_distrust(&store->aws))
+    if (strcmp(code, "ExpiredToken") == 0 && credentials_distrust(&store->supply))
         return HTTP_CORRECTED;
     return is_transient ? HTTP_RETRY : HTTP_FINAL;
 }
 
 http_outcome s3_classify(http_call *call)
 {
-    char text[256], origin[ORIGIN_SIZE];
+    char text[256];
     byte_view reply = buffer_view(&call->reply);
     cloud_note_reply(call);
     /* S3 sends the status before it does the work, and the work may then fail. */
     if (call->status / 100 != 2 || (reply.size > 0 && xml_find(reply, "Code", text, sizeof text)))
         return classify_refusal(call);
-    if (!call->expects || xml_find(reply, call->expects, text, sizeof text))
-        return HTTP_ACCEPTED;
-    error_format(&call->error, ERROR_IO, "%s sent no %s", call_origin(call, origin), call->expects);
-    return HTTP_RETRY;
+    return cloud_check_reply(call);
 }

@@ -4,7 +4,7 @@
 #include "storage/kv/cloud/s3/internal.h"
 
 /* The signature covers the body, so the server refuses one that was damaged on the way. */
-static int sign(http_call *call, const aws_credentials *credentials)
+static int sign(http_call *call, const cloud_credentials *credentials)
 {
     const s3_store *store = (const s3_store *)call->store;
     http_attempt *attempt = call->attempt;
@@ -27,17 +27,17 @@ static int sign(http_call *call, const aws_credentials *credentials)
 http_readiness s3_prepare(http_call *call)
 {
     const s3_store *store = (const s3_store *)call->store;
-    aws_credentials credentials;
+    cloud_credentials credentials;
     if (!store->is_signed)
         return HTTP_READY;
     http_readiness readiness =
-        credentials_get(&store->aws, call->has_renewed, &credentials, &call->error);
+        credentials_get(&store->supply, call->has_renewed, &credentials, &call->error);
     return readiness == HTTP_READY && sign(call, &credentials) < 0 ? HTTP_FAILED : readiness;
 }
 
 int s3_renew(http_store *store, error_report *error)
 {
-    return credentials_renew(&((s3_store *)store)->aws, error);
+    return credentials_renew(&((s3_store *)store)->supply, error);
 }
 
 int s3_add_condition(http_call *call, const kv_request *request)

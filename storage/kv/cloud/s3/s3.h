@@ -2,7 +2,7 @@
 #ifndef STORAGE_KV_CLOUD_S3_S3_H
 #define STORAGE_KV_CLOUD_S3_S3_H
 
-#include "storage/kv/http/http.h"
+#include "storage/kv/cloud/bucket/bucket.h"
 
 /* The kv_openers of s3://, and of gs:// through Google's S3-compatible API. */
 MUST_CHECK kv_store *s3_open(const char *url, kv_mode mode, const kv_settings *settings,
@@ -10,13 +10,11 @@ MUST_CHECK kv_store *s3_open(const char *url, kv_mode mode, const kv_settings *s
 MUST_CHECK kv_store *s3_open_google(const char *url, kv_mode mode, const kv_settings *settings,
                                     error_report *error);
 
-enum {
-    S3_CODE_SIZE = 64
-};
+/* As cloud_read_refusal, with advice for S3. True when a later try may succeed. */
+bool s3_read_refusal(http_call *call, const char *secret, char code[REFUSAL_CODE_SIZE]);
 
-/* Sets the call's error from a refusal, which may be an S3 error document, and gives the code in
- * that. The server's message is left out if it contains `secret`, which may be NULL. True when a
- * later try may succeed. */
-bool s3_read_refusal(http_call *call, const char *secret, char code[S3_CODE_SIZE]);
+/* Google's listings are the same. */
+MUST_CHECK int s3_ask_for_page(http_call *call, const bucket_page *page);
+MUST_CHECK int s3_read_page(bucket_page *page, byte_view reply, error_report *error);
 
 #endif

@@ -85,7 +85,7 @@ static http_readiness prepare(http_call *call)
 static http_outcome classify(http_call *call)
 {
     const web_store *store = (const web_store *)call->store;
-    char code[S3_CODE_SIZE];
+    char code[REFUSAL_CODE_SIZE];
     cloud_note_reply(call);
     if (call->status / 100 == 2)
         return HTTP_ACCEPTED;

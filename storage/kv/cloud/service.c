@@ -1,7 +1,7 @@
-#include "storage/kv/cloud/aws/service.h"
+#include "storage/kv/cloud/service.h"
 
-#include "storage/kv/cloud/aws/signature.h"
 #include "storage/kv/cloud/xml.h"
+#include "storage/kv/http/easy.h"
 
 #include <arpa/inet.h>
 #include <string.h>
@@ -19,25 +19,12 @@ static size_t receive(char *data, size_t size, size_t count, void *context)
     return size * count;
 }
 
-static int sign(const service_call *call, struct curl_slist **headers, error_report *error)
-{
-    byte_view form = {(const uint8_t *)call->form, strlen(call->form)};
-    uint8_t digest[DIGEST_SIZE];
-    char text[DIGEST_TEXT_SIZE];
-    if (digest_parts(&form, 0, form.size, digest, error) < 0 ||
-        header_add(headers, error, "Content-Type: application/x-www-form-urlencoded") < 0)
-        return -1;
-    signed_request request = {call->method, call->url, digest_spell(digest, text),
-                              call->settings->region ? call->settings->region : "us-east-1", "sts"};
-    return signature_add(&request, call->signer, headers, error);
-}
-
 static int configure(service_call *call, CURL *easy, struct curl_slist **headers,
                      error_report *error)
 {
-    if (easy_configure(easy, call->url, call->settings->http.ca_bundle, error) < 0 ||
+    if (easy_configure(easy, call->url, call->settings->ca_bundle, error) < 0 ||
         (call->value && header_add(headers, error, "%s: %s", call->header, call->value) < 0) ||
-        (call->signer && sign(call, headers, error) < 0))
+        (call->sign && call->sign(call, headers, error) < 0))
         return -1;
     if (curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method) ||
         (call->form && curl_easy_setopt(easy, CURLOPT_POSTFIELDS, call->form)) ||
@@ -61,7 +48,7 @@ static int perform(service_call *call, CURL *easy, error_report *error)
         curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &call->status);
         if (call->status == 0 && easy_lacked_descriptors(easy, result, error))
             return -1;
-        /* Away from EC2 nothing answers, and its users should hear so soon. */
+        /* Away from its cloud nothing answers, and its users should hear so soon. */
         if (result == CURLE_OK ? call->status != 429 && call->status < 500
                                : call->is_nearby && call->status == 0)
             break;
@@ -109,4 +96,13 @@ bool service_is_private(const char *url)
     curl_free(host);
     curl_url_cleanup(parsed);
     return is_private;
+}
+
+int form_add(byte_buffer *form, const char *name, const char *value, error_report *error)
+{
+    if (!value)
+        return 0;
+    if (buffer_printf(form, error, "%s%s=", form->size ? "&" : "", name) < 0)
+        return -1;
+    return url_escape(form, value, false, error);
 }

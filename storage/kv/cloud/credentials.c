@@ -1,14 +1,16 @@
 /* Keeps fetched credentials for the whole process, since a program may open thousands of stores. */
-#include "storage/kv/cloud/aws/credentials.h"
+#include "storage/kv/cloud/credentials.h"
 
 #include "common/map.h"
 #include "common/runtime.h"
+#include "storage/kv/cloud/cloud.h"
 #include "storage/kv/descriptors.h"
 
 #include <string.h>
 
 enum {
     REFRESH_MARGIN_SECONDS = 300,
+    FAILURE_SECONDS = 2,
     KEPT_SOURCES = 4
 };
 
@@ -17,7 +19,9 @@ typedef struct kept_credentials {
     time_t next_fetch; /* 0 for never */
     bool has_outcome;
     bool usable;
-    aws_credentials credentials;
+    bool is_missing; /* the source is optional, and has never given any */
+    bool is_missed;  /* a request was refused for that, so the source is worth asking again */
+    cloud_credentials credentials;
     error_report error; /* why not usable */
 } kept_credentials;
 
@@ -36,23 +40,16 @@ static void forget_fetch(void)
 
 RUNTIME_PART(.level = RUNTIME_LEAF, .lock = &lock, .in_child = forget_fetch)
 
-static uint64_t identify(const aws_settings *settings)
+uint64_t credentials_identify(uint64_t identity, const char *const *texts, size_t count)
 {
-    uint64_t identity = 0;
-    for (const credential_source *source = settings->sources;; source++) {
-        const char *texts[] = {source->key_id,  source->token,        source->token_file,
-                               source->command, source->url,          source->role,
-                               source->secret,  source->session_name, source->external_id};
-        for (size_t i = 0; i < COUNT_OF(texts); i++)
-            identity = identity * 31 + (texts[i] ? hash_bytes(texts[i], strlen(texts[i])) : 0);
-        if (source->kind != SOURCE_ROLE)
-            return identity | 1;
-    }
+    for (size_t i = 0; i < count; i++)
+        identity = identity * 31 + (texts[i] ? hash_bytes(texts[i], strlen(texts[i])) : 0);
+    return identity | 1;
 }
 
-static kept_credentials *lock_entry(const aws_settings *settings)
+static kept_credentials *lock_entry(const credential_supply *supply)
 {
-    uint64_t identity = identify(settings);
+    uint64_t identity = supply->identity;
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < KEPT_SOURCES; i++)
         if (kept[i].identity == identity)
@@ -68,7 +65,7 @@ static bool is_due(const kept_credentials *entry)
 }
 
 /* `fresh` is NULL after a failure. */
-static void keep_outcome(kept_credentials *entry, const aws_credentials *fresh,
+static void keep_outcome(kept_credentials *entry, const cloud_credentials *fresh,
                          const error_report *error)
 {
     time_t now = time(NULL);
@@ -82,7 +79,7 @@ static void keep_outcome(kept_credentials *entry, const aws_credentials *fresh,
      * requests does not repeat it for each. */
     entry->usable = fresh || (entry->usable && left > 0);
     if (!entry->usable)
-        entry->next_fetch = now + 2;
+        entry->next_fetch = now + FAILURE_SECONDS;
     else if (expiry == 0)
         entry->next_fetch = 0;
     else if (left / 2 > REFRESH_MARGIN_SECONDS)
@@ -92,62 +89,75 @@ static void keep_outcome(kept_credentials *entry, const aws_credentials *fresh,
 }
 
 /* Fails only for want of descriptors, which says nothing about the source. */
-static int renew_if_due(const aws_settings *settings, error_report *error)
+static int renew_if_due(const credential_supply *supply, error_report *error)
 {
-    aws_credentials fresh;
-    bool is_wanted = is_due(lock_entry(settings));
+    cloud_credentials fresh;
+    bool is_wanted = is_due(lock_entry(supply));
     pthread_mutex_unlock(&lock);
     if (!is_wanted)
         return 0;
-    int status = credentials_fetch(settings, settings->sources, &fresh, error);
+    int status = supply->fetch(supply->source, &fresh, error);
     if (status < 0 && descriptors_ran_out(error))
         return -1;
-    keep_outcome(lock_entry(settings), status < 0 ? NULL : &fresh, error);
+    kept_credentials *entry = lock_entry(supply);
+    entry->is_missing =
+        status < 0 && supply->is_optional && (entry->is_missing || !entry->has_outcome);
+    entry->is_missed = false;
+    keep_outcome(entry, status < 0 ? NULL : &fresh, error);
     pthread_mutex_unlock(&lock);
     return 0;
 }
 
-int credentials_renew(const aws_settings *settings, error_report *error)
+int credentials_renew(const credential_supply *supply, error_report *error)
 {
     int status;
     descriptors_claim();
     do {
         pthread_mutex_lock(&fetch_lock);
-        status = renew_if_due(settings, error);
+        status = renew_if_due(supply, error);
         pthread_mutex_unlock(&fetch_lock);
     } while (status < 0 && descriptors_retry(error));
     descriptors_release();
     return status;
 }
 
-static bool are_renewable(const aws_settings *settings)
+http_readiness credentials_get(const credential_supply *supply, bool has_renewed,
+                               cloud_credentials *credentials, error_report *error)
 {
-    return settings->sources->kind != SOURCE_KEYS && settings->sources->kind != SOURCE_NONE;
-}
+    if (supply->identity == 0)
+        return supply->fetch(supply->source, credentials, error);
 
-http_readiness credentials_get(const aws_settings *settings, bool has_renewed,
-                               aws_credentials *credentials, error_report *error)
-{
-    if (!are_renewable(settings))
-        return credentials_fetch(settings, settings->sources, credentials, error);
-
-    const kept_credentials *entry = lock_entry(settings);
-    http_readiness readiness = entry->usable ? HTTP_READY : HTTP_FAILED;
-    if (!entry->has_outcome || (!has_renewed && is_due(entry)))
+    const kept_credentials *entry = lock_entry(supply);
+    bool is_given_up = entry->is_missing && !entry->is_missed;
+    http_readiness readiness = entry->usable || entry->is_missing ? HTTP_READY : HTTP_FAILED;
+    if (!entry->has_outcome || (!has_renewed && is_due(entry) && !is_given_up))
         readiness = HTTP_NEEDS_RENEWAL;
     else if (entry->usable)
         *credentials = entry->credentials;
+    else if (entry->is_missing)
+        *credentials->key_id = *credentials->token = '\0';
     else
         *error = entry->error;
     pthread_mutex_unlock(&lock);
     return readiness;
 }
 
-bool credentials_distrust(const aws_settings *settings)
+bool credentials_distrust(const credential_supply *supply)
 {
-    if (!are_renewable(settings))
+    if (supply->identity == 0)
         return false;
-    lock_entry(settings)->next_fetch = 1;
+    lock_entry(supply)->next_fetch = 1;
     pthread_mutex_unlock(&lock);
     return true;
+}
+
+void credentials_explain(const credential_supply *supply, error_report *error)
+{
+    if (supply->identity == 0)
+        return;
+    kept_credentials *entry = lock_entry(supply);
+    entry->is_missed = entry->is_missing;
+    if (entry->is_missing)
+        cloud_advise(error, entry->error.message);
+    pthread_mutex_unlock(&lock);
 }
