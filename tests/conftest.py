@@ -16,7 +16,13 @@ CONTAINERS = ["s3"] if URL else os.environ.get("VOL_ZARR_TEST_CONTAINER", "direc
 
 # HDF5 reads these once, when a test module first imports it.
 os.environ["HDF5_VOL_CONNECTOR"] = "zarr"
+# No test may ask a cloud who this machine is, or find the developer's own login.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["AZURE_TOKEN_CREDENTIALS"] = "EnvironmentCredential"
+os.environ["NO_GCE_CHECK"] = "true"
+os.environ["CLOUDSDK_CONFIG"] = "/nonexistent"
+if not URL:
+    os.environ.pop("GOOGLE_APPLICATION_CREDENTIALS", None)
 os.environ.setdefault("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
 
 
