@@ -4,6 +4,7 @@
 #include "storage/zarr/consolidated.h"
 
 #include "common/limits.h"
+#include "storage/kv/claim.h"
 #include "storage/zarr/consolidated_form.h"
 #include "storage/zarr/tree.h"
 
@@ -195,6 +196,7 @@ int consolidated_scan(const consolidated_group *group, json **entries, error_rep
 typedef struct mark_change {
     consolidated_group *group;
     bool is_conditional; /* on the version last seen */
+    bool creates;        /* it marks even a group that has no metadata */
     consolidated_version next;
     byte_view lines; /* with the edits, what v3 restores */
     const json *edits;
@@ -271,7 +273,7 @@ static bool declines(const mark_change *change, const json *document)
     const consolidated_group *group = change->group;
     if (!document || (change->is_conditional && !same_version(&change->found, &group->version)))
         return true;
-    return group->format == 3 && !change->is_conditional &&
+    return group->format == 3 && !change->is_conditional && !change->creates &&
            change->found.state == CONSOLIDATED_ABSENT;
 }
 
@@ -362,7 +364,7 @@ static int take_v2_metadata(mark_change *change, error_report *error)
     kv_request get = {.operation = KV_GET}, delete = {.operation = KV_DELETE};
     if (change->found.state == CONSOLIDATED_ABSENT &&
         run_request(change->group, ".zmetadata", &get, ERROR_IGNORED) == 0 && get.status == KV_OK) {
-        change->found.state = CONSOLIDATED_PRESENT;
+        change->found = holder_version(buffer_view(&get.body), 2, NULL);
         change->withdrawn = get.body;
         change->holder = buffer_view(&get.body);
         get.body = (byte_buffer){0};
@@ -373,14 +375,20 @@ static int take_v2_metadata(mark_change *change, error_report *error)
                : 0;
 }
 
+static int withdraw(mark_change *change, error_report *error)
+{
+    if (new_version(CONSOLIDATED_WITHDRAWN, &change->next, error) < 0 ||
+        run_change(change, error) < 0)
+        return -1;
+    return change->group->format == 2 && !change->is_declined ? take_v2_metadata(change, error) : 0;
+}
+
 int consolidated_withdraw(consolidated_group *group, consolidated_patch *patch, bool *was_too_large,
                           error_report *error)
 {
     int status = -1;
     mark_change change = {.group = group};
-    if (new_version(CONSOLIDATED_WITHDRAWN, &change.next, error) < 0 ||
-        run_change(&change, error) < 0 ||
-        (group->format == 2 && !change.is_declined && take_v2_metadata(&change, error) < 0))
+    if (withdraw(&change, error) < 0)
         goto done;
     status = 0;
     *was_too_large = strcmp(change.found.nonce, TOO_LARGE) == 0;
@@ -466,12 +474,37 @@ int consolidated_give_up(consolidated_group *group, error_report *error)
     return status;
 }
 
-int consolidated_rebuild(consolidated_group *group, bool create, error_report *error)
+char *consolidated_claim_name(const char *prefix)
+{
+    return text_format(ERROR_IGNORED, PRESENCE_PREFIX "%s", prefix);
+}
+
+bool consolidated_is_claimed(const consolidated_group *group)
+{
+    char *name = consolidated_claim_name(group->prefix);
+    kv_claim alone = {name, .is_exclusive = true};
+    if (!name)
+        return false;
+    /* This writer's own claim goes first, so that of two that leave together one is the last. */
+    kv_unclaim(group->store, name);
+    bool is_known = kv_claim_all(group->store, &alone, 1, ERROR_IGNORED) == 0;
+    kv_unclaim(group->store, name);
+    free(name);
+    return is_known && !alone.is_granted;
+}
+
+int consolidated_rebuild(consolidated_group *group, error_report *error)
 {
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         consolidated_outcome outcome;
-        if (!create && group->version.state == CONSOLIDATED_ABSENT)
-            return 0;
+        /* A writer that starts later replaces this nonce, and one that is at work has a claim. */
+        if (group->version.state != CONSOLIDATED_PRESENT || !*group->version.nonce) {
+            mark_change change = {.group = group, .creates = true};
+            int status = withdraw(&change, error);
+            change_free(&change);
+            if (status < 0 || consolidated_is_claimed(group))
+                return status;
+        }
         if (consolidated_restore(group, &(consolidated_patch){0}, &outcome, error) < 0)
             return -1;
         if (outcome == CONSOLIDATED_DONE)

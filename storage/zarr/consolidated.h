@@ -56,7 +56,13 @@ MUST_CHECK int consolidated_restore(consolidated_group *group, consolidated_patc
                                     consolidated_outcome *outcome, error_report *error);
 /* After that failure, spares the next writer the attempt. */
 MUST_CHECK int consolidated_give_up(consolidated_group *group, error_report *error);
-/* Writes the metadata anew from the nodes. With `create`, even where there is none. */
-MUST_CHECK int consolidated_rebuild(consolidated_group *group, bool create, error_report *error);
+/* Writes the metadata anew from the nodes, even where there is none. Where a writer is at work, it
+ * stays withdrawn, and that writer will read the nodes when it closes. */
+MUST_CHECK int consolidated_rebuild(consolidated_group *group, error_report *error);
+
+/* What a writer claims while it may change a node below the prefix. From malloc, or NULL. */
+char *consolidated_claim_name(const char *prefix);
+/* Whether another writer has that claim. This one's ends. */
+bool consolidated_is_claimed(const consolidated_group *group);
 
 #endif

@@ -33,6 +33,11 @@ static bool ends_with(byte_view text, const char *end)
     return text.size >= size && memcmp(text.data + text.size - size, end, size) == 0;
 }
 
+static bool mentions(byte_view text, const char *words)
+{
+    return text.size > 0 && memmem(text.data, text.size, words, strlen(words));
+}
+
 static byte_view after(byte_view text, size_t count)
 {
     return (byte_view){text.data + count, text.size - count};
@@ -81,7 +86,7 @@ size_t holder_head_size(byte_view text)
 static byte_view find_member(byte_view object, const char *key)
 {
     json_member member = {0};
-    if (object.size == 0 || !memmem(object.data, object.size, key, strlen(key)))
+    if (!mentions(object, key))
         return (byte_view){0};
     while (json_next_member(&object, &member))
         if (views_equal(member.key, view_of_text(key)))
@@ -92,9 +97,8 @@ static byte_view find_member(byte_view object, const char *key)
 /* A document with our hints was held in memory by its writer, and must open again. */
 static size_t most_values(byte_view text)
 {
-    bool may_pass = text.size > MAX_FOREIGN_VALUES &&
-                    !memmem(text.data, text.size, "hdf5\":{", 7) &&
-                    !memmem(text.data, text.size, "\"links\":{", 9);
+    bool may_pass = text.size > MAX_FOREIGN_VALUES && !mentions(text, "hdf5\":{") &&
+                    !mentions(text, "\"links\":{");
     return may_pass ? MAX_FOREIGN_VALUES : SIZE_MAX;
 }
 
@@ -190,9 +194,10 @@ consolidated_version holder_version(byte_view holder, int format, const json *ma
     if (is_ours(holder, format)) {
         version.state = CONSOLIDATED_PRESENT;
         memcpy(version.nonce, holder.data + strlen(start_of(format)), NONCE_SIZE);
-    } else if (holder.size > 0 &&
-               memmem(holder.data, holder.size, "\"metadata\"", strlen("\"metadata\""))) {
-        version.state = CONSOLIDATED_PRESENT;
+    } else if (mentions(holder, "\"metadata\"")) {
+        bool is_marked =
+            format == 3 ? mark != NULL : mentions(holder, "\"" ZARR_WITHDRAWN_ATTRIBUTE "\"");
+        version.state = is_marked ? CONSOLIDATED_WITHDRAWN : CONSOLIDATED_PRESENT;
     } else if (json_text(mark)) {
         version.state = CONSOLIDATED_WITHDRAWN;
         (void)snprintf(version.nonce, sizeof version.nonce, "%s", json_text(mark));

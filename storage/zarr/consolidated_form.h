@@ -18,7 +18,9 @@ MUST_CHECK int holder_split(byte_view text, const char *key, json **document, by
                             error_report *error);
 /* A zarr.json that another program consolidated, with no entries. Any other gives no text. */
 MUST_CHECK int holder_empty(byte_view text, byte_buffer *rest, error_report *error);
-/* `mark` is the group's ZARR_WITHDRAWN_ATTRIBUTE, or NULL. The holder may be cut short. */
+/* `mark` is the group's ZARR_WITHDRAWN_ATTRIBUTE, or NULL. The holder may be cut short. A copy that
+ * another program made beside a mark may lack that writer's changes, so it counts as withdrawn,
+ * with no nonce. */
 consolidated_version holder_version(byte_view holder, int format, const json *mark);
 /* The entries, or NULL where they cannot be parsed. With `as_text`, those of v3 are left printed,
  * for holder_parse_entry. */

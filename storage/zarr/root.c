@@ -11,12 +11,22 @@ static bool is_found(const zarr_node *node)
     return node->document || node->damage;
 }
 
+/* A doubtful copy is still the only list of nodes that a web server has. */
+static bool is_usable(kv_store *store, const consolidated_version *version)
+{
+    return version->state == CONSOLIDATED_PRESENT || !kv_capabilities_of(store).can_list;
+}
+
 static int read_v2(kv_store *store, zarr_root_mode mode, zarr_root *root, error_report *error)
 {
     if (mode != ZARR_ROOT_ALONE) {
         consolidated_group stored = {.store = store, .format = 2, .prefix = ""};
         if (consolidated_read(&stored, &root->entries, error) < 0)
             return -1;
+        if (!is_usable(store, &stored.version)) {
+            json_free(root->entries);
+            root->entries = NULL;
+        }
         root->version = stored.version;
         root->has_version = root->entries != NULL;
     }
@@ -44,7 +54,7 @@ int zarr_root_read(kv_store *store, zarr_root_mode mode, zarr_root *root, error_
     root->format = 3;
     root->has_version = true;
     root->version = root->node.consolidated;
-    if (root->node.holder.size == 0)
+    if (root->node.holder.size == 0 || !is_usable(store, &root->version))
         return 0;
     return holder_entries(root->node.holder, 3, mode == ZARR_ROOT_OUTLINE, &root->entries, error);
 }

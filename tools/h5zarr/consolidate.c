@@ -4,7 +4,7 @@
 
 static int consolidate(named_store *store, void *context, error_report *error)
 {
-    (void)context;
+    bool *is_left = context;
     if (store_read_tree(store, false, error) < 0)
         return -1;
     const zarr_node *nodes = store->tree.nodes;
@@ -29,8 +29,9 @@ static int consolidate(named_store *store, void *context, error_report *error)
             continue;
         if (consolidated_read(&copy, NULL, error) < 0 ||
             ((i == 0 || copy.version.state != CONSOLIDATED_ABSENT) &&
-             consolidated_rebuild(&copy, true, error) < 0))
+             consolidated_rebuild(&copy, error) < 0))
             return -1;
+        *is_left |= copy.version.state == CONSOLIDATED_WITHDRAWN;
     }
     return 0;
 }
@@ -41,7 +42,13 @@ static int run(int count, char **words)
     if (!name)
         return EXIT_USAGE;
     error_report error;
-    return command_exit_code(store_apply(name, KV_WRITE, consolidate, NULL, &error), &error);
+    bool is_left = false;
+    int status = store_apply(name, KV_WRITE, consolidate, &is_left, &error);
+    if (status == 0 && is_left)
+        (void)fputs("h5zarr: another program is writing to the store, and will consolidate it when "
+                    "it closes\n",
+                    stderr);
+    return command_exit_code(status, &error);
 }
 
 const command consolidate_command = {

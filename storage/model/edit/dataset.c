@@ -53,8 +53,7 @@ int dataset_begin_write(model_object *dataset, error_report *error)
         dataset_open_chunks(dataset, error) < 0 ||
         chain_check_writable(dataset->dataset->metadata->chain, error) < 0)
         return -1;
-    if (dataset->changes & CHANGED_DOCUMENT)
-        consolidation_before_chunks(dataset->file);
+    consolidation_before_chunks(dataset);
     staging_begin(dataset);
     dataset->dataset->fill_is_due = true;
     object_mark(dataset, CHANGED_ELEMENTS);

@@ -59,7 +59,7 @@ static void claim(model_object *group, const char *prefix)
 {
     group_consolidation *state = state_of(group);
     error_report ignored;
-    if (state->claim || !(state->claim = text_format(&ignored, PRESENCE_PREFIX "%s", prefix)))
+    if (state->claim || !(state->claim = consolidated_claim_name(prefix)))
         return;
     (void)!kv_claim_all(group->file->store, &(kv_claim){.prefix = state->claim}, 1, &ignored);
 }
@@ -73,18 +73,10 @@ static void end_claim(model_object *group)
     state->claim = NULL;
 }
 
-/* This writer's own claim goes first, so that of two that leave together one is the last. */
-static bool others_are_at_work(const model_object *group)
+static bool others_are_at_work(const model_object *group, const char *prefix)
 {
-    kv_store *store = group->file->store;
-    kv_claim alone = {state_of(group)->claim, .is_exclusive = true};
-    if (!alone.prefix)
-        return false;
-    kv_unclaim(store, alone.prefix);
-    if (kv_claim_all(store, &alone, 1, ERROR_IGNORED) < 0)
-        return false;
-    kv_unclaim(store, alone.prefix);
-    return !alone.is_granted;
+    return state_of(group)->claim && consolidated_is_claimed(&(consolidated_group){
+                                         .store = group->file->store, .prefix = prefix});
 }
 
 /* From here on, this writer owes the group its metadata. */
@@ -158,6 +150,9 @@ static int keep_withdrawn(model_object *group, consolidated_group *metadata, err
 {
     group_consolidation *state = state_of(group);
     const consolidated_version *found = &metadata->version;
+    /* Whoever made the first copy could not tell that this writer was at work. */
+    state->is_stale |= state->has_writes && state->version.state == CONSOLIDATED_ABSENT &&
+                       found->state != CONSOLIDATED_ABSENT;
     state->is_known = true;
     state->is_marked &=
         found->state == CONSOLIDATED_WITHDRAWN && strcmp(found->nonce, state->version.nonce) == 0;
@@ -285,14 +280,20 @@ int consolidation_before_group(model_object *group, error_report *error)
 }
 
 /* The flush tries again what fails here. */
-void consolidation_before_chunks(model_file *file)
+void consolidation_before_chunks(const model_object *dataset)
 {
-    consolidated_state state = state_of(file->root)->version.state;
-    if (file->communicator || !is_maintained(file) || state == CONSOLIDATED_ABSENT)
+    model_file *file = dataset->file;
+    const group_consolidation *root = state_of(file->root);
+    if (file->communicator || !is_maintained(file))
+        return;
+    /* Once an archive is written to, nothing shows that another program had added to it. */
+    if (file->capabilities.is_amended && may_have_metadata(file->root) && !root->is_owed)
+        (void)!ensure_withdrawn(file->root, ERROR_IGNORED);
+    if (!(dataset->changes & CHANGED_DOCUMENT) || root->version.state == CONSOLIDATED_ABSENT)
         return;
     if (file->capabilities.has_latency)
         (void)!take_charge(file->root, "", ERROR_IGNORED);
-    else if (kv_descriptor(file->store) && state == CONSOLIDATED_PRESENT)
+    else if (kv_descriptor(file->store) && root->version.state == CONSOLIDATED_PRESENT)
         (void)!ensure_withdrawn(file->root, ERROR_IGNORED);
 }
 
@@ -374,16 +375,16 @@ static void compare_members(const model_object *root, const model_object *group)
 }
 
 /* Our own readers of a local store go to the nodes, so they never notice that another program has
- * left the metadata stale. It is therefore rebuilt when it differs from a node that was opened, or
- * is small and within such a program's reach. */
+ * left the metadata stale. It is therefore rebuilt when it differs from a node that was opened,
+ * when such a program has added to the archive, and in a directory while it is small. */
 static void distrust_if_stale(model_object *group)
 {
     const model_file *file = group->file;
     group_consolidation *state = state_of(group);
     bool is_checked = group == file->root && !state->is_new && !file->capabilities.has_latency &&
                       !file->communicator;
-    bool is_exposed = !kv_descriptor(file->store) || file->capabilities.is_amended;
-    if (state->is_stale || (is_checked && is_exposed && has_few_lines(state->patch.lines)))
+    if (state->is_stale || (file->capabilities.is_amended && !state->is_new) ||
+        (is_checked && !kv_descriptor(file->store) && has_few_lines(state->patch.lines)))
         patch_clear(&state->patch);
     else if (is_checked)
         compare_members(group, group);
@@ -408,12 +409,14 @@ static int restore_from_nodes(model_object *group, consolidated_group *metadata,
     group_consolidation *state = state_of(group);
     if (state->was_too_large && !group->file->has_shrunk_metadata)
         return consolidated_give_up(metadata, error);
-    for (int attempt = 0; attempt < MAX_ATTEMPTS && !others_are_at_work(group); attempt++) {
+    for (int attempt = 0; attempt < MAX_ATTEMPTS && !others_are_at_work(group, metadata->prefix);
+         attempt++) {
         consolidated_outcome outcome;
         if (consolidated_restore(metadata, &state->patch, &outcome, error) < 0)
             return fail_to_restore(metadata, error);
         if (metadata->version.state != CONSOLIDATED_WITHDRAWN ||
-            (outcome == CONSOLIDATED_OVERTAKEN && group->file->capabilities.has_latency))
+            (outcome == CONSOLIDATED_OVERTAKEN && *metadata->version.nonce &&
+             group->file->capabilities.has_latency))
             break;
     }
     return 0;
@@ -479,18 +482,32 @@ static int adopt_abandoned(model_object *root, error_report *error)
     state->is_abandoned = false;
     if (take_charge(root, "", error) < 0)
         return -1;
-    if (others_are_at_work(root)) {
+    if (others_are_at_work(root, "")) {
         end_claim(root);
         state->is_owed = false;
     }
     return 0;
 }
 
+/* A store that had no metadata may have been given some during this writer's work. */
+static int look_for_first(model_object *root, bool is_last, error_report *error)
+{
+    const group_consolidation *state = state_of(root);
+    bool is_due = may_have_metadata(root) && state->has_writes &&
+                  state->version.state == CONSOLIDATED_ABSENT &&
+                  (is_last || state->checked_in == root->file->flush_number);
+    return is_due ? ensure_withdrawn(root, error) : 0;
+}
+
 int consolidation_after_writes(model_file *file, bool is_last, error_report *error)
 {
     error_report later;
     size_t kept = 0;
-    int status = is_last && is_maintained(file) ? adopt_abandoned(file->root, error) : 0;
+    if (!is_maintained(file))
+        return 0;
+    int status = is_last ? adopt_abandoned(file->root, error) : 0;
+    if (status == 0)
+        status = look_for_first(file->root, is_last, error);
     for (size_t i = 0; i < file->owed_count; i++) {
         model_object *group = object_with_token(file, file->owed[i]);
         if (!group || !group->group || !state_of(group)->is_owed)

@@ -17,10 +17,10 @@ MUST_CHECK int consolidation_before_writes(model_file *file, object_list *object
                                            error_report *error);
 /* The same for a new group's first document, which costs no request after the first. */
 MUST_CHECK int consolidation_before_group(model_object *group, error_report *error);
-/* For when chunks are about to be stored, and a document will follow. The metadata lies last in an
+/* For when chunks are about to be stored, and a document may follow. The metadata lies last in an
  * archive, so withdrawing it first lets the chunks take its place, and leaves no hole. In a bucket,
  * a claim costs no request if it goes with the lease that the chunks need. */
-void consolidation_before_chunks(model_file *file);
+void consolidation_before_chunks(const model_object *dataset);
 /* Comes before any other change to the node `name` in `group`, or to what lies below it: a delete,
  * a shrink, or either end of a move. */
 MUST_CHECK int consolidation_before_change(model_object *group, const char *name,

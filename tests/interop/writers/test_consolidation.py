@@ -16,6 +16,7 @@ from harness import PLUGIN, run, run_python, store_file
 from hierarchy import members, zarr_paths
 from peer import Peer
 from stores import is_remote, keys_of, read_group, writable
+from zarr.core.buffer.cpu import Buffer
 
 pytestmark = [
     pytest.mark.usefixtures("no_file_locking"),
@@ -135,28 +136,75 @@ def test_a_flush_withdraws_what_another_program_has_consolidated_meanwhile(tmp_p
     assert zarr_paths(store) == ["a", "b"]
 
 
-@pytest.mark.parametrize("zarr_format", [2, 3])
-@pytest.mark.parametrize("last_step", ["close", "flush"])
+@pytest.mark.parametrize(
+    "zarr_format, last_step, had_one",
+    [(2, "close", True), (3, "flush", True), (2, "flush", False), (3, "close", False)],
+)
 def test_what_is_consolidated_in_the_middle_of_a_flush_is_not_kept(
-    s3, s3_store, zarr_format, last_step
+    s3, s3_store, tmp_path, zarr_format, last_step, had_one
 ):
-    environment = s3.environment()
+    environment, said = s3.environment(), tmp_path / "said"
 
     def consolidate_first(request, forward):
-        run("h5zarr", "consolidate", s3_store, env=environment)
+        said.write_text(run("h5zarr", "consolidate", s3_store, env=environment).stderr)
         return forward(request)
 
-    fill(s3_store, 2, f"format={zarr_format}")
+    fill(s3_store, 2, f"format={zarr_format}" + " consolidated=off" * (not had_one))
     with h5py.File(s3_store, "r+") as file:
         file["old/d0"].attrs["n"] = 1
         s3.reset()
         s3.inject(consolidate_first, "PUT .*/d0/")
         getattr(file, last_step)()
-    assert (
-        sum(request.line.startswith("PUT") and "/d0/" in request.line for request in s3.requests)
-        == 1
-    )
+        assert_current(s3_store, is_whole=False)
+    assert ("another program is writing" in said.read_text()) == had_one
     assert_current(s3_store)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_the_command_leaves_it_to_a_writer_which_then_reads_the_nodes(tmp_path, zarr_format):
+    store = tmp_path / "a.zarr"
+    fill(store, 70, f"format={zarr_format}")
+    zarr.open_array(store, path="old/d5").resize((3,))
+    with h5py.File(store, "r+") as file:
+        file["new"] = [1]
+        file.flush()
+        assert "another program is writing" in run("h5zarr", "consolidate", store).stderr
+        assert entries(store) is None
+    assert_current(store)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_copy_that_zarr_python_began_during_a_write_is_not_trusted(store, zarr_format):
+    fill(store, 70, f"format={zarr_format}")
+    keys = keys_of(store)
+    with h5py.File(store, "r+") as file:
+        file["old/d0"].attrs["too long to restore at a flush"] = "a" * 70_000
+        file.flush()
+        held = {key: Buffer.from_bytes(keys[key]) for key in keys}
+        zarr.consolidate_metadata(zarr.storage.MemoryStore(held))
+        file["late"] = [2]
+    for key in {"zarr.json", ".zattrs", ".zmetadata"} & held.keys():
+        keys[key] = held[key].to_bytes()
+    with h5py.File(store) as file:
+        assert "late" in list(file)
+    with h5py.File(store, "r+") as file:
+        file.attrs["n"] = 1
+    assert_current(store)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_any_writer_renews_it_once_zarr_python_has_added_to_an_archive(tmp_path, zarr_format):
+    store = tmp_path / "a.zip"
+    fill(store, 70, f"format={zarr_format}")
+    with zarr.storage.ZipStore(store, mode="a") as archive, pytest.warns(match="Duplicate"):
+        zarr.open_array(archive, path="old/d5").attrs["n"] = 1
+    with h5py.File(store, "r+") as file:
+        file["old/d0"][0] = 1
+    assert_current(store)
+    with h5py.File(store, "r+") as file:
+        before = counters()
+        file["new"] = [1]
+    assert (counters() - before)[0] < 70
 
 
 def test_a_writer_in_a_bucket_does_not_restore_it_in_the_middle_of_a_flush(s3, s3_store):
