@@ -6,17 +6,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Sets `written` to the stored document, or to the known one for a new node. */
-static int start_from(zarr_write *write, const byte_view *current, error_report *error)
+/* Gives the document to edit, or NULL: the stored one, or the known one for a new node. That is
+ * `written`, unless the stored text is that of `editable`. */
+static json *start_from(zarr_write *write, const byte_view *current, error_report *error)
 {
     json_free(write->written);
     write->written = NULL;
+    if (current && write->editable_hash != 0 &&
+        hash_bytes(current->data, current->size) == write->editable_hash)
+        return write->editable;
     if (current)
-        return zarr_document_parse(*current, write->prefix, &write->written, error);
-    if (!write->is_new)
-        return error_set(error, ERROR_NOT_FOUND, "another program has removed it");
-    write->written = json_copy(write->known);
-    return write->written ? 0 : error_no_memory(error);
+        (void)!zarr_document_parse(*current, write->prefix, &write->written, error);
+    else if (!write->is_new)
+        error_format(error, ERROR_NOT_FOUND, "another program has removed it");
+    else if (!(write->written = json_copy(write->known)))
+        (void)error_no_memory(error);
+    return write->written;
 }
 
 static kv_decision replace_with(const json *value, const byte_view *current,
@@ -32,15 +37,9 @@ static kv_decision change_v3(void *context, const byte_view *current, byte_buffe
                              error_report *error)
 {
     zarr_write *write = context;
-    bool is_known = current && write->editable_hash != 0 &&
-                    hash_bytes(current->data, current->size) == write->editable_hash;
-    json_free(write->written);
-    write->written = NULL;
+    json *document = start_from(write, current, error);
     write->text.size = 0;
-    if (!is_known && start_from(write, current, error) < 0)
-        return KV_CHANGE_FAILED;
-    json *document = is_known ? write->editable : write->written;
-    if (write->edit(write->context, document, current != NULL, error) < 0)
+    if (!document || write->edit(write->context, document, current != NULL, error) < 0)
         return KV_CHANGE_FAILED;
     kv_decision decision = replace_with(document, current, replacement, error);
     if (decision != KV_CHANGE_FAILED && zarr_is_array(document) &&
@@ -78,7 +77,7 @@ static kv_decision change_v2_fields(void *context, const byte_view *current,
     json *attributes = json_detach(write->written, "attributes");
     if (!attributes && !(attributes = json_new_object()))
         return error_no_memory(error);
-    if (start_from(write, current, error) < 0) {
+    if (!start_from(write, current, error)) {
         json_free(attributes);
         return KV_CHANGE_FAILED;
     }
