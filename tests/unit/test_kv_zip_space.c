@@ -187,6 +187,28 @@ static void a_put_costs_what_changed(void **state)
     }
 }
 
+static void replacing_a_small_entry_at_each_open_moves_nothing_else(void **state)
+{
+    enum {
+        SIZE = 3 * PAGE
+    };
+    uint64_t settled_size = 0;
+    assert_closes(open_zip("a.zip", KV_CREATE));
+    for (uint32_t i = 0; i < 10; i++) {
+        kv_store *store = open_zip("a.zip", KV_WRITE);
+        bytes_written = 0;
+        put_value(store, "t/c/0", value_tag(i + 1, SIZE));
+        assert_closes(store);
+        assert_clean_archive("a.zip", 1);
+        if (i < 2) {
+            settled_size = size_of_file("a.zip");
+            continue;
+        }
+        assert_int_equal(size_of_file("a.zip"), settled_size);
+        assert_in_range(bytes_written, SIZE, SIZE + PAGE);
+    }
+}
+
 static void a_writer_that_changes_nothing_leaves_the_file_alone(void **state)
 {
     workload work = {.seed = 3, .large = 9000};
@@ -309,6 +331,7 @@ int main(void)
         scratch_test(random_sessions_leave_small_clean_archives),
         scratch_test(a_truncating_create_leaves_no_old_entry),
         scratch_test(a_put_costs_what_changed),
+        scratch_test(replacing_a_small_entry_at_each_open_moves_nothing_else),
         scratch_test(a_writer_that_changes_nothing_leaves_the_file_alone),
         scratch_test(a_limit_on_file_size_is_not_overrun_for_the_gap),
         scratch_test(at_the_limit_on_file_size_puts_fail_and_deletes_work),

@@ -162,8 +162,9 @@ static int commit(kv_store *base, const byte_buffer *receipts, size_t count, err
             if (array_reserve(&changes, &capacity, change_count + 1, sizeof *changes, error) < 0)
                 goto done;
             changes[change_count] = (zip_change){put->key, put->place};
-            changes[change_count++].place.stamp = ++store->journal.sequence;
-            record_room += zip_index_find(&store->index, put->key) ? 0 : zip_record_room(put->key);
+            changes[change_count++].place.stamp = ++store->archive.journal.sequence;
+            record_room +=
+                zip_index_find(&store->archive.index, put->key) ? 0 : zip_record_room(put->key);
             at += put->size;
         }
     if (zip_claim(store, (zip_extent){0}, record_room, error) == 0)

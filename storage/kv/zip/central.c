@@ -39,23 +39,23 @@ static uint64_t lay_out(const zip_index *index, uint8_t *end, uint64_t file_size
 
 uint64_t zip_central_size(const zip_store *store)
 {
-    return lay_out(&store->index, NULL, 0);
+    return lay_out(&store->archive.index, NULL, 0);
 }
 
 /* A directory that lands above leaves room to be written at the wanted place next time. */
 static uint64_t choose_file_size(const zip_store *store, uint64_t lowest, uint64_t size)
 {
     uint64_t wanted = zip_round_up(lowest + size, ZIP_PAGE);
-    if (wanted <= store->directory.start)
+    if (wanted <= store->archive.directory.start)
         return wanted;
-    return zip_round_up(greater(wanted, store->directory.file_size) + size, ZIP_PAGE);
+    return zip_round_up(greater(wanted, store->archive.directory.file_size) + size, ZIP_PAGE);
 }
 
 /* Readers find a directory from the file's end. So while a new one of several pages is written
  * there, the last page leads to the old one, whose zip64 end is stretched to reach that page. */
 static int lead_back(const zip_store *store, uint64_t file_size, error_report *error)
 {
-    const zip_directory *old = &store->directory;
+    const zip_directory *old = &store->archive.directory;
     uint8_t ends[ZIP_ENDS_SIZE], stretched[8];
     uint64_t here = file_size - ZIP_ENDS_SIZE;
     zip_ends_print(ends, old->start - old->shift, old->end - old->start, old->count,
@@ -72,7 +72,7 @@ static int lead_back(const zip_store *store, uint64_t file_size, error_report *e
 static int switch_to(const zip_store *store, byte_view bytes, uint64_t file_size,
                      error_report *error)
 {
-    bool grows = file_size > store->directory.file_size;
+    bool grows = file_size > store->archive.directory.file_size;
     size_t early =
         grows ? bytes.size - (bytes.size < ZIP_PAGE ? bytes.size : ZIP_PAGE) : bytes.size;
     uint64_t start = file_size - bytes.size;
@@ -88,7 +88,7 @@ static int switch_to(const zip_store *store, byte_view bytes, uint64_t file_size
 
 static void switch_back(zip_store *store, zip_extent written)
 {
-    const zip_directory *old = &store->directory;
+    const zip_directory *old = &store->archive.directory;
     error_report ignored;
     uint8_t size[8];
     zip_put_number(size, sizeof size, ZIP_END64_SIZE - 12);
@@ -104,7 +104,7 @@ static void switch_back(zip_store *store, zip_extent written)
 static bool passes_size_limit(const zip_store *store, uint64_t file_size)
 {
     struct rlimit limit;
-    return file_size > store->directory.file_size && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+    return file_size > store->archive.directory.file_size && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
            file_size > limit.rlim_cur;
 }
 
@@ -119,7 +119,7 @@ static int check_directory_size(uint64_t size, error_report *error)
 int zip_central_rewrite(zip_store *store, uint64_t lowest, uint64_t gap, error_report *error)
 {
     int status = -1;
-    zip_directory old = store->directory;
+    zip_directory old = store->archive.directory;
     uint64_t size = zip_central_size(store),
              file_size = choose_file_size(store, lowest + gap, size);
     if (passes_size_limit(store, file_size))
@@ -132,19 +132,19 @@ int zip_central_rewrite(zip_store *store, uint64_t lowest, uint64_t gap, error_r
     uint8_t *bytes = calloc(size, 1);
     if (!bytes)
         return error_no_memory(error);
-    lay_out(&store->index, bytes + size, 0);
-    zip_ends_print(bytes + (end - start), start, end - start, store->index.count, end);
+    lay_out(&store->archive.index, bytes + size, 0);
+    zip_ends_print(bytes + (end - start), start, end - start, store->archive.index.count, end);
 
-    store->journal.epoch++;
+    store->archive.journal.epoch++;
     if (zip_announce(store, NULL, error) < 0)
         goto done;
     if (switch_to(store, (byte_view){bytes, size}, file_size, error) < 0) {
         switch_back(store, (zip_extent){start, file_size});
         goto done;
     }
-    lay_out(&store->index, NULL, file_size);
-    store->directory =
-        (zip_directory){start, end, file_size, .count = store->index.count, .is_patchable = true};
+    lay_out(&store->archive.index, NULL, file_size);
+    store->archive.directory = (zip_directory){
+        start, end, file_size, .count = store->archive.index.count, .is_patchable = true};
     status = zip_barrier(store, error) < 0 ? become_stale(store) : 0;
     if (status == 0 && file_size > old.file_size)
         zip_erase(store, (zip_extent){old.start, old.file_size});
@@ -156,8 +156,9 @@ done:
 /* The gap grows with the file, so that rewriting the directory costs a fixed share of the puts. */
 int zip_central_renew(zip_store *store, uint64_t lowest, error_report *error)
 {
-    uint64_t records = store->directory.end - store->directory.start;
-    uint64_t gap = greater(SMALLEST_GAP, greater(2 * records, (lowest - store->header) / 8));
+    uint64_t records = store->archive.directory.end - store->archive.directory.start;
+    uint64_t gap =
+        greater(SMALLEST_GAP, greater(2 * records, (lowest - store->archive.header) / 8));
     return zip_central_rewrite(store, lowest, gap, error);
 }
 
@@ -177,13 +178,14 @@ void zip_wipe_header(zip_store *store, const zip_place *place)
 static void retire(zip_store *store, const zip_place *place)
 {
     zip_wipe_header(store, place);
-    zip_space_release(&store->space, zip_extent_of(place));
+    zip_space_count(&store->archive.space, NULL, place);
+    zip_space_release(&store->archive.space, zip_extent_of(place));
 }
 
 void zip_abandon(zip_store *store, const zip_place *place)
 {
     zip_erase(store, zip_extent_of(place));
-    zip_space_release(&store->space, zip_extent_of(place));
+    zip_space_release(&store->archive.space, zip_extent_of(place));
 }
 
 /* Writes the records of new keys into the gap, where they do not count yet. */
@@ -192,7 +194,7 @@ static int write_new_records(zip_store *store, const zip_change *changes, size_t
 {
     uint8_t bytes[4 * ZIP_PAGE], *const end = bytes + sizeof bytes, *first = end;
     for (const zip_change *change = changes; change < changes + count; change++) {
-        zip_node *entry = zip_index_add(&store->index, view_of_text(change->key), error);
+        zip_node *entry = zip_index_add(&store->archive.index, view_of_text(change->key), error);
         if (!entry)
             return -1;
         if (entry->record_size > 0)
@@ -218,9 +220,9 @@ static int write_new_records(zip_store *store, const zip_change *changes, size_t
 static int undo_changes(zip_store *store, const zip_change *changes, size_t count)
 {
     for (const zip_change *change = changes; change < changes + count; change++) {
-        zip_node *entry = zip_index_find(&store->index, change->key);
-        if (entry && entry->record < store->directory.start)
-            zip_index_remove(&store->index, entry);
+        zip_node *entry = zip_index_find(&store->archive.index, change->key);
+        if (entry && entry->record < store->archive.directory.start)
+            zip_index_remove(&store->archive.index, entry);
         zip_abandon(store, &change->place);
     }
     return -1;
@@ -231,7 +233,7 @@ static int patch_records(zip_store *store, zip_change *changes, size_t count, er
 {
     for (zip_change *change = changes; change < changes + count; change++) {
         uint8_t bytes[ZIP_PAGE];
-        zip_node *entry = zip_index_find(&store->index, change->key);
+        zip_node *entry = zip_index_find(&store->archive.index, change->key);
         zip_place place = change->place;
         change->place = entry->place.header == place.header ? (zip_place){0} : entry->place;
         if (change->place.header_size == 0)
@@ -248,16 +250,18 @@ static int patch_records(zip_store *store, zip_change *changes, size_t count, er
 int zip_commit(zip_store *store, zip_change *changes, size_t count, error_report *error)
 {
     uint8_t ends[ZIP_ENDS_SIZE];
-    zip_directory grown = store->directory;
+    zip_directory grown = store->archive.directory;
     if (write_new_records(store, changes, count, &grown, error) < 0 ||
         zip_barrier(store, error) < 0)
         return undo_changes(store, changes, count);
+    for (size_t i = 0; i < count; i++)
+        zip_space_count(&store->archive.space, &changes[i].place, NULL);
     zip_ends_print(ends, grown.start, grown.end - grown.start, grown.count, grown.end);
-    if ((grown.count > store->directory.count &&
+    if ((grown.count > store->archive.directory.count &&
          zip_write(store, grown.end, ends, sizeof ends, error) < 0) ||
         patch_records(store, changes, count, error) < 0 || zip_barrier(store, error) < 0)
         return become_stale(store);
-    store->directory = grown;
+    store->archive.directory = grown;
     for (size_t i = 0; i < count; i++)
         if (changes[i].place.header_size > 0)
             retire(store, &changes[i].place);
@@ -270,7 +274,7 @@ int zip_remove(zip_store *store, zip_node **entries, size_t count, error_report 
         uint8_t bytes[ZIP_PAGE];
         const zip_node *entry = entries[i];
         size_t size = zip_tombstone_print(bytes, entry->record_size, zip_node_name(entry),
-                                          (uint32_t)(store->directory.end - entry->record));
+                                          (uint32_t)(store->archive.directory.end - entry->record));
         if (zip_announce(store, entry, error) < 0 ||
             zip_write(store, entry->record, bytes, size, error) < 0)
             return become_stale(store);
@@ -279,7 +283,7 @@ int zip_remove(zip_store *store, zip_node **entries, size_t count, error_report 
         return become_stale(store);
     for (size_t i = 0; i < count; i++) {
         retire(store, &entries[i]->place);
-        zip_index_remove(&store->index, entries[i]);
+        zip_index_remove(&store->archive.index, entries[i]);
         store->has_deleted = true;
     }
     return 0;

@@ -31,10 +31,24 @@ typedef struct zip_extent {
 /* Only the largest holes are remembered. Compaction wins back the rest. */
 typedef struct zip_space {
     bool is_known;
-    uint64_t top; /* no entry ends above it */
+    uint64_t top;     /* no entry ends above it */
+    uint64_t payload; /* the data of the entries that records name */
+    uint64_t extents; /* with their headers */
     size_t count;
     zip_extent holes[ZIP_HOLES];
 } zip_space;
+
+/* What has been learnt of the file, which may outlast the store. */
+typedef struct zip_archive {
+    struct timespec changed; /* the inode's, at the open or after our own last change */
+    zip_kind kind;
+    uint64_t header;
+    struct timespec modified; /* stands for the journal of an archive that has none */
+    zip_journal journal;
+    zip_directory directory;
+    zip_index index;
+    zip_space space;
+} zip_archive;
 
 typedef struct zip_store {
     kv_store base;
@@ -46,20 +60,13 @@ typedef struct zip_store {
     atomic_bool is_alone; /* that lock is exclusive */
     local_claims claims;
     uint64_t user_block;
-    bool is_amended;         /* when it was opened */
-    struct timespec changed; /* the inode's, at the open or after our own last change */
+    bool is_amended; /* when it was opened */
     unsigned generation;
     struct zip_store *next; /* in its bucket of the open stores */
 
     pthread_mutex_t mutex; /* guards the rest */
-    zip_kind kind;
-    uint64_t header;
-    struct timespec modified; /* stands for the journal of an archive that has none */
-    zip_journal journal;
-    zip_directory directory;
-    zip_index index;
-    zip_space space;
-    uint64_t tidy_sequence; /* the journal's, when a close last left it tidy */
+    zip_archive archive;
+    uint64_t closed_at; /* the journal's sequence, when a close last did its work */
     bool is_stale;
     atomic_bool may_keep_turn;
     bool keeps_turn;           /* from one request to the next */
@@ -116,6 +123,8 @@ uint64_t zip_place_at(zip_place *place, size_t name_size, uint64_t start);
 uint64_t zip_place_anywhere(const zip_space *space, zip_place *place, size_t name_size);
 void zip_space_take(zip_space *space, zip_extent extent);
 void zip_space_release(zip_space *space, zip_extent extent);
+/* Keeps the totals, when a record names `added` in place of `removed`. Either may be NULL. */
+void zip_space_count(zip_space *space, const zip_place *added, const zip_place *removed);
 /* Finds the free space anew, and erases it if asked. `sorted`, unless NULL, gets the entries in the
  * file's order, from malloc. */
 MUST_CHECK int zip_survey(zip_store *store, bool erases, zip_node ***sorted, error_report *error);
@@ -132,8 +141,8 @@ void zip_end_look(zip_store *store);
 /* Takes the mutex, and keeps other processes from writing. */
 MUST_CHECK int zip_begin_turn(zip_store *store, bool writes, error_report *error);
 void zip_end_turn(zip_store *store);
-/* Whether a turn that has changed the file lasts until this is called with false. Gives the setting
- * that it replaces. */
+/* Whether a look or a change begins a turn that lasts until this is called with false. Gives the
+ * setting that it replaces. */
 bool zip_keep_turns(zip_store *store, bool may_keep);
 /* Notes a change, which is to patch the record of `entry` unless that is NULL. The journal's new
  * sequence may serve as a stamp. */
@@ -191,7 +200,7 @@ MUST_CHECK int zip_choose_place(zip_store *store, zip_place *place, size_t name_
 void zip_purge_if_due(zip_store *store);
 /* Turns deleted entries to zeros, and gives their blocks back to the disk. */
 MUST_CHECK int zip_erase_deleted(zip_store *store, error_report *error);
-bool zip_is_tidy(const zip_store *store);
+bool zip_is_tidy(zip_store *store);
 /* Leaves no tombstone and little free space, as far as a full disk allows. */
 MUST_CHECK int zip_tidy(zip_store *store, error_report *error);
 

@@ -32,12 +32,12 @@ static int place_under_new_name(zip_store *store, const zip_node *entry, zip_cha
     if (kv_check_length(&store->base, name.size, error) < 0)
         return -1;
     if (!fit_second_header(&change->place, entry->name_size, name.size)) {
-        zip_place_anywhere(&store->space, &change->place, name.size);
+        zip_place_anywhere(&store->archive.space, &change->place, name.size);
         return zip_copy_entry(store, &entry->place, change, error);
     }
     if (zip_announce(store, NULL, error) < 0)
         return -1;
-    change->place.stamp = store->journal.sequence;
+    change->place.stamp = store->archive.journal.sequence;
     size_t size = zip_local_print(header, name, &change->place);
     return zip_write(store, change->place.header, header, size, error);
 }
@@ -47,12 +47,13 @@ static int rename_in_index(zip_store *store, zip_node **entries, zip_change *cha
                            error_report *error)
 {
     for (size_t i = 0; i < count; i++) {
-        zip_node *renamed = zip_index_add(&store->index, view_of_text(changes[i].key), error);
+        zip_node *renamed =
+            zip_index_add(&store->archive.index, view_of_text(changes[i].key), error);
         if (!renamed)
             return -1;
         renamed->place = changes[i].place;
         changes[i].place = entries[i]->place;
-        zip_index_remove(&store->index, entries[i]);
+        zip_index_remove(&store->archive.index, entries[i]);
     }
     return 0;
 }
@@ -64,20 +65,21 @@ static int move_entries(zip_store *store, zip_node **entries, size_t count, size
     zip_change *changes = calloc(count, sizeof *changes);
     if (!changes)
         return error_no_memory(error);
-    store->journal.is_moving = true;
+    store->archive.journal.is_moving = true;
     for (size_t i = 0; i < count; i++)
         if (!(changes[i].key = text_format(error, "%s%s", to, entries[i]->name + from_size)) ||
             place_under_new_name(store, entries[i], &changes[i], error) < 0)
             goto done;
     if (rename_in_index(store, entries, changes, count, error) < 0 ||
-        zip_central_renew(store, store->space.top, error) < 0)
+        zip_central_renew(store, store->archive.space.top, error) < 0)
         goto done;
     for (size_t i = 0; i < count; i++) {
         const zip_place *old = &changes[i].place;
+        const zip_place *now = &zip_index_find(&store->archive.index, changes[i].key)->place;
         zip_wipe_header(store, old);
-        if (zip_data_offset(old) !=
-            zip_data_offset(&zip_index_find(&store->index, changes[i].key)->place))
-            zip_space_release(&store->space, zip_extent_of(old));
+        zip_space_count(&store->archive.space, now, old);
+        if (zip_data_offset(old) != zip_data_offset(now))
+            zip_space_release(&store->archive.space, zip_extent_of(old));
     }
     status = 0;
 done:
@@ -98,9 +100,9 @@ int zip_move_prefix(kv_store *base, const char *from, const char *to,
     int status = -1;
     if (zip_begin_change(store, error) < 0)
         return -1;
-    if (zip_index_collect(&store->index, from, &entries, &count, error) < 0)
+    if (zip_index_collect(&store->archive.index, from, &entries, &count, error) < 0)
         goto done;
-    if (count > 0 && zip_index_find(&store->index, to))
+    if (count > 0 && zip_index_find(&store->archive.index, to))
         error_format(error, ERROR_EXISTS, "the target exists already");
     else
         status = count > 0 ? move_entries(store, entries, count, strlen(from), to, error) : 0;

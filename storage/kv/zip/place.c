@@ -20,22 +20,24 @@ int zip_write_data(const zip_store *store, const zip_change *change, const byte_
 
 static int make_room(zip_store *store, zip_extent extent, uint64_t record_room, error_report *error)
 {
-    uint64_t lowest = (extent.end > store->space.top ? extent.end : store->space.top) + record_room;
-    return lowest > store->directory.start ? zip_central_renew(store, lowest, error) : 0;
+    uint64_t lowest =
+        (extent.end > store->archive.space.top ? extent.end : store->archive.space.top) +
+        record_room;
+    return lowest > store->archive.directory.start ? zip_central_renew(store, lowest, error) : 0;
 }
 
 int zip_claim(zip_store *store, zip_extent extent, uint64_t record_room, error_report *error)
 {
     if (make_room(store, extent, record_room, error) < 0 || zip_announce(store, NULL, error) < 0)
         return -1;
-    zip_space_take(&store->space, extent);
+    zip_space_take(&store->archive.space, extent);
     return 0;
 }
 
 int zip_write_entry(zip_store *store, zip_change *change, const byte_view *parts, size_t count,
                     error_report *error)
 {
-    const zip_node *old = zip_index_find(&store->index, change->key);
+    const zip_node *old = zip_index_find(&store->archive.index, change->key);
     zip_extent extent = zip_extent_of(&change->place);
     if (make_room(store, extent, old ? 0 : zip_record_room(change->key), error) < 0)
         return -1;
@@ -43,8 +45,8 @@ int zip_write_entry(zip_store *store, zip_change *change, const byte_view *parts
     if ((old || !store->has_announced || !store->is_adding) && zip_announce(store, old, error) < 0)
         return -1;
     store->is_adding = !old;
-    zip_space_take(&store->space, extent);
-    change->place.stamp = store->journal.sequence;
+    zip_space_take(&store->archive.space, extent);
+    change->place.stamp = store->archive.journal.sequence;
     if (zip_write_data(store, change, parts, count, error) == 0)
         return 0;
     zip_abandon(store, &change->place);

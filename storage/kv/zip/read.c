@@ -7,7 +7,7 @@
 
 static kv_status find(const zip_store *store, const char *key, zip_place *place)
 {
-    const zip_node *entry = zip_index_find(&store->index, key);
+    const zip_node *entry = zip_index_find(&store->archive.index, key);
     if (entry)
         *place = entry->place;
     return entry ? KV_OK : KV_ABSENT;
@@ -74,14 +74,14 @@ static kv_status get_once(zip_store *store, kv_request *request, bool in_turn, b
     return KV_OK;
 }
 
-/* Another program keeps no journal, so only the size tells. That is too dear to ask for each chunk.
- */
+/* Another program keeps no journal, so only the size tells. That is too dear to ask for each chunk,
+ * and a turn begins by asking. */
 static void notice_other_programs(zip_store *store)
 {
     struct stat inode;
     pthread_mutex_lock(&store->mutex);
     store->is_stale |= !store->keeps_turn && fstat(store->file, &inode) == 0 &&
-                       (uint64_t)inode.st_size != store->directory.file_size;
+                       (uint64_t)inode.st_size != store->archive.directory.file_size;
     pthread_mutex_unlock(&store->mutex);
 }
 
@@ -89,7 +89,7 @@ static void notice_other_programs(zip_store *store)
 kv_status zip_get(zip_store *store, kv_request *request, bool in_turn)
 {
     bool was_replaced;
-    if (request->wants_latest && !in_turn)
+    if (request->wants_latest && !in_turn && !store->may_keep_turn)
         notice_other_programs(store);
     kv_status status = get_once(store, request, in_turn, &was_replaced);
     if (!was_replaced)

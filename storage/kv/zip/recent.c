@@ -15,15 +15,7 @@ enum {
 
 typedef struct closed_archive {
     kv_identity identity;
-    struct timespec changed;
-    zip_kind kind;
-    uint64_t header;
-    struct timespec modified;
-    zip_journal journal;
-    zip_directory directory;
-    zip_index index;
-    zip_space space;
-    uint64_t tidy_sequence;
+    zip_archive archive;
 } closed_archive;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -32,18 +24,18 @@ static size_t count, node_count;
 
 static closed_archive *take(size_t at)
 {
-    closed_archive *archive = recent[at];
+    closed_archive *closed = recent[at];
     memmove((void *)(recent + at), (void *)(recent + at + 1),
             (--count - at) * sizeof(closed_archive *));
-    node_count -= archive->index.nodes.count;
-    return archive;
+    node_count -= closed->archive.index.nodes.count;
+    return closed;
 }
 
-static void discard(closed_archive *archive)
+static void discard(closed_archive *closed)
 {
-    if (archive)
-        zip_index_free(&archive->index);
-    free(archive);
+    if (closed)
+        zip_index_free(&closed->archive.index);
+    free(closed);
 }
 
 static void forget_all(void)
@@ -67,28 +59,28 @@ static closed_archive *take_own(const zip_store *store)
 /* With no journal only the times tell of a change, and some file systems keep whole seconds. */
 static bool may_change_unseen(const zip_store *store)
 {
-    return store->kind != ZIP_OURS && time(NULL) - store->changed.tv_sec <= COARSEST_TIME;
+    return store->archive.kind != ZIP_OURS &&
+           time(NULL) - store->archive.changed.tv_sec <= COARSEST_TIME;
 }
 
 void zip_remember(zip_store *store)
 {
     struct stat inode;
-    if (store->is_stale || store->index.count < FEWEST_ENTRIES || fstat(store->file, &inode) < 0 ||
-        inode.st_nlink == 0 || may_change_unseen(store))
+    if (store->is_stale || store->archive.index.count < FEWEST_ENTRIES ||
+        fstat(store->file, &inode) < 0 || inode.st_nlink == 0 || may_change_unseen(store))
         return;
-    closed_archive *archive = malloc(sizeof *archive);
-    if (!archive)
+    closed_archive *closed = malloc(sizeof *closed);
+    if (!closed)
         return;
-    *archive = (closed_archive){
-        store->identity, store->changed,   store->kind,  store->header, store->modified,
-        store->journal,  store->directory, store->index, store->space,  store->tidy_sequence};
-    store->index = (zip_index){0};
+    closed->identity = store->identity;
+    closed->archive = store->archive;
+    store->archive.index = (zip_index){0};
     pthread_mutex_lock(&lock);
     discard(take_own(store));
     while (count == MOST_ARCHIVES || node_count > MOST_NODES)
         discard(take(0));
-    recent[count++] = archive;
-    node_count += archive->index.nodes.count;
+    recent[count++] = closed;
+    node_count += closed->archive.index.nodes.count;
     pthread_mutex_unlock(&lock);
 }
 
@@ -96,22 +88,16 @@ void zip_remember(zip_store *store)
 void zip_recall(zip_store *store, const struct stat *inode)
 {
     pthread_mutex_lock(&lock);
-    closed_archive *archive = take_own(store);
+    closed_archive *closed = take_own(store);
     pthread_mutex_unlock(&lock);
-    store->changed = inode->st_ctim;
-    if (archive && archive->changed.tv_sec == inode->st_ctim.tv_sec &&
-        archive->changed.tv_nsec == inode->st_ctim.tv_nsec &&
-        archive->directory.file_size == (uint64_t)inode->st_size) {
-        store->kind = archive->kind;
-        store->header = archive->header;
-        store->modified = archive->modified;
-        store->journal = archive->journal;
-        store->directory = archive->directory;
-        store->index = archive->index;
-        store->space = archive->space;
-        store->tidy_sequence = archive->tidy_sequence;
+    store->archive.changed = inode->st_ctim;
+    zip_archive *known = closed ? &closed->archive : NULL;
+    if (known && known->changed.tv_sec == inode->st_ctim.tv_sec &&
+        known->changed.tv_nsec == inode->st_ctim.tv_nsec &&
+        known->directory.file_size == (uint64_t)inode->st_size) {
+        store->archive = *known;
         store->is_stale = false;
-        archive->index = (zip_index){0};
+        known->index = (zip_index){0};
     }
-    discard(archive);
+    discard(closed);
 }

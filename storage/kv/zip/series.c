@@ -55,11 +55,11 @@ static int place_and_write(zip_store *store, const series *puts, error_report *e
     if (zip_claim(store, extent, record_room, error) < 0)
         return -1;
     for (size_t i = 0; i < puts->count; i++)
-        puts->changes[i].place.stamp = store->journal.sequence;
+        puts->changes[i].place.stamp = store->archive.journal.sequence;
     if (write_entries(store, puts, error) == 0)
         return 0;
     zip_erase(store, extent);
-    zip_space_release(&store->space, extent);
+    zip_space_release(&store->archive.space, extent);
     return -1;
 }
 
@@ -68,7 +68,8 @@ static void keep_new_keys(const zip_store *store, series *puts)
     size_t kept = 0;
     for (size_t i = 0; i < puts->count; i++) {
         kv_request *request = puts->requests[i];
-        if (request->condition == KV_IF_VERSION || zip_index_find(&store->index, request->key))
+        if (request->condition == KV_IF_VERSION ||
+            zip_index_find(&store->archive.index, request->key))
             continue;
         puts->changes[kept] = puts->changes[i];
         puts->requests[i] = puts->requests[kept];
@@ -80,7 +81,7 @@ static void keep_new_keys(const zip_store *store, series *puts)
 static bool has_key(zip_store *store, const char *key)
 {
     pthread_mutex_lock(&store->mutex);
-    bool is_there = !store->is_stale && zip_index_find(&store->index, key);
+    bool is_there = !store->is_stale && zip_index_find(&store->archive.index, key);
     pthread_mutex_unlock(&store->mutex);
     return is_there;
 }

@@ -88,6 +88,18 @@ void zip_space_release(zip_space *space, zip_extent extent)
         add_hole(space, extent);
 }
 
+void zip_space_count(zip_space *space, const zip_place *added, const zip_place *removed)
+{
+    if (added) {
+        space->payload += added->stored_size;
+        space->extents += size_of(zip_extent_of(added));
+    }
+    if (removed) {
+        space->payload -= removed->stored_size;
+        space->extents -= size_of(zip_extent_of(removed));
+    }
+}
+
 static int compare_offsets(const void *left, const void *right)
 {
     uint64_t a = (*(zip_node *const *)left)->place.header;
@@ -109,10 +121,10 @@ static int check_name(const zip_node *entry, error_report *error)
 int zip_survey(zip_store *store, bool erases, zip_node ***sorted, error_report *error)
 {
     int status = -1;
-    zip_space *space = &store->space;
+    zip_space *space = &store->archive.space;
     zip_node **entries;
     size_t count;
-    if (zip_index_collect(&store->index, "", &entries, &count, error) < 0)
+    if (zip_index_collect(&store->archive.index, "", &entries, &count, error) < 0)
         goto done;
     for (size_t i = 0; i < count; i++)
         if (check_name(entries[i], error) < 0 ||
@@ -121,10 +133,10 @@ int zip_survey(zip_store *store, bool erases, zip_node ***sorted, error_report *
     if (count > 1)
         qsort((void *)entries, count, sizeof(zip_node *), compare_offsets);
 
-    *space = (zip_space){.top = store->header + ZIP_HEADER_SIZE};
+    *space = (zip_space){.top = store->archive.header + ZIP_HEADER_SIZE};
     for (size_t i = 0; i < count; i++) {
         zip_extent extent = zip_extent_of(&entries[i]->place);
-        if (extent.start < space->top || extent.end > store->directory.start) {
+        if (extent.start < space->top || extent.end > store->archive.directory.start) {
             error_format(error, ERROR_CORRUPT, "the zip archive's entry \"%s\" overlaps another",
                          entries[i]->name);
             goto done;
@@ -133,9 +145,10 @@ int zip_survey(zip_store *store, bool erases, zip_node ***sorted, error_report *
             zip_erase(store, (zip_extent){space->top, extent.start});
         add_hole(space, (zip_extent){space->top, extent.start});
         space->top = extent.end;
+        zip_space_count(space, &entries[i]->place, NULL);
     }
     if (erases)
-        zip_erase(store, (zip_extent){space->top, store->directory.start});
+        zip_erase(store, (zip_extent){space->top, store->archive.directory.start});
     space->is_known = true;
     if (sorted) {
         *sorted = entries;

@@ -20,7 +20,7 @@ static kv_status list(zip_store *store, kv_request *request)
 {
     if (zip_look(store, &request->error) < 0)
         return KV_FAILED;
-    kv_status status = zip_index_list(&store->index, request);
+    kv_status status = zip_index_list(&store->archive.index, request);
     zip_end_look(store);
     return status;
 }
@@ -71,7 +71,8 @@ static uint64_t revision(kv_store *base)
 {
     zip_store *store = (zip_store *)base;
     pthread_mutex_lock(&store->mutex);
-    uint64_t sequence = store->kind == ZIP_OURS && !store->is_stale ? store->journal.sequence : 0;
+    uint64_t sequence =
+        store->archive.kind == ZIP_OURS && !store->is_stale ? store->archive.journal.sequence : 0;
     pthread_mutex_unlock(&store->mutex);
     return sequence;
 }
@@ -110,8 +111,8 @@ static int avoid_refused_count(zip_store *store, error_report *error)
 {
     if (zip_look(store, error) < 0)
         return -1;
-    bool is_refused = store->index.count == REFUSED_COUNT;
-    kv_request request = {zip_index_find(&store->index, PADDING_KEY) ? KV_DELETE : KV_PUT,
+    bool is_refused = store->archive.index.count == REFUSED_COUNT;
+    kv_request request = {zip_index_find(&store->archive.index, PADDING_KEY) ? KV_DELETE : KV_PUT,
                           .key = PADDING_KEY};
     zip_end_look(store);
     if (!is_refused || zip_change_key(store, &request) == KV_OK || kv_lacks_space(&request.error))
@@ -120,25 +121,29 @@ static int avoid_refused_count(zip_store *store, error_report *error)
     return -1;
 }
 
-static int close_store(kv_store *base, error_report *error)
+static int tidy(zip_store *store, error_report *error)
 {
-    zip_store *store = (zip_store *)base;
-    if (!is_writable_here(store))
-        return 0;
-    if (!store->has_changed && !store->is_stale &&
-        (store->tidy_sequence == store->journal.sequence || zip_is_tidy(store))) {
-        store->tidy_sequence = store->journal.sequence;
-        return 0;
-    }
     if (avoid_refused_count(store, error) < 0 || zip_begin_change(store, error) < 0)
         return -1;
     int status = zip_tidy(store, error);
     zip_end_turn(store);
+    return status;
+}
+
+static int close_store(kv_store *base, error_report *error)
+{
+    zip_store *store = (zip_store *)base;
     struct stat inode;
-    if (fstat(store->file, &inode) == 0)
-        store->changed = inode.st_ctim;
-    store->has_changed = status < 0;
-    store->tidy_sequence = store->journal.sequence;
+    if (!is_writable_here(store) ||
+        (!store->is_stale && store->closed_at == store->archive.journal.sequence))
+        return 0;
+    bool is_due = store->is_stale || !zip_is_tidy(store) ||
+                  (store->has_changed && store->archive.index.count == REFUSED_COUNT);
+    int status = is_due ? tidy(store, error) : 0;
+    if (store->has_changed && fstat(store->file, &inode) == 0)
+        store->archive.changed = inode.st_ctim;
+    if (status == 0)
+        store->closed_at = store->archive.journal.sequence;
     return status;
 }
 
@@ -149,7 +154,7 @@ static void destroy(kv_store *base)
     zip_unlock_file(store);
     if (store->file >= 0)
         close(store->file);
-    zip_index_free(&store->index);
+    zip_index_free(&store->archive.index);
     pthread_mutex_destroy(&store->mutex);
     free(store);
 }
@@ -190,12 +195,12 @@ bool zip_recognizes(const char *path, const struct stat *inode)
             error_format_system(&error, errno, "open failed");
     while (store.file < 0 && descriptors_retry(&error));
     if (store.file >= 0) {
-        (void)!zip_header_find(&store.source, (uint64_t)inode->st_size, &store.kind, &store.header,
-                               &error);
+        (void)!zip_header_find(&store.source, (uint64_t)inode->st_size, &store.archive.kind,
+                               &store.archive.header, &error);
         close(store.file);
     }
     descriptors_release();
-    return store.kind != ZIP_NONE;
+    return store.archive.kind != ZIP_NONE;
 }
 
 /* The counters start at random, so that no process takes them for those of the file's last life. */
@@ -206,20 +211,30 @@ static int start_empty(zip_store *store, uint64_t old_size, error_report *error)
     uint64_t size = zip_round_up(header + ZIP_HEADER_SIZE, ZIP_PAGE) + ZIP_PAGE;
     if (getentropy(counters, sizeof counters) < 0)
         return error_system(error, errno, "cannot get random bytes");
-    zip_header_print(bytes, &(zip_journal){.sequence = counters[0] / 2, .epoch = counters[1]});
+    zip_journal journal = {.sequence = counters[0] / 2, .epoch = counters[1]};
+    zip_header_print(bytes, &journal);
     uint64_t end = size - ZIP_ENDS_SIZE;
     zip_ends_print(bytes + (end - header), end, 0, 0, end);
     if (old_size > 0 && ftruncate(store->file, 0) < 0)
         return error_system(error, errno, "ftruncate failed");
-    return zip_write(store, header, bytes, size - header, error);
+    if (zip_write(store, header, bytes, size - header, error) < 0)
+        return -1;
+    zip_index_free(&store->archive.index);
+    store->archive = (zip_archive){.kind = ZIP_OURS,
+                                   .header = header,
+                                   .journal = journal,
+                                   .directory = {end, end, size, .is_patchable = true}};
+    store->is_stale = false;
+    return 0;
 }
 
 /* Whether the file is an archive of ours that the caller can empty key by key, which unlike a
  * truncation leaves a store that opens at every moment. */
 static bool can_be_reused(zip_store *store)
 {
-    return zip_catch_up(store, ERROR_IGNORED) == 0 && store->kind == ZIP_OURS &&
-           store->header == store->user_block && zip_survey(store, false, NULL, ERROR_IGNORED) == 0;
+    return zip_catch_up(store, ERROR_IGNORED) == 0 && store->archive.kind == ZIP_OURS &&
+           store->archive.header == store->user_block &&
+           zip_survey(store, false, NULL, ERROR_IGNORED) == 0;
 }
 
 static int create(zip_store *store, kv_mode mode, error_report *error)
@@ -244,10 +259,10 @@ static int create(zip_store *store, kv_mode mode, error_report *error)
 
 static int check_writable(const zip_store *store, error_report *error)
 {
-    if (store->kind == ZIP_NEWER)
+    if (store->archive.kind == ZIP_NEWER)
         return error_set(error, ERROR_READ_ONLY,
                          "a later version of vol-zarr wrote it, so it opens read-only");
-    if (store->kind == ZIP_FOREIGN)
+    if (store->archive.kind == ZIP_FOREIGN)
         return error_set(error, ERROR_READ_ONLY,
                          "another program made this zip archive, so it opens read-only: "
                          "h5zarr convert makes a copy that can be written");
@@ -274,8 +289,9 @@ static int open_file(zip_store *store, const char *path, kv_mode mode, error_rep
         zip_lock_file(store, mode != KV_READ, error) < 0 ||
         ((flags[mode] & O_CREAT) && create(store, mode, error) < 0) || zip_look(store, error) < 0)
         return -1;
-    store->user_block = store->header;
-    store->is_amended = store->kind != ZIP_FOREIGN && !store->directory.is_patchable;
+    store->user_block = store->archive.header;
+    store->is_amended =
+        store->archive.kind != ZIP_FOREIGN && !store->archive.directory.is_patchable;
     zip_end_look(store);
     return mode == KV_READ ? 0 : check_writable(store, error);
 }

@@ -1,4 +1,5 @@
 /* Winning back space, and cleaning up after others. */
+#include "common/arithmetic.h"
 #include "common/runtime.h"
 #include "storage/kv/zip/internal.h"
 
@@ -9,28 +10,13 @@ enum {
     MOVES_AT_ONCE = 128,
     SMALL_WASTE = 1 << 20,
     FEW_TOMBSTONES = 64,
+    SPARE_PAGES = 4, /* that a closed file may have, whatever its size */
 };
 
-typedef struct usage {
-    uint64_t payload; /* the entries' data */
-    uint64_t extents; /* with their headers */
-    uint64_t waste;   /* the holes among them */
-    uint64_t top;
-} usage;
-
-static usage measure(const zip_store *store)
+/* The holes among the entries. One that was forgotten counts even where it has come to lie last. */
+static uint64_t waste_of(const zip_archive *archive)
 {
-    uint64_t bottom = store->header + ZIP_HEADER_SIZE;
-    usage use = {.top = bottom};
-    const zip_node *root = zip_index_find(&store->index, "");
-    for (const zip_node *entry = NULL; (entry = zip_index_next(root, entry));) {
-        zip_extent extent = zip_extent_of(&entry->place);
-        use.payload += entry->place.stored_size;
-        use.extents += extent.end - extent.start;
-        use.top = extent.end > use.top ? extent.end : use.top;
-    }
-    use.waste = use.top - bottom - use.extents;
-    return use;
+    return archive->space.top - archive->header - ZIP_HEADER_SIZE - archive->space.extents;
 }
 
 int zip_erase_deleted(zip_store *store, error_report *error)
@@ -42,7 +28,7 @@ int zip_erase_deleted(zip_store *store, error_report *error)
 /* A move that was cut short leaves local headers in the spare bytes and padding of others. */
 static int wipe_second_headers(zip_store *store, error_report *error)
 {
-    const zip_node *root = zip_index_find(&store->index, "");
+    const zip_node *root = zip_index_find(&store->archive.index, "");
     for (const zip_node *entry = NULL; (entry = zip_index_next(root, entry));) {
         const zip_place *place = &entry->place;
         uint64_t padding = place->header + zip_local_size(entry->name_size, place);
@@ -60,16 +46,19 @@ static int mend(zip_store *store, error_report *error)
     if (store->generation != runtime_generation())
         return error_set(error, ERROR_READ_ONLY,
                          "a forked child cannot write to its parent's file");
-    if (store->kind != ZIP_OURS)
+    if (store->archive.kind != ZIP_OURS)
         return error_set(error, ERROR_READ_ONLY, "another program has replaced the file");
-    if (!store->space.is_known && zip_survey(store, false, NULL, error) < 0)
+    if (!store->archive.space.is_known && zip_survey(store, false, NULL, error) < 0)
         return -1;
-    if (store->keeps_turn || (!store->journal.is_busy && store->directory.is_patchable))
+    if (store->has_announced ||
+        (!store->archive.journal.is_busy && store->archive.directory.is_patchable))
         return 0;
     if (zip_erase_deleted(store, error) < 0 ||
-        (store->journal.is_moving && wipe_second_headers(store, error) < 0))
+        (store->archive.journal.is_moving && wipe_second_headers(store, error) < 0))
         return -1;
-    return store->directory.is_patchable ? 0 : zip_central_renew(store, store->space.top, error);
+    return store->archive.directory.is_patchable
+               ? 0
+               : zip_central_renew(store, store->archive.space.top, error);
 }
 
 int zip_begin_change(zip_store *store, error_report *error)
@@ -108,7 +97,7 @@ static int lift(compaction *work, zip_node *entry, error_report *error)
 {
     zip_store *store = work->store;
     zip_change change = {entry->name, entry->place};
-    zip_place_at(&change.place, entry->name_size, store->space.top);
+    zip_place_at(&change.place, entry->name_size, store->archive.space.top);
     if (array_reserve((void *)&work->entries, &work->capacity, work->count + 1, sizeof(zip_node *),
                       error) < 0 ||
         zip_copy_entry(store, &entry->place, &change, error) < 0)
@@ -147,9 +136,9 @@ static int slide(compaction *work, zip_node *entry, error_report *error)
 static int compact(zip_store *store, uint64_t tolerated, error_report *error)
 {
     compaction work = {.store = store,
-                       .count = store->index.count,
-                       .capacity = store->index.count,
-                       .cursor = store->header + ZIP_HEADER_SIZE,
+                       .count = store->archive.index.count,
+                       .capacity = store->archive.index.count,
+                       .cursor = store->archive.header + ZIP_HEADER_SIZE,
                        .tolerated = tolerated};
     if (zip_survey(store, false, &work.entries, error) < 0)
         return -1;
@@ -173,21 +162,23 @@ static int unless_full(const zip_store *store, int status, const error_report *e
 
 int zip_choose_place(zip_store *store, zip_place *place, size_t name_size, error_report *error)
 {
-    if (zip_place_anywhere(&store->space, place, name_size) <= store->directory.start)
+    if (zip_place_anywhere(&store->archive.space, place, name_size) <=
+        store->archive.directory.start)
         return 0;
-    usage use = measure(store);
-    if (use.waste > use.extents / 4 * 3 + SMALL_WASTE &&
-        unless_full(store, compact(store, use.extents / 16, error), error) < 0)
+    uint64_t extents = store->archive.space.extents;
+    if (waste_of(&store->archive) > extents / 4 * 3 + SMALL_WASTE &&
+        unless_full(store, compact(store, extents / 16, error), error) < 0)
         return -1;
-    zip_place_anywhere(&store->space, place, name_size);
+    zip_place_anywhere(&store->archive.space, place, name_size);
     return 0;
 }
 
 /* The tombstones do no harm, so neither does a failure. */
 void zip_purge_if_due(zip_store *store)
 {
-    if (store->directory.count > 2 * store->index.count + FEW_TOMBSTONES && !store->is_stale)
-        (void)!zip_central_renew(store, store->space.top, ERROR_IGNORED);
+    if (store->archive.directory.count > 2 * store->archive.index.count + FEW_TOMBSTONES &&
+        !store->is_stale)
+        (void)!zip_central_renew(store, store->archive.space.top, ERROR_IGNORED);
 }
 
 /* What a closed file may keep free. */
@@ -196,46 +187,61 @@ typedef struct allowance {
     uint64_t gap; /* so that a reopen that adds a little need not write the directory anew */
 } allowance;
 
-/* The file stays within 1.5 times its data. Tiny entries cannot, for their headers' sake. */
-static allowance allow(const zip_store *store, usage use)
+static bool has_tombstones(const zip_archive *archive)
 {
-    uint64_t records = zip_central_size(store), used = use.extents + records;
-    uint64_t most = use.payload + use.payload / 2;
-    uint64_t free_space = (used <= most ? most - used : used / 16) + ZIP_PAGE;
-    uint64_t gap = records < free_space / 4 ? records : free_space / 4;
+    return archive->directory.count > archive->index.count;
+}
+
+/* The file stays within 1.5 times its data, and the spare pages, of which rounding takes one. Tiny
+ * entries cannot, for their headers' sake. */
+static allowance allow(const zip_store *store)
+{
+    const zip_archive *archive = &store->archive;
+    uint64_t records = has_tombstones(archive)
+                           ? zip_central_size(store)
+                           : archive->directory.file_size - archive->directory.start;
+    uint64_t used = archive->space.extents + records;
+    uint64_t most = archive->space.payload + archive->space.payload / 2;
+    uint64_t free_space = (used <= most ? most - used : used / 16) +
+                          (uint64_t)(SPARE_PAGES - 1) * ZIP_PAGE - ZIP_HEADER_SIZE;
+    uint64_t gap = lesser(records, free_space / 4);
     return (allowance){free_space - gap, gap};
 }
 
-static bool needs_new_directory(const zip_store *store, uint64_t top, allowance allowed)
+/* What the holes leave of their allowance may lie in the gap. A small chunk that each reopen
+ * replaces then goes to and fro between the two, and the file keeps its size. */
+static bool needs_new_directory(const zip_archive *archive, allowance allowed)
 {
-    return store->directory.count > store->index.count ||
-           store->directory.start - top > allowed.gap + 2 * (uint64_t)ZIP_PAGE;
+    uint64_t unused = allowed.waste - lesser(waste_of(archive), allowed.waste);
+    return has_tombstones(archive) ||
+           archive->directory.start - archive->space.top >
+               allowed.gap + ZIP_PAGE + lesser(unused, (uint64_t)SPARE_PAGES * ZIP_PAGE);
 }
 
-bool zip_is_tidy(const zip_store *store)
+bool zip_is_tidy(zip_store *store)
 {
+    const zip_archive *archive = &store->archive;
+    if (archive->journal.is_busy || store->has_deleted)
+        return false;
     /* What another program wrote stays as it is until we change something. */
-    if (store->journal.is_busy || !store->directory.is_patchable)
-        return !store->journal.is_busy;
-    usage use = measure(store);
-    allowance allowed = allow(store, use);
-    return use.waste <= allowed.waste && !needs_new_directory(store, use.top, allowed);
+    if (!archive->directory.is_patchable ||
+        (!archive->space.is_known && zip_survey(store, false, NULL, ERROR_IGNORED) < 0))
+        return true;
+    allowance allowed = allow(store);
+    return waste_of(archive) <= allowed.waste && !needs_new_directory(archive, allowed);
 }
 
 int zip_tidy(zip_store *store, error_report *error)
 {
-    usage use = measure(store);
-    allowance allowed = allow(store, use);
-    if (use.waste > allowed.waste &&
+    const zip_archive *archive = &store->archive;
+    allowance allowed = allow(store);
+    if (waste_of(archive) > allowed.waste &&
         unless_full(store, compact(store, allowed.waste / 8, error), error) < 0)
         return -1;
     if (store->has_deleted && zip_erase_deleted(store, error) < 0)
         return -1;
-    uint64_t top = use.waste > allowed.waste ? measure(store).top : use.top;
-    /* The top that is known may be higher, past a forgotten hole. */
-    store->space.is_known &= store->space.top == top;
-    for (int pass = 0; pass < 2 && needs_new_directory(store, top, allowed); pass++)
-        if (zip_central_rewrite(store, top, allowed.gap, error) < 0)
+    for (int pass = 0; pass < 2 && needs_new_directory(archive, allowed); pass++)
+        if (zip_central_rewrite(store, archive->space.top, allowed.gap, error) < 0)
             return unless_full(store, -1, error);
     return 0;
 }

@@ -46,7 +46,7 @@ typedef struct outcome {
 
 static kv_status apply(zip_store *store, kv_request *request, outcome *next)
 {
-    zip_node *entry = zip_index_find(&store->index, request->key);
+    zip_node *entry = zip_index_find(&store->archive.index, request->key);
     if ((next->condition == KV_IF_ABSENT && entry) ||
         (next->condition == KV_IF_VERSION &&
          (!entry || strcmp(zip_entry_version(&entry->place).tag, request->version.tag) != 0)))
@@ -124,7 +124,7 @@ int zip_delete_prefix(kv_store *base, const char *prefix, error_report *error)
     size_t count;
     if (zip_begin_change(store, error) < 0)
         return -1;
-    int status = zip_index_collect(&store->index, prefix, &entries, &count, error) < 0
+    int status = zip_index_collect(&store->archive.index, prefix, &entries, &count, error) < 0
                      ? -1
                      : remove_entries(store, entries, count, error);
     zip_end_turn(store);
