@@ -82,3 +82,11 @@ void error_prepend(error_report *error, const char *format, ...)
     set_message(error, format, arguments, error->message);
     va_end(arguments);
 }
+
+void error_advise(error_report *error, const char *advice)
+{
+    int system_code = error->system_code;
+    if (advice)
+        error_format(error, error->kind, "%s (%s)", error->message, advice);
+    error->system_code = system_code;
+}

@@ -39,6 +39,8 @@ typedef struct error_report {
 void error_format(error_report *error, error_kind kind, const char *format, ...) PRINTF_LIKE(3, 4);
 void error_format_system(error_report *error, int code, const char *format, ...) PRINTF_LIKE(3, 4);
 void error_prepend(error_report *error, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Adds what to do about it, in brackets, unless that is NULL. */
+void error_advise(error_report *error, const char *advice);
 
 static inline int error_failure(void)
 {

@@ -1,5 +1,6 @@
 #include "common/executor.h"
 
+#include "common/interrupt.h"
 #include "common/runtime.h"
 
 #include <stdatomic.h>
@@ -29,7 +30,16 @@ static struct executor_state {
     unsigned wakings;    /* counted in `awake`, and not yet taken by a worker */
     size_t copied_alone; /* the cost of the copies queued while no worker was started */
     bool stopping;
+    bool has_watcher; /* a thread sleeps in interrupt_sleep, and not on `group_changed` */
 } executor;
+
+static void wake_sleepers(void)
+{
+    pthread_cond_broadcast(&group_changed);
+    if (executor.has_watcher)
+        interrupt_wake();
+    executor.has_watcher = false;
+}
 
 static void push(executor_queue *queue, executor_job *job)
 {
@@ -146,7 +156,7 @@ static void enqueue(executor_job *job)
             wake_worker();
     push(job->awaited ? &group->awaited : &group->background, job);
     if (group->has_sleeper)
-        pthread_cond_broadcast(&group_changed);
+        wake_sleepers();
 }
 
 /* Takes the lock, and empties a group that was inherited from a parent process. */
@@ -198,7 +208,7 @@ void executor_end(executor_job *job)
     else
         group->unfinished--;
     if (group->has_sleeper && (job->finish || group->unfinished <= group->wake_at))
-        pthread_cond_broadcast(&group_changed);
+        wake_sleepers();
     pthread_mutex_unlock(&lock);
 }
 
@@ -208,7 +218,7 @@ void executor_detach(executor_job *job)
     pthread_mutex_lock(&lock);
     wake_worker();
     push(&executor.detached, job);
-    pthread_cond_broadcast(&group_changed); /* every worker may be waiting for a group */
+    wake_sleepers(); /* every worker may be waiting for a group */
     pthread_mutex_unlock(&lock);
 }
 
@@ -253,13 +263,27 @@ static bool finish_one(executor_group *group)
     return true;
 }
 
+static void sleep_until_changed(void)
+{
+    if (!interrupt_is_watched()) {
+        pthread_cond_wait(&group_changed, &lock);
+        return;
+    }
+    executor.has_watcher = true;
+    pthread_mutex_unlock(&lock);
+    interrupt_sleep();
+    interrupt_poll();
+    pthread_mutex_lock(&lock);
+    executor.has_watcher = false;
+}
+
 /* Finishes or runs one job, unless at most `unfinished` are left before it can. */
 static void advance(executor_group *group, size_t unfinished)
 {
     while (group->unfinished > unfinished && !finish_one(group) && !run_one(group)) {
         group->has_sleeper = true;
         group->wake_at = unfinished;
-        pthread_cond_wait(&group_changed, &lock);
+        sleep_until_changed();
         group->has_sleeper = false;
     }
 }
@@ -274,6 +298,8 @@ void executor_wait(executor_group *group, size_t unfinished)
 
 void executor_step(executor_group *group)
 {
+    if (interrupt_is_watched())
+        interrupt_poll(); /* a thread that always finds a job never sleeps */
     lock_group(group);
     if (group->unfinished > 0)
         advance(group, group->unfinished - 1);

@@ -1,6 +1,7 @@
 #include "storage/kv/request.h"
 
 #include "common/executor.h"
+#include "common/interrupt.h"
 #include "common/stats.h"
 #include "storage/kv/descriptors.h"
 #include "storage/kv/log.h"
@@ -237,7 +238,11 @@ static void start_all_and_wait(request_batch *batch, size_t count)
         batch->requests[i].batch = batch;
         kv_start(batch->store, &batch->requests[i]);
     }
+    if (!batch->store->is_writable)
+        interrupt_watch();
     executor_wait(&group, 0);
+    if (!batch->store->is_writable)
+        interrupt_unwatch();
 }
 
 kv_status kv_run(kv_store *store, kv_request *request)

@@ -1,5 +1,6 @@
 /* A read, between the guard's steps. */
 #include "storage/gather/read/read.h"
+#include "common/interrupt.h"
 #include "storage/gather/api/clear.h"
 #include "storage/gather/guard/guard.h"
 #include "storage/gather/profile/profile.h"
@@ -49,7 +50,12 @@ int gather_read(gather_transfer *transfers, size_t count, error_report *error)
             return -1;
         }
     uint64_t start = profile_start(transfers, count);
+    bool may_be_long = count > 0 && transfers->array->capabilities.has_latency;
+    if (may_be_long)
+        interrupt_watch();
     int status = confirm_all(transfers, count, read_transfers(transfers, count, error), error);
+    if (may_be_long)
+        interrupt_unwatch();
     if (start)
         profile_end_transfers(transfers, count, false, start);
     return status;
