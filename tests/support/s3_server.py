@@ -251,8 +251,8 @@ def free_port():
         return listener.getsockname()[1]
 
 
-class S3Server(MockServer):
-    """The proxy, with MinIO behind it. `client` goes straight to MinIO."""
+class Proxy(MockServer):
+    """Delays requests and injects faults, on their way to the server at `upstream_port`."""
 
     def __init__(self, delay=0.0):
         super().__init__(self.answer)
@@ -260,86 +260,6 @@ class S3Server(MockServer):
         self.rules = []
         self.lock = threading.Lock()
         self.upstreams = []
-        self.session = botocore.session.Session(session_vars={"profile": (None, None, None, None)})
-
-    def __enter__(self):
-        self.directory = tempfile.mkdtemp(prefix="vol-zarr-minio-")
-        self.start_minio()
-        return super().__enter__()
-
-    def __exit__(self, *exception):
-        self.minio.kill()
-        self.minio.wait()
-        shutil.rmtree(self.directory, ignore_errors=True)
-        super().__exit__()
-
-    def start_minio(self):
-        self.minio_port = free_port()
-        self.minio_url = f"http://127.0.0.1:{self.minio_port}"
-        program = Path(sys.prefix) / "bin" / "minio"
-        settings = {
-            "HOME": self.directory,
-            "MINIO_ROOT_USER": KEY_ID,
-            "MINIO_ROOT_PASSWORD": SECRET,
-            "MINIO_UPDATE": "off",
-            "MINIO_BROWSER": "off",
-            "MINIO_DOMAIN": "s3.localhost",
-            "MINIO_DRIVE_SYNC": "off",
-            "MINIO_API_ODIRECT": "off",
-        }
-        log = Path(self.directory) / "log"
-        with log.open("w") as output:
-            self.minio = subprocess.Popen(
-                [program, "server", "--address", f"127.0.0.1:{self.minio_port}", "data"],
-                cwd=self.directory,
-                env=settings,
-                stdout=output,
-                stderr=output,
-                preexec_fn=die_with_parent,
-            )
-        deadline = time.monotonic() + 120
-        while not self.is_ready():
-            if self.minio.poll() is not None or time.monotonic() > deadline:
-                self.minio.kill()
-                raise RuntimeError(f"MinIO did not start:\n{log.read_text()}")
-            time.sleep(0.05)
-        self.new_client("s3").create_bucket(Bucket=BUCKET)
-
-    @functools.cached_property
-    def client(self):
-        return self.new_client("s3")
-
-    def new_client(self, service):
-        return self.session.create_client(
-            service,
-            region_name="us-east-1",
-            endpoint_url=self.minio_url,
-            aws_access_key_id=KEY_ID,
-            aws_secret_access_key=SECRET,
-            config=botocore.config.Config(proxies={}),
-        )
-
-    def is_ready(self):
-        try:
-            probe = Request(
-                "GET", "/minio/health/cluster", {"host": "127.0.0.1", "connection": "close"}, b"", 0
-            )
-            return self.forward(probe).status == 200
-        except OSError:
-            return False
-
-    def environment(self):
-        """Variables that lead a client here and nowhere else. Unset other AWS_ ones."""
-        return {
-            "AWS_ENDPOINT_URL": self.url,
-            "AWS_ACCESS_KEY_ID": KEY_ID,
-            "AWS_SECRET_ACCESS_KEY": SECRET,
-            "AWS_REGION": "us-east-1",
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "AWS_CONFIG_FILE": os.devnull,
-            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-            "no_proxy": "*",
-        }
 
     @property
     def delay(self):
@@ -410,7 +330,7 @@ class S3Server(MockServer):
             upstream, stream = self.upstreams.pop()
             reused = True
         except IndexError:
-            upstream = socket.create_connection(("127.0.0.1", self.minio_port))
+            upstream = socket.create_connection(("127.0.0.1", self.upstream_port))
             stream, reused = upstream.makefile("rb"), False
         headers = dict(request.headers)
         if request.body:
@@ -436,6 +356,93 @@ class S3Server(MockServer):
         else:
             self.upstreams.append((upstream, stream))
         return Reply(status, body, headers)
+
+
+class S3Server(Proxy):
+    """The proxy, with MinIO behind it. `client` goes straight to MinIO."""
+
+    def __init__(self, delay=0.0):
+        super().__init__(delay)
+        self.session = botocore.session.Session(session_vars={"profile": (None, None, None, None)})
+
+    def __enter__(self):
+        self.directory = tempfile.mkdtemp(prefix="vol-zarr-minio-")
+        self.start_minio()
+        return super().__enter__()
+
+    def __exit__(self, *exception):
+        self.minio.kill()
+        self.minio.wait()
+        shutil.rmtree(self.directory, ignore_errors=True)
+        super().__exit__()
+
+    def start_minio(self):
+        self.upstream_port = free_port()
+        self.minio_url = f"http://127.0.0.1:{self.upstream_port}"
+        program = Path(sys.prefix) / "bin" / "minio"
+        settings = {
+            "HOME": self.directory,
+            "MINIO_ROOT_USER": KEY_ID,
+            "MINIO_ROOT_PASSWORD": SECRET,
+            "MINIO_UPDATE": "off",
+            "MINIO_BROWSER": "off",
+            "MINIO_DOMAIN": "s3.localhost",
+            "MINIO_DRIVE_SYNC": "off",
+            "MINIO_API_ODIRECT": "off",
+        }
+        log = Path(self.directory) / "log"
+        with log.open("w") as output:
+            self.minio = subprocess.Popen(
+                [program, "server", "--address", f"127.0.0.1:{self.upstream_port}", "data"],
+                cwd=self.directory,
+                env=settings,
+                stdout=output,
+                stderr=output,
+                preexec_fn=die_with_parent,
+            )
+        deadline = time.monotonic() + 120
+        while not self.is_ready():
+            if self.minio.poll() is not None or time.monotonic() > deadline:
+                self.minio.kill()
+                raise RuntimeError(f"MinIO did not start:\n{log.read_text()}")
+            time.sleep(0.05)
+        self.new_client("s3").create_bucket(Bucket=BUCKET)
+
+    @functools.cached_property
+    def client(self):
+        return self.new_client("s3")
+
+    def new_client(self, service):
+        return self.session.create_client(
+            service,
+            region_name="us-east-1",
+            endpoint_url=self.minio_url,
+            aws_access_key_id=KEY_ID,
+            aws_secret_access_key=SECRET,
+            config=botocore.config.Config(proxies={}),
+        )
+
+    def is_ready(self):
+        try:
+            probe = Request(
+                "GET", "/minio/health/cluster", {"host": "127.0.0.1", "connection": "close"}, b"", 0
+            )
+            return self.forward(probe).status == 200
+        except OSError:
+            return False
+
+    def environment(self):
+        """Variables that lead a client here and nowhere else. Unset other AWS_ ones."""
+        return {
+            "AWS_ENDPOINT_URL": self.url,
+            "AWS_ACCESS_KEY_ID": KEY_ID,
+            "AWS_SECRET_ACCESS_KEY": SECRET,
+            "AWS_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+            "no_proxy": "*",
+        }
 
 
 def main():

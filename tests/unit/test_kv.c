@@ -1,5 +1,5 @@
 /* What every store must do. Each test runs on a directory, in a zip archive, in memory, on a store
- * that holds its writes back, and in a bucket when VOL_ZARR_TEST_URL names one. */
+ * that holds its writes back, or else in a bucket when VOL_ZARR_TEST_URL names one. */
 #include "common/runtime.h"
 #include "kv_helpers.h"
 #include "kv_memory.h"
@@ -255,6 +255,15 @@ static void a_move_takes_everything_under_a_prefix(void **state)
     assert_int_equal(kv_move_prefix(*state, "g/", "g/b/d/", metadata_names, &error), -1);
 }
 
+/* The names that a service documents as beyond it. */
+static bool cannot_hold(kv_store *store, const char *name)
+{
+    const char *location = kv_location(store);
+    if (strncmp(location, "az://", 5) == 0)
+        return strpbrk(name, "\\\t\r\n\x01") || name[strlen(name) - 1] == '.';
+    return strncmp(location, "gs://", 5) == 0 && strpbrk(name, "\r\n");
+}
+
 static void unusual_names_stay_as_they_are(void **state)
 {
     static const char *const names[] = {
@@ -267,6 +276,12 @@ static void unusual_names_stay_as_they_are(void **state)
         (void)snprintf(moved, sizeof moved, "to %s/", names[i]);
         (void)snprintf(key, sizeof key, "%s%s", prefix, names[i]);
         (void)snprintf(listed, sizeof listed, "%s/ ", names[i]);
+        if (cannot_hold(*state, names[i])) {
+            assert_int_equal(kv_run(*state, &(kv_request){.operation = KV_PUT, .key = key}),
+                             KV_FAILED);
+            assert_listing(*state, KV_LIST, "", "");
+            continue;
+        }
         put_text(*state, key, "x");
         assert_object(*state, key, "x");
         assert_listing(*state, KV_LIST, "", listed);
@@ -575,12 +590,14 @@ int main(void)
                                         close_store),
         cmocka_unit_test(a_close_flushes_and_reports_a_failure),
     };
-    int failed = run_on("directory", open_directory) + run_on("zip", open_zip) +
+    int failed;
+    if (getenv("VOL_ZARR_TEST_URL"))
+        failed = run_on("bucket", open_bucket);
+    else
+        failed = run_on("directory", open_directory) + run_on("zip", open_zip) +
                  run_on("memory", open_memory) + run_on("draft", open_draft) +
                  run_on("buffering", open_buffering) +
                  cmocka_run_group_tests(particular, NULL, NULL);
-    if (getenv("VOL_ZARR_TEST_URL"))
-        failed += run_on("bucket", open_bucket);
     runtime_shutdown();
     return failed;
 }

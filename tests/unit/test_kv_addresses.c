@@ -220,6 +220,8 @@ static int clean_slate(void **state)
 {
     clearenv();
     setenv("AWS_EC2_METADATA_DISABLED", "true", 1);
+    setenv("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential", 1);
+    setenv("NO_GCE_CHECK", "true", 1);
     return scratch_enter(state);
 }
 

@@ -16,6 +16,8 @@ kv_capabilities cloud_capabilities(bool can_list, size_t longest_key);
 MUST_CHECK int cloud_identify(http_store *store, char *text, error_report *error);
 /* For a provider's `classify`: takes the dates and the like from a reply. */
 void cloud_note_reply(http_call *call);
+/* The value of a header of the current attempt's request, or NULL. */
+const char *cloud_header_sent(const http_call *call, const char *name);
 /* The outcome of a success, which must have the element that the call expects. */
 http_outcome cloud_check_reply(http_call *call);
 

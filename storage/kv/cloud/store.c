@@ -43,6 +43,15 @@ void cloud_note_reply(http_call *call)
     call->get->reply.has_etag = call_header(call, "ETag") != NULL;
 }
 
+const char *cloud_header_sent(const http_call *call, const char *name)
+{
+    size_t length = strlen(name);
+    for (const struct curl_slist *line = call->attempt->headers; line; line = line->next)
+        if (strncmp(line->data, name, length) == 0 && line->data[length] == ':')
+            return line->data + length + strlen(": ");
+    return NULL;
+}
+
 http_outcome cloud_check_reply(http_call *call)
 {
     char text[256], origin[ORIGIN_SIZE];
