@@ -15,7 +15,15 @@
 
 #define GIB (UINT64_C(1) << 30)
 
-static uint64_t bytes_written;
+static uint64_t bytes_written, bytes_read;
+
+/* Takes the place of the C library's. */
+ssize_t pread(int file, void *bytes, size_t size, off_t offset)
+{
+    ssize_t got = syscall(SYS_pread64, file, bytes, size, offset);
+    bytes_read += got > 0 ? (uint64_t)got : 0;
+    return got;
+}
 
 /* Takes the place of the C library's. */
 ssize_t pwritev(int file, const struct iovec *vectors, int count, off_t offset)
@@ -209,6 +217,45 @@ static void replacing_a_small_entry_at_each_open_moves_nothing_else(void **state
     }
 }
 
+/* Expects the value with that tag, and stores the one with the next serial number. */
+static kv_decision advance(void *context, const byte_view *current, byte_buffer *replacement,
+                           error_report *error)
+{
+    uint64_t *tag = context;
+    assert_true(current && value_matches(*tag, *current));
+    *tag = value_tag(value_serial(*tag) + 1, value_size(*tag));
+    uint8_t *bytes = value_bytes(*tag);
+    assert_succeeds(buffer_append(replacement, bytes, value_size(*tag), error), *error);
+    free(bytes);
+    return KV_CHANGE_REPLACE;
+}
+
+static uint64_t bytes_read_to_update_root(kv_store *store, uint64_t *tag)
+{
+    kv_request update = {KV_UPDATE, "zarr.json", .change = advance, .context = tag};
+    bytes_read = 0;
+    assert_succeeds(kv_run(store, &update), update.error);
+    kv_request_free(&update);
+    return bytes_read;
+}
+
+static void a_large_root_is_read_for_an_update_only_if_another_has_stored_it(void **state)
+{
+    uint64_t tag = value_tag(1, 100000);
+    fill("a.zip", 100);
+    kv_store *store = open_zip("a.zip", KV_WRITE);
+    put_value(store, "zarr.json", tag);
+    (void)bytes_read_to_update_root(store, &tag);
+    assert_in_range(bytes_read_to_update_root(store, &tag), 0, PAGE);
+
+    kv_store *other = open_zip("a.zip", KV_WRITE);
+    put_value(other, "zarr.json", tag = value_tag(50, 100000));
+    assert_true(bytes_read_to_update_root(store, &tag) > value_size(tag));
+    assert_value(other, "zarr.json", tag);
+    assert_closes(other);
+    assert_closes(store);
+}
+
 static void a_writer_that_changes_nothing_leaves_the_file_alone(void **state)
 {
     workload work = {.seed = 3, .large = 9000};
@@ -331,6 +378,7 @@ int main(void)
         scratch_test(random_sessions_leave_small_clean_archives),
         scratch_test(a_truncating_create_leaves_no_old_entry),
         scratch_test(a_put_costs_what_changed),
+        scratch_test(a_large_root_is_read_for_an_update_only_if_another_has_stored_it),
         scratch_test(replacing_a_small_entry_at_each_open_moves_nothing_else),
         scratch_test(a_writer_that_changes_nothing_leaves_the_file_alone),
         scratch_test(a_limit_on_file_size_is_not_overrun_for_the_gap),

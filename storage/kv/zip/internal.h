@@ -48,6 +48,8 @@ typedef struct zip_archive {
     zip_directory directory;
     zip_index index;
     zip_space space;
+    byte_buffer document; /* see zip_keep_document */
+    kv_version document_version;
 } zip_archive;
 
 typedef struct zip_store {
@@ -109,10 +111,16 @@ void zip_unclaim_prefix(kv_store *store, const char *prefix);
 
 /* recent.c */
 
-/* Takes the index of a store that is closing. */
+void zip_archive_clear(zip_archive *archive);
+/* Takes the archive of a store that is closing. */
 void zip_remember(zip_store *store);
 /* Gives it back to a new store, if the file has not changed since. */
 void zip_recall(zip_store *store, const struct stat *inode);
+/* Takes the text that an update has stored, if it is a large one at the top. That is consolidated
+ * metadata, which the next open for writing updates again. */
+void zip_keep_document(zip_store *store, const kv_request *update, byte_buffer *text);
+/* Gives an update that text in place of a read, if its key still holds it. */
+bool zip_take_document(zip_store *store, kv_request *update);
 
 /* space.c */
 

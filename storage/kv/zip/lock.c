@@ -40,7 +40,7 @@ static void reopen_inherited(zip_store *first)
             continue;
         }
         pthread_mutex_init(&store->mutex, NULL);
-        store->archive.index = (zip_index){0};
+        store->archive = (zip_archive){0};
         store->is_stale = true;
     }
 }

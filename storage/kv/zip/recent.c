@@ -9,8 +9,11 @@
 enum {
     FEWEST_ENTRIES = 32, /* fewer are read as quickly */
     MOST_ARCHIVES = 256,
-    COARSEST_TIME = 2,    /* seconds */
-    MOST_NODES = 1 << 18, /* some 50 MB, in all but the last one */
+    COARSEST_TIME = 2, /* seconds */
+    NODE_BYTES = 200,
+    MOST_BYTES = 50 << 20, /* in all but the last one */
+    SMALLEST_DOCUMENT = 16 << 10,
+    LARGEST_DOCUMENT = 8 << 20,
 };
 
 typedef struct closed_archive {
@@ -20,21 +23,32 @@ typedef struct closed_archive {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static closed_archive *recent[MOST_ARCHIVES]; /* oldest first */
-static size_t count, node_count;
+static size_t count, total_bytes;
+
+static size_t bytes_of(const zip_archive *archive)
+{
+    return archive->index.nodes.count * NODE_BYTES + archive->document.size;
+}
+
+void zip_archive_clear(zip_archive *archive)
+{
+    zip_index_free(&archive->index);
+    buffer_free(&archive->document);
+}
 
 static closed_archive *take(size_t at)
 {
     closed_archive *closed = recent[at];
     memmove((void *)(recent + at), (void *)(recent + at + 1),
             (--count - at) * sizeof(closed_archive *));
-    node_count -= closed->archive.index.nodes.count;
+    total_bytes -= bytes_of(&closed->archive);
     return closed;
 }
 
 static void discard(closed_archive *closed)
 {
     if (closed)
-        zip_index_free(&closed->archive.index);
+        zip_archive_clear(&closed->archive);
     free(closed);
 }
 
@@ -74,13 +88,13 @@ void zip_remember(zip_store *store)
         return;
     closed->identity = store->identity;
     closed->archive = store->archive;
-    store->archive.index = (zip_index){0};
+    store->archive = (zip_archive){0};
     pthread_mutex_lock(&lock);
     discard(take_own(store));
-    while (count == MOST_ARCHIVES || node_count > MOST_NODES)
+    while (count == MOST_ARCHIVES || total_bytes > MOST_BYTES)
         discard(take(0));
     recent[count++] = closed;
-    node_count += closed->archive.index.nodes.count;
+    total_bytes += bytes_of(&closed->archive);
     pthread_mutex_unlock(&lock);
 }
 
@@ -97,7 +111,47 @@ void zip_recall(zip_store *store, const struct stat *inode)
         known->directory.file_size == (uint64_t)inode->st_size) {
         store->archive = *known;
         store->is_stale = false;
-        known->index = (zip_index){0};
+        *known = (zip_archive){0};
     }
     discard(closed);
+}
+
+void zip_keep_document(zip_store *store, const kv_request *update, byte_buffer *text)
+{
+    if (text->size < SMALLEST_DOCUMENT || text->size > LARGEST_DOCUMENT || strchr(update->key, '/'))
+        return;
+    pthread_mutex_lock(&store->mutex);
+    buffer_free(&store->archive.document);
+    store->archive.document = *text;
+    store->archive.document_version = update->version;
+    pthread_mutex_unlock(&store->mutex);
+    *text = (byte_buffer){0};
+}
+
+static bool has_document(zip_store *store)
+{
+    pthread_mutex_lock(&store->mutex);
+    bool is_there = store->archive.document.size > 0;
+    pthread_mutex_unlock(&store->mutex);
+    return is_there;
+}
+
+bool zip_take_document(zip_store *store, kv_request *update)
+{
+    zip_archive *archive = &store->archive;
+    if (strchr(update->key, '/') || !has_document(store) || zip_look(store, ERROR_IGNORED) < 0)
+        return false;
+    const zip_node *entry = zip_index_find(&archive->index, update->key);
+    bool is_kept = entry && archive->document.size > 0 &&
+                   (update->limit == 0 || archive->document.size <= update->limit) &&
+                   strcmp(zip_entry_version(&entry->place).tag, archive->document_version.tag) == 0;
+    if (is_kept) {
+        buffer_free(&update->body);
+        update->body = archive->document;
+        update->object_size = update->body.size;
+        update->version = archive->document_version;
+        archive->document = (byte_buffer){0};
+    }
+    zip_end_look(store);
+    return is_kept;
 }

@@ -154,7 +154,7 @@ static void destroy(kv_store *base)
     zip_unlock_file(store);
     if (store->file >= 0)
         close(store->file);
-    zip_index_free(&store->archive.index);
+    zip_archive_clear(&store->archive);
     pthread_mutex_destroy(&store->mutex);
     free(store);
 }
@@ -219,7 +219,7 @@ static int start_empty(zip_store *store, uint64_t old_size, error_report *error)
         return error_system(error, errno, "ftruncate failed");
     if (zip_write(store, header, bytes, size - header, error) < 0)
         return -1;
-    zip_index_free(&store->archive.index);
+    zip_archive_clear(&store->archive);
     store->archive = (zip_archive){.kind = ZIP_OURS,
                                    .header = header,
                                    .journal = journal,

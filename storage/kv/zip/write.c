@@ -73,7 +73,8 @@ static kv_status update(zip_store *store, kv_request *request, bool in_turn)
 {
     request->version = (kv_version){0};
     request->object_size = request->body.size = 0;
-    kv_status status = zip_get(store, request, in_turn);
+    kv_status status =
+        !in_turn && zip_take_document(store, request) ? KV_OK : zip_get(store, request, in_turn);
     if (status == KV_FAILED)
         return KV_FAILED;
     bool exists = status == KV_OK;
@@ -93,6 +94,8 @@ static kv_status update(zip_store *store, kv_request *request, bool in_turn)
     }
     if (decision != KV_CHANGE_FAILED && decision != KV_CHANGE_KEEP && (exists || !next.deletes))
         status = (in_turn ? apply : apply_in_own_turn)(store, request, &next);
+    if (status == KV_OK && decision == KV_CHANGE_REPLACE && !in_turn)
+        zip_keep_document(store, request, &replacement);
     buffer_free(&replacement);
     return status;
 }
