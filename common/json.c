@@ -118,6 +118,15 @@ size_t json_count(const json *container)
     return json_first(container) ? (size_t)node_of(container)->valueint : 0;
 }
 
+/* Keys are short, and most differ early, so a call of strcmp would cost more than it saves. */
+static bool is_same_key(const char *a, const char *b)
+{
+    for (; *a == *b; a++, b++)
+        if (!*a)
+            return true;
+    return false;
+}
+
 json *json_get(const json *object, const char *key)
 {
     if (!object || is_record(object) || type_of(object) != cJSON_Object || !key)
@@ -125,7 +134,7 @@ json *json_get(const json *object, const char *key)
     if (index_of(object))
         return map_get(index_of(object), key, strlen(key));
     for (cJSON *member = node_of(object)->child; member; member = member->next)
-        if (member->string[0] == key[0] && strcmp(member->string, key) == 0)
+        if (is_same_key(member->string, key))
             return (json *)member;
     return NULL;
 }
@@ -184,10 +193,16 @@ static void free_with_siblings(json *first)
 
 int json_adopt_members(json *container, error_report *error)
 {
-    if (type_of(container) == cJSON_Array) {
-        node_of(container)->valueint = cJSON_GetArraySize(node_of(container));
+    int count = 0;
+    bool is_ready = true;
+    for (const cJSON *member = node_of(container)->child; member; member = member->next, count++)
+        is_ready = is_ready &&
+                   (!member->string || (count < INDEXED_FROM &&
+                                        json_get(container, member->string) == (json *)member));
+    node_of(container)->valueint = is_ready ? count : 0;
+    if (is_ready)
         return 0;
-    }
+    /* It needs an index, or has a repeated key. */
     json *next = json_first(container);
     node_of(container)->child = NULL;
     while (next) {
@@ -294,9 +309,9 @@ json *json_copy(const json *value)
 
 const char *json_text(const json *value)
 {
-    if (json_kind_of(value) != JSON_STRING || strstr(spelling_of(value), JSON_STORED_NUL))
-        return NULL;
-    return spelling_of(value);
+    const char *text = json_kind_of(value) == JSON_STRING ? spelling_of(value) : NULL;
+    const char *suspect = text ? strchr(text, JSON_STORED_NUL[0]) : NULL;
+    return suspect && strstr(suspect, JSON_STORED_NUL) ? NULL : text;
 }
 
 int json_bytes(const json *string, byte_buffer *bytes, error_report *error)

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <execinfo.h>
 #include <link.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,8 +24,12 @@ static bool writes_for_netcdf;
 /* A program may link Python for its plugins, and never start it. */
 bool programs_inside_python(void)
 {
+    static atomic_bool is_inside;
+    if (is_inside)
+        return true;
     int (*is_initialized)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "Py_IsInitialized");
-    return is_initialized && is_initialized();
+    is_inside = is_initialized && is_initialized();
+    return is_inside;
 }
 
 /* With no stack, any copy of netCDF will do. Python's wheels add a hash to its name. */
@@ -47,10 +52,29 @@ static int is_netcdf_on_stack(struct dl_phdr_info *library, size_t size, void *c
     return !stack;
 }
 
+static int count_loads(struct dl_phdr_info *library, size_t size, void *count)
+{
+    (void)size;
+    *(unsigned long long *)count = library->dlpi_adds;
+    return true;
+}
+
+/* A Python program has a hundred libraries, so they are searched only after another was loaded. */
+static bool has_netcdf(void)
+{
+    static _Atomic unsigned long long loads_without;
+    unsigned long long loads = 0;
+    (void)dl_iterate_phdr(count_loads, &loads);
+    if (loads != loads_without && dl_iterate_phdr(is_netcdf_on_stack, NULL))
+        return true;
+    loads_without = loads;
+    return false;
+}
+
 static const char *calling_netcdf(void)
 {
     call_stack stack;
-    if (!dl_iterate_phdr(is_netcdf_on_stack, NULL))
+    if (!has_netcdf())
         return NULL;
     stack.count = backtrace(stack.frames, COUNT_OF(stack.frames));
     return dl_iterate_phdr(is_netcdf_on_stack, &stack) ? stack.netcdf : NULL;

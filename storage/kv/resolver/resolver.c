@@ -31,7 +31,8 @@ static int examine_target(resolution *found, bool writes, char **next, error_rep
     }
     if (stat(name->target, &inode) == 0) {
         bool is_original;
-        if (pointer_read(name->target, &inode, next, &is_original, error) < 0)
+        found->opener = opener_of_path(name->target, &inode);
+        if (!found->opener && pointer_read(name->target, &inode, next, &is_original, error) < 0)
             return -1;
         if (*next && writes && !is_original) {
             int status = pointer_refuse(name->target, *next, error);
@@ -40,7 +41,6 @@ static int examine_target(resolution *found, bool writes, char **next, error_rep
         }
         if (*next)
             return 0;
-        found->opener = opener_of_path(name->target, &inode);
         found->identity = local_path_identity(&inode);
         name->kind = found->opener ? RESOLVED_STORE : RESOLVED_FILE;
         name->is_directory = S_ISDIR(inode.st_mode);

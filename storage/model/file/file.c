@@ -17,6 +17,7 @@
 
 /* A forked child inherits its parent's, and passes over them (invariant 11). */
 static model_file *open_files[KV_IDENTITY_BUCKETS];
+static size_t open_count;
 
 static model_file **bucket_of(kv_identity store)
 {
@@ -62,11 +63,13 @@ static int refuse_if_open(kv_identity store, error_report *error)
                : 0;
 }
 
+/* For finding the store among those that are open. Where none is, it looks at nothing. */
 static int identify(const char *name, const model_options *options, kv_identity *identity,
                     error_report *error)
 {
     kv_settings settings = settings_of(options);
-    return resolver_identify(name, &settings, identity, error);
+    *identity = (kv_identity){0};
+    return open_count == 0 ? 0 : resolver_identify(name, &settings, identity, error);
 }
 
 static int file_init(model_file *file, kv_store *store, bool writable, const model_options *options,
@@ -89,6 +92,7 @@ static void unregister_file(const model_file *file)
     for (model_file **at = &open_files[file->bucket]; *at; at = &(*at)->next)
         if (*at == file) {
             *at = file->next;
+            open_count--;
             break;
         }
 }
@@ -165,6 +169,7 @@ static void register_file(model_file *file)
     file->bucket = kv_identity_bucket(kv_identity_of(file->store));
     file->next = open_files[file->bucket];
     open_files[file->bucket] = file;
+    open_count++;
 }
 
 /* The workers and the cache belong to the process, so the latest open that succeeds sets them. */

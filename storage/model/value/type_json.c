@@ -44,8 +44,11 @@ static bool short_name(const model_type *type, char *name)
                      : type->kind == TYPE_BITFIELD ? 'x'
                      : type->is_signed             ? 'i'
                                                    : 'u';
-        length = snprintf(name, SHORT_NAME_SIZE, "%c%c%zu", type->order == ENDIAN_BIG ? '>' : '<',
-                          letter, type->size);
+        /* Its size has one digit. With snprintf, this was a tenth of loading a dataset. */
+        name[length++] = type->order == ENDIAN_BIG ? '>' : '<';
+        name[length++] = (char)letter;
+        name[length++] = (char)('0' + type->size);
+        name[length] = '\0';
     } else if (type->kind == TYPE_STRING || type->kind == TYPE_FIXED_STRING) {
         const char *encoding = type->order == ENDIAN_BIG ? " utf32be" : " utf32le";
         if (!type->stored_as_utf32)

@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum {
-    SHORT_KEY = 32,
+    SHORT_KEY = 256, /* enough for a record of a few fields */
     LARGEST_KEY = 8192
 };
 
