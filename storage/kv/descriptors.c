@@ -9,7 +9,8 @@
 
 enum {
     /* A socket, the name resolver's pair of them, and a file of settings or certificates. */
-    NEEDED_TO_CONNECT = 4
+    NEEDED_TO_CONNECT = 4,
+    MOST_STALE_ATTEMPTS = 100
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -21,6 +22,7 @@ static void (*_Atomic alert_holders)(void);
 
 static _Thread_local struct {
     unsigned claims;
+    unsigned stale_attempts;
     bool is_alone;
 } self;
 
@@ -39,6 +41,7 @@ void descriptors_claim(void)
 {
     if (self.claims++ > 0)
         return;
+    self.stale_attempts = 0;
     pthread_mutex_lock(&lock);
     while (one_runs_alone)
         pthread_cond_wait(&changed, &lock);
@@ -91,6 +94,8 @@ bool descriptors_ran_out(const error_report *error)
 
 bool descriptors_retry(const error_report *error)
 {
+    if (error->system_code == ESTALE)
+        return ++self.stale_attempts < MOST_STALE_ATTEMPTS;
     if (!descriptors_ran_out(error) || self.is_alone)
         return false;
     descriptors_wait_until_alone();

@@ -9,6 +9,9 @@
  *     while (status < 0 && descriptors_retry(error));
  *     descriptors_release();
  *
+ * A step whose descriptor has gone stale, because another host of NFS replaced the file, runs again
+ * too.
+ *
  * Claims nest. A thread that has one must not wait for a step that needs one on another thread. */
 #ifndef STORAGE_KV_DESCRIPTORS_H
 #define STORAGE_KV_DESCRIPTORS_H
@@ -20,7 +23,7 @@
 void descriptors_claim(void);
 void descriptors_release(void);
 bool descriptors_ran_out(const error_report *error);
-/* False for any other failure, or when the step already ran alone. */
+/* False for any other failure, or when the step has already run alone, or often. */
 MUST_CHECK bool descriptors_retry(const error_report *error);
 
 /* The rest is for a thread that keeps its claim between steps, with idle connections. */

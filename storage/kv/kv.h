@@ -45,7 +45,8 @@ typedef enum kv_container {
 
 /* HDF5's lock on a store that is one file: shared by readers, exclusive for a writer, and held
  * until the close. An open that cannot have it fails with EAGAIN. Programs take turns by it, and no
- * promise of this header depends on it. */
+ * promise of this header depends on it. In either container, the setting also decides whether a
+ * writer goes on where the file system has no locks. */
 typedef enum kv_locking {
     KV_LOCK_NEVER,
     KV_LOCK_IF_SUPPORTED, /* by the file system */
@@ -292,6 +293,7 @@ typedef struct kv_reader {
     uint64_t size;
     kv_version version;
     uint64_t bytes_read; /* counted in the statistics at the close */
+    bool is_stale;       /* a read has found that the object is gone */
     union {              /* the store's own */
         int file;
         void *object;

@@ -5,12 +5,18 @@
 #include "storage/kv/claim_table.h"
 
 #include <pthread.h>
+#include <sys/types.h>
+
+typedef struct claim_region {
+    off_t start;
+    hash_map table;
+    claim_kind covers_all; /* one lock stands for a claim of this kind on every prefix */
+} claim_region;
 
 typedef struct local_claims {
     pthread_mutex_t mutex;
-    hash_map table;
-    size_t presence_count; /* in the table */
-    claim_kind covers_all; /* one lock stands for a claim of this kind on every prefix */
+    claim_region prefixes;
+    claim_region presence; /* apart, since it would keep a cover on for long */
 } local_claims;
 
 /* Also for a forked child, which must have left its parent's open file. */

@@ -13,6 +13,7 @@
  * start of a file. Such a transfer goes through a bounce buffer that lies half a page from both. */
 enum {
     PAGE = 4096,
+    MOST_STALE = 3,
     ALIASED_DISTANCE = 32,
     HARMLESS_BYTES = 32 << 10,
     HARMLESS_SHARE = 16,
@@ -52,10 +53,17 @@ static kv_destination bounce_piece(uint8_t *bounce, uint64_t offset, uint64_t le
                             MIN(left, BOUNCE_BYTES - offset % PAGE)};
 }
 
+/* A handle is stale for a moment while an NFS server takes over from another. */
+static bool may_succeed_next(int *stale_count)
+{
+    return errno == EINTR || (errno == ESTALE && ++*stale_count <= MOST_STALE);
+}
+
 static int read_directly(int file, uint64_t offset, const kv_destination *into, size_t count,
                          error_report *error)
 {
     struct iovec vectors[IOV_MAX];
+    int stale_count = 0;
     size_t filled = 0; /* bytes from the start of into[0] */
     for (;;) {
         for (; count > 0 && filled >= into->size; count--)
@@ -71,7 +79,7 @@ static int read_directly(int file, uint64_t offset, const kv_destination *into, 
                                : pread(file, vectors->iov_base, vectors->iov_len, (off_t)offset);
         if (got == 0)
             return error_set(error, ERROR_CORRUPT, "it was truncated while being read");
-        if (got < 0 && errno != EINTR)
+        if (got < 0 && !may_succeed_next(&stale_count))
             return error_system(error, errno, "read failed");
         if (got > 0) {
             filled += (size_t)got;
@@ -110,6 +118,7 @@ static int write_directly(int file, uint64_t offset, const byte_view *parts, siz
                           error_report *error)
 {
     struct iovec vectors[IOV_MAX];
+    int stale_count = 0;
     size_t written = 0; /* bytes from the start of parts[0] */
     for (;;) {
         for (; count > 0 && written >= parts->size; count--)
@@ -122,7 +131,7 @@ static int write_directly(int file, uint64_t offset, const byte_view *parts, siz
             vectors[i] = (struct iovec){(void *)parts[i].data, parts[i].size};
 
         ssize_t sent = pwritev(file, vectors, used, (off_t)offset);
-        if (sent < 0 && errno != EINTR)
+        if (sent < 0 && !may_succeed_next(&stale_count))
             return error_system(error, errno, "write failed");
         if (sent > 0) {
             written += (size_t)sent;
@@ -224,10 +233,4 @@ kv_version local_file_version(const uint64_t *numbers, size_t count)
     }
     *next = '\0';
     return version;
-}
-
-bool local_file_lacks_locks(int code)
-{
-    const int kernel_not_supported = 524; /* which Cray's DVS lets through */
-    return code == ENOSYS || code == ENOLCK || code == EOPNOTSUPP || code == kernel_not_supported;
 }

@@ -19,7 +19,5 @@ enum {
 size_t local_file_find_holes(byte_view bytes, byte_view parts[LOCAL_MOST_PARTS]);
 /* A version that changes when any of at most five numbers does. */
 kv_version local_file_version(const uint64_t *numbers, size_t count);
-/* Whether a lock's errno code means that the file system has none. */
-bool local_file_lacks_locks(int code);
 
 #endif

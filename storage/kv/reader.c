@@ -3,6 +3,7 @@
 #include "storage/kv/descriptors.h"
 #include "storage/kv/request.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 static kv_status open_with_claim(kv_reader *reader, error_report *error)
@@ -48,11 +49,14 @@ int kv_reader_read(kv_reader *reader, uint64_t offset, const kv_destination *int
         reader->bytes_read += size;
         return 0;
     }
+    reader->is_stale |= error->system_code == ESTALE;
     return request_explain(reader->store, "read", reader->key, error);
 }
 
 kv_status kv_reader_confirm(kv_reader *reader, error_report *error)
 {
+    if (reader->is_stale)
+        return KV_CONFLICT;
     const kv_backend *backend = reader->store->backend;
     kv_status status = backend->reader_confirm ? backend->reader_confirm(reader, error) : KV_OK;
     return status == KV_FAILED ? request_explain(reader->store, "read", reader->key, error)

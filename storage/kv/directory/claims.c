@@ -2,31 +2,15 @@
  * show those to other hosts. There they are locks on a file, which its last user removes. */
 #include "common/runtime.h"
 #include "storage/kv/directory/internal.h"
+#include "storage/kv/local_lock.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 static pthread_mutex_t opening_lock = PTHREAD_MUTEX_INITIALIZER;
 
 RUNTIME_PART(.level = RUNTIME_NETWORK, .lock = &opening_lock)
-
-static bool is_on_one_host(int directory)
-{
-    enum {
-        ZFS = 0x2fc12fc1,
-        XFS = 0x58465342
-    };
-    static const uint32_t kinds[] = {EXT4_SUPER_MAGIC, XFS,         BTRFS_SUPER_MAGIC,    ZFS,
-                                     F2FS_SUPER_MAGIC, TMPFS_MAGIC, OVERLAYFS_SUPER_MAGIC};
-    struct statfs system;
-    for (size_t i = fstatfs(directory, &system) == 0 ? COUNT_OF(kinds) : 0; i-- > 0;)
-        if ((uint32_t)system.f_type == kinds[i])
-            return true;
-    return false;
-}
 
 /* Each user of the file has a read lock on its first byte. */
 static int lock_first_byte(int file, int command, short type)
@@ -41,9 +25,10 @@ static int open_file(directory_store *store)
     while (directory_lock_open(store->root, CLAIMS_NAME, O_RDWR | O_CREAT, lock) == 0) {
         if (fstat(lock->file, &inode) == 0 && inode.st_nlink == 1) /* it never holds anything */
             local_access_apply(&store->top_access.files, lock->file, &inode);
-        if (lock_first_byte(lock->file, F_OFD_SETLKW, F_RDLCK) < 0
-                ? errno != EINTR
-                : directory_still_names(store->root, CLAIMS_NAME, lock->file))
+        int code = lock_first_byte(lock->file, F_OFD_SETLKW, F_RDLCK) < 0 ? errno : 0;
+        (void)directory_refresh(store->root);
+        if (code ? code != EINTR && code != ESTALE
+                 : directory_still_names(store->root, CLAIMS_NAME, lock->file))
             return 0;
         directory_lock_forget(lock);
         close(lock->file);
@@ -59,7 +44,7 @@ static bool is_open(const directory_store *store)
 /* Where the file cannot be made, as on a full disk, the directory still serves this host. */
 static int open_claims(directory_store *store, error_report *error)
 {
-    store->has_claims_file = !is_on_one_host(store->root) && open_file(store) == 0;
+    store->has_claims_file = store->is_shared && open_file(store) == 0;
     if (!store->has_claims_file &&
         directory_lock_open(store->root, ".", O_RDONLY, &store->claims_lock) < 0)
         return error_system(error, errno, "open failed");
@@ -91,7 +76,7 @@ static void remove_if_unused(const directory_store *store, int file, bool is_own
 {
     (void)lock_first_byte(file, F_OFD_SETLK, F_UNLCK);
     if ((lock_first_byte(file, F_OFD_SETLK, F_WRLCK) == 0 ||
-         (is_own && local_file_lacks_locks(errno))) &&
+         (is_own && local_lock_is_missing(errno))) &&
         directory_still_names(store->root, CLAIMS_NAME, file))
         (void)unlinkat(store->root, CLAIMS_NAME, 0);
     (void)lock_first_byte(file, F_OFD_SETLK, F_UNLCK);

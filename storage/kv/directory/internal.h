@@ -7,10 +7,12 @@
 #include "storage/kv/local_claims.h"
 #include "storage/kv/local_file.h"
 
+#include <limits.h>
 #include <string.h>
 
 #define TEMPORARY_PREFIX ".vol-zarr-partial-"
 #define CLAIMS_NAME TEMPORARY_PREFIX "claims"
+#define TURN_PREFIX TEMPORARY_PREFIX "turn-"
 
 enum {
     TEMPORARY_NAME_SIZE = sizeof TEMPORARY_PREFIX + 32
@@ -38,6 +40,8 @@ typedef struct directory_store {
     size_t longest_key;
     atomic_bool has_synced_name;
     char *allowed; /* a copy of the setting */
+    kv_locking locking;
+    bool is_shared; /* other hosts may see it */
 
     uid_t user;
     node_access top_access;
@@ -66,6 +70,44 @@ bool directory_denies_writing(int directory, const char *name);
 MUST_CHECK int directory_make(directory_store *store, int parent, const char *name,
                               const node_access *access);
 
+/* lock.c */
+
+/* Opens what is to be locked, so that no forked child keeps it open. Fails with errno. */
+MUST_CHECK int directory_lock_open(int directory, const char *name, int flags,
+                                   directory_lock *lock);
+/* Call it before closing that. */
+void directory_lock_forget(directory_lock *lock);
+/* Has NFS forget the look-ups that the server has outdated. Gives the time of the last change. */
+uint64_t directory_refresh(int directory);
+bool directory_still_names(int directory, const char *name, int file);
+/* What it means that a file could not be opened for a change, by errno. */
+MUST_CHECK kv_status directory_open_failure(error_report *error);
+/* With `create`, a missing file is made, with that access. */
+MUST_CHECK kv_status directory_lock_acquire(const directory_store *store, int directory,
+                                            const char *name, const local_access *create,
+                                            directory_lock *lock, error_report *error);
+/* The file stays open. */
+void directory_lock_release(directory_lock *lock);
+
+/* turn.c */
+
+typedef struct directory_turn {
+    bool is_held;
+    directory_lock lock;
+    int directory;
+    char name[NAME_MAX + 1];
+} directory_turn;
+
+bool directory_may_be_shared(int directory);
+/* The turn to change a name. KV_ABSENT when the directory has gone. */
+MUST_CHECK kv_status directory_turn_take(const directory_store *store, const local_access *access,
+                                         int directory, const char *name, directory_turn *turn,
+                                         error_report *error);
+void directory_turn_end(directory_turn *turn);
+/* For a name or key that was missing: 1 if it is there after all, else 0, or -1 after a failure. */
+MUST_CHECK int directory_look_again(int directory, const char *name, error_report *error);
+MUST_CHECK int directory_look_again_at_key(int root, const char *key, error_report *error);
+
 /* walk.c */
 
 /* Opens the directory that the first `length` bytes of `path` name, to change it. Unless that
@@ -86,6 +128,17 @@ MUST_CHECK kv_status directory_key_absence(int root, const char *key, int code,
 static inline bool directory_is_temporary(const char *name)
 {
     return strncmp(name, TEMPORARY_PREFIX, sizeof TEMPORARY_PREFIX - 1) == 0;
+}
+
+static inline bool directory_is_turn(const char *name)
+{
+    return strncmp(name, TURN_PREFIX, sizeof TURN_PREFIX - 1) == 0;
+}
+
+/* NFS keeps a file that was removed while open under such a name, until it is closed. */
+static inline bool directory_is_kept_by_nfs(const char *name)
+{
+    return strncmp(name, ".nfs", 4) == 0 && strspn(name + 4, "0123456789abcdef") >= 16;
 }
 
 static inline bool directory_is_private(const directory_store *store, const char *key)
@@ -119,8 +172,8 @@ void directory_await_reclaiming(void);
 /* replace.c */
 
 /* Gives `name` this content in one step, and sets the request's version and size. KV_CONFLICT
- * when `exclusive` and the name is taken (an update or a conditional put holds the lock, and a
- * plain put takes it); KV_ABSENT when the directory went away meanwhile. */
+ * when `exclusive` and the name is taken (a plain put on one host takes the old file's lock here,
+ * and any other write has its turn); KV_ABSENT when the directory went away meanwhile. */
 MUST_CHECK kv_status directory_replace(const directory_store *store, const node_access *access,
                                        int directory, const char *name, const byte_view *parts,
                                        size_t count, bool exclusive, kv_request *request);
@@ -129,19 +182,6 @@ MUST_CHECK kv_status directory_replace(const directory_store *store, const node_
  * no temporary file and no walk. KV_ABSENT leaves the request to directory_replace. */
 MUST_CHECK kv_status directory_create_private(directory_store *store, const byte_view *parts,
                                               size_t count, kv_request *request);
-
-/* lock.c */
-
-/* Opens what is to be locked, so that no forked child keeps it open. Fails with errno. */
-MUST_CHECK int directory_lock_open(int directory, const char *name, int flags,
-                                   directory_lock *lock);
-/* Call it before closing that. */
-void directory_lock_forget(directory_lock *lock);
-bool directory_still_names(int directory, const char *name, int file);
-MUST_CHECK kv_status directory_lock_acquire(int directory, const char *name, directory_lock *lock,
-                                            error_report *error);
-/* The file stays open. */
-void directory_lock_release(directory_lock *lock);
 
 /* claims.c */
 

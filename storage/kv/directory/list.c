@@ -45,7 +45,8 @@ static int add_entry(int root, const char *path, DIR *stream, const struct diren
 {
     const char *name = entry->d_name;
     bool is_directory = entry->d_type == DT_DIR;
-    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
+        (entry->d_type != DT_DIR && directory_is_kept_by_nfs(name)))
         return 0;
     if (entry->d_type == DT_UNKNOWN || (entry->d_type == DT_LNK && follow)) {
         struct stat status;
@@ -57,6 +58,25 @@ static int add_entry(int root, const char *path, DIR *stream, const struct diren
     }
     bool may_be_link = entry->d_type == DT_UNKNOWN || entry->d_type == DT_LNK;
     return kv_listing_add(entries, name, strlen(name), is_directory, may_be_link, error);
+}
+
+/* A file that is being replaced may have been missed, but its turn was not. */
+static int add_replaced(int directory, kv_listing *entries, error_report *error)
+{
+    for (size_t i = 0, count = entries->count; i < count; i++) {
+        const char *name = entries->entries[i].name;
+        if (!directory_is_turn(name))
+            continue;
+        name += sizeof TURN_PREFIX - 1;
+        size_t at = 0;
+        while (at < entries->count && strcmp(entries->entries[at].name, name) != 0)
+            at++;
+        int found = at < entries->count ? 0 : directory_look_again(directory, name, error);
+        if (found < 0 ||
+            (found && kv_listing_add(entries, name, strlen(name), false, 0, error) < 0))
+            return -1;
+    }
+    return 0;
 }
 
 int directory_read_entries(int root, const char *path, bool follow, kv_listing *entries,
@@ -76,8 +96,9 @@ int directory_read_entries(int root, const char *path, bool follow, kv_listing *
     for (const struct dirent *entry; (errno = 0, entry = readdir(stream));)
         if (add_entry(root, path, stream, entry, follow, entries, error) < 0)
             goto done;
-    status =
-        errno == 0 || errno == ENOENT ? 0 : error_system(error, errno, "cannot read the directory");
+    status = errno == 0 || errno == ENOENT
+                 ? add_replaced(directory, entries, error)
+                 : error_system(error, errno, "cannot read the directory");
 done:
     closedir(stream);
     return status;

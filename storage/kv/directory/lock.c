@@ -2,10 +2,10 @@
  * shares its parent's open files, and would keep a dead parent's locks alive, so it closes them. */
 #include "common/runtime.h"
 #include "storage/kv/directory/internal.h"
+#include "storage/kv/local_lock.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -64,27 +64,11 @@ void directory_lock_release(directory_lock *lock)
     directory_lock_forget(lock);
 }
 
-/* HDF5's own way to say that a file system has no locks. */
-static bool may_go_unlocked(void)
+uint64_t directory_refresh(int directory)
 {
-    const char *setting = getenv("HDF5_USE_FILE_LOCKING");
-    return setting && (strcmp(setting, "FALSE") == 0 || strcmp(setting, "0") == 0 ||
-                       strcmp(setting, "BEST_EFFORT") == 0);
-}
-
-static int wait_for_turn(int file, error_report *error)
-{
-    while (flock(file, LOCK_EX) < 0) {
-        int code = errno;
-        if (code == EINTR)
-            continue;
-        if (local_file_lacks_locks(code) && may_go_unlocked())
-            return 0;
-        return error_system(error, code,
-                            "cannot lock it (with a single writer, on a file system that has no "
-                            "locks, set HDF5_USE_FILE_LOCKING=FALSE)");
-    }
-    return 0;
+    struct statx inode = {0};
+    (void)statx(directory, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_CTIME, &inode);
+    return (uint64_t)inode.stx_ctime.tv_sec << 32 | inode.stx_ctime.tv_nsec | UINT64_C(1) << 31;
 }
 
 bool directory_still_names(int directory, const char *name, int file)
@@ -94,22 +78,44 @@ bool directory_still_names(int directory, const char *name, int file)
            held.st_ino == named.st_ino;
 }
 
-kv_status directory_lock_acquire(int directory, const char *name, directory_lock *lock,
-                                 error_report *error)
+kv_status directory_open_failure(error_report *error)
 {
-    /* NFS locks only what is open for writing. */
-    while (directory_lock_open(directory, name, O_RDWR, lock) == 0) {
-        int status = wait_for_turn(lock->file, error);
-        /* The writer before us may have replaced the file that we waited on. */
-        if (status == 0 && directory_still_names(directory, name, lock->file))
-            return KV_OK;
-        directory_lock_release(lock);
-        close(lock->file);
-        if (status < 0)
-            return KV_FAILED;
-    }
     if (errno == ELOOP)
         return error_set(error, ERROR_INVALID,
                          "it is a symbolic link, and nothing is changed through one");
     return errno == ENOENT ? KV_ABSENT : error_system(error, errno, "open failed");
+}
+
+/* KV_ABSENT when another host has removed the file. */
+static kv_status wait_for_lock(const directory_store *store, int file, error_report *error)
+{
+    while (flock(file, LOCK_EX) < 0)
+        if (errno != EINTR)
+            return errno == ESTALE ? KV_ABSENT : local_lock_excuse(store->locking, errno, error);
+    return KV_OK;
+}
+
+kv_status directory_lock_acquire(const directory_store *store, int directory, const char *name,
+                                 const local_access *create, directory_lock *lock,
+                                 error_report *error)
+{
+    /* NFS locks only what is open for writing. */
+    while (directory_lock_open(directory, name, O_RDWR | (create ? O_CREAT : 0), lock) == 0) {
+        struct stat inode;
+        if (create && fstat(lock->file, &inode) == 0 && inode.st_nlink == 1)
+            local_access_apply(create, lock->file, &inode);
+        kv_status status = wait_for_lock(store, lock->file, error);
+        if (store->is_shared)
+            (void)directory_refresh(directory);
+        /* The writer before us may have replaced the file that we waited on. */
+        if (status == KV_OK && directory_still_names(directory, name, lock->file))
+            return KV_OK;
+        if (status == KV_FAILED && create && local_lock_is_missing(error->system_code))
+            (void)unlinkat(directory, name, 0);
+        directory_lock_release(lock);
+        close(lock->file);
+        if (status == KV_FAILED)
+            return KV_FAILED;
+    }
+    return directory_open_failure(error);
 }

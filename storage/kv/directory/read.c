@@ -87,7 +87,13 @@ static kv_status open_file(const directory_store *store, kv_reader *reader, erro
 
 kv_status directory_reader_open(kv_reader *reader, error_report *error)
 {
-    kv_status status = open_file((const directory_store *)reader->store, reader, error);
+    const directory_store *store = (const directory_store *)reader->store;
+    kv_status status;
+    while ((status = open_file(store, reader, error)) == KV_ABSENT && store->is_shared) {
+        int found = directory_look_again_at_key(store->root, reader->key, error);
+        if (found <= 0)
+            return found < 0 ? KV_FAILED : KV_ABSENT;
+    }
     if (status != KV_OK)
         return status;
     status = directory_describe(reader, error);

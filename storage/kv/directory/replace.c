@@ -74,6 +74,7 @@ static int create_file(int directory, const char *name, const local_access *acce
     return openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
+/* Fails with EOPNOTSUPP where there is no way to, as on mounts of object storage. */
 static int rename_exclusively(int directory, const char *temporary, const char *name)
 {
     if (renameat2(directory, temporary, directory, name, RENAME_NOREPLACE) == 0)
@@ -81,15 +82,38 @@ static int rename_exclusively(int directory, const char *temporary, const char *
     if (errno != EINVAL && errno != ENOSYS)
         return -1;
     /* NFS and Lustre take no flags on a rename. */
-    if (linkat(directory, temporary, directory, name, 0) < 0)
-        return -1;
-    (void)unlinkat(directory, temporary, 0);
-    return 0;
+    if (linkat(directory, temporary, directory, name, 0) == 0) {
+        (void)unlinkat(directory, temporary, 0);
+        return 0;
+    }
+    if (errno == ENOSYS || errno == EPERM)
+        errno = EOPNOTSUPP;
+    return -1;
+}
+
+/* Where the file system cannot refuse a name that is taken, writers look first, in turns. */
+static kv_status rename_if_free(const directory_store *store, const local_access *access,
+                                int directory, const char *temporary, const char *name,
+                                error_report *error)
+{
+    struct stat inode;
+    directory_turn turn = {0};
+    kv_status status = store->is_shared
+                           ? KV_OK
+                           : directory_turn_take(store, access, directory, name, &turn, error);
+    if (status == KV_OK && fstatat(directory, name, &inode, AT_SYMLINK_NOFOLLOW) == 0)
+        status = KV_CONFLICT;
+    else if (status == KV_OK &&
+             (errno != ENOENT || renameat(directory, temporary, directory, name) < 0))
+        status = errno == ENOENT ? KV_ABSENT : error_system(error, errno, "rename failed");
+    directory_turn_end(&turn);
+    return status;
 }
 
 /* Waits for an update of the old file, which would undo this one. A file that cannot be locked has
  * no update under way. The old file is held open meanwhile, so that the rename need not free it. */
-static int rename_in_turn(int directory, const char *temporary, const char *name)
+static int rename_in_turn(const directory_store *store, int directory, const char *temporary,
+                          const char *name)
 {
     directory_lock lock;
     error_report cause;
@@ -97,9 +121,10 @@ static int rename_in_turn(int directory, const char *temporary, const char *name
     while (locked == KV_ABSENT) {
         if (rename_exclusively(directory, temporary, name) == 0)
             return 0;
-        if (errno != EEXIST)
-            return renameat(directory, temporary, directory, name);
-        locked = directory_lock_acquire(directory, name, &lock, &cause);
+        bool is_taken = errno == EEXIST;
+        locked = directory_lock_acquire(store, directory, name, NULL, &lock, &cause);
+        if (locked == KV_ABSENT && !is_taken)
+            break;
     }
     if (locked == KV_FAILED && descriptors_ran_out(&cause)) {
         errno = cause.system_code;
@@ -114,17 +139,20 @@ static int rename_in_turn(int directory, const char *temporary, const char *name
     return status;
 }
 
-static kv_status rename_into_place(int directory, const char *temporary, const char *name,
+static kv_status rename_into_place(const directory_store *store, const local_access *access,
+                                   int directory, const char *temporary, const char *name,
                                    bool exclusive, bool has_turn, error_report *error)
 {
     if ((exclusive   ? rename_exclusively(directory, temporary, name)
-         : !has_turn ? rename_in_turn(directory, temporary, name)
+         : !has_turn ? rename_in_turn(store, directory, temporary, name)
                      : renameat(directory, temporary, directory, name)) == 0)
         return KV_OK;
     if (errno == ENOENT)
         return KV_ABSENT;
     if (errno == EEXIST && exclusive)
         return KV_CONFLICT;
+    if (errno == EOPNOTSUPP && exclusive)
+        return rename_if_free(store, access, directory, temporary, name, error);
     return error_system(error, errno, "rename failed");
 }
 
@@ -133,7 +161,8 @@ kv_status directory_replace(const directory_store *store, const node_access *acc
                             kv_request *request)
 {
     error_report *error = &request->error;
-    bool has_turn = request->operation == KV_UPDATE || request->condition == KV_IF_VERSION;
+    bool has_turn =
+        store->is_shared || request->operation == KV_UPDATE || request->condition == KV_IF_VERSION;
     char temporary[TEMPORARY_NAME_SIZE];
     struct timespec now;
     local_access wanted = access->files;
@@ -149,10 +178,10 @@ kv_status directory_replace(const directory_store *store, const node_access *acc
     if (file < 0)
         return errno == ENOENT ? KV_ABSENT : error_system(error, errno, "cannot create a file");
 
-    kv_status status =
-        fill_file(store, file, &wanted, parts, count, &now, request) < 0
-            ? KV_FAILED
-            : rename_into_place(directory, temporary, name, exclusive, has_turn, error);
+    kv_status status = fill_file(store, file, &wanted, parts, count, &now, request) < 0
+                           ? KV_FAILED
+                           : rename_into_place(store, &wanted, directory, temporary, name,
+                                               exclusive, has_turn, error);
     if (status == KV_OK)
         return directory_sync(store, directory, error);
     (void)unlinkat(directory, temporary, 0);

@@ -173,6 +173,8 @@ kv_store *directory_open(const char *path, kv_mode mode, const kv_settings *sett
     size_t used = strlen(location) + strlen("/") + TEMPORARY_NAME_SIZE;
     *store = (directory_store){.base = {.backend = &backend, .location = location},
                                .root = root,
+                               .locking = settings->locking,
+                               .is_shared = directory_may_be_shared(root),
                                .identity = local_path_identity(&inode),
                                .longest_key = used < PATH_MAX ? PATH_MAX - used : 0};
     if (configure(store, mode, settings, &inode, error) < 0) {

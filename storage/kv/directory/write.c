@@ -3,6 +3,7 @@
 #include "storage/kv/descriptors.h"
 #include "storage/kv/directory/internal.h"
 #include "storage/kv/local_file.h"
+#include "storage/kv/local_lock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -63,63 +64,107 @@ static kv_status apply_change(const write_target *target, const byte_view *curre
     return status == KV_CONFLICT ? KV_ABSENT : status;
 }
 
-static kv_status change_locked(const write_target *target, int file)
+/* KV_CONFLICT when a put's condition fails. */
+static kv_status read_current(const write_target *target, int file)
 {
     kv_request *request = target->request;
     kv_reader reader = {.store = &target->store->base, .file = file};
     if (directory_describe(&reader, &request->error) != KV_OK)
         return KV_FAILED;
-    if (request->operation == KV_PUT) {
-        if (strcmp(reader.version.tag, request->version.tag) != 0)
-            return KV_CONFLICT;
-        kv_status status = put_parts(target, request->parts, request->part_count, false);
-        if (status == KV_ABSENT)
-            request->version = reader.version;
-        return status;
-    }
-    if (kv_read_body(&reader, request) < 0)
-        return KV_FAILED;
+    if (request->operation == KV_PUT)
+        return strcmp(reader.version.tag, request->version.tag) == 0 ? KV_OK : KV_CONFLICT;
     request->version = reader.version;
-    byte_view current = buffer_view(&request->body);
-    return apply_change(target, &current);
+    return kv_read_body(&reader, request);
 }
 
-static kv_status change_in_turn(const write_target *target)
+/* `found` is what came of opening and reading the file. */
+static kv_status change(const write_target *target, kv_status found)
 {
     kv_request *request = target->request;
+    byte_view current = buffer_view(&request->body);
+    if (found == KV_OK && request->operation == KV_PUT)
+        return put_parts(target, request->parts, request->part_count, false);
+    if (found == KV_OK)
+        return apply_change(target, &current);
+    if (found != KV_ABSENT)
+        return found;
+    if (request->operation == KV_PUT)
+        return KV_CONFLICT;
+    request->version = (kv_version){0};
+    request->object_size = request->body.size = 0;
+    return apply_change(target, NULL);
+}
+
+static bool reads_first(const kv_request *request)
+{
+    return request->operation == KV_UPDATE ||
+           (request->operation == KV_PUT && request->condition == KV_IF_VERSION);
+}
+
+static kv_status put_or_remove(const write_target *target)
+{
+    const kv_request *request = target->request;
+    return request->operation == KV_DELETE ? remove_object(target)
+                                           : put_parts(target, request->parts, request->part_count,
+                                                       request->condition == KV_IF_ABSENT);
+}
+
+/* On one host, the turn is a lock on the file. One that cannot be locked has no update under way,
+ * so it may be removed. */
+static kv_status write_under_lock(const write_target *target)
+{
+    kv_request *request = target->request;
+    if (request->operation == KV_PUT && !reads_first(request))
+        return put_or_remove(target);
     directory_lock lock;
-    kv_status status =
-        directory_lock_acquire(target->directory, target->name, &lock, &request->error);
-    if (status == KV_OK) {
-        status = change_locked(target, lock.file);
-        directory_lock_release(&lock);
-        if (*request->version.tag)
-            directory_reclaim(lock.file);
-        else
-            close(lock.file); /* a delete gives its space back at once */
-    } else if (status == KV_ABSENT && request->operation == KV_UPDATE) {
-        request->version = (kv_version){0};
-        request->object_size = request->body.size = 0;
-        status = apply_change(target, NULL);
-    } else if (status == KV_ABSENT) {
-        status = KV_CONFLICT;
-    }
+    kv_status status, locked = directory_lock_acquire(target->store, target->directory,
+                                                      target->name, NULL, &lock, &request->error);
+    if (reads_first(request))
+        status = change(target, locked == KV_OK ? read_current(target, lock.file) : locked);
+    else if (locked == KV_FAILED && descriptors_ran_out(&request->error))
+        status = KV_FAILED;
+    else
+        status = remove_object(target);
+    if (locked != KV_OK)
+        return status;
+    directory_lock_release(&lock);
+    if (*request->version.tag)
+        directory_reclaim(lock.file);
+    else
+        close(lock.file); /* a delete gives its space back at once */
     return status;
 }
 
-/* A file that cannot be locked has no update under way. */
-static kv_status remove_in_turn(const write_target *target)
+/* Where there are no locks no update is under way, and a delete must work on a full disk. */
+static bool needs_turn(const kv_request *request)
 {
-    directory_lock lock;
-    error_report *error = &target->request->error;
-    kv_status locked = directory_lock_acquire(target->directory, target->name, &lock, error);
-    if (locked == KV_FAILED && descriptors_ran_out(error))
-        return KV_FAILED;
-    kv_status status = remove_object(target);
-    if (locked == KV_OK) {
-        directory_lock_release(&lock);
-        close(lock.file);
+    if (request->operation == KV_DELETE && kv_lacks_space(&request->error))
+        return false;
+    return reads_first(request) || !local_lock_is_missing(request->error.system_code);
+}
+
+/* The old file is closed before it is replaced: see turn.c. */
+static kv_status write_in_turn(const write_target *target)
+{
+    kv_request *request = target->request;
+    directory_turn turn;
+    kv_status status = directory_turn_take(target->store, &target->access->files, target->directory,
+                                           target->name, &turn, &request->error);
+    if (status == KV_ABSENT || (status == KV_FAILED && needs_turn(request)))
+        return status;
+    if (reads_first(request)) {
+        int file =
+            openat(target->directory, target->name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        status = file < 0 ? directory_open_failure(&request->error) : read_current(target, file);
+        if (file >= 0)
+            close(file);
+        status = change(target, status);
+    } else {
+        status = put_or_remove(target);
     }
+    directory_turn_end(&turn);
+    if (status == KV_OK && !*request->version.tag)
+        directory_prune(target->store, request->key);
     return status;
 }
 
@@ -143,13 +188,12 @@ static kv_status attempt(directory_store *store, kv_request *request)
         return deleting ? KV_OK : KV_CONFLICT;
     if (status != KV_OK)
         return status;
-    if (deleting)
-        status = remove_in_turn(&target);
-    else if (needs_object || request->operation == KV_UPDATE)
-        status = change_in_turn(&target);
-    else
-        status = put_parts(&target, request->parts, request->part_count,
-                           request->condition == KV_IF_ABSENT);
+    kv_version condition = request->version;
+    /* A turn that was left behind is removed under its own lock, in case it is in use. */
+    status = store->is_shared && !directory_is_turn(target.name) ? write_in_turn(&target)
+                                                                 : write_under_lock(&target);
+    if (status == KV_ABSENT || status == KV_FAILED)
+        request->version = condition; /* for the next attempt */
     directory_leave(store, target.directory);
     return status;
 }
@@ -180,14 +224,12 @@ static kv_status attempt_until_done(directory_store *store, kv_request *request)
 
 kv_status directory_write(directory_store *store, kv_request *request)
 {
-    kv_version condition = request->version;
     kv_status status = attempt_as_private(store, request);
     if (status == KV_ABSENT)
         status = attempt_until_done(store, request);
     if (status != KV_FAILED || !kv_lacks_space(&request->error))
         return status;
     directory_await_reclaiming();
-    request->version = condition;
     status = attempt_until_done(store, request);
     /* On a full disk, even the directories that were made for the key take room. */
     if (status == KV_FAILED)

@@ -2,7 +2,7 @@
  * one byte, held for one change, and claims lock other bytes. All belong to the open file, and end
  * with the process. */
 #include "common/runtime.h"
-#include "storage/kv/local_file.h"
+#include "storage/kv/local_lock.h"
 #include "storage/kv/zip/internal.h"
 
 #include <errno.h>
@@ -76,10 +76,11 @@ int zip_lock_file(zip_store *store, bool writes, error_report *error)
     store->has_file_lock = flock(store->file, (writes ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0;
     store->is_alone = store->has_file_lock && writes;
     if (store->has_file_lock ||
-        (store->locking == KV_LOCK_IF_SUPPORTED && local_file_lacks_locks(errno)))
+        (!writes && store->locking == KV_LOCK_IF_SUPPORTED && local_lock_is_missing(errno)))
         return 0;
-    return error_system(error, errno, "unable to lock file%s",
-                        errno == EAGAIN ? ", which another program has open" : "");
+    if (errno == EAGAIN)
+        return error_system(error, errno, "unable to lock file, which another program has open");
+    return local_lock_excuse(store->locking, errno, error);
 }
 
 void zip_relax_lock(kv_store *base)
@@ -111,11 +112,9 @@ int zip_lock_turn(const zip_store *store, short type, error_report *error)
     while (fcntl(store->file, F_OFD_SETLKW, &range) < 0) {
         if (errno == EINTR)
             continue;
-        /* Readers are safe without it, and native HDF5 also trusts a writer to be alone there. */
-        if (local_file_lacks_locks(errno) &&
-            (type != F_WRLCK || store->locking != KV_LOCK_AMONG_RANKS))
-            return 0;
-        return error_system(error, errno, "the writers cannot take turns, for lack of a lock");
+        /* Readers are safe without it, and HDF5's lock has decided whether a writer is alone. */
+        bool needs_it = type == F_WRLCK && store->locking == KV_LOCK_AMONG_RANKS;
+        return local_lock_excuse(needs_it ? store->locking : KV_LOCK_NEVER, errno, error);
     }
     return 0;
 }
