@@ -204,17 +204,6 @@ static void references_lead_into_other_files(void **state)
     }
 }
 
-static void old_style_region_references_are_refused(void **state)
-{
-    hid_t file = create_store(store_name("a.zarr"), NULL), space = H5Screate(H5S_SCALAR);
-    hid_t nested = H5Tvlen_create(H5T_STD_REF_DSETREG);
-    must_fail(H5Dcreate_anon(file, H5T_STD_REF_DSETREG, space, H5P_DEFAULT, H5P_DEFAULT),
-              "old-style region references");
-    must_fail(H5Acreate2(file, "a", nested, space, H5P_DEFAULT, H5P_DEFAULT),
-              "old-style region references");
-    must(H5Tclose(nested) | H5Sclose(space) | H5Fclose(file));
-}
-
 static void references_lead_into_other_stores_without_the_variable(void **state)
 {
     restart_library(false);
@@ -229,16 +218,6 @@ static void references_lead_into_other_stores_without_the_variable(void **state)
     restart_library(true);
 }
 
-static void an_old_style_region_can_be_made_but_not_read(void **state)
-{
-    hid_t file = create_store(store_name("a.zarr"), NULL), space = region(TO_REGULAR);
-    hdset_reg_ref_t reference;
-    make_targets(file);
-    must(H5Rcreate(&reference, file, "g/d", H5R_DATASET_REGION, space));
-    must_fail(H5Rget_region(file, H5R_DATASET_REGION, &reference), "");
-    must(H5Sclose(space) | H5Fclose(file));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -246,8 +225,6 @@ int main(void)
         disk_test(references_survive_a_copy_of_the_store),
         scratch_test(a_deleted_target_is_not_confused_with_its_successor),
         disk_test(references_lead_into_other_files),
-        scratch_test(old_style_region_references_are_refused),
-        scratch_test(an_old_style_region_can_be_made_but_not_read),
         disk_test(references_lead_into_other_stores_without_the_variable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

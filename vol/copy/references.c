@@ -68,22 +68,26 @@ done:
     return status;
 }
 
-static int redirect_old_reference(const redirection *self, void *element, error_report *error)
+static int redirect_old_reference(const redirection *self, const model_type *type, void *element,
+                                  error_report *error)
 {
-    hobj_ref_t reference;
-    memcpy(&reference, element, sizeof reference);
-    if (reference == 0)
+    H5R_type_t kind = type->kind == TYPE_REGION_REFERENCE ? H5R_DATASET_REGION : H5R_OBJECT;
+    hid_t original = self->pair->original, copy, region = 0;
+    hobj_ref_t given[2], made[2] = {0}; /* room for either kind */
+    if (view_is_zero((byte_view){element, type->size}))
         return 0;
-    hid_t copy;
-    hid_t target = H5Rdereference2(self->pair->original, H5P_DEFAULT, H5R_OBJECT, &reference);
-    if (open_target_copy(self, target, &copy, error) < 0)
+    memcpy(given, element, type->size);
+    if (open_target_copy(self, H5Rdereference2(original, H5P_DEFAULT, kind, given), &copy, error) <
+        0)
         return -1;
 
     int status = 0;
-    reference = 0;
-    if (copy && H5Rcreate(&reference, copy, ".", H5R_OBJECT, H5I_INVALID_HID) < 0)
+    if (copy && kind == H5R_DATASET_REGION && (region = H5Rget_region(original, kind, given)) < 0)
+        status = error_from_hdf5(error, "cannot read a reference's region");
+    else if (copy && H5Rcreate(made, copy, ".", kind, region ? region : H5I_INVALID_HID) < 0)
         status = error_from_hdf5(error, "cannot refer to a copy");
-    memcpy(element, &reference, sizeof reference);
+    memcpy(element, made, type->size);
+    id_close(region);
     id_close(copy);
     return status;
 }
@@ -156,7 +160,8 @@ static int redirect_element(const redirection *self, const model_type *type, uin
     hvl_t sequence;
     switch (type->kind) {
     case TYPE_OBJECT_REFERENCE:
-        return redirect_old_reference(self, element, error);
+    case TYPE_REGION_REFERENCE:
+        return redirect_old_reference(self, type, element, error);
     case TYPE_REFERENCE:
         return redirect_new_reference(self, element, error);
     case TYPE_ARRAY:

@@ -32,25 +32,14 @@ static void destroy(vol_anchor *anchor)
     free(anchor);
 }
 
-/* A reopened file has no ID, and outlives the one that it came from. */
-static int create_file(vol_anchor *anchor, error_report *error)
-{
-    H5VL_file_specific_args_t reopen = {H5VL_FILE_REOPEN, {.reopen = {&anchor->objects[H5I_FILE]}}};
-    hid_t file = native_create_in_memory(anchor);
-    int status = 0;
-    if (file < 0 || native_vol->file_cls.specific(H5VLobject(file), &reopen, H5P_DEFAULT, NULL) < 0)
-        status = error_from_hdf5(error, "cannot make an in-memory HDF5 file");
-    id_close(file);
-    return status;
-}
-
 int anchor_create(vol_anchor **anchor, error_report *error)
 {
     vol_anchor *made = vol_state.spare_anchor ? vol_state.spare_anchor : calloc(1, sizeof *made);
     vol_state.spare_anchor = NULL;
     if (!made)
         return error_no_memory(error);
-    if (!anchor_file(made) && create_file(made, error) < 0) {
+    if (!anchor_file(made) &&
+        native_drop_id(native_create_in_memory(made), &made->objects[H5I_FILE], error) < 0) {
         free(made);
         return -1;
     }

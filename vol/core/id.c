@@ -1,12 +1,19 @@
 #include "vol/core/id.h"
 
+#include "vol/core/region_heap.h"
 #include "vol/core/report.h"
 #include "vol/core/state.h"
 
 static void *get_object(const void *object)
 {
-    vol_state.last_unwrapped = object;
-    return handle_native_object(object);
+    const vol_handle *handle = object;
+    void *heap = NULL;
+    if (handle == region_heap_user) {
+        region_heap_user = NULL;
+        heap = region_heap_for(handle->file);
+    }
+    vol_state.last_unwrapped = handle;
+    return heap ? heap : handle_native_object(handle);
 }
 
 /* The context holds nothing, since an external link changes the kind of file within one call. But
@@ -14,6 +21,7 @@ static void *get_object(const void *object)
 static herr_t get_wrap_context(const void *object, void **context)
 {
     (void)object;
+    region_heap_user = NULL; /* another call begins */
     *context = &vol_state;
     return 0;
 }

@@ -51,6 +51,17 @@ hid_t native_create_in_memory(const void *owner)
     return file;
 }
 
+/* A reopened file has no ID, and outlives the one that it came from. */
+int native_drop_id(hid_t id, void **file, error_report *error)
+{
+    H5VL_file_specific_args_t reopen = {H5VL_FILE_REOPEN, {.reopen = {file}}};
+    int status = 0;
+    if (id < 0 || native_vol->file_cls.specific(H5VLobject(id), &reopen, H5P_DEFAULT, NULL) < 0)
+        status = error_from_hdf5(error, "cannot make an in-memory HDF5 file");
+    id_close(id);
+    return status;
+}
+
 void *native_create(void *parent, const H5VL_loc_params_t *location, const create_request *request)
 {
     const char *name = request->name;

@@ -34,5 +34,8 @@ herr_t native_close(void *object, H5I_type_t type, hid_t transfer_list, void **r
 /* An empty file in memory, with no chunk cache. `owner` is an address that no other such file has.
  * Negative on failure, with the cause on HDF5's stack. */
 hid_t native_create_in_memory(const void *owner);
+/* Closes the ID of such a file, and gives the file, which no program can then see or count. A
+ * negative ID is a failure whose cause is on HDF5's stack. */
+MUST_CHECK int native_drop_id(hid_t id, void **file, error_report *error);
 
 #endif

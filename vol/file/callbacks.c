@@ -2,6 +2,7 @@
 #include "vol/file/file.h"
 
 #include "vol/core/native.h"
+#include "vol/core/region_heap.h"
 #include "vol/core/report.h"
 #include "vol/file/open.h"
 #include "vol/translate/info.h"
@@ -64,9 +65,11 @@ static herr_t on_get(void *object, H5VL_file_get_args_t *query, hid_t transfer_l
     const vol_handle *handle = object;
     if (handle->tag == HANDLE_NATIVE)
         return native_vol->file_cls.get(handle->native, query, transfer_list, request);
-    if (query->op_type == H5VL_FILE_GET_CONT_INFO)
+    if (query->op_type == H5VL_FILE_GET_CONT_INFO) {
+        region_heap_user = handle;
         return native_vol->file_cls.get(anchor_file(handle->file->anchor), query, transfer_list,
                                         request);
+    }
     error_report error;
     return get_of_store(handle->file, query, &error) < 0 ? report_push(&error, H5E_FILE) : 0;
 }

@@ -2,6 +2,7 @@
 
 #include "vol/core/host.h"
 #include "vol/core/id.h"
+#include "vol/core/region_heap.h"
 #include "vol/core/report.h"
 #include "vol/core/state.h"
 #include "vol/mpi/parallel.h"
@@ -112,6 +113,7 @@ static void note_library_close(void *context)
     file_end_abandoned();
     vol_state.phase = LIBRARY_CLOSING;
     anchor_free_spare();
+    region_heap_free();
     for (vol_file *file = vol_state.open_files; file; file = file->next)
         anchor_close_unheld(file->anchor);
 }

@@ -5,12 +5,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What programs hold for each variable class: hvl_t, hobj_ref_t and H5R_ref_t. */
+/* What programs hold for each variable class: hvl_t, hobj_ref_t, hdset_reg_ref_t and H5R_ref_t. */
 enum {
     SEQUENCE_SIZE = sizeof(size_t) + sizeof(void *),
     OBJECT_REFERENCE_SIZE = 8,
+    REGION_REFERENCE_SIZE = 12,
     REFERENCE_SIZE = 64
 };
+
+size_t type_reference_size(type_class kind)
+{
+    if (kind == TYPE_REFERENCE)
+        return REFERENCE_SIZE;
+    return kind == TYPE_REGION_REFERENCE ? REGION_REFERENCE_SIZE : OBJECT_REFERENCE_SIZE;
+}
 
 model_type *type_new(type_class kind, size_t size, error_report *error)
 {
@@ -100,9 +108,9 @@ static bool is_sound(const model_type *type)
     case TYPE_STRING:
         return !base && type->size == sizeof(char *);
     case TYPE_OBJECT_REFERENCE:
-        return !base && type->size == OBJECT_REFERENCE_SIZE;
+    case TYPE_REGION_REFERENCE:
     case TYPE_REFERENCE:
-        return !base && type->size == REFERENCE_SIZE;
+        return !base && type->size == type_reference_size(type->kind);
     case TYPE_FIXED_STRING:
         return !base && (!type->stored_as_utf32 || type->size % 4 == 0);
     default:
@@ -154,7 +162,7 @@ static int complete(model_type *type, error_report *error)
     if (type->member_count > 0 && check_names(type, error) < 0)
         return -1;
 
-    type->has_references = type->kind == TYPE_REFERENCE || type->kind == TYPE_OBJECT_REFERENCE;
+    type->has_references = type_class_is_reference(type->kind);
     type->variable =
         type->has_references || type->kind == TYPE_STRING || type->kind == TYPE_SEQUENCE;
     type->is_recoded = type->stored_as_utf32 || type->stored_widened;
@@ -232,8 +240,7 @@ model_type *type_new_string(size_t size, string_padding padding, bool utf8, erro
 
 model_type *type_new_reference(type_class kind, error_report *error)
 {
-    size_t size = kind == TYPE_REFERENCE ? REFERENCE_SIZE : OBJECT_REFERENCE_SIZE;
-    return type_seal(type_new(kind, size, error), error);
+    return type_seal(type_new(kind, type_reference_size(kind), error), error);
 }
 
 model_type *type_new_sequence(model_type *base, error_report *error)

@@ -30,8 +30,14 @@ typedef enum type_class {
     TYPE_ARRAY,
     TYPE_SEQUENCE,
     TYPE_OBJECT_REFERENCE, /* H5T_STD_REF_OBJ */
+    TYPE_REGION_REFERENCE, /* H5T_STD_REF_DSETREG */
     TYPE_REFERENCE,        /* H5T_STD_REF */
 } type_class;
+
+static inline bool type_class_is_reference(type_class kind)
+{
+    return kind >= TYPE_OBJECT_REFERENCE;
+}
 
 /* These two enums have HDF5's values. */
 typedef enum type_order {
@@ -142,6 +148,8 @@ void type_release(model_type *type);
 bool type_equal(const model_type *a, const model_type *b);
 bool type_is_variable(const model_type *type);
 bool type_has_references(const model_type *type);
+/* As a program holds one. */
+size_t type_reference_size(type_class kind);
 /* The bytes of one stored element; 0 when variable. */
 size_t type_stored_size(const model_type *type);
 /* The type whose layout is the stored form of a type that is not variable: often the same one. */

@@ -177,6 +177,7 @@ static int append_element(const model_type *type, const json *value, byte_buffer
         return json_kind_of(value) == JSON_STRING ? json_bytes(value, stored, error)
                                                   : misfit(error);
     case TYPE_OBJECT_REFERENCE:
+    case TYPE_REGION_REFERENCE:
     case TYPE_REFERENCE:
         return append_reference(value, stored, error);
     default:

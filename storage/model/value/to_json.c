@@ -195,6 +195,7 @@ static json *element_to_json(json_writer *writer, const model_type *type, byte_v
         value = value_is_null_string(stored) ? json_new_null() : json_new_bytes(stored);
         return checked(writer, value);
     case TYPE_OBJECT_REFERENCE:
+    case TYPE_REGION_REFERENCE:
     case TYPE_REFERENCE:
         if (stored.size == 0)
             return checked(writer, json_new_null());

@@ -11,13 +11,21 @@ enum {
 
 static const model_space SCALAR;
 static const char *const CLASS_NAMES[] = {
-    [TYPE_INTEGER] = "integer",     [TYPE_BITFIELD] = "bitfield",
-    [TYPE_TIME] = "time",           [TYPE_FLOAT] = "float",
-    [TYPE_COMPLEX] = "complex",     [TYPE_FIXED_STRING] = "fixed_string",
-    [TYPE_STRING] = "string",       [TYPE_OPAQUE] = "opaque",
-    [TYPE_ENUM] = "enum",           [TYPE_COMPOUND] = "compound",
-    [TYPE_ARRAY] = "array",         [TYPE_SEQUENCE] = "sequence",
-    [TYPE_REFERENCE] = "reference", [TYPE_OBJECT_REFERENCE] = "object_reference",
+    [TYPE_INTEGER] = "integer",
+    [TYPE_BITFIELD] = "bitfield",
+    [TYPE_TIME] = "time",
+    [TYPE_FLOAT] = "float",
+    [TYPE_COMPLEX] = "complex",
+    [TYPE_FIXED_STRING] = "fixed_string",
+    [TYPE_STRING] = "string",
+    [TYPE_OPAQUE] = "opaque",
+    [TYPE_ENUM] = "enum",
+    [TYPE_COMPOUND] = "compound",
+    [TYPE_ARRAY] = "array",
+    [TYPE_SEQUENCE] = "sequence",
+    [TYPE_REFERENCE] = "reference",
+    [TYPE_OBJECT_REFERENCE] = "object_reference",
+    [TYPE_REGION_REFERENCE] = "region_reference",
 };
 static const char *const ORDER_NAMES[] = {"little", "big", "vax"};
 static const char *const PADDING_SUFFIXES[] = {"", " nullpad", " spacepad"};
@@ -56,7 +64,7 @@ static bool short_name(const model_type *type, char *name)
         /* A precision of zero prints nothing for the size 0. */
         length = snprintf(name, SHORT_NAME_SIZE, "S%.0zu%s%s", type_stored_size(type), encoding,
                           PADDING_SUFFIXES[type->padding]);
-    } else if (type->kind == TYPE_REFERENCE || type->kind == TYPE_OBJECT_REFERENCE) {
+    } else if (type_class_is_reference(type->kind)) {
         length = snprintf(name, SHORT_NAME_SIZE, "%s", CLASS_NAMES[type->kind]);
     } else if (is_usual_boolean(type)) {
         length = snprintf(name, SHORT_NAME_SIZE, "bool");
@@ -141,8 +149,9 @@ static model_type *guess_from_name(const char *name, error_report *error)
 {
     if (strcmp(name, "bool") == 0)
         return type_new_boolean(error);
-    if (strstr(name, "reference"))
-        return type_new_reference(*name == 'o' ? TYPE_OBJECT_REFERENCE : TYPE_REFERENCE, error);
+    for (type_class kind = TYPE_OBJECT_REFERENCE; kind <= TYPE_REFERENCE; kind++)
+        if (strcmp(name, CLASS_NAMES[kind]) == 0)
+            return type_new_reference(kind, error);
 
     size_t size = strtoul(name + strcspn(name, "0123456789 "), NULL, 10);
     type_class kind = size ? TYPE_FIXED_STRING : TYPE_STRING;

@@ -55,6 +55,7 @@ static const char *obstacle_in(const model_type *type, type_place place, bool *h
             return obstacle_in(type->base, place, has_enum);
         return "sequences of variable length";
     case TYPE_OBJECT_REFERENCE:
+    case TYPE_REGION_REFERENCE:
     case TYPE_REFERENCE:
         return "references";
     default:

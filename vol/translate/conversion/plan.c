@@ -128,11 +128,6 @@ static int build_over_base(const conversion_context *context, plan_action action
     return 0;
 }
 
-static bool is_reference(const model_type *type)
-{
-    return type->kind == TYPE_REFERENCE || type->kind == TYPE_OBJECT_REFERENCE;
-}
-
 static bool are_like_arrays(const model_type *a, const model_type *b)
 {
     return a->kind == TYPE_ARRAY && b->kind == TYPE_ARRAY && a->rank == b->rank &&
@@ -152,7 +147,7 @@ static int build(const conversion_context *context, const model_type *declared,
         plan->action = PLAN_STEP;
     else if (stored->kind == TYPE_STRING && memory->kind == TYPE_STRING)
         plan->action = PLAN_STRING;
-    else if (is_reference(stored) && is_reference(memory))
+    else if (type_class_is_reference(stored->kind) && type_class_is_reference(memory->kind))
         plan->action = PLAN_REFERENCE;
     else if (stored->kind == TYPE_COMPOUND && memory->kind == TYPE_COMPOUND)
         return build_members(context, plan, error);

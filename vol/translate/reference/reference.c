@@ -4,6 +4,7 @@
 #include "vol/translate/reference/reference.h"
 
 #include "vol/core/id.h"
+#include "vol/core/region_heap.h"
 #include "vol/core/report.h"
 
 #include <stdlib.h>
@@ -161,21 +162,44 @@ static int make_external(reference_context *context, const value_reference *refe
     return status;
 }
 
-static int check_fits_old_style(const value_reference *reference, error_report *error)
+static int check_fits(type_class kind, const value_reference *reference, error_report *error)
 {
-    if (!reference->file && !reference->attribute && reference->region == REGION_ABSENT)
+    bool has_region = reference->region != REGION_ABSENT;
+    if (kind == TYPE_REFERENCE)
+        return 0;
+    if (reference->file || reference->attribute)
+        return error_set(error, ERROR_INVALID,
+                         "an old-style reference cannot hold an attribute or another file");
+    if (has_region == (kind == TYPE_REGION_REFERENCE))
         return 0;
     return error_set(error, ERROR_INVALID,
-                     "an old-style reference cannot hold a region, an attribute or another file");
+                     has_region ? "an old-style object reference cannot hold a region"
+                                : "an old-style region reference needs a region");
+}
+
+/* The heap keeps only the selection, so any extent will do. */
+static int make_old_region(const value_reference *reference, uint64_t token, void *memory,
+                           error_report *error)
+{
+    static const hsize_t extent[MAX_RANK];
+    hid_t space_id = H5Screate_simple((int)reference->rank, extent, NULL);
+    if (space_id < 0)
+        return error_from_hdf5(error, "cannot make a region reference's dataspace");
+    bool failed = region_select(reference, space_id, error) < 0 ||
+                  region_heap_add(token, space_id, memory, error) < 0;
+    H5Sclose(space_id);
+    return failed ? -1 : 0;
 }
 
 static int make_old_style(reference_context *context, const value_reference *reference,
-                          void *memory, error_report *error)
+                          type_class kind, void *memory, error_report *error)
 {
     H5O_token_t token;
-    if (check_fits_old_style(reference, error) < 0 ||
+    if (check_fits(kind, reference, error) < 0 ||
         local_token(context->file->model, reference, &token, error) < 0)
         return -1;
+    if (kind == TYPE_REGION_REFERENCE)
+        return make_old_region(reference, token_from_hdf5(&token), memory, error);
     memcpy(memory, &token, sizeof(hobj_ref_t));
     return 0;
 }
@@ -185,7 +209,7 @@ static int make(reference_context *context, const value_reference *reference,
 {
     H5R_ref_t made;
     if (memory_kind != TYPE_REFERENCE)
-        return make_old_style(context, reference, memory, error);
+        return make_old_style(context, reference, memory_kind, memory, error);
     if ((reference->file ? make_external : make_local)(context, reference, &made, error) < 0)
         return -1;
     memcpy(memory, &made, sizeof made);
@@ -196,7 +220,7 @@ int reference_read(reference_context *context, byte_view stored, type_class memo
                    void *memory, error_report *error)
 {
     value_reference reference;
-    memset(memory, 0, memory_kind == TYPE_REFERENCE ? sizeof(H5R_ref_t) : sizeof(hobj_ref_t));
+    memset(memory, 0, type_reference_size(memory_kind));
     if (stored.size == 0)
         return 0;
     if (value_read_reference(stored, &reference, error) < 0)
@@ -284,21 +308,51 @@ static int inspect(reference_context *context, H5R_ref_t *given, value_reference
     return 0;
 }
 
+static int inspect_old_region(reference_context *context, const void *memory,
+                              value_reference *reference, error_report *error)
+{
+    hid_t space_id, dataset_id = H5I_INVALID_HID;
+    int status = 0;
+    if (open_root(context, error) < 0)
+        return -1;
+    H5E_BEGIN_TRY
+    {
+        space_id = H5Rget_region(context->root_id, H5R_DATASET_REGION, memory);
+        if (space_id >= 0)
+            dataset_id = H5Rdereference2(context->root_id, H5P_DEFAULT, H5R_DATASET_REGION, memory);
+    }
+    H5E_END_TRY
+    if (dataset_id >= 0) {
+        reference->target.token = model_object_token(handle_of_id(dataset_id)->object);
+        status = region_from_space(space_id, reference, error);
+    } else {
+        report_take(error, "an old-style region reference is not one of this store");
+        reference->target.token = region_heap_missing_token();
+        reference->region = REGION_NONE;
+        status = reference->target.token ? 0 : -1;
+    }
+    id_close(dataset_id);
+    id_close(space_id);
+    return status;
+}
+
 int reference_write(reference_context *context, type_class memory_kind, const void *memory,
                     type_class stored_kind, byte_buffer *stored, error_report *error)
 {
     static const uint8_t NULL_REFERENCE[sizeof(H5R_ref_t)];
     value_reference reference = {0};
     H5R_ref_t given;
-    size_t size = memory_kind == TYPE_REFERENCE ? sizeof given : sizeof(hobj_ref_t);
+    size_t size = type_reference_size(memory_kind);
     if (memcmp(memory, NULL_REFERENCE, size) == 0)
         return 0;
     int status = -1;
-    if (memory_kind != TYPE_REFERENCE)
+    if (memory_kind == TYPE_OBJECT_REFERENCE)
         reference.target.token = token_at(memory, size);
-    else if (inspect(context, memcpy(&given, memory, size), &reference, error) < 0)
+    else if (memory_kind == TYPE_REGION_REFERENCE
+                 ? inspect_old_region(context, memory, &reference, error) < 0
+                 : inspect(context, memcpy(&given, memory, size), &reference, error) < 0)
         goto done;
-    if ((stored_kind != TYPE_REFERENCE && check_fits_old_style(&reference, error) < 0) ||
+    if (check_fits(stored_kind, &reference, error) < 0 ||
         (!reference.file && find_target(context->file->model, &reference.target, error) < 0))
         goto done;
     status = value_append_reference(&reference, stored, error);

@@ -1,4 +1,4 @@
-/* A program's references, hobj_ref_t and H5R_ref_t, as stored ones and back.
+/* A program's references, hobj_ref_t, hdset_reg_ref_t and H5R_ref_t, as stored ones and back.
  *
  * As in native HDF5, a reference whose target is gone can be read and written, and fails only when
  * it is followed. Reading one into another file opens that file. */

@@ -166,6 +166,8 @@ hid_t type_to_hdf5(const model_type *type, error_report *error)
         return create_compound(type, error);
     case TYPE_OBJECT_REFERENCE:
         return finish(H5Tcopy(H5T_STD_REF_OBJ), true, error);
+    case TYPE_REGION_REFERENCE:
+        return finish(H5Tcopy(H5T_STD_REF_DSETREG), true, error);
     case TYPE_REFERENCE:
         return finish(H5Tcopy(H5T_STD_REF), true, error);
     default:

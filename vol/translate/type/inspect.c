@@ -152,13 +152,10 @@ static model_type *inspect_array(hid_t type_id, error_report *error)
 static model_type *inspect_reference(hid_t type_id, error_report *error)
 {
     size_t size = H5Tget_size(type_id);
-    if (size == sizeof(H5R_ref_t))
-        return type_new_reference(TYPE_REFERENCE, error);
-    if (size == sizeof(hobj_ref_t))
-        return type_new_reference(TYPE_OBJECT_REFERENCE, error);
-    error_format(error, ERROR_UNSUPPORTED,
-                 "old-style region references (H5T_STD_REF_DSETREG) are not supported in a Zarr "
-                 "store; H5T_STD_REF is");
+    for (type_class kind = TYPE_OBJECT_REFERENCE; kind <= TYPE_REFERENCE; kind++)
+        if (size == type_reference_size(kind))
+            return type_new_reference(kind, error);
+    (void)unreadable(error);
     return NULL;
 }
 

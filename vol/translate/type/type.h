@@ -4,7 +4,7 @@
 
 #include "vol/core/handle.h"
 
-/* Gives a type for type_release, or NULL. Refuses old-style region references. */
+/* Gives a type for type_release, or NULL. */
 MUST_CHECK model_type *type_from_hdf5(hid_t type_id, error_report *error);
 /* The same, past the cache of recent types. */
 MUST_CHECK model_type *type_inspect(hid_t type_id, error_report *error);
