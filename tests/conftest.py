@@ -16,6 +16,8 @@ CONTAINERS = ["s3"] if URL else os.environ.get("VOL_ZARR_TEST_CONTAINER", "direc
 
 # HDF5 reads these once, when a test module first imports it.
 os.environ["HDF5_VOL_CONNECTOR"] = "zarr"
+# NumPy's idle threads would double the cost of each short program.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 # No test may ask a cloud who this machine is, or find the developer's own login.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["AZURE_TOKEN_CREDENTIALS"] = "EnvironmentCredential"

@@ -366,7 +366,8 @@ class S3Server(Proxy):
         self.session = botocore.session.Session(session_vars={"profile": (None, None, None, None)})
 
     def __enter__(self):
-        self.directory = tempfile.mkdtemp(prefix="vol-zarr-minio-")
+        parent = os.environ.get("VOL_ZARR_MINIO_DIR")
+        self.directory = tempfile.mkdtemp(prefix="vol-zarr-minio-", dir=parent)
         self.start_minio()
         return super().__enter__()
 
@@ -382,6 +383,7 @@ class S3Server(Proxy):
         program = Path(sys.prefix) / "bin" / "minio"
         settings = {
             "HOME": self.directory,
+            "GOGC": "400",
             "MINIO_ROOT_USER": KEY_ID,
             "MINIO_ROOT_PASSWORD": SECRET,
             "MINIO_UPDATE": "off",
