@@ -22,6 +22,9 @@ void node_batch_reset(node_batch *batch);
 /* How many of the remaining nodes go into the next batch. */
 size_t node_batch_length(size_t remaining);
 
+/* Some servers forbid every key that is not there, so such a refusal may mean only that. */
+bool node_may_be_missing(const kv_store *store, const error_report *refusal);
+
 /* Leaves a group's document its own fields alone. */
 void node_remove_consolidated(json *document);
 

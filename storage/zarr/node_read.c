@@ -3,6 +3,7 @@
 #include "storage/zarr/head.h"
 #include "storage/zarr/node_internal.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,6 +40,36 @@ static int parse_reply(const kv_request *reply, json **parsed, byte_view *holder
     return node->damage ? 0 : error_no_memory(error);
 }
 
+bool node_may_be_missing(const kv_store *store, const error_report *refusal)
+{
+    return refusal->system_code == EACCES && kv_capabilities_of(store).has_latency;
+}
+
+/* A node of format 2 has no zarr.json, so that shows what the server says of a missing key. */
+static bool forbids_missing_keys(kv_store *store, const zarr_node *node)
+{
+    kv_request stat;
+    node_batch batch = {&stat, 0};
+    bool forbids =
+        node_batch_add(&batch, KV_STAT, node->prefix, "zarr.json", NULL, ERROR_IGNORED) &&
+        kv_run(store, &stat) == KV_FAILED && node_may_be_missing(store, &stat.error);
+    node_batch_reset(&batch);
+    return forbids;
+}
+
+/* Only for .zarray and .zattrs. A node that is really forbidden then fails by its .zgroup. */
+static void take_forbidden_as_missing(kv_store *store, const node_batch *batch)
+{
+    bool is_known = false;
+    for (kv_request *get = batch->requests; get < batch->requests + batch->count; get++) {
+        if (get->status != KV_FAILED || !node_may_be_missing(store, &get->error))
+            continue;
+        if (!is_known && !(is_known = forbids_missing_keys(store, get->context)))
+            return;
+        get->status = KV_ABSENT;
+    }
+}
+
 /* Runs the requests, and takes a node's document from every `step`th. The first request that fails
  * goes to `failure`, and does not stop the rest. */
 static int get_documents(kv_store *store, const node_batch *batch, size_t step,
@@ -47,8 +78,12 @@ static int get_documents(kv_store *store, const node_batch *batch, size_t step,
     /* From one file, a document is read sooner than it is handed to a worker. */
     size_t most = kv_descriptor(store) ? 1 : batch->count;
     for (size_t at = 0; at < batch->count; at += most)
-        if (kv_run_all(store, batch->requests + at, most, error) < 0 && !*failure->message)
-            *failure = *error;
+        (void)!kv_run_all(store, batch->requests + at, most, error);
+    if (step > 1)
+        take_forbidden_as_missing(store, batch);
+    for (size_t i = 0; i < batch->count && !*failure->message; i++)
+        if (batch->requests[i].status == KV_FAILED)
+            *failure = batch->requests[i].error;
     for (kv_request *get = batch->requests; get < batch->requests + batch->count; get += step) {
         zarr_node *node = get->context;
         zarr_head_complete(store, get);

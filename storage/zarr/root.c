@@ -1,6 +1,7 @@
 #include "storage/zarr/root.h"
 
 #include "storage/zarr/consolidated_form.h"
+#include "storage/zarr/node_internal.h"
 
 #include <string.h>
 
@@ -17,11 +18,13 @@ static bool is_usable(kv_store *store, const consolidated_version *version)
     return version->state == CONSOLIDATED_PRESENT || !kv_capabilities_of(store).can_list;
 }
 
-static int read_v2(kv_store *store, zarr_root_mode mode, zarr_root *root, error_report *error)
+static int read_v2(kv_store *store, zarr_root_mode mode, bool forbids_missing, zarr_root *root,
+                   error_report *error)
 {
     if (mode != ZARR_ROOT_ALONE) {
         consolidated_group stored = {.store = store, .format = 2, .prefix = ""};
-        if (consolidated_read(&stored, &root->entries, error) < 0)
+        if (consolidated_read(&stored, &root->entries, error) < 0 &&
+            !(forbids_missing && node_may_be_missing(store, error)))
             return -1;
         if (!is_usable(store, &stored.version)) {
             json_free(root->entries);
@@ -40,16 +43,29 @@ static int read_v2(kv_store *store, zarr_root_mode mode, zarr_root *root, error_
     return 0;
 }
 
+/* `error` holds the refusal of zarr.json, which stands unless there is a root of format 2. */
+static int read_past_refusal(kv_store *store, zarr_root_mode mode, zarr_root *root,
+                             error_report *error)
+{
+    error_report cause;
+    int status = read_v2(store, mode, true, root, &cause);
+    if (status < 0 && !node_may_be_missing(store, &cause))
+        *error = cause;
+    return root->format == 0 ? -1 : status;
+}
+
 int zarr_root_read(kv_store *store, zarr_root_mode mode, zarr_root *root, error_report *error)
 {
     if (mode >= ZARR_ROOT_TRUST_ENTRIES && kv_capabilities_of(store).is_amended)
         mode = ZARR_ROOT_ALONE;
     *root =
         (zarr_root){.node = {text_format(error, "%s", ""), .keeps_text = mode != ZARR_ROOT_ALONE}};
-    if (!root->node.prefix || zarr_nodes_read(store, 3, &root->node, 1, error) < 0)
+    if (!root->node.prefix)
         return -1;
+    if (zarr_nodes_read(store, 3, &root->node, 1, error) < 0)
+        return node_may_be_missing(store, error) ? read_past_refusal(store, mode, root, error) : -1;
     if (!is_found(&root->node))
-        return read_v2(store, mode, root, error);
+        return read_v2(store, mode, false, root, error);
 
     root->format = 3;
     root->has_version = true;
