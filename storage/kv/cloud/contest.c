@@ -12,7 +12,6 @@ enum {
     FIRST_PAUSE_MS = 10,
     LONGEST_PAUSE_MS = 500,
     LONGEST_CONTEST_MS = 2 * LEASE_DEAD_MS,
-    ALL_CONDITIONS = 1 << KV_IF_VERSION | 1 << KV_IF_ABSENT,
 };
 
 /* Another writer, as this contest has seen it. */
@@ -134,7 +133,7 @@ static int read_leases(contest *work, error_report *error)
         if (kv_is_key(other->key) && strcmp(other->key, work->store->lease.key) != 0)
             gets[count++] = (kv_request){KV_GET, other->key, .context = other, .is_step = true};
     }
-    if ((count > 0 && lease_probe(work->store, ALL_CONDITIONS, error) < 0) ||
+    if ((count > 0 && lease_probe_all(work->store, error) < 0) ||
         kv_run_all(store, gets, count, error) < 0)
         goto done;
     for (kv_request *get = gets; get < gets + count; get++)
@@ -248,10 +247,12 @@ static int run_contest(cloud_store *store, kv_claim *claims, size_t count, error
     int status = run_rounds(&work, error);
     if (drop_refused(&work) && status == 0)
         status = lease_publish(store, &store->http.base, error);
-    if (status == 0 && !admission.is_granted)
-        status = error_set(error, ERROR_IO,
-                           "another program is writing to the store, and the server ignores "
-                           "conditions on puts, so it can have only one writer at a time");
+    if (status == 0 && !admission.is_granted) {
+        error_format(error, ERROR_IO,
+                     "another program is writing to the store, and the server lacks "
+                     "conditional puts, so it can have only one writer at a time");
+        status = http_blame(&store->http, "try again when that has closed the store", error);
+    }
     size_t cursor = 0;
     for (rival *other; (other = map_next(&work.rivals, &cursor));)
         free(other);

@@ -11,6 +11,7 @@
 enum {
     REFRESH_MARGIN_SECONDS = 300,
     FAILURE_SECONDS = 2,
+    MAX_DOUBLINGS = 8,
     KEPT_SOURCES = 4
 };
 
@@ -21,6 +22,7 @@ typedef struct kept_credentials {
     bool usable;
     bool is_missing; /* the source is optional, and has never given any */
     bool is_missed;  /* a request was refused for that, so the source is worth asking again */
+    unsigned misses;
     cloud_credentials credentials;
     error_report error; /* why not usable */
 } kept_credentials;
@@ -104,6 +106,11 @@ static int renew_if_due(const credential_supply *supply, error_report *error)
         status < 0 && supply->is_optional && (entry->is_missing || !entry->has_outcome);
     entry->is_missed = false;
     keep_outcome(entry, status < 0 ? NULL : &fresh, error);
+    /* A public bucket may refuse every missing key, and each further look can take a second. */
+    if (entry->is_missing) {
+        entry->next_fetch = time(NULL) + (FAILURE_SECONDS << entry->misses);
+        entry->misses += entry->misses < MAX_DOUBLINGS;
+    }
     pthread_mutex_unlock(&lock);
     return 0;
 }

@@ -3,17 +3,22 @@
  *
  * Without an ETag, a date tells versions apart only once its second has passed. Failing that too,
  * the version of a range, such as a shard's index, is a hash of its bytes. A get on that condition
- * reads the range again afterwards. */
+ * reads the range again afterwards.
+ *
+ * Where a server knows no suffix ranges, the first reply only gives the object's size, and a second
+ * request names the same bytes by their offset. */
 #include "common/map.h"
 #include "storage/kv/cloud/cloud.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     HASHED = '~', /* starts such a version, which goes on with the range's offset and size */
     SETTLED_SECONDS = 2,
+    MAX_MISSED_SUFFIXES = 4,
 };
 
 static kv_version hash_range(kv_request *request)
@@ -60,11 +65,12 @@ static int add_range(http_call *call, const kv_request *request)
     uint64_t first = request->offset, length = request->limit ? request->limit : 1;
     if (request->operation == KV_GET)
         return 0;
-    if (request->operation == KV_GET_SUFFIX)
+    if (request->operation == KV_GET_SUFFIX &&
+        !((const cloud_store *)call->store)->ignores_suffixes)
         return header_add(&call->headers, &call->error, "Range: bytes=-%" PRIu64,
                           length < INT64_MAX ? length : INT64_MAX);
     /* A stat is a get of one byte, because a reply to HEAD cannot say what is missing. */
-    if (request->operation == KV_STAT)
+    if (request->operation != KV_GET_RANGE)
         return header_add(&call->headers, &call->error, "Range: bytes=0-0");
     if (first >= INT64_MAX || length >= INT64_MAX - first)
         return header_add(&call->headers, &call->error, "Range: bytes=%" PRIu64 "-", first);
@@ -103,15 +109,52 @@ static void read_hashed_again(http_store *store, kv_request *request)
     cloud_get(store, again, 0);
 }
 
+static void on_reply(http_call *call);
+
+static http_call next_call(const http_call *last)
+{
+    return (http_call){last->store,
+                       "GET",
+                       last->key,
+                       .get = last->get,
+                       .takes_whole = last->takes_whole,
+                       .misses = last->misses,
+                       .done = on_reply};
+}
+
+/* It misses again only if the object has changed its size meanwhile. */
+static void ask_by_offset(const http_call *last)
+{
+    http_call call = next_call(last);
+    uint64_t size = last->object_size, length = MIN(last->get->limit, size);
+    ((cloud_store *)last->store)->ignores_suffixes = true;
+    call.takes_whole = true;
+    call_send(&call,
+              ++call.misses > MAX_MISSED_SUFFIXES
+                  ? error_set(&call.error, ERROR_IO,
+                              "the server keeps sending a range that was not asked for")
+                  : header_add(&call.headers, &call.error, "Range: bytes=%" PRIu64 "-%" PRIu64,
+                               size - length, size - 1));
+}
+
 static void on_reply(http_call *call)
 {
     kv_request *request = call->get;
-    /* The range is past the end. A plain get, which we cut short, gives the size and version. */
-    if (call->status == 416 && call->headers) {
-        call_send(&(http_call){call->store, "GET", request->key, .get = request, .done = on_reply},
-                  0);
+    bool refuses_suffix =
+        request->operation == KV_GET_SUFFIX && (call->status == 400 || call->status == 501);
+    /* With 416 the range is past the end. A plain get, which we cut short, gives the size and
+     * version. */
+    if ((call->status == 416 || refuses_suffix) && call->headers) {
+        http_call plain = next_call(call);
+        call_send(&plain, 0);
         return;
     }
+    if (!call->failed && call->missed_suffix) {
+        ask_by_offset(call);
+        return;
+    }
+    if (call->misses > 0 && call->status == 200 && call->headers)
+        ((cloud_store *)call->store)->ignores_ranges = true;
     kv_status status = conclude(call, request);
     if (status != KV_OK)
         request->body.size = 0;
@@ -125,6 +168,9 @@ static void on_reply(http_call *call)
 
 void cloud_get(http_store *store, kv_request *request, unsigned delay)
 {
-    http_call call = {store, "GET", request->key, .get = request, .delay = delay, .done = on_reply};
+    http_call call = {store,           "GET",
+                      request->key,    .get = request,
+                      .delay = delay,  .takes_whole = ((cloud_store *)store)->ignores_ranges,
+                      .done = on_reply};
     call_send(&call, add_range(&call, request));
 }

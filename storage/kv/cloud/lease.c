@@ -168,9 +168,8 @@ int lease_probe(cloud_store *store, unsigned conditions, error_report *error)
     for (kv_condition condition = KV_IF_VERSION; condition <= KV_IF_ABSENT; condition++)
         if ((conditions >> condition & 1) && store->support[condition] == SUPPORT_UNKNOWN)
             probes[count++] =
-                (kv_request){KV_PUT,          lease->key,
-                             condition,       .parts = &other,
-                             .part_count = 1, .version = {"\"00000000000000000000000000000000\""},
+                (kv_request){KV_PUT,          lease->key,      condition,
+                             .parts = &other, .part_count = 1, .version = {PROBE_VERSION},
                              .is_step = true};
     if (kv_run_all(&store->http.base, probes, count, error) < 0)
         return -1;
@@ -178,4 +177,20 @@ int lease_probe(cloud_store *store, unsigned conditions, error_report *error)
         store->support[probe->condition] =
             probe->status == KV_CONFLICT ? SUPPORT_HONOURED : SUPPORT_IGNORED;
     return 0;
+}
+
+/* A server that refuses every version, the right one too, would pass lease_probe. */
+int lease_probe_all(cloud_store *store, error_report *error)
+{
+    cloud_lease *lease = &store->lease;
+    byte_view text = buffer_view(&lease->text);
+    kv_request put = {KV_PUT,         lease->key,      KV_IF_VERSION,
+                      .parts = &text, .part_count = 1, .version = lease->version,
+                      .is_step = true};
+    if (!store->has_matched && store->support[KV_IF_VERSION] != SUPPORT_IGNORED) {
+        if (kv_run_all(&store->http.base, &put, 1, error) < 0)
+            return -1;
+        lease->version = put.version;
+    }
+    return lease_probe(store, 1U << KV_IF_VERSION | 1U << KV_IF_ABSENT, error);
 }

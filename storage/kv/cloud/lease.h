@@ -12,6 +12,9 @@
 
 #include <pthread.h>
 
+/* No object has this version. */
+#define PROBE_VERSION "\"00000000000000000000000000000000\""
+
 /* The claim to write at all. No prefix is spelt so. */
 #define LEASE_ADMISSION "/"
 
@@ -24,7 +27,7 @@ enum {
 typedef enum cloud_support {
     SUPPORT_UNKNOWN,
     SUPPORT_HONOURED,
-    SUPPORT_IGNORED
+    SUPPORT_IGNORED /* or refused, and so no longer sent */
 } cloud_support;
 
 typedef struct cloud_lease {
@@ -55,6 +58,12 @@ typedef struct cloud_store {
     http_store http;
     _Atomic int64_t first_date;                      /* of any reply, or 0 */
     _Atomic cloud_support support[KV_IF_ABSENT + 1]; /* of each condition on a put */
+    /* What else has been learnt of the server. */
+    atomic_bool ignores_suffixes; /* but may serve other ranges */
+    atomic_bool ignores_ranges;
+    atomic_bool deletes_singly;
+    atomic_bool needs_bare_etags; /* in a condition: without their quotes */
+    atomic_bool has_matched;      /* a put on condition of a version has succeeded */
     /* For a provider that writes: the same place with a queue of its own, so that no renewal waits
      * behind a large upload. */
     kv_store *twin;
@@ -70,6 +79,8 @@ MUST_CHECK int lease_publish(cloud_store *store, kv_store *through, error_report
 MUST_CHECK int lease_withdraw(cloud_store *store, error_report *error);
 /* Finds out about the conditions whose bits are set, unless they are known. Needs a lease. */
 MUST_CHECK int lease_probe(cloud_store *store, unsigned conditions, error_report *error);
+/* Finds out all that a writer must know before it works beside another. */
+MUST_CHECK int lease_probe_all(cloud_store *store, error_report *error);
 /* These two need `lock`. Admission is not counted as a claim. Presence has no keys to lose. */
 bool lease_has_claims(const cloud_lease *lease, bool counts_presence);
 bool lease_is_trusted(const cloud_lease *lease);

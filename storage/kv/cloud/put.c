@@ -1,4 +1,8 @@
-/* Puts and deletes of one object. */
+/* Puts and deletes of one object.
+ *
+ * A server may refuse a condition that holds: it lacks conditions, or wants an ETag without its
+ * quotes. The put then looks at the object itself, and goes again in the next form. Only a lone
+ * writer ever drops a condition, since one who has met another has probed the server before. */
 #include "storage/kv/cloud/cloud.h"
 
 #include <stdlib.h>
@@ -12,6 +16,11 @@ typedef struct put_job {
     kv_request check; /* first, so that its end can find the job */
     http_store *store;
     kv_request *request;
+    kv_request plain; /* the request without its condition */
+    bool drops_condition;
+    bool goes_whole; /* however large it is */
+    bool was_bare;   /* these two are of the store, when the object was last sent */
+    bool had_matched;
     unsigned collisions;
     bool may_have_landed;
     kv_status if_not_landed;
@@ -66,20 +75,104 @@ static void check_whether_landed(put_job *job, kv_status otherwise)
 
 static void send_object(put_job *job, unsigned delay);
 
+static cloud_store *cloud_of(const put_job *job)
+{
+    return (cloud_store *)job->store;
+}
+
+/* Gives whether the condition holds, and otherwise ends the put. */
+static bool take_look(put_job *job)
+{
+    kv_status found = job->check.status;
+    if (found == (job->request->condition == KV_IF_ABSENT ? KV_ABSENT : KV_OK))
+        return true;
+    job->request->error = job->check.error;
+    if (found != KV_FAILED && job->may_have_landed)
+        check_whether_landed(job, KV_CONFLICT);
+    else
+        end_put(job, found == KV_FAILED ? KV_FAILED : KV_CONFLICT);
+    return false;
+}
+
+static void look(put_job *job, void (*done)(kv_request *))
+{
+    const kv_request *request = job->request;
+    job->check =
+        (kv_request){KV_STAT,      request->key,   request->condition, .version = request->version,
+                     .done = done, .is_step = true};
+    cloud_get(job->store, &job->check, 0);
+}
+
+static void send_without_condition(kv_request *check)
+{
+    put_job *job = (put_job *)check;
+    if (!take_look(job))
+        return;
+    job->drops_condition = true;
+    send_object(job, 0);
+}
+
+static void send_in_next_form(kv_request *check)
+{
+    put_job *job = (put_job *)check;
+    if (!take_look(job))
+        return;
+    job->drops_condition = job->was_bare;
+    cloud_of(job)->needs_bare_etags = true;
+    send_object(job, 0);
+}
+
+static bool is_large(const put_job *job)
+{
+    return !job->goes_whole &&
+           kv_parts_size(job->request) > job->store->provider->largest_single_put;
+}
+
+/* Gives whether the refusal may be one of the condition's form, and is being dealt with. */
+static bool mend_condition(put_job *job, http_refusal refusal)
+{
+    const kv_request *request = job->request;
+    bool is_probe = strcmp(request->version.tag, PROBE_VERSION) == 0;
+    bool is_unproven = request->condition == KV_IF_VERSION
+                           ? !job->had_matched
+                           : cloud_of(job)->support[request->condition] != SUPPORT_HONOURED;
+    if (refusal == REFUSED_UNSUPPORTED && is_probe) {
+        end_put(job, KV_OK); /* as if it had been ignored */
+    } else if (refusal == REFUSED_UNSUPPORTED && is_large(job)) {
+        job->goes_whole = true;
+        send_object(job, 0);
+    } else if (refusal == REFUSED_UNSUPPORTED && is_unproven) {
+        look(job, send_without_condition);
+    } else if (refusal == REFUSED_CONDITION && request->condition == KV_IF_VERSION && is_unproven &&
+               !is_probe) {
+        look(job, send_in_next_form);
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static void on_put(http_call *call)
 {
     put_job *job = call->context;
     kv_request *request = job->request;
+    bool had_condition = request->condition != KV_ALWAYS && !job->drops_condition;
     if (!call->failed) {
+        if (job->drops_condition)
+            cloud_of(job)->support[request->condition] = SUPPORT_IGNORED;
+        else if (request->condition == KV_IF_VERSION)
+            cloud_of(job)->has_matched = true;
         request->version = call->version;
         end_put(job, KV_OK);
         return;
     }
     /* A server may answer a condition on a missing key by saying that it is missing. */
-    bool conflict = request->condition != KV_ALWAYS &&
-                    (call->refusal == REFUSED_CONDITION || call->refusal == REFUSED_ABSENT);
+    bool conflict =
+        had_condition && (call->refusal == REFUSED_CONDITION || call->refusal == REFUSED_ABSENT);
     request->error = call->error;
     job->may_have_landed |= call->sends > 1;
+    if (had_condition && mend_condition(job, call->refusal))
+        return;
     if (call->refusal == REFUSED_COLLISION && job->collisions < MAX_COLLISIONS)
         send_object(job, http_backoff(10, job->collisions++, 1000));
     else if (job->may_have_landed && (conflict || call->refusal == REFUSED_UPLOAD_GONE))
@@ -90,29 +183,29 @@ static void on_put(http_call *call)
 
 static void send_object(put_job *job, unsigned delay)
 {
-    kv_request *request = job->request;
+    const kv_request *request = job->drops_condition ? &job->plain : job->request;
     const http_provider *provider = job->store->provider;
-    uint64_t size = kv_parts_size(request);
-    if (size > provider->largest_single_put) {
-        if (provider->put_in_parts(job->store, request, on_put, job, &request->error) < 0)
+    job->had_matched = cloud_of(job)->has_matched;
+    job->was_bare = cloud_of(job)->needs_bare_etags;
+    if (is_large(job)) {
+        if (provider->put_in_parts(job->store, request, on_put, job, &job->request->error) < 0)
             end_put(job, KV_FAILED);
         return;
     }
-    http_call call = {job->store,        "PUT",          request->key,   .parts = request->parts,
-                      .send_size = size, .delay = delay, .done = on_put, .context = job};
+    http_call call = {job->store,
+                      "PUT",
+                      request->key,
+                      .parts = request->parts,
+                      .send_size = kv_parts_size(request),
+                      .delay = delay,
+                      .done = on_put,
+                      .context = job};
     call_send(&call, provider->add_condition(&call, request));
 }
 
-/* Where the server ignores the condition, this writer is the only one, and can look for itself. */
-static void on_looked(kv_request *check)
+static bool lacks_condition(const http_store *store, const kv_request *request)
 {
-    put_job *job = (put_job *)check;
-    kv_status wanted = job->request->condition == KV_IF_ABSENT ? KV_ABSENT : KV_OK;
-    job->request->error = check->error;
-    if (check->status == wanted)
-        send_object(job, 0);
-    else
-        end_put(job, check->status == KV_FAILED ? KV_FAILED : KV_CONFLICT);
+    return ((const cloud_store *)store)->support[request->condition] == SUPPORT_IGNORED;
 }
 
 void cloud_put(http_store *store, kv_request *request)
@@ -122,15 +215,16 @@ void cloud_put(http_store *store, kv_request *request)
         kv_finish(&store->base, request, error_no_memory(&request->error));
         return;
     }
-    *job = (put_job){.store = store, .request = request};
-    if (cloud_honours(store, request, request->condition)) {
+    *job = (put_job){
+        .store = store,
+        .request = request,
+        .plain = {KV_PUT, request->key, .parts = request->parts, .part_count = request->part_count},
+        .drops_condition = lacks_condition(store, request)};
+    /* This writer is then the only one, and can look for itself. A step has looked already. */
+    if (job->drops_condition && !request->is_step)
+        look(job, send_without_condition);
+    else
         send_object(job, 0);
-        return;
-    }
-    job->check = (kv_request){
-        KV_STAT,           request->key,   request->condition, .version = request->version,
-        .done = on_looked, .is_step = true};
-    cloud_get(store, &job->check, 0);
 }
 
 static void on_delete(http_call *call)
@@ -149,5 +243,6 @@ static void on_delete(http_call *call)
 void cloud_delete(http_store *store, kv_request *request)
 {
     http_call call = {store, "DELETE", request->key, .done = on_delete, .context = request};
-    call_send(&call, store->provider->add_condition(&call, request));
+    call_send(&call,
+              lacks_condition(store, request) ? 0 : store->provider->add_condition(&call, request));
 }

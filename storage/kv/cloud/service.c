@@ -7,7 +7,10 @@
 #include <string.h>
 
 enum {
-    ATTEMPTS = 3,
+    ATTEMPTS = 5,
+    FEW_ATTEMPTS = 3,
+    FIRST_BACKOFF_MS = 100,
+    MAX_BACKOFF_MS = 900,
     MAX_REPLY_SIZE = 1 << 20
 };
 
@@ -22,6 +25,7 @@ static size_t receive(char *data, size_t size, size_t count, void *context)
 static int configure(service_call *call, CURL *easy, struct curl_slist **headers,
                      error_report *error)
 {
+    long patience = call->patience ? (long)call->patience : call->is_nearby ? 2 : 10;
     if (easy_configure(easy, call->url, call->settings->ca_bundle, error) < 0 ||
         (call->value && header_add(headers, error, "%s: %s", call->header, call->value) < 0) ||
         (call->sign && call->sign(call, headers, error) < 0))
@@ -29,8 +33,8 @@ static int configure(service_call *call, CURL *easy, struct curl_slist **headers
     if (curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method) ||
         (call->form && curl_easy_setopt(easy, CURLOPT_POSTFIELDS, call->form)) ||
         (call->is_nearby && curl_easy_setopt(easy, CURLOPT_NOPROXY, "*")) ||
-        curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, call->is_nearby ? 1L : 5L) ||
-        curl_easy_setopt(easy, CURLOPT_TIMEOUT, call->is_nearby ? 2L : 10L) ||
+        curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (patience + 1) / 2) ||
+        curl_easy_setopt(easy, CURLOPT_TIMEOUT, patience) ||
         curl_easy_setopt(easy, CURLOPT_HTTPHEADER, *headers) ||
         curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive) ||
         curl_easy_setopt(easy, CURLOPT_WRITEDATA, &call->reply))
@@ -38,28 +42,40 @@ static int configure(service_call *call, CURL *easy, struct curl_slist **headers
     return 0;
 }
 
+/* STS says these with the status 400. */
+static bool is_transient(long status, const char *code)
+{
+    return status == 429 || status >= 500 || strstr(code, "Throttl") ||
+           strcmp(code, "RequestLimitExceeded") == 0 || strcmp(code, "IDPCommunicationError") == 0;
+}
+
 static int perform(service_call *call, CURL *easy, error_report *error)
 {
-    CURLcode result = CURLE_OK;
-    for (long attempt = 0; attempt < ATTEMPTS; attempt++) {
-        nanosleep(&(struct timespec){.tv_nsec = attempt * 100000000}, NULL);
+    CURLcode result;
+    char code[64];
+    for (unsigned attempt = 1;; attempt++) {
+        long sent = 0;
         call->reply.size = 0;
         result = curl_easy_perform(easy);
         curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &call->status);
+        curl_easy_getinfo(easy, CURLINFO_REQUEST_SIZE, &sent);
+        call->is_connected = sent > 0;
         if (call->status == 0 && easy_lacked_descriptors(easy, result, error))
             return -1;
+        if (result == CURLE_OK && call->status == 200)
+            return buffer_append(&call->reply, "", 0, error);
+        xml_find(buffer_view(&call->reply), "Code", code, sizeof code);
         /* Away from its cloud nothing answers, and its users should hear so soon. */
-        if (result == CURLE_OK ? call->status != 429 && call->status < 500
-                               : call->is_nearby && call->status == 0)
+        if (attempt >= (call->is_nearby || result != CURLE_OK ? FEW_ATTEMPTS : ATTEMPTS) ||
+            (result == CURLE_OK ? !is_transient(call->status, code)
+                                : call->is_nearby && call->status == 0))
             break;
+        long pause = http_backoff(FIRST_BACKOFF_MS, attempt - 1, MAX_BACKOFF_MS);
+        nanosleep(&(struct timespec){.tv_nsec = pause * 1000000}, NULL);
     }
-    char code[64];
     if (result != CURLE_OK)
         return error_set(error, ERROR_IO, "%s", curl_easy_strerror(result));
-    if (call->status == 200)
-        return buffer_append(&call->reply, "", 0, error);
-    bool has_code = xml_find(buffer_view(&call->reply), "Code", code, sizeof code);
-    return error_set(error, ERROR_IO, "HTTP %ld%s%s", call->status, has_code ? " " : "", code);
+    return error_set(error, ERROR_IO, "HTTP %ld%s%s", call->status, *code ? " " : "", code);
 }
 
 int service_ask(service_call *call, error_report *error)

@@ -15,9 +15,11 @@ typedef struct service_call {
     /* Optional. */
     int (*sign)(const struct service_call *call, struct curl_slist **headers, error_report *error);
     const void *signer;
-    bool is_nearby; /* no proxy, and little patience */
+    bool is_nearby;    /* no proxy, and little patience */
+    unsigned patience; /* optional: in seconds */
 
     long status;       /* 0 when nothing answered */
+    bool is_connected; /* even if it did not answer */
     byte_buffer reply; /* the caller's to free; NUL-terminated after a success */
 } service_call;
 

@@ -86,6 +86,15 @@ const char *pool_variable(text_pool *pool, const char *name)
     return pool_keep(pool, copy) ? trim_blanks(copy) : NULL;
 }
 
+const char *pool_path(text_pool *pool, const char *variable, const char *usual)
+{
+    const char *path = either(pool_variable(pool, variable), usual);
+    if (strncmp(path, "~/", 2) != 0)
+        return path;
+    const char *home = pool_variable(pool, "HOME");
+    return home ? pool_keep(pool, text_format(ERROR_IGNORED, "%s%s", home, path + 1)) : NULL;
+}
+
 void pool_free(text_pool *pool)
 {
     for (size_t i = 0; i < pool->count; i++)
@@ -94,8 +103,7 @@ void pool_free(text_pool *pool)
     *pool = (text_pool){0};
 }
 
-static int read_count(const char *name, const char *text, long most, unsigned *count,
-                      error_report *error)
+int read_count(const char *name, const char *text, long most, unsigned *count, error_report *error)
 {
     char *end;
     long number = text ? strtol(text, &end, 10) : 0;
@@ -109,8 +117,9 @@ static int read_count(const char *name, const char *text, long most, unsigned *c
 int transport_settings_load(http_settings *settings, text_pool *pool, transport_profile profile,
                             error_report *error)
 {
-    settings->ca_bundle = either(either(pool_variable(pool, "AWS_CA_BUNDLE"), profile.ca_bundle),
-                                 pool_variable(pool, "CURL_CA_BUNDLE"));
+    settings->ca_bundle = either(
+        either(pool_variable(pool, "AWS_CA_BUNDLE"), profile.ca_bundle),
+        either(pool_variable(pool, "CURL_CA_BUNDLE"), pool_variable(pool, "REQUESTS_CA_BUNDLE")));
     if (read_count("AWS_MAX_ATTEMPTS or max_attempts",
                    either(pool_variable(pool, "AWS_MAX_ATTEMPTS"), profile.max_attempts), 1000,
                    &settings->max_attempts, error) < 0)

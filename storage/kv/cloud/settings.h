@@ -21,6 +21,9 @@ typedef struct text_pool {
 const char *pool_keep(text_pool *pool, char *text);
 /* An environment variable without the blanks around it, or NULL where it is missing or blank. */
 const char *pool_variable(text_pool *pool, const char *name);
+/* The path in a variable, or else the usual one, with "~/" spelt out. NULL where that needs a home,
+ * and there is none. */
+const char *pool_path(text_pool *pool, const char *variable, const char *usual);
 void pool_free(text_pool *pool);
 
 static inline const char *either(const char *first, const char *second)
@@ -30,6 +33,9 @@ static inline const char *either(const char *first, const char *second)
 
 /* Whether a setting, which may be NULL, is this word in any case. */
 bool is_word(const char *value, const char *word);
+/* A whole number from 1 to `most`, or 0 where `text` is NULL. */
+MUST_CHECK int read_count(const char *name, const char *text, long most, unsigned *count,
+                          error_report *error);
 /* In place. */
 char *trim_blanks(char *text);
 

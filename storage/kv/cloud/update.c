@@ -37,6 +37,13 @@ static void end_update(update_job *job, kv_status status)
 
 static void read_current(update_job *job);
 
+static int give_up(update_job *job)
+{
+    error_format(&job->step.error, ERROR_IO, "other writers changed it first, %d times in a row",
+                 MAX_CONFLICTS);
+    return http_blame(job->store, "let fewer writers share it", &job->step.error);
+}
+
 static void on_written(kv_request *step)
 {
     update_job *job = (update_job *)step;
@@ -45,9 +52,7 @@ static void on_written(kv_request *step)
     else if (job->conflicts++ < MAX_CONFLICTS)
         read_current(job);
     else
-        end_update(job,
-                   error_set(&step->error, ERROR_IO,
-                             "other writers changed it first, %d times in a row", MAX_CONFLICTS));
+        end_update(job, give_up(job));
 }
 
 static kv_decision run_change(update_job *job, const byte_view *current)

@@ -6,8 +6,9 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-static int close_on_exec(void *context, curl_socket_t socket, curlsocktype purpose)
+int easy_prepare_socket(void *context, curl_socket_t socket, curlsocktype purpose)
 {
     (void)context;
     (void)purpose;
@@ -19,6 +20,11 @@ static int close_on_exec(void *context, curl_socket_t socket, curlsocktype purpo
 static bool trust_one_bundle(CURL *easy, const char *ca_bundle)
 {
     char *usual = NULL;
+    struct stat status;
+    /* Python's requests takes a directory for its bundle too. */
+    if (ca_bundle && stat(ca_bundle, &status) == 0 && S_ISDIR(status.st_mode))
+        return !curl_easy_setopt(easy, CURLOPT_CAPATH, ca_bundle) &&
+               !curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
     curl_easy_getinfo(easy, CURLINFO_CAINFO, &usual);
     if (ca_bundle || usual)
         (void)curl_easy_setopt(easy, CURLOPT_CAPATH, NULL); /* not every TLS library has one */
@@ -30,7 +36,7 @@ int easy_configure(CURL *easy, const char *url, const char *ca_bundle, error_rep
     if (curl_easy_setopt(easy, CURLOPT_URL, url) ||
         curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https") ||
         curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
-        curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, close_on_exec) ||
+        curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, easy_prepare_socket) ||
         curl_easy_setopt(easy, CURLOPT_USERAGENT, "vol-zarr/" VOL_ZARR_VERSION) ||
         !trust_one_bundle(easy, ca_bundle))
         return error_set(error, ERROR_IO, "libcurl refused an option");

@@ -15,6 +15,8 @@
 /* Verified TLS, HTTP and HTTPS alone, no signals, and no socket left to a program that is run. */
 MUST_CHECK int easy_configure(CURL *easy, const char *url, const char *ca_bundle,
                               error_report *error);
+/* What easy_configure has libcurl do with a new socket. */
+int easy_prepare_socket(void *context, curl_socket_t socket, curlsocktype purpose);
 /* Whether a transfer that never connected failed for want of a file descriptor. If so, it fills
  * the report. */
 bool easy_lacked_descriptors(CURL *easy, CURLcode result, error_report *error);

@@ -27,13 +27,16 @@ typedef enum http_outcome {
     HTTP_ACCEPTED,
     HTTP_FINAL,
     HTTP_RETRY,
-    HTTP_CORRECTED /* a setting was wrong and is mended: try again at once */
+    HTTP_CORRECTED, /* a setting was wrong and is mended: try again at once */
+    HTTP_REDIRECTED /* the call's `redirect` says where to go on */
 } http_outcome;
 
 /* What a server meant by refusing a call. */
 typedef enum http_refusal {
     REFUSED_OTHERWISE,
     REFUSED_ABSENT,      /* the object is not there, as opposed to its bucket or the right to it */
+    REFUSED_FORBIDDEN,   /* with no reason, as some servers do when the object is not there */
+    REFUSED_UNSUPPORTED, /* the server lacks what the call needs, or does not understand it */
     REFUSED_CONDITION,   /* the call's condition does not hold */
     REFUSED_COLLISION,   /* another write was under way, which says nothing of the condition */
     REFUSED_UPLOAD_GONE, /* an upload in parts is over, perhaps because it succeeded */
@@ -75,10 +78,14 @@ struct http_store {
     kv_identity identity;
 
     /* The transport's own. */
-    _Atomic uint64_t last_moved; /* when any call last sent or received a byte */
+    _Atomic uint64_t last_moved;         /* when any call last sent or received a byte */
+    _Atomic unsigned fastest_connection; /* in milliseconds, rounded up; 0 before the first */
+    atomic_bool mislabels;               /* the server has named a Content-Encoding that is none */
     struct call_queue {
         unsigned generation; /* of the process that the rest is true of */
         unsigned in_flight;
+        unsigned window;   /* as many as the server seems to bear, or 0 for no such limit */
+        unsigned answered; /* since that changed */
         http_call *first_waiting;
         http_call *last_waiting;
     } queue;
@@ -101,7 +108,10 @@ typedef struct http_attempt {
     uint64_t started;
     uint64_t last_moved;
     int64_t moved;
+    int socket;      /* the last that it opened */
+    uint64_t opened; /* when it opened the first, or 0 */
     bool is_connected;
+    bool was_dropped; /* by a server that had no room for the connection */
     uint64_t sent;
     size_t part; /* where the next byte to send is */
     size_t part_offset;
@@ -109,7 +119,8 @@ typedef struct http_attempt {
     bool body_begun;
     bool cut_short; /* by us, having all that was wanted */
     bool refused;   /* by us; the call's error says why */
-    uint64_t skip;  /* bytes to drop, and then to keep */
+    bool needs_decoding;
+    uint64_t skip; /* bytes to drop, and then to keep */
     uint64_t keep;
     char cause[256];
 } http_attempt;
@@ -128,6 +139,8 @@ struct http_call {
     kv_request *get;               /* takes the body of a success */
     const char *expects;           /* for the provider: the element that a good reply has */
     unsigned delay;                /* milliseconds to wait first */
+    bool takes_whole;              /* for a suffix, however much comes before it */
+    unsigned misses;               /* of that suffix, by earlier calls */
     bool cleans_up;                /* worth a try even when the server seems down */
     void (*done)(http_call *call); /* must be brief; the call is freed afterwards */
     void *context;
@@ -137,7 +150,8 @@ struct http_call {
     http_refusal refusal;
     kv_version version;
     uint64_t object_size;
-    unsigned sends; /* past 1, an earlier request may have taken effect */
+    bool missed_suffix; /* the reply gave the object's size, and not the bytes at its end */
+    unsigned sends;     /* past 1, an earlier request may have taken effect */
     byte_buffer reply;
     error_report error;
 
@@ -147,6 +161,9 @@ struct http_call {
     bool is_pending;       /* the reply says that a copy is still under way */
     bool has_renewed;      /* since the last attempt */
     char body_digest[DIGEST_TEXT_SIZE]; /* kept between attempts */
+    /* Of a chain of redirects. The transport frees them, and a retry starts without them. */
+    char *redirect;
+    struct curl_slist *cookies;
 
     /* The transport's own. */
     struct call_progress {
@@ -158,6 +175,9 @@ struct http_call {
         uint64_t first_failure;
         unsigned attempts;
         unsigned corrections;
+        unsigned redirects;
+        unsigned drops;
+        bool ignores_encoding;
     } progress;
 };
 
@@ -176,6 +196,9 @@ void call_send(http_call *call, int status);
 const char *call_header(const http_call *call, const char *name);
 /* The scheme, host and port of the current attempt. Gives `origin`. */
 const char *call_origin(const http_call *call, char origin[ORIGIN_SIZE]);
+/* For a failure that no one call shows: puts the store's endpoint before it, and advice after it.
+ * Gives -1. */
+int http_blame(http_store *store, const char *advice, error_report *error);
 /* Whether any server means by this status that a later try may succeed. */
 bool http_status_is_transient(long status);
 /* A random time between half and all of `base` doubled `doublings` times, within `most`. */

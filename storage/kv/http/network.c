@@ -15,10 +15,12 @@
 
 enum {
     MAX_THREADS = 8,
-    DEFAULT_CONNECTIONS = 64,
     CALLS_BEFORE_NEXT_THREAD = 16,
     KEPT_CONNECTIONS = 1024,
-    WATCH_INTERVAL_MS = 250
+    WATCH_INTERVAL_MS = 250,
+    /* A dropped connection is worth noticing soon, until TCP would have tried again by itself. */
+    CLOSE_WATCH_INTERVAL_MS = 10,
+    CLOSE_WATCH_MS = 1000
 };
 
 typedef struct network_thread {
@@ -32,6 +34,7 @@ typedef struct network_thread {
     /* The thread's own. */
     http_call *pending; /* between attempts */
     unsigned running;
+    uint64_t last_began;
     unsigned most_running; /* lowered when descriptors run out; 0 until the thread is alone */
     bool is_alone;
 } network_thread;
@@ -97,17 +100,11 @@ static void deliver(http_call *call)
     push(&thread->arrivals, call);
 }
 
-unsigned http_connections(const http_store *store)
-{
-    return store->base.settings.connections ? store->base.settings.connections
-                                            : DEFAULT_CONNECTIONS;
-}
-
 static void hand_out_calls(http_store *store)
 {
     struct call_queue *queue = &store->queue;
     http_call *call;
-    while ((call = queue->first_waiting) && queue->in_flight < http_connections(store)) {
+    while ((call = queue->first_waiting) && queue->in_flight < crowding_window(store)) {
         queue->first_waiting = call->progress.next;
         queue->in_flight++;
         call->progress.thread = choose_thread();
@@ -172,15 +169,40 @@ static void renew_credentials(executor_job *job)
     pthread_mutex_unlock(&lock);
 }
 
+/* The call gives up its place, and is the first to get another. */
+static void requeue(http_call *call)
+{
+    struct call_queue *queue = &call->store->queue;
+    pthread_mutex_lock(&lock);
+    call->progress.thread->load--;
+    queue->in_flight--;
+    if (!queue->first_waiting)
+        queue->last_waiting = call;
+    push(&queue->first_waiting, call);
+    hand_out_calls(call->store);
+    pthread_mutex_unlock(&lock);
+}
+
+static void take_reply(network_thread *thread, http_call *call, CURLcode result)
+{
+    http_outcome outcome = reply_classify(call, result);
+    pthread_mutex_lock(&lock);
+    bool is_one_too_many = crowding_adapt(call, outcome);
+    pthread_mutex_unlock(&lock);
+    if (!attempt_end(call, outcome, is_one_too_many))
+        retire(call);
+    else if (is_one_too_many)
+        requeue(call);
+    else
+        push(&thread->pending, call);
+}
+
 static void end_transfer(network_thread *thread, http_call *call, CURLcode result)
 {
     thread->running--;
     if (!reply_lacked_descriptors(call, result)) {
         thread->most_running += thread->most_running < UINT_MAX;
-        if (attempt_end(call, result))
-            push(&thread->pending, call);
-        else
-            retire(call);
+        take_reply(thread, call, result);
         return;
     }
     attempt_discard(call);
@@ -205,6 +227,7 @@ static void begin_transfer(network_thread *thread, http_call *call)
         return;
     }
     thread->running++;
+    thread->last_began = call->attempt->started;
     if (curl_multi_add_handle(thread->multi, call->attempt->easy) != CURLM_OK)
         end_transfer(thread, call, CURLE_OUT_OF_MEMORY);
 }
@@ -222,7 +245,7 @@ static void begin_due_calls(network_thread *thread)
     thread->pending = NULL;
     for (http_call *call; (call = next);) {
         next = call->progress.next;
-        if (call->progress.due <= now && has_room(thread))
+        if ((call->progress.due <= now || transfer_is_interrupted(call)) && has_room(thread))
             begin_transfer(thread, call);
         else
             push(&thread->pending, call);
@@ -304,7 +327,11 @@ static int time_to_wait(const network_thread *thread)
 {
     if (thread->running == 0 && (thread->is_alone || !has_room(thread)))
         return 0;
-    uint64_t now = http_now(), soonest = now + (thread->running > 0 ? WATCH_INTERVAL_MS : INT_MAX);
+    uint64_t now = http_now();
+    bool is_connecting = thread->running > 0 && now < thread->last_began + CLOSE_WATCH_MS;
+    uint64_t soonest = now + (is_connecting                            ? CLOSE_WATCH_INTERVAL_MS
+                              : thread->running > 0 || thread->pending ? WATCH_INTERVAL_MS
+                                                                       : INT_MAX);
     const http_call *call = has_room(thread) ? thread->pending : NULL;
     for (; call; call = call->progress.next)
         soonest = call->progress.due < soonest ? call->progress.due : soonest;

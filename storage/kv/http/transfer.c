@@ -1,10 +1,10 @@
+#include "common/interrupt.h"
 #include "common/limits.h"
 #include "storage/kv/http/internal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum {
     MAX_REPLY_SIZE = 64 << 20,
@@ -23,13 +23,6 @@ _Static_assert(sizeof((http_attempt *)0)->cause >= CURL_ERROR_SIZE, "libcurl's m
 static uint64_t smaller(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
-}
-
-uint64_t http_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
 int call_add_query(http_call *call, const char *name, const char *value)
@@ -79,13 +72,14 @@ static size_t send_body(char *into, size_t size, size_t count, void *context)
 }
 
 /* Reads "bytes FIRST-LAST/TOTAL". */
-static int read_content_range(http_call *call, uint64_t *first)
+static int read_content_range(http_call *call, uint64_t *first, uint64_t *last)
 {
     const char *range = call_header(call, "Content-Range");
     const char *total = range ? strchr(range, '/') : NULL;
     char *end = NULL;
     if (total && strncmp(range, "bytes ", 6) == 0) {
-        *first = strtoull(range + 6, NULL, 10);
+        *first = strtoull(range + 6, &end, 10);
+        *last = strtoull(end + (*end == '-'), NULL, 10);
         call->object_size = strtoull(total + 1, &end, 10);
     }
     if (!end || end == total + 1)
@@ -107,18 +101,30 @@ static int find_wanted_range(http_call *call, uint64_t size, uint64_t *offset, u
     return 0;
 }
 
+/* Servers also repeat whatever an uploader called the encoding, such as "aws-chunked". */
+static bool is_compressed(const http_call *call)
+{
+    const char *coding =
+        call->store->provider->is_any_server ? call_header(call, "Content-Encoding") : NULL;
+    return coding && (strcasestr(coding, "gzip") || strcasestr(coding, "deflate") ||
+                      strcasestr(coding, "zstd") || strcasecmp(coding, "br") == 0);
+}
+
 /* Decides which bytes of a 2xx body to keep, since a server may ignore Range or widen it. */
 static int begin_body(http_call *call)
 {
     http_attempt *attempt = call->attempt;
     curl_off_t length = -1;
-    uint64_t first = 0, offset;
+    uint64_t first = 0, last = 0, offset;
     attempt->body_begun = true;
     call->get->body.size = 0;
     curl_easy_getinfo(attempt->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
-    bool is_decoded = call->store->provider->is_any_server && call_header(call, "Content-Encoding");
+    bool is_decoded = is_compressed(call);
+    if ((attempt->needs_decoding = is_decoded && call->progress.ignores_encoding))
+        return error_set(&call->error, ERROR_IO, "libcurl cannot decode the Content-Encoding %s",
+                         call_header(call, "Content-Encoding"));
     call->object_size = length < 0 || is_decoded ? UNKNOWN_SIZE : (uint64_t)length;
-    if (call->status == 206 && read_content_range(call, &first) < 0)
+    if (call->status == 206 && read_content_range(call, &first, &last) < 0)
         return -1;
     if (call->object_size == UNKNOWN_SIZE) {
         attempt->keep = UNKNOWN_SIZE;
@@ -126,6 +132,13 @@ static int begin_body(http_call *call)
     }
     if (find_wanted_range(call, call->object_size, &offset, &attempt->keep) < 0)
         return -1;
+    call->missed_suffix = call->get->operation == KV_GET_SUFFIX && attempt->keep > 0 &&
+                          (call->status == 206 ? offset < first || last + 1 < call->object_size
+                                               : offset > MAX_DRAINED_SIZE && !call->takes_whole);
+    if (call->missed_suffix) {
+        attempt->keep = 0;
+        return 0;
+    }
     if (offset < first)
         return error_set(&call->error, ERROR_IO, "the server sent a range that was not asked for");
     attempt->skip = offset - first;
@@ -226,7 +239,24 @@ static int count_send(void *context, char *server, char *client, int server_port
     http_call *call = context;
     call->sends++;
     call->attempt->is_connected = true;
+    crowding_note_connected(call);
     return CURL_PREREQFUNC_OK;
+}
+
+static int note_socket(void *context, curl_socket_t socket, curlsocktype purpose)
+{
+    crowding_note_socket(context, socket);
+    return easy_prepare_socket(NULL, socket, purpose);
+}
+
+/* A writer's own steps go on, since they may store what the cache has given up. */
+bool transfer_is_interrupted(http_call *call)
+{
+    if (!interrupt_is_pending() ||
+        (call->store->base.is_writable && (!call->get || call->get->is_step)))
+        return false;
+    error_format(&call->error, ERROR_IO, "interrupted");
+    return true;
 }
 
 /* libcurl's own low-speed limit can take twice the time that it is given. A transfer gets longer
@@ -239,6 +269,10 @@ static int watch_silence(void *context, curl_off_t to_receive, curl_off_t receiv
     http_call *call = context;
     http_attempt *attempt = call->attempt;
     uint64_t now = http_now(), timeout = (uint64_t)call->store->settings->timeout * 1000;
+    attempt->refused |= transfer_is_interrupted(call);
+    attempt->was_dropped = !attempt->refused && (attempt->was_dropped || crowding_finds_drop(call));
+    if (attempt->refused || attempt->was_dropped)
+        return true;
     if (received + sent != attempt->moved) {
         attempt->moved = received + sent;
         attempt->last_moved = now;
@@ -278,6 +312,8 @@ http_readiness transfer_configure(http_call *call)
     if (store->provider->address(call) < 0)
         return HTTP_FAILED;
     http_readiness readiness = store->provider->prepare(call);
+    if (readiness == HTTP_FAILED)
+        return http_blame(call->store, NULL, &call->error);
     if (readiness != HTTP_READY)
         return readiness;
     if (easy_configure(easy, (const char *)attempt->url.data, store->settings->ca_bundle,
@@ -288,6 +324,10 @@ http_readiness transfer_configure(http_call *call)
         curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, attempt->cause) ||
         curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive_body) ||
         curl_easy_setopt(easy, CURLOPT_WRITEDATA, call) ||
+        curl_easy_setopt(easy, CURLOPT_HTTP_CONTENT_DECODING,
+                         (long)!call->progress.ignores_encoding) ||
+        curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, note_socket) ||
+        curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, call) ||
         curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, count_send) ||
         curl_easy_setopt(easy, CURLOPT_PREREQDATA, call) ||
         curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)store->settings->timeout) ||

@@ -4,8 +4,9 @@
 
 #include "common/buffer.h"
 
-/* Gives what a shell command printed, which lies in `output`, or NULL when it failed. */
-MUST_CHECK const char *command_output(const char *command, byte_buffer *output,
-                                      error_report *error);
+/* Fills an empty buffer with what a shell command printed. One that takes more than `timeout`
+ * seconds is killed. */
+MUST_CHECK int command_output(const char *command, unsigned timeout, byte_buffer *output,
+                              error_report *error);
 
 #endif

@@ -1,6 +1,7 @@
 #include "storage/kv/cloud/aws/profile.h"
 
 #include "common/encoding.h"
+#include "storage/kv/descriptors.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -109,22 +110,22 @@ static int parse_file(file_parser *parser, char *text, const char *path, error_r
     return 0;
 }
 
+/* As in botocore, a file that cannot be read counts as absent. */
 static int load_file(aws_profiles *profiles, const char *variable, const char *usual,
                      bool is_config, error_report *error)
 {
-    const char *path = pool_variable(&profiles->texts, variable);
-    const char *home = pool_variable(&profiles->texts, "HOME");
-    path = path ? path : usual;
-    if (strncmp(path, "~/", 2) == 0)
-        path =
-            home ? pool_keep(&profiles->texts, text_format(error, "%s%s", home, path + 1)) : NULL;
+    const char *path = pool_path(&profiles->texts, variable, usual);
     if (!path)
         return 0;
     byte_buffer text = {0};
     char *content = read_text_file(path, &text, error);
     if (!content) {
         buffer_free(&text);
-        return error->system_code == ENOENT || error->system_code == ENOTDIR ? 0 : -1;
+        if (error->system_code == 0 || error->system_code == ENOMEM || descriptors_ran_out(error))
+            return -1;
+        if (error->system_code != ENOENT && error->system_code != ENOTDIR)
+            profiles->unread = pool_keep(&profiles->texts, strdup(error->message));
+        return 0;
     }
     if (!pool_keep(&profiles->texts, (char *)text.data))
         return error_no_memory(error);
@@ -135,15 +136,16 @@ int profiles_load(aws_profiles *profiles, error_report *error)
 {
     if (load_file(profiles, "AWS_CONFIG_FILE", "~/.aws/config", true, error) < 0)
         return -1;
+    profiles->config_count = profiles->entry_count;
     return load_file(profiles, "AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials", false, error);
 }
 
 /* The last entry wins, and so the credentials file. */
-static const char *look_up(const aws_profiles *profiles, bool is_service, const char *section,
-                           const char *key)
+static const char *look_up(const profile_entry *entries, size_t first, size_t end, bool is_service,
+                           const char *section, const char *key)
 {
-    for (size_t i = profiles->entry_count; section && i-- > 0;) {
-        const profile_entry *entry = &profiles->entries[i];
+    for (size_t i = end; section && i-- > first;) {
+        const profile_entry *entry = &entries[i];
         if (entry->is_service == is_service && strcmp(entry->section, section) == 0 &&
             (!key || (entry->key && ascii_casecmp(entry->key, key) == 0)))
             return entry->value;
@@ -153,12 +155,20 @@ static const char *look_up(const aws_profiles *profiles, bool is_service, const 
 
 const char *profiles_get(const aws_profiles *profiles, const char *profile, const char *key)
 {
-    return look_up(profiles, false, profile, key);
+    return look_up(profiles->entries, 0, profiles->entry_count, false, profile, key);
+}
+
+const char *profiles_get_in(const aws_profiles *profiles, bool is_config, const char *profile,
+                            const char *key)
+{
+    size_t border = profiles->config_count;
+    return look_up(profiles->entries, is_config ? 0 : border,
+                   is_config ? border : profiles->entry_count, false, profile, key);
 }
 
 const char *profiles_get_service(const aws_profiles *profiles, const char *name, const char *key)
 {
-    return look_up(profiles, true, name, key);
+    return look_up(profiles->entries, 0, profiles->entry_count, true, name, key);
 }
 
 void profiles_free(aws_profiles *profiles)

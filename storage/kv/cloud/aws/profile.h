@@ -12,6 +12,8 @@ typedef struct aws_profiles {
     struct profile_entry *entries;
     size_t entry_count;
     size_t entry_capacity;
+    size_t config_count; /* the first entries, which are the config file's */
+    const char *unread;  /* why a file that is there counts as absent, or NULL */
     text_pool texts;
 } aws_profiles;
 
@@ -20,6 +22,9 @@ void profiles_free(aws_profiles *profiles);
 
 /* A NULL `key` asks whether the profile is there. "s3.name" is a setting nested under "s3 =". */
 const char *profiles_get(const aws_profiles *profiles, const char *profile, const char *key);
+/* The same, from one of the two files. */
+const char *profiles_get_in(const aws_profiles *profiles, bool is_config, const char *profile,
+                            const char *key);
 /* From a [services NAME] section. */
 const char *profiles_get_service(const aws_profiles *profiles, const char *name, const char *key);
 

@@ -8,6 +8,7 @@ typedef struct settings_reader {
     aws_profiles *profiles;
     const char *profile;
     error_report *error;
+    bool is_base; /* the profile is a role's source_profile */
 } settings_reader;
 
 static const char *variable(const settings_reader *reader, const char *name)
@@ -34,7 +35,14 @@ bool aws_region_is_valid(const char *region)
 
 const char *aws_domain(const char *region)
 {
-    return strncmp(region, "cn-", 3) == 0 ? "amazonaws.com.cn" : "amazonaws.com";
+    static const char *const partitions[][2] = {
+        {"cn-", "amazonaws.com.cn"},    {"eusc-", "amazonaws.eu"},
+        {"us-iso-", "c2s.ic.gov"},      {"us-isob-", "sc2s.sgov.gov"},
+        {"eu-isoe-", "cloud.adc-e.uk"}, {"us-isof-", "csp.hci.ic.gov"}};
+    for (size_t i = 0; i < COUNT_OF(partitions); i++)
+        if (strncmp(region, partitions[i][0], strlen(partitions[i][0])) == 0)
+            return partitions[i][1];
+    return "amazonaws.com";
 }
 
 static const char *find_endpoint(const settings_reader *reader, const char *name, const char *key)
@@ -76,31 +84,102 @@ static int find_keys(const settings_reader *reader, const char *key_id, const ch
 
 static int find_environment_keys(const settings_reader *reader, credential_source *source)
 {
-    return find_keys(reader, variable(reader, "AWS_ACCESS_KEY_ID"),
-                     variable(reader, "AWS_SECRET_ACCESS_KEY"),
-                     variable(reader, "AWS_SESSION_TOKEN"), source);
+    return find_keys(
+        reader, variable(reader, "AWS_ACCESS_KEY_ID"), variable(reader, "AWS_SECRET_ACCESS_KEY"),
+        either(variable(reader, "AWS_SESSION_TOKEN"), variable(reader, "AWS_SECURITY_TOKEN")),
+        source);
 }
 
-static int find_profile_keys(const settings_reader *reader, credential_source *source)
+/* A key's parts all come from one file, unless only both together have a whole one. */
+static int find_file_keys(const settings_reader *reader, bool is_config, credential_source *source)
 {
-    return find_keys(reader, in_profile(reader, "aws_access_key_id"),
-                     in_profile(reader, "aws_secret_access_key"),
-                     in_profile(reader, "aws_session_token"), source);
+    const aws_profiles *profiles = reader->profiles;
+    const char *name = reader->profile;
+    const char *key_id = profiles_get_in(profiles, is_config, name, "aws_access_key_id");
+    if (!key_id && (!is_config || !in_profile(reader, "aws_secret_access_key")))
+        return 0;
+    return find_keys(reader, key_id, in_profile(reader, "aws_secret_access_key"),
+                     either(profiles_get_in(profiles, is_config, name, "aws_session_token"),
+                            profiles_get_in(profiles, is_config, name, "aws_security_token")),
+                     source);
+}
+
+static int find_shared_keys(const settings_reader *reader, credential_source *source)
+{
+    return find_file_keys(reader, false, source);
+}
+
+static int find_config_keys(const settings_reader *reader, credential_source *source)
+{
+    return find_file_keys(reader, true, source);
+}
+
+/* The profile that a role takes its credentials from has no use for the environment's. */
+static const char *identity_setting(const settings_reader *reader, const char *name,
+                                    const char *key)
+{
+    return reader->is_base ? in_profile(reader, key) : setting(reader, name, key);
 }
 
 static int find_web_identity(const settings_reader *reader, credential_source *source)
 {
-    const char *file = variable(reader, "AWS_WEB_IDENTITY_TOKEN_FILE");
+    const char *file =
+        identity_setting(reader, "AWS_WEB_IDENTITY_TOKEN_FILE", "web_identity_token_file");
     if (!file)
         return 0;
-    *source =
-        (credential_source){SOURCE_WEB_IDENTITY, .token_file = file, .url = token_service(reader),
-                            .role = setting(reader, "AWS_ROLE_ARN", "role_arn"),
-                            .session_name = variable(reader, "AWS_ROLE_SESSION_NAME")};
+    *source = (credential_source){
+        SOURCE_WEB_IDENTITY, .token_file = file, .url = token_service(reader),
+        .role = identity_setting(reader, "AWS_ROLE_ARN", "role_arn"),
+        .session_name = identity_setting(reader, "AWS_ROLE_SESSION_NAME", "role_session_name")};
     if (!source->role)
         return error_set(reader->error, ERROR_INVALID,
-                         "AWS_WEB_IDENTITY_TOKEN_FILE is set, but AWS_ROLE_ARN is not");
+                         "AWS_WEB_IDENTITY_TOKEN_FILE or web_identity_token_file is set, but "
+                         "AWS_ROLE_ARN is not, nor role_arn");
     return 1;
+}
+
+static int find_login(const settings_reader *reader, credential_source *source)
+{
+    const char *session = in_profile(reader, "login_session");
+    if (!session)
+        return 0;
+    text_pool *texts = &reader->profiles->texts;
+    const char *folder = pool_path(texts, "AWS_LOGIN_CACHE_DIRECTORY", "~/.aws/login/cache");
+    byte_view text = {(const uint8_t *)session, strlen(session)};
+    uint8_t digest[DIGEST_SIZE];
+    char name[DIGEST_TEXT_SIZE];
+    if (digest_parts(&text, 0, text.size, digest, reader->error) < 0)
+        return -1;
+    char *file =
+        text_format(reader->error, "%s/%s.json", either(folder, "~"), digest_spell(digest, name));
+    *source = (credential_source){SOURCE_LOGIN, .token_file = pool_keep(texts, file)};
+    return 1;
+}
+
+static int find_process(const settings_reader *reader, credential_source *source)
+{
+    const char *command = in_profile(reader, "credential_process");
+    if (command)
+        *source = (credential_source){SOURCE_PROCESS, .command = command};
+    return command != NULL;
+}
+
+/* The search ends here, or else the program would run as someone whom the user did not mean. */
+static int refuse_profile(const settings_reader *reader, const char *why, credential_source *source)
+{
+    char *refusal = text_format(reader->error,
+                                "the AWS profile %s %s: use one with \"credential_process = aws "
+                                "configure export-credentials --profile %s\"",
+                                reader->profile, why, reader->profile);
+    *source = (credential_source){.refusal = pool_keep(&reader->profiles->texts, refusal)};
+    return 1;
+}
+
+static int find_single_sign_on(const settings_reader *reader, credential_source *source)
+{
+    return in_profile(reader, "sso_session") || in_profile(reader, "sso_start_url")
+               ? refuse_profile(reader, "uses single sign-on", source)
+               : 0;
 }
 
 static int find_container(const settings_reader *reader, credential_source *source)
@@ -125,19 +204,48 @@ static int find_instance(const settings_reader *reader, credential_source *sourc
         return 0;
     const char *url =
         setting(reader, "AWS_EC2_METADATA_SERVICE_ENDPOINT", "ec2_metadata_service_endpoint");
-    *source = (credential_source){SOURCE_INSTANCE, .url = either(url, "http://169.254.169.254")};
-    return 1;
+    const char *only_v2 =
+        setting(reader, "AWS_EC2_METADATA_V1_DISABLED", "ec2_metadata_v1_disabled");
+    const char *patience =
+        setting(reader, "AWS_METADATA_SERVICE_TIMEOUT", "metadata_service_timeout");
+    *source = (credential_source){SOURCE_INSTANCE, .url = either(url, "http://169.254.169.254"),
+                                  .needs_session = is_word(only_v2, "true")};
+    return read_count("AWS_METADATA_SERVICE_TIMEOUT or metadata_service_timeout",
+                      either(patience, "1"), 3600, &source->patience, reader->error) < 0
+               ? -1
+               : 1;
 }
 
-static int find_in_profile(const settings_reader *reader, credential_source *source);
+typedef int (*finder)(const settings_reader *reader, credential_source *source);
+
+static int find_first(const settings_reader *reader, const finder *finders,
+                      credential_source *source)
+{
+    int found = 0;
+    while (found == 0 && *finders)
+        found = (*finders++)(reader, source);
+    return found;
+}
+
+/* botocore has single sign-on second. We cannot use it, so anything else goes first. */
+static int find_in_profile(const settings_reader *reader, credential_source *source)
+{
+    static const finder finders[] = {
+        find_web_identity, find_shared_keys,    find_login, find_process,
+        find_config_keys,  find_single_sign_on, NULL};
+    return find_first(reader, finders, source);
+}
+
+static int find_role(const settings_reader *reader, credential_source *source);
 
 static int find_role_base(const settings_reader *reader, credential_source *base)
 {
     const char *kind = in_profile(reader, "credential_source");
     settings_reader next = *reader;
     next.profile = in_profile(reader, "source_profile");
+    next.is_base = true;
     if (next.profile) {
-        int found = find_profile_keys(&next, base);
+        int found = in_profile(&next, "aws_access_key_id") ? 0 : find_role(&next, base);
         return found != 0 ? found : find_in_profile(&next, base);
     }
     if (is_word(kind, "Environment"))
@@ -149,15 +257,16 @@ static int find_role_base(const settings_reader *reader, credential_source *base
 
 static int find_role(const settings_reader *reader, credential_source *source)
 {
-    const char *file = in_profile(reader, "web_identity_token_file");
-    *source = (credential_source){file ? SOURCE_WEB_IDENTITY : SOURCE_ROLE,
-                                  .token_file = file,
-                                  .url = token_service(reader),
+    bool has_base = in_profile(reader, "source_profile") || in_profile(reader, "credential_source");
+    if (!in_profile(reader, "role_arn") || in_profile(reader, "web_identity_token_file") ||
+        (!has_base && !reader->is_base && variable(reader, "AWS_WEB_IDENTITY_TOKEN_FILE")))
+        return 0;
+    if (in_profile(reader, "mfa_serial"))
+        return refuse_profile(reader, "asks for an MFA code", source);
+    *source = (credential_source){SOURCE_ROLE, .url = token_service(reader),
                                   .role = in_profile(reader, "role_arn"),
                                   .session_name = in_profile(reader, "role_session_name"),
                                   .external_id = in_profile(reader, "external_id")};
-    if (file)
-        return 1;
     bool has_room = source - reader->settings->sources < MAX_ROLE_CHAIN;
     int found = has_room ? find_role_base(reader, source + 1) : 0;
     if (found == 0)
@@ -167,41 +276,13 @@ static int find_role(const settings_reader *reader, credential_source *source)
     return found;
 }
 
-static int find_in_profile(const settings_reader *reader, credential_source *source)
-{
-    const char *command = in_profile(reader, "credential_process");
-    if (in_profile(reader, "mfa_serial") && in_profile(reader, "role_arn"))
-        return error_set(reader->error, ERROR_UNSUPPORTED,
-                         "the AWS profile %s asks for an MFA code: use credential_process",
-                         reader->profile);
-    if (in_profile(reader, "role_arn"))
-        return find_role(reader, source);
-    int found = find_profile_keys(reader, source);
-    if (found != 0)
-        return found;
-    if (command)
-        *source = (credential_source){SOURCE_PROCESS, .command = command};
-    else if (in_profile(reader, "sso_session") || in_profile(reader, "sso_start_url"))
-        return error_set(reader->error, ERROR_UNSUPPORTED,
-                         "the AWS profile %s uses single sign-on: use one with "
-                         "\"credential_process = aws configure export-credentials --profile %s\"",
-                         reader->profile, reader->profile);
-    return command != NULL;
-}
-
 static int find_credentials(const settings_reader *reader, credential_search search)
 {
-    typedef int (*finder)(const settings_reader *, credential_source *);
-    static const finder finders[][6] = {[SEARCH_KEYS] = {find_environment_keys, find_profile_keys},
-                                        [SEARCH_ALL] = {find_environment_keys, find_web_identity,
-                                                        find_in_profile, find_container,
-                                                        find_instance}};
-    for (const finder *find = finders[search]; *find; find++) {
-        int found = (*find)(reader, reader->settings->sources);
-        if (found != 0)
-            return found < 0 ? -1 : 0;
-    }
-    return 0;
+    static const finder finders[][6] = {
+        [SEARCH_KEYS] = {find_environment_keys, find_shared_keys, find_config_keys},
+        [SEARCH_ALL] = {find_environment_keys, find_role, find_in_profile, find_container,
+                        find_instance}};
+    return find_first(reader, finders[search], reader->settings->sources);
 }
 
 static int read_bucket_settings(const settings_reader *reader)
@@ -236,29 +317,24 @@ static int read_general_settings(const settings_reader *reader)
 int aws_settings_load(aws_settings *settings, credential_search search, error_report *error)
 {
     *settings = (aws_settings){0};
-    settings_reader reader = {settings, &settings->profiles, NULL, error};
+    settings_reader reader = {settings, &settings->profiles, .error = error};
     if (profiles_load(reader.profiles, error) < 0)
         return -1;
     const char *chosen =
         either(variable(&reader, "AWS_PROFILE"), variable(&reader, "AWS_DEFAULT_PROFILE"));
     reader.profile = either(chosen, "default");
-    if (strcmp(reader.profile, "default") != 0 && !in_profile(&reader, NULL))
-        return error_set(error, ERROR_INVALID,
-                         "the AWS profile %s is in neither the config file, as [profile %s], nor "
-                         "the credentials file",
-                         reader.profile, reader.profile);
+    if (strcmp(reader.profile, "default") != 0 && !in_profile(&reader, NULL)) {
+        error_format(error, ERROR_INVALID,
+                     "the AWS profile %s is in neither the config file, as [profile %s], nor "
+                     "the credentials file",
+                     reader.profile, reader.profile);
+        error_advise(error, reader.profiles->unread);
+        return -1;
+    }
     if (read_general_settings(&reader) < 0 || read_bucket_settings(&reader) < 0 ||
         find_credentials(&reader, search) < 0)
         return -1;
     return reader.profiles->texts.exhausted ? error_no_memory(error) : 0;
-}
-
-int aws_settings_load_general(aws_settings *settings, error_report *error)
-{
-    *settings = (aws_settings){0};
-    if (read_general_settings(&(settings_reader){settings, &settings->profiles, NULL, error}) < 0)
-        return -1;
-    return settings->profiles.texts.exhausted ? error_no_memory(error) : 0;
 }
 
 void aws_settings_free(aws_settings *settings)

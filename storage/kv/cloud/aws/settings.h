@@ -9,6 +9,7 @@
 typedef enum source_kind {
     SOURCE_NONE,
     SOURCE_KEYS,
+    SOURCE_LOGIN, /* what `aws login` has left in a file */
     SOURCE_PROCESS,
     SOURCE_ROLE,
     SOURCE_WEB_IDENTITY,
@@ -28,6 +29,9 @@ typedef struct credential_source {
     const char *role;
     const char *session_name;
     const char *external_id;
+    const char *refusal; /* of SOURCE_NONE: why the profile's own source cannot be used */
+    unsigned patience;   /* of an instance's service, in seconds */
+    bool needs_session;  /* there, so no IMDSv1 */
 } credential_source;
 
 enum {
@@ -55,8 +59,6 @@ typedef enum credential_search {
 /* Free the settings after a failure too. */
 MUST_CHECK int aws_settings_load(aws_settings *settings, credential_search search,
                                  error_report *error);
-/* Only what plain HTTP has a use for, from the environment: the member `http`. */
-MUST_CHECK int aws_settings_load_general(aws_settings *settings, error_report *error);
 void aws_settings_free(aws_settings *settings);
 
 /* Fit to be part of a host's name. */

@@ -5,14 +5,11 @@
 #include "storage/kv/cloud/aws/signature.h"
 #include "storage/kv/cloud/service.h"
 #include "storage/kv/cloud/xml.h"
+#include "storage/kv/descriptors.h"
 #include "storage/kv/http/url.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define NO_CREDENTIALS                                                                             \
-    "no AWS credentials were found (set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "          \
-    "AWS_PROFILE; for public data, use the option anonymous=on)"
 
 static bool copy_field(char *field, size_t size, const char *text)
 {
@@ -45,30 +42,61 @@ static int set_expiry(cloud_credentials *credentials, const char *text, error_re
     return 0;
 }
 
-static int parse_json(const char *text, const char *token_name, cloud_credentials *credentials,
-                      error_report *error)
+/* What a source's JSON calls the parts of credentials. */
+typedef struct json_names {
+    const char *key_id, *secret, *token, *expiry;
+    const char *holder; /* the member that has them, if not the whole */
+} json_names;
+
+static const json_names OF_PROCESS = {"AccessKeyId", "SecretAccessKey", "SessionToken",
+                                      "Expiration", NULL};
+static const json_names OF_SERVICE = {"AccessKeyId", "SecretAccessKey", "Token", "Expiration",
+                                      NULL};
+static const json_names OF_LOGIN = {"accessKeyId", "secretAccessKey", "sessionToken", "expiresAt",
+                                    "accessToken"};
+
+static int parse_json(const byte_buffer *text, const json_names *names,
+                      cloud_credentials *credentials, error_report *error)
 {
     json *reply;
     /* The parser's own message could quote a secret. */
-    if (json_parse((byte_view){(const uint8_t *)text, strlen(text)}, &reply, error) < 0)
+    if (json_parse(buffer_view(text), &reply, error) < 0)
         return error_set(error, ERROR_IO, "what it gave is not JSON");
+    const json *holder = names->holder ? json_get(reply, names->holder) : reply;
     int status = -1;
-    if (set_keys(credentials, json_text(json_get(reply, "AccessKeyId")),
-                 json_text(json_get(reply, "SecretAccessKey")),
-                 json_text(json_get(reply, token_name)), error) < 0)
+    if (set_keys(credentials, json_text(json_get(holder, names->key_id)),
+                 json_text(json_get(holder, names->secret)),
+                 json_text(json_get(holder, names->token)), error) < 0)
         goto done;
-    status = set_expiry(credentials, json_text(json_get(reply, "Expiration")), error);
+    status = set_expiry(credentials, json_text(json_get(holder, names->expiry)), error);
 done:
     json_free(reply);
     return status;
 }
 
-static int from_process(const char *command, cloud_credentials *credentials, error_report *error)
+static int from_process(const aws_settings *settings, const char *command,
+                        cloud_credentials *credentials, error_report *error)
 {
     byte_buffer output = {0};
-    const char *text = command_output(command, &output, error);
-    int status = text ? parse_json(text, "SessionToken", credentials, error) : -1;
+    int status = command_output(command, settings->http.timeout, &output, error) < 0
+                     ? -1
+                     : parse_json(&output, &OF_PROCESS, credentials, error);
     buffer_free(&output);
+    return status;
+}
+
+/* AWS's own tools renew what is in the file. */
+static int from_login(const char *path, cloud_credentials *credentials, error_report *error)
+{
+    byte_buffer file = {0};
+    int status =
+        read_text_file(path, &file, error) ? parse_json(&file, &OF_LOGIN, credentials, error) : -1;
+    buffer_free(&file);
+    if (status == 0 && credentials->expiry <= time(NULL))
+        status = error_set(error, ERROR_IO, "its credentials have expired");
+    if (status < 0)
+        error_advise(error, "run aws login, or use a profile with \"credential_process = aws "
+                            "configure export-credentials --profile NAME\", which renews them");
     return status;
 }
 
@@ -161,7 +189,7 @@ static int from_container(const aws_settings *settings, const credential_source 
     if ((source->token_file && !(call.value = read_token_file(source->token_file, &file, error))) ||
         service_ask(&call, error) < 0)
         goto done;
-    status = parse_json((const char *)call.reply.data, "Token", credentials, error);
+    status = parse_json(&call.reply, &OF_SERVICE, credentials, error);
 done:
     buffer_free(&call.reply);
     buffer_free(&file);
@@ -180,24 +208,32 @@ static int ask_instance(service_call *call, const char *base, const char *path, 
     return status;
 }
 
-static int from_instance(const aws_settings *settings, const char *base,
+static int from_instance(const aws_settings *settings, const credential_source *source,
                          cloud_credentials *credentials, error_report *error)
 {
     static const char roles[] = "meta-data/iam/security-credentials/";
-    service_call session = {&settings->http, "PUT", .is_nearby = true,
-                            .header = "X-aws-ec2-metadata-token-ttl-seconds", .value = "300"};
-    service_call call = {&settings->http, "GET", .is_nearby = true,
+    const char *base = source->url;
+    service_call session = {&settings->http,
+                            "PUT",
+                            .is_nearby = true,
+                            .patience = source->patience,
+                            .header = "X-aws-ec2-metadata-token-ttl-seconds",
+                            .value = "300"};
+    service_call call = {&settings->http, "GET", .is_nearby = true, .patience = source->patience,
                          .header = "X-aws-ec2-metadata-token"};
     int status = -1;
-    /* A service that answers, but gives no session, is of the first version. */
+    /* A service that gives no session may be of the first version. Its reply may also be lost on
+     * the way into a container, since it is sent to live for only one hop. */
     if (ask_instance(&session, base, "api/token", "", error) == 0)
         call.value = (const char *)session.reply.data;
-    else if (session.status == 0)
+    else if (!session.is_connected || source->needs_session)
         goto done;
-    if (ask_instance(&call, base, roles, "", error) < 0 ||
-        ask_instance(&call, base, roles, (const char *)call.reply.data, error) < 0)
+    if (ask_instance(&call, base, roles, "", error) < 0)
         goto done;
-    status = parse_json((const char *)call.reply.data, "Token", credentials, error);
+    call.patience++; /* it is no longer a guess that there are credentials */
+    if (ask_instance(&call, base, roles, (const char *)call.reply.data, error) < 0)
+        goto done;
+    status = parse_json(&call.reply, &OF_SERVICE, credentials, error);
 done:
     buffer_free(&session.reply);
     buffer_free(&call.reply);
@@ -211,14 +247,32 @@ static int explain(int status, const char *what, error_report *error)
     return status < 0 ? error_wrap(error, "%s", what) : 0;
 }
 
+/* The error may say why the instance has none. */
+static int find_none(const aws_settings *settings, bool has_cause, error_report *error)
+{
+    const char *unread = settings->profiles.unread;
+    if (has_cause && descriptors_ran_out(error))
+        return -1;
+    return error_set(error, ERROR_IO,
+                     "no AWS credentials were found, so a read goes unsigned, as everything does "
+                     "with anonymous=on: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
+                     "AWS_PROFILE%s%s%s%s",
+                     unread ? "; " : "", either(unread, ""),
+                     has_cause ? "; the instance metadata service failed: " : "",
+                     has_cause ? error->message : "");
+}
+
 static int fetch_from(const aws_settings *settings, const credential_source *source,
                       cloud_credentials *credentials, error_report *error)
 {
     switch (source->kind) {
     case SOURCE_KEYS:
         return set_keys(credentials, source->key_id, source->secret, source->token, error);
+    case SOURCE_LOGIN:
+        return explain(from_login(source->token_file, credentials, error),
+                       "cannot use the AWS profile's login_session", error);
     case SOURCE_PROCESS:
-        return explain(from_process(source->command, credentials, error),
+        return explain(from_process(settings, source->command, credentials, error),
                        "the AWS profile's credential_process failed", error);
     case SOURCE_ROLE:
     case SOURCE_WEB_IDENTITY:
@@ -228,10 +282,12 @@ static int fetch_from(const aws_settings *settings, const credential_source *sou
         return explain(from_container(settings, source, credentials, error),
                        "the container's credentials service failed", error);
     case SOURCE_INSTANCE:
-        return explain(from_instance(settings, source->url, credentials, error),
-                       NO_CREDENTIALS ", and the instance metadata service failed", error);
+        return from_instance(settings, source, credentials, error) < 0
+                   ? find_none(settings, true, error)
+                   : 0;
     default:
-        return error_set(error, ERROR_INVALID, NO_CREDENTIALS);
+        return source->refusal ? error_set(error, ERROR_IO, "%s", source->refusal)
+                               : find_none(settings, false, error);
     }
 }
 
@@ -242,13 +298,17 @@ static int fetch(const void *settings, cloud_credentials *credentials, error_rep
 
 credential_supply aws_supply(const aws_settings *settings)
 {
+    source_kind kind = settings->sources->kind;
     credential_supply supply = {.fetch = fetch, .source = settings};
-    if (settings->sources->kind == SOURCE_KEYS || settings->sources->kind == SOURCE_NONE)
+    if (kind == SOURCE_KEYS)
         return supply;
+    supply.is_optional = kind == SOURCE_NONE || kind == SOURCE_LOGIN || kind == SOURCE_INSTANCE;
+    supply.identity = credentials_identify(0, &settings->profiles.unread, 1);
     for (const credential_source *source = settings->sources;; source++) {
         const char *texts[] = {source->key_id,  source->token,        source->token_file,
                                source->command, source->url,          source->role,
-                               source->secret,  source->session_name, source->external_id};
+                               source->secret,  source->session_name, source->external_id,
+                               source->refusal};
         supply.identity = credentials_identify(supply.identity, texts, COUNT_OF(texts));
         if (source->kind != SOURCE_ROLE)
             return supply;

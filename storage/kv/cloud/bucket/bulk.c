@@ -60,6 +60,8 @@ static void on_step(http_call *call)
 {
     bulk_step *step = call->context;
     bool was_gone = strcmp(call->method, "DELETE") == 0 && call->refusal == REFUSED_ABSENT;
+    if (call->refusal == REFUSED_UNSUPPORTED && !call->key)
+        step->job->store->cloud.deletes_singly = true;
     if (call->failed && !was_gone)
         keep_failure(step->job, &call->error);
     if (!call->failed && call->is_pending && !step->job->failed) {
@@ -128,9 +130,10 @@ static int delete_names(bucket_store *store, const char *prefix, const char *con
 {
     const bucket_provider *provider = provider_of(store);
     bulk_job job = {.store = store, .error = error};
+    bool batches = provider->count_deletable && !store->cloud.deletes_singly;
     for (size_t at = 0; at < count;) {
         bucket_names rest = {prefix, names + at, count - at};
-        size_t run = provider->count_deletable ? provider->count_deletable(store, rest) : 0;
+        size_t run = batches ? provider->count_deletable(store, rest) : 0;
         http_call call;
         size_t window = run ? DELETES_IN_FLIGHT : http_connections(&store->cloud.http);
         if (!begin_step(&job, "DELETE", window, &call))
@@ -139,7 +142,10 @@ static int delete_names(bucket_store *store, const char *prefix, const char *con
                              : set_key(&call, prefix, names[at]));
         at += run ? run : 1;
     }
-    return end_steps(&job);
+    int status = end_steps(&job);
+    return status < 0 && batches && store->cloud.deletes_singly
+               ? delete_names(store, prefix, names, count, error)
+               : status;
 }
 
 int bucket_delete_keys(kv_store *store, const char *const *keys, size_t count, error_report *error)

@@ -5,11 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    PAGES_BETWEEN_COUNTS = 200
+};
+
 typedef struct list_job {
     bucket_store *store;
     bucket_page page;
     uint64_t pages;
-    uint64_t landmark; /* the hash of an earlier token */
+    uint64_t landmark;  /* the hash of an earlier token */
+    size_t known_names; /* at the last count */
 } list_job;
 
 static void end_list(list_job *job, kv_status status)
@@ -72,16 +77,24 @@ static bool goes_round(list_job *job)
     return false;
 }
 
+/* A server may also go round with new tokens. Some pages are rightly empty, where keys were
+ * deleted. */
+static bool gains_nothing(list_job *job)
+{
+    kv_listing *listing = &job->page.request->listing;
+    if (job->pages % PAGES_BETWEEN_COUNTS != 0)
+        return false;
+    size_t before = job->known_names;
+    kv_listing_sort(listing);
+    return (job->known_names = listing->count) == before;
+}
+
 static int read_page(list_job *job, const http_call *call, error_report *error)
 {
-    if (call->failed) {
-        *error = call->error;
-        return -1;
-    }
     job->page.token.size = 0;
     if (provider_of(job->store)->read_page(&job->page, buffer_view(&call->reply), error) < 0)
         return -1;
-    if (job->page.token.size > 0 && goes_round(job))
+    if (job->page.token.size > 0 && (goes_round(job) || gains_nothing(job)))
         return error_set(error, ERROR_IO, "the server sends the same page again and again");
     return 0;
 }
@@ -91,8 +104,15 @@ static void ask_for_page(list_job *job);
 static void on_page(http_call *call)
 {
     list_job *job = call->context;
-    if (read_page(job, call, &job->page.request->error) < 0)
+    error_report *error = &job->page.request->error;
+    *error = call->error;
+    if (call->failed)
         end_list(job, KV_FAILED);
+    else if (read_page(job, call, error) < 0)
+        end_list(job, http_blame(call->store,
+                                 "its listings are faulty: tell whoever runs it, and meanwhile "
+                                 "read a store that has consolidated metadata",
+                                 error));
     else if (job->page.token.size > 0)
         ask_for_page(job);
     else

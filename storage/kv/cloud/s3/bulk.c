@@ -2,22 +2,11 @@
 #include "storage/kv/cloud/s3/internal.h"
 #include "storage/kv/cloud/xml.h"
 
-#include <openssl/evp.h>
 #include <stdlib.h>
 
 enum {
     KEYS_PER_DELETE = 1000
 };
-
-static int add_checksum(http_call *call, byte_view body)
-{
-    uint8_t digest[16];
-    char text[24 + 1];
-    if (!EVP_Digest(body.data, body.size, digest, NULL, EVP_md5(), NULL))
-        return error_set(&call->error, ERROR_IO, "OpenSSL failed to compute MD5");
-    EVP_EncodeBlock((uint8_t *)text, digest, sizeof digest);
-    return header_add(&call->headers, &call->error, "Content-MD5: %s", text);
-}
 
 static int append_object(byte_buffer *body, const char *store_prefix, const char *prefix,
                          const char *name, error_report *error)
@@ -55,9 +44,7 @@ int s3_delete_together(http_call *call, bucket_names names, byte_buffer *body)
     for (size_t i = 0; i < names.count; i++)
         if (append_object(body, store->prefix, names.prefix, names.names[i], error) < 0)
             return -1;
-    if (buffer_printf(body, error, "</Delete>") < 0 || call_add_query(call, "delete", "") < 0)
-        return -1;
-    return add_checksum(call, buffer_view(body));
+    return buffer_printf(body, error, "</Delete>") < 0 ? -1 : call_add_query(call, "delete", "");
 }
 
 int s3_name_source(http_call *call, const char *path)

@@ -18,7 +18,8 @@ typedef struct s3_store {
     aws_settings aws;
     credential_supply supply;
     bool is_signed;
-    char region[REGION_SIZE]; /* a reply may correct it, so address.c has a lock for it */
+    atomic_bool needs_checksums; /* on each put, as a bucket with Object Lock does */
+    char region[REGION_SIZE];    /* a reply may correct it, so address.c has a lock for it */
 } s3_store;
 
 /* address.c */
@@ -29,6 +30,9 @@ void s3_set_region(s3_store *store, const char region[REGION_SIZE]);
 
 /* The provider's other functions: request.c and reply.c. */
 
+#define CHECKSUM_HEADER "Content-MD5: "
+
+bool s3_sends_body(const http_call *call);
 MUST_CHECK http_readiness s3_prepare(http_call *call);
 MUST_CHECK int s3_renew(http_store *store, error_report *error);
 MUST_CHECK int s3_add_condition(http_call *call, const kv_request *request);

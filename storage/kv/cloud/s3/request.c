@@ -3,6 +3,8 @@
 #include "storage/kv/cloud/aws/signature.h"
 #include "storage/kv/cloud/s3/internal.h"
 
+#include <string.h>
+
 /* The signature covers the body, so the server refuses one that was damaged on the way. */
 static int sign(http_call *call, const cloud_credentials *credentials)
 {
@@ -24,15 +26,40 @@ static int sign(http_call *call, const cloud_credentials *credentials)
     return signature_add(&request, credentials, &attempt->headers, error);
 }
 
+bool s3_sends_body(const http_call *call)
+{
+    return call->send_size > 0 || (strcmp(call->method, "PUT") == 0 && !call->expects);
+}
+
+/* Deleting many keys always needs one. */
+static int add_checksum(http_call *call)
+{
+    const s3_store *store = (const s3_store *)call->store;
+    char text[MD5_TEXT_SIZE];
+    if (!s3_sends_body(call) || (call->key && !store->needs_checksums))
+        return 0;
+    if (digest_md5(call->parts, call->send_offset, call->send_size, text, &call->error) < 0)
+        return -1;
+    return header_add(&call->attempt->headers, &call->error, CHECKSUM_HEADER "%s", text);
+}
+
 http_readiness s3_prepare(http_call *call)
 {
     const s3_store *store = (const s3_store *)call->store;
     cloud_credentials credentials;
     if (!store->is_signed)
-        return HTTP_READY;
+        return add_checksum(call);
     http_readiness readiness =
         credentials_get(&store->supply, call->has_renewed, &credentials, &call->error);
-    return readiness == HTTP_READY && sign(call, &credentials) < 0 ? HTTP_FAILED : readiness;
+    if (readiness != HTTP_READY)
+        return readiness;
+    if (*credentials.key_id)
+        return add_checksum(call) < 0 ? HTTP_FAILED : sign(call, &credentials);
+    if (!call->store->base.is_writable)
+        return HTTP_READY;
+    error_format(&call->error, ERROR_IO, "writing takes credentials");
+    credentials_explain(&store->supply, &call->error);
+    return HTTP_FAILED;
 }
 
 int s3_renew(http_store *store, error_report *error)
@@ -49,5 +76,10 @@ int s3_add_condition(http_call *call, const kv_request *request)
     if (!*request->version.tag)
         return error_set(&call->error, ERROR_UNSUPPORTED,
                          "the server gives no ETag, so an object cannot be changed safely");
-    return header_add(&call->headers, &call->error, "If-Match: %s", request->version.tag);
+    /* A proxy that compresses replies marks their tags as weak, and such a tag never matches. */
+    const char *tag = request->version.tag + (strncmp(request->version.tag, "W/", 2) == 0 ? 2 : 0);
+    if (*tag == '"' && ((const cloud_store *)call->store)->needs_bare_etags)
+        return header_add(&call->headers, &call->error, "If-Match: %.*s",
+                          (int)strcspn(tag + 1, "\""), tag + 1);
+    return header_add(&call->headers, &call->error, "If-Match: %s", tag);
 }

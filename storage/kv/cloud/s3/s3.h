@@ -10,7 +10,7 @@ MUST_CHECK kv_store *s3_open(const char *url, kv_mode mode, const kv_settings *s
 MUST_CHECK kv_store *s3_open_google(const char *url, kv_mode mode, const kv_settings *settings,
                                     error_report *error);
 
-/* As cloud_read_refusal, with advice for S3. True when a later try may succeed. */
+/* As cloud_read_refusal, and sets the call's `refusal`. True when a later try may succeed. */
 bool s3_read_refusal(http_call *call, const char *secret, char code[REFUSAL_CODE_SIZE]);
 
 /* Google's listings are the same. */

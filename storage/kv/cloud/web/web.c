@@ -1,16 +1,19 @@
 #include "storage/kv/cloud/web/web.h"
 
 #include "common/encoding.h"
-#include "storage/kv/cloud/aws/settings.h"
 #include "storage/kv/cloud/cloud.h"
 #include "storage/kv/cloud/s3/s3.h"
+#include "storage/kv/cloud/web/login.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 typedef struct web_store {
     cloud_store cloud;
-    aws_settings aws;  /* the variables for certificates and retries are AWS's here too */
+    http_settings settings;
+    text_pool pool;
+    web_login login;
     char *base;        /* the URL, escaped, with its password, and ending in '/' */
     byte_buffer query; /* sent with every request, and never shown */
 } web_store;
@@ -56,9 +59,28 @@ done:
     return store->cloud.http.base.location ? 0 : -1;
 }
 
+static const char *path_of(const char *url)
+{
+    const char *authority = strstr(url, "://") + strlen("://");
+    return authority + strcspn(authority, "/?#");
+}
+
+/* The password in the store's URL comes along only on the way back to the same origin. */
+static int address_redirect(const web_store *store, http_call *call)
+{
+    char ours[ORIGIN_SIZE], theirs[ORIGIN_SIZE];
+    bool is_back = strcmp(url_origin(store->base, ours), url_origin(call->redirect, theirs)) == 0 &&
+                   strlen(ours) < ORIGIN_SIZE - 1;
+    return buffer_printf(&call->attempt->url, &call->error, "%.*s%s",
+                         is_back ? (int)(path_of(store->base) - store->base) : 0, store->base,
+                         is_back ? path_of(call->redirect) : call->redirect);
+}
+
 static int address(http_call *call)
 {
     const web_store *store = (const web_store *)call->store;
+    if (call->redirect)
+        return address_redirect(store, call);
     const char *query = (const char *)store->query.data;
     byte_buffer *url = &call->attempt->url;
     int length = (int)strlen(store->base) - !*call->key;
@@ -70,30 +92,81 @@ static int address(http_call *call)
 
 static http_readiness prepare(http_call *call)
 {
-    const web_store *store = (const web_store *)call->store;
-    const char *redirects = strncmp(store->base, "https", 5) == 0 ? "https" : "http,https";
-    CURL *easy = call->attempt->easy;
-    if (curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 1L) ||
-        curl_easy_setopt(easy, CURLOPT_MAXREDIRS, 8L) ||
-        curl_easy_setopt(easy, CURLOPT_REDIR_PROTOCOLS_STR, redirects) ||
-        curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "identity"))
+    if (curl_easy_setopt(call->attempt->easy, CURLOPT_ACCEPT_ENCODING, "identity"))
         return error_set(&call->error, ERROR_IO, "libcurl refused an option");
-    return HTTP_READY;
+    return login_prepare(&((web_store *)call->store)->login, call);
+}
+
+/* Not by libcurl, since each host gets its own secrets. */
+static http_outcome follow(const web_store *store, http_call *call, const char *target)
+{
+    char from[ORIGIN_SIZE], to[ORIGIN_SIZE];
+    bool is_plain = ascii_ncasecmp(target, "http://", strlen("http://")) == 0;
+    if (is_plain ? strncmp(store->base, "https", strlen("https")) == 0
+                 : ascii_ncasecmp(target, "https://", strlen("https://")) != 0) {
+        error_format(
+            &call->error, ERROR_IO,
+            "%s redirects to %s, which is not https (open that URL itself, if you trust it)",
+            call_origin(call, from), url_origin(target, to));
+        return HTTP_FINAL;
+    }
+    byte_buffer escaped = {0};
+    int status = escape_typed(target, strlen(target), &escaped, &call->error);
+    free(call->redirect);
+    call->redirect = (char *)escaped.data;
+    return status < 0 ? HTTP_FINAL : HTTP_REDIRECTED;
+}
+
+/* A login form comes with the status 200. A server may call any file text/html, but then under the
+ * file's own name. */
+static bool is_web_page(const http_call *call)
+{
+    const char *type = call_header(call, "Content-Type");
+    if (!call->redirect || !type || ascii_ncasecmp(type, "text/html", strlen("text/html")) != 0)
+        return false;
+    const char *path = path_of(call->redirect);
+    const char *name = kv_last_name(*call->key ? call->key : call->store->base.location);
+    size_t size = strcspn(path, "?#"), length = strlen(name);
+    return size <= length || path[size - length - 1] != '/' ||
+           strncmp(path + size - length, name, length) != 0;
 }
 
 /* Many a web server is a public bucket, so S3's error documents are understood. */
-static http_outcome classify(http_call *call)
+static http_outcome classify_refusal(const web_store *store, http_call *call)
 {
-    const web_store *store = (const web_store *)call->store;
     char code[REFUSAL_CODE_SIZE];
-    cloud_note_reply(call);
-    if (call->status / 100 == 2)
-        return HTTP_ACCEPTED;
     /* Any part of a query may be secret, and every message contains "". */
-    bool is_transient = s3_read_refusal(call, store->query.data ? "" : NULL, code);
+    bool has_secret = store->query.data || call->redirect || strchr(store->base, '@') ||
+                      login_was_used(&store->login, call);
+    bool is_transient = s3_read_refusal(call, has_secret ? "" : NULL, code);
     if (call->status == 404 && strcmp(code, "NoSuchBucket") != 0)
         call->refusal = REFUSED_ABSENT;
+    if (call->status == 401 || call->status == 403)
+        error_advise(&call->error, login_advice(&store->login, call));
+    /* This says nothing of one key. Trying others with a wrong password could lock the account. */
+    if (call->status == 401)
+        call->error.system_code = EPERM;
     return is_transient ? HTTP_RETRY : HTTP_FINAL;
+}
+
+static http_outcome classify(http_call *call)
+{
+    web_store *store = (web_store *)call->store;
+    char *target = NULL, origin[ORIGIN_SIZE];
+    if (call->status / 100 == 3)
+        curl_easy_getinfo(call->attempt->easy, CURLINFO_REDIRECT_URL, &target);
+    if (login_note_reply(&store->login, call, !target) < 0)
+        return HTTP_FINAL;
+    if (target)
+        return follow(store, call, target);
+    cloud_note_reply(call);
+    if (call->status / 100 != 2)
+        return classify_refusal(store, call);
+    if (!is_web_page(call))
+        return HTTP_ACCEPTED;
+    error_format(&call->error, ERROR_IO, "a redirect led to a web page at %s (%s)",
+                 call_origin(call, origin), login_advice(&store->login, call));
+    return HTTP_FINAL;
 }
 
 static void start(kv_store *store, kv_request *request)
@@ -116,13 +189,15 @@ static kv_capabilities capabilities(const kv_store *store)
 static void destroy(kv_store *base)
 {
     web_store *store = (web_store *)base;
-    aws_settings_free(&store->aws);
+    pool_free(&store->pool);
+    login_free(&store->login);
     free(store->base);
     buffer_free(&store->query);
     free(store);
 }
 
-static int configure(web_store *store, const char *url, kv_mode mode, error_report *error)
+static int configure(web_store *store, const char *url, kv_mode mode, bool is_anonymous,
+                     error_report *error)
 {
     if (parse_url(store, url, error) < 0)
         return -1;
@@ -133,8 +208,12 @@ static int configure(web_store *store, const char *url, kv_mode mode, error_repo
                          "cannot write to %s: a store on plain HTTP is read-only; name a bucket "
                          "as s3://, with AWS_ENDPOINT_URL",
                          location);
-    if (aws_settings_load_general(&store->aws, error) < 0 || network_initialize(error) < 0)
+    if (transport_settings_load(&store->settings, &store->pool, (transport_profile){0}, error) <
+            0 ||
+        (!is_anonymous && login_load(&store->login, error) < 0) || network_initialize(error) < 0)
         return -1;
+    if (store->pool.exhausted)
+        return error_no_memory(error);
     return cloud_identify(&store->cloud.http,
                           text_format(error, "%s?%s", location, query ? query : ""), error);
 }
@@ -147,15 +226,14 @@ kv_store *web_open(const char *url, kv_mode mode, const kv_settings *settings, e
                                        .destroy = destroy};
     static const http_provider provider = {
         .address = address, .prepare = prepare, .classify = classify, .is_any_server = true};
-    (void)settings;
     web_store *store = calloc(1, sizeof *store);
     if (!store) {
         error_no_memory(error);
         return NULL;
     }
     store->cloud.http =
-        (http_store){.base.backend = &backend, .provider = &provider, .settings = &store->aws.http};
-    if (configure(store, url, mode, error) == 0)
+        (http_store){.base.backend = &backend, .provider = &provider, .settings = &store->settings};
+    if (configure(store, url, mode, settings->anonymous, error) == 0)
         return &store->cloud.http.base;
     free(store->cloud.http.base.location);
     destroy(&store->cloud.http.base);
