@@ -20,7 +20,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What a store can do. An ordinary file can also be mounted, and can follow user-defined links. */
+/* What a store can do. */
 static const uint64_t CAPABILITIES =
     H5VL_CAP_FLAG_ATTR_BASIC | H5VL_CAP_FLAG_ATTR_MORE | H5VL_CAP_FLAG_DATASET_BASIC |
     H5VL_CAP_FLAG_DATASET_MORE | H5VL_CAP_FLAG_FILE_BASIC | H5VL_CAP_FLAG_FILE_MORE |
@@ -31,7 +31,8 @@ static const uint64_t CAPABILITIES =
     H5VL_CAP_FLAG_CREATION_ORDER | H5VL_CAP_FLAG_ITERATE | H5VL_CAP_FLAG_STORAGE_SIZE |
     H5VL_CAP_FLAG_BY_IDX | H5VL_CAP_FLAG_GET_PLIST | H5VL_CAP_FLAG_FLUSH_REFRESH |
     H5VL_CAP_FLAG_EXTERNAL_LINKS | H5VL_CAP_FLAG_HARD_LINKS | H5VL_CAP_FLAG_SOFT_LINKS |
-    H5VL_CAP_FLAG_TRACK_TIMES | H5VL_CAP_FLAG_FILTERS | H5VL_CAP_FLAG_FILL_VALUES;
+    H5VL_CAP_FLAG_TRACK_TIMES | H5VL_CAP_FLAG_FILTERS | H5VL_CAP_FLAG_FILL_VALUES |
+    H5VL_CAP_FLAG_MOUNT | H5VL_CAP_FLAG_UD_LINKS;
 
 /* The connector's info is its option string, from malloc. It is only copied here: a failure would
  * break HDF5's start-up, so it is parsed when a file is opened. */

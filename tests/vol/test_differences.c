@@ -6,21 +6,6 @@
 
 #define DEFAULT H5P_DEFAULT
 
-static void mounts_and_user_defined_links_are_refused(void **state)
-{
-    hid_t store = create_store(store_name("a.zarr"), NULL);
-    hid_t child = create_store(store_name("b.zarr"), NULL);
-    must(H5Fclose(create_native("plain.h5")));
-    hid_t plain = must_id(H5Fopen("plain.h5", H5F_ACC_RDWR, DEFAULT));
-    make_group(store, "here");
-    make_group(plain, "here");
-    must_fail(H5Fmount(store, "here", child, DEFAULT), "mounts are not supported");
-    must_fail(H5Fmount(store, "here", plain, DEFAULT), "mounts are not supported");
-    must_fail(H5Fmount(plain, "here", child, DEFAULT), "mounts are not supported");
-    must_fail(H5Lcreate_ud(store, "own", 187, NULL, 0, DEFAULT, DEFAULT), "user-defined links");
-    must(H5Fclose(plain) | H5Fclose(child) | H5Fclose(store));
-}
-
 static void what_needs_hdf5s_address_space_is_refused(void **state)
 {
     hid_t store = create_store(store_name("a.zarr"), NULL);
@@ -56,12 +41,12 @@ static void the_capability_flags_leave_out_what_is_refused(void **state)
         H5VL_CAP_FLAG_HARD_LINKS | H5VL_CAP_FLAG_SOFT_LINKS | H5VL_CAP_FLAG_EXTERNAL_LINKS |
         H5VL_CAP_FLAG_OBJ_REF | H5VL_CAP_FLAG_REG_REF | H5VL_CAP_FLAG_ATTR_REF |
         H5VL_CAP_FLAG_STORED_DATATYPES | H5VL_CAP_FLAG_CREATION_ORDER | H5VL_CAP_FLAG_FILTERS |
-        H5VL_CAP_FLAG_FILL_VALUES | H5VL_CAP_FLAG_FLUSH_REFRESH;
+        H5VL_CAP_FLAG_FILL_VALUES | H5VL_CAP_FLAG_FLUSH_REFRESH | H5VL_CAP_FLAG_MOUNT |
+        H5VL_CAP_FLAG_UD_LINKS;
     uint64_t claimed;
     must(H5Pget_vol_cap_flags(held(H5Pcreate(H5P_FILE_ACCESS)), &claimed));
     assert_int_equal(claimed & supported, supported);
-    assert_false(claimed & (H5VL_CAP_FLAG_MOUNT | H5VL_CAP_FLAG_UD_LINKS |
-                            H5VL_CAP_FLAG_NATIVE_FILES | H5VL_CAP_FLAG_ASYNC));
+    assert_false(claimed & (H5VL_CAP_FLAG_NATIVE_FILES | H5VL_CAP_FLAG_ASYNC));
     release_held();
 }
 
@@ -159,7 +144,6 @@ static void a_link_in_an_ordinary_file_does_not_lead_to_a_store(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        scratch_test(mounts_and_user_defined_links_are_refused),
         scratch_test(what_needs_hdf5s_address_space_is_refused),
         scratch_test(what_needs_hdf5s_own_format_or_caches_is_refused),
         scratch_test(the_capability_flags_leave_out_what_is_refused),

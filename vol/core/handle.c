@@ -1,6 +1,8 @@
 #include "vol/core/handle.h"
 
 #include "vol/core/host.h"
+#include "vol/core/link_class.h"
+#include "vol/core/mount.h"
 #include "vol/core/native.h"
 #include "vol/core/report.h"
 #include "vol/core/state.h"
@@ -153,7 +155,9 @@ void handle_free(vol_handle *handle)
 static herr_t close_store_handle(vol_handle *handle)
 {
     vol_file *file = handle->file;
-    bool flushes = file->handle_count == 1 || (handle->type == H5I_FILE && !file->was_closed);
+    bool is_last = file->handle_count - file->mount_handle_count == 1;
+    bool leaves_mounts = is_last && file->mount_handle_count > 0;
+    bool flushes = is_last || (handle->type == H5I_FILE && !file->was_closed);
     error_report error;
     int (*store)(model_file *, error_report *) =
         file->handle_count == 1 ? model_file_prepare_close : model_file_flush_whole;
@@ -169,18 +173,28 @@ static herr_t close_store_handle(vol_handle *handle)
     if (handle->type == H5I_FILE)
         file->was_closed = true;
     handle_free(handle);
+    if (leaves_mounts)
+        mount_remove_unused(file);
     return 0;
 }
 
-herr_t handle_close(void *object, hid_t transfer_list, void **request)
+static herr_t close_handle(vol_handle *handle, hid_t transfer_list, void **request)
 {
-    vol_handle *handle = object;
     if (handle->tag == HANDLE_STORE)
         return close_store_handle(handle);
     if (native_close(handle->native, handle->type, transfer_list, request) < 0)
         return -1;
     free(handle);
     return 0;
+}
+
+herr_t handle_close(void *object, hid_t transfer_list, void **request)
+{
+    bool is_noted = current_stand_in && link_class_note_close(object);
+    herr_t status = close_handle(object, transfer_list, request);
+    if (is_noted)
+        vol_state.last_unwrapped = NULL;
+    return status;
 }
 
 void *handle_native_object(const vol_handle *handle)

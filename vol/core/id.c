@@ -1,5 +1,6 @@
 #include "vol/core/id.h"
 
+#include "vol/core/link_class.h"
 #include "vol/core/region_heap.h"
 #include "vol/core/report.h"
 #include "vol/core/state.h"
@@ -37,12 +38,14 @@ static void *wrap_object(void *object, H5I_type_t type, void *context)
     (void)context;
     if (object == vol_state.left_unwrapped)
         return object;
+    vol_handle *handle = NULL;
+    if (current_stand_in && link_class_substitute(object, type, &handle))
+        return handle;
     vol_file *file = type == H5I_FILE ? open_file_of_anchor(object) : NULL;
     if (!file)
         return handle_for_native(object, type);
 
     error_report error;
-    vol_handle *handle = NULL;
     if (handle_for_file(file, &handle, &error) < 0)
         report_push(&error, H5E_FILE);
     return handle;

@@ -45,6 +45,8 @@ typedef struct vol_file {
     unsigned long number;       /* the same for every open of a store, and no native file's */
     bool expects_no_attributes; /* H5Fset_dset_no_attrs_hint, which only reads back */
     size_t handle_count;
+    size_t mount_handle_count;       /* those of them that mounts hold */
+    struct vol_mount *mount;         /* by which it lies in another file, or NULL */
     bool was_closed;                 /* by H5Fclose, though its objects may live on */
     bool reported_loss;              /* a close has said that a flush failed */
     struct vol_handle *failed_close; /* the handle whose close has failed, or NULL */

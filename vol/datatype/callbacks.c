@@ -107,7 +107,7 @@ static herr_t on_specific(void *object, H5VL_datatype_specific_args_t *operation
                                                  request);
     error_report error;
     int status = operation->op_type == H5VL_DATATYPE_FLUSH
-                     ? handle_flush(committed, &error)
+                     ? object_flush(committed, operation->args.flush.type_id, &error)
                      : model_object_refresh(committed->object, &error);
     return status < 0 ? report_push(&error, H5E_DATATYPE) : 0;
 }

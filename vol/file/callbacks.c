@@ -1,6 +1,7 @@
 /* The callbacks of a file that is open: queries, flush, reopen and close. */
 #include "vol/file/file.h"
 
+#include "vol/core/mount.h"
 #include "vol/core/native.h"
 #include "vol/core/region_heap.h"
 #include "vol/core/report.h"
@@ -85,7 +86,9 @@ static int specific_of_store(vol_file *file, H5VL_file_specific_args_t *operatio
 {
     switch (operation->op_type) {
     case H5VL_FILE_FLUSH:
-        return model_file_flush(file->model, error);
+        return operation->args.flush.scope == H5F_SCOPE_GLOBAL
+                   ? mount_flush_all(file, error)
+                   : model_file_flush(file->model, error);
     case H5VL_FILE_REOPEN:
         return file_reopen_store(file, (vol_handle **)operation->args.reopen.file, error);
     case H5VL_FILE_IS_EQUAL:

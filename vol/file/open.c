@@ -2,6 +2,7 @@
 
 #include "vol/core/host.h"
 #include "vol/core/id.h"
+#include "vol/core/mount.h"
 #include "vol/core/region_heap.h"
 #include "vol/core/report.h"
 #include "vol/core/state.h"
@@ -98,7 +99,7 @@ static int close_objects(vol_file *file, error_report *error)
 
 int file_prepare_close(vol_file *file, error_report *error)
 {
-    if (file->handle_count == 1 || vol_state.phase == LIBRARY_CLOSING)
+    if (file->handle_count - file->mount_handle_count == 1 || vol_state.phase == LIBRARY_CLOSING)
         return 0;
     if (file->close_degree == H5F_CLOSE_SEMI)
         return error_set(error, ERROR_INVALID, "cannot close %s: there are objects still open",
@@ -111,6 +112,8 @@ static void note_library_close(void *context)
 {
     (void)context;
     file_end_abandoned();
+    while (all_mounts)
+        mount_remove(all_mounts);
     vol_state.phase = LIBRARY_CLOSING;
     anchor_free_spare();
     region_heap_free();

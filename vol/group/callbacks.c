@@ -1,5 +1,6 @@
 #include "vol/group/group.h"
 
+#include "vol/core/mount.h"
 #include "vol/link/iterate.h"
 #include "vol/path/lookup.h"
 #include "vol/path/object.h"
@@ -41,7 +42,9 @@ static int describe_group(const vol_handle *group, H5G_info_t *info, error_repor
     if (link_check_index(group, H5_INDEX_NAME, error) < 0 ||
         model_link_count(group->object, &count, error) < 0)
         return -1;
-    *info = (H5G_info_t){.storage_type = H5G_STORAGE_TYPE_SYMBOL_TABLE, .nlinks = count};
+    *info = (H5G_info_t){.storage_type = H5G_STORAGE_TYPE_SYMBOL_TABLE,
+                         .nlinks = count,
+                         .mounted = mount_on(group->object) != NULL};
     if (!(model_object_properties(group->object)->link_order & ORDER_TRACKED))
         return 0;
     info->storage_type =
@@ -79,36 +82,19 @@ static herr_t on_get(void *object, H5VL_group_get_args_t *query, hid_t transfer_
     return 0;
 }
 
-static int specific_of_store(const vol_handle *group, H5VL_group_specific_t operation,
-                             error_report *error)
-{
-    switch (operation) {
-    case H5VL_GROUP_FLUSH:
-        return handle_flush(group, error);
-    case H5VL_GROUP_REFRESH:
-        return model_object_refresh(group->object, error);
-    default:
-        return error_set(error, ERROR_UNSUPPORTED,
-                         "mounts are not supported with a Zarr store: use an external link");
-    }
-}
-
 static herr_t on_specific(void *object, H5VL_group_specific_args_t *operation, hid_t transfer_list,
                           void **request)
 {
     const vol_handle *group = object;
-    const vol_handle *child =
-        operation->op_type == H5VL_GROUP_MOUNT ? operation->args.mount.child_file : NULL;
-    if (group->tag == HANDLE_NATIVE && (!child || child->tag == HANDLE_NATIVE)) {
-        H5VL_group_specific_args_t unwrapped = *operation;
-        if (child)
-            unwrapped.args.mount.child_file = child->native;
-        return native_vol->group_cls.specific(group->native, &unwrapped, transfer_list, request);
-    }
+    if (operation->op_type == H5VL_GROUP_MOUNT || operation->op_type == H5VL_GROUP_UNMOUNT)
+        return group_mount_or_unmount(group, operation);
+    if (group->tag == HANDLE_NATIVE)
+        return native_vol->group_cls.specific(group->native, operation, transfer_list, request);
     error_report error;
-    if (specific_of_store(group, operation->op_type, &error) < 0)
-        return report_push(&error, H5E_SYM);
-    return 0;
+    int status = operation->op_type == H5VL_GROUP_FLUSH
+                     ? object_flush(group, operation->args.flush.grp_id, &error)
+                     : model_object_refresh(group->object, &error);
+    return status < 0 ? report_push(&error, H5E_SYM) : 0;
 }
 
 #ifndef H5_NO_DEPRECATED_SYMBOLS

@@ -2,8 +2,10 @@
 #ifndef VOL_GROUP_GROUP_H
 #define VOL_GROUP_GROUP_H
 
-#include <hdf5.h>
+#include "vol/core/handle.h"
 
 extern const H5VL_group_class_t group_callbacks;
+
+herr_t group_mount_or_unmount(const vol_handle *start, const H5VL_group_specific_args_t *operation);
 
 #endif

@@ -1,6 +1,7 @@
 /* The callbacks that describe, test, list and delete links. */
 #include "vol/link/link.h"
 
+#include "vol/core/link_class.h"
 #include "vol/link/iterate.h"
 #include "vol/path/lookup.h"
 #include "vol/translate/info.h"
@@ -12,6 +13,8 @@ static int get_value(const model_link *link, char *buffer, size_t size, error_re
     if (link->link_class == LINK_HARD)
         return error_set(error, ERROR_INVALID, "'%s' is a hard link, which has no value",
                          link->name);
+    if (link_class_is_known(link->link_class))
+        return link_class_value(link, buffer, size, error);
     size_t kept = link->value.size < size ? link->value.size : size;
     if (!buffer || kept == 0)
         return 0;
@@ -58,7 +61,10 @@ static herr_t on_get(void *object, const H5VL_loc_params_t *location, H5VL_link_
 static int delete_link(const link_location *location, error_report *error)
 {
     model_link link;
-    if (handle_check_writable(location->group, error) < 0 || link_find(location, &link, error) < 0)
+    if (handle_check_writable(location->group, error) < 0 ||
+        link_find(location, &link, error) < 0 ||
+        (link_class_is_known(link.link_class) &&
+         link_class_delete(location->group, &link, error) < 0))
         return -1;
     return model_link_delete(location->group->object, location->name, error);
 }

@@ -2,6 +2,7 @@
  * cross between files of any kind, which h5repack relies on. */
 #include "vol/link/link.h"
 
+#include "vol/core/link_class.h"
 #include "vol/core/report.h"
 #include "vol/path/lookup.h"
 
@@ -75,10 +76,6 @@ static int put_link_value(const link_location *location, H5L_type_t type, byte_v
                           hid_t creation_list, error_report *error)
 {
     if (location->group->tag == HANDLE_STORE) {
-        /* HDF5 lets no connector call the functions of a link class. */
-        if (type != H5L_TYPE_SOFT && type != H5L_TYPE_EXTERNAL)
-            return error_set(error, ERROR_UNSUPPORTED,
-                             "user-defined links are not supported in a Zarr store");
         model_place place = link_location_place(location);
         return model_link_create(&place, type, value, error);
     }
@@ -103,13 +100,28 @@ done:
     return status;
 }
 
+/* As in native HDF5, the class's callback finds the link in place. */
+static int put_user_defined_link(const link_location *location, H5L_type_t type, byte_view value,
+                                 error_report *error)
+{
+    model_link link = {.name = location->name, .link_class = type, .value = value};
+    model_place place = link_location_place(location);
+    if (!link_class_is_known(type))
+        return error_set(error, ERROR_INVALID, "the link class %d is not registered", type);
+    if (model_link_create(&place, type, value, error) < 0)
+        return -1;
+    return link_class_create(location->group, &link, error);
+}
+
 static int create_with_value(const link_request *request, H5L_type_t type, byte_view value,
                              error_report *error)
 {
     link_location location;
     if (locate_new_link(request, &location, error) < 0)
         return -1;
-    int status = put_link_value(&location, type, value, request->creation_list, error);
+    int status = location.group->tag == HANDLE_STORE && link_class_is_user_defined(type)
+                     ? put_user_defined_link(&location, type, value, error)
+                     : put_link_value(&location, type, value, request->creation_list, error);
     link_location_clear(&location);
     return status;
 }
@@ -164,8 +176,17 @@ herr_t link_create(H5VL_link_create_args_t *link, void *object, const H5VL_loc_p
     return create_in_store(&request, link, &error) < 0 ? report_push(&error, H5E_LINK) : 0;
 }
 
-static int read_native_link(const link_location *location, H5L_type_t *type, byte_buffer *value,
-                            error_report *error)
+/* `plain` becomes the class that the caller must unregister. */
+static int register_plain(H5L_type_t type, H5L_type_t *plain, error_report *error)
+{
+    if (link_class_register_plain(type, error) < 0)
+        return -1;
+    *plain = type;
+    return 0;
+}
+
+static int read_native_link(const link_location *location, H5L_type_t *type, H5L_type_t *plain,
+                            byte_buffer *value, error_report *error)
 {
     H5VL_loc_params_t path = handle_location_of(location->group, location->name);
     H5L_info2_t info = {0};
@@ -175,6 +196,17 @@ static int read_native_link(const link_location *location, H5L_type_t *type, byt
     *type = info.type;
     if (info.type == H5L_TYPE_HARD)
         return 0;
+    if (link_class_is_user_defined(info.type) && !*plain) {
+        /* The file shows only what the class's callback makes of the value. */
+        if (link_class_is_known(info.type))
+            return error_set(error, ERROR_UNSUPPORTED,
+                             "the user-defined link '%s' can be copied out of an ordinary file "
+                             "only while its class is not registered",
+                             location->name);
+        return register_plain(info.type, plain, error) < 0
+                   ? -1
+                   : read_native_link(location, type, plain, value, error);
+    }
     if (buffer_reserve(value, info.u.val_size, error) < 0)
         return -1;
     value->size = info.u.val_size;
@@ -184,11 +216,11 @@ static int read_native_link(const link_location *location, H5L_type_t *type, byt
     return 0;
 }
 
-static int read_link(const link_location *location, H5L_type_t *type, byte_buffer *value,
-                     error_report *error)
+static int read_link(const link_location *location, H5L_type_t *type, H5L_type_t *plain,
+                     byte_buffer *value, error_report *error)
 {
     if (location->group->tag == HANDLE_NATIVE)
-        return read_native_link(location, type, value, error);
+        return read_native_link(location, type, plain, value, error);
     model_link link;
     if (link_find(location, &link, error) < 0)
         return -1;
@@ -220,15 +252,31 @@ static int remove_link(const link_location *location, error_report *error)
     return 0;
 }
 
+static int ask_class(const link_location *from, const link_location *to, model_link link,
+                     bool moving, H5L_type_t *plain, error_report *error)
+{
+    if (!link_class_is_user_defined(link.link_class) || *plain)
+        return 0;
+    link.name = from->name;
+    if (link_class_is_known(link.link_class))
+        return to->group->tag == HANDLE_STORE
+                   ? link_class_copy(to->group, to->name, &link, moving, error)
+                   : 0;
+    return register_plain((H5L_type_t)link.link_class, plain, error);
+}
+
 static int copy_or_move_link(const link_request *request, bool moving, error_report *error)
 {
     link_location from, to = {0};
-    H5L_type_t type;
+    H5L_type_t type, plain = 0;
     byte_buffer value = {0};
     int status = -1;
     if (path_locate_link(request->source, request->from->loc_data.loc_by_name.name,
                          request->access_list, &from, error) < 0 ||
-        read_link(&from, &type, &value, error) < 0 || locate_new_link(request, &to, error) < 0)
+        read_link(&from, &type, &plain, &value, error) < 0 ||
+        locate_new_link(request, &to, error) < 0 ||
+        ask_class(&from, &to, (model_link){.link_class = type, .value = buffer_view(&value)},
+                  moving, &plain, error) < 0)
         goto done;
 
     if (moving && handle_shares_store(from.group, to.group)) {
@@ -245,6 +293,8 @@ static int copy_or_move_link(const link_request *request, bool moving, error_rep
     if (status < 0)
         (void)remove_link(&to, ERROR_IGNORED);
 done:
+    if (plain)
+        H5Lunregister(plain);
     buffer_free(&value);
     link_location_clear(&to);
     link_location_clear(&from);

@@ -2,6 +2,8 @@
 
 #include "common/map.h"
 #include "vol/core/id.h"
+#include "vol/core/mount.h"
+#include "vol/core/report.h"
 #include "vol/path/link.h"
 #include "vol/translate/info.h"
 
@@ -10,6 +12,7 @@
 
 typedef struct iteration {
     const vol_handle *start;
+    const vol_file *file; /* of the current group: a visit crosses mounts */
     hid_t start_id;
     H5_index_t index;
     H5_iter_order_t order;
@@ -17,23 +20,28 @@ typedef struct iteration {
     const H5VL_link_iterate_args_t *links;   /* one of */
     const H5VL_object_visit_args_t *objects; /* these two */
     byte_buffer path;                        /* from the start to the current link */
-    hash_map seen;                           /* tokens, from malloc */
+    hash_map seen;                           /* object_keys, from malloc */
     herr_t op_result;
     error_report *error;
 } iteration;
+
+typedef struct object_key {
+    uint64_t file_number;
+    uint64_t token;
+} object_key;
 
 static int walk_group(iteration *walk, model_object *group, hsize_t *position);
 
 static int note_object(iteration *walk, const model_object *object, bool *is_new)
 {
-    uint64_t token = model_object_token(object);
-    *is_new = !map_get(&walk->seen, &token, sizeof token);
+    object_key wanted = {walk->file->number, model_object_token(object)};
+    *is_new = !map_get(&walk->seen, &wanted, sizeof wanted);
     if (!*is_new)
         return 0;
-    uint64_t *key = malloc(sizeof *key);
+    object_key *key = malloc(sizeof *key);
     if (!key)
         return error_no_memory(walk->error);
-    *key = token;
+    *key = wanted;
     if (map_put(&walk->seen, key, sizeof *key, key, walk->error) < 0) {
         free(key);
         return -1;
@@ -52,13 +60,78 @@ static int visit_object(iteration *walk, model_object *object)
     if (is_new && walk->objects) {
         H5O_info2_t info;
         const char *path = walk->path.size ? (const char *)walk->path.data : ".";
-        if (object_info_to_hdf5(walk->start->file, object, walk->objects->fields, &info,
-                                walk->error) < 0)
+        if (object_info_to_hdf5(walk->file, object, walk->objects->fields, &info, walk->error) < 0)
             return -1;
         walk->op_result = walk->objects->op(walk->start_id, path, &info, walk->objects->op_data);
     }
     hsize_t position = 0;
     return is_new && is_group && walk->op_result == 0 ? walk_group(walk, object, &position) : 0;
+}
+
+/* The path from the start to a name in a mounted file, valid until the next one. Or NULL. */
+static const char *path_below(iteration *walk, const char *name)
+{
+    size_t length = walk->path.size;
+    if (strcmp(name, ".") != 0 && buffer_printf(&walk->path, walk->error, "/%s", name) < 0)
+        return NULL;
+    walk->path.size = length;
+    return (const char *)walk->path.data;
+}
+
+static herr_t on_native_link(hid_t group, const char *name, const H5L_info2_t *info, void *context)
+{
+    (void)group;
+    iteration *walk = context;
+    const char *path = path_below(walk, name);
+    return path
+               ? walk->op_result = walk->links->op(walk->start_id, path, info, walk->links->op_data)
+               : -1;
+}
+
+static herr_t on_native_object(hid_t root, const char *name, const H5O_info2_t *info, void *context)
+{
+    (void)root;
+    iteration *walk = context;
+    const char *path = path_below(walk, name);
+    return path ? walk->op_result =
+                      walk->objects->op(walk->start_id, path, info, walk->objects->op_data)
+                : -1;
+}
+
+static int visit_native(iteration *walk, const vol_handle *root)
+{
+    H5VL_loc_params_t itself = handle_location(root);
+    H5VL_link_specific_args_t links = {
+        H5VL_LINK_ITER, {.iterate = {true, walk->index, walk->order, NULL, on_native_link, walk}}};
+    H5VL_object_specific_args_t objects = {
+        H5VL_OBJECT_VISIT,
+        {.visit = {walk->index, walk->order, walk->objects ? walk->objects->fields : 0,
+                   on_native_object, walk}}};
+    herr_t result =
+        walk->links
+            ? native_vol->link_cls.specific(root->native, &itself, &links, H5P_DEFAULT, NULL)
+            : native_vol->object_cls.specific(root->native, &itself, &objects, H5P_DEFAULT, NULL);
+    return result < 0 && walk->op_result == 0
+               ? error_from_hdf5(walk->error, "cannot visit a mounted file")
+               : 0;
+}
+
+static int visit_target(iteration *walk, model_object *object)
+{
+    const vol_handle *mounted = mount_root_over(object);
+    if (!mounted)
+        return visit_object(walk, object);
+    /* The operator may unmount it. */
+    vol_handle *root;
+    const vol_file *file = walk->file;
+    if (handle_duplicate(mounted, &root, walk->error) < 0)
+        return -1;
+    walk->file = root->file;
+    int status =
+        root->tag == HANDLE_STORE ? visit_object(walk, root->object) : visit_native(walk, root);
+    walk->file = file;
+    handle_free(root);
+    return status;
 }
 
 static int visit_link(iteration *walk, model_object *group, const char *name)
@@ -79,7 +152,7 @@ static int visit_link(iteration *walk, model_object *group, const char *name)
     if (walk->links)
         walk->op_result = walk->links->op(walk->start_id, (const char *)walk->path.data, &info,
                                           walk->links->op_data);
-    int status = object && walk->op_result == 0 ? visit_object(walk, object) : 0;
+    int status = object && walk->op_result == 0 ? visit_target(walk, object) : 0;
     model_object_release(object);
     walk->path.size = parent_length;
     return status;
@@ -132,6 +205,7 @@ static int run(iteration *walk, hsize_t *position, herr_t *op_result)
     if (handle_duplicate(walk->start, &start, walk->error) < 0)
         return -1;
     walk->start = start;
+    walk->file = start->file;
     if (handle_open_id(start, &walk->start_id, walk->error) < 0)
         goto done;
     status = walk->recursive ? visit_object(walk, start->object)

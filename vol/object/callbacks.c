@@ -3,6 +3,7 @@
 #include "vol/copy/copy.h"
 #include "vol/link/iterate.h"
 #include "vol/path/lookup.h"
+#include "vol/path/object.h"
 #include "vol/translate/info.h"
 
 #include <stdlib.h>
@@ -102,7 +103,7 @@ static int specific_of_store(const vol_lookup *found, H5VL_object_specific_args_
     case H5VL_OBJECT_VISIT:
         return iterate_objects(handle, &operation->args.visit, op_result, error);
     case H5VL_OBJECT_FLUSH:
-        return handle_flush(handle, error);
+        return object_flush(handle, operation->args.flush.obj_id, error);
     case H5VL_OBJECT_REFRESH:
         return model_object_refresh(handle->object, error);
     default:

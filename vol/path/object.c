@@ -81,3 +81,16 @@ vol_handle *path_open_object(const vol_handle *start, const H5VL_loc_params_t *l
     }
     return handle;
 }
+
+int object_flush(const vol_handle *handle, hid_t id, error_report *error)
+{
+    H5F_flush_cb_t callback;
+    void *context;
+    if (handle_flush(handle, error) < 0)
+        return -1;
+    if (H5Pget_object_flush_cb(handle->file->access_list, &callback, &context) < 0)
+        return error_from_hdf5(error, "cannot read the file access list");
+    if (callback && callback(id, context) < 0)
+        return error_set(error, ERROR_INVALID, "the program's object flush callback failed");
+    return 0;
+}

@@ -1,5 +1,7 @@
 #include "vol/path/path.h"
 
+#include "vol/core/link_class.h"
+#include "vol/core/mount.h"
 #include "vol/core/report.h"
 #include "vol/path/external.h"
 #include "vol/translate/properties/properties.h"
@@ -81,9 +83,9 @@ static int follow_indirect(path_walk *walk, const link_location *location, const
                            vol_handle **object)
 {
     if (link->link_class != LINK_SOFT && link->link_class != LINK_EXTERNAL)
-        return error_set(walk->error, ERROR_UNSUPPORTED,
-                         "'%s' is a user-defined link, which cannot be followed in a Zarr store",
-                         location->name);
+        return count_link(walk, location->name) < 0
+                   ? -1
+                   : link_class_follow(location->group, link, object, walk->error);
     /* The link's value is copied, since the walk may load or flush the group that lends it. */
     byte_buffer value = {0};
     if (count_link(walk, location->name) < 0 ||
@@ -117,6 +119,23 @@ static int make_intermediate_group(const link_location *location, vol_handle **g
     return status < 0 ? -1 : link_make_handle(location, made, group, error);
 }
 
+/* Replaces a group by the root of the file that is mounted on it, under the same name. */
+static int cross_mounts(const link_location *location, vol_handle **object, error_report *error)
+{
+    const vol_handle *root = mount_root_over((*object)->object);
+    if (!root)
+        return 0;
+    handle_free(*object);
+    *object = NULL;
+    if (handle_duplicate(root, object, error) < 0)
+        return -1;
+    if (root->tag == HANDLE_NATIVE || link_name_handle(location, *object, error) == 0)
+        return 0;
+    handle_free(*object);
+    *object = NULL;
+    return -1;
+}
+
 static int follow(path_walk *walk, const link_location *location, bool is_intermediate,
                   vol_handle **object)
 {
@@ -145,7 +164,9 @@ static int follow(path_walk *walk, const link_location *location, bool is_interm
     if (model_link_confirm(location->group->object, location->name, error) < 0 ||
         model_link_open(location->group->object, location->name, &target, error) < 0)
         return -1;
-    return link_make_handle(location, target, object, error);
+    if (link_make_handle(location, target, object, error) < 0)
+        return -1;
+    return all_mounts ? cross_mounts(location, object, error) : 0;
 }
 
 int path_check_access_list(hid_t access_list, error_report *error)
@@ -170,6 +191,16 @@ static int take_name(link_location *location, const char **rest, error_report *e
     return 0;
 }
 
+/* The ID of a mounted file stands for the root above all mounts too. */
+static int open_start(const vol_handle *start, bool is_absolute, vol_handle **group,
+                      error_report *error)
+{
+    if (start->tag == HANDLE_STORE && start->file->mount &&
+        (is_absolute || start->type == H5I_FILE))
+        return handle_for_root(mount_top(start->file), group, error);
+    return (is_absolute ? handle_open_root : handle_duplicate)(start, group, error);
+}
+
 static int walk_to_link(path_walk *walk, const vol_handle *start, const char *path,
                         link_location *location)
 {
@@ -178,8 +209,7 @@ static int walk_to_link(path_walk *walk, const vol_handle *start, const char *pa
         return error_set(walk->error, ERROR_INVALID, "no name given");
     if (path_check_access_list(walk->access_list, walk->error) < 0)
         return -1;
-    if (*path == '/' ? handle_open_root(start, &location->group, walk->error) < 0
-                     : handle_duplicate(start, &location->group, walk->error) < 0)
+    if (open_start(start, *path == '/', &location->group, walk->error) < 0)
         return -1;
     const char *rest = next_name(path);
     while (take_name(location, &rest, walk->error) == 0) {
@@ -288,10 +318,28 @@ static bool still_leads_there(const vol_handle *handle)
     return same;
 }
 
+static int path_through_mount(const vol_handle *handle, char **path, error_report *error)
+{
+    char *above = NULL, *own = NULL;
+    int status = -1;
+    *path = NULL;
+    if (path_of_handle(handle->file->mount->point, &above, error) < 0 ||
+        model_object_path(handle->object, &own, error) < 0)
+        goto done;
+    if (above && own && !(*path = text_format(error, "%s%s", above, own[1] ? own : "")))
+        goto done;
+    status = 0;
+done:
+    free(above);
+    free(own);
+    return status;
+}
+
 int path_of_handle(const vol_handle *handle, char **path, error_report *error)
 {
     if (!still_leads_there(handle))
-        return model_object_path(handle->object, path, error);
+        return handle->file->mount ? path_through_mount(handle, path, error)
+                                   : model_object_path(handle->object, path, error);
     *path = strdup(handle->path);
     return *path ? 0 : error_no_memory(error);
 }

@@ -1,4 +1,4 @@
-/* Following paths, through hard, soft and external links.
+/* Following paths, through links of every class, and through mounts.
  *
  * A path may start in a file of either kind, and an external link in a store may lead to either,
  * so the handle that results has its own tag. The caller frees it. `access_list` is a link access

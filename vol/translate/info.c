@@ -1,5 +1,7 @@
 #include "vol/translate/info.h"
 
+#include "vol/core/link_class.h"
+
 #include <string.h>
 
 void text_to_hdf5(const char *text, char *buffer, size_t size, size_t *length)
@@ -55,7 +57,9 @@ int link_info_to_hdf5(model_object *group, const model_link *link, H5L_info2_t *
                           .cset = link->utf8 ? H5T_CSET_UTF8 : H5T_CSET_ASCII};
     if (link->link_class != LINK_HARD) {
         info->u.val_size = link->value.size;
-        return 0;
+        return link_class_is_known(link->link_class)
+                   ? link_class_value_size(link, &info->u.val_size, error)
+                   : 0;
     }
     model_object *target;
     if (model_link_open(group, link->name, &target, error) < 0)

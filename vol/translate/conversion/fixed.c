@@ -3,6 +3,7 @@
 #include "vol/core/report.h"
 #include "vol/translate/conversion/plan.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Small enough to stay in the processor's cache between the passes over it. */
@@ -55,6 +56,24 @@ static int run_library(conversion_context *context, const conversion_plan *plan,
 }
 
 static int run(conversion_context *context, const conversion_plan *plan, strided_copy copy,
+               error_report *error);
+
+static int run_unpacked(conversion_context *context, const conversion_plan *plan, strided_copy copy,
+                        error_report *error)
+{
+    size_t size = plan->declared->size;
+    uint8_t *records = calloc(copy.count, size);
+    if (!records)
+        return error_no_memory(error);
+    strided_copy first = {copy.source, copy.source_stride, records, size, copy.count};
+    strided_copy second = {records, size, copy.destination, copy.destination_stride, copy.count};
+    bool failed = run(context, &plan->parts[context->writing], first, error) < 0 ||
+                  run(context, &plan->parts[!context->writing], second, error) < 0;
+    free(records);
+    return failed ? -1 : 0;
+}
+
+static int run(conversion_context *context, const conversion_plan *plan, strided_copy copy,
                error_report *error)
 {
     bool writing = context->writing;
@@ -62,6 +81,8 @@ static int run(conversion_context *context, const conversion_plan *plan, strided
         move(kernel_action_of(plan->step, writing), plan->stored->size, copy);
     else if (plan->action == PLAN_LIBRARY)
         return run_library(context, plan, copy, error);
+    else if (plan->action == PLAN_UNPACKED)
+        return run_unpacked(context, plan, copy, error);
     for (size_t i = 0; plan->action == PLAN_MEMBERS && i < plan->part_count; i++) {
         const conversion_plan *part = &plan->parts[i];
         strided_copy member = copy;

@@ -128,6 +128,39 @@ static int build_over_base(const conversion_context *context, plan_action action
     return 0;
 }
 
+/* A registered conversion is for the record as it was declared, gaps and all. */
+static int build_whole_record(const conversion_context *context, conversion_plan *plan,
+                              error_report *error)
+{
+    const model_type *declared = plan->declared;
+    if (plan->stored == declared || declared->is_recoded)
+        return build_library_call(context, plan, error);
+    if (add_parts(plan, PLAN_UNPACKED, 2, error) < 0 ||
+        build(context, declared, plan->stored, declared, plan->parts, error) < 0)
+        return -1;
+    plan->parts[1] = (conversion_plan){.declared = declared, declared, plan->memory};
+    return build_library_call(context, &plan->parts[1], error);
+}
+
+/* Asking about records is dear, so it is done only where HDF5's own would leave a member out. */
+static bool may_have_other_conversion(const model_type *declared, const model_type *memory)
+{
+    if (declared->kind != memory->kind || declared->variable)
+        return false;
+    for (size_t i = 0; memory->kind == TYPE_COMPOUND && i < memory->member_count; i++)
+        if (!matching_member(declared, i, memory->members[i].name))
+            return true;
+    return (memory->kind <= TYPE_FLOAT || memory->kind == TYPE_ENUM) &&
+           !type_equal(declared, memory);
+}
+
+static bool is_registered(const conversion_context *context, const conversion_plan *plan)
+{
+    return may_have_other_conversion(plan->declared, plan->memory) &&
+           (context->writing ? conversion_is_registered(plan->memory, plan->declared)
+                             : conversion_is_registered(plan->declared, plan->memory));
+}
+
 static bool are_like_arrays(const model_type *a, const model_type *b)
 {
     return a->kind == TYPE_ARRAY && b->kind == TYPE_ARRAY && a->rank == b->rank &&
@@ -143,14 +176,17 @@ static int build(const conversion_context *context, const model_type *declared,
     plan->stored = stored;
     plan->memory = memory;
     plan->fills_memory = plan->fills_stored = true;
-    if (find_step(context, stored, memory, &plan->step))
+    if (find_step(context, stored, memory, &plan->step) && !is_registered(context, plan))
         plan->action = PLAN_STEP;
     else if (stored->kind == TYPE_STRING && memory->kind == TYPE_STRING)
         plan->action = PLAN_STRING;
     else if (type_class_is_reference(stored->kind) && type_class_is_reference(memory->kind))
         plan->action = PLAN_REFERENCE;
-    else if (stored->kind == TYPE_COMPOUND && memory->kind == TYPE_COMPOUND)
+    else if (stored->kind == TYPE_COMPOUND && memory->kind == TYPE_COMPOUND &&
+             !is_registered(context, plan))
         return build_members(context, plan, error);
+    else if (stored->kind == TYPE_COMPOUND && !stored->variable)
+        return build_whole_record(context, plan, error);
     else if (are_like_arrays(stored, memory))
         return build_over_base(context, PLAN_ARRAY, plan, error);
     else if (stored->kind == TYPE_SEQUENCE && memory->kind == TYPE_SEQUENCE)
@@ -182,7 +218,7 @@ static size_t count_steps(const conversion_plan *plan)
     size_t count = 0;
     if (plan->action == PLAN_SKIP || plan->action == PLAN_STEP)
         return plan->action == PLAN_STEP;
-    if (plan->stored->variable || plan->action == PLAN_LIBRARY)
+    if (plan->stored->variable || plan->action == PLAN_LIBRARY || plan->action == PLAN_UNPACKED)
         return MOST_STEPS + 1;
     for (size_t i = 0; i < plan->part_count; i++)
         count += count_steps(&plan->parts[i]);

@@ -10,6 +10,8 @@ typedef enum plan_action {
     PLAN_SKIP, /* a member that the memory type lacks */
     PLAN_STEP,
     PLAN_LIBRARY,
+    PLAN_UNPACKED, /* a record that H5Tconvert takes whole: stored to declared, and that to memory
+                    */
     PLAN_MEMBERS,
     PLAN_ARRAY,
     PLAN_STRING,
@@ -53,6 +55,9 @@ typedef struct conversion_context {
 MUST_CHECK int plan_build(const conversion_context *context, const model_type *stored,
                           const model_type *memory, conversion_plan *plan, error_report *error);
 void plan_clear(conversion_plan *plan);
+
+/* Whether HDF5 would convert between them with a function that is not its own. */
+bool conversion_is_registered(const model_type *from, const model_type *to);
 
 typedef struct step_list {
     element_step *steps;
