@@ -13,7 +13,6 @@ from harness import assert_is_store, run
 from snapshot import assert_same
 
 PLUGINS = {"HDF5_PLUGIN_PATH": f"{os.environ['HDF5_PLUGIN_PATH']}:{hdf5plugin.PLUGIN_PATH}"}
-REFUSED = {"region-reference": "region references"}
 
 
 def round_trip_files(corpus, kind):
@@ -70,11 +69,10 @@ def check_all(corpus, tmp_path, subtests, kind, copier, printer):
     rows = round_trip_files(corpus, kind)
     assert rows
     for number, (row, container) in enumerate(zip(rows, cycle(["zip", "directory"]))):
-        if not REFUSED.keys() & row["features"].split():
-            with subtests.test(row["store"]):
-                check_round_trip(
-                    corpus / row["store"], tmp_path / str(number), container, copier, printer
-                )
+        with subtests.test(row["store"]):
+            check_round_trip(
+                corpus / row["store"], tmp_path / str(number), container, copier, printer
+            )
 
 
 def test_hdf5_files_survive_h5repack_to_a_store_and_back(corpus, tmp_path, subtests):
@@ -83,22 +81,6 @@ def test_hdf5_files_survive_h5repack_to_a_store_and_back(corpus, tmp_path, subte
 
 def test_netcdf_files_survive_nccopy_to_a_store_and_back(corpus, tmp_path, subtests):
     check_all(corpus, tmp_path, subtests, "netcdf4", "nccopy", ["ncdump", "-s"])
-
-
-def test_h5repack_fails_on_a_refused_feature(corpus, tmp_path):
-    rows = round_trip_files(corpus, "hdf5")
-    refused = [(row, REFUSED[f]) for row in rows for f in row["features"].split() if f in REFUSED]
-    assert refused
-    for number, (row, message) in enumerate(refused):
-        command = [
-            "h5repack",
-            "--enable-error-stack",
-            corpus / row["store"],
-            tmp_path / str(number),
-        ]
-        result = tool(*command, check=False)
-        assert result.returncode != 0
-        assert message in result.stderr
 
 
 @pytest.mark.parametrize("name", ["pyfive/dim_scales.hdf5", "jhdf/compound_datasets_earliest.hdf5"])
