@@ -7,12 +7,31 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 int easy_prepare_socket(void *context, curl_socket_t socket, curlsocktype purpose)
 {
     (void)context;
     (void)purpose;
     return fcntl(socket, F_SETFD, FD_CLOEXEC) < 0 ? CURL_SOCKOPT_ERROR : CURL_SOCKOPT_OK;
+}
+
+/* A libcurl that was built on another system, as the wheel's is, names a bundle that is not here.
+ */
+static const char *find_system_bundle(void)
+{
+    const char *const places[] = {
+        getenv("SSL_CERT_FILE"),
+        "/etc/ssl/certs/ca-certificates.crt",                /* Debian, Ubuntu, Arch */
+        "/etc/pki/tls/certs/ca-bundle.crt",                  /* Red Hat, Amazon Linux */
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* Fedora */
+        "/etc/ssl/ca-bundle.pem",                            /* SUSE */
+        "/etc/ssl/cert.pem",
+    };
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (places[i] && access(places[i], R_OK) == 0)
+            return places[i];
+    return NULL;
 }
 
 /* Where it has a directory of certificates as well as a bundle, as on Debian, libcurl parses the
@@ -26,6 +45,8 @@ static bool trust_one_bundle(CURL *easy, const char *ca_bundle)
         return !curl_easy_setopt(easy, CURLOPT_CAPATH, ca_bundle) &&
                !curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
     curl_easy_getinfo(easy, CURLINFO_CAINFO, &usual);
+    if (!ca_bundle && usual && access(usual, R_OK) < 0)
+        ca_bundle = find_system_bundle();
     if (ca_bundle || usual)
         (void)curl_easy_setopt(easy, CURLOPT_CAPATH, NULL); /* not every TLS library has one */
     return !ca_bundle || !curl_easy_setopt(easy, CURLOPT_CAINFO, ca_bundle);
