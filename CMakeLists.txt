@@ -9,6 +9,8 @@ option(VOL_ZARR_WERROR "Treat compiler warnings as errors" OFF)
 option(VOL_ZARR_NETCDF "Let h5zarr read classic netCDF, if netCDF-C is found" ON)
 option(VOL_ZARR_TESTS "Build the tests and examples, which need cmocka, netCDF and Python" OFF)
 option(VOL_ZARR_FUZZ "Build the fuzzers, which need clang" OFF)
+set(VOL_ZARR_OTHER_HDF5 "$ENV{VOL_ZARR_OTHER_HDF5}" CACHE PATH
+    "The prefix of an HDF5 of the other series, 1.14 or 2, for the plugin to serve too")
 set(VOL_ZARR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 set(CMAKE_C_STANDARD 11)
@@ -18,6 +20,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # The build tree is laid out like an installed one, so h5zarr finds the plugin in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(VOL_ZARR_PLUGIN_DIR lib/hdf5/plugin)
+set(VOL_ZARR_CONNECTOR_DIR lib/vol-zarr)
 
 add_compile_definitions(_GNU_SOURCE VOL_ZARR_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
@@ -46,21 +49,8 @@ add_layer(kv DIRECTORY storage/kv ABOVE codecs USES curl deflate expat isal Open
 add_layer(zarr DIRECTORY storage/zarr ABOVE kv USES isal)
 add_layer(gather DIRECTORY storage/gather ABOVE zarr)
 add_layer(model DIRECTORY storage/model ABOVE gather)
-add_layer(vol DIRECTORY vol ABOVE model USES hdf5 blosc zstd m)
-target_include_directories(layer_vol PUBLIC vol/include)
 
-function(add_plugin target tree)
-  add_library(${target} SHARED ${ARGN})
-  target_link_libraries(${target} PRIVATE layer_vol layer_model)
-  # HDF5 unloads plugins, but exit and thread destructors of ours may still be due.
-  target_link_options(${target} PRIVATE LINKER:-z,nodelete)
-  set_target_properties(${target} PROPERTIES OUTPUT_NAME h5vol_zarr
-                        LIBRARY_OUTPUT_DIRECTORY ${tree}/${VOL_ZARR_PLUGIN_DIR})
-endfunction()
-
-add_plugin(h5vol_zarr ${PROJECT_BINARY_DIR})
-target_include_directories(h5vol_zarr INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/vol/include>
-                                                $<INSTALL_INTERFACE:include>)
+include(cmake/Plugin.cmake)
 
 # The command holds the connector itself, so that it has one runtime. The plugin is for the programs
 # that it starts.
@@ -80,6 +70,16 @@ add_dependencies(h5zarr h5vol_zarr)
 include(cmake/Install.cmake)
 
 if(VOL_ZARR_TESTS)
+  # The Python package as a wheel has it, for PYTHONPATH.
+  file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} python/h5zarr/*.py)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/python/h5zarr/native)
+  foreach(module IN LISTS modules)
+    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${module} ${PROJECT_BINARY_DIR}/${module} SYMBOLIC)
+  endforeach()
+  foreach(folder bin lib)
+    file(CREATE_LINK ../../../${folder} ${PROJECT_BINARY_DIR}/python/h5zarr/native/${folder} SYMBOLIC)
+  endforeach()
+
   enable_testing()
   add_subdirectory(examples)
   add_subdirectory(tests)

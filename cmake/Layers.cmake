@@ -6,7 +6,7 @@
 
 # These share an include directory with other libraries, so a layer that does not use one is given
 # a header of the same name that stops the build.
-set(GUARDED_HEADERS hdf5=hdf5.h curl=curl/curl.h cjson=cjson/cJSON.h)
+set(GUARDED_HEADERS hdf5_headers=hdf5.h curl=curl/curl.h cjson=cjson/cJSON.h)
 
 function(add_layer name)
   cmake_parse_arguments(ARG "" "DIRECTORY;ABOVE" "USES" ${ARGN})
@@ -14,10 +14,10 @@ function(add_layer name)
   set(view ${PROJECT_BINARY_DIR}/layers/${name})
 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARG_DIRECTORY}/*.c)
-  if(NOT HDF5_IS_PARALLEL)
+  if(NOT mpi IN_LIST ARG_USES)
     list(FILTER sources EXCLUDE REGEX "/vol/mpi/[^/]*$")
   endif()
-  if(name STREQUAL vol)
+  if(ARG_DIRECTORY STREQUAL vol)
     add_library(${target} OBJECT ${sources})
   else()
     add_library(${target} STATIC ${sources})

@@ -1,11 +1,10 @@
-/* The plugin's entry points, and the callbacks that concern no one object. */
+/* The entry points that the loader calls, and the callbacks that concern no one object. */
 #include "vol/connector.h"
 
 #include "H5VLzarr.h"
 #include "common/runtime.h"
 #include "common/stats.h"
 #include "vol/attribute/attribute.h"
-#include "vol/core/host.h"
 #include "vol/core/id.h"
 #include "vol/core/operations.h"
 #include "vol/core/report.h"
@@ -19,6 +18,10 @@
 #include <H5PLextern.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* For the loader. Neither calls HDF5. */
+H5VL_ZARR_API void vol_zarr_add_stats(H5zarr_stats_t *total);
+H5VL_ZARR_API void *vol_zarr_host(void);
 
 /* What a store can do. */
 static const uint64_t CAPABILITIES =
@@ -100,16 +103,20 @@ static herr_t query_optional(void *object, H5VL_subclass_t family, int operation
                                                 flags);
 }
 
+void vol_zarr_add_stats(H5zarr_stats_t *total)
+{
+    total->requests += stats_get(STATS_REQUESTS);
+    total->retries += stats_get(STATS_RETRIES);
+    total->bytes_read += stats_get(STATS_BYTES_READ);
+    total->bytes_written += stats_get(STATS_BYTES_WRITTEN);
+    total->cache_hits += stats_get(STATS_CACHE_HITS);
+    total->cache_misses += stats_get(STATS_CACHE_MISSES);
+}
+
 static void get_stats(const get_stats_arguments *arguments)
 {
-    H5zarr_stats_t stats = {
-        .requests = stats_get(STATS_REQUESTS),
-        .retries = stats_get(STATS_RETRIES),
-        .bytes_read = stats_get(STATS_BYTES_READ),
-        .bytes_written = stats_get(STATS_BYTES_WRITTEN),
-        .cache_hits = stats_get(STATS_CACHE_HITS),
-        .cache_misses = stats_get(STATS_CACHE_MISSES),
-    };
+    H5zarr_stats_t stats = {0};
+    vol_zarr_add_stats(&stats);
     memset(arguments->stats, 0, arguments->size);
     memcpy(arguments->stats, &stats,
            arguments->size < sizeof stats ? arguments->size : sizeof stats);
@@ -173,6 +180,12 @@ const H5VL_class_t *connector_class(void)
     return &class;
 }
 
+/* Tells which HDF5 this copy of the library is bound to. */
+void *vol_zarr_host(void)
+{
+    return (void *)H5get_libversion;
+}
+
 H5VL_ZARR_API H5PL_type_t H5PLget_plugin_type(void)
 {
     return H5PL_TYPE_VOL;
@@ -180,6 +193,5 @@ H5VL_ZARR_API H5PL_type_t H5PLget_plugin_type(void)
 
 H5VL_ZARR_API const void *H5PLget_plugin_info(void)
 {
-    host_note_loader(__builtin_return_address(0));
     return connector_class();
 }

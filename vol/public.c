@@ -4,7 +4,6 @@
 
 #include "storage/model/options/options.h"
 #include "vol/connector.h"
-#include "vol/core/host.h"
 #include "vol/core/operations.h"
 #include "vol/core/report.h"
 
@@ -29,8 +28,6 @@ herr_t H5Pset_fapl_zarr(hid_t fapl, const char *options)
 {
     error_report error;
     model_options parsed;
-    if (host_check() < 0)
-        return -1;
     if (options_parse(options, &parsed, &error) < 0)
         return fail(&error);
     if (fapl == H5P_DEFAULT || H5Pisa_class(fapl, H5P_FILE_ACCESS) <= 0) {

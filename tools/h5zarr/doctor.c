@@ -4,15 +4,25 @@
 #include "core/store.h"
 #include "storage/kv/resolver/resolver.h"
 
+#include <H5VLzarr.h>
 #include <dlfcn.h>
-#include <hdf5.h>
+#include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define PLUGIN_FILE "libh5vol_zarr.so"
 #define POINTER_ADVICE "give netCDF a pointer file, from h5zarr link"
+#define OWN_PREFIX "vol-zarr: "
+
+enum {
+    NOT_INSTALLED = 127 /* as a shell exits */
+};
+
+/* As in loader/package.c. */
+typedef void *function_finder(const char *library, const char *name, const char **refusal);
 
 typedef enum severity {
     SEVERITY_OK,
@@ -22,7 +32,6 @@ typedef enum severity {
 
 typedef struct doctor {
     const char *store_name; /* as the user gave it, or NULL */
-    char library[PATH_MAX]; /* the HDF5 that the plugin is linked to */
     bool has_problem;
 } doctor;
 
@@ -69,7 +78,7 @@ static bool find_plugin(const char *directories, char path[PATH_MAX])
     return false;
 }
 
-static void examine_plugin(doctor *self, const char *own_directory)
+static bool examine_plugin(doctor *self, const char *own_directory)
 {
     const char *searched = getenv("HDF5_PLUGIN_PATH"), *preload = getenv("HDF5_PLUGIN_PRELOAD");
     if (preload && strcmp(preload, "::") == 0)
@@ -81,74 +90,117 @@ static void examine_plugin(doctor *self, const char *own_directory)
             "HDF5 looks for " PLUGIN_FILE
             " in \"%s\", where there is none: set HDF5_PLUGIN_PATH=%s",
             searched, own_directory);
-        return;
+        return false;
     }
     void *plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    Dl_info library;
-    if (!plugin)
-        say(self, SEVERITY_PROBLEM, "the plugin does not load: %s", dlerror());
-    else if (!dlsym(plugin, "H5PLget_plugin_info") || !dladdr(dlsym(plugin, "H5open"), &library) ||
-             !realpath(library.dli_fname, self->library))
-        say(self, SEVERITY_PROBLEM, "%s is not an HDF5 plugin", path);
+    function_finder *find = plugin ? (function_finder *)dlsym(plugin, "vol_zarr_function") : NULL;
+    const char *cause = find ? NULL : dlerror();
+    bool loads = find && find("", "H5PLget_plugin_info", &cause);
+    if (loads)
+        say(self, SEVERITY_OK, "%s loads", path);
     else
-        say(self, SEVERITY_OK, "%s loads, with %s", path, self->library);
+        say(self, SEVERITY_PROBLEM, "the plugin does not load: %s", cause);
+    return loads;
 }
 
-/* The first line that a fixed shell command prints, or false. */
-static bool ask(const char *question, char answer[PATH_MAX])
+/* Clients are tried with the shell's own plugin path, if the shell has chosen the connector. */
+static int choose_connector(error_report *error)
 {
-    fflush(stdout);
-    FILE *pipe = popen(question, "r");
-    if (!pipe)
-        return false;
-    bool has_answer = fgets(answer, PATH_MAX, pipe) != NULL;
-    pclose(pipe);
-    answer[has_answer ? strcspn(answer, "\n") : 0] = '\0';
-    return *answer != '\0';
+    return setup_is_chosen() ? 0 : setup_export("", error);
 }
 
-#define LIBRARY_OF_PROGRAM(name)                                                                   \
-    {                                                                                              \
-        name, "ldd \"$(command -v " name ")\" 2>/dev/null | sed -n 's|.*libhdf5[a-z_]*[.]so.* => " \
-              "\\(/.*\\) (0x.*|\\1|p' | grep -Ev '_(hl|tools)[._]'"                                \
-    }
-#define LIBRARY_OF_MODULE(name)                                                                    \
-    {                                                                                              \
-        name, "cd / && python3 -c 'import " name                                                   \
-              "; print(open(\"/proc/self/maps\").read())' 2>/dev/null | sed -n "                   \
-              "'s|^[^/]*\\(/.*/libhdf5[^/]*\\)$|\\1|p' | grep -Ev '_(hl|tools)[._]'"               \
-    }
+static bool is_own_line(const char *line)
+{
+    return strncmp(line, OWN_PREFIX, strlen(OWN_PREFIX)) == 0;
+}
 
-/* A plugin works only inside the very library that it is linked to, and pip's wheels and Debian's
- * tools bring their own. */
-static void examine_clients(doctor *self)
+/* Runs a fixed shell command, in which $STORE is the name, and gives its exit code. The answer is
+ * the connector's own line if it printed one, and else the last. */
+static int ask(const char *question, const char *name, char answer[PATH_MAX])
+{
+    char line[PATH_MAX];
+    *answer = '\0';
+    fflush(stdout);
+    FILE *pipe = setenv("STORE", name, true) == 0 ? popen(question, "r") : NULL;
+    if (!pipe)
+        return NOT_INSTALLED;
+    while (fgets(line, sizeof line, pipe))
+        if (!is_own_line(answer) && *line != '\n')
+            snprintf(answer, PATH_MAX, "%.*s", (int)strcspn(line, "\n"), line);
+    int status = pclose(pipe);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
+}
+
+#define PYTHON_CLIENT(module, opener)                                                              \
+    "cd / && python3 -c 'import importlib.util, sys; importlib.util.find_spec(\"" module           \
+    "\") or sys.exit(127); import " module "; " module "." opener "(sys.argv[1])' \"$STORE\" 2>&1"
+
+static void try_clients(doctor *self, const char *store)
 {
     static const struct {
         const char *name, *question;
-    } clients[] = {LIBRARY_OF_PROGRAM("h5dump"), LIBRARY_OF_PROGRAM("ncdump"),
-                   LIBRARY_OF_MODULE("h5py"), LIBRARY_OF_MODULE("netCDF4")};
-    for (size_t i = 0; i < COUNT_OF(clients) && *self->library; i++) {
-        char answer[PATH_MAX], library[PATH_MAX];
-        if (!ask(clients[i].question, answer) || !realpath(answer, library))
-            continue;
-        if (strcmp(library, self->library) == 0)
-            say(self, SEVERITY_OK, "%s uses the same HDF5", clients[i].name);
-        else
-            say(self, SEVERITY_PROBLEM, "%s uses another HDF5, %s: take both from one installation",
-                clients[i].name, library);
+    } clients[] = {{"h5dump", "h5dump \"$STORE\" 2>&1"},
+                   {"ncdump", "ncdump \"$STORE\" 2>&1"},
+                   {"h5py", PYTHON_CLIENT("h5py", "File")},
+                   {"netCDF4", PYTHON_CLIENT("netCDF4", "Dataset")}};
+    for (size_t i = 0; i < COUNT_OF(clients); i++) {
+        char answer[PATH_MAX];
+        int code = ask(clients[i].question, store, answer);
+        if (code == 0)
+            say(self, SEVERITY_OK, "%s opens a store", clients[i].name);
+        else if (is_own_line(answer))
+            say(self, SEVERITY_PROBLEM, "%s: %s", clients[i].name, answer + strlen(OWN_PREFIX));
+        else if (code != NOT_INSTALLED)
+            say(self, SEVERITY_PROBLEM,
+                "%s opens no store, perhaps since its HDF5 is older than 1.14: %s", clients[i].name,
+                answer);
     }
+}
+
+static bool create_store(const char *name)
+{
+    /* This program has the connector built in, and must not load the plugin's. */
+    unsetenv("HDF5_VOL_CONNECTOR");
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    bool is_created = H5Pset_fapl_zarr(access, "container=zip") >= 0 &&
+                      H5Fclose(H5Fcreate(name, H5F_ACC_EXCL, H5P_DEFAULT, access)) >= 0;
+    H5Pclose(access);
+    return is_created;
+}
+
+static void examine_clients(doctor *self)
+{
+    error_report error;
+    const char *parent = getenv("TMPDIR");
+    char directory[PATH_MAX], store[PATH_MAX + sizeof "/a.h5"];
+    if (choose_connector(&error) < 0) {
+        say(self, SEVERITY_PROBLEM, "%s", error.message);
+        return;
+    }
+    parent = parent && *parent == '/' ? parent : "/tmp";
+    snprintf(directory, sizeof directory, "%s/h5zarr-XXXXXX", parent);
+    if (!mkdtemp(directory)) {
+        say(self, SEVERITY_PROBLEM, "cannot try the clients in %s: %s", parent, strerror(errno));
+        return;
+    }
+    snprintf(store, sizeof store, "%s/a.h5", directory);
+    if (create_store(store) && setenv("HDF5_VOL_CONNECTOR", H5VL_ZARR_NAME, true) == 0)
+        try_clients(self, store);
+    else
+        say(self, SEVERITY_PROBLEM, "cannot create %s to try the clients on", store);
+    unlink(store);
+    rmdir(directory);
 }
 
 /* Whether netCDF looks for the extended attribute depends on its build, not only its version. */
 static void try_ncdump(doctor *self, const char *name, bool is_directory)
 {
-    static const char question[] =
-        "command -v ncdump >/dev/null && ncdump -k -- \"$H5ZARR_DOCTOR_STORE\" 2>&1";
     char answer[PATH_MAX];
     error_report error;
-    if (setup_export(setup_options(), &error) < 0)
+    if (choose_connector(&error) < 0)
         say(self, SEVERITY_PROBLEM, "%s", error.message);
-    else if (setenv("H5ZARR_DOCTOR_STORE", name, true) < 0 || !ask(question, answer))
+    else if (ask("ncdump -k -- \"$STORE\" 2>&1", name, answer) == NOT_INSTALLED)
         say(self, SEVERITY_NOTE, "%s is ready for netCDF, but there is no ncdump to try", name);
     else if (strncmp(answer, "netCDF-4", strlen("netCDF-4")) == 0)
         say(self, SEVERITY_OK, "ncdump opens %s", name);
@@ -203,21 +255,20 @@ static int run(int count, char **words)
         return command_fail(&error);
     doctor self = {.store_name = count == 1 ? words[0] : NULL};
     examine_setting(&self);
-    examine_plugin(&self, own_directory);
+    bool plugin_loads = examine_plugin(&self, own_directory);
     free(own_directory);
     if (self.store_name && store_apply(self.store_name, KV_READ, examine_store, &self, &error) < 0)
         say(&self, SEVERITY_PROBLEM, "%s", error.message);
-    /* Importing h5py or netCDF4 starts HDF5, which fails if the setting is wrong. */
-    unsetenv("HDF5_VOL_CONNECTOR");
-    examine_clients(&self);
+    if (plugin_loads)
+        examine_clients(&self);
     return self.has_problem ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const command doctor_command = {
     "doctor", "say why the connector does not load, or netCDF cannot open a store",
     "Usage: h5zarr doctor [STORE]\n\n"
-    "Looks at the environment variables, the plugin, and the HDF5 library of the h5dump, ncdump,\n"
-    "h5py and netCDF4 that this shell would run. With STORE, also at whether ncdump can open it.\n"
+    "Looks at the environment variables and the plugin, and tries the h5dump, ncdump, h5py and\n"
+    "netCDF4 of this shell on an empty store. With STORE, also tries whether ncdump can open it.\n"
     "The exit code is 1 when it finds a problem.\n\n"
     "Example:\n"
     "  h5zarr doctor era5.zarr\n",

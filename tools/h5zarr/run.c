@@ -3,6 +3,7 @@
 #include "storage/model/options/options.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -25,6 +26,30 @@ done:
     return status;
 }
 
+/* An HDF5 older than 1.12 knows no connectors, so the plugin gets no chance to say that it is not
+ * used. Those libraries have version numbers below 200. */
+static void warn_of_old_hdf5(const char *program)
+{
+    static const char question[] = "ldd -- \"$(command -v -- \"$H5ZARR_PROGRAM\")\" 2>/dev/null";
+    FILE *pipe = setenv("H5ZARR_PROGRAM", program, true) == 0 ? popen(question, "r") : NULL;
+    unsetenv("H5ZARR_PROGRAM");
+    if (!pipe)
+        return;
+    char line[PATH_MAX];
+    long number = LONG_MAX;
+    while (number >= 200 && fgets(line, sizeof line, pipe)) {
+        const char *name = strtok(line, " \t"), *ending = name ? strstr(name, ".so.") : NULL;
+        if (ending && strncmp(name, "libhdf5", strlen("libhdf5")) == 0)
+            number = strtol(ending + strlen(".so."), NULL, 10);
+    }
+    pclose(pipe);
+    if (number < 200)
+        fprintf(stderr,
+                "h5zarr: %s uses an HDF5 older than 1.12, which has no connectors: it will not "
+                "read or write stores\n",
+                program);
+}
+
 static int run(int count, char **words)
 {
     int options = 0;
@@ -42,6 +67,7 @@ static int run(int count, char **words)
     if (options_parse(setup_options(), &(model_options){0}, &error) < 0)
         return command_usage_error("%s", error.message);
 
+    warn_of_old_hdf5(*program);
     execvp(*program, program);
     int code = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     error_format_system(&error, errno, "cannot run %s", *program);

@@ -4,13 +4,12 @@
 
 #include "common/error.h"
 
+#include <hdf5.h>
 #include <stdbool.h>
 
-/* `address` lies in the code that loads the plugin. */
-void host_note_loader(const void *address);
-/* Gives -1, having said why, unless the program's HDF5 is the one that the plugin was built for.
- * Call it before any HDF5 function. */
-int host_check(void);
+/* A build of HDF5 may lack these drivers. */
+bool host_is_s3_driver(hid_t driver);
+bool host_is_direct_driver(hid_t driver);
 /* Whether HDF5 has failed to open a file natively, and is asking every plugin on its path. Call it
  * before any HDF5 function. */
 bool host_is_probing(void);

@@ -1,5 +1,5 @@
 /* All that vol/ changes and keeps between calls, outside its handles. Its other globals are set
- * once: the connector's class, the native connector's, and the library that loaded the plugin.
+ * once: the connector's class and the native connector's.
  *
  * HDF5 makes one call into the connector at a time, so nothing in vol/ is locked. A callback that
  * calls HDF5 may be entered again. */

@@ -25,24 +25,11 @@ typedef struct named_file {
     bool is_empty;    /* that file has no bytes */
 } named_file;
 
-static bool is_s3_driver(hid_t driver)
-{
-#ifdef H5_HAVE_ROS3_VFD
-    return driver == H5FD_ROS3;
-#else
-    (void)driver;
-    return false;
-#endif
-}
-
 /* Any other driver asks for something that only a native file is: an image in memory, a family. */
 static bool driver_allows_store(hid_t driver)
 {
-#ifdef H5_HAVE_DIRECT
-    if (driver == H5FD_DIRECT)
-        return true;
-#endif
-    return driver == H5FD_SEC2 || driver == H5FD_STDIO || parallel_is_driver(driver);
+    return driver == H5FD_SEC2 || driver == H5FD_STDIO || host_is_direct_driver(driver) ||
+           parallel_is_driver(driver);
 }
 
 /* Most programs hide HDF5's messages, so a bad option is also printed. */
@@ -110,8 +97,6 @@ static int examine(const char *name, unsigned flags, hid_t access_list, named_fi
 {
     error_report error;
     *file = (named_file){.request = {.name = name, .flags = flags, .access_list = access_list}};
-    if (host_check() < 0)
-        return -1;
     if (classify(file, &error) < 0)
         return push_failure(&error);
     bool writes = flags & (H5F_ACC_RDWR | H5F_ACC_TRUNC | H5F_ACC_EXCL);
@@ -262,7 +247,8 @@ void *file_open(const char *name, unsigned flags, hid_t access_list, hid_t trans
             return handle;
         push_failure(&error);
         /* The ros3 driver has credentials of its own, so it may succeed where we may not look. */
-        if (!is_s3_driver(file.driver) || (error.kind != ERROR_NOT_FOUND && error.kind != ERROR_IO))
+        if (!host_is_s3_driver(file.driver) ||
+            (error.kind != ERROR_NOT_FOUND && error.kind != ERROR_IO))
             return NULL;
     }
     void *native = native_vol->file_cls.open(name, flags, access_list, transfer_list, request);
@@ -283,8 +269,6 @@ herr_t file_is_accessible(H5VL_file_specific_args_t *arguments, hid_t transfer_l
      * and after a yes HDF5 2 takes our file for a native one. */
     if (host_is_probing())
         return 0;
-    if (host_check() < 0)
-        return -1;
     /* netCDF asks about every name, and after a no looks for itself, so it needs no cause. */
     if (classify(&file, &error) < 0)
         return programs_called_by_netcdf() ? 0 : push_failure(&error);

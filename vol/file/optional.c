@@ -1,6 +1,7 @@
 /* The native connector's own file operations, as far as they mean anything for a store. */
 #include "vol/file/file.h"
 
+#include "vol/core/host.h"
 #include "vol/core/native.h"
 #include "vol/core/report.h"
 #include "vol/core/state.h"
@@ -53,11 +54,7 @@ bool file_supports(int operation)
 
 static bool driver_has_descriptor(hid_t driver)
 {
-#ifdef H5_HAVE_DIRECT
-    if (driver == H5FD_DIRECT)
-        return true;
-#endif
-    return driver == H5FD_SEC2;
+    return driver == H5FD_SEC2 || host_is_direct_driver(driver);
 }
 
 static int get_descriptor(const vol_file *file, void **handle, error_report *error)

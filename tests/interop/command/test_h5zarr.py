@@ -352,8 +352,7 @@ def test_doctor_finds_no_problem_in_a_working_set_up(root):
     assert "ncdump opens" in output
     assert all(line.startswith("ok") for line in output.splitlines())
     assert all(
-        f"{client} uses the same HDF5" in output
-        for client in ("h5dump", "ncdump", "h5py", "netCDF4")
+        f"{client} opens a store" in output for client in ("h5dump", "ncdump", "h5py", "netCDF4")
     )
 
 
@@ -403,16 +402,3 @@ def test_doctor_gives_ncdump_a_name_as_it_is(tmp_path, no_clients):
     (tmp_path / "ncdump").symlink_to(PREFIX / "bin" / "ncdump")
     output = h5zarr("doctor", "--", name, env=no_clients, cwd=tmp_path).stdout
     assert f"ncdump opens {name}\n" in output
-
-
-def test_doctor_names_a_program_that_uses_another_hdf5(tmp_path):
-    # A second copy of the very same version is as useless, and is what a wheel brings.
-    for directory in "bin", "lib":
-        (tmp_path / directory).mkdir()
-    shutil.copy(PREFIX / "bin" / "h5dump", tmp_path / "bin")
-    for library in (PREFIX / "lib").glob("libhdf5.so.*"):
-        shutil.copy(library, tmp_path / "lib", follow_symlinks=False)
-    for program in "ldd", "sed", "grep":
-        (tmp_path / "bin" / program).symlink_to(shutil.which(program))
-    output = h5zarr("doctor", code=1, env={"PATH": str(tmp_path / "bin")}).stdout
-    assert f"problem  h5dump uses another HDF5, {tmp_path.resolve()}/lib/libhdf5.so" in output

@@ -234,4 +234,5 @@ def test_a_forbidden_url_says_so_but_not_its_secret(tmp_path, site):
 
 def test_only_the_command_links_netcdf():
     assert "libnetcdf" in run("readelf", "--dynamic", H5ZARR).stdout
-    assert "libnetcdf" not in run("readelf", "--dynamic", PLUGIN).stdout
+    libraries = [PLUGIN, *BUILD.glob("lib/vol-zarr/**/*.so")]
+    assert "libnetcdf" not in run("readelf", "--dynamic", *libraries).stdout

@@ -32,10 +32,6 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
-# NCZarr fails when it finds any VOL connector among the plugins.
-ALONE = {"connector": None, "env": {"HDF5_PLUGIN_PATH": "/nonexistent"}}
-
-
 def weather(start="2001-01-01", steps=3):
     values = np.arange(steps * 6, dtype="f4").reshape(steps, 2, 3)
     values[0, 0, 0] = np.nan
@@ -102,8 +98,8 @@ def test_nczarr_stores_show_their_dimensions_and_types(tmp_path):
     )
     store = tmp_path / "a.zarr"
     url = f"file://{store}#mode=nczarr,file"
-    run("ncgen", "-4", "-o", url, source, **ALONE)
-    expected = run("ncdump", "-n", "it", url, **ALONE).stdout.splitlines()
+    run("ncgen", "-4", "-o", url, source, connector=None)
+    expected = run("ncdump", "-n", "it", url, connector=None).stdout.splitlines()
     # In version 2, xarray takes every fill value for a mask, and so do we.
     shown = [line for line in dump(store).splitlines() if "_FillValue = -2147483647" not in line]
     assert sorted(shown) == sorted(expected)
@@ -111,7 +107,7 @@ def test_nczarr_stores_show_their_dimensions_and_types(tmp_path):
         file["v"][1] = [7, 8, 9]
         file["v"].a = np.float32(0.5)
         file.createVariable("added", "i2", "t")[:] = [1, 2]
-    text = run("ncdump", url, **ALONE).stdout
+    text = run("ncdump", url, connector=None).stdout
     for line in "(2 currently)", "7, 8, 9 ;", "v:a = 0.5f ;", "added = 1, 2 ;":
         assert line in text
 
