@@ -10,6 +10,7 @@ set(TEST_ENVIRONMENT
     GOOGLE_APPLICATION_CREDENTIALS=
     CLOUDSDK_CONFIG=/nonexistent
     AWS_ENDPOINT_URL=http://127.0.0.1:9
+    PYTHONPATH=${PROJECT_BINARY_DIR}/python
     HDF5_PLUGIN_PATH=${PROJECT_BINARY_DIR}/${VOL_ZARR_PLUGIN_DIR})
 
 # These programs run a second time, as zip_NAME, on stores that are one file.

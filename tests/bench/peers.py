@@ -116,25 +116,14 @@ class Hdf5(Peer):
 
 
 class Indexed(Hdf5):
-    """The connector, with index lists given to H5zarr_read_indexed."""
+    """The connector, with index lists given to h5zarr.oindex."""
 
     def plan_outer(self, path, indices):
-        plugin = ctypes.CDLL(os.path.join(os.environ["HDF5_PLUGIN_PATH"], "libh5vol_zarr.so"))
+        oindex = import_module("h5zarr").oindex
 
         def read():
-            lists = [index.astype(np.uint64) for index in indices]
             with self.open(path) as array:
-                result = np.empty(tuple(map(len, lists)), array.dtype)
-                memory_type = self.h5py.h5t.py_create(result.dtype)
-                status = plugin.H5zarr_read_indexed(
-                    ctypes.c_int64(array.id.id),
-                    ctypes.c_int64(memory_type.id),
-                    (ctypes.c_void_p * len(lists))(*(index.ctypes.data for index in lists)),
-                    (ctypes.c_uint64 * len(lists))(*result.shape),
-                    ctypes.c_void_p(result.ctypes.data),
-                )
-            assert status == 0
-            return result
+                return oindex(array)[tuple(indices)]
 
         return read
 

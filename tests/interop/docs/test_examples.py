@@ -39,8 +39,8 @@ def test_fields_and_stored_bytes(store):
     assert_is_store(store)
 
 
-def test_index_lists_from_python(store):
-    output = run_example(sys.executable, EXAMPLES / "index_lists.py", store)
+def test_index_lists_from_python_needs_no_variable(store):
+    output = run(sys.executable, EXAMPLES / "index_lists.py", store, connector=None).stdout
     assert output == "[[70, 79], [20, 29], [70, 79]]\n"
     assert_is_store(store)
 

@@ -1,0 +1,33 @@
+"""Keyword arguments as the connector's options."""
+
+import ctypes
+import os
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from ._paths import SUPPORT
+
+Word: TypeAlias = "str | int | bool | os.PathLike[str]"
+Option: TypeAlias = "Word | Sequence[Word] | None"
+
+
+def spell(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, list | tuple):
+        return ",".join(map(spell, value))
+    return os.fsdecode(value) if isinstance(value, bytes | os.PathLike) else str(value)
+
+
+def option_text(options: Mapping[str, object]) -> str:
+    """The key=value words, checked by the connector's own parser. None means the default."""
+    words = [f"{key}={spell(value)}" for key, value in options.items() if value is not None]
+    for word in words:
+        if any(character in word for character in " \t\r\n\0"):
+            raise ValueError(f"bad option {word!r}: it cannot hold white space or NUL")
+    text = " ".join(words)
+    message = ctypes.create_string_buffer(1024)
+    check = ctypes.CDLL(SUPPORT).vol_zarr_check_options
+    if check(os.fsencode(text), message, ctypes.c_size_t(len(message))) < 0:
+        raise ValueError(message.value.decode(errors="replace"))
+    return text
