@@ -60,6 +60,7 @@ typedef struct kv_settings {
     uint64_t user_block; /* of a new store that is one file: 0, or a power of two from 512 */
     bool sync;
     bool anonymous;
+    bool forbids_missing; /* for a reader, a chunk that a server forbids is KV_ABSENT */
     unsigned connections;
     /* Optional, and borrowed. No one reads a key that starts so while it is first written, or after
      * a crash. That write then need not be atomic, and is cheaper. A move out of it may leave
@@ -221,6 +222,7 @@ typedef struct kv_request {
     bool stays_inside;
     kv_change change;
     bool likely_absent; /* KV_UPDATE: try to create the object before reading it */
+    bool is_chunk;      /* of a get: see the setting `forbids_missing` */
     bool wants_latest;  /* of a get or stat: even if another program has added to an archive */
     /* KV_UPDATE, optional: what the object held at `version`. A store with latency tries the change
      * on that before it reads. */

@@ -62,9 +62,10 @@ static void a_bad_word_is_named(void **state)
 static void each_option_is_seen_as_given_and_as_differing(void **state)
 {
     static const char *const words[] = {
-        "create=suffix", "compressor=none", "chunks=exact", "unlimited=t",      "threads=2",
-        "connections=2", "cache=1",         "sync=on",      "consolidated=off", "mark=off",
-        "anonymous=on",  "container=zip",   "format=2",     "allow=/a,b",       "profile=on"};
+        "create=suffix",    "compressor=none", "chunks=exact",      "unlimited=t",
+        "threads=2",        "connections=2",   "cache=1",           "sync=on",
+        "consolidated=off", "mark=off",        "forbidden=missing", "anonymous=on",
+        "container=zip",    "format=2",        "allow=/a,b",        "profile=on"};
     model_options usual, options;
     error_report error;
     assert_int_equal(options_parse("cache=262144K", &usual, &error), 0);

@@ -64,7 +64,7 @@ kv_status gather_get_encoded(gather_array *array, const uint64_t *position, byte
     size_t slot = array_locate(array, position, object_position);
     array_key(array, object_position, key);
 
-    kv_request request = {.operation = KV_GET, .key = key, .body = *encoded};
+    kv_request request = {.operation = KV_GET, .key = key, .is_chunk = true, .body = *encoded};
     request.limit = chain_encoded_limit(array->metadata->chain);
     kv_status status = KV_CONFLICT;
     for (unsigned attempt = 0; attempt < RANGE_ATTEMPTS && status == KV_CONFLICT; attempt++)

@@ -40,10 +40,17 @@ static bool has_hashed_condition(const kv_request *request)
 static kv_status conclude(const http_call *call, kv_request *request)
 {
     bool conditional = request->condition == KV_IF_VERSION;
-    if (call->refusal == REFUSED_ABSENT)
+    const kv_store *store = &call->store->base;
+    /* A writer would replace what it could not read. */
+    bool may_be_missing =
+        call->refusal == REFUSED_FORBIDDEN && request->is_chunk && !store->is_writable;
+    if (call->refusal == REFUSED_ABSENT || (may_be_missing && store->settings.forbids_missing))
         return conditional ? KV_CONFLICT : KV_ABSENT;
     if (call->failed) {
         request->error = call->error;
+        if (may_be_missing)
+            error_advise(&request->error, "if the server forbids the chunks that were never "
+                                          "written, use the option forbidden=missing");
         return KV_FAILED;
     }
     request->object_size = call->object_size;

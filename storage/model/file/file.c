@@ -186,7 +186,8 @@ static void apply_options(model_file *file, const char *name, const model_option
 const char *model_file_ignored_option(const model_file *file, const model_options *options)
 {
     const unsigned fixed = OPTION_UNLIMITED | OPTION_TEXT | OPTION_CONSOLIDATED |
-                           OPTION_CONNECTIONS | OPTION_ANONYMOUS | OPTION_PROFILE;
+                           OPTION_CONNECTIONS | OPTION_ANONYMOUS | OPTION_FORBIDDEN |
+                           OPTION_PROFILE;
     return options_first_key(options_differing(&file->options, options) & options->given & fixed);
 }
 

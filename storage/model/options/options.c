@@ -64,6 +64,13 @@ static bool parse_create(const option *self, const char *value, model_options *o
     return choice >= 0;
 }
 
+static bool parse_forbidden(const option *self, const char *value, model_options *options)
+{
+    int choice = choice_of(self, value);
+    options->forbids_missing = choice == 1;
+    return choice >= 0;
+}
+
 static bool parse_container(const option *self, const char *value, model_options *options)
 {
     int choice = choice_of(self, value);
@@ -190,8 +197,10 @@ static const option OPTIONS[] = {
      parse_switch, FIELD(consolidated)},
     {OPTION_MARK, "mark", "on|off", "on",
      "set the extended attribute that lets netCDF open a directory", parse_switch, FIELD(mark)},
-    {OPTION_ANONYMOUS, "anonymous", "on|off", "off", "send S3 requests unsigned", parse_switch,
-     FIELD(anonymous)},
+    {OPTION_ANONYMOUS, "anonymous", "on|off", "off", "send requests with no credentials",
+     parse_switch, FIELD(anonymous)},
+    {OPTION_FORBIDDEN, "forbidden", "error|missing", "error",
+     "what a server's 403 for a chunk means to a reader", parse_forbidden, 0},
     {OPTION_ALLOW, "allow", "PREFIX[,PREFIX]", NULL,
      "where the links in a source of h5zarr convert may lead", parse_allow, 0},
     {OPTION_PROFILE, "profile", "on|off", "off", "at close, say where the bytes and the time went",
@@ -264,6 +273,7 @@ kv_settings options_store_settings(const model_options *options)
                          .user_block = options->user_block,
                          .sync = options->sync,
                          .anonymous = options->anonymous,
+                         .forbids_missing = options->forbids_missing,
                          .connections = options->connections,
                          .allowed = options->is_source ? options->allow : NULL};
 }
@@ -286,6 +296,7 @@ unsigned options_differing(const model_options *a, const model_options *b)
            (a->consolidated != b->consolidated ? OPTION_CONSOLIDATED : 0) |
            (strcmp(a->allow, b->allow) != 0 ? OPTION_ALLOW : 0) |
            (a->profile != b->profile ? OPTION_PROFILE : 0) |
+           (a->forbids_missing != b->forbids_missing ? OPTION_FORBIDDEN : 0) |
            (a->mark != b->mark ? OPTION_MARK : 0) |
            (a->anonymous != b->anonymous ? OPTION_ANONYMOUS : 0);
 }

@@ -29,6 +29,7 @@ enum {
     OPTION_ALLOW = 1 << 13,
     OPTION_TEXT = 1 << 14,
     OPTION_PROFILE = 1 << 15,
+    OPTION_FORBIDDEN = 1 << 16,
 };
 
 /* How one new dataset is to be stored, whatever its creation properties suggest. */
@@ -54,6 +55,7 @@ typedef struct model_options {
     bool consolidated;
     bool mark;
     bool anonymous;
+    bool forbids_missing;
     bool profile;
     char allow[4096]; /* prefixes joined by ',' */
     /* A source of h5zarr convert, whose result outlives it. It is read by its nodes' own documents,

@@ -62,6 +62,9 @@ static const char *advice(const http_call *call, const char *code)
     if (call->refusal == REFUSED_FORBIDDEN && call->get)
         return "check for the permission s3:GetObject; without permission to list the bucket, "
                "s3:ListBucket, a key that is merely missing is refused like this too";
+    if (call->refusal == REFUSED_FORBIDDEN && !call->key && strcmp(call->method, "GET") == 0)
+        return "listing takes the permission s3:ListBucket, which a reader can do without if the "
+               "store has consolidated metadata";
     if (call->status == 401 || call->status == 403 || strcmp(code, "AccessDenied") == 0)
         return "check the credentials, and their permissions on the bucket";
     if (!*code && call->status / 100 == 4 && call->refusal != REFUSED_CONDITION)
