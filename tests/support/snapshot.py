@@ -2,7 +2,7 @@
 
 import h5py
 import numpy as np
-from h5py import h5a, h5d, h5l, h5o, h5p, h5t
+from h5py import h5a, h5d, h5l, h5o, h5p, h5r, h5s, h5t
 
 LAYOUTS = {h5d.COMPACT: "compact", h5d.CONTIGUOUS: "contiguous", h5d.CHUNKED: "chunked"}
 
@@ -42,6 +42,15 @@ def describe_creation_list(dataset):
     }
 
 
+def describe_selection(space):
+    kind = space.get_select_type()
+    if kind == h5s.SEL_POINTS:
+        return space.shape, space.get_select_elem_pointlist().tolist()
+    if kind == h5s.SEL_HYPERSLABS:
+        return space.shape, space.get_select_hyper_blocklist().tolist()
+    return space.shape, kind
+
+
 class Snapshot:
     """Objects are known by the first path to them, so shared links and references compare too."""
 
@@ -61,8 +70,10 @@ class Snapshot:
         found = []
         for name in group:
             proxy = group.id.links
-            if proxy.get_info(name.encode()).type != h5l.TYPE_HARD:
-                links.append((name, proxy.get_val(name.encode())))
+            kind = proxy.get_info(name.encode()).type
+            if kind != h5l.TYPE_HARD:
+                is_user_defined = kind > h5l.TYPE_EXTERNAL
+                links.append((name, kind if is_user_defined else proxy.get_val(name.encode())))
                 continue
             member = group[name]
             first = self.paths.setdefault(h5o.get_info(member.id).addr, f"{path}/{name}")
@@ -76,6 +87,9 @@ class Snapshot:
         return self.paths.get(h5o.get_info(object_id).addr, "elsewhere")
 
     def plain(self, value):
+        if isinstance(value, h5py.RegionReference) and value:
+            region = describe_selection(h5r.get_region(value, self.top.id))
+            return ("region", self.path_of(self.top[value].id), region)
         if isinstance(value, h5py.Reference):
             return ("reference", self.path_of(self.top[value].id) if value else None)
         if not isinstance(value, np.ndarray | np.generic):

@@ -10,13 +10,45 @@ static void what_needs_hdf5s_address_space_is_refused(void **state)
 {
     hid_t store = create_store(store_name("a.zarr"), NULL);
     haddr_t end;
-    must_fail(H5Fget_file_image(store, NULL, 0), "no file image");
     void *descriptor;
     if (!on_zips())
         must_fail(H5Fget_vfd_handle(store, DEFAULT, &descriptor), "no file driver handle");
-    must_fail(H5Fget_eoa(store, &end), "no address space");
+    if (!on_zips())
+        must_fail(H5Fget_eoa(store, &end), "no address space");
     must_fail(H5Fincrement_filesize(store, 512), "no address space");
     must(H5Fclose(store));
+}
+
+static void one_file_ends_where_its_addresses_do(void **state)
+{
+    hid_t store = create_store("a.zip", NULL);
+    haddr_t end;
+    struct stat file;
+    make_dataset(store, "data", 1);
+    must(H5Fflush(store, H5F_SCOPE_LOCAL));
+    must(H5Fget_eoa(store, &end));
+    assert_int_equal(stat("a.zip", &file), 0);
+    assert_int_equal(end, file.st_size);
+    must(H5Fclose(store));
+}
+
+static void the_image_of_a_store_is_a_native_file(void **state)
+{
+    hid_t store = create_store(store_name("a.zarr"), NULL);
+    make_dataset(store, "g/data", 7);
+    must(H5Lcreate_soft("g/data", store, "link", DEFAULT, DEFAULT));
+    size_t size = (size_t)must_id(H5Fget_file_image(store, NULL, 0));
+    void *image = malloc(size);
+    must_fail(H5Fget_file_image(store, image, size - 1), "too small");
+    assert_int_equal(H5Fget_file_image(store, image, size), size);
+    must(H5Fclose(store));
+
+    hid_t access = native_access();
+    must(H5Pset_fapl_core(access, 4096, false) | H5Pset_file_image(access, image, size));
+    hid_t file = must_id(H5Fopen("in memory", H5F_ACC_RDONLY, access));
+    assert_int_equal(read_dataset(file, "link"), 7);
+    must(H5Fclose(file) | H5Pclose(access));
+    free(image);
 }
 
 static void what_needs_hdf5s_own_format_or_caches_is_refused(void **state)
@@ -145,6 +177,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(what_needs_hdf5s_address_space_is_refused),
+        directory_test(one_file_ends_where_its_addresses_do),
+        scratch_test(the_image_of_a_store_is_a_native_file),
         scratch_test(what_needs_hdf5s_own_format_or_caches_is_refused),
         scratch_test(the_capability_flags_leave_out_what_is_refused),
         scratch_test(headers_heaps_and_free_lists_take_no_space),

@@ -190,7 +190,7 @@ static herr_t close_handle(vol_handle *handle, hid_t transfer_list, void **reque
 
 herr_t handle_close(void *object, hid_t transfer_list, void **request)
 {
-    bool is_noted = current_stand_in && link_class_note_close(object);
+    bool is_noted = vol_state.stand_in && link_class_note_close(object);
     herr_t status = close_handle(object, transfer_list, request);
     if (is_noted)
         vol_state.last_unwrapped = NULL;

@@ -9,8 +9,8 @@ static void *get_object(const void *object)
 {
     const vol_handle *handle = object;
     void *heap = NULL;
-    if (handle == region_heap_user) {
-        region_heap_user = NULL;
+    if (handle == vol_state.heap_user) {
+        vol_state.heap_user = NULL;
         heap = region_heap_for(handle->file);
     }
     vol_state.last_unwrapped = handle;
@@ -22,7 +22,7 @@ static void *get_object(const void *object)
 static herr_t get_wrap_context(const void *object, void **context)
 {
     (void)object;
-    region_heap_user = NULL; /* another call begins */
+    vol_state.heap_user = NULL; /* another call begins */
     *context = &vol_state;
     return 0;
 }
@@ -39,7 +39,7 @@ static void *wrap_object(void *object, H5I_type_t type, void *context)
     if (object == vol_state.left_unwrapped)
         return object;
     vol_handle *handle = NULL;
-    if (current_stand_in && link_class_substitute(object, type, &handle))
+    if (vol_state.stand_in && link_class_substitute(object, type, &handle))
         return handle;
     vol_file *file = type == H5I_FILE ? open_file_of_anchor(object) : NULL;
     if (!file)

@@ -28,8 +28,6 @@ typedef struct stand_in {
     struct stand_in *outer;
 } stand_in;
 
-stand_in *current_stand_in;
-
 bool link_class_is_known(unsigned link_class)
 {
     return link_class_is_user_defined(link_class) && link_class <= H5L_TYPE_MAX &&
@@ -50,7 +48,7 @@ static int lend_file(stand_in *self, vol_handle **handle, error_report *error)
 
 bool link_class_substitute(void *native, H5I_type_t type, vol_handle **handle)
 {
-    stand_in *self = current_stand_in;
+    stand_in *self = vol_state.stand_in;
     error_report error;
     if (native != self->file && !(type == H5I_GROUP && self->expects_group))
         return false;
@@ -69,7 +67,7 @@ bool link_class_substitute(void *native, H5I_type_t type, vol_handle **handle)
 /* HDF5 unwraps the ID that a traversal gives, and then closes it. */
 bool link_class_note_close(const vol_handle *handle)
 {
-    stand_in *self = current_stand_in;
+    stand_in *self = vol_state.stand_in;
     if (handle != vol_state.last_unwrapped)
         return false;
     handle_free(self->last_closed);
@@ -96,7 +94,7 @@ static H5VL_loc_params_t location_of(const char *name)
 /* Needs `finish` even after a failure. */
 static int begin(stand_in *self, const model_link *link, error_report *error)
 {
-    stand_in *outer = current_stand_in;
+    stand_in *outer = vol_state.stand_in;
     *self = (stand_in){.depth = outer ? outer->depth + 1 : 0, .outer = outer};
     if (!link_class_is_known(link->link_class))
         return error_set(error, ERROR_NOT_FOUND,
@@ -112,13 +110,13 @@ static int begin(stand_in *self, const model_link *link, error_report *error)
         !(self->to = make_group(self->file, "to")))
         return error_from_hdf5(error, "cannot make an in-memory HDF5 object");
     self->link = location_of(self->name);
-    current_stand_in = self;
+    vol_state.stand_in = self;
     return 0;
 }
 
 static int finish(stand_in *self, int status)
 {
-    current_stand_in = self->outer;
+    vol_state.stand_in = self->outer;
     if (self->keeps_file) {
         self->group->file->close_degree = self->close_degree;
         self->group->file->was_closed = self->was_closed;

@@ -35,9 +35,7 @@ MUST_CHECK int link_class_value(const model_link *link, void *buffer, size_t siz
  * registers one that does nothing else, for the caller to unregister. */
 MUST_CHECK int link_class_register_plain(H5L_type_t link_class, error_report *error);
 
-/* NULL unless one of the functions above is at work. The rest is for the wrap and close callbacks,
- * meanwhile. */
-extern struct stand_in *current_stand_in;
+/* For the wrap and close callbacks, while vol_state.stand_in is set. */
 
 /* Gives whether the native object is the stand-in's, and then the handle for it, or NULL. */
 bool link_class_substitute(void *native, H5I_type_t type, vol_handle **handle);

@@ -2,14 +2,13 @@
 
 #include "vol/core/native.h"
 #include "vol/core/report.h"
+#include "vol/core/state.h"
 
 #include <stdlib.h>
 
-vol_mount *all_mounts;
-
 vol_mount *mount_on(const model_object *group)
 {
-    vol_mount *mount = all_mounts;
+    vol_mount *mount = vol_state.mounts;
     while (mount && mount->point->object != group)
         mount = mount->next;
     return mount;
@@ -55,7 +54,7 @@ static bool is_same_object(const vol_handle *a, const vol_handle *b)
 
 vol_mount *mount_find(const vol_handle *group)
 {
-    for (vol_mount *mount = all_mounts; mount; mount = mount->next)
+    for (vol_mount *mount = vol_state.mounts; mount; mount = mount->next)
         if (is_same_object(mount->root, group))
             return mount;
     return mount_on(group->object);
@@ -63,7 +62,7 @@ vol_mount *mount_find(const vol_handle *group)
 
 static bool is_mounted(const vol_handle *file)
 {
-    for (const vol_mount *mount = all_mounts; mount; mount = mount->next)
+    for (const vol_mount *mount = vol_state.mounts; mount; mount = mount->next)
         if (mount->root->file == file->file && mount->native_file == file->native)
             return true;
     return false;
@@ -91,7 +90,7 @@ static int check_mount(const vol_handle *point, const vol_handle *child, error_r
 
 int mount_add(const vol_handle *point, const vol_handle *child, error_report *error)
 {
-    vol_mount made = {.native_file = child->native, .next = all_mounts}, *mount = NULL;
+    vol_mount made = {.native_file = child->native, .next = vol_state.mounts}, *mount = NULL;
     if (check_mount(point, child, error) < 0)
         return -1;
     if (handle_duplicate(point, &made.point, error) == 0 &&
@@ -103,7 +102,7 @@ int mount_add(const vol_handle *point, const vol_handle *child, error_report *er
         return -1;
     }
     *mount = made;
-    all_mounts = mount;
+    vol_state.mounts = mount;
     point->file->mount_handle_count++;
     if (child->tag == HANDLE_STORE) {
         child->file->mount_handle_count++;
@@ -114,7 +113,7 @@ int mount_add(const vol_handle *point, const vol_handle *child, error_report *er
 
 static void detach(vol_mount *mount)
 {
-    vol_mount **link = &all_mounts;
+    vol_mount **link = &vol_state.mounts;
     while (*link != mount)
         link = &(*link)->next;
     *link = mount->next;
@@ -152,7 +151,7 @@ void mount_remove_unused(const vol_file *file)
 {
     const vol_file *top = mount_top(file);
     vol_mount *first = NULL;
-    for (vol_mount *mount = all_mounts; mount; mount = mount->next) {
+    for (vol_mount *mount = vol_state.mounts; mount; mount = mount->next) {
         if (mount_top(mount->point->file) != top)
             continue;
         if (has_users(mount->point->file) || has_users(mount->root->file))
@@ -178,7 +177,7 @@ int mount_flush_all(const vol_file *file, error_report *error)
 {
     const vol_file *top = mount_top(file);
     int status = model_file_flush(top->model, error);
-    for (const vol_mount *mount = all_mounts; mount; mount = mount->next)
+    for (const vol_mount *mount = vol_state.mounts; mount; mount = mount->next)
         if (mount_top(mount->point->file) == top &&
             flush(mount->root, status < 0 ? ERROR_IGNORED : error) < 0)
             status = -1;

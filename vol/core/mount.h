@@ -11,10 +11,8 @@ typedef struct vol_mount {
     vol_handle *point;
     vol_handle *root;        /* of the mounted file */
     const void *native_file; /* that file, if it is an ordinary one */
-    struct vol_mount *next;  /* in all_mounts */
+    struct vol_mount *next;  /* in vol_state.mounts */
 } vol_mount;
-
-extern vol_mount *all_mounts;
 
 /* `point` is a group of a store, and `child` a file. Both are duplicated. */
 MUST_CHECK int mount_add(const vol_handle *point, const vol_handle *child, error_report *error);

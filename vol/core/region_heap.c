@@ -40,10 +40,6 @@ typedef struct region_heap {
     size_t header_count;
 } region_heap;
 
-const struct vol_handle *region_heap_user;
-/* NULL until a program uses such references. */
-static region_heap *regions;
-
 static void store_le64(uint8_t *stored, uint64_t value)
 {
     store_le32(stored, (uint32_t)value);
@@ -121,34 +117,34 @@ static herr_t on_close(H5FD_t *file)
 static haddr_t on_get_eoa(const H5FD_t *file, H5FD_mem_t type)
 {
     (void)file;
-    const region_heap *heap = regions;
+    const region_heap *heap = vol_state.regions;
     return heap->file && type == H5FD_MEM_OHDR ? HADDR_MAX : heap->end;
 }
 
 static herr_t on_set_eoa(H5FD_t *file, H5FD_mem_t type, haddr_t end)
 {
     (void)file, (void)type;
-    byte_buffer *image = &regions->image;
+    byte_buffer *image = &vol_state.regions->image;
     if (end > image->capacity && buffer_reserve(image, 2 * end, ERROR_IGNORED) < 0)
         return report_refuse(H5E_RESOURCE, ERROR_NO_MEMORY, "out of memory");
     if (end > image->size)
         memset(image->data + image->size, 0, end - image->size);
     image->size = MAX(image->size, end);
-    regions->end = end;
+    vol_state.regions->end = end;
     return 0;
 }
 
 static haddr_t on_get_eof(const H5FD_t *file, H5FD_mem_t type)
 {
     (void)file, (void)type;
-    return regions->image.size;
+    return vol_state.regions->image.size;
 }
 
 static herr_t on_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer_list, haddr_t address,
                       size_t size, void *bytes)
 {
     (void)file, (void)transfer_list;
-    region_heap *heap = regions;
+    region_heap *heap = vol_state.regions;
     if (type == H5FD_MEM_OHDR && address >= heap->image.size)
         return read_header(heap, address, size, bytes);
     copy_padded(buffer_view(&heap->image), address, bytes, size);
@@ -160,7 +156,7 @@ static herr_t on_write(H5FD_t *file, H5FD_mem_t type, hid_t transfer_list, haddr
                        size_t size, const void *bytes)
 {
     (void)file, (void)type, (void)transfer_list;
-    memcpy(regions->image.data + address, bytes, size);
+    memcpy(vol_state.regions->image.data + address, bytes, size);
     return 0;
 }
 
@@ -208,9 +204,9 @@ static int prepare(region_heap **heap, error_report *error)
     if (vol_state.phase == LIBRARY_CLOSING)
         return error_set(error, ERROR_UNSUPPORTED,
                          "old-style region references cannot be used while HDF5 closes");
-    if (!regions && !(regions = calloc(1, sizeof **heap)))
+    if (!vol_state.regions && !(vol_state.regions = calloc(1, sizeof **heap)))
         return error_no_memory(error);
-    *heap = regions;
+    *heap = vol_state.regions;
     return (*heap)->file ? 0 : open_file(*heap, error);
 }
 
@@ -230,7 +226,7 @@ static bool headers_are_current(const region_heap *heap, const vol_file *store)
 
 void *region_heap_for(const vol_file *store)
 {
-    region_heap *heap = regions;
+    region_heap *heap = vol_state.regions;
     if (heap && heap->header_count > 0 && !headers_are_current(heap, store))
         close_file(heap);
     if (prepare(&heap, ERROR_IGNORED) < 0)
@@ -288,12 +284,12 @@ done:
 
 uint64_t region_heap_missing_token(void)
 {
-    return regions ? regions->missing_token : 0;
+    return vol_state.regions ? vol_state.regions->missing_token : 0;
 }
 
 void region_heap_free(void)
 {
-    region_heap *heap = regions;
+    region_heap *heap = vol_state.regions;
     size_t cursor = 0;
     if (!heap)
         return;
@@ -303,5 +299,5 @@ void region_heap_free(void)
     map_free(&heap->entries);
     buffer_free(&heap->image);
     free(heap);
-    regions = NULL;
+    vol_state.regions = NULL;
 }

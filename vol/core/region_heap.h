@@ -12,9 +12,6 @@
 
 #include "vol/core/open_file.h"
 
-/* The file that HDF5 has just asked for its token size, as it does before it uses the heap. */
-extern const struct vol_handle *region_heap_user;
-
 /* The native file, ready to describe the datasets of `store`. NULL if it cannot be made. */
 void *region_heap_for(const vol_file *store);
 /* Fills an hdset_reg_ref_t. Equal regions of one dataset give equal references. */

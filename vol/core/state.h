@@ -40,7 +40,12 @@ typedef struct connector_state {
     /* How id.c passes a handle through HDF5's API, which takes and gives only native objects. */
     const struct vol_handle *last_unwrapped;
     const void *left_unwrapped;
-    uint64_t last_printed; /* a hash of the last line on stderr */
+    /* The file that HDF5 has just asked for its token size, as it does before it uses the heap. */
+    const struct vol_handle *heap_user;
+    struct region_heap *regions; /* NULL until a program uses old-style region references */
+    struct vol_mount *mounts;
+    struct stand_in *stand_in; /* while HDF5 works on a user-defined link: see link_class.h */
+    uint64_t last_printed;     /* a hash of the last line on stderr */
     type_cache types;
 } connector_state;
 

@@ -3,8 +3,8 @@
 
 #include "vol/core/mount.h"
 #include "vol/core/native.h"
-#include "vol/core/region_heap.h"
 #include "vol/core/report.h"
+#include "vol/core/state.h"
 #include "vol/file/open.h"
 #include "vol/translate/info.h"
 #include "vol/translate/properties/properties.h"
@@ -67,7 +67,7 @@ static herr_t on_get(void *object, H5VL_file_get_args_t *query, hid_t transfer_l
     if (handle->tag == HANDLE_NATIVE)
         return native_vol->file_cls.get(handle->native, query, transfer_list, request);
     if (query->op_type == H5VL_FILE_GET_CONT_INFO) {
-        region_heap_user = handle;
+        vol_state.heap_user = handle;
         return native_vol->file_cls.get(anchor_file(handle->file->anchor), query, transfer_list,
                                         request);
     }

@@ -19,5 +19,8 @@ herr_t file_delete(H5VL_file_specific_args_t *arguments, hid_t transfer_list, vo
 herr_t file_optional(void *object, H5VL_optional_args_t *arguments, hid_t transfer_list,
                      void **request);
 bool file_supports(int operation);
+MUST_CHECK int file_get_image(const vol_handle *store,
+                              const H5VL_native_file_get_file_image_t *request,
+                              error_report *error);
 
 #endif

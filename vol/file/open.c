@@ -112,8 +112,8 @@ static void note_library_close(void *context)
 {
     (void)context;
     file_end_abandoned();
-    while (all_mounts)
-        mount_remove(all_mounts);
+    while (vol_state.mounts)
+        mount_remove(vol_state.mounts);
     vol_state.phase = LIBRARY_CLOSING;
     anchor_free_spare();
     region_heap_free();

@@ -29,11 +29,8 @@ static bool is_about_caches(int operation)
 static const char *lacking(int operation)
 {
     switch (operation) {
-    case H5VL_NATIVE_FILE_GET_FILE_IMAGE:
-        return "file image";
-    case H5VL_NATIVE_FILE_GET_EOA:
     case H5VL_NATIVE_FILE_INCR_FILESIZE:
-        return "address space";
+        return "address space that can be extended";
     case H5VL_NATIVE_FILE_START_MDC_LOGGING:
     case H5VL_NATIVE_FILE_STOP_MDC_LOGGING:
         return "metadata cache log";
@@ -67,6 +64,16 @@ static int get_descriptor(const vol_file *file, void **handle, error_report *err
                          file->name);
     *handle = (void *)descriptor;
     return 0;
+}
+
+static int get_end(const vol_file *file, haddr_t *end, error_report *error)
+{
+    if (!model_file_descriptor(file->model))
+        return error_set(
+            error, ERROR_UNSUPPORTED,
+            "%s is a Zarr store, which has no address space unless it is one local file",
+            file->name);
+    return model_file_size(file->model, end, error);
 }
 
 /* A store can always be read while it is written, so SWMR mode only has to let readers in. */
@@ -124,6 +131,10 @@ static int optional_of_store(const vol_handle *handle, int operation, optional_a
         return 0;
     case H5VL_NATIVE_FILE_GET_SIZE:
         return model_file_size(handle->file->model, arguments->get_size.size, error);
+    case H5VL_NATIVE_FILE_GET_EOA:
+        return get_end(handle->file, arguments->get_eoa.eoa, error);
+    case H5VL_NATIVE_FILE_GET_FILE_IMAGE:
+        return file_get_image(handle, &arguments->get_file_image, error);
     case H5VL_NATIVE_FILE_GET_VFD_HANDLE:
         return get_descriptor(handle->file, arguments->get_vfd_handle.file_handle, error);
     case H5VL_NATIVE_FILE_GET_FREE_SPACE:

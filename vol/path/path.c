@@ -3,6 +3,7 @@
 #include "vol/core/link_class.h"
 #include "vol/core/mount.h"
 #include "vol/core/report.h"
+#include "vol/core/state.h"
 #include "vol/path/external.h"
 #include "vol/translate/properties/properties.h"
 
@@ -166,7 +167,7 @@ static int follow(path_walk *walk, const link_location *location, bool is_interm
         return -1;
     if (link_make_handle(location, target, object, error) < 0)
         return -1;
-    return all_mounts ? cross_mounts(location, object, error) : 0;
+    return vol_state.mounts ? cross_mounts(location, object, error) : 0;
 }
 
 int path_check_access_list(hid_t access_list, error_report *error)

@@ -4,17 +4,19 @@ Each operation chooses its arguments from the native file, and gives a function 
 VOL_ZARR_TEST_SEEDS=FIRST:END runs other seeds.
 """
 
+import ctypes
 import os
 import random
+import struct
 import zlib
 
 import h5py
 import numpy as np
 import pytest
 import zarr
-from harness import native_file, store_file
+from harness import hid_t, libhdf5, native_file, store_file
 from snapshot import Snapshot, assert_same
-from stores import read_group
+from stores import beside, read_group
 
 SEEDS = range(*map(int, os.environ.get("VOL_ZARR_TEST_SEEDS", "0:4").split(":")))
 STEPS = 120
@@ -33,6 +35,27 @@ TYPES = [
 ]
 # Native references to a deleted object lead anywhere, so targets keep a link here.
 KEPT = "kept"
+LINK_CLASS = 187
+
+
+@ctypes.CFUNCTYPE(hid_t, ctypes.c_char_p, hid_t, ctypes.c_char_p, ctypes.c_size_t, hid_t, hid_t)
+def follow_path(name, group, path, size, access, transfer):
+    libhdf5.H5Oopen.restype = hid_t
+    return libhdf5.H5Oopen(hid_t(group), path, hid_t(access))
+
+
+@pytest.fixture
+def link_class():
+    """User-defined links whose value is a path."""
+    follow = ctypes.cast(follow_path, ctypes.c_void_p).value
+    assert libhdf5.H5Lregister(struct.pack("ii7P", 1, LINK_CLASS, 0, 0, 0, 0, follow, 0, 0)) == 0
+    yield
+    libhdf5.H5Lunregister(LINK_CLASS)
+
+
+def call(name, place, *arguments):
+    if libhdf5[name](hid_t(place.id.id), *arguments) < 0:
+        raise RuntimeError(name)
 
 
 def random_values(dice, dtype, shape):
@@ -68,7 +91,8 @@ def write_block(dataset, start, values, shape):
 
 
 class Operations:
-    def __init__(self, seed):
+    def __init__(self, seed, open_child):
+        self.open_child = open_child
         self.dice = random.Random(seed)
         self.tree = None
 
@@ -258,6 +282,47 @@ class Operations:
 
         return apply
 
+    def refer_to_region(self):
+        target = self.pick(h5py.Dataset, lambda node: node.ndim and node.size)
+        steps = [self.dice.randint(1, 3) for _ in self.tree.objects[target].shape]
+        region = tuple(slice(0, None, step) for step in steps)
+        owner, path, name = self.pick(), self.place(), self.dice.choice(NAMES)
+        as_dataset, keep = self.dice.random() < 0.5, self.keep(target)
+
+        def apply(file):
+            keep(file)
+            reference = file[target].regionref[region]
+            if as_dataset:
+                holder = file.create_dataset(path, (2,), h5py.regionref_dtype, fill_time="alloc")
+                holder[1] = reference
+            else:
+                file[owner].attrs[name] = reference
+
+        return apply
+
+    def user_defined_link(self):
+        path, target = self.place(), self.pick()[1:] or "/"
+
+        def apply(file):
+            value, default = f"{target}\0".encode(), hid_t(0)
+            size = ctypes.c_size_t(len(value))
+            call("H5Lcreate_ud", file, path.encode(), LINK_CLASS, value, size, default, default)
+            return file[path].name.encode()
+
+        return apply
+
+    def write_through_mount(self):
+        point, name = self.pick(h5py.Group, lambda node: node.name != "/"), self.dice.choice(NAMES)
+
+        def apply(file):
+            with self.open_child(file) as child:
+                call("H5Fmount", file, point.encode(), hid_t(child.id.id), hid_t(0))
+                made = file.create_dataset(f"{point}/{name}", data=[1, 2]).name
+                call("H5Funmount", file, point.encode())
+                return f"{made} {list(child)} {child[name][:]}".encode()
+
+        return apply
+
     def attach_scale(self):
         scale = self.pick(h5py.Dataset, lambda n: n.ndim == 1 and "DIMENSION_LIST" not in n.attrs)
         path = self.pick(h5py.Dataset, lambda node: node.ndim and not node.is_scale)
@@ -338,6 +403,9 @@ WEIGHTS = {
     "link_anonymous": 1,
     "use_after_moving": 1,
     "refer": 2,
+    "refer_to_region": 2,
+    "user_defined_link": 1,
+    "write_through_mount": 1,
     "attach_scale": 2,
     "detach_scale": 1,
     "write_through_second_open": 1,
@@ -361,11 +429,18 @@ def describe(name, apply):
     return f"{name} {[value for value in held if isinstance(value, str | tuple | dict | bool)]}"
 
 
+@pytest.mark.usefixtures("link_class")
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_operations_leave_a_store_equal_to_a_native_file(store, tmp_path, seed):
     options = ["", "chunks=exact", "chunks=shard sync=on", "compressor=zstd"][seed % 4]
-    operations, history = Operations(seed), []
+
+    def open_child(parent):
+        if parent is native:
+            return native_file(tmp_path / "child.h5", "w")
+        return store_file(beside(store, "child"), "w")
+
+    operations, history = Operations(seed, open_child), []
     for mode in ("w", "r+", "r+", "r+"):
         with (
             native_file(tmp_path / "a.h5", mode) as native,
