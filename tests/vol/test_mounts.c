@@ -36,6 +36,7 @@ static void note_visits(hid_t file)
 AS_NATIVE(a_mount_covers_a_group_until_it_is_unmounted)
 {
     hid_t child = held(make_child(at)), point = held(H5Gopen2(at->file, "here", DEFAULT));
+    hid_t hidden = held(H5Dopen2(point, "hidden", DEFAULT));
     H5G_info_t info;
     must(H5Lcreate_soft("/top", child, "up", DEFAULT, DEFAULT));
     must(H5Lcreate_soft("here/inner", at->file, "down", DEFAULT, DEFAULT));
@@ -51,6 +52,8 @@ AS_NATIVE(a_mount_covers_a_group_until_it_is_unmounted)
     must(H5Gget_info(point, &info));
     note("%d links, mounted: %d", (int)info.nlinks, info.mounted);
     note_visits(at->file);
+    note_name(point);
+    note_name(hidden);
 
     hid_t inner = held(H5Gopen2(at->file, "here/inner", DEFAULT));
     note_name(inner);

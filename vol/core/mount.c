@@ -44,7 +44,7 @@ static bool describe_native(const vol_handle *handle, H5O_info2_t *info)
 
 static bool is_same_object(const vol_handle *a, const vol_handle *b)
 {
-    H5O_info2_t first, second;
+    H5O_info2_t first = {0}, second = {0};
     if (a->tag == HANDLE_STORE || b->tag == HANDLE_STORE)
         return a->file == b->file && a->object == b->object;
     return describe_native(a, &first) && describe_native(b, &second) &&

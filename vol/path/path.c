@@ -307,12 +307,12 @@ int path_locate_new_link(const vol_handle *start, const char *path, hid_t creati
 }
 
 /* A move does not update the paths that handles were opened by, so each is checked on use. */
-static bool still_leads_there(const vol_handle *handle)
+static bool leads_there(const char *path, const vol_handle *handle)
 {
     path_walk walk = {
         .access_list = H5P_DEFAULT, .link_limit = MAX_NESTING, .error = ERROR_IGNORED};
     vol_handle *found;
-    if (!handle->path || walk_to_object(&walk, handle, handle->path, &found) < 0)
+    if (!path || walk_to_object(&walk, handle, path, &found) < 0)
         return false;
     bool same = found->object == handle->object;
     handle_free(found);
@@ -338,9 +338,15 @@ done:
 
 int path_of_handle(const vol_handle *handle, char **path, error_report *error)
 {
-    if (!still_leads_there(handle))
-        return handle->file->mount ? path_through_mount(handle, path, error)
-                                   : model_object_path(handle->object, path, error);
-    *path = strdup(handle->path);
-    return *path ? 0 : error_no_memory(error);
+    if (leads_there(handle->path, handle))
+        return (*path = strdup(handle->path)) ? 0 : error_no_memory(error);
+    if (handle->file->mount ? path_through_mount(handle, path, error) < 0
+                            : model_object_path(handle->object, path, error) < 0)
+        return -1;
+    /* What lies below a mount point is hidden. */
+    if (vol_state.mounts && !mount_on(handle->object) && !leads_there(*path, handle)) {
+        free(*path);
+        *path = NULL;
+    }
+    return 0;
 }
