@@ -11,7 +11,8 @@ enum {
     SMALL_CHUNK = 32 << 10,
     WHOLE_CHUNK = 256 << 10,
     CACHE_LINE = 64,
-    CALL_BYTES = 8 << 10, /* the cost of a system call */
+    CALL_BYTES = 8 << 10, /* the cost of a read, with its planning */
+    WIDEST_GAP = 5 << 10, /* bytes that the kernel copies in the time of one more call */
     DIRECT_ROW = 512,     /* the fewest bytes of a row that are read straight to the caller */
     DENSE_LIST = 16,      /* elements for each that is wanted */
     PENDING_SPANS = 256,
@@ -253,7 +254,7 @@ int partial_read(const transfer_plan *plan, const chunk_task *task, kv_reader *r
     partial_reader work;
     work.size = plan->array->element_size;
     work.room = greater(BOUNCE_BYTES / work.size, 1);
-    work.gap = greater(CALL_BYTES / work.size, 1);
+    work.gap = greater(WIDEST_GAP / work.size, 1);
     size_t bytes = plan->array->chunk_bytes;
     bool is_dense = bytes <= SMALL_CHUNK ? task->element_count >= plan->array->chunk_elements / 2
                                          : bytes <= WHOLE_CHUNK && plan_is_whole(plan, task);
