@@ -95,7 +95,8 @@ struct gather_array {
     size_t failed_objects;
     error_report *failure; /* the first failed object's cause; NULL if memory ran out */
     size_t jobs;           /* in flight */
-    size_t heap_bytes;     /* what elements of variable size have lately added to a chunk's */
+    /* What elements of variable size have lately added to a chunk's bytes. Workers note it too. */
+    atomic_size_t heap_bytes;
     size_t deferred_bytes; /* of complete objects that wait for more to be stored with */
 
     uint64_t last_batch; /* the last batch of transfers that named the array */
@@ -141,6 +142,14 @@ MUST_CHECK int array_decode(const gather_array *array, const char *key, byte_vie
                             uint8_t *elements, codec_scratch *scratch, error_report *error);
 MUST_CHECK int array_check_size(const gather_array *array, const char *key, uint64_t size,
                                 uint64_t wanted, error_report *error);
+
+/* Notes the bytes of a chunk's elements of variable size. Smaller ones lower the estimate slowly.
+ */
+static inline void array_note_heap(gather_array *array, uint64_t bytes)
+{
+    if (bytes > 0)
+        array->heap_bytes = greater(bytes, array->heap_bytes - array->heap_bytes / 8);
+}
 
 static inline const char *array_object_noun(const gather_array *array)
 {

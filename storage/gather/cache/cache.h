@@ -150,6 +150,8 @@ void cache_drop_index(cached_object *object);
 /* Copies what the views point at into the chunk, and points them there. Safe in a job. */
 MUST_CHECK int chunk_adopt_values(cached_chunk *chunk, byte_view *views, size_t count,
                                   error_report *error);
+/* The same, where they point into this buffer, which it takes over. */
+MUST_CHECK int chunk_adopt_buffer(cached_chunk *chunk, byte_buffer *buffer, error_report *error);
 void chunk_free_values(cached_chunk *chunk);
 
 #endif

@@ -17,8 +17,7 @@ static void recount(cached_chunk *chunk)
 {
     gather_array *array = chunk->object->array;
     size_t bytes = array->chunk_bytes;
-    if (chunk->heap_bytes > 0)
-        array->heap_bytes = greater(chunk->heap_bytes, array->heap_bytes - array->heap_bytes / 8);
+    array_note_heap(array, chunk->heap_bytes);
     cache_totals.used -= chunk->counted_bytes;
     chunk->counted_bytes = sizeof *chunk + BOOKKEEPING + chunk->heap_bytes +
                            (chunk->data ? bytes : 0) + (chunk->mask ? mask_size(bytes) : 0);

@@ -12,6 +12,9 @@ enum {
     WHOLE_SHARD = 8 << 20,    /* up to this size, one slow request beats an index and ranges */
     REMOTE_SAVING = 1 << 20,  /* the bytes that a range must leave out to beat the whole chunk */
     RANGE_SHARE = 64 << 10,   /* a chunk is worth one more request for each so many bytes */
+    UNSEEN_VALUES = 2 << 20,  /* the least that a job for elements of variable size counts as */
+    SPARE_ROOM = 32 << 20,    /* beyond the cache, for such elements */
+    FEW_HOPS = 4096,          /* elements in a chunk */
     HYPERSLAB_RANGES = 4,     /* one with more is a column or a tile, and not a few rows */
 };
 
@@ -110,7 +113,8 @@ static void conclude(fetch_job *fetch)
     ranges_free(fetch);
     cache_drop_index(fetch->object);
     fetch->located = false;
-    fetch->attempts++;
+    fetch->attempts += !fetch->is_guess || fetch->seen_size == 0;
+    fetch->is_guess = false;
     make_pending(fetch);
 }
 
@@ -124,7 +128,10 @@ static void finish(executor_job *job)
 
 static void start(fetch_job *fetch, uint64_t bytes)
 {
-    bytes += fetch->count * fetch->object->array->heap_bytes;
+    const gather_array *array = fetch->object->array;
+    bytes += fetch->count * fetch_heap_bytes(fetch);
+    if (array->variable)
+        bytes = greater(bytes, array->capabilities.has_latency ? UNSEEN_VALUES / 2 : UNSEEN_VALUES);
     fetch->job.finish = finish;
     fetch->job.bytes = bytes;
     fetch->call->window.jobs++;
@@ -218,10 +225,15 @@ static bool may_read_ranges(const fetch_job *fetch)
                                   : fetch->kind == FETCH_OBJECT;
 }
 
+/* A chunk that the cache cannot hold is picked from too, unless the hops would cost too much. */
 static bool may_pick(const fetch_job *fetch)
 {
     const gather_array *array = fetch->object->array;
-    return array->variable && admission_is_shuffled(array) && fetch->attempts == 0;
+    if (!array->variable || !fetch->plan || fetch->attempts > 0)
+        return false;
+    return admission_is_shuffled(array) ||
+           (fetch_heap_bytes(fetch) > cache_capacity() + SPARE_ROOM && pick_is_possible(array) &&
+            array->chunk_elements / fetch->tasks->element_count <= FEW_HOPS);
 }
 
 /* Gives a cached chunk to each task that needs or deserves one, and counts them. */
@@ -229,12 +241,13 @@ static size_t claim_chunks(fetch_job *fetch)
 {
     cached_object *object = fetch->object;
     const transfer_plan *plan = fetch->plan;
+    uint64_t bytes = object->array->chunk_bytes + fetch_heap_bytes(fetch);
     size_t claimed = 0;
     for (chunk_task *task = fetch->tasks; task < fetch->tasks + fetch->count; task++) {
         bool kept = !plan || object->chunks[task->slot];
-        if (!kept && task->parts == 0 && admission_wanted(plan, object->position, task))
-            kept = cache_make_room(object->array->chunk_bytes) ||
-                   object->array->chunk_bytes > cache_capacity() / 2;
+        if (!kept && task->parts == 0 && admission_wanted(plan, object->position, task) &&
+            !may_pick(fetch))
+            kept = cache_make_room(bytes) || bytes > cache_capacity() / 2;
         /* A converter takes a decoded chunk back to the calling thread. */
         if (!kept && (!converts(plan) || fetch->kind == FETCH_PARTIAL || may_read_ranges(fetch) ||
                       may_pick(fetch)))
@@ -382,10 +395,19 @@ void read_request(read_call *call, const transfer_plan *plan, cached_object *obj
         make_pending(fetch);
 }
 
+/* The window always takes two jobs, but elements of variable size were not meant to be so large. */
+static bool must_wait(const read_call *call)
+{
+    const fetch_job *next = call->pending;
+    return job_window_is_full(&call->window) ||
+           (next && call->window.jobs > 0 && fetch_heap_bytes(next) > SPARE_ROOM &&
+            !cache_make_room(call->window.bytes + fetch_heap_bytes(next) - SPARE_ROOM));
+}
+
 void read_pump(read_call *call, bool all)
 {
     for (;;) {
-        bool full = job_window_is_full(&call->window);
+        bool full = must_wait(call);
         if (call->pending && !full)
             dispatch(call);
         else if (full || (all && call->window.jobs > 0))

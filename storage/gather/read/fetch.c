@@ -8,6 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    GUESSED_ROOM = 5 << 20, /* bytes; the connector aims at no more than 4 MiB for a chunk */
+    LARGE_VALUES = 8 << 20,
+};
+
 fetch_job *fetch_new(cached_object *object, const chunk_task *tasks, size_t count)
 {
     const gather_array *array = object->array;
@@ -71,6 +76,7 @@ static void add_to_profile(const fetch_job *fetch)
 void fetch_note_outcome(const fetch_job *fetch)
 {
     array_guard *guard = &fetch->object->array->guard;
+    array_note_heap(fetch->object->array, fetch->seen_size);
     if (fetch->object->array->profile && fetch->kind != FETCH_CACHED &&
         (fetch->ranges || fetch->bytes_read > 0))
         add_to_profile(fetch);
@@ -139,8 +145,32 @@ static int decode(const fetch_job *fetch, byte_view encoded, uint8_t *elements, 
                         &space->decoding, error);
 }
 
+static bool is_mostly_values(const byte_buffer *buffer, const byte_view *views, size_t count)
+{
+    size_t total = 0;
+    if (buffer->capacity < LARGE_VALUES)
+        return false;
+    for (size_t i = 0; i < count; total += views[i++].size)
+        if ((uintptr_t)views[i].data - (uintptr_t)buffer->data > buffer->capacity)
+            return false;
+    return total > buffer->capacity / 5;
+}
+
+/* Large values stay in the buffer that they were read or decoded into, which the chunk takes. */
+static int keep_values(fetch_job *fetch, cached_chunk *chunk, byte_view *views, workspace *space,
+                       error_report *error)
+{
+    size_t count = fetch->object->array->chunk_bytes / sizeof *views;
+    byte_buffer *holders[] = {&fetch->request.body, &space->decoding.buffers[0],
+                              &space->decoding.buffers[1]};
+    for (size_t i = 0; fetch->count == 1 && i < COUNT_OF(holders); i++)
+        if (is_mostly_values(holders[i], views, count))
+            return chunk_adopt_buffer(chunk, holders[i], error);
+    return chunk_adopt_values(chunk, views, count, error);
+}
+
 /* Fills the bytes of a cached chunk that were not written. */
-static int load(const fetch_job *fetch, cached_chunk *chunk, byte_view encoded, workspace *space,
+static int load(fetch_job *fetch, cached_chunk *chunk, byte_view encoded, workspace *space,
                 error_report *error)
 {
     const gather_array *array = fetch->object->array;
@@ -150,9 +180,9 @@ static int load(const fetch_job *fetch, cached_chunk *chunk, byte_view encoded, 
     if (decode(fetch, encoded, elements, space, error) < 0)
         return -1;
     if (array->variable && encoded.data &&
-        chunk_adopt_values(chunk, (byte_view *)elements, array->chunk_bytes / sizeof(byte_view),
-                           error) < 0)
+        keep_values(fetch, chunk, (byte_view *)elements, space, error) < 0)
         return -1;
+    array_note_heap(fetch->object->array, chunk->heap_bytes);
     if (fields_apply(chunk, elements, error) < 0)
         return -1;
     if (chunk->mask)
@@ -161,7 +191,7 @@ static int load(const fetch_job *fetch, cached_chunk *chunk, byte_view encoded, 
 }
 
 /* `encoded` has no data when the chunk is absent. */
-static int serve(const fetch_job *fetch, chunk_task *task, byte_view encoded, workspace *space,
+static int serve(fetch_job *fetch, chunk_task *task, byte_view encoded, workspace *space,
                  error_report *error)
 {
     const gather_array *array = fetch->object->array;
@@ -299,10 +329,21 @@ done:
     return status;
 }
 
+/* A compressed chunk shows its size only when it is decoded, so another job's stands in for it. */
+static bool is_outgrown(fetch_job *fetch)
+{
+    uint64_t size = greater(fetch->request.object_size, fetch->object->array->heap_bytes);
+    if (size > fetch->request.limit)
+        fetch->seen_size = size;
+    return fetch->seen_size > 0;
+}
+
 static kv_status serve_reply(fetch_job *fetch, workspace *space, error_report *error)
 {
     kv_status reply = fetch->request.status;
     fetch->bytes_read = fetch->request.body.size;
+    if (fetch->is_guess && is_outgrown(fetch))
+        return KV_CONFLICT;
     if (reply == KV_FAILED || reply == KV_CONFLICT)
         return reply;
     int status = 0;
@@ -379,6 +420,22 @@ static void start_requests(fetch_job *fetch)
     }
 }
 
+/* A chunk of variable size may be far larger than those before it. It is then refused unread, and
+ * asked for again once the window has room for it. */
+static void limit_object(fetch_job *fetch)
+{
+    const gather_array *array = fetch->object->array;
+    kv_request *request = &fetch->request;
+    uint64_t expected = array->heap_bytes;
+    uint64_t guess =
+        array->chunk_bytes + GUESSED_ROOM + expected + lesser(expected, cache_capacity() / 8);
+    request->object_size = 0;
+    request->limit = array->metadata->shard ? 0 : chain_encoded_limit(array->metadata->chain);
+    fetch->is_guess = array->variable && fetch->seen_size == 0 && guess < request->limit;
+    if (fetch->is_guess)
+        request->limit = guess;
+}
+
 void fetch_start(fetch_job *fetch)
 {
     const gather_array *array = fetch->object->array;
@@ -391,7 +448,7 @@ void fetch_start(fetch_job *fetch)
         fetch_ask_for_index(array, request);
     } else if (fetch->kind == FETCH_OBJECT) {
         request->operation = KV_GET;
-        request->limit = array->metadata->shard ? 0 : chain_encoded_limit(array->metadata->chain);
+        limit_object(fetch);
     } else {
         request->operation = KV_GET_RANGE;
         request->condition = fetch->located && request->version.tag[0] ? KV_IF_VERSION : KV_ALWAYS;

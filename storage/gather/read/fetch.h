@@ -40,18 +40,27 @@ typedef struct fetch_job {
     unsigned attempts;
     bool located; /* the tasks have their `stored` entries, as of the request's version */
 
-    /* The outcome is the request's status. KV_CONFLICT says that the object has been replaced. */
+    /* The outcome is the request's status. KV_CONFLICT says that the object has been replaced, or
+     * is larger than was guessed. */
     kv_request request;
     shard_index *index; /* from malloc */
     chunk_ranges *ranges;
     atomic_size_t unanswered;
     uint64_t waste;
     uint64_t bytes_read;
+    uint64_t seen_size; /* of a chunk of variable size, where that is known to be large; or 0 */
+    bool is_guess;      /* the request's limit */
 
     size_t handed_on; /* tasks already handed to other jobs */
     size_t count;
     chunk_task tasks[];
 } fetch_job;
+
+/* What each of the job's chunks will probably hold in elements of variable size. */
+static inline uint64_t fetch_heap_bytes(const fetch_job *fetch)
+{
+    return greater(fetch->object->array->heap_bytes, fetch->seen_size);
+}
 
 /* Holds the object. NULL when out of memory. */
 fetch_job *fetch_new(cached_object *object, const chunk_task *tasks, size_t count);

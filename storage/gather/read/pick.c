@@ -8,10 +8,11 @@
 enum {
     NEAR = 2 << 10, /* bytes; after so short a hop, the next sizes are read too */
     WINDOW_BYTES = 32 << 10,
+    SHARE_BYTES = 16 << 20, /* of a chunk, that are in memory at once */
 };
 
 typedef struct picker {
-    kv_reader reader;
+    kv_reader *reader;
     byte_view *views;
     size_t views_per_element;
     size_t view_count;   /* up to the last one wanted */
@@ -42,10 +43,10 @@ static int read_bytes(void *context, uint64_t offset, void *bytes, size_t size, 
     work->near_since = is_near ? work->near_since : offset;
     if (offset + size > work->window_end) {
         if (!is_near)
-            return kv_reader_read(&work->reader, offset, &(kv_destination){bytes, size}, 1, error);
+            return kv_reader_read(work->reader, offset, &(kv_destination){bytes, size}, 1, error);
         uint64_t wanted = lesser(size + (offset - work->near_since), WINDOW_BYTES);
-        kv_destination window = {work->window, lesser(wanted, work->reader.size - offset)};
-        if (kv_reader_read(&work->reader, offset, &window, 1, error) < 0)
+        kv_destination window = {work->window, lesser(wanted, work->reader->size - offset)};
+        if (kv_reader_read(work->reader, offset, &window, 1, error) < 0)
             return -1;
         work->window_start = offset;
         work->window_end = offset + window.size;
@@ -54,25 +55,41 @@ static int read_bytes(void *context, uint64_t offset, void *bytes, size_t size, 
     return 0;
 }
 
-static bool pick_views(fetch_job *fetch, workspace *space, error_report *error)
+static kv_status pick_share(const fetch_job *fetch, const chunk_task *share, kv_reader *reader,
+                            workspace *space, error_report *error)
 {
     const gather_array *array = fetch->object->array;
-    if (workspace_reserve(&space->decoded, array->chunk_bytes, error) < 0 ||
-        workspace_reserve(&space->sorted, WINDOW_BYTES, error) < 0)
-        return false;
-    picker work = {.views = memset(space->decoded.data, 0, array->chunk_bytes),
+    picker work = {.reader = reader,
+                   .views = memset(space->decoded.data, 0, array->chunk_bytes),
                    .views_per_element = array->element_size / sizeof(byte_view),
                    .window = space->sorted.data};
-    plan_walk(fetch->plan, fetch->tasks, mark_span, &work);
-    if (kv_reader_open(array->store, fetch->request.key, &work.reader, error) != KV_OK)
-        return false;
-    encoded_source source = {work.reader.size, read_bytes, &work};
-    bool is_read = chain_pick(array->metadata->chain, &source, work.views, work.view_count,
-                              &space->stored, error) == 0 &&
-                   kv_reader_confirm(&work.reader, error) == KV_OK;
-    fetch->bytes_read = work.reader.bytes_read;
-    kv_reader_close(&work.reader);
-    return is_read;
+    plan_walk(fetch->plan, share, mark_span, &work);
+    encoded_source source = {reader->size, read_bytes, &work};
+    if (chain_pick(array->metadata->chain, &source, work.views, work.view_count, &space->stored,
+                   error) < 0 ||
+        kv_reader_confirm(reader, error) != KV_OK)
+        return KV_CONFLICT;
+    return copy_to_memory(fetch->plan, share, space->decoded.data, error) < 0 ? KV_FAILED : KV_OK;
+}
+
+static kv_status pick_all(fetch_job *fetch, workspace *space, error_report *error)
+{
+    const gather_array *array = fetch->object->array;
+    kv_reader reader;
+    if (workspace_reserve(&space->decoded, array->chunk_bytes, error) < 0 ||
+        workspace_reserve(&space->sorted, WINDOW_BYTES, error) < 0 ||
+        kv_reader_open(array->store, fetch->request.key, &reader, error) != KV_OK)
+        return KV_CONFLICT;
+    chunk_task share = fetch->tasks[0];
+    unsigned shares = (unsigned)lesser(reader.size / SHARE_BYTES + 1, share.element_count);
+    share.parts = shares > 1 ? shares : 0;
+    kv_status status = KV_OK;
+    for (; share.part < shares && status == KV_OK; share.part++)
+        status = pick_share(fetch, &share, &reader, space, error);
+    fetch->seen_size = reader.size;
+    fetch->bytes_read = reader.bytes_read;
+    kv_reader_close(&reader);
+    return status;
 }
 
 bool pick_is_possible(const gather_array *array)
@@ -84,11 +101,7 @@ bool pick_is_possible(const gather_array *array)
 kv_status pick_read(fetch_job *fetch, error_report *error)
 {
     workspace *space = workspace_take();
-    kv_status status = KV_CONFLICT;
-    if (space && pick_views(fetch, space, error))
-        status = copy_to_memory(fetch->plan, fetch->tasks, space->decoded.data, error) < 0
-                     ? KV_FAILED
-                     : KV_OK;
+    kv_status status = space ? pick_all(fetch, space, error) : KV_CONFLICT;
     workspace_give_back(space);
     return status;
 }

@@ -48,8 +48,8 @@ static void load_chunk(cached_object *object, size_t slot, bool evict_after_read
         fetch->request.offset = task->stored.offset;
         fetch->request.limit = task->stored.size;
     }
-    bool wanted =
-        task->stored.offset != SHARD_ABSENT && cache_make_room(object->array->chunk_bytes);
+    bool wanted = task->stored.offset != SHARD_ABSENT &&
+                  cache_make_room(object->array->chunk_bytes + object->array->heap_bytes);
     task->chunk = wanted ? cache_claim(object, slot, &fetch->request.error) : NULL;
     if (!task->chunk) {
         fetch_free(fetch);
@@ -144,7 +144,8 @@ static void prefetch_sequential(const transfer_plan *plan)
     uint64_t chunks = array->capabilities.has_latency
                           ? lesser(REMOTE_CHUNKS, UINT64_C(1) << lesser(pattern->streak, 8))
                           : 2 * (runtime_threads() - 1);
-    uint64_t fitting = cache_capacity() / CACHE_SHARE / array->chunk_bytes / layer_chunks;
+    uint64_t fitting =
+        cache_capacity() / CACHE_SHARE / (array->chunk_bytes + array->heap_bytes) / layer_chunks;
     uint64_t next = axis->read_first + axis->read_count;
     uint64_t layers = chunks ? greater(divide_up(chunks, layer_chunks), axis->read_count) : 0;
     uint64_t end = lesser(next + lesser(layers, fitting), divide_up(axis->shape, axis->chunk));

@@ -162,7 +162,8 @@ static void release_chunks(const write_job *job)
 {
     const gather_array *array = job->object->array;
     bool keep = job->group || array->capabilities.has_latency ||
-                array->chunk_bytes <= KEPT_AFTER_STORING || job->object->rewritten;
+                array->chunk_bytes + array->heap_bytes <= KEPT_AFTER_STORING ||
+                job->object->rewritten;
     for (const chunk_task *task = job->tasks; task < job->tasks + job->count; task++) {
         if (task->chunk && job->request.status == KV_OK && !task->damaged)
             cache_mark_stored(task->chunk);

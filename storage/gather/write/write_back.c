@@ -10,7 +10,8 @@ enum {
     MOST_DEFERRED = 32,
     RECENT_OBJECTS = 8 * MOST_DEFERRED,
     QUEUED_COPIES = 4 << 20,
-    EVICTED_SHARE = 8, /* of the cache, so that a batch keeps threads and connections busy */
+    ROOM_FOR_JOBS = 48 << 20, /* beyond the cache */
+    EVICTED_SHARE = 8,        /* of the cache, so that a batch keeps threads and connections busy */
 };
 
 void write_back(write_group *group, cached_object *object)
@@ -175,9 +176,12 @@ static bool evict_batch(const gather_array *writer)
     return started > 0;
 }
 
-/* The cache's reserve is for arrays that are not failing. */
+/* The cache's reserve is for arrays that are not failing. A job holds its chunk's elements of
+ * variable size twice more, joined and compressed. */
 static bool fits(const gather_array *array, uint64_t bytes)
 {
+    uint64_t in_jobs = 2 * array->jobs * array->heap_bytes;
+    bytes += in_jobs - lesser(in_jobs, ROOM_FOR_JOBS);
     return cache_make_room(bytes + (is_failing(array) ? cache_reserve() : 0));
 }
 

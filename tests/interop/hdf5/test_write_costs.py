@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from harness import PLUGIN, run_python, store_file
+from harness import PLUGIN, assert_is_store, run_python, store_file
 from stores import is_one_file, keys_of, read_array
 
 MIB = 1 << 20
@@ -187,6 +187,39 @@ def test_a_chunk_of_unforeseen_size_is_in_memory_only_twice(local_store):
     assert int(result.stdout) < 32 + 128
     with h5py.File(local_store) as file:
         assert file["x"][31].sum() == file["x"][32].sum() == 2_000_000
+
+
+READ_UNFORESEEN = """
+import h5py, sys
+before = peak()
+with h5py.File(sys.argv[1]) as file:
+    assert file["x"][0] == b""
+    assert file["x"][201::20].tolist() == [b"%06d" % at * 150_000 for at in range(201, 400, 20)]
+print(peak() - before)
+"""
+
+
+@pytest.mark.only_if(not SANITIZED)
+@pytest.mark.parametrize("layout", [{"chunks": (200,)}, {"chunks": (10,), "compression": "lzf"}])
+def test_reading_chunks_of_unforeseen_size_takes_only_the_cache_and_a_window(tmp_path, layout):
+    store = tmp_path / "a.zip"
+    with store_file(store, "w", "chunks=exact") as file:
+        dataset = file.create_dataset("x", (400,), h5py.string_dtype(), **layout)
+        dataset[:200] = ""
+        for at in range(200, 400):
+            dataset[at] = b"%06d" % at * 150_000
+    result = run_python(PEAK + READ_UNFORESEEN, store, connector="zarr cache=16M threads=2")
+    assert int(result.stdout) < 16 + 128
+    assert_is_store(store)
+
+
+def test_a_chunk_that_outgrows_the_last_is_asked_for_again(store):
+    values = [b"a", b"b" * 9 * MIB, b"c", b"d" * 30 * MIB]
+    with store_file(store, "w", "chunks=exact") as file:
+        file.create_dataset("x", data=np.array(values, h5py.string_dtype()), chunks=(1,))
+    with h5py.File(store) as file:
+        assert file["x"][...].tolist() == values
+    assert read_array(store, "x").chunks == (1,)
 
 
 @pytest.mark.only_if(not SANITIZED)

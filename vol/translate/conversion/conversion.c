@@ -129,12 +129,32 @@ static bool borrow_strings(const uint8_t *memory, byte_view *views, size_t count
     return true;
 }
 
+/* So are sequences that need no conversion. */
+static bool borrow_sequences(const conversion_plan *base, const uint8_t *memory, byte_view *views,
+                             size_t count)
+{
+    if (base->stored->variable || base->action != PLAN_STEP || base->step != STEP_COPY)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        hvl_t sequence;
+        memcpy(&sequence, memory + i * sizeof sequence, sizeof sequence);
+        views[i].data = sequence.p;
+        if (__builtin_mul_overflow(sequence.p ? sequence.len : 0, base->stored->size,
+                                   &views[i].size) ||
+            views[i].size > MAX_CHUNK_SIZE)
+            return false;
+    }
+    return true;
+}
+
 static int variable_to_stored(void *opaque, const void *memory, void *stored, size_t count,
                               error_report *error)
 {
     vol_conversion *conversion = opaque;
     if (count == 0 ||
-        (conversion->plan.action == PLAN_STRING && borrow_strings(memory, stored, count)))
+        (conversion->plan.action == PLAN_STRING && borrow_strings(memory, stored, count)) ||
+        (conversion->plan.action == PLAN_SEQUENCE && conversion->plan.fills_stored &&
+         borrow_sequences(conversion->plan.parts, memory, stored, count)))
         return 0;
     conversion->context.stores_null_as_empty =
         conversion->plan.action == PLAN_STRING && programs_copy_unwritten_strings();
