@@ -247,6 +247,16 @@ static bool maps_a_replaced_file(void)
     return found;
 }
 
+static void small_replaced_files_are_let_go_by_the_close(void **state)
+{
+    kv_store *store = open_writable("other");
+    for (int round = 0; round < 100; round++)
+        put_text(store, "k", "text");
+    assert_closes(store);
+    runtime_shutdown();
+    assert_false(maps_a_replaced_file());
+}
+
 static void large_replaced_files_are_all_let_go(void **state)
 {
     static char text[1 << 20];
@@ -398,6 +408,7 @@ int main(void)
         store_test(a_failed_write_says_why_and_leaves_nothing),
         store_test(a_full_disk_is_named_and_deletes_and_moves_still_work),
         store_test(a_rewritten_object_keeps_its_permissions),
+        store_test(small_replaced_files_are_let_go_by_the_close),
         store_test(large_replaced_files_are_all_let_go),
         store_test(links_are_read_through_but_nothing_is_changed_through_them),
         store_test(what_is_there_but_unreadable_is_not_absent),

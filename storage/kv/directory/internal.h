@@ -164,8 +164,10 @@ enum {
     WORTH_RECLAIMING = 256 << 10 /* bytes of a file */
 };
 
-/* Closes a file. If that would free much, the freeing is done in the background. */
+/* Closes a file. If that would free it, the freeing is done later, mostly in the background. */
 void directory_reclaim(int file);
+/* Frees the files that still wait for others. */
+void directory_reclaim_small(void);
 /* Returns when all of that is done. */
 void directory_await_reclaiming(void);
 

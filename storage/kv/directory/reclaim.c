@@ -2,7 +2,10 @@
  * the write did, most of it waiting on the disk, so the executor does it in the background.
  *
  * The file is held meanwhile by a mapping that is never touched, so it takes no descriptor, and
- * closing a store need not wait for it. */
+ * closing a store need not wait for it.
+ *
+ * Small files are not worth a thread that outlives the store. They gather for an ordinary worker,
+ * and the close frees the rest. */
 #include "common/executor.h"
 #include "common/runtime.h"
 #include "storage/kv/directory/internal.h"
@@ -12,6 +15,7 @@
 #include <unistd.h>
 
 enum {
+    SMALL_FILES_AT_ONCE = 32,
     MOST_FILES = 128,
     MOST_BYTES = 1 << 30
 };
@@ -27,6 +31,7 @@ static struct backlog {
     size_t count;
     uint64_t bytes; /* with the files that are being freed */
     bool has_job;
+    bool has_small_job;
 } backlog;
 
 static void free_files(void)
@@ -50,6 +55,23 @@ static void run_job(executor_job *job)
     pthread_mutex_unlock(&lock);
 }
 
+static void run_small_job(executor_job *job)
+{
+    (void)job;
+    pthread_mutex_lock(&lock);
+    free_files();
+    backlog.has_small_job = false;
+    pthread_mutex_unlock(&lock);
+}
+
+void directory_reclaim_small(void)
+{
+    pthread_mutex_lock(&lock);
+    if (!backlog.has_job)
+        free_files();
+    pthread_mutex_unlock(&lock);
+}
+
 void directory_await_reclaiming(void)
 {
     pthread_mutex_lock(&lock);
@@ -62,12 +84,18 @@ void directory_await_reclaiming(void)
 /* Closes the file, if it gives true. The lock keeps a fork from copying the mapping. */
 static bool hand_over(int file, uint64_t size)
 {
-    static executor_job job = {.run = run_job};
+    static executor_job job = {.run = run_job}, small_job = {.run = run_small_job};
     void *mapping = MAP_FAILED;
+    bool is_small = size < WORTH_RECLAIMING;
     pthread_mutex_lock(&lock);
-    if (!backlog.has_job)
+    if (!backlog.has_job && !is_small)
         backlog.has_job = executor_detach_blocking(&job);
-    if (backlog.has_job && backlog.count < MOST_FILES && backlog.bytes + size <= MOST_BYTES)
+    if (!backlog.has_job && !backlog.has_small_job && backlog.count >= SMALL_FILES_AT_ONCE) {
+        backlog.has_small_job = true;
+        executor_detach(&small_job);
+    }
+    if ((backlog.has_job || is_small) && backlog.count < MOST_FILES &&
+        backlog.bytes + size <= MOST_BYTES)
         mapping = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0);
     if (mapping != MAP_FAILED) {
         (void)madvise(mapping, 1, MADV_DONTFORK);
@@ -83,10 +111,9 @@ void directory_reclaim(int file)
 {
     /* NFS gives a replaced file that is still open another name, which would show in the store. */
     struct stat inode;
-    bool is_costly =
-        fstat(file, &inode) == 0 && inode.st_nlink == 0 && inode.st_size >= WORTH_RECLAIMING;
+    bool is_costly = fstat(file, &inode) == 0 && inode.st_nlink == 0 && inode.st_size > 0;
     /* Its pages go at once, so that the next write gets memory that is already mapped. */
-    if (is_costly)
+    if (is_costly && inode.st_size >= WORTH_RECLAIMING)
         (void)posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
     if (!is_costly || !hand_over(file, (uint64_t)inode.st_size))
         close(file);

@@ -56,6 +56,7 @@ static int flush(kv_store *base, error_report *error)
 
 static void destroy(kv_store *store)
 {
+    directory_reclaim_small();
     directory_end_claims((directory_store *)store);
     directory_forget_access((directory_store *)store);
     free(((directory_store *)store)->allowed);
