@@ -285,6 +285,12 @@ json *json_detach(json *object, const char *key)
     return (json *)cJSON_DetachItemViaPointer(node_of(object), node_of(member));
 }
 
+json *json_detach_item(json *array, json *item)
+{
+    node_of(array)->valueint--;
+    return (json *)cJSON_DetachItemViaPointer(node_of(array), node_of(item));
+}
+
 json *json_copy(const json *value)
 {
     if (!value)

@@ -112,5 +112,7 @@ MUST_CHECK json *json_with(json *object, const char *key, json *value);
 MUST_CHECK json *json_with_item(json *array, json *value);
 /* Removes a member, which the caller then owns. NULL when there is none. */
 json *json_detach(json *object, const char *key);
+/* The same for a list, which must be one that can be changed, as any with an object in it is. */
+json *json_detach_item(json *array, json *item);
 
 #endif

@@ -92,10 +92,11 @@ typedef struct zarr_write {
     char *prefix;      /* from malloc; NULL stands for a failed allocation */
     const json *known; /* as last read, or the whole of a new node */
     /* Optional: that document, if it may be edited in place of a copy. For a node that is not new,
-     * that holds only while the stored text has this hash_bytes. */
+     * that holds only while the stored text and `mark` have this zarr_text_hash. */
     json *editable;
     uint64_t editable_hash;
-    bool is_new;          /* otherwise a node that has vanished is refused, and not restored */
+    const char *mark; /* the nonce of a group's withdrawal, or "", which `editable` leaves out */
+    bool is_new;      /* otherwise a node that has vanished is refused, and not restored */
     bool attributes_only; /* saves a request in v2 */
     zarr_edit edit;
     void *context;
@@ -103,6 +104,7 @@ typedef struct zarr_write {
 
     zarr_outcome outcome;
     json *written;                     /* NULL where that is `editable` */
+    byte_buffer unedited;              /* the stored text, if `editable` was edited in its place */
     uint64_t version;                  /* of an array's document, where that was read or written */
     byte_buffer text;                  /* as stored, where that is at hand */
     consolidated_version consolidated; /* of a v3 group, as it was written */
@@ -113,6 +115,9 @@ typedef struct zarr_write {
 /* Edits each node's current document atomically, so that other writers' changes survive. Each write
  * gets its own outcome. */
 void zarr_nodes_write(kv_store *store, int format, zarr_write *writes, size_t count);
+uint64_t zarr_text_hash(byte_view text, const char *mark);
+/* After a failure, gives what `editable` was before, or NULL if it need not or cannot be undone. */
+json *zarr_write_undo(const zarr_write *write);
 /* Frees the prefix and what was written. */
 void zarr_write_clear(zarr_write *write);
 /* Ends a node, in one step, and leaves what lies under it. */

@@ -6,6 +6,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+uint64_t zarr_text_hash(byte_view text, const char *mark)
+{
+    return hash_bytes(text.data, text.size) ^ hash_bytes(mark, strlen(mark));
+}
+
+static json *start_from_editable(zarr_write *write, byte_view current, error_report *error)
+{
+    json *attributes = json_get(write->editable, "attributes");
+    write->unedited.size = 0;
+    if (buffer_append(&write->unedited, current.data, current.size, error) < 0 ||
+        (*write->mark &&
+         json_set(attributes, ZARR_WITHDRAWN_ATTRIBUTE, json_new_text(write->mark), error) < 0))
+        return NULL;
+    return write->editable;
+}
+
 /* Gives the document to edit, or NULL: the stored one, or the known one for a new node. That is
  * `written`, unless the stored text is that of `editable`. */
 static json *start_from(zarr_write *write, const byte_view *current, error_report *error)
@@ -13,8 +29,8 @@ static json *start_from(zarr_write *write, const byte_view *current, error_repor
     json_free(write->written);
     write->written = NULL;
     if (current && write->editable_hash != 0 &&
-        hash_bytes(current->data, current->size) == write->editable_hash)
-        return write->editable;
+        zarr_text_hash(*current, write->mark) == write->editable_hash)
+        return start_from_editable(write, *current, error);
     if (current)
         (void)!zarr_document_parse(*current, write->prefix, &write->written, error);
     else if (!write->is_new)
@@ -42,8 +58,7 @@ static kv_decision change_v3(void *context, const byte_view *current, byte_buffe
     if (!document || write->edit(write->context, document, current != NULL, error) < 0)
         return KV_CHANGE_FAILED;
     kv_decision decision = replace_with(document, current, replacement, error);
-    if (decision != KV_CHANGE_FAILED && zarr_is_array(document) &&
-        !json_get(document, "consolidated_metadata") &&
+    if (decision != KV_CHANGE_FAILED && !json_get(document, "consolidated_metadata") &&
         buffer_append(&write->text, replacement->data, replacement->size, error) < 0)
         return KV_CHANGE_FAILED;
     return decision;
@@ -219,17 +234,27 @@ void zarr_nodes_write(kv_store *store, int format, zarr_write *writes, size_t co
             run_changes(store, writes + done, length, change_v2_fields);
     }
     for (zarr_write *write = writes; write < writes + count; write++) {
-        const json *attributes = json_get(write->written, "attributes");
+        json *document = write->written ? write->written : write->editable;
         write->consolidated =
-            holder_version(json_printed_text(json_get(write->written, "consolidated_metadata")), 3,
-                           json_get(attributes, ZARR_WITHDRAWN_ATTRIBUTE));
+            holder_version(json_printed_text(json_get(document, "consolidated_metadata")), 3,
+                           json_get(json_get(document, "attributes"), ZARR_WITHDRAWN_ATTRIBUTE));
         write->consolidated.stored = write->version;
-        node_remove_consolidated(write->written);
+        node_remove_consolidated(document);
     }
+}
+
+json *zarr_write_undo(const zarr_write *write)
+{
+    json *document = NULL;
+    if (write->unedited.size > 0 &&
+        json_parse(buffer_view(&write->unedited), &document, ERROR_IGNORED) == 0)
+        node_remove_consolidated(document);
+    return document;
 }
 
 void zarr_write_clear(zarr_write *write)
 {
+    buffer_free(&write->unedited);
     free(write->prefix);
     json_free(write->written);
     buffer_free(&write->text);

@@ -141,3 +141,23 @@ def test_failing_dataset_among_many_committed_by_workers_costs_only_itself(
     local_store, tmp_path, victim, mode
 ):
     check_containment(local_store, tmp_path, victim, mode, "close", 100)
+
+
+def test_a_document_that_failed_between_two_flushes_keeps_every_change(local_store):
+    def work(child):
+        child.file = file = store_file(local_store, "w")
+        add_dataset(file)
+        for step in range(2):
+            file[VICTIM].attrs[f"step{step}"] = step
+            file.flush()
+        file[VICTIM].dims[0].label = "time"
+        del file[VICTIM].attrs["step0"]
+        child.arm("fail_once", keys=DOCUMENT)
+        with pytest.raises(HDF5_ERRORS, match="an injected fault"):
+            file.flush()
+        file.close()
+
+    assert Child(work).wait() == 0
+    array = read_group(local_store)[VICTIM]
+    assert array.metadata.dimension_names[0] == "time"
+    assert [name for name in array.attrs if name.startswith("step")] == ["step1"]

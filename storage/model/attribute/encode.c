@@ -156,37 +156,34 @@ static int apply_values(const attribute_changes *changes, json *attributes, erro
     return 0;
 }
 
-static int merge_hints(const attribute_changes *changes, const json *stored, const json *attributes,
-                       json *merged, error_report *error)
+static bool hint_stays(const json *hint, const attribute_changes *changes, const json *attributes)
 {
-    JSON_EACH (hint, stored) {
-        const char *key = json_text(json_get(hint, "name"));
-        bool stays = key && !json_get(changes->hints, key) &&
-                     (json_get(attributes, key) || json_get(hint, "value"));
-        if (stays && json_append(merged, json_copy(hint), error) < 0)
-            return -1;
-    }
-    JSON_EACH (hint, changes->hints) {
-        if (json_kind_of(hint) == JSON_OBJECT && json_append(merged, json_copy(hint), error) < 0)
-            return -1;
-    }
-    return 0;
+    const char *key = json_text(json_get(hint, "name"));
+    return key && !json_get(changes->hints, key) &&
+           (json_get(attributes, key) || json_get(hint, "value"));
 }
 
 static int apply_hints(const attribute_changes *changes, const json *attributes, json *hints,
                        error_report *error)
 {
-    json *merged = json_new_array();
-    if (!merged)
-        return error_no_memory(error);
-    if (merge_hints(changes, json_get(hints, "attributes"), attributes, merged, error) < 0) {
-        json_free(merged);
+    json *list = json_get(hints, "attributes");
+    bool keeps_any = false;
+    JSON_EACH (hint, json_kind_of(list) == JSON_ARRAY ? list : NULL)
+        if ((keeps_any = hint_stays(hint, changes, attributes)))
+            break;
+    if (!keeps_any && json_set(hints, "attributes", list = json_new_array(), error) < 0)
         return -1;
+    for (json *hint = json_first(list), *next; hint; hint = next) {
+        next = json_next(hint);
+        if (!hint_stays(hint, changes, attributes))
+            json_free(json_detach_item(list, hint));
     }
-    if (json_count(merged) > 0)
-        return json_set(hints, "attributes", merged, error);
-    json_free(merged);
-    hints_remove(hints, "attributes");
+    JSON_EACH (hint, changes->hints) {
+        if (json_kind_of(hint) == JSON_OBJECT && json_append(list, json_copy(hint), error) < 0)
+            return -1;
+    }
+    if (json_count(list) == 0)
+        hints_remove(hints, "attributes");
     return 0;
 }
 

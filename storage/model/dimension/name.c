@@ -151,7 +151,8 @@ static bool is_stored_already(const naming *work, const json *hint)
 {
     const model_object *dataset = work->plan->dataset;
     const json *stored = json_get(object_stored_json(dataset).hints, "dimensions");
-    return stored && json_equal(hint, stored) &&
+    /* A write that failed may have left its names in the document. */
+    return stored && !dataset->attributes.changes.dimensions && json_equal(hint, stored) &&
            json_equal(work->names, dimension_stored_names(dataset));
 }
 

@@ -90,11 +90,17 @@ void node_refused(model_object *object, const error_report *cause)
     object_become(object, LIFE_FAILED);
 }
 
+/* What identifies an object must stay as it is, since a rival's document is compared with it. An
+ * edit may add a token, and may change the fields that identify an array without one. */
+static bool keeps_identity(const model_object *object)
+{
+    return !(object->changes & CHANGED_DOCUMENT & ~CHANGED_SHAPE) || object == object->file->root ||
+           hints_token_of(object->document, "id") != 0;
+}
+
 static zarr_write plan_write(model_object *object, zarr_edit edit)
 {
-    /* What identifies an array must stay as it is, since a rival's document is compared with it. */
-    unsigned identifying = CHANGED_DOCUMENT & ~CHANGED_SHAPE;
-    uint64_t hash = object->changes & identifying ? 0 : object->text_hash;
+    uint64_t hash = object->text_hash != 0 && keeps_identity(object) ? object->text_hash : 0;
     bool is_editable = edit == document_edit && (!object_is_node(object) || hash != 0);
     object->text_hash = 0;
     return (zarr_write){
@@ -102,6 +108,7 @@ static zarr_write plan_write(model_object *object, zarr_edit edit)
         .known = object->document,
         .editable = is_editable ? object->document : NULL,
         .editable_hash = is_editable ? hash : 0,
+        .mark = object->group ? object->group->consolidation.version.nonce : "",
         .is_new = !object_is_node(object) || object->life == LIFE_IMPLICIT,
         .attributes_only =
             edit == document_edit && !(object->changes & (CHANGED_SHAPE | CHANGED_FILL)),
@@ -133,10 +140,21 @@ static void take_written(zarr_write *write)
     json *document = write->written ? write->written : write->editable;
     node_stored(object, document, text ? text : document);
     note_version(object, write);
-    if (text)
-        object->text_hash = hash_bytes(write->text.data, write->text.size);
+    if (write->text.size > 0)
+        object->text_hash = zarr_text_hash(buffer_view(&write->text), write->consolidated.nonce);
     write->written = NULL;
     json_free(text);
+}
+
+static void take_failure(zarr_write *write)
+{
+    model_object *object = write->context;
+    json *unedited = zarr_write_undo(write);
+    if (unedited) {
+        json_free(object->document);
+        object->document = unedited;
+    }
+    (write->outcome == ZARR_REFUSED ? node_refused : node_failed)(object, &write->error);
 }
 
 int nodes_write(model_file *file, model_object *const *objects, size_t count, error_report *error)
@@ -154,12 +172,7 @@ int nodes_write(model_file *file, model_object *const *objects, size_t count, er
     nodes_send(file, writes, count);
     for (zarr_write *write = writes; write < writes + count; write++) {
         file->has_shrunk_metadata |= write->has_shrunk;
-        if (write->outcome == ZARR_WRITTEN) {
-            take_written(write);
-        } else {
-            (write->outcome == ZARR_REFUSED ? node_refused : node_failed)(write->context,
-                                                                          &write->error);
-        }
+        (write->outcome == ZARR_WRITTEN ? take_written : take_failure)(write);
         zarr_write_clear(write);
     }
     free(writes);
