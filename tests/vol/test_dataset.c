@@ -211,21 +211,6 @@ AS_NATIVE(filters_and_fill_that_cannot_work_are_refused)
     assert_not_created(at, held(H5Tvlen_create(H5T_NATIVE_INT)), space, lists[4]);
 }
 
-static void virtual_datasets_and_external_storage_are_refused_by_name(void **state)
-{
-    hid_t file = create_store(store_name("a.zarr"), NULL), space = held_space(1, SHAPE(4), NULL);
-    hid_t virtual = held(H5Pcreate(H5P_DATASET_CREATE));
-    hid_t external = held(H5Pcreate(H5P_DATASET_CREATE));
-    must(H5Pset_virtual(virtual, space, "other.h5", "source", space));
-    must(H5Pset_external(external, "raw.bin", 0, 16));
-    must_fail(try_dataset(file, "a", H5T_STD_I32LE, space, virtual), "virtual datasets are not");
-    must_fail(try_dataset(file, "a", H5T_STD_I32LE, space, external),
-              "external raw storage is not");
-    assert_int_equal(H5Lexists(file, "a", H5P_DEFAULT), 0);
-    must(H5Fclose(file));
-    release_held();
-}
-
 AS_NATIVE(variable_length_elements_count_as_pointers_into_a_heap)
 {
     static const char nothing[5 * sizeof(H5R_ref_t)];
@@ -267,7 +252,6 @@ int main(void)
         scratch_test(space_is_allocated_by_the_first_write_even_of_fill),
         scratch_test(a_layout_that_does_not_fit_the_space_is_refused),
         scratch_test(filters_and_fill_that_cannot_work_are_refused),
-        scratch_test(virtual_datasets_and_external_storage_are_refused_by_name),
         scratch_test(variable_length_elements_count_as_pointers_into_a_heap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

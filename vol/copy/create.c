@@ -2,6 +2,12 @@
 #include "vol/copy/job.h"
 #include "vol/dataset/dataset.h"
 
+#include <sys/param.h>
+
+enum {
+    CHUNK_SIZE = 4 << 20
+};
+
 static int create_group(copy_pair *pair, const copy_place *place, error_report *error)
 {
     hid_t list = H5Gget_create_plist(pair->original);
@@ -10,6 +16,28 @@ static int create_group(copy_pair *pair, const copy_place *place, error_report *
     int status = pair->copy > 0 ? 0 : error_from_hdf5(error, "cannot create the group");
     id_close(list);
     return status;
+}
+
+/* It is contiguous, unless it can grow. HDF5 has no call that takes external files out of a list.
+ */
+static int make_ordinary(hid_t type, hid_t space, hid_t list, error_report *error)
+{
+    hsize_t extent[MAX_RANK], maximum[MAX_RANK];
+    int rank = H5Sget_simple_extent_dims(space, extent, maximum);
+    dataset_block chunk = {.rank = (unsigned)MAX(rank, 0)};
+    bool can_grow = false;
+    for (unsigned axis = 0; axis < chunk.rank; axis++) {
+        can_grow |= maximum[axis] > extent[axis];
+        extent[axis] = MAX(extent[axis], 1);
+        chunk.shape[axis] = 1;
+    }
+    block_widen(&chunk, extent, CHUNK_SIZE / MAX(H5Tget_size(type), 1));
+    if ((can_grow ? H5Pset_chunk(list, rank, chunk.shape) : H5Pset_layout(list, H5D_CONTIGUOUS)) <
+            0 ||
+        H5Pset_alloc_time(list, H5D_ALLOC_TIME_DEFAULT) < 0 ||
+        H5Pcopy_prop(list, H5P_DATASET_CREATE_DEFAULT, "efl") < 0)
+        return error_from_hdf5(error, "cannot lay out the copy");
+    return 0;
 }
 
 static int create_dataset(copy_pair *pair, const copy_place *place, error_report *error)
@@ -22,7 +50,10 @@ static int create_dataset(copy_pair *pair, const copy_place *place, error_report
         report_take(error, "cannot describe the dataset");
         goto done;
     }
-    if (copy_type_for_use(pair->job, type, &usable, error) < 0 ||
+    bool has_sources = H5Pget_layout(list) == H5D_VIRTUAL || H5Pget_external_count(list) > 0;
+    pair->object->shares_sources = has_sources && !callbacks;
+    if ((has_sources && callbacks && make_ordinary(type, space, list, error) < 0) ||
+        copy_type_for_use(pair->job, type, &usable, error) < 0 ||
         (callbacks && callbacks->adjust_type &&
          callbacks->adjust_type(callbacks->context, original, &usable, error) < 0) ||
         (callbacks &&

@@ -31,9 +31,10 @@ typedef struct copied_object {
     hid_t source_file; /* an open object in that file, to open the original by token; borrowed */
     hid_t kept_open;   /* a datatype's copy, which may be anonymous; else 0 */
     bool awaits[PASS_COUNT];
-    bool is_alias;      /* a soft or external link led to it, or to a group above it */
-    char *path;         /* where there are callbacks, unless it is the root or has no link */
-    char root_link[48]; /* the name that it was given as a reference's target, or "" */
+    bool is_alias;       /* a soft or external link led to it, or to a group above it */
+    bool shares_sources; /* it is virtual or external, so no element is copied */
+    char *path;          /* where there are callbacks, unless it is the root or has no link */
+    char root_link[48];  /* the name that it was given as a reference's target, or "" */
 } copied_object;
 
 typedef struct id_list {

@@ -55,7 +55,7 @@ int copy_dataset_values(const copy_pair *pair, error_report *error)
     int status = -1;
     if (block_buffer_init(&buffer, pair->original, error) < 0)
         goto done;
-    if (!copy_is_due(pair, buffer.type))
+    if (pair->object->shares_sources || !copy_is_due(pair, buffer.type))
         status = 0;
     else if (callbacks && !type_has_references(buffer.type))
         status = callbacks->copy_values(callbacks->context, pair->object->path, pair->original,

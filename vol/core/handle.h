@@ -20,6 +20,9 @@ typedef struct vol_handle {
     model_attribute *attribute; /* of an H5I_ATTR */
     char *path;                 /* by which the program reached `object`, or NULL */
     hid_t access_list;          /* closed with the handle, unless H5P_DEFAULT */
+    /* Of a dataset of either kind: see dataset/sources.h. */
+    struct dataset_sources *sources;
+    bool is_ordinary; /* a native one is known to need none */
 } vol_handle;
 
 MUST_CHECK int handle_for_file(vol_file *file, vol_handle **handle, error_report *error);

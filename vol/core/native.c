@@ -32,6 +32,26 @@ herr_t native_close(void *object, H5I_type_t type, hid_t transfer_list, void **r
     }
 }
 
+/* A call's context remembers what it has read of a transfer list. Converting a fill value reads
+ * some, so it gets a context of its own. */
+hid_t native_dataset_get(void *dataset, H5VL_dataset_get_t what)
+{
+    H5VL_dataset_get_args_t query = {.op_type = what};
+#if H5_VERSION_GE(2, 0, 0)
+    void *context;
+    if (H5VLopen_lib_context(&context) < 0)
+        return H5I_INVALID_HID;
+    herr_t status = native_vol->dataset_cls.get(dataset, &query, H5P_DEFAULT, NULL);
+    H5VLclose_lib_context(context);
+#else
+    if (H5VLstart_lib_state() < 0)
+        return H5I_INVALID_HID;
+    herr_t status = native_vol->dataset_cls.get(dataset, &query, H5P_DEFAULT, NULL);
+    H5VLfinish_lib_state();
+#endif
+    return status < 0 ? H5I_INVALID_HID : query.args.get_dcpl.dcpl_id;
+}
+
 hid_t native_create_in_memory(const void *owner)
 {
     /* HDF5 tells files in memory apart by name, and first looks for that name on disk. */

@@ -30,6 +30,8 @@ void *native_create(void *parent, const H5VL_loc_params_t *location, const creat
 void *native_open(void *parent, const H5VL_loc_params_t *location, H5I_type_t kind,
                   const char *name, hid_t access_list);
 herr_t native_close(void *object, H5I_type_t type, hid_t transfer_list, void **request);
+/* A dataset's space, or one of its lists. Negative on failure. Safe amid a transfer. */
+hid_t native_dataset_get(void *dataset, H5VL_dataset_get_t what);
 
 /* An empty file in memory, with no chunk cache. `owner` is an address that no other such file has.
  * Negative on failure, with the cause on HDF5's stack. */

@@ -4,7 +4,7 @@
 #include "vol/core/report.h"
 #include "vol/dataset/chunks.h"
 #include "vol/dataset/properties.h"
-#include "vol/dataset/transfer.h"
+#include "vol/dataset/virtual.h"
 #include "vol/path/object.h"
 #include "vol/translate/netcdf.h"
 #include "vol/translate/selection/space.h"
@@ -12,6 +12,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A creation list may hold the ID of the dataset that is being copied under this name. */
 static const char ORIGINAL_PROPERTY[] = "vol-zarr original";
@@ -92,11 +93,27 @@ static hid_t inherit_access_list(const vol_file *file)
     return H5I_INVALID_HID;
 }
 
-static int get_access_list(const vol_handle *dataset, hid_t *list, error_report *error)
+/* As natively, it shows the prefix that applies. */
+static herr_t show_prefix(const dataset_sources *sources, hid_t list)
 {
+    if (!sources || !*sources->prefix)
+        return 0;
+    return (sources->is_external ? H5Pset_efile_prefix : H5Pset_virtual_prefix)(list,
+                                                                                sources->prefix);
+}
+
+static int get_access_list(vol_handle *dataset, hid_t *list, error_report *error)
+{
+    dataset_sources *sources;
+    if (sources_of(dataset, &sources, error) < 0)
+        return -1;
     *list = dataset->access_list == H5P_DEFAULT ? inherit_access_list(dataset->file)
                                                 : H5Pcopy(dataset->access_list);
-    return *list < 0 ? error_from_hdf5(error, "cannot make a dataset access property list") : 0;
+    if (*list >= 0 && show_prefix(sources, *list) >= 0)
+        return 0;
+    report_take(error, "cannot make a dataset access property list");
+    id_close(*list);
+    return -1;
 }
 
 static int get_type(const vol_handle *dataset, hid_t *type_id, error_report *error)
@@ -114,7 +131,7 @@ static int get_type(const vol_handle *dataset, hid_t *type_id, error_report *err
     return type_use_to_hdf5(dataset, model_object_type(dataset->object), committed, type_id, error);
 }
 
-static int get_of_store(const vol_handle *dataset, H5VL_dataset_get_args_t *arguments,
+static int get_of_store(vol_handle *dataset, H5VL_dataset_get_args_t *arguments,
                         error_report *error)
 {
     switch (arguments->op_type) {
@@ -137,14 +154,16 @@ static int get_of_store(const vol_handle *dataset, H5VL_dataset_get_args_t *argu
     }
 }
 
-static int set_extent(const vol_handle *handle, const hsize_t *extent, error_report *error)
+static int set_extent(vol_handle *handle, const hsize_t *extent, error_report *error)
 {
     model_object *dataset = handle->object;
-    if (handle_check_writable(handle, error) < 0)
+    dataset_sources *sources;
+    if (handle_check_writable(handle, error) < 0 || sources_of(handle, &sources, error) < 0 ||
+        (sources && virtual_check_extent(sources, extent, error) < 0))
         return -1;
     /* Zarr has no maximum shape, so another program's array may take any. */
     bool is_bounded = !model_dataset_is_foreign(dataset);
-    if (is_bounded && model_object_properties(dataset)->layout != LAYOUT_CHUNKED)
+    if (is_bounded && !sources && model_object_properties(dataset)->layout != LAYOUT_CHUNKED)
         return error_set(error, ERROR_INVALID, "only a chunked dataset can change its extent");
 
     model_space space = *model_dataset_space(dataset);
@@ -162,7 +181,7 @@ static int set_extent(const vol_handle *handle, const hsize_t *extent, error_rep
     return model_dataset_resize(dataset, space.extent, error);
 }
 
-static int specific_of_store(const vol_handle *dataset, H5VL_dataset_specific_args_t *arguments,
+static int specific_of_store(vol_handle *dataset, H5VL_dataset_specific_args_t *arguments,
                              error_report *error)
 {
     switch (arguments->op_type) {
@@ -245,11 +264,31 @@ static handle_tag tag_at(const transfer_batch *batch, size_t i)
     return ((const vol_handle *)batch->datasets[i])->tag;
 }
 
-/* Each run of datasets in files of one kind is passed on as one batch. */
-static herr_t transfer(const transfer_batch *all)
+/* For a batch of one. Gives 1 if it is an ordinary dataset after all, or is left to HDF5. */
+static herr_t transfer_through_sources(const transfer_batch *one)
 {
-    for (size_t first = 0, end = 0; first < all->count; first = end) {
-        while (end < all->count && tag_at(all, end) == tag_at(all, first))
+    error_report error;
+    dataset_sources *sources;
+    if (sources_of(one->datasets[0], &sources, &error) < 0 ||
+        (sources && virtual_transfer(sources, one, &error) < 0))
+        return report_push(&error, H5E_DATASET);
+    return !sources || sources_are_left_to_hdf5(sources);
+}
+
+static bool goes_alone(vol_handle *dataset)
+{
+    dataset_sources *sources;
+    return sources_are_possible(dataset) &&
+           (sources_of(dataset, &sources, ERROR_IGNORED) < 0 || sources);
+}
+
+/* Each run of ordinary datasets in files of one kind is passed on as one batch. */
+herr_t dataset_transfer(const transfer_batch *all)
+{
+    for (size_t first = 0, end = 1; first < all->count; first = end++) {
+        bool is_alone = goes_alone(all->datasets[first]);
+        while (!is_alone && end < all->count && tag_at(all, end) == tag_at(all, first) &&
+               !goes_alone(all->datasets[end]))
             end++;
         transfer_batch run = {end - first,
                               all->datasets + first,
@@ -259,7 +298,11 @@ static herr_t transfer(const transfer_batch *all)
                               all->transfer_list,
                               all->buffers + first,
                               all->writing};
-        if ((tag_at(all, first) == HANDLE_STORE ? transfer_in_stores : transfer_natively)(&run) < 0)
+        herr_t status = is_alone ? transfer_through_sources(&run) : 1;
+        if (status > 0)
+            status =
+                (tag_at(all, first) == HANDLE_STORE ? transfer_in_stores : transfer_natively)(&run);
+        if (status < 0)
             return -1;
     }
     return 0;
@@ -269,8 +312,9 @@ static herr_t on_read(size_t count, void *datasets[], hid_t memory_types[], hid_
                       hid_t file_spaces[], hid_t transfer_list, void *buffers[], void **request)
 {
     (void)request;
-    return transfer(&(transfer_batch){count, datasets, memory_types, memory_spaces, file_spaces,
-                                      transfer_list, buffers, .writing = false});
+    return dataset_transfer(&(transfer_batch){count, datasets, memory_types, memory_spaces,
+                                              file_spaces, transfer_list, buffers,
+                                              .writing = false});
 }
 
 static herr_t on_write(size_t count, void *datasets[], hid_t memory_types[], hid_t memory_spaces[],
@@ -278,39 +322,98 @@ static herr_t on_write(size_t count, void *datasets[], hid_t memory_types[], hid
                        void **request)
 {
     (void)request;
-    return transfer(&(transfer_batch){count, datasets, memory_types, memory_spaces, file_spaces,
-                                      transfer_list, (void **)buffers, .writing = true});
+    return dataset_transfer(&(transfer_batch){count, datasets, memory_types, memory_spaces,
+                                              file_spaces, transfer_list, (void **)buffers,
+                                              .writing = true});
+}
+
+/* Gives 1 for an ordinary dataset, or one that is left to HDF5. */
+static herr_t get_space_through_sources(vol_handle *dataset, hid_t *space)
+{
+    error_report error;
+    dataset_sources *sources;
+    if (sources_of(dataset, &sources, &error) < 0)
+        return report_push(&error, H5E_DATASET);
+    int status = sources ? virtual_measure(sources, &error) : 0;
+    if (!sources || sources_are_left_to_hdf5(sources))
+        return 1;
+    if (status < 0 || space_to_hdf5(&sources->space, space, &error) < 0)
+        return report_push(&error, H5E_DATASET);
+    return 0;
 }
 
 static herr_t on_get(void *object, H5VL_dataset_get_args_t *query, hid_t transfer_list,
                      void **request)
 {
-    const vol_handle *dataset = object;
+    vol_handle *dataset = object;
+    if (query->op_type == H5VL_DATASET_GET_SPACE && sources_are_possible(dataset)) {
+        herr_t status = get_space_through_sources(dataset, &query->args.get_space.space_id);
+        if (status <= 0)
+            return status;
+    }
     if (dataset->tag == HANDLE_NATIVE)
         return native_vol->dataset_cls.get(dataset->native, query, transfer_list, request);
     error_report error;
     return get_of_store(dataset, query, &error) < 0 ? report_push(&error, H5E_DATASET) : 0;
 }
 
+/* HDF5 refreshes a dataset by closing its handle. The creation list keeps the first extent. */
+static herr_t specific_of_native(vol_handle *dataset, H5VL_dataset_specific_args_t *operation,
+                                 hid_t transfer_list, void **request)
+{
+    dataset_sources *sources = NULL;
+    if (operation->op_type == H5VL_DATASET_SET_EXTENT && goes_alone(dataset))
+        sources = dataset->sources;
+    herr_t status =
+        native_vol->dataset_cls.specific(dataset->native, operation, transfer_list, request);
+    if (status >= 0 && sources)
+        memcpy(sources->space.extent, operation->args.set_extent.size,
+               sources->space.rank * sizeof(hsize_t));
+    return status;
+}
+
 static herr_t on_specific(void *object, H5VL_dataset_specific_args_t *operation,
                           hid_t transfer_list, void **request)
 {
-    const vol_handle *dataset = object;
-    if (dataset->tag == HANDLE_NATIVE)
-        return native_vol->dataset_cls.specific(dataset->native, operation, transfer_list, request);
+    vol_handle *dataset = object;
     error_report error;
+    if (operation->op_type == H5VL_DATASET_REFRESH && dataset->sources &&
+        sources_refresh(dataset->sources, &error) < 0)
+        return report_push(&error, H5E_DATASET);
+    if (dataset->tag == HANDLE_NATIVE)
+        return specific_of_native(dataset, operation, transfer_list, request);
     return specific_of_store(dataset, operation, &error) < 0 ? report_push(&error, H5E_DATASET) : 0;
+}
+
+/* Gives 1 for any other operation or dataset, and for one that is left to HDF5. */
+static herr_t optional_through_sources(vol_handle *dataset, H5VL_optional_args_t *operation)
+{
+    H5VL_native_dataset_optional_args_t *arguments = operation->args;
+    bool is_indexed = operation->op_type == OPERATION_READ_INDEXED;
+    error_report error;
+    dataset_sources *sources;
+    if (!is_indexed && operation->op_type != H5VL_NATIVE_DATASET_GET_VLEN_BUF_SIZE)
+        return 1;
+    if (sources_of(dataset, &sources, &error) < 0 ||
+        (sources && (is_indexed ? virtual_read_indexed(sources, operation->args, &error)
+                                : virtual_measure_elements(sources, &arguments->get_vlen_buf_size,
+                                                           &error)) < 0))
+        return report_push(&error, H5E_DATASET);
+    return !sources || sources_are_left_to_hdf5(sources);
 }
 
 static herr_t on_optional(void *object, H5VL_optional_args_t *operation, hid_t transfer_list,
                           void **request)
 {
-    const vol_handle *dataset = object;
+    vol_handle *dataset = object;
     if (dataset->tag == HANDLE_NATIVE && operation->op_type == OPERATION_READ_INDEXED)
         return report_refuse(
             H5E_DATASET, ERROR_UNSUPPORTED,
             "H5zarr_read_indexed needs a dataset in a Zarr store, and this one is in "
             "an ordinary HDF5 file");
+    herr_t status = optional_through_sources(dataset, operation);
+    if (status <= 0)
+        return status;
     if (dataset->tag == HANDLE_NATIVE)
         return native_vol->dataset_cls.optional(dataset->native, operation, transfer_list, request);
     error_report error;
@@ -318,6 +421,12 @@ static herr_t on_optional(void *object, H5VL_optional_args_t *operation, hid_t t
     if (dataset_optional(dataset, operation, &op_result, &error) < 0)
         return report_push(&error, H5E_DATASET);
     return op_result;
+}
+
+static herr_t on_close(void *object, hid_t transfer_list, void **request)
+{
+    sources_release(object);
+    return handle_close(object, transfer_list, request);
 }
 
 const H5VL_dataset_class_t dataset_callbacks = {
@@ -328,5 +437,5 @@ const H5VL_dataset_class_t dataset_callbacks = {
     .get = on_get,
     .specific = on_specific,
     .optional = on_optional,
-    .close = handle_close,
+    .close = on_close,
 };

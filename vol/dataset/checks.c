@@ -2,9 +2,13 @@
  * but it could then not be copied to an ordinary file. */
 #include "vol/dataset/properties.h"
 
+#include "vol/core/native.h"
+#include "vol/core/report.h"
 #include "vol/core/scratch.h"
 #include "vol/translate/properties/filter.h"
 #include "vol/translate/properties/properties.h"
+#include "vol/translate/selection/space.h"
+#include "vol/translate/type/type.h"
 
 #include <stdlib.h>
 
@@ -118,10 +122,58 @@ static int fit_filters(const dataset_request *request, model_properties *propert
     return 0;
 }
 
+int dataset_create_stand_in(const void *owner, const model_type *type, const model_space *space,
+                            hid_t list, vol_handle **dataset, error_report *error)
+{
+    create_request request = {H5I_DATASET, .type_id = type_to_hdf5(type, error),
+                              .link_list = H5P_LINK_CREATE_DEFAULT, .creation_list = list,
+                              .access_list = H5P_DATASET_ACCESS_DEFAULT};
+    H5VL_loc_params_t root = {.obj_type = H5I_FILE, .type = H5VL_OBJECT_BY_SELF};
+    *dataset = NULL;
+    if (request.type_id >= 0 && space_to_hdf5(space, &request.space_id, error) == 0) {
+        hid_t file = native_create_in_memory(owner);
+        if (file >= 0)
+            *dataset =
+                handle_for_native(native_create(H5VLobject(file), &root, &request), H5I_DATASET);
+        if (*dataset)
+            (*dataset)->is_ordinary = true;
+        else
+            report_take(error, "HDF5 does not accept the dataset");
+        id_close(file);
+    }
+    id_close(request.space_id);
+    id_close(request.type_id);
+    return *dataset ? 0 : -1;
+}
+
+int dataset_check_external_type(const model_type *type, error_report *error)
+{
+    if (!type_is_variable(type) && !type_has_references(type))
+        return 0;
+    return error_set(error, ERROR_UNSUPPORTED,
+                     "external storage cannot hold variable-length data or references, whose bytes "
+                     "mean something only to a native file");
+}
+
+static int let_hdf5_check_sources(const dataset_request *request,
+                                  const model_properties *properties, error_report *error)
+{
+    vol_handle *stand_in;
+    if ((properties->layout == LAYOUT_EXTERNAL &&
+         dataset_check_external_type(request->type, error) < 0) ||
+        dataset_create_stand_in(request, request->type, request->space, request->list, &stand_in,
+                                error) < 0)
+        return -1;
+    handle_free(stand_in);
+    return 0;
+}
+
 int dataset_check(const dataset_request *request, model_properties *properties, error_report *error)
 {
     if (check_fill(request, properties, error) < 0)
         return -1;
+    if (properties->sources)
+        return let_hdf5_check_sources(request, properties, error);
     if (properties->layout != LAYOUT_CHUNKED)
         return check_unchunked(request, properties, error);
     if (check_chunks(request, properties->chunk, error) < 0)

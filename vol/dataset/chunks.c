@@ -268,6 +268,8 @@ int chunks_storage_size(model_object *dataset, hsize_t *size, error_report *erro
 {
     hsize_t shape[MAX_RANK];
     *size = 0;
+    if (model_object_properties(dataset)->layout == LAYOUT_VIRTUAL)
+        return 0;
     if (dataset_chunk_shape(dataset, shape) && dataset_has_filters(dataset)) {
         if (visit_stored(dataset, add_size, size, error) < 0)
             return -1;

@@ -2,7 +2,7 @@
 #ifndef VOL_DATASET_DATASET_H
 #define VOL_DATASET_DATASET_H
 
-#include "vol/core/handle.h"
+#include "vol/dataset/transfer.h"
 
 extern const H5VL_dataset_class_t dataset_callbacks;
 
@@ -12,7 +12,12 @@ extern const H5VL_dataset_class_t dataset_callbacks;
 herr_t dataset_keep_stored_type(hid_t creation_list, hid_t original);
 /* Makes a store's dataset that is created with this list get exactly these chunks and shards. */
 herr_t dataset_ask_for_shapes(hid_t creation_list, const stored_shapes *shapes);
+/* In a source of h5zarr convert, opens all that a virtual or external dataset leads to, and adds
+ * each file's location to the keys of `files`. Does nothing for another dataset. */
+MUST_CHECK int dataset_list_files(hid_t dataset, json *files, error_report *error);
 
+/* The read and write callbacks. A failure is on HDF5's stack. */
+herr_t dataset_transfer(const transfer_batch *all);
 /* The H5VL_NATIVE_DATASET_* operations, and H5zarr_read_indexed. `op_result` is set to what a chunk
  * iteration's operator last returned. */
 MUST_CHECK int dataset_optional(const vol_handle *dataset, H5VL_optional_args_t *operation,

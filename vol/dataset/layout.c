@@ -1,10 +1,11 @@
 #include "vol/dataset/layout.h"
 
+#include "vol/dataset/mapping.h"
 #include "vol/translate/properties/properties.h"
 
 static H5D_alloc_time_t usual_allocation_time(model_layout layout)
 {
-    if (layout == LAYOUT_CHUNKED)
+    if (layout == LAYOUT_CHUNKED || layout == LAYOUT_VIRTUAL)
         return H5D_ALLOC_TIME_INCR;
     return layout == LAYOUT_COMPACT ? H5D_ALLOC_TIME_EARLY : H5D_ALLOC_TIME_LATE;
 }
@@ -25,9 +26,10 @@ static int chunks_from_hdf5(hid_t list, unsigned rank, model_properties *propert
 
 static int read_layout(hid_t list, unsigned rank, model_properties *properties, error_report *error)
 {
-    if (H5Pget_external_count(list) > 0)
-        return error_set(error, ERROR_UNSUPPORTED,
-                         "external raw storage is not supported in a Zarr store");
+    if (mappings_from_hdf5(list, properties, error) < 0)
+        return -1;
+    if (properties->sources)
+        return 0;
     switch (H5Pget_layout(list)) {
     case H5D_CONTIGUOUS:
         properties->layout = LAYOUT_CONTIGUOUS;
@@ -37,9 +39,6 @@ static int read_layout(hid_t list, unsigned rank, model_properties *properties, 
         return 0;
     case H5D_CHUNKED:
         return chunks_from_hdf5(list, rank, properties, error);
-    case H5D_VIRTUAL:
-        return error_set(error, ERROR_UNSUPPORTED,
-                         "virtual datasets are not supported in a Zarr store");
     default:
         return error_set(error, ERROR_INVALID, "the creation property list has no known layout");
     }
@@ -100,7 +99,8 @@ static H5D_alloc_time_t allocation_time(const model_properties *properties)
 
 bool dataset_is_allocated_early(const model_object *dataset)
 {
-    return allocation_time(model_object_properties(dataset)) == H5D_ALLOC_TIME_EARLY;
+    const model_properties *properties = model_object_properties(dataset);
+    return properties->sources || allocation_time(properties) == H5D_ALLOC_TIME_EARLY;
 }
 
 int layout_to_hdf5(const model_object *dataset, hid_t list, error_report *error)
@@ -110,6 +110,11 @@ int layout_to_hdf5(const model_object *dataset, hid_t list, error_report *error)
     H5D_alloc_time_t when = allocation_time(properties);
     hsize_t chunk[H5S_MAX_RANK];
     herr_t status = 0;
+    if ((properties->layout == LAYOUT_VIRTUAL &&
+         mappings_to_hdf5(properties->sources, model_dataset_space(dataset), list, error) < 0) ||
+        (properties->layout == LAYOUT_EXTERNAL &&
+         raw_files_to_hdf5(properties->sources, NULL, NULL, list, error) < 0))
+        return -1;
     if (dataset_chunk_shape(dataset, chunk))
         status = H5Pset_chunk(list, (int)model_dataset_space(dataset)->rank, chunk);
     else if (properties->layout == LAYOUT_COMPACT)

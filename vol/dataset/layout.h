@@ -6,8 +6,7 @@
 
 #include <hdf5.h>
 
-/* Adds the list's layout, chunk shape and allocation time to the properties. Refuses virtual
- * datasets and external storage. */
+/* Adds the list's layout, chunk shape, sources and allocation time to the properties. */
 MUST_CHECK int layout_from_hdf5(hid_t list, unsigned rank, model_properties *properties,
                                 error_report *error);
 MUST_CHECK int layout_to_hdf5(const model_object *dataset, hid_t list, error_report *error);

@@ -1,5 +1,6 @@
 #include "vol/dataset/properties.h"
 
+#include "vol/core/native.h"
 #include "vol/core/report.h"
 #include "vol/dataset/layout.h"
 #include "vol/translate/conversion/conversion.h"
@@ -113,6 +114,14 @@ static int fill_to_hdf5(const vol_handle *dataset, hid_t list, error_report *err
         H5Pset_fill_value(list, H5T_NATIVE_UCHAR, NULL) < 0)
         return error_from_hdf5(error, "cannot leave the fill value undefined");
     return 0;
+}
+
+int dataset_list_with_fill(const vol_handle *dataset, hid_t *list, error_report *error)
+{
+    if (dataset->tag == HANDLE_STORE)
+        return fill_to_hdf5(dataset, *list = H5Pcreate(H5P_DATASET_CREATE), error);
+    *list = native_dataset_get(dataset->native, H5VL_DATASET_GET_DCPL);
+    return *list < 0 ? error_from_hdf5(error, "cannot get the fill value") : 0;
 }
 
 int dataset_properties_from_hdf5(const dataset_request *request, model_properties *properties,

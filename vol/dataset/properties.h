@@ -21,9 +21,17 @@ MUST_CHECK int dataset_properties_from_hdf5(const dataset_request *request,
  * and the filters nearest to its codecs. */
 MUST_CHECK int dataset_properties_to_hdf5(const vol_handle *dataset, hid_t *list,
                                           error_report *error);
+/* For a dataset of either kind, a new list that has at least its fill value. The caller closes it,
+ * after a failure too. */
+MUST_CHECK int dataset_list_with_fill(const vol_handle *dataset, hid_t *list, error_report *error);
 
 /* Those checks. It also lets each filter fit its parameters to the dataset. */
 MUST_CHECK int dataset_check(const dataset_request *request, model_properties *properties,
                              error_report *error);
+MUST_CHECK int dataset_check_external_type(const model_type *type, error_report *error);
+/* A native dataset in memory, with no ID. `owner` is an address that no other such dataset has. */
+MUST_CHECK int dataset_create_stand_in(const void *owner, const model_type *type,
+                                       const model_space *space, hid_t list, vol_handle **dataset,
+                                       error_report *error);
 
 #endif

@@ -30,7 +30,7 @@ static void clear(transfer_parts *parts)
     conversion_close(parts->conversion);
 }
 
-static int name_in_error(const vol_handle *dataset, bool writing, error_report *error)
+int transfer_name_in_error(const vol_handle *dataset, bool writing, error_report *error)
 {
     char *path = NULL;
     if (model_object_path(dataset->object, &path, ERROR_IGNORED) < 0)
@@ -107,7 +107,7 @@ static int translate_all(const transfer_batch *batch, transfer_parts *parts,
         else
             clear(&parts[*count]);
         if (status < 0)
-            return name_in_error(batch->datasets[i], batch->writing, error);
+            return transfer_name_in_error(batch->datasets[i], batch->writing, error);
     }
     return 0;
 }
@@ -147,7 +147,7 @@ static int run(const transfer_batch *batch, transfer_parts *parts, gather_transf
         status = (batch->writing ? gather_write : gather_read)(transfers, count, error);
     for (size_t i = 0; i < count; i++) {
         if (transfers[i].failed)
-            name_in_error(parts[i].dataset, batch->writing, error);
+            transfer_name_in_error(parts[i].dataset, batch->writing, error);
         clear(&parts[i]);
     }
     return status;
@@ -193,7 +193,7 @@ int transfer_read_indexed(const vol_handle *dataset, const read_indexed_argument
     status = read_dense(&parts, arguments->buffer, error);
 done:
     clear(&parts);
-    return status < 0 ? name_in_error(dataset, false, error) : 0;
+    return status < 0 ? transfer_name_in_error(dataset, false, error) : 0;
 }
 
 int transfer_measure(const vol_handle *dataset,
@@ -216,5 +216,5 @@ int transfer_measure(const vol_handle *dataset,
 done:
     free(unused);
     clear(&parts);
-    return status < 0 ? name_in_error(dataset, false, error) : 0;
+    return status < 0 ? transfer_name_in_error(dataset, false, error) : 0;
 }

@@ -26,5 +26,7 @@ MUST_CHECK int transfer_read_indexed(const vol_handle *dataset,
 MUST_CHECK int transfer_measure(const vol_handle *dataset,
                                 const H5VL_native_dataset_get_vlen_buf_size_t *query,
                                 error_report *error);
+/* Puts "cannot read PATH" or "cannot write PATH" before an error. Gives -1. */
+int transfer_name_in_error(const vol_handle *dataset, bool writing, error_report *error);
 
 #endif

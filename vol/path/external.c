@@ -4,6 +4,7 @@
 #include "vol/core/id.h"
 #include "vol/core/report.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -59,17 +60,18 @@ static int choose_access(file_search *search, const external_link *link, const c
 }
 
 /* The failure to report is that of the first name that stands for something. */
-static void try_name(file_search *search, const char *name)
+static bool try_name(void *context, const char *name)
 {
-    if (search->found >= 0)
-        return;
+    file_search *search = context;
+    if (!name)
+        return false;
     H5E_BEGIN_TRY
     {
         search->found = H5Fopen(name, search->flags, search->file_access_list);
     }
     H5E_END_TRY
     if (search->found >= 0 || search->has_cause)
-        return;
+        return search->found >= 0;
     report_take(search->error, "unable to open external file %s", search->name);
     resolved_name resolved;
     if (resolver_inspect(name, &resolved, ERROR_IGNORED) == 0) {
@@ -79,53 +81,54 @@ static void try_name(file_search *search, const char *name)
     if (!search->has_cause)
         error_format(search->error, ERROR_NOT_FOUND,
                      "can't open file: unable to find external file %s", search->name);
+    return false;
 }
 
-/* Takes over the name, which is NULL where memory ran out. */
-static void try_built_name(file_search *search, char *name)
+/* Takes over the name. */
+static bool offer(char *name, bool (*visit)(void *context, const char *name), void *context)
 {
-    if (name)
-        try_name(search, name);
+    bool is_done = visit(context, name);
     free(name);
+    return is_done;
 }
 
-static void try_prefixes(file_search *search, hid_t access_list, const char *name)
+void external_search(const external_places *places, const char *name,
+                     bool (*visit)(void *context, const char *name), void *context)
 {
-    for (const char *list = getenv("HDF5_EXT_PREFIX"); list && *list;) {
+    error_report unused;
+    if (resolver_is_absolute(name) && (visit(context, name) || !(name = resolver_last_part(name))))
+        return;
+    for (const char *list = getenv(places->variable); list && *list;) {
         size_t length = strcspn(list, ":");
-        if (length > 0)
-            try_built_name(search, resolver_join(list, length, name, search->error));
+        if (length > 0 && offer(resolver_join(list, length, name, &unused), visit, context))
+            return;
         list += length + (list[length] == ':');
     }
-    ssize_t length = H5Pget_elink_prefix(access_list, NULL, 0);
-    char *prefix = length > 0 ? malloc((size_t)length + 1) : NULL;
-    if (prefix && H5Pget_elink_prefix(access_list, prefix, (size_t)length + 1) > 0)
-        try_built_name(search, resolver_join(prefix, (size_t)length, name, search->error));
-    free(prefix);
+    const char *prefix = places->prefix, *parent = places->parent_name;
+    if (*prefix && offer(resolver_join(prefix, strlen(prefix), name, &unused), visit, context))
+        return;
+    /* The parent's name comes after its location if the working directory may have changed. */
+    bool is_absolute = resolver_is_absolute(parent);
+    const char *first = is_absolute ? parent : places->parent_location;
+    const char *second = is_absolute ? places->parent_location : parent;
+    if (!offer(resolver_beside(first, name, &unused), visit, context) &&
+        (strcmp(first, second) == 0 ||
+         !offer(resolver_beside(second, name, &unused), visit, context)))
+        visit(context, name);
 }
 
 static void search_for_file(file_search *search, const vol_file *parent, hid_t access_list)
 {
-    const char *name = search->name;
-    if (resolver_is_absolute(name)) {
-        try_name(search, name);
-        name = resolver_last_part(name);
-    }
-    if (search->found >= 0 || !name)
-        return;
-    try_prefixes(search, access_list, name);
-    /* The parent's name comes after its location if the working directory may have changed. */
-    if (resolver_is_absolute(parent->name))
-        try_built_name(search, resolver_beside(parent->name, name, search->error));
-    try_built_name(search,
-                   resolver_beside(model_file_location(parent->model), name, search->error));
-    try_built_name(search, resolver_beside(parent->name, name, search->error));
-    try_name(search, name);
+    char prefix[PATH_MAX] = "";
+    external_places places = {"HDF5_EXT_PREFIX", prefix, parent->name,
+                              model_file_location(parent->model)};
+    (void)error_no_memory(search->error); /* unless a name is tried */
+    H5Pget_elink_prefix(access_list, prefix, sizeof prefix);
+    external_search(&places, search->name, try_name, search);
 }
 
-/* Closes the ID, which must not flush a store: the program may have it open too, and would never
- * hear of a failure. */
-static int exchange_for_root(hid_t file_id, vol_handle **root, error_report *error)
+/* The program may have the store open too, and would never hear of a flush that failed. */
+int external_exchange_for_root(hid_t file_id, vol_handle **root, error_report *error)
 {
     const vol_handle *file = handle_of_id(file_id);
     int status = handle_open_root(file, root, error);
@@ -145,5 +148,5 @@ int external_open(const external_link *link, vol_handle **root, const char **pat
     if (choose_access(&search, link, *path) == 0)
         search_for_file(&search, link->parent, link->access_list);
     id_close(search.file_access_list);
-    return search.found < 0 ? -1 : exchange_for_root(search.found, root, error);
+    return search.found < 0 ? -1 : external_exchange_for_root(search.found, root, error);
 }

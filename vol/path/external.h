@@ -18,4 +18,18 @@ bool external_has_callback(hid_t access_list);
 MUST_CHECK int external_open(const external_link *link, vol_handle **root, const char **path,
                              error_report *error);
 
+/* Where a file that another one names may be. */
+typedef struct external_places {
+    const char *variable; /* of the environment, which may list directories */
+    const char *prefix;   /* may be empty */
+    const char *parent_name;
+    const char *parent_location;
+} external_places;
+
+/* Offers each name in HDF5's order, until `visit` gives true. NULL means that memory ran out. */
+void external_search(const external_places *places, const char *name,
+                     bool (*visit)(void *context, const char *name), void *context);
+/* Closes a file's ID without a flush, and gives a handle for its root group. */
+MUST_CHECK int external_exchange_for_root(hid_t file_id, vol_handle **root, error_report *error);
+
 #endif

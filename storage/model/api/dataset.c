@@ -16,7 +16,8 @@ static int create(model_file *file, const model_place *place, const dataset_requ
         !(*dataset = edit_dataset_create(file, place, request, error)))
         return -1;
     /* Any rank may be the first to write, and only the root rank can make the place ready. */
-    return file->communicator ? placement_prepare(*dataset, error) : 0;
+    return file->communicator && (*dataset)->form == FORM_NODE ? placement_prepare(*dataset, error)
+                                                               : 0;
 }
 
 int model_dataset_create(const model_options *options, model_file *file, const model_place *place,

@@ -143,7 +143,8 @@ static int list_dataset(model_object *dataset, json *record, error_report *error
         (dataset_is_scale(dataset) && dataset->dataset->space.rank > 0 &&
          declare_scale(dataset, json_get(record, "dimensions"), error) < 0))
         return -1;
-    return dimension_is_placeholder(dataset) || dataset->life == LIFE_FAILED
+    return dimension_is_placeholder(dataset) || dataset->properties.sources ||
+                   dataset->life == LIFE_FAILED
                ? 0
                : list_array(dataset, json_get(record, "arrays"), error);
 }

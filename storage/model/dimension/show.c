@@ -22,7 +22,7 @@ static int hide_padding(model_object *dataset, const json *padded, error_report 
     bool is_blank = true;
     if (!hints_read_lengths(json_get(padded, "shape"), space.rank, shape) ||
         !hints_read_lengths(json_get(padded, "extent"), space.rank, space.extent) ||
-        state->metadata->unsupported)
+        (state->metadata->unsupported && !dataset->properties.sources))
         return 0;
     for (unsigned axis = 0; axis < space.rank; axis++)
         if (shape[axis] != state->shape[axis] || space.extent[axis] > shape[axis])

@@ -67,7 +67,8 @@ static int describe_space(const model_space *space, const model_properties *prop
 
 static int describe_fill(const model_properties *properties, json *hints, error_report *error)
 {
-    if (properties->fill_state != FILL_GIVEN || layout_applies_fill(properties))
+    if (properties->fill_state != FILL_GIVEN ||
+        (layout_applies_fill(properties) && !properties->sources))
         return 0;
     return json_set(hints, "unused_fill", json_new_base64(buffer_view(&properties->fill)), error);
 }
@@ -177,6 +178,10 @@ model_object *edit_dataset_create(model_file *file, const model_place *place,
     model_object *dataset = dataset_build(file, 0, request, error);
     if (!dataset)
         return NULL;
+    if (dataset->properties.sources) {
+        dataset->form = FORM_EMBEDDED;
+        return add_to_file(dataset, place, request->type->committed, error);
+    }
     const char *unsupported = dataset->dataset->metadata->unsupported;
     if (unsupported) {
         error_format(error, ERROR_UNSUPPORTED, "%s", unsupported);

@@ -20,7 +20,7 @@ static int become_array(model_object *dataset, error_report *error)
 
 int dataset_set_placeholder(model_object *dataset, bool placeholder, error_report *error)
 {
-    if (placeholder == dataset_is_placeholder(dataset) ||
+    if (placeholder == dataset_is_placeholder(dataset) || dataset->properties.sources ||
         (placeholder && dataset->life != LIFE_NEW))
         return 0;
     if (object_check_writable(dataset, error) < 0 ||

@@ -86,7 +86,7 @@ int limits_check_path(model_object *object, const group_link *link, error_report
     size_t length = 0;
     size_t old_length = 0;
     size_t below = 0;
-    if (object->kind == OBJECT_TYPE)
+    if (object_is_table_entry(object))
         return 0;
     if (prefix_length(link, &length, error) < 0 ||
         (object->primary && prefix_length(object->primary, &old_length, error) < 0))
@@ -110,7 +110,7 @@ static document_budget budget_of(model_object *object)
 {
     if (object->form != FORM_EMBEDDED || !object->primary)
         return (document_budget){object, false};
-    return (document_budget){object->primary->group, object->kind == OBJECT_TYPE};
+    return (document_budget){object->primary->group, object_is_table_entry(object)};
 }
 
 static uint64_t size_of(const json *value)
@@ -265,12 +265,13 @@ static int reserve(document_budget budget, uint64_t size, error_report *error)
 
 int limits_reserve_document(model_object *object, error_report *error)
 {
-    /* Only a type can make a new document large, and the room that is kept free covers the rest. */
-    if (!object->type || type_is_plain_number(object->type)) {
+    /* Only a type or sources make a new document large. The room that is kept free covers the rest.
+     */
+    if (!object->type || (type_is_plain_number(object->type) && !object->properties.sources)) {
         object->size_bound = SMALL_DOCUMENT;
         return 0;
     }
-    if (check_depth(object->document, object->kind == OBJECT_TYPE ? 3 : 0, error) < 0)
+    if (check_depth(object->document, object_is_table_entry(object) ? 3 : 0, error) < 0)
         return -1;
     return reserve(budget_of(object), 0, error);
 }

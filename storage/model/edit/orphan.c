@@ -35,7 +35,7 @@ int orphan_adopt(model_object *object, group_link *link, error_report *error)
         return -1;
     link->owned = object;
     object->primary = link;
-    if ((object->kind == OBJECT_TYPE && limits_reserve_link(link, error) < 0) ||
+    if ((object_is_table_entry(object) && limits_reserve_link(link, error) < 0) ||
         ((object->stored_in || object->life == LIFE_STAGED) &&
          placement_prepare(object, error) < 0)) {
         link->owned = NULL;

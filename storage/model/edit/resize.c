@@ -100,6 +100,20 @@ static int check_extent(const dataset_state *state, const uint64_t *extent, erro
     return 0;
 }
 
+/* A virtual or external dataset has none. */
+static int resize_chunks(model_object *dataset, const uint64_t *extent, error_report *error)
+{
+    if (dataset->properties.sources) {
+        take_shrunk_shape(dataset, extent);
+        return 0;
+    }
+    if (dataset_open_chunks(dataset, error) < 0 ||
+        chain_check_writable(dataset->dataset->metadata->chain, error) < 0 ||
+        fill_restore(dataset, error) < 0)
+        return -1;
+    return shrink(dataset, extent, error);
+}
+
 int edit_dataset_resize(model_object *dataset, const uint64_t *extent, error_report *error)
 {
     dataset_state *state = dataset->dataset;
@@ -109,9 +123,7 @@ int edit_dataset_resize(model_object *dataset, const uint64_t *extent, error_rep
     if (memcmp(extent, space->extent, space->rank * sizeof *extent) == 0)
         return 0;
     if ((dataset->form != FORM_SYNTHETIC && check_extent(state, extent, error) < 0) ||
-        dataset_open_chunks(dataset, error) < 0 ||
-        chain_check_writable(state->metadata->chain, error) < 0 ||
-        fill_restore(dataset, error) < 0 || shrink(dataset, extent, error) < 0)
+        resize_chunks(dataset, extent, error) < 0)
         return -1;
 
     uint64_t shape[MAX_RANK];
@@ -123,7 +135,7 @@ int edit_dataset_resize(model_object *dataset, const uint64_t *extent, error_rep
     }
     set_shape(dataset, shape);
     const model_file *file = dataset->file;
-    return file->communicator && file_writes_metadata(file)
+    return file->communicator && file_writes_metadata(file) && state->chunks
                ? gather_claim_growth(state->chunks, error)
                : 0;
 }

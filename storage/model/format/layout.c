@@ -320,6 +320,16 @@ static int flatten_if_single(const model_space *space, const uint64_t *object_sh
                : 0;
 }
 
+/* No reader has this codec, so none can take chunks that are missing for the fill value. */
+static int add_unknown_codec(const layout_request *request, json *document, error_report *error)
+{
+    bool is_virtual = request->properties->layout == LAYOUT_VIRTUAL;
+    json *codec = json_with(json_new_object(), request->format == 2 ? "id" : "name",
+                            json_new_text(is_virtual ? "hdf5.virtual" : "hdf5.external"));
+    return request->format == 2 ? json_set(document, "compressor", codec, error)
+                                : json_append(json_get(document, "codecs"), codec, error);
+}
+
 bool layout_never_fills(const model_properties *properties)
 {
     for (size_t i = 0; i < properties->setting_count; i++)
@@ -391,7 +401,8 @@ int layout_document(const layout_request *request, json **document, error_report
     };
     int status = -1;
     if (zarr_array_document(&plan, document, error) < 0 ||
-        fill_describe_bits(*document, &mapped.type, plan.format, fill, error) < 0)
+        fill_describe_bits(*document, &mapped.type, plan.format, fill, error) < 0 ||
+        (properties->sources && add_unknown_codec(request, *document, error) < 0))
         goto done;
     status = request->spares_directories ? flatten_if_single(space, shard, *document, error) : 0;
 done:

@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const LAYOUTS[] = {"contiguous", "compact", "chunked", NULL};
+static const char *const LAYOUTS[] = {"contiguous", "compact",  "chunked",
+                                      "virtual",    "external", NULL};
 static const char *const FILL_STATES[] = {"default", "given", "undefined", NULL};
 static const char *const ORDERS[] = {"none", "tracked", "indexed only", "indexed", NULL};
 
@@ -14,6 +15,7 @@ void properties_clear(model_properties *properties)
         free(properties->filters[i].values);
     free(properties->filters);
     free(properties->settings);
+    json_free(properties->sources);
     buffer_free(&properties->fill);
     *properties = (model_properties){0};
 }
@@ -64,6 +66,8 @@ int properties_to_json(const model_properties *properties, unsigned rank, json *
          json_set(object, "track_times", json_new_boolean(true), error) < 0) ||
         (properties->layout == LAYOUT_CHUNKED &&
          json_set(object, "chunk", json_new_uint64_array(properties->chunk, rank), error) < 0) ||
+        (properties->sources &&
+         json_set(object, "sources", json_copy(properties->sources), error) < 0) ||
         (properties->filter_count && json_set(object, "filters", json_new_array(), error) < 0) ||
         (properties->setting_count && json_set(object, "settings", json_new_object(), error) < 0))
         return -1;
@@ -145,6 +149,15 @@ static int read_chunk(const json *list, unsigned rank, uint64_t *chunk, error_re
     return 0;
 }
 
+static int read_sources(const json *list, model_properties *properties, error_report *error)
+{
+    if (properties->layout != LAYOUT_VIRTUAL && properties->layout != LAYOUT_EXTERNAL)
+        return 0;
+    if (json_kind_of(list) != JSON_ARRAY)
+        return misfit(error);
+    return (properties->sources = json_copy(list)) ? 0 : error_no_memory(error);
+}
+
 int properties_from_json(const json *object, unsigned rank, model_properties *properties,
                          error_report *error)
 {
@@ -157,6 +170,7 @@ int properties_from_json(const json *object, unsigned rank, model_properties *pr
     properties->track_times = json_is_true(json_get(object, "track_times"));
     if ((properties->layout == LAYOUT_CHUNKED &&
          read_chunk(json_get(object, "chunk"), rank, properties->chunk, error) < 0) ||
+        read_sources(json_get(object, "sources"), properties, error) < 0 ||
         read_filters(json_get(object, "filters"), properties, error) < 0 ||
         read_settings(json_get(object, "settings"), properties, error) < 0) {
         properties_clear(properties);

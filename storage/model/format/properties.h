@@ -2,7 +2,7 @@
 #ifndef STORAGE_MODEL_FORMAT_PROPERTIES_H
 #define STORAGE_MODEL_FORMAT_PROPERTIES_H
 
-#include "common/buffer.h"
+#include "common/json.h"
 #include "storage/model/value/space.h"
 
 #define MODEL_UNLIMITED UINT64_MAX
@@ -10,7 +10,9 @@
 typedef enum model_layout {
     LAYOUT_CONTIGUOUS,
     LAYOUT_COMPACT,
-    LAYOUT_CHUNKED
+    LAYOUT_CHUNKED,
+    LAYOUT_VIRTUAL,
+    LAYOUT_EXTERNAL /* contiguous, in raw files */
 } model_layout;
 typedef enum model_fill_state {
     FILL_DEFAULT,
@@ -44,6 +46,8 @@ typedef struct model_properties {
     bool track_times;
     model_layout layout;
     uint64_t chunk[MAX_RANK];
+    /* With the last two layouts, the list of where the elements are, as it is stored. Else NULL. */
+    json *sources;
     model_fill_state fill_state;
     byte_buffer fill; /* one stored element, with FILL_GIVEN */
     model_filter *filters;

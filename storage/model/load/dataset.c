@@ -58,7 +58,7 @@ static int load_fill(model_object *dataset, const char *unused_fill, error_repor
         return dataset->type->kind == TYPE_STRING && state->metadata->rank == 0 && one->size == 0
                    ? value_append_string(NULL, &state->metadata->fill, error)
                    : 0;
-    if (state->metadata->unsupported) {
+    if (state->metadata->unsupported && !dataset->properties.sources) {
         dataset->properties.fill_state = FILL_DEFAULT;
         return 0;
     }
@@ -76,12 +76,15 @@ static int load_fill(model_object *dataset, const char *unused_fill, error_repor
 static int load_properties(model_object *dataset, const json *hints, error_report *error)
 {
     dataset_state *state = dataset->dataset;
-    if (properties_from_json(json_get(hints, "properties"), state->space.rank, &dataset->properties,
-                             error) == 0)
+    int status = properties_from_json(json_get(hints, "properties"), state->space.rank,
+                                      &dataset->properties, error);
+    /* An array that has chunks takes its elements from nowhere else. */
+    if (status == 0 && (!dataset->properties.sources || state->metadata->unsupported))
         return load_fill(dataset, json_text(json_get(hints, "unused_fill")), error);
+    properties_clear(&dataset->properties);
     dataset->properties = properties_of_foreign_node();
     state->is_foreign = true;
-    return error->kind == ERROR_NO_MEMORY ? -1 : 0;
+    return status < 0 && error->kind == ERROR_NO_MEMORY ? -1 : 0;
 }
 
 void dataset_load_space(model_object *dataset, const uint64_t *extent)

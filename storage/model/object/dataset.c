@@ -14,7 +14,12 @@ const zarr_array *dataset_metadata(const model_object *object)
 
 bool dataset_is_placeholder(const model_object *object)
 {
-    return object->dataset && object->form != FORM_NODE;
+    return object->dataset && object->form != FORM_NODE && !object->properties.sources;
+}
+
+bool object_is_table_entry(const model_object *object)
+{
+    return object->form == FORM_EMBEDDED && !dataset_is_placeholder(object);
 }
 
 /* Another program's array has no token, and is known by what gives its chunks their meaning. */

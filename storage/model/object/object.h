@@ -36,7 +36,7 @@
 /* How an object is kept in the store. */
 typedef enum object_form {
     FORM_NODE,      /* a Zarr group or array */
-    FORM_EMBEDDED,  /* inside its group's metadata: a committed type, or a placeholder */
+    FORM_EMBEDDED,  /* inside its group's metadata: an entry of the link table, or a placeholder */
     FORM_SYNTHETIC, /* not at all: a scale for a dimension name, or the root above a lone array */
 } object_form;
 
@@ -183,6 +183,9 @@ void object_leave_place(model_object *object);
 const zarr_array *dataset_metadata(const model_object *object);
 /* Whether it stands for a dimension that has no variable, and so is no Zarr array. */
 bool dataset_is_placeholder(const model_object *object);
+/* Whether it is kept in its group's link table: a committed type, or a virtual or external dataset.
+ */
+bool object_is_table_entry(const model_object *object);
 MUST_CHECK int dataset_open_chunks(model_object *dataset, error_report *error);
 /* Each loses waiting writes. */
 void dataset_close_chunks(model_object *dataset);

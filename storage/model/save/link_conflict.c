@@ -183,6 +183,8 @@ static bool is_same_entry(const json *a, const json *b)
 {
     if (!hints_of(a) || !hints_of(b))
         return a == b || json_equal(a, b);
+    if (zarr_is_array(a))
+        return json_equal(a, b);
     return differ_only_in(hints_of(a), hints_of(b), "link_count") &&
            differ_only_in(json_get(a, "attributes"), json_get(b, "attributes"),
                           json_key(hints_of(a)));

@@ -60,7 +60,7 @@ static json *describe(const group_link *link, error_report *error)
 static int note_change(const group_link *link, json *entry, error_report *error)
 {
     group_state *state = link->group->group;
-    bool is_placeholder = link->owned && link->owned->dataset;
+    bool is_placeholder = link->owned && dataset_is_placeholder(link->owned);
     json **changes = is_placeholder ? &state->placeholder_changes : &state->link_table_changes;
     json *key = value_name_to_json(link->name);
     int status = -1;

@@ -178,35 +178,12 @@ def test_a_native_dataset_that_grows_along_its_last_axis_is_copied_whole(store, 
     assert_is_store(store)
 
 
-def add_virtual(group, tmp_path):
-    layout = h5py.VirtualLayout((2,), "i8")
-    layout[:] = h5py.VirtualSource(group["data"])
-    group.create_virtual_dataset("refused", layout)
-
-
-def add_external(group, tmp_path):
-    group.create_dataset("refused", data=[1, 2], external=[(str(tmp_path / "raw"), 0, 16)])
-
-
-def add_region_reference(group, tmp_path):
-    group.attrs["refused"] = group["data"].regionref[:1]
-
-
-@pytest.mark.parametrize(
-    ("add", "message"),
-    [
-        (add_virtual, "virtual datasets"),
-        (add_external, "external raw storage"),
-        (add_region_reference, "region references"),
-    ],
-)
-def test_a_copy_that_meets_a_refused_feature_fails_and_leaves_nothing(
-    store, tmp_path, add, message
-):
+def test_a_copy_that_meets_a_refused_feature_fails_and_leaves_nothing(store, tmp_path):
     with ordinary_file(tmp_path / "a.h5") as source, h5py.File(store, "w") as target:
         source["top/inner/data"] = [1, 2]
-        add(source["top/inner"], tmp_path)
-        with pytest.raises(Exception, match=f"refused.*{message}"):
+        external = [(tmp_path / "raw", 0, 64)]
+        source.create_dataset("top/inner/refused", (2,), h5py.string_dtype(), external=external)
+        with pytest.raises(Exception, match=r"refused.*external storage cannot hold"):
             source.copy("top", target)
         assert list(target) == []
     assert_is_store(store)

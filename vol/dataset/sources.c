@@ -1,0 +1,496 @@
+#include "vol/dataset/sources.h"
+
+#include "vol/core/native.h"
+#include "vol/core/report.h"
+#include "vol/dataset/dataset.h"
+#include "vol/dataset/properties.h"
+#include "vol/link/link.h"
+#include "vol/path/path.h"
+#include "vol/translate/selection/space.h"
+#include "vol/translate/type/type.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    MOST_LEVELS = 16, /* of virtual datasets, and of links in one path, as in HDF5 */
+    MOST_OPEN = 4096
+};
+
+typedef struct open_source {
+    vol_handle *dataset;
+    byte_buffer names; /* of the file and the dataset, each with its NUL */
+} open_source;
+
+/* Takes over the ID. */
+static int take_space(hid_t id, model_space *space, error_report *error)
+{
+    int status = id < 0 ? error_from_hdf5(error, "cannot get a dataset's shape")
+                        : space_from_hdf5(id, space, error);
+    id_close(id);
+    return status;
+}
+
+int sources_get_space(vol_handle *dataset, model_space *space, error_report *error)
+{
+    H5VL_dataset_get_args_t query = {.op_type = H5VL_DATASET_GET_SPACE};
+    herr_t status = dataset_callbacks.get(dataset, &query, H5P_DEFAULT, NULL);
+    return take_space(status < 0 ? status : query.args.get_space.space_id, space, error);
+}
+
+static int find_bounds(const json *slabs, unsigned rank, hsize_t *bounds, error_report *error)
+{
+    hsize_t *first = bounds, *end = bounds + rank;
+    for (unsigned axis = 0; axis < rank; axis++) {
+        first[axis] = slabs ? H5S_UNLIMITED : 0;
+        end[axis] = slabs ? 0 : H5S_UNLIMITED;
+    }
+    end[rank] = H5S_UNLIMITED;
+    if (slabs && json_kind_of(slabs) != JSON_ARRAY)
+        return error_set(error, ERROR_CORRUPT, MAPPING_IS_DAMAGED);
+    JSON_EACH (item, slabs) {
+        hyperslab slab;
+        if (!hyperslab_read(item, &slab) || slab.rank != rank ||
+            (slab.unlimited_axis != LIMITED && json_count(slabs) > 1))
+            return error_set(error, ERROR_CORRUPT, MAPPING_IS_DAMAGED);
+        for (unsigned axis = 0; axis < rank; axis++) {
+            first[axis] = MIN(first[axis], slab.start[axis]);
+            end[axis] = (int)axis == slab.unlimited_axis
+                            ? H5S_UNLIMITED
+                            : MAX(end[axis], hyperslab_end(&slab, axis));
+        }
+    }
+    return 0;
+}
+
+static int index_mappings(dataset_sources *sources, error_report *error)
+{
+    unsigned rank = sources->space.rank;
+    const json *mapping = sources->is_external ? NULL : json_first(sources->list);
+    sources->count = sources->is_external ? 1 : json_count(sources->list);
+    sources->mappings = (const json **)calloc(sources->count + 1, sizeof *sources->mappings);
+    sources->bounds = calloc(sources->count + 1, (2 * rank + 1) * sizeof(hsize_t));
+    if (!sources->mappings || !sources->bounds)
+        return error_no_memory(error);
+    for (size_t i = 0; i < sources->count; i++, mapping = json_next(mapping)) {
+        sources->mappings[i] = mapping;
+        if (find_bounds(json_get(mapping, "virtual"), rank, sources_bounds(sources, i), error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int read_access_list(dataset_sources *sources, hid_t list, error_report *error)
+{
+    bool is_external = sources->is_external;
+    sources->prefix =
+        origin_prefix(&sources->origin, is_external ? "HDF5_EXTFILE_PREFIX" : "HDF5_VDS_PREFIX",
+                      list, is_external ? H5Pget_efile_prefix : H5Pget_virtual_prefix, error);
+    if (!sources->prefix)
+        return -1;
+    if (H5Pget_virtual_view(list, &sources->view) < 0 ||
+        H5Pget_virtual_printf_gap(list, &sources->gap) < 0)
+        return error_from_hdf5(error, "cannot read the dataset access list");
+    if (sources->view == H5D_VDS_FIRST_MISSING)
+        sources->gap = 0;
+    return 0;
+}
+
+static void take_list(dataset_sources *sources, const model_properties *properties)
+{
+    hyperslab slab;
+    sources->list = properties->sources;
+    sources->is_external = properties->layout == LAYOUT_EXTERNAL;
+    JSON_EACH (mapping, sources->list)
+        sources->is_unlimited |= mapping_read_unlimited(mapping, "virtual", &slab);
+}
+
+static int describe_store(dataset_sources *sources, error_report *error)
+{
+    const vol_handle *dataset = sources->dataset;
+    take_list(sources, model_object_properties(dataset->object));
+    sources->space = *model_dataset_space(dataset->object);
+    sources->revision = model_dataset_revision(dataset->object);
+    hid_t list = dataset->access_list;
+    return read_access_list(sources, list == H5P_DEFAULT ? H5P_DATASET_ACCESS_DEFAULT : list,
+                            error);
+}
+
+/* To ask HDF5 for the extent would change it, where it follows the sources. */
+static int describe_native(dataset_sources *sources, hid_t creation_list, error_report *error)
+{
+    if (mappings_from_hdf5(creation_list, &sources->of_native, error) < 0)
+        return -1;
+    take_list(sources, &sources->of_native);
+    if (take_space(sources->is_unlimited
+                       ? H5Pget_virtual_vspace(creation_list, 0)
+                       : native_dataset_get(sources->dataset->native, H5VL_DATASET_GET_SPACE),
+                   &sources->space, error) < 0)
+        return -1;
+    hid_t list = native_dataset_get(sources->dataset->native, H5VL_DATASET_GET_DAPL);
+    int status = read_access_list(sources, list, error);
+    id_close(list);
+    return status;
+}
+
+/* The creation list of a native dataset that has sources, or else 0. An address is far cheaper to
+ * get, and only ordinary contiguous data has one. */
+static hid_t native_list_with_sources(const vol_handle *dataset)
+{
+    haddr_t address = HADDR_UNDEF;
+    H5VL_native_dataset_optional_args_t query = {.get_offset = {&address}};
+    H5VL_optional_args_t operation = {H5VL_NATIVE_DATASET_GET_OFFSET, &query};
+    if (native_vol->dataset_cls.optional(dataset->native, &operation, H5P_DATASET_XFER_DEFAULT,
+                                         NULL) >= 0 &&
+        address != HADDR_UNDEF)
+        return 0;
+    hid_t list = native_dataset_get(dataset->native, H5VL_DATASET_GET_DCPL);
+    if (list < 0) {
+        H5Eclear2(H5E_DEFAULT);
+        return 0;
+    }
+    H5D_layout_t layout = H5Pget_layout(list);
+    if (layout == H5D_VIRTUAL || (layout == H5D_CONTIGUOUS && H5Pget_external_count(list) > 0))
+        return list;
+    id_close(list);
+    return 0;
+}
+
+/* `user` is the virtual dataset whose source this is, or NULL. */
+static int begin(vol_handle *dataset, const dataset_sources *user, error_report *error)
+{
+    bool is_native = dataset->tag == HANDLE_NATIVE;
+    hid_t list = is_native ? native_list_with_sources(dataset) : 0;
+    int status = -1;
+    if ((dataset->is_ordinary = is_native && !list))
+        return 0;
+    dataset_sources *sources = dataset->sources = calloc(1, sizeof *sources);
+    if (!sources) {
+        id_close(list);
+        return error_no_memory(error);
+    }
+    sources->dataset = dataset;
+    if (origin_of(dataset, user ? user->origin.first : NULL, &sources->origin, error) < 0 ||
+        (is_native ? describe_native(sources, list, error) : describe_store(sources, error)) < 0 ||
+        index_mappings(sources, error) < 0)
+        goto done;
+    if (user) {
+        sources->depth = user->depth + 1;
+        sources->view = user->view;
+        sources->gap = user->gap;
+    }
+    status = 0;
+    dataset->is_ordinary = is_native && sources_are_left_to_hdf5(sources) &&
+                           (sources->is_external || sources->origin.is_parallel);
+done:
+    if (status < 0 || dataset->is_ordinary)
+        sources_release(dataset);
+    id_close(list);
+    return status;
+}
+
+static bool is_stale(const dataset_sources *sources)
+{
+    const vol_handle *dataset = sources->dataset;
+    return dataset->tag == HANDLE_STORE &&
+           sources->revision != model_dataset_revision(dataset->object);
+}
+
+static int bring_up_to_date(vol_handle *dataset, const dataset_sources *user, error_report *error)
+{
+    if (dataset->sources && is_stale(dataset->sources))
+        sources_release(dataset);
+    return !dataset->sources && sources_are_possible(dataset) ? begin(dataset, user, error) : 0;
+}
+
+int sources_of(vol_handle *dataset, dataset_sources **sources, error_report *error)
+{
+    int status = bring_up_to_date(dataset, NULL, error);
+    *sources = dataset->sources;
+    return status;
+}
+
+bool sources_are_left_to_hdf5(const dataset_sources *sources)
+{
+    const file_origin *origin = &sources->origin;
+    return sources->dataset->tag == HANDLE_NATIVE && origin->first == origin &&
+           !origin->has_met_store && !origin->options.is_source;
+}
+
+static void free_source(open_source *source)
+{
+    if (source->dataset)
+        sources_release(source->dataset);
+    handle_free(source->dataset);
+    buffer_free(&source->names);
+    free(source);
+}
+
+void sources_close(dataset_sources *sources)
+{
+    size_t cursor = 0;
+    for (open_source *source; (source = map_next(&sources->open, &cursor));)
+        free_source(source);
+    map_free(&sources->open);
+    sources->open = (hash_map){0};
+}
+
+void sources_release(vol_handle *dataset)
+{
+    dataset_sources *sources = dataset->sources;
+    if (!sources)
+        return;
+    sources_close(sources);
+    origin_clear(&sources->origin);
+    properties_clear(&sources->of_native);
+    free(sources->prefix);
+    free(sources->bounds);
+    free((void *)sources->mappings);
+    free(sources->missing_file);
+    free(sources);
+    dataset->sources = NULL;
+}
+
+int sources_refresh(const dataset_sources *sources, error_report *error)
+{
+    size_t cursor = 0;
+    for (const open_source *source; (source = map_next(&sources->open, &cursor));) {
+        const vol_handle *dataset = source->dataset;
+        if ((dataset->sources && sources_refresh(dataset->sources, error) < 0) ||
+            (dataset->tag == HANDLE_STORE && model_object_refresh(dataset->object, error) < 0))
+            return -1;
+    }
+    return 0;
+}
+
+bool sources_are_many(const dataset_sources *sources)
+{
+    struct rlimit limit;
+    size_t count = sources->open.count;
+    return count >= MOST_OPEN ||
+           (count > 1 && getrlimit(RLIMIT_NOFILE, &limit) == 0 && count >= limit.rlim_cur / 4);
+}
+
+static char *find_raw_file(void *context, char *name, error_report *error)
+{
+    dataset_sources *sources = context;
+    char *path = origin_find_raw(&sources->origin, name, sources->prefix, error);
+    free(name);
+    if (!path || access(path, F_OK) == 0)
+        return path;
+    if (sources->origin.first->options.is_source) {
+        error_format_system(error, errno, "cannot open its external storage %s", path);
+        free(path);
+        return NULL;
+    }
+    if (!sources->missing_file)
+        sources->missing_file = strdup(path);
+    return path;
+}
+
+static int open_raw_files(dataset_sources *sources, vol_handle **source, error_report *error)
+{
+    const vol_handle *dataset = sources->dataset;
+    H5VL_dataset_get_args_t query = {H5VL_DATASET_GET_TYPE, .args.get_type = {0}};
+    if (dataset->tag == HANDLE_NATIVE &&
+        dataset_callbacks.get(sources->dataset, &query, H5P_DEFAULT, NULL) < 0)
+        return error_from_hdf5(error, "cannot get its type");
+    hid_t type_id = query.args.get_type.type_id;
+    model_type *type =
+        type_id ? type_from_hdf5(type_id, error) : type_retain(model_object_type(dataset->object));
+    hid_t list = H5Pcreate(H5P_DATASET_CREATE);
+    int status = -1;
+    if (type && dataset_check_external_type(type, error) == 0 &&
+        raw_files_to_hdf5(sources->list, find_raw_file, sources, list, error) == 0)
+        status = dataset_create_stand_in(sources, type, &sources->space, list, source, error);
+    id_close(list);
+    type_release(type);
+    id_close(type_id);
+    return status;
+}
+
+typedef struct source_walk {
+    dataset_sources *sources;
+    unsigned links;
+    error_report *error;
+} source_walk;
+
+static int walk_path(source_walk *walk, const vol_handle *start, const char *path,
+                     vol_handle **found);
+
+static int walk_in_file(source_walk *walk, file_origin *origin, const char *file,
+                        const char *variable, const char *prefix, const char *path,
+                        vol_handle **found)
+{
+    vol_handle *root;
+    int status = origin_open(origin, file, variable, prefix, &root, walk->error);
+    walk->sources->origin.has_met_store |= origin->has_met_store;
+    if (status == 0 && root)
+        status = walk_path(walk, root, path, found);
+    handle_free(root);
+    return status;
+}
+
+static int follow_external(source_walk *walk, const vol_handle *group, const void *value,
+                           size_t size, vol_handle **found)
+{
+    const char *file, *path;
+    file_origin origin;
+    if (H5Lunpack_elink_val(value, size, NULL, &file, &path) < 0)
+        return error_from_hdf5(walk->error, "an external link is damaged");
+    int status = origin_of(group, walk->sources->origin.first, &origin, walk->error);
+    if (status == 0)
+        status = walk_in_file(walk, &origin, file, "HDF5_EXT_PREFIX", "", path, found);
+    origin_clear(&origin);
+    return status;
+}
+
+static int follow_link(source_walk *walk, vol_handle *group, const char *name, vol_handle **found)
+{
+    H5VL_loc_params_t link = handle_location_of(group, name);
+    H5L_info2_t info;
+    hbool_t exists = false;
+    H5VL_link_specific_args_t test = {H5VL_LINK_EXISTS, .args.exists = {&exists}};
+    H5VL_link_get_args_t query = {H5VL_LINK_GET_INFO, .args.get_info = {&info}};
+    if (link_callbacks.specific(group, &link, &test, H5P_DEFAULT, NULL) < 0 ||
+        (exists && link_callbacks.get(group, &link, &query, H5P_DEFAULT, NULL) < 0))
+        return error_from_hdf5(walk->error, "cannot look for %s", name);
+    if (!exists)
+        return 0;
+    if (info.type != H5L_TYPE_SOFT && info.type != H5L_TYPE_EXTERNAL)
+        return group->tag == HANDLE_NATIVE
+                   ? handle_open_native(group, &link, found, walk->error)
+                   : path_open(group, name, H5P_DEFAULT, found, walk->error);
+    if (++walk->links > MOST_LEVELS)
+        return error_set(walk->error, ERROR_INVALID, "too many links lead to %s", name);
+    char *value = calloc(info.u.val_size + 1, 1);
+    if (!value)
+        return error_no_memory(walk->error);
+    query = (H5VL_link_get_args_t){H5VL_LINK_GET_VAL, .args.get_val = {info.u.val_size, value}};
+    int status;
+    if (link_callbacks.get(group, &link, &query, H5P_DEFAULT, NULL) < 0)
+        status = error_from_hdf5(walk->error, "cannot read the link %s", name);
+    else if (info.type == H5L_TYPE_SOFT)
+        status = walk_path(walk, group, value, found);
+    else
+        status = follow_external(walk, group, value, info.u.val_size, found);
+    free(value);
+    return status;
+}
+
+/* It follows links itself, since HDF5 neither tells a missing object from an unreadable one, nor
+ * follows an external link to a store, nor knows where one may lead. */
+static int walk_path(source_walk *walk, const vol_handle *start, const char *path,
+                     vol_handle **found)
+{
+    char *names = text_format(walk->error, "%s", path), *rest = names;
+    vol_handle *reached = NULL;
+    int status =
+        !names ? -1
+               : (*path == '/' ? handle_open_root : handle_duplicate)(start, &reached, walk->error);
+    while (status == 0 && reached && rest) {
+        const char *name = strsep(&rest, "/");
+        vol_handle *group = reached;
+        if (!*name || strcmp(name, ".") == 0)
+            continue;
+        reached = NULL;
+        if (group->type == H5I_GROUP)
+            status = follow_link(walk, group, name, &reached);
+        handle_free(group);
+    }
+    free(names);
+    *found = reached;
+    return status;
+}
+
+static int open_dataset(dataset_sources *sources, const char *file, const char *path,
+                        vol_handle **source, error_report *error)
+{
+    source_walk walk = {sources, 0, error};
+    vol_handle *root = NULL;
+    int status = -1;
+    if (sources->origin.is_parallel)
+        return error_set(error, ERROR_UNSUPPORTED, "as in HDF5, a parallel file opens no sources");
+    if (strcmp(file, ".") != 0)
+        status = walk_in_file(&walk, &sources->origin, file, "HDF5_VDS_PREFIX", sources->prefix,
+                              path, source);
+    else if (handle_open_root(sources->dataset, &root, error) == 0)
+        status = walk_path(&walk, root, path, source);
+    handle_free(root);
+    if (status == 0 && *source && (*source)->type != H5I_DATASET)
+        return error_set(error, ERROR_INVALID, "it is no dataset");
+    return status;
+}
+
+static int append_name(const json *mapping, const char *key, hsize_t number, byte_buffer *names,
+                       error_report *error)
+{
+    char digits[24], *pattern = mapping_name(mapping, key, error);
+    int status = pattern ? 0 : -1;
+    snprintf(digits, sizeof digits, "%" PRIu64, (uint64_t)number);
+    for (const char *at = pattern; status == 0 && *at; at++) {
+        bool is_number = at[0] == '%' && at[1] == 'b';
+        at += at[0] == '%' && at[1];
+        status =
+            buffer_append(names, is_number ? digits : at, is_number ? strlen(digits) : 1, error);
+    }
+    free(pattern);
+    return status < 0 ? -1 : buffer_append(names, "", 1, error);
+}
+
+static int open_anew(dataset_sources *sources, open_source *source, bool is_needed,
+                     error_report *error)
+{
+    const char *file = (const char *)source->names.data;
+    if (sources->is_external)
+        return open_raw_files(sources, &source->dataset, error);
+    const char *path = file + strlen(file) + 1;
+    int status = open_dataset(sources, file, path, &source->dataset, error);
+    if (status == 0 && !source->dataset && is_needed && sources->origin.first->options.is_source)
+        status = error_set(error, ERROR_NOT_FOUND, "it is missing");
+    return status < 0 ? error_wrap(error, "the source %s in %s", path, file) : 0;
+}
+
+/* A source may have sources too. */
+static int adopt(dataset_sources *sources, vol_handle *source, error_report *error)
+{
+    if (bring_up_to_date(source, sources, error) < 0)
+        return -1;
+    if (!source->sources || source->sources->is_external)
+        return 0;
+    sources->origin.has_met_store = true;
+    if (source->sources->depth < MOST_LEVELS)
+        return 0;
+    return error_set(error, ERROR_INVALID,
+                     "virtual datasets form a cycle, or are nested more than %d deep", MOST_LEVELS);
+}
+
+int sources_open(dataset_sources *sources, const json *mapping, hsize_t number, bool is_needed,
+                 vol_handle **source, error_report *error)
+{
+    open_source *wanted = calloc(1, sizeof *wanted), *known = NULL;
+    *source = NULL;
+    if (!wanted)
+        return error_no_memory(error);
+    byte_buffer *names = &wanted->names;
+    int status = sources->is_external ? buffer_append(names, "", 1, error)
+                                      : append_name(mapping, "file", number, names, error);
+    if (status == 0 && !sources->is_external)
+        status = append_name(mapping, "path", number, names, error);
+    if (status == 0 && !(known = map_get(&sources->open, names->data, names->size)) &&
+        (status = open_anew(sources, wanted, is_needed, error)) == 0 && wanted->dataset &&
+        (status = map_put(&sources->open, names->data, names->size, wanted, error)) == 0)
+        known = wanted;
+    if (known != wanted)
+        free_source(wanted);
+    if (!known || adopt(sources, known->dataset, error) < 0)
+        return known ? -1 : status;
+    *source = known->dataset;
+    return 0;
+}
