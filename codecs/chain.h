@@ -71,6 +71,7 @@ int blosc_stated_shuffle(const json *configuration);
 typedef struct codec_scratch {
     byte_buffer buffers[2];          /* each codec reads from one and writes to the other */
     struct codec_contexts *contexts; /* the compression libraries' own */
+    bool skips_checksums;
 } codec_scratch;
 
 /* The bytes that its buffers hold on to. */

@@ -104,7 +104,8 @@ static int decode(const codec *self, codec_step *step, error_report *error)
     byte_view input = step->data;
     if (input.size >= SUM_SIZE) {
         step->data = (byte_view){input.data + (is_at_end ? 0 : SUM_SIZE), input.size - SUM_SIZE};
-        if (checksum(self, step->data) == load_le32(input.data + (is_at_end ? step->data.size : 0)))
+        if (step->scratch->skips_checksums ||
+            checksum(self, step->data) == load_le32(input.data + (is_at_end ? step->data.size : 0)))
             return 0;
     }
     return error_set(error, ERROR_CORRUPT, "fails its %s check", self->class->name);

@@ -177,14 +177,43 @@ int array_blame(const gather_array *array, const char *key, error_report *error)
                      cause.message);
 }
 
+/* `error` says how the chunk has failed to decode. */
+static int salvage_chunk(const gather_array *array, byte_view encoded, uint8_t *elements,
+                         codec_scratch *scratch, error_report *error)
+{
+    gather_salvage *salvage = array->salvage;
+    scratch->skips_checksums = true;
+    bool decodes =
+        chain_decode(array->metadata->chain, encoded, elements, scratch, ERROR_IGNORED) == 0;
+    scratch->skips_checksums = false;
+    if (decodes && salvage->skips_checksums)
+        return 0;
+    if (!salvage->lists_damage)
+        return -1;
+    damaged_chunk *chunk = malloc(sizeof *chunk + encoded.size);
+    if (!chunk)
+        return error_no_memory(error);
+    *chunk = (damaged_chunk){.cause = *error, .decodes = decodes, .size = encoded.size};
+    memcpy(chunk->bytes, encoded.data, encoded.size);
+    chunk->next = atomic_exchange(&salvage->damage, chunk);
+    if (!decodes)
+        array_fill(array, elements, array->chunk_elements);
+    return 0;
+}
+
 int array_decode(const gather_array *array, const char *key, byte_view encoded, uint8_t *elements,
                  codec_scratch *scratch, error_report *error)
 {
-    if (!encoded.data)
+    if (!encoded.data) {
         array_fill(array, elements, array->chunk_elements);
-    else if (chain_decode(array->metadata->chain, encoded, elements, scratch, error) < 0)
-        return array_blame(array, key, error);
-    return 0;
+        return 0;
+    }
+    if (chain_decode(array->metadata->chain, encoded, elements, scratch, error) == 0)
+        return 0;
+    array_blame(array, key, error);
+    if (!array->salvage || error->kind != ERROR_CORRUPT)
+        return -1;
+    return salvage_chunk(array, encoded, elements, scratch, error);
 }
 
 int array_check_size(const gather_array *array, const char *key, uint64_t size, uint64_t wanted,

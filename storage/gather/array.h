@@ -77,6 +77,7 @@ struct gather_array {
     bool raw;           /* stored bytes are the decoded ones */
     element_fields fields;
     gather_profile *profile; /* or NULL */
+    gather_salvage *salvage; /* during gather_read_damaged */
     bool is_staged;
     bool has_stored;
     bool has_decoded_given;       /* a chunk that came encoded has been found sound */
@@ -137,6 +138,12 @@ bool array_visit_outside(const gather_array *array, const uint64_t *kept, run_vi
 void array_fill(const gather_array *array, uint8_t *elements, size_t count);
 /* Puts the key and the store before a codec's complaint. Gives -1. */
 int array_blame(const gather_array *array, const char *key, error_report *error);
+/* Whether damage in an archive's entry is waived, or left to the chunk's own checksum. */
+static inline bool array_skips_archive_check(const gather_array *array)
+{
+    return array->salvage &&
+           (array->salvage->skips_checksums || array->metadata->compression.checksum);
+}
 /* An absent chunk has no data, and decodes to the fill value. */
 MUST_CHECK int array_decode(const gather_array *array, const char *key, byte_view encoded,
                             uint8_t *elements, codec_scratch *scratch, error_report *error);

@@ -98,6 +98,25 @@ typedef struct gather_transfer {
 MUST_CHECK int gather_read(gather_transfer *transfers, size_t count, error_report *error);
 MUST_CHECK int gather_write(gather_transfer *transfers, size_t count, error_report *error);
 
+typedef struct damaged_chunk {
+    struct damaged_chunk *next;
+    error_report cause;
+    bool decodes; /* only its checksum is wrong */
+    size_t size;
+    uint8_t bytes[]; /* as stored */
+} damaged_chunk;
+
+typedef struct gather_salvage {
+    bool skips_checksums;
+    /* Any other damage is no error either. A chunk that does not decode reads as the fill value. */
+    bool lists_damage;
+    damaged_chunk *_Atomic damage; /* in no set order; the caller frees each */
+} gather_salvage;
+
+/* A read that passes over damage, as far as `salvage` says. It flushes the array first. */
+MUST_CHECK int gather_read_damaged(gather_transfer *transfer, gather_salvage *salvage,
+                                   error_report *error);
+
 /* Stores the waiting writes of these arrays as one batch. Everything is tried, except that a slow
  * store that is down is spared further requests. What failed keeps waiting. `on_failure` is called
  * once for each array that has such writes, with a report that names the first chunk, counts the
