@@ -113,7 +113,7 @@ static void *function_for(const void *caller, const char *name)
 {
     static _Thread_local const void *last_caller;
     static _Thread_local const connector *found;
-    if (caller != last_caller || !found->library)
+    if (!found || !found->library || caller != last_caller)
         found = connector_of_caller(caller);
     last_caller = caller;
     if (!found->library)

@@ -3,7 +3,6 @@
 A method whose name starts with `plan_` does the untimed work, and returns the call to time.
 """
 
-import ctypes
 import os
 from contextlib import contextmanager
 from importlib import import_module
