@@ -13,6 +13,8 @@ KINDS = {
     "big-endian": lambda numbers: numbers.astype(">f4"),
     "complex": lambda numbers: numbers * (1 + 2j),
     "booleans": lambda numbers: numbers % 3 == 0,
+    "enumerations": lambda numbers: (numbers % 2).astype(h5py.enum_dtype({"no": 0, "yes": 1})),
+    "dates": lambda numbers: numbers.astype(h5py.opaque_dtype("M8[s]")),
     "bytes": lambda numbers: numbers.astype("S4"),
     "strings": lambda numbers: numbers.astype("S4").astype(h5py.string_dtype()),
     "records": lambda numbers: numbers.astype(RECORD),

@@ -2,13 +2,14 @@
 
 import io
 import os
+import re
 import sys
 
 import h5py
 import h5zarr
 import numpy as np
 import pytest
-from harness import PLUGIN, assert_is_store, native_file, run
+from harness import PLUGIN, SOURCE, assert_is_store, native_file, run
 from stores import read_group
 
 
@@ -176,3 +177,10 @@ if __name__ == "__main__":
 """
     assert run_script(tmp_path, code, store) == "[4, 10]\n" * 2 + "(10, 15)\n" * 2
     assert_is_store(store)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_manuals_example_runs(tmp_path, page):
+    (code,) = re.findall(r"(?s)```python\n(.*?)```", (SOURCE / page).read_text())
+    run_script(tmp_path, code)
+    assert read_group(tmp_path / "run.zarr")["x"][...].flat[2] == 3
