@@ -1,8 +1,8 @@
 """What an everyday program of the benchmark is made of.
 
 A program is a generator that takes a `Folder` and the `Sizes`. It prepares its inputs, yields, does
-the work that is timed, yields again, and checks its results. The second time it yields how many
-files a directory store had to replace, if any.
+the work that is timed, yields again, and checks its results. The second time it yields the sizes
+of the files that a directory store had to replace, if any.
 """
 
 import os
@@ -12,6 +12,8 @@ import zipfile
 from pathlib import Path
 
 from row import NATIVE, ROWS, Row, Trial
+
+PAGE = 4096  # and so the least that a document or a chunk costs
 
 
 class Folder:
@@ -40,13 +42,13 @@ class Folder:
 
 
 def run_once(steps, folder, sizes):
-    """Gives the seconds, and the directories made, files made and files replaced."""
+    """Gives the seconds, the numbers of directories and files made, and the sizes replaced."""
     folder.empty()
     running = steps(folder, sizes)
     next(running)
     before = folder.census()
     start = time.perf_counter()
-    replaced = next(running) or 0
+    replaced = next(running) or []
     seconds = time.perf_counter() - start
     made = [max(0, now - then) for now, then in zip(folder.census(), before, strict=True)]
     next(running, None)
@@ -55,13 +57,13 @@ def run_once(steps, folder, sizes):
 
 
 def touch_files(folder, directories, made, replaced):
-    """What a directory store cannot avoid, with files of one page."""
+    """What a directory store cannot avoid, where each new file has one page."""
     folder.empty()
-    page = bytes(4096)
+    zeros = memoryview(bytes(max([PAGE, *replaced])))
 
-    def write(name):
+    def write(name, size=PAGE):
         descriptor = os.open(name, os.O_WRONLY | os.O_CREAT)
-        os.write(descriptor, page)
+        os.write(descriptor, zeros[:size])
         os.close(descriptor)
 
     start = time.perf_counter()
@@ -69,8 +71,8 @@ def touch_files(folder, directories, made, replaced):
         os.mkdir(f"{folder.path}/d{number}")
     for number in range(made):
         write(f"{folder.path}/f{number}")
-    for _ in range(replaced):
-        write(f"{folder.path}/new")
+    for size in replaced:
+        write(f"{folder.path}/new", size)
         os.rename(f"{folder.path}/new", f"{folder.path}/old")
     return time.perf_counter() - start
 

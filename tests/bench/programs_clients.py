@@ -3,7 +3,7 @@
 from importlib import import_module
 
 import numpy as np
-from program import program
+from program import PAGE, program
 from programs_h5py import noise
 
 # pandas opens nothing but a regular file.
@@ -57,7 +57,7 @@ def netcdf_model(folder, sizes):
             for variable in variables:
                 variable[step] = field
             file.sync()
-    yield 14 * len(fields)
+    yield 14 * len(fields) * [PAGE]
     with open_netcdf(folder("model")) as file:
         assert np.array_equal(file["v11"][:], fields)
 

@@ -2,9 +2,10 @@
 
 import zlib
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
-from program import program
+from program import PAGE, program
 
 READING = np.dtype([("time", "f8"), ("sensor", "i4"), ("value", "f4"), ("ok", "u1")])
 
@@ -36,7 +37,7 @@ def log_and_flush(folder, sizes):
             log.resize((at + 1,))
             log[at] = reading
             file.flush()
-    yield 2 * len(readings)
+    yield 2 * len(readings) * [PAGE]
     assert_holds(folder("log"), "log", readings)
 
 
@@ -54,7 +55,7 @@ def log_channels(folder, sizes):
             if at % 10 == 9:
                 file.attrs["blocks"] = at
                 file.flush()
-    yield 33 * len(samples) // 10
+    yield 33 * len(samples) // 10 * [PAGE]
     assert_holds(folder("log"), "channels/15", samples.ravel())
 
 
@@ -69,7 +70,8 @@ def log_by_reopening(folder, sizes):
             log = file["rows"]
             log.resize(len(log) + 1, axis=0)
             log[-1] = row
-    yield 3 * len(rows)
+    # A chunk, its array's document, and the root's, to withdraw and restore consolidated metadata.
+    yield 4 * len(rows) * [PAGE]
     assert_holds(folder("log"), "rows", rows)
 
 
@@ -172,7 +174,7 @@ def checkpoint_over_last(folder, sizes):
     yield
     for step in range(5):
         save_state(folder("state"), fields, step)
-    yield 5 * 2 * len(fields)
+    yield 5 * 2 * len(fields) * [PAGE]
     assert_holds(folder("state"), "fields/f0", fields[0])
 
 
@@ -187,7 +189,7 @@ def checkpoint_in_place(folder, sizes):
                 file[f"fields/f{number}"][...] = field
             file.attrs["step"] = step
             file.flush()
-    yield 10 * (len(fields) + 1)
+    yield 10 * [*(field.nbytes for field in fields), PAGE]
     assert_holds(folder("state"), "fields/f0", fields[-1])
 
 
@@ -201,7 +203,7 @@ def patch_elements(folder, sizes):
     for row, column in places:
         with open_file(folder("table"), "r+") as file:
             file["table"][row, column] = -1
-    yield len(places)
+    yield len(places) * [1_000_000]  # the table's chunks
     table[tuple(places.T)] = -1
     assert_holds(folder("table"), "table", table)
 
@@ -365,12 +367,13 @@ def visit_tree(folder, sizes):
 @program()
 def add_by_reopening(folder, sizes):
     write_instrument(folder("results"), 80)
-    result = noise(100)
+    result, root = noise(100), Path(folder("results"), "zarr.json")
+    consolidated = root.stat().st_size if root.exists() else 0
     yield
     for at in range(count := sizes.times(200)):
         with open_file(folder("results"), "a") as file:
             file[f"trial{at}"] = result
-    yield count
+    yield count * [PAGE, consolidated]
     assert_holds(folder("results"), f"trial{count - 1}", result)
 
 
