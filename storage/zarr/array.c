@@ -54,7 +54,7 @@ const char *zarr_unknown_field(const json *document)
         const json *needed = json_get(field, "must_understand");
         bool is_known = json_kind_of(needed) == JSON_BOOLEAN && !json_is_true(needed);
         for (size_t i = 0; i < COUNT_OF(known) && !is_known; i++)
-            is_known = strcmp(json_key(field), known[i]) == 0;
+            is_known = *json_key(field) == *known[i] && strcmp(json_key(field), known[i]) == 0;
         if (!is_known)
             return json_key(field);
     }
@@ -228,21 +228,22 @@ static void summarize_blosc(const json *configuration, zarr_compression *summary
 static void summarize(const json *codec, zarr_compression *summary)
 {
     const json *configuration = extension_configuration(codec);
+    const char *name = extension_name(codec);
     zarr_compressor compressor = ZARR_COMPRESS_NONE;
-    if (extension_is(codec, "gzip") || extension_is(codec, "zlib"))
+    if (strcmp(name, "gzip") == 0 || strcmp(name, "zlib") == 0)
         compressor = ZARR_COMPRESS_GZIP;
-    else if (extension_is(codec, "zstd"))
+    else if (strcmp(name, "zstd") == 0)
         compressor = ZARR_COMPRESS_ZSTD;
-    else if (extension_is(codec, "blosc"))
+    else if (strcmp(name, "blosc") == 0)
         compressor = ZARR_COMPRESS_BLOSC;
-    else if (extension_is(codec, "bz2"))
+    else if (strcmp(name, "bz2") == 0)
         compressor = ZARR_COMPRESS_BZIP2;
-    else if (extension_is(codec, "lz4") || extension_is(codec, "lzma"))
+    else if (strcmp(name, "lz4") == 0 || strcmp(name, "lzma") == 0)
         compressor = ZARR_COMPRESS_OTHER;
-    summary->shuffle |= extension_is(codec, "shuffle");
-    summary->checksum |= extension_is(codec, "crc32c") || extension_is(codec, "fletcher32") ||
-                         extension_is(codec, "crc32") || extension_is(codec, "adler32") ||
-                         extension_is(codec, "jenkins_lookup3");
+    summary->shuffle |= strcmp(name, "shuffle") == 0;
+    summary->checksum |= strcmp(name, "crc32c") == 0 || strcmp(name, "fletcher32") == 0 ||
+                         strcmp(name, "crc32") == 0 || strcmp(name, "adler32") == 0 ||
+                         strcmp(name, "jenkins_lookup3") == 0;
     JSON_EACH (inner, json_get(configuration, "codecs"))
         summarize(inner, summary);
     if (compressor == ZARR_COMPRESS_NONE)

@@ -247,7 +247,7 @@ json *zarr_write_undo(const zarr_write *write)
 {
     json *document = NULL;
     if (write->unedited.size > 0 &&
-        json_parse(buffer_view(&write->unedited), &document, ERROR_IGNORED) == 0)
+        zarr_document_parse(buffer_view(&write->unedited), "", &document, ERROR_IGNORED) == 0)
         node_remove_consolidated(document);
     return document;
 }

@@ -232,6 +232,8 @@ static int read_nodes(model_object *group, const char **names, size_t count, boo
     for (size_t i = 0; i < count; i++)
         if (zarr_tree_add(tree, prefix, names[i], error) < 0)
             goto done;
+    for (size_t i = 0; i < unread; i++)
+        tree->nodes[i].keeps_text = file->writable && !file->capabilities.has_latency;
     if (zarr_nodes_read(file->store, file->format, tree->nodes, unread, error) < 0)
         goto done;
     for (size_t i = 0; i < count && group->group->trusted_path; i++)

@@ -143,6 +143,8 @@ model_object *object_load(model_file *file, model_object *group, const char *nam
         object->group->consolidation.is_known = true;
         object->group->checked_version = node->consolidated.stored;
     }
+    if (group && node->text.size > 0 && node->holder.size == 0 && hints_of(object->document))
+        object->text_hash = zarr_text_hash(buffer_view(&node->text), node->consolidated.nonce);
     dataset_note_version(object, zarr_version_hash(&node->version));
     return object;
 fail:
