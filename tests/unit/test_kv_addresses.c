@@ -28,6 +28,8 @@ static void buckets_have_the_addresses_that_their_owners_document(void **state)
     assert_address("S3://b//é=/./",
                    "s3://b/é=", "https://b.s3.us-east-1.amazonaws.com/%C3%A9%3D/k%20%2B");
     assert_address("gs://b/a", "gs://b/a", "https://storage.googleapis.com/b/a/k%20%2B");
+    setenv("AWS_DEFAULT_REGION", "eusc-de-east-1", 1);
+    assert_address("s3://b", "s3://b", "https://b.s3.eusc-de-east-1.amazonaws.eu/k%20%2B");
     setenv("AWS_DEFAULT_REGION", "cn-north-1", 1);
     assert_address("s3://a.b", "s3://a.b", "https://s3.cn-north-1.amazonaws.com.cn/a.b/k%20%2B");
     write_file("config", "[default]\nservices=s\n[services s]\ns3=\n endpoint_url=h:1/\n", 57);

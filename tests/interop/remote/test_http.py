@@ -149,14 +149,28 @@ def tls(tmp_path):
     return context
 
 
-def test_certificates_are_verified(site, tls, tmp_path, monkeypatch):
+@pytest.mark.parametrize("variable", ["AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE"])
+def test_certificates_are_verified(site, tls, tmp_path, monkeypatch, variable):
+    monkeypatch.delenv("AWS_CA_BUNDLE", raising=False)
+    monkeypatch.delenv("CURL_CA_BUNDLE", raising=False)
     with MockServer(site, tls) as server:
         with pytest.raises(OSError, match="certificate"):
             assert_reads(f"{server.url}/é b.zarr")
-        monkeypatch.setenv("AWS_CA_BUNDLE", str(tmp_path / "ca.pem"))
+        monkeypatch.setenv(variable, str(tmp_path / "ca.pem"))
         assert_reads(f"{server.url}/é b.zarr")
         with pytest.raises(OSError, match="subject name"):
             assert_reads(f"https://localhost:{server.port}/é b.zarr")
+
+
+def test_a_redirect_may_not_leave_tls(site, tls, tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_CA_BUNDLE", str(tmp_path / "ca.pem"))
+    with (
+        MockServer(site) as plain,
+        MockServer(lambda r: Reply(302, headers={"location": plain.url + r.target}), tls) as server,
+        pytest.raises(OSError, match=f"redirects to {plain.url}, which is not https"),
+    ):
+        assert_reads(f"{server.url}/é b.zarr")
+    assert not plain.requests
 
 
 def test_a_file_left_open_is_flushed_over_tls_at_exit(s3, s3_store, tls, tmp_path):

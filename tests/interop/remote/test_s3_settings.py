@@ -1,18 +1,25 @@
 """AWS's settings and sources of credentials. Every service is a mock on loopback."""
 
+import hashlib
 import json
+import os
 import re
 import time
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs
 
+import botocore.session
 import h5py
 import pytest
 from harness import run_python, store_file
-from s3_server import BUCKET, KEY_ID, SECRET, MockServer, Reply, refuse
+from s3_server import BUCKET, KEY_ID, SECRET, Hangup, MockServer, Reply, refuse
 
 READ = "import h5py, sys; print(h5py.File(sys.argv[1])['a'][()])"
 KEYS = f"aws_access_key_id = {KEY_ID}\naws_secret_access_key = {SECRET}\n"
+STS_METHODS = {
+    "AssumeRole": "assume-role",
+    "AssumeRoleWithWebIdentity": "assume-role-with-web-identity",
+}
 
 
 @pytest.fixture
@@ -102,7 +109,7 @@ def test_the_endpoint_for_s3_outranks_the_general_one(s3, url, monkeypatch):
 @pytest.mark.parametrize(
     "config, variables, message",
     [
-        ("", {}, "no AWS credentials.*anonymous=on"),
+        ("", {}, "403 AccessDenied.*no AWS credentials.*unsigned.*anonymous=on"),
         ("", {"AWS_PROFILE": "typo"}, "profile typo is in neither"),
         ("", {"AWS_ACCESS_KEY_ID": "k"}, "no secret access key"),
         ("", {"AWS_ACCESS_KEY_ID": KEY_ID, "AWS_SECRET_ACCESS_KEY": "s"}, "SignatureDoesNotMatch"),
@@ -115,7 +122,12 @@ def test_the_endpoint_for_s3_outranks_the_general_one(s3, url, monkeypatch):
         ("\nregion eu-west-1", {}, "line 3 of .*AWS_CONFIG_FILE: it is neither"),
         ("region = x".encode("utf-16-le").decode(), {}, "AWS_CONFIG_FILE: it is not UTF-8"),
         ('aws_access_key_id = "k"\naws_secret_access_key = "s"', {}, "has quotes around it"),
-        ("sso_session = lab", {}, "single sign-on.*credential_process"),
+        ("sso_session = lab", {}, "403.*single sign-on.*credential_process"),
+        ("role_arn = r\nmfa_serial = m", {}, "403.*MFA code.*credential_process"),
+        ("login_session = me", {"AWS_LOGIN_CACHE_DIRECTORY": "/nonexistent"}, "run aws login"),
+        ("", {"AWS_SHARED_CREDENTIALS_FILE": "/"}, "403.*no AWS credentials.*cannot read /"),
+        ("", {"AWS_SHARED_CREDENTIALS_FILE": "/", "AWS_PROFILE": "p"}, "neither.*cannot read /"),
+        ("credential_process = yes", {}, "its output does not end"),
         ("role_arn = r\nsource_profile = default", {}, "no source of credentials"),
         ("credential_process = exit 3", {}, "credential_process failed.*status 3"),
         ("credential_process = echo secret", {}, "credential_process failed: what it gave is not"),
@@ -141,6 +153,81 @@ def test_a_credential_process_heeds_signals(url, keyless, configure):
     configure("[default]\ncredential_process = kill -TERM $$\n")
     with pytest.raises(OSError, match="status 143"):
         read(url)
+
+
+@pytest.mark.parametrize("command", ["exec sleep 600", "exec sleep 600 >&-"])
+def test_a_credential_process_that_hangs_is_ended(url, keyless, configure, monkeypatch, command):
+    monkeypatch.setenv("VOL_ZARR_TIMEOUT", "1")
+    configure(f"[default]\ncredential_process = {command}\n")
+    with pytest.raises(OSError, match="did not end within 1 s.*VOL_ZARR_TIMEOUT"):
+        read(url)
+
+
+def test_credentials_are_found_in_botocores_order(
+    s3, url, keyless, configure, monkeypatch, tmp_path
+):
+    """Each round takes away the source that won. botocore is the oracle."""
+
+    def named(name):
+        return {"AccessKeyId": name, "SecretAccessKey": "s", "Version": 1}
+
+    def keys(name):
+        return f"aws_access_key_id = {name}\naws_secret_access_key = s"
+
+    def answer(request):
+        name = parse_qs(request.body.decode()).get("Action", ["container-role"])[0]
+        session = named(STS_METHODS.get(name, name)) | {"Expiration": "2100-01-01T00:00:00Z"}
+        return as_xml(session) if request.body else as_json(session | {"Token": "t"})
+
+    (tmp_path / "process.json").write_text(json.dumps(named("custom-process")))
+    (tmp_path / "token").write_text("token")
+    with MockServer(answer) as service:
+        sources = {
+            "env": {"AWS_ACCESS_KEY_ID": "env", "AWS_SECRET_ACCESS_KEY": "s"},
+            "assume-role": "role_arn = arn:aws:iam::1:role/r\nsource_profile = base",
+            "assume-role-with-web-identity": {
+                "AWS_WEB_IDENTITY_TOKEN_FILE": str(tmp_path / "token"),
+                "AWS_ROLE_ARN": "arn:aws:iam::1:role/r",
+            },
+            "shared-credentials-file": {"AWS_SHARED_CREDENTIALS_FILE": str(tmp_path / "shared")},
+            "custom-process": f"credential_process = cat {tmp_path}/process.json",
+            "config-file": keys("config-file"),
+            "container-role": {"AWS_CONTAINER_CREDENTIALS_FULL_URI": service.url},
+        }
+        (tmp_path / "shared").write_text(f"[default]\n{keys('shared-credentials-file')}")
+        monkeypatch.setenv("AWS_ENDPOINT_URL_STS", service.url)
+        monkeypatch.setenv("BOTO_CONFIG", os.devnull)
+        while sources:
+            lines = "\n".join(source for source in sources.values() if isinstance(source, str))
+            configure(f"[default]\n{lines}\n[profile base]\n{keys('base')}\n")
+            with monkeypatch.context() as patch:
+                for source in sources.values():
+                    for name, value in source.items() if isinstance(source, dict) else ():
+                        patch.setenv(name, value)
+                method = botocore.session.Session().get_credentials().method
+                with pytest.raises(OSError, match="HTTP 40"):
+                    read(url)
+            assert f"Credential={method}/" in s3.requests[-1].headers["authorization"]
+            del sources[method]
+
+
+def test_what_aws_login_has_saved_is_used(s3, url, keyless, configure, monkeypatch, tmp_path):
+    session = new_session(s3)
+    saved = {name[0].lower() + name[1:]: value for name, value in session.items()}
+    path = tmp_path / f"{hashlib.sha256(b'arn:me').hexdigest()}.json"
+    path.write_text(json.dumps({"accessToken": saved | {"expiresAt": session["Expiration"]}}))
+    monkeypatch.setenv("AWS_LOGIN_CACHE_DIRECTORY", str(tmp_path))
+    configure("[default]\nlogin_session = arn:me\n")
+    assert read(url) == 42 and tokens_sent(s3) == {session["Token"]}
+
+
+def test_a_token_service_that_throttles_is_asked_again(s3, url, keyless, configure, monkeypatch):
+    throttled = Reply(400, b"<ErrorResponse><Error><Code>Throttling</Code></Error></ErrorResponse>")
+    replies = iter([throttled, throttled, as_xml(new_session(s3))])
+    configure(f"[default]\nrole_arn=r\nsource_profile=b\n[profile b]\n{KEYS}")
+    with MockServer(lambda request: next(replies)) as service:
+        monkeypatch.setenv("AWS_ENDPOINT_URL_STS", service.url)
+        assert read(url) == 42
 
 
 def test_a_web_identity_is_traded_for_a_session(s3, url, keyless, configure, monkeypatch):
@@ -178,12 +265,14 @@ def test_a_containers_credentials_are_refreshed_before_they_expire(
     assert {request.headers["authorization"] for request in service.requests} == {"let me in"}
 
 
-@pytest.mark.parametrize("has_sessions", [True, False])
+@pytest.mark.parametrize("has_sessions", [True, False, None])
 def test_an_instances_credentials_are_fetched_again_when_refused_as_expired(
     s3, url, keyless, monkeypatch, has_sessions
 ):
     def answer(request):
         if request.line == "PUT /latest/api/token":
+            if has_sessions is None:
+                raise Hangup(silent=True)
             return Reply(200, b"pass") if has_sessions else Reply(405)
         if has_sessions and request.headers.get("x-aws-ec2-metadata-token") != "pass":
             return Reply(401)
@@ -197,6 +286,7 @@ def test_an_instances_credentials_are_fetched_again_when_refused_as_expired(
             read(url)
         assert not service.requests
         monkeypatch.delenv("AWS_EC2_METADATA_DISABLED")
+        monkeypatch.setenv("AWS_METADATA_SERVICE_TIMEOUT", "2")
         assert read(url) == 42
     assert len(tokens_sent(s3)) == 2
 
@@ -213,6 +303,22 @@ def test_anonymous_requests_are_unsigned(s3, url):
         read(url, "anonymous=on")
     make_public(s3, url)
     assert read(url, "anonymous=on") == 42
+    assert not any("authorization" in request.headers for request in s3.requests)
+
+
+@pytest.mark.parametrize("config", ["", "sso_session = lab", None])
+def test_public_data_needs_no_setting(s3, url, keyless, configure, monkeypatch, tmp_path, config):
+    make_public(s3, url)
+    configure(f"[default]\n{config or ''}\n")
+    if config is None:
+        monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path))  # no user can read a directory
+    with MockServer(lambda request: Reply(404)) as service:
+        monkeypatch.setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", f"{service.url}/{tmp_path.name}")
+        monkeypatch.delenv("AWS_EC2_METADATA_DISABLED")
+        assert read(url) == read(url) == 42
+        assert len(service.requests) == (0 if config else 2)
+        with pytest.raises(OSError, match=f"{s3.url}.*writing takes credentials"):
+            h5py.File(url, "r+")
     assert not any("authorization" in request.headers for request in s3.requests)
 
 
