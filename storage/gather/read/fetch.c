@@ -416,6 +416,7 @@ static void start_requests(fetch_job *fetch)
     for (size_t i = 0; i < count; i++) {
         requests[i].context = fetch;
         requests[i].done = replied;
+        requests[i].is_chunk = true;
         kv_start(store, &requests[i]);
     }
 }

@@ -148,6 +148,13 @@ done:
     return status;
 }
 
+/* A failed write is followed by others, such as the close's, which need not each wait again. */
+static bool was_just_refused(const contest *work)
+{
+    uint64_t refused_at = work->store->lease.refused_at;
+    return refused_at > 0 && work->began - refused_at < LEASE_RENEWAL_MS;
+}
+
 /* An admitted writer is listed as shared, so that it blocks only those who must take turns. */
 static void decide(contest *work, wish *mine, claim_entry *entry)
 {
@@ -158,7 +165,8 @@ static void decide(contest *work, wish *mine, claim_entry *entry)
         entry->held = is_admission ? CLAIM_SHARED : mine->kind;
         mine->is_decided = mine->claim->is_granted = true;
     } else {
-        mine->is_decided = (mine->is_taken && !is_patient) || waited > LONGEST_CONTEST_MS;
+        mine->is_decided = (mine->is_taken && !is_patient) || waited > LONGEST_CONTEST_MS ||
+                           (is_admission && mine->is_opposed && was_just_refused(work));
     }
     entry->announced = mine->is_decided || mine->stands_back ? CLAIM_NONE : mine->kind;
     mine->is_opposed = mine->is_taken = mine->stands_back = false;
@@ -248,6 +256,8 @@ static int run_contest(cloud_store *store, kv_claim *claims, size_t count, error
     if (drop_refused(&work) && status == 0)
         status = lease_publish(store, &store->http.base, error);
     if (status == 0 && !admission.is_granted) {
+        if (!was_just_refused(&work))
+            store->lease.refused_at = claim_clock();
         error_format(error, ERROR_IO,
                      "another program is writing to the store, and the server lacks "
                      "conditional puts, so it can have only one writer at a time");

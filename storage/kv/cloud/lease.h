@@ -34,9 +34,10 @@ typedef struct cloud_lease {
     unsigned generation;
     char key[sizeof LEASE_FOLDER + 17];
 
-    pthread_mutex_t talk; /* held while the server is asked; guards these two, and comes first */
+    pthread_mutex_t talk; /* held while the server is asked; guards these three, and comes first */
     byte_buffer text;     /* as last stored */
     kv_version version;
+    uint64_t refused_at; /* when a wait for admission last ended without it, or 0 */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;

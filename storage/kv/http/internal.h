@@ -22,6 +22,8 @@ bool crowding_adapt(const http_call *call, http_outcome outcome);
 
 /* Whether Ctrl-C has ended the read that it is part of. If so, the call's error says it. */
 bool transfer_is_interrupted(http_call *call);
+/* Whether a running attempt is to end now: it is interrupted, or its connection was dropped. */
+bool transfer_is_given_up(http_call *call);
 MUST_CHECK http_readiness transfer_configure(http_call *call);
 /* After a whole 2xx reply. Fails when the body is not what was asked for. */
 MUST_CHECK int transfer_complete(http_call *call);

@@ -32,9 +32,11 @@ typedef struct network_thread {
     unsigned load;
 
     /* The thread's own. */
-    http_call *pending; /* between attempts */
+    http_call *pending;   /* between attempts */
+    http_call *transfers; /* those that are running */
     unsigned running;
     uint64_t last_began;
+    uint64_t last_watched;
     unsigned most_running; /* lowered when descriptors run out; 0 until the thread is alone */
     bool is_alone;
 } network_thread;
@@ -169,7 +171,8 @@ static void renew_credentials(executor_job *job)
     pthread_mutex_unlock(&lock);
 }
 
-/* The call gives up its place, and is the first to get another. */
+/* The call gives up its place, and is the first to get another, on the thread that is the likeliest
+ * to have a connection. */
 static void requeue(http_call *call)
 {
     struct call_queue *queue = &call->store->queue;
@@ -183,26 +186,28 @@ static void requeue(http_call *call)
     pthread_mutex_unlock(&lock);
 }
 
-static void take_reply(network_thread *thread, http_call *call, CURLcode result)
+static void take_reply(http_call *call, CURLcode result)
 {
     http_outcome outcome = reply_classify(call, result);
     pthread_mutex_lock(&lock);
     bool is_one_too_many = crowding_adapt(call, outcome);
     pthread_mutex_unlock(&lock);
-    if (!attempt_end(call, outcome, is_one_too_many))
-        retire(call);
-    else if (is_one_too_many)
+    if (attempt_end(call, outcome, is_one_too_many))
         requeue(call);
     else
-        push(&thread->pending, call);
+        retire(call);
 }
 
 static void end_transfer(network_thread *thread, http_call *call, CURLcode result)
 {
+    http_call **link = &thread->transfers;
+    while (*link != call)
+        link = &(*link)->progress.next;
+    *link = call->progress.next;
     thread->running--;
     if (!reply_lacked_descriptors(call, result)) {
         thread->most_running += thread->most_running < UINT_MAX;
-        take_reply(thread, call, result);
+        take_reply(call, result);
         return;
     }
     attempt_discard(call);
@@ -226,6 +231,7 @@ static void begin_transfer(network_thread *thread, http_call *call)
         retire(call);
         return;
     }
+    push(&thread->transfers, call);
     thread->running++;
     thread->last_began = call->attempt->started;
     if (curl_multi_add_handle(thread->multi, call->attempt->easy) != CURLM_OK)
@@ -265,6 +271,24 @@ static void move_bytes(network_thread *thread)
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &call);
         curl_multi_remove_handle(thread->multi, message->easy_handle);
         end_transfer(thread, (http_call *)call, result);
+    }
+}
+
+/* libcurl may call no progress function while it connects. */
+static void watch_transfers(network_thread *thread)
+{
+    uint64_t now = http_now();
+    if (now < thread->last_watched + CLOSE_WATCH_INTERVAL_MS)
+        return;
+    thread->last_watched = now;
+    for (http_call *call, *next = thread->transfers; (call = next);) {
+        next = call->progress.next;
+        if (!transfer_is_given_up(call))
+            continue;
+        pthread_mutex_lock(&thread->in_library);
+        curl_multi_remove_handle(thread->multi, call->attempt->easy);
+        pthread_mutex_unlock(&thread->in_library);
+        end_transfer(thread, call, CURLE_ABORTED_BY_CALLBACK);
     }
 }
 
@@ -367,6 +391,7 @@ static void *run_thread(void *argument)
             continue;
         begin_due_calls(thread);
         move_bytes(thread);
+        watch_transfers(thread);
         curl_multi_poll(thread->multi, NULL, 0, time_to_wait(thread), NULL);
     }
     close_multi(thread);

@@ -259,6 +259,13 @@ bool transfer_is_interrupted(http_call *call)
     return true;
 }
 
+bool transfer_is_given_up(http_call *call)
+{
+    http_attempt *attempt = call->attempt;
+    return (attempt->refused = transfer_is_interrupted(call)) ||
+           (attempt->was_dropped = crowding_finds_drop(call));
+}
+
 /* libcurl's own low-speed limit can take twice the time that it is given. A transfer gets longer
  * while others move, since it may only be losing the contest for a slow link. */
 static int watch_silence(void *context, curl_off_t to_receive, curl_off_t received,
@@ -269,10 +276,6 @@ static int watch_silence(void *context, curl_off_t to_receive, curl_off_t receiv
     http_call *call = context;
     http_attempt *attempt = call->attempt;
     uint64_t now = http_now(), timeout = (uint64_t)call->store->settings->timeout * 1000;
-    attempt->refused |= transfer_is_interrupted(call);
-    attempt->was_dropped = !attempt->refused && (attempt->was_dropped || crowding_finds_drop(call));
-    if (attempt->refused || attempt->was_dropped)
-        return true;
     if (received + sent != attempt->moved) {
         attempt->moved = received + sent;
         attempt->last_moved = now;
