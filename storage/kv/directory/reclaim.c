@@ -46,21 +46,14 @@ static void free_files(void)
     }
 }
 
+static void run_job(executor_job *job);
+static executor_job large_job = {.run = run_job}, small_job = {.run = run_job};
+
 static void run_job(executor_job *job)
 {
-    (void)job;
     pthread_mutex_lock(&lock);
     free_files();
-    backlog.has_job = false;
-    pthread_mutex_unlock(&lock);
-}
-
-static void run_small_job(executor_job *job)
-{
-    (void)job;
-    pthread_mutex_lock(&lock);
-    free_files();
-    backlog.has_small_job = false;
+    *(job == &small_job ? &backlog.has_small_job : &backlog.has_job) = false;
     pthread_mutex_unlock(&lock);
 }
 
@@ -84,12 +77,11 @@ void directory_await_reclaiming(void)
 /* Closes the file, if it gives true. The lock keeps a fork from copying the mapping. */
 static bool hand_over(int file, uint64_t size)
 {
-    static executor_job job = {.run = run_job}, small_job = {.run = run_small_job};
     void *mapping = MAP_FAILED;
     bool is_small = size < WORTH_RECLAIMING;
     pthread_mutex_lock(&lock);
     if (!backlog.has_job && !is_small)
-        backlog.has_job = executor_detach_blocking(&job);
+        backlog.has_job = executor_detach_blocking(&large_job);
     if (!backlog.has_job && !backlog.has_small_job && backlog.count >= SMALL_FILES_AT_ONCE) {
         backlog.has_small_job = true;
         executor_detach(&small_job);
