@@ -117,6 +117,25 @@ def detector_gzip(folder, sizes):
     assert_holds(folder("scan"), "entry/data", images)
 
 
+@program(target=1)
+def detector_virtual(folder, sizes):
+    """One read of a virtual dataset over 100 files."""
+    h5py, count = import_module("h5py"), sizes.times(10)
+    images = frames(100 * count, 200)
+    layout = h5py.VirtualLayout(images.shape, images.dtype)
+    for number, part in enumerate(np.split(images, 100)):
+        with open_file(folder(f"part{number}"), "w") as file:
+            source = file.create_dataset("entry/data", data=part, chunks=(1, 200, 200))
+            layout[number * count : (number + 1) * count] = h5py.VirtualSource(source)
+    with open_file(folder("master"), "w") as file:
+        file.create_virtual_dataset("data", layout)
+    yield
+    with open_file(folder("master")) as file:
+        found = file["data"][...]
+    yield
+    assert np.array_equal(found, images)
+
+
 def write_packed(path, images, packed):
     def write(stack, at):
         stack.id.write_direct_chunk((at, 0, 0), packed[at % 8])

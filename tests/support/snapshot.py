@@ -4,7 +4,12 @@ import h5py
 import numpy as np
 from h5py import h5a, h5d, h5l, h5o, h5p, h5r, h5s, h5t
 
-LAYOUTS = {h5d.COMPACT: "compact", h5d.CONTIGUOUS: "contiguous", h5d.CHUNKED: "chunked"}
+LAYOUTS = {
+    h5d.COMPACT: "compact",
+    h5d.CONTIGUOUS: "contiguous",
+    h5d.CHUNKED: "chunked",
+    h5d.VIRTUAL: "virtual",
+}
 
 
 def describe_type(type_id):
@@ -36,6 +41,8 @@ def describe_creation_list(dataset):
     return {
         "layout": LAYOUTS[properties.get_layout()],
         "chunks": dataset.chunks,
+        "sources": dataset.is_virtual and [source[1:3] for source in dataset.virtual_sources()],
+        "external": [part[1:] for part in dataset.external or ()],
         "filters": [properties.get_filter(i)[:3] for i in range(properties.get_nfilters())],
         "fill": repr(dataset.fillvalue) if has_fill else properties.fill_value_defined(),
         "allocation": properties.get_alloc_time(),

@@ -18,8 +18,19 @@ static int create_group(copy_pair *pair, const copy_place *place, error_report *
     return status;
 }
 
-/* It is contiguous, unless it can grow. HDF5 has no call that takes external files out of a list.
- */
+/* HDF5 has no call for this, so the property is set by its name. A list that H5Pcopy_prop has
+ * changed cannot be copied. */
+static herr_t clear_external_files(hid_t list)
+{
+    max_align_t none[8];
+    size_t size;
+    if (H5Pget_size(list, "efl", &size) < 0 || size > sizeof none ||
+        H5Pget(H5P_DATASET_CREATE_DEFAULT, "efl", none) < 0)
+        return -1;
+    return H5Pset(list, "efl", none);
+}
+
+/* It is contiguous, unless it can grow. */
 static int make_ordinary(hid_t type, hid_t space, hid_t list, error_report *error)
 {
     hsize_t extent[MAX_RANK], maximum[MAX_RANK];
@@ -34,8 +45,7 @@ static int make_ordinary(hid_t type, hid_t space, hid_t list, error_report *erro
     block_widen(&chunk, extent, CHUNK_SIZE / MAX(H5Tget_size(type), 1));
     if ((can_grow ? H5Pset_chunk(list, rank, chunk.shape) : H5Pset_layout(list, H5D_CONTIGUOUS)) <
             0 ||
-        H5Pset_alloc_time(list, H5D_ALLOC_TIME_DEFAULT) < 0 ||
-        H5Pcopy_prop(list, H5P_DATASET_CREATE_DEFAULT, "efl") < 0)
+        H5Pset_alloc_time(list, H5D_ALLOC_TIME_DEFAULT) < 0 || clear_external_files(list) < 0)
         return error_from_hdf5(error, "cannot lay out the copy");
     return 0;
 }
@@ -50,7 +60,7 @@ static int create_dataset(copy_pair *pair, const copy_place *place, error_report
         report_take(error, "cannot describe the dataset");
         goto done;
     }
-    bool has_sources = H5Pget_layout(list) == H5D_VIRTUAL || H5Pget_external_count(list) > 0;
+    bool has_sources = dataset_list_has_sources(list);
     pair->object->shares_sources = has_sources && !callbacks;
     if ((has_sources && callbacks && make_ordinary(type, space, list, error) < 0) ||
         copy_type_for_use(pair->job, type, &usable, error) < 0 ||

@@ -12,6 +12,8 @@ extern const H5VL_dataset_class_t dataset_callbacks;
 herr_t dataset_keep_stored_type(hid_t creation_list, hid_t original);
 /* Makes a store's dataset that is created with this list get exactly these chunks and shards. */
 herr_t dataset_ask_for_shapes(hid_t creation_list, const stored_shapes *shapes);
+/* Whether a creation list is that of a virtual or external dataset. */
+bool dataset_list_has_sources(hid_t creation_list);
 /* In a source of h5zarr convert, opens all that a virtual or external dataset leads to, and adds
  * each file's location to the keys of `files`. Does nothing for another dataset. */
 MUST_CHECK int dataset_list_files(hid_t dataset, json *files, error_report *error);

@@ -139,6 +139,13 @@ static int describe_native(dataset_sources *sources, hid_t creation_list, error_
     return status;
 }
 
+bool dataset_list_has_sources(hid_t creation_list)
+{
+    H5D_layout_t layout = H5Pget_layout(creation_list);
+    return layout == H5D_VIRTUAL ||
+           (layout == H5D_CONTIGUOUS && H5Pget_external_count(creation_list) > 0);
+}
+
 /* The creation list of a native dataset that has sources, or else 0. An address is far cheaper to
  * get, and only ordinary contiguous data has one. */
 static hid_t native_list_with_sources(const vol_handle *dataset)
@@ -155,8 +162,7 @@ static hid_t native_list_with_sources(const vol_handle *dataset)
         H5Eclear2(H5E_DEFAULT);
         return 0;
     }
-    H5D_layout_t layout = H5Pget_layout(list);
-    if (layout == H5D_VIRTUAL || (layout == H5D_CONTIGUOUS && H5Pget_external_count(list) > 0))
+    if (dataset_list_has_sources(list))
         return list;
     id_close(list);
     return 0;

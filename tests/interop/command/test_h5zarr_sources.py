@@ -102,20 +102,23 @@ def make_part(path, create):
 
 
 @pytest.mark.parametrize("kind", ["virtual", "external"])
-def test_a_native_file_brings_no_other_files_data(tmp_path, kind):
+def test_a_native_file_brings_no_data_from_outside_its_folder(tmp_path, kind):
     def borrow(file):
         if kind == "external":
             file.create_dataset("x", (8,), "i8", external=[(tmp_path / "private", 0, 64)])
         else:
             layout = h5py.VirtualLayout((8,), "i8")
-            layout[:] = h5py.VirtualSource(plain, "x", (8,))
+            layout[:] = h5py.VirtualSource("../plain.h5", "x", (8,))
             file.create_virtual_dataset("x", layout)
 
     VALUES.tofile(tmp_path / "private")
+    (tmp_path / "in").mkdir()
     plain = make_part(tmp_path / "plain.h5", lambda file: file.create_dataset("x", data=VALUES))
-    theirs, result = make_part(tmp_path / "theirs.h5", borrow), tmp_path / "out.zarr"
-    assert kind in refusal("--chunks", "time=2", theirs, result)
-    assert kind in refusal("--append-dim", "time", plain, theirs, result)
+    theirs, result = make_part(tmp_path / "in/theirs.h5", borrow), tmp_path / "out.zarr"
+    assert suggestion("--chunks", "time=2", theirs, result) == str(tmp_path)
+    assert suggestion("--append-dim", "time", plain, theirs, result) == str(tmp_path)
+    convert("--append-dim", "time", plain, theirs, result, allow=tmp_path)
+    np.testing.assert_array_equal(read_array(result, "x"), np.tile(VALUES, 2))
 
 
 def test_a_later_source_of_a_join_is_confined_too(tmp_path):

@@ -91,8 +91,8 @@ def write_block(dataset, start, values, shape):
 
 
 class Operations:
-    def __init__(self, seed, open_child):
-        self.open_child = open_child
+    def __init__(self, seed, open_child, folder):
+        self.open_child, self.folder = open_child, folder
         self.dice = random.Random(seed)
         self.tree = None
 
@@ -145,6 +145,31 @@ class Operations:
         shape = self.shape() if self.dice.random() < 0.95 else None
         settings = self.storage(dtype, shape)
         return lambda file: file.create_dataset(path, shape, datatype(file), **settings)
+
+    def create_virtual(self):
+        path, name = self.place(), f"/{KEPT}/{len(self.tree.objects[f'./{KEPT}'])}"
+        # Native HDF5 converts wrongly what is written to one, so it has the machine's byte order.
+        values = random_values(self.dice, self.dice.choice(TYPES[:12]).newbyteorder("="), (2, 6))
+
+        def apply(file):
+            file[name] = values
+            layout = h5py.VirtualLayout((4, 3), values.dtype)
+            source = h5py.VirtualSource(".", name, values.shape)
+            layout[::2], layout[1::2] = source[:, 3:], source[:, :3]
+            file.create_virtual_dataset(path, layout)
+
+        return apply
+
+    def create_external(self):
+        path, number = self.place(), self.dice.getrandbits(32)
+        values = random_values(self.dice, self.dice.choice(TYPES[:12]), (5, 3))
+
+        def apply(file):
+            raw = self.folder / f"{os.path.basename(file.filename)}-{number}"
+            parts = [(raw, 500, 7), (raw, 0, values.nbytes)]
+            file.create_dataset(path, data=values, external=parts)
+
+        return apply
 
     def commit_type(self):
         path, dtype = self.place(), self.dice.choice(TYPES)
@@ -387,6 +412,8 @@ class Operations:
 WEIGHTS = {
     "create_group": 4,
     "create_dataset": 8,
+    "create_virtual": 2,
+    "create_external": 1,
     "commit_type": 1,
     "write": 10,
     "write_chunk": 2,
@@ -434,13 +461,14 @@ def describe(name, apply):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_operations_leave_a_store_equal_to_a_native_file(store, tmp_path, seed):
     options = ["", "chunks=exact", "chunks=shard sync=on", "compressor=zstd"][seed % 4]
+    options += f" allow={tmp_path}"
 
     def open_child(parent):
         if parent is native:
             return native_file(tmp_path / "child.h5", "w")
         return store_file(beside(store, "child"), "w")
 
-    operations, history = Operations(seed, open_child), []
+    operations, history = Operations(seed, open_child, tmp_path), []
     for mode in ("w", "r+", "r+", "r+"):
         with (
             native_file(tmp_path / "a.h5", mode) as native,

@@ -1,6 +1,7 @@
 /* Sorts a store's keys into chunks to decode, leftovers and the rest. */
 #include "check/check.h"
 #include "common/runtime.h"
+#include "core/link_table.h"
 #include "core/progress.h"
 #include "storage/kv/claim.h"
 #include "storage/model/format/contents.h"
@@ -146,13 +147,29 @@ static int check_document(checker *check, const zarr_node *node, zarr_array **ar
     return 0;
 }
 
+static int report_datasets_with_sources(checker *check, const zarr_node *node, error_report *error)
+{
+    JSON_EACH (entry, link_table_entries(node)) {
+        if (!zarr_is_array(entry))
+            continue;
+        char *path = link_table_path(node, entry, error);
+        if (!path)
+            return -1;
+        check_report(check, FINDING_UNCHECKED, "%s has its elements in other datasets or files",
+                     path);
+        free(path);
+    }
+    return 0;
+}
+
 static int check_node(checker *check, const zarr_node *node, contents *found, error_report *error)
 {
     if (node->damage) {
         check_report(check, FINDING_DAMAGED, "%s", node->damage);
         return 0;
     }
-    if (node->document && check_document(check, node, &found->array, error) < 0)
+    if (node->document && (check_document(check, node, &found->array, error) < 0 ||
+                           report_datasets_with_sources(check, node, error) < 0))
         return -1;
     if (node->document && !found->array)
         return 0;

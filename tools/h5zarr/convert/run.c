@@ -52,12 +52,18 @@ static int take_fingerprint(const convert_arguments *arguments, const convert_jo
     return 0;
 }
 
-/* With --plain, the files that the first source's external links lead to are sources too. */
+/* The files that virtual and external datasets lead to are sources too. So, with --plain, are those
+ * of the first source's external links. */
 static int add_linked_files(const convert_job *job, const convert_destination *destination,
                             json *fingerprint, error_report *error)
 {
     size_t number = job->source_count;
     char name[PATH_MAX], previous[PATH_MAX] = "";
+    JSON_EACH (file, job->layout->other_files) {
+        if (fingerprint_add_source(fingerprint, number++, json_key(file), &destination->settings,
+                                   error) < 0)
+            return -1;
+    }
     for (size_t i = 0; i < job->first.count; i++) {
         hid_t linked = job->first.datasets[i].kept_open;
         if (!linked || H5Fget_name(linked, name, sizeof name) < 0 || strcmp(name, previous) == 0)

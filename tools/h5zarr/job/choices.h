@@ -13,6 +13,7 @@ typedef struct layout_choices {
     variable_choice variables;
     bool is_plain;
     convert_notes notes; /* on what came of it */
+    json *other_files; /* as keys, those that virtual and external datasets have led to; or NULL */
 } layout_choices;
 
 void layout_free(layout_choices *choices);

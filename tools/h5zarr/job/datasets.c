@@ -1,9 +1,11 @@
 /* A source's datasets. */
 #include "job/axes.h"
+#include "job/choices.h"
 #include "job/job.h"
 #include "job/tree.h"
 #include "storage/kv/resolver/resolver.h"
 #include "vol/core/id.h"
+#include "vol/dataset/dataset.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -29,21 +31,22 @@ static bool lacks_codec(hid_t id, hid_t list)
     return lacks;
 }
 
-/* Refuses data in other files, since native HDF5 would read whatever files a dataset names. */
-static int inspect_storage(hid_t id, source_dataset *dataset, error_report *error)
+/* Elements in other files are looked for now, so that one that is missing stops all work. */
+static int inspect_storage(const convert_job *job, hid_t id, source_dataset *dataset,
+                           error_report *error)
 {
-    const char *path = dataset->path;
+    json **files = &job->layout->other_files;
     hid_t list = H5Dget_create_plist(id);
     if (list < 0)
-        return error_from_hdf5(error, "cannot describe %s", path);
-    bool is_virtual = H5Pget_layout(list) == H5D_VIRTUAL;
-    bool is_external = H5Pget_external_count(list) > 0;
-    dataset->lacks_codec = lacks_codec(id, list);
+        return error_from_hdf5(error, "cannot describe %s", dataset->path);
+    bool has_sources = dataset_list_has_sources(list);
+    dataset->lacks_codec = !has_sources && lacks_codec(id, list);
     id_close(list);
-    if (!is_virtual && !is_external)
+    if (!has_sources)
         return 0;
-    return error_set(error, ERROR_UNSUPPORTED, "%s: %s not supported", path,
-                     is_virtual ? "virtual datasets are" : "external storage is");
+    if (!*files && !(*files = json_new_object()))
+        return error_no_memory(error);
+    return dataset_list_files(id, *files, error) < 0 ? error_wrap(error, "%s", dataset->path) : 0;
 }
 
 int source_measure(hid_t id, source_dataset *dataset, error_report *error)
@@ -131,10 +134,16 @@ hid_t source_creation_list(hid_t file)
     return succeeded ? list : H5I_INVALID_HID;
 }
 
+typedef struct dataset_listing {
+    const convert_job *job;
+    convert_source *source;
+} dataset_listing;
+
 static int add_dataset(void *context, hid_t id, const char *path, const H5O_info2_t *info,
                        error_report *error)
 {
-    convert_source *source = context;
+    const dataset_listing *listing = context;
+    convert_source *source = listing->source;
     unsigned long own;
     if (info->type != H5O_TYPE_DATASET)
         return 0;
@@ -146,14 +155,14 @@ static int add_dataset(void *context, hid_t id, const char *path, const H5O_info
         text_format(error, "%s", path), {info->fileno, info->token}, .join_axis = NO_AXIS};
     if (H5Fget_fileno(source->file, &own) >= 0 && own != info->fileno && H5Iinc_ref(id) >= 0)
         dataset->kept_open = id;
-    if (!dataset->path || source_measure(id, dataset, error) < 0)
+    if (!dataset->path || inspect_storage(listing->job, id, dataset, error) < 0)
         return -1;
-    return inspect_storage(id, dataset, error);
+    return source_measure(id, dataset, error);
 }
 
 static int list_datasets(const convert_job *job, convert_source *source, error_report *error)
 {
-    if (tree_visit(job, source, add_dataset, source, error) < 0)
+    if (tree_visit(job, source, add_dataset, &(dataset_listing){job, source}, error) < 0)
         return -1;
     for (source_dataset *at = source->datasets; at && at < source->datasets + source->count; at++)
         if (map_put(&source->by_identity, &at->identity, sizeof at->identity, at, error) < 0)

@@ -27,4 +27,5 @@ void layout_free(layout_choices *choices)
     rules_free(&choices->chunks);
     rules_free(&choices->shards);
     variables_free(&choices->variables);
+    json_free(choices->other_files);
 }
