@@ -45,7 +45,7 @@ include(cmake/Layers.cmake)
 
 add_layer(common DIRECTORY common USES cjson OpenSSL::Crypto Threads::Threads m)
 add_layer(codecs DIRECTORY codecs ABOVE common USES blosc bz2 deflate isal lz4 lzma zstd m)
-add_layer(kv DIRECTORY storage/kv ABOVE codecs USES curl deflate expat isal OpenSSL::Crypto)
+add_layer(kv DIRECTORY storage/kv ABOVE codecs USES curl deflate expat isal zstd OpenSSL::Crypto)
 add_layer(zarr DIRECTORY storage/zarr ABOVE kv USES isal)
 add_layer(gather DIRECTORY storage/gather ABOVE zarr)
 add_layer(model DIRECTORY storage/model ABOVE gather)

@@ -54,10 +54,10 @@ typedef struct codec_class {
 
 extern const codec_class adler32_codec, astype_codec, base64_codec, bitround_codec, blosc_codec,
     bytes_codec, bz2_codec, cast_value_codec, categorize_codec, crc32_codec, crc32c_codec,
-    delta_codec, fixedscaleoffset_codec, fletcher32_codec, gzip_codec, jenkins_lookup3_codec,
-    json2_codec, lz4_codec, lzma_codec, numcodecs_packbits_codec, packbits_codec, quantize_codec,
-    scale_offset_codec, sharding_codec, shuffle_codec, transpose_codec, vlen_array_codec,
-    vlen_bytes_codec, vlen_utf8_codec, zlib_codec, zstd_codec;
+    delta_codec, fixedscaleoffset_codec, fletcher32_codec, gzip_codec, hdf_strings_codec,
+    jenkins_lookup3_codec, json2_codec, lz4_codec, lzma_codec, numcodecs_packbits_codec,
+    packbits_codec, quantize_codec, scale_offset_codec, sharding_codec, shuffle_codec,
+    transpose_codec, vlen_array_codec, vlen_bytes_codec, vlen_utf8_codec, zlib_codec, zstd_codec;
 
 /* The class that an entry of a document names, or NULL. */
 const codec_class *codec_find(const json *entry);

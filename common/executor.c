@@ -23,6 +23,7 @@ static pthread_t workers[MOST_WORKERS];
 static struct executor_state {
     executor_group *ready; /* those with queued jobs, newest first, so inner loops end soonest */
     executor_queue detached;
+    executor_queue deferred;
     pthread_t blocking_worker; /* not yet joined, if the next is set */
     bool has_blocking_worker;
     unsigned started;
@@ -79,16 +80,25 @@ static executor_job *take_queued(executor_group *group)
     return job;
 }
 
-/* Runs a detached job or one of the group's. False when none is queued. */
-static bool run_one(executor_group *group)
+static bool run_job(executor_job *job)
 {
-    executor_job *job = executor.detached.first ? pop(&executor.detached) : take_queued(group);
     if (!job)
         return false;
     pthread_mutex_unlock(&lock);
     job->run(job);
     pthread_mutex_lock(&lock);
     return true;
+}
+
+/* Runs a detached job or one of the group's. False when none is queued. */
+static bool run_one(executor_group *group)
+{
+    return run_job(executor.detached.first ? pop(&executor.detached) : take_queued(group));
+}
+
+static bool run_deferred(void)
+{
+    return run_job(pop(&executor.deferred));
 }
 
 static unsigned worker_limit(void)
@@ -222,6 +232,15 @@ void executor_detach(executor_job *job)
     pthread_mutex_unlock(&lock);
 }
 
+void executor_defer(executor_job *job)
+{
+    job->repeats = 0;
+    pthread_mutex_lock(&lock);
+    push(&executor.deferred, job);
+    wake_sleepers();
+    pthread_mutex_unlock(&lock);
+}
+
 static void *run_blocking(void *argument)
 {
     executor_job *job = argument;
@@ -280,7 +299,8 @@ static void sleep_until_changed(void)
 /* Finishes or runs one job, unless at most `unfinished` are left before it can. */
 static void advance(executor_group *group, size_t unfinished)
 {
-    while (group->unfinished > unfinished && !finish_one(group) && !run_one(group)) {
+    while (group->unfinished > unfinished && !finish_one(group) && !run_one(group) &&
+           !run_deferred()) {
         group->has_sleeper = true;
         group->wake_at = unfinished;
         sleep_until_changed();
@@ -309,7 +329,7 @@ void executor_step(executor_group *group)
 void executor_poll(executor_group *group)
 {
     lock_group(group);
-    while (finish_one(group) || (executor.awake == 0 && run_one(NULL)))
+    while (finish_one(group) || run_deferred() || (executor.awake == 0 && run_one(NULL)))
         continue;
     pthread_mutex_unlock(&lock);
 }

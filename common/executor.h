@@ -72,9 +72,12 @@ void executor_end(executor_job *job);
  * or any thread that waits for a group or polls one. So it may not wait for a request or another
  * group's job. It has only a `run`, which does not call executor_end and may free the job. */
 void executor_detach(executor_job *job);
-/* The same for a job that mostly sleeps in a system call. It gets a worker beyond the limit, which
- * ends with it. The last close does not wait for that, but runtime_shutdown does, and so does the
- * next such call. False, with the job not run, when it can have no worker. */
+/* The same, but it runs only when a thread that waits or polls has nothing else to do. By then that
+ * thread has started all the requests that it can, so the job may merge them. */
+void executor_defer(executor_job *job);
+/* As executor_detach, for a job that mostly sleeps in a system call. It gets a worker beyond the
+ * limit, which ends with it. The last close does not wait for that, but runtime_shutdown does, and
+ * so does the next such call. False, with the job not run, when it can have no worker. */
 MUST_CHECK bool executor_detach_blocking(executor_job *job);
 
 /* Runs and finishes the group's jobs until at most `unfinished` are left. */

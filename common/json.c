@@ -320,16 +320,25 @@ const char *json_text(const json *value)
     return suspect && strstr(suspect, JSON_STORED_NUL) ? NULL : text;
 }
 
-int json_bytes(const json *string, byte_buffer *bytes, error_report *error)
+static int append_stored(const char *text, byte_buffer *bytes, error_report *error)
 {
-    if (json_kind_of(string) != JSON_STRING)
-        return error_set(error, ERROR_CORRUPT, "a JSON value is not the string it should be");
-    const char *text = spelling_of(string);
     for (const char *nul; (nul = strstr(text, JSON_STORED_NUL)); text = nul + 2)
         if (buffer_append(bytes, text, (size_t)(nul - text), error) < 0 ||
             buffer_append(bytes, "", 1, error) < 0)
             return -1;
     return buffer_append(bytes, text, strlen(text), error);
+}
+
+int json_bytes(const json *string, byte_buffer *bytes, error_report *error)
+{
+    if (json_kind_of(string) != JSON_STRING)
+        return error_set(error, ERROR_CORRUPT, "a JSON value is not the string it should be");
+    return append_stored(spelling_of(string), bytes, error);
+}
+
+int json_key_bytes(const json *member, byte_buffer *bytes, error_report *error)
+{
+    return append_stored(json_key(member), bytes, error);
 }
 
 bool json_is_text(const json *value, const char *text)

@@ -68,6 +68,8 @@ const char *json_key(const json *member);
 const char *json_text(const json *value);
 /* Appends a string's bytes, NULs included. */
 MUST_CHECK int json_bytes(const json *string, byte_buffer *bytes, error_report *error);
+/* The same for a member's key. */
+MUST_CHECK int json_key_bytes(const json *member, byte_buffer *bytes, error_report *error);
 bool json_is_text(const json *value, const char *text);
 bool json_is_true(const json *value);
 /* A number spelt with no fraction or exponent. */

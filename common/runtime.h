@@ -68,7 +68,7 @@ unsigned runtime_threads(void);
 uint64_t runtime_cache_size(void);
 
 /* Each store is counted from before its first request until after its last. A thread of the
- * library's own may call neither. */
+ * library's own may call these only for a request to another store, which keeps the count up. */
 void runtime_store_opened(void);
 void runtime_store_closed(void);
 /* Ends and frees what every part holds, so that the library can be unloaded. */

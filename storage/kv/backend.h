@@ -43,6 +43,7 @@ typedef struct kv_backend {
     int (*copy_keys)(kv_store *from, kv_store *to, const char *const *keys, size_t count,
                      error_report *error);
     int (*list_leftovers)(kv_store *store, kv_listing *listing, error_report *error);
+    int (*describe)(kv_store *store, struct json *facts, error_report *error);
     bool (*is_set_apart)(kv_store *store, const char *prefix);
     void (*relax_lock)(kv_store *store);
     uint64_t (*revision)(kv_store *store);

@@ -69,6 +69,10 @@ typedef struct kv_settings {
     /* Optional, and borrowed during the open: prefixes, as in allow.h. With it, even if it is
      * empty, a symbolic link is read through only where it leads into the store or one of those. */
     const char *allowed;
+    /* Both optional, and borrowed until the root has been read: the prefixes that chunk references
+     * may lead to, and the branch, tag or snapshot of a store that has those. */
+    const char *allowed_references;
+    const char *version;
 } kv_settings;
 
 /* Stores are opened by name: see resolver/resolver.h. */
@@ -92,6 +96,11 @@ int kv_close(kv_store *store, error_report *error);
 /* An absolute path with links resolved, or a tidy URL, for messages and for opening the store
  * again. Two stores can have the same location: compare their identities. */
 const char *kv_location(const kv_store *store);
+
+/* Sets members of a JSON object to what only the store knows: the "container" that it is, and its
+ * "snapshot", "branches" and "tags". Most stores set none. */
+struct json;
+MUST_CHECK int kv_describe(kv_store *store, struct json *facts, error_report *error);
 
 /* The descriptor of a store that is one local file, borrowed until the close. Else NULL. */
 const int *kv_descriptor(const kv_store *store);
@@ -139,6 +148,8 @@ typedef struct kv_capabilities {
     bool keys_block_prefixes;
     /* Another program has added to an archive of ours, and left consolidated metadata behind. */
     bool is_amended;
+    /* It has its documents in memory, so consolidated metadata saves nothing, and may be stale. */
+    bool holds_documents;
     /* The store relies on a library whose exit handler may run before HDF5's. An exit handler that
      * is registered after the store was opened can still flush it. */
     bool stops_early_at_exit;
@@ -214,7 +225,8 @@ typedef struct kv_request {
     const char *key;
     kv_condition condition;
     uint64_t offset;
-    uint64_t limit; /* 0 is no limit, for KV_GET and KV_UPDATE */
+    uint64_t limit;  /* 0 is no limit, for KV_GET and KV_UPDATE */
+    bool first_page; /* of a listing: the first page that has any names will do */
     const byte_view *parts;
     size_t part_count;
     /* KV_LIST_ALL: a symbolic link to a directory is listed as a prefix, and is not followed. Sizes
@@ -246,6 +258,7 @@ typedef struct kv_request {
     struct kv_request *next; /* a backend's own */
     struct {                 /* a backend's own: what a server said of the object */
         int64_t idle;        /* seconds since its last change, or -1 */
+        int64_t modified;    /* the time of that change, or -1 */
         bool has_etag;
     } reply;
 } kv_request;
@@ -285,6 +298,7 @@ MUST_CHECK int kv_copy_keys(kv_store *from, kv_store *to, const char *const *key
  * is still being written does no harm: its writer starts again. On object storage they are the
  * leases of dead writers. */
 MUST_CHECK int kv_list_leftovers(kv_store *store, kv_listing *listing, error_report *error);
+bool kv_listing_has(const kv_listing *listing, const char *name, bool is_prefix);
 void kv_listing_free(kv_listing *listing);
 
 /* One version of an object, held open for many small reads by one thread. Until the close, that

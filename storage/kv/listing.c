@@ -39,6 +39,13 @@ void kv_listing_sort(kv_listing *listing)
     listing->count = kept;
 }
 
+bool kv_listing_has(const kv_listing *listing, const char *name, bool is_prefix)
+{
+    const struct kv_entry wanted = {(char *)name, .is_prefix = is_prefix};
+    return listing->count > 0 &&
+           bsearch(&wanted, listing->entries, listing->count, sizeof wanted, compare_entries);
+}
+
 void kv_listing_free(kv_listing *listing)
 {
     for (size_t i = 0; i < listing->count; i++)

@@ -49,6 +49,11 @@ uint64_t kv_revision(kv_store *store)
     return store->backend->revision ? store->backend->revision(store) : 0;
 }
 
+int kv_describe(kv_store *store, struct json *facts, error_report *error)
+{
+    return store->backend->describe ? store->backend->describe(store, facts, error) : 0;
+}
+
 const int *kv_descriptor(const kv_store *store)
 {
     return store->backend->descriptor ? store->backend->descriptor(store) : NULL;

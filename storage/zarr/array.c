@@ -127,7 +127,7 @@ static int resolve_objects(const json *filter, zarr_type *type, error_report *er
     if (extension_is(filter, "vlen-bytes"))
         type->kind = ZARR_BYTES;
     else if (extension_is(filter, "vlen-utf8") || extension_is(filter, "json2") ||
-             extension_is(filter, "categorize"))
+             extension_is(filter, "categorize") || extension_is(filter, "fill_hdf_strings"))
         type->kind = ZARR_STRING;
     else
         return error_set(error, ERROR_UNSUPPORTED, "data type |O with codec %s is not supported",

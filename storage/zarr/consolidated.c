@@ -5,6 +5,7 @@
 
 #include "common/limits.h"
 #include "storage/kv/claim.h"
+#include "storage/kv/reference/kerchunk/kerchunk.h"
 #include "storage/zarr/consolidated_form.h"
 #include "storage/zarr/tree.h"
 
@@ -154,7 +155,8 @@ int consolidated_read(consolidated_group *group, json **entries, error_report *e
     if (run_request(group, group->format == 3 ? "zarr.json" : ".zmetadata", &get, error) < 0)
         goto done;
     byte_view holder = get.status == KV_OK ? buffer_view(&get.body) : (byte_view){0};
-    if ((group->format == 3 && holder.size > 0 &&
+    if ((group->format == 2 && kerchunk_refuse_parquet(holder, error) < 0) ||
+        (group->format == 3 && holder.size > 0 &&
          parse_leniently(holder, &document, &holder, error) < 0) ||
         holder_entries(holder, group->format, false, entries, error) < 0)
         goto done;

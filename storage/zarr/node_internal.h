@@ -22,6 +22,9 @@ void node_batch_reset(node_batch *batch);
 /* How many of the remaining nodes go into the next batch. */
 size_t node_batch_length(size_t remaining);
 
+/* As zarr_nodes_read, for one node of format 2 that is known to have no .zarray. */
+MUST_CHECK int node_read_group(kv_store *store, zarr_node *node, error_report *error);
+
 /* Some servers forbid every key that is not there, so such a refusal may mean only that. */
 bool node_may_be_missing(const kv_store *store, const error_report *refusal);
 

@@ -148,17 +148,18 @@ static int take_attributes(const kv_request *reply, error_report *error)
 }
 
 /* Most nodes are arrays, so .zgroup is asked for only where there is no .zarray. */
-static int read_v2(kv_store *store, zarr_node *nodes, size_t count, node_batch *batch,
-                   error_report *failure, error_report *error)
+static int read_v2(kv_store *store, zarr_node *nodes, size_t count, bool are_groups,
+                   node_batch *batch, error_report *failure, error_report *error)
 {
+    const char *likely = are_groups ? ".zgroup" : ".zarray";
     for (size_t i = 0; i < count; i++)
-        if (!node_batch_add(batch, KV_GET, nodes[i].prefix, ".zarray", &nodes[i], error) ||
+        if (!node_batch_add(batch, KV_GET, nodes[i].prefix, likely, &nodes[i], error) ||
             !node_batch_add(batch, KV_GET, nodes[i].prefix, ".zattrs", &nodes[i], error))
             return -1;
     if (get_documents(store, batch, 2, failure, error) < 0)
         return -1;
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count && !are_groups; i++)
         if (nodes[i].is_read && !nodes[i].document && !nodes[i].damage &&
             !node_batch_add(batch, KV_GET, nodes[i].prefix, ".zgroup", &nodes[i], error))
             return -1;
@@ -174,7 +175,7 @@ static int read_v2(kv_store *store, zarr_node *nodes, size_t count, node_batch *
     return 0;
 }
 
-static int read_batch(kv_store *store, int format, zarr_node *nodes, size_t count,
+static int read_batch(kv_store *store, int format, zarr_node *nodes, size_t count, bool are_groups,
                       error_report *error)
 {
     error_report failure;
@@ -184,7 +185,8 @@ static int read_batch(kv_store *store, int format, zarr_node *nodes, size_t coun
     *failure.message = '\0';
     for (size_t i = 0; i < count; i++)
         nodes[i].is_read = true;
-    int status = (format == 3 ? read_v3 : read_v2)(store, nodes, count, &batch, &failure, error);
+    int status = format == 3 ? read_v3(store, nodes, count, &batch, &failure, error)
+                             : read_v2(store, nodes, count, are_groups, &batch, &failure, error);
     node_batch_reset(&batch);
     free(batch.requests);
     for (size_t i = 0; i < count && status < 0; i++)
@@ -195,11 +197,17 @@ static int read_batch(kv_store *store, int format, zarr_node *nodes, size_t coun
     return -1;
 }
 
+int node_read_group(kv_store *store, zarr_node *node, error_report *error)
+{
+    return read_batch(store, 2, node, 1, true, error);
+}
+
 int zarr_nodes_read(kv_store *store, int format, zarr_node *nodes, size_t count,
                     error_report *error)
 {
     for (size_t done = 0; done < count; done += BATCH_SIZE)
-        if (read_batch(store, format, nodes + done, node_batch_length(count - done), error) < 0)
+        if (read_batch(store, format, nodes + done, node_batch_length(count - done), false, error) <
+            0)
             return -1;
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "storage/zarr/root.h"
 
+#include "storage/kv/resolver/wrapper.h"
 #include "storage/zarr/consolidated_form.h"
 #include "storage/zarr/node_internal.h"
 
@@ -18,14 +19,38 @@ static bool is_usable(kv_store *store, const consolidated_version *version)
     return version->state == CONSOLIDATED_PRESENT || !kv_capabilities_of(store).can_list;
 }
 
-static int read_v2(kv_store *store, zarr_root_mode mode, bool forbids_missing, zarr_root *root,
-                   error_report *error)
+/* Sets `other` if the keys are those of a store of another kind. A listing tells, and makes up for
+ * its request where it shows a group, or nothing. */
+static int read_v2_node(kv_store *store, bool may_list, kv_store **other, zarr_node *node,
+                        error_report *error)
+{
+    kv_capabilities capabilities = kv_capabilities_of(store);
+    if (!other || !capabilities.has_latency)
+        return zarr_nodes_read(store, 2, node, 1, error);
+    kv_request list = {.operation = KV_LIST, .key = "", .first_page = true};
+    const kv_listing *top =
+        may_list && capabilities.can_list && kv_run(store, &list) == KV_OK ? &list.listing : NULL;
+    bool is_array = top && kv_listing_has(top, ".zarray", false);
+    bool is_group = top && !is_array && kv_listing_has(top, ".zgroup", false);
+    int status = is_array || is_group ? 0 : resolver_find_repository(other, top, error);
+    bool is_empty = top && top->count == 0;
+    kv_request_free(&list);
+    if (status < 0 || *other != store || is_empty)
+        return status;
+    return is_group ? node_read_group(store, node, error)
+                    : zarr_nodes_read(store, 2, node, 1, error);
+}
+
+static int read_v2(kv_store *store, zarr_root_mode mode, bool forbids_missing, kv_store **other,
+                   zarr_root *root, error_report *error)
 {
     if (mode != ZARR_ROOT_ALONE) {
         consolidated_group stored = {.store = store, .format = 2, .prefix = ""};
         if (consolidated_read(&stored, &root->entries, error) < 0 &&
             !(forbids_missing && node_may_be_missing(store, error)))
             return -1;
+        if (root->entries)
+            other = NULL;
         if (!is_usable(store, &stored.version)) {
             json_free(root->entries);
             root->entries = NULL;
@@ -35,7 +60,8 @@ static int read_v2(kv_store *store, zarr_root_mode mode, bool forbids_missing, z
     }
     if (mode >= ZARR_ROOT_TRUST_ENTRIES)
         root->node.document = json_detach(root->entries, "");
-    if (!root->node.document && zarr_nodes_read(store, 2, &root->node, 1, error) < 0)
+    if (!root->node.document &&
+        read_v2_node(store, !forbids_missing, other, &root->node, error) < 0)
         return -1;
     if (!root->entries)
         root->version = root->node.consolidated;
@@ -44,28 +70,33 @@ static int read_v2(kv_store *store, zarr_root_mode mode, bool forbids_missing, z
 }
 
 /* `error` holds the refusal of zarr.json, which stands unless there is a root of format 2. */
-static int read_past_refusal(kv_store *store, zarr_root_mode mode, zarr_root *root,
-                             error_report *error)
+static int read_past_refusal(kv_store *store, zarr_root_mode mode, kv_store **other,
+                             zarr_root *root, error_report *error)
 {
     error_report cause;
-    int status = read_v2(store, mode, true, root, &cause);
+    int status = read_v2(store, mode, true, other, root, &cause);
     if (status < 0 && !node_may_be_missing(store, &cause))
         *error = cause;
     return root->format == 0 ? -1 : status;
 }
 
-int zarr_root_read(kv_store *store, zarr_root_mode mode, zarr_root *root, error_report *error)
+static int read_root(kv_store *store, zarr_root_mode mode, kv_store **other, zarr_root *root,
+                     error_report *error)
 {
-    if (mode >= ZARR_ROOT_TRUST_ENTRIES && kv_capabilities_of(store).is_amended)
+    kv_capabilities capabilities = kv_capabilities_of(store);
+    if (capabilities.holds_documents ||
+        (mode >= ZARR_ROOT_TRUST_ENTRIES && capabilities.is_amended))
         mode = ZARR_ROOT_ALONE;
     *root =
         (zarr_root){.node = {text_format(error, "%s", ""), .keeps_text = mode != ZARR_ROOT_ALONE}};
     if (!root->node.prefix)
         return -1;
     if (zarr_nodes_read(store, 3, &root->node, 1, error) < 0)
-        return node_may_be_missing(store, error) ? read_past_refusal(store, mode, root, error) : -1;
+        return node_may_be_missing(store, error)
+                   ? read_past_refusal(store, mode, other, root, error)
+                   : -1;
     if (!is_found(&root->node))
-        return read_v2(store, mode, false, root, error);
+        return read_v2(store, mode, false, other, root, error);
 
     root->format = 3;
     root->has_version = true;
@@ -73,6 +104,21 @@ int zarr_root_read(kv_store *store, zarr_root_mode mode, zarr_root *root, error_
     if (root->node.holder.size == 0 || !is_usable(store, &root->version))
         return 0;
     return holder_entries(root->node.holder, 3, mode == ZARR_ROOT_OUTLINE, &root->entries, error);
+}
+
+int zarr_root_read(kv_store *store, zarr_root_mode mode, zarr_root *root, error_report *error)
+{
+    return read_root(store, mode, NULL, root, error);
+}
+
+int zarr_root_find(kv_store **store, zarr_root_mode mode, zarr_root *root, error_report *error)
+{
+    const kv_store *given = *store;
+    int status = read_root(*store, mode, store, root, error);
+    if (*store == given)
+        return status;
+    zarr_root_clear(root);
+    return zarr_root_read(*store, mode, root, error);
 }
 
 void zarr_root_clear(zarr_root *root)

@@ -24,6 +24,10 @@ typedef struct zarr_root {
 /* The caller clears the root, after a failure too. */
 MUST_CHECK int zarr_root_read(kv_store *store, zarr_root_mode mode, zarr_root *root,
                               error_report *error);
+/* The same for a store that has just been opened by name. If its keys turn out to be those of a
+ * repository, that takes its place, sooner than by resolver_fall_back. */
+MUST_CHECK int zarr_root_find(kv_store **store, zarr_root_mode mode, zarr_root *root,
+                              error_report *error);
 void zarr_root_clear(zarr_root *root);
 
 /* Stores a group as the root. With `lists_nothing`, a v3 root gets consolidated metadata with no

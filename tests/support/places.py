@@ -36,6 +36,7 @@ class Disk:
 
     def put(self, name, content):
         """Gives the name by which the connector opens it."""
+        (self.directory / name).parent.mkdir(parents=True, exist_ok=True)
         (self.directory / name).write_bytes(content)
         return f"{self.base}/{name}"
 

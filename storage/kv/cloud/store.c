@@ -40,6 +40,7 @@ void cloud_note_reply(http_call *call)
     int64_t changed = call->status / 100 == 2 ? date_in(call, "Last-Modified") : -1;
     call->get->age = changed > 0 && changed <= first ? first - changed : -1;
     call->get->reply.idle = changed > 0 && changed <= date ? date - changed : -1;
+    call->get->reply.modified = changed;
     call->get->reply.has_etag = call_header(call, "ETag") != NULL;
 }
 

@@ -12,6 +12,17 @@
 kv_opener opener_of_url(const char *name);
 kv_opener opener_of_path(const char *path, const struct stat *inode);
 
+/* references.c */
+
+/* Two kv_openers, for paths. */
+kv_store *open_icechunk(const char *path, kv_mode mode, const kv_settings *settings,
+                        error_report *error);
+kv_store *open_kerchunk(const char *path, kv_mode mode, const kv_settings *settings,
+                        error_report *error);
+/* For a store behind a URL. Each leaves it as it is where it finds nothing. */
+MUST_CHECK int wrap_icechunk(kv_store **store, error_report *error);
+MUST_CHECK int wrap_kerchunk(kv_store **store, error_report *error);
+
 /* container.c */
 
 /* For KV_CREATE and KV_REPLACE. Fails where the store may not take the place of what is there. */

@@ -3,6 +3,8 @@
 #include "storage/kv/cloud/s3/s3.h"
 #include "storage/kv/cloud/web/web.h"
 #include "storage/kv/directory/directory.h"
+#include "storage/kv/reference/icechunk/icechunk.h"
+#include "storage/kv/reference/kerchunk/kerchunk.h"
 #include "storage/kv/resolver/internal.h"
 #include "storage/kv/zip/zip.h"
 
@@ -14,9 +16,14 @@ static const struct {
     bool (*recognizes)(const char *path, const struct stat *inode);
     kv_opener open;
 } kinds[] = {
-    {"s3://", NULL, s3_open},         {"gs://", NULL, s3_open_google},
-    {"http://", NULL, web_open},      {"https://", NULL, web_open},
-    {NULL, zip_recognizes, zip_open}, {NULL, directory_recognizes, directory_open},
+    {"s3://", NULL, s3_open},
+    {"gs://", NULL, s3_open_google},
+    {"http://", NULL, web_open},
+    {"https://", NULL, web_open},
+    {NULL, zip_recognizes, zip_open},
+    {NULL, kerchunk_recognizes, open_kerchunk},
+    {NULL, icechunk_recognizes, open_icechunk},
+    {NULL, directory_recognizes, directory_open},
 };
 
 kv_opener opener_of_url(const char *name)

@@ -121,7 +121,8 @@ static int open_found(const resolution *found, kv_mode mode, const kv_settings *
                       kv_store **store, error_report *error)
 {
     kv_opener opener = found->opener;
-    bool is_new = !opener || mode == KV_CREATE || mode == KV_REPLACE;
+    bool refuses_writing = opener == open_icechunk || opener == open_kerchunk;
+    bool is_new = !opener || (!refuses_writing && (mode == KV_CREATE || mode == KV_REPLACE));
     if (check_mode(&found->name, mode, error) < 0 ||
         (mode == KV_REPLACE && check_own_archive(found, error) < 0) ||
         (is_new && container_choose(&found->name, mode, settings, &opener, error) < 0))

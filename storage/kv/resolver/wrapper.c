@@ -1,27 +1,55 @@
 #include "storage/kv/resolver/wrapper.h"
 
+#include "common/limits.h"
 #include "storage/kv/cloud/zip/remote_zip.h"
-#include "storage/kv/resolver/resolver.h"
+#include "storage/kv/reference/icechunk/icechunk.h"
+#include "storage/kv/reference/kerchunk/kerchunk.h"
+#include "storage/kv/resolver/internal.h"
 
 #include <errno.h>
 
+static bool suggests_zip(const kv_store *store)
+{
+    return remote_zip_is_suggested(kv_location(store));
+}
+
 /* `wrap` leaves the store as it is where it finds nothing. The first that finds something wins. */
-static const struct {
-    bool (*is_suggested)(const char *location);
+static const struct wrapper {
+    bool (*is_suggested)(const kv_store *store);
     int (*wrap)(kv_store **store, error_report *error);
+    bool is_object;    /* and not a prefix, so it is never a whole bucket */
+    bool has_any_name; /* in common use, so it is worth a request whenever a store is created */
 } wrappers[] = {
-    {remote_zip_is_suggested, remote_zip_wrap},
+    {suggests_zip, remote_zip_wrap, true, true},
+    {icechunk_is_suggested, wrap_icechunk, false, false},
+    {kerchunk_is_suggested, wrap_kerchunk, true, false},
 };
 
-/* Tries the kinds that the name suggests, or the others. */
-static int try_wrappers(kv_store **store, bool suggested, error_report *error)
+typedef enum occasion {
+    AT_OPEN,
+    AT_CREATION,
+    WITHOUT_ROOT
+} occasion;
+
+static bool may_be_wrapped(const kv_store *store)
+{
+    return resolver_is_url(kv_location(store)) && !kv_capabilities_of(store).holds_documents;
+}
+
+static bool is_due(const struct wrapper *wrapper, const kv_store *store, occasion now)
+{
+    if (wrapper->is_object && !strchr(strstr(kv_location(store), "://") + strlen("://"), '/'))
+        return false;
+    if (wrapper->is_suggested(store))
+        return now != WITHOUT_ROOT;
+    return now == WITHOUT_ROOT || (now == AT_CREATION && wrapper->has_any_name);
+}
+
+static int try_wrappers(kv_store **store, occasion now, error_report *error)
 {
     const kv_store *given = *store;
-    const char *location = kv_location(given);
-    if (!resolver_is_url(location) || !strchr(strstr(location, "://") + strlen("://"), '/'))
-        return 0;
-    for (size_t i = 0; i < COUNT_OF(wrappers) && *store == given; i++)
-        if (wrappers[i].is_suggested(location) == suggested && wrappers[i].wrap(store, error) < 0)
+    for (size_t i = 0; i < COUNT_OF(wrappers) && *store == given && may_be_wrapped(given); i++)
+        if (is_due(&wrappers[i], given, now) && wrappers[i].wrap(store, error) < 0)
             return -1;
     return 0;
 }
@@ -29,12 +57,39 @@ static int try_wrappers(kv_store **store, bool suggested, error_report *error)
 int resolver_wrap(kv_mode mode, kv_store **store, error_report *error)
 {
     bool creates = mode == KV_CREATE || mode == KV_REPLACE;
-    if (mode == KV_JOIN || (try_wrappers(store, true, error) == 0 &&
-                            (!creates || try_wrappers(store, false, error) == 0)))
+    if (mode == KV_JOIN || try_wrappers(store, creates ? AT_CREATION : AT_OPEN, error) == 0)
         return 0;
     (void)kv_close(*store, ERROR_IGNORED); /* nothing was written */
     *store = NULL;
     return -1;
+}
+
+/* Without a listing a look costs two requests, which such a name is spared. */
+static bool has_ordinary_name(const kv_store *store)
+{
+    static const char *const signs[] = {".zarr", ".h5", ".hdf", ".nc"};
+    const char *path = strchr(strstr(kv_location(store), "://") + strlen("://"), '/');
+    for (size_t i = 0; path && i < COUNT_OF(signs); i++)
+        if (strstr(path, signs[i]))
+            return true;
+    return false;
+}
+
+int resolver_find_repository(kv_store **store, const kv_listing *top, error_report *error)
+{
+    if (!may_be_wrapped(*store) ||
+        (!top && (icechunk_is_suggested(*store) || has_ordinary_name(*store))))
+        return 0;
+    return icechunk_wrap(store, top, opener_of_url, error);
+}
+
+/* Elsewhere, this key has been read for the root's sake. */
+static void explain_parquet(kv_store *store, error_report *error)
+{
+    kv_request get = {KV_GET, ".zmetadata", .limit = MAX_DOCUMENT_SIZE};
+    if (!kv_capabilities_of(store).has_latency && kv_run(store, &get) == KV_OK)
+        (void)!kerchunk_refuse_parquet(buffer_view(&get.body), error);
+    kv_request_free(&get);
 }
 
 /* A signed URL, or a bucket that may not be listed, forbids the keys that are not there. */
@@ -42,7 +97,10 @@ int resolver_fall_back(kv_store **store, error_report *error)
 {
     const kv_store *given = *store;
     if ((error->kind != ERROR_NOT_FOUND && error->system_code != EACCES) ||
-        try_wrappers(store, false, error) < 0)
+        try_wrappers(store, WITHOUT_ROOT, error) < 0)
         return -1;
-    return *store == given ? -1 : 0;
+    if (*store != given)
+        return 0;
+    explain_parquet(*store, error);
+    return -1;
 }

@@ -23,9 +23,14 @@ static zarr_root_mode mode_for(const model_file *file)
     return file->communicator ? ZARR_ROOT_TRUST_ENTRIES : ZARR_ROOT_OUTLINE;
 }
 
-static int read_root(const model_file *file, zarr_root *root, error_report *error)
+/* Ranks change their stores only together. */
+static int read_root(model_file *file, zarr_root *root, error_report *error)
 {
-    if (zarr_root_read(file->store, mode_for(file), root, error) < 0)
+    int status = file->communicator || file->lends_store
+                     ? zarr_root_read(file->store, mode_for(file), root, error)
+                     : zarr_root_find(&file->store, mode_for(file), root, error);
+    file->capabilities = kv_capabilities_of(file->store);
+    if (status < 0)
         return -1;
     if (root->format == 0)
         return zarr_root_missing("it", error);
@@ -51,8 +56,7 @@ static int scan_for_ranks(const model_file *file, zarr_root *root, error_report 
 }
 
 /* With the documents of all nodes, unless the store cannot be listed. */
-static int read_for_ranks(const model_file *file, zarr_root *root, byte_buffer *text,
-                          error_report *error)
+static int read_for_ranks(model_file *file, zarr_root *root, byte_buffer *text, error_report *error)
 {
     if (read_root(file, root, error) < 0)
         return -1;
@@ -82,7 +86,7 @@ static int parse_shared(const byte_buffer *text, zarr_root *root, error_report *
 }
 
 /* The root rank reads the metadata, and sends it to the others. */
-static int share_root(const model_file *file, zarr_root *root, error_report *error)
+static int share_root(model_file *file, zarr_root *root, error_report *error)
 {
     int status = -1;
     byte_buffer text = {0};

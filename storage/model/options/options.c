@@ -145,6 +145,20 @@ static bool parse_allow(const option *self, const char *value, model_options *op
     return parse_list(value, options->allow, sizeof options->allow);
 }
 
+static bool parse_version(const option *self, const char *value, model_options *options)
+{
+    (void)self;
+    size_t length = strlen(value);
+    if (length >= 2 && strchr("\"'", *value) && value[length - 1] == *value) {
+        value++;
+        length -= 2;
+    }
+    if (length == 0 || length >= sizeof options->version)
+        return false;
+    *(char *)mempcpy(options->version, value, length) = '\0';
+    return true;
+}
+
 /* h5py gives bytes for a fixed length, and nc_get_att_text refuses a variable one. */
 static bool parse_text(const option *self, const char *value, model_options *options)
 {
@@ -202,7 +216,10 @@ static const option OPTIONS[] = {
     {OPTION_FORBIDDEN, "forbidden", "error|missing", "error",
      "what a server's 403 for a chunk means to a reader", parse_forbidden, 0},
     {OPTION_ALLOW, "allow", "PREFIX[,PREFIX]", NULL,
-     "where the links in a source of h5zarr convert may lead", parse_allow, 0},
+     "where chunk references, and the links in a source of h5zarr convert, may lead", parse_allow,
+     0},
+    {OPTION_VERSION, "version", "NAME", NULL,
+     "the branch, tag or snapshot of an Icechunk repository (default: main)", parse_version, 0},
     {OPTION_PROFILE, "profile", "on|off", "off", "at close, say where the bytes and the time went",
      parse_switch, FIELD(profile)},
     {0, "_source", "on|off", NULL, NULL, parse_switch, FIELD(is_source)},
@@ -227,6 +244,22 @@ static int parse_word(const char *word, model_options *options, error_report *er
                      word);
 }
 
+/* The name of a branch or tag may have blanks, so it goes on until the next word with a '='. */
+static char *next_word(char **rest)
+{
+    char *word = *rest + strspn(*rest, SPACES), *end = word + strcspn(word, SPACES);
+    while (strncmp(word, "version=", strlen("version=")) == 0) {
+        char *next = end + strspn(end, SPACES);
+        size_t length = strcspn(next, SPACES);
+        if (length == 0 || memchr(next, '=', length))
+            break;
+        end = next + length;
+    }
+    *rest = end + (*end != '\0');
+    *end = '\0';
+    return *word ? word : NULL;
+}
+
 int options_parse(const char *text, model_options *options, error_report *error)
 {
     *options = (model_options){0};
@@ -237,10 +270,9 @@ int options_parse(const char *text, model_options *options, error_report *error)
     char *words = strdup(text ? text : "");
     if (!words)
         return error_no_memory(error);
-    char *state = NULL;
-    char *word = strtok_r(words, SPACES, &state);
+    char *rest = words, *word = next_word(&rest);
     while (word && parse_word(word, options, error) == 0)
-        word = strtok_r(NULL, SPACES, &state);
+        word = next_word(&rest);
     int status = word ? -1 : 0;
     free(words);
     if (status == 0 && options->format == 2 && options->chunks == CHUNKS_SHARD)
@@ -275,6 +307,8 @@ kv_settings options_store_settings(const model_options *options)
                          .anonymous = options->anonymous,
                          .forbids_missing = options->forbids_missing,
                          .connections = options->connections,
+                         .allowed_references = options->allow,
+                         .version = options->version,
                          .allowed = options->is_source ? options->allow : NULL};
 }
 
@@ -295,6 +329,7 @@ unsigned options_differing(const model_options *a, const model_options *b)
            (a->cache != b->cache ? OPTION_CACHE : 0) | (a->sync != b->sync ? OPTION_SYNC : 0) |
            (a->consolidated != b->consolidated ? OPTION_CONSOLIDATED : 0) |
            (strcmp(a->allow, b->allow) != 0 ? OPTION_ALLOW : 0) |
+           (strcmp(a->version, b->version) != 0 ? OPTION_VERSION : 0) |
            (a->profile != b->profile ? OPTION_PROFILE : 0) |
            (a->forbids_missing != b->forbids_missing ? OPTION_FORBIDDEN : 0) |
            (a->mark != b->mark ? OPTION_MARK : 0) |

@@ -30,6 +30,7 @@ enum {
     OPTION_TEXT = 1 << 14,
     OPTION_PROFILE = 1 << 15,
     OPTION_FORBIDDEN = 1 << 16,
+    OPTION_VERSION = 1 << 17,
 };
 
 /* How one new dataset is to be stored, whatever its creation properties suggest. */
@@ -57,7 +58,8 @@ typedef struct model_options {
     bool anonymous;
     bool forbids_missing;
     bool profile;
-    char allow[4096]; /* prefixes joined by ',' */
+    char version[256]; /* of an Icechunk repository; empty for "main" */
+    char allow[4096];  /* prefixes joined by ',' */
     /* A source of h5zarr convert, whose result outlives it. It is read by its nodes' own documents,
      * and its symbolic links only as `allow` says. */
     bool is_source;

@@ -23,7 +23,7 @@ static int open_keys(const resolved_name *name, kv_mode mode, named_store *store
 
 static int read_root(named_store *store, error_report *error)
 {
-    if (zarr_root_read(store->keys, ZARR_ROOT_WITH_ENTRIES, &store->root, error) < 0)
+    if (zarr_root_find(&store->keys, ZARR_ROOT_WITH_ENTRIES, &store->root, error) < 0)
         return -1;
     if (store->root.format == 0)
         return zarr_root_missing(kv_location(store->keys), error);

@@ -188,15 +188,18 @@ int info_describe(named_store *store, json *facts, error_report *error)
         "opening takes a request for each node; h5zarr consolidate makes it one";
     if (store_read_tree(store, true, error) < 0)
         return -1;
+    kv_capabilities capabilities = kv_capabilities_of(store->keys);
     bool is_consolidated = store->root.version.state == CONSOLIDATED_PRESENT &&
                            !zarr_is_array(store->root.node.document);
     if (json_set(facts, "location", json_new_text(kv_location(store->keys)), error) < 0 ||
         json_set(facts, "container", json_new_text(container_name(store->keys)), error) < 0 ||
+        kv_describe(store->keys, facts, error) < 0 ||
         json_set(facts, "zarr_format", json_new_int64(store->root.format), error) < 0 ||
         json_set(facts, "consolidated", json_new_boolean(is_consolidated), error) < 0 ||
         json_set(facts, "warnings", json_new_array(), error) < 0)
         return -1;
-    if (!is_consolidated && store->tree.count > 1 && kv_capabilities_of(store->keys).has_latency &&
+    if (!is_consolidated && store->tree.count > 1 && capabilities.has_latency &&
+        !capabilities.holds_documents &&
         json_append(json_get(facts, "warnings"), json_new_text(SLOW_TO_OPEN), error) < 0)
         return -1;
     return describe_nodes(&store->tree, facts, error);

@@ -79,6 +79,14 @@ static void print_node(const json *node)
     putchar('\n');
 }
 
+static void print_names(const char *label, const json *names)
+{
+    JSON_EACH (name, names)
+        print_text(name == json_first(names) ? label : ", ", name);
+    if (json_count(names) > 0)
+        putchar('\n');
+}
+
 void info_print_nodes(const json *facts)
 {
     for (const json *node = json_first(json_get(facts, "nodes")); node; node = json_next(node))
@@ -93,7 +101,11 @@ void info_print(const json *facts)
     print_text("", json_get(facts, "location"));
     printf(": Zarr %d%s", (int)format, is_consolidated ? ", consolidated" : "");
     print_size(", ", facts);
-    printf(" (%s)\n", json_text(json_get(facts, "container")));
+    print_text(" (", json_get(facts, "container"));
+    print_text(", snapshot ", json_get(facts, "snapshot"));
+    puts(")");
+    print_names("branches: ", json_get(facts, "branches"));
+    print_names("tags: ", json_get(facts, "tags"));
     for (const json *warning = json_first(json_get(facts, "warnings")); warning;
          warning = json_next(warning))
         printf("warning: %s\n", json_text(warning));

@@ -101,6 +101,11 @@ static int read_page(list_job *job, const http_call *call, error_report *error)
 
 static void ask_for_page(list_job *job);
 
+static bool has_enough(const kv_request *request)
+{
+    return request->first_page && request->listing.count > 0;
+}
+
 static void on_page(http_call *call)
 {
     list_job *job = call->context;
@@ -113,7 +118,7 @@ static void on_page(http_call *call)
                                  "its listings are faulty: tell whoever runs it, and meanwhile "
                                  "read a store that has consolidated metadata",
                                  error));
-    else if (job->page.token.size > 0)
+    else if (job->page.token.size > 0 && !has_enough(job->page.request))
         ask_for_page(job);
     else
         end_list(job, KV_OK);
