@@ -91,8 +91,7 @@ static void *load_build(connector *self, const char *series)
         say_what_is_installed(self, series);
         return NULL;
     }
-    /* Loaded by themselves first, our libraries bind to each other, and not to the host's copies.
-     */
+    /* Loaded first, our libraries bind to each other, and not to the host's copies of them. */
     const char *cause = dlopen(support, RTLD_NOW | RTLD_LOCAL) ? NULL : dlerror();
     void *library = cause ? NULL : bind_to_host(path, &self->host, &cause);
     if (library && is_parallel(&self->host) &&

@@ -207,6 +207,27 @@ def test_an_earlier_release_of_each_series_is_served(from_wheel, tmp_path, relea
     assert list(read_group(tmp_path / "a.zarr")) == ["g"]
 
 
+@pytest.mark.parametrize(
+    ("missing", "is_served"),
+    [("H5FD_ros3_init H5FD_direct_init", True), ("H5Sget_select_type", False)],
+)
+def test_an_hdf5_may_lack_a_driver_but_no_other_symbol(from_wheel, tmp_path, missing, is_served):
+    library = shutil.copy(HDF5_1 / "lib" / "libhdf5.so", tmp_path)
+    (tmp_path / "names").write_text("".join(f"{name} no_{name}\n" for name in missing.split()))
+    for words in ("--rename-dynamic-symbols", "names"), ("--set-rpath", HDF5_1 / "lib"):
+        run(TOOLS / "bin" / "patchelf", *words, library, cwd=tmp_path)
+    code = """
+import ctypes, sys
+hdf5, hid_t = ctypes.CDLL(sys.argv[1]), ctypes.c_int64
+hdf5.H5Fcreate.restype = hid_t
+hdf5.H5Fclose(hid_t(hdf5.H5Fcreate(b"a.zarr", 2, hid_t(0), hid_t(0))))
+"""
+    programs = from_wheel / "bin"
+    result = run(programs / "h5zarr", "run", programs / "python", "-c", code, library, cwd=tmp_path)
+    assert (tmp_path / "a.zarr" / "zarr.json").exists() == is_served
+    assert (f"undefined symbol: {missing}" in result.stderr) != is_served
+
+
 def test_hdf5_1_10_gets_a_warning_and_goes_on_working(from_wheel, tmp_path):
     old, h5zarr = ENVIRONMENTS / "hdf5-1.10" / "bin", from_wheel / "bin" / "h5zarr"
     (line,) = run(h5zarr, "run", old / "h5mkgrp", tmp_path / "a.h5", "/g").stderr.splitlines()
