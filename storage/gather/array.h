@@ -98,6 +98,7 @@ struct gather_array {
     size_t jobs;           /* in flight */
     /* What elements of variable size have lately added to a chunk's bytes. Workers note it too. */
     atomic_size_t heap_bytes;
+    size_t weighed_heap;   /* those bytes, when gather_unforeseen_size last looked */
     size_t deferred_bytes; /* of complete objects that wait for more to be stored with */
 
     uint64_t last_batch; /* the last batch of transfers that named the array */

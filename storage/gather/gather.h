@@ -140,6 +140,14 @@ MUST_CHECK int gather_export(gather_array *array, const uint64_t *object_positio
                              byte_buffer *packed, error_report *error);
 MUST_CHECK int gather_import(gather_array *array, const uint64_t *object_position, byte_view packed,
                              error_report *error);
+/* Whether the array has elements of variable size, few so far, and nothing of it is stored. It can
+ * then still be given other chunks. */
+bool gather_may_recut(const gather_array *array);
+/* For such an array: the size of its large elements, where they make a chunk far too large, or will
+ * once `count` of `size` bytes have been written. Otherwise 0. */
+uint64_t gather_unforeseen_size(gather_array *array, uint64_t count, uint64_t size);
+/* Copies its waiting writes to a new array that differs only in its chunks. Stores nothing. */
+MUST_CHECK int gather_recut(const gather_array *from, gather_array *to, error_report *error);
 /* Takes the fill value that the metadata of a fixed-size type has now. No write may be waiting. */
 void gather_adopt_fill(gather_array *array);
 /* Forgets cached chunks, so that reads see other writers. Waiting writes stay. */

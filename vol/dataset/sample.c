@@ -21,13 +21,13 @@ static uint64_t offset_of(const selection *memory, uint64_t ordinal)
     return run->offset + ordinal;
 }
 
-int sample_first_write(const vol_handle *dataset, const conversion_request *request,
-                       const gather_transfer *transfer, error_report *error)
+/* With `is_wary`, the largest is left out, so that it takes two to change the dataset's chunks. */
+static uint64_t mean_size(const conversion_request *request, const gather_transfer *transfer,
+                          bool is_wary)
 {
-    uint64_t count = transfer->file->element_count, bytes = 0;
+    uint64_t count = transfer->file->element_count, bytes = 0, largest = 0;
     uint64_t samples = 1 + MIN(count / ELEMENTS_PER_SAMPLE, MOST_SAMPLES - 1);
-    if (!type_is_variable(request->stored) || !model_dataset_is_untouched(dataset->object) ||
-        transfer->file->rank == 0 || count == 0 || !transfer->buffer)
+    if (is_wary && samples == 1)
         return 0;
     size_t size = H5Tget_size(request->memory_type);
     for (uint64_t i = 0; i < samples; i++) {
@@ -38,8 +38,24 @@ int sample_first_write(const vol_handle *dataset, const conversion_request *requ
                              &stored, ERROR_IGNORED) < 0)
             return 0;
         bytes += stored.bytes.size;
+        largest = MAX(largest, stored.bytes.size);
         value_list_free(&stored);
     }
-    layout_forecast forecast = {.element_size = bytes / samples, .element_count = count};
-    return model_dataset_expect(dataset->object, &dataset->file->options, &forecast, error);
+    return is_wary ? (bytes - largest) / (samples - 1) : bytes / samples;
+}
+
+int sample_write(const vol_handle *dataset, const conversion_request *request,
+                 const gather_transfer *transfer, bool is_alone, error_report *error)
+{
+    uint64_t count = transfer->file->element_count;
+    if (!type_is_variable(request->stored) || transfer->file->rank == 0 || count == 0 ||
+        !transfer->buffer)
+        return 0;
+    bool is_first = model_dataset_is_untouched(dataset->object);
+    if (!is_first && !(is_alone && model_dataset_may_recut(dataset->object)))
+        return 0;
+    layout_forecast forecast = {.element_size = mean_size(request, transfer, !is_first),
+                                .element_count = count};
+    return (is_first ? model_dataset_expect : model_dataset_recut)(
+        dataset->object, &dataset->file->options, &forecast, error);
 }

@@ -4,9 +4,9 @@
 
 #include "vol/translate/conversion/conversion.h"
 
-/* If this is the first write of such a dataset, fits its chunks to a sample of the elements. The
- * transfer has its selections and its buffer. */
-MUST_CHECK int sample_first_write(const vol_handle *dataset, const conversion_request *request,
-                                  const gather_transfer *transfer, error_report *error);
+/* Fits a new dataset's chunks to a sample of the elements. The transfer has its selections and its
+ * buffer. `is_alone` says that no other transfer of the call has borrowed the chunks. */
+MUST_CHECK int sample_write(const vol_handle *dataset, const conversion_request *request,
+                            const gather_transfer *transfer, bool is_alone, error_report *error);
 
 #endif

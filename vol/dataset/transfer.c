@@ -91,7 +91,7 @@ static int translate(const transfer_batch *batch, size_t i, transfer_parts *part
         return -1;
     transfer->file = &parts->file.plain;
     if (batch->writing && parts->conversion &&
-        sample_first_write(dataset, &request, transfer, error) < 0)
+        sample_write(dataset, &request, transfer, batch->count == 1, error) < 0)
         return -1;
     return attach(parts, batch->writing, transfer, error);
 }

@@ -1,6 +1,7 @@
 #include "storage/gather/write/write_back.h"
 
 #include "common/runtime.h"
+#include "storage/gather/cache/recut.h"
 #include "storage/gather/read/read.h"
 
 enum {
@@ -118,6 +119,8 @@ void write_back_early(cached_object *object)
 {
     gather_array *array = object->array;
     bool is_slow = array->capabilities.has_latency;
+    if (recut_is_worth_waiting_for(array))
+        return;
     if (is_slow ? array->guard.checked_in == cache_call_number()
                 : !array->capabilities.puts_together || !is_only_copied(object)) {
         start_if_complete(object);

@@ -22,6 +22,27 @@ static bool have_same_layout(const json *a, const json *b)
     return true;
 }
 
+/* Owns `metadata`. Waiting writes move to the new chunks. */
+static int exchange_metadata(model_object *dataset, zarr_array *metadata, error_report *error)
+{
+    dataset_state *state = dataset->dataset;
+    zarr_array *old_metadata = state->metadata;
+    gather_array *old_chunks = state->chunks;
+    state->metadata = metadata;
+    state->chunks = NULL;
+    if (dataset->life == LIFE_STAGED && (dataset_open_chunks(dataset, error) < 0 ||
+                                         gather_recut(old_chunks, state->chunks, error) < 0)) {
+        dataset_close_chunks(dataset);
+        state->metadata = old_metadata;
+        state->chunks = old_chunks;
+        zarr_array_free(metadata);
+        return -1;
+    }
+    gather_array_close(old_chunks);
+    zarr_array_free(old_metadata);
+    return 0;
+}
+
 /* The dataset is changed only once nothing can fail. Its fill value may no longer be the
  * document's. */
 static int adopt_layout(model_object *dataset, json *revised, error_report *error)
@@ -41,13 +62,26 @@ static int adopt_layout(model_object *dataset, json *revised, error_report *erro
     if (metadata->type.size > 0)
         memcpy(metadata->fill.data, state->metadata->fill.data, metadata->fill.size);
     metadata->fill_is_null = state->metadata->fill_is_null;
-    dataset_close_chunks(dataset);
-    zarr_array_free(state->metadata);
-    state->metadata = metadata;
+    if (exchange_metadata(dataset, metadata, error) < 0) {
+        json_free(document);
+        return -1;
+    }
     json_free(dataset->document);
     dataset->document = document;
     dataset->size_bound = 0;
     return 0;
+}
+
+/* `forecast` may be NULL. */
+static int lay_out(const model_object *dataset, const model_options *options,
+                   const layout_forecast *forecast, json **document, error_report *error)
+{
+    model_type_use type = {dataset->type, NULL};
+    dataset_request created = {options, &type, &dataset->dataset->space, &dataset->properties};
+    layout_request request = dataset_layout_request(dataset->file, &created);
+    if (forecast)
+        request.forecast = *forecast;
+    return layout_document(&request, document, error);
 }
 
 int model_dataset_expect(model_object *dataset, const model_options *options,
@@ -55,20 +89,49 @@ int model_dataset_expect(model_object *dataset, const model_options *options,
 {
     if (!model_dataset_is_untouched(dataset))
         return 0;
-    model_type_use type = {dataset->type, NULL};
-    dataset_request created = {options, &type, &dataset->dataset->space, &dataset->properties};
-    layout_request request = dataset_layout_request(dataset->file, &created), informed = request;
     json *first = NULL, *revised = NULL;
-    informed.forecast = *forecast;
-    if (layout_document(&informed, &revised, error) < 0)
+    if (lay_out(dataset, options, forecast, &revised, error) < 0)
         return -1;
     int status = 0;
     if (!have_same_layout(revised, dataset->document) &&
-        (status = layout_document(&request, &first, error)) == 0) {
+        (status = lay_out(dataset, options, NULL, &first, error)) == 0) {
         if (have_same_layout(first, dataset->document))
             status = adopt_layout(dataset, revised, error);
         json_free(first);
     }
+    json_free(revised);
+    return status;
+}
+
+bool model_dataset_may_recut(const model_object *dataset)
+{
+    const gather_array *chunks = dataset->dataset->chunks;
+    return dataset->life == LIFE_STAGED && !dataset->file->communicator &&
+           !dataset->file->options.is_draft && !file_is_inherited(dataset->file) && chunks &&
+           gather_may_recut(chunks);
+}
+
+/* Of one chunk, in a shard or not. */
+static const json *compression_of(const json *document)
+{
+    const json *codecs = json_get(document, "codecs");
+    const json *inner = json_get(extension_configuration(json_first(codecs)), "codecs");
+    return inner ? inner : codecs ? codecs : json_get(document, "compressor");
+}
+
+int model_dataset_recut(model_object *dataset, const model_options *options,
+                        const layout_forecast *forecast, error_report *error)
+{
+    json *revised = NULL;
+    uint64_t size = gather_unforeseen_size(dataset->dataset->chunks, forecast->element_count,
+                                           forecast->element_size);
+    if (size == 0)
+        return 0;
+    if (lay_out(dataset, options, &(layout_forecast){.element_size = size}, &revised, error) < 0)
+        return -1;
+    bool is_better = !have_same_layout(revised, dataset->document) &&
+                     json_equal(compression_of(revised), compression_of(dataset->document));
+    int status = is_better ? adopt_layout(dataset, revised, error) : 0;
     json_free(revised);
     return status;
 }

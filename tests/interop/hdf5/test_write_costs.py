@@ -138,6 +138,32 @@ def test_elements_of_unknown_size_get_modest_chunks_and_seen_ones_large(local_st
     assert read_array(local_store, "seen").chunks[0] > 4096
 
 
+@pytest.mark.parametrize(
+    "options, at_once", [("", False), ("", True), ("format=2", True), ("chunks=shard", False)]
+)
+def test_elements_far_larger_than_the_first_get_smaller_chunks(store, options, at_once):
+    expected = np.full((70, 30), b"", object)
+    expected[:68, ::7] = [[b"%d" % (row * column) for column in range(5)] for row in range(68)]
+    expected[69] = [bytes([65 + column]) * 700_000 for column in range(30)]
+    with store_file(store, "w", options) as file:
+        dataset = file.create_dataset("x", expected.shape, h5py.string_dtype())
+        dataset[:68, ::7] = expected[:68, ::7]
+        for where in [slice(None)] if at_once else range(30):
+            dataset[69, where] = expected[69, where]
+        assert dataset[...].tolist() == expected.tolist()
+    stored = read_array(store, "x")
+    assert np.prod(stored.chunks) * 700_000 <= 4 * MIB
+    assert stored[67:, 28].tolist() == ["268", "", "]" * 700_000]
+
+
+def test_one_large_element_does_not_get_the_others_a_chunk_each(local_store):
+    with h5py.File(local_store, "w") as file:
+        dataset = file.create_dataset("x", (5000,), h5py.string_dtype())
+        for at in range(10):
+            dataset[at] = "a" * (20 * MIB if at == 3 else 5)
+    assert read_array(local_store, "x").chunks[0] > 1000
+
+
 PEAK = """
 def peak():
     return int(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1]) >> 10
