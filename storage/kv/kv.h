@@ -54,10 +54,15 @@ typedef enum kv_locking {
     KV_LOCK_AMONG_RANKS, /* never, and there are other writers: a file system with no locks fails */
 } kv_locking;
 
+/* Of a store that is not one file, where every reader fetches it with the root's document. */
+enum {
+    LARGEST_KEPT_USER_BLOCK = 16 << 20
+};
+
 typedef struct kv_settings {
     kv_container container;
     kv_locking locking;
-    uint64_t user_block; /* of a new store that is one file: 0, or a power of two from 512 */
+    uint64_t user_block; /* of a new store: 0, or a power of two from 512 */
     bool sync;
     bool anonymous;
     bool forbids_missing; /* for a reader, a chunk that a server forbids is KV_ABSENT */
@@ -235,6 +240,7 @@ typedef struct kv_request {
     kv_change change;
     bool likely_absent; /* KV_UPDATE: try to create the object before reading it */
     bool is_chunk;      /* of a get: see the setting `forbids_missing` */
+    bool skips_crc;     /* of a get: an archive's entry is given even if it is damaged */
     bool wants_latest;  /* of a get or stat: even if another program has added to an archive */
     /* KV_UPDATE, optional: what the object held at `version`. A store with latency tries the change
      * on that before it reads. */

@@ -3,6 +3,31 @@
 
 #define DEFAULT H5P_DEFAULT
 
+static herr_t on_flush(hid_t id, void *result)
+{
+    note_name(id);
+    return *(herr_t *)result;
+}
+
+AS_NATIVE(flushing_an_object_calls_the_programs_function)
+{
+    herr_t result = 0;
+    hid_t access = held(H5Pcopy(at->access == DEFAULT ? H5P_FILE_ACCESS_DEFAULT : at->access));
+    must(H5Pset_object_flush_cb(access, on_flush, &result));
+    hid_t file = held(H5Fcreate(at->other_name, H5F_ACC_TRUNC, DEFAULT, access));
+    hid_t type = held(H5Tcopy(H5T_NATIVE_INT));
+    make_dataset(file, "g/d", 1);
+    must(H5Tcommit2(file, "t", type, DEFAULT, DEFAULT, DEFAULT));
+    hid_t group = held(H5Gopen2(file, "g", DEFAULT)), data = held(H5Dopen2(file, "g/d", DEFAULT));
+    must(H5Dflush(data));
+    must(H5Gflush(group));
+    must(H5Tflush(type));
+    must(H5Oflush(data));
+    must(H5Fflush(file, H5F_SCOPE_GLOBAL));
+    result = -1;
+    note_result(H5Dflush(data));
+}
+
 /* Whatever the types, each converted element is bytes of the first source byte plus one. */
 static herr_t convert(hid_t from, hid_t to, H5T_cdata_t *data, size_t count, size_t stride,
                       size_t background_stride, void *buffer, void *background, hid_t list)
@@ -92,10 +117,28 @@ AS_NATIVE(a_filter_keeps_all_of_a_long_list_of_values)
     assert_ints(data, (int[]){1, 2, 3, 4}, 4);
 }
 
+AS_NATIVE(variable_length_data_is_filled_on_allocation)
+{
+    hid_t text = held(H5Tcopy(H5T_C_S1)), given = held(H5Pcreate(H5P_DATASET_CREATE));
+    must(H5Tset_size(text, H5T_VARIABLE));
+    must(H5Pset_fill_value(given, text, (const char *[]){"none"}));
+    const hid_t types[] = {text, held(H5Tvlen_create(H5T_NATIVE_INT)), record_of("x", text, 12),
+                           H5T_STD_REF_OBJ, text};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        H5D_fill_time_t when;
+        hid_t data = held(H5Dcreate_anon(at->file, types[i], held_space(1, SHAPE(2), NULL),
+                                         i + 1 == COUNT_OF(types) ? given : DEFAULT, DEFAULT));
+        must(H5Pget_fill_time(held(H5Dget_create_plist(data)), &when));
+        note("type %zu: %d", i, when);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        scratch_test(flushing_an_object_calls_the_programs_function),
         scratch_test(a_filter_keeps_all_of_a_long_list_of_values),
+        scratch_test(variable_length_data_is_filled_on_allocation),
         scratch_test(registered_conversions_are_used),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

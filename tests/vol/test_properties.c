@@ -81,13 +81,21 @@ static void a_files_list_reads_back(void **state)
     release_held();
 }
 
-static void a_user_block_is_refused_by_name(void **state)
+AS_NATIVE(the_size_of_a_user_block_reads_back)
 {
     hid_t list = held(H5Pcreate(H5P_FILE_CREATE));
-    must(H5Pset_userblock(list, 512));
-    must_fail(H5Fcreate("a.zarr", H5F_ACC_EXCL, list, H5P_DEFAULT), "user blocks are");
-    assert_false(path_exists("a.zarr"));
-    release_held();
+    hsize_t size;
+    must(H5Pset_userblock(list, 2048));
+    for (int run = 0; run < 3; run++) {
+        hid_t file = must_id(run == 0 ? H5Fcreate(at->other_name, H5F_ACC_TRUNC, list, at->access)
+                                      : H5Fopen(at->other_name, H5F_ACC_RDWR, at->access));
+        make_group(file, (const char *[]){"a", "b", "c"}[run]);
+        must(H5Pget_userblock(held(H5Fget_create_plist(file)), &size) | H5Fclose(file));
+        assert_int_equal(size, 2048);
+    }
+    hid_t truncated = held(H5Fcreate(at->other_name, H5F_ACC_TRUNC, H5P_DEFAULT, at->access));
+    must(H5Pget_userblock(held(H5Fget_create_plist(truncated)), &size));
+    assert_int_equal(size, 0);
 }
 
 static hid_t list_after_reopening(scene *at, hid_t type, hid_t list)
@@ -224,7 +232,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(the_lists_of_groups_and_types_read_back),
         scratch_test(a_files_list_reads_back),
-        directory_test(a_user_block_is_refused_by_name),
+        scratch_test(the_size_of_a_user_block_reads_back),
         scratch_test(a_datasets_list_reads_back_whatever_chunks_are_stored),
         scratch_test(contiguous_and_compact_layouts_read_back),
         scratch_test(filters_read_back_with_the_parameters_that_hdf5_works_out),

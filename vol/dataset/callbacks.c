@@ -188,7 +188,7 @@ static int specific_of_store(vol_handle *dataset, H5VL_dataset_specific_args_t *
     case H5VL_DATASET_SET_EXTENT:
         return set_extent(dataset, arguments->args.set_extent.size, error);
     case H5VL_DATASET_FLUSH:
-        return handle_flush(dataset, error);
+        return object_flush(dataset, arguments->args.flush.dset_id, error);
     case H5VL_DATASET_REFRESH:
         return model_object_refresh(dataset->object, error);
     default:

@@ -49,14 +49,14 @@ static int check_chunks(const dataset_request *request, const uint64_t *chunk, e
     return 0;
 }
 
-static bool has_sequence(const model_type *type)
+bool dataset_type_has_sequence(const model_type *type)
 {
     if (type->kind == TYPE_SEQUENCE || type->kind == TYPE_STRING)
         return true;
     for (size_t i = 0; type->kind == TYPE_COMPOUND && i < type->member_count; i++)
-        if (has_sequence(type->members[i].type))
+        if (dataset_type_has_sequence(type->members[i].type))
             return true;
-    return type->base && has_sequence(type->base);
+    return type->base && dataset_type_has_sequence(type->base);
 }
 
 static int check_fill(const dataset_request *request, const model_properties *properties,
@@ -66,7 +66,7 @@ static int check_fill(const dataset_request *request, const model_properties *pr
     if (when == H5D_FILL_TIME_ALLOC && properties->fill_state == FILL_UNDEFINED)
         return error_set(error, ERROR_INVALID,
                          "filling is asked for, but no fill value is defined");
-    if (when == H5D_FILL_TIME_NEVER && has_sequence(request->type))
+    if (when == H5D_FILL_TIME_NEVER && dataset_type_has_sequence(request->type))
         return error_set(error, ERROR_INVALID, "a variable-length dataset must be filled");
     return 0;
 }

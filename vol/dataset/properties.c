@@ -154,6 +154,18 @@ static int foreign_filters_to_hdf5(const model_object *dataset, hid_t list, erro
     return filters_like_codecs(&codecs, type->size, chunk_size, list, error);
 }
 
+/* Native HDF5 always fills variable-length data, and its list then says so. */
+static int fill_time_to_hdf5(const model_object *dataset, hid_t list, error_report *error)
+{
+    const model_properties *properties = model_object_properties(dataset);
+    if (!dataset_type_has_sequence(model_object_type(dataset)) ||
+        properties->fill_state != FILL_DEFAULT ||
+        settings_find(properties, "fill_time", H5D_FILL_TIME_IFSET) != H5D_FILL_TIME_IFSET ||
+        H5Pset_fill_time(list, H5D_FILL_TIME_ALLOC) >= 0)
+        return 0;
+    return error_from_hdf5(error, "cannot set the fill time");
+}
+
 int dataset_properties_to_hdf5(const vol_handle *dataset, hid_t *list, error_report *error)
 {
     const model_object *object = dataset->object;
@@ -162,6 +174,7 @@ int dataset_properties_to_hdf5(const vol_handle *dataset, hid_t *list, error_rep
     if (properties_to_hdf5(PROPERTIES_OF_DATASET, properties, &made, error) < 0)
         return -1;
     if (layout_to_hdf5(object, made, error) < 0 || fill_to_hdf5(dataset, made, error) < 0 ||
+        fill_time_to_hdf5(object, made, error) < 0 ||
         (dataset_foreign_array(object) && foreign_filters_to_hdf5(object, made, error) < 0)) {
         H5Pclose(made);
         return -1;

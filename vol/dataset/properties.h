@@ -34,4 +34,7 @@ MUST_CHECK int dataset_create_stand_in(const void *owner, const model_type *type
                                        const model_space *space, hid_t list, vol_handle **dataset,
                                        error_report *error);
 
+/* Whether the type holds a sequence or a string of variable length. */
+bool dataset_type_has_sequence(const model_type *type);
+
 #endif

@@ -204,6 +204,11 @@ int file_create_store(const open_request *request, const model_properties *prope
         model_file_create(request->name, request->flags & H5F_ACC_TRUNC, &options, properties,
                           &model, error) < 0)
         return -1;
+    if (options.user_block > model_file_user_block(model) &&
+        model_file_keep_user_block(model, (byte_view){.size = options.user_block}, error) < 0) {
+        (void)model_file_release(model, ERROR_IGNORED);
+        return -1;
+    }
     return start(model, request, handle, error);
 }
 

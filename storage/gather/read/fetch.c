@@ -27,6 +27,7 @@ fetch_job *fetch_new(cached_object *object, const chunk_task *tasks, size_t coun
     char *key = (char *)(fetch->tasks + count);
     array_key(array, object->position, key);
     fetch->request.key = key;
+    fetch->request.skips_crc = array_skips_archive_check(array);
     cache_begin_job(object);
     return fetch;
 }

@@ -62,12 +62,13 @@ static int check_gives_way(const char *path, const kv_settings *settings, error_
     return 0;
 }
 
-static int refuse_user_block(const kv_settings *settings, error_report *error)
+static int check_user_block(const kv_settings *settings, error_report *error)
 {
-    if (settings->user_block == 0)
+    if (settings->user_block <= LARGEST_KEPT_USER_BLOCK)
         return 0;
-    return error_set(error, ERROR_UNSUPPORTED,
-                     "user blocks are supported only in a local store that is one file");
+    return error_set(
+        error, ERROR_UNSUPPORTED,
+        "a user block over 16 MiB is supported only in a local store that is one file");
 }
 
 static int choose_for_url(const resolved_name *name, const kv_settings *settings, kv_opener *opener,
@@ -77,7 +78,7 @@ static int choose_for_url(const resolved_name *name, const kv_settings *settings
         return error_set(error, ERROR_UNSUPPORTED,
                          "container=zip needs a local name: write the file, and then upload it");
     *opener = opener_of_url(name->target);
-    return refuse_user_block(settings, error);
+    return check_user_block(settings, error);
 }
 
 int container_choose(const resolved_name *name, kv_mode mode, const kv_settings *settings,
@@ -91,7 +92,7 @@ int container_choose(const resolved_name *name, kv_mode mode, const kv_settings 
     *opener = container == KV_CONTAINER_ZIP ? zip_open : directory_open;
     if (container == KV_CONTAINER_ZIP)
         return name->is_directory ? refuse_directory(name->target, mode, error) : 0;
-    if (refuse_user_block(settings, error) < 0)
+    if (check_user_block(settings, error) < 0)
         return -1;
     return mode == KV_REPLACE && name->is_file ? check_gives_way(name->target, settings, error) : 0;
 }

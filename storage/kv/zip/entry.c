@@ -158,7 +158,9 @@ int zip_entry_get(const zip_source *source, zip_place place, kv_request *request
                      stored.size, error) < 0)
         return -1;
     body->size = stored.size;
-    if (stored.size == place.stored_size && zip_entry_decode(&place, body, error) < 0)
+    bool is_as_stored = request->skips_crc && place.method == ZIP_STORED;
+    if (stored.size == place.stored_size && !is_as_stored &&
+        zip_entry_decode(&place, body, error) < 0)
         return -1;
     if (wanted.offset > stored.offset)
         memmove(body->data, body->data + wanted.offset, wanted.size);

@@ -68,18 +68,12 @@ uint64_t model_file_user_block(const model_file *file);
 /* The size of that file. Else the bytes of every key, at the cost of listing them all. */
 MUST_CHECK int model_file_size(const model_file *file, uint64_t *size, error_report *error);
 
-/* Any other store has no start, but a copy of a file can keep the user block in the root's hints.
- * Every reader fetches those, so there is a limit. */
-enum {
-    LARGEST_KEPT_USER_BLOCK = 16 << 20
-};
-
-/* Its size, or 0. */
+/* Any other store has no start, and keeps its user block in the root's hints. Its size, or 0. */
 uint64_t model_file_kept_user_block(const model_file *file);
 /* Fills that many bytes. */
 MUST_CHECK int model_file_read_kept_user_block(const model_file *file, void *bytes,
                                                error_report *error);
-/* For a store that has just been created. */
+/* For a store that has just been created. A view with no data stands for that many zeros. */
 MUST_CHECK int model_file_keep_user_block(model_file *file, byte_view bytes, error_report *error);
 
 #endif

@@ -43,6 +43,8 @@ int model_file_keep_user_block(model_file *file, byte_view bytes, error_report *
     json *hint = hints_member(hints_of(file->root->document), USER_BLOCK_HINT, error);
     if (!hint || json_set(hint, "size", json_new_uint64(bytes.size), error) < 0)
         return -1;
+    if (!bytes.data)
+        bytes.size = 0;
     while (bytes.size > 0 && bytes.data[bytes.size - 1] == 0)
         bytes.size--;
     object_mark(file->root, CHANGED_NODE);

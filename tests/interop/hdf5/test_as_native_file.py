@@ -260,9 +260,9 @@ def test_truncating_clears_the_user_block_as_natively(tmp_path, size):
         assert path.read_bytes()[: size + 4] == bytes(size) + b"\x89HDF"
 
 
-def test_a_directory_has_no_user_block(tmp_path):
+def test_a_directory_has_no_huge_user_block(tmp_path):
     with pytest.raises(Exception, match="only in a local store that is one file"):
-        h5py.File(tmp_path / "a.zarr", "w", userblock_size=512)
+        h5py.File(tmp_path / "a.zarr", "w", userblock_size=32 << 20)
     assert not (tmp_path / "a.zarr").exists()
 
 
