@@ -121,13 +121,16 @@ else()
   add_client_test(fault fault env ${FAULT_TESTS})
   add_client_test(s3_fault "s3;fault" ${ON_MINIO} ${FAULT_TESTS})
 
+  # One test, so that Azurite starts once.
+  add_client_test(clouds clouds ${PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/clouds)
+
   list(REMOVE_ITEM vol_programs vol_file_names) # which names its own containers
   foreach(program IN LISTS vol_programs)
     add_client_test(s3_${program} "s3;vol_on_s3" ${ON_MINIO} HDF5_VOL_CONNECTOR=zarr $<TARGET_FILE:${program}>)
   endforeach()
 
   # The longest start first.
-  set_tests_properties(fault s3_fault s3_interop interop_h5py_suite PROPERTIES COST 100)
+  set_tests_properties(clouds fault s3_fault s3_interop interop_h5py_suite PROPERTIES COST 100)
 endif()
 
 add_executable(bench_one_element bench/one_element.c)

@@ -38,10 +38,63 @@ static void buckets_have_the_addresses_that_their_owners_document(void **state)
     assert_address("HTTP://u:p@h/5%/?t=1#f", "http://h/5%25", "http://u:p@h/5%25/k%20%2B?t=1");
 }
 
+static void containers_have_the_addresses_that_azure_documents(void **state)
+{
+    static const char *const connections[][2] = {
+        {"AccountName=one;AccountKey=AAAA;EndpointSuffix=core.chinacloudapi.cn",
+         "https://one.blob.core.chinacloudapi.cn/c/k%20%2B"},
+        {"\"blobendpoint=https://one.example/; SharedAccessSignature=?sp=r&sig=a+b%3D;\"\r",
+         "https://one.example/c/k%20%2B?sp=r&sig=a%2Bb%3D"},
+        {"UseDevelopmentStorage=true", "http://127.0.0.1:10000/devstoreaccount1/c/k%20%2B"}};
+    assert_address("AZ://c@one//é#/", "az://c@one/é#",
+                   "https://one.blob.core.windows.net/c/%C3%A9%23/k%20%2B");
+    setenv("AZURE_STORAGE_ACCOUNT_NAME", "two", 1);
+    assert_address("az://$web", "az://$web", "https://two.blob.core.windows.net/$web/k%20%2B");
+    for (size_t i = 0; i < COUNT_OF(connections); i++) {
+        setenv("AZURE_STORAGE_CONNECTION_STRING", connections[i][0], 1);
+        assert_address("az://c", "az://c", connections[i][1]);
+        assert_address("az://c@other.dfs.core.windows.net", "az://c@other.dfs.core.windows.net",
+                       "https://other.blob.core.windows.net/c/k%20%2B");
+    }
+}
+
+/* Google's own provider is the one that goes by generations. */
+static void assert_google(bool by_generation, const char *url)
+{
+    kv_store *store;
+    error_report error;
+    assert_address("gs://b", "gs://b", url);
+    assert_int_equal(resolver_open("gs://b", KV_READ, &(kv_settings){0}, &store, &error), 0);
+    assert_int_equal(((http_store *)store)->provider->version_header != NULL, by_generation);
+    assert_closes(store);
+}
+
+static void the_settings_choose_googles_protocol(void **state)
+{
+    static const char google[] = "https://storage.googleapis.com/b/k%20%2B";
+    setenv("AWS_ACCESS_KEY_ID", "for-another-server", 1);
+    setenv("AWS_SECRET_ACCESS_KEY", "secret", 1);
+    assert_google(true, google);
+    setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9", 1);
+    assert_google(false, "http://127.0.0.1:9/b/k%20%2B");
+    setenv("GOOGLE_APPLICATION_CREDENTIALS", "key.json", 1);
+    assert_google(true, google);
+    unsetenv("AWS_ENDPOINT_URL");
+    setenv("AWS_ACCESS_KEY_ID", "GOOG1E", 1);
+    assert_google(false, google);
+    setenv("STORAGE_EMULATOR_HOST", "localhost:9", 1);
+    assert_google(true, "http://localhost:9/b/k%20%2B");
+}
+
 static void malformed_urls_are_refused(void **state)
 {
-    static const char *const urls[] = {"s3://",         "s3:///a", "s3://../a", "s3://a@b/c",
-                                       "s3://b/a/../c", "http://", "https:///a"};
+    static const char *const urls[] = {"s3://",          "s3:///a",
+                                       "s3://../a",      "s3://a@b/c",
+                                       "s3://b/a/../c",  "http://",
+                                       "https:///a",     "az://c/a",
+                                       "az://@one/a",    "az://c@/a",
+                                       "az://c@One",     "az://c@one.example.org/a",
+                                       "az://c@one@two", "az://c@one/a?sp=r&sig=1"};
     for (size_t i = 0; i < COUNT_OF(urls); i++) {
         kv_store *store;
         error_report error;
@@ -232,6 +285,8 @@ int main(void)
 #define clean_test(test) cmocka_unit_test_setup_teardown(test, clean_slate, scratch_leave)
     const struct CMUnitTest tests[] = {
         clean_test(buckets_have_the_addresses_that_their_owners_document),
+        clean_test(containers_have_the_addresses_that_azure_documents),
+        clean_test(the_settings_choose_googles_protocol),
         clean_test(malformed_urls_are_refused),
         clean_test(sources_of_credentials_rank_as_in_the_aws_tools),
         clean_test(a_containers_token_travels_only_by_tls_or_on_this_host),

@@ -28,8 +28,8 @@ enum {
 /* Sets the call's error from a refusal, which may be an XML error document, and gives the code in
  * that. The server's message is left out if it contains `secret`, which may be NULL. */
 void cloud_read_refusal(http_call *call, const char *secret, char code[REFUSAL_CODE_SIZE]);
-/* Adds what to do about an error, unless that is NULL. */
-void cloud_advise(error_report *error, const char *advice);
+/* The `add_condition` of a provider whose versions are ETags. */
+MUST_CHECK int cloud_add_etag_condition(http_call *call, const kv_request *request);
 
 /* For the backend of a provider that writes, whose opener calls lease_init. */
 MUST_CHECK int cloud_claim(kv_store *store, kv_claim *claims, size_t count, error_report *error);
@@ -39,6 +39,8 @@ MUST_CHECK int cloud_flush(kv_store *store, error_report *error);
 MUST_CHECK int cloud_list_leftovers(kv_store *store, kv_listing *listing, error_report *error);
 void cloud_end_lease(cloud_store *store);
 
+/* For the opener of a service that is known to honour conditions, and so needs no probe. */
+void cloud_trust_conditions(cloud_store *store);
 /* Whether a put may count on its condition. A step knows what it does. */
 bool cloud_honours(const http_store *store, const kv_request *request, kv_condition condition);
 

@@ -19,6 +19,7 @@ typedef struct rival {
     kv_version version;
     uint64_t seen_since; /* at that version */
     bool is_alive;       /* it has changed its lease meanwhile */
+    bool is_unsafe;      /* the server may ignore its conditions, though it honours ours */
     char key[];
 } rival;
 
@@ -61,7 +62,7 @@ static int weigh_line(contest *work, const rival *other, const char *line, error
     curl_free(prefix);
     if (!mine || (mine->kind == CLAIM_SHARED && *line == 's') ||
         (is_presence(mine->claim->prefix) && *line != 's') ||
-        (mine == admission_of(work) && !takes_turns(work->store)))
+        (mine == admission_of(work) && !takes_turns(work->store) && !other->is_unsafe))
         return 0;
     mine->is_opposed = true;
     mine->is_taken |= other->is_alive && *line != '?';
@@ -92,6 +93,8 @@ static int weigh_lease(contest *work, rival *other, kv_request *get, error_repor
     char *rest = NULL;
     if (get->body.size == 0 || !strtok_r((char *)get->body.data, "\n", &rest))
         return 0;
+    const char *header = work->store->http.provider->version_header;
+    other->is_unsafe = header && !strstr((const char *)get->body.data, header);
     for (const char *line; (line = strtok_r(NULL, "\n", &rest));)
         if (weigh_line(work, other, line, error) < 0)
             return -1;

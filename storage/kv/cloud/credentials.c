@@ -3,7 +3,6 @@
 
 #include "common/map.h"
 #include "common/runtime.h"
-#include "storage/kv/cloud/cloud.h"
 #include "storage/kv/descriptors.h"
 
 #include <string.h>
@@ -165,6 +164,6 @@ void credentials_explain(const credential_supply *supply, error_report *error)
     kept_credentials *entry = lock_entry(supply);
     entry->is_missed = entry->is_missing;
     if (entry->is_missing)
-        cloud_advise(error, entry->error.message);
+        error_advise(error, entry->error.message);
     pthread_mutex_unlock(&lock);
 }

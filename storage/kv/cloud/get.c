@@ -19,6 +19,7 @@ enum {
     HASHED = '~', /* starts such a version, which goes on with the range's offset and size */
     SETTLED_SECONDS = 2,
     MAX_MISSED_SUFFIXES = 4,
+    SMALL_OBJECT_SIZE = 1 << 20,
 };
 
 static kv_version hash_range(kv_request *request)
@@ -72,8 +73,12 @@ static int add_range(http_call *call, const kv_request *request)
     uint64_t first = request->offset, length = request->limit ? request->limit : 1;
     if (request->operation == KV_GET)
         return 0;
-    if (request->operation == KV_GET_SUFFIX &&
-        !((const cloud_store *)call->store)->ignores_suffixes)
+    bool tries_suffix = request->operation == KV_GET_SUFFIX &&
+                        !((const cloud_store *)call->store)->ignores_suffixes;
+    /* Until one proves larger, objects are taken to be so small that their start has it all. */
+    if (tries_suffix && call->store->provider->lacks_suffixes)
+        return header_add(&call->headers, &call->error, "Range: bytes=0-%d", SMALL_OBJECT_SIZE - 1);
+    if (tries_suffix)
         return header_add(&call->headers, &call->error, "Range: bytes=-%" PRIu64,
                           length < INT64_MAX ? length : INT64_MAX);
     /* A stat is a get of one byte, because a reply to HEAD cannot say what is missing. */

@@ -1,4 +1,5 @@
-/* The lease as an object. Its first line is a count, so that each renewal has a new ETag. Each
+/* The lease as an object. Its first line is a count, so that each renewal has a new ETag, and the
+ * header of its writer's versions if that is not ETag. Each
  * further line is a letter and an escaped prefix: 's' for shared, 'x' for exclusive, and '?' for a
  * claim that would be exclusive and is not yet decided. */
 #include "storage/kv/cloud/lease.h"
@@ -49,11 +50,14 @@ bool lease_is_trusted(const cloud_lease *lease)
            claim_clock() - lease->sent_at < LEASE_TRUSTED_MS;
 }
 
-static int print(const cloud_lease *lease, byte_buffer *text, error_report *error)
+static int print(const cloud_store *store, byte_buffer *text, error_report *error)
 {
+    const cloud_lease *lease = &store->lease;
+    const char *header = store->http.provider->version_header;
     static atomic_uint renewals;
     size_t cursor = 0;
-    if (buffer_printf(text, error, "%u\n", ++renewals) < 0)
+    if (buffer_printf(text, error, "%u%s%s\n", ++renewals, header ? " " : "",
+                      header ? header : "") < 0)
         return -1;
     for (const claim_entry *entry; (entry = map_next(&lease->claims, &cursor));) {
         const char *letter = entry->held == CLAIM_EXCLUSIVE        ? "x"
@@ -113,7 +117,7 @@ int lease_publish(cloud_store *store, kv_store *through, error_report *error)
                           .version = lease->version,
                           .is_step = true};
     bool is_lost = lease->is_lost = lease->is_lost && lease_has_claims(lease, false);
-    int status = print(lease, &work.text, error);
+    int status = print(store, &work.text, error);
     lease->is_stale = false;
     lease->may_exist |= !is_lost;
     pthread_mutex_unlock(&lease->lock);

@@ -23,6 +23,13 @@ bool cloud_honours(const http_store *store, const kv_request *request, kv_condit
            ((const cloud_store *)store)->support[condition] != SUPPORT_IGNORED;
 }
 
+void cloud_trust_conditions(cloud_store *store)
+{
+    store->support[KV_IF_VERSION] = SUPPORT_HONOURED;
+    store->support[KV_IF_ABSENT] = SUPPORT_HONOURED;
+    store->has_matched = true;
+}
+
 static int64_t date_in(const http_call *call, const char *header)
 {
     const char *text = call_header(call, header);
@@ -77,12 +84,21 @@ void cloud_read_refusal(http_call *call, const char *secret, char code[REFUSAL_C
         call->error.system_code = EACCES;
 }
 
-void cloud_advise(error_report *error, const char *advice)
+int cloud_add_etag_condition(http_call *call, const kv_request *request)
 {
-    int system_code = error->system_code;
-    if (advice)
-        error_format(error, error->kind, "%s (%s)", error->message, advice);
-    error->system_code = system_code;
+    if (request->condition == KV_ALWAYS)
+        return 0;
+    if (request->condition == KV_IF_ABSENT)
+        return header_add(&call->headers, &call->error, "If-None-Match: *");
+    if (!*request->version.tag)
+        return error_set(&call->error, ERROR_UNSUPPORTED,
+                         "the server gives no ETag, so an object cannot be changed safely");
+    /* A proxy that compresses replies marks their tags as weak, and such a tag never matches. */
+    const char *tag = request->version.tag + (strncmp(request->version.tag, "W/", 2) == 0 ? 2 : 0);
+    if (*tag == '"' && ((const cloud_store *)call->store)->needs_bare_etags)
+        return header_add(&call->headers, &call->error, "If-Match: %.*s",
+                          (int)strcspn(tag + 1, "\""), tag + 1);
+    return header_add(&call->headers, &call->error, "If-Match: %s", tag);
 }
 
 kv_identity cloud_identity(const kv_store *store)

@@ -53,6 +53,7 @@ typedef struct http_provider {
     int (*renew)(http_store *store, error_report *error);
     /* Nothing is known of the server. It may compress a body, give no length, or give no ETag. */
     bool is_any_server;
+    bool lacks_suffixes;        /* and must not be asked for a range from the end */
     const char *version_header; /* where that is not ETag */
 
     /* For a provider that writes. */

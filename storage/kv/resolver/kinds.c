@@ -1,5 +1,7 @@
 /* The kinds of store. */
 #include "common/encoding.h"
+#include "storage/kv/cloud/azure/azure.h"
+#include "storage/kv/cloud/google/google.h"
 #include "storage/kv/cloud/s3/s3.h"
 #include "storage/kv/cloud/web/web.h"
 #include "storage/kv/directory/directory.h"
@@ -17,7 +19,8 @@ static const struct {
     kv_opener open;
 } kinds[] = {
     {"s3://", NULL, s3_open},
-    {"gs://", NULL, s3_open_google},
+    {"gs://", NULL, google_open},
+    {"az://", NULL, azure_open},
     {"http://", NULL, web_open},
     {"https://", NULL, web_open},
     {NULL, zip_recognizes, zip_open},

@@ -140,6 +140,6 @@ void bucket_list(bucket_store *store, kv_request *request)
         kv_finish(&store->cloud.http.base, request, error_no_memory(&request->error));
         return;
     }
-    *job = (list_job){store, .page = {request, prefix}};
+    *job = (list_job){store, .page = {request, .prefix = prefix}};
     ask_for_page(job);
 }

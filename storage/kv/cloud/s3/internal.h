@@ -35,7 +35,6 @@ void s3_set_region(s3_store *store, const char region[REGION_SIZE]);
 bool s3_sends_body(const http_call *call);
 MUST_CHECK http_readiness s3_prepare(http_call *call);
 MUST_CHECK int s3_renew(http_store *store, error_report *error);
-MUST_CHECK int s3_add_condition(http_call *call, const kv_request *request);
 http_outcome s3_classify(http_call *call);
 
 /* multipart.c */

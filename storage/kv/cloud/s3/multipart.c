@@ -41,7 +41,7 @@ int s3_complete_upload(http_call *call, const bucket_upload *upload, byte_buffer
     if (buffer_printf(body, error, "</CompleteMultipartUpload>") < 0 ||
         call_add_query(call, "uploadId", upload->id) < 0)
         return -1;
-    return s3_add_condition(call, upload->request);
+    return cloud_add_etag_condition(call, upload->request);
 }
 
 int s3_abort_upload(http_call *call, const bucket_upload *upload)

@@ -66,20 +66,3 @@ int s3_renew(http_store *store, error_report *error)
 {
     return credentials_renew(&((s3_store *)store)->supply, error);
 }
-
-int s3_add_condition(http_call *call, const kv_request *request)
-{
-    if (request->condition == KV_ALWAYS)
-        return 0;
-    if (request->condition == KV_IF_ABSENT)
-        return header_add(&call->headers, &call->error, "If-None-Match: *");
-    if (!*request->version.tag)
-        return error_set(&call->error, ERROR_UNSUPPORTED,
-                         "the server gives no ETag, so an object cannot be changed safely");
-    /* A proxy that compresses replies marks their tags as weak, and such a tag never matches. */
-    const char *tag = request->version.tag + (strncmp(request->version.tag, "W/", 2) == 0 ? 2 : 0);
-    if (*tag == '"' && ((const cloud_store *)call->store)->needs_bare_etags)
-        return header_add(&call->headers, &call->error, "If-Match: %.*s",
-                          (int)strcspn(tag + 1, "\""), tag + 1);
-    return header_add(&call->headers, &call->error, "If-Match: %s", tag);
-}
