@@ -59,6 +59,10 @@ typedef struct zarr_node {
     bool keeps_text;                   /* set by the caller, to get the next two in v3 */
     byte_buffer text;                  /* all of zarr.json */
     byte_view holder;                  /* its consolidated metadata, if it has any */
+
+    /* Optional: a zarr.json or .zattrs that the caller knows, and that then counts as empty. */
+    byte_view expected;
+    bool is_as_expected;
 } zarr_node;
 
 /* A version in less room. 0 stands for an unknown one. */
@@ -101,8 +105,12 @@ typedef struct zarr_write {
     zarr_edit edit;
     void *context;
     const zarr_node *likely; /* optional: the stored node as just read, which saves a request */
+    /* Optional: a zarr.json or .zattrs, and what the edit would make of it. */
+    byte_view expected;
+    byte_view edited;
 
     zarr_outcome outcome;
+    bool was_as_expected;              /* so nothing was parsed, and `written` is NULL */
     json *written;                     /* NULL where that is `editable` */
     byte_buffer unedited;              /* the stored text, if `editable` was edited in its place */
     uint64_t version;                  /* of an array's document, where that was read or written */

@@ -29,8 +29,13 @@ static int parse_reply(const kv_request *reply, json **parsed, byte_view *holder
         node->is_read = false;
         return 0;
     }
+    byte_view text = buffer_view(&reply->body);
+    if (node->expected.size > 0 && views_equal(text, node->expected)) {
+        node->is_as_expected = true;
+        text = view_of_text("{}");
+    }
     if (reply->status != KV_OK || node->damage ||
-        holder_split(buffer_view(&reply->body), reply->key, parsed, holder, error) == 0)
+        holder_split(text, reply->key, parsed, holder, error) == 0)
         return 0;
     if (error->kind == ERROR_NO_MEMORY)
         return -1;

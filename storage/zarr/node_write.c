@@ -112,12 +112,27 @@ typedef struct key_change {
     byte_view likely_view;
 } key_change;
 
+static kv_decision decide(const key_change *key, const byte_view *current, byte_buffer *replacement,
+                          error_report *error)
+{
+    zarr_write *write = key->write;
+    write->was_as_expected =
+        current && write->expected.size > 0 && views_equal(*current, write->expected);
+    if (!write->was_as_expected)
+        return key->change(write, current, replacement, error);
+    json_free(write->written);
+    write->written = NULL;
+    return buffer_append(replacement, write->edited.data, write->edited.size, error) < 0
+               ? KV_CHANGE_FAILED
+               : KV_CHANGE_REPLACE;
+}
+
 /* Turns a failure that is about the document into a refusal. */
 static kv_decision change_key(void *context, const byte_view *current, byte_buffer *replacement,
                               error_report *error)
 {
     const key_change *key = context;
-    kv_decision decision = key->change(key->write, current, replacement, error);
+    kv_decision decision = decide(key, current, replacement, error);
     key->write->outcome = ZARR_WRITTEN;
     key->write->has_shrunk |= current && replacement->size < current->size;
     if (decision != KV_CHANGE_FAILED || error->kind == ERROR_NO_MEMORY)
@@ -132,7 +147,7 @@ static const char *name_to_change(const zarr_write *write, kv_change change)
 {
     if (change != change_v2_fields)
         return change == change_v3 ? "zarr.json" : ".zattrs";
-    if (write->attributes_only && !write->is_new)
+    if (write->was_as_expected || (write->attributes_only && !write->is_new))
         return NULL;
     return zarr_is_array(write->known) ? ".zarray" : ".zgroup";
 }

@@ -16,6 +16,7 @@ static void forget_listing(model_object *group)
         child->is_read = child->object != NULL;
     free(state->trusted_path);
     json_free(state->link_table);
+    buffer_free(&state->link_table_text);
     state->trusted_path = NULL;
     state->link_table = NULL;
     state->is_listed = state->has_link_table = state->is_loaded = state->is_verified = false;

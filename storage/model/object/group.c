@@ -137,6 +137,7 @@ void group_state_free(group_state *state)
     for (size_t i = 0; i < COUNT_OF(state->sorted); i++)
         free((void *)state->sorted[i].memory);
     json_free(state->link_table);
+    buffer_free(&state->link_table_text);
     json_free(state->link_table_changes);
     json_free(state->placeholder_changes);
     free(state->consolidation.claim);

@@ -75,9 +75,10 @@ typedef struct group_state {
     uint64_t checked_after;   /* the flush that came before its last check for a new group */
     char *trusted_path;       /* its key in the file's trusted documents, or NULL */
 
-    json *link_table;          /* the document of the child that holds it, or NULL */
-    json *link_table_changes;  /* entries by name; null removes one */
-    json *placeholder_changes; /* the same, for the group's hints */
+    json *link_table;            /* the document of the child that holds it, or NULL */
+    byte_buffer link_table_text; /* see save/link_text.h */
+    json *link_table_changes;    /* entries by name; null removes one */
+    json *placeholder_changes;   /* the same, for the group's hints */
     bool has_new_link_count;
     uint64_t link_table_size_bound; /* as an object's size_bound */
     group_consolidation consolidation;

@@ -5,6 +5,7 @@
 #include "storage/model/object/failure.h"
 #include "storage/model/save/identity.h"
 #include "storage/model/save/leftovers.h"
+#include "storage/model/save/link_text.h"
 #include "storage/model/save/node.h"
 
 #include <stdlib.h>
@@ -28,6 +29,14 @@ static int add_child(zarr_tree *tree, const model_object *group, const char *nam
     int status = prefix ? zarr_tree_add(tree, prefix, name, error) : -1;
     free(prefix);
     return status;
+}
+
+static int add_table(zarr_tree *tree, const model_object *group, error_report *error)
+{
+    if (add_child(tree, group, LINK_TABLE_NAME, error) < 0)
+        return -1;
+    tree->nodes[tree->count - 1].expected = link_text_of(group);
+    return 0;
 }
 
 static int check_against(const model_object *object, const json *table, error_report *error)
@@ -83,7 +92,7 @@ int link_conflict_check_node(const model_object *object, error_report *error)
         return 0;
     int status = -1;
     identity_batch batch = {0};
-    if (add_child(&batch.tree, object->stored_in, LINK_TABLE_NAME, error) < 0 ||
+    if (add_table(&batch.tree, object->stored_in, error) < 0 ||
         identity_add(&batch, object, error) < 0)
         goto done;
     identity_read(&batch, object->file);
@@ -101,7 +110,7 @@ static int plan_reads(identity_batch *batch, const object_list *objects, error_r
     for (size_t i = 0; i < objects->count; i++) {
         const model_object *object = objects->items[i];
         if (is_new_node(object) && object->stored_in != last &&
-            add_child(&batch->tree, last = object->stored_in, LINK_TABLE_NAME, error) < 0)
+            add_table(&batch->tree, last = object->stored_in, error) < 0)
             return -1;
     }
     last = NULL;
@@ -228,7 +237,8 @@ static void give_up_taken(model_object *group, const zarr_node *nodes)
         if (is_new_link(group, change) && (++node)->document)
             error_format(&cause, ERROR_EXISTS, "another program has created \"%s\"",
                          json_key(change));
-        else if (link_conflict_check_change(group, change, nodes->document, &cause) == 0)
+        else if (nodes->is_as_expected ||
+                 link_conflict_check_change(group, change, nodes->document, &cause) == 0)
             continue;
         object_defer_failure(group, &cause);
         hints_remove(changes, json_key(change));
@@ -240,7 +250,7 @@ static int check_table(model_object *group, error_report *error)
     int status = -1;
     identity_batch batch = {0};
     zarr_tree *tree = &batch.tree;
-    if (add_child(tree, group, LINK_TABLE_NAME, error) < 0)
+    if (add_table(tree, group, error) < 0)
         goto done;
     JSON_EACH (change, group->group->link_table_changes) {
         if (is_new_link(group, change) && add_namesake(tree, group, change, error) < 0)

@@ -6,6 +6,7 @@
 #include "storage/model/save/consolidation.h"
 #include "storage/model/save/document.h"
 #include "storage/model/save/link_conflict.h"
+#include "storage/model/save/link_text.h"
 #include "storage/model/save/node.h"
 
 #include <stdlib.h>
@@ -98,12 +99,14 @@ static int edit_table(void *context, json *document, bool existed, error_report 
     if (!attributes || json_set(attributes, "version", json_new_int64(HINTS_VERSION), error) < 0 ||
         hints_merge(attributes, "links", group->group->link_table_changes, error) < 0)
         return -1;
-    if (!group->group->has_new_link_count)
-        return 0;
-    hints_remove(attributes, "link_count");
-    return group->link_count > 1
-               ? json_set(attributes, "link_count", json_new_uint64(group->link_count), error)
-               : 0;
+    if (group->group->has_new_link_count)
+        hints_remove(attributes, "link_count");
+    if (group->group->has_new_link_count && group->link_count > 1 &&
+        json_set(attributes, "link_count", json_new_uint64(group->link_count), error) < 0)
+        return -1;
+    /* They come last, so that the text can take more at its end. */
+    json *links = json_detach(attributes, "links");
+    return links ? json_set(attributes, "links", links, error) : 0;
 }
 
 static bool is_needed(const model_object *group)
@@ -147,9 +150,15 @@ static int keep_own_entries(group_state *state, json *written, error_report *err
 }
 
 /* A group has the child only while the table holds more than its version. */
-static int take_written(model_object *group, zarr_write *write, error_report *error)
+static int take_written(model_object *group, zarr_write *write, byte_buffer *edited,
+                        error_report *error)
 {
     group_state *state = group->group;
+    if (write->was_as_expected) {
+        consolidation_note(group, LINK_TABLE_NAME, NULL);
+        return link_text_adopt(group, edited, error);
+    }
+    buffer_free(&state->link_table_text);
     if (json_count(json_get(write->written, "attributes")) > 1) {
         consolidation_note(group, LINK_TABLE_NAME, write->written);
         if (keep_own_entries(state, write->written, error) < 0)
@@ -168,27 +177,42 @@ static int take_written(model_object *group, zarr_write *write, error_report *er
     return 0;
 }
 
-static void finish_write(zarr_write *write)
+static zarr_write plan_write(model_object *group, const json *empty, byte_buffer *edited)
+{
+    if (file_writes_metadata(group->file))
+        link_text_edit(group, edited);
+    return (zarr_write){.prefix = object_child_prefix(group, LINK_TABLE_NAME, ERROR_IGNORED),
+                        .known = empty,
+                        .is_new = true,
+                        .edit = edit_table,
+                        .context = group,
+                        .expected = edited->size > 0 ? link_text_of(group) : (byte_view){0},
+                        .edited = buffer_view(edited)};
+}
+
+static void finish_write(zarr_write *write, byte_buffer *edited)
 {
     model_object *group = write->context;
     if (write->outcome != ZARR_WRITTEN)
         consolidation_note(group, LINK_TABLE_NAME, NULL);
     if (write->outcome == ZARR_REFUSED)
         object_drop_changes(group, CHANGED_LINK_TABLE, &write->error);
-    else if (write->outcome == ZARR_FAILED || take_written(group, write, &write->error) < 0)
+    else if (write->outcome == ZARR_FAILED || take_written(group, write, edited, &write->error) < 0)
         object_hold_back(group, CHANGED_LINK_TABLE, &write->error);
     else
         forget_changes(group);
     zarr_write_clear(write);
+    buffer_free(edited);
 }
 
 int link_tables_write(model_file *file, model_object *const *groups, size_t group_count,
                       error_report *error)
 {
     zarr_write *writes = malloc(group_count * sizeof *writes);
+    byte_buffer *texts = calloc(group_count, sizeof *texts);
     json *empty = zarr_group_document(file->format);
     size_t count = 0;
-    int status = writes && empty ? 0 : error_no_memory(error);
+    int status = writes && texts && empty ? 0 : error_no_memory(error);
     if (status < 0)
         goto done;
     for (size_t i = 0; i < group_count; i++) {
@@ -196,21 +220,19 @@ int link_tables_write(model_file *file, model_object *const *groups, size_t grou
         /* Invariant 3: the table waits for a new group whose own document failed. */
         if (!object_is_node(group) && (group->changes & CHANGED_DOCUMENT))
             continue;
-        if (!object_is_node(group) || !is_needed(group))
+        if (object_is_node(group) && is_needed(group)) {
+            writes[count] = plan_write(group, empty, &texts[count]);
+            count++;
+        } else {
             forget_changes(group);
-        else
-            writes[count++] =
-                (zarr_write){.prefix = object_child_prefix(group, LINK_TABLE_NAME, error),
-                             .known = empty,
-                             .is_new = true,
-                             .edit = edit_table,
-                             .context = group};
+        }
     }
     nodes_send(file, writes, count);
     for (size_t i = 0; i < count; i++)
-        finish_write(&writes[i]);
+        finish_write(&writes[i], &texts[i]);
 done:
     json_free(empty);
+    free(texts);
     free(writes);
     return status;
 }

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from harness import assert_is_store, native_file, run_python
+from harness import assert_is_store, native_file, run_python, store_file
 from stores import keys_of, read_array, read_group
 
 PEAK = """
@@ -71,6 +71,38 @@ def test_a_file_that_was_overwritten_by_its_altered_copy_is_read_anew(tmp_path):
     shutil.copyfile(copy, store)
     with h5py.File(store) as file:
         assert "theirs" in file and "theirz" not in file
+
+
+@pytest.mark.usefixtures("no_file_locking")
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_large_link_table_is_right_after_each_flush(store, zarr_format):
+    key = "g/_hdf5/" + ("zarr.json" if zarr_format == 3 else ".zattrs")
+    chance, names = random.Random(1), ['"', "é", "a\\b", "}", *(f"l{n}" for n in range(90))]
+    expected = dict.fromkeys(names, "/long" * 300)
+    with store_file(store, "w", f"format={zarr_format}") as file:
+        group = file.create_group("g")
+        for name, path in expected.items():
+            group[name] = h5py.SoftLink(path)
+        for turn in range(30):
+            if turn == 8:
+                file["alias"] = group
+            if turn == 25:
+                add = "import h5py, sys\nh5py.File(sys.argv[1], 'r+')['g/b'] = h5py.SoftLink('/b')"
+                run_python(add, store)
+                expected["b"] = "/b"
+            for name in [next(iter(expected)), f"n{turn}", *chance.sample(names, turn % 3)]:
+                if expected.pop(name, None):
+                    del group[name]
+                if chance.random() < 0.7:
+                    expected[name] = f"/{turn}"
+                    group[name] = h5py.SoftLink(expected[name])
+            file.flush()
+            table = json.loads(keys_of(store)[key])
+            links = table.get("attributes", table)["links"]
+            assert {name: link["soft"] for name, link in links.items()} == expected
+    with h5py.File(store) as file:
+        assert {name: file["g"].get(name, getlink=True).path for name in file["g"]} == expected
+    assert read_group(store)["g/_hdf5"].attrs["links"] == links
 
 
 def test_links_keep_their_order_while_a_group_changes(local_store, tmp_path):
