@@ -10,38 +10,10 @@ enum {
 
 static byte_view archive;
 
-static kv_status run_get(kv_store *store, kv_request *request)
+static byte_view serve(const char *key)
 {
-    (void)store;
-    uint64_t offset, size;
-    request->object_size = archive.size;
-    if (kv_wanted_range(request, &offset, &size) < 0)
-        return KV_FAILED;
-    return buffer_append(&request->body, archive.data + offset, size, &request->error);
-}
-
-static kv_capabilities capabilities(const kv_store *store)
-{
-    (void)store;
-    return (kv_capabilities){0};
-}
-
-static void destroy(kv_store *store)
-{
-    free(store);
-}
-
-/* A store whose every key gives the archive. */
-static kv_store *open_server(const char *url, kv_mode mode, const kv_settings *settings,
-                             error_report *error)
-{
-    static const kv_backend backend = {
-        .capabilities = capabilities, .run = run_get, .destroy = destroy};
-    (void)mode, (void)settings;
-    kv_store *store = malloc(sizeof *store);
-    require(store);
-    *store = (kv_store){.backend = &backend, .location = text_format(error, "%s", url)};
-    return store;
+    (void)key;
+    return archive;
 }
 
 /* Gives a digest of the entry, or 0 if it cannot be read. */
@@ -79,11 +51,10 @@ static uint64_t read_entries(kv_store *store)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const kv_settings settings = {0};
-    kv_store *server, *remote, *local = NULL;
+    kv_store *server = fuzz_open_server(serve), *remote = server, *local = NULL;
     archive = (byte_view){data, size};
     char *path = text_format(&report, "%s/a.zip", fuzz_put_file("a.zip", archive));
-    require(path && kv_open(open_server, "a.zip", KV_READ, &settings, &server, &report) == 0);
-    remote = server;
+    require(path);
     bool is_found = remote_zip_wrap(&remote, &report) == 0 && remote != server;
     uint64_t digest = is_found ? read_entries(remote) : 0;
     if (kv_open(zip_open, path, KV_READ, &settings, &local, &report) == 0)

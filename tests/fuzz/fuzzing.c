@@ -175,3 +175,87 @@ void fuzz_codecs(const char *type, const char *const *choices, size_t count, byt
     json_free(document);
     free(text);
 }
+
+static byte_view (*server_object)(const char *key);
+
+static kv_status run_get(kv_store *store, kv_request *request)
+{
+    (void)store;
+    byte_view object = server_object(request->key);
+    uint64_t offset, size;
+    if (!object.data)
+        return KV_ABSENT;
+    request->object_size = object.size;
+    if (kv_wanted_range(request, &offset, &size) < 0)
+        return KV_FAILED;
+    return buffer_append(&request->body, object.data + offset, size, &request->error);
+}
+
+static kv_capabilities capabilities(const kv_store *store)
+{
+    (void)store;
+    return (kv_capabilities){0};
+}
+
+static kv_identity identity(const kv_store *store)
+{
+    (void)store;
+    return (kv_identity){0};
+}
+
+static void destroy(kv_store *store)
+{
+    free(store);
+}
+
+static kv_store *open_server(const char *url, kv_mode mode, const kv_settings *settings,
+                             error_report *error)
+{
+    static const kv_backend backend = {
+        .capabilities = capabilities, .identity = identity, .run = run_get, .destroy = destroy};
+    (void)mode, (void)settings;
+    kv_store *store = malloc(sizeof *store);
+    require(store);
+    *store = (kv_store){.backend = &backend, .location = text_format(error, "%s", url)};
+    return store;
+}
+
+kv_store *fuzz_open_server(byte_view (*serve)(const char *key))
+{
+    kv_store *store;
+    server_object = serve;
+    require(kv_open(open_server, "fuzz://server/a", KV_READ, &(kv_settings){0}, &store, &report) ==
+            0);
+    return store;
+}
+
+kv_opener fuzz_no_opener(const char *url)
+{
+    (void)url;
+    return NULL;
+}
+
+void fuzz_read_references(kv_store *store)
+{
+    kv_request lists[] = {{KV_LIST_ALL, .key = ""}, {KV_LIST, .key = ""}};
+    json *facts = json_new_object();
+    (void)!kv_describe(store, facts, &report);
+    (void)!kv_run_all(store, lists, COUNT_OF(lists), &report);
+    const kv_listing *keys = &lists[0].listing;
+    kv_request *gets = calloc(keys->count + 1, sizeof *gets);
+    require(gets);
+    for (size_t i = 0; i < keys->count; i++) {
+        require(kv_is_key(keys->entries[i].name));
+        gets[i] = (kv_request){KV_GET, keys->entries[i].name, .limit = 1 << 20};
+    }
+    (void)!kv_run_all(store, gets, keys->count, &report);
+    for (size_t i = 0; i < keys->count; i++) {
+        require(gets[i].status != KV_OK || gets[i].body.size == gets[i].object_size);
+        fuzz_touch(buffer_view(&gets[i].body));
+        kv_request_free(&gets[i]);
+    }
+    free(gets);
+    json_free(facts);
+    kv_request_free(&lists[0]);
+    kv_request_free(&lists[1]);
+}

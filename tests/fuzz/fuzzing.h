@@ -2,6 +2,7 @@
 #ifndef TESTS_FUZZ_FUZZING_H
 #define TESTS_FUZZ_FUZZING_H
 
+#include "storage/kv/backend.h"
 #include "storage/zarr/array.h"
 
 #include <stdlib.h>
@@ -24,6 +25,14 @@ void fuzz_touch(byte_view bytes);
 
 /* Replaces a file in a directory that is removed at exit, and gives that directory. */
 const char *fuzz_put_file(const char *key, byte_view content);
+
+/* A read-only store, whose object for a key is what `serve` gives, or absent if that has no data.
+ */
+kv_store *fuzz_open_server(byte_view (*serve)(const char *key));
+/* For a store of references: knows no URL. */
+kv_opener fuzz_no_opener(const char *url);
+/* Lists such a store, and reads its keys together. */
+void fuzz_read_references(kv_store *store);
 
 /* Encodes a sample chunk, if the array's are small, and checks that it decodes. Then decodes it
  * again as `damage` changes it, in groups of three bytes: a place and a new value. Last it decodes
