@@ -50,6 +50,8 @@ class Row:
     fixture: Fixture | None
     plan: Callable
     cache_mib: int = 256
+    # The connector's, besides the cache.
+    options: str = ""
     indexed: bool = False
     remote: bool = False
     # The one peer that the target is about, where that is not the best.

@@ -1,5 +1,6 @@
 """Rows on MinIO, with 20 ms added to every request."""
 
+import json
 from importlib import import_module
 
 import data
@@ -79,3 +80,38 @@ BLOCKS = Fixture("blocks", lambda peer, path, s: peer.write(path, blocks(s), Lay
 @row("s3_read", 3, ("zarr-python", "TensorStore"), BLOCKS, remote=True, against="zarr-python")
 def read_blocks(peer, path, sizes):
     return Trial(lambda: peer.read(path), lambda: blocks(sizes))
+
+
+def write_references(peer, path, sizes):
+    """The blocks in netCDF's way: four files, each with its share of one variable."""
+    values, bucket = blocks(sizes), import_module("s3fs").S3FileSystem()
+    array = {"shape": values.shape, "chunks": (1, values.shape[1]), "dtype": "<f8", "order": "C"}
+    array |= {"zarr_format": 2, "compressor": None, "filters": None, "fill_value": None}
+    keys = {".zgroup": {"zarr_format": 2}, "data/.zarray": array}
+    keys["data/.zattrs"] = {"_ARRAY_DIMENSIONS": ["time", "x"]}
+    for number, share in enumerate(np.array_split(range(len(values)), 4)):
+        bucket.pipe(url := f"{path}/{number}.nc", values[share].tobytes())
+        size = values[0].nbytes
+        keys |= {f"data/{step}.0": [url, at * size, size] for at, step in enumerate(share)}
+    bucket.pipe(f"{path}/all.json", json.dumps({"version": 1, "refs": keys}).encode())
+
+
+def read_references(peer, path):
+    if isinstance(peer, Hdf5):
+        return peer.read(f"{path}/all.json")
+    options = {"fo": f"{path}/all.json", "remote_protocol": "s3", "asynchronous": True}
+    options |= {"remote_options": {"asynchronous": True}, "skip_instance_cache": True}
+    xarray = import_module("xarray")
+    opened = xarray.open_zarr(
+        "reference://", storage_options=options, chunks=None, consolidated=False
+    )
+    return opened["data"].values
+
+
+REFERENCES = Fixture("references", write_references)
+
+
+@row("s3_references", 3, ("zarr-python",), REFERENCES, remote=True, options="allow=s3://")
+def read_through_references(peer, path, sizes):
+    import_module("xarray")
+    return Trial(lambda: read_references(peer, path), lambda: blocks(sizes))

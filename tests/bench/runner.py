@@ -78,7 +78,7 @@ class Runner:
         if peer == OURS:
             options = f" cache={row.cache_mib}M" * (row.cache_mib != 256)
             options += " chunks=shard" * bool(sizes.shard)
-            variables["HDF5_VOL_CONNECTOR"] = "zarr" + options
+            variables["HDF5_VOL_CONNECTOR"] = f"zarr{options} {row.options}".strip()
         job = {"row": row.name, "peer": peer, "path": path, "sizes": asdict(sizes), "task": task}
         worker = Worker(job, variables)
         stack.callback(worker.stop)
