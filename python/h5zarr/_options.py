@@ -23,7 +23,8 @@ def option_text(options: Mapping[str, object]) -> str:
     """The key=value words, checked by the connector's own parser. None means the default."""
     words = [f"{key}={spell(value)}" for key, value in options.items() if value is not None]
     for word in words:
-        if any(character in word for character in " \t\r\n\0"):
+        is_name = word.startswith("version=") and word.count("=") == 1  # which may have blanks
+        if any(character in word for character in "\t\r\n\0" + " " * (not is_name)):
             raise ValueError(f"bad option {word!r}: it cannot hold white space or NUL")
     text = " ".join(words)
     message = ctypes.create_string_buffer(1024)

@@ -59,8 +59,8 @@ MUST_CHECK int reference_init(reference_store *store, const kv_backend *backend,
 kv_store *reference_adopt(reference_store *store);
 /* Frees what reference_init made, but for the location. */
 void reference_clear(reference_store *store);
-/* Reports that `what` cannot be written, and gives -1. */
-int reference_refuse_writing(const char *what, error_report *error);
+/* Reports that the location holds `what`, which cannot be written, and gives -1. */
+int reference_refuse_writing(const char *location, const char *what, error_report *error);
 
 /* For a format's backend. */
 kv_capabilities reference_capabilities(const kv_store *store);

@@ -41,11 +41,12 @@ void reference_clear(reference_store *store)
     free(store->directory);
 }
 
-int reference_refuse_writing(const char *what, error_report *error)
+int reference_refuse_writing(const char *location, const char *what, error_report *error)
 {
-    return error_set(error, ERROR_READ_ONLY,
-                     "%s is read-only here; h5zarr convert makes a store that can be changed",
-                     what);
+    return error_set(
+        error, ERROR_READ_ONLY,
+        "%s is %s, which is read-only; h5zarr convert makes a store of it that can be changed",
+        location, what);
 }
 
 /* A reference may lead to a server, wherever it lies itself. */

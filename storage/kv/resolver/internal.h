@@ -14,7 +14,8 @@ kv_opener opener_of_path(const char *path, const struct stat *inode);
 
 /* references.c */
 
-/* Two kv_openers, for paths. */
+/* Fails if the opener of what lies at a path is one of the next two, which only read. */
+MUST_CHECK int references_check_writable(kv_opener opener, const char *path, error_report *error);
 kv_store *open_icechunk(const char *path, kv_mode mode, const kv_settings *settings,
                         error_report *error);
 kv_store *open_kerchunk(const char *path, kv_mode mode, const kv_settings *settings,

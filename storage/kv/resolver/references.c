@@ -48,17 +48,21 @@ kv_store *open_icechunk(const char *path, kv_mode mode, const kv_settings *setti
 {
     kv_settings confined = *settings;
     confined.allowed = settings->allowed_references ? settings->allowed_references : "";
-    if (mode == KV_READ)
-        return open_wrapped(directory_open, wrap_listed_icechunk, path, &confined, error);
-    reference_refuse_writing(ICECHUNK_TITLE, error);
-    return NULL;
+    (void)mode;
+    return open_wrapped(directory_open, wrap_listed_icechunk, path, &confined, error);
 }
 
 kv_store *open_kerchunk(const char *path, kv_mode mode, const kv_settings *settings,
                         error_report *error)
 {
-    if (mode == KV_READ)
-        return open_wrapped(reference_open_files, wrap_kerchunk, path, settings, error);
-    reference_refuse_writing(KERCHUNK_TITLE, error);
-    return NULL;
+    (void)mode;
+    return open_wrapped(reference_open_files, wrap_kerchunk, path, settings, error);
+}
+
+int references_check_writable(kv_opener opener, const char *path, error_report *error)
+{
+    if (opener != open_icechunk && opener != open_kerchunk)
+        return 0;
+    return reference_refuse_writing(path, opener == open_icechunk ? ICECHUNK_TITLE : KERCHUNK_TITLE,
+                                    error);
 }

@@ -46,6 +46,8 @@ static int examine_target(resolution *found, bool writes, char **next, error_rep
         name->is_directory = S_ISDIR(inode.st_mode);
         name->is_file = S_ISREG(inode.st_mode);
         name->is_empty = name->is_file && inode.st_size == 0;
+        if (writes && references_check_writable(found->opener, name->target, error) < 0)
+            return -1;
         if (writes && name->is_pointer && !found->opener)
             return error_set(error, ERROR_INVALID,
                              "the pointer file leads to %s, which is a file, and not a Zarr store",
@@ -121,8 +123,7 @@ static int open_found(const resolution *found, kv_mode mode, const kv_settings *
                       kv_store **store, error_report *error)
 {
     kv_opener opener = found->opener;
-    bool refuses_writing = opener == open_icechunk || opener == open_kerchunk;
-    bool is_new = !opener || (!refuses_writing && (mode == KV_CREATE || mode == KV_REPLACE));
+    bool is_new = !opener || mode == KV_CREATE || mode == KV_REPLACE;
     if (check_mode(&found->name, mode, error) < 0 ||
         (mode == KV_REPLACE && check_own_archive(found, error) < 0) ||
         (is_new && container_choose(&found->name, mode, settings, &opener, error) < 0))

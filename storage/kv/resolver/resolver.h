@@ -54,7 +54,8 @@ MUST_CHECK int resolver_open_above(const char *name, bool creating, const kv_set
 MUST_CHECK int resolver_guard_creation(const char *name, error_report *error);
 
 /* Fails for a pointer file that does not carry its own name, such as a copy, or that leads to a
- * file that is no store. resolver_open asks this for every mode but KV_READ. */
+ * file that is no store, and for local references. resolver_open asks this for every mode but
+ * KV_READ. */
 MUST_CHECK int resolver_check_writable(const char *name, error_report *error);
 
 /* Opens the store, lets `empty` delete its keys or refuse, closes it, and removes the pointer file.

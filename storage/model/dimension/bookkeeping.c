@@ -114,15 +114,28 @@ static const json *item_at(const json *list, unsigned position)
     return item;
 }
 
+/* Takes the path of each group down to this one off the front of a name, as far as they match. */
+static const char *without_groups(const model_object *group, const char *name, bool *matches)
+{
+    if (!group || !object_parent(group))
+        return name;
+    name = without_groups(object_parent(group), name, matches);
+    size_t length = strlen(group->primary->name);
+    *matches = *matches && strncmp(name, group->primary->name, length) == 0 && name[length] == '/';
+    return *matches ? name + length + 1 : name;
+}
+
 const char *dimension_stored_name(const model_object *dataset, unsigned axis)
 {
     const json *hint = json_get(object_stored_json(dataset).hints, "dimensions");
     const json *names =
         dimension_is_foreign(dataset) ? dimension_stored_names(dataset) : json_get(hint, "netcdf");
     const char *name = json_text(item_at(names, axis));
-    /* NCZarr gives a dimension's whole path. */
+    /* NCZarr gives a dimension's whole path, and so does kerchunk, but for its first slash. */
     if (name && name[0] == '/')
         name = strrchr(name, '/') + 1;
+    else if (name && strchr(name, '/'))
+        name = without_groups(object_parent(dataset), name, &(bool){true});
     return name && *name ? name : NULL;
 }
 

@@ -4,11 +4,12 @@ import json
 import os
 import shutil
 
+import h5zarr
 import numpy as np
 import pytest
 from harness import run, store_file
 from places import serve_file, web_server
-from references import read
+from references import put_references, read
 from repositories import (
     HEADER_SIZE,
     Array,
@@ -116,6 +117,14 @@ def test_inline_native_and_virtual_chunks_make_one_array(place, version):
         assert file["x"].id.get_num_chunks() == 39
         assert (file["g/s"][()], file["g-"][()], file["g"].attrs["a"]) == (7, 8, 1)
         assert list(file["g"]) == ["s"]
+
+
+def test_the_python_package_takes_a_name_with_blanks(disk):
+    repository = repository_at(disk)
+    repository.commit({"/x": scalar(1)}, tag="the first")
+    repository.commit({"/x": scalar(2)})
+    with h5zarr.File(disk.base / "a", version="the first", threads=2) as file:
+        assert file["x"][()] == 1
 
 
 def test_a_migrated_repository_has_files_of_both_versions(disk):
@@ -275,13 +284,28 @@ def test_writing_is_refused_and_changes_nothing(disk, bucket, s3):
     for place in [disk, bucket]:
         repository_at(place).commit({"/x": scalar(1)})
         files = sorted(disk.base.rglob("*"))
-        with pytest.raises(OSError, match="an Icechunk repository is read-only"):
+        with pytest.raises(OSError, match="an Icechunk repository, which is read-only"):
             store_file(f"{place.base}/a", "r+")
         with pytest.raises(OSError, match="read-only|not a Zarr store"):
             store_file(f"{place.base}/a", "w")
+        source = put_references(disk, {}, "../other.json")
+        assert (
+            run(
+                "h5zarr",
+                "convert",
+                "--force",
+                "--to",
+                "store",
+                source,
+                f"{place.base}/a",
+                check=False,
+            ).returncode
+            == 1
+        )
         assert read(f"{place.base}/a") == 1
         assert sorted(disk.base.rglob("*")) == files
-    assert {request.method for request in s3.requests} == {"GET"}
+    listed = s3.client.list_objects_v2(Bucket=BUCKET, Prefix=bucket.folder)["Contents"]
+    assert len(listed) == len([path for path in files if path.is_file()])
 
 
 DAMAGE = {

@@ -1,6 +1,7 @@
 """Kerchunk's references. The oracle is the file that they were made from, read natively."""
 
 import base64
+import gc
 import json
 import re
 import warnings
@@ -21,8 +22,14 @@ VALUES = np.arange(6000, dtype="<i4").reshape(60, 100)
 
 
 def translate(path, url, **options):
-    with native_file(path) as file, warnings.catch_warnings(action="ignore"):
-        references = SingleHdf5ToZarr(file, str(path), **options).translate()
+    """Kerchunk waits for zarr's thread while it holds h5py's lock, which a collection of garbage in
+    that thread would wait for."""
+    gc.disable()
+    try:
+        with native_file(path) as file, warnings.catch_warnings(action="ignore"):
+            references = SingleHdf5ToZarr(file, str(path), **options).translate()
+    finally:
+        gc.enable()
     for value in references["refs"].values():
         if isinstance(value, list):
             value[0] = url
@@ -68,13 +75,11 @@ def test_references_to_an_hdf5_file_read_as_it_does(place, tmp_path):
 def test_references_to_the_corpus_read_as_its_files_do(corpus, disk):
     count = 0
     for path in sorted((corpus / "netcdf4").glob("*/*")):
-        if path.name == "ref_nc_test_netcdf4_4_0.nc":
-            continue  # kerchunk takes minutes over its 137 variables
         references = translate(path, str(path), inline_threshold=20)
         name = disk.put(f"{path.stem}.json", ujson.dumps(references).encode())
         assert_reads_as(name, path, references, f"allow={corpus}")
         count += len(arrays_in(references))
-    assert count > 15
+    assert count > 150
 
 
 SERIES = """netcdf a {{ dimensions: time = 2; x = 3;
@@ -100,6 +105,19 @@ def test_ncdump_reads_files_that_kerchunk_combined(disk, bucket, tmp_path):
         assert "time = 0, 1, 2, 3 ;" in shown
         assert "t =\n  0, 2, 3,\n  4, 5, 1,\n  2, 2, 3,\n  4, 5, 3 ;" in shown
         assert f"allow={place.base}" in run("ncdump", tmp_path / "all.nc", check=False).stderr
+
+
+GROUPS = """netcdf a { dimensions: x = 2; variables: int x(x); data: x = 1, 2;
+group: g { dimensions: y = 1; variables: int y(y); data: y = 3;
+group: h { variables: int v(y, x); data: v = 4, 5; } } }"""
+
+
+def test_dimensions_in_groups_keep_their_names(disk):
+    make_natively(path := disk.base / "a.nc", GROUPS)
+    name = disk.put("a.json", ujson.dumps(translate(path, str(path))).encode())
+    run("h5zarr", "link", name, disk.base / "link.nc")
+    ours = run("ncdump", "-n", "a", disk.base / "link.nc").stdout
+    assert re.sub(r".*_FillValue.*\n", "", ours) == run("ncdump", path, connector=None).stdout
 
 
 CLASSIC = """netcdf a { dimensions: t = UNLIMITED; x = 3;
@@ -276,7 +294,7 @@ def test_writing_is_refused_and_changes_nothing(disk, bucket):
         name = put_references(place, {})
         content = place.get("a.json")
         for mode in ["r+", "w"]:
-            with pytest.raises(OSError, match="kerchunk references is read-only"):
+            with pytest.raises(OSError, match="kerchunk references, which is read-only"):
                 store_file(name, mode)
         assert place.get("a.json") == content
 

@@ -72,7 +72,7 @@ static int load(icechunk_store *store, kv_store *home, url_opener_finder find_op
                                        .describe = describe};
     const char *id = store->entry.snapshot;
     if (home->is_writable)
-        return reference_refuse_writing(ICECHUNK_TITLE, error);
+        return reference_refuse_writing(kv_location(home), ICECHUNK_TITLE, error);
     store->references.has_escapes = true;
     store->references.owns_home = true;
     return snapshot_read(home, id, &store->snapshot, error) < 0

@@ -149,7 +149,7 @@ static int load(kv_store **home, kv_request *piece, url_opener_finder find_opene
                                        .destroy = destroy,
                                        .describe = describe};
     if ((*home)->is_writable)
-        return reference_refuse_writing(KERCHUNK_TITLE, error);
+        return reference_refuse_writing(kv_location(*home), KERCHUNK_TITLE, error);
     kerchunk_store *store = calloc(1, sizeof *store);
     if (!store)
         return error_no_memory(error);
