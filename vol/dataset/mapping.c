@@ -4,43 +4,52 @@
 #include "vol/core/report.h"
 #include "vol/translate/selection/space.h"
 
+#include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-static json *describe_hyperslab(const hyperslab *slab)
+/* A selection is text, since lists of numbers would take many times as long to load. */
+static bool append_number(byte_buffer *text, char before, hsize_t number, error_report *error)
 {
-    bool is_one_block = true;
-    for (unsigned axis = 0; axis < slab->rank; axis++)
-        is_one_block &= slab->count[axis] == 1;
-    json *made = json_with(json_new_object(), "start", hints_new_lengths(slab->start, slab->rank));
-    if (!is_one_block) {
-        made = json_with(made, "stride", hints_new_lengths(slab->stride, slab->rank));
-        made = json_with(made, "count", hints_new_lengths(slab->count, slab->rank));
-    }
-    return json_with(made, "block", hints_new_lengths(slab->block, slab->rank));
+    char spelt[24];
+    int length = snprintf(spelt, sizeof spelt, number == H5S_UNLIMITED ? "%cU" : "%c%" PRIu64,
+                          before, (uint64_t)number);
+    return buffer_append(text, spelt, (size_t)length, error) == 0;
 }
 
-static json *describe_blocks(hid_t space, hyperslab *slab)
+/* It begins with its separator. */
+static bool append_hyperslab(byte_buffer *text, const hyperslab *slab, error_report *error)
+{
+    for (unsigned axis = 0; axis < slab->rank; axis++)
+        if (!append_number(text, axis ? ',' : ' ', slab->start[axis], error) ||
+            !append_number(text, '+', slab->block[axis], error) ||
+            (slab->count[axis] != 1 && (!append_number(text, '*', slab->count[axis], error) ||
+                                        !append_number(text, '/', slab->stride[axis], error))))
+            return false;
+    return true;
+}
+
+static bool append_blocks(byte_buffer *text, hid_t space, hyperslab *slab, error_report *error)
 {
     unsigned rank = slab->rank;
     hssize_t count = H5Sget_select_hyper_nblocks(space);
     hsize_t *corners = count < 0 ? NULL : calloc((size_t)count + 1, sizeof *corners * 2 * rank);
-    bool is_listed =
+    bool is_whole =
         corners && H5Sget_select_hyper_blocklist(space, 0, (hsize_t)count, corners) >= 0;
-    json *blocks = is_listed ? json_new_array() : NULL;
-    for (hssize_t i = 0; blocks && i < count; i++) {
+    for (hssize_t i = 0; is_whole && i < count; i++) {
         const hsize_t *first = corners + 2 * i * rank, *last = first + rank;
         for (unsigned axis = 0; axis < rank; axis++) {
             slab->start[axis] = first[axis];
             slab->count[axis] = 1;
             slab->block[axis] = last[axis] - first[axis] + 1;
         }
-        blocks = json_with_item(blocks, describe_hyperslab(slab));
+        is_whole = append_hyperslab(text, slab, error);
     }
     free(corners);
-    return blocks;
+    return is_whole;
 }
 
 /* Like json_with, which it leaves out for all of the space. */
@@ -50,12 +59,21 @@ static json *with_selection(json *mapping, const char *key, hid_t space)
     if (type == H5S_SEL_ALL)
         return mapping;
     if (type != H5S_SEL_HYPERSLABS)
-        return json_with(mapping, key, type == H5S_SEL_NONE ? json_new_array() : NULL);
-    hyperslab slab = {.rank = (unsigned)H5Sget_simple_extent_ndims(space)};
-    if (H5Sis_regular_hyperslab(space) <= 0 ||
-        H5Sget_regular_hyperslab(space, slab.start, slab.stride, slab.count, slab.block) < 0)
-        return json_with(mapping, key, describe_blocks(space, &slab));
-    return json_with(mapping, key, json_with_item(json_new_array(), describe_hyperslab(&slab)));
+        return json_with(mapping, key, type == H5S_SEL_NONE ? json_new_text("") : NULL);
+    hyperslab slab;
+    byte_buffer text = {0};
+    error_report unused;
+    slab.rank = (unsigned)H5Sget_simple_extent_ndims(space);
+    bool is_regular =
+        H5Sis_regular_hyperslab(space) > 0 &&
+        H5Sget_regular_hyperslab(space, slab.start, slab.stride, slab.count, slab.block) >= 0;
+    bool is_spelt = is_regular ? append_hyperslab(&text, &slab, &unused)
+                               : append_blocks(&text, space, &slab, &unused);
+    mapping = json_with(
+        mapping, key,
+        is_spelt && text.size ? json_new_bytes((byte_view){text.data + 1, text.size - 1}) : NULL);
+    buffer_free(&text);
+    return mapping;
 }
 
 static json *describe_name(hid_t list, size_t index,
@@ -151,30 +169,54 @@ static bool check_axis(hyperslab *slab, unsigned axis)
            !__builtin_add_overflow(span, slab->start[axis], &span) && span <= INT64_MAX;
 }
 
-bool hyperslab_read(const json *described, hyperslab *slab)
+const char *mapping_selection(const json *mapping, const char *key)
 {
-    const json *start = json_get(described, "start"), *count = json_get(described, "count");
-    unsigned rank = slab->rank = (unsigned)MIN(json_count(start), MAX_RANK);
-    slab->unlimited_axis = LIMITED;
-    for (unsigned axis = 0; axis < rank; axis++)
-        slab->stride[axis] = slab->count[axis] = 1;
-    bool is_valid =
-        rank > 0 && hints_read_lengths(start, rank, slab->start) &&
-        hints_read_lengths(json_get(described, "block"), rank, slab->block) &&
-        (!count || (hints_read_lengths(count, rank, slab->count) &&
-                    hints_read_lengths(json_get(described, "stride"), rank, slab->stride)));
+    const json *text = json_get(mapping, key);
+    return text && !json_text(text) ? "no text" : json_text(text);
+}
+
+/* `before` is 0 where nothing precedes it. */
+static bool read_number(const char **text, char before, hsize_t *number)
+{
+    if (before && **text != before)
+        return false;
+    const char *first = *text += before != 0;
+    if (*first == 'U') {
+        ++*text;
+        *number = H5S_UNLIMITED;
+        return true;
+    }
+    for (*number = 0; **text >= '0' && **text <= '9' && *number <= INT64_MAX / 10; ++*text)
+        *number = *number * 10 + (hsize_t)(**text - '0');
+    return *text > first;
+}
+
+bool hyperslab_read(const char **text, hyperslab *slab)
+{
     hsize_t elements = 1;
-    for (unsigned axis = 0; is_valid && axis < rank; axis++)
-        is_valid =
-            check_axis(slab, axis) &&
-            ((int)axis == slab->unlimited_axis ||
-             !__builtin_mul_overflow(elements, slab->count[axis] * slab->block[axis], &elements));
-    return is_valid;
+    slab->unlimited_axis = LIMITED;
+    for (slab->rank = 0; slab->rank == 0 || **text == ',';) {
+        unsigned axis = slab->rank++;
+        if (axis == MAX_RANK || !read_number(text, axis ? ',' : 0, &slab->start[axis]) ||
+            !read_number(text, '+', &slab->block[axis]))
+            return false;
+        slab->stride[axis] = slab->count[axis] = 1;
+        if ((**text == '*' && (!read_number(text, '*', &slab->count[axis]) ||
+                               !read_number(text, '/', &slab->stride[axis]))) ||
+            !check_axis(slab, axis) ||
+            ((int)axis != slab->unlimited_axis &&
+             __builtin_mul_overflow(elements, slab->count[axis] * slab->block[axis], &elements)))
+            return false;
+    }
+    if (**text != ' ')
+        return !**text;
+    return *++*text && slab->unlimited_axis == LIMITED;
 }
 
 bool mapping_read_unlimited(const json *mapping, const char *key, hyperslab *slab)
 {
-    return hyperslab_read(json_first(json_get(mapping, key)), slab) &&
+    const char *text = mapping_selection(mapping, key);
+    return text && strchr(text, 'U') && hyperslab_read(&text, slab) &&
            slab->unlimited_axis != LIMITED;
 }
 
@@ -189,16 +231,14 @@ herr_t hyperslab_select(hid_t space, H5S_seloper_t operation, const hyperslab *s
                                slab->block);
 }
 
-int mapping_select(hid_t space, const json *slabs, error_report *error)
+int mapping_select(hid_t space, const char *slabs, error_report *error)
 {
     int rank = H5Sget_simple_extent_ndims(space);
     herr_t status = H5Sselect_none(space);
     H5S_seloper_t operation = H5S_SELECT_SET;
-    if (json_kind_of(slabs) != JSON_ARRAY)
-        return error_set(error, ERROR_CORRUPT, MAPPING_IS_DAMAGED);
-    for (const json *item = json_first(slabs); item && status >= 0; item = json_next(item)) {
+    while (*slabs && status >= 0) {
         hyperslab slab;
-        if (!hyperslab_read(item, &slab))
+        if (!hyperslab_read(&slabs, &slab))
             return error_set(error, ERROR_CORRUPT, MAPPING_IS_DAMAGED);
         if ((int)slab.rank != rank)
             return error_set(error, ERROR_INVALID, "a mapping has %u axes, and the dataset %d",
@@ -225,8 +265,8 @@ static int add_mapping(const json *mapping, const model_space *space, hid_t list
                        error_report *error)
 {
     const json *shape = json_get(mapping, "shape");
-    const json *virtual_slabs = json_get(mapping, "virtual");
-    const json *source_slabs = json_get(mapping, "source");
+    const char *virtual_slabs = mapping_selection(mapping, "virtual");
+    const char *source_slabs = mapping_selection(mapping, "source");
     unsigned rank = (unsigned)MIN(json_count(shape), MAX_RANK);
     hsize_t extent[MAX_RANK];
     hid_t virtual = 0, source = 0;

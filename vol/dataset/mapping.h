@@ -34,13 +34,15 @@ MUST_CHECK int raw_files_to_hdf5(const json *files, raw_file_finder find, void *
 
 /* An entry's "file" or "path", from malloc. */
 MUST_CHECK char *mapping_name(const json *entry, const char *key, error_report *error);
-/* A selection is a list of hyperslabs, or NULL for all of a space. False for a damaged one. */
-bool hyperslab_read(const json *described, hyperslab *slab);
-/* The hyperslab of a mapping's "virtual" or "source" selection, if that is unlimited. */
+/* The text of a mapping's "virtual" or "source" selection, or NULL for all of a space. */
+const char *mapping_selection(const json *mapping, const char *key);
+/* Moves past the next hyperslab of such a text. False for a damaged one. */
+bool hyperslab_read(const char **text, hyperslab *slab);
+/* The hyperslab of such a selection, if that is unlimited. */
 bool mapping_read_unlimited(const json *mapping, const char *key, hyperslab *slab);
 /* On a limited axis, one past its last position. */
 hsize_t hyperslab_end(const hyperslab *slab, unsigned axis);
 herr_t hyperslab_select(hid_t space, H5S_seloper_t operation, const hyperslab *slab);
-MUST_CHECK int mapping_select(hid_t space, const json *slabs, error_report *error);
+MUST_CHECK int mapping_select(hid_t space, const char *slabs, error_report *error);
 
 #endif

@@ -44,7 +44,7 @@ int sources_get_space(vol_handle *dataset, model_space *space, error_report *err
     return take_space(status < 0 ? status : query.args.get_space.space_id, space, error);
 }
 
-static int find_bounds(const json *slabs, unsigned rank, hsize_t *bounds, error_report *error)
+static int find_bounds(const char *slabs, unsigned rank, hsize_t *bounds, error_report *error)
 {
     hsize_t *first = bounds, *end = bounds + rank;
     for (unsigned axis = 0; axis < rank; axis++) {
@@ -52,12 +52,11 @@ static int find_bounds(const json *slabs, unsigned rank, hsize_t *bounds, error_
         end[axis] = slabs ? 0 : H5S_UNLIMITED;
     }
     end[rank] = H5S_UNLIMITED;
-    if (slabs && json_kind_of(slabs) != JSON_ARRAY)
-        return error_set(error, ERROR_CORRUPT, MAPPING_IS_DAMAGED);
-    JSON_EACH (item, slabs) {
+    for (const char *rest = slabs; rest && *rest;) {
         hyperslab slab;
-        if (!hyperslab_read(item, &slab) || slab.rank != rank ||
-            (slab.unlimited_axis != LIMITED && json_count(slabs) > 1))
+        bool is_first = rest == slabs;
+        if (!hyperslab_read(&rest, &slab) || slab.rank != rank ||
+            (slab.unlimited_axis != LIMITED && !is_first))
             return error_set(error, ERROR_CORRUPT, MAPPING_IS_DAMAGED);
         for (unsigned axis = 0; axis < rank; axis++) {
             first[axis] = MIN(first[axis], slab.start[axis]);
@@ -80,7 +79,8 @@ static int index_mappings(dataset_sources *sources, error_report *error)
         return error_no_memory(error);
     for (size_t i = 0; i < sources->count; i++, mapping = json_next(mapping)) {
         sources->mappings[i] = mapping;
-        if (find_bounds(json_get(mapping, "virtual"), rank, sources_bounds(sources, i), error) < 0)
+        if (find_bounds(mapping_selection(mapping, "virtual"), rank, sources_bounds(sources, i),
+                        error) < 0)
             return -1;
     }
     return 0;

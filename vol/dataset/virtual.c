@@ -41,12 +41,13 @@ static int check_rank(const hyperslab *slab, unsigned rank, error_report *error)
 }
 
 /* A limited selection. One hyperslab may reach past the extent, and a union may not. */
-static int select_listed(const json *slabs, const model_space *space, pattern *selected,
+static int select_listed(const char *slabs, const model_space *space, pattern *selected,
                          error_report *error)
 {
     hyperslab slab;
     hid_t id = 0;
-    if (json_count(slabs) == 1 && hyperslab_read(json_first(slabs), &slab)) {
+    const char *rest = slabs;
+    if (slabs && hyperslab_read(&rest, &slab) && !*rest) {
         if (check_rank(&slab, space->rank, error) < 0)
             return -1;
         pattern_of_hyperslab(&slab, 0, space->extent, selected);
@@ -72,7 +73,7 @@ int virtual_select(const dataset_sources *sources, const virtual_part *part, pat
 {
     const model_space *space = &sources->space;
     if (!part->has_slab)
-        return select_listed(json_get(part->mapping, "virtual"), space, virtual, error);
+        return select_listed(mapping_selection(part->mapping, "virtual"), space, virtual, error);
     pattern_of_hyperslab(&part->slab, slices_in_space(&part->slab, space), space->extent, virtual);
     return 0;
 }
@@ -89,7 +90,8 @@ int virtual_select_source(const dataset_sources *sources, const virtual_part *pa
             MIN(slices_in_space(&part->slab, &sources->space), slices_in_space(&from, space));
         pattern_of_hyperslab(&part->slab, slices, sources->space.extent, virtual);
         pattern_of_hyperslab(&from, slices, space->extent, source);
-    } else if (select_listed(json_get(part->mapping, "source"), space, source, error) < 0) {
+    } else if (select_listed(mapping_selection(part->mapping, "source"), space, source, error) <
+               0) {
         return -1;
     }
     if (source->held.plain.element_count == virtual->held.plain.element_count)

@@ -289,13 +289,10 @@ def test_a_copy_has_the_same_sources(local_store, tmp_path):
     "damage",
     [
         {"file": 3},
-        {"virtual": [{"start": [0], "block": [4]}]},
-        {"virtual": [{"start": [0, 0], "block": [0, 4]}]},
-        {"virtual": [{"start": [0, 2**63], "block": [1, 2**63]}]},
-        {"virtual": [{"start": [0, 0], "block": [None, 4]}]},
-        {"virtual": "all"},
-        {"source": [{"start": [0], "block": [None]}]},
-        {"source": [{"start": [0], "stride": [0], "count": [4], "block": [1]}]},
+        {"virtual": ["0+1,0+4"]},
+        *({"virtual": text} for text in ["0+4", "0+0,0+4", "0+U,0+4", "0+1,0+4 ", "0+1,0+4x"]),
+        *({"virtual": f"0+1,{axes}"} for axes in [f"{2**63}+4", f"0+{10**30}", "0+1," * 40]),
+        *({"source": text} for text in ["0+U", "0+1*4/0", "0+2*2/1", "0+1*4", "0+2 2+U"]),
     ],
 )
 def test_a_damaged_mapping_is_an_error(tmp_path, damage):
@@ -304,7 +301,10 @@ def test_a_damaged_mapping_is_an_error(tmp_path, damage):
     table = json.loads((store / "_hdf5/zarr.json").read_text())
     table["attributes"]["links"]["v"]["hdf5"]["configuration"]["properties"]["sources"][0] |= damage
     (store / "_hdf5/zarr.json").write_text(json.dumps(table))
-    with store_file(store) as file, pytest.raises(Exception, match=r"damaged|another size"):
+    with (
+        store_file(store) as file,
+        pytest.raises(Exception, match=r"damaged|another size|extent|selection"),
+    ):
         h5d.open(file.id, b"v").read(h5s.ALL, h5s.ALL, np.zeros((4, 4), "i4"))
 
 
