@@ -121,6 +121,33 @@ static void read_hashed_again(http_store *store, kv_request *request)
     cloud_get(store, again, 0);
 }
 
+static void on_listed(kv_request *list)
+{
+    kv_request *request = list->next;
+    kv_store *store = list->context;
+    kv_status status = request->condition == KV_IF_VERSION ? KV_CONFLICT : KV_ABSENT;
+    /* The names are what follows the key, and are sorted. */
+    if (list->status != KV_OK || (list->listing.count > 0 && !*list->listing.entries->name))
+        status = KV_FAILED;
+    kv_request_free(list);
+    free(list);
+    kv_finish(store, request, status);
+}
+
+/* S3 also forbids a missing key to one who may list only part of the bucket. A writer cannot do
+ * without knowing, and can list. The request keeps its error unless the key is not there. */
+static void look_in_listing(kv_store *store, kv_request *request)
+{
+    kv_request *list = malloc(sizeof *list);
+    if (!list) {
+        kv_finish(store, request, error_no_memory(&request->error));
+        return;
+    }
+    *list = (kv_request){KV_LIST,           request->key,    .context = store,
+                         .done = on_listed, .is_step = true, .next = request};
+    store->backend->start(store, list); /* not kv_start, which wants a whole prefix */
+}
+
 static void on_reply(http_call *call);
 
 static http_call next_call(const http_call *last)
@@ -174,6 +201,8 @@ static void on_reply(http_call *call)
         buffer_free(&request->body); /* its caller has no reason to */
     if (status == KV_OK && has_hashed_condition(request))
         read_hashed_again(call->store, request);
+    else if (call->refusal == REFUSED_FORBIDDEN && call->store->base.is_writable && *request->key)
+        look_in_listing(&call->store->base, request);
     else
         kv_finish(&call->store->base, request, status);
 }

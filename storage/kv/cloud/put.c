@@ -203,11 +203,6 @@ static void send_object(put_job *job, unsigned delay)
     call_send(&call, provider->add_condition(&call, request));
 }
 
-static bool lacks_condition(const http_store *store, const kv_request *request)
-{
-    return ((const cloud_store *)store)->support[request->condition] == SUPPORT_IGNORED;
-}
-
 void cloud_put(http_store *store, kv_request *request)
 {
     put_job *job = malloc(sizeof *job);
@@ -219,7 +214,7 @@ void cloud_put(http_store *store, kv_request *request)
         .store = store,
         .request = request,
         .plain = {KV_PUT, request->key, .parts = request->parts, .part_count = request->part_count},
-        .drops_condition = lacks_condition(store, request)};
+        .drops_condition = ((cloud_store *)store)->support[request->condition] == SUPPORT_IGNORED};
     /* This writer is then the only one, and can look for itself. A step has looked already. */
     if (job->drops_condition && !request->is_step)
         look(job, send_without_condition);
@@ -230,6 +225,13 @@ void cloud_put(http_store *store, kv_request *request)
 static void on_delete(http_call *call)
 {
     kv_request *request = call->context;
+    /* No caller counts on a delete's condition, which many servers ignore. */
+    if (call->refusal == REFUSED_UNSUPPORTED && call->headers) {
+        call_send(&(http_call){call->store, "DELETE", request->key, .done = on_delete,
+                               .context = request},
+                  0);
+        return;
+    }
     kv_status status = !call->failed || call->refusal == REFUSED_ABSENT ? KV_OK : KV_FAILED;
     if (request->condition == KV_IF_VERSION &&
         (call->refusal == REFUSED_CONDITION || call->refusal == REFUSED_COLLISION))
@@ -243,6 +245,5 @@ static void on_delete(http_call *call)
 void cloud_delete(http_store *store, kv_request *request)
 {
     http_call call = {store, "DELETE", request->key, .done = on_delete, .context = request};
-    call_send(&call,
-              lacks_condition(store, request) ? 0 : store->provider->add_condition(&call, request));
+    call_send(&call, store->provider->add_condition(&call, request));
 }

@@ -129,6 +129,19 @@ def test_a_password_and_a_query_go_to_their_own_host_alone(site):
     assert not any("authorization" in request.headers for request in other.requests)
 
 
+def test_a_password_comes_along_when_a_redirect_leads_back(site):
+    def redirect(request):
+        if request.target.startswith("/old"):
+            return Reply(
+                301, headers={"location": f"{server.url}/%C3%A9 b.zarr{request.target[4:]}"}
+            )
+        return site(request) if "authorization" in request.headers else Reply(401)
+
+    server = MockServer(redirect)
+    with server:
+        assert_reads(f"http://me:hush@127.0.0.1:{server.port}/old")
+
+
 @pytest.mark.parametrize("status", [403, 404])
 @pytest.mark.parametrize("mode", ["r", "w"])
 def test_a_password_and_a_query_stay_out_of_errors_and_the_log(status, mode):

@@ -48,7 +48,14 @@ def weaken_etags(request, forward):
     return reply
 
 
+def forbid_missing(request, forward):
+    reply = forward(request)
+    is_missing = request.method == "GET" and reply.status == 404
+    return refuse(403, "AccessDenied")(request, forward) if is_missing else reply
+
+
 WITH_CONDITIONS = {
+    "forbids missing": forbid_missing,
     "ceph": refusing(has_quotes, 412, "PreconditionFailed"),
     "object lock": refusing(lacks_checksum, 400, "InvalidRequest"),
     "weak etags": weaken_etags,
@@ -86,7 +93,7 @@ def test_one_writer_works(s3, s3_store, dialect):
         file.move("a", "b")
     with pytest.raises(FileExistsError):
         h5py.File(s3_store, "x")
-    assert len(s3.requests) < 120
+    assert len(s3.requests) < 150
     s3.reset()
     expected = np.vstack([VALUES, np.zeros(1024)])
     expected[1:, 5] = -5
@@ -112,6 +119,20 @@ def test_a_rivals_change_is_kept_while_the_form_of_etags_is_learnt(s3, url, dial
     assert all(map(has_version, (r for r in s3.requests if re.match("PUT .*/a/c/", r.line))))
     s3.reset()
     assert zarr.open_array(f"{url}/a")[1, [5, 9]].tolist() == [-5, -9]
+
+
+@pytest.mark.parametrize("dialect", ["ceph", "backblaze"])
+def test_a_shard_is_emptied(s3, s3_store, dialect):
+    array = zarr.create_group(s3_store).create_array(
+        "a", shape=(4, 1024), dtype="i8", chunks=(1, 1024), shards=(4, 1024)
+    )
+    array[3] = 1
+    s3.inject(DIALECTS[dialect], times=None)
+    with store_file(s3_store, "r+") as file:
+        file["a"].resize(2, axis=0)
+        file["a"].resize(4, axis=0)
+    s3.reset()
+    assert not zarr.open_array(f"{s3_store}/a")[:].any()
 
 
 HOLD = """
@@ -219,12 +240,7 @@ def keyless(s3, monkeypatch):
     s3.client.put_bucket_policy(Bucket=BUCKET, Policy=policy)
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
-
-    def as_amazon(request, forward):
-        reply = forward(request)
-        return refuse(403, "AccessDenied")(request, forward) if reply.status == 404 else reply
-
-    s3.inject(as_amazon, "^GET", None)
+    s3.inject(forbid_missing, times=None)
 
 
 @pytest.mark.parametrize("scheme", ["s3", "http"])

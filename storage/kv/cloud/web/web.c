@@ -143,6 +143,8 @@ static http_outcome classify_refusal(const web_store *store, http_call *call)
         call->refusal = REFUSED_ABSENT;
     if (call->status == 401 || call->status == 403)
         error_advise(&call->error, login_advice(&store->login, call));
+    else if (!is_transient)
+        error_advise(&call->error, "check the URL");
     /* This says nothing of one key. Trying others with a wrong password could lock the account. */
     if (call->status == 401)
         call->error.system_code = EPERM;
