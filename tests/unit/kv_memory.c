@@ -20,7 +20,7 @@ static memory_backend *backend_of(const kv_store *store)
 
 static int publish(kv_store *store, const char *key, error_report *error)
 {
-    kv_request get = {KV_GET, key};
+    kv_request get = {KV_GET, .key = key};
     int status = kv_run_all(store, &get, 1, error);
     byte_view content = buffer_view(&get.body);
     kv_request put = {KV_PUT, key, .parts = &content, .part_count = 1};
@@ -33,7 +33,7 @@ static int publish(kv_store *store, const char *key, error_report *error)
 static int memory_flush(kv_store *store, error_report *error)
 {
     const memory_backend *backend = backend_of(store);
-    kv_request list = {KV_LIST_ALL, ""};
+    kv_request list = {KV_LIST_ALL, .key = ""};
     if (!backend->published)
         return 0;
     if (backend->failing == MEMORY_FLUSH)
@@ -78,7 +78,7 @@ int kv_open_memory(kv_store **store, error_report *error)
         free(backend);
         return -1;
     }
-    *backend = (memory_backend){*(*store)->backend, (*store)->backend};
+    *backend = (memory_backend){.own = *(*store)->backend, .draft = (*store)->backend};
     backend->own.capabilities = memory_capabilities;
     backend->own.flush = memory_flush;
     backend->own.close = memory_close;
