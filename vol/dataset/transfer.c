@@ -136,6 +136,21 @@ static int run_in_parallel(const transfer_batch *batch, gather_transfer *transfe
     return model_parallel_transfer(&call, status, error);
 }
 
+static int read_or_salvage(const transfer_batch *batch, const transfer_parts *parts,
+                           gather_transfer *transfers, size_t count, error_report *error)
+{
+    if (gather_read(transfers, count, error) == 0)
+        return 0;
+    if (error->kind != ERROR_CORRUPT || !transfer_may_salvage(batch->transfer_list))
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        transfers[i].failed = false;
+    for (size_t i = 0; i < count; i++)
+        if (transfer_salvage(parts[i].dataset, batch->transfer_list, &transfers[i], error) < 0)
+            return -1;
+    return 0;
+}
+
 static int run(const transfer_batch *batch, transfer_parts *parts, gather_transfer *transfers,
                error_report *error)
 {
@@ -144,7 +159,8 @@ static int run(const transfer_batch *batch, transfer_parts *parts, gather_transf
     if (model_file_is_parallel(handle_at(batch, 0)->file->model))
         status = run_in_parallel(batch, transfers, count, status, error);
     else if (status == 0)
-        status = (batch->writing ? gather_write : gather_read)(transfers, count, error);
+        status = batch->writing ? gather_write(transfers, count, error)
+                                : read_or_salvage(batch, parts, transfers, count, error);
     for (size_t i = 0; i < count; i++) {
         if (transfers[i].failed)
             transfer_name_in_error(parts[i].dataset, batch->writing, error);

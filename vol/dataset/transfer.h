@@ -19,6 +19,11 @@ typedef struct transfer_batch {
 
 /* For one or more datasets, all in stores. */
 MUST_CHECK int transfer_run(const transfer_batch *batch, error_report *error);
+/* Whether the transfer list turns checksums off, or has a filter callback. */
+bool transfer_may_salvage(hid_t list);
+/* Reads past damage, as far as such a list allows. */
+MUST_CHECK int transfer_salvage(const vol_handle *dataset, hid_t list, gather_transfer *transfer,
+                                error_report *error);
 /* H5zarr_read_indexed, whose arguments have not been checked. */
 MUST_CHECK int transfer_read_indexed(const vol_handle *dataset,
                                      const read_indexed_arguments *arguments, error_report *error);

@@ -204,12 +204,14 @@ int file_create_store(const open_request *request, const model_properties *prope
         model_file_create(request->name, request->flags & H5F_ACC_TRUNC, &options, properties,
                           &model, error) < 0)
         return -1;
-    if (options.user_block > model_file_user_block(model) &&
-        model_file_keep_user_block(model, (byte_view){.size = options.user_block}, error) < 0) {
-        (void)model_file_release(model, ERROR_IGNORED);
+    if (start(model, request, handle, error) < 0)
         return -1;
-    }
-    return start(model, request, handle, error);
+    if (options.user_block <= model_file_user_block(model) ||
+        model_file_keep_user_block(model, (byte_view){.size = options.user_block}, error) == 0)
+        return 0;
+    handle_free(*handle);
+    *handle = NULL;
+    return -1;
 }
 
 int file_open_store(const open_request *request, vol_handle **handle, error_report *error)
