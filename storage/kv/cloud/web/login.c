@@ -232,7 +232,7 @@ const char *login_advice(const web_login *login, const http_call *call)
 {
     const host_secret *secret = find_secret(login, call);
     if (!secret)
-        return "if it needs a login, give that host a password in ~/.netrc, or a token "
+        return "if it needs a login, give that host a password in ~/.netrc, or for https a token "
                "in " TOKENS_VARIABLE;
     return secret->token ? "check that host's token in " TOKENS_VARIABLE
                          : "check that host's password in ~/.netrc";
