@@ -14,7 +14,7 @@ const char CONVERT_HELP[] =
     "       h5zarr convert [OPTION...] SOURCE... DESTINATION --append-dim NAME\n"
     "\n"
     "Copies an HDF5 or netCDF file to a store, a store to such a file, or a store to a store.\n"
-    "A SOURCE may be a path, or an s3:// or http(s):// URL.\n"
+    "A SOURCE may be a path, or an s3://, az://, gs:// or http(s):// URL.\n"
     "DESTINATION is a native file if it is named like one, as .h5, .nc or .nwb, and else a store.\n"
     "A store is one file when it ends in .zip or .ozx, or as above with --to store, and a\n"
     "directory otherwise. It appears only once it is complete.\n"
