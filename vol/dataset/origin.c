@@ -1,5 +1,6 @@
 #include "vol/dataset/origin.h"
 
+#include "common/encoding.h"
 #include "storage/kv/allow.h"
 #include "storage/kv/local_path.h"
 #include "storage/kv/resolver/resolver.h"
@@ -23,7 +24,7 @@ static char *locate_native(void *file, const file_origin *origin)
     H5VL_native_file_optional_args_t query = {.get_vfd_handle = {origin->access_list, &descriptor}};
     H5VL_optional_args_t operation = {H5VL_NATIVE_FILE_GET_VFD_HANDLE, &query};
     if (H5Pget_driver(origin->access_list) != H5FD_SEC2 ||
-        native_vol->file_cls.optional(file, &operation, H5P_DEFAULT, NULL) < 0)
+        native_vol->file_cls.optional(file, &operation, H5P_DEFAULT, NULL) < 0 || !descriptor)
         return realpath(origin->name, NULL);
     snprintf(link, sizeof link, "/proc/self/fd/%d", *(int *)descriptor);
     char *location = realpath(link, NULL);
@@ -34,7 +35,7 @@ static int describe_native(const vol_handle *handle, file_origin *origin, error_
 {
     char name[PATH_MAX] = "";
     size_t length;
-    void *file, *options = NULL;
+    void *file = NULL, *options = NULL;
     H5VL_loc_params_t itself = handle_location(handle);
     H5VL_object_get_args_t of_object = {H5VL_OBJECT_GET_FILE, .args.get_file = {&file}};
     H5VL_file_get_args_t queries[] = {
@@ -234,10 +235,18 @@ static int try_file(file_search *search, const char *name, error_report *error)
     return -1;
 }
 
+/* A bucket takes "." and ".." for parts of a key, so they are resolved here. */
 static bool visit_place(void *context, const char *name)
 {
     file_search *search = context;
-    search->status = name ? try_file(search, name, search->error) : error_no_memory(search->error);
+    bool is_in_bucket = name && resolver_is_url(name) && ascii_ncasecmp(name, "http", 4) != 0;
+    char *tidy = is_in_bucket ? allow_tidy(name, false, search->error) : NULL;
+    if (!name)
+        search->status = error_no_memory(search->error);
+    else
+        search->status =
+            is_in_bucket && !tidy ? -1 : try_file(search, tidy ? tidy : name, search->error);
+    free(tidy);
     return search->status < 0 || search->found >= 0;
 }
 

@@ -73,7 +73,7 @@ static int index_mappings(dataset_sources *sources, error_report *error)
     unsigned rank = sources->space.rank;
     const json *mapping = sources->is_external ? NULL : json_first(sources->list);
     sources->count = sources->is_external ? 1 : json_count(sources->list);
-    sources->mappings = (const json **)calloc(sources->count + 1, sizeof *sources->mappings);
+    sources->mappings = (const json **)calloc(sources->count + 1, sizeof(json *));
     sources->bounds = calloc(sources->count + 1, (2 * rank + 1) * sizeof(hsize_t));
     if (!sources->mappings || !sources->bounds)
         return error_no_memory(error);
@@ -192,13 +192,14 @@ static int begin(vol_handle *dataset, const dataset_sources *user, error_report 
         sources->gap = user->gap;
     }
     status = 0;
-    dataset->is_ordinary = is_native && sources_are_left_to_hdf5(sources) &&
-                           (sources->is_external || sources->origin.is_parallel);
 done:
+    /* HDF5 also keeps what cannot be understood here. */
+    dataset->is_ordinary = !user && sources_are_left_to_hdf5(sources) &&
+                           (status < 0 || sources->is_external || sources->origin.is_parallel);
     if (status < 0 || dataset->is_ordinary)
         sources_release(dataset);
     id_close(list);
-    return status;
+    return dataset->is_ordinary ? 0 : status;
 }
 
 static bool is_stale(const dataset_sources *sources)

@@ -1,5 +1,6 @@
 """The commands, on virtual datasets and external storage."""
 
+import json
 import shutil
 
 import h5py
@@ -102,3 +103,12 @@ def test_a_store_becomes_a_native_file_and_is_described(master, tmp_path):
         np.testing.assert_array_equal(file["g/raw"], ROWS)
     report = h5zarr("check", master).stdout
     assert "/g/raw has its elements in other" in report and "0 damaged" in report
+    nodes = {
+        node["path"]: node for node in json.loads(h5zarr("info", "--json", master).stdout)["nodes"]
+    }
+    found = [(nodes[path]["kind"], nodes[path]["files"]) for path in ("/numbered", "/g/raw")]
+    assert found == [("virtual", ["parts/%b.h5"]), ("external", ["raw"])]
+    assert (
+        "fixed  int32  (dim_1=1, dim_4=4)  virtual\n    in parts/2.h5"
+        in h5zarr("info", master).stdout
+    )

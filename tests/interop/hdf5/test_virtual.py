@@ -319,7 +319,7 @@ def test_a_remote_store_leads_only_to_its_own_folder(s3, s3_store, tmp_path):
         stack(file, "linked", ["."], "link")
     s3.reset()
     with store_file(s3_store) as file:
-        for row, message in enumerate(["allow=", "allow=", r"\.\.", "no Zarr store", r"\.\."]):
+        for row, message in enumerate(["allow=", "allow=", "allow=", "no Zarr store", r"\.\."]):
             with pytest.raises(OSError, match=message):
                 file["v"][row]
         with pytest.raises(OSError, match="allow="):

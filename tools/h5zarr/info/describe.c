@@ -1,7 +1,9 @@
 /* A store's facts, from its metadata. */
+#include "core/link_table.h"
 #include "core/progress.h"
 #include "info/info.h"
 #include "storage/kv/resolver/resolver.h"
+#include "storage/model/format/hints.h"
 #include "storage/zarr/array.h"
 
 #include <math.h>
@@ -160,6 +162,44 @@ static int describe_node(const zarr_node *node, json *facts, error_report *error
     return status;
 }
 
+/* Its codecs mean nothing, since it has no chunks. */
+static int replace_chunks_by_sources(const json *properties, json *facts, error_report *error)
+{
+    json *files = json_new_array(), *seen = json_new_object();
+    hints_remove(facts, "codecs");
+    hints_remove(facts, "error");
+    int status = json_set(facts, "files", files, error);
+    if (status == 0)
+        status = seen ? json_set(facts, "kind", json_copy(json_get(properties, "layout")), error)
+                      : error_no_memory(error);
+    JSON_EACH (source, json_get(properties, "sources")) {
+        const char *file = json_text(json_get(source, "file"));
+        if (status == 0 && file && !json_get(seen, file) &&
+            (json_set(seen, file, json_new_null(), error) < 0 ||
+             json_append(files, json_new_text(file), error) < 0))
+            status = -1;
+    }
+    json_free(seen);
+    return status;
+}
+
+static int describe_datasets_with_sources(const zarr_node *table, json *nodes, error_report *error)
+{
+    JSON_EACH (entry, link_table_entries(table)) {
+        const json *properties = json_get(hints_of(entry), "properties");
+        if (!json_get(properties, "sources") || !json_text(json_get(properties, "layout")))
+            continue;
+        json *facts = json_new_object();
+        if (json_append(nodes, facts, error) < 0 ||
+            describe_node(&(zarr_node){.prefix = table->prefix, .document = entry}, facts, error) <
+                0 ||
+            add_text(facts, "path", link_table_path(table, entry, error), error) < 0 ||
+            replace_chunks_by_sources(properties, facts, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int describe_nodes(const zarr_tree *tree, json *facts, error_report *error)
 {
     json *nodes = json_new_array();
@@ -169,7 +209,8 @@ static int describe_nodes(const zarr_tree *tree, json *facts, error_report *erro
         if (!node->document && !node->damage)
             continue;
         json *described = json_new_object();
-        if (json_append(nodes, described, error) < 0 || describe_node(node, described, error) < 0)
+        if (json_append(nodes, described, error) < 0 || describe_node(node, described, error) < 0 ||
+            describe_datasets_with_sources(node, nodes, error) < 0)
             return -1;
     }
     return 0;

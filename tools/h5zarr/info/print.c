@@ -71,7 +71,10 @@ static void print_node(const json *node)
     const json *first = json_first(json_get(node, "codecs"));
     for (const json *codec = first; codec; codec = json_next(codec))
         print_text(codec == first ? "  " : " > ", codec);
+    print_text("  ", json_get(node, "files") ? json_get(node, "kind") : NULL);
     print_size("  ", node);
+    JSON_EACH (file, json_get(node, "files"))
+        print_remark(indent, "in ", file);
     print_remark(indent, "cannot be read: ", json_get(node, "error"));
     for (const json *warning = json_first(json_get(node, "warnings")); warning;
          warning = json_next(warning))
