@@ -1,8 +1,19 @@
 /* The parts of running a request that backends share. */
 #include "storage/kv/backend.h"
 
+#include "common/map.h"
+
 #include <inttypes.h>
 #include <string.h>
+
+uint64_t kv_etag_hash(byte_view tag)
+{
+    if (tag.size >= 2 && memcmp(tag.data, "W/", 2) == 0)
+        tag = (byte_view){tag.data + 2, tag.size - 2};
+    if (tag.size >= 2 && tag.data[0] == '"' && tag.data[tag.size - 1] == '"')
+        tag = (byte_view){tag.data + 1, tag.size - 2};
+    return hash_bytes(tag.data, tag.size) | 1;
+}
 
 uint64_t kv_parts_size(const kv_request *request)
 {

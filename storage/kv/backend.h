@@ -83,6 +83,8 @@ MUST_CHECK kv_status kv_get_by_reader(kv_store *store, kv_request *request);
 MUST_CHECK int kv_read_body(kv_reader *reader, kv_request *request);
 /* The bytes that a get wants from an object of `request->object_size`. Fails past a limit. */
 MUST_CHECK int kv_wanted_range(kv_request *request, uint64_t *offset, uint64_t *size);
+/* Equal however the tag is quoted, and whether or not it is weak. Never 0. */
+uint64_t kv_etag_hash(byte_view tag);
 uint64_t kv_parts_size(const kv_request *request);
 
 MUST_CHECK int kv_listing_add(kv_listing *listing, const char *name, size_t length, bool is_prefix,

@@ -265,7 +265,7 @@ typedef struct kv_request {
     struct {                 /* a backend's own: what a server said of the object */
         int64_t idle;        /* seconds since its last change, or -1 */
         int64_t modified;    /* the time of that change, or -1 */
-        bool has_etag;
+        uint64_t etag;       /* its kv_etag_hash, or 0 if it gave none */
     } reply;
 } kv_request;
 

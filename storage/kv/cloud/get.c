@@ -61,7 +61,7 @@ static kv_status conclude(const http_call *call, kv_request *request)
         return KV_CONFLICT;
     bool is_range = request->operation == KV_GET_RANGE || request->operation == KV_GET_SUFFIX;
     bool is_told =
-        request->reply.has_etag || (*call->version.tag && request->reply.idle >= SETTLED_SECONDS);
+        request->reply.etag || (*call->version.tag && request->reply.idle >= SETTLED_SECONDS);
     request->version = is_told || conditional ? call->version
                        : is_range             ? hash_range(request)
                                               : (kv_version){0};

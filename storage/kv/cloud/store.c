@@ -48,7 +48,8 @@ void cloud_note_reply(http_call *call)
     call->get->age = changed > 0 && changed <= first ? first - changed : -1;
     call->get->reply.idle = changed > 0 && changed <= date ? date - changed : -1;
     call->get->reply.modified = changed;
-    call->get->reply.has_etag = call_header(call, "ETag") != NULL;
+    const char *etag = call_header(call, "ETag");
+    call->get->reply.etag = etag ? kv_etag_hash(view_of_text(etag)) : 0;
 }
 
 const char *cloud_header_sent(const http_call *call, const char *name)

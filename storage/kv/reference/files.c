@@ -24,7 +24,7 @@ static int describe(int file, kv_request *request)
                    (uint64_t)inode.st_size);
     request->object_size = (uint64_t)inode.st_size;
     request->reply.modified = inode.st_mtim.tv_sec;
-    request->reply.has_etag = true;
+    request->reply.etag = kv_etag_hash(view_of_text(request->version.tag));
     return 0;
 }
 

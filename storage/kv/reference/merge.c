@@ -27,10 +27,10 @@ static const merge_limits REMOTE_LIMITS = {64 << 10, 8 << 20};
 typedef struct wanted_range {
     reference_store *store;
     kv_request *request;
-    chunk_reference reference; /* its views are of `text` */
+    chunk_reference reference;
     uint64_t offset;
     uint64_t size;
-    char text[]; /* the location and the ETag, each with a NUL */
+    char text[]; /* the reference's location */
 } wanted_range;
 
 typedef struct merged_get {
@@ -252,26 +252,18 @@ static int add_waiting(wanted_range *range, error_report *error)
     return status;
 }
 
-static byte_view copy_text(char *into, byte_view text)
-{
-    if (text.size > 0)
-        memcpy(into, text.data, text.size);
-    into[text.size] = '\0';
-    return (byte_view){(const uint8_t *)into, text.size};
-}
-
 void merge_fetch(reference_store *store, kv_request *request, const chunk_reference *reference,
                  uint64_t offset, uint64_t size)
 {
     byte_view location = reference->bytes;
-    wanted_range *range = malloc(sizeof *range + location.size + reference->etag.size + 2);
+    wanted_range *range = malloc(sizeof *range + location.size + 1);
     if (!range) {
         kv_finish(&store->base, request, error_no_memory(&request->error));
         return;
     }
     *range = (wanted_range){store, request, *reference, offset, size};
-    range->reference.bytes = copy_text(range->text, location);
-    range->reference.etag = copy_text(range->text + location.size + 1, reference->etag);
+    *(char *)mempcpy(range->text, location.data, location.size) = '\0';
+    range->reference.bytes = view_of_text(range->text);
     if (add_waiting(range, &request->error) < 0)
         finish(range, KV_FAILED);
 }

@@ -27,7 +27,7 @@ typedef struct chunk_reference {
     uint64_t offset;
     uint64_t size; /* or REFERENCE_WHOLE */
     /* What the source was when it was referenced. Each is 0 where that is not known. */
-    byte_view etag;
+    uint64_t etag; /* its kv_etag_hash */
     int64_t modified;
 } chunk_reference;
 

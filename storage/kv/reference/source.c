@@ -159,16 +159,6 @@ int source_follow(reference_store *store, reference_kind kind, const char *text,
     return status;
 }
 
-/* Servers and Icechunk differ over the quotes, and a proxy may make a tag weak. */
-static byte_view bare_etag(byte_view tag)
-{
-    if (tag.size >= 2 && memcmp(tag.data, "W/", 2) == 0)
-        tag = (byte_view){tag.data + 2, tag.size - 2};
-    if (tag.size >= 2 && tag.data[0] == '"' && tag.data[tag.size - 1] == '"')
-        tag = (byte_view){tag.data + 1, tag.size - 2};
-    return tag;
-}
-
 static int note_version(reference_store *store, seen_version version, error_report *error)
 {
     seen_version *kept = malloc(sizeof *kept);
@@ -184,10 +174,8 @@ static int note_version(reference_store *store, seen_version version, error_repo
 static int check_as_first_seen(reference_store *store, const char *location,
                                const kv_request *reply, error_report *error)
 {
-    /* Without an ETag, a reply's version may depend on its range. */
-    byte_view tag = bare_etag(view_of_text(reply->reply.has_etag ? reply->version.tag : ""));
-    uint64_t facts[] = {reply->object_size, hash_bytes(tag.data, tag.size),
-                        reply->reply.has_etag ? 0 : (uint64_t)reply->reply.modified};
+    uint64_t facts[] = {reply->object_size,
+                        reply->reply.etag ? reply->reply.etag : (uint64_t)reply->reply.modified};
     seen_version now = {hash_bytes(location, strlen(location)), hash_bytes(facts, sizeof facts)};
     int status = 0;
     pthread_mutex_lock(&lock);
@@ -205,17 +193,16 @@ int source_check_version(reference_store *store, const char *location,
                          const chunk_reference *reference, const kv_request *reply,
                          error_report *error)
 {
-    bool by_etag = reference->etag.size > 0;
+    bool by_etag = reference->etag != 0;
     if (!by_etag && reference->modified == 0)
         return check_as_first_seen(store, location, reply, error);
-    if (by_etag ? !reply->reply.has_etag : reply->reply.modified < 0)
+    if (by_etag ? reply->reply.etag == 0 : reply->reply.modified < 0)
         return error_set(error, ERROR_UNSUPPORTED,
                          "the server gives no %s for its source %s, which may have changed since "
                          "it was referenced",
                          by_etag ? "ETag" : "Last-Modified", location);
-    if (by_etag
-            ? views_equal(bare_etag(reference->etag), bare_etag(view_of_text(reply->version.tag)))
-            : reply->reply.modified <= reference->modified)
+    if (by_etag ? reply->reply.etag == reference->etag
+                : reply->reply.modified <= reference->modified)
         return 0;
     return error_set(error, ERROR_CORRUPT,
                      "its source %s has changed since it was referenced: it has %s", location,

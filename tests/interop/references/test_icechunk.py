@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import h5zarr
 import numpy as np
@@ -223,6 +224,12 @@ def test_only_the_manifests_of_a_selection_are_fetched_and_each_once(bucket, s3)
     assert len(gets(s3, "manifests/")) == len(gets(s3, "chunks/")) - 2 == 10
 
 
+def test_a_read_may_cross_more_manifests_than_load_at_once(disk):
+    repository_at(disk).commit({"/x": rows(lambda i: VALUES[i].tobytes(), split=1)})
+    for threads in [1, 4]:
+        assert np.array_equal(read(disk.base / "a", options=f"threads={threads}"), VALUES)
+
+
 def test_a_source_with_another_etag_is_an_error(place):
     source = place.put("source", VALUES.tobytes())
     if source.startswith("s3"):
@@ -239,6 +246,21 @@ def test_a_source_with_another_etag_is_an_error(place):
     place.put("source", (VALUES + 1).tobytes() + b"more")
     with pytest.raises(OSError, match="source .*/source has changed since it was referenced"):
         read(name, options=options)
+
+
+def test_an_etag_counts_where_objects_have_generations(disk, monkeypatch):
+    def serve_as_google(path, request):
+        reply = serve_file(path, request)
+        return Reply(reply.status, reply.body, reply.headers | {"x-goog-generation": "7"})
+
+    etag = serve_file(Path(disk.put("b/source", VALUES.tobytes())), Reply()).headers["etag"]
+    arrays = {"/x": virtual_rows("gcs://b/source", etag=etag)}
+    repository_at(disk).commit(arrays | {"/y": virtual_rows("gs://b/source", etag="7")})
+    with web_server(disk.base, serve_as_google) as server:
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
+        assert np.array_equal(read(disk.base / "a", "x", "allow=gs://b anonymous=on"), VALUES)
+        with pytest.raises(OSError, match="another ETag"):
+            read(disk.base / "a", "y", "allow=gs://b anonymous=on")
 
 
 def test_a_source_with_a_later_time_is_an_error(place):

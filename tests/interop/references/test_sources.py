@@ -80,6 +80,7 @@ def test_what_is_no_plain_location_is_refused(disk, web):
     for location, message in {
         f"http://user:secret@{host}/source": "no user's name",
         f"{web.base}@{host}/source": "no user's name",
+        "abfs://container@stranger.dfs.core.windows.net/source": "no user's name",
         f"{web.base}/a%00b": "NUL or a backslash",
         f"{web.base}/": "no file",
         f"ftp://{host}/source": "ftp:// is not supported",
@@ -131,6 +132,7 @@ def test_no_login_goes_to_a_server_that_a_reference_chose(disk, s3, tmp_path, mo
 
     with web_server(disk.base, serve_with_cookie) as home, web_server(disk.base) as other:
         disk.put("source", DATA.tobytes())
+        monkeypatch.setenv("AZURE_STORAGE_SAS_TOKEN", "sig=secret")
         many_chunks(disk, [(f"{other.url}/source?its=own", 0), (f"{home.url}/source", 16)])
         name = f"{home.url}/a.json"
         if login == "netrc":
@@ -146,6 +148,15 @@ def test_no_login_goes_to_a_server_that_a_reference_chose(disk, s3, tmp_path, mo
         (request,) = other.requests
         assert request.target == "/source?its=own"
         assert not SECRET_HEADERS & set(request.headers)
+
+
+def test_a_container_is_asked_at_the_endpoint_of_the_user(disk, web, monkeypatch):
+    disk.put("account/container/source", DATA.tobytes())
+    monkeypatch.delenv("AZURE_STORAGE_CONNECTION_STRING", raising=False)
+    monkeypatch.setenv("AZURE_STORAGE_SERVICE_ENDPOINT", f"{web.base}/account")
+    monkeypatch.setenv("AZURE_STORAGE_SAS_TOKEN", "sig=mine")
+    assert read(one_chunk(disk, "abfs://container/source"), options="allow=az://container")[2] == 2
+    assert [each.target for each in web.server.requests] == ["/account/container/source?sig=mine"]
 
 
 def test_neighbours_in_one_source_take_one_request(remote):

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 
 enum {
-    CACHE_SIZE = 256 << 20
+    CACHE_SIZE = 256 << 20,
+    MOST_LOADING = 16, /* each takes memory that the cache does not count yet */
 };
 
 typedef struct cache_entry {
@@ -25,6 +26,7 @@ typedef struct manifest_load {
     kv_request get;
     char key[FILE_KEY_SIZE];
     icechunk_manifest *manifest; /* or NULL, and the request's error says why */
+    struct manifest_load *next;
 } manifest_load;
 
 /* Guards every cache and its entries. */
@@ -54,38 +56,49 @@ static void make_room(manifest_cache *cache, size_t size)
     }
 }
 
-/* Gives the waiters. A failure is not kept, so the next request tries again. */
-static manifest_waiter *settle(manifest_cache *cache, cache_entry *entry,
-                               icechunk_manifest *manifest)
+/* The next load, if there is room for one. The caller starts it. */
+static manifest_load *take_queued(manifest_cache *cache)
 {
+    manifest_load *load = cache->loading < MOST_LOADING ? cache->first_queued : NULL;
+    if (load) {
+        cache->first_queued = load->next;
+        cache->loading++;
+    }
+    return load;
+}
+
+/* Gives the waiters. A failure is not kept, so the next request tries again. */
+static manifest_waiter *settle(const manifest_load *load)
+{
+    manifest_cache *cache = load->cache;
+    cache_entry *entry = load->entry;
     pthread_mutex_lock(&lock);
     manifest_waiter *waiters = entry->waiters;
     entry->waiters = NULL;
-    if (manifest) {
-        make_room(cache, manifest_size(manifest));
-        cache->bytes += manifest_size(manifest);
-        entry->manifest = manifest_retain(manifest);
+    if (load->manifest) {
+        make_room(cache, manifest_size(load->manifest));
+        cache->bytes += manifest_size(load->manifest);
+        entry->manifest = manifest_retain(load->manifest);
     } else {
         remove_entry(cache, entry);
     }
+    cache->loading--;
+    manifest_load *next = take_queued(cache);
     pthread_mutex_unlock(&lock);
+    if (next)
+        executor_detach(&next->job);
     return waiters;
 }
 
-/* The store may be closed as soon as the last has been resumed. */
-static void resume_all(manifest_waiter *waiters, icechunk_manifest *manifest,
-                       const error_report *error)
-{
-    for (manifest_waiter *next; waiters; waiters = next) {
-        next = waiters->next;
-        waiters->resume(waiters, manifest ? manifest_retain(manifest) : NULL, error);
-    }
-}
-
+/* The store may be closed as soon as the last waiter has been resumed. */
 static void hand_out(executor_job *job)
 {
     manifest_load *load = CONTAINER_OF(job, manifest_load, job);
-    resume_all(settle(load->cache, load->entry, load->manifest), load->manifest, &load->get.error);
+    for (manifest_waiter *next, *waiter = settle(load); waiter; waiter = next) {
+        next = waiter->next;
+        waiter->resume(waiter, load->manifest ? manifest_retain(load->manifest) : NULL,
+                       &load->get.error);
+    }
     manifest_release(load->manifest);
     free(load);
 }
@@ -119,20 +132,6 @@ static void fetch(executor_job *job)
     kv_start(load->home, &load->get);
 }
 
-static void start_load(manifest_cache *cache, kv_store *home, cache_entry *entry)
-{
-    manifest_load *load = malloc(sizeof *load);
-    if (!load) {
-        error_report error;
-        error_no_memory(&error);
-        resume_all(settle(cache, entry, NULL), NULL, &error);
-        return;
-    }
-    *load = (manifest_load){.job.run = fetch, .cache = cache, .entry = entry, .home = home};
-    id_spell((byte_view){entry->id, ID_SIZE}, stpcpy(load->key, "manifests/"));
-    executor_detach(&load->job);
-}
-
 static cache_entry *find_or_add(manifest_cache *cache, byte_view id, error_report *error)
 {
     cache_entry *entry = map_get(&cache->entries, id.data, ID_SIZE);
@@ -149,29 +148,48 @@ static cache_entry *find_or_add(manifest_cache *cache, byte_view id, error_repor
     return NULL;
 }
 
+/* Queues a load, unless one is under way. A parent's never end in a forked child. */
+static int await_load(manifest_cache *cache, kv_store *home, cache_entry *entry,
+                      manifest_waiter *waiter, error_report *error)
+{
+    unsigned generation = runtime_generation();
+    if (cache->generation != generation) {
+        cache->generation = generation;
+        cache->loading = 0;
+        cache->first_queued = NULL;
+    }
+    if (!entry->waiters || entry->generation != generation) {
+        manifest_load *load = malloc(sizeof *load);
+        if (!load)
+            return error_no_memory(error);
+        *load = (manifest_load){.job.run = fetch, .cache = cache, .entry = entry, .home = home};
+        id_spell((byte_view){entry->id, ID_SIZE}, stpcpy(load->key, "manifests/"));
+        *(cache->first_queued ? &cache->last_queued->next : &cache->first_queued) = load;
+        cache->last_queued = load;
+        entry->waiters = NULL;
+        entry->generation = generation;
+    }
+    waiter->next = entry->waiters;
+    entry->waiters = waiter;
+    return 0;
+}
+
 void manifest_cache_get(manifest_cache *cache, kv_store *home, byte_view id,
                         manifest_waiter *waiter)
 {
     error_report error;
-    icechunk_manifest *manifest = NULL;
-    bool is_first = false;
     pthread_mutex_lock(&lock);
     cache_entry *entry = find_or_add(cache, id, &error);
+    icechunk_manifest *manifest =
+        entry && entry->manifest ? manifest_retain(entry->manifest) : NULL;
+    bool waits = entry && !manifest && await_load(cache, home, entry, waiter, &error) == 0;
+    manifest_load *next = waits ? take_queued(cache) : NULL;
     if (entry)
         entry->last_used = ++cache->clock;
-    if (entry && entry->manifest) {
-        manifest = manifest_retain(entry->manifest);
-    } else if (entry) {
-        /* A parent's load never ends in a forked child. */
-        is_first = !entry->waiters || entry->generation != runtime_generation();
-        waiter->next = is_first ? NULL : entry->waiters;
-        entry->waiters = waiter;
-        entry->generation = runtime_generation();
-    }
     pthread_mutex_unlock(&lock);
-    if (is_first)
-        start_load(cache, home, entry);
-    else if (manifest || !entry)
+    if (next)
+        executor_detach(&next->job);
+    if (!waits)
         waiter->resume(waiter, manifest, &error);
 }
 

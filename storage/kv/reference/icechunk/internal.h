@@ -133,6 +133,10 @@ typedef struct manifest_cache {
     hash_map entries;
     size_t bytes;
     uint64_t clock;
+    unsigned generation; /* of the process that the rest is true of */
+    unsigned loading;
+    struct manifest_load *first_queued;
+    struct manifest_load *last_queued;
 } manifest_cache;
 
 typedef struct manifest_waiter {

@@ -216,11 +216,12 @@ int manifest_reference(icechunk_manifest *manifest, flat_vector chunks, size_t i
     byte_view bytes = flat_bytes(&flat, chunk, CHUNK_INLINE);
     byte_view location = flat_bytes(&flat, chunk, CHUNK_LOCATION);
     byte_view compressed = flat_bytes(&flat, chunk, CHUNK_COMPRESSED_LOCATION);
+    byte_view etag = flat_bytes(&flat, chunk, CHUNK_ETAG);
     *reference = (chunk_reference){REFERENCE_OUTSIDE,
                                    compressed.data ? compressed : location,
                                    flat_number(&flat, chunk, CHUNK_OFFSET, 8),
                                    flat_number(&flat, chunk, CHUNK_LENGTH, 8),
-                                   flat_bytes(&flat, chunk, CHUNK_ETAG),
+                                   etag.data ? kv_etag_hash(etag) : 0,
                                    (int64_t)flat_number(&flat, chunk, CHUNK_MODIFIED, 4)};
     int kinds = (id.data != NULL) + (bytes.data != NULL) + (reference->bytes.data != NULL);
     if (flat.is_damaged || kinds != 1 || reference->size == REFERENCE_WHOLE)
