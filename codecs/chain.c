@@ -187,6 +187,12 @@ int chain_pick(const codec_chain *chain, const encoded_source *source, byte_view
     return vlen_pick(chain->codecs[0], source, elements, count, values, error);
 }
 
+bool chain_list_parts(const codec_chain *chain, const byte_view *elements, byte_buffer *room,
+                      size_t *count)
+{
+    return vlen_list_parts(chain->codecs[0], elements, room, count);
+}
+
 bool chain_has_fixed_size(const codec_chain *chain)
 {
     return chain->encoded.is_exact;

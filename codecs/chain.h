@@ -112,6 +112,10 @@ typedef struct encoded_source {
 MUST_CHECK int chain_pick(const codec_chain *chain, const encoded_source *source,
                           byte_view *elements, size_t count, byte_buffer *values,
                           error_report *error);
+/* Encodes with such a chain, and copies no element. `room` then starts with `count` byte_views, to
+ * be joined. False where chain_encode would fail. */
+bool chain_list_parts(const codec_chain *chain, const byte_view *elements, byte_buffer *room,
+                      size_t *count);
 /* The result points into `elements` or the scratch. */
 MUST_CHECK int chain_encode(const codec_chain *chain, const void *elements, byte_view *encoded,
                             codec_scratch *scratch, error_report *error);

@@ -139,8 +139,10 @@ MUST_CHECK int codec_filter_types(codec *self, const json *configuration, error_
 MUST_CHECK int codec_encode_fill(codec *self, error_report *error);
 bool codec_is_fill(const codec *self, const uint8_t *element, size_t size);
 
-/* For chain_pick. */
+/* For chain_pick and chain_list_parts. */
 bool codec_is_vlen(const codec *self);
+bool vlen_list_parts(const codec *self, const byte_view *elements, byte_buffer *room,
+                     size_t *count);
 MUST_CHECK int vlen_pick(const codec *self, const encoded_source *source, byte_view *elements,
                          size_t count, byte_buffer *values, error_report *error);
 

@@ -118,6 +118,28 @@ static int encode(const codec *self, codec_step *step, error_report *error)
     return 0;
 }
 
+bool vlen_list_parts(const codec *self, const byte_view *elements, byte_buffer *room, size_t *count)
+{
+    size_t length = self->decoded.size / sizeof(byte_view), most = 2 * length + 1;
+    uint64_t size = 4 + 4 * length;
+    if (buffer_reserve(room, most * sizeof(byte_view) + size, ERROR_IGNORED) < 0)
+        return false;
+    byte_view *parts = (byte_view *)room->data, *last = parts;
+    uint8_t *number = (uint8_t *)(parts + most);
+    store_le32(number, (uint32_t)length);
+    *last = (byte_view){number, 4};
+    for (size_t i = 0; i < length && size <= MAX_CHUNK_SIZE; size += elements[i++].size) {
+        store_le32(number += 4, (uint32_t)elements[i].size);
+        if (i > 0 && elements[i - 1].size > 0)
+            *++last = (byte_view){number, 0};
+        last->size += 4;
+        if (elements[i].size > 0)
+            *++last = elements[i];
+    }
+    *count = (size_t)(last + 1 - parts);
+    return size <= MAX_CHUNK_SIZE;
+}
+
 const codec_class vlen_utf8_codec = {"vlen-utf8", "",  CODEC_ARRAY_TO_BYTES, 0, configure, decode,
                                      encode,      NULL};
 const codec_class vlen_bytes_codec = {"vlen-bytes", "",  CODEC_ARRAY_TO_BYTES, 0, configure, decode,

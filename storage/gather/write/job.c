@@ -101,7 +101,7 @@ static bool put_if_absent(write_job *job, workspace *space)
     if (!request->likely_absent &&
         kv_run(store, &(kv_request){.operation = KV_STAT, .key = request->key}) != KV_ABSENT)
         return false;
-    if (!rewrite_sparse(job, space))
+    if (!(job->object->array->variable ? rewrite_values : rewrite_sparse)(job, space))
         return false;
     request->operation = KV_PUT;
     request->condition = KV_IF_ABSENT;
@@ -122,7 +122,8 @@ static void run_update(write_job *job)
     const shard_layout *shard = array->metadata->shard;
     size_t full = array->slot_count * array->chunk_bytes + (shard ? shard->index_size : 0);
     size_t expected = array->raw && (!shard || full <= LARGEST_GUESS) ? full : 0;
-    if (space && rewrite_may_be_sparse(job) && put_if_absent(job, space)) {
+    if (space && (rewrite_may_be_sparse(job) || rewrite_has_large_values(job)) &&
+        put_if_absent(job, space)) {
         replied(request);
     } else if (!space || workspace_reserve(&space->stored, expected, &request->error) < 0) {
         kv_start(array->store, request);

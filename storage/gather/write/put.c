@@ -2,7 +2,8 @@
 #include "storage/gather/write/rewrite.h"
 
 enum {
-    SHORTEST_ROW = 2 << 10 /* bytes of a row that is put straight from the caller */
+    SHORTEST_ROW = 2 << 10, /* bytes of a row that is put straight from the caller */
+    LARGE_VALUES = 8 << 20, /* bytes of a chunk */
 };
 
 typedef struct row_list {
@@ -42,9 +43,36 @@ static bool put_rows(write_job *job)
     return listed;
 }
 
+bool rewrite_has_large_values(const write_job *job)
+{
+    const gather_array *array = job->object->array;
+    const cached_chunk *chunk = job->count == 1 ? job->tasks[0].chunk : NULL;
+    return chunk && chunk->heap_bytes >= LARGE_VALUES &&
+           chunk->heap_bytes / (array->chunk_bytes / sizeof(byte_view)) >= SHORTEST_ROW &&
+           !chunk->fields && !array->metadata->shard && chain_can_pick(array->metadata->chain);
+}
+
+bool rewrite_values(write_job *job, workspace *space)
+{
+    const gather_array *array = job->object->array;
+    const cached_chunk *chunk = job->tasks[0].chunk;
+    uint8_t *elements = chunk->data;
+    if (!chunk->complete) {
+        if (workspace_reserve(&space->decoded, array->chunk_bytes, ERROR_IGNORED) < 0)
+            return false;
+        elements = space->decoded.data;
+        array_fill(array, elements, array->chunk_elements);
+        rewrite_apply_waiting(chunk, elements);
+    }
+    bool is_listed = chain_list_parts(array->metadata->chain, (const byte_view *)elements,
+                                      &job->built, &job->request.part_count);
+    job->request.parts = (const byte_view *)job->built.data;
+    return is_listed;
+}
+
 int rewrite_for_put(write_job *job, workspace *space, error_report *error)
 {
-    if (put_rows(job))
+    if (put_rows(job) || (rewrite_has_large_values(job) && rewrite_values(job, space)))
         return 0;
     if (!space)
         return error_no_memory(error);

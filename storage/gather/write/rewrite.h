@@ -17,6 +17,12 @@ MUST_CHECK int rewrite_for_put(write_job *job, workspace *space, error_report *e
 /* Whether `body` lies in the cache, and so outlives the workspace. */
 bool rewrite_body_is_cached(const write_job *job);
 
+/* Whether the job's chunk has large elements of variable size, which a put can take from the cache.
+ * Unless it is complete, that put is for an absent chunk. */
+bool rewrite_has_large_values(const write_job *job);
+/* Gives its request the parts for that. False after a failure, which a rewrite will meet again. */
+bool rewrite_values(write_job *job, workspace *space);
+
 /* Whether the job's chunk is worth storing with holes, if it is absent. */
 bool rewrite_may_be_sparse(const write_job *job);
 /* Gives its request the parts for that, in `built` and the workspace. False when out of memory. */

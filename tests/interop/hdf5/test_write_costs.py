@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import zarr
 from harness import PLUGIN, assert_is_store, run_python, store_file
-from stores import is_one_file, keys_of, read_array
+from stores import is_one_file, is_remote, keys_of, read_array
 
 MIB = 1 << 20
 
@@ -213,6 +213,25 @@ def test_a_chunk_of_unforeseen_size_is_in_memory_only_twice(local_store):
     assert int(result.stdout) < 32 + 128
     with h5py.File(local_store) as file:
         assert file["x"][31].sum() == file["x"][32].sum() == 2_000_000
+
+
+WRITE_LARGE_CHUNKS = """
+import h5py, sys
+before = peak()
+with h5py.File(sys.argv[1], "w") as file:
+    dataset = file.create_dataset("x", (128,), h5py.string_dtype(), chunks=(64,))
+    for at in [*range(64), *range(67, 120)]:
+        dataset[at] = b"%06d" % at * 180_000 * (at % 50 != 7)
+print(peak() - before)
+"""
+
+
+@pytest.mark.only_if(not SANITIZED)
+def test_large_elements_are_stored_from_the_cache_with_no_copy(store):
+    result = run_python(PEAK + WRITE_LARGE_CHUNKS, store, connector="zarr chunks=exact cache=70M")
+    assert is_remote(store) or int(result.stdout) < 70 + 32
+    expected = [f"{at:06}" * 180_000 * (at not in (7, 57, 64, 65, 66)) for at in range(6, 69)]
+    assert read_array(store, "x")[6:69].tolist() == expected
 
 
 READ_UNFORESEEN = """
