@@ -19,7 +19,7 @@ const vol_handle *mount_root_over(const model_object *group)
     const vol_mount *mount = mount_on(group);
     if (!mount)
         return NULL;
-    /* A store that is open twice can be mounted over itself by way of another. */
+    /* Keeping to one open of each store rules out a cycle. */
     const vol_mount *next = mount_on(mount->root->object);
     while (next && next->point->file == mount->root->file) {
         mount = next;
