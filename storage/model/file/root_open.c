@@ -155,6 +155,21 @@ static int load_root(model_file *file, zarr_root *root, error_report *error)
     return entries ? children_trust(file, entries, error) : 0;
 }
 
+/* Each rank has chosen the version of such a store by itself. */
+static int check_same_version(const model_file *file, error_report *error)
+{
+    if (!file->communicator || !file->capabilities.holds_documents)
+        return 0;
+    int64_t own = (int64_t)(kv_revision(file->store) >> 1), least = own;
+    if (communicator_minimum(file->communicator, &least, error) < 0)
+        return -1;
+    int status = own == least
+                     ? 0
+                     : error_set(error, ERROR_IO,
+                                 "the ranks have found different versions of it; open it again");
+    return communicator_agree(file->communicator, status, error);
+}
+
 static int find_root(model_file *file, zarr_root *root, error_report *error)
 {
     while ((file->communicator ? share_root : read_root)(file, root, error) < 0) {
@@ -164,7 +179,7 @@ static int find_root(model_file *file, zarr_root *root, error_report *error)
             return -1;
         file->capabilities = kv_capabilities_of(file->store);
     }
-    return 0;
+    return check_same_version(file, error);
 }
 
 int root_open(model_file *file, error_report *error)

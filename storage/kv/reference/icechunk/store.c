@@ -46,6 +46,11 @@ static int describe(kv_store *base, json *facts, error_report *error)
     return version_describe(store->references.home, &store->entry, facts, error);
 }
 
+static uint64_t revision(kv_store *store)
+{
+    return hash_bytes(((const icechunk_store *)store)->entry.snapshot, ID_LENGTH) | 1;
+}
+
 static void free_store(icechunk_store *store)
 {
     reference_clear(&store->references);
@@ -69,7 +74,8 @@ static int load(icechunk_store *store, kv_store *home, url_opener_finder find_op
                                        .identity = reference_identity,
                                        .start = start,
                                        .destroy = destroy,
-                                       .describe = describe};
+                                       .describe = describe,
+                                       .revision = revision};
     const char *id = store->entry.snapshot;
     if (home->is_writable)
         return reference_refuse_writing(kv_location(home), ICECHUNK_TITLE, error);
