@@ -239,11 +239,19 @@ def test_references_that_cannot_be_written_fail_cleanly(faults, tmp_path, out, m
             assert [file[to].name for to in file["to"]] == ["/x"] * 4
 
 
-def test_a_plain_copy_is_not_resumed_once_a_linked_file_has_changed(faults, tmp_path, out):
+@pytest.mark.parametrize("is_virtual", [False, True])
+def test_a_plain_copy_is_not_resumed_once_a_linked_file_has_changed(
+    faults, tmp_path, out, is_virtual
+):
     with native_file(tmp_path / "data.h5", "w") as file:
         file.create_dataset("x", data=FIELD[:8], chunks=(1, 256, 256))
     with native_file(tmp_path / "master.h5", "w") as file:
-        file["x"] = h5py.ExternalLink("data.h5", "x")
+        if is_virtual:
+            layout = h5py.VirtualLayout(FIELD[:8].shape, FIELD.dtype)
+            layout[:] = h5py.VirtualSource("data.h5", "x", layout.shape)
+            file.create_virtual_dataset("x", layout)
+        else:
+            file["x"] = h5py.ExternalLink("data.h5", "x")
     words = [tmp_path / "master.h5", out / "a.zarr", "--plain", "--resume"]
     writes = writes_of(faults, tmp_path / "log", *words)
     remove(out / "a.zarr")

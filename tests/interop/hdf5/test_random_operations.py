@@ -486,7 +486,7 @@ def test_random_operations_leave_a_store_equal_to_a_native_file(store, tmp_path,
         history.append("reopen")
 
     assert sum(line.endswith("fails") for line in history) < STEPS / 3
-    with native_file(tmp_path / "a.h5") as native, store_file(store) as ours:
+    with native_file(tmp_path / "a.h5") as native, store_file(store, "r", options) as ours:
         assert_same(ours, native, "\n".join(history))
     for _, member in read_group(store).members(max_depth=None):
         if isinstance(member, zarr.Array):

@@ -68,8 +68,8 @@ class Trial:
         )
         return (
             virtual,
-            self.add_source(self.some_file(band), f"g/{band}", shape),
-            f"g/{band}",
+            self.add_source(self.some_file(band), f"x{band}", shape),
+            f"x{band}",
             shape,
             source,
         )
@@ -188,3 +188,56 @@ def test_a_random_virtual_dataset_behaves_as_natively(tmp_path, seed):
     if trial.is_store:
         container = "directory" if "directory" in trial.options else "zip"
         assert_is_store(tmp_path / "ours/v.h5", container, 2 if "2" in trial.options else 3)
+
+
+def some_selection(dice, sizes):
+    """A hyperslab that has these sizes, in a space that is a little larger."""
+    axes = []
+    for size in sizes:
+        block = dice.choice([n for n in range(1, size + 1) if size % n == 0])
+        axes.append((dice.randrange(3), size // block, block + dice.randrange(3), block))
+    positions = [
+        (start + stride * np.arange(count)[:, None] + np.arange(block)).ravel()
+        for start, count, stride, block in axes
+    ]
+    shape = tuple(int(along[-1]) + 1 + dice.randrange(2) for along in positions)
+    return shape, [tuple(zip(*axes, strict=True))], np.ix_(*positions)
+
+
+def regroup(dice, sizes):
+    """Other sizes with the same product: some axes are joined, and some of length 1 are added."""
+    grouped = [sizes[0]]
+    for size in sizes[1:]:
+        grouped += [1] * (dice.random() < 0.2)
+        grouped.append(size * (grouped.pop() if dice.random() < 0.3 else 1))
+    return grouped
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_selections_of_unlike_shapes_pair_up_as_in_numpy(tmp_path, seed):
+    dice = random.Random(seed)
+    with store_file(tmp_path / "a.h5", "w") as file:
+        for number in range(10):
+            sizes = [dice.choice([1, 2, 4, 6, 12]) for _ in range(dice.randint(1, 3))]
+            shape, virtual, where = some_selection(dice, regroup(dice, sizes))
+            source_shape, source, taken = some_selection(dice, regroup(dice, sizes))
+            values = file[f"x{number}"] = np.arange(np.prod(source_shape)).reshape(source_shape)
+            expected = np.full(shape, -1)
+            expected[where] = values[taken].reshape(expected[where].shape)
+            mapping = virtual, ".", f"x{number}", source_shape, source
+            dataset = create_virtual(file, f"v{number}", shape, [mapping])
+            np.testing.assert_array_equal(dataset, expected)
+            for _ in range(5):
+                key = [slice(dice.randrange(n), None, dice.randint(1, 3)) for n in shape]
+                axis = dice.randrange(len(shape))
+                key[axis] = sorted(dice.sample(range(shape[axis]), dice.randint(1, shape[axis])))
+                np.testing.assert_array_equal(dataset[*key], expected[*key])
+                lengths = tuple(dice.randint(1, n) for n in shape)
+                room, slabs, landing = some_selection(dice, regroup(dice, lengths))
+                found, corner = np.zeros(room, int), (0,) * len(shape)
+                dataset.id.read(space_of(room, slabs), space_of(shape, [(corner, lengths)]), found)
+                assert (
+                    found[landing].ravel().tolist()
+                    == expected[*map(slice, lengths)].ravel().tolist()
+                )
+    assert_is_store(tmp_path / "a.h5")
