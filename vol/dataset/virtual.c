@@ -11,7 +11,9 @@
 
 enum {
     /* A name may lead to one file whatever its number. */
-    MOST_NUMBERED_SOURCES = 1 << 20
+    MOST_NUMBERED_SOURCES = 1 << 20,
+    /* A numbered source that is missing shows by one that comes this soon after it. */
+    LONGEST_NOTICED_GAP = 32
 };
 
 static hsize_t slices_within(const hyperslab *slab, hsize_t length)
@@ -297,6 +299,7 @@ int dataset_list_files(hid_t dataset, json *files, error_report *error)
     if (!sources)
         return 0;
     sources->origin.opened = files;
+    sources->gap = LONGEST_NOTICED_GAP;
     int status = open_all(sources, error);
     sources_release(handle);
     return status;

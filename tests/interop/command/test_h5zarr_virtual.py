@@ -56,7 +56,7 @@ def test_the_result_stands_alone(master, tmp_path):
         assert not file["fixed"].is_virtual and not file["g/raw"].external
 
 
-@pytest.mark.parametrize("name", ["parts/2.h5", "parts/0.h5", "raw"])
+@pytest.mark.parametrize("name", ["parts/2.h5", "parts/1.h5", "parts/0.h5", "raw"])
 def test_a_missing_source_is_an_error(master, tmp_path, name):
     (master.parent / name).unlink()
     assert name in refusal("convert", master, tmp_path / "out.zarr")
