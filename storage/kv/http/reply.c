@@ -62,6 +62,14 @@ static http_outcome classify_silence(http_call *call, CURLcode result)
                      call->store->settings->timeout);
         return HTTP_RETRY;
     }
+    /* libcurl quotes such a setting whole, with its password. */
+    if (strstr(cause, "Unsupported proxy")) {
+        error_format(&call->error, ERROR_IO,
+                     "%s: libcurl cannot use the proxy's URL (check https_proxy, http_proxy and "
+                     "all_proxy, and write the marks in a password as %% escapes)",
+                     call_origin(call, origin));
+        return HTTP_FINAL;
+    }
     error_format(&call->error, result == CURLE_OUT_OF_MEMORY ? ERROR_NO_MEMORY : ERROR_IO, "%s: %s",
                  call_origin(call, origin), *cause ? cause : curl_easy_strerror(result));
     switch (result) {

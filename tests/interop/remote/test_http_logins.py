@@ -51,7 +51,7 @@ def earthdata(site, tmp_path, monkeypatch):
         if host_of(request) == "cdn":
             return serve_file(site / url.path[1:], request)
         if host_of(request) == "login":
-            if given != BASIC:
+            if given != server.password:
                 return server.turn_away(request)
             return redirect("data", f"/back?to={quote(query['to'][0])}", **{"set-cookie": "sso=1"})
         if url.path == "/back" and "state=1" in cookies:
@@ -61,7 +61,7 @@ def earthdata(site, tmp_path, monkeypatch):
         return redirect("login", f"/?to={quote(url.path)}", **{"set-cookie": "state=1; Path=/"})
 
     server = MockServer(answer)
-    server.session = "first"
+    server.session, server.password = "first", BASIC
     server.turn_away = lambda request: Reply(401)
     server.store = f"http://data.localhost:{server.port}/a.zarr"
     with server:
@@ -130,6 +130,54 @@ def test_a_login_that_leads_nowhere_is_named(earthdata, turn_away, message):
     earthdata.call(lambda: setattr(earthdata, "turn_away", turn_away))
     with pytest.raises(OSError, match=f"zarr.json.*{message}"):
         h5py.File(earthdata.store)
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_what_a_login_host_refuses_is_no_missing_chunk(earthdata, tmp_path, status):
+    def end_session():
+        earthdata.session = "second"
+        earthdata.password = "changed"
+        earthdata.turn_away = lambda request: Reply(status)
+
+    (tmp_path / ".netrc").write_text(NETRC)
+    with store_file(earthdata.store, options="forbidden=missing") as file:
+        earthdata.call(end_session)
+        with pytest.raises(OSError, match=f"a/c/0/0.*redirect.*login.localhost.*{status}"):
+            file["a"][0]
+
+
+@pytest.mark.parametrize("start", ["//", "http://"])
+def test_a_password_does_not_follow_a_redirect_to_another_host(tmp_path, monkeypatch, start):
+    def answer(request):
+        location = f"{start}cdn.localhost:{server.port}{request.target}"
+        return Reply(404) if host_of(request) == "cdn" else Reply(302, b"", {"location": location})
+
+    (tmp_path / "netrc").write_text(NETRC)
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    with (server := MockServer(answer)):
+        for authority in "login.localhost", "me:hush@data.localhost":
+            with pytest.raises(FileNotFoundError):
+                h5py.File(f"http://{authority}:{server.port}/a.zarr")
+    assert {host for host, _ in sent(server, "authorization")} == {"login", "data"}
+
+
+def test_a_token_for_this_machine_goes_through_no_proxy(monkeypatch):
+    with MockServer(lambda request: Reply(404)) as proxy, MockServer(lambda _: Reply(404)) as data:
+        monkeypatch.setenv("VOL_ZARR_BEARER_TOKENS", "127.0.0.1=hush")
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "example.invalid")
+        with pytest.raises(FileNotFoundError):
+            h5py.File(f"{data.url}/a.zarr")
+    assert sent(data, "authorization") and not sent(proxy, "authorization")
+
+
+@pytest.mark.parametrize("proxy", ["http://me:hush#1@127.0.0.1:9", "htp://me:hush@127.0.0.1:9"])
+def test_the_password_of_a_mistyped_proxy_is_not_shown(monkeypatch, proxy):
+    monkeypatch.setenv("http_proxy", proxy)
+    monkeypatch.setenv("no_proxy", "example.invalid")
+    with pytest.raises(OSError, match="check https_proxy") as caught:
+        h5py.File("http://127.0.0.1:9/a.zarr")
+    assert "hush" not in str(caught.value)
 
 
 def test_a_wrong_password_is_tried_once_and_never_shown(earthdata, tmp_path):

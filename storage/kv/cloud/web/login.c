@@ -197,6 +197,10 @@ int login_prepare(web_login *login, http_call *call)
         return error_set(&call->error, ERROR_IO, "libcurl refused an option");
     if (!secret || !secret->token)
         return 0;
+    /* Without TLS it is meant for this machine alone, and a proxy would see it. */
+    if (!secret->allows_plain && ascii_ncasecmp((char *)call->attempt->url.data, "http:", 5) == 0 &&
+        curl_easy_setopt(easy, CURLOPT_NOPROXY, "*"))
+        return error_no_memory(&call->error);
     return header_add(&call->attempt->headers, &call->error, "Authorization: Bearer %s",
                       secret->token);
 }

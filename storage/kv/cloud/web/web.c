@@ -117,18 +117,32 @@ static http_outcome follow(const web_store *store, http_call *call, const char *
     return status < 0 ? HTTP_FINAL : HTTP_REDIRECTED;
 }
 
-/* A login form comes with the status 200. A server may call any file text/html, but then under the
- * file's own name. */
-static bool is_web_page(const http_call *call)
+static bool was_led_to_another_name(const http_call *call)
 {
-    const char *type = call_header(call, "Content-Type");
-    if (!call->redirect || !type || ascii_ncasecmp(type, "text/html", strlen("text/html")) != 0)
+    if (!call->redirect)
         return false;
     const char *path = path_of(call->redirect);
     const char *name = kv_last_name(*call->key ? call->key : call->store->base.location);
     size_t size = strcspn(path, "?#"), length = strlen(name);
     return size <= length || path[size - length - 1] != '/' ||
            strncmp(path + size - length, name, length) != 0;
+}
+
+/* A login form comes with the status 200. A server may call any file text/html, but then under the
+ * file's own name. */
+static bool is_web_page(const http_call *call)
+{
+    const char *type = call_header(call, "Content-Type");
+    return type && ascii_ncasecmp(type, "text/html", strlen("text/html")) == 0 &&
+           was_led_to_another_name(call);
+}
+
+/* What a login host refuses, or does not find, is not the chunk. */
+static bool has_strayed(const web_store *store, const http_call *call)
+{
+    char ours[ORIGIN_SIZE], theirs[ORIGIN_SIZE];
+    return call->get->is_chunk && was_led_to_another_name(call) &&
+           strcmp(url_origin(store->base, ours), call_origin(call, theirs)) != 0;
 }
 
 /* Many a web server is a public bucket, so S3's error documents are understood. */
@@ -141,6 +155,10 @@ static http_outcome classify_refusal(const web_store *store, http_call *call)
     bool is_transient = s3_read_refusal(call, has_secret ? "" : NULL, code);
     if (call->status == 404 && strcmp(code, "NoSuchBucket") != 0)
         call->refusal = REFUSED_ABSENT;
+    if (has_strayed(store, call)) {
+        call->refusal = REFUSED_OTHERWISE;
+        error_prepend(&call->error, "after a redirect");
+    }
     if (call->status == 401 || call->status == 403)
         error_advise(&call->error, login_advice(&store->login, call));
     else if (!is_transient)
