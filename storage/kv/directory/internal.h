@@ -22,6 +22,7 @@ enum {
  * excludes other threads too, and a forked child does not hold it. */
 typedef struct directory_lock {
     int file;
+    ino_t held_here; /* the file, where it cannot be locked and only threads take turns; else 0 */
     struct directory_lock *next;
 } directory_lock;
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t released = PTHREAD_COND_INITIALIZER;
 static directory_lock *registry;
 static atomic_uint forks;
 
@@ -22,6 +23,7 @@ static void close_inherited(void)
 {
     for (; registry; registry = registry->next)
         close(registry->file);
+    pthread_cond_init(&released, NULL);
 }
 
 RUNTIME_PART(.level = RUNTIME_FILES, .lock = &registry_lock, .in_parent = count_fork,
@@ -37,6 +39,7 @@ int directory_lock_open(int directory, const char *name, int flags, directory_lo
         pthread_mutex_lock(&registry_lock);
         bool shared_with_child = forks != forks_before;
         if (!shared_with_child) {
+            lock->held_here = 0;
             lock->next = registry;
             registry = lock;
         }
@@ -55,6 +58,8 @@ void directory_lock_forget(directory_lock *lock)
         link = &(*link)->next;
     if (*link)
         *link = lock->next;
+    if (lock->held_here)
+        pthread_cond_broadcast(&released);
     pthread_mutex_unlock(&registry_lock);
 }
 
@@ -86,12 +91,40 @@ kv_status directory_open_failure(error_report *error)
     return errno == ENOENT ? KV_ABSENT : error_system(error, errno, "open failed");
 }
 
-/* KV_ABSENT when another host has removed the file. */
-static kv_status wait_for_lock(const directory_store *store, int file, error_report *error)
+static bool is_held_here(ino_t inode)
 {
-    while (flock(file, LOCK_EX) < 0)
+    const directory_lock *other = registry;
+    while (other && other->held_here != inode)
+        other = other->next;
+    return other;
+}
+
+/* Without locks a writer is trusted to be alone, but it still has threads. */
+static kv_status wait_for_threads(directory_lock *lock, error_report *error)
+{
+    struct stat inode;
+    if (fstat(lock->file, &inode) < 0)
+        return error_system(error, errno, "fstat failed");
+    pthread_mutex_lock(&registry_lock);
+    while (inode.st_ino && is_held_here(inode.st_ino))
+        pthread_cond_wait(&released, &registry_lock);
+    lock->held_here = inode.st_ino;
+    pthread_mutex_unlock(&registry_lock);
+    return KV_OK;
+}
+
+/* KV_ABSENT when another host has removed the file. */
+static kv_status wait_for_lock(const directory_store *store, directory_lock *lock,
+                               error_report *error)
+{
+    while (flock(lock->file, LOCK_EX) < 0) {
+        if (errno == ESTALE)
+            return KV_ABSENT;
         if (errno != EINTR)
-            return errno == ESTALE ? KV_ABSENT : local_lock_excuse(store->locking, errno, error);
+            return local_lock_excuse(store->locking, errno, error) < 0
+                       ? KV_FAILED
+                       : wait_for_threads(lock, error);
+    }
     return KV_OK;
 }
 
@@ -104,7 +137,7 @@ kv_status directory_lock_acquire(const directory_store *store, int directory, co
         struct stat inode;
         if (create && fstat(lock->file, &inode) == 0 && inode.st_nlink == 1)
             local_access_apply(create, lock->file, &inode);
-        kv_status status = wait_for_lock(store, lock->file, error);
+        kv_status status = wait_for_lock(store, lock, error);
         if (store->is_shared)
             (void)directory_refresh(directory);
         /* The writer before us may have replaced the file that we waited on. */

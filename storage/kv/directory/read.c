@@ -13,6 +13,10 @@
 #define SYS_openat2 437
 #endif
 
+enum {
+    MOST_OPENS = 100
+};
+
 kv_version directory_version(const struct stat *status)
 {
     const uint64_t numbers[] = {status->st_ino, (uint64_t)status->st_mtim.tv_sec,
@@ -89,7 +93,12 @@ kv_status directory_reader_open(kv_reader *reader, error_report *error)
 {
     const directory_store *store = (const directory_store *)reader->store;
     kv_status status;
+    int opens = 0;
     while ((status = open_file(store, reader, error)) == KV_ABSENT && store->is_shared) {
+        if (++opens == MOST_OPENS)
+            return error_set(error, ERROR_IO,
+                             "the file system has its name, but finds no file to open (if it is "
+                             "a mount that caches names, mount it again)");
         int found = directory_look_again_at_key(store->root, reader->key, error);
         if (found <= 0)
             return found < 0 ? KV_FAILED : KV_ABSENT;

@@ -1,5 +1,6 @@
 /* Opening a directory as a store. */
 #include "storage/kv/directory/internal.h"
+#include "storage/kv/local_lock.h"
 #include "storage/kv/local_path.h"
 
 #include <errno.h>
@@ -138,6 +139,16 @@ static int prepare(const char *path, kv_mode mode, local_access *replaced, error
     return status;
 }
 
+/* Or else ranks would hear only at their first flush, when the old store is gone. */
+static int check_locks(const directory_store *store, error_report *error)
+{
+    directory_turn turn;
+    kv_status status =
+        directory_turn_take(store, &store->top_access.files, store->root, "ranks", &turn, error);
+    directory_turn_end(&turn);
+    return status == KV_FAILED && local_lock_is_missing(error->system_code) ? -1 : 0;
+}
+
 static int configure(directory_store *store, kv_mode mode, const kv_settings *settings,
                      const struct stat *inode, error_report *error)
 {
@@ -149,7 +160,8 @@ static int configure(directory_store *store, kv_mode mode, const kv_settings *se
     directory_read_access(store->base.location, inode, &store->top_access);
     if (store->top_access.is_read_only && mode != KV_CREATE)
         return error_system(error, EACCES, "cannot write to %s", store->base.location);
-    return 0;
+    bool creates = mode == KV_CREATE || mode == KV_REPLACE;
+    return creates && store->locking == KV_LOCK_AMONG_RANKS ? check_locks(store, error) : 0;
 }
 
 kv_store *directory_open(const char *path, kv_mode mode, const kv_settings *settings,

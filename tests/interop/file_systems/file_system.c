@@ -5,6 +5,7 @@
  *   FS_BUSY         a rename onto this name does so as if another process had it open, and then
  *                   waits for a line on standard input
  *   FS_REMEMBERED   paths with this text are missing, until a directory is asked for afresh
+ *   FS_PHANTOM      paths with this text have a name, and no file to open
  *   FS_STALE        every Nth open or read of a file in a store gives ESTALE. A key's file stays
  *                   stale until it is closed.
  *   FS_LOCK_ERROR   every lock fails with this errno code
@@ -100,7 +101,8 @@ int openat(int directory, const char *path, int flags, ...)
     va_end(rest);
     if (goes_stale(directory))
         return fail(ESTALE);
-    if (is_remembered_missing(path))
+    const char *phantom = getenv("FS_PHANTOM");
+    if (is_remembered_missing(path) || (phantom && strstr(path, phantom)))
         return fail(ENOENT);
     is_refreshed = is_refreshed && (flags & O_DIRECTORY || strstr(path, "turn"));
     return REAL(openat)(directory, path, flags, mode);

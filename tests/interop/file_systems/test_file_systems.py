@@ -9,7 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from harness import assert_is_store, environment, run, run_python
+from harness import BUILD, assert_is_store, environment, run, run_python
 from stores import read_group
 
 NOT_SUPPORTED = 524
@@ -114,6 +114,11 @@ def test_missing_locks_stop_a_writer_where_they_stop_native_hdf5(tmp_path, mount
         assert_is_store(tmp_path / f"1{suffix}")
 
 
+@pytest.mark.parametrize("network", [0, 1])
+def test_the_suite_of_every_store_passes_without_locks(mounted, network):
+    run(BUILD / "tests" / "unit_kv", env=mounted(network=network, lock_error=errno.ENOSYS))
+
+
 def test_a_reader_needs_no_locks(local_store, mounted):
     with h5py.File(local_store, "w") as file:
         file.create_dataset("x", (4,), "i", chunks=(2,))[0] = 5
@@ -148,6 +153,12 @@ def test_a_chunk_that_is_being_replaced_is_not_missing(two_chunks, mounted, expr
 def test_a_remembered_look_up_hides_no_chunk(two_chunks, mounted):
     code = "import h5py, sys; print(h5py.File(sys.argv[1])['x'][150_000])"
     assert run_python(code, two_chunks, env=mounted(network=1, remembered="c/1")).stdout == "1.0\n"
+
+
+def test_a_name_that_never_opens_is_an_error(two_chunks, mounted):
+    code = "import h5py, sys; h5py.File(sys.argv[1])['x'][:]"
+    result = run_python(code, two_chunks, env=mounted(network=1, phantom="c/1"), check=False)
+    assert "x/c/1" in result.stderr and "finds no file to open" in result.stderr
 
 
 def test_a_handle_that_stays_stale_is_an_error(two_chunks, mounted):
