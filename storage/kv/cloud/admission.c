@@ -1,5 +1,5 @@
 /* What a backend does with its lease. Writes that need the lease first wait for its thread, which
- * also renews it. */
+ * also renews it. Writes of one key then take turns, since the server may not keep them apart. */
 #include "common/runtime.h"
 #include "storage/kv/cloud/cloud.h"
 
@@ -35,6 +35,17 @@ static unsigned unknown_conditions(const cloud_store *store, const kv_request *r
                : 0;
 }
 
+/* The bit of a large put's condition, if it is not yet known to work on an upload in parts. */
+static unsigned unknown_in_parts(const cloud_store *store, const kv_request *request)
+{
+    kv_condition condition = request->operation == KV_PUT ? request->condition : KV_ALWAYS;
+    return condition != KV_ALWAYS && store->support[condition] != SUPPORT_IGNORED &&
+                   store->support_in_parts[condition] == SUPPORT_UNKNOWN &&
+                   kv_parts_size(request) > store->http.provider->largest_single_put
+               ? 1U << condition
+               : 0;
+}
+
 static bool is_admitted(const cloud_lease *lease)
 {
     const claim_entry *admission = claim_table_find(&lease->claims, LEASE_ADMISSION);
@@ -48,8 +59,51 @@ static void start_write(cloud_store *store, kv_request *request)
                                        : cloud_delete)(&store->http, request);
 }
 
+/* A step is part of a write that has the turn, or is the lease's own. */
+static void start_in_turn(cloud_store *store, kv_request *request)
+{
+    cloud_lease *lease = &store->lease;
+    size_t size = strlen(request->key);
+    int status = 0;
+    request->next = NULL;
+    pthread_mutex_lock(&lease->lock);
+    kv_request *before = request->is_step ? NULL : map_get(&lease->turns, request->key, size);
+    while (before && before->next)
+        before = before->next;
+    if (before)
+        before->next = request;
+    else if (!request->is_step)
+        status = map_put(&lease->turns, request->key, size, request, &request->error);
+    pthread_mutex_unlock(&lease->lock);
+    if (status < 0)
+        kv_finish(&store->http.base, request, KV_FAILED);
+    else if (!before)
+        start_write(store, request);
+}
+
+void cloud_end_write(http_store *store, kv_request *request, kv_status status)
+{
+    cloud_lease *lease = &((cloud_store *)store)->lease;
+    kv_request *next = NULL;
+    if (!request->is_step) {
+        size_t size = strlen(request->key);
+        pthread_mutex_lock(&lease->lock);
+        map_remove(&lease->turns, request->key, size);
+        if ((next = request->next)) /* which needs no more room than has just been freed */
+            (void)!map_put(&lease->turns, next->key, size, next, ERROR_IGNORED);
+        pthread_mutex_unlock(&lease->lock);
+    }
+    if (next) {
+        /* Its guesses were made before this write. */
+        next->likely_absent = false;
+        next->likely_current = NULL;
+        start_write((cloud_store *)store, next);
+    }
+    kv_finish(&store->base, request, status);
+}
+
 /* Takes the waiting writes, oldest first. */
-static kv_request *take_waiting(cloud_store *store, unsigned *conditions)
+static kv_request *take_waiting(cloud_store *store, unsigned *conditions, unsigned *in_parts)
 {
     cloud_lease *lease = &store->lease;
     kv_request *first = NULL;
@@ -58,6 +112,7 @@ static kv_request *take_waiting(cloud_store *store, unsigned *conditions)
         lease->waiting = request->next;
         request->next = first;
         *conditions |= unknown_conditions(store, request);
+        *in_parts |= unknown_in_parts(store, request);
     }
     pthread_mutex_unlock(&lease->lock);
     return first;
@@ -66,17 +121,19 @@ static kv_request *take_waiting(cloud_store *store, unsigned *conditions)
 static void admit_waiting(cloud_store *store)
 {
     error_report error;
-    unsigned conditions = 0;
+    unsigned conditions = 0, in_parts = 0;
     pthread_mutex_lock(&store->lease.talk);
     int status = contest_claims(store, NULL, 0, &error);
-    kv_request *next = take_waiting(store, &conditions);
+    kv_request *next = take_waiting(store, &conditions, &in_parts);
     if (status == 0)
         status = lease_probe(store, conditions, &error);
+    if (status == 0)
+        status = lease_probe_in_parts(store, in_parts, &error);
     pthread_mutex_unlock(&store->lease.talk);
     for (kv_request *request; (request = next);) {
         next = request->next;
         if (status == 0) {
-            start_write(store, request);
+            start_in_turn(store, request);
             continue;
         }
         request->error = error;
@@ -137,7 +194,8 @@ void cloud_write(cloud_store *store, kv_request *request)
 {
     cloud_lease *lease = lease_of(store);
     pthread_mutex_lock(&lease->lock);
-    bool waits = !request->is_step && (!is_admitted(lease) || unknown_conditions(store, request));
+    bool waits = unknown_in_parts(store, request) ||
+                 (!request->is_step && (!is_admitted(lease) || unknown_conditions(store, request)));
     int status = waits ? need_thread(store, &request->error) : 0;
     if (waits && status == 0) {
         request->next = lease->waiting;
@@ -148,7 +206,7 @@ void cloud_write(cloud_store *store, kv_request *request)
     if (status < 0)
         kv_finish(&store->http.base, request, KV_FAILED);
     else if (!waits)
-        start_write(store, request);
+        start_in_turn(store, request);
 }
 
 /* It goes with the next lease that is sent, which is mostly the one that admits this writer. */
@@ -230,4 +288,5 @@ void cloud_end_lease(cloud_store *store)
         pthread_join(lease->thread, NULL);
     (void)!lease_withdraw(store, ERROR_IGNORED);
     buffer_free(&lease->text);
+    map_free(&lease->turns);
 }

@@ -46,10 +46,11 @@ bool cloud_honours(const http_store *store, const kv_request *request, kv_condit
 
 /* Each leads to one kv_finish. */
 void cloud_get(http_store *store, kv_request *request, unsigned delay);
-void cloud_write(cloud_store *store,
-                 kv_request *request); /* one of the next three, once admitted */
+/* One of the next three, once admitted and in its turn. They end with cloud_end_write. */
+void cloud_write(cloud_store *store, kv_request *request);
 void cloud_put(http_store *store, kv_request *request);
 void cloud_delete(http_store *store, kv_request *request);
 void cloud_update(http_store *store, kv_request *request);
+void cloud_end_write(http_store *store, kv_request *request, kv_status status);
 
 #endif

@@ -162,7 +162,8 @@ int lease_withdraw(cloud_store *store, error_report *error)
 }
 
 /* Each put has a condition that does not hold, and does no harm if it lands. */
-int lease_probe(cloud_store *store, unsigned conditions, error_report *error)
+static int probe_into(_Atomic cloud_support *support, cloud_store *store, unsigned conditions,
+                      kv_version version, error_report *error)
 {
     cloud_lease *lease = &store->lease;
     byte_view text = buffer_view(&lease->text), other = {text.data, text.size - 1};
@@ -170,17 +171,32 @@ int lease_probe(cloud_store *store, unsigned conditions, error_report *error)
     size_t count = 0;
     /* Other bytes, or a retry that is refused would look like a put that had landed. */
     for (kv_condition condition = KV_IF_VERSION; condition <= KV_IF_ABSENT; condition++)
-        if ((conditions >> condition & 1) && store->support[condition] == SUPPORT_UNKNOWN)
+        if ((conditions >> condition & 1) && support[condition] == SUPPORT_UNKNOWN)
             probes[count++] =
-                (kv_request){KV_PUT,          lease->key,      condition,
-                             .parts = &other, .part_count = 1, .version = {PROBE_VERSION},
-                             .is_step = true};
+                (kv_request){KV_PUT,          lease->key,         condition,      .parts = &other,
+                             .part_count = 1, .version = version, .is_step = true};
     if (kv_run_all(&store->http.base, probes, count, error) < 0)
         return -1;
     for (const kv_request *probe = probes; probe < probes + count; probe++)
-        store->support[probe->condition] =
+        support[probe->condition] =
             probe->status == KV_CONFLICT ? SUPPORT_HONOURED : SUPPORT_IGNORED;
     return 0;
+}
+
+int lease_probe(cloud_store *store, unsigned conditions, error_report *error)
+{
+    return probe_into(store->support, store, conditions, (kv_version){PROBE_VERSION}, error);
+}
+
+/* A probe that has landed leaves the lease with a version that is not known. */
+int lease_probe_in_parts(cloud_store *store, unsigned conditions, error_report *error)
+{
+    if (conditions == 0)
+        return 0;
+    if (probe_into(store->support_in_parts, store, conditions, (kv_version){PROBE_VERSION_IN_PARTS},
+                   error) < 0)
+        return -1;
+    return lease_publish(store, &store->http.base, error);
 }
 
 /* A server that refuses every version, the right one too, would pass lease_probe. */

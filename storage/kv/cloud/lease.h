@@ -12,8 +12,9 @@
 
 #include <pthread.h>
 
-/* No object has this version. */
+/* No object has these versions. A put on condition of the second goes in parts, however small. */
 #define PROBE_VERSION "\"00000000000000000000000000000000\""
+#define PROBE_VERSION_IN_PARTS "\"00000000000000000000000000000000-1\""
 
 /* The claim to write at all. No prefix is spelt so. */
 #define LEASE_ADMISSION "/"
@@ -49,6 +50,7 @@ typedef struct cloud_lease {
     uint64_t sent_at; /* when the last put that succeeded began, or 0 */
     uint64_t tried_at;
     kv_request *waiting; /* writes that are yet to be admitted */
+    hash_map turns;      /* the write of each key that is under way; its `next` waits for it */
     pthread_t thread;
     bool has_thread;
     bool is_closing;
@@ -59,6 +61,7 @@ typedef struct cloud_store {
     http_store http;
     _Atomic int64_t first_date;                      /* of any reply, or 0 */
     _Atomic cloud_support support[KV_IF_ABSENT + 1]; /* of each condition on a put */
+    _Atomic cloud_support support_in_parts[KV_IF_ABSENT + 1];
     /* What else has been learnt of the server. */
     atomic_bool ignores_suffixes; /* but may serve other ranges */
     atomic_bool ignores_ranges;
@@ -80,6 +83,8 @@ MUST_CHECK int lease_publish(cloud_store *store, kv_store *through, error_report
 MUST_CHECK int lease_withdraw(cloud_store *store, error_report *error);
 /* Finds out about the conditions whose bits are set, unless they are known. Needs a lease. */
 MUST_CHECK int lease_probe(cloud_store *store, unsigned conditions, error_report *error);
+/* The same for uploads in parts, where a server may ignore what it honours on a single put. */
+MUST_CHECK int lease_probe_in_parts(cloud_store *store, unsigned conditions, error_report *error);
 /* Finds out all that a writer must know before it works beside another. */
 MUST_CHECK int lease_probe_all(cloud_store *store, error_report *error);
 /* These two need `lock`. Admission is not counted as a claim. Presence has no keys to lose. */

@@ -2,7 +2,9 @@
  *
  * A server may refuse a condition that holds: it lacks conditions, or wants an ETag without its
  * quotes. The put then looks at the object itself, and goes again in the next form. Only a lone
- * writer ever drops a condition, since one who has met another has probed the server before. */
+ * writer ever drops a condition, since one who has met another has probed the server before.
+ *
+ * A large object goes whole if its condition would not count on an upload in parts. */
 #include "storage/kv/cloud/cloud.h"
 
 #include <stdlib.h>
@@ -18,8 +20,7 @@ typedef struct put_job {
     kv_request *request;
     kv_request plain; /* the request without its condition */
     bool drops_condition;
-    bool goes_whole; /* however large it is */
-    bool was_bare;   /* these two are of the store, when the object was last sent */
+    bool was_bare; /* these two are of the store, when the object was last sent */
     bool had_matched;
     unsigned collisions;
     bool may_have_landed;
@@ -28,13 +29,13 @@ typedef struct put_job {
 
 static void end_put(put_job *job, kv_status status)
 {
-    kv_store *store = &job->store->base;
+    http_store *store = job->store;
     kv_request *request = job->request;
     if (status == KV_OK)
         request->object_size = kv_parts_size(request);
     kv_request_free(&job->check);
     free(job);
-    kv_finish(store, request, status);
+    cloud_end_write(store, request, status);
 }
 
 static bool holds_parts(const kv_request *check, const kv_request *put)
@@ -122,25 +123,29 @@ static void send_in_next_form(kv_request *check)
     send_object(job, 0);
 }
 
-static bool is_large(const put_job *job)
+static bool probes_parts(const kv_request *request)
 {
-    return !job->goes_whole &&
-           kv_parts_size(job->request) > job->store->provider->largest_single_put;
+    return strcmp(request->version.tag, PROBE_VERSION_IN_PARTS) == 0;
+}
+
+static bool goes_in_parts(const cloud_store *store, const kv_request *request)
+{
+    return probes_parts(request) ||
+           (kv_parts_size(request) > store->http.provider->largest_single_put &&
+            (request->condition == KV_ALWAYS ||
+             store->support_in_parts[request->condition] == SUPPORT_HONOURED));
 }
 
 /* Gives whether the refusal may be one of the condition's form, and is being dealt with. */
 static bool mend_condition(put_job *job, http_refusal refusal)
 {
     const kv_request *request = job->request;
-    bool is_probe = strcmp(request->version.tag, PROBE_VERSION) == 0;
+    bool is_probe = strcmp(request->version.tag, PROBE_VERSION) == 0 || probes_parts(request);
     bool is_unproven = request->condition == KV_IF_VERSION
                            ? !job->had_matched
                            : cloud_of(job)->support[request->condition] != SUPPORT_HONOURED;
     if (refusal == REFUSED_UNSUPPORTED && is_probe) {
         end_put(job, KV_OK); /* as if it had been ignored */
-    } else if (refusal == REFUSED_UNSUPPORTED && is_large(job)) {
-        job->goes_whole = true;
-        send_object(job, 0);
     } else if (refusal == REFUSED_UNSUPPORTED && is_unproven) {
         look(job, send_without_condition);
     } else if (refusal == REFUSED_CONDITION && request->condition == KV_IF_VERSION && is_unproven &&
@@ -187,7 +192,7 @@ static void send_object(put_job *job, unsigned delay)
     const http_provider *provider = job->store->provider;
     job->had_matched = cloud_of(job)->has_matched;
     job->was_bare = cloud_of(job)->needs_bare_etags;
-    if (is_large(job)) {
+    if (goes_in_parts(cloud_of(job), request)) {
         if (provider->put_in_parts(job->store, request, on_put, job, &job->request->error) < 0)
             end_put(job, KV_FAILED);
         return;
@@ -207,7 +212,7 @@ void cloud_put(http_store *store, kv_request *request)
 {
     put_job *job = malloc(sizeof *job);
     if (!job) {
-        kv_finish(&store->base, request, error_no_memory(&request->error));
+        cloud_end_write(store, request, error_no_memory(&request->error));
         return;
     }
     *job = (put_job){
@@ -239,7 +244,7 @@ static void on_delete(http_call *call)
     request->error = call->error;
     request->version = (kv_version){0};
     request->object_size = 0;
-    kv_finish(&call->store->base, request, status);
+    cloud_end_write(call->store, request, status);
 }
 
 void cloud_delete(http_store *store, kv_request *request)

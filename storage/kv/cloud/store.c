@@ -25,8 +25,8 @@ bool cloud_honours(const http_store *store, const kv_request *request, kv_condit
 
 void cloud_trust_conditions(cloud_store *store)
 {
-    store->support[KV_IF_VERSION] = SUPPORT_HONOURED;
-    store->support[KV_IF_ABSENT] = SUPPORT_HONOURED;
+    for (kv_condition condition = KV_IF_VERSION; condition <= KV_IF_ABSENT; condition++)
+        store->support[condition] = store->support_in_parts[condition] = SUPPORT_HONOURED;
     store->has_matched = true;
 }
 

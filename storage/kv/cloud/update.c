@@ -23,7 +23,7 @@ typedef struct update_job {
 
 static void end_update(update_job *job, kv_status status)
 {
-    kv_store *store = &job->store->base;
+    http_store *store = job->store;
     kv_request *request = job->request;
     if (status == KV_FAILED)
         request->error = job->step.error;
@@ -32,7 +32,7 @@ static void end_update(update_job *job, kv_status status)
     kv_request_free(&job->step);
     buffer_free(&job->replacement);
     free(job);
-    kv_finish(store, request, status);
+    cloud_end_write(store, request, status);
 }
 
 static void read_current(update_job *job);
@@ -78,10 +78,7 @@ static void write_change(update_job *job, kv_decision decision)
     step->parts = &job->part;
     step->part_count = 1;
     step->done = on_written;
-    if (decision == KV_CHANGE_REPLACE)
-        cloud_put(job->store, step);
-    else
-        cloud_delete(job->store, step);
+    cloud_write((cloud_store *)job->store, step);
 }
 
 static void change_and_write(executor_job *change)
@@ -144,7 +141,7 @@ void cloud_update(http_store *store, kv_request *request)
 {
     update_job *job = malloc(sizeof *job);
     if (!job) {
-        kv_finish(&store->base, request, error_no_memory(&request->error));
+        cloud_end_write(store, request, error_no_memory(&request->error));
         return;
     }
     *job = (update_job){.step = {.key = request->key, .is_step = true},

@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from harness import run, store_file
+from harness import BUILD, run, store_file
 from s3_server import BUCKET, Reply, refuse
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata is currently not part")
@@ -102,6 +102,11 @@ def test_one_writer_works(s3, s3_store, dialect):
     assert np.array_equal(group["b"][:], expected)
 
 
+def test_a_server_without_conditions_passes_the_suite_of_every_store(s3):
+    s3.inject(DIALECTS["backblaze"], times=None)
+    run(BUILD / "tests" / "unit_kv", env={"VOL_ZARR_TEST_URL": f"s3://{BUCKET}"})
+
+
 @pytest.mark.parametrize("dialect", ["ceph", "weak etags"])
 @pytest.mark.parametrize("puts_before", [0, 1])
 def test_a_rivals_change_is_kept_while_the_form_of_etags_is_learnt(s3, url, dialect, puts_before):
@@ -168,7 +173,6 @@ def test_a_second_writer_is_safe_or_refused(s3, url, dialect):
 def test_a_large_update_goes_whole_where_only_an_upload_in_parts_takes_no_condition(s3, s3_store):
     with h5py.File(s3_store, "w") as file:
         file.create_dataset("a", (8_400_000,), "i8", chunks=(8_400_000,), fillvalue=1)
-    s3.inject(lambda request, forward: Reply(headers={"etag": '"x"'}), "partNumber", None)
     s3.inject(DIALECTS["backblaze"], "POST .*uploadId", None)
     with h5py.File(s3_store, "r+") as file:
         file["a"][3] = 7

@@ -310,10 +310,10 @@ def test_a_large_partial_update_keeps_what_a_rival_wrote_meanwhile(s3, s3_store)
         return forward(request)
 
     write_large_chunk(s3_store)
-    s3.inject(rival, "partNumber=1")
+    s3.inject(rival, "a/c/0.*partNumber=1")
     with h5py.File(s3_store, "r+") as file:
         file["a"][3] = 7
-    assert read(s3_store).sum() == 7 and statuses(s3, "POST .*uploadId") == [200, 412, 200]
+    assert read(s3_store).sum() == 7 and statuses(s3, "POST .*/0.uploadId") == [200, 412, 200]
 
 
 @pytest.mark.parametrize("step", ["partNumber=3", "POST .*uploadId"])

@@ -75,14 +75,14 @@ def test_a_creator_that_was_taken_for_dead_is_told(s3, s3_store, creator):
     assert keys_under(s3, s3_store) == {"zarr.json", "x/zarr.json", "x/c/0/0"}
 
 
-def ignore(s3, headers):
-    """Takes the headers from every put, which must then be signed again."""
+def ignore(s3, headers, pattern="^PUT "):
+    """Takes the headers from every such request, which must then be signed again."""
 
     def strip(request, forward):
         kept = {"host": request.headers["host"]}
         kept |= {k: v for k, v in request.headers.items() if k[:3] == "if-" and k not in headers}
         signed = botocore.awsrequest.AWSRequest(
-            "PUT", f"http://{kept['host']}{request.target}", kept, request.body
+            request.method, f"http://{kept['host']}{request.target}", kept, request.body
         )
         credentials = botocore.credentials.Credentials(KEY_ID, SECRET)
         botocore.auth.S3SigV4Auth(credentials, "s3", "us-east-1").add_auth(signed)
@@ -90,7 +90,7 @@ def ignore(s3, headers):
         request.headers["content-length"] = len(request.body)
         return forward(request)
 
-    s3.inject(strip, "^PUT ", None)
+    s3.inject(strip, pattern, None)
 
 
 IGNORED = [["if-match"], ["if-none-match"], ["if-match", "if-none-match"]]
@@ -119,6 +119,29 @@ def test_such_a_server_admits_one_writer_at_a_time(s3, s3_store, creator):
     assert creator.communicate("\n")[0] == ""
     run_python(code, s3_store)
     assert zarr.open_group(s3_store, mode="r").attrs["n"] == 1
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_rivals_change_is_kept_where_only_uploads_in_parts_ignore_conditions(
+    s3, s3_store, exists
+):
+    size = 8_400_000
+    place = {"Bucket": BUCKET, "Key": s3_store.split("/", 3)[3] + "/a/c/0"}
+
+    def rival(request, forward):
+        s3.client.put_object(**place, Body=b"\x09" + bytes(8 * size - 1))
+        return forward(request)
+
+    with h5py.File(s3_store, "w") as file:
+        file.create_dataset("a", (size,), "<i8", chunks=(size,), fillvalue=1)
+    if exists:
+        s3.client.put_object(**place, Body=bytes(8 * size))
+    s3.inject(rival, "^PUT .*/a/c/0")
+    ignore(s3, ["if-match", "if-none-match"], "^POST .*uploadId")
+    with h5py.File(s3_store, "r+") as file:
+        file["a"][1] = 7
+    start = s3.client.get_object(**place, Range="bytes=0-15")["Body"].read()
+    assert (start[0], start[8]) == (9, 7)
 
 
 @pytest.mark.parametrize("has_dates", [False, True])
