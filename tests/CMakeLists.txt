@@ -123,6 +123,10 @@ else()
 
   # One test, so that Azurite starts once.
   add_client_test(clouds clouds ${PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/clouds)
+  if(VOL_ZARR_SANITIZE)
+    add_client_test(google_unit_kv "clouds;remote" ${PYTHON}
+                    ${CMAKE_CURRENT_SOURCE_DIR}/support/cloud_server.py gs -- $<TARGET_FILE:unit_kv>)
+  endif()
 
   list(REMOVE_ITEM vol_programs vol_file_names) # which names its own containers
   foreach(program IN LISTS vol_programs)

@@ -401,6 +401,8 @@ static void the_longest_key_is_held_and_a_longer_one_refused(void **state)
     char *key = key_of_length(longest), *longer = key_of_length(longest + 1);
     put_text(*state, key, "x");
     assert_published_after_flush(*state, key);
+    if (kv_capabilities_of(*state).has_latency)
+        assert_object(*state, longer, NULL);
     for (kv_operation operation = KV_PUT; operation <= KV_UPDATE; operation++) {
         kv_request request = {.operation = operation, .key = longer};
         assert_int_equal(kv_run(*state, &request), KV_FAILED);

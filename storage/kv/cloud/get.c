@@ -45,7 +45,10 @@ static kv_status conclude(const http_call *call, kv_request *request)
     /* A writer would replace what it could not read. */
     bool may_be_missing =
         call->refusal == REFUSED_FORBIDDEN && request->is_chunk && !store->is_writable;
-    if (call->refusal == REFUSED_ABSENT || (may_be_missing && store->settings.forbids_missing))
+    bool cannot_exist =
+        call->status == 400 && strlen(call->key) > kv_capabilities_of(store).longest_key;
+    if (call->refusal == REFUSED_ABSENT || cannot_exist ||
+        (may_be_missing && store->settings.forbids_missing))
         return conditional ? KV_CONFLICT : KV_ABSENT;
     if (call->failed) {
         request->error = call->error;

@@ -116,7 +116,7 @@ int signature_add(const signed_request *request, const cloud_credentials *signer
                    request->region, request->service);
     if (add_host(request->url, headers, error) < 0 ||
         header_add(headers, error, "x-amz-date: %s", work.time) < 0 ||
-        (*signer->token && header_add(headers, error, TOKEN_HEADER "%s", signer->token) < 0) ||
+        (*signer->token && header_add(headers, error, TOKEN_HEADER ": %s", signer->token) < 0) ||
         build_canonical_request(&work, *headers, error) < 0 ||
         compute(&work, signer, signature, error) < 0)
         goto done;

@@ -8,7 +8,7 @@
 #include "storage/kv/cloud/aws/credentials.h"
 #include "storage/kv/http/easy.h"
 
-#define TOKEN_HEADER "x-amz-security-token: "
+#define TOKEN_HEADER "x-amz-security-token"
 
 typedef struct signed_request {
     const char *method;

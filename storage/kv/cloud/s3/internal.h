@@ -30,7 +30,7 @@ void s3_set_region(s3_store *store, const char region[REGION_SIZE]);
 
 /* The provider's other functions: request.c and reply.c. */
 
-#define CHECKSUM_HEADER "Content-MD5: "
+#define CHECKSUM_HEADER "Content-MD5"
 
 bool s3_sends_body(const http_call *call);
 MUST_CHECK http_readiness s3_prepare(http_call *call);

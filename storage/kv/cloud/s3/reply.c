@@ -72,18 +72,11 @@ static const char *advice(const http_call *call, const char *code)
     return NULL;
 }
 
-static const char *header_sent(const http_call *call, const char *start)
-{
-    for (const struct curl_slist *line = call->attempt->headers; line; line = line->next)
-        if (strncmp(line->data, start, strlen(start)) == 0)
-            return line->data + strlen(start);
-    return NULL;
-}
-
 /* Amazon's code for this is InvalidRequest, and MinIO's MissingContentMD5. */
 static bool demands_checksum(const http_call *call, const char *code)
 {
-    return call->status == 400 && s3_sends_body(call) && !header_sent(call, CHECKSUM_HEADER) &&
+    return call->status == 400 && s3_sends_body(call) &&
+           !cloud_header_sent(call, CHECKSUM_HEADER) &&
            (strcmp(code, "InvalidRequest") == 0 || strstr(call->error.message, "MD5") ||
             strstr(call->error.message, "hecksum"));
 }
@@ -105,7 +98,7 @@ static http_outcome classify_refusal(http_call *call)
 {
     s3_store *store = (s3_store *)call->store;
     char code[REFUSAL_CODE_SIZE];
-    bool is_transient = s3_read_refusal(call, header_sent(call, TOKEN_HEADER), code);
+    bool is_transient = s3_read_refusal(call, cloud_header_sent(call, TOKEN_HEADER), code);
     if ((call->status / 100 == 3 || call->status == 400) && follow_region(call))
         return HTTP_CORRECTED;
     if (demands_checksum(call, code)) {
@@ -114,7 +107,7 @@ static http_outcome classify_refusal(http_call *call)
     }
     if (is_transient)
         return HTTP_RETRY;
-    if (!header_sent(call, "Authorization: ") && call->refusal != REFUSED_ABSENT &&
+    if (!cloud_header_sent(call, "Authorization") && call->refusal != REFUSED_ABSENT &&
         call->status / 100 == 4 && call->status != 416) {
         if (store->is_signed)
             credentials_explain(&store->supply, &call->error);

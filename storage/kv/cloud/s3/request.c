@@ -40,7 +40,7 @@ static int add_checksum(http_call *call)
         return 0;
     if (digest_md5(call->parts, call->send_offset, call->send_size, text, &call->error) < 0)
         return -1;
-    return header_add(&call->attempt->headers, &call->error, CHECKSUM_HEADER "%s", text);
+    return header_add(&call->attempt->headers, &call->error, CHECKSUM_HEADER ": %s", text);
 }
 
 http_readiness s3_prepare(http_call *call)
