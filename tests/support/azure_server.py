@@ -15,6 +15,7 @@ import sys
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
+import adlfs
 from azure.storage import blob
 from s3_server import BUCKET, Proxy, die_with_parent, refuse
 from tokens import Tokens, json_reply
@@ -131,3 +132,12 @@ class AzureServer(Proxy):
         if request.headers.get(header) != value:
             return json_reply(401, error="invalid_request")
         return self.tokens.give(as_text=True)
+
+
+class FileSystem(adlfs.AzureBlobFileSystem):
+    """adlfs, but able to read from the end of a blob, as zarr-python does for a shard's index."""
+
+    async def _cat_file(self, path, start=None, end=None, **options):
+        if start is not None and start < 0:
+            return (await super()._cat_file(path, **options))[start:end]
+        return await super()._cat_file(path, start, end, **options)

@@ -11,6 +11,7 @@ import zarr
 from zarr.buffer.cpu import Buffer
 from zarr.storage import MemoryStore, ZipStore
 
+fsspec.register_implementation("az", "azure_server.FileSystem", clobber=True)
 fsspec.register_implementation("gs", "google_server.MockFileSystem", clobber=True)
 # With its cache, adlfs misses what zarr-python itself has just written.
 fsspec.config.conf["abfs"] = {"use_listings_cache": False}
