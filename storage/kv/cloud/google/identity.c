@@ -204,7 +204,7 @@ static uint64_t identify_file(const char *path)
     (void)stat(path, &inode);
     uint64_t changed =
         (uint64_t)inode.st_ctim.tv_sec * 1000000000 + (uint64_t)inode.st_ctim.tv_nsec;
-    return credentials_identify(changed, &path, 1);
+    return credentials_identify(changed + (uint64_t)inode.st_size, &path, 1);
 }
 
 credential_supply google_supply(google_identity *identity, const http_settings *http,
