@@ -156,7 +156,8 @@ static herr_t close_store_handle(vol_handle *handle)
 {
     vol_file *file = handle->file;
     bool is_last = file->handle_count - file->mount_handle_count == 1;
-    bool leaves_mounts = is_last && file->mount_handle_count > 0;
+    if (is_last && file->mount_handle_count > 0)
+        mount_leave(file);
     bool flushes = is_last || (handle->type == H5I_FILE && !file->was_closed);
     error_report error;
     int (*store)(model_file *, error_report *) =
@@ -173,8 +174,6 @@ static herr_t close_store_handle(vol_handle *handle)
     if (handle->type == H5I_FILE)
         file->was_closed = true;
     handle_free(handle);
-    if (leaves_mounts)
-        mount_remove_unused(file);
     return 0;
 }
 

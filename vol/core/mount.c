@@ -124,6 +124,8 @@ static void detach(vol_mount *mount)
     }
 }
 
+static void remove_unused(const vol_file *file);
+
 /* Passes on to the mounts that were joined only through this one. */
 static void release(vol_handle *handle)
 {
@@ -131,7 +133,7 @@ static void release(vol_handle *handle)
     bool stays = file && file->mount_handle_count > 0;
     handle_free(handle);
     if (stays)
-        mount_remove_unused(file);
+        remove_unused(file);
 }
 
 void mount_remove(vol_mount *mount)
@@ -147,7 +149,7 @@ static bool has_users(const vol_file *file)
     return file && file->handle_count > file->mount_handle_count;
 }
 
-void mount_remove_unused(const vol_file *file)
+static void remove_unused(const vol_file *file)
 {
     const vol_file *top = mount_top(file);
     vol_mount *first = NULL;
@@ -160,6 +162,13 @@ void mount_remove_unused(const vol_file *file)
     }
     if (first)
         mount_remove(first);
+}
+
+void mount_leave(vol_file *file)
+{
+    file->mount_handle_count++; /* the closing handle is no user */
+    remove_unused(file);
+    file->mount_handle_count--;
 }
 
 static int flush(const vol_handle *root, error_report *error)

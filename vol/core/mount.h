@@ -17,8 +17,9 @@ typedef struct vol_mount {
 /* `point` is a group of a store, and `child` a file. Both are duplicated. */
 MUST_CHECK int mount_add(const vol_handle *point, const vol_handle *child, error_report *error);
 void mount_remove(vol_mount *mount);
-/* Removes all mounts that join this file to others, if nothing else keeps any of them open. */
-void mount_remove_unused(const vol_file *file);
+/* Comes before the program's last handle in this file is freed, since HDF5 looks at that handle's
+ * ID when another file closes. Removes all mounts that join them, unless another is in use. */
+void mount_leave(vol_file *file);
 
 /* The mount on this group, or NULL. */
 vol_mount *mount_on(const model_object *group);
