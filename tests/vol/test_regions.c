@@ -189,6 +189,27 @@ AS_NATIVE(a_copy_that_expands_references_keeps_their_regions)
     note_references(plain, made);
 }
 
+/* The oldest encoding lists each block, and these would not fit in it. */
+AS_NATIVE(a_strided_region_is_kept_whatever_its_size)
+{
+    const hsize_t blocks = 1 << 30;
+    hsize_t found[4];
+    hdset_reg_ref_t reference;
+    must(H5Fset_libver_bounds(at->file, H5F_LIBVER_LATEST, H5F_LIBVER_LATEST));
+    hid_t space = held_space(1, SHAPE(2 * blocks), NULL);
+    hid_t data =
+        held(try_dataset(at->file, "d", H5T_NATIVE_CHAR, space, held_chunked_list(1, SHAPE(4096))));
+    hid_t attribute = held(H5Acreate2(data, "odd", H5T_STD_REF_DSETREG, held(H5Screate(H5S_SCALAR)),
+                                      DEFAULT, DEFAULT));
+    must(H5Sselect_hyperslab(space, H5S_SELECT_SET, SHAPE(1), SHAPE(2), &blocks, NULL));
+    must(H5Rcreate(&reference, at->file, "d", REGION, space));
+    must(H5Awrite(attribute, H5T_STD_REF_DSETREG, &reference));
+    must(H5Aread(attribute, H5T_STD_REF_DSETREG, memset(&reference, 0, sizeof reference)));
+    must(H5Sget_regular_hyperslab(held(H5Rget_region(data, REGION, &reference)), &found[0],
+                                  &found[1], &found[2], &found[3]));
+    assert_memory_equal(found, SHAPE(1, 2, blocks, 1), sizeof found);
+}
+
 static void a_region_whose_dataset_is_gone_fails_only_when_followed(void **state)
 {
     hdset_reg_ref_t made[COUNT];
@@ -237,6 +258,7 @@ int main(void)
         scratch_test(they_nest_in_records_and_sequences),
         scratch_test(targets_have_any_rank_and_number),
         scratch_test(a_copy_that_expands_references_keeps_their_regions),
+        scratch_test(a_strided_region_is_kept_whatever_its_size),
         scratch_test(a_region_whose_dataset_is_gone_fails_only_when_followed),
         scratch_test(regions_work_after_hdf5_has_started_again),
     };

@@ -29,6 +29,7 @@ typedef struct heap_entry {
 
 typedef struct region_heap {
     void *file;
+    hid_t access_list;
     byte_buffer image;
     haddr_t end;
     hash_map entries; /* by their content */
@@ -174,19 +175,31 @@ static const H5FD_class_t DRIVER = {.version = H5FD_CLASS_VERSION,
                                     .write = on_write,
                                     .fl_map = H5FD_FLMAP_DICHOTOMY};
 
+/* Older encodings list every block of a strided selection, and take quadratic time to decode. */
+static int make_access_list(region_heap *heap, error_report *error)
+{
+    hid_t driver = H5FDregister(&DRIVER), list = H5Pcreate(H5P_FILE_ACCESS);
+    int status = 0;
+    if (driver < 0 || list < 0 || H5Pset_vol(list, H5VL_NATIVE, NULL) < 0 ||
+        H5Pset_driver(list, driver, NULL) < 0 ||
+        H5Pset_libver_bounds(list, H5F_LIBVER_V112, H5F_LIBVER_LATEST) < 0) {
+        status = error_from_hdf5(error, "cannot make an in-memory HDF5 file");
+        id_close(list);
+    } else {
+        heap->access_list = list;
+    }
+    id_close(driver);
+    return status;
+}
+
 static int open_file(region_heap *heap, error_report *error)
 {
     static const char name[] = "/dev/null/regions";
-    hid_t driver = H5FDregister(&DRIVER), list = H5Pcreate(H5P_FILE_ACCESS);
-    hid_t file = H5I_INVALID_HID;
-    if (driver >= 0 && list >= 0 && H5Pset_vol(list, H5VL_NATIVE, NULL) >= 0 &&
-        H5Pset_driver(list, driver, NULL) >= 0)
-        file = heap->image.size ? H5Fopen(name, H5F_ACC_RDWR, list)
-                                : H5Fcreate(name, H5F_ACC_TRUNC, H5P_DEFAULT, list);
-    int status = native_drop_id(file, &heap->file, error);
-    id_close(list);
-    id_close(driver);
-    return status;
+    if (!heap->access_list && make_access_list(heap, error) < 0)
+        return -1;
+    hid_t file = heap->image.size ? H5Fopen(name, H5F_ACC_RDWR, heap->access_list)
+                                  : H5Fcreate(name, H5F_ACC_TRUNC, H5P_DEFAULT, heap->access_list);
+    return native_drop_id(file, &heap->file, error);
 }
 
 /* This is also how HDF5 is made to forget the headers. */
@@ -238,16 +251,16 @@ void *region_heap_for(const vol_file *store)
 }
 
 /* H5Sencode gives three bytes, the size of the extent, the extent, and then the selection. */
-static int encode_entry(uint64_t token, hid_t space_id, heap_entry **entry, size_t *size,
-                        error_report *error)
+static int encode_entry(uint64_t token, hid_t space_id, hid_t access_list, heap_entry **entry,
+                        size_t *size, error_report *error)
 {
     size_t whole = 0;
-    if (H5Sencode2(space_id, NULL, &whole, H5P_DEFAULT) < 0)
+    if (H5Sencode2(space_id, NULL, &whole, access_list) < 0)
         return error_from_hdf5(error, "cannot encode a region");
     if (!(*entry = calloc(1, sizeof **entry + whole)))
         return error_no_memory(error);
     uint8_t *content = (*entry)->content;
-    if (H5Sencode2(space_id, content, &whole, H5P_DEFAULT) < 0)
+    if (H5Sencode2(space_id, content, &whole, access_list) < 0)
         return error_from_hdf5(error, "cannot encode a region");
     size_t start = 7 + (size_t)load_le32(content + 3);
     memmove(content + sizeof token, content + start, whole - start);
@@ -262,7 +275,8 @@ int region_heap_add(uint64_t token, hid_t space_id, void *reference, error_repor
     heap_entry *made = NULL;
     size_t size;
     int status = -1;
-    if (prepare(&heap, error) < 0 || encode_entry(token, space_id, &made, &size, error) < 0)
+    if (prepare(&heap, error) < 0 ||
+        encode_entry(token, space_id, heap->access_list, &made, &size, error) < 0)
         goto done;
     const heap_entry *entry = map_get(&heap->entries, made->content, size);
     if (!entry) {
@@ -297,6 +311,7 @@ void region_heap_free(void)
     for (void *entry; (entry = map_next(&heap->entries, &cursor));)
         free(entry);
     map_free(&heap->entries);
+    id_close(heap->access_list);
     buffer_free(&heap->image);
     free(heap);
     vol_state.regions = NULL;
