@@ -139,6 +139,9 @@ AS_NATIVE(the_buffer_size_counts_the_selected_strings)
     must(H5Sselect_elements(space, H5S_SELECT_SET, 1, SHAPE(1)));
     must(H5Dvlen_get_buf_size(names, type, space, &size));
     assert_int_equal(size, 4);
+    hid_t no_extent = held(H5Screate(H5S_SIMPLE));
+    note_result(H5Dvlen_get_buf_size(names, type, no_extent, &size));
+    note_result(H5Dread(names, type, no_extent, no_extent, H5P_DEFAULT, &size));
 }
 
 static void assert_allocation(hid_t dataset, H5D_space_status_t expected, hsize_t size)

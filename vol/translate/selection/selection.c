@@ -59,6 +59,8 @@ static int read_space(hid_t space, vol_selection *selected, hsize_t *last, error
         extent[d] = last[d]--;
     selection_set_all(plain, (unsigned)rank, rank ? extent : NULL);
     plain->element_count = (uint64_t)count;
+    if (count == 0 && rank == 0 && H5Sget_simple_extent_type(space) == H5S_SIMPLE)
+        return error_set(error, ERROR_INVALID, "the dataspace has no extent");
     if (count == 0 || rank == 0)
         return 0;
 
