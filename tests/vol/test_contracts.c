@@ -65,6 +65,25 @@ static void note_transfers(hid_t file, hid_t stored, hid_t memory)
     note_bytes(found, sizeof found);
 }
 
+AS_NATIVE(a_conversion_of_like_records_is_used_while_it_is_registered)
+{
+    const int given[] = {1, 2};
+    int found[2];
+    hid_t stored = record_of("x", H5T_NATIVE_SHORT, 12), memory = record_of("x", H5T_NATIVE_INT, 8);
+    hid_t data =
+        held(H5Dcreate_anon(at->file, stored, held_space(1, SHAPE(1), NULL), DEFAULT, DEFAULT));
+    must(H5Dwrite(data, memory, H5S_ALL, H5S_ALL, DEFAULT, given));
+    const H5T_pers_t kinds[] = {H5T_PERS_SOFT, H5T_PERS_HARD};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        must(H5Tregister(kinds[i], "mine", stored, memory, convert));
+        must(H5Dread(data, memory, H5S_ALL, H5S_ALL, DEFAULT, found));
+        assert_int_equal(found[0], 0x02020202);
+        must(H5Tunregister(kinds[i], "mine", H5I_INVALID_HID, H5I_INVALID_HID, convert));
+        must(H5Dread(data, memory, H5S_ALL, H5S_ALL, DEFAULT, found));
+        assert_memory_equal(found, given, sizeof given);
+    }
+}
+
 /* HDF5 cannot get its own conversions back, so this runs last. */
 AS_NATIVE(registered_conversions_are_used)
 {
@@ -139,6 +158,7 @@ int main(void)
         scratch_test(flushing_an_object_calls_the_programs_function),
         scratch_test(a_filter_keeps_all_of_a_long_list_of_values),
         scratch_test(variable_length_data_is_filled_on_allocation),
+        scratch_test(a_conversion_of_like_records_is_used_while_it_is_registered),
         scratch_test(registered_conversions_are_used),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,6 +12,8 @@ static void empty_type_cache(void)
     for (size_t i = 0; i < RECENT_TYPE_COUNT; i++) {
         type_release(cache->recent[i].type);
         buffer_free(&cache->recent[i].encoding);
+        type_release(cache->unregistered[i].from);
+        type_release(cache->unregistered[i].to);
     }
     *cache = (type_cache){0};
 }

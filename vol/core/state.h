@@ -28,6 +28,11 @@ typedef struct type_cache {
         byte_buffer encoding;
         model_type *type;
     } recent[RECENT_TYPE_COUNT];
+    /* Pairs of records for which the program has registered no conversion. */
+    struct type_pair {
+        model_type *from, *to;
+    } unregistered[RECENT_TYPE_COUNT];
+    size_t unregistered_count; /* the newest replaces the oldest */
 } type_cache;
 
 typedef struct connector_state {

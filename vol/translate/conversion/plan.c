@@ -142,15 +142,11 @@ static int build_whole_record(const conversion_context *context, conversion_plan
     return build_library_call(context, &plan->parts[1], error);
 }
 
-/* Asking about records is dear, so it is done only where HDF5's own would leave a member out. */
 static bool may_have_other_conversion(const model_type *declared, const model_type *memory)
 {
-    if (declared->kind != memory->kind || declared->variable)
-        return false;
-    for (size_t i = 0; memory->kind == TYPE_COMPOUND && i < memory->member_count; i++)
-        if (!matching_member(declared, i, memory->members[i].name))
-            return true;
-    return (memory->kind <= TYPE_FLOAT || memory->kind == TYPE_ENUM) &&
+    type_class kind = memory->kind;
+    return declared->kind == kind && !declared->variable &&
+           (kind <= TYPE_FLOAT || kind == TYPE_ENUM || kind == TYPE_COMPOUND) &&
            !type_equal(declared, memory);
 }
 
