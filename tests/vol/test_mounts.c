@@ -111,31 +111,17 @@ AS_NATIVE(mounted_files_stay_open_with_their_last_object)
 /* A file that closes makes HDF5 look at every dataset's ID, that of the closing one included. */
 AS_NATIVE(a_dataset_may_be_the_last_to_close)
 {
-    const char *names[] = {"b.h5", "c.h5", "d.h5"}, *points[] = {"m", "m/m", "m/m/m"};
-    hid_t parent = at->file;
-    make_group(parent, "m");
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        hid_t access = i + 1 < COUNT_OF(names) ? at->access : held(native_access());
-        must(H5Fclose(H5Fcreate(names[i], H5F_ACC_TRUNC, DEFAULT, access)));
-        hid_t child = must_id(H5Fopen(names[i], H5F_ACC_RDWR, at->access));
-        make_dataset(child, "value", 1);
-        make_group(child, "m");
-        must(H5Fmount(at->file, points[i], child, DEFAULT));
-        if (parent != at->file)
-            must(H5Fclose(parent));
-        parent = child;
-    }
-    hid_t data = must_id(H5Dopen2(at->file, "m/m/value", DEFAULT));
-    must(H5Fclose(parent));
-    must(H5Fclose(at->file));
+    must(H5Fclose(H5Fcreate("plain.h5", H5F_ACC_TRUNC, DEFAULT, held(native_access()))));
+    hid_t child = make_child(at), plain = must_id(H5Fopen("plain.h5", H5F_ACC_RDWR, at->access));
+    make_group(child, "there");
+    must(H5Fmount(at->file, "here", child, DEFAULT));
+    must(H5Fmount(at->file, "here/there", plain, DEFAULT));
+    hid_t data = must_id(H5Dopen2(at->file, "here/inner/value", DEFAULT));
+    must(H5Fclose(plain) | H5Fclose(child) | H5Fclose(at->file));
     must(H5Dwrite(data, H5T_NATIVE_INT, H5S_ALL, H5S_ALL, DEFAULT, &(int){9}));
     must(H5Dclose(data));
-    at->file = must_id(H5Fopen(names[1], H5F_ACC_RDONLY, at->access));
-    assert_int_equal(read_dataset(at->file, "value"), 9);
-    must(H5Fclose(at->file));
-    at->file = must_id(H5Fopen(at->name, H5F_ACC_RDONLY, at->access));
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        must(H5Fdelete(names[i], at->access));
+    at->file = must_id(H5Fopen(at->other_name, H5F_ACC_RDONLY, at->access));
+    assert_int_equal(read_dataset(at->file, "inner/value"), 9);
 }
 
 static void stores_and_ordinary_files_mount_in_a_chain(void **state)
