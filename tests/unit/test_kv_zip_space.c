@@ -195,6 +195,29 @@ static void a_put_costs_what_changed(void **state)
     }
 }
 
+static void renaming_what_was_just_written_costs_the_same_in_any_archive(void **state)
+{
+    for (uint32_t count = 100; count <= 10000; count *= 100) {
+        (void)unlink("a.zip");
+        fill("a.zip", count);
+        kv_store *store = open_zip("a.zip", KV_WRITE);
+        bytes_written = 0;
+        for (uint32_t i = 0; i < 200; i++) {
+            error_report error;
+            char name[32];
+            (void)snprintf(name, sizeof name, "step%u/", i);
+            put_value(store, "new/c", value_tag(i + 1, 9000));
+            put_value(store, "new/zarr.json", value_tag(i + 1, 500));
+            assert_succeeds(
+                kv_move_prefix(store, "new/", name, (const char *const[]){NULL}, &error), error);
+        }
+        assert_in_range(bytes_written / 200, 9500, 9500 + 8 * PAGE);
+        assert_value(store, "step7/c", value_tag(8, 9000));
+        assert_closes(store);
+        assert_clean_archive("a.zip", count + 400);
+    }
+}
+
 static void replacing_a_small_entry_at_each_open_moves_nothing_else(void **state)
 {
     enum {
@@ -378,6 +401,7 @@ int main(void)
         scratch_test(random_sessions_leave_small_clean_archives),
         scratch_test(a_truncating_create_leaves_no_old_entry),
         scratch_test(a_put_costs_what_changed),
+        scratch_test(renaming_what_was_just_written_costs_the_same_in_any_archive),
         scratch_test(a_large_root_is_read_for_an_update_only_if_another_has_stored_it),
         scratch_test(replacing_a_small_entry_at_each_open_moves_nothing_else),
         scratch_test(a_writer_that_changes_nothing_leaves_the_file_alone),

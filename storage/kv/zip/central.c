@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 enum {
-    SMALLEST_GAP = 64 << 10
+    SMALLEST_GAP = 64 << 10,
+    MOST_HIDDEN = UINT16_MAX - ZIP_PADDING_SIZE, /* by the padding of one tombstone */
 };
 
 /* Invariant 3. */
@@ -160,6 +161,115 @@ int zip_central_renew(zip_store *store, uint64_t lowest, error_report *error)
     uint64_t gap =
         greater(SMALLEST_GAP, greater(2 * records, (lowest - store->archive.header) / 8));
     return zip_central_rewrite(store, lowest, gap, error);
+}
+
+/* The lowest records, which are to be written anew. */
+typedef struct record_run {
+    zip_node **entries;
+    size_t count;
+    uint64_t end;
+    uint64_t others; /* the records above them */
+} record_run;
+
+/* Adds the entries that still have the names of their records. */
+static int find_bystanders(zip_store *store, record_run *run, uint8_t *bytes, error_report *error)
+{
+    const zip_directory *directory = &store->archive.directory;
+    byte_view left = {bytes, run->end - directory->start};
+    if (zip_read(store, directory->start, bytes, left.size, error) < 0)
+        return -1;
+    for (zip_record record; left.size > 0; run->others--) {
+        if (zip_record_parse(left, &record, error) < 0)
+            return -1;
+        zip_node *entry = map_get(&store->archive.index.nodes, record.name.data, record.name.size);
+        if (entry && entry->record == run->end - left.size)
+            run->entries[run->count++] = entry;
+        left = (byte_view){left.data + record.size, left.size - record.size};
+    }
+    return 0;
+}
+
+/* Gives the run's entries records that end at `end`, and gives where they start. */
+static uint64_t lay_out_run(const record_run *run, uint64_t end)
+{
+    for (zip_node **entry = run->entries; entry < run->entries + run->count; entry++) {
+        (*entry)->record_size = (uint32_t)zip_record_fit((*entry)->name_size, end);
+        (*entry)->record = end -= (*entry)->record_size;
+    }
+    return end;
+}
+
+/* Writes the run below `end`, and makes it the start of the directory. Unless the other records
+ * begin at `end`, a tombstone there hides all that lies before them. */
+static int start_with_run(zip_store *store, const record_run *run, uint64_t end,
+                          error_report *error)
+{
+    int status = -1;
+    zip_directory next = store->archive.directory;
+    uint8_t ends[ZIP_ENDS_SIZE];
+    next.start = lay_out_run(run, end);
+    next.count = run->others + run->count + (end < run->end);
+    size_t size = end - next.start;
+    uint8_t *bytes = calloc(size + ZIP_PAGE, 1);
+    if (!bytes)
+        return error_no_memory(error);
+    for (zip_node **entry = run->entries; entry < run->entries + run->count; entry++)
+        zip_record_print(bytes + ((*entry)->record - next.start), (*entry)->record_size,
+                         zip_node_name(*entry), &(*entry)->place);
+    if (end < run->end)
+        size += zip_tombstone_print(bytes + size, run->end - end, zip_node_name(*run->entries),
+                                    (uint32_t)(next.end - end));
+    zip_ends_print(ends, next.start, next.end - next.start, next.count, next.end);
+    store->archive.journal.epoch++;
+    if (zip_announce(store, NULL, error) < 0 ||
+        zip_write(store, next.start, bytes, size, error) < 0 || zip_barrier(store, error) < 0 ||
+        zip_write(store, next.end, ends, sizeof ends, error) < 0)
+        goto done;
+    store->archive.directory = next;
+    status = zip_barrier(store, error);
+done:
+    free(bytes);
+    return status;
+}
+
+/* The new records first lie in the gap, where they count by one write of the end records. Then
+ * they take the place of the old ones. If that fails, only a tombstone is left over. */
+static int replace_run(zip_store *store, const record_run *run, error_report *error)
+{
+    const zip_archive *archive = &store->archive;
+    uint64_t lowest = lesser(lay_out_run(run, run->end), archive->directory.start);
+    uint64_t tombstone = zip_record_room((*run->entries)->name);
+    /* Wherever the records lie, their padding takes less room than they do. */
+    if (archive->space.top + tombstone + 2 * (run->end - lowest) > lowest ||
+        run->end - lowest + tombstone > MOST_HIDDEN ||
+        archive->directory.end - lowest > UINT32_MAX - 3 * MOST_HIDDEN)
+        return zip_central_renew(store, archive->space.top, error);
+    if (start_with_run(store, run, lowest - tombstone, error) < 0)
+        return become_stale(store);
+    if (start_with_run(store, run, run->end, ERROR_IGNORED) < 0)
+        become_stale(store);
+    return 0;
+}
+
+int zip_central_rename(zip_store *store, zip_node **renamed, size_t count, uint64_t end,
+                       error_report *error)
+{
+    size_t size = end - store->archive.directory.start;
+    if (size > MOST_HIDDEN)
+        return zip_central_renew(store, store->archive.space.top, error);
+    int status = -1;
+    record_run run = {(zip_node **)calloc(count + size / ZIP_RECORD_SIZE, sizeof(zip_node *)),
+                      count, end, store->archive.directory.count};
+    uint8_t *bytes = malloc(size);
+    if (!run.entries || !bytes) {
+        (void)error_no_memory(error);
+    } else if (find_bystanders(store, &run, bytes, error) == 0) {
+        memcpy((void *)run.entries, (void *)renamed, count * sizeof(zip_node *));
+        status = replace_run(store, &run, error);
+    }
+    free(bytes);
+    free((void *)run.entries);
+    return status;
 }
 
 size_t zip_record_room(const char *key)

@@ -35,11 +35,13 @@ int zip_barrier(const zip_store *store, error_report *error)
     return 0;
 }
 
-void zip_erase(const zip_store *store, zip_extent extent)
+void zip_erase(zip_store *store, zip_extent extent)
 {
-    if (extent.start < extent.end)
-        (void)fallocate(store->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                        (off_t)extent.start, (off_t)(extent.end - extent.start));
+    if (extent.start < extent.end &&
+        fallocate(store->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)extent.start,
+                  (off_t)(extent.end - extent.start)) < 0 &&
+        errno == EIO)
+        store->has_deleted = true;
 }
 
 int zip_wipe_headers_in(zip_store *store, zip_extent extent, error_report *error)

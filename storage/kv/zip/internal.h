@@ -92,8 +92,9 @@ MUST_CHECK int zip_write_parts(const zip_store *store, uint64_t offset, byte_vie
                                const byte_view *rest, size_t count, error_report *error);
 /* With `sync`, nothing written later reaches the disk before what was written earlier. */
 MUST_CHECK int zip_barrier(const zip_store *store, error_report *error);
-/* Turns bytes to zeros and frees their blocks, where the file system can. */
-void zip_erase(const zip_store *store, zip_extent extent);
+/* Turns bytes to zeros and frees their blocks, where the file system can. After an I/O error, the
+ * close erases all free space. */
+void zip_erase(zip_store *store, zip_extent extent);
 /* Wipes the signature of each local header in a short extent that holds nothing of use. */
 MUST_CHECK int zip_wipe_headers_in(zip_store *store, zip_extent extent, error_report *error);
 
@@ -171,6 +172,10 @@ MUST_CHECK int zip_central_rewrite(zip_store *store, uint64_t lowest, uint64_t g
                                    error_report *error);
 /* The same with the gap that a file in use should have. */
 MUST_CHECK int zip_central_renew(zip_store *store, uint64_t lowest, error_report *error);
+/* Gives records, in one step, to entries that have new names in the index. Their old records lie
+ * below `end`. It costs the directory up to there, or all of it if that is far. */
+MUST_CHECK int zip_central_rename(zip_store *store, zip_node **renamed, size_t count, uint64_t end,
+                                  error_report *error);
 /* The most that a new key's record takes. */
 size_t zip_record_room(const char *key);
 /* Makes the records name entries that have been written, and frees the entries that they replace.

@@ -1,5 +1,6 @@
 /* Moving a prefix. A local header holds its entry's name, so each entry first gets a second header
- * or a copy. Then a new directory makes all of them count at once. */
+ * or a copy. Then new records make all of them count at once. */
+#include "common/arithmetic.h"
 #include "storage/kv/zip/internal.h"
 
 #include <stdlib.h>
@@ -42,10 +43,11 @@ static int place_under_new_name(zip_store *store, const zip_node *entry, zip_cha
     return zip_write(store, change->place.header, header, size, error);
 }
 
-/* Each change is left with its entry's old place. */
-static int rename_in_index(zip_store *store, zip_node **entries, zip_change *changes, size_t count,
-                           error_report *error)
+/* The entries become the new ones, and each change is left with its entry's old place. */
+static int rename_entries(zip_store *store, zip_node **entries, zip_change *changes, size_t count,
+                          error_report *error)
 {
+    uint64_t records_end = 0;
     for (size_t i = 0; i < count; i++) {
         zip_node *renamed =
             zip_index_add(&store->archive.index, view_of_text(changes[i].key), error);
@@ -53,9 +55,11 @@ static int rename_in_index(zip_store *store, zip_node **entries, zip_change *cha
             return -1;
         renamed->place = changes[i].place;
         changes[i].place = entries[i]->place;
+        records_end = greater(records_end, entries[i]->record + entries[i]->record_size);
         zip_index_remove(&store->archive.index, entries[i]);
+        entries[i] = renamed;
     }
-    return 0;
+    return zip_central_rename(store, entries, count, records_end, error);
 }
 
 static int move_entries(zip_store *store, zip_node **entries, size_t count, size_t from_size,
@@ -70,12 +74,11 @@ static int move_entries(zip_store *store, zip_node **entries, size_t count, size
         if (!(changes[i].key = text_format(error, "%s%s", to, entries[i]->name + from_size)) ||
             place_under_new_name(store, entries[i], &changes[i], error) < 0)
             goto done;
-    if (rename_in_index(store, entries, changes, count, error) < 0 ||
-        zip_central_renew(store, store->archive.space.top, error) < 0)
+    if (rename_entries(store, entries, changes, count, error) < 0)
         goto done;
     for (size_t i = 0; i < count; i++) {
         const zip_place *old = &changes[i].place;
-        const zip_place *now = &zip_index_find(&store->archive.index, changes[i].key)->place;
+        const zip_place *now = &entries[i]->place;
         zip_wipe_header(store, old);
         zip_space_count(&store->archive.space, now, old);
         if (zip_data_offset(old) != zip_data_offset(now))
