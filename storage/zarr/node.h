@@ -59,6 +59,9 @@ typedef struct zarr_node {
     bool keeps_text;                   /* set by the caller, to get the next two in v3 */
     byte_buffer text;                  /* all of zarr.json */
     byte_view holder;                  /* its consolidated metadata, if it has any */
+    /* Set by the caller, to get only `text` in v3, until zarr_node_parse. Cleared if there is none.
+     */
+    bool is_unparsed;
 
     /* Optional: a zarr.json or .zattrs that the caller knows, and that then counts as empty. */
     byte_view expected;
@@ -73,6 +76,8 @@ uint64_t zarr_array_version(kv_store *store, int format, const char *prefix);
 /* Fails if any could not be read. Those that could have `is_read` set, even so. */
 MUST_CHECK int zarr_nodes_read(kv_store *store, int format, zarr_node *nodes, size_t count,
                                error_report *error);
+/* Does nothing unless the node `is_unparsed`. */
+MUST_CHECK int zarr_node_parse(zarr_node *node, error_report *error);
 /* Whether a node lies a little below a prefix, as under a group that has no document. It looks at a
  * few names of each level, so that a tree of chunks costs little. */
 MUST_CHECK int zarr_finds_node_below(kv_store *store, int format, const char *prefix, bool *found,

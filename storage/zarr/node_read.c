@@ -96,7 +96,8 @@ static int get_documents(kv_store *store, const node_batch *batch, size_t step,
             *failure = get->error;
         node->version = get->version;
         node->age = get->age;
-        if (parse_reply(get, &node->document, &node->holder, error) < 0)
+        node->is_unparsed &= step == 1 && get->status == KV_OK;
+        if (!node->is_unparsed && parse_reply(get, &node->document, &node->holder, error) < 0)
             return -1;
     }
     return 0;
@@ -112,12 +113,27 @@ static void take_consolidated(zarr_node *node, kv_request *get)
     node->consolidated.age = node->age;
     node->consolidated.stored = zarr_version_hash(&node->version);
     node_remove_consolidated(node->document);
-    if (node->keeps_text) {
+    if (node->keeps_text || node->is_unparsed) {
         node->text = get->body;
         get->body = (byte_buffer){0};
     } else {
         node->holder = (byte_view){0};
     }
+}
+
+int zarr_node_parse(zarr_node *node, error_report *error)
+{
+    if (!node->is_unparsed)
+        return 0;
+    char *key = text_format(error, "%szarr.json", node->prefix);
+    kv_request get = {.key = key, .context = node, .status = KV_OK, .body = node->text};
+    node->text = (byte_buffer){0};
+    node->is_unparsed = false;
+    int status = key ? parse_reply(&get, &node->document, &node->holder, error) : -1;
+    take_consolidated(node, &get);
+    buffer_free(&get.body);
+    free(key);
+    return status;
 }
 
 static int read_v3(kv_store *store, zarr_node *nodes, size_t count, node_batch *batch,

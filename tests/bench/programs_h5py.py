@@ -416,3 +416,81 @@ def read_volume(folder, sizes):
         found = file["volume"][...]
     yield
     assert np.array_equal(found, volume)
+
+
+def write_runs(path, count):
+    with open_file(path, "w") as file:
+        for at in range(count):
+            file[f"run{at}"] = np.full(10, at)
+
+
+@program()
+def list_by_reopening(folder, sizes):
+    write_runs(folder("results"), count := sizes.times(1000))
+    yield
+    for _ in range(10):
+        with open_file(folder("results")) as file:
+            last = file[max(file)][0]
+    yield
+    assert str(last) == max(map(str, range(count)))
+
+
+@program()
+def number_by_reopening(folder, sizes):
+    write_runs(folder("results"), 200)
+    result = noise(100)
+    yield
+    for _ in range(count := sizes.times(50)):
+        with open_file(folder("results"), "a") as file:
+            file[f"run{len(file)}"] = result
+    yield 2 * count * [PAGE]
+    assert_holds(folder("results"), f"run{199 + count}", result)
+
+
+@program()
+def checkpoint_by_renaming(folder, sizes):
+    write_runs(folder("state"), 1000)
+    field = noise(128, 128)
+    yield
+    with open_file(folder("state"), "a") as file:
+        for step in range(count := sizes.times(200)):
+            file["partial"] = field
+            file.flush()
+            file.move("partial", f"step{step}")
+    yield count * [PAGE]
+    assert_holds(folder("state"), f"step{count - 1}", field)
+
+
+@program()
+def delete_runs(folder, sizes):
+    write_runs(folder("results"), count := sizes.times(1000))
+    yield
+    with open_file(folder("results"), "a") as file:
+        for at in range(0, count, 2):
+            del file[f"run{at}"]
+    yield
+    with open_file(folder("results")) as file:
+        assert set(file) == {f"run{at}" for at in range(1, count, 2)}
+
+
+@program()
+def copy_tree(folder, sizes):
+    write_instrument(folder("scan"), sizes.times(200))
+    yield
+    with open_file(folder("scan")) as source, open_file(folder("copy"), "w") as copy:
+        source.copy("entry", copy)
+    yield
+    assert_holds(folder("copy"), "entry/instrument/device1/limit", 1)
+
+
+@program()
+def fill_rows_and_flush(folder, sizes):
+    rows = noise(sizes.times(500), 100)
+    yield
+    with open_file(folder("table"), "w") as file:
+        table = file.create_dataset("table", (10 * len(rows), 100), "f4")
+        for at, row in enumerate(rows):
+            table[at] = row
+            file.flush()
+    yield len(rows) * [PAGE]
+    assert_holds(folder("table"), "table", np.pad(rows, [(0, 9 * len(rows)), (0, 0)]))

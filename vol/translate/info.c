@@ -61,13 +61,6 @@ int link_info_to_hdf5(model_object *group, const model_link *link, H5L_info2_t *
                    ? link_class_value_size(link, &info->u.val_size, error)
                    : 0;
     }
-    model_object *target;
-    if (model_link_open(group, link->name, &target, error) < 0)
-        return -1;
-    info->u.token = token_to_hdf5(model_object_token(target));
-    if (object)
-        *object = target;
-    else
-        model_object_release(target);
-    return 0;
+    info->u.token = token_to_hdf5(link->token);
+    return object ? model_link_open(group, link->name, object, error) : 0;
 }

@@ -9,8 +9,12 @@
 
 static model_link describe(const group_link *link)
 {
-    return (model_link){link->name, link->link_class, link->utf8,
-                        link->order == NO_ORDER ? 0 : link->order, buffer_view(&link->value)};
+    return (model_link){link->name,
+                        link->link_class,
+                        link->utf8,
+                        link->order == NO_ORDER ? 0 : link->order,
+                        buffer_view(&link->value),
+                        link->owned ? link->owned->token : link->target.token};
 }
 
 int model_link_find(model_object *group, const char *name, model_link *link, bool *found,

@@ -11,6 +11,7 @@ typedef struct model_link {
     bool utf8;
     int64_t creation_order;
     byte_view value; /* what H5Lget_val gives, a soft link's NUL included */
+    uint64_t token;  /* of a hard link's object */
 } model_link;
 
 /* Looks at no other name, so it costs the same in a group of any size. */

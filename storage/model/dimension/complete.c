@@ -176,7 +176,7 @@ static int find_arrays(completion *work, error_report *error)
 {
     int status = -1;
     object_list datasets = {0};
-    if (dimension_list_datasets(work->group, INDEX_BY_NAME, &datasets, error) < 0)
+    if (dimension_list_named(work->group, &datasets, error) < 0)
         goto done;
     for (size_t i = 0; i < datasets.count; i++)
         if (add_array(work, datasets.items[i], error) < 0)

@@ -75,6 +75,9 @@ MUST_CHECK int dimension_load_attributes(model_object *object, error_report *err
 /* Appends the datasets that the group owns, less those that are damaged. */
 MUST_CHECK int dimension_list_datasets(model_object *group, model_index index,
                                        object_list *datasets, error_report *error);
+/* The same by name, but it may leave out those whose axes have no names. */
+MUST_CHECK int dimension_list_named(model_object *group, object_list *datasets,
+                                    error_report *error);
 
 /* complete.c */
 

@@ -63,15 +63,15 @@ int dimensions_show_object(model_object *object, error_report *error)
     return 0;
 }
 
-int dimension_list_datasets(model_object *group, model_index index, object_list *datasets,
-                            error_report *error)
+static int list_datasets(model_object *group, model_index index, bool parses_all,
+                         object_list *datasets, error_report *error)
 {
     /* A store that cannot be listed has no neighbours to show. */
     if (links_verify(group, error) < 0 || group_sort(group, index, error) < 0)
         return fail_unless_damaged(error);
     for (size_t i = 0; i < group_link_count(group); i++) {
         model_object *member = group->group->sorted[index].links[i]->owned;
-        if (!member || !member->dataset)
+        if (!member || !member->dataset || (member->unparsed && !parses_all))
             continue;
         if (object_reload(member, error) < 0 || dimensions_show_object(member, error) < 0) {
             if (fail_unless_damaged(error) < 0)
@@ -83,12 +83,22 @@ int dimension_list_datasets(model_object *group, model_index index, object_list 
     return 0;
 }
 
+int dimension_list_datasets(model_object *group, model_index index, object_list *datasets,
+                            error_report *error)
+{
+    return list_datasets(group, index, true, datasets, error);
+}
+
+int dimension_list_named(model_object *group, object_list *datasets, error_report *error)
+{
+    return list_datasets(group, INDEX_BY_NAME, false, datasets, error);
+}
+
 /* True of an array whose axes another program has named, and of a group that holds one. */
 static int is_meant_for_netcdf(model_object *object, bool *is_meant, error_report *error)
 {
     object_list datasets = {0};
-    int status =
-        object->group ? dimension_list_datasets(object, INDEX_BY_NAME, &datasets, error) : 0;
+    int status = object->group ? dimension_list_named(object, &datasets, error) : 0;
     *is_meant = dimension_is_foreign(object);
     for (size_t i = 0; i < datasets.count; i++)
         *is_meant |= dimension_is_foreign(datasets.items[i]);

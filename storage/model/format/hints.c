@@ -124,13 +124,18 @@ json *hints_new_token(uint64_t token)
     return json_new_text(text);
 }
 
-uint64_t hints_read_token(const json *value)
+uint64_t hints_parse_token(byte_view digits)
 {
-    const char *text = json_text(value);
-    if (!text || strlen(text) != 16 || strspn(text, "0123456789abcdef") != 16)
+    char text[17] = {0};
+    if (digits.size != 16 || strspn(memcpy(text, digits.data, 16), "0123456789abcdef") != 16)
         return 0;
     uint64_t token = strtoull(text, NULL, 16);
     return token <= INT64_MAX ? token : 0;
+}
+
+uint64_t hints_read_token(const json *value)
+{
+    return json_text(value) ? hints_parse_token(view_of_text(json_text(value))) : 0;
 }
 
 uint64_t hints_token_of(const json *document, const char *key)

@@ -36,6 +36,7 @@ MUST_CHECK int hints_read_text(const char *escaped, char **text, error_report *e
 json *hints_new_token(uint64_t token);
 /* 0 where there is none. */
 uint64_t hints_read_token(const json *value);
+uint64_t hints_parse_token(byte_view digits);
 /* The same for one of a document's hints. */
 uint64_t hints_token_of(const json *document, const char *key);
 json *hints_new_target(const model_target *target);

@@ -232,8 +232,11 @@ static int read_nodes(model_object *group, const char **names, size_t count, boo
     for (size_t i = 0; i < count; i++)
         if (zarr_tree_add(tree, prefix, names[i], error) < 0)
             goto done;
-    for (size_t i = 0; i < unread; i++)
+    for (size_t i = 0; i < unread; i++) {
         tree->nodes[i].keeps_text = file->writable && !file->capabilities.has_latency;
+        /* The program may want only the names. */
+        tree->nodes[i].is_unparsed = is_survey && !group->group->trusted_path;
+    }
     if (zarr_nodes_read(file->store, file->format, tree->nodes, unread, error) < 0)
         goto done;
     for (size_t i = 0; i < count && group->group->trusted_path; i++)
@@ -245,6 +248,11 @@ done:
     return status;
 }
 
+static bool has_document(const zarr_node *node)
+{
+    return node->document || node->damage || node->is_unparsed;
+}
+
 /* Some programs write no document for a group, only the nodes below it. Inside a group of ours the
  * same pattern is what a delete left when it crashed, and is ignored. */
 static int find_implicit_group(model_object *group, const char *name, zarr_node *node, bool *found,
@@ -252,8 +260,8 @@ static int find_implicit_group(model_object *group, const char *name, zarr_node 
 {
     const model_file *file = group->file;
     *found = false;
-    if (node->document || node->damage || !file->capabilities.can_list ||
-        !group_is_foreign(group) || !group_get_child(group, name))
+    if (has_document(node) || !file->capabilities.can_list || !group_is_foreign(group) ||
+        !group_get_child(group, name))
         return 0;
     if (zarr_finds_node_below(file->store, file->format, node->prefix, found, error) < 0)
         return -1;
@@ -267,7 +275,7 @@ static int load_child(model_object *group, const char *name, zarr_node *node, er
     bool is_implicit = false;
     if (find_implicit_group(group, name, node, &is_implicit, error) < 0)
         return -1;
-    bool exists = node->document || node->damage;
+    bool exists = has_document(node);
     /* An absent name is looked for again, since another writer may create it. */
     group_child *child =
         exists ? group_add_child(group, name, error) : group_get_child(group, name);
@@ -466,7 +474,8 @@ int children_read_link_table(model_object *group, json **document, error_report 
         return 0;
     int status = -1;
     zarr_tree tree = {0};
-    if (read_nodes(group, &name, 1, group->group->is_listed, &tree, error) < 0)
+    if (read_nodes(group, &name, 1, group->group->is_listed, &tree, error) < 0 ||
+        zarr_node_parse(tree.nodes, error) < 0)
         goto done;
     status = tree.nodes->damage ? error_set(error, ERROR_CORRUPT, "%s", tree.nodes->damage) : 0;
     *document = tree.nodes->document;

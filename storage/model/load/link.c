@@ -44,14 +44,15 @@ int link_look_up(model_object *group, const char *name, group_link **link, error
         return 0;
     if (group_find(group, name, link, error) < 0)
         return -1;
-    return *link ? drop_if_dangling(link, error) : 0;
+    return *link && !(*link)->owned ? drop_if_dangling(link, error) : 0;
 }
 
 int link_require(model_object *group, const char *name, group_link **link, error_report *error)
 {
     if (link_look_up(group, name, link, error) < 0)
         return -1;
-    return *link ? 0 : error_set(error, ERROR_NOT_FOUND, "object '%s' doesn't exist", name);
+    return *link ? object_reload((*link)->owned, error)
+                 : error_set(error, ERROR_NOT_FOUND, "object '%s' doesn't exist", name);
 }
 
 static int drop_dangling(model_object *group, error_report *error)

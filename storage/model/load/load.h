@@ -19,7 +19,7 @@ void dataset_load_space(model_object *dataset, const uint64_t *extent);
 
 /* Makes an object of a node, whose document it takes, and links it into its group, if any. A
  * document that cannot be understood gives a dataset whose reads fail. ERROR_EXISTS says that the
- * group has a link of that name. */
+ * group has a link of that name. An unparsed node may give an unloaded dataset. */
 MUST_CHECK model_object *object_load(model_file *file, model_object *group, const char *name,
                                      object_form form, object_life life, zarr_node *node,
                                      error_report *error);
@@ -83,7 +83,8 @@ int fail_unless_damaged(const error_report *error);
 
 /* link.c */
 
-/* As group_find, but an alias whose target is gone counts as no link. The second fails then. */
+/* As group_find, but an alias whose target is gone counts as no link. The second fails then, and
+ * reloads the link's object. */
 MUST_CHECK int link_look_up(model_object *group, const char *name, group_link **link,
                             error_report *error);
 MUST_CHECK int link_require(model_object *group, const char *name, group_link **link,

@@ -1,6 +1,7 @@
 /* Objects from stored documents. */
 #include "storage/model/format/hints.h"
 #include "storage/model/format/name.h"
+#include "storage/model/format/outline.h"
 #include "storage/model/load/load.h"
 #include "storage/model/object/failure.h"
 #include "storage/model/save/staging.h"
@@ -39,9 +40,14 @@ void link_load_hint(const json *hint, group_link *link)
         link->order = NO_ORDER;
 }
 
-static int link_in(model_object *object, model_object *group, const char *name, error_report *error)
+static int link_in(model_object *object, model_object *group, const char *name, const json *hint,
+                   error_report *error)
 {
-    const json *hint = json_get(hints_of(object->document), "link");
+    if (object->form == FORM_NODE) {
+        object->stored_in = group;
+        if (!(object->stored_name = strdup(name)))
+            return error_no_memory(error);
+    }
     char *link_name = object->form == FORM_NODE ? link_name_of(group, name, hint, error)
                                                 : text_format(error, "%s", name);
     group_link *link = link_name ? group_add_link(group, link_name, LINK_HARD, error) : NULL;
@@ -108,10 +114,52 @@ static int load_state(model_object *object, const char *damage, error_report *er
     return is_about_document ? set_damage(object, error->message, error) : -1;
 }
 
+static void note_stored(model_object *object, const zarr_node *node)
+{
+    if (object->stored_in && node->text.size > 0 && node->holder.size == 0 &&
+        hints_of(object->document))
+        object->text_hash = zarr_text_hash(buffer_view(&node->text), node->consolidated.nonce);
+    dataset_note_version(object, zarr_version_hash(&node->version));
+}
+
+static model_object *load_outline(model_object *group, const char *name,
+                                  const array_outline *outline, zarr_node *node,
+                                  error_report *error)
+{
+    json *link = NULL;
+    model_object *dataset = object_new(group->file, OBJECT_DATASET, outline->token, error);
+    if (!dataset)
+        return NULL;
+    dataset->link_count = 1;
+    object_become(dataset, LIFE_STORED);
+    object_become(dataset, LIFE_UNLOADED);
+    if (!(dataset->unparsed = malloc(sizeof *node))) {
+        (void)error_no_memory(error);
+        goto fail;
+    }
+    *dataset->unparsed = *node;
+    *node = (zarr_node){.is_read = true};
+    if ((outline->link.size > 0 && json_parse(outline->link, &link, error) < 0 &&
+         error->kind == ERROR_NO_MEMORY) ||
+        link_in(dataset, group, name, link, error) < 0)
+        goto fail;
+    json_free(link);
+    return dataset;
+fail:
+    json_free(link);
+    object_free(dataset);
+    return NULL;
+}
+
 model_object *object_load(model_file *file, model_object *group, const char *name, object_form form,
                           object_life life, zarr_node *node, error_report *error)
 {
     error_report refusal;
+    array_outline outline;
+    if (node->is_unparsed && outline_read(buffer_view(&node->text), &outline))
+        return load_outline(group, name, &outline, node, error);
+    if (zarr_node_parse(node, error) < 0)
+        return NULL;
     const char *damage = node->damage;
     object_kind kind = form == FORM_EMBEDDED ? OBJECT_TYPE : OBJECT_GROUP;
     if (!damage && zarr_is_array(node->document))
@@ -131,21 +179,16 @@ model_object *object_load(model_file *file, model_object *group, const char *nam
     object->link_count = 1;
     object->is_newer = hints_are_newer(object->document);
     object_become(object, life);
-    if (group && form == FORM_NODE) {
-        object->stored_in = group;
-        if (!(object->stored_name = text_format(error, "%s", name)))
-            goto fail;
-    }
-    if ((group && link_in(object, group, name, error) < 0) || load_state(object, damage, error) < 0)
+    const json *link = json_get(hints_of(object->document), "link");
+    if ((group && link_in(object, group, name, link, error) < 0) ||
+        load_state(object, damage, error) < 0)
         goto fail;
     if (object->group && form == FORM_NODE && file->format == 3 && node->is_read) {
         object->group->consolidation.version = node->consolidated;
         object->group->consolidation.is_known = true;
         object->group->checked_version = node->consolidated.stored;
     }
-    if (group && node->text.size > 0 && node->holder.size == 0 && hints_of(object->document))
-        object->text_hash = zarr_text_hash(buffer_view(&node->text), node->consolidated.nonce);
-    dataset_note_version(object, zarr_version_hash(&node->version));
+    note_stored(object, node);
     return object;
 fail:
     if (object->primary)
@@ -181,6 +224,25 @@ json *object_read_document(const model_object *object, error_report *error)
     return document;
 }
 
+/* After a failure the text is gone, and the next try reads the store. */
+static int load_unparsed(model_object *dataset, error_report *error)
+{
+    zarr_node *node = dataset->unparsed;
+    int status = zarr_node_parse(node, error);
+    dataset->document = node->document;
+    node->document = NULL;
+    if (status < 0 || load_state(dataset, node->damage, error) < 0) {
+        object_clear(dataset);
+        return -1;
+    }
+    object_become(dataset, LIFE_STORED);
+    note_stored(dataset, node);
+    zarr_node_clear(node);
+    free(node);
+    dataset->unparsed = NULL;
+    return 0;
+}
+
 int object_reload(model_object *object, error_report *error)
 {
     if (object && object->life == LIFE_COMMITTING) {
@@ -192,6 +254,8 @@ int object_reload(model_object *object, error_report *error)
     }
     if (!object || object->life != LIFE_UNLOADED)
         return 0;
+    if (object->unparsed)
+        return load_unparsed(object, error);
     object->document = object_read_document(object, error);
     if (!object->document && error->kind != ERROR_NOT_FOUND && error->kind != ERROR_CORRUPT)
         return object_explain(object, "open", error);

@@ -11,7 +11,7 @@ typedef enum object_life {
     LIFE_RESERVED,   /* a first document is stored, which a flush must complete */
     LIFE_IMPLICIT,   /* another program's group has no document, but nodes below it */
     LIFE_STORED,
-    LIFE_UNLOADED, /* stored, and only its token, links and place are in memory */
+    LIFE_UNLOADED, /* stored, and only its token, links and place are loaded */
     LIFE_UNLINKED, /* its document has been removed, and its other keys remain */
     LIFE_FAILED,   /* a new dataset can never be stored, so it refuses reads and changes */
     LIFE_DELETED,

@@ -68,6 +68,9 @@ void object_clear(model_object *object)
         dataset_state_clear(object->dataset);
     properties_clear(&object->properties);
     type_release(object->type);
+    if (object->unparsed)
+        zarr_node_clear(object->unparsed);
+    free(object->unparsed);
     json_free(object->document);
     json_free(object->dimensions.first_names);
     free(object->damage);
@@ -75,6 +78,7 @@ void object_clear(model_object *object)
     object->dimensions = (dimension_state){0};
     object->type = NULL;
     object->document = NULL;
+    object->unparsed = NULL;
     object->text_hash = 0;
     object->size_bound = 0;
     object->damage = object->comment = NULL;

@@ -101,6 +101,7 @@ struct model_object {
     model_object *stored_in;
     char *stored_name;
     json *document;      /* as last read or written, or as created */
+    zarr_node *unparsed; /* in its place, while a listed dataset has yet to be opened */
     uint64_t text_hash;  /* of the stored text, while `document` is just that; or else 0 */
     uint64_t size_bound; /* of its metadata with all changes, in bytes; 0 until it is needed */
     char *damage;        /* why the document cannot be understood */

@@ -27,11 +27,12 @@ static const zarr_node *find(const identity_batch *batch, const model_object *ob
     return position ? &batch->tree.nodes[*position] : NULL;
 }
 
-/* A group's document is large where it holds consolidated metadata. */
+/* That spares parsing the document, which is large where it holds consolidated metadata. */
 static bool is_unchanged(const model_object *object, const char *prefix)
 {
     const model_file *file = object->file;
-    uint64_t version = object->group ? object->group->checked_version : 0;
+    uint64_t version =
+        object->group ? object->group->checked_version : object->dataset->saved_version;
     return version && file->format == 3 && !file->capabilities.has_latency &&
            zarr_array_version(file->store, file->format, prefix) == version;
 }
@@ -171,14 +172,15 @@ int identity_check_for_delete(const model_object *object, error_report *error)
     int status = -1;
     identity_batch batch = {0};
     char *prefix = object_prefix(object, error);
-    /* Either way, the first node is the one that has the count. */
     if (!prefix ||
         (object->group && zarr_tree_add(&batch.tree, prefix, LINK_TABLE_NAME, error) < 0) ||
         check_in(&batch, object, error) < 0)
         goto done;
-    if (!batch.tree.nodes->is_read)
+    const zarr_node *counted = object->group ? batch.tree.nodes : find(&batch, object);
+    if (counted && !counted->is_read)
         *error = batch.cause;
-    else if (link_count_in(object, batch.tree.nodes->document) > known_link_count(object))
+    else if (link_count_in(object, counted ? counted->document : object->document) >
+             known_link_count(object))
         (void)object_refuse_stale(object, "linked to", error);
     else
         status = object->group ? check_open_members(object, error) : 0;

@@ -165,3 +165,67 @@ def test_a_record_with_an_image_takes_little_metadata(local_store):
     expected = np.ones(2, record)
     expected[1] = 0
     assert read_array(local_store, "runs")[:].tobytes() == expected.tobytes()
+
+
+LISTING = """
+import ctypes, h5py, sys
+class Heap(ctypes.Structure):
+    _fields_ = [("counts", ctypes.c_size_t * 10)]
+measure = ctypes.CDLL(None).mallinfo2
+measure.restype = Heap
+def used():
+    return measure().counts[7]
+with h5py.File(sys.argv[1]) as file:
+    before = used()
+    print(len(list(file)), used() - before)
+"""
+
+
+def test_listing_a_group_takes_less_memory_than_parsing_its_members(local_store):
+    with store_file(local_store, "w", "format=3") as file:
+        for number in range(100):
+            file.create_dataset(f"d{number}", data=[number]).attrs.update(dict.fromkeys("abcd", 1))
+    count, used = map(int, run_python(LISTING, local_store).stdout.split())
+    assert count == 100 and used < 100 * 5000
+
+
+def describe_links(group):
+    def note(name, link):
+        links.append((name, link.cset, link.corder))
+        addresses.append(link.u)
+
+    links, addresses = [], []
+    group.id.links.iterate(note, info=True, idx_type=h5py.h5.INDEX_CRT_ORDER)
+    return links, [addresses.index(address) for address in addresses]
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_members_that_were_only_listed_can_be_changed(local_store, tmp_path, zarr_format):
+    def build(file):
+        for name in ("z", "Größe", "zarr.json", "x" * 300, "linked", "moved", "gone", "scale"):
+            file.create_dataset(name, data=[len(name)], maxshape=(None,))
+        file["scalar"], file["alias"] = 1.5, file["linked"]
+        file["scale"].make_scale()
+        file["z"].attrs["hdf5"] = '","link":{"order":99}'
+
+    def change(file):
+        listed = describe_links(file)
+        file.move("moved", "g/here")
+        del file["gone"], file["linked"]
+        file["z"].resize((2,))
+        file["Größe"].dims[0].attach_scale(file["scale"])
+        return listed
+
+    found, creation = [], h5py.h5p.create(h5py.h5p.FILE_CREATE)
+    creation.set_link_creation_order(h5py.h5p.CRT_ORDER_TRACKED | h5py.h5p.CRT_ORDER_INDEXED)
+    for opener, path in ((native_file, tmp_path / "native.h5"), (store_file, local_store)):
+        options = [f"format={zarr_format}"] * (opener is store_file)
+        with opener(path, "w", *options, creation=creation) as file:
+            build(file)
+        with opener(path, "r+") as file:
+            listed = change(file)
+        with opener(path, "r") as file:
+            values = [file[name][()].tolist() for name in (*set(file) - {"g"}, "g/here")]
+            found.append((listed, describe_links(file), sorted(map(str, values))))
+    assert found[0] == found[1]
+    assert read_array(local_store, "g/here")[0] == 5
