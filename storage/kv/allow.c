@@ -10,6 +10,7 @@
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define DIGITS "0123456789"
+#define SEPARATORS " \t\r\n,"
 
 const char *allow_skip_scheme(const char *name)
 {
@@ -63,14 +64,22 @@ static int unescape(char *path, error_report *error)
     return 0;
 }
 
-static int append_names(char *path, byte_buffer *tidy, error_report *error)
+/* A bucket's key may have "//" in it, and is then another object than the one without. */
+static int append_names(char *path, bool is_key, byte_buffer *tidy, error_report *error)
 {
     size_t top = tidy->size;
+    bool keeps_empty = is_key && !strstr(path, "/..");
+    /* Azure takes a backslash for a slash. */
+    if (is_key && (strstr(path, "..\\") || strstr(path, "\\..")))
+        return error_set(error, ERROR_INVALID, "a URL may not have \"..\" beside a backslash");
+    path += *path == '/';
     for (const char *name; (name = strsep(&path, "/"));) {
+        bool is_kept =
+            *name ? strcmp(name, ".") != 0 : keeps_empty && path && path[strspn(path, "/")];
         if (strcmp(name, "..") == 0)
             while (tidy->size > top && tidy->data[--tidy->size] != '/')
                 continue;
-        else if (*name && strcmp(name, ".") != 0 && buffer_printf(tidy, error, "/%s", name) < 0)
+        else if (is_kept && buffer_printf(tidy, error, "/%s", name) < 0)
             return -1;
     }
     return buffer_append(tidy, "/", tidy->size == 0, error);
@@ -87,7 +96,7 @@ char *allow_tidy(const char *name, bool is_escaped, error_report *error)
     char *path = text_format(error, "%s", rest);
     if (!path || (is_url && append_origin(name, host, rest, is_web, &tidy, error) < 0) ||
         ((is_web || (host && is_escaped)) && unescape(path, error) < 0) ||
-        append_names(path, &tidy, error) < 0)
+        append_names(path, is_url && !is_web, &tidy, error) < 0)
         buffer_free(&tidy);
     free(path);
     return (char *)tidy.data;
@@ -108,24 +117,33 @@ static bool prefix_allows(const char *prefix, const char *location)
         return true;
     if (!allow_skip_scheme(prefix))
         return realpath(prefix, real) && allow_is_within(real, location);
-    char *tidy = allow_tidy(prefix, false, ERROR_IGNORED);
+    char *tidy = allow_tidy(prefix, !strpbrk(prefix, "?#"), ERROR_IGNORED);
     bool allows = tidy && (*tidy == '/' ? prefix_allows : allow_is_within)(tidy, location);
     free(tidy);
     return allows;
 }
 
-/* The length of the prefix to suggest. git-annex has a directory for each file, so one of those
- * would not get far. An option cannot hold a blank or a comma. */
+/* The location's folder, but never the whole disk or every host. git-annex has a directory for each
+ * file, so one of those would not get far. */
 static size_t suggested_length(const char *location)
 {
     static const char ANNEX[] = "/annex/objects";
-    const char *annex = strstr(location, ANNEX);
-    size_t length = strcspn(location, " \t\r\n,");
-    if (annex && (size_t)(annex - location) < length)
-        return (size_t)(annex - location) + strlen(ANNEX);
-    while (length > 1 && location[length] != '/')
-        length--;
-    return length;
+    const char *annex = strstr(location, ANNEX), *host = allow_skip_scheme(location);
+    const char *end = annex ? annex + strlen(ANNEX) : strrchr(host ? host : location, '/');
+    return end && end > location ? (size_t)(end - location) : strlen(location);
+}
+
+/* An option cannot hold a blank or a comma, but a URL can escape them. Gives `prefix`. */
+static const char *suggest(const char *location, char prefix[PATH_MAX])
+{
+    size_t length = suggested_length(location);
+    bool escapes = strcspn(location, SEPARATORS) < length;
+    int size = sprintf(prefix, "%s", escapes && *location == '/' ? "file://" : "");
+    for (size_t i = 0; i < length && size + sizeof "%00" <= PATH_MAX; i++)
+        size += sprintf(prefix + size,
+                        escapes && strchr(SEPARATORS "%?#", location[i]) ? "%%%02X" : "%c",
+                        location[i]);
+    return prefix;
 }
 
 static bool any_allows(const char *allowed, const char *location)
@@ -143,19 +161,21 @@ static bool any_allows(const char *allowed, const char *location)
 
 int allow_check(const char *allowed, const char *location, error_report *error)
 {
+    char prefix[PATH_MAX];
     if (any_allows(allowed, location))
         return 0;
     return error_set(error, ERROR_INVALID,
                      "a link leads to %s, outside the source; to follow it, put \"h5zarr run "
-                     "allow=%.*s --\" before the command",
-                     location, (int)suggested_length(location), location);
+                     "allow=%s --\" before the command",
+                     location, suggest(location, prefix));
 }
 
 int allow_check_reference(const char *allowed, const char *location, error_report *error)
 {
+    char prefix[PATH_MAX];
     if (any_allows(allowed, location))
         return 0;
     return error_set(error, ERROR_INVALID,
-                     "its reference leads to %s; to follow it, give the option allow=%.*s",
-                     location, (int)suggested_length(location), location);
+                     "its reference leads to %s; to follow it, give the option allow=%s", location,
+                     suggest(location, prefix));
 }

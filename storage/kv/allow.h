@@ -11,9 +11,10 @@
 
 /* What follows "://", or NULL where the name does not begin with a scheme. */
 const char *allow_skip_scheme(const char *name);
-/* Spells a path or URL in one way, from malloc: with no ".", ".." or empty name, with the scheme's
- * usual name, and with a file: URL as a path. An HTTP URL loses its query and has its escapes
- * decoded, and so has any other URL if `is_escaped`. A URL with a user's name is refused.
+/* Spells a path or URL in one way, from malloc: with no "." or "..", with no empty name but inside
+ * a bucket's key, with the scheme's usual name, and with a file: URL as a path. An HTTP URL loses
+ * its query and has its escapes decoded, and so has any other URL if `is_escaped`. A URL with a
+ * user's name is refused.
  *
  * It looks only at the text, so a path is no location until its links are resolved. */
 MUST_CHECK char *allow_tidy(const char *name, bool is_escaped, error_report *error);

@@ -154,8 +154,10 @@ static kv_status run_here(kv_store *store, kv_request *request)
 static int check_request(const kv_store *store, kv_request *request)
 {
     kv_operation operation = request->operation;
-    /* A store that wraps another may ask for the object with that store's own name. */
-    if (request->is_step && !*request->key)
+    /* A store that wraps another may ask for the object with that store's own name, and may read
+     * one whose name no key has. */
+    if (request->is_step &&
+        (!*request->key || !(operations[operation].writes || operations[operation].lists)))
         return 0;
     if (request_check(store, request->key, operations[operation].lists,
                       operations[operation].writes, &request->error) < 0)

@@ -17,7 +17,7 @@ MUST_CHECK int source_follow(reference_store *store, reference_kind kind, const 
                              source_object *source, error_report *error);
 /* Fails unless a reply from outside is of the version that was referenced. Where the reference does
  * not say, the first version that the store read counts. */
-MUST_CHECK int source_check_version(reference_store *store, const char *location,
+MUST_CHECK int source_check_version(reference_store *store, const source_object *source,
                                     const chunk_reference *reference, const kv_request *reply,
                                     error_report *error);
 void source_close_all(reference_store *store);

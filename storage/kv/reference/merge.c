@@ -89,7 +89,7 @@ static int take_bytes(merged_get *get, const wanted_range *range)
         return -1;
     }
     if (range->reference.kind == REFERENCE_OUTSIDE &&
-        source_check_version(range->store, location, &range->reference, step, error) < 0)
+        source_check_version(range->store, &get->source, &range->reference, step, error) < 0)
         return -1;
     uint64_t start = range->offset - step->offset;
     if (is_whole(range))

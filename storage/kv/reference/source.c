@@ -171,12 +171,15 @@ static int note_version(reference_store *store, seen_version version, error_repo
     return -1;
 }
 
-static int check_as_first_seen(reference_store *store, const char *location,
+/* A query may choose the object, and each query has a store of its own. */
+static int check_as_first_seen(reference_store *store, const source_object *source,
                                const kv_request *reply, error_report *error)
 {
+    const char *location = source->location;
     uint64_t facts[] = {reply->object_size,
                         reply->reply.etag ? reply->reply.etag : (uint64_t)reply->reply.modified};
-    seen_version now = {hash_bytes(location, strlen(location)), hash_bytes(facts, sizeof facts)};
+    seen_version now = {hash_bytes(location, strlen(location)) ^ (uintptr_t)source->store,
+                        hash_bytes(facts, sizeof facts)};
     int status = 0;
     pthread_mutex_lock(&lock);
     const seen_version *first = map_get(&store->versions, &now.location, sizeof now.location);
@@ -189,13 +192,14 @@ static int check_as_first_seen(reference_store *store, const char *location,
     return status;
 }
 
-int source_check_version(reference_store *store, const char *location,
+int source_check_version(reference_store *store, const source_object *source,
                          const chunk_reference *reference, const kv_request *reply,
                          error_report *error)
 {
+    const char *location = source->location;
     bool by_etag = reference->etag != 0;
     if (!by_etag && reference->modified == 0)
-        return check_as_first_seen(store, location, reply, error);
+        return check_as_first_seen(store, source, reply, error);
     if (by_etag ? reply->reply.etag == 0 : reply->reply.modified < 0)
         return error_set(error, ERROR_UNSUPPORTED,
                          "the server gives no %s for its source %s, which may have changed since "

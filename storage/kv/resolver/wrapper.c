@@ -64,23 +64,17 @@ int resolver_wrap(kv_mode mode, kv_store **store, error_report *error)
     return -1;
 }
 
-/* Without a listing a look costs two requests, which such a name is spared. */
-static bool has_ordinary_name(const kv_store *store)
-{
-    static const char *const signs[] = {".zarr", ".h5", ".hdf", ".nc"};
-    const char *path = strchr(strstr(kv_location(store), "://") + strlen("://"), '/');
-    for (size_t i = 0; path && i < COUNT_OF(signs); i++)
-        if (strstr(path, signs[i]))
-            return true;
-    return false;
-}
-
+/* Without a listing this is a guess, and its failure must not hide a Zarr store. Where there is
+ * none, resolver_fall_back meets the failure again. */
 int resolver_find_repository(kv_store **store, const kv_listing *top, error_report *error)
 {
-    if (!may_be_wrapped(*store) ||
-        (!top && (icechunk_is_suggested(*store) || has_ordinary_name(*store))))
+    if (!may_be_wrapped(*store))
         return 0;
-    return icechunk_wrap(store, top, opener_of_url, error);
+    if (top)
+        return icechunk_wrap(store, top, opener_of_url, error);
+    if (!icechunk_is_suggested(*store))
+        (void)!wrap_icechunk(store, ERROR_IGNORED);
+    return 0;
 }
 
 /* Elsewhere, this key has been read for the root's sake. */

@@ -187,24 +187,32 @@ def test_an_open_file_keeps_its_snapshot_and_a_new_open_sees_the_commit(place):
 @pytest.mark.parametrize("version", [1, 2])
 def test_an_open_costs_five_requests_at_most(remote, version):
     nodes = {f"/g{i}": {} for i in range(3)} | {f"/g{i % 3}/x{i}": scalar(i) for i in range(6)}
-    id = repository_at(remote, version=version).commit(nodes, tag="t")
+    id = repository_at(remote, "a.zarr", version=version).commit(nodes, tag="t")
     for options in ["", "version=main", "version=t", f"version={id}"]:
         before, names = len(remote.server.requests), []
-        with store_file(f"{remote.base}/a", options=options) as file:
+        with store_file(f"{remote.base}/a.zarr", options=options) as file:
             file.visititems(lambda name, node, names=names: names.append((name, dict(node.attrs))))
         assert len(names) == 9
         assert len(remote.server.requests[before:]) <= 5, options
 
 
-def test_a_repository_may_have_the_name_of_a_zarr_store(remote):
-    repository_at(remote, "a.zarr").commit({"/x": scalar(4)})
-    assert read(f"{remote.base}/a.zarr") == 4
+def test_a_store_in_a_bucket_pays_nothing_for_the_search(bucket):
+    bucket.put("a.zarr/.zgroup", b'{"zarr_format": 2}')
+    store_file(f"{bucket.base}/a.zarr").close()
+    assert len(bucket.server.requests) == 5
 
 
-def test_an_ordinary_store_pays_nothing_for_the_search(remote):
-    remote.put("a.zarr/.zgroup", b'{"zarr_format": 2}')
-    store_file(f"{remote.base}/a.zarr").close()
-    assert len(remote.server.requests) == 5
+def test_a_search_that_fails_hides_no_store_and_no_damage(disk):
+    def serve(path, request):
+        return Reply(400) if request.target == "/a/repo" else serve_file(path, request)
+
+    disk.put("a/.zgroup", b'{"zarr_format": 2}')
+    repository_at(disk, "b").commit({"/x": scalar(1)})
+    disk.put("b/repo", disk.get("b/repo")[:-5])
+    with web_server(disk.base, serve) as server:
+        store_file(f"{server.url}/a").close()
+        with pytest.raises(OSError, match="b/repo: it is cut short"):
+            store_file(f"{server.url}/b")
 
 
 def test_a_repository_opens_in_a_bucket_that_hides_missing_keys(bucket, s3):
@@ -370,6 +378,17 @@ def test_no_changed_byte_of_a_manifest_crashes_or_escapes(disk):
             assert "cannot read x/c/" in str(error) or "cannot read c/" in str(error)
             failures += 1
     assert failures > len(content) / 2
+
+
+def test_a_manifest_that_lacks_its_array_gives_no_fill_value(disk):
+    repository = repository_at(disk)
+    write = repository.write_manifest
+    repository.write_manifest = lambda node, chunks: write(bytes(8), chunks)
+    repository.commit({"/x": scalar(1)})
+    with pytest.raises(OSError, match=r"manifests/\w+ is damaged"):
+        read(disk.base / "a")
+    result = run("h5zarr", "check", disk.base / "a", check=False)
+    assert result.returncode == 1 and "is damaged" in result.stdout + result.stderr
 
 
 def test_a_missing_chunk_file_and_an_offline_repository_are_errors(disk):

@@ -1,6 +1,7 @@
 """Where references may lead, what is sent there, and how many requests it takes."""
 
 import os
+import re
 
 import numpy as np
 import pytest
@@ -34,6 +35,51 @@ def test_the_error_gives_the_prefix_that_allows_it(place, disk):
     assert place is disk or not place.server.requests
     for prefix in ["data", "data/", "data/source", "other/../data"][: 3 if place is disk else 4]:
         assert read(name, options=f"allow=/none,{place.base}/{prefix}").tolist() == [0, 1, 2, 3]
+
+
+def suggestion(name):
+    with pytest.raises(REFUSAL, match="allow=") as caught:
+        read(name)
+    return re.search(r"allow=[^\s)]+", str(caught.value))[0]
+
+
+def test_the_prefix_for_a_folder_with_blanks_allows_no_other(place, disk):
+    def refer(path):
+        location = place.put(path, DATA.tobytes())
+        is_web = location.startswith("http")
+        return one_chunk(disk, location.replace("%", "%25") if is_web else location)
+
+    name = refer("my é,%41/source")
+    option = suggestion(name)
+    assert option.endswith(f"{place.base}/my%20é%2C%2541")
+    assert read(name, options=option)[1] == 1
+    with pytest.raises(REFUSAL, match="allow="):
+        read(refer("my/source"), options=option)
+
+
+def test_the_error_never_suggests_the_whole_disk_or_every_host(disk, web):
+    for location in ["/no-such-source", "s3://bucket", web.base]:
+        assert suggestion(one_chunk(disk, location)) == f"allow={location}"
+
+
+def test_a_key_with_two_slashes_is_another_object(disk, web, monkeypatch):
+    disk.put("bucket/data/source", DATA.tobytes())
+    monkeypatch.setenv("AWS_ENDPOINT_URL", web.base)
+    assert read(one_chunk(disk, "s3://bucket/data//source"), options="allow=s3://bucket/data/")[1]
+    with pytest.raises(REFUSAL, match="allow=s3://bucket//data"):
+        read(one_chunk(disk, "s3://bucket//data/source"), options="allow=s3://bucket/data")
+    assert [each.target for each in web.server.requests] == ["/bucket/data//source"]
+
+
+def test_a_query_may_choose_the_source(disk):
+    def serve(path, request):
+        return serve_file(path.with_name(request.target.split("=")[1]), request)
+
+    disk.put("one", DATA.tobytes())
+    disk.put("two", DATA[16:].tobytes())
+    with web_server(disk.base, serve) as server:
+        name = many_chunks(disk, [(f"{server.url}/get?file={each}", 0) for each in ["one", "two"]])
+        assert np.array_equal(read(name, options=f"allow={server.url}"), DATA[:32])
 
 
 def test_dots_are_resolved_before_the_comparison(place, disk):
@@ -82,6 +128,7 @@ def test_what_is_no_plain_location_is_refused(disk, web):
         f"{web.base}@{host}/source": "no user's name",
         "abfs://container@stranger.dfs.core.windows.net/source": "no user's name",
         f"{web.base}/a%00b": "NUL or a backslash",
+        "az://container/data/..\\source": "beside a backslash",
         f"{web.base}/": "no file",
         f"ftp://{host}/source": "ftp:// is not supported",
         f"{disk.base}/pipe": "not a regular file",

@@ -58,11 +58,10 @@ static int expand_location(const icechunk_store *store, chunk_reference *referen
     return status;
 }
 
-static void serve_chunk(const chunk_get *get, icechunk_manifest *manifest)
+static void serve_chunk(const chunk_get *get, icechunk_manifest *manifest, flat_vector chunks)
 {
     reference_store *references = &get->store->references;
     kv_request *request = get->request;
-    flat_vector chunks = manifest_chunks(manifest, get->array->id);
     size_t index = manifest_search(manifest, chunks, &get->position);
     chunk_reference reference;
     char text[MAX_LOCATION_SIZE];
@@ -80,12 +79,13 @@ static void serve_chunk(const chunk_get *get, icechunk_manifest *manifest)
 static void resume(manifest_waiter *waiter, icechunk_manifest *manifest, const error_report *error)
 {
     chunk_get *get = CONTAINER_OF(waiter, chunk_get, waiter);
-    if (manifest) {
-        serve_chunk(get, manifest);
-    } else {
+    flat_vector chunks;
+    if (!manifest)
         get->request->error = *error;
+    if (manifest && manifest_chunks(manifest, get->array->id, &chunks, &get->request->error) == 0)
+        serve_chunk(get, manifest, chunks);
+    else
         kv_finish(&get->store->references.base, get->request, KV_FAILED);
-    }
     manifest_release(manifest);
     free(get);
 }

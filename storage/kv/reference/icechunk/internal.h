@@ -115,7 +115,8 @@ icechunk_manifest *manifest_retain(icechunk_manifest *manifest);
 void manifest_release(icechunk_manifest *manifest);
 size_t manifest_size(const icechunk_manifest *manifest);
 /* An array's references, which are known by their index. */
-flat_vector manifest_chunks(const icechunk_manifest *manifest, byte_view node_id);
+MUST_CHECK int manifest_chunks(const icechunk_manifest *manifest, byte_view node_id,
+                               flat_vector *chunks, error_report *error);
 /* Gives the chunk's size too. */
 uint64_t manifest_position(const icechunk_manifest *manifest, flat_vector chunks, size_t index,
                            chunk_position *position);

@@ -92,7 +92,9 @@ static int add_chunks(list_job *job, const listed_share *listed)
     if (job->spelling.array != listed->array &&
         read_spelling(listed->array, &job->spelling, error) < 0)
         return -1;
-    flat_vector chunks = manifest_chunks(listed->manifest, listed->array->id);
+    flat_vector chunks;
+    if (manifest_chunks(listed->manifest, listed->array->id, &chunks, error) < 0)
+        return -1;
     for (size_t i = 0; i < chunks.count; i++) {
         chunk_position position;
         char name[CHUNK_KEY_SIZE];

@@ -140,21 +140,27 @@ size_t manifest_size(const icechunk_manifest *manifest)
     return manifest->bytes.capacity + (manifest->dictionary ? CONTEXT_SIZE : 0);
 }
 
-flat_vector manifest_chunks(const icechunk_manifest *manifest, byte_view node_id)
+int manifest_chunks(const icechunk_manifest *manifest, byte_view node_id, flat_vector *chunks,
+                    error_report *error)
 {
     flat_reader flat = reader_of(manifest);
     for (size_t low = 0, high = manifest->arrays.count; low < high;) {
         size_t middle = low + (high - low) / 2;
         int order =
             memcmp(node_id_at(&flat, manifest->arrays, middle).data, node_id.data, NODE_ID_SIZE);
-        if (order == 0)
-            return flat_tables(&flat, flat_table_at(&flat, manifest->arrays, middle), ARRAY_REFS);
+        if (order == 0) {
+            *chunks =
+                flat_tables(&flat, flat_table_at(&flat, manifest->arrays, middle), ARRAY_REFS);
+            return 0;
+        }
         if (order < 0)
             low = middle + 1;
         else
             high = middle;
     }
-    return (flat_vector){0};
+    return error_set(error, ERROR_CORRUPT,
+                     "%s is damaged: it lacks an array that the snapshot says it has",
+                     manifest->key);
 }
 
 uint64_t manifest_position(const icechunk_manifest *manifest, flat_vector chunks, size_t index,
