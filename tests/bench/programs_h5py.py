@@ -462,6 +462,17 @@ def checkpoint_by_renaming(folder, sizes):
 
 
 @program()
+def rename_runs(folder, sizes):
+    write_runs(folder("results"), count := sizes.times(400))
+    yield
+    with open_file(folder("results"), "a") as file:
+        for at in range(count):
+            file.move(f"run{at}", f"trial{at}")
+    yield
+    assert_holds(folder("results"), "trial1", np.full(10, 1))
+
+
+@program()
 def delete_runs(folder, sizes):
     write_runs(folder("results"), count := sizes.times(1000))
     yield
