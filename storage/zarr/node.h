@@ -59,8 +59,8 @@ typedef struct zarr_node {
     bool keeps_text;                   /* set by the caller, to get the next two in v3 */
     byte_buffer text;                  /* all of zarr.json */
     byte_view holder;                  /* its consolidated metadata, if it has any */
-    /* Set by the caller, to get only `text` in v3, until zarr_node_parse. Cleared if there is none.
-     */
+    /* Set by the caller, to get only `text` until zarr_node_parse. It stays set only if the node
+     * has a zarr.json. */
     bool is_unparsed;
 
     /* Optional: a zarr.json or .zattrs that the caller knows, and that then counts as empty. */
