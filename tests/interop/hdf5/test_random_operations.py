@@ -378,7 +378,11 @@ class Operations:
         return apply
 
     def count_links(self):
+        """Native HDF5 never frees a cycle of groups that is cut off, and counts its links too."""
         path = self.pick(h5py.Dataset)
+        reachable = sum(to == path for links in self.tree.links.values() for _, to in links)
+        if h5py.h5o.get_info(self.tree.objects[path].id).rc != reachable:
+            raise IndexError
         return lambda file: b"%d" % h5py.h5o.get_info(file[path].id).rc
 
     def look_up_by_index(self):
