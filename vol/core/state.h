@@ -51,6 +51,8 @@ typedef struct connector_state {
     struct vol_mount *mounts;
     struct stand_in *stand_in; /* while HDF5 works on a user-defined link: see link_class.h */
     uint64_t last_printed;     /* a hash of the last line on stderr */
+    size_t open_sources;       /* of all virtual datasets */
+    struct native_sources *spare_sources; /* of the native dataset that closed last, or NULL */
     type_cache types;
 } connector_state;
 

@@ -312,6 +312,7 @@ int raw_files_to_hdf5(const json *files, raw_file_finder find, void *context, hi
 {
     if (json_count(files) == 0)
         return error_set(error, ERROR_CORRUPT, MAPPING_IS_DAMAGED);
+    uint64_t position = 0;
     JSON_EACH (file, files) {
         int64_t offset;
         uint64_t size = H5F_UNLIMITED;
@@ -319,10 +320,11 @@ int raw_files_to_hdf5(const json *files, raw_file_finder find, void *context, hi
             (json_get(file, "size") && !json_to_uint64(json_get(file, "size"), &size)))
             return error_set(error, ERROR_CORRUPT, MAPPING_IS_DAMAGED);
         char *name = mapping_name(file, "file", error);
-        if (!name || (find && !(name = find(context, name, error))))
+        if (!name || (find && !(name = find(context, name, position, error))))
             return -1;
         herr_t status = H5Pset_external(list, name, offset, size);
         free(name);
+        position += size;
         if (status < 0)
             return error_from_hdf5(error, "HDF5 does not accept the stored external files");
     }

@@ -26,8 +26,9 @@ typedef struct hyperslab {
 MUST_CHECK int mappings_from_hdf5(hid_t list, model_properties *properties, error_report *error);
 MUST_CHECK int mappings_to_hdf5(const json *mappings, const model_space *space, hid_t list,
                                 error_report *error);
-/* Gives the name of a file in a list of external ones, or NULL to fail. Takes over `name`. */
-typedef char *(*raw_file_finder)(void *context, char *name, error_report *error);
+/* Gives the name of a file in a list of external ones, or NULL to fail. Takes over `name`.
+ * `position` is the first byte of the dataset that the file holds. */
+typedef char *(*raw_file_finder)(void *context, char *name, uint64_t position, error_report *error);
 /* `find` may be NULL. */
 MUST_CHECK int raw_files_to_hdf5(const json *files, raw_file_finder find, void *context, hid_t list,
                                  error_report *error);

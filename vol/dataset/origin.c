@@ -10,6 +10,7 @@
 #include "vol/path/external.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -174,6 +175,7 @@ typedef struct file_search {
     hid_t found;
     int status;
     error_report *error;
+    char *forbidden; /* the first place that may hold the file, and may not be read */
 } file_search;
 
 /* Like HDF5, it opens a source for writing if the dataset's file is. Reading needs less. */
@@ -206,48 +208,70 @@ static int refuse_object(const char *url, const kv_settings *settings, error_rep
     return status < 0 ? resolver_explain("open", url, error) : 0;
 }
 
+/* As in HDF5, the search goes on, since data that was copied still names its first directory. */
+static int pass_over(file_search *search, const char *name, error_report *error)
+{
+    return search->forbidden || (search->forbidden = text_format(error, "%s", name)) ? 0 : -1;
+}
+
 static int try_file(file_search *search, const char *name, error_report *error)
 {
     file_origin *origin = search->origin;
     kv_settings settings = options_store_settings(&origin->first->options);
     struct stat inode = {0};
     bool is_url = resolver_is_url(name);
-    if (!is_url && stat(name, &inode) < 0)
+    if (!is_url && stat(name, &inode) < 0) {
+        if (errno == EACCES)
+            return origin->has_moved ? 0 : pass_over(search, name, error);
         return errno == ENOENT || errno == ENOTDIR
                    ? 0
                    : error_system(error, errno, "cannot open %s", name);
-    /* An empty file is one that is still being made, and to open it for writing would fill it. */
-    if (!is_url && !S_ISDIR(inode.st_mode) && inode.st_size == 0)
+    }
+    /* What is empty is still being made, and to open it for writing would fill it. */
+    if (!is_url && (S_ISDIR(inode.st_mode) ? is_empty_directory(name) : inode.st_size == 0))
         return 0;
+    if (!is_url && faccessat(AT_FDCWD, name, R_OK, AT_EACCESS) < 0 && errno == EACCES)
+        return pass_over(search, name, error);
     if ((is_url || is_confined(origin)) &&
         check_location(origin, resolver_locate(name, &settings, error), error) < 0)
         return -1;
     if ((search->found = open_file(origin, name)) >= 0)
         return 0;
     report_take(error, "cannot open a source");
-    if (error->kind == ERROR_NOT_FOUND && !S_ISREG(inode.st_mode))
-        return is_url ? refuse_object(name, &settings, error) : 0;
+    if (error->kind == ERROR_NOT_FOUND && is_url)
+        return refuse_object(name, &settings, error);
     resolved_name resolved;
-    if (resolver_inspect(name, &resolved, ERROR_IGNORED) == 0) {
-        origin->has_met_store |= resolved.kind == RESOLVED_STORE || resolved.is_pointer;
-        free(resolved.target);
-    }
+    bool is_known = resolver_inspect(name, &resolved, ERROR_IGNORED) == 0;
+    free(resolved.target);
+    origin->has_met_store |= !is_known || resolved.kind != RESOLVED_FILE || resolved.is_pointer;
     return -1;
 }
 
 /* A bucket takes "." and ".." for parts of a key, so they are resolved here. */
+static char *tidy_place(const char *name, error_report *error)
+{
+    if (!name) {
+        (void)error_no_memory(error);
+        return NULL;
+    }
+    bool is_in_bucket = resolver_is_url(name) && ascii_ncasecmp(name, "http", 4) != 0;
+    return is_in_bucket ? allow_tidy(name, false, error) : text_format(error, "%s", name);
+}
+
 static bool visit_place(void *context, const char *name)
 {
     file_search *search = context;
-    bool is_in_bucket = name && resolver_is_url(name) && ascii_ncasecmp(name, "http", 4) != 0;
-    char *tidy = is_in_bucket ? allow_tidy(name, false, search->error) : NULL;
-    if (!name)
-        search->status = error_no_memory(search->error);
-    else
-        search->status =
-            is_in_bucket && !tidy ? -1 : try_file(search, tidy ? tidy : name, search->error);
+    char *tidy = tidy_place(name, search->error);
+    search->status = tidy ? try_file(search, tidy, search->error) : -1;
     free(tidy);
     return search->status < 0 || search->found >= 0;
+}
+
+static external_places places_of(const file_origin *origin, const char *variable,
+                                 const char *prefix)
+{
+    return (external_places){variable, prefix, origin->name,
+                             origin->location ? origin->location : origin->name};
 }
 
 static int check_has_folder(const file_origin *origin, error_report *error)
@@ -262,18 +286,60 @@ int origin_open(file_origin *origin, const char *name, const char *variable, con
                 vol_handle **root, error_report *error)
 {
     file_search search = {origin, H5I_INVALID_HID, .error = error};
-    external_places places = {variable, prefix, origin->name,
-                              origin->location ? origin->location : origin->name};
+    external_places places = places_of(origin, variable, prefix);
     *root = NULL;
     if (check_has_folder(origin, error) < 0)
         return -1;
     external_search(&places, name, visit_place, &search);
+    if (search.forbidden && search.found >= 0) {
+        origin->has_moved = true;
+    } else if (search.forbidden && search.status == 0) {
+        origin->has_met_store = true;
+        search.status = error_system(error, EACCES, "cannot open %s", search.forbidden);
+    }
+    free(search.forbidden);
     if (search.found < 0)
         return search.status;
     if (external_exchange_for_root(search.found, root, error) < 0)
         return -1;
     origin->has_met_store |= (*root)->tag == HANDLE_STORE;
     return 0;
+}
+
+bool origin_may_lead_to_urls(const file_origin *origin)
+{
+    return origin->location && !origin->is_parallel &&
+           (is_remote(origin) || strstr(origin->first->options.allow, "://"));
+}
+
+typedef struct url_search {
+    const file_origin *origin;
+    char *url;
+} url_search;
+
+static bool visit_for_url(void *context, const char *name)
+{
+    url_search *search = context;
+    if (name && !resolver_is_url(name))
+        return access(name, F_OK) == 0;
+    kv_settings settings = options_store_settings(&search->origin->first->options);
+    error_report unused;
+    char *url = tidy_place(name, &unused);
+    if (url &&
+        check_location(search->origin, resolver_locate(url, &settings, &unused), &unused) == 0)
+        search->url = url;
+    else
+        free(url);
+    return true;
+}
+
+char *origin_first_url(const file_origin *origin, const char *name, const char *variable,
+                       const char *prefix)
+{
+    url_search search = {origin, NULL};
+    external_places places = places_of(origin, variable, prefix);
+    external_search(&places, name, visit_for_url, &search);
+    return search.url;
 }
 
 /* h5zarr convert also looks beside its source, where HDF5 has only the working directory. */

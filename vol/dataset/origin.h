@@ -18,7 +18,8 @@ typedef struct file_origin {
     model_options options;
     /* The first file of a chain of names, whose folder and options hold for all. It may be this. */
     const struct file_origin *first;
-    bool has_met_store; /* a name has led to one, opened or not, or to a virtual dataset */
+    bool has_met_store; /* a name has led to what may be one, or to a virtual dataset */
+    bool has_moved;     /* a name has led past a forbidden place, to a file that opened */
     json *opened;       /* borrowed, or NULL. In the first: gets each file's name as a key. */
 } file_origin;
 
@@ -36,6 +37,10 @@ MUST_CHECK char *origin_prefix(const file_origin *origin, const char *variable, 
  * is none. One that is there and cannot be opened is an error. */
 MUST_CHECK int origin_open(file_origin *origin, const char *name, const char *variable,
                            const char *prefix, vol_handle **root, error_report *error);
+bool origin_may_lead_to_urls(const file_origin *origin);
+/* The URL that origin_open would ask for first, from malloc. NULL if it would ask for none. */
+char *origin_first_url(const file_origin *origin, const char *name, const char *variable,
+                       const char *prefix);
 /* The absolute path of a file of external storage, from malloc. */
 MUST_CHECK char *origin_find_raw(const file_origin *origin, const char *name, const char *prefix,
                                  error_report *error);

@@ -1,7 +1,9 @@
 #include "vol/dataset/sources.h"
 
+#include "common/runtime.h"
 #include "vol/core/native.h"
 #include "vol/core/report.h"
+#include "vol/core/state.h"
 #include "vol/dataset/dataset.h"
 #include "vol/dataset/properties.h"
 #include "vol/link/link.h"
@@ -23,10 +25,56 @@ enum {
     MOST_OPEN = 4096
 };
 
+static const char PREFIX_VARIABLE[] = "HDF5_VDS_PREFIX";
+
 typedef struct open_source {
     vol_handle *dataset;
     byte_buffer names; /* of the file and the dataset, each with its NUL */
 } open_source;
+
+/* What a native dataset's creation list says. Thousands of mappings take longer to get than the
+ * dataset takes to open, so those of a read-only file are kept for its next open. */
+typedef struct native_sources {
+    model_properties properties;
+    model_space first_space; /* where a mapping is unlimited */
+    H5O_info2_t identity;
+    bool may_be_kept;
+} native_sources;
+
+static void free_native(native_sources *described)
+{
+    if (described)
+        properties_clear(&described->properties);
+    free(described);
+}
+
+static void drop_spare(void)
+{
+    free_native(vol_state.spare_sources);
+    vol_state.spare_sources = NULL;
+}
+
+RUNTIME_PART(.level = RUNTIME_LEAF, .shutdown = drop_spare)
+
+static bool identify(const vol_handle *dataset, H5O_info2_t *identity)
+{
+    H5VL_loc_params_t itself = handle_location(dataset);
+    H5VL_object_get_args_t query = {H5VL_OBJECT_GET_INFO,
+                                    .args.get_info = {H5O_INFO_BASIC, identity}};
+    return native_vol->object_cls.get(dataset->native, &itself, &query, H5P_DEFAULT, NULL) >= 0;
+}
+
+/* NULL unless it is this dataset's. HDF5 never gives a file's number to another. */
+static native_sources *take_spare(const vol_handle *dataset)
+{
+    native_sources *spare = vol_state.spare_sources;
+    H5O_info2_t own;
+    if (!spare || !identify(dataset, &own) || own.fileno != spare->identity.fileno ||
+        memcmp(&own.token, &spare->identity.token, sizeof own.token) != 0)
+        return NULL;
+    vol_state.spare_sources = NULL;
+    return spare;
+}
 
 /* Takes over the ID. */
 static int take_space(hid_t id, model_space *space, error_report *error)
@@ -90,8 +138,8 @@ static int read_access_list(dataset_sources *sources, hid_t list, error_report *
 {
     bool is_external = sources->is_external;
     sources->prefix =
-        origin_prefix(&sources->origin, is_external ? "HDF5_EXTFILE_PREFIX" : "HDF5_VDS_PREFIX",
-                      list, is_external ? H5Pget_efile_prefix : H5Pget_virtual_prefix, error);
+        origin_prefix(&sources->origin, is_external ? "HDF5_EXTFILE_PREFIX" : PREFIX_VARIABLE, list,
+                      is_external ? H5Pget_efile_prefix : H5Pget_virtual_prefix, error);
     if (!sources->prefix)
         return -1;
     if (H5Pget_virtual_view(list, &sources->view) < 0 ||
@@ -122,16 +170,33 @@ static int describe_store(dataset_sources *sources, error_report *error)
                             error);
 }
 
+static int read_creation_list(dataset_sources *sources, hid_t list, error_report *error)
+{
+    native_sources *described = sources->of_native = calloc(1, sizeof *described);
+    if (!described)
+        return error_no_memory(error);
+    if (mappings_from_hdf5(list, &described->properties, error) < 0)
+        return -1;
+    take_list(sources, &described->properties);
+    if (sources->is_unlimited &&
+        take_space(H5Pget_virtual_vspace(list, 0), &described->first_space, error) < 0)
+        return -1;
+    described->may_be_kept = !(sources->origin.intent & H5F_ACC_RDWR) &&
+                             identify(sources->dataset, &described->identity);
+    return 0;
+}
+
 /* To ask HDF5 for the extent would change it, where it follows the sources. */
 static int describe_native(dataset_sources *sources, hid_t creation_list, error_report *error)
 {
-    if (mappings_from_hdf5(creation_list, &sources->of_native, error) < 0)
+    if (sources->of_native)
+        take_list(sources, &sources->of_native->properties);
+    else if (read_creation_list(sources, creation_list, error) < 0)
         return -1;
-    take_list(sources, &sources->of_native);
-    if (take_space(sources->is_unlimited
-                       ? H5Pget_virtual_vspace(creation_list, 0)
-                       : native_dataset_get(sources->dataset->native, H5VL_DATASET_GET_SPACE),
-                   &sources->space, error) < 0)
+    if (sources->is_unlimited)
+        sources->space = sources->of_native->first_space;
+    else if (take_space(native_dataset_get(sources->dataset->native, H5VL_DATASET_GET_SPACE),
+                        &sources->space, error) < 0)
         return -1;
     hid_t list = native_dataset_get(sources->dataset->native, H5VL_DATASET_GET_DAPL);
     int status = read_access_list(sources, list, error);
@@ -172,16 +237,19 @@ static hid_t native_list_with_sources(const vol_handle *dataset)
 static int begin(vol_handle *dataset, const dataset_sources *user, error_report *error)
 {
     bool is_native = dataset->tag == HANDLE_NATIVE;
-    hid_t list = is_native ? native_list_with_sources(dataset) : 0;
+    native_sources *spare = is_native ? take_spare(dataset) : NULL;
+    hid_t list = is_native && !spare ? native_list_with_sources(dataset) : 0;
     int status = -1;
-    if ((dataset->is_ordinary = is_native && !list))
+    if ((dataset->is_ordinary = is_native && !spare && !list))
         return 0;
     dataset_sources *sources = dataset->sources = calloc(1, sizeof *sources);
     if (!sources) {
+        free_native(spare);
         id_close(list);
         return error_no_memory(error);
     }
     sources->dataset = dataset;
+    sources->of_native = spare;
     if (origin_of(dataset, user ? user->origin.first : NULL, &sources->origin, error) < 0 ||
         (is_native ? describe_native(sources, list, error) : describe_store(sources, error)) < 0 ||
         index_mappings(sources, error) < 0)
@@ -244,8 +312,18 @@ void sources_close(dataset_sources *sources)
     size_t cursor = 0;
     for (open_source *source; (source = map_next(&sources->open, &cursor));)
         free_source(source);
+    vol_state.open_sources -= sources->open.count;
     map_free(&sources->open);
     sources->open = (hash_map){0};
+}
+
+static void release_ahead(dataset_sources *sources)
+{
+    while (sources->ahead_count > 0)
+        /* A write has flushed them. */
+        (void)!model_file_release(sources->ahead[--sources->ahead_count], ERROR_IGNORED);
+    free((void *)sources->ahead);
+    sources->ahead = NULL;
 }
 
 void sources_release(vol_handle *dataset)
@@ -254,8 +332,15 @@ void sources_release(vol_handle *dataset)
     if (!sources)
         return;
     sources_close(sources);
+    release_ahead(sources);
+    free((void *)sources->expected);
     origin_clear(&sources->origin);
-    properties_clear(&sources->of_native);
+    if (sources->of_native && sources->of_native->may_be_kept) {
+        drop_spare();
+        vol_state.spare_sources = sources->of_native;
+    } else {
+        free_native(sources->of_native);
+    }
     free(sources->prefix);
     free(sources->bounds);
     free((void *)sources->mappings);
@@ -276,20 +361,38 @@ int sources_refresh(const dataset_sources *sources, error_report *error)
     return 0;
 }
 
-bool sources_are_many(const dataset_sources *sources)
+static bool strain_descriptors(size_t count)
 {
     struct rlimit limit;
-    size_t count = sources->open.count;
-    return count >= MOST_OPEN ||
-           (count > 1 && getrlimit(RLIMIT_NOFILE, &limit) == 0 && count >= limit.rlim_cur / 4);
+    return count > 1 && getrlimit(RLIMIT_NOFILE, &limit) == 0 && count >= limit.rlim_cur / 4;
 }
 
-static char *find_raw_file(void *context, char *name, error_report *error)
+bool sources_are_many(const dataset_sources *sources)
 {
-    dataset_sources *sources = context;
-    char *path = origin_find_raw(&sources->origin, name, sources->prefix, error);
+    return sources->open.count >= MOST_OPEN || strain_descriptors(sources->open.count);
+}
+
+void sources_end_call(dataset_sources *sources)
+{
+    release_ahead(sources);
+    if (vol_state.open_sources > sources->open.count && strain_descriptors(vol_state.open_sources))
+        sources_close(sources);
+}
+
+typedef struct raw_search {
+    dataset_sources *sources;
+    uint64_t size; /* of the elements. HDF5 makes no file that they do not reach. */
+} raw_search;
+
+static char *find_raw_file(void *context, char *name, uint64_t position, error_report *error)
+{
+    const raw_search *search = context;
+    dataset_sources *sources = search->sources;
+    bool is_reached = position < search->size;
+    char *path = is_reached ? origin_find_raw(&sources->origin, name, sources->prefix, error)
+                            : text_format(error, "/dev/null/unused");
     free(name);
-    if (!path || access(path, F_OK) == 0)
+    if (!path || !is_reached || access(path, F_OK) == 0)
         return path;
     if (sources->origin.first->options.is_source) {
         error_format_system(error, errno, "cannot open its external storage %s", path);
@@ -313,8 +416,11 @@ static int open_raw_files(dataset_sources *sources, vol_handle **source, error_r
         type_id ? type_from_hdf5(type_id, error) : type_retain(model_object_type(dataset->object));
     hid_t list = H5Pcreate(H5P_DATASET_CREATE);
     int status = -1;
+    raw_search search = {sources, type ? type->size : 0};
+    for (unsigned axis = 0; axis < sources->space.rank; axis++)
+        search.size *= sources->space.extent[axis];
     if (type && dataset_check_external_type(type, error) == 0 &&
-        raw_files_to_hdf5(sources->list, find_raw_file, sources, list, error) == 0)
+        raw_files_to_hdf5(sources->list, find_raw_file, &search, list, error) == 0)
         status = dataset_create_stand_in(sources, type, &sources->space, list, source, error);
     id_close(list);
     type_release(type);
@@ -425,8 +531,8 @@ static int open_dataset(dataset_sources *sources, const char *file, const char *
     if (sources->origin.is_parallel)
         return error_set(error, ERROR_UNSUPPORTED, "as in HDF5, a parallel file opens no sources");
     if (strcmp(file, ".") != 0)
-        status = walk_in_file(&walk, &sources->origin, file, "HDF5_VDS_PREFIX", sources->prefix,
-                              path, source);
+        status = walk_in_file(&walk, &sources->origin, file, PREFIX_VARIABLE, sources->prefix, path,
+                              source);
     else if (handle_open_root(sources->dataset, &root, error) == 0)
         status = walk_path(&walk, root, path, source);
     handle_free(root);
@@ -449,6 +555,37 @@ static int append_name(const json *mapping, const char *key, hsize_t number, byt
     }
     free(pattern);
     return status < 0 ? -1 : buffer_append(names, "", 1, error);
+}
+
+void sources_expect(dataset_sources *sources, const json *mapping, hsize_t number)
+{
+    byte_buffer names = {0};
+    error_report unused;
+    char *url = NULL;
+    if (!sources->is_external && sources->expected_count < MOST_OPEN &&
+        append_name(mapping, "file", number, &names, &unused) == 0 &&
+        append_name(mapping, "path", number, &names, &unused) == 0 &&
+        strcmp((char *)names.data, ".") != 0 && !map_get(&sources->open, names.data, names.size) &&
+        array_reserve(&sources->expected, &sources->expected_capacity, sources->expected_count + 1,
+                      sizeof url, &unused) == 0)
+        url = origin_first_url(&sources->origin, (char *)names.data, PREFIX_VARIABLE,
+                               sources->prefix);
+    if (url)
+        sources->expected[sources->expected_count++] = url;
+    buffer_free(&names);
+}
+
+void sources_open_expected(dataset_sources *sources)
+{
+    const file_origin *origin = &sources->origin;
+    size_t count = sources->expected_count;
+    release_ahead(sources);
+    if (count > 1 && (sources->ahead = (model_file **)calloc(count, sizeof(model_file *))))
+        sources->ahead_count =
+            model_file_open_ahead(sources->expected, count, origin->intent & H5F_ACC_RDWR,
+                                  &origin->options, sources->ahead);
+    while (sources->expected_count > 0)
+        free(sources->expected[--sources->expected_count]);
 }
 
 static int open_anew(dataset_sources *sources, open_source *source, bool is_needed,
@@ -492,8 +629,10 @@ int sources_open(dataset_sources *sources, const json *mapping, hsize_t number, 
         status = append_name(mapping, "path", number, names, error);
     if (status == 0 && !(known = map_get(&sources->open, names->data, names->size)) &&
         (status = open_anew(sources, wanted, is_needed, error)) == 0 && wanted->dataset &&
-        (status = map_put(&sources->open, names->data, names->size, wanted, error)) == 0)
+        (status = map_put(&sources->open, names->data, names->size, wanted, error)) == 0) {
         known = wanted;
+        vol_state.open_sources++;
+    }
     if (known != wanted)
         free_source(wanted);
     if (!known || adopt(sources, known->dataset, error) < 0)

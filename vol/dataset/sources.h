@@ -12,7 +12,7 @@
 
 typedef struct dataset_sources {
     vol_handle *dataset;
-    model_properties of_native; /* its layout and sources */
+    struct native_sources *of_native; /* NULL in a store */
     const json *list;
     bool is_external;
     bool is_unlimited;     /* some mapping is */
@@ -30,6 +30,12 @@ typedef struct dataset_sources {
      * H5S_UNLIMITED. Then how many of its numbered sources there are, or that until it is known. */
     hsize_t *bounds;
     hash_map open; /* by the two names */
+    /* During a call: the URLs that it will need, and then their stores. */
+    char **expected;
+    size_t expected_count;
+    size_t expected_capacity;
+    model_file **ahead;
+    size_t ahead_count;
 } dataset_sources;
 
 /* NULL for an ordinary dataset, and for one in an ordinary file that is left to HDF5. */
@@ -59,6 +65,12 @@ MUST_CHECK int sources_open(dataset_sources *sources, const json *mapping, hsize
 /* Whether so many are open that the process could run out of descriptors. */
 bool sources_are_many(const dataset_sources *sources);
 void sources_close(dataset_sources *sources);
+/* Stores at URLs that a call will need are named first, and then opened side by side. What fails
+ * here is left for sources_open to report. */
+void sources_expect(dataset_sources *sources, const json *mapping, hsize_t number);
+void sources_open_expected(dataset_sources *sources);
+/* Lets go of those. Closes the sources too, if those of all datasets together are many. */
+void sources_end_call(dataset_sources *sources);
 /* Refreshes those in stores. A native one shows its changes when it is opened again. */
 MUST_CHECK int sources_refresh(const dataset_sources *sources, error_report *error);
 

@@ -16,6 +16,8 @@ enum {
     LONGEST_NOTICED_GAP = 32
 };
 
+static const hsize_t ORIGIN[MAX_RANK];
+
 static hsize_t slices_within(const hyperslab *slab, hsize_t length)
 {
     int axis = slab->unlimited_axis;
@@ -165,8 +167,20 @@ static hsize_t least_length(const dataset_sources *sources, unsigned axis)
     return least;
 }
 
+/* Numbered sources are not known until they are counted. */
+static void open_unlimited_ahead(dataset_sources *sources)
+{
+    hyperslab from;
+    for (size_t index = 0; index < sources->count; index++)
+        if (mapping_read_unlimited(sources->mappings[index], "source", &from))
+            sources_expect(sources, sources->mappings[index], 0);
+    sources_open_expected(sources);
+}
+
 int virtual_measure(dataset_sources *sources, error_report *error)
 {
+    if (sources->is_unlimited && origin_may_lead_to_urls(&sources->origin))
+        open_unlimited_ahead(sources);
     model_space space = sources->space;
     bool is_measured[MAX_RANK] = {0}, takes_least = sources->view == H5D_VDS_FIRST_MISSING;
     for (size_t index = 0; sources->is_unlimited && index < sources->count; index++) {
@@ -191,6 +205,7 @@ int virtual_measure(dataset_sources *sources, error_report *error)
                              axis);
     }
     sources->space = space;
+    sources_end_call(sources);
     return 0;
 }
 
@@ -254,6 +269,35 @@ int virtual_visit(const dataset_sources *sources, const hsize_t *first, const hs
     return status;
 }
 
+typedef struct part_filter {
+    dataset_sources *sources;
+    const pattern *file;
+} part_filter;
+
+static int expect_part(void *context, const virtual_part *part, error_report *error)
+{
+    const part_filter *filter = context;
+    pattern virtual = {0};
+    if (part->is_counted &&
+        (!filter->file ||
+         (virtual_select(filter->sources, part, &virtual, error) == 0 &&
+          virtual.held.plain.element_count > 0 && patterns_meet(filter->file, &virtual))))
+        sources_expect(filter->sources, part->mapping, part->number);
+    pattern_clear(&virtual);
+    return 0;
+}
+
+void virtual_open_ahead(dataset_sources *sources, const pattern *file)
+{
+    error_report unused;
+    if (!origin_may_lead_to_urls(&sources->origin))
+        return;
+    (void)!virtual_visit(sources, file ? file->first : ORIGIN,
+                         file ? file->end : sources->space.extent, expect_part,
+                         &(part_filter){sources, file}, &unused);
+    sources_open_expected(sources);
+}
+
 static int open_part(void *context, const virtual_part *part, error_report *error)
 {
     vol_handle *source;
@@ -275,10 +319,10 @@ static int open_part_and_below(void *context, const virtual_part *part, error_re
 
 static int open_all(dataset_sources *sources, error_report *error)
 {
-    static const hsize_t origin[MAX_RANK];
     if (virtual_measure(sources, error) < 0)
         return -1;
-    return virtual_visit(sources, origin, sources->space.extent, open_part_and_below, sources,
+    virtual_open_ahead(sources, NULL);
+    return virtual_visit(sources, ORIGIN, sources->space.extent, open_part_and_below, sources,
                          error);
 }
 

@@ -29,6 +29,8 @@ typedef int (*part_visitor)(void *context, const virtual_part *part, error_repor
 MUST_CHECK int virtual_visit(const dataset_sources *sources, const hsize_t *first,
                              const hsize_t *end, part_visitor visit, void *context,
                              error_report *error);
+/* Opens side by side the stores at URLs that a selection meets. NULL is all of the dataset. */
+void virtual_open_ahead(dataset_sources *sources, const pattern *file);
 /* Opens the sources of those parts, to learn whether sources_are_left_to_hdf5. */
 MUST_CHECK int virtual_look_for_stores(dataset_sources *sources, const hsize_t *first,
                                        const hsize_t *end, error_report *error);

@@ -283,6 +283,7 @@ static int divide(division *work, error_report *error)
 {
     dataset_sources *sources = work->sources;
     const pattern *file = &work->file;
+    virtual_open_ahead(sources, file);
     if (sources_are_left_to_hdf5(sources) &&
         virtual_look_for_stores(sources, file->first, file->end, error) < 0)
         return -1;
@@ -341,6 +342,7 @@ static int run(division *work, int status, error_report *error)
         status = -1;
     else if (work->file.held.plain.element_count > 0)
         status = divide(work, error);
+    sources_end_call(work->sources);
     pattern_clear(&work->file);
     pattern_clear(&work->memory);
     buffer_free(&work->spans);

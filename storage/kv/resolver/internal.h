@@ -30,7 +30,6 @@ MUST_CHECK int wrap_kerchunk(kv_store **store, error_report *error);
 MUST_CHECK int container_choose(const resolved_name *name, kv_mode mode,
                                 const kv_settings *settings, kv_opener *opener,
                                 error_report *error);
-bool is_empty_directory(const char *path);
 
 /* merge.c */
 

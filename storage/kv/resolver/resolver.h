@@ -26,6 +26,7 @@ typedef struct resolved_name {
 } resolved_name;
 
 MUST_CHECK int resolver_inspect(const char *name, resolved_name *resolved, error_report *error);
+bool is_empty_directory(const char *path);
 
 /* The identity that the store would have, without the effects of opening it, such as a lock. A
  * name that stands for nothing gets one that no store has. */

@@ -364,6 +364,31 @@ int model_file_open(const char *name, bool writable, const model_options *option
     return 0;
 }
 
+size_t model_file_open_ahead(char *const *names, size_t count, bool writable,
+                             const model_options *options, model_file **files)
+{
+    error_report unused;
+    size_t begun = 0, opened = 0;
+    bool *is_open = calloc(count + 1, sizeof *is_open);
+    for (size_t i = 0; is_open && i < count; i++) {
+        model_file *shared;
+        if (find_shared(names[i], options, &shared, &unused) < 0 || shared)
+            continue;
+        if (file_new(names[i], writable ? KV_WRITE : KV_READ, options, &files[begun], &unused) == 0)
+            register_file(files[begun++]); /* now, since two names may lead to one store */
+        else
+            (void)file_free(files[begun], &unused);
+    }
+    root_open_all(files, begun, is_open);
+    for (size_t i = 0; i < begun; i++)
+        if (is_open[i])
+            files[opened++] = files[i];
+        else
+            (void)file_free(files[i], &unused);
+    free(is_open);
+    return opened;
+}
+
 model_file *model_file_retain(model_file *file)
 {
     file->users++;

@@ -29,6 +29,11 @@ MUST_CHECK int model_file_open_draft(kv_store *draft, kv_store *chunks,
  * cannot be opened for writing, and one that is open for writing is shared as it is. */
 MUST_CHECK int model_file_open(const char *name, bool writable, const model_options *options,
                                model_file **file, error_report *error);
+/* Opens stores at URLs side by side, so that later opens share them and wait for nothing. It leaves
+ * out those that are open or that fail, and counts the rest. `files` has room for all. The options
+ * have no communicator. */
+size_t model_file_open_ahead(char *const *names, size_t count, bool writable,
+                             const model_options *options, model_file **files);
 /* The key of an option that could not apply, since an earlier open shares the file; else NULL. */
 const char *model_file_ignored_option(const model_file *file, const model_options *options);
 model_file *model_file_retain(model_file *file);

@@ -7,6 +7,9 @@
 
 /* Finds the store's format, and loads its root. */
 MUST_CHECK int root_open(model_file *file, error_report *error);
+/* The same for files with no communicator, whose requests overlap. Sets the flag of each success.
+ */
+void root_open_all(model_file *const *files, size_t count, bool *is_open);
 /* Makes an empty store, in place of one that is there if `truncate` allows. */
 MUST_CHECK int root_create(model_file *file, bool truncate, const model_properties *properties,
                            error_report *error);

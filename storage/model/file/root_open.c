@@ -1,4 +1,5 @@
 /* Reading the top of a store. */
+#include "common/runtime.h"
 #include "storage/kv/resolver/wrapper.h"
 #include "storage/model/file/root.h"
 #include "storage/model/format/hints.h"
@@ -6,6 +7,7 @@
 #include "storage/zarr/root.h"
 #include "storage/zarr/tree.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -188,4 +190,43 @@ int root_open(model_file *file, error_report *error)
     int status = find_root(file, &root, error) < 0 ? -1 : load_root(file, &root, error);
     zarr_root_clear(&root);
     return status;
+}
+
+typedef struct root_queue {
+    model_file *const *files;
+    zarr_root *roots;
+    bool *is_open;
+    size_t count;
+    atomic_size_t next;
+} root_queue;
+
+static void *find_roots(void *context)
+{
+    root_queue *queue = context;
+    error_report unused;
+    for (size_t i; (i = queue->next++) < queue->count;)
+        queue->is_open[i] = find_root(queue->files[i], &queue->roots[i], &unused) == 0;
+    return NULL;
+}
+
+/* Finding a root is a chain of requests, so each needs a thread. The workers are too few. */
+void root_open_all(model_file *const *files, size_t count, bool *is_open)
+{
+    pthread_t threads[31];
+    size_t started = 0;
+    error_report unused;
+    root_queue queue = {files, calloc(count + 1, sizeof *queue.roots), is_open, count, 0};
+    if (!queue.roots)
+        return;
+    while (started < COUNT_OF(threads) && started + 1 < count &&
+           runtime_start_thread(&threads[started], find_roots, &queue) == 0)
+        started++;
+    find_roots(&queue);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+    for (size_t i = 0; i < count; i++) {
+        is_open[i] = is_open[i] && load_root(files[i], &queue.roots[i], &unused) == 0;
+        zarr_root_clear(&queue.roots[i]);
+    }
+    free(queue.roots);
 }

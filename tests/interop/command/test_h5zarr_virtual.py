@@ -36,7 +36,8 @@ def master(request, tmp_path):
         stack(file, "fixed", ["parts/2.h5"]).attrs["units"] = "K"
         rows = [((0, 0), (UNLIMITED, 1), (2, 1), (1, 4))], "parts/%b.h5", "x", (4,), None
         create_virtual(file, "numbered", (1, 4), [rows], maxshape=(UNLIMITED, 4))
-        file.create_dataset("g/raw", ROWS.shape, ROWS.dtype, external="raw")
+        raw = [("raw", 0, ROWS.nbytes), ("spare", 0, 8)]  # HDF5 never makes the second
+        file.create_dataset("g/raw", ROWS.shape, ROWS.dtype, external=raw)
     return folder / "master.h5"
 
 
@@ -107,7 +108,7 @@ def test_a_store_becomes_a_native_file_and_is_described(master, tmp_path):
         node["path"]: node for node in json.loads(h5zarr("info", "--json", master).stdout)["nodes"]
     }
     found = [(nodes[path]["kind"], nodes[path]["files"]) for path in ("/numbered", "/g/raw")]
-    assert found == [("virtual", ["parts/%b.h5"]), ("external", ["raw"])]
+    assert found == [("virtual", ["parts/%b.h5"]), ("external", ["raw", "spare"])]
     assert (
         "fixed  int32  (dim_1=1, dim_4=4)  virtual\n    in parts/2.h5"
         in h5zarr("info", master).stdout

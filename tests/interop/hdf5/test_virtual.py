@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -11,7 +12,17 @@ import numpy as np
 import pytest
 import xarray
 from h5py import h5d, h5s
-from harness import PLUGIN, assert_is_store, hid_t, libhdf5, native_file, run_python, store_file
+from harness import (
+    PLUGIN,
+    assert_is_store,
+    hid_t,
+    libhdf5,
+    native_file,
+    run_python,
+    run_python_unprivileged,
+    store_file,
+)
+from s3_server import refuse
 from stores import beside, keys_of, read_group, readable, tensorstore_keys
 from virtual import UNLIMITED, create_virtual, open_with, space_of, stack
 
@@ -118,6 +129,56 @@ def test_a_source_that_cannot_be_read_is_an_error_and_not_fill(local_store, tmp_
             dataset[1]
         with pytest.raises(OSError, match="another size"):
             dataset[2]
+
+
+@pytest.mark.parametrize("opener", [native_file, store_file])
+def test_a_source_that_may_not_be_opened_is_an_error(tmp_path, opener):
+    (tmp_path / "closed").mkdir(0)
+    (tmp_path / "empty.zarr").mkdir()
+    for name in "forbidden.h5", "rootless.zarr", "good.h5", "moved0.h5":
+        make_source(tmp_path / name, ROWS[1])
+    (tmp_path / "forbidden.h5").chmod(0)
+    (tmp_path / "rootless.zarr/zarr.json").unlink()
+    with opener(tmp_path / "master.h5", "w") as file:
+        for name in "forbidden.h5", "rootless.zarr", "empty.zarr", "good.h5":
+            stack(file, name, [name])
+        stack(file, "hidden", [tmp_path / "closed/only.h5"])
+        rows = [((0, 0), (UNLIMITED, 1), (1, 1), (1, 4))], tmp_path / "closed/moved%b.h5", "x"
+        create_virtual(file, "moved", (1, 4), [(*rows, (4,), None)], maxshape=(UNLIMITED, 4))
+    code = """import h5py, resource, sys
+file = h5py.File(sys.argv[1])
+for name in sys.argv[2:]:
+    if name == "good.h5":
+        resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
+    try:
+        print(file[name][...].sum())
+    except OSError as error:
+        print(error)"""
+    expected = {
+        "forbidden.h5": "Permission denied",
+        "hidden": "Permission denied",
+        "rootless.zarr": "not a Zarr store",
+        **({"empty.zarr": "^-4$"} if opener is store_file else {}),  # HDF5 refuses a directory
+        "moved": "^22$",
+        "good.h5": "Too many open files",
+    }
+    lines = run_python_unprivileged(code, tmp_path / "master.h5", *expected).stdout.splitlines()
+    (tmp_path / "closed").chmod(0o700)
+    for pattern, line in zip(expected.values(), lines, strict=True):
+        assert re.search(pattern, line)
+
+
+def test_native_datasets_that_are_opened_in_turn_keep_their_own_mappings(tmp_path):
+    names = [make_source(tmp_path / f"{i}.h5", row) for i, row in enumerate(ROWS)]
+    for first, mode in (0, "r"), (1, "r"), (0, "r+"):
+        with native_file(tmp_path / "master.h5", "w") as file:
+            stack(file, "a", [names[first]]), stack(file, "b", [names[2]])
+        with store_file(tmp_path / "master.h5", mode) as file:
+            found = [file[name][0].tolist() for name in "aabba"]
+            assert found == ROWS[[first, first, 2, 2, first]].tolist()
+            if mode == "r+":
+                del file["a"]
+                np.testing.assert_array_equal(stack(file, "a", [names[1]]), ROWS[1:2])
 
 
 def test_a_cycle_is_an_error(store):
@@ -256,10 +317,13 @@ def test_more_sources_than_descriptors(tmp_path):
     with store_file(tmp_path / "v.h5", "w") as file:
         mapping = [((0, 0), (UNLIMITED, 1), (1, 1), (1, 4))], "%b.h5", "x", (4,), None
         create_virtual(file, "v", (1, 4), [mapping], maxshape=(UNLIMITED, 4))
+        for first in range(0, 100, 10):
+            stack(file.require_group("ten"), str(first), [f"{first + i}.h5" for i in range(10)])
     code = """import h5py, resource, sys
 resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
-print(h5py.File(sys.argv[1])["v"][...].sum())"""
-    assert int(run_python(code, tmp_path / "v.h5").stdout) == 100 * ROWS[1].sum()
+file = h5py.File(sys.argv[1])
+print(sum(dataset[...].sum() for dataset in [file["v"], *file["ten"].values()]))"""
+    assert int(run_python(code, tmp_path / "v.h5").stdout) == 200 * ROWS[1].sum()
 
 
 def mappings_of(dataset):
@@ -335,3 +399,27 @@ def test_a_local_store_leads_to_a_url_only_if_allowed(s3_store, tmp_path):
         stack(file, "v", [s3_store])[0]
     with store_file(tmp_path / "a.zarr", "r", f"allow={s3_store}") as file:
         np.testing.assert_array_equal(file["v"][0], ROWS[1])
+
+
+@pytest.mark.parametrize("count", [1, UNLIMITED])
+def test_remote_sources_are_opened_side_by_side_and_once(s3, s3_store, count):
+    names = [make_source(beside(s3_store, f"part{i}"), ROWS[i % 3]) for i in range(6)]
+    every = [((0,), (count,), (4,), (4,))]
+    rows = [
+        ([((i, 0), (1, count), (1, 4), (1, 4))], name, "x", (4,), every)
+        for i, name in enumerate([*names, names[0], "absent.zarr"])
+    ]
+    with store_file(s3_store, "w") as file:
+        create_virtual(file, "v", (8, 4), rows, maxshape=(8, UNLIMITED))
+    with store_file(s3_store) as file:
+        s3.reset()
+        s3.require_overlap(r"part\d[^/]*/zarr\.json", 6)
+        np.testing.assert_array_equal(file["v"][...], [*ROWS, *ROWS, ROWS[0], [-1] * 4])
+    assert len([r for r in s3.requests if re.search(r"part\d[^/]*/zarr\.json", r.line)]) == 6
+
+
+def test_a_remote_source_that_fails_is_an_error(s3, s3_store):
+    make_stack(s3_store)
+    s3.inject(refuse(403, "AccessDenied"), "row1", times=100)
+    with store_file(s3_store) as file, pytest.raises(OSError, match=r"the source x in \S*row1"):
+        file["v"][...]
