@@ -134,7 +134,8 @@ else()
   endforeach()
 
   # The longest start first.
-  set_tests_properties(clouds fault s3_fault s3_interop interop_h5py_suite PROPERTIES COST 100)
+  set_tests_properties(clouds fault s3_fault s3_interop PROPERTIES COST 100)
+  set_tests_properties(interop_h5py_suite interop_s3_writers interop_s3_protocol PROPERTIES COST 50)
 endif()
 
 add_executable(bench_one_element bench/one_element.c)
