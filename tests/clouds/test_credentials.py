@@ -9,7 +9,7 @@ import h5py
 import pytest
 from azure_server import ACCOUNT, CLIENT, KEY, SECRET, TENANT, sas_token
 from harness import run, run_python, store_file
-from s3_server import BUCKET, refuse
+from s3_server import BUCKET, MockServer, Reply, refuse, stall
 
 ERRORS = (OSError, RuntimeError, ValueError)
 
@@ -217,7 +217,9 @@ def test_public_data_on_google_opens_whatever_the_login(google, configure, tmp_p
     public, private = create("gs", "public"), create("gs")
     if change:
         (tmp_path / "key.json").write_text(json.dumps(google.user | change))
-    configure(GOOGLE_APPLICATION_CREDENTIALS=str(tmp_path / "key.json"))
+    configure(
+        GOOGLE_APPLICATION_CREDENTIALS=str(tmp_path / "key.json"), GOOGLE_CLOUD_QUOTA_PROJECT="lab"
+    )
     assert read(public) == [42, 7]
     both = f"zarr.json.*{google.url} answered HTTP 403.*unsigned.*gcloud auth.*key.json.*{cause}"
     assert re.search(both, refusal(private))
@@ -271,3 +273,54 @@ def test_hmac_keys_reach_google_by_the_protocol_of_s3(google, configure):
     google.reset()
     assert_can_write(url)
     assert proofs(google) == {"AWS4-HMAC-SHA256"}
+
+
+def test_a_public_bucket_on_google_is_not_read_from_its_cache(google):
+    url = create("gs", "public")
+    assert read(url) == [42, 7]
+    assert_can_write(url)
+
+
+def test_no_token_for_this_machine_goes_through_a_proxy(azure, google, leave_azure, configure):
+    configure(**azure.environment())
+    on_azure, on_google = create("az"), create("gs")
+    with MockServer(lambda request: Reply(400)) as proxy:
+        configure(http_proxy=proxy.url, no_proxy="none.localhost")
+        google.call(lambda: google.tokens.clear())
+        assert read(on_google) == [42, 7]
+        leave_azure(AZURE_TENANT_ID=TENANT, AZURE_CLIENT_ID=CLIENT, AZURE_CLIENT_SECRET=SECRET)
+        azure.call(lambda: azure.tokens.clear())
+        assert read(on_azure) == [42, 7] and token_requests(azure)
+        leave_azure(AZURE_STORAGE_SAS_TOKEN=f"?{sas_token()}")
+        assert read(on_azure) == [42, 7]
+    assert not proxy.requests
+
+
+def test_variables_may_keep_the_quotes_of_their_file(azure, google, leave_azure, configure):
+    def quoted(**variables):
+        return {name: f'"{value}"\r' for name, value in variables.items()}
+
+    configure(**azure.environment())
+    on_azure, on_google = create("az"), create("gs")
+    leave_azure(
+        **quoted(
+            AZURE_STORAGE_SERVICE_ENDPOINT=f"{azure.endpoint}/",
+            AZURE_AUTHORITY_HOST=f"{azure.url}/",
+            AZURE_TENANT_ID=TENANT,
+            AZURE_CLIENT_ID=CLIENT,
+            AZURE_CLIENT_SECRET=SECRET,
+        )
+    )
+    configure(
+        **quoted(
+            STORAGE_EMULATOR_HOST=f"{google.url}/", GOOGLE_APPLICATION_CREDENTIALS=google.key_file
+        )
+    )
+    assert read(f"{on_azure}/") == read(f"{on_google}/") == [42, 7]
+
+
+def test_a_machines_service_that_is_slow_at_first_is_asked_again(google, configure):
+    url = create("gs")
+    configure(GOOGLE_APPLICATION_CREDENTIALS=None)
+    google.inject(stall, "computeMetadata")
+    assert "42" in run("h5dump", url, env={"NO_GCE_CHECK": ""}).stdout

@@ -1,7 +1,9 @@
 """Where Azure and Google differ from S3: large objects, copies, pages, and what they refuse."""
 
+import contextlib
 import itertools
 import re
+import socket
 import uuid
 from dataclasses import replace
 
@@ -60,6 +62,44 @@ def test_a_large_chunk_keeps_a_rivals_change_though_replies_are_lost(cloud, url)
     with h5py.File(url) as file:
         assert file["a"][7] == 7 and file["a"][LARGE - 1] == LARGE - 1
     assert max(int(request.headers.get("content-length", 0)) for request in cloud.requests) <= 2**24
+
+
+@only_azure
+def test_blocks_that_another_program_left_do_not_stop_an_upload(cloud, url):
+    create_large(url)
+    blob = cloud.client.get_blob_client(BUCKET, f"{url.split('/', 3)[3]}/a/c/0")
+    blob.upload_blob(bytes(8 * LARGE))  # or Azurite would take the blocks for a blob that exists
+    blob.stage_block("1", b"left")
+    write_element(url, 5)
+    with h5py.File(url) as file:
+        assert file["a"][5] == 5
+    assert 400 in [request.status for request in lines(cloud, "comp=block$")]
+
+
+@only_google
+def test_google_may_decompress_an_object_and_ignore_its_range(cloud, url):
+    """It does so with what was uploaded by `gcloud storage cp --gzip-local-all`."""
+    values = np.arange(64).reshape(8, 8)
+    zarr.create_group(url).create_array("a", data=values, chunks=(2, 2), shards=(4, 8))
+
+    def transcode(request, forward):
+        reply = forward(replace(request, headers=request.headers | {"range": ""}))
+        body = b"%x\r\n%s\r\n0\r\n\r\n" % (len(reply.body), reply.body)
+        return replace(reply, body=body, headers=reply.headers | {"transfer-encoding": "chunked"})
+
+    cloud.inject(transcode, "GET ", None)
+    with h5py.File(url) as file:
+        assert file["a"][5, 5] == 45 and np.array_equal(file["a"], values)
+
+
+def test_a_put_that_its_client_breaks_off_reaches_no_server(cloud):
+    """The tests that kill a writer count on this."""
+    with socket.create_connection(("127.0.0.1", cloud.port)) as client:
+        client.sendall(b"PUT /test/a HTTP/1.1\r\nContent-Length: 9\r\n\r\n")
+        client.shutdown(socket.SHUT_WR)
+        with contextlib.suppress(ConnectionResetError):
+            client.recv(1)
+    assert not cloud.requests
 
 
 @only_google

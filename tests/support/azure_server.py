@@ -46,6 +46,8 @@ class AzureServer(Proxy):
 
     def __enter__(self):
         options = "--blobHost 127.0.0.1 --blobPort 0 --inMemoryPersistence --disableTelemetry"
+        # It frees what was replaced only after ten minutes, and would take half of all memory.
+        options += " --extentMemoryLimit 2048"
         self.azurite = subprocess.Popen(
             ["node", AZURITE, *options.split(), "--silent", "--skipApiVersionCheck"],
             env={"PATH": os.environ["PATH"], "AZURITE_ACCOUNTS": f"{ACCOUNT}:{KEY}"},

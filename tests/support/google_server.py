@@ -89,6 +89,7 @@ class Bucket:
 
     def __init__(self, name):
         self.name, self.objects, self.uploads = name, {}, {}
+        self.cache = {}  # of a public bucket, by URL
 
     def answer(self, request, name, query):
         headers, method = request.headers, request.method
@@ -98,14 +99,17 @@ class Bucket:
             return self.list(query)
         if set(query) == {"upload_id"} and method in ("PUT", "DELETE"):
             return self.go_on(request, name, query["upload_id"])
-        if query or not name:
+        if not name or (query and (method != "GET" or set(query) != {"vol-zarr"})):
             raise Refusal(400, "NotImplemented")
         generation = headers.get("x-goog-if-generation-match")
         if method != "PUT" and method != "POST" and name not in self.objects:
             raise Refusal(404, "NoSuchKey")
         self.check(name, generation)
         if method == "GET":
-            return self.get(self.objects[name], headers.get("range", ""))
+            found = self.objects[name]
+            if self.name == "public":
+                found = self.cache.setdefault(request.target, found)
+            return self.get(found, headers.get("range", ""))
         if method == "DELETE":
             del self.objects[name]
             return Reply(204)
@@ -288,6 +292,8 @@ class GoogleServer(Proxy):
             raise Refusal(403, "InvalidAccessKeyId")
         if kind and not by_s3 and (kind != "Bearer" or proof not in self.tokens | {OWNER_TOKEN}):
             raise Refusal(401, "AuthenticationRequired")
+        if not kind and "x-goog-user-project" in request.headers:
+            raise Refusal(403, "UserProjectAccessDenied")
         if not kind and (bucket, request.method) != ("public", "GET"):
             raise Refusal(403, "AccessDenied")
 

@@ -121,6 +121,10 @@ class Connection(socketserver.StreamRequestHandler):
         if headers.pop("expect", None):
             self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         body = read_body(self.rfile, headers)
+        # The client was killed. A server behind the proxy would wait for the rest, and a mock
+        # would store a part.
+        if len(body) < int(headers.get("content-length", 0)):
+            raise Hangup
         request = Request(method, target, headers, body, self.client_address[1])
         self.server.requests.append(request)
         try:

@@ -9,6 +9,7 @@
 #define BEARER "Bearer "
 
 enum {
+    SLOW_SERVICE_SECONDS = 10,
     ASSUMED_LIFE_SECONDS = 600,
     LONGEST_LIFE_SECONDS = 86400
 };
@@ -53,6 +54,11 @@ int oauth_ask(service_call *call, const char *secret, cloud_credentials *credent
 {
     json *reply = NULL;
     int status = service_ask(call, error);
+    /* A machine's service that is there may itself have to fetch its first token. */
+    if (status < 0 && call->is_nearby && call->is_connected && call->status == 0) {
+        call->patience = SLOW_SERVICE_SECONDS;
+        status = service_ask(call, error);
+    }
     /* The parser's own message could quote a token. */
     if (call->reply.size > 0 && json_parse(buffer_view(&call->reply), &reply, ERROR_IGNORED) < 0)
         reply = NULL;
@@ -92,6 +98,8 @@ http_readiness oauth_authorize(http_call *call, const credential_supply *supply)
         credentials_get(supply, call->has_renewed, &credentials, &call->error);
     if (readiness != HTTP_READY || !*credentials.token)
         return readiness;
+    if (service_avoid_proxy(call->attempt->easy, (char *)call->attempt->url.data, &call->error) < 0)
+        return HTTP_FAILED;
     return header_add(&call->attempt->headers, &call->error, "Authorization: " BEARER "%s",
                       credentials.token);
 }

@@ -4,7 +4,7 @@
  * quotes. The put then looks at the object itself, and goes again in the next form. Only a lone
  * writer ever drops a condition, since one who has met another has probed the server before.
  *
- * A large object goes whole if its condition would not count on an upload in parts. */
+ * A large object goes whole if its parts are refused, or its condition would not count on them. */
 #include "storage/kv/cloud/cloud.h"
 
 #include <stdlib.h>
@@ -20,6 +20,7 @@ typedef struct put_job {
     kv_request *request;
     kv_request plain; /* the request without its condition */
     bool drops_condition;
+    bool goes_whole;
     bool was_bare; /* these two are of the store, when the object was last sent */
     bool had_matched;
     unsigned collisions;
@@ -178,6 +179,11 @@ static void on_put(http_call *call)
     job->may_have_landed |= call->sends > 1;
     if (had_condition && mend_condition(job, call->refusal))
         return;
+    if (call->refusal == REFUSED_UNSUPPORTED && !job->goes_whole) {
+        job->goes_whole = true;
+        send_object(job, 0);
+        return;
+    }
     if (call->refusal == REFUSED_COLLISION && job->collisions < MAX_COLLISIONS)
         send_object(job, http_backoff(10, job->collisions++, 1000));
     else if (job->may_have_landed && (conflict || call->refusal == REFUSED_UPLOAD_GONE))
@@ -192,7 +198,8 @@ static void send_object(put_job *job, unsigned delay)
     const http_provider *provider = job->store->provider;
     job->had_matched = cloud_of(job)->has_matched;
     job->was_bare = cloud_of(job)->needs_bare_etags;
-    if (goes_in_parts(cloud_of(job), request)) {
+    job->goes_whole |= !goes_in_parts(cloud_of(job), request);
+    if (!job->goes_whole) {
         if (provider->put_in_parts(job->store, request, on_put, job, &job->request->error) < 0)
             end_put(job, KV_FAILED);
         return;

@@ -1,5 +1,6 @@
 #include "storage/kv/cloud/service.h"
 
+#include "common/encoding.h"
 #include "storage/kv/cloud/xml.h"
 #include "storage/kv/http/easy.h"
 
@@ -27,6 +28,7 @@ static int configure(service_call *call, CURL *easy, struct curl_slist **headers
 {
     long patience = call->patience ? (long)call->patience : call->is_nearby ? 2 : 10;
     if (easy_configure(easy, call->url, call->settings->ca_bundle, error) < 0 ||
+        service_avoid_proxy(easy, call->url, error) < 0 ||
         (call->value && header_add(headers, error, "%s: %s", call->header, call->value) < 0) ||
         (call->sign && call->sign(call, headers, error) < 0))
         return -1;
@@ -102,16 +104,28 @@ static bool is_nearby_host(const char *host)
     return inet_pton(AF_INET, host, address) == 1 && address[0] == 127;
 }
 
+static bool uses_tls(const char *url)
+{
+    return ascii_ncasecmp(url, "https://", strlen("https://")) == 0;
+}
+
 bool service_is_private(const char *url)
 {
     CURLU *parsed = curl_url();
     char *host = NULL;
     bool is_private = parsed && !curl_url_set(parsed, CURLUPART_URL, url, 0) &&
                       !curl_url_get(parsed, CURLUPART_HOST, &host, 0) &&
-                      (strncmp(url, "https://", 8) == 0 || is_nearby_host(host));
+                      (uses_tls(url) || is_nearby_host(host));
     curl_free(host);
     curl_url_cleanup(parsed);
     return is_private;
+}
+
+int service_avoid_proxy(void *easy, const char *url, error_report *error)
+{
+    if (!uses_tls(url) && service_is_private(url) && curl_easy_setopt(easy, CURLOPT_NOPROXY, "*"))
+        return error_no_memory(error);
+    return 0;
 }
 
 int form_add(byte_buffer *form, const char *name, const char *value, error_report *error)

@@ -28,6 +28,8 @@ MUST_CHECK int service_ask(service_call *call, error_report *error);
 
 /* Whether a token sent there is safe: by TLS, on this host, or at a container agent's address. */
 bool service_is_private(const char *url);
+/* Keeps a request that is private without TLS from any proxy, which would read it. */
+MUST_CHECK int service_avoid_proxy(void *easy, const char *url, error_report *error);
 
 /* Appends a field to a form or a query, unless its value is NULL. */
 MUST_CHECK int form_add(byte_buffer *form, const char *name, const char *value,

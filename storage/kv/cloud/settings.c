@@ -86,6 +86,17 @@ const char *pool_variable(text_pool *pool, const char *name)
     return pool_keep(pool, copy) ? trim_blanks(copy) : NULL;
 }
 
+char *pool_unquoted(text_pool *pool, const char *name)
+{
+    char *value = (char *)pool_variable(pool, name);
+    size_t length = value ? strlen(value) : 0;
+    if (length < 2 || !strchr("\"'", *value) || value[length - 1] != *value)
+        return value;
+    value[length - 1] = '\0';
+    value = trim_blanks(value + 1);
+    return *value ? value : NULL;
+}
+
 const char *pool_path(text_pool *pool, const char *variable, const char *usual)
 {
     const char *path = either(pool_variable(pool, variable), usual);

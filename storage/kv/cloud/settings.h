@@ -21,6 +21,8 @@ typedef struct text_pool {
 const char *pool_keep(text_pool *pool, char *text);
 /* An environment variable without the blanks around it, or NULL where it is missing or blank. */
 const char *pool_variable(text_pool *pool, const char *name);
+/* The same without its quotes too, which a file of variables keeps if no shell has read it. */
+char *pool_unquoted(text_pool *pool, const char *name);
 /* The path in a variable, or else the usual one, with "~/" spelt out. NULL where that needs a home,
  * and there is none. */
 const char *pool_path(text_pool *pool, const char *variable, const char *usual);

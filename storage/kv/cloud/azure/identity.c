@@ -56,10 +56,10 @@ static int without_last_slash(const char *url)
 static int use_application(azure_store *store, error_report *error)
 {
     text_pool *texts = &store->texts;
-    const char *tenant = either(pool_variable(texts, "AZURE_TENANT_ID"),
-                                pool_variable(texts, "AZURE_STORAGE_TENANT_ID"));
+    const char *tenant = either(pool_unquoted(texts, "AZURE_TENANT_ID"),
+                                pool_unquoted(texts, "AZURE_STORAGE_TENANT_ID"));
     const char *host =
-        either(pool_variable(texts, "AZURE_AUTHORITY_HOST"), "login.microsoftonline.com");
+        either(pool_unquoted(texts, "AZURE_AUTHORITY_HOST"), "login.microsoftonline.com");
     if (!tenant || !store->identity.client)
         return error_set(error, ERROR_INVALID, "%s is set, but %s is not",
                          store->identity.secret ? "AZURE_CLIENT_SECRET"
@@ -88,11 +88,11 @@ static void use_machine(azure_store *store, error_report *error)
     text_pool *texts = &store->texts;
     azure_identity *identity = &store->identity;
     const char *base =
-        either(pool_variable(texts, "AZURE_POD_IDENTITY_AUTHORITY_HOST"), "http://169.254.169.254");
+        either(pool_unquoted(texts, "AZURE_POD_IDENTITY_AUTHORITY_HOST"), "http://169.254.169.254");
     const char *version = "2018-02-01", *client = "client_id";
     for (size_t i = 0; i < COUNT_OF(hosts) && !identity->header; i++) {
-        const char *endpoint = pool_variable(texts, hosts[i].endpoint);
-        if (!endpoint || !(identity->secret = pool_variable(texts, hosts[i].secret)))
+        const char *endpoint = pool_unquoted(texts, hosts[i].endpoint);
+        if (!endpoint || !(identity->secret = pool_unquoted(texts, hosts[i].secret)))
             continue;
         base = endpoint;
         identity->header = hosts[i].header;
@@ -118,18 +118,18 @@ int azure_find_identity(azure_store *store, error_report *error)
 {
     text_pool *texts = &store->texts;
     azure_identity *identity = &store->identity;
-    const char *choice = pool_variable(texts, "AZURE_TOKEN_CREDENTIALS");
+    const char *choice = pool_unquoted(texts, "AZURE_TOKEN_CREDENTIALS");
     /* Whoever sees a token can use it. */
     if (!service_is_private(store->container_url))
         return 0;
     identity->http = &store->http;
-    identity->client = either(pool_variable(texts, "AZURE_CLIENT_ID"),
-                              pool_variable(texts, "AZURE_STORAGE_CLIENT_ID"));
+    identity->client = either(pool_unquoted(texts, "AZURE_CLIENT_ID"),
+                              pool_unquoted(texts, "AZURE_STORAGE_CLIENT_ID"));
     if (allows(choice, "EnvironmentCredential"))
-        identity->secret = either(pool_variable(texts, "AZURE_CLIENT_SECRET"),
-                                  pool_variable(texts, "AZURE_STORAGE_CLIENT_SECRET"));
+        identity->secret = either(pool_unquoted(texts, "AZURE_CLIENT_SECRET"),
+                                  pool_unquoted(texts, "AZURE_STORAGE_CLIENT_SECRET"));
     if (!identity->secret && allows(choice, "WorkloadIdentityCredential"))
-        identity->token_file = pool_variable(texts, "AZURE_FEDERATED_TOKEN_FILE");
+        identity->token_file = pool_unquoted(texts, "AZURE_FEDERATED_TOKEN_FILE");
 
     if (identity->secret || identity->token_file) {
         if (use_application(store, error) < 0)

@@ -72,6 +72,9 @@ static http_refusal refusal_of(long status, const char *code)
         return REFUSED_ABSENT;
     if (is_word(code, "BlobAlreadyExists") || (status == 412 && is_word(code, "ConditionNotMet")))
         return REFUSED_CONDITION;
+    /* Another program has left uncommitted blocks, whose IDs have another length than ours. */
+    if (is_word(code, "InvalidBlobOrBlock"))
+        return REFUSED_UNSUPPORTED;
     /* Another writer's put discards the blocks that are not yet committed. */
     return is_word(code, "InvalidBlockList") ? REFUSED_COLLISION : REFUSED_OTHERWISE;
 }

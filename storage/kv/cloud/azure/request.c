@@ -129,6 +129,8 @@ http_readiness azure_prepare(http_call *call)
         return error_set(&call->error, ERROR_IO, "libcurl refused an option");
     if (store->key.size > 0)
         return sign_with_key(call);
+    if (store->sas)
+        return service_avoid_proxy(attempt->easy, store->container_url, &call->error);
     azure_access access = store->access;
     if (!store->supply.fetch || access == ACCESS_TRYING_UNSIGNED || access == ACCESS_UNSIGNED)
         return HTTP_READY;

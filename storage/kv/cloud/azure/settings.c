@@ -27,17 +27,6 @@ static const account emulator = {
     "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw==",
     .endpoint = "http://127.0.0.1:10000/devstoreaccount1"};
 
-/* A file of variables that no shell has read leaves its quotes on them. */
-static char *variable(text_pool *texts, const char *name)
-{
-    char *value = (char *)pool_variable(texts, name);
-    size_t length = value ? strlen(value) : 0;
-    if (length < 2 || !strchr("\"'", *value) || value[length - 1] != *value)
-        return value;
-    value[length - 1] = '\0';
-    return length > 2 ? value + 1 : NULL;
-}
-
 static int parse_connection_string(char *text, account *found, error_report *error)
 {
     const struct {
@@ -96,18 +85,18 @@ static int tidy_endpoint(text_pool *texts, account *found, error_report *error)
 
 static int read_account(text_pool *texts, account *found, error_report *error)
 {
-    char *connection = variable(texts, CONNECTION_STRING);
+    char *connection = pool_unquoted(texts, CONNECTION_STRING);
     if (connection && parse_connection_string(connection, found, error) < 0)
         return -1;
     if (!connection) {
-        found->name = either(variable(texts, "AZURE_STORAGE_ACCOUNT"),
-                             variable(texts, "AZURE_STORAGE_ACCOUNT_NAME"));
-        found->endpoint = variable(texts, "AZURE_STORAGE_SERVICE_ENDPOINT");
+        found->name = either(pool_unquoted(texts, "AZURE_STORAGE_ACCOUNT"),
+                             pool_unquoted(texts, "AZURE_STORAGE_ACCOUNT_NAME"));
+        found->endpoint = pool_unquoted(texts, "AZURE_STORAGE_SERVICE_ENDPOINT");
     }
     if (!found->key && !found->sas) {
-        found->key = either(variable(texts, "AZURE_STORAGE_KEY"),
-                            variable(texts, "AZURE_STORAGE_ACCOUNT_KEY"));
-        found->sas = variable(texts, "AZURE_STORAGE_SAS_TOKEN");
+        found->key = either(pool_unquoted(texts, "AZURE_STORAGE_KEY"),
+                            pool_unquoted(texts, "AZURE_STORAGE_ACCOUNT_KEY"));
+        found->sas = pool_unquoted(texts, "AZURE_STORAGE_SAS_TOKEN");
     }
     return found->endpoint ? tidy_endpoint(texts, found, error) : 0;
 }

@@ -184,8 +184,8 @@ static int fetch_by_instance(const void *source, cloud_credentials *credentials,
 
 const char *google_find_file(text_pool *texts)
 {
-    const char *named = pool_variable(texts, "GOOGLE_APPLICATION_CREDENTIALS");
-    const char *folder = pool_variable(texts, "CLOUDSDK_CONFIG");
+    const char *named = pool_unquoted(texts, "GOOGLE_APPLICATION_CREDENTIALS");
+    const char *folder = pool_unquoted(texts, "CLOUDSDK_CONFIG");
     const char *home = pool_variable(texts, "HOME");
     if (named && home && strncmp(named, "~/", 2) == 0)
         return pool_keep(texts, text_format(ERROR_IGNORED, "%s%s", home, named + 1));
@@ -213,11 +213,11 @@ credential_supply google_supply(google_identity *identity, const http_settings *
     *identity = (google_identity){http, .file = google_find_file(texts)};
     if (identity->file)
         return (credential_supply){fetch_by_file, identity, identify_file(identity->file), true};
-    if (is_word(pool_variable(texts, "NO_GCE_CHECK"), "true"))
+    if (is_word(pool_unquoted(texts, "NO_GCE_CHECK"), "true"))
         return (credential_supply){0};
     /* By its address, since elsewhere the look-up of metadata.google.internal can be slow. */
-    const char *host = either(pool_variable(texts, "GCE_METADATA_HOST"),
-                              either(pool_variable(texts, "GCE_METADATA_ROOT"), "169.254.169.254"));
+    const char *host = either(pool_unquoted(texts, "GCE_METADATA_HOST"),
+                              either(pool_unquoted(texts, "GCE_METADATA_ROOT"), "169.254.169.254"));
     identity->instance_url = pool_keep(
         texts,
         text_format(ERROR_IGNORED,

@@ -5,9 +5,11 @@
 #include "storage/kv/cloud/google/identity.h"
 #include "storage/kv/cloud/s3/s3.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define ENDPOINT_VARIABLE "STORAGE_EMULATOR_HOST"
 #define CONDITION_HEADER "x-goog-if-generation-match"
@@ -23,12 +25,24 @@ typedef struct google_store {
     credential_supply supply;
 } google_store;
 
+/* Google may serve a public object from a cache for an hour after it has changed, whatever the
+ * request's headers say. It ignores an unknown parameter, but its caches do not. */
+static int avoid_caches(http_call *call)
+{
+    uint64_t chance;
+    if (getentropy(&chance, sizeof chance) < 0)
+        return error_system(&call->error, errno, "cannot make a request unique");
+    return buffer_printf(&call->attempt->url, &call->error, "?vol-zarr=%016" PRIx64, chance);
+}
+
 static int address(http_call *call)
 {
     byte_buffer *url = &call->attempt->url;
     if (buffer_printf(url, &call->error, "%s", ((google_store *)call->store)->bucket_url) < 0 ||
         bucket_address(call) < 0)
         return -1;
+    if (call->get)
+        return avoid_caches(call);
     return call->upload_id ? buffer_printf(url, &call->error, "?" UPLOAD_ID "%s", call->upload_id)
                            : 0;
 }
@@ -37,12 +51,15 @@ static http_readiness prepare(http_call *call)
 {
     const google_store *store = (const google_store *)call->store;
     struct curl_slist **headers = &call->attempt->headers;
-    if ((strcmp(call->method, "DELETE") == 0 &&
-         header_add(headers, &call->error, "Content-Length: 0") < 0) ||
-        (store->paying_project &&
-         header_add(headers, &call->error, "x-goog-user-project: %s", store->paying_project) < 0))
+    if (strcmp(call->method, "DELETE") == 0 &&
+        header_add(headers, &call->error, "Content-Length: 0") < 0)
         return HTTP_FAILED;
-    return store->supply.fetch ? oauth_authorize(call, &store->supply) : HTTP_READY;
+    http_readiness readiness =
+        store->supply.fetch ? oauth_authorize(call, &store->supply) : HTTP_READY;
+    /* Only an account can have a project billed. */
+    if (readiness != HTTP_READY || !store->paying_project || !oauth_token_sent(call))
+        return readiness;
+    return header_add(headers, &call->error, "x-goog-user-project: %s", store->paying_project);
 }
 
 static int renew(http_store *store, error_report *error)
@@ -184,7 +201,7 @@ static int configure(bucket_store *bucket, const kv_settings *settings, error_re
     google_store *store = (google_store *)bucket;
     text_pool *texts = &store->texts;
     const char *host =
-        either(pool_variable(texts, ENDPOINT_VARIABLE), "https://storage.googleapis.com");
+        either(pool_unquoted(texts, ENDPOINT_VARIABLE), "https://storage.googleapis.com");
     bucket->cloud.http.settings = &store->http;
     cloud_trust_conditions(&bucket->cloud);
     if (transport_settings_load(&store->http, texts, (transport_profile){0}, error) < 0)
@@ -195,7 +212,7 @@ static int configure(bucket_store *bucket, const kv_settings *settings, error_re
     /* Whoever sees a token can use it. */
     if (!settings->anonymous && store->bucket_url && service_is_private(store->bucket_url)) {
         store->supply = google_supply(&store->identity, &store->http, texts);
-        store->paying_project = pool_variable(texts, "GOOGLE_CLOUD_QUOTA_PROJECT");
+        store->paying_project = pool_unquoted(texts, "GOOGLE_CLOUD_QUOTA_PROJECT");
     }
     if (texts->exhausted)
         return error_no_memory(error);
@@ -212,7 +229,7 @@ static bool speaks_s3(void)
     text_pool *texts = &aws.profiles.texts;
     bool has_hmac_key = is_read && strncmp(either(aws.sources->key_id, ""), "GOOG", 4) == 0;
     bool has_endpoint = (is_read ? aws.endpoint : pool_variable(texts, "AWS_ENDPOINT_URL")) != NULL;
-    bool is_meant = !pool_variable(texts, ENDPOINT_VARIABLE) &&
+    bool is_meant = !pool_unquoted(texts, ENDPOINT_VARIABLE) &&
                     (has_hmac_key || (has_endpoint && !google_find_file(texts)));
     aws_settings_free(&aws);
     return is_meant;
