@@ -64,8 +64,17 @@ int resolver_wrap(kv_mode mode, kv_store **store, error_report *error)
     return -1;
 }
 
-/* Without a listing this is a guess, and its failure must not hide a Zarr store. Where there is
- * none, resolver_fall_back meets the failure again. */
+static bool has_name_of_file(const kv_store *store)
+{
+    const char *suffix = strrchr(kv_last_name(kv_location(store)), '.');
+    return suffix && !store->is_writable && is_due(&wrappers[0], store, WITHOUT_ROOT) &&
+           (strncmp(suffix, ".h5", 3) == 0 || strncmp(suffix, ".hdf", 4) == 0 ||
+            strncmp(suffix, ".nc", 3) == 0);
+}
+
+/* Without a listing these are guesses, whose failure must not hide a Zarr store. Where there is
+ * none, resolver_fall_back meets the failure again. The second spares an archive the requests for
+ * a root of Zarr 2. */
 int resolver_find_repository(kv_store **store, const kv_listing *top, error_report *error)
 {
     if (!may_be_wrapped(*store))
@@ -74,6 +83,8 @@ int resolver_find_repository(kv_store **store, const kv_listing *top, error_repo
         return icechunk_wrap(store, top, opener_of_url, error);
     if (!icechunk_is_suggested(*store))
         (void)!wrap_icechunk(store, ERROR_IGNORED);
+    if (may_be_wrapped(*store) && has_name_of_file(*store))
+        (void)!remote_zip_wrap(store, ERROR_IGNORED);
     return 0;
 }
 
