@@ -68,7 +68,7 @@ static bool identify(const vol_handle *dataset, H5O_info2_t *identity)
 static native_sources *take_spare(const vol_handle *dataset)
 {
     native_sources *spare = vol_state.spare_sources;
-    H5O_info2_t own;
+    H5O_info2_t own = {0};
     if (!spare || !identify(dataset, &own) || own.fileno != spare->identity.fileno ||
         memcmp(&own.token, &spare->identity.token, sizeof own.token) != 0)
         return NULL;

@@ -203,9 +203,13 @@ typedef struct root_queue {
 static void *find_roots(void *context)
 {
     root_queue *queue = context;
-    error_report unused;
-    for (size_t i; (i = queue->next++) < queue->count;)
-        queue->is_open[i] = find_root(queue->files[i], &queue->roots[i], &unused) == 0;
+    error_report error;
+    for (size_t i; (i = queue->next++) < queue->count;) {
+        queue->is_open[i] = find_root(queue->files[i], &queue->roots[i], &error) == 0;
+        /* A server that is down would make each of the rest wait for its retries. */
+        if (!queue->is_open[i] && error.kind != ERROR_NOT_FOUND)
+            break;
+    }
     return NULL;
 }
 

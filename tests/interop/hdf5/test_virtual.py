@@ -419,7 +419,10 @@ def test_remote_sources_are_opened_side_by_side_and_once(s3, s3_store, count):
 
 
 def test_a_remote_source_that_fails_is_an_error(s3, s3_store):
-    make_stack(s3_store)
-    s3.inject(refuse(403, "AccessDenied"), "row1", times=100)
-    with store_file(s3_store) as file, pytest.raises(OSError, match=r"the source x in \S*row1"):
+    with store_file(s3_store, "w") as file:
+        stack(file, "v", [f"row{i}.zarr" for i in range(100)])
+    s3.reset()
+    s3.inject(refuse(400, "InvalidRequest"), r"row\d", times=None)
+    with store_file(s3_store) as file, pytest.raises(OSError, match="the source x in row0"):
         file["v"][...]
+    assert not [request for request in s3.requests if "row99" in request.line]
