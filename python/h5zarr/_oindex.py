@@ -34,7 +34,13 @@ class oindex:
         self.dataset = dataset
 
     def __getitem__(self, key: object) -> Any:
-        dataset, shape = self.dataset, self.dataset.shape
+        # The lock keeps other threads from resizing the dataset once the result has its size.
+        with phil:
+            return self._read(key)
+
+    def _read(self, key: object) -> Any:
+        # A dataset of a read-only file remembers its shape, which may have grown since.
+        dataset, shape = self.dataset, self.dataset.id.shape
         if shape is None:
             raise IndexError(f"{dataset.name} has a null dataspace, and so no elements")
         given = key if isinstance(key, tuple) else (key,)
@@ -69,7 +75,9 @@ def fill_axes(given: tuple[Any, ...], rank: int) -> list[Any]:
 def select(item: Any, axis: int, size: int) -> range | Indices:
     """The positions that one item selects, in the result's order."""
     if isinstance(item, slice):
-        return range(size)[item]
+        span = range(size)[item]
+        # A step that is never taken may be too large for NumPy and HDF5.
+        return span if len(span) > 1 else range(span.start, span.start + len(span))
     if is_integer(item):
         position = operator.index(item)
         check_bounds(position, axis, size)
@@ -100,7 +108,8 @@ def check_bounds(position: int, axis: int, size: int) -> None:
 
 def as_indices(axis: range | Indices) -> Indices:
     if isinstance(axis, range):
-        return np.arange(axis.start, axis.stop, axis.step, dtype=np.int64).view(np.uint64)
+        # arange(start, stop, step) counts in floating point, and may come out short.
+        return (np.arange(len(axis), dtype=np.int64) * axis.step + axis.start).view(np.uint64)
     return axis
 
 
@@ -117,12 +126,11 @@ def read(dataset: h5py.Dataset, axes: Sequence[range | Indices]) -> NDArray[Any]
     result = np.empty(shape, dataset.dtype)
     lists = [
         None if isinstance(axis, range) and axis == range(size) else as_indices(axis)
-        for axis, size in zip(axes, dataset.shape, strict=True)
+        for axis, size in zip(axes, dataset.id.shape, strict=True)
     ]
-    with phil:
-        memory_type = h5py.h5t.py_create(dataset.dtype)
-        if read_indexed(dataset, memory_type, lists, result) < 0:
-            raise OSError(last_error(H5PY_LIBRARY))
+    memory_type = h5py.h5t.py_create(dataset.dtype)
+    if read_indexed(dataset, memory_type, lists, result) < 0:
+        raise OSError(last_error(H5PY_LIBRARY))
     return result
 
 
@@ -143,14 +151,13 @@ def is_in_store(dataset: h5py.Dataset) -> bool:
     """Ordinary files may pass through the connector too, and there even an empty read fails."""
     name = ctypes.create_string_buffer(16)
     hdf5 = ctypes.PyDLL(H5PY_LIBRARY)
-    with phil:
-        if not hasattr(hdf5, "H5VLget_connector_name"):
-            return False
-        hdf5.H5VLget_connector_name(hid_t(dataset.id.id), name, ctypes.c_size_t(len(name)))
-        lists = [np.zeros(1, np.uint64)] * dataset.ndim
-        nothing = np.empty([0] * dataset.ndim)
-        memory_type = h5py.h5t.py_create(dataset.dtype)
-        return name.value == b"zarr" and read_indexed(dataset, memory_type, lists, nothing) >= 0
+    if not hasattr(hdf5, "H5VLget_connector_name"):
+        return False
+    hdf5.H5VLget_connector_name(hid_t(dataset.id.id), name, ctypes.c_size_t(len(name)))
+    lists = [np.zeros(1, np.uint64)] * dataset.ndim
+    nothing = np.empty([0] * dataset.ndim)
+    memory_type = h5py.h5t.py_create(dataset.dtype)
+    return name.value == b"zarr" and read_indexed(dataset, memory_type, lists, nothing) >= 0
 
 
 def read_slices(dataset: h5py.Dataset, axes: Sequence[range]) -> NDArray[Any]:

@@ -102,6 +102,28 @@ def test_a_few_elements_of_a_huge_dataset(tmp_path, create):
         ]
 
 
+def test_a_dataset_that_grew_since_h5py_noted_its_shape(tmp_path):
+    with h5zarr.File(tmp_path / "a.zarr", "w") as file:
+        dataset = file.create_dataset("x", data=[[1, 2], [3, 4]], maxshape=(None, 2))
+        reader = h5py.Dataset(dataset.id, readonly=True)
+        assert reader.shape == (2, 2)
+        dataset.resize(3, axis=0)
+        dataset[2] = [5, 6]
+        assert h5zarr.oindex(reader)[:, [1]].tolist() == [[2], [4], [6]]
+        assert h5zarr.oindex(reader)[:2, [1]].tolist() == [[2], [4]]
+        assert h5zarr.oindex(reader)[-1].tolist() == [5, 6]
+
+
+def test_huge_steps(tmp_path):
+    step = 1 << 54
+    with h5zarr.File(tmp_path / "a.zarr", "w") as file:
+        dataset = file.create_dataset("x", (2 * step + 1, 2), "u1", chunks=(4, 2))
+        dataset[0], dataset[-1] = [1, 2], [3, 4]
+        assert h5zarr.oindex(dataset)[::step, [1]].tolist() == [[2], [0], [4]]
+        assert h5zarr.oindex(dataset)[:: -(2**70), [1]].tolist() == [[4]]
+        assert h5zarr.oindex(dataset)[:: 2**70].tolist() == [[1, 2]]
+
+
 def test_only_the_chunks_that_hold_the_elements_are_read(local_store):
     with h5zarr.File(local_store, "w", chunks="exact", compressor="zstd") as file:
         file.create_dataset("x", data=np.arange(900).reshape(30, 30), chunks=(10, 10))
