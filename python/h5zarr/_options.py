@@ -2,21 +2,32 @@
 
 import ctypes
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import TypeAlias
 
 from ._paths import SUPPORT
 
 Word: TypeAlias = "str | int | bool | os.PathLike[str]"
-Option: TypeAlias = "Word | Sequence[Word] | None"
+Option: TypeAlias = "Word | Iterable[Word] | None"
 
 
 def spell(value: object) -> str:
+    if hasattr(value, "tolist"):  # NumPy's scalars and arrays
+        value = value.tolist()
     if isinstance(value, bool):
         return "on" if value else "off"
-    if isinstance(value, list | tuple):
-        return ",".join(map(spell, value))
-    return os.fsdecode(value) if isinstance(value, bytes | os.PathLike) else str(value)
+    if isinstance(value, str | bytes):
+        return os.fsdecode(value)
+    if isinstance(value, os.PathLike):
+        # As a URL, since a blank or a comma would end the path.
+        return Path(value).absolute().as_uri()
+    if not isinstance(value, Iterable):
+        return str(value)
+    items = [spell(item) for item in value]
+    if any("," in item for item in items):
+        raise ValueError(f"bad list {items}: an item cannot hold a comma")
+    return ",".join(items)
 
 
 def option_text(options: Mapping[str, object]) -> str:

@@ -9,6 +9,7 @@ import h5py
 import h5zarr
 import numpy as np
 import pytest
+import zarr
 from harness import PLUGIN, SOURCE, assert_is_store, native_file, run
 from stores import read_group
 
@@ -36,7 +37,7 @@ def test_a_name_is_any_kind_of_path(tmp_path, spell):
     path = tmp_path / "l'été = 2 x.h5"
     with pytest.raises(FileNotFoundError):
         h5zarr.File(spell(path))
-    with h5zarr.File(spell(path), "a", consolidated=False, format=2, cache=None) as file:
+    with h5zarr.File(spell(path), "a", consolidated=np.False_, format=2, cache=None) as file:
         file["x"] = [4, 5]
     with h5zarr.File(spell(path)) as file:
         assert (file.filename, file.mode, file["x"][1]) == (str(path), "r", 5)
@@ -61,6 +62,7 @@ def test_an_ordinary_file_opens_too(tmp_path):
         ({"sync": "maybe"}, "sync"),
         ({"compressor": "zstd format=2"}, "white space"),
         ({"compressor": "zstd\0"}, "NUL"),
+        ({"unlimited": ["x,y"]}, "comma"),
         ({"format": 2, "chunks": "shard"}, "no shards"),
         ({"driver": "core"}, "driver"),
     ],
@@ -72,6 +74,14 @@ def test_a_bad_option_is_a_value_error_and_changes_nothing(tmp_path, capfd, opti
     with pytest.raises(ValueError, match=cause):
         h5zarr.enable(**options)
     assert (list(tmp_path.iterdir()), dict(os.environ), capfd.readouterr().err) == ([], before, "")
+
+
+@pytest.mark.parametrize("names", [{"time"}, {"time": 2}.keys(), np.array(["time", "step"])])
+def test_any_collection_is_a_list_of_names(tmp_path, names):
+    group = zarr.open_group(tmp_path / "a.zarr", mode="w")
+    group.create_array("x", shape=(2,), dtype="i4", dimension_names=["time"])
+    with h5zarr.File(tmp_path / "a.zarr", unlimited=names) as file:
+        assert file["x"].maxshape == (None,)
 
 
 def test_a_file_object_is_no_store():

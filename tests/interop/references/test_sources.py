@@ -2,7 +2,9 @@
 
 import os
 import re
+from pathlib import Path
 
+import h5zarr
 import numpy as np
 import pytest
 from harness import run_python, store_file
@@ -55,6 +57,15 @@ def test_the_prefix_for_a_folder_with_blanks_allows_no_other(place, disk):
     assert read(name, options=option)[1] == 1
     with pytest.raises(REFUSAL, match="allow="):
         read(refer("my/source"), options=option)
+
+
+def test_a_python_path_allows_that_folder_and_no_other(disk):
+    inside = Path(disk.put("my,é %41/source", DATA.tobytes()))
+    with h5zarr.File(one_chunk(disk, str(inside)), allow=inside.parent) as file:
+        assert file["x"][1] == 1
+    name = one_chunk(disk, disk.put("my/source", DATA.tobytes()))
+    with pytest.raises(REFUSAL, match="allow="), h5zarr.File(name, allow=inside.parent) as file:
+        file["x"][1]
 
 
 def test_the_error_never_suggests_the_whole_disk_or_every_host(disk, web):
