@@ -138,5 +138,11 @@ herr_t H5zarr_read_indexed(hid_t dataset, hid_t mem_type, const hsize_t *const i
 
 herr_t H5zarr_get_stats(H5zarr_stats_t *stats, size_t size)
 {
+    /* A script may ask before it has loaded any HDF5. */
+    hdf5_host host;
+    if (stats && !connectors_first() && !host_of_library("", &host) && !host_by_number(0, &host)) {
+        memset(stats, 0, size < sizeof *stats ? size : sizeof *stats);
+        return 0;
+    }
     FORWARD(H5zarr_get_stats, stats, size);
 }

@@ -55,6 +55,19 @@ def test_the_plugin_is_found_through_a_link_and_a_relative_path(tmp_path):
     assert_is_store(tmp_path / "a.zarr")
 
 
+def test_ctypes_gets_the_totals_before_and_after_hdf5_is_loaded(tmp_path):
+    code = """
+import ctypes, sys
+get_stats, requests = ctypes.CDLL(sys.argv[1]).H5zarr_get_stats, ctypes.c_uint64(9)
+print(get_stats(ctypes.byref(requests), ctypes.c_size_t(8)), requests.value)
+import h5py
+h5py.File("a.zarr", "w").close()
+print(get_stats(ctypes.byref(requests), ctypes.c_size_t(8)), requests.value > 0)
+"""
+    assert run_python(code, PLUGIN, cwd=tmp_path).stdout == "0 0\n0 True\n"
+    assert_is_store(tmp_path / "a.zarr")
+
+
 def test_a_plugin_that_was_copied_alone_says_what_it_lacks(tmp_path):
     shutil.copy(PLUGIN, tmp_path)
     variables = {"HDF5_PLUGIN_PATH": str(tmp_path)}
