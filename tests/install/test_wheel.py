@@ -73,7 +73,8 @@ def url():
 @pytest.fixture(scope="module")
 def from_git(work, clients, url):
     environment = new_environment(work / "from git", clients)
-    words = ("install", url, "--cache-dir", work / "cache")
+    # Optimising is most of the compiler's work, and the other suites test optimised builds.
+    words = ("install", url, "--cache-dir", work / "cache", "-Ccmake.define.CMAKE_C_FLAGS_RELEASE=")
     pip(
         environment / "bin" / "python", *words, CMAKE_PREFIX_PATH=HDF5_1, VOL_ZARR_OTHER_HDF5=HDF5_2
     )
