@@ -410,11 +410,47 @@ static void a_forked_child_does_not_keep_a_dead_parents_lock(void **state)
     assert_int_equal(close(ready[0]), 0);
 }
 
+static void mark(kv_store *store, const char *key, char *expected, size_t index)
+{
+    kv_request update = {KV_UPDATE, key, .change = set_mark, .context = &index};
+    assert_int_equal(kv_run(store, &update), KV_OK);
+    kv_request_free(&update);
+    expected[index] = 'x';
+    assert_object(store, key, expected);
+}
+
+static void an_edit_starts_from_what_is_stored_and_not_from_the_last_edit(void **state)
+{
+    (void)state;
+    static char first[20000], second[sizeof first];
+    memset(first, '1', sizeof first - 1);
+    memset(second, '2', sizeof second - 1);
+    kv_store *store = open_zip("a.zip", KV_CREATE), *other = open_zip("a.zip", KV_WRITE);
+    put_text(store, "a/0", first);
+    put_text(store, "a/1", second);
+    for (size_t i = 0; i < 24; i++) {
+        mark(store, "a/0", first, 4 * i);
+        mark(store, "a/0", first, 4 * i + 1);
+        if (i % 3 == 0) {
+            mark(store, "a/1", second, i);
+        } else if (i % 3 == 1) {
+            mark(other, "a/0", first, 4 * i + 2);
+        } else {
+            first[4 * i + 3] = 'y';
+            put_text(other, "a/0", first);
+        }
+    }
+    assert_closes(other);
+    assert_closes(store);
+    assert_clean_archive("a.zip", 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(handles_that_take_turns_see_each_others_changes),
         scratch_test(a_reader_of_a_replaced_entry_gets_it_whole_or_a_conflict),
+        scratch_test(an_edit_starts_from_what_is_stored_and_not_from_the_last_edit),
         scratch_test(a_forked_child_reads_and_changes_nothing),
         scratch_test(a_forked_child_does_not_keep_a_dead_parents_lock),
         scratch_test(writers_lose_nothing_and_readers_are_right_amid_kills),

@@ -122,6 +122,11 @@ void zip_recall(zip_store *store, const struct stat *inode);
 void zip_keep_document(zip_store *store, const kv_request *update, byte_buffer *text);
 /* Gives an update that text in place of a read, if its key still holds it. */
 bool zip_take_document(zip_store *store, kv_request *update);
+/* The same for a large body that an update has edited in place, as a flush after each row does to
+ * one chunk. The process keeps only the last, and the request gets a spare buffer in exchange. */
+void zip_keep_edited(const zip_store *store, kv_request *update);
+bool zip_take_edited(zip_store *store, kv_request *update);
+void zip_forget_edited(const zip_store *store);
 
 /* space.c */
 

@@ -1,5 +1,6 @@
 /* The directories of archives that were closed lately, so that opening one again need not read all
- * of it. Programs that open a file for each sample, or follow links into one, do that often. */
+ * of it. Programs that open a file for each sample, or follow links into one, do that often.
+ * Also the bytes that updates stored last, which the next need not read and check again. */
 #include "common/runtime.h"
 #include "storage/kv/zip/internal.h"
 
@@ -24,6 +25,12 @@ typedef struct closed_archive {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static closed_archive *recent[MOST_ARCHIVES]; /* oldest first */
 static size_t count, total_bytes;
+
+static struct {
+    const zip_store *_Atomic store;
+    kv_version version; /* which tells the entry too */
+    byte_buffer body;
+} edited;
 
 static size_t bytes_of(const zip_archive *archive)
 {
@@ -154,4 +161,55 @@ bool zip_take_document(zip_store *store, kv_request *update)
     }
     zip_end_look(store);
     return is_kept;
+}
+
+static void exchange_edited(const zip_store *store, kv_request *update)
+{
+    byte_buffer body = edited.body;
+    edited.store = store;
+    edited.version = update->version;
+    edited.body = update->body;
+    update->body = body;
+}
+
+void zip_keep_edited(const zip_store *store, kv_request *update)
+{
+    if (update->body.size < SMALLEST_DOCUMENT || update->body.capacity > LARGEST_DOCUMENT)
+        return;
+    pthread_mutex_lock(&lock);
+    exchange_edited(store, update);
+    pthread_mutex_unlock(&lock);
+    update->body.size = 0;
+}
+
+bool zip_take_edited(zip_store *store, kv_request *update)
+{
+    if (edited.store != store || update->body.capacity > LARGEST_DOCUMENT ||
+        zip_look(store, ERROR_IGNORED) < 0)
+        return false;
+    const zip_node *entry = zip_index_find(&store->archive.index, update->key);
+    kv_version version = entry ? zip_entry_version(&entry->place) : (kv_version){0};
+    zip_end_look(store);
+    pthread_mutex_lock(&lock);
+    bool is_kept = edited.store == store && edited.body.size > 0 &&
+                   (update->limit == 0 || edited.body.size <= update->limit) &&
+                   strcmp(version.tag, edited.version.tag) == 0;
+    if (is_kept) {
+        exchange_edited(store, update);
+        edited.body.size = 0;
+        update->object_size = update->body.size;
+        update->version = version;
+    }
+    pthread_mutex_unlock(&lock);
+    return is_kept;
+}
+
+void zip_forget_edited(const zip_store *store)
+{
+    pthread_mutex_lock(&lock);
+    if (edited.store == store) {
+        edited.store = NULL;
+        buffer_free(&edited.body);
+    }
+    pthread_mutex_unlock(&lock);
 }

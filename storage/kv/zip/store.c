@@ -150,6 +150,7 @@ static int close_store(kv_store *base, error_report *error)
 static void destroy(kv_store *base)
 {
     zip_store *store = (zip_store *)base;
+    zip_forget_edited(store);
     zip_remember(store);
     zip_unlock_file(store);
     if (store->file >= 0)

@@ -73,8 +73,9 @@ static kv_status update(zip_store *store, kv_request *request, bool in_turn)
 {
     request->version = (kv_version){0};
     request->object_size = request->body.size = 0;
-    kv_status status =
-        !in_turn && zip_take_document(store, request) ? KV_OK : zip_get(store, request, in_turn);
+    bool is_known =
+        !in_turn && (zip_take_document(store, request) || zip_take_edited(store, request));
+    kv_status status = is_known ? KV_OK : zip_get(store, request, in_turn);
     if (status == KV_FAILED)
         return KV_FAILED;
     bool exists = status == KV_OK;
@@ -96,6 +97,8 @@ static kv_status update(zip_store *store, kv_request *request, bool in_turn)
         status = (in_turn ? apply : apply_in_own_turn)(store, request, &next);
     if (status == KV_OK && decision == KV_CHANGE_REPLACE && !in_turn)
         zip_keep_document(store, request, &replacement);
+    if (status == KV_OK && decision == KV_CHANGE_EDITED && !in_turn)
+        zip_keep_edited(store, request);
     buffer_free(&replacement);
     return status;
 }
