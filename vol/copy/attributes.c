@@ -5,6 +5,7 @@ typedef struct attribute_walk {
     const copy_pair *pair;
     error_report *error;
     bool failed;
+    const vol_handle *from, *to; /* where they are in stores */
 } attribute_walk;
 
 static int create_copy(const copy_pair *pair, const char *name, hid_t original, hid_t type,
@@ -30,8 +31,8 @@ done:
 /* Another program's JSON, such as OME's metadata, would otherwise turn into a string. */
 static int keep_json(hid_t original, hid_t copy, error_report *error)
 {
-    const vol_handle *from = handle_of_id(original), *to = handle_of_id(copy);
-    if (!from || !to || from->tag != HANDLE_STORE || to->tag != HANDLE_STORE)
+    const vol_handle *from = store_handle_of_id(original), *to = store_handle_of_id(copy);
+    if (!from || !to)
         return 0;
     return model_attribute_copy_json(from->attribute, to->attribute, error);
 }
@@ -79,7 +80,10 @@ static herr_t on_attribute(hid_t owner, const char *name, const H5A_info_t *info
 {
     (void)owner, (void)info;
     attribute_walk *walk = context;
-    walk->failed = copy_attribute(walk->pair, name, walk->error) < 0;
+    int status = walk->from && walk->to && walk->pair->pass == PASS_CONTENTS
+                     ? copy_plain_attribute(walk->from->object, name, walk->to->object, walk->error)
+                     : 1;
+    walk->failed = (status > 0 ? copy_attribute(walk->pair, name, walk->error) : status) < 0;
     return walk->failed ? error_wrap(walk->error, "attribute %s", name) : H5_ITER_CONT;
 }
 
@@ -99,11 +103,13 @@ int copy_attributes(const copy_pair *pair, error_report *error)
 {
     if (pair->job->flags & H5O_COPY_WITHOUT_ATTR_FLAG)
         return 0;
-    attribute_walk walk = {pair, error, false};
-    hid_t list = creation_list(pair->original);
-    unsigned order;
+    attribute_walk walk = {pair, error, .from = store_handle_of_id(pair->original),
+                           .to = store_handle_of_id(pair->copy)};
+    /* A store's native order is that of creation, whether or not it is tracked. */
+    hid_t list = walk.from ? 0 : creation_list(pair->original);
+    unsigned order = 0;
     int status = 0;
-    if (list < 0 || H5Pget_attr_creation_order(list, &order) < 0 ||
+    if ((!walk.from && (list < 0 || H5Pget_attr_creation_order(list, &order) < 0)) ||
         H5Aiterate2(pair->original, order ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME,
                     order ? H5_ITER_INC : H5_ITER_NATIVE, NULL, on_attribute, &walk) < 0)
         status = walk.failed ? -1 : error_from_hdf5(error, "cannot list the attributes");

@@ -3,6 +3,7 @@
 #include "vol/copy/record.h"
 #include "vol/core/id.h"
 #include "vol/core/report.h"
+#include "vol/dataset/layout.h"
 #include "vol/translate/type/type.h"
 
 #include <stdlib.h>
@@ -74,8 +75,10 @@ int block_of_dataset(hid_t dataset, dataset_block *whole, error_report *error)
 dataset_block block_of_chunk(hid_t dataset, const dataset_block *whole)
 {
     hsize_t shape[MAX_RANK];
-    hid_t list = H5Dget_create_plist(dataset);
-    if (H5Pget_layout(list) != H5D_CHUNKED || H5Pget_chunk(list, MAX_RANK, shape) < 0)
+    const vol_handle *stored = store_handle_of_id(dataset);
+    hid_t list = stored ? 0 : H5Dget_create_plist(dataset);
+    if (stored ? !dataset_chunk_shape(stored->object, shape)
+               : H5Pget_layout(list) != H5D_CHUNKED || H5Pget_chunk(list, MAX_RANK, shape) < 0)
         for (unsigned axis = 0; axis < whole->rank; axis++)
             shape[axis] = 1;
     id_close(list);
@@ -243,8 +246,7 @@ int block_write(const block_buffer *from, const dataset_block *part, const place
 
 int block_prepare_strings(const block_buffer *buffer, hid_t to, error_report *error)
 {
-    const vol_handle *handle = buffer->type->kind == TYPE_STRING ? handle_of_id(to) : NULL;
-    if (!handle || handle->tag != HANDLE_STORE)
+    if (buffer->type->kind != TYPE_STRING || !store_handle_of_id(to))
         return 0;
     char **strings = (char **)buffer->elements;
     for (hsize_t i = block_elements(&buffer->block); i-- > 0;)

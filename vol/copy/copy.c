@@ -121,8 +121,12 @@ static int copy_link(const link_walk *walk, hid_t group, const char *name, const
     char *path = NULL;
     if (callbacks && !(path = text_format(error, "%s/%s", parent->path ? parent->path : "", name)))
         return -1;
-    const copy_place place = {walk->group->copy, name, walk->link_list, path,
-                              parent->is_alias || link->type != H5L_TYPE_HARD};
+    const copy_place place = {walk->group->copy,
+                              name,
+                              walk->link_list,
+                              path,
+                              parent->is_alias || link->type != H5L_TYPE_HARD,
+                              .is_member = true};
     bool is_kept =
         !callbacks || !callbacks->keeps_link || callbacks->keeps_link(callbacks->context, path);
     int status = is_kept ? copy_link_to(walk->group->job, group, &place, link, error) : 0;

@@ -116,11 +116,13 @@ done:
 
 static int create(copy_pair *pair, const copy_place *place, error_report *error)
 {
+    int status;
     switch (H5Iget_type(pair->original)) {
     case H5I_GROUP:
         return create_group(pair, place, error);
     case H5I_DATASET:
-        return create_dataset(pair, place, error);
+        status = copy_create_plain_dataset(pair, place, error);
+        return status > 0 ? create_dataset(pair, place, error) : status;
     default:
         return create_type(pair, place, error);
     }

@@ -114,6 +114,7 @@ typedef struct copy_place {
     hid_t link_list;
     const char *path; /* where there are callbacks */
     bool is_alias;
+    bool is_member; /* `group` is a copy, so the name leads into no other file */
 } copy_place;
 
 /* Links the copy of the pair's original at `place`, and sets the pair's `object`. Where there was
@@ -122,6 +123,13 @@ MUST_CHECK int copy_to_place(copy_pair *pair, const copy_place *place, error_rep
 /* The type to create a dataset or an attribute with, when the original has `type`. A committed type
  * is copied too. The caller closes the result. */
 MUST_CHECK int copy_type_for_use(copy_job *job, hid_t type, hid_t *usable, error_report *error);
+
+/* plain.c: each gives 1, and has done nothing, where the copy needs HDF5's calls. */
+
+MUST_CHECK int copy_create_plain_dataset(copy_pair *pair, const copy_place *place,
+                                         error_report *error);
+MUST_CHECK int copy_plain_attribute(model_object *from, const char *name, model_object *to,
+                                    error_report *error);
 
 /* references.c */
 

@@ -42,8 +42,7 @@ static int copy_blocks(const copy_pair *pair, block_buffer *buffer, error_report
                                                    : BLOCK_SIZE / buffer->type->size);
     walk.shape = block.shape;
     /* A store keeps even a contiguous dataset in chunks, of which few may be written. */
-    const vol_handle *handle = handle_of_id(pair->original);
-    if (coverage == COVERAGE_SOME_CHUNKS || (handle && handle->tag == HANDLE_STORE))
+    if (coverage == COVERAGE_SOME_CHUNKS || store_handle_of_id(pair->original))
         walk.written_in = pair->original;
     return block_walk_run(&walk, error);
 }

@@ -111,8 +111,8 @@ static int note_native_chunk(const hsize_t *start, unsigned mask, haddr_t addres
 static int list_written(hid_t dataset, const chunk_grid *grid, chunk_list *list,
                         error_report *error)
 {
-    const vol_handle *handle = handle_of_id(dataset);
-    if (handle && handle->tag == HANDLE_STORE)
+    const vol_handle *handle = store_handle_of_id(dataset);
+    if (handle)
         return chunks_list(handle->object, grid, list, error);
     chunk_iteration iteration = {grid, list, error, false};
     if (H5Dchunk_iter(dataset, H5P_DEFAULT, note_native_chunk, &iteration) < 0)

@@ -80,6 +80,12 @@ vol_handle *handle_of_id(hid_t id)
     return has_connector && H5VLobject(id) ? (vol_handle *)vol_state.last_unwrapped : NULL;
 }
 
+const vol_handle *store_handle_of_id(hid_t id)
+{
+    const vol_handle *handle = handle_of_id(id);
+    return handle && handle->tag == HANDLE_STORE ? handle : NULL;
+}
+
 int handle_register(vol_handle *handle, hid_t *id, error_report *error)
 {
     vol_state.left_unwrapped = handle;

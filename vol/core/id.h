@@ -10,6 +10,8 @@ extern const H5VL_wrap_class_t wrap_callbacks;
 
 /* Borrowed. NULL for an ID that is not this connector's, such as a transient datatype. */
 vol_handle *handle_of_id(hid_t id);
+/* The same, but NULL for a native handle too. */
+const vol_handle *store_handle_of_id(hid_t id);
 /* Gives the handle an ID, which then owns it. A failure frees it. Only inside a callback. */
 MUST_CHECK int handle_register(vol_handle *handle, hid_t *id, error_report *error);
 /* A new ID for what handle_duplicate gives. The caller closes it with H5Oclose. */

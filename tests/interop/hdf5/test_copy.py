@@ -1,12 +1,14 @@
 """H5Ocopy within a store, between stores, and to and from native files."""
 
+import json
+
 import h5py
 import numpy as np
 import pytest
 import zarr
 from harness import assert_is_store, native_file, run_python
 from snapshot import assert_same
-from stores import beside, read_array, writable
+from stores import beside, keys_of, read_array, writable
 
 DIRECTIONS = ["store to store", "store to native", "native to store", "within a store"]
 
@@ -187,6 +189,77 @@ def test_a_copy_that_meets_a_refused_feature_fails_and_leaves_nothing(store, tmp
             source.copy("top", target)
         assert list(target) == []
     assert_is_store(store)
+
+
+def build_plain_tree(top):
+    values = {
+        "number": 2.5,
+        "swapped": np.arange(6, dtype=">i2").reshape(2, 3),
+        "half": np.float16([1, np.nan]),
+        "fixed": np.array([b"ab", b"c"]),
+        "text": "naïve",
+        "texts": np.array(["a", ""], h5py.string_dtype("ascii")),
+        "none": np.zeros((0, 2)),
+        "null": h5py.Empty("i2"),
+    }
+    for name, value in values.items():
+        top[name] = value
+        top[name].attrs[f"{name} é"] = top.attrs[name] = value
+    grows = top.create_dataset(
+        "größer", (9,), "f4", chunks=(2,), maxshape=(None,), track_order=True
+    )
+    grows[4:6] = 1
+    grows.attrs.update({"z": 1, "_FillValue": np.float32(7), "a": 2})
+    top.create_dataset("unwritten", (3,), h5py.string_dtype())
+
+
+def without_tokens_and_times(members):
+    """A native file says of most objects that their times are tracked."""
+    return {name: members[name] for name in members.keys() - {"id", "time", "track_times"}}
+
+
+def stored_tree(store):
+    contents = {key: value for key, value in keys_of(store).items() if key.startswith("top/")}
+    for key, value in contents.items():
+        if key.endswith(("zarr.json", ".zarray", ".zattrs", ".zgroup")):
+            contents[key] = json.loads(value, object_hook=without_tokens_and_times)
+    return contents
+
+
+@pytest.mark.parametrize("is_flushed", [False, True])
+def test_a_copy_between_stores_equals_one_by_way_of_a_native_file(store, tmp_path, is_flushed):
+    direct, indirect = beside(store, "direct"), beside(store, "indirect")
+    if is_flushed:
+        with h5py.File(store, "w") as source:
+            build_plain_tree(source.create_group("top"))
+    with (
+        h5py.File(store, "r" if is_flushed else "w") as source,
+        h5py.File(direct, "w") as first,
+        h5py.File(indirect, "w") as second,
+        ordinary_file(tmp_path / "between.h5") as between,
+    ):
+        if not is_flushed:
+            build_plain_tree(source.create_group("top"))
+        source.copy("top", first)
+        source.copy("top", between)
+        between.copy("top", second)
+        assert_same(first["top"], between["top"])
+    assert stored_tree(direct) == stored_tree(indirect) != {}
+    assert_is_store(direct)
+
+
+def test_a_copy_between_stores_that_meets_a_damaged_chunk_leaves_nothing(store):
+    with h5py.File(store, "w") as source:
+        source["top/good"] = source["top/inner/other"] = [1, 2]
+        source["top/inner/bad"] = [3, 4]
+    keys = keys_of(store)
+    (chunk,) = (key for key in keys if key.startswith("top/inner/bad/") and key.endswith("0"))
+    keys[chunk] = b"short"
+    with h5py.File(store) as source, h5py.File(beside(store, "b"), "w") as target:
+        with pytest.raises(Exception, match=r"bad: cannot read it"):
+            source.copy("top", target)
+        assert list(target) == []
+    assert_is_store(beside(store, "b"))
 
 
 def test_a_large_dataset_is_copied_in_bounded_memory(local_store):
