@@ -34,7 +34,7 @@ typedef struct kv_backend {
      * counts them. */
     size_t (*put_some)(kv_store *store, kv_request **requests, size_t count);
     int (*confirm_claims)(kv_store *store, error_report *error);
-    void (*begin_flush)(kv_store *store);
+    void (*expect_burst)(kv_store *store, bool is_expected);
     int (*flush)(kv_store *store, error_report *error);
     /* After a flush that succeeded. The store stays usable, and may be closed again. */
     int (*close)(kv_store *store, error_report *error);

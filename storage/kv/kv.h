@@ -85,9 +85,9 @@ typedef struct kv_settings {
 /* A store may hold finished writes back from other processes, or from the disk, until this
  * returns. It also reports lines that the request log has lost. */
 MUST_CHECK int kv_flush(kv_store *store, error_report *error);
-/* Says that many requests follow closely, and then a kv_flush. The store may keep other processes
- * waiting until then, so the caller must not wait for them. */
-void kv_begin_flush(kv_store *store);
+/* Says whether many requests follow closely. Until that is taken back, or the next kv_flush, the
+ * store may keep other processes waiting, so the caller must not wait for them. */
+void kv_expect_burst(kv_store *store, bool is_expected);
 /* Turns the setting `sync` on, for what is written from now on. */
 void kv_require_sync(kv_store *store);
 /* For SWMR: a writer's lock admits readers from now on, and a reader's lock ends. */

@@ -77,10 +77,10 @@ static int run_optional(kv_store *store, int (*step)(kv_store *, error_report *)
     return status < 0 ? error_wrap(error, "cannot %s %s", verb, store->location) : 0;
 }
 
-void kv_begin_flush(kv_store *store)
+void kv_expect_burst(kv_store *store, bool is_expected)
 {
-    if (store->backend->begin_flush)
-        store->backend->begin_flush(store);
+    if (store->backend->expect_burst)
+        store->backend->expect_burst(store, is_expected);
 }
 
 int kv_flush(kv_store *store, error_report *error)

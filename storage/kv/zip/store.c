@@ -82,10 +82,10 @@ static bool is_writable_here(const zip_store *store)
     return store->base.is_writable && store->generation == runtime_generation();
 }
 
-/* Only a writer that has asked others to stay away makes them wait for a whole flush. */
-static void begin_flush(kv_store *store)
+/* Only a writer that has asked others to stay away makes them wait for a whole burst. */
+static void expect_burst(kv_store *store, bool is_expected)
 {
-    zip_keep_turns((zip_store *)store, ((zip_store *)store)->is_alone);
+    zip_keep_turns((zip_store *)store, is_expected && ((zip_store *)store)->is_alone);
 }
 
 /* Each change syncs itself. That leaves the file's name, and what was written before `sync`. */
@@ -169,7 +169,7 @@ static const kv_backend backend = {
     .move_prefix = zip_move_prefix,
     .claim = zip_claim_prefixes,
     .unclaim = zip_unclaim_prefix,
-    .begin_flush = begin_flush,
+    .expect_burst = expect_burst,
     .flush = flush,
     .close = close_store,
     .relax_lock = zip_relax_lock,

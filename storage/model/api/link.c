@@ -106,7 +106,17 @@ int model_link_create_hard(const model_place *place, model_object *target, error
 static int begin_removal(model_file *file, error_report *error)
 {
     staging_wait(file);
-    return ranks_begin_change(file, error);
+    if (ranks_begin_change(file, error) < 0)
+        return -1;
+    /* Ranks wait for each other meanwhile. */
+    kv_expect_burst(file->store, !file->communicator);
+    return 0;
+}
+
+static int end_removal(model_file *file, int status, error_report *error)
+{
+    kv_expect_burst(file->store, false);
+    return ranks_agree(file, status, error);
 }
 
 int model_link_move(model_object *group, const char *name, const model_place *to,
@@ -119,7 +129,7 @@ int model_link_move(model_object *group, const char *name, const model_place *to
         dimensions_show_link(group, name, error) < 0 || dimensions_show_place(to, error) < 0
             ? -1
             : edit_link_move(group, name, to, error);
-    return ranks_agree(file, status, error);
+    return end_removal(file, status, error);
 }
 
 int model_link_delete(model_object *group, const char *name, error_report *error)
@@ -129,5 +139,5 @@ int model_link_delete(model_object *group, const char *name, error_report *error
         return -1;
     int status =
         dimensions_show_link(group, name, error) < 0 ? -1 : edit_link_delete(group, name, error);
-    return ranks_agree(file, status, error);
+    return end_removal(file, status, error);
 }

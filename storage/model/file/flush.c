@@ -184,7 +184,7 @@ static void store_changes(model_file *file, flush_kind kind)
 {
     bool closing = kind == FLUSH_CLOSING;
     error_report cause;
-    kv_begin_flush(file->store);
+    kv_expect_burst(file->store, true);
     if (closing && orphans_delete_all(file, &cause) < 0)
         file_defer_failure(file, NULL, &cause);
     if (orphans_adopt_surviving(file, &cause) < 0)

@@ -1,5 +1,6 @@
 """Costs of metadata follow the work, and not the size of the store."""
 
+import fcntl
 import json
 import random
 import shutil
@@ -43,6 +44,26 @@ def test_a_second_open_does_not_read_the_whole_directory(tmp_path):
             assert file["new"][0] == 1
         costs.append(bytes_read() - before)
     assert costs[0] > 100_000 and costs[1] < 15_000
+
+
+def test_a_delete_or_a_move_ends_its_turn_even_if_it_fails(tmp_path):
+    write_many(store := tmp_path / "a.zip", 3)
+    with h5py.File(store, "r+") as file, open(store, "r+b", buffering=0) as rival:
+
+        def assert_turn_is_free():
+            fcntl.lockf(rival, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, 2**63 - 2)
+            fcntl.lockf(rival, fcntl.LOCK_UN, 1, 2**63 - 2)
+            rival.seek(232)
+            assert rival.read(2) == bytes(2)  # the journal shows no writer at work
+
+        del file["d0"]
+        assert_turn_is_free()
+        file.move("d1", "moved")
+        assert_turn_is_free()
+        with pytest.raises(ValueError, match="exists"):
+            file.move("moved", "d2")
+        assert_turn_is_free()
+    assert set(read_group(store)) == {"moved", "d2"}
 
 
 @pytest.mark.filterwarnings("ignore:Consolidated metadata is currently not part")
