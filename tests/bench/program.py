@@ -2,7 +2,7 @@
 
 A program is a generator that takes a `Folder` and the `Sizes`. It prepares its inputs, yields, does
 the work that is timed, yields again, and checks its results. The second time it yields the sizes
-of the files that a directory store had to replace, if any.
+of the files that a directory store had to replace, if any, and `RENAME` for each that it renamed.
 """
 
 import os
@@ -14,6 +14,7 @@ from pathlib import Path
 from row import NATIVE, ROWS, Row, Trial
 
 PAGE = 4096  # and so the least that a document or a chunk costs
+RENAME = None
 
 
 class Folder:
@@ -42,23 +43,24 @@ class Folder:
 
 
 def run_once(steps, folder, sizes):
-    """Gives the seconds, the numbers of directories and files made, and the sizes replaced."""
+    """Gives the seconds, the numbers of directories and files gained or lost, and what changed."""
     folder.empty()
     running = steps(folder, sizes)
     next(running)
     before = folder.census()
     start = time.perf_counter()
-    replaced = next(running) or []
+    changed = next(running) or []
     seconds = time.perf_counter() - start
-    made = [max(0, now - then) for now, then in zip(folder.census(), before, strict=True)]
+    gained = [now - then for now, then in zip(folder.census(), before, strict=True)]
     next(running, None)
     folder.check()
-    return seconds, (*made, replaced)
+    return seconds, (*gained, changed)
 
 
-def touch_files(folder, directories, made, replaced):
+def touch_files(folder, directories, files, changed):
     """What a directory store cannot avoid, where each new file has one page."""
     folder.empty()
+    replaced = [size for size in changed if size is not RENAME]
     zeros = memoryview(bytes(max([PAGE, *replaced])))
 
     def write(name, size=PAGE):
@@ -66,11 +68,22 @@ def touch_files(folder, directories, made, replaced):
         os.write(descriptor, zeros[:size])
         os.close(descriptor)
 
+    def make(directories, files):
+        for number in range(directories):
+            os.mkdir(f"{folder.path}/d{number}")
+        for number in range(files):
+            write(f"{folder.path}/f{number}")
+
+    make(-directories, -files)
+    os.mkdir(f"{folder.path}/moved0")
     start = time.perf_counter()
-    for number in range(directories):
-        os.mkdir(f"{folder.path}/d{number}")
-    for number in range(made):
-        write(f"{folder.path}/f{number}")
+    make(directories, files)
+    for number in range(-files):
+        os.unlink(f"{folder.path}/f{number}")
+    for number in range(-directories):
+        os.rmdir(f"{folder.path}/d{number}")
+    for number in range(changed.count(RENAME)):
+        os.rename(f"{folder.path}/moved{number}", f"{folder.path}/moved{number + 1}")
     for size in replaced:
         write(f"{folder.path}/new", size)
         os.rename(f"{folder.path}/new", f"{folder.path}/old")

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
-from program import PAGE, program
+from program import PAGE, RENAME, program
 
 READING = np.dtype([("time", "f8"), ("sensor", "i4"), ("value", "f4"), ("ok", "u1")])
 
@@ -25,6 +25,12 @@ def frames(count, side):
 def assert_holds(path, name, values):
     with open_file(path) as file:
         assert np.array_equal(file[name][()], values)
+
+
+def root_replacements(path):
+    """A writer withdraws the consolidated metadata, and its close puts that back."""
+    root = Path(path, "zarr.json")
+    return [PAGE, root.stat().st_size if root.exists() else 0]
 
 
 @program()
@@ -386,13 +392,12 @@ def visit_tree(folder, sizes):
 @program()
 def add_by_reopening(folder, sizes):
     write_instrument(folder("results"), 80)
-    result, root = noise(100), Path(folder("results"), "zarr.json")
-    consolidated = root.stat().st_size if root.exists() else 0
+    result, root = noise(100), root_replacements(folder("results"))
     yield
     for at in range(count := sizes.times(200)):
         with open_file(folder("results"), "a") as file:
             file[f"trial{at}"] = result
-    yield count * [PAGE, consolidated]
+    yield count * root
     assert_holds(folder("results"), f"trial{count - 1}", result)
 
 
@@ -438,48 +443,50 @@ def list_by_reopening(folder, sizes):
 @program()
 def number_by_reopening(folder, sizes):
     write_runs(folder("results"), 200)
-    result = noise(100)
+    result, root = noise(100), root_replacements(folder("results"))
     yield
     for _ in range(count := sizes.times(50)):
         with open_file(folder("results"), "a") as file:
             file[f"run{len(file)}"] = result
-    yield 2 * count * [PAGE]
+    yield count * root
     assert_holds(folder("results"), f"run{199 + count}", result)
 
 
 @program()
 def checkpoint_by_renaming(folder, sizes):
     write_runs(folder("state"), 1000)
-    field = noise(128, 128)
+    field, root = noise(128, 128), root_replacements(folder("state"))
     yield
     with open_file(folder("state"), "a") as file:
         for step in range(count := sizes.times(200)):
             file["partial"] = field
             file.flush()
             file.move("partial", f"step{step}")
-    yield count * [PAGE]
+    yield root + count * [RENAME]
     assert_holds(folder("state"), f"step{count - 1}", field)
 
 
 @program()
 def rename_runs(folder, sizes):
     write_runs(folder("results"), count := sizes.times(400))
+    root = root_replacements(folder("results"))
     yield
     with open_file(folder("results"), "a") as file:
         for at in range(count):
             file.move(f"run{at}", f"trial{at}")
-    yield
+    yield root + count * [RENAME]
     assert_holds(folder("results"), "trial1", np.full(10, 1))
 
 
 @program()
 def delete_runs(folder, sizes):
     write_runs(folder("results"), count := sizes.times(1000))
+    root = root_replacements(folder("results"))
     yield
     with open_file(folder("results"), "a") as file:
         for at in range(0, count, 2):
             del file[f"run{at}"]
-    yield
+    yield root
     with open_file(folder("results")) as file:
         assert set(file) == {f"run{at}" for at in range(1, count, 2)}
 
