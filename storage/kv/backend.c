@@ -1,6 +1,7 @@
 /* The parts of running a request that backends share. */
 #include "storage/kv/backend.h"
 
+#include "common/arithmetic.h"
 #include "common/map.h"
 
 #include <inttypes.h>
@@ -23,21 +24,16 @@ uint64_t kv_parts_size(const kv_request *request)
     return size;
 }
 
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 int kv_wanted_range(kv_request *request, uint64_t *offset, uint64_t *size)
 {
     uint64_t total = request->object_size;
     *offset = 0;
     *size = total;
     if (request->operation == KV_GET_RANGE) {
-        *offset = smaller(request->offset, total);
-        *size = smaller(request->limit, total - *offset);
+        *offset = lesser(request->offset, total);
+        *size = lesser(request->limit, total - *offset);
     } else if (request->operation == KV_GET_SUFFIX) {
-        *size = smaller(request->limit, total);
+        *size = lesser(request->limit, total);
         *offset = total - *size;
     } else if (request->limit > 0 && total > request->limit) {
         return error_set(&request->error, ERROR_CORRUPT,

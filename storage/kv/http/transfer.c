@@ -1,3 +1,4 @@
+#include "common/arithmetic.h"
 #include "common/interrupt.h"
 #include "common/limits.h"
 #include "storage/kv/http/internal.h"
@@ -19,11 +20,6 @@ enum {
 _Static_assert(sizeof((http_attempt *)0)->cause >= CURL_ERROR_SIZE, "libcurl's message fits");
 
 #define UNKNOWN_SIZE UINT64_MAX
-
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
 
 int call_add_query(http_call *call, const char *name, const char *value)
 {
@@ -54,7 +50,7 @@ static size_t send_body(char *into, size_t size, size_t count, void *context)
 {
     http_call *call = context;
     http_attempt *attempt = call->attempt;
-    size_t wanted = smaller(size * count, call->send_size - attempt->sent);
+    size_t wanted = lesser(size * count, call->send_size - attempt->sent);
     for (size_t copied = 0; copied < wanted;) {
         const byte_view *part = &call->parts[attempt->part];
         if (attempt->part_offset >= part->size) {
@@ -62,7 +58,7 @@ static size_t send_body(char *into, size_t size, size_t count, void *context)
             attempt->part++;
             continue;
         }
-        size_t step = smaller(part->size - attempt->part_offset, wanted - copied);
+        size_t step = lesser(part->size - attempt->part_offset, wanted - copied);
         memcpy(into + copied, part->data + attempt->part_offset, step);
         attempt->part_offset += step;
         copied += step;
@@ -142,8 +138,7 @@ static int begin_body(http_call *call)
     if (offset < first)
         return error_set(&call->error, ERROR_IO, "the server sent a range that was not asked for");
     attempt->skip = offset - first;
-    return buffer_reserve(&call->get->body, smaller(attempt->keep, MAX_RESERVED_SIZE),
-                          &call->error);
+    return buffer_reserve(&call->get->body, lesser(attempt->keep, MAX_RESERVED_SIZE), &call->error);
 }
 
 static int take_object_bytes(http_call *call, const char *data, size_t size)
@@ -153,8 +148,8 @@ static int take_object_bytes(http_call *call, const char *data, size_t size)
     uint64_t offset, length;
     if (!attempt->body_begun && begin_body(call) < 0)
         return -1;
-    size_t skipped = smaller(attempt->skip, size);
-    size_t kept = smaller(attempt->keep - body->size, size - skipped);
+    size_t skipped = lesser(attempt->skip, size);
+    size_t kept = lesser(attempt->keep - body->size, size - skipped);
     attempt->skip -= skipped;
     if (buffer_append(body, data + skipped, kept, &call->error) < 0)
         return -1;

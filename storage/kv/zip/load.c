@@ -1,5 +1,7 @@
 #include "storage/kv/zip/load.h"
 
+#include "common/arithmetic.h"
+
 #include <stdlib.h>
 
 enum {
@@ -21,11 +23,6 @@ typedef struct record_run {
     uint64_t last_header_size; /* the least that it can have */
     uint64_t names_size;       /* at most, of the nodes added */
 } record_run;
-
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
 
 static int damaged(error_report *error)
 {
@@ -51,7 +48,7 @@ static int find_end(const zip_source *source, uint64_t file_size, uint8_t ends[Z
     byte_buffer tail = {0};
     int status = -1;
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        size_t size = smaller(sizes[i], file_size);
+        size_t size = lesser(sizes[i], file_size);
         if (buffer_reserve(&tail, before + size, error) < 0 ||
             source->read(source->context, file_size - size, tail.data + before, size, error) < 0)
             goto done;
@@ -124,7 +121,7 @@ static int find_directory(const zip_source *source, zip_directory *directory, er
 static int refuse_name(const zip_record *record, const char *why, error_report *error)
 {
     return error_set(error, ERROR_CORRUPT, "the zip archive's entry \"%.*s\" %s",
-                     (int)smaller(record->name.size, 200), record->name.data, why);
+                     (int)lesser(record->name.size, 200), record->name.data, why);
 }
 
 /* Archivers write "./a" and "a//b", and some on Windows "a\b". A folder gives an empty key. */
@@ -229,10 +226,10 @@ int zip_load_more(const zip_source *source, uint64_t start, zip_added added,
     byte_buffer window = {0};
     record_run run = {directory, index, .start = start};
     uint64_t end = directory->start;
-    if (buffer_reserve(&window, smaller(end - start, WINDOW), error) < 0)
+    if (buffer_reserve(&window, lesser(end - start, WINDOW), error) < 0)
         return -1;
     for (uint64_t offset = start; offset < end;) {
-        byte_view left = {window.data, smaller(end - offset, WINDOW)};
+        byte_view left = {window.data, lesser(end - offset, WINDOW)};
         size_t kept_back = left.size < end - offset ? LONGEST_RECORD : 0;
         if (source->read(source->context, offset, window.data, left.size, error) < 0)
             goto done;

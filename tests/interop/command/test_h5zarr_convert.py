@@ -279,9 +279,9 @@ def test_force_spares_a_directory_that_is_no_store(series, tmp_path):
 
 def test_a_failure_leaves_the_old_destination_and_nothing_else(series, tmp_path):
     with native_file(tmp_path / "a.h5", "w") as file:
-        file.create_dataset("regions", (1,), h5py.regionref_dtype)
+        file.create_dataset("a", data=np.zeros(1000), compression="lzf")
     convert(series[0], tmp_path / "a.zarr")
-    assert_refused(tmp_path / "a.h5", tmp_path / "a.zarr", "--force", because="region references")
+    assert_refused(tmp_path / "a.h5", tmp_path / "a.zarr", "--force", because="filter 32000")
     assert sorted(os.listdir(tmp_path)) == ["a.h5", "a.zarr"]
     assert zarr.open_array(tmp_path / "a.zarr/time")[1] == 1
 
