@@ -54,6 +54,9 @@ def test_a_wrong_checksum_can_be_waived(local_store, tmp_path, options):
 
     expected = outcomes(tmp_path / "n.h5", lambda mode: native_file(tmp_path / "n.h5", mode))
     assert expected[1][0] not in (None, VALUES.tobytes())
+    if h5py.version.hdf5_version_tuple >= (2,):
+        # It fails even when the callback says to go on. HDF5 1.14 then gives the damaged values.
+        expected[2] = (expected[1][0], expected[2][1])
     assert outcomes(local_store, lambda mode: store_file(local_store, mode, options)) == expected
     assert_is_store(local_store, format=2 if options == "format=2" else 3)
     with store_file(local_store) as file:
