@@ -6,8 +6,7 @@
 #include "vol/core/state.h"
 #include "vol/dataset/dataset.h"
 #include "vol/dataset/properties.h"
-#include "vol/link/link.h"
-#include "vol/path/path.h"
+#include "vol/dataset/source_walk.h"
 #include "vol/translate/selection/space.h"
 #include "vol/translate/type/type.h"
 
@@ -21,11 +20,9 @@
 #include <unistd.h>
 
 enum {
-    MOST_LEVELS = 16, /* of virtual datasets, and of links in one path, as in HDF5 */
+    MOST_LEVELS = 16, /* of virtual datasets */
     MOST_OPEN = 4096
 };
-
-static const char PREFIX_VARIABLE[] = "HDF5_VDS_PREFIX";
 
 typedef struct open_source {
     vol_handle *dataset;
@@ -137,9 +134,9 @@ static int index_mappings(dataset_sources *sources, error_report *error)
 static int read_access_list(dataset_sources *sources, hid_t list, error_report *error)
 {
     bool is_external = sources->is_external;
-    sources->prefix =
-        origin_prefix(&sources->origin, is_external ? "HDF5_EXTFILE_PREFIX" : PREFIX_VARIABLE, list,
-                      is_external ? H5Pget_efile_prefix : H5Pget_virtual_prefix, error);
+    sources->prefix = origin_prefix(
+        &sources->origin, is_external ? "HDF5_EXTFILE_PREFIX" : VIRTUAL_PREFIX_VARIABLE, list,
+        is_external ? H5Pget_efile_prefix : H5Pget_virtual_prefix, error);
     if (!sources->prefix)
         return -1;
     if (H5Pget_virtual_view(list, &sources->view) < 0 ||
@@ -428,119 +425,6 @@ static int open_raw_files(dataset_sources *sources, vol_handle **source, error_r
     return status;
 }
 
-typedef struct source_walk {
-    dataset_sources *sources;
-    unsigned links;
-    error_report *error;
-} source_walk;
-
-static int walk_path(source_walk *walk, const vol_handle *start, const char *path,
-                     vol_handle **found);
-
-static int walk_in_file(source_walk *walk, file_origin *origin, const char *file,
-                        const char *variable, const char *prefix, const char *path,
-                        vol_handle **found)
-{
-    vol_handle *root;
-    int status = origin_open(origin, file, variable, prefix, &root, walk->error);
-    walk->sources->origin.has_met_store |= origin->has_met_store;
-    if (status == 0 && root)
-        status = walk_path(walk, root, path, found);
-    handle_free(root);
-    return status;
-}
-
-static int follow_external(source_walk *walk, const vol_handle *group, const void *value,
-                           size_t size, vol_handle **found)
-{
-    const char *file, *path;
-    file_origin origin;
-    if (H5Lunpack_elink_val(value, size, NULL, &file, &path) < 0)
-        return error_from_hdf5(walk->error, "an external link is damaged");
-    int status = origin_of(group, walk->sources->origin.first, &origin, walk->error);
-    if (status == 0)
-        status = walk_in_file(walk, &origin, file, "HDF5_EXT_PREFIX", "", path, found);
-    origin_clear(&origin);
-    return status;
-}
-
-static int follow_link(source_walk *walk, vol_handle *group, const char *name, vol_handle **found)
-{
-    H5VL_loc_params_t link = handle_location_of(group, name);
-    H5L_info2_t info;
-    hbool_t exists = false;
-    H5VL_link_specific_args_t test = {H5VL_LINK_EXISTS, .args.exists = {&exists}};
-    H5VL_link_get_args_t query = {H5VL_LINK_GET_INFO, .args.get_info = {&info}};
-    if (link_callbacks.specific(group, &link, &test, H5P_DEFAULT, NULL) < 0 ||
-        (exists && link_callbacks.get(group, &link, &query, H5P_DEFAULT, NULL) < 0))
-        return error_from_hdf5(walk->error, "cannot look for %s", name);
-    if (!exists)
-        return 0;
-    if (info.type != H5L_TYPE_SOFT && info.type != H5L_TYPE_EXTERNAL)
-        return group->tag == HANDLE_NATIVE
-                   ? handle_open_native(group, &link, found, walk->error)
-                   : path_open(group, name, H5P_DEFAULT, found, walk->error);
-    if (++walk->links > MOST_LEVELS)
-        return error_set(walk->error, ERROR_INVALID, "too many links lead to %s", name);
-    char *value = calloc(info.u.val_size + 1, 1);
-    if (!value)
-        return error_no_memory(walk->error);
-    query = (H5VL_link_get_args_t){H5VL_LINK_GET_VAL, .args.get_val = {info.u.val_size, value}};
-    int status;
-    if (link_callbacks.get(group, &link, &query, H5P_DEFAULT, NULL) < 0)
-        status = error_from_hdf5(walk->error, "cannot read the link %s", name);
-    else if (info.type == H5L_TYPE_SOFT)
-        status = walk_path(walk, group, value, found);
-    else
-        status = follow_external(walk, group, value, info.u.val_size, found);
-    free(value);
-    return status;
-}
-
-/* It follows links itself, since HDF5 neither tells a missing object from an unreadable one, nor
- * follows an external link to a store, nor knows where one may lead. */
-static int walk_path(source_walk *walk, const vol_handle *start, const char *path,
-                     vol_handle **found)
-{
-    char *names = text_format(walk->error, "%s", path), *rest = names;
-    vol_handle *reached = NULL;
-    int status =
-        !names ? -1
-               : (*path == '/' ? handle_open_root : handle_duplicate)(start, &reached, walk->error);
-    while (status == 0 && reached && rest) {
-        const char *name = strsep(&rest, "/");
-        vol_handle *group = reached;
-        if (!*name || strcmp(name, ".") == 0)
-            continue;
-        reached = NULL;
-        if (group->type == H5I_GROUP)
-            status = follow_link(walk, group, name, &reached);
-        handle_free(group);
-    }
-    free(names);
-    *found = reached;
-    return status;
-}
-
-static int open_dataset(dataset_sources *sources, const char *file, const char *path,
-                        vol_handle **source, error_report *error)
-{
-    source_walk walk = {sources, 0, error};
-    vol_handle *root = NULL;
-    int status = -1;
-    if (sources->origin.is_parallel)
-        return error_set(error, ERROR_UNSUPPORTED, "as in HDF5, a parallel file opens no sources");
-    if (strcmp(file, ".") != 0)
-        status = walk_in_file(&walk, &sources->origin, file, PREFIX_VARIABLE, sources->prefix, path,
-                              source);
-    else if (handle_open_root(sources->dataset, &root, error) == 0)
-        status = walk_path(&walk, root, path, source);
-    handle_free(root);
-    if (status == 0 && *source && (*source)->type != H5I_DATASET)
-        return error_set(error, ERROR_INVALID, "it is no dataset");
-    return status;
-}
-
 static int append_name(const json *mapping, const char *key, hsize_t number, byte_buffer *names,
                        error_report *error)
 {
@@ -568,7 +452,7 @@ void sources_expect(dataset_sources *sources, const json *mapping, hsize_t numbe
         strcmp((char *)names.data, ".") != 0 && !map_get(&sources->open, names.data, names.size) &&
         array_reserve(&sources->expected, &sources->expected_capacity, sources->expected_count + 1,
                       sizeof url, &unused) == 0)
-        url = origin_first_url(&sources->origin, (char *)names.data, PREFIX_VARIABLE,
+        url = origin_first_url(&sources->origin, (char *)names.data, VIRTUAL_PREFIX_VARIABLE,
                                sources->prefix);
     if (url)
         sources->expected[sources->expected_count++] = url;
@@ -595,7 +479,7 @@ static int open_anew(dataset_sources *sources, open_source *source, bool is_need
     if (sources->is_external)
         return open_raw_files(sources, &source->dataset, error);
     const char *path = file + strlen(file) + 1;
-    int status = open_dataset(sources, file, path, &source->dataset, error);
+    int status = source_walk_open(sources, file, path, &source->dataset, error);
     if (status == 0 && !source->dataset && is_needed && sources->origin.first->options.is_source)
         status = error_set(error, ERROR_NOT_FOUND, "it is missing");
     return status < 0 ? error_wrap(error, "the source %s in %s", path, file) : 0;
